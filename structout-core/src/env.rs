@@ -1,6 +1,6 @@
-//! Environment variables.
+//! Reads environment variables.
 
-/// Returns the variable's value. An empty one counts as unset.
+/// Returns an environment variable's value. A blank value counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name)
         .ok()

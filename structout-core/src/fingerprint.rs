@@ -1,6 +1,9 @@
-/// 64-bit FNV-1a. It detects change and guards no secret.
+//! A short hash that is the same in every build, for telling whether something has changed.
+
+/// Returns the 64-bit FNV-1a hash of the parts, in hex. The hash is not cryptographic, so it
+/// detects change but guards no secret.
 pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
-    // No text holds the byte that ends each part.
+    // The byte 0xff never occurs in UTF-8, so it marks the end of each part unambiguously.
     let bytes = parts
         .into_iter()
         .flat_map(|part| part.bytes().chain([0xff]));

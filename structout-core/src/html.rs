@@ -1,18 +1,20 @@
-//! What the library's pages share. They have no script and nothing to fetch.
+//! Helpers for the HTML pages that the library writes. The pages have no script and fetch nothing.
 
 use std::fmt::{self, Write};
 
-/// The start of a page, up to its title.
+/// Returns the start of a page, up to its title, with `style` as the inline style sheet.
 pub fn head(style: &str) -> String {
     format!(
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" \
+         content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <style>\n{style}</style>\n"
     )
 }
 
-/// Anything that came from a user or a model. It is written as text, never as markup.
+/// Displays a value with HTML escaping. Anything that came from a user or a model goes through this
+/// type, so that it cannot become markup.
 pub struct Text<T>(pub T);
 
 impl<T: fmt::Display> fmt::Display for Text<T> {

@@ -1,3 +1,5 @@
+//! The number type of trees, JSON values and constraints' bounds.
+
 use std::fmt;
 
 use serde::{Serialize, Serializer};
@@ -14,7 +16,8 @@ pub enum Num {
 }
 
 impl Num {
-    /// A constant of any numeric type, given as both of its casts.
+    /// Builds a number from a constant of any numeric type, given as both of its casts. The macro
+    /// cannot see the constant's type, so the number is an integer if the casts agree.
     pub const fn from_casts(int: i128, float: f64) -> Self {
         if int as f64 == float {
             Self::Int(int)
@@ -23,17 +26,20 @@ impl Num {
         }
     }
 
+    /// Converts the number to the nearest `f64`.
     #[inline]
     pub const fn as_f64(self) -> f64 {
-        /// A library call, which the optimiser would otherwise make for every kind of number.
+        /// Converts an integer beyond 64 bits. The cast is a library call, which the optimiser
+        /// would make for every kind of number if it were inlined.
         #[cold]
         #[inline(never)]
-        const fn wide(int: i128) -> f64 {
+        const fn wide_to_f64(int: i128) -> f64 {
             int as f64
         }
+
         match self {
             Self::Int(int) if int as i64 as i128 == int => int as i64 as f64,
-            Self::Int(int) => wide(int),
+            Self::Int(int) => wide_to_f64(int),
             Self::Float(float) => float,
             Self::Single(single) => single as f64,
         }

@@ -1,23 +1,30 @@
 //! Paths into a value.
 //!
-//! There is one syntax, which violations, repairs and streams write and which callers may copy: `lines[2].price`,
-//! `totals[0].key` for a map's entry, `pair.item1` for a tuple's member, and `items[0]` or `value` for a root that is
-//! not an object. Callers may leave out that wrapper, and `choices` takes `[]` for an index.
+//! There is one syntax, which violations, repairs and streams write and which callers may copy:
+//! `lines[2].price`, `totals[0].key` for a map's entry, `pair.item1` for a tuple's member, and
+//! `items[0]` or `value` for a root that is not an object. Callers may leave out that wrapper, and
+//! `choices` takes `[]` for an index.
 
 use std::fmt::Write;
 
+/// One segment of a path.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step<'a> {
+    /// A field, by its wire name.
     Name(&'a str),
+    /// An item of a list or an entry of a map, by its index: `[2]`.
     Item(usize),
+    /// All items of a list: `[]`.
     EveryItem,
 }
 
+/// Parses a path into its steps. Every string is a valid path.
 pub fn steps(path: &str) -> Vec<Step<'_>> {
     let mut steps = Vec::new();
     for mut name in path.split('.') {
         let start = steps.len();
-        // Brackets round anything but a number are a part of the name.
+        // Indices are stripped from the end of a segment, so its steps are reversed below. Brackets
+        // around anything but a number are a part of the name.
         while let Some((head, inside)) = name
             .strip_suffix(']')
             .and_then(|open| open.rsplit_once('['))
@@ -29,6 +36,7 @@ pub fn steps(path: &str) -> Vec<Step<'_>> {
             }
             name = head;
         }
+
         if !name.is_empty() {
             steps.push(Step::Name(name));
         }
@@ -37,20 +45,20 @@ pub fn steps(path: &str) -> Vec<Step<'_>> {
     steps
 }
 
-/// What is left of a path that starts with this name. A name with a dot or an index in it takes several steps.
+/// Returns the rest of `path` if it starts with the field `name`. A name with a dot or an index in
+/// it takes several steps.
 pub(crate) fn after_name<'s, 'a>(path: &'s [Step<'a>], name: &str) -> Option<&'s [Step<'a>]> {
     if !name.contains(['.', '[']) {
-        return path
-            .split_first()
-            .filter(|(first, _)| **first == Step::Name(name))
-            .map(|(_, rest)| rest);
+        let (first, rest) = path.split_first()?;
+        return (*first == Step::Name(name)).then_some(rest);
     }
-    let own = steps(name);
-    let (head, rest) = path.split_at_checked(own.len())?;
-    (!own.is_empty() && head == own).then_some(rest)
+
+    let name_steps = steps(name);
+    let (head, rest) = path.split_at_checked(name_steps.len())?;
+    (!name_steps.is_empty() && head == name_steps).then_some(rest)
 }
 
-/// Appends a field's name to a path, cutting short a name that a model made up.
+/// Appends a field's name to a path. A very long name, which a model may make up, is truncated.
 pub fn push_name(path: &mut String, name: &str) {
     if !path.is_empty() {
         path.push('.');
@@ -58,6 +66,7 @@ pub fn push_name(path: &mut String, name: &str) {
     path.extend(name.chars().take(128));
 }
 
+/// Returns true if `path` is `outer` or leads to something inside it.
 pub fn is_within(path: &str, outer: &str) -> bool {
     outer.is_empty()
         || path
@@ -65,21 +74,23 @@ pub fn is_within(path: &str, outer: &str) -> bool {
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 
-/// `path` from within `parent`, as a path from the root.
+/// Joins `parent` and a `path` that is relative to it.
 pub fn joined(parent: &str, path: &str) -> String {
-    let glue = if parent.is_empty() || path.is_empty() || path.starts_with('[') {
+    let separator = if parent.is_empty() || path.is_empty() || path.starts_with('[') {
         ""
     } else {
         "."
     };
-    [parent, glue, path].concat()
+    [parent, separator, path].concat()
 }
 
+/// Appends an index, such as `[2]`, to a path.
 pub fn push_index(path: &mut String, index: usize) {
     let _ = write!(path, "[{index}]");
 }
 
-/// The wire name of a tuple's member, which strict schemas can only carry as an object's field.
+/// Returns the wire name of a tuple's member, such as `item1` for index 0. Strict schemas can carry
+/// a tuple only as an object.
 pub fn tuple_key(index: usize) -> String {
     format!("item{}", index + 1)
 }

@@ -1,18 +1,22 @@
-//! A contract's descriptions apart from it, so that a bundle can keep them. Exported files hold the paths.
+//! Takes the descriptions out of a contract and puts them back, so that a bundle can pin them.
+//! Exported files hold the paths used here, so their syntax must not change.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Contract, Def, Form, Node};
 
-/// By path, without the empty ones. Types of one structure have the same paths.
+/// A contract's non-empty descriptions, by path. Types with the same structure have the same paths.
 pub type Descriptions = BTreeMap<String, String>;
 
-const OF_TOOL: &str = "tool";
+/// The path of the tool's own description.
+const TOOL_PATH: &str = "tool";
 
+/// A callback that gets a description's path, and may change its text.
 type Visit<'a> = dyn FnMut(String, &mut String) + 'a;
 
-/// A definition is visited where it is first met, and is `None` from then on.
+/// Visits the descriptions in `node`. A definition is visited where it is first met, and its entry
+/// in `defs` is `None` from then on.
 fn walk(node: &mut Node, path: String, defs: &mut [Option<&mut Def>], visit: &mut Visit<'_>) {
     match &mut node.form {
         Form::Ref(def) => {
@@ -27,8 +31,8 @@ fn walk(node: &mut Node, path: String, defs: &mut [Option<&mut Def>], visit: &mu
             walk(value, format!("{path}[]"), defs, visit);
         }
         Form::Tuple(nodes) | Form::Union(nodes) => {
-            for (at, inner) in nodes.iter_mut().enumerate() {
-                walk(inner, format!("{path}[{at}]"), defs, visit);
+            for (index, inner) in nodes.iter_mut().enumerate() {
+                walk(inner, format!("{path}[{index}]"), defs, visit);
             }
         }
         Form::Object(object) => {
@@ -47,15 +51,16 @@ fn walk(node: &mut Node, path: String, defs: &mut [Option<&mut Def>], visit: &mu
 }
 
 impl Contract {
-    fn each_description(&mut self, visit: &mut Visit<'_>) {
-        visit(OF_TOOL.to_owned(), self.description.to_mut());
+    fn visit_descriptions(&mut self, visit: &mut Visit<'_>) {
+        visit(TOOL_PATH.to_owned(), self.description.to_mut());
         let mut defs: Vec<_> = Arc::make_mut(&mut self.defs).iter_mut().map(Some).collect();
         walk(&mut self.root, "$".to_owned(), &mut defs, visit);
     }
 
+    /// Returns a copy of all the contract's descriptions.
     pub fn descriptions(&self) -> Descriptions {
         let mut all = Descriptions::new();
-        self.clone().each_description(&mut |path, docs| {
+        self.clone().visit_descriptions(&mut |path, docs| {
             if !docs.is_empty() {
                 all.insert(path, docs.clone());
             }
@@ -63,11 +68,12 @@ impl Contract {
         all
     }
 
-    /// With these in place of all its own. `None` if it has just these.
+    /// Returns the contract with `descriptions` in place of all its own, or `None` if that would
+    /// change nothing.
     pub fn described_as(&self, descriptions: &Descriptions) -> Option<Self> {
         let mut contract = self.clone();
         let mut has_changed = false;
-        contract.each_description(&mut |path, docs| {
+        contract.visit_descriptions(&mut |path, docs| {
             let pinned = descriptions.get(&path).map_or("", String::as_str);
             if docs != pinned {
                 pinned.clone_into(docs);

@@ -1,6 +1,8 @@
+//! The error for a schema that cannot be used.
+
 use std::fmt;
 
-/// Why a schema cannot be used as it was given.
+/// The reason why a schema cannot be used as it was given.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SchemaError {
     location: Option<String>,
@@ -8,6 +10,7 @@ pub struct SchemaError {
 }
 
 impl SchemaError {
+    /// Creates an error with no location.
     #[doc(hidden)]
     pub fn new(message: impl Into<String>) -> Self {
         Self {
@@ -16,6 +19,7 @@ impl SchemaError {
         }
     }
 
+    /// Adds the location of the cause, as a JSON Pointer after `#`.
     #[cfg(feature = "json-schema")]
     pub(super) fn at(self, location: String) -> Self {
         Self {
@@ -24,7 +28,7 @@ impl SchemaError {
         }
     }
 
-    /// Where the cause is in a JSON Schema, such as `#/properties/total/$ref`.
+    /// Returns where the cause is in a JSON Schema, such as `#/properties/total/$ref`.
     pub fn location(&self) -> Option<&str> {
         self.location.as_deref()
     }

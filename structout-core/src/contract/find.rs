@@ -1,25 +1,30 @@
-//! The parts of a contract that a path leads to.
+//! Finds the nodes and the fields of a contract, by path or by kind.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::{Contract, Form, Node};
 use crate::path::{Step, after_name, steps, tuple_key};
+use crate::shape::Constraint;
 
 impl Node {
-    /// The children that a path's first steps name: each one's position, and the steps that are left.
-    pub(super) fn ways<'s, 'a>(&self, path: &'s [Step<'a>]) -> Vec<(usize, &'s [Step<'a>])> {
+    /// Returns the children that the first steps of `path` name. Each comes as its index in
+    /// [`Self::children`], with the steps that are left.
+    pub(super) fn matching_children<'s, 'a>(
+        &self,
+        path: &'s [Step<'a>],
+    ) -> Vec<(usize, &'s [Step<'a>])> {
         match (&self.form, path) {
             (Form::List { .. }, [Step::Item(_), rest @ ..])
             | (Form::Map { .. }, [Step::Item(_), Step::Name("key"), rest @ ..]) => vec![(0, rest)],
             (Form::Map { .. }, [Step::Item(_), Step::Name("value"), rest @ ..]) => vec![(1, rest)],
             (Form::Tuple(members), [Step::Name(name), rest @ ..]) => (0..members.len())
-                .filter(|at| tuple_key(*at) == *name)
-                .map(|at| (at, rest))
+                .filter(|index| tuple_key(*index) == *name)
+                .map(|index| (index, rest))
                 .collect(),
             (Form::Object(object), _) => {
                 let props = object.props.iter().enumerate();
                 props
-                    .filter_map(|(at, prop)| Some((at, after_name(path, &prop.name)?)))
+                    .filter_map(|(index, prop)| Some((index, after_name(path, &prop.name)?)))
                     .collect()
             }
             _ => Vec::new(),
@@ -28,44 +33,38 @@ impl Node {
 }
 
 impl Contract {
-    /// The names of the fields that are a `unique` list of texts, wherever a field has that name.
-    pub fn unique_lists(&self) -> Vec<String> {
-        let is_such = |node: &Node| match &node.form {
+    /// Returns each name for which every field with that name is a `unique` list of strings, or
+    /// null.
+    pub(crate) fn unique_lists(&self) -> Vec<String> {
+        let is_unique_list_or_null = |node: &Node| match &node.form {
             Form::List { item, .. } => {
                 matches!(self.resolve(item).form, Form::Text(_) | Form::Choice(_))
                     && node
                         .constraints()
-                        .any(|constraint| matches!(constraint, crate::shape::Constraint::Unique))
+                        .any(|constraint| matches!(constraint, Constraint::Unique))
             }
             form => matches!(form, Form::Null | Form::Nullable(_)),
         };
+
         let root = self.wrapped_root();
-        let mut fields = std::collections::BTreeMap::new();
-        let mut waiting: Vec<_> = self
-            .defs
-            .iter()
-            .map(|def| &def.node)
-            .chain([&root])
-            .collect();
-        while let Some(node) = waiting.pop() {
-            if let Form::Object(object) = &node.form {
-                for prop in &object.props {
-                    *fields.entry(&*prop.name).or_insert(true) &=
-                        self.alternatives(&prop.node).into_iter().all(is_such);
-                }
-            }
-            waiting.extend(node.children());
+        let mut is_always_unique = BTreeMap::new();
+        for prop in self.nodes_with_root(&root).flat_map(Node::props) {
+            let alternatives = self.alternatives(&prop.node);
+            let is_unique = alternatives.into_iter().all(is_unique_list_or_null);
+            *is_always_unique.entry(&*prop.name).or_insert(true) &= is_unique;
         }
-        fields
+
+        is_always_unique
             .into_iter()
             .filter(|(_, always)| *always)
             .map(|(name, _)| name.to_owned())
             .collect()
     }
 
-    /// The ways to read a path from the root: as it stands, and then without the wrapper. Only a violation puts an
-    /// index after the wrapper, so then it is no field of that name.
-    pub(super) fn readings<'a>(&self, path: &'a str) -> Vec<Vec<Step<'a>>> {
+    /// Returns the ways to interpret a caller's path, likeliest first: as it stands, and then
+    /// without the wrapper. If an index follows the wrapper's name, the path comes from a violation
+    /// and does not mean a field of that name, so the order is reversed.
+    pub(super) fn interpretations<'a>(&self, path: &'a str) -> Vec<Vec<Step<'a>>> {
         let whole = steps(path);
         let unwrapped = self
             .wrapper
@@ -80,7 +79,8 @@ impl Contract {
         }
     }
 
-    /// The steps from the root of an answer's tree, which has no wrapper, to what a violation's path names.
+    /// Parses a violation's path into steps from the root of an answer's tree, which has no
+    /// wrapper.
     pub fn steps<'a>(&self, path: &'a str) -> Vec<Step<'a>> {
         let whole = steps(path);
         self.wrapper
@@ -89,9 +89,12 @@ impl Contract {
             .unwrap_or(whole)
     }
 
-    /// All that a node can be, with references and unions opened. An option stands for its null.
+    /// Returns every form that a node can have, with references followed and unions expanded. A
+    /// nullable node is listed beside its inner node, and stands for the null.
     pub fn alternatives<'a>(&'a self, node: &'a Node) -> Vec<&'a Node> {
-        let (mut pending, mut found, mut seen) = (vec![node], Vec::new(), HashSet::new());
+        let mut pending = vec![node];
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
         while let Some(node) = pending.pop().map(|node| self.resolve(node)) {
             if !seen.insert(std::ptr::from_ref(node)) {
                 continue;
@@ -108,58 +111,47 @@ impl Contract {
         found
     }
 
-    /// The names and aliases of all fields, at any depth.
+    /// Returns the names and aliases of all fields, at any depth.
     pub fn field_names(&self) -> Vec<&str> {
-        let mut pending: Vec<_> = self
-            .defs
-            .iter()
-            .map(|def| &def.node)
-            .chain([&self.root])
-            .collect();
         let mut names = Vec::new();
-        while let Some(node) = pending.pop() {
-            if let Form::Object(object) = &node.form {
-                names.extend(
-                    object
-                        .props
-                        .iter()
-                        .flat_map(|prop| prop.aliases.iter().copied().chain([&*prop.name])),
-                );
-            }
-            pending.extend(node.children());
+        for prop in self.nodes().flat_map(Node::props) {
+            names.extend(prop.aliases);
+            names.push(&*prop.name);
         }
         names
     }
 
-    /// The nodes at `path`, one for each variant that has the field. A list is entered only by an index.
+    /// Returns the nodes at `path`, one for each variant that has the field. A list is entered only
+    /// by an index.
     pub fn find(&self, path: &str) -> Vec<&Node> {
-        self.readings(path)
+        self.interpretations(path)
             .iter()
             .flat_map(|steps| self.follow(steps))
             .collect()
     }
 
+    /// Returns the nodes that `path` leads to from the root, searching one level at a time.
     fn follow(&self, path: &[Step<'_>]) -> Vec<&Node> {
-        let (mut level, mut found, mut seen) =
-            (vec![(&self.root, path)], Vec::new(), HashSet::new());
+        let mut level = vec![(&self.root, path)];
+        let mut found = Vec::new();
+        let mut seen = HashSet::new();
         while !level.is_empty() {
-            found.extend(
-                level
-                    .iter()
-                    .filter(|(_, rest)| rest.is_empty())
-                    .map(|(node, _)| *node),
-            );
-            // The order decides which variant reads a value that fits several, so stored labels depend on it.
+            for (node, rest) in &level {
+                if rest.is_empty() {
+                    found.push(*node);
+                }
+            }
+
+            // The order decides which variant reads a value that fits several, so stored labels
+            // depend on it.
             for (node, rest) in std::mem::take(&mut level).into_iter().rev() {
                 for alternative in self.alternatives(node) {
-                    if seen.insert((std::ptr::from_ref(alternative), rest.len())) {
-                        let children = alternative.children();
-                        level.extend(
-                            alternative
-                                .ways(rest)
-                                .into_iter()
-                                .map(|(at, rest)| (children[at], rest)),
-                        );
+                    if !seen.insert((std::ptr::from_ref(alternative), rest.len())) {
+                        continue;
+                    }
+                    let children = alternative.children();
+                    for (index, rest) in alternative.matching_children(rest) {
+                        level.push((children[index], rest));
                     }
                 }
             }

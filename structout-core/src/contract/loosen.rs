@@ -1,43 +1,45 @@
-//! The contract for one chunk of a document, which may leave anything unanswered.
+//! Loosens a contract for one chunk of a document, which may leave any field unanswered.
 
 use super::{Contract, Form, Node, Role};
 use crate::shape::Constraint;
 use crate::tree::PASSAGE;
 
-/// How the chunks' answers at one node become one.
+/// How the chunks' answers for one node are merged into one.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Merging {
-    /// Field by field.
+    /// The answers are objects, and are merged field by field.
     Record,
-    /// Item by item, or entry by entry.
+    /// The answers are lists or maps, and their items or entries are combined.
     Collection,
+    /// The value is indivisible, so one chunk's answer is chosen.
     Whole,
 }
 
 impl Node {
-    /// Whether it is a value with its passage.
+    /// Returns true if the node is a `Cited` value: a quoted passage followed by a `value`.
     pub fn is_cited(&self) -> bool {
-        let Form::Object(object) = &self.form else {
+        let [passage, value] = self.props() else {
             return false;
         };
-        let is_quoted = |node: &Node| {
-            node.constraints()
-                .any(|constraint| matches!(constraint, Constraint::Quoted))
-        };
-        matches!(&object.props[..], [passage, value] if passage.name == PASSAGE && is_quoted(&passage.node) && value.name == "value")
+        let is_quoted = |constraint: &Constraint| matches!(constraint, Constraint::Quoted);
+        passage.name == PASSAGE
+            && passage.node.constraints().any(is_quoted)
+            && value.name == "value"
     }
 }
 
 impl Contract {
-    /// A copy of the node with its references replaced by what they refer to, and how it is merged. Below the root, a
-    /// record that holds itself is one value.
+    /// Returns a copy of the node with its references inlined, and how its answers are merged.
+    /// Below the root, a recursive record is merged as one value.
     pub fn opened(&self, node: &Node, is_root: bool) -> (Node, Merging) {
-        let (mut opened, mut is_recursive) = (node.clone(), false);
+        let mut opened = node.clone();
+        let mut is_recursive = false;
         for _ in 0..self.defs.len() {
             let Form::Ref(def) = opened.form else { break };
             is_recursive |= self.defs[def].recursive && !is_root;
             opened = self.inlined(&opened, def);
         }
+
         let is_variant = |role| matches!(role, Role::Tag | Role::Variant);
         let merging = match &opened.form {
             Form::Object(object)
@@ -55,12 +57,14 @@ impl Contract {
         (opened, merging)
     }
 
+    /// Returns the contract for one chunk, in which any field may be null and any list may be
+    /// short.
     pub fn loosened(&self) -> Self {
         // The root keeps its wrapper, or its lack of one, so that the call's examples still fit.
         let root = match (self.opened(&self.root, true), self.wrapper) {
-            ((record, _), None) => self.loose_record(record),
-            ((collection, Merging::Collection), _) => self.loose_collection(collection),
-            _ => self.loose(&self.root),
+            ((record, _), None) => self.loosen_record(record),
+            ((collection, Merging::Collection), _) => self.loosen_collection(collection),
+            _ => self.loosen(&self.root),
         };
         Self {
             root,
@@ -69,36 +73,30 @@ impl Contract {
         }
     }
 
-    fn loose(&self, node: &Node) -> Node {
-        self.nullable(match self.opened(node, false) {
-            (record, Merging::Record) => self.loose_record(record),
-            (collection, Merging::Collection) => self.loose_collection(collection),
-            (
-                Node {
-                    form: Form::Nullable(inner),
-                    docs,
-                    sensitive,
-                    ..
-                },
-                _,
-            ) => {
-                let inner = self.loose(&inner).documented(&docs);
-                Node {
-                    sensitive: sensitive || inner.sensitive,
-                    ..inner
-                }
+    /// Loosens a node and what is inside it, and makes it nullable.
+    fn loosen(&self, node: &Node) -> Node {
+        let (opened, merging) = self.opened(node, false);
+        let loosened = match (merging, &opened.form) {
+            (Merging::Record, _) => self.loosen_record(opened),
+            (Merging::Collection, _) => self.loosen_collection(opened),
+            (Merging::Whole, Form::Nullable(inner)) => {
+                let mut inner = self.loosen(inner).documented(&opened.docs);
+                inner.sensitive |= opened.sensitive;
+                inner
             }
-            _ => node.clone(),
-        })
+            (Merging::Whole, _) => node.clone(),
+        };
+        self.nullable(loosened)
     }
 
-    /// Its conversions and rules need all of it, and wait for the merged value.
-    fn loose_record(&self, mut record: Node) -> Node {
+    /// Loosens each field of a record. The record's conversions and rules need all its fields, so
+    /// they are dropped here and run on the merged value.
+    fn loosen_record(&self, mut record: Node) -> Node {
         if let Form::Object(object) = &mut record.form {
             for prop in &mut object.props {
                 prop.node = match prop.role {
-                    Role::Spliced => self.loose_collection(prop.node.clone()),
-                    _ => self.loose(&prop.node),
+                    Role::Spliced => self.loosen_collection(prop.node.clone()),
+                    _ => self.loosen(&prop.node),
                 };
             }
         }
@@ -110,20 +108,22 @@ impl Contract {
         }
     }
 
-    /// An item is whole, so its rules can run while its chunk can still be asked again.
-    fn loose_collection(&self, mut collection: Node) -> Node {
+    /// Loosens a list or a map by dropping its minimum length and its own checks.
+    fn loosen_collection(&self, mut collection: Node) -> Node {
         collection
             .applied
             .retain(|applied| !matches!(applied.constraint, Constraint::MinLength(_)));
         match &mut collection.form {
+            // Each item comes whole from one chunk, so its rules can run while that chunk can still
+            // be re-asked.
             Form::List {
                 item,
                 item_rules: Some(rules),
                 ..
             } => item.rules = vec![*rules],
-            // A map may hold itself, which would never end.
+            // A map may contain itself, and loosening that would never end.
             Form::Map { value, .. } if !self.defs.iter().any(|def| def.recursive) => {
-                **value = self.loose(value)
+                **value = self.loosen(value)
             }
             _ => {}
         }

@@ -1,13 +1,16 @@
-//! Narrowing a field to choices that are known only at run time.
+//! Narrows a field to choices that are known only at run time.
+
+use std::collections::HashSet;
 
 use super::{Contract, Form, Node};
 use crate::path::Step;
 
 impl Contract {
-    /// Allows only `choices`, which are names and descriptions, at `path`. Lists, maps and options are looked through, and an index stands for every
-    /// item, since a schema has one form for all.
+    /// Allows only `choices`, which are names with descriptions, at `path`. The path looks through
+    /// lists, maps and options. An index stands for every item, since a schema has one form for
+    /// all.
     pub fn narrow(&mut self, path: &str, choices: &[(String, String)]) -> Result<(), String> {
-        let mut distinct = std::collections::HashSet::new();
+        let mut distinct = HashSet::new();
         let choices: Vec<_> = choices
             .iter()
             .filter(|(name, _)| distinct.insert(name.as_str()))
@@ -18,7 +21,8 @@ impl Contract {
                 "the choices for `{path}` are empty; give at least one"
             ));
         }
-        for steps in self.readings(path) {
+
+        for steps in self.interpretations(path) {
             let mut root = self.root.clone();
             let narrowed = self.narrow_node(&mut root, &steps, &choices, 0);
             if narrowed.map_err(|why| format!("the choices for `{path}` {why}"))? {
@@ -27,22 +31,14 @@ impl Contract {
             }
         }
         Err(format!(
-            "`{path}` is not a string or enum field of `{}`; give its wire name, with dots for nesting",
+            "`{path}` is not a string or enum field of `{}`; \
+             give its wire name, with dots for nesting",
             self.name
         ))
     }
 
-    /// A copy of a definition, to stand in place of the `node` that refers to it.
-    pub(super) fn inlined(&self, node: &Node, def: usize) -> Node {
-        let mut copy = self.defs[def].node.clone().documented(&node.docs);
-        copy.sensitive |= node.sensitive;
-        copy.is_untagged = node.is_untagged;
-        copy.converts.extend(&node.converts);
-        copy.rules.extend(&node.rules);
-        copy
-    }
-
-    /// Says whether the path led to a field. `hops` counts the references since the last step, to end a cycle.
+    /// Narrows the nodes that `path` leads to from `node`, and returns true if there were any.
+    /// `hops` counts the references followed since the last step, to end a cycle.
     fn narrow_node(
         &self,
         node: &mut Node,
@@ -50,7 +46,7 @@ impl Contract {
         choices: &[(String, String)],
         hops: usize,
     ) -> Result<bool, String> {
-        let ways = match (&node.form, path) {
+        let targets = match (&node.form, path) {
             (_, [Step::EveryItem, rest @ ..]) => {
                 return self.narrow_node(node, rest, choices, hops);
             }
@@ -65,38 +61,32 @@ impl Contract {
             }
             (Form::Text(_) | Form::Choice(_), []) => {
                 if let Some(allowed) = node.options()
-                    && let Some((stray, _)) = choices
+                    && let Some((disallowed, _)) = choices
                         .iter()
                         .find(|(name, _)| !allowed.contains(&name.as_str()))
                 {
                     return Err(format!(
-                        "include {stray:?}, which the type does not allow; remove it"
+                        "include {disallowed:?}, which the type does not allow; remove it"
                     ));
                 }
                 node.choices = Some(choices.to_vec());
                 return Ok(true);
             }
-            (Form::List { .. } | Form::Map { .. }, [Step::Item(_), ..]) => node.ways(path),
+            (Form::List { .. } | Form::Map { .. }, [Step::Item(_), ..]) => {
+                node.matching_children(path)
+            }
             (Form::List { .. } | Form::Nullable(_), _) => vec![(0, path)],
             (Form::Map { .. }, _) => vec![(1, path)],
-            (Form::Union(parts), _) => (0..parts.len()).map(|at| (at, path)).collect(),
-            _ => node.ways(path),
+            (Form::Union(parts), _) => (0..parts.len()).map(|index| (index, path)).collect(),
+            _ => node.matching_children(path),
         };
-        let (mut children, mut found) = (children_mut(node), false);
-        for (at, rest) in ways {
+
+        let mut children = node.children_mut();
+        let mut found = false;
+        for (index, rest) in targets {
             let hops = if rest.len() < path.len() { 0 } else { hops };
-            found |= self.narrow_node(children[at], rest, choices, hops)?;
+            found |= self.narrow_node(children[index], rest, choices, hops)?;
         }
         Ok(found)
-    }
-}
-
-pub(super) fn children_mut(node: &mut Node) -> Vec<&mut Node> {
-    match &mut node.form {
-        Form::Nullable(inner) | Form::List { item: inner, .. } => vec![inner],
-        Form::Tuple(nodes) | Form::Union(nodes) => nodes.iter_mut().collect(),
-        Form::Map { key, value, .. } => vec![key, value],
-        Form::Object(object) => object.props.iter_mut().map(|prop| &mut prop.node).collect(),
-        _ => Vec::new(),
     }
 }

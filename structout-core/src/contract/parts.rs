@@ -1,18 +1,19 @@
-//! A contract for some parts of an answer, to ask for just those.
+//! Builds a contract for some parts of an answer, so that a re-ask can request only those.
 
 use std::collections::HashSet;
 
 use super::{Contract, Form, Node, Object, Prop};
 
-/// Providers take a field's name of up to 64 characters.
-const LONGEST_KEY: usize = 50;
+/// The length at which a field's name is cut. It leaves room for a suffix within the 64 characters
+/// that providers accept.
+const MAX_KEY_LENGTH: usize = 50;
 
 impl Contract {
-    /// An object with a field for each part, in order. A field's name is `prefix` and then the part's path, so that a
-    /// whole answer is not taken for it.
+    /// Returns the contract of an object with one field for each part, in order. A field's name is
+    /// `prefix` and then the part's path, so that a whole answer is not mistaken for this object.
     pub fn of_parts(&self, prefix: &str, parts: Vec<(&str, Node)>) -> Self {
         let mut keys = HashSet::new();
-        let props = parts.into_iter().enumerate().map(|(at, (path, node))| {
+        let props = parts.into_iter().enumerate().map(|(index, (path, node))| {
             let words = path
                 .split(|c: char| !c.is_ascii_alphanumeric())
                 .filter(|word| !word.is_empty());
@@ -20,9 +21,12 @@ impl Contract {
                 .chain(words)
                 .collect::<Vec<_>>()
                 .join("_");
-            key.truncate(LONGEST_KEY);
+            key.truncate(MAX_KEY_LENGTH);
+
+            // Decoding ignores case and underscores in names, so keys must differ by more than
+            // those.
             while !keys.insert(key.replace('_', "").to_lowercase()) {
-                key = format!("{key}_{at}");
+                key = format!("{key}_{index}");
             }
             Prop::new(key, node)
         });
@@ -35,17 +39,12 @@ impl Contract {
         )
     }
 
-    /// The names of the fields of a contract for parts.
+    /// Returns the field names of a contract from [`Self::of_parts`], in the order of its parts.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        let props = if let Form::Object(object) = &self.root.form {
-            &object.props[..]
-        } else {
-            &[]
-        };
-        props.iter().map(|prop| &*prop.name)
+        self.root.props().iter().map(|prop| &*prop.name)
     }
 
-    /// The node, or null.
+    /// Returns a node that accepts the value of `node`, or null.
     pub fn nullable(&self, mut node: Node) -> Node {
         if matches!(self.resolve(&node).form, Form::Nullable(_) | Form::Null) {
             return node;

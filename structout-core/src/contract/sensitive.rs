@@ -1,23 +1,22 @@
-//! What may be quoted from a reply to a type that has a sensitive field.
+//! Finds and marks a contract's sensitive fields, and decides which keys of a reply may be shown.
 
-use std::collections::BTreeSet;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
-use super::Form;
-use super::narrow::children_mut;
-use super::{Contract, Node};
+use super::{Contract, Form, Node};
 use crate::path::tuple_key;
 use crate::tree::REDACTED;
 
-/// How many of a tuple's members are shown by name.
-const MAX_TUPLE: usize = 16;
+/// The number of tuple member names, from `item1`, that count as known keys.
+const MAX_TUPLE_KEYS: usize = 16;
 
-/// The keys that a path may show. Any other may belong to a sensitive map, or be a value in a key's place.
+/// The keys that a path in a message may show, or `None` for all keys. An unknown key may belong to
+/// a sensitive map, or be a value that the model wrote in a key's place.
 #[derive(Clone, Default)]
 pub(crate) struct ShownKeys(Option<HashSet<String>>);
 
-/// What is left of a name in any letter case, and with any separators.
-fn letters(name: &str) -> String {
+/// Returns a name in lowercase and without separators, so that its variations compare equal.
+fn normalize_name(name: &str) -> String {
     name.chars()
         .filter(|c| c.is_alphanumeric())
         .flat_map(char::to_lowercase)
@@ -25,21 +24,18 @@ fn letters(name: &str) -> String {
 }
 
 impl ShownKeys {
-    pub fn show<'k>(&self, key: &'k str) -> &'k str {
-        if self
-            .0
-            .as_ref()
-            .is_none_or(|known| known.contains(&letters(key)))
-        {
-            key
-        } else {
-            REDACTED
+    /// Returns `key` if it may be shown, and otherwise [`REDACTED`].
+    pub(crate) fn show<'k>(&self, key: &'k str) -> &'k str {
+        match &self.0 {
+            Some(known) if !known.contains(&normalize_name(key)) => REDACTED,
+            _ => key,
         }
     }
 }
 
 impl Contract {
-    /// The type's own names if it has a sensitive field, and otherwise every key.
+    /// Returns the keys that may be shown: only the type's own names if it has a sensitive field,
+    /// and otherwise every key.
     pub(crate) fn shown_keys(&self) -> ShownKeys {
         if !self.has_sensitive {
             return ShownKeys(None);
@@ -48,43 +44,37 @@ impl Contract {
             .field_names()
             .into_iter()
             .chain(["key", "value", "items"])
-            .map(letters);
-        ShownKeys(Some(own.chain((0..MAX_TUPLE).map(tuple_key)).collect()))
+            .map(normalize_name);
+        ShownKeys(Some(
+            own.chain((0..MAX_TUPLE_KEYS).map(tuple_key)).collect(),
+        ))
     }
 
     /// Returns true if the node or its items are sensitive, rather than some of its fields.
     pub fn is_marked_sensitive(&self, node: &Node) -> bool {
-        let mut open = vec![node];
+        let mut pending = vec![node];
         let mut entered = HashSet::new();
-        while let Some(node) = open.pop() {
+        while let Some(node) = pending.pop() {
             match &node.form {
                 _ if node.sensitive => return true,
                 Form::Object(_) => {}
-                Form::Ref(def) => open.extend(entered.insert(def).then(|| &self.defs[*def].node)),
-                _ => open.extend(node.children()),
+                Form::Ref(def) => {
+                    pending.extend(entered.insert(def).then(|| &self.defs[*def].node))
+                }
+                _ => pending.extend(node.children()),
             }
         }
         false
     }
 
-    /// Returns the names of the sensitive fields, at any depth. The empty name stands for the whole value.
+    /// Returns the names of the sensitive fields, at any depth. The empty name stands for the whole
+    /// value.
     pub fn sensitive_names(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::from_iter(self.is_marked_sensitive(&self.root).then(String::new));
-        let mut open: Vec<_> = self
-            .defs
-            .iter()
-            .map(|def| &def.node)
-            .chain([&self.root])
-            .collect();
-        while let Some(node) = open.pop() {
-            if let Form::Object(object) = &node.form {
-                let marked = object
-                    .props
-                    .iter()
-                    .filter(|prop| self.is_marked_sensitive(&prop.node));
-                names.extend(marked.map(|prop| prop.name.to_string()));
+        for prop in self.nodes().flat_map(Node::props) {
+            if self.is_marked_sensitive(&prop.node) {
+                names.insert(prop.name.to_string());
             }
-            open.extend(node.children());
         }
         names
     }
@@ -94,21 +84,21 @@ impl Contract {
         self.has_sensitive |= !names.is_empty();
         self.root.sensitive |= names.contains("");
 
-        let defs = std::sync::Arc::make_mut(&mut self.defs)
+        let defs = Arc::make_mut(&mut self.defs)
             .iter_mut()
             .map(|def| &mut def.node);
-        let mut open: Vec<_> = defs.chain([&mut self.root]).collect();
-        while let Some(node) = open.pop() {
+        let mut pending: Vec<_> = defs.chain([&mut self.root]).collect();
+        while let Some(node) = pending.pop() {
             if let Form::Object(object) = &mut node.form {
-                object
-                    .props
-                    .iter_mut()
-                    .for_each(|prop| prop.node.sensitive |= names.contains(&*prop.name));
+                for prop in &mut object.props {
+                    prop.node.sensitive |= names.contains(&*prop.name);
+                }
             }
-            open.extend(children_mut(node));
+            pending.extend(node.children_mut());
         }
     }
 
+    /// Returns true if the node, or anything at any depth inside it, is sensitive.
     pub fn holds_sensitive(&self, node: &Node) -> bool {
         fn is_marked(node: &Node) -> bool {
             node.sensitive || node.children().into_iter().any(is_marked)

@@ -1,7 +1,8 @@
-//! Plain JSON, for schemas, request bodies and reply envelopes. Unlike a `serde_json::Value`, it keeps the order of
-//! its members, which in a schema is the order of generation, and it borrows its strings.
+//! Plain JSON, for schemas, request bodies and reply envelopes. Unlike a `serde_json::Value`, it
+//! keeps the order of its members, which in a schema is the order of generation, and it borrows its
+//! strings.
 
-mod merge;
+mod build;
 mod read;
 
 use std::borrow::Cow;
@@ -9,26 +10,34 @@ use std::borrow::Cow;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::value::RawValue;
 
-pub use self::merge::items;
+pub use self::read::items;
 use crate::number::Num;
 
+/// A JSON value with ordered members and borrowed strings.
 #[derive(Clone)]
 pub enum Json<'a> {
-    /// A member that is left out.
+    /// The value of a member that is left out when its object is serialized.
     Omitted,
+    /// JSON's `null`.
     Null,
+    /// A boolean.
     Bool(bool),
+    /// A number.
     Number(Num),
+    /// A string.
     Text(Cow<'a, str>),
+    /// An array.
     List(Vec<Json<'a>>),
+    /// An object.
     Object(Members<'a>),
     /// JSON that passes through as it was written.
     Raw(&'a RawValue),
 }
 
+/// The keys and values of an object, in order.
 pub(crate) type Members<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
 
-/// A [`Json::Object`] from `key: value` pairs. `None` leaves its member out.
+/// Builds a [`Json::Object`] from `key: value` pairs. A value of `None` leaves its member out.
 #[macro_export]
 macro_rules! object {
     ($($key:tt: $value:expr),* $(,)?) => {
@@ -37,7 +46,8 @@ macro_rules! object {
 }
 pub use crate::object;
 
-macro_rules! from {
+/// Implements `From` for [`Json`], once for each listed type.
+macro_rules! impl_from {
     ($($type:ty => |$value:ident| $out:expr;)*) => {$(
         impl<'a> From<$type> for Json<'a> {
             fn from($value: $type) -> Self {
@@ -47,7 +57,7 @@ macro_rules! from {
     )*};
 }
 
-from! {
+impl_from! {
     &'a str => |text| Self::Text(text.into());
     &'a String => |text| Self::Text(text.into());
     String => |text| Self::Text(text.into());
@@ -83,15 +93,17 @@ impl From<serde_json::Value> for Json<'_> {
 }
 
 impl<'a> Json<'a> {
+    /// Builds an integer.
     pub fn int(int: impl Into<i128>) -> Self {
         Self::Number(Num::Int(int.into()))
     }
 
-    /// A string that borrows nothing.
+    /// Builds a string that borrows nothing.
     pub fn string(text: impl Into<String>) -> Self {
         Self::Text(text.into().into())
     }
 
+    /// Builds an object from keys and values, keeping their order.
     pub fn from_members(
         members: impl IntoIterator<Item = (impl Into<Cow<'a, str>>, impl Into<Self>)>,
     ) -> Self {
@@ -103,6 +115,7 @@ impl<'a> Json<'a> {
         )
     }
 
+    /// Iterates over an object's members. Any other value has none.
     pub fn members(&self) -> impl Iterator<Item = (&str, &Self)> {
         let members = if let Self::Object(members) = self {
             &members[..]
@@ -112,7 +125,7 @@ impl<'a> Json<'a> {
         members.iter().map(|(key, value)| (key.as_ref(), value))
     }
 
-    /// A member that is there and is not null.
+    /// Returns the member `key`, unless it is missing or null.
     pub fn get(&self, key: &str) -> Option<&Self> {
         let mut members = self.members();
         members
@@ -120,11 +133,13 @@ impl<'a> Json<'a> {
             .map(|(_, value)| value)
     }
 
+    /// Serializes the value as compact JSON.
     pub fn to_text(&self) -> String {
         // Keys are strings and the writer is a buffer, so this cannot fail.
         serde_json::to_string(self).unwrap_or_default()
     }
 
+    /// Serializes the value as compact JSON that can be embedded in other JSON.
     pub fn to_raw(&self) -> Box<RawValue> {
         serde_json::value::to_raw_value(self).unwrap_or_default()
     }
@@ -139,13 +154,13 @@ impl Serialize for Json<'_> {
             Self::Text(text) => serializer.serialize_str(text),
             Self::List(items) => serializer.collect_seq(items),
             Self::Object(_) => {
-                let given = || {
+                let present = || {
                     self.members()
                         .filter(|(_, value)| !matches!(value, Self::Omitted))
                 };
                 // Some formats need the length first.
-                let mut map = serializer.serialize_map(Some(given().count()))?;
-                given().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
+                let mut map = serializer.serialize_map(Some(present().count()))?;
+                present().try_for_each(|(key, value)| map.serialize_entry(key, value))?;
                 map.end()
             }
             Self::Raw(raw) => raw.serialize(serializer),
@@ -153,20 +168,25 @@ impl Serialize for Json<'_> {
     }
 }
 
-/// Whether two values are equal, where a member that is left out counts as null and `scalars` compares the rest.
+/// Returns true if two values are equal, where a missing member counts as null. `scalars_equal`
+/// compares whatever is not a pair of objects or a pair of arrays.
 pub fn agree(
     a: &serde_json::Value,
     b: &serde_json::Value,
-    scalars: fn(&serde_json::Value, &serde_json::Value) -> bool,
+    scalars_equal: fn(&serde_json::Value, &serde_json::Value) -> bool,
 ) -> bool {
     use serde_json::Value::{Array, Object};
     match (a, b) {
         (Object(ours), Object(theirs)) => (ours.keys())
             .chain(theirs.keys().filter(|key| !ours.contains_key(*key)))
-            .all(|key| agree(&a[key], &b[key], scalars)),
+            .all(|key| agree(&a[key], &b[key], scalars_equal)),
         (Array(ours), Array(theirs)) => {
-            ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| agree(a, b, scalars))
+            ours.len() == theirs.len()
+                && ours
+                    .iter()
+                    .zip(theirs)
+                    .all(|(a, b)| agree(a, b, scalars_equal))
         }
-        _ => scalars(a, b),
+        _ => scalars_equal(a, b),
     }
 }

@@ -1,15 +1,23 @@
-//! Reply envelopes, read in one pass. A member that is missing, null or of another type reads as nothing.
+//! Lenient reading of providers' reply envelopes, in one pass. A member that is missing, null or of
+//! another type reads as empty.
 
 use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
 
 use crate::json::Json;
 use crate::number::Num;
 
+/// Splits a JSON array into its items, each as it was written. Any other text has no items.
+pub fn items(list: &str) -> Vec<&RawValue> {
+    serde_json::from_str(list).unwrap_or_default()
+}
+
 impl<'a> Json<'a> {
+    /// Parses a text, or returns null if it is not JSON.
     pub fn parse(text: &'a str) -> Self {
         serde_json::from_str(text).unwrap_or(Self::Null)
     }
@@ -22,10 +30,12 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Returns the member `key`, or null if it is missing, so that lookups can be chained.
     pub fn object(&self, key: &str) -> &Self {
         self.get(key).unwrap_or(&Json::Null)
     }
 
+    /// Returns an array's items. Any other value has none.
     pub fn items(&self) -> &[Self] {
         if let Self::List(items) = self {
             items
@@ -34,15 +44,17 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Returns the items of the member `key`, if it is an array.
     pub fn list(&self, key: &str) -> &[Self] {
         self.object(key).items()
     }
 
-    /// A string that is not empty.
+    /// Returns the member `key` if it is a string that is not empty.
     pub fn text(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str().filter(|text| !text.is_empty())
     }
 
+    /// Returns the member `key` if it is an integer that is not negative.
     pub fn number(&self, key: &str) -> Option<u64> {
         if let Self::Number(Num::Int(int)) = self.get(key)? {
             u64::try_from(*int).ok()
@@ -51,11 +63,13 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Returns the member `key` as a count, such as of tokens, which defaults to zero.
     pub fn count(&self, key: &str) -> u64 {
         self.number(key).unwrap_or_default()
     }
 
-    /// A call's arguments, which servers send as a string of JSON or as the JSON itself.
+    /// Returns the JSON text of a tool call's arguments, which servers send either in a string or
+    /// as the JSON itself. `key` must be one that is kept raw: `arguments`, `args` or `input`.
     pub fn arguments(&self, key: &str) -> Cow<'a, str> {
         match self.get(key) {
             Some(Self::Raw(raw)) if raw.get() != "null" => {
@@ -68,12 +82,14 @@ impl<'a> Json<'a> {
 
 impl<'de> Deserialize<'de> for Json<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Any)
+        deserializer.deserialize_any(JsonVisitor)
     }
 }
 
-struct Any;
+/// The serde visitor that builds a [`Json`] from any value.
+struct JsonVisitor;
 
+/// Defines the visitor's methods for scalars.
 macro_rules! scalars {
     ($($method:ident($($value:ident: $type:ty)?) => $made:expr;)*) => {$(
         fn $method<E: Error>(self $(, $value: $type)?) -> Result<Json<'de>, E> {
@@ -82,7 +98,7 @@ macro_rules! scalars {
     )*};
 }
 
-impl<'de> Visitor<'de> for Any {
+impl<'de> Visitor<'de> for JsonVisitor {
     type Value = Json<'de>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -111,9 +127,11 @@ impl<'de> Visitor<'de> for Any {
         let mut members = Vec::with_capacity(8);
         while let Some(Json::Text(key)) = access.next_key()? {
             let value = match key.as_ref() {
-                // Their digits and repeated keys are the decoder's to judge.
+                // Tool arguments stay raw, so that the decoder can validate their digits and
+                // repeated keys.
                 "arguments" | "args" | "input" => Json::Raw(access.next_value()?),
-                // How a fraction arrives if another crate turns on serde_json's `arbitrary_precision`.
+                // A fraction arrives under this key if another crate turns on serde_json's
+                // `arbitrary_precision`.
                 "$serde_json::private::Number" => {
                     return access
                         .next_value::<String>()?

@@ -1,9 +1,9 @@
-//! A schema and a tool as each API wants them in a request.
+//! Wraps a schema or a tool definition in the JSON that each provider's API expects in a request.
 
 use super::{Dialect, Schema, ToolDefinition};
 use crate::json::{Json, object};
 
-/// A wire format.
+/// A provider's wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Api {
@@ -18,7 +18,7 @@ pub enum Api {
 }
 
 impl Api {
-    /// The dialect of the API's own provider.
+    /// Returns the schema dialect of the provider that defined this API.
     #[doc(hidden)]
     pub fn dialect(self) -> Dialect {
         match self {
@@ -28,9 +28,11 @@ impl Api {
         }
     }
 
+    /// Returns the request's setting that asks for structured output in this schema.
     #[doc(hidden)]
     pub fn format(self, schema: &Schema) -> Json<'_> {
-        let (name, schema) = (schema.name(), schema.raw());
+        let name = schema.name();
+        let schema = schema.raw();
         match self {
             Self::Responses => {
                 object! { "type": "json_schema", "name": name, "strict": true, "schema": schema }
@@ -40,15 +42,18 @@ impl Api {
                 "json_schema": object! { "name": name, "strict": true, "schema": schema },
             },
             Self::Anthropic => object! { "type": "json_schema", "schema": schema },
-            Self::Gemini => {
-                object! { "responseMimeType": "application/json", "responseJsonSchema": schema }
-            }
+            Self::Gemini => object! {
+                "responseMimeType": "application/json",
+                "responseJsonSchema": schema,
+            },
         }
     }
 
+    /// Returns a tool's entry in a request. `is_strict` asks the provider to enforce its schema.
     #[doc(hidden)]
     pub fn tool(self, tool: &ToolDefinition, is_strict: bool) -> Json<'_> {
-        let (name, schema) = (tool.name(), tool.parameters().raw());
+        let name = tool.name();
+        let schema = tool.parameters().raw();
         let description = Some(tool.description()).filter(|text| !text.is_empty());
         match self {
             Self::Responses => object! {
@@ -73,9 +78,11 @@ impl Api {
                 "input_schema": schema,
                 "strict": is_strict.then_some(true),
             },
-            Self::Gemini => {
-                object! { "name": name, "description": tool.description(), "parametersJsonSchema": schema }
-            }
+            Self::Gemini => object! {
+                "name": name,
+                "description": tool.description(),
+                "parametersJsonSchema": schema,
+            },
         }
     }
 }

@@ -1,24 +1,34 @@
-//! Sorts a node's constraints into the keywords that a dialect takes and sentences for the rest.
+//! States a node's constraints: as keywords where the dialect accepts them, and otherwise as
+//! sentences for the description.
 
-use super::dialect::{Dialect, EXACT_IN_FLOAT};
+use super::dialect::{Dialect, MAX_SAFE_INTEGER};
 use crate::contract::{Form, Node};
 use crate::json::{Json, Members};
 use crate::shape::{Constraint, Num, TextForm};
 use crate::tree::Quoting;
 
-/// What the library itself says in descriptions. A demand follows "Must".
+/// The sentences that the library itself adds to descriptions. There are two sets: [`WORDING`], and
+/// a frozen one for stored hashes.
 pub(super) struct Wording {
+    /// Gives the words after "Must" for a constraint, with lengths in the given unit.
     pub(super) demand: fn(&Constraint, &str) -> Option<String>,
+    /// Gives the words after "Must" for a choice among strings.
     pub(super) one_of: fn(&[&str]) -> String,
+    /// Gives the sentence that says how to write a kind of string, such as a date.
     pub(super) note: fn(&TextForm) -> &str,
-    /// What `quoted` demands of a number, a date or a time.
+    /// The words after "Must" for `quoted` on a number, a date or a time.
     pub(super) stated: &'static str,
+    /// The words after "Must" for a `NonZero` integer.
     pub(super) not_zero: &'static str,
+    /// The words after "Must" for a map that is written as a list of entries.
     pub(super) distinct_keys: &'static str,
+    /// The sentence for free-form JSON that is written in a string.
     pub(super) any_json: &'static str,
+    /// The sentence for a field that has a serde default.
     pub(super) null_is_default: &'static str,
 }
 
+/// The wording that models are shown.
 pub(super) const WORDING: Wording = Wording {
     demand: Constraint::demand,
     one_of: Constraint::one_of,
@@ -31,8 +41,8 @@ pub(super) const WORDING: Wording = Wording {
 };
 
 impl Wording {
-    /// What null means in a field that does not take it itself.
-    pub(super) fn of_null(&self, node: &Node) -> &'static str {
+    /// Returns the sentence that explains null in an optional field whose type is not nullable.
+    pub(super) fn null_note(&self, node: &Node) -> &'static str {
         if node.is_imported {
             "Null leaves it out."
         } else {
@@ -41,16 +51,20 @@ impl Wording {
     }
 }
 
+/// A node's constraints, as a schema states them.
 #[derive(Default)]
-pub(super) struct Said {
+pub(super) struct Statement {
     pub(super) keywords: Members<'static>,
+    /// The sentences for the description.
     pub(super) notes: Vec<String>,
-    largest_number: Option<i128>,
+    /// The maximum magnitude of a number in a keyword, if the dialect has one.
+    max_number: Option<i128>,
 }
 
-impl Said {
-    fn can_say(&self, number: Num) -> bool {
-        match (self.largest_number, number) {
+impl Statement {
+    /// Returns true if a keyword may hold this number.
+    fn can_hold(&self, number: Num) -> bool {
+        match (self.max_number, number) {
             (None, _) => true,
             (Some(largest), Num::Int(int)) => (-largest..=largest).contains(&int),
             (Some(largest), float) => float.as_f64().abs() <= largest as f64,
@@ -64,27 +78,30 @@ impl Said {
             .map(|(_, value)| value)
     }
 
+    /// Sets a keyword and returns true, unless the keyword is set already.
     fn set(&mut self, keyword: &'static str, value: Json<'static>) -> bool {
-        let free = self.get(keyword).is_none();
-        if free {
+        let is_unset = self.get(keyword).is_none();
+        if is_unset {
             self.keywords.push((keyword.into(), value));
         }
-        free
+        is_unset
     }
 
-    /// Sets a bound, keeping the tighter of two. One that is too large is left out, never lowered: a model that is
-    /// held to a lower one could not write the right value.
-    fn bound(&mut self, keyword: &'static str, bound: Num) -> bool {
-        if !self.can_say(bound) {
+    /// Sets a bound, keeping the tighter of two, and returns true unless it is too large for the
+    /// dialect. Such a bound is left out and never reduced, because a model that is held to a
+    /// smaller one could not write the right value.
+    fn set_bound(&mut self, keyword: &'static str, bound: Num) -> bool {
+        if !self.can_hold(bound) {
             return false;
         }
         match self.keywords.iter_mut().find(|(name, _)| name == keyword) {
             Some((_, Json::Number(old))) => {
-                let above = match (bound, *old) {
+                let is_above = match (bound, *old) {
                     (Num::Int(new), Num::Int(old)) => new > old,
                     (new, old) => new.as_f64() > old.as_f64(),
                 };
-                if above == (keyword.starts_with("min") || keyword == "exclusiveMinimum") {
+                let is_lower_bound = keyword.starts_with("min") || keyword == "exclusiveMinimum";
+                if is_above == is_lower_bound {
                     *old = bound;
                 }
             }
@@ -93,7 +110,8 @@ impl Said {
         true
     }
 
-    fn demand(&mut self, demand: &str) {
+    /// Adds the sentence "Must `demand`.", unless it is there already.
+    fn add_demand(&mut self, demand: &str) {
         let note = format!("Must {demand}.");
         if !self.notes.contains(&note) {
             self.notes.push(note);
@@ -101,117 +119,136 @@ impl Said {
     }
 }
 
-/// With no dialect, everything is said in words.
+/// States a node's constraints for a dialect. With no dialect, as in an outline, all of them become
+/// sentences.
 pub(super) fn constraints(
     node: &Node,
     dialect: Option<Dialect>,
-    largest_number: Option<i128>,
+    max_number: Option<i128>,
     wording: &Wording,
-) -> Said {
-    let mut said = Said {
-        largest_number,
-        ..Said::default()
+) -> Statement {
+    let mut statement = Statement {
+        max_number,
+        ..Statement::default()
     };
+    // An outline writes the options as the field's type, and describes each on a line of its own.
     if let Some(dialect) = dialect {
-        type_keywords(node, dialect, &mut said);
+        add_type_keywords(node, dialect, &mut statement);
+        add_options(node, dialect, wording, &mut statement);
     }
-    options(node, dialect, wording, &mut said);
-    // llama.cpp applies one constraint to a string, and a pattern or a format wins over lengths.
-    let (lengths, others): (Vec<&crate::contract::Applied>, Vec<_>) =
-        node.applied.iter().partition(|applied| {
-            matches!(
-                applied.constraint,
-                Constraint::MinLength(_) | Constraint::MaxLength(_)
-            )
-        });
-    for applied in others
-        .into_iter()
-        .chain(lengths)
-        .filter(|applied| !matches!(applied.constraint, Constraint::OneOf(_)))
-    {
-        if !dialect.is_some_and(|dialect| {
-            applied.sent && keyword(node, &applied.constraint, dialect, &mut said)
-        }) {
-            let unit = if matches!(node.form, Form::Text(_)) {
-                "character"
-            } else {
-                "item"
-            };
-            if matches!(applied.constraint, Constraint::Quoted)
-                && node.quoting() != Some(Quoting::Text)
-            {
-                said.demand(wording.stated);
-            } else if let Some(demand) = (wording.demand)(&applied.constraint, unit) {
-                said.demand(&demand);
-            }
+
+    // Lengths go last, because llama.cpp applies one constraint to a string, and a pattern or a
+    // format wins over lengths.
+    let (lengths, others): (Vec<_>, Vec<_>) = node.applied.iter().partition(|applied| {
+        matches!(
+            applied.constraint,
+            Constraint::MinLength(_) | Constraint::MaxLength(_)
+        )
+    });
+    for applied in others.into_iter().chain(lengths) {
+        let constraint = &applied.constraint;
+        // `one_of` is among the options.
+        if matches!(constraint, Constraint::OneOf(_)) {
+            continue;
+        }
+        let is_keyword = applied.sent
+            && dialect
+                .is_some_and(|dialect| add_keyword(node, constraint, dialect, &mut statement));
+        if !is_keyword {
+            add_sentence(node, constraint, wording, &mut statement);
         }
     }
+
+    add_type_sentences(node, dialect, wording, &mut statement);
+    statement
+}
+
+/// States a constraint as a sentence.
+fn add_sentence(
+    node: &Node,
+    constraint: &Constraint,
+    wording: &Wording,
+    statement: &mut Statement,
+) {
+    let unit = match node.form {
+        Form::Text(_) => "character",
+        _ => "item",
+    };
+    if matches!(constraint, Constraint::Quoted) && node.quoting() != Some(Quoting::Text) {
+        statement.add_demand(wording.stated);
+    } else if let Some(demand) = (wording.demand)(constraint, unit) {
+        statement.add_demand(&demand);
+    }
+}
+
+/// Adds the sentences that the node's type needs, whatever its constraints are.
+fn add_type_sentences(
+    node: &Node,
+    dialect: Option<Dialect>,
+    wording: &Wording,
+    statement: &mut Statement,
+) {
+    let is_plain = dialect == Some(Dialect::Standard);
     match &node.form {
         Form::Text(form) if !(wording.note)(form).is_empty() => {
-            said.notes.insert(0, (wording.note)(form).to_owned())
+            statement.notes.insert(0, (wording.note)(form).to_owned());
         }
         Form::Int {
             nonzero: true, min, ..
-        } if *min < 0 || said.get("minimum").is_none() => said.demand(wording.not_zero),
-        Form::Json if dialect != Some(Dialect::Standard) => {
-            said.notes.push(wording.any_json.into())
+        } if *min < 0 || statement.get("minimum").is_none() => {
+            statement.add_demand(wording.not_zero)
         }
-        Form::Map { .. } if dialect != Some(Dialect::Standard) => {
-            said.demand(wording.distinct_keys)
-        }
+        Form::Json if !is_plain => statement.notes.push(wording.any_json.into()),
+        Form::Map { .. } if !is_plain => statement.add_demand(wording.distinct_keys),
         _ => {}
     }
-    said
 }
 
-fn type_keywords(node: &Node, dialect: Dialect, said: &mut Said) {
+/// Adds the keywords that follow from the node's type: an integer's range, or a string's format.
+fn add_type_keywords(node: &Node, dialect: Dialect, statement: &mut Statement) {
     match node.form {
         // Each bound adds states to Gemini's grammar, so it gets only those that the user wrote.
         Form::Int { min, max, .. } if dialect.takes_int_bounds() && dialect != Dialect::Gemini => {
             // The embedded model's grammars hold bounds as floats.
-            let reach = if dialect == Dialect::Local {
-                EXACT_IN_FLOAT
+            let limit = if dialect == Dialect::Local {
+                MAX_SAFE_INTEGER
             } else {
                 i128::MAX
             };
-            said.bound("minimum", Num::Int(min.max(-reach)));
-            said.bound("maximum", Num::Int(max.min(reach)));
+            statement.set_bound("minimum", Num::Int(min.max(-limit)));
+            statement.set_bound("maximum", Num::Int(max.min(limit)));
         }
         Form::Text(form) => {
             if let Some(format) = form.format.filter(|format| dialect.takes_format(format)) {
-                said.set("format", Json::string(format));
+                statement.set("format", Json::string(format));
             }
         }
         _ => {}
     }
 }
 
-fn options(node: &Node, dialect: Option<Dialect>, wording: &Wording, said: &mut Said) {
+/// States the strings that a node allows, as `enum` or in a sentence, with their descriptions.
+fn add_options(node: &Node, dialect: Dialect, wording: &Wording, statement: &mut Statement) {
     let Some(options) = node.options() else {
         return;
     };
-    let listed = node.choices.is_some()
+
+    let is_sent = node.choices.is_some()
         || matches!(node.form, Form::Choice(_))
         || node
             .applied
             .iter()
             .any(|applied| applied.sent && matches!(applied.constraint, Constraint::OneOf(_)));
-    match dialect {
-        // An outline writes the options as the field's type.
-        None => {}
-        Some(dialect) if listed && options.iter().all(|option| dialect.takes_option(option)) => {
-            said.set(
-                "enum",
-                Json::List(options.iter().copied().map(Json::string).collect()),
-            );
-        }
-        Some(_) => said.demand(&(wording.one_of)(&options)),
+    if is_sent && options.iter().all(|option| dialect.takes_option(option)) {
+        let options = options.iter().copied().map(Json::string).collect();
+        statement.set("enum", Json::List(options));
+    } else {
+        statement.add_demand(&(wording.one_of)(&options));
     }
-    // An outline also gives each option's description a line of its own.
-    said.notes
-        .extend(dialect.iter().flat_map(|_| option_docs(node)));
+    statement.notes.extend(option_docs(node));
 }
 
+/// Returns one line for each option that has a description.
 pub(super) fn option_docs(node: &Node) -> Vec<String> {
     node.described_options()
         .into_iter()
@@ -219,82 +256,107 @@ pub(super) fn option_docs(node: &Node) -> Vec<String> {
         .collect()
 }
 
-/// Says a constraint as a keyword, and tells whether that says all of it.
-fn keyword(node: &Node, constraint: &Constraint, dialect: Dialect, said: &mut Said) -> bool {
+/// States a constraint as a keyword if the dialect has one. Returns true if that expresses all of
+/// the constraint, so that it needs no sentence.
+fn add_keyword(
+    node: &Node,
+    constraint: &Constraint,
+    dialect: Dialect,
+    statement: &mut Statement,
+) -> bool {
     let form = &node.form;
-    let int = |keyword, bound, said: &mut Said| {
-        dialect.takes_int_bounds() && said.bound(keyword, Num::Int(bound))
+    let int = |keyword, bound, statement: &mut Statement| {
+        dialect.takes_int_bounds() && statement.set_bound(keyword, Num::Int(bound))
     };
-    let format = |format, said: &mut Said| {
-        dialect.takes_format(format) && said.set("format", Json::string(format))
+    let format = |format, statement: &mut Statement| {
+        dialect.takes_format(format) && statement.set("format", Json::string(format))
     };
+
     match (form, constraint) {
         (Form::Text(_), _) if constraint.text_bound().is_some() => false,
-        (Form::Int { .. }, Constraint::Min(Num::Int(min))) => int("minimum", *min, said),
-        (Form::Int { .. }, Constraint::Max(Num::Int(max))) => int("maximum", *max, said),
+        (Form::Int { .. }, Constraint::Min(Num::Int(min))) => int("minimum", *min, statement),
+        (Form::Int { .. }, Constraint::Max(Num::Int(max))) => int("maximum", *max, statement),
         (Form::Int { .. }, Constraint::Above(Num::Int(min))) => {
-            int("minimum", min.saturating_add(1), said)
+            int("minimum", min.saturating_add(1), statement)
         }
         (Form::Int { .. }, Constraint::Below(Num::Int(max))) => {
-            int("maximum", max.saturating_sub(1), said)
+            int("maximum", max.saturating_sub(1), statement)
         }
-        (_, Constraint::Min(min)) => dialect.takes_float_bounds() && said.bound("minimum", *min),
-        (_, Constraint::Max(max)) => dialect.takes_float_bounds() && said.bound("maximum", *max),
+        (_, Constraint::Min(min)) => {
+            dialect.takes_float_bounds() && statement.set_bound("minimum", *min)
+        }
+        (_, Constraint::Max(max)) => {
+            dialect.takes_float_bounds() && statement.set_bound("maximum", *max)
+        }
         (_, Constraint::Above(_) | Constraint::Below(_))
             if !dialect.takes_float_bounds() || dialect == Dialect::Gemini =>
         {
             false
         }
-        (_, Constraint::Above(min)) => said.bound("exclusiveMinimum", *min),
-        (_, Constraint::Below(max)) => said.bound("exclusiveMaximum", *max),
-        (_, Constraint::MinLength(length) | Constraint::MaxLength(length)) => {
-            let is_minimum = matches!(constraint, Constraint::MinLength(_));
-            let outranked = dialect == Dialect::LlamaCpp
-                && (said.get("pattern").is_some() || said.get("format").is_some());
-            let (taken, [min, max]) = match form {
-                Form::Text(_) => (
-                    dialect.takes_text_length(*length) && !outranked,
-                    ["minLength", "maxLength"],
-                ),
-                Form::Map { .. } if dialect == Dialect::Standard => {
-                    (true, ["minProperties", "maxProperties"])
-                }
-                _ => (
-                    dialect.takes_item_count(*length, is_minimum),
-                    ["minItems", "maxItems"],
-                ),
-            };
-            taken
-                && said.bound(
-                    if is_minimum { min } else { max },
-                    Num::Int((*length).into()),
-                )
+        (_, Constraint::Above(min)) => statement.set_bound("exclusiveMinimum", *min),
+        (_, Constraint::Below(max)) => statement.set_bound("exclusiveMaximum", *max),
+        (_, Constraint::MinLength(min)) => add_length_keyword(form, *min, true, dialect, statement),
+        (_, Constraint::MaxLength(max)) => {
+            add_length_keyword(form, *max, false, dialect, statement)
         }
         (_, Constraint::OneOfInts(options)) => {
-            options.iter().all(|option| said.can_say(Num::Int(*option)))
-                && said.set(
+            options
+                .iter()
+                .all(|option| statement.can_hold(Num::Int(*option)))
+                && statement.set(
                     "enum",
                     Json::List(options.iter().copied().map(Json::int).collect()),
                 )
         }
         (_, Constraint::Pattern(pattern)) => {
-            dialect.takes_pattern(pattern) && said.set("pattern", Json::string(pattern.source()))
+            dialect.takes_pattern(pattern)
+                && statement.set("pattern", Json::string(pattern.source()))
         }
-        (_, Constraint::Email) => format("email", said),
-        (_, Constraint::AnyUrl) => format("uri", said),
+        (_, Constraint::Email) => format("email", statement),
+        (_, Constraint::AnyUrl) => format("uri", statement),
         (_, Constraint::Unique) => {
-            dialect == Dialect::Standard && said.set("uniqueItems", Json::Bool(true))
+            dialect == Dialect::Standard && statement.set("uniqueItems", Json::Bool(true))
         }
+        // The format cannot restrict the scheme or the host, so a sentence is needed too.
         (_, Constraint::Url(_)) => {
-            format("uri", said);
+            format("uri", statement);
             false
         }
         (_, Constraint::Quoted) if dialect == Dialect::Local => {
             if let Some(quoting) = node.quoting().filter(|quoting| *quoting != Quoting::Text) {
-                said.set("x-quoted-as", quoting.name().into());
+                statement.set("x-quoted-as", quoting.name().into());
             }
-            said.set("x-quoted", Json::Bool(true))
+            statement.set("x-quoted", Json::Bool(true))
         }
         _ => false,
     }
+}
+
+/// States a minimum or a maximum length as a keyword, and returns true if the dialect accepts it.
+fn add_length_keyword(
+    form: &Form,
+    length: u64,
+    is_minimum: bool,
+    dialect: Dialect,
+    statement: &mut Statement,
+) -> bool {
+    let (is_accepted, [min, max]) = match form {
+        Form::Text(_) => {
+            let is_overridden = dialect == Dialect::LlamaCpp
+                && (statement.get("pattern").is_some() || statement.get("format").is_some());
+            (
+                dialect.takes_text_length(length) && !is_overridden,
+                ["minLength", "maxLength"],
+            )
+        }
+        Form::Map { .. } if dialect == Dialect::Standard => {
+            (true, ["minProperties", "maxProperties"])
+        }
+        _ => (
+            dialect.takes_item_count(length, is_minimum),
+            ["minItems", "maxItems"],
+        ),
+    };
+    let keyword = if is_minimum { min } else { max };
+    is_accepted && statement.set_bound(keyword, Num::Int(length.into()))
 }

@@ -1,8 +1,11 @@
+//! The dialects of JSON Schema, and which keywords each one accepts.
+
 use serde::{Deserialize, Serialize};
 
 use crate::shape::Pattern;
 
-/// The subset of JSON Schema that a consumer takes. A constraint that a dialect lacks moves into the description.
+/// The subset of JSON Schema that a provider accepts. A constraint that a dialect lacks moves into
+/// the description.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -19,18 +22,20 @@ pub enum Dialect {
     LlamaCpp,
     /// The embedded model, which also enforces `quoted`.
     Local,
-    /// JSON Schema 2020-12 of the plain serde form, with nothing lowered.
+    /// JSON Schema 2020-12 of the plain serde form, with nothing rewritten for a strict mode.
     Standard,
 }
 
-/// The largest integer that a float holds exactly.
-pub(super) const EXACT_IN_FLOAT: i128 = (1 << 53) - 1;
-/// llama.cpp refuses or ignores a longer repetition.
-const LLAMA_CPP_REPEATS: u64 = 2000;
-/// Anthropic refuses large ranges without saying how large.
-const ANTHROPIC_REPEATS: u32 = 100;
+/// The largest integer up to which an `f64` holds every integer exactly.
+pub(super) const MAX_SAFE_INTEGER: i128 = (1 << 53) - 1;
+/// The repetition count from which llama.cpp rejects or ignores a repetition.
+const LLAMA_CPP_REPEAT_LIMIT: u64 = 2000;
+/// The maximum repetition count in a pattern for Anthropic, which rejects large ranges without
+/// saying how large.
+const MAX_ANTHROPIC_REPEATS: u32 = 100;
 
 impl Dialect {
+    /// The number of dialects, for arrays that are indexed by dialect.
     pub(super) const COUNT: usize = Self::Standard as usize + 1;
 
     pub(super) fn takes_float_bounds(self) -> bool {
@@ -44,60 +49,66 @@ impl Dialect {
         self == Self::LlamaCpp || self.takes_float_bounds()
     }
 
-    /// The largest number that a keyword may hold.
-    pub(super) fn largest_number(self) -> Option<i128> {
+    /// Returns the maximum magnitude of a number in a keyword, if the dialect has one.
+    pub(super) fn max_number(self) -> Option<i128> {
         match self {
             Self::Local | Self::Standard => None,
             Self::LlamaCpp => Some(i128::from(i64::MAX) - 1),
-            _ => Some(EXACT_IN_FLOAT),
+            _ => Some(MAX_SAFE_INTEGER),
         }
     }
 
+    /// Returns true if `minLength` or `maxLength` may have this value.
     pub(super) fn takes_text_length(self, length: u64) -> bool {
         match self {
-            Self::LlamaCpp => length < LLAMA_CPP_REPEATS,
+            Self::LlamaCpp => length < LLAMA_CPP_REPEAT_LIMIT,
             _ => matches!(self, Self::OpenAi | Self::Local | Self::Standard),
         }
     }
 
+    /// Returns true if `minItems`, or else `maxItems`, may have this value.
     pub(super) fn takes_item_count(self, count: u64, is_minimum: bool) -> bool {
         match self {
             Self::OpenAiFineTuned => false,
-            // Gemini unrolls counts into a grammar, under an unstated budget that a request's schemas share.
+            // Gemini unrolls counts into a grammar, under an unstated budget that a request's
+            // schemas share.
             Self::Anthropic | Self::Gemini => is_minimum && count <= 1,
-            Self::LlamaCpp => count < LLAMA_CPP_REPEATS,
+            Self::LlamaCpp => count < LLAMA_CPP_REPEAT_LIMIT,
             _ => true,
         }
     }
 
     pub(super) fn takes_format(self, format: &str) -> bool {
-        let dated = matches!(format, "date-time" | "date" | "time");
+        let is_date_or_time = matches!(format, "date-time" | "date" | "time");
         match self {
             Self::OpenAi | Self::Local => format != "uri",
             Self::OpenAiFineTuned => false,
-            Self::Gemini => dated,
-            Self::LlamaCpp => dated || format == "uuid",
+            Self::Gemini => is_date_or_time,
+            Self::LlamaCpp => is_date_or_time || format == "uuid",
             Self::Anthropic | Self::Standard => true,
         }
     }
 
     pub(super) fn takes_pattern(self, pattern: &Pattern) -> bool {
-        let traits = &pattern.traits;
-        !traits.rust_only
+        let features = &pattern.features;
+        !features.rust_only
             && match self {
                 Self::OpenAi | Self::Standard => true,
                 Self::OpenAiFineTuned | Self::Gemini => false,
-                Self::Local => !traits.word_boundary,
-                Self::Anthropic => !traits.word_boundary && traits.repeats <= ANTHROPIC_REPEATS,
+                Self::Local => !features.word_boundary,
+                Self::Anthropic => {
+                    !features.word_boundary && features.repeats <= MAX_ANTHROPIC_REPEATS
+                }
                 Self::LlamaCpp => {
-                    traits.anchored
-                        && !traits.word_boundary
-                        && !traits.shorthand
-                        && u64::from(traits.repeats) < LLAMA_CPP_REPEATS
+                    features.anchored
+                        && !features.word_boundary
+                        && !features.whitespace_class
+                        && u64::from(features.repeats) < LLAMA_CPP_REPEAT_LIMIT
                 }
             }
     }
 
+    /// Returns true if this string may be a value of `enum`.
     pub(super) fn takes_option(self, option: &str) -> bool {
         !(matches!(self, Self::OpenAi | Self::OpenAiFineTuned) && option.contains(['"', '\n']))
     }

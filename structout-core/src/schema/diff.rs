@@ -1,4 +1,4 @@
-//! Compares two saved schemas.
+//! Compares two saved schemas, and says which changes break compatibility.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeSet, HashSet};
@@ -19,40 +19,28 @@ pub struct Diff {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// Where it is, such as `items[].price`. Empty for the root.
+    /// The path of the changed part, such as `items[].price`. It is empty for the root.
     pub path: String,
-    /// What changed.
+    /// A description of the change.
     pub what: String,
-    /// A program built on the old type may be unable to read new values.
+    /// True if a program built on the old type may be unable to read new values.
     pub breaks_old_readers: bool,
-    /// The new type may be unable to read values that were stored with the old one.
+    /// True if the new type may be unable to read values that were stored with the old one.
     pub breaks_old_data: bool,
 }
 
-/// One of the two texts is not a JSON Schema.
+/// The error from [`diff`] when one of the two texts is not a JSON Schema.
 #[derive(Clone, Debug)]
 pub struct DiffError(String);
 
 /// Compares two schemas of the same dialect, given as JSON text. A saved tool definition works too.
 ///
 /// # Errors
-/// If either is not a JSON object.
+/// Fails if either text is not a JSON object.
 pub fn diff(old: &str, new: &str) -> Result<Diff, DiffError> {
-    let read = |which, text: &str| match serde_json::from_str::<Value>(
-        text.trim_start_matches('\u{feff}'),
-    ) {
-        Ok(json) if json.is_object() => Ok(json
-            .pointer("/function/parameters")
-            .cloned()
-            .unwrap_or(json)),
-        Ok(_) => Err(DiffError(format!(
-            "the {which} schema is not a JSON object"
-        ))),
-        Err(error) => Err(DiffError(format!(
-            "the {which} schema is not JSON: {error}"
-        ))),
-    };
-    let (old, new) = (read("old", old)?, read("new", new)?);
+    let old = parse_schema("old", old)?;
+    let new = parse_schema("new", new)?;
+
     let mut differ = Differ {
         old: &old,
         new: &new,
@@ -64,8 +52,23 @@ pub fn diff(old: &str, new: &str) -> Result<Diff, DiffError> {
     Ok(differ.diff)
 }
 
+/// Parses a schema, or takes it out of a tool definition. `which` names the text in an error.
+fn parse_schema(which: &str, text: &str) -> Result<Value, DiffError> {
+    let json: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| DiffError(format!("the {which} schema is not JSON: {error}")))?;
+    if !json.is_object() {
+        return Err(DiffError(format!(
+            "the {which} schema is not a JSON object"
+        )));
+    }
+    Ok(json
+        .pointer("/function/parameters")
+        .cloned()
+        .unwrap_or(json))
+}
+
 impl Diff {
-    /// Whether any change breaks old readers or old data.
+    /// Returns true if any change breaks old readers or old data.
     pub fn is_breaking(&self) -> bool {
         self.changes
             .iter()
@@ -73,28 +76,65 @@ impl Diff {
     }
 }
 
-/// Which values a change adds or takes away.
+/// How a change alters the set of allowed values.
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
     Neither,
+    /// More values are allowed, which breaks old readers.
     Widens,
+    /// Fewer values are allowed, which breaks old data.
     Narrows,
     Both,
 }
 
+impl Effect {
+    fn new(widens: bool, narrows: bool) -> Self {
+        match (widens, narrows) {
+            (false, false) => Self::Neither,
+            (true, false) => Self::Widens,
+            (false, true) => Self::Narrows,
+            (true, true) => Self::Both,
+        }
+    }
+}
+
+/// Walks two schemas side by side and collects their differences.
 struct Differ<'a> {
+    /// The root of the old schema, in which its references are resolved.
     old: &'a Value,
+    /// The root of the new schema.
     new: &'a Value,
+    /// The pairs of branches that have been compared, so that recursive schemas end.
     seen: HashSet<(*const Value, *const Value)>,
     depth: usize,
     diff: Diff,
 }
 
+/// The depth past which schemas are not compared, and are reported as changed.
 const MAX_DEPTH: usize = 256;
 
-/// The alternatives of a schema, with references followed.
+const LOWER_BOUNDS: [&str; 5] = [
+    "minimum",
+    "exclusiveMinimum",
+    "minLength",
+    "minItems",
+    "minProperties",
+];
+const UPPER_BOUNDS: [&str; 5] = [
+    "maximum",
+    "exclusiveMaximum",
+    "maxLength",
+    "maxItems",
+    "maxProperties",
+];
+/// The compared keywords that are not bounds.
+const OTHER_CONSTRAINTS: [&str; 5] = ["pattern", "format", "uniqueItems", "const", "enum"];
+
+/// Returns the alternatives of a schema, with references followed and `anyOf` expanded.
 fn branches<'a>(schema: &'a Value, root: &'a Value) -> Vec<&'a Value> {
-    let (mut found, mut pending, mut seen) = (Vec::new(), vec![schema], HashSet::new());
+    let mut found = Vec::new();
+    let mut pending = vec![schema];
+    let mut seen = HashSet::new();
     while let Some(schema) = pending.pop() {
         let target = schema["$ref"]
             .as_str()
@@ -109,13 +149,37 @@ fn branches<'a>(schema: &'a Value, root: &'a Value) -> Vec<&'a Value> {
     found
 }
 
-/// The lines of a description that state constraints, or the others.
+/// Pairs each old branch with the new one that has the same label, and leaves the unpaired
+/// branches in the two lists. If each side has one branch besides null, those two always pair.
+fn take_pairs<'a>(
+    old: &mut Vec<&'a Value>,
+    new: &mut Vec<&'a Value>,
+) -> Vec<(&'a Value, &'a Value)> {
+    let is_not_null = |branch: &Value| branch["type"] != "null";
+    let has_one = |branches: &[&Value]| branches.iter().filter(|one| is_not_null(one)).count() == 1;
+    let is_one_to_one = has_one(old) && has_one(new);
+
+    let mut pairs = Vec::new();
+    for was in std::mem::take(old) {
+        let is_partner = |is: &&Value| {
+            label(was) == label(is) || (is_one_to_one && is_not_null(was) && is_not_null(is))
+        };
+        match new.iter().position(is_partner) {
+            Some(index) => pairs.push((was, new.remove(index))),
+            None => old.push(was),
+        }
+    }
+    pairs
+}
+
+/// Iterates over the lines of a description that state constraints if `demands` is true, and over
+/// the other lines if it is false.
 fn sentences(schema: &Value, demands: bool) -> impl Iterator<Item = &str> {
     let lines = schema["description"].as_str().unwrap_or_default().lines();
     lines.filter(move |line| line.starts_with("Must ") == demands)
 }
 
-fn names(schema: &Value) -> BTreeSet<&str> {
+fn property_names(schema: &Value) -> BTreeSet<&str> {
     schema["properties"]
         .as_object()
         .into_iter()
@@ -124,27 +188,60 @@ fn names(schema: &Value) -> BTreeSet<&str> {
         .collect()
 }
 
-/// What tells a branch from the others of its union: its type, and its tag or its fields.
+/// Returns what tells a branch from the others of its union: its tag, or else its fields' names,
+/// or else its type.
 fn label(schema: &Value) -> String {
-    let mut properties = schema["properties"].as_object().into_iter().flatten();
-    match properties.find_map(|(name, property)| {
-        Some((
-            name,
-            property["enum"]
-                .as_array()
-                .filter(|options| options.len() == 1)?,
-        ))
-    }) {
-        Some((name, options)) => format!("{name} = {}", options[0]),
-        None if schema["properties"].is_object() => {
-            format!("object {{{}}}", Vec::from_iter(names(schema)).join(", "))
+    let Some(properties) = schema["properties"].as_object() else {
+        return schema["type"].as_str().unwrap_or("any value").to_owned();
+    };
+    for (name, property) in properties {
+        if let Some([tag]) = property["enum"].as_array().map(Vec::as_slice) {
+            return format!("{name} = {tag}");
         }
-        None => schema["type"].as_str().unwrap_or("any value").to_owned(),
+    }
+    format!(
+        "object {{{}}}",
+        Vec::from_iter(property_names(schema)).join(", ")
+    )
+}
+
+/// Returns true if `required` lists the property.
+fn is_required(schema: &Value, name: &str) -> bool {
+    schema["required"]
+        .as_array()
+        .is_some_and(|required| required.iter().any(|field| field == name))
+}
+
+/// Returns true if the property is required and cannot be null, so that serde needs a value.
+fn needs_value(schema: &Value, root: &Value, name: &str) -> bool {
+    is_required(schema, name)
+        && branches(&schema["properties"][name], root)
+            .iter()
+            .all(|branch| branch["type"] != "null")
+}
+
+/// Returns true if the type has `deny_unknown_fields`. Strict dialects close every object whatever
+/// serde does, so only the standard dialect, which has `$schema`, shows this.
+fn denies_unknown(schema: &Value, root: &Value) -> bool {
+    root["$schema"].is_string() && schema["additionalProperties"] == false
+}
+
+/// Returns the effect of changing a keyword's value. A change of anything but a bound's size can
+/// both allow and forbid values.
+fn effect_of_change(keyword: &str, was: &Value, is: &Value) -> Effect {
+    let (Some(was), Some(is)) = (was.as_f64(), is.as_f64()) else {
+        return Effect::Both;
+    };
+    match is.partial_cmp(&was) {
+        None | Some(Ordering::Equal) => Effect::Both,
+        Some(order) if order.is_gt() == LOWER_BOUNDS.contains(&keyword) => Effect::Narrows,
+        Some(_) => Effect::Widens,
     }
 }
 
 impl<'a> Differ<'a> {
-    fn note(&mut self, path: &str, what: String, effect: Effect) {
+    /// Adds a change to the diff.
+    fn record(&mut self, path: &str, what: String, effect: Effect) {
         self.diff.changes.push(Change {
             path: path.to_owned(),
             what,
@@ -153,66 +250,55 @@ impl<'a> Differ<'a> {
         });
     }
 
+    /// Compares two schemas at `path`, each of which may be a union or a reference.
     fn compare(&mut self, old: &'a Value, new: &'a Value, path: &str) {
-        self.descriptions(old, new, path);
-        self.demands(old, new, path);
+        self.compare_descriptions(old, new, path);
+        self.compare_demands(old, new, path);
         if self.depth == MAX_DEPTH {
-            return self.note(
+            return self.record(
                 path,
                 format!("nested over {MAX_DEPTH} deep, and not compared"),
                 Effect::Both,
             );
         }
-        let (mut removed, mut added) = (branches(old, self.old), branches(new, self.new));
-        let solid = |branches: &[&Value]| {
-            branches
-                .iter()
-                .filter(|branch| branch["type"] != "null")
-                .count()
-        };
-        let lone = solid(&removed) == 1 && solid(&added) == 1;
-        let mut pairs = Vec::new();
-        removed.retain(|old| {
-            let partner = |new: &&Value| {
-                label(old) == label(new) || (lone && old["type"] != "null" && new["type"] != "null")
-            };
-            added
-                .iter()
-                .position(partner)
-                .map(|at| pairs.push((*old, added.remove(at))))
-                .is_none()
-        });
-        removed.into_iter().for_each(|gone| {
-            self.note(
+
+        let mut removed = branches(old, self.old);
+        let mut added = branches(new, self.new);
+        let pairs = take_pairs(&mut removed, &mut added);
+        for branch in removed {
+            let what = format!("no longer allows {}", label(branch));
+            self.record(path, what, Effect::Narrows);
+        }
+        for branch in added {
+            self.record(
                 path,
-                format!("no longer allows {}", label(gone)),
-                Effect::Narrows,
-            )
-        });
-        added.into_iter().for_each(|fresh| {
-            self.note(path, format!("now allows {}", label(fresh)), Effect::Widens)
-        });
+                format!("now allows {}", label(branch)),
+                Effect::Widens,
+            );
+        }
+
         self.depth += 1;
         for (was, is) in pairs {
             if !self.seen.insert((was, is)) {
                 continue;
             }
             if !std::ptr::eq(was, old) && !std::ptr::eq(is, new) {
-                self.descriptions(was, is, path);
+                self.compare_descriptions(was, is, path);
             }
-            self.branch(was, is, path);
+            self.compare_branch(was, is, path);
         }
         self.depth -= 1;
     }
 
-    fn descriptions(&mut self, old: &Value, new: &Value, path: &str) {
+    fn compare_descriptions(&mut self, old: &Value, new: &Value, path: &str) {
         if !sentences(old, false).eq(sentences(new, false)) {
-            self.note(path, "the description changed".into(), Effect::Neither);
+            self.record(path, "the description changed".into(), Effect::Neither);
         }
     }
 
-    /// Constraints that the dialect has no keyword for. A changed one shows as one removed and one added.
-    fn demands(&mut self, old: &'a Value, new: &'a Value, path: &str) {
+    /// Compares the constraints that descriptions state because the dialect has no keyword for
+    /// them. A changed one shows as one removed and one added.
+    fn compare_demands(&mut self, old: &'a Value, new: &'a Value, path: &str) {
         let all = |schema: &'a Value, root: &'a Value| -> BTreeSet<&'a str> {
             branches(schema, root)
                 .into_iter()
@@ -220,34 +306,41 @@ impl<'a> Differ<'a> {
                 .flat_map(|part| sentences(part, true))
                 .collect()
         };
-        let (was, is) = (all(old, self.old), all(new, self.new));
-        was.difference(&is)
-            .for_each(|gone| self.note(path, format!("{gone:?} was removed"), Effect::Widens));
-        is.difference(&was)
-            .for_each(|fresh| self.note(path, format!("{fresh:?} was added"), Effect::Narrows));
+        let was = all(old, self.old);
+        let is = all(new, self.new);
+
+        for removed in was.difference(&is) {
+            self.record(path, format!("{removed:?} was removed"), Effect::Widens);
+        }
+        for added in is.difference(&was) {
+            self.record(path, format!("{added:?} was added"), Effect::Narrows);
+        }
     }
 
-    fn branch(&mut self, old: &'a Value, new: &'a Value, path: &str) {
+    /// Compares two paired branches, and the schemas inside them.
+    fn compare_branch(&mut self, old: &'a Value, new: &'a Value, path: &str) {
         if old["type"] != new["type"] {
             let effect = match (old["type"].as_str(), new["type"].as_str()) {
                 (Some("integer"), Some("number")) | (_, None) => Effect::Widens,
                 (Some("number"), Some("integer")) | (None, _) => Effect::Narrows,
                 _ => Effect::Both,
             };
-            return self.note(
+            return self.record(
                 path,
                 format!("the type changed from {} to {}", old["type"], new["type"]),
                 effect,
             );
         }
-        self.keywords(old, new, path);
-        self.properties(old, new, path);
+
+        self.compare_keywords(old, new, path);
+        self.compare_properties(old, new, path);
+
         for (keyword, step) in [
             ("items", "[]"),
             ("additionalProperties", "[]"),
             ("propertyNames", "[key]"),
         ] {
-            let open = |schema: &'a Value| {
+            let subschema = |schema: &'a Value| {
                 if schema[keyword].is_object() {
                     &schema[keyword]
                 } else {
@@ -255,67 +348,46 @@ impl<'a> Differ<'a> {
                 }
             };
             if old[keyword].is_object() || new[keyword].is_object() {
-                self.compare(open(old), open(new), &format!("{path}{step}"));
+                self.compare(subschema(old), subschema(new), &format!("{path}{step}"));
             }
         }
+
         let members = |schema: &'a Value| schema["prefixItems"].as_array().into_iter().flatten();
-        for (at, (old, new)) in members(old).zip(members(new)).enumerate() {
-            self.compare(old, new, &format!("{path}[{at}]"));
+        for (index, (old, new)) in members(old).zip(members(new)).enumerate() {
+            self.compare(old, new, &format!("{path}[{index}]"));
         }
     }
 
-    fn keywords(&mut self, old: &Value, new: &Value, path: &str) {
-        const LOWER: [&str; 5] = [
-            "minimum",
-            "exclusiveMinimum",
-            "minLength",
-            "minItems",
-            "minProperties",
-        ];
-        const UPPER: [&str; 5] = [
-            "maximum",
-            "exclusiveMaximum",
-            "maxLength",
-            "maxItems",
-            "maxProperties",
-        ];
-        for keyword in LOWER.into_iter().chain(UPPER).chain([
-            "pattern",
-            "format",
-            "uniqueItems",
-            "const",
-            "enum",
-        ]) {
-            let (was, is) = (&old[keyword], &new[keyword]);
+    /// Compares the constraints that are stated as keywords.
+    fn compare_keywords(&mut self, old: &Value, new: &Value, path: &str) {
+        for keyword in [LOWER_BOUNDS, UPPER_BOUNDS, OTHER_CONSTRAINTS]
+            .into_iter()
+            .flatten()
+        {
+            let was = &old[keyword];
+            let is = &new[keyword];
             match (was, is) {
                 _ if was == is => {}
-                // A saved schema may spell out a 64-bit integer's own bounds, which strict dialects now leave out.
+                // A schema saved by an earlier release may state a 64-bit integer's own bounds,
+                // which strict dialects leave out.
                 (_, Value::Null) if *was == u64::MAX || *was == i64::MAX || *was == i64::MIN => {}
                 (Value::Null, _) => {
-                    self.note(path, format!("{keyword} {is} was added"), Effect::Narrows)
+                    self.record(path, format!("{keyword} {is} was added"), Effect::Narrows)
                 }
                 (_, Value::Null) => {
-                    self.note(path, format!("{keyword} {was} was removed"), Effect::Widens)
+                    self.record(path, format!("{keyword} {was} was removed"), Effect::Widens)
                 }
                 (Value::Array(was), Value::Array(is)) => {
-                    for gone in was.iter().filter(|option| !is.contains(option)) {
-                        self.note(path, format!("no longer allows {gone}"), Effect::Narrows);
+                    for removed in was.iter().filter(|option| !is.contains(option)) {
+                        self.record(path, format!("no longer allows {removed}"), Effect::Narrows);
                     }
-                    for fresh in is.iter().filter(|option| !was.contains(option)) {
-                        self.note(path, format!("now allows {fresh}"), Effect::Widens);
+                    for added in is.iter().filter(|option| !was.contains(option)) {
+                        self.record(path, format!("now allows {added}"), Effect::Widens);
                     }
                 }
                 _ => {
-                    let effect = match was
-                        .as_f64()
-                        .zip(is.as_f64())
-                        .and_then(|(was, is)| is.partial_cmp(&was))
-                    {
-                        None | Some(Ordering::Equal) => Effect::Both,
-                        Some(order) if order.is_gt() == LOWER.contains(&keyword) => Effect::Narrows,
-                        Some(_) => Effect::Widens,
-                    };
-                    self.note(
+                    let effect = effect_of_change(keyword, was, is);
+                    self.record(
                         path,
                         format!("{keyword} changed from {was} to {is}"),
                         effect,
@@ -325,62 +397,42 @@ impl<'a> Differ<'a> {
         }
     }
 
-    fn properties(&mut self, old: &'a Value, new: &'a Value, path: &str) {
-        let needs = |schema: &Value, root, name: &str| {
-            schema["required"]
-                .as_array()
-                .is_some_and(|required| required.iter().any(|field| field == name))
-                && branches(&schema["properties"][name], root)
-                    .iter()
-                    .all(|branch| branch["type"] != "null")
-        };
-        // Strict dialects close every object, while serde ignores unknown fields unless it is told not to.
-        let denies = |schema: &Value, root: &Value| {
-            root["$schema"].is_string() && schema["additionalProperties"] == false
-        };
-        let effect = |readers, data| match (readers, data) {
-            (false, false) => Effect::Neither,
-            (true, false) => Effect::Widens,
-            (false, true) => Effect::Narrows,
-            (true, true) => Effect::Both,
-        };
-        let required = |schema: &Value, name: &str| {
-            schema["required"]
-                .as_array()
-                .is_some_and(|all| all.iter().any(|field| field == name))
-        };
-        for name in names(old).union(&names(new)) {
+    /// Compares the properties of two objects.
+    fn compare_properties(&mut self, old: &'a Value, new: &'a Value, path: &str) {
+        let old_denies = denies_unknown(old, self.old);
+        let new_denies = denies_unknown(new, self.new);
+
+        for name in property_names(old).union(&property_names(new)) {
             let path = if path.is_empty() {
                 (*name).to_owned()
             } else {
                 format!("{path}.{name}")
             };
+            let old_needs = needs_value(old, self.old, name);
+            let new_needs = needs_value(new, self.new, name);
+
             match (old["properties"].get(name), new["properties"].get(name)) {
                 (Some(was), Some(is)) => {
-                    let (before, after) = (needs(old, self.old, name), needs(new, self.new, name));
-                    if required(old, name) != required(new, name) && before != after {
-                        self.note(
-                            &path,
-                            format!("is {} required", if after { "now" } else { "no longer" }),
-                            effect(before, after),
-                        );
+                    if is_required(old, name) != is_required(new, name) && old_needs != new_needs {
+                        let when = if new_needs { "now" } else { "no longer" };
+                        let effect = Effect::new(old_needs, new_needs);
+                        self.record(&path, format!("is {when} required"), effect);
                     }
                     self.compare(was, is, &path);
                 }
-                (None, _) => self.note(
-                    &path,
-                    "the field was added".into(),
-                    effect(denies(old, self.old), needs(new, self.new, name)),
-                ),
-                (_, None) => self.note(
-                    &path,
-                    "the field was removed".into(),
-                    effect(needs(old, self.old, name), denies(new, self.new)),
-                ),
+                (None, _) => {
+                    let effect = Effect::new(old_denies, new_needs);
+                    self.record(&path, "the field was added".into(), effect);
+                }
+                (_, None) => {
+                    let effect = Effect::new(old_needs, new_denies);
+                    self.record(&path, "the field was removed".into(), effect);
+                }
             }
         }
-        if denies(old, self.old) != denies(new, self.new) {
-            self.note(
+
+        if old_denies != new_denies {
+            self.record(
                 path,
                 "`deny_unknown_fields` changed".into(),
                 Effect::Neither,
@@ -397,16 +449,12 @@ impl fmt::Display for Change {
             (false, true) => "breaks old data",
             (true, true) => "breaks old readers and old data",
         };
-        write!(
-            f,
-            "{}: {} ({verdict})",
-            if self.path.is_empty() {
-                "(root)"
-            } else {
-                &self.path
-            },
-            self.what
-        )
+        let path = if self.path.is_empty() {
+            "(root)"
+        } else {
+            &self.path
+        };
+        write!(f, "{path}: {} ({verdict})", self.what)
     }
 }
 
@@ -415,14 +463,8 @@ impl fmt::Display for Diff {
         if self.changes.is_empty() {
             return f.write_str("no changes");
         }
-        f.write_str(
-            &self
-                .changes
-                .iter()
-                .map(Change::to_string)
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+        let lines: Vec<_> = self.changes.iter().map(Change::to_string).collect();
+        f.write_str(&lines.join("\n"))
     }
 }
 

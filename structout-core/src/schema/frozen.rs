@@ -1,12 +1,13 @@
-//! The words that stored hashes are made of. Bundles, registries and checkpoints hold structural fingerprints, and
-//! journals a hash of a whole schema, so nothing here may change. It reads like our messages, but nobody sees it.
+//! The frozen wording that stored hashes are made of. Bundles, registries and checkpoints hold
+//! structural fingerprints, and journals hold a hash of a whole schema, so no string here may
+//! change. The strings look like the library's messages, but nobody is shown them.
 
 use super::describe::Wording;
 use crate::shape::{Constraint, Num, Side};
 
-/// What the library itself said in a schema's descriptions in version 1 of a journal.
+/// The wording of a schema's descriptions in version 1 of a journal.
 pub(super) const VERSION_1: Wording = Wording {
-    demand: spelling,
+    demand: canonical_text,
     one_of,
     note: |form| match form.name {
         "DateTime" => "A date and time with its UTC offset, such as 2031-04-09T14:30:00Z.",
@@ -14,7 +15,8 @@ pub(super) const VERSION_1: Wording = Wording {
         "Time" => "A time of day, such as 14:30:00.",
         "LocalDateTime" => "A date and time with no offset, such as 2031-04-09T14:30:00.",
         "Zoned" => {
-            "A date and time with its offset and time zone, such as 2031-04-09T14:30:00+02:00[Europe/Berlin]."
+            "A date and time with its offset and time zone, such as \
+             2031-04-09T14:30:00+02:00[Europe/Berlin]."
         }
         "Span" => "An ISO 8601 duration, such as P3DT2H.",
         "Duration" => "An ISO 8601 duration in hours, minutes and seconds, such as PT2H30M.",
@@ -33,8 +35,9 @@ pub(super) const VERSION_1: Wording = Wording {
     null_is_default: "Null means the default.",
 };
 
-/// Lengths are in `unit`s.
-pub(super) fn spelling(constraint: &Constraint, unit: &str) -> Option<String> {
+/// Returns a constraint's canonical text, or `None` if it requires nothing itself. `unit` names
+/// what a length counts.
+pub(super) fn canonical_text(constraint: &Constraint, unit: &str) -> Option<String> {
     let plural = |count: &u64| if *count == 1 { "" } else { "s" };
     Some(match constraint {
         Constraint::Min(min) => format!("be at least {}", number(*min)),
@@ -62,14 +65,16 @@ pub(super) fn spelling(constraint: &Constraint, unit: &str) -> Option<String> {
     })
 }
 
+/// Returns the canonical text for a choice among strings.
 fn one_of(options: &[&str]) -> String {
     format!(
         "be {}{}",
         if options.len() == 1 { "" } else { "one of " },
-        joined(options, quoted)
+        joined(options, json_string)
     )
 }
 
+/// Writes a number as `Num`'s `Display` did when these hashes were defined.
 fn number(number: Num) -> String {
     match number {
         Num::Int(int) => int.to_string(),
@@ -78,10 +83,11 @@ fn number(number: Num) -> String {
     }
 }
 
-fn quoted(option: &&str) -> String {
+fn json_string(option: &&str) -> String {
     serde_json::Value::from(*option).to_string()
 }
 
-fn joined<T>(options: &[T], spell: fn(&T) -> String) -> String {
-    options.iter().map(spell).collect::<Vec<_>>().join(", ")
+/// Writes each option with `to_text`, separated by commas.
+fn joined<T>(options: &[T], to_text: fn(&T) -> String) -> String {
+    options.iter().map(to_text).collect::<Vec<_>>().join(", ")
 }

@@ -1,4 +1,4 @@
-//! Whether a rendered schema is within its provider's limits.
+//! Checks a rendered schema against the size and recursion limits of its provider's strict mode.
 
 use std::collections::HashMap;
 
@@ -6,39 +6,49 @@ use super::Dialect;
 use crate::contract::{Contract, Form, Node};
 use crate::json::Json;
 
-/// Anthropic states 16, and has refused schemas with exactly that many as too complex.
+/// The maximum number of unions in a request's strict schemas for Anthropic. Anthropic states 16,
+/// but has rejected schemas with exactly that many as too complex.
 pub const ANTHROPIC_UNIONS: usize = 12;
 
+/// A schema's counts of the things that providers limit, and the first limit that it exceeds.
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct Measurements {
     pub(super) problem: Option<String>,
     pub(super) unions: usize,
-    /// The unions in each of `$defs`, by reference.
+    /// The number of unions in each of `$defs`, by the reference to it.
     shared_unions: HashMap<String, usize>,
     properties: usize,
+    /// The number of `enum` values.
     options: usize,
+    /// The number of characters in the names of properties and definitions, and in `enum` values.
     characters: usize,
 }
 
-pub(super) fn survey(contract: &Contract, schema: &Json<'_>, dialect: Dialect) -> Survey {
-    let mut survey = Survey {
-        problem: contract.flaw.clone().or_else(|| cycle(contract, dialect)),
-        ..Survey::default()
+/// Measures `schema`, which is the rendering of `contract` in `dialect`.
+pub(super) fn measure(contract: &Contract, schema: &Json<'_>, dialect: Dialect) -> Measurements {
+    let mut measurements = Measurements {
+        problem: contract
+            .flaw
+            .clone()
+            .or_else(|| unsupported_recursion(contract, dialect)),
+        ..Measurements::default()
     };
-    survey.visit(schema, schema, &contract.name, 0, dialect);
+    measurements.visit(schema, schema, &contract.name, 0, dialect);
+
     // Anthropic's only limit is on unions, which have been counted where each definition is used.
     if dialect != Dialect::Anthropic
         && let Some(Json::Object(defs)) = schema.get("$defs")
     {
         for (name, def) in defs {
-            survey.characters += name.len();
-            survey.visit(def, schema, name, 0, dialect);
+            measurements.characters += name.len();
+            measurements.visit(def, schema, name, 0, dialect);
         }
     }
-    survey
+    measurements
 }
 
-fn cycle(contract: &Contract, dialect: Dialect) -> Option<String> {
+/// Returns an error message if the contract has recursion that the dialect rejects.
+fn unsupported_recursion(contract: &Contract, dialect: Dialect) -> Option<String> {
     let (follow, limit): (fn(&Node) -> bool, _) = match dialect {
         Dialect::Anthropic => (|_| true, "Anthropic's strict mode takes no recursion"),
         Dialect::Gemini => (
@@ -52,35 +62,35 @@ fn cycle(contract: &Contract, dialect: Dialect) -> Option<String> {
         ),
         _ => return None,
     };
-    contract
-        .defs
-        .iter()
-        .enumerate()
-        .filter(|(_, def)| def.recursive)
-        .find_map(|(index, def)| {
-            let returns = |node: &Node| contract.reachable(node, follow)[index];
-            let field = match &def.node.form {
-                Form::Object(object) => {
-                    format!(
-                        ".{}",
-                        object.props.iter().find(|prop| returns(&prop.node))?.name
-                    )
-                }
-                _ => returns(&def.node).then(String::new)?,
-            };
-            Some(format!(
-                "`{}{field}` leads back to `{}`, and {limit}",
-                def.name, def.name
-            ))
-        })
+
+    for (index, def) in contract.defs.iter().enumerate() {
+        let leads_back = |node: &Node| contract.reachable(node, follow)[index];
+        let field = match &def.node.form {
+            _ if !def.recursive => continue,
+            Form::Object(object) => match object.props.iter().find(|prop| leads_back(&prop.node)) {
+                Some(prop) => format!(".{}", prop.name),
+                None => continue,
+            },
+            _ if leads_back(&def.node) => String::new(),
+            _ => continue,
+        };
+        let name = &def.name;
+        return Some(format!(
+            "`{name}{field}` leads back to `{name}`, and {limit}"
+        ));
+    }
+    None
 }
 
-impl Survey {
-    /// Anthropic does not say whether a union of one branch counts, or each use of a definition, so both do.
+impl Measurements {
+    /// Counts the union at `schema`, and those in the definition that it refers to. Anthropic does
+    /// not say whether a union of one branch counts, or each use of a definition, so both count
+    /// here.
     fn count_unions(&mut self, schema: &Json<'_>, root: &Json<'_>) {
         self.unions = self
             .unions
             .saturating_add(usize::from(schema.get("anyOf").is_some()));
+
         let Some(Json::Text(target)) = schema.get("$ref") else {
             return;
         };
@@ -105,6 +115,8 @@ impl Survey {
         }
     }
 
+    /// Adds `schema` and the schemas inside it to the counts. `depth` is the number of surrounding
+    /// objects.
     fn visit(
         &mut self,
         schema: &Json<'_>,
@@ -114,58 +126,12 @@ impl Survey {
         dialect: Dialect,
     ) {
         let depth = depth + usize::from(schema.get("properties").is_some());
-        let mut one_enum = 0;
-        if let Some(Json::List(options)) = schema.get("enum") {
-            let characters = options
-                .iter()
-                .map(|option| {
-                    if let Json::Text(text) = option {
-                        text.chars().count()
-                    } else {
-                        0
-                    }
-                })
-                .sum();
-            self.options += options.len();
-            self.characters += characters;
-            one_enum = if options.len() > 250 { characters } else { 0 };
-        }
+        let large_enum_characters = self.count_enum(schema);
         if dialect == Dialect::Anthropic {
             self.count_unions(schema, root);
         }
-        let limits: &[_] = match dialect {
-            Dialect::OpenAi | Dialect::OpenAiFineTuned => &[
-                (depth, 10, "OpenAI", "levels of nesting"),
-                (self.properties, 5000, "OpenAI", "properties"),
-                (self.options, 1000, "OpenAI", "enum values"),
-                (
-                    self.characters,
-                    120_000,
-                    "OpenAI",
-                    "characters in names and enum values",
-                ),
-                (
-                    one_enum,
-                    15_000,
-                    "OpenAI",
-                    "characters in one enum of over 250 values",
-                ),
-            ],
-            Dialect::Anthropic => &[(
-                self.unions,
-                ANTHROPIC_UNIONS,
-                "Anthropic",
-                "nullable or union fields",
-            )],
-            _ => &[],
-        };
-        if let Some((_, limit, provider, unit)) =
-            limits.iter().find(|(count, limit, ..)| count > limit)
-        {
-            self.problem.get_or_insert_with(|| {
-                format!("`{path}` is past the {limit} {unit} that {provider}'s strict mode takes")
-            });
-        }
+        self.check_limits(path, depth, large_enum_characters, dialect);
+
         if let Some(Json::Object(properties)) = schema.get("properties") {
             for (name, property) in properties {
                 self.properties += 1;
@@ -177,9 +143,67 @@ impl Survey {
             self.visit(items, root, &format!("{path}[]"), depth, dialect);
         }
         if let Some(Json::List(parts)) = schema.get("anyOf") {
-            parts
-                .iter()
-                .for_each(|part| self.visit(part, root, path, depth, dialect));
+            for part in parts {
+                self.visit(part, root, path, depth, dialect);
+            }
+        }
+    }
+
+    /// Counts the values of the schema's `enum`. Returns their number of characters if there are
+    /// over 250 values, for which OpenAI has a separate limit, and otherwise zero.
+    fn count_enum(&mut self, schema: &Json<'_>) -> usize {
+        let options = schema.list("enum");
+        let mut characters = 0;
+        for option in options {
+            if let Json::Text(text) = option {
+                characters += text.chars().count();
+            }
+        }
+
+        self.options += options.len();
+        self.characters += characters;
+        if options.len() > 250 { characters } else { 0 }
+    }
+
+    /// Records a problem at `path` if a count is now past the dialect's limit.
+    fn check_limits(
+        &mut self,
+        path: &str,
+        depth: usize,
+        large_enum_characters: usize,
+        dialect: Dialect,
+    ) {
+        // Each limit is a count, its maximum, and what it counts.
+        let (provider, limits): (_, &[_]) = match dialect {
+            Dialect::OpenAi | Dialect::OpenAiFineTuned => (
+                "OpenAI",
+                &[
+                    (depth, 10, "levels of nesting"),
+                    (self.properties, 5000, "properties"),
+                    (self.options, 1000, "enum values"),
+                    (
+                        self.characters,
+                        120_000,
+                        "characters in names and enum values",
+                    ),
+                    (
+                        large_enum_characters,
+                        15_000,
+                        "characters in one enum of over 250 values",
+                    ),
+                ],
+            ),
+            Dialect::Anthropic => (
+                "Anthropic",
+                &[(self.unions, ANTHROPIC_UNIONS, "nullable or union fields")],
+            ),
+            _ => return,
+        };
+
+        if let Some((_, limit, unit)) = limits.iter().find(|(count, limit, _)| count > limit) {
+            self.problem.get_or_insert_with(|| {
+                format!("`{path}` is past the {limit} {unit} that {provider}'s strict mode takes")
+            });
         }
     }
 }

@@ -1,4 +1,5 @@
-//! JSON Schemas in each provider's dialect, tool definitions, fingerprints and the diff of two schemas.
+//! JSON Schemas in each provider's dialect, tool definitions, fingerprints and the diff of two
+//! schemas.
 
 mod api;
 mod describe;
@@ -16,19 +17,22 @@ use std::sync::Arc;
 pub use api::Api;
 pub use dialect::Dialect;
 pub use diff::{Change, Diff, DiffError, diff};
+pub use limits::ANTHROPIC_UNIONS;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
-pub use shared::{SharedContract, contract};
+pub use shared::SharedContract;
+pub(crate) use shared::contract;
 
 use crate::contract::Contract;
 use crate::fingerprint::fingerprint;
 use crate::json::Json;
 
-/// A type's JSON Schema in one dialect. It serializes with its fields in declaration order, and prints as
-/// compact JSON, or indented with `{:#}`.
+/// A type's JSON Schema in one dialect. It serializes with its fields in declaration order, and
+/// prints as compact JSON, or indented with `{:#}`.
 ///
-/// **A `serde_json::Value` sorts the fields**, and so `json!` does, unless the `preserve_order` feature is on. A model
-/// writes them in the schema's order, so a verdict could then come before its reasoning.
+/// **A `serde_json::Value` sorts the fields**, as does `json!`, unless the `preserve_order` feature
+/// is on. A model writes them in the schema's order, so a verdict could then come before its
+/// reasoning.
 ///
 /// ```
 /// use structout_runtime::{LlmOutput, llm_output, schema::Dialect};
@@ -43,15 +47,19 @@ use crate::json::Json;
 /// assert_eq!(Review::schema_for(Dialect::Anthropic).problem(), None);
 /// ```
 #[derive(Clone)]
+#[doc(alias = "JsonSchema", alias = "json_schema", alias = "response_format")]
 pub struct Schema(Arc<Rendered>);
 
+/// A rendered schema, and what is computed from it once.
 struct Rendered {
     name: String,
+    /// The schema as a value, for serializers other than serde_json's compact one.
     tree: Json<'static>,
+    /// The schema as compact JSON.
     json: Box<RawValue>,
     fingerprint: String,
-    structure: String,
-    survey: limits::Survey,
+    structural_fingerprint: String,
+    measurements: limits::Measurements,
     authored_words: Vec<(String, String)>,
     unique_lists: Vec<String>,
 }
@@ -63,8 +71,8 @@ impl Schema {
         Self(Arc::new(Rendered {
             name: contract.name.clone(),
             fingerprint: fingerprint([json.get()]),
-            structure: fingerprint([render::structure(contract).to_text().as_str()]),
-            survey: limits::survey(contract, &tree, dialect),
+            structural_fingerprint: fingerprint([render::structure(contract).to_text().as_str()]),
+            measurements: limits::measure(contract, &tree, dialect),
             authored_words: contract.authored_words(),
             unique_lists: contract.unique_lists(),
             tree,
@@ -72,55 +80,60 @@ impl Schema {
         }))
     }
 
-    /// The name that providers are given for it.
+    /// Returns the name that providers are given for the schema.
     pub fn name(&self) -> &str {
         &self.0.name
     }
 
-    /// The schema as compact JSON.
+    /// Returns the schema as compact JSON.
     pub fn as_json(&self) -> &str {
         self.0.json.get()
     }
 
-    /// A hash of [`Schema::as_json`], the same in every build and on every machine.
+    /// Returns a hash of [`Schema::as_json`], which is the same in every build and on every
+    /// machine.
     pub fn fingerprint(&self) -> &str {
         &self.0.fingerprint
     }
 
-    /// A hash of the type's structure and constraints alone. Descriptions, type names and the dialect do not count.
+    /// Returns a hash of the type's structure and constraints alone. Descriptions, type names and
+    /// the dialect do not count.
     pub fn structural_fingerprint(&self) -> &str {
-        &self.0.structure
+        &self.0.structural_fingerprint
     }
 
-    /// Why the dialect's strict mode cannot take this schema, naming the field and the limit.
+    /// Returns why the dialect's strict mode cannot accept this schema, naming the field and the
+    /// limit, or `None` if it can.
     pub fn problem(&self) -> Option<&str> {
-        self.0.survey.problem.as_deref()
+        self.0.measurements.problem.as_deref()
     }
 
-    /// The names and descriptions that the type's author wrote, which no dialect changes.
+    /// Returns the names and descriptions that the type's author wrote, which no dialect changes.
+    /// Each follows the name of the field or option that it belongs to.
     #[doc(hidden)]
     pub fn authored_words(&self) -> &[(String, String)] {
         &self.0.authored_words
     }
 
-    /// The names of the fields that are always a list of texts with no repeats.
+    /// Returns the names of the fields that are always a list of strings with no repeats.
     #[doc(hidden)]
     pub fn unique_lists(&self) -> &[String] {
         &self.0.unique_lists
     }
 
+    /// Returns the schema as JSON that a request body can embed.
     #[doc(hidden)]
     pub fn raw(&self) -> &RawValue {
         &self.0.json
     }
 
+    /// Returns the number of unions that count toward Anthropic's limit. It is zero in other
+    /// dialects.
     #[doc(hidden)]
     pub fn unions(&self) -> usize {
-        self.0.survey.unions
+        self.0.measurements.unions
     }
 }
-
-pub use limits::ANTHROPIC_UNIONS;
 
 impl Serialize for Schema {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -146,6 +159,11 @@ impl fmt::Debug for Schema {
 
 /// A type as a tool. It serializes as a Chat Completions tool definition.
 #[derive(Clone, Debug)]
+#[doc(
+    alias = "FunctionDefinition",
+    alias = "FunctionObject",
+    alias = "function_calling"
+)]
 pub struct ToolDefinition {
     name: Arc<str>,
     description: Arc<str>,
@@ -153,26 +171,28 @@ pub struct ToolDefinition {
 }
 
 impl ToolDefinition {
-    /// The tool's name.
+    /// Returns the tool's name.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// What the tool is for. It can be empty.
+    /// Returns the description of what the tool is for. It can be empty.
     pub fn description(&self) -> &str {
         &self.description
     }
 
-    /// The schema of its arguments.
+    /// Returns the schema of the tool's arguments.
     pub fn parameters(&self) -> &Schema {
         &self.parameters
     }
 
-    /// Whether the provider can enforce the schema. One past its limits is sent without enforcement.
+    /// Returns true if the provider can enforce the schema. A schema past the provider's limits is
+    /// sent without enforcement.
     pub fn strict(&self) -> bool {
         self.parameters.problem().is_none()
     }
 
+    /// Returns the same tool with another description.
     #[doc(hidden)]
     pub fn described(&self, description: &str) -> Self {
         Self {
@@ -197,6 +217,7 @@ impl Serialize for ToolDefinition {
             r#type: &'a str,
             function: Function<'a>,
         }
+
         let function = Function {
             name: &self.name,
             description: &self.description,

@@ -1,5 +1,5 @@
-//! A contract in a compact notation for prompts. It is shorter than JSON Schema, and looks like the
-//! answer, so small models do not copy it back.
+//! Renders a contract as an outline, which is a compact notation for prompts. An outline is shorter
+//! than JSON Schema and looks like the answer, so small models do not copy it back.
 
 use std::fmt::Write;
 
@@ -7,40 +7,46 @@ use super::describe::{self, WORDING};
 use crate::contract::{Contract, Form, Node, Role};
 use crate::path::tuple_key;
 
+/// Returns the outline of the root, followed by that of each shared definition that it uses.
 pub(super) fn render(contract: &Contract) -> String {
     let mut outliner = Outliner {
         contract,
         used: Vec::new(),
     };
-    let mut text = outliner.block(&contract.wrapped_root());
+    let mut text = outliner.render_block(&contract.wrapped_root());
+
+    // Writing a definition can add further ones to `used`.
     let mut written = 0;
     while let Some(&def) = outliner.used.get(written) {
         let _ = write!(
             text,
             "\nwhere {} is\n{}",
             contract.defs[def].name,
-            outliner.block(&contract.defs[def].node)
+            outliner.render_block(&contract.defs[def].node)
         );
         written += 1;
     }
     text
 }
 
+/// The state of rendering one outline.
 struct Outliner<'a> {
     contract: &'a Contract,
+    /// The shared definitions referred to so far.
     used: Vec<usize>,
 }
 
-/// What is said of a node in words.
+/// The comments on a node.
 #[derive(Default)]
 struct Notes {
+    /// The node's description, and the sentences for its constraints.
     own: Vec<String>,
-    /// One for each described option.
+    /// One line for each option that has a description.
     options: Vec<String>,
 }
 
 impl Notes {
-    /// One line for the node's own words, and one for each option.
+    /// Returns one line for the node's own comments, and one for each option.
     fn lines(&self) -> Vec<String> {
         let one_line = |text: &String| text.split_whitespace().collect::<Vec<_>>().join(" ");
         let all =
@@ -50,9 +56,10 @@ impl Notes {
 }
 
 impl Outliner<'_> {
-    fn block(&mut self, node: &Node) -> String {
+    /// Renders the root or a definition, with its comments above it.
+    fn render_block(&mut self, node: &Node) -> String {
         let mut notes = Notes::default();
-        let text = self.node(node, 0, &mut notes);
+        let text = self.render_node(node, 0, &mut notes);
         notes
             .lines()
             .iter()
@@ -61,15 +68,16 @@ impl Outliner<'_> {
             .collect()
     }
 
-    /// The node's type. What it says in words goes to `notes`.
-    fn node(&mut self, node: &Node, depth: usize, notes: &mut Notes) -> String {
-        notes
-            .own
-            .extend((!node.docs.is_empty()).then(|| node.docs.clone()));
+    /// Renders a node's type at an indentation of `depth`, and adds its comments to `notes`.
+    fn render_node(&mut self, node: &Node, depth: usize, notes: &mut Notes) -> String {
+        if !node.docs.is_empty() {
+            notes.own.push(node.docs.clone());
+        }
         notes
             .own
             .extend(describe::constraints(node, None, None, &WORDING).notes);
         notes.options.extend(describe::option_docs(node));
+
         if let Some(options) = node.options() {
             return options
                 .into_iter()
@@ -77,63 +85,53 @@ impl Outliner<'_> {
                 .collect::<Vec<_>>()
                 .join(" | ");
         }
+
         match &node.form {
             Form::Null => "null".into(),
             Form::Bool => "boolean".into(),
             Form::Int { .. } => "integer".into(),
             Form::Float { .. } => "number".into(),
             Form::Text(_) | Form::Choice(_) | Form::Json => "string".into(),
-            Form::Nullable(inner) => self.node(inner, depth, notes) + " | null",
+            Form::Nullable(inner) => self.render_node(inner, depth, notes) + " | null",
             Form::Union(parts) => parts
                 .iter()
-                .map(|part| self.part(part, depth))
+                .map(|part| self.render_inline(part, depth))
                 .collect::<Vec<_>>()
                 .join(" | "),
-            Form::List { item, .. } => format!("[{}, ...]", self.part(item, depth)),
-            Form::Tuple(items) => self.object(
-                items
-                    .iter()
-                    .enumerate()
-                    .map(|(at, item)| (tuple_key(at), item, false)),
-                depth,
-            ),
-            Form::Map { key, value, .. } => {
-                format!(
-                    "[{}, ...]",
-                    self.object(
-                        [
-                            ("key".into(), &**key, false),
-                            ("value".into(), value, false)
-                        ]
-                        .into_iter(),
-                        depth
-                    )
-                )
+            Form::List { item, .. } => format!("[{}, ...]", self.render_inline(item, depth)),
+            Form::Tuple(items) => {
+                let members = items.iter().enumerate();
+                let props = members.map(|(index, item)| (tuple_key(index), item, false));
+                self.render_object(props, depth)
             }
-            Form::Object(object) => self.object(
-                object.props.iter().map(|prop| {
-                    (
-                        prop.name.to_string(),
-                        &prop.node,
-                        prop.role == Role::Defaulted,
-                    )
-                }),
-                depth,
-            ),
+            Form::Map { key, value, .. } => {
+                let entry = [
+                    ("key".into(), &**key, false),
+                    ("value".into(), value, false),
+                ];
+                format!("[{}, ...]", self.render_object(entry.into_iter(), depth))
+            }
+            Form::Object(object) => {
+                let props = object.props.iter().map(|prop| {
+                    let is_defaulted = prop.role == Role::Defaulted;
+                    (prop.name.to_string(), &prop.node, is_defaulted)
+                });
+                self.render_object(props, depth)
+            }
             Form::Ref(def) if self.contract.defs[*def].shared => {
                 if !self.used.contains(def) {
                     self.used.push(*def);
                 }
                 self.contract.defs[*def].name.clone()
             }
-            Form::Ref(def) => self.node(&self.contract.defs[*def].node, depth, notes),
+            Form::Ref(def) => self.render_node(&self.contract.defs[*def].node, depth, notes),
         }
     }
 
-    /// A list's item or a union's branch, with its own notes beside it.
-    fn part(&mut self, node: &Node, depth: usize) -> String {
+    /// Renders a list's item or a union's branch, with its comments in front of it.
+    fn render_inline(&mut self, node: &Node, depth: usize) -> String {
         let mut notes = Notes::default();
-        let text = self.node(node, depth, &mut notes);
+        let text = self.render_node(node, depth, &mut notes);
         let lines = notes.lines().join(&format!("\n{}", "  ".repeat(depth + 1)));
         if lines.is_empty() {
             text
@@ -142,7 +140,9 @@ impl Outliner<'_> {
         }
     }
 
-    fn object<'n>(
+    /// Renders an object with one property on each line. A property comes as its name, its node,
+    /// and whether null stands for its default.
+    fn render_object<'n>(
         &mut self,
         props: impl Iterator<Item = (String, &'n Node, bool)>,
         depth: usize,
@@ -151,11 +151,12 @@ impl Outliner<'_> {
         let mut text = "{\n".to_owned();
         for (name, node, defaulted) in props {
             let mut notes = Notes::default();
-            let mut kind = self.node(node, depth + 1, &mut notes);
+            let mut kind = self.render_node(node, depth + 1, &mut notes);
             if defaulted && !kind.ends_with(" | null") {
                 kind += " | null";
-                notes.own.push(WORDING.of_null(node).into());
+                notes.own.push(WORDING.null_note(node).into());
             }
+
             let lines: Vec<_> = notes
                 .lines()
                 .iter()

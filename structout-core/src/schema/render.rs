@@ -1,4 +1,4 @@
-//! From a contract to JSON Schema.
+//! Renders a contract as JSON Schema.
 
 use super::describe::{self, WORDING, Wording};
 use super::{Dialect, frozen};
@@ -9,15 +9,17 @@ use crate::shape::Num;
 
 type Members = crate::json::Members<'static>;
 
+/// Renders the schema that a provider of this dialect is sent.
 pub(super) fn schema(contract: &Contract, dialect: Dialect) -> Json<'static> {
     Renderer::new(contract, dialect).document()
 }
 
-/// A schema as version 1 of a journal hashed it: in that version's words, and with numbers of any size.
+/// Renders a schema as version 1 of a journal hashed it: in that version's wording, and with
+/// numbers of any size.
 pub(super) fn for_journal(contract: &Contract, dialect: Dialect) -> Json<'static> {
     let renderer = Renderer::new(contract, dialect);
     Renderer {
-        largest_number: None,
+        max_number: None,
         wording: &frozen::VERSION_1,
         is_hashed: true,
         ..renderer
@@ -25,28 +27,33 @@ pub(super) fn for_journal(contract: &Contract, dialect: Dialect) -> Json<'static
     .document()
 }
 
-/// The plain form with every constraint, and with no descriptions or type names.
+/// Renders what a structural fingerprint hashes: the plain form with every constraint, and with no
+/// descriptions or type names.
 pub(super) fn structure(contract: &Contract) -> Json<'static> {
     Renderer {
-        bare: true,
+        is_structure_only: true,
         is_hashed: true,
         ..Renderer::new(contract, Dialect::Standard)
     }
     .document()
 }
 
+/// The settings and the state of rendering one schema.
 struct Renderer<'a> {
     contract: &'a Contract,
     dialect: Dialect,
-    largest_number: Option<i128>,
+    /// The maximum magnitude of a number in a keyword, if there is one.
+    max_number: Option<i128>,
     wording: &'a Wording,
-    bare: bool,
+    /// True if descriptions and type names are left out.
+    is_structure_only: bool,
+    /// True if the result goes into a stored hash, and not to a provider.
     is_hashed: bool,
     /// The shared definitions referred to so far.
     used: Vec<usize>,
 }
 
-/// A schema whose description can still grow.
+/// A schema under construction, whose description is kept apart so that it can still be added to.
 #[derive(Default)]
 struct Draft {
     docs: String,
@@ -54,15 +61,18 @@ struct Draft {
 }
 
 impl Draft {
+    /// Starts a schema with this `type`.
     fn of(kind: &str) -> Self {
         Self::default().with("type", Json::string(kind))
     }
 
+    /// Appends a keyword.
     fn with(mut self, keyword: &'static str, value: Json<'static>) -> Self {
         self.members.push((keyword.into(), value));
         self
     }
 
+    /// Builds a union. Nested unions with no description are flattened, and null appears only once.
     fn any_of(branches: impl IntoIterator<Item = Self>) -> Self {
         let mut all = Vec::new();
         for mut branch in branches {
@@ -81,7 +91,7 @@ impl Draft {
         Self::default().with("anyOf", Json::List(all))
     }
 
-    /// The description moves out to the union, where models look for it.
+    /// Makes the schema nullable. The description moves out to the union, where models look for it.
     fn or_null(mut self) -> Self {
         let docs = std::mem::take(&mut self.docs);
         Self {
@@ -90,14 +100,17 @@ impl Draft {
         }
     }
 
+    /// Completes the schema, with its description right after its `type`.
     fn finish(mut self) -> Json<'static> {
         if self.docs.is_empty() {
             return Json::Object(self.members);
         }
+
         // OpenAI refuses a `$ref` that has any sibling.
         if self.members.iter().any(|(keyword, _)| keyword == "$ref") {
             self.members = vec![("anyOf".into(), Json::List(vec![Json::Object(self.members)]))];
         }
+
         let after_type = self
             .members
             .iter()
@@ -109,12 +122,13 @@ impl Draft {
     }
 }
 
-/// Whether a schema gives this type and says nothing else.
+/// Returns true if a schema has this `type` and no other keyword.
 fn is_only(kind: &str, schema: &Json<'_>) -> bool {
     schema.members().count() == 1
         && matches!(schema.get("type"), Some(Json::Text(own)) if own == kind)
 }
 
+/// Builds an object that requires all of `properties` and allows no others.
 fn closed_object(properties: Members) -> Draft {
     let required = properties
         .iter()
@@ -131,53 +145,52 @@ impl<'a> Renderer<'a> {
         Self {
             contract,
             dialect,
-            largest_number: dialect.largest_number(),
+            max_number: dialect.max_number(),
             wording: &WORDING,
-            bare: false,
+            is_structure_only: false,
             is_hashed: false,
             used: Vec::new(),
         }
     }
 
-    fn plain(&self) -> bool {
+    /// Returns true if the schema describes the plain serde form, rather than the wire form.
+    fn is_plain(&self) -> bool {
         self.dialect == Dialect::Standard
     }
 
+    /// Renders the root, followed by the `$defs` that it uses.
     fn document(mut self) -> Json<'static> {
-        let mut node = if self.plain() {
+        let mut node = if self.is_plain() {
             self.contract.root.clone()
         } else {
             self.contract.wrapped_root()
         };
+        // The root is written in place even if its definition is shared.
         for _ in 0..self.contract.defs.len() {
             let Form::Ref(def) = node.form else { break };
             node = self.contract.defs[def].node.clone().documented(&node.docs);
         }
-        let mut root = self.node(&node);
-        if self.plain() && !self.bare {
-            root.members.insert(
-                0,
-                (
-                    "$schema".into(),
-                    Json::string("https://json-schema.org/draft/2020-12/schema"),
-                ),
-            );
+
+        let mut root = self.render_node(&node);
+        if self.is_plain() && !self.is_structure_only {
+            let url = Json::string("https://json-schema.org/draft/2020-12/schema");
+            root.members.insert(0, ("$schema".into(), url));
         }
+
+        // Rendering a definition can add further ones to `used`.
         let mut defs = Members::new();
         while let Some(&def) = self.used.get(defs.len()) {
-            defs.push((
-                self.def_name(def).into(),
-                self.node(&self.contract.defs[def].node).finish(),
-            ));
+            let name = self.def_name(def);
+            let schema = self.render_node(&self.contract.defs[def].node).finish();
+            defs.push((name.into(), schema));
         }
-        if defs.is_empty() {
-            root
-        } else {
-            root.with("$defs", Json::Object(defs))
+        if !defs.is_empty() {
+            root = root.with("$defs", Json::Object(defs));
         }
-        .finish()
+        root.finish()
     }
 
+    /// Returns a shared definition's name under `$defs`, and marks the definition as used.
     fn def_name(&mut self, def: usize) -> String {
         let position = self
             .used
@@ -187,34 +200,39 @@ impl<'a> Renderer<'a> {
                 self.used.push(def);
                 self.used.len() - 1
             });
-        if self.bare {
+        if self.is_structure_only {
             position.to_string()
         } else {
             self.contract.defs[def].name.clone()
         }
     }
 
-    fn node(&mut self, node: &Node) -> Draft {
-        // What is stored must not depend on how a schema is imported.
-        if let Some(original) = node.original.as_ref().filter(|_| self.is_hashed) {
-            let hash = if self.bare {
+    /// Renders a node with its constraints and its description.
+    fn render_node(&mut self, node: &Node) -> Draft {
+        // A stored hash must not depend on how a schema is imported, so it uses the original's.
+        if self.is_hashed
+            && let Some(original) = &node.original
+        {
+            let hash = if self.is_structure_only {
                 &original.structure
             } else {
                 &original.fingerprint
             };
             return Draft::default().with("x-imported", Json::string(hash));
         }
-        let mut draft = self.form(&node.form);
-        let said =
-            describe::constraints(node, Some(self.dialect), self.largest_number, self.wording);
-        draft.members.extend(said.keywords);
+
+        let mut draft = self.render_form(&node.form);
+        let statement =
+            describe::constraints(node, Some(self.dialect), self.max_number, self.wording);
+        draft.members.extend(statement.keywords);
         if matches!(node.form, Form::Int { nonzero: true, .. }) {
             draft = without_zero(draft);
         }
-        if self.bare {
+
+        if self.is_structure_only {
             let demands: Vec<_> = node
                 .constraints()
-                .filter_map(|constraint| frozen::spelling(constraint, ""))
+                .filter_map(|constraint| frozen::canonical_text(constraint, ""))
                 .map(Json::string)
                 .collect();
             return if demands.is_empty() {
@@ -223,27 +241,41 @@ impl<'a> Renderer<'a> {
                 draft.with("x-must", Json::List(demands))
             };
         }
-        draft.docs = join_docs(&join_docs(&node.docs, &draft.docs), &said.notes.join("\n"));
+        draft.docs = join_docs(
+            &join_docs(&node.docs, &draft.docs),
+            &statement.notes.join("\n"),
+        );
         draft
     }
 
-    fn form(&mut self, form: &Form) -> Draft {
+    /// Renders a form's type and the nodes inside it.
+    fn render_form(&mut self, form: &Form) -> Draft {
         match form {
             Form::Null => Draft::of("null"),
             Form::Bool => Draft::of("boolean"),
             Form::Int { .. } => Draft::of("integer"),
             Form::Float { .. } => Draft::of("number"),
-            Form::Json if self.plain() => Draft::default(),
+            Form::Json if self.is_plain() => Draft::default(),
             Form::Text(_) | Form::Choice(_) | Form::Json => Draft::of("string"),
-            Form::Nullable(inner) => self.node(inner).or_null(),
-            Form::Union(parts) => {
-                Draft::any_of(parts.iter().map(|part| self.node(part)).collect::<Vec<_>>())
+            Form::Nullable(inner) => self.render_node(inner).or_null(),
+            Form::Union(parts) => Draft::any_of(
+                parts
+                    .iter()
+                    .map(|part| self.render_node(part))
+                    .collect::<Vec<_>>(),
+            ),
+            Form::List { item, .. } => {
+                Draft::of("array").with("items", self.render_node(item).finish())
             }
-            Form::List { item, .. } => Draft::of("array").with("items", self.node(item).finish()),
-            Form::Tuple(items) if self.plain() => Draft::of("array")
+            Form::Tuple(items) if self.is_plain() => Draft::of("array")
                 .with(
                     "prefixItems",
-                    Json::List(items.iter().map(|item| self.node(item).finish()).collect()),
+                    Json::List(
+                        items
+                            .iter()
+                            .map(|item| self.render_node(item).finish())
+                            .collect(),
+                    ),
                 )
                 .with("minItems", Json::int(items.len() as u64))
                 .with("maxItems", Json::int(items.len() as u64)),
@@ -251,32 +283,34 @@ impl<'a> Renderer<'a> {
                 items
                     .iter()
                     .enumerate()
-                    .map(|(at, item)| (tuple_key(at).into(), self.node(item).finish()))
+                    .map(|(index, item)| (tuple_key(index).into(), self.render_node(item).finish()))
                     .collect(),
             ),
-            Form::Map { key, value, .. } if self.plain() => self.plain_map(key, value),
+            Form::Map { key, value, .. } if self.is_plain() => self.render_plain_map(key, value),
             Form::Map { key, value, .. } => {
                 let entry = vec![
-                    ("key".into(), self.node(key).finish()),
-                    ("value".into(), self.node(value).finish()),
+                    ("key".into(), self.render_node(key).finish()),
+                    ("value".into(), self.render_node(value).finish()),
                 ];
                 Draft::of("array").with("items", closed_object(entry).finish())
             }
-            Form::Object(object) => self.object(object),
+            Form::Object(object) => self.render_object(object),
             Form::Ref(def) if self.contract.defs[*def].shared => Draft::default().with(
                 "$ref",
                 Json::string(format!("#/$defs/{}", self.def_name(*def))),
             ),
-            Form::Ref(def) => self.node(&self.contract.defs[*def].node),
+            Form::Ref(def) => self.render_node(&self.contract.defs[*def].node),
         }
     }
 
-    fn plain_map(&mut self, key: &Node, value: &Node) -> Draft {
-        let draft = Draft::of("object").with("additionalProperties", self.node(value).finish());
+    /// Renders a map as an object. Keys that are not strings in Rust get a pattern for their text.
+    fn render_plain_map(&mut self, key: &Node, value: &Node) -> Draft {
+        let draft =
+            Draft::of("object").with("additionalProperties", self.render_node(value).finish());
         let pattern = |pattern: &'static str| object! { "pattern": pattern };
         let names = match self.contract.resolve(key).form {
-            _ if self.bare => self.node(key).finish(),
-            Form::Text(_) | Form::Choice(_) => self.node(key).finish(),
+            _ if self.is_structure_only => self.render_node(key).finish(),
+            Form::Text(_) | Form::Choice(_) => self.render_node(key).finish(),
             Form::Int { min, .. } => pattern(if min < 0 { "^-?[0-9]+$" } else { "^[0-9]+$" }),
             Form::Bool => pattern("^(true|false)$"),
             _ => return draft,
@@ -288,51 +322,63 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    fn object(&mut self, object: &Object) -> Draft {
-        let (mut properties, mut required) = (Members::new(), Vec::new());
-        let mut others = (!self.plain() || object.deny_unknown).then_some(Json::Bool(false));
+    /// Renders an object. In the plain form, a flattened map becomes its `additionalProperties`.
+    fn render_object(&mut self, object: &Object) -> Draft {
+        let mut properties = Members::new();
+        let mut required = Vec::new();
+        let mut additional = (!self.is_plain() || object.deny_unknown).then_some(Json::Bool(false));
         for prop in &object.props {
-            if let (true, Role::Spliced, Form::Map { value, .. }) =
-                (self.plain(), prop.role, &prop.node.form)
+            if self.is_plain()
+                && prop.role == Role::Spliced
+                && let Form::Map { value, .. } = &prop.node.form
             {
-                others = Some(self.node(value).finish());
+                additional = Some(self.render_node(value).finish());
                 continue;
             }
-            let mut draft = self.node(&prop.node);
+
+            let mut draft = self.render_node(&prop.node);
             let nullable = matches!(self.contract.resolve(&prop.node).form, Form::Nullable(_));
-            if prop.role == Role::Defaulted && !nullable && !self.plain() {
+            if prop.role == Role::Defaulted && !nullable && !self.is_plain() {
                 draft = draft.or_null();
-                draft.docs = join_docs(&draft.docs, self.wording.of_null(&prop.node));
+                draft.docs = join_docs(&draft.docs, self.wording.null_note(&prop.node));
             }
             properties.push((prop.name.clone(), draft.finish()));
             if self.is_required(prop) {
                 required.push(Json::Text(prop.name.clone()));
             }
         }
+
         let draft = Draft::of("object")
             .with("properties", Json::Object(properties))
             .with("required", Json::List(required));
-        match others {
-            Some(others) => draft.with("additionalProperties", others),
+        match additional {
+            Some(additional) => draft.with("additionalProperties", additional),
             None => draft,
         }
     }
 
+    /// Returns true if `required` lists the property. Strict dialects list optional ones too, and
+    /// make them nullable.
     fn is_required(&self, prop: &Prop) -> bool {
-        let recurses = || {
-            self.contract
-                .reachable(&prop.node, |_| true)
-                .iter()
-                .zip(self.contract.defs.iter())
-                .any(|(met, def)| *met && def.recursive)
-        };
-        // Gemini takes a cycle only through a property that can be left out.
-        !(self.contract.is_optional(prop)
-            && (self.plain() || (self.dialect == Dialect::Gemini && recurses())))
+        if !self.contract.is_optional(prop) {
+            return true;
+        }
+        match self.dialect {
+            Dialect::Standard => false,
+            // Gemini accepts a cycle only through a property that can be left out.
+            Dialect::Gemini => !self.leads_to_recursion(&prop.node),
+            _ => true,
+        }
+    }
+
+    fn leads_to_recursion(&self, node: &Node) -> bool {
+        let reached = self.contract.reachable(node, |_| true);
+        let mut defs = self.contract.defs.iter().zip(reached);
+        defs.any(|(def, is_reached)| is_reached && def.recursive)
     }
 }
 
-/// Splits a range that spans zero in two.
+/// Excludes zero from an integer's range, by splitting the range into a union of its two sides.
 fn without_zero(draft: Draft) -> Draft {
     let bounds = Json::Object(draft.members.clone());
     match (

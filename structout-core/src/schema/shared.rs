@@ -1,3 +1,5 @@
+//! Caches each type's contract, and each contract's renderings.
+
 use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -7,10 +9,11 @@ use super::{Dialect, Schema, ToolDefinition};
 use crate::contract::{Contract, lower};
 use crate::shape::Shape;
 
-/// A contract that is cheap to clone, with its renderings as they come to be needed.
+/// A contract that is cheap to clone, and that renders each of its schemas once, on first use.
 #[derive(Clone)]
 pub struct SharedContract(Arc<Inner>);
 
+/// A contract and its cached renderings. The arrays are indexed by dialect.
 struct Inner {
     contract: Contract,
     tools: [OnceLock<ToolDefinition>; Dialect::COUNT],
@@ -18,11 +21,12 @@ struct Inner {
     journal_fingerprints: [OnceLock<String>; Dialect::COUNT],
 }
 
-/// The contract of the type with this id. A `static` in a generic function is shared by all its instances,
-/// hence the map.
-pub fn contract(id: TypeId, shape: &'static Shape) -> &'static SharedContract {
+/// Returns the contract of the type with this id, and lowers `shape` on first use.
+pub(crate) fn contract(id: TypeId, shape: &'static Shape) -> &'static SharedContract {
+    // A `static` in a generic function would be shared by all its instances, hence the map.
     static CONTRACTS: RwLock<BTreeMap<TypeId, &'static SharedContract>> =
         RwLock::new(BTreeMap::new());
+
     if let Some(contract) = CONTRACTS
         .read()
         .unwrap_or_else(PoisonError::into_inner)
@@ -30,6 +34,7 @@ pub fn contract(id: TypeId, shape: &'static Shape) -> &'static SharedContract {
     {
         return contract;
     }
+
     let built = SharedContract::new(lower(shape));
     CONTRACTS
         .write()
@@ -39,6 +44,7 @@ pub fn contract(id: TypeId, shape: &'static Shape) -> &'static SharedContract {
 }
 
 impl SharedContract {
+    /// Wraps a contract, with nothing rendered yet.
     pub fn new(contract: Contract) -> Self {
         Self(Arc::new(Inner {
             contract,
@@ -48,6 +54,7 @@ impl SharedContract {
         }))
     }
 
+    /// Returns the contract as a tool definition in this dialect.
     pub fn tool(&self, dialect: Dialect) -> &ToolDefinition {
         self.0.tools[dialect as usize].get_or_init(|| ToolDefinition {
             name: self.name.as_str().into(),
@@ -56,18 +63,20 @@ impl SharedContract {
         })
     }
 
+    /// Returns the contract's JSON Schema in this dialect.
     pub fn schema(&self, dialect: Dialect) -> &Schema {
         self.tool(dialect).parameters()
     }
 
-    /// What a journal knows a type by.
+    /// Returns the hash by which a journal identifies the type. The library's own wording does not
+    /// affect it.
     pub fn journal_fingerprint(&self, dialect: Dialect) -> &str {
         let json = || super::render::for_journal(self, dialect).to_text();
         self.0.journal_fingerprints[dialect as usize]
             .get_or_init(|| super::fingerprint([json().as_str()]))
     }
 
-    /// The contract in the compact notation that prompts use.
+    /// Returns the contract in the compact notation that prompts use.
     pub fn outline(&self) -> &str {
         self.0.outline.get_or_init(|| super::outline::render(self))
     }

@@ -1,9 +1,9 @@
-//! The forms of dates and times that have one meaning. chrono and jiff read more: `03-03-26` as the year 3, or a date
-//! and time as a date alone.
+//! Accepts only the forms of dates and times that have one meaning. chrono and jiff are more
+//! lenient: they read `03-03-26` as the year 3, or a date and time as a date alone.
 
 use std::borrow::Cow;
 
-/// Whether `text` is as `form`, in which `0` stands for any digit.
+/// Returns true if `text` matches the template `form`, in which `0` stands for any digit.
 fn has_form(text: &str, form: &str) -> bool {
     let fits = |(byte, wanted): (u8, u8)| {
         if wanted == b'0' {
@@ -15,24 +15,30 @@ fn has_form(text: &str, form: &str) -> bool {
     text.len() == form.len() && text.bytes().zip(form.bytes()).all(fits)
 }
 
-pub fn date(text: &str) -> Option<Cow<'_, str>> {
+/// Returns a date as `YYYY-MM-DD`, or `None` if it has another form.
+pub(crate) fn date(text: &str) -> Option<Cow<'_, str>> {
     if has_form(text, "0000-00-00") {
         return Some(text.into());
     }
-    // With the year first and whole, the month and the day need no leading zeros.
+
+    // After a four-digit year, the month and the day are unambiguous without leading zeros.
     let (year, rest) = text.trim().split_once('-')?;
-    let (month, day) = rest
-        .split_once('-')
-        .filter(|(month, day)| !month.is_empty() && !day.is_empty())?;
+    let (month, day) = rest.split_once('-')?;
+    if month.is_empty() || day.is_empty() {
+        return None;
+    }
     let padded = format!("{year}-{month:0>2}-{day:0>2}");
     has_form(&padded, "0000-00-00").then(|| padded.into())
 }
 
-/// A time of day, and whatever follows it.
-pub fn time(text: &str) -> Option<Cow<'_, str>> {
-    let (minutes, rest) = text
-        .split_at_checked("00:00".len())
-        .filter(|(start, _)| has_form(start, "00:00"))?;
+/// Returns a time of day as `hh:mm:ss`, followed by whatever followed it, such as an offset.
+/// Missing seconds become `00`.
+pub(crate) fn time(text: &str) -> Option<Cow<'_, str>> {
+    let (minutes, rest) = text.split_at_checked("00:00".len())?;
+    if !has_form(minutes, "00:00") {
+        return None;
+    }
+
     match rest.chars().next() {
         Some(':') => Some(text.into()),
         // This is a fraction of a minute.
@@ -41,7 +47,7 @@ pub fn time(text: &str) -> Option<Cow<'_, str>> {
     }
 }
 
-/// A date, a time of day, and whatever follows it.
+/// Returns a [`date`] and a [`time`] joined by `T`.
 pub(crate) fn date_and_time(text: &str) -> Option<Cow<'_, str>> {
     let (day, rest) = text.split_once(['T', 't', ' '])?;
     Some(match (date(day)?, time(rest)?) {

@@ -1,3 +1,5 @@
+//! The constraints that a field can have, and their wording in schemas and violations.
+
 use std::borrow::Cow;
 
 use super::{Num, PatternRef};
@@ -5,44 +7,66 @@ use super::{Num, PatternRef};
 /// One constraint or mark from a field's attributes.
 #[derive(Clone, Debug)]
 pub enum Constraint {
+    /// An inclusive lower bound.
     Min(Num),
+    /// An inclusive upper bound.
     Max(Num),
+    /// An exclusive lower bound.
     Above(Num),
+    /// An exclusive upper bound.
     Below(Num),
     /// A bound of a date, a time or a decimal, in that type's own form.
     Bound(Side, &'static str),
+    /// The minimum number of characters, items or entries.
     MinLength(u64),
+    /// The maximum number of characters, items or entries.
     MaxLength(u64),
+    /// The only strings that are allowed.
     OneOf(&'static [&'static str]),
+    /// The only integers that are allowed.
     OneOfInts(Cow<'static, [i128]>),
+    /// A regular expression that a string must match.
     Pattern(PatternRef),
+    /// The string must be an email address.
     Email,
-    /// An http or https URL, on one of these hosts if there are any.
+    /// The string must be an http or https URL, on one of these hosts if any are listed.
     Url(&'static [&'static str]),
-    /// A URL of any scheme, as `validator` reads `url`.
+    /// The string must be a URL of any scheme, which is what `url` means to the `validator` crate.
     AnyUrl,
+    /// The list must not repeat an item.
     Unique,
+    /// The value must occur in the input.
     Quoted,
+    /// Whitespace around the string is removed before it is checked.
     Trim,
+    /// The value is redacted wherever the library shows or records it.
     Sensitive,
+    /// Constraints on each item of a list, or on each value of a map.
     Each(&'static [Constraint]),
+    /// Constraints that are checked locally and stated in the description, but never sent as schema
+    /// keywords.
     Unsent(&'static [Constraint]),
 }
 
 /// Which end of a `range` a bound is.
 #[derive(Clone, Copy, Debug)]
 pub enum Side {
+    /// An inclusive lower bound.
     Min,
+    /// An inclusive upper bound.
     Max,
+    /// An exclusive lower bound.
     Above,
+    /// An exclusive upper bound.
     Below,
 }
 
 impl Constraint {
-    /// What `quoted` demands of a number, a date or a time.
+    /// The words after "must" for `quoted` on a number, a date or a time.
     pub(crate) const STATED: &str = "be stated in the input";
 
-    /// The bound as a text, for a string that has an order.
+    /// Returns a range bound as text, for comparing with a string that has an order, such as a
+    /// decimal. Returns `None` for any other constraint.
     pub fn text_bound(&self) -> Option<(Side, String)> {
         let (side, bound) = match *self {
             Self::Bound(side, bound) => return Some((side, bound.to_owned())),
@@ -52,19 +76,18 @@ impl Constraint {
             Self::Below(bound) => (Side::Below, bound),
             _ => return None,
         };
-        // A float's own `Display` has no exponent.
-        Some((
-            side,
-            if let Num::Float(float) = bound {
-                float.to_string()
-            } else {
-                bound.to_string()
-            },
-        ))
+
+        // Unlike that of `Num`, a float's own `Display` never uses an exponent.
+        let text = match bound {
+            Num::Float(float) => float.to_string(),
+            _ => bound.to_string(),
+        };
+        Some((side, text))
     }
 
-    /// What the constraint demands, to follow "must". Lengths are in `unit`s.
-    pub fn demand(&self, unit: &str) -> Option<String> {
+    /// Returns what the constraint requires, as words that follow "must", or `None` if it requires
+    /// nothing itself. `unit` names what a length counts, such as "item".
+    pub(crate) fn demand(&self, unit: &str) -> Option<String> {
         let plural = |count: &u64| if *count == 1 { "" } else { "s" };
         Some(match self {
             Self::Min(min) => format!("be at least {min}"),
@@ -79,14 +102,8 @@ impl Constraint {
             Self::MaxLength(max) => format!("have at most {max} {unit}{}", plural(max)),
             Self::OneOf(options) => Self::one_of(options),
             Self::OneOfInts(options) => {
-                format!(
-                    "be one of {}",
-                    options
-                        .iter()
-                        .map(i128::to_string)
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                )
+                let options: Vec<_> = options.iter().map(i128::to_string).collect();
+                format!("be one of {}", options.join(", "))
             }
             Self::Pattern(pattern) => format!("match the pattern {}", pattern.source()),
             Self::Email => "be an email address".into(),
@@ -99,6 +116,7 @@ impl Constraint {
         })
     }
 
+    /// Returns the words after "must" for a choice among these strings.
     pub(crate) fn one_of(options: &[&str]) -> String {
         let quoted: Vec<_> = options
             .iter()

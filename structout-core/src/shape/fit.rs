@@ -1,4 +1,5 @@
-//! Compile-time checks that an attribute suits its field's type, whatever alias or newtype hides it.
+//! Compile-time checks that an attribute suits its field's type, whatever alias or newtype hides
+//! it.
 
 use std::borrow::Cow;
 
@@ -6,103 +7,119 @@ use super::{Body, Constraint, Kind, Named, Num, Payload, Shape, TextForm};
 
 /// Something that a field's attributes ask of its type.
 pub enum Usage<'a> {
+    /// The field has this constraint.
     Constraint(&'a Constraint),
+    /// The field has `#[serde(flatten)]`.
     Flatten,
-    /// The content of a newtype variant under `#[serde(tag = ..)]`.
+    /// The field is the content of a newtype variant under `#[serde(tag = ..)]`.
     Tagged,
 }
 
-/// Why `usage` cannot apply to `shape`, with the fix.
+/// Returns the compile error, with its fix, if `usage` cannot apply to `shape`.
 pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
-    let kind = base(shape);
-    let text = matches!(kind, Kind::Text(_));
-    let list = matches!(kind, Kind::List { .. } | Kind::Set { .. });
-    let object = match kind {
+    let kind = underlying_kind(shape);
+    let message = match usage {
+        Usage::Constraint(constraint) => return misfit_constraint(kind, constraint),
+        Usage::Flatten => {
+            "`flatten` needs a struct, an enum or a map; remove it to make this a plain field"
+        }
+        Usage::Tagged => {
+            "a variant under `tag` must hold a struct; name its field, or add `content = \"..\"`"
+        }
+    };
+    if can_flatten(kind) {
+        None
+    } else {
+        Some(message)
+    }
+}
+
+/// Returns true if serde can merge a value of this kind into a surrounding object.
+const fn can_flatten(kind: &Kind) -> bool {
+    match kind {
         Kind::Named(Named {
             body: Body::Struct(payload),
             ..
-        }) => {
-            matches!(payload, Payload::Fields(_) | Payload::Unit)
-        }
+        }) => matches!(payload, Payload::Fields(_) | Payload::Unit),
         Kind::Named(_) | Kind::Unit | Kind::Map { .. } => true,
         _ => false,
-    };
-    let (fits, fix) = match usage {
-        Usage::Flatten => (
-            object,
-            "`flatten` needs a struct, an enum or a map; remove it to make this a plain field",
-        ),
-        Usage::Tagged => (
-            object,
-            "a variant under `tag` must hold a struct; name its field, or add `content = \"..\"`",
-        ),
-        Usage::Constraint(constraint) => match constraint {
-            Constraint::Min(bound)
-            | Constraint::Max(bound)
-            | Constraint::Above(bound)
-            | Constraint::Below(bound) => {
-                return misfit_bound(kind, *bound, constraint);
-            }
-            Constraint::Bound(..) => (
-                matches!(kind, Kind::Text(TextForm { order: Some(_), .. })),
-                "only a date, a time or a decimal takes a bound in quotes; write a number or a constant",
-            ),
-            Constraint::OneOfInts(Cow::Borrowed(options)) => return misfit_options(kind, options),
-            Constraint::OneOfInts(Cow::Owned(options)) => {
-                return misfit_options(kind, options.as_slice());
-            }
-            Constraint::MinLength(_) | Constraint::MaxLength(_) => (
-                text || list || matches!(kind, Kind::Map { .. }),
-                "`length` needs a string, a list or a map; for a number use `range`",
-            ),
-            Constraint::OneOf(_) => (
-                text,
-                "`one_of` with strings needs a string field; for a list's items use `each(one_of(..))`",
-            ),
-            Constraint::Pattern(_) => (
-                text,
-                "`pattern` needs a string field; for a list's items use `each(pattern = ..)`",
-            ),
-            Constraint::Email => (
-                text,
-                "`email` needs a string field; for a list's items use `each(email)`",
-            ),
-            Constraint::Url(_) | Constraint::AnyUrl => (
-                text,
-                "`url` needs a string field; for a list's items use `each(url)`",
-            ),
-            Constraint::Quoted => (
-                text || matches!(kind, Kind::Int { .. } | Kind::Float { .. }),
-                "`quoted` needs a string, a number, a date or a time; for a list's items use `each(quoted)`, and for a judgement `Cited<T>`",
-            ),
-            Constraint::Trim => (
-                text,
-                "`trim` needs a string field; for a list's items use `each(trim)`",
-            ),
-            Constraint::Unique => (list, "`unique` needs a list; remove it"),
-            Constraint::Each(_) => (
-                list || matches!(kind, Kind::Map { .. }),
-                "`each` needs a list or a map; put these constraints on the field itself",
-            ),
-            Constraint::Sensitive | Constraint::Unsent(_) => (true, ""),
-        },
-    };
-    if fits { None } else { Some(fix) }
+    }
 }
 
-const fn base(shape: &Shape) -> &Kind {
+/// Returns the compile error if `constraint` does not suit a value of this kind.
+const fn misfit_constraint(kind: &Kind, constraint: &Constraint) -> Option<&'static str> {
+    let is_text = matches!(kind, Kind::Text(_));
+    let is_list = matches!(kind, Kind::List { .. } | Kind::Set { .. });
+    let is_map = matches!(kind, Kind::Map { .. });
+
+    let (fits, message) = match constraint {
+        Constraint::Min(bound)
+        | Constraint::Max(bound)
+        | Constraint::Above(bound)
+        | Constraint::Below(bound) => return misfit_bound(kind, *bound, constraint),
+        Constraint::Bound(..) => (
+            matches!(kind, Kind::Text(TextForm { order: Some(_), .. })),
+            "only a date, a time or a decimal takes a bound in quotes; \
+             write a number or a constant",
+        ),
+        Constraint::OneOfInts(Cow::Borrowed(options)) => return misfit_options(kind, options),
+        Constraint::OneOfInts(Cow::Owned(options)) => {
+            return misfit_options(kind, options.as_slice());
+        }
+        Constraint::MinLength(_) | Constraint::MaxLength(_) => (
+            is_text || is_list || is_map,
+            "`length` needs a string, a list or a map; for a number use `range`",
+        ),
+        Constraint::OneOf(_) => (
+            is_text,
+            "`one_of` with strings needs a string field; for a list's items use `each(one_of(..))`",
+        ),
+        Constraint::Pattern(_) => (
+            is_text,
+            "`pattern` needs a string field; for a list's items use `each(pattern = ..)`",
+        ),
+        Constraint::Email => (
+            is_text,
+            "`email` needs a string field; for a list's items use `each(email)`",
+        ),
+        Constraint::Url(_) | Constraint::AnyUrl => (
+            is_text,
+            "`url` needs a string field; for a list's items use `each(url)`",
+        ),
+        Constraint::Quoted => (
+            is_text || matches!(kind, Kind::Int { .. } | Kind::Float { .. }),
+            "`quoted` needs a string, a number, a date or a time; \
+             for a list's items use `each(quoted)`, and for a judgement `Cited<T>`",
+        ),
+        Constraint::Trim => (
+            is_text,
+            "`trim` needs a string field; for a list's items use `each(trim)`",
+        ),
+        Constraint::Unique => (is_list, "`unique` needs a list; remove it"),
+        Constraint::Each(_) => (
+            is_list || is_map,
+            "`each` needs a list or a map; put these constraints on the field itself",
+        ),
+        Constraint::Sensitive | Constraint::Unsent(_) => return None,
+    };
+    if fits { None } else { Some(message) }
+}
+
+/// Returns the kind of a shape, looking through options, newtypes and conversions.
+const fn underlying_kind(shape: &Shape) -> &Kind {
     match &shape.0 {
         Kind::Option(inner)
         | Kind::Named(Named {
             body: Body::Newtype { inner, .. } | Body::Converted { wire: inner, .. },
             ..
-        }) => base(inner),
+        }) => underlying_kind(inner),
         kind => kind,
     }
 }
 
+/// Returns the compile error if this kind takes no `range`, or cannot hold `bound`.
 const fn misfit_bound(kind: &Kind, bound: Num, constraint: &Constraint) -> Option<&'static str> {
-    let inside = match (kind, bound) {
+    let is_in_range = match (kind, bound) {
         (Kind::Int { min, max, .. }, Num::Int(bound)) => match constraint {
             Constraint::Above(_) => *min <= bound && bound < *max,
             Constraint::Below(_) => *min < bound && bound <= *max,
@@ -116,17 +133,20 @@ const fn misfit_bound(kind: &Kind, bound: Num, constraint: &Constraint) -> Optio
         (Kind::Float { .. }, _) => bound.as_f64().is_finite(),
         _ => {
             return Some(
-                "`range` needs a number, a decimal, a date or a time; for a string or a list use `length`, and for items `each(range(..))`",
+                "`range` needs a number, a decimal, a date or a time; \
+                 for a string or a list use `length`, and for items `each(range(..))`",
             );
         }
     };
-    if inside {
+
+    if is_in_range {
         None
     } else {
         Some("this bound is outside the field's type; change the bound or widen the type")
     }
 }
 
+/// Returns the compile error if this kind is not an integer that can hold all the `options`.
 const fn misfit_options(kind: &Kind, options: &[i128]) -> Option<&'static str> {
     let Kind::Int { min, max, .. } = kind else {
         return Some(

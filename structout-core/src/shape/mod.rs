@@ -29,152 +29,237 @@ pub struct Shape(#[doc(hidden)] pub Kind);
 /// A lazy reference to a shape. A direct one would make a recursive type a const cycle.
 pub type Edge = fn() -> &'static Shape;
 
-/// Runs a conversion that can refuse a well-formed value, such as `try_from`.
+/// A function that runs a conversion which can reject a well-formed value, such as `try_from`.
 pub type Convert = fn(&Tree) -> Result<(), DecodeError>;
 
-/// Decodes one part of a reply and runs its rules, where the decoded whole would lose that part's position.
+/// A function that decodes one part of a reply and runs its rules. It is used where the decoded
+/// whole would lose that part's position, as a set does.
 pub type Rules = fn(&Tree) -> Vec<Violation>;
 
-/// Decodes a set or map and counts its members, which shows spellings that the type takes as equal.
+/// A function that decodes a set or a map and counts its members. A count below the number written
+/// shows that the type takes two different texts as equal.
 pub type Count = fn(&Tree) -> Option<usize>;
 
+/// The kind of type that a [`Shape`] describes.
 #[derive(Debug)]
 pub enum Kind {
+    /// `()`, which is null in JSON.
     Unit,
+    /// `bool`.
     Bool,
+    /// An integer type.
     Int {
+        /// The minimum value that the type can have on the wire.
         min: i128,
+        /// The maximum value that the type can have on the wire.
         max: i128,
+        /// True for the `NonZero` types.
         nonzero: bool,
     },
+    /// A floating-point type.
     Float {
+        /// True for `f32`, and false for `f64`.
         single: bool,
     },
+    /// A type that is a string in JSON.
     Text(&'static TextForm),
+    /// `serde_json::Value`, which can hold any JSON.
     Json,
+    /// An `Option` of this shape.
     Option(&'static Shape),
+    /// An ordered collection, such as a `Vec` or an array.
     List {
+        /// The items' shape.
         item: Edge,
+        /// Runs the rules of one item.
         rules: Rules,
+        /// The constraints that fix an array's length. Other lists have none.
         length: &'static [Constraint],
     },
+    /// A collection that drops repeated items.
     Set {
+        /// The items' shape.
         item: Edge,
+        /// Runs the rules of one item.
         rules: Rules,
+        /// Counts the distinct items.
         count: Count,
     },
+    /// A tuple with members of these shapes.
     Tuple(&'static [Edge]),
+    /// A map.
     Map {
+        /// The keys' shape.
         key: Edge,
+        /// The values' shape.
         value: Edge,
+        /// Runs the rules of one key.
         key_rules: Rules,
+        /// Runs the rules of one value.
         value_rules: Rules,
+        /// Counts the distinct keys.
         count: Count,
     },
+    /// A struct or an enum that derives `LlmOutput`.
     Named(Named),
     /// A type that gives its name and its own JSON Schema.
     #[cfg(feature = "schemars")]
     Imported {
+        /// Returns the type's name.
         name: fn() -> String,
+        /// Returns the type's JSON Schema as text.
         schema: fn() -> String,
+        /// Checks that serde accepts a value.
         convert: Convert,
     },
 }
 
+/// The description of a struct or an enum, as the derive macro writes it.
 #[derive(Debug)]
 pub struct Named {
+    /// The type's serde name, without generic parameters.
     pub name: &'static str,
+    /// Returns the type's identity, by which recursion and reuse are detected.
     pub id: fn() -> TypeId,
+    /// Returns the kind of JSON that the type's `Deserialize` asks for.
     pub wanted: fn() -> Wanted,
+    /// The description that the model is shown.
     pub docs: &'static str,
+    /// The type's fields or variants.
     pub body: Body,
+    /// The rarely used settings.
     pub options: &'static Options,
 }
 
-/// The parts of a named type that most types leave alone.
+/// The settings of a named type that most types leave at [`Options::NONE`]. Keeping them apart
+/// keeps generated code short.
 #[derive(Debug)]
 pub struct Options {
+    /// The shapes of the type parameters that the model is shown.
     pub type_params: &'static [Edge],
+    /// The values of the const parameters.
     pub const_params: &'static [i128],
+    /// The name from `#[llm(name = ..)]`.
     pub tool_name: Option<&'static str>,
+    /// The description from `#[llm(description = ..)]`.
     pub tool_description: Option<&'static str>,
+    /// True if the type has `#[serde(deny_unknown_fields)]`.
     pub deny_unknown_fields: bool,
+    /// True if the type or one of its own fields has a `rule`, or uses `validator`.
     pub has_rules: bool,
 }
 
+/// The definition of a named type.
 #[derive(Debug)]
 pub enum Body {
+    /// A struct that is not a newtype.
     Struct(Payload),
+    /// An enum, with the variants that serde can deserialize.
     Enum(&'static [Variant]),
-    /// A newtype or a `transparent` struct. `inner` is direct so that constraints can be checked against it.
+    /// A newtype or a `transparent` struct.
     Newtype {
+        /// The field's shape. The reference is direct so that constraints can be checked against it
+        /// at compile time.
         inner: &'static Shape,
+        /// The only field.
         field: &'static Field,
     },
-    /// serde's `from` or `try_from`.
+    /// A type with serde's `from` or `try_from`.
     Converted {
+        /// The shape of the type that the model writes.
         wire: &'static Shape,
+        /// Runs the rules of the wire type.
         rules: Rules,
+        /// Runs the conversion from the wire type.
         convert: Convert,
     },
 }
 
+/// The fields of a struct or a variant.
 #[derive(Clone, Copy, Debug)]
 pub enum Payload {
+    /// No fields.
     Unit,
+    /// One unnamed field.
     Newtype(&'static Field),
+    /// Several unnamed fields.
     Tuple(&'static [Field]),
+    /// Named fields.
     Fields(&'static [Field]),
 }
 
+/// One variant of an enum.
 #[derive(Debug)]
 pub struct Variant {
+    /// The variant's wire name.
     pub name: &'static str,
+    /// The other names that serde accepts.
     pub aliases: &'static [&'static str],
+    /// The description that the model is shown.
     pub docs: &'static str,
+    /// How the variant is told from the others in JSON.
     pub tagging: Tagging,
-    /// serde's `other`.
+    /// True if the variant has `#[serde(other)]`, and so stands for every unknown name.
     pub takes_any: bool,
+    /// The variant's fields.
     pub payload: Payload,
 }
 
+/// serde's representations of an enum.
 #[derive(Clone, Copy, Debug)]
 pub enum Tagging {
+    /// The variant's name is the key of its content: `{"Name": {..}}`.
     External,
+    /// The variant's name is in a field beside its own fields.
     Internal {
+        /// The field that holds the variant's name.
         tag: &'static str,
     },
+    /// The variant's name and its content are two fields of one object.
     Adjacent {
+        /// The field that holds the variant's name.
         tag: &'static str,
+        /// The field that holds the variant's content.
         content: &'static str,
     },
+    /// The variant's name is not written, and serde tries each variant in turn.
     Untagged,
 }
 
+/// One field of a struct or a variant.
 #[derive(Debug)]
 pub struct Field {
+    /// The field's wire name.
     pub name: &'static str,
+    /// The shape of the type that the model writes.
     pub shape: Edge,
+    /// The description that the model is shown.
     pub docs: &'static str,
+    /// The constraints from the field's attributes.
     pub constraints: &'static [Constraint],
+    /// The rarely used settings.
     pub options: &'static FieldOptions,
 }
 
-/// The parts of a field that most fields leave alone.
+/// The settings of a field that most fields leave at [`FieldOptions::NONE`].
 #[derive(Debug)]
 pub struct FieldOptions {
-    /// The Rust identifier, which `validator` reports, where it is not the wire name.
+    /// The Rust identifier, which `validator` reports, if it differs from the wire name.
     pub rust_name: Option<&'static str>,
-    /// The `validator` rules that `limits` repeats, by error code.
+    /// The error codes of the `validator` rules that are also among the field's constraints.
     pub mirrored: &'static [&'static str],
+    /// The other names that serde accepts.
     pub aliases: &'static [&'static str],
+    /// True if serde has a default for the field.
     pub default: bool,
+    /// True if the field has `#[serde(flatten)]`.
     pub flatten: bool,
-    /// Set by `wire = ..`: the wire type's rules, and the way from it to the field's own type.
+    /// For `#[llm(wire = ..)]`, the wire type's rules and the conversion to the field's own type.
     pub via: Option<(Rules, Convert)>,
 }
 
 impl Options {
+    /// The options of a type that sets none.
     pub const NONE: Self = Self {
         type_params: &[],
         const_params: &[],
@@ -186,6 +271,7 @@ impl Options {
 }
 
 impl FieldOptions {
+    /// The options of a field that sets none.
     pub const NONE: Self = Self {
         rust_name: None,
         mirrored: &[],
@@ -197,7 +283,8 @@ impl FieldOptions {
 }
 
 impl Payload {
-    pub fn fields(self) -> &'static [Field] {
+    /// Returns the fields, whether or not they have names.
+    pub(crate) fn fields(self) -> &'static [Field] {
         match self {
             Self::Unit => &[],
             Self::Newtype(field) => std::slice::from_ref(field),
@@ -207,7 +294,7 @@ impl Payload {
 }
 
 impl Shape {
-    /// The name of a struct or enum, without its type parameters.
+    /// Returns the name of a struct or enum, without its type parameters.
     pub const fn name(&self) -> Option<&'static str> {
         match &self.0 {
             Kind::Named(named) => Some(named.name),
@@ -215,13 +302,14 @@ impl Shape {
         }
     }
 
-    /// A name that tells the instances of a generic type apart, such as `Page_List_Ticket`.
+    /// Returns a name that tells the instances of a generic type apart, such as `Page_List_Ticket`.
     pub(crate) fn full_name(&self) -> String {
         let join = |head: &str, params: &[Edge]| {
             params.iter().fold(head.to_owned(), |name, param| {
                 format!("{name}_{}", param().full_name())
             })
         };
+
         match &self.0 {
             Kind::Unit => "Null".into(),
             Kind::Bool => "Bool".into(),

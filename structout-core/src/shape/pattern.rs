@@ -8,19 +8,22 @@ use regex_syntax::ast::{
     self, AssertionKind, Ast, ClassPerl, ClassPerlKind, ClassSetItem, GroupKind, LiteralKind,
 };
 
-/// A compiled `pattern`, with what providers need to know about it.
+/// A compiled `pattern`, with the facts that decide which providers accept it.
 #[derive(Debug)]
 pub struct Pattern {
+    /// The pattern's text, with `\d` and `\w` rewritten as ASCII classes.
     source: String,
     regex: Option<Regex>,
-    pub(crate) traits: Traits,
+    pub(crate) features: Features,
 }
 
-/// A pattern that a constraint holds.
+/// A reference to the pattern of a constraint.
 #[derive(Clone, Debug)]
 pub enum PatternRef {
-    /// A type's own, which `const` data can name but not compile.
+    /// A pattern from an attribute. It is compiled on first use, since `const` data cannot compile
+    /// one.
     Lazy(fn() -> &'static Pattern),
+    /// A pattern from an imported JSON Schema.
     Owned(Arc<Pattern>),
 }
 
@@ -36,75 +39,83 @@ impl Deref for PatternRef {
     }
 }
 
+/// The features of a pattern that some providers do not support.
 #[derive(Debug, Default)]
-pub(crate) struct Traits {
-    /// Uses syntax that JSON Schema's regex dialect lacks or reads differently.
+pub(crate) struct Features {
+    /// True if the pattern uses syntax that JSON Schema's regex dialect lacks or reads differently.
     pub(crate) rust_only: bool,
+    /// True if the pattern uses `\b` or `\B`.
     pub(crate) word_boundary: bool,
-    /// Uses `\s` or a negated shorthand.
-    pub(crate) shorthand: bool,
-    pub anchored: bool,
-    /// The product of the counted repetitions along the deepest nesting.
-    pub repeats: u32,
+    /// True if the pattern uses `\s` or `\S`.
+    pub(crate) whitespace_class: bool,
+    /// True if the pattern is one sequence from `^` to `$`.
+    pub(crate) anchored: bool,
+    /// The largest product of the counts of nested repetitions, such as 6 for `(a{2}){3}`.
+    pub(crate) repeats: u32,
 }
 
 impl Pattern {
     /// Compiles `source`, reading `\d` and `\w` as ASCII, as JSON Schema does.
     pub fn new(source: &str) -> Self {
-        let mut survey = Survey::default();
+        let mut analyzer = Analyzer::default();
         match ast::parse::Parser::new().parse(source) {
             Ok(ast) => {
-                survey.traits.repeats = survey.ast(&ast);
-                survey.traits.anchored = matches!(ast, Ast::Concat(_))
+                analyzer.features.repeats = analyzer.visit(&ast);
+                analyzer.features.anchored = matches!(ast, Ast::Concat(_))
                     && source.starts_with('^')
                     && source.ends_with('$');
             }
-            Err(_) => survey.traits.rust_only = true,
+            Err(_) => analyzer.features.rust_only = true,
         }
+
         let mut source = source.to_owned();
-        for (range, ascii) in survey.edits.into_iter().rev() {
+        for (range, ascii) in analyzer.edits.into_iter().rev() {
             source.replace_range(range, &ascii);
         }
         Self {
             regex: Regex::new(&source).ok(),
             source,
-            traits: survey.traits,
+            features: analyzer.features,
         }
     }
 
+    /// Returns the pattern's text, as schemas give it.
     pub fn source(&self) -> &str {
         &self.source
     }
 
-    /// `None` if the pattern is too large to compile.
-    pub fn regex(&self) -> Option<&Regex> {
+    /// Returns the compiled regex, or `None` if the pattern is invalid or too large to compile.
+    pub(crate) fn regex(&self) -> Option<&Regex> {
         self.regex.as_ref()
     }
 }
 
+/// Walks a pattern's syntax tree to collect its [`Traits`].
 #[derive(Default)]
-struct Survey {
-    traits: Traits,
+struct Analyzer {
+    features: Features,
+    /// The range of each `\d` or `\w` shorthand and its ASCII replacement, in order.
     edits: Vec<(Range<usize>, String)>,
 }
 
-impl Survey {
-    fn ast(&mut self, ast: &Ast) -> u32 {
+impl Analyzer {
+    /// Visits an expression, and returns its largest product of nested repetition counts.
+    fn visit(&mut self, ast: &Ast) -> u32 {
         match ast {
             Ast::Empty(_) | Ast::Dot(_) => {}
-            Ast::Flags(_) | Ast::ClassUnicode(_) => self.traits.rust_only = true,
-            Ast::Literal(literal) => self.literal(literal),
+            Ast::Flags(_) | Ast::ClassUnicode(_) => self.features.rust_only = true,
+            Ast::Literal(literal) => self.visit_literal(literal),
             Ast::Assertion(assertion) => match assertion.kind {
                 AssertionKind::StartLine | AssertionKind::EndLine => {}
                 AssertionKind::WordBoundary | AssertionKind::NotWordBoundary => {
-                    self.traits.word_boundary = true
+                    self.features.word_boundary = true
                 }
-                _ => self.traits.rust_only = true,
+                _ => self.features.rust_only = true,
             },
-            Ast::ClassPerl(class) => self.shorthand(class, false),
+            Ast::ClassPerl(class) => self.visit_shorthand(class, false),
             Ast::ClassBracketed(class) => match &class.kind {
-                ast::ClassSet::Item(item) => self.item(item),
-                ast::ClassSet::BinaryOp(_) => self.traits.rust_only = true,
+                ast::ClassSet::Item(item) => self.visit_class_item(item),
+                ast::ClassSet::BinaryOp(_) => self.features.rust_only = true,
             },
             Ast::Repetition(repetition) => {
                 use ast::RepetitionRange::{AtLeast, Bounded, Exactly};
@@ -114,43 +125,49 @@ impl Survey {
                     ) => times.max(1),
                     _ => 1,
                 };
-                return self.ast(&repetition.ast).saturating_mul(times);
+                return self.visit(&repetition.ast).saturating_mul(times);
             }
             Ast::Group(group) => {
-                self.traits.rust_only |= match &group.kind {
+                self.features.rust_only |= match &group.kind {
                     GroupKind::CaptureIndex(_) => false,
                     GroupKind::CaptureName { .. } => true,
                     GroupKind::NonCapturing(flags) => !flags.items.is_empty(),
                 };
-                return self.ast(&group.ast);
+                return self.visit(&group.ast);
             }
-            Ast::Alternation(parts) => return self.all(&parts.asts),
-            Ast::Concat(parts) => return self.all(&parts.asts),
+            Ast::Alternation(parts) => return self.visit_all(&parts.asts),
+            Ast::Concat(parts) => return self.visit_all(&parts.asts),
         }
         1
     }
 
-    fn all(&mut self, asts: &[Ast]) -> u32 {
-        asts.iter().map(|ast| self.ast(ast)).max().unwrap_or(1)
+    /// Visits sibling expressions, and returns the largest of their repetition products.
+    fn visit_all(&mut self, asts: &[Ast]) -> u32 {
+        asts.iter().map(|ast| self.visit(ast)).max().unwrap_or(1)
     }
 
-    fn item(&mut self, item: &ClassSetItem) {
+    /// Visits one item of a bracketed class.
+    fn visit_class_item(&mut self, item: &ClassSetItem) {
         match item {
             ClassSetItem::Empty(_) => {}
-            ClassSetItem::Literal(literal) => self.literal(literal),
+            ClassSetItem::Literal(literal) => self.visit_literal(literal),
             ClassSetItem::Range(range) => [&range.start, &range.end]
                 .into_iter()
-                .for_each(|end| self.literal(end)),
-            ClassSetItem::Perl(class) => self.shorthand(class, true),
-            ClassSetItem::Union(union) => union.items.iter().for_each(|item| self.item(item)),
+                .for_each(|end| self.visit_literal(end)),
+            ClassSetItem::Perl(class) => self.visit_shorthand(class, true),
+            ClassSetItem::Union(union) => union
+                .items
+                .iter()
+                .for_each(|item| self.visit_class_item(item)),
             ClassSetItem::Ascii(_) | ClassSetItem::Unicode(_) | ClassSetItem::Bracketed(_) => {
-                self.traits.rust_only = true
+                self.features.rust_only = true
             }
         }
     }
 
-    fn literal(&mut self, literal: &ast::Literal) {
-        self.traits.rust_only |= matches!(
+    /// Notes an escape that only Rust reads.
+    fn visit_literal(&mut self, literal: &ast::Literal) {
+        self.features.rust_only |= matches!(
             literal.kind,
             LiteralKind::HexBrace(_)
                 | LiteralKind::HexFixed(ast::HexLiteralKind::UnicodeLong)
@@ -158,14 +175,16 @@ impl Survey {
         );
     }
 
-    fn shorthand(&mut self, class: &ClassPerl, bracketed: bool) {
+    /// Records the ASCII replacement of a class such as `\d`. `bracketed` is true inside `[..]`.
+    fn visit_shorthand(&mut self, class: &ClassPerl, bracketed: bool) {
         let members = match class.kind {
             ClassPerlKind::Digit => "0-9",
             ClassPerlKind::Word => "_0-9A-Za-z",
-            ClassPerlKind::Space => return self.traits.shorthand = true,
+            ClassPerlKind::Space => return self.features.whitespace_class = true,
         };
+
         // A negated class inside brackets becomes a nested one, which only Rust reads.
-        self.traits.rust_only |= bracketed && class.negated;
+        self.features.rust_only |= bracketed && class.negated;
         let ascii = match (class.negated, bracketed) {
             (true, _) => format!("[^{members}]"),
             (false, false) => format!("[{members}]"),

@@ -1,30 +1,41 @@
+//! Describes the types that are strings in JSON, such as dates, decimals and UUIDs.
+
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use super::{Constraint, Convert};
 use crate::tree::{Normal, Quoting};
 
-/// A string with a syntax of its own, such as a date.
+/// The syntax of a type that is written as a string, such as a date.
 #[derive(Debug)]
 pub struct TextForm {
-    pub name: &'static str,
+    /// The name that stands for the type in generated names, and by which forms are compared.
+    pub(crate) name: &'static str,
     /// The JSON Schema `format`.
-    pub format: Option<&'static str>,
-    /// How to write one, in words. It gives a form and never a value, which a model would copy.
-    pub note: &'static str,
-    pub constraints: &'static [Constraint],
+    pub(crate) format: Option<&'static str>,
+    /// A sentence that tells the model how to write a value. It gives a template and never an
+    /// example, which a model would copy.
+    pub(crate) note: &'static str,
+    /// The constraints that every value of the type has.
+    pub(crate) constraints: &'static [Constraint],
+    /// Valid values, for generated test samples.
     pub samples: &'static [&'static str],
-    /// What serde takes, which can be more than the note allows.
-    pub convert: Option<Convert>,
-    /// The text as the note wants it. `None` if it has no one meaning, or serde would lose a part of it.
-    pub standard: fn(&str) -> Option<Cow<'_, str>>,
-    pub normal: Option<Normal>,
-    pub quoting: Quoting,
-    /// Set if `range` applies. It gives `None` for a text that is no value.
-    pub order: Option<fn(&str, &str) -> Option<Ordering>>,
+    /// Checks that serde accepts a string. serde can accept more than the note allows.
+    pub(crate) convert: Option<Convert>,
+    /// Rewrites a string in the form that the note asks for. It returns `None` if the string is
+    /// ambiguous, or if serde would lose a part of it.
+    pub(crate) standard: fn(&str) -> Option<Cow<'_, str>>,
+    /// Gives the canonical form of a string, if different strings can be equal values.
+    pub(crate) normal: Option<Normal>,
+    /// How to search a source for a value.
+    pub(crate) quoting: Quoting,
+    /// Compares two values, for a type that takes a `range`. It returns `None` if either string is
+    /// not a valid value.
+    pub(crate) order: Option<fn(&str, &str) -> Option<Ordering>>,
 }
 
 impl TextForm {
+    /// The form of a `String`, which accepts any text.
     pub(crate) const PLAIN: Self = Self {
         name: "String",
         format: None,
@@ -38,13 +49,14 @@ impl TextForm {
         order: None,
     };
 
+    /// The form of `Prose`, which a model may also write as a plain-text reply.
     pub(crate) const PROSE: Self = Self {
         name: "Prose",
         ..Self::PLAIN
     };
 
-    /// The note as a demand, to follow "must".
-    pub fn demand(&self) -> Option<String> {
+    /// Returns the note as words that follow "must", such as "be a UUID".
+    pub(crate) fn demand(&self) -> Option<String> {
         Some(format!(
             "be a{}",
             self.note.strip_prefix('A')?.strip_suffix('.')?

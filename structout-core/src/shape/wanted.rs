@@ -1,19 +1,25 @@
-//! Asks a `Deserialize` impl what it wants, and gives it nothing, so that none of the user's checks run.
+//! Finds which kind of JSON a `Deserialize` impl asks for. The impl is given no value, so none of
+//! the user's checks run.
 
 use std::fmt;
 
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 
-/// The kind of JSON that a type asks for first.
+/// The kind of JSON that a type asks for first. It is also the error by which the answer leaves
+/// `deserialize`.
 #[derive(Clone, Copy, Debug)]
 pub enum Wanted {
+    /// An integer or a float.
     Number,
+    /// A string or a character.
     Text,
+    /// Anything else.
     Other,
 }
 
+/// Returns the kind of JSON that `T` asks its deserializer for.
 pub fn wanted<T: DeserializeOwned>() -> Wanted {
-    T::deserialize(Listener).err().unwrap_or(Wanted::Other)
+    T::deserialize(KindDetector).err().unwrap_or(Wanted::Other)
 }
 
 impl fmt::Display for Wanted {
@@ -30,9 +36,11 @@ impl de::Error for Wanted {
     }
 }
 
-struct Listener;
+/// A deserializer that fails every request with the kind that was requested.
+struct KindDetector;
 
-macro_rules! answer {
+/// Defines `Deserializer` methods that fail with one kind.
+macro_rules! fail_with {
     ($wanted:ident: $($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Wanted> {
             Err(Wanted::$wanted)
@@ -40,16 +48,19 @@ macro_rules! answer {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Listener {
+impl<'de> Deserializer<'de> for KindDetector {
     type Error = Wanted;
 
-    answer!(Other: deserialize_any);
-    answer!(Text: deserialize_char deserialize_str deserialize_string);
-    answer!(Number: deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128 deserialize_f32
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 deserialize_f64);
+    fail_with!(Other: deserialize_any);
+    fail_with!(Text: deserialize_char deserialize_str deserialize_string);
+    fail_with!(Number:
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
+        deserialize_f32 deserialize_f64
+    );
 
     serde::forward_to_deserialize_any! {
-        bool bytes byte_buf option unit unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier
-        ignored_any
+        bool bytes byte_buf option unit unit_struct newtype_struct seq tuple tuple_struct map struct
+        enum identifier ignored_any
     }
 }

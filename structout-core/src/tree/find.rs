@@ -1,36 +1,46 @@
+//! Walks a tree, and finds its parts by path.
+
 use super::{Tree, Value};
 use crate::path::{Step, after_name, joined, push_index, push_name, tuple_key};
 
 impl Tree {
-    /// Shows each part to `visit` with its path, in order. `path` is the tree's own.
+    /// Calls `visit` with each part and its wire path, parents first. `path` is this tree's own.
     pub fn walk<'t>(&'t self, path: &str, visit: &mut dyn FnMut(&str, &'t Self)) {
         visit(path, self);
+
         let mut enter = |index: Option<usize>, name: Option<&str>, part: &'t Self| {
             let mut path = path.to_owned();
-            index.inspect(|index| push_index(&mut path, *index));
-            name.inspect(|name| push_name(&mut path, name));
+            if let Some(index) = index {
+                push_index(&mut path, index);
+            }
+            if let Some(name) = name {
+                push_name(&mut path, name);
+            }
             part.walk(&path, visit);
         };
-        for (at, item) in self.items().iter().enumerate() {
+
+        for (index, item) in self.items().iter().enumerate() {
             match self.value {
-                Value::Tuple(_) => enter(None, Some(&tuple_key(at)), item),
-                _ => enter(Some(at), None, item),
+                Value::Tuple(_) => enter(None, Some(&tuple_key(index)), item),
+                _ => enter(Some(index), None, item),
             }
         }
-        self.members()
-            .iter()
-            .for_each(|(name, member)| enter(None, Some(name), member));
-        for (at, [key, value]) in self.entries().iter().enumerate() {
-            enter(Some(at), Some("key"), key);
-            enter(Some(at), Some("value"), value);
+        for (name, member) in self.members() {
+            enter(None, Some(name), member);
+        }
+        for (index, [key, value]) in self.entries().iter().enumerate() {
+            enter(Some(index), Some("key"), key);
+            enter(Some(index), Some("value"), value);
         }
     }
 
-    /// Like `walk`, with the paths of the plain form. A map's key has the path of its value.
+    /// Walks like [`Self::walk`], but with the paths of the plain serde form. A map's key has the
+    /// path of its value.
     pub fn walk_plain(&self, path: &str, visit: &mut dyn FnMut(&str, &Self)) {
         visit(path, self);
-        for (at, item) in self.items().iter().enumerate() {
-            item.walk_plain(&format!("{path}[{at}]"), visit);
+
+        for (index, item) in self.items().iter().enumerate() {
+            item.walk_plain(&format!("{path}[{index}]"), visit);
         }
         for (name, member) in self.members() {
             let name = if matches!(member.value, Value::Spliced(_)) {
@@ -41,26 +51,22 @@ impl Tree {
             member.walk_plain(&joined(path, name), visit);
         }
         for [key, value] in self.entries() {
-            let path = joined(
-                path,
-                &key.text().map_or_else(|| key.to_reply(None), str::to_owned),
-            );
+            let name = key.text().map_or_else(|| key.to_reply(None), str::to_owned);
+            let path = joined(path, &name);
             key.walk_plain(&path, visit);
             value.walk_plain(&path, visit);
         }
     }
 
-    /// The part that a path leads to.
+    /// Returns the part that a wire path leads to.
     pub fn find(&self, path: &[Step<'_>]) -> Option<&Self> {
         match (&self.value, path) {
             (_, []) => Some(self),
             (Value::List(items), [Step::Item(index), rest @ ..]) => items.get(*index)?.find(rest),
-            (Value::Tuple(members), [Step::Name(name), rest @ ..]) => members
-                .iter()
-                .enumerate()
-                .find(|(at, _)| tuple_key(*at) == *name)?
-                .1
-                .find(rest),
+            (Value::Tuple(members), [Step::Name(name), rest @ ..]) => {
+                let index = (0..members.len()).find(|index| tuple_key(*index) == *name)?;
+                members[index].find(rest)
+            }
             (Value::Object(members), _) => members
                 .iter()
                 .find_map(|(key, value)| value.find(after_name(path, key)?)),
@@ -74,47 +80,57 @@ impl Tree {
         }
     }
 
-    /// The path of the part that a JSON Pointer into the plain form leads to, as far as the tree has parts.
+    /// Translates a JSON Pointer into the plain form to a wire path. The path ends early where the
+    /// tree has no such part.
     #[cfg(feature = "json-schema")]
-    pub fn wire_path(&self, pointer: &str) -> String {
+    pub(crate) fn wire_path(&self, pointer: &str) -> String {
         let mut path = String::new();
         let mut tree = self;
         for step in pointer.split('/').skip(1) {
             let step = step.replace("~1", "/").replace("~0", "~");
             let is_spliced = |member: &Self| matches!(member.value, Value::Spliced(_));
+
             if let Some(member) = tree.get(&step).filter(|member| !is_spliced(member)) {
                 push_name(&mut path, &step);
                 tree = member;
                 continue;
             }
+
+            // A key that names no field belongs to the object's flattened map, if it has one.
             if let Some((name, map)) = tree.members().iter().find(|(_, member)| is_spliced(member))
             {
                 push_name(&mut path, name);
                 tree = map;
             }
-            if let Some(at) = tree
+            if let Some(index) = tree
                 .entries()
                 .iter()
                 .position(|[key, _]| key.text() == Some(&step))
             {
-                push_index(&mut path, at);
+                push_index(&mut path, index);
                 push_name(&mut path, "value");
-                tree = &tree.entries()[at][1];
+                tree = &tree.entries()[index][1];
                 continue;
             }
-            let Some(at) = step.parse().ok().filter(|at| *at < tree.items().len()) else {
+
+            let Some(index) = step
+                .parse()
+                .ok()
+                .filter(|index| *index < tree.items().len())
+            else {
                 break;
             };
             match tree.value {
-                Value::Tuple(_) => push_name(&mut path, &tuple_key(at)),
-                _ => push_index(&mut path, at),
+                Value::Tuple(_) => push_name(&mut path, &tuple_key(index)),
+                _ => push_index(&mut path, index),
             }
-            tree = &tree.items()[at];
+            tree = &tree.items()[index];
         }
         path
     }
 
-    /// Like `find`, but not into tuples or keys.
+    /// Returns the part that a wire path leads to, mutably. Unlike [`Self::find`], it does not
+    /// enter tuples or maps' keys.
     pub fn find_mut(&mut self, path: &[Step<'_>]) -> Option<&mut Self> {
         if path.is_empty() {
             return Some(self);

@@ -1,4 +1,5 @@
-//! Lifts a [`Tree`] into a user's type. Map keys stay typed, so integer keys survive `flatten` and `tag`.
+//! Lifts a [`Tree`] into a user's type, by making the tree a serde `Deserializer`. Map keys stay
+//! typed, so integer keys survive `flatten` and `tag`.
 
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
@@ -6,17 +7,21 @@ use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
 use super::{Tree, Value};
 use crate::number::Num;
 
-pub type DecodeError = serde::de::value::Error;
+/// The error of deserializing a tree into a type.
+pub(crate) type DecodeError = serde::de::value::Error;
 
-/// A field's name or a map's key.
+/// A field's name or a map's key, as a serde `Deserializer`.
 #[derive(Clone, Copy)]
-pub enum Key<'de> {
+pub(crate) enum Key<'de> {
+    /// The name of an object's field.
     Name(&'de str),
+    /// A map's key, which need not be a string.
     Typed(&'de Tree),
 }
 
 impl<'de> Key<'de> {
-    pub fn text(self) -> Option<&'de str> {
+    /// Returns the key if it is a string.
+    pub(crate) fn text(self) -> Option<&'de str> {
         match self {
             Self::Name(name) => Some(name),
             Self::Typed(key) => key.text(),
@@ -25,9 +30,10 @@ impl<'de> Key<'de> {
 }
 
 impl Tree {
-    /// The entries of an object or a map, as serde gets them.
+    /// Returns the entries of an object or a map as serde gets them: without absent fields, and
+    /// with a flattened map's entries in its place.
     pub(crate) fn lifted(&self) -> Vec<(Key<'_>, &Self)> {
-        let mut all: Vec<_> = self
+        let mut entries: Vec<_> = self
             .entries()
             .iter()
             .map(|[key, value]| (Key::Typed(key), value))
@@ -35,17 +41,19 @@ impl Tree {
         for (name, member) in self.members() {
             match member.value {
                 Value::Absent => {}
-                Value::Spliced(_) => all.extend(member.lifted()),
-                _ => all.push((Key::Name(name), member)),
+                Value::Spliced(_) => entries.extend(member.lifted()),
+                _ => entries.push((Key::Name(name), member)),
             }
         }
-        // A wrong variant then fails on a small field, before it has read the large ones for nothing.
+
+        // Scalars go first, so that a wrong variant fails on a small field before it has read the
+        // large ones for nothing.
         if self.is_tried_in_turn {
-            all.sort_by_key(|(key, value)| {
+            entries.sort_by_key(|(key, value)| {
                 matches!(key, Key::Typed(_)) || value.parts().next().is_some()
             });
         }
-        all
+        entries
     }
 }
 
@@ -74,7 +82,7 @@ impl<'de> Deserializer<'de> for &'de Tree {
                 .as_ref()
                 .deserialize_any(visitor)
                 .map_err(DecodeError::custom),
-            // Not UTF-8, or a string would take it.
+            // The bytes are not UTF-8, because a string would accept them if they were.
             Value::Decoy => visitor.visit_bytes(&[0xff]),
             Value::Digits(_) | Value::Unread => {
                 Err(DecodeError::custom("a part has not been read as its type"))
@@ -116,14 +124,19 @@ impl<'de> Deserializer<'de> for &'de Tree {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
-        seq tuple tuple_struct map struct identifier ignored_any
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
+        unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
     }
 }
 
+/// Defines `Deserializer` methods that give a name as a string, and defer to a typed key's tree.
 macro_rules! forward_keys {
     ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
-        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value, DecodeError> {
+        fn $method<V: Visitor<'de>>(
+            self,
+            $($argument: $type,)*
+            visitor: V,
+        ) -> Result<V::Value, DecodeError> {
             match self {
                 Self::Name(name) => visitor.visit_borrowed_str(name),
                 Self::Typed(key) => key.$method($($argument,)* visitor),
@@ -143,8 +156,8 @@ impl<'de> Deserializer<'de> for Key<'de> {
     }
 
     serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
-        seq tuple tuple_struct map struct identifier ignored_any
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf
+        unit unit_struct seq tuple tuple_struct map struct identifier ignored_any
     }
 }
 

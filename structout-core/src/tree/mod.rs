@@ -1,7 +1,8 @@
 //! A reply as a tree in which each part knows where it was written.
 //!
-//! The reader gives a tree of what the model wrote. The aligner makes a second one that has the contract's form, and
-//! in which the good parts survive the bad ones. That one is lifted into the user's type last.
+//! The reader (`decode/reader`) builds a tree of what the model wrote. The aligner (`decode/align`)
+//! builds a second one that has the contract's form, and in which the valid parts survive beside
+//! the faulty ones. The aligned tree is lifted, that is deserialized, into the user's type last.
 
 mod find;
 mod lift;
@@ -11,51 +12,62 @@ mod write;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use lift::DecodeError;
-pub use lift::Key;
+pub(crate) use lift::{DecodeError, Key};
 pub use write::{REDACTED, Style};
 
 use crate::number::Num;
 
-/// The field of a `Cited` value that holds its support.
+/// The name of the field in which a `Cited` value holds its supporting passage.
 pub(crate) const PASSAGE: &str = "passage";
 
+/// One part of a reply, with the parts inside it and what is known about it.
+///
 /// Two trees are equal if their values are, wherever they were written.
 #[derive(Clone, Debug, Default)]
 pub struct Tree {
+    /// The part's content.
     pub value: Value,
-    /// Its bytes in the reply. It is empty for a field that was left out and for a value that is still growing. The
-    /// parts of JSON inside a string all have the string's bytes.
+    /// The part's byte range in the reply. The range is empty for a field that was left out and for
+    /// a value that is still being streamed. Parts of JSON inside a string all have the string's
+    /// range.
     pub span: Range<usize>,
+    /// True if the part is marked `sensitive`, and so must be redacted.
     pub sensitive: bool,
-    /// It, or a part of it, cannot be its type. A broken constraint is no such fault.
+    /// True if the part, or one inside it, cannot be read as its type. A broken constraint does not
+    /// make a part faulty.
     pub faulty: bool,
-    /// It is an untagged variant, before which serde tries others.
+    /// True if the part is an untagged variant, before which serde tries other variants.
     pub is_tried_in_turn: bool,
-    /// It is a list whose order says nothing.
+    /// True if the part is a list whose order has no meaning.
     pub is_set: bool,
+    /// The function that gives a string's canonical form, if its type has one.
     pub normal: Option<Normal>,
-    /// How to look for it in a source, if it is a text or a number.
+    /// How to search a source for the part, if it is a string or a number.
     pub quoting: Option<Quoting>,
-    /// It has to be in a source.
+    /// True if the part is marked `quoted`, and so must occur in a source.
     pub is_quoted: bool,
+    /// Where the part's value was found in the sources.
     pub place: Option<Box<Located>>,
-    /// It is one of a union's variants, which its keys may tell apart.
+    /// True if the part is a variant of a union, so that its keys may be what selects the variant.
     pub is_variant: bool,
-    /// How many texts it was chosen from, if those are fixed. A null in place of one has it too.
+    /// The number of strings that the part was chosen from, or zero if they are not fixed. A null
+    /// in place of such a string has the count too.
     pub options: usize,
-    /// How sure the value is, or that an object is there, or a list's length.
+    /// The measured confidence in a scalar's value, in an object's presence, or in a list's length.
     pub confidence: Option<f64>,
 }
 
 /// The place in the sources that was chosen for a value.
 #[derive(Clone, Debug)]
 pub struct Located {
+    /// The value's byte range in the sources.
     pub range: Range<usize>,
-    /// How many more places have the value.
+    /// The number of other places that have the same value.
     pub others: usize,
+    /// True if the text at this place could also be read as another value.
     pub(crate) is_doubtful: bool,
-    /// It says where its record is.
+    /// True if the place is an anchor, which shows where the value's record is in the source. A
+    /// value that several records share, such as a currency in a heading, is no anchor.
     pub is_telling: bool,
 }
 
@@ -64,21 +76,29 @@ pub struct Located {
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
 )]
+/// The kind of a quoted value, which decides what text in a source counts as a match.
 #[serde(rename_all = "snake_case")]
 pub enum Quoting {
+    /// A string, which is matched as text.
     Text,
-    /// An integer or a decimal.
+    /// An integer or a decimal, which is matched by its exact value.
     Exact,
+    /// An `f64`, which is matched in that precision.
     Double,
+    /// An `f32`, which is matched in that precision.
     Single,
+    /// A calendar date.
     Date,
+    /// A time of day.
     Time,
-    /// A date and a time.
+    /// A date and a time with no UTC offset.
     Local,
+    /// A date and a time with a UTC offset.
     Instant,
 }
 
 impl Quoting {
+    /// Every kind, in the order of declaration.
     pub const ALL: [Self; 8] = [
         Self::Text,
         Self::Exact,
@@ -90,14 +110,15 @@ impl Quoting {
         Self::Instant,
     ];
 
-    /// As the embedded model's schema says it.
+    /// Returns the kind's name, as `x-quoted-as` gives it in the embedded model's schema.
     pub fn name(self) -> &'static str {
         [
             "text", "exact", "double", "single", "date", "time", "local", "instant",
         ][self as usize]
     }
 
-    pub fn of(number: Num) -> Self {
+    /// Returns the kind that matches a number's type.
+    pub(crate) fn of(number: Num) -> Self {
         match number {
             Num::Int(_) => Self::Exact,
             Num::Float(_) => Self::Double,
@@ -106,36 +127,47 @@ impl Quoting {
     }
 }
 
-/// Gives one spelling to all the texts that stand for equal values.
-pub type Normal = fn(&str) -> Option<serde_json::Value>;
+/// A function that gives one canonical form to all strings that stand for equal values.
+pub(crate) type Normal = fn(&str) -> Option<serde_json::Value>;
 
+/// The key and the value of an object's member.
 pub type Member = (Cow<'static, str>, Tree);
 
+/// The content of a [`Tree`].
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
+    /// JSON's `null`.
     #[default]
     Null,
+    /// A boolean.
     Bool(bool),
     /// A number as it was written.
     Digits(String),
+    /// A string.
     Text(String),
+    /// An array.
     List(Vec<Tree>),
-    /// As written, it can repeat a key.
+    /// An object's members, in order. A tree from the reader can repeat a key.
     Object(Vec<Member>),
 
-    /// What was written here has another form than the contract's, or nothing was.
+    /// A placeholder for a part that is missing, or that has another form than the contract's.
     Unread,
 
-    // Only the aligner makes the rest.
+    // The reader makes none of the variants below.
+    /// A number that has been parsed as its type.
     Number(Num),
-    /// A field left to its serde default.
+    /// A field that is left to its serde default.
     Absent,
-    /// A member that only serde sees, and that no type can read. It is never written.
+    /// A member that only serde sees and that no type can read, so that an earlier untagged variant
+    /// fails. A decoy is never written as JSON, so it also serves to leave a part out.
     Decoy,
+    /// A tuple's members.
     Tuple(Vec<Tree>),
+    /// A map's entries, each as its key and its value.
     Map(Vec<[Tree; 2]>),
-    /// A flattened map: its entries join those of the object that holds it.
+    /// A flattened map, whose entries join the members of the object that holds it.
     Spliced(Vec<[Tree; 2]>),
+    /// Free-form JSON, as a `serde_json::Value` field holds.
     Json(Box<serde_json::Value>),
 }
 
@@ -157,11 +189,12 @@ impl From<Value> for Tree {
 }
 
 impl Tree {
-    /// The whole tree, unless a part of it is faulty.
+    /// Returns the tree, unless a part of it is faulty.
     pub(crate) fn sound(&self) -> Option<&Self> {
         (!self.faulty).then_some(self)
     }
 
+    /// Returns the value if it is a string.
     pub fn text(&self) -> Option<&str> {
         if let Value::Text(text) = &self.value {
             Some(text)
@@ -170,6 +203,7 @@ impl Tree {
         }
     }
 
+    /// Returns the items of a list or a tuple. Any other value has none.
     pub fn items(&self) -> &[Self] {
         if let Value::List(items) | Value::Tuple(items) = &self.value {
             items
@@ -178,6 +212,7 @@ impl Tree {
         }
     }
 
+    /// Returns the members of an object. Any other value has none.
     pub fn members(&self) -> &[Member] {
         if let Value::Object(members) = &self.value {
             members
@@ -186,6 +221,7 @@ impl Tree {
         }
     }
 
+    /// Returns the keys and values of a map. Any other value has none.
     fn entries(&self) -> &[[Self; 2]] {
         if let Value::Map(entries) | Value::Spliced(entries) = &self.value {
             entries
@@ -194,6 +230,7 @@ impl Tree {
         }
     }
 
+    /// Returns an object's first member with this key.
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.members()
             .iter()
@@ -201,7 +238,7 @@ impl Tree {
             .map(|(_, value)| value)
     }
 
-    /// The items, the members' values, or the keys and values, that are directly in it.
+    /// Iterates over the direct children: items, members' values, or a map's keys and values.
     pub fn parts(&self) -> impl DoubleEndedIterator<Item = &Self> {
         let members = self.members().iter().map(|(_, value)| value);
         self.items()
@@ -210,6 +247,7 @@ impl Tree {
             .chain(self.entries().as_flattened())
     }
 
+    /// Iterates mutably over the direct children, in the order of [`Self::parts`].
     pub fn parts_mut(&mut self) -> Box<dyn Iterator<Item = &mut Self> + '_> {
         match &mut self.value {
             Value::List(items) | Value::Tuple(items) => Box::new(items.iter_mut()),
@@ -219,7 +257,7 @@ impl Tree {
         }
     }
 
-    /// The least confidence of it and of all within it.
+    /// Returns the minimum confidence of this part and of all parts inside it.
     pub fn least_confidence(&self) -> Option<f64> {
         self.parts()
             .filter_map(Self::least_confidence)
@@ -227,12 +265,14 @@ impl Tree {
             .reduce(f64::min)
     }
 
-    pub fn any(&self, holds: fn(&Self) -> bool) -> bool {
-        holds(self) || self.parts().any(|part| part.any(holds))
+    /// Returns true if `predicate` holds for this part or for one at any depth inside it.
+    pub fn any(&self, predicate: fn(&Self) -> bool) -> bool {
+        predicate(self) || self.parts().any(|part| part.any(predicate))
     }
 
-    /// Gives this span to a tree as written and to all in it, where it was read from a copy of its text.
-    pub fn placed(mut self, span: &Range<usize>) -> Self {
+    /// Sets the span of every part of a tree from the reader. This is for a tree that was read from
+    /// a copy of its text, such as JSON inside a string.
+    pub(crate) fn placed(mut self, span: &Range<usize>) -> Self {
         self.value = match self.value {
             Value::List(items) => {
                 Value::List(items.into_iter().map(|item| item.placed(span)).collect())

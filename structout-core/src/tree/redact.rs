@@ -1,4 +1,4 @@
-//! A tree without its sensitive values.
+//! Removes the sensitive values from a tree.
 
 use super::{REDACTED, Tree, Value};
 use crate::check::mask::{Leaf, Mask, leaves_in};
@@ -18,64 +18,69 @@ impl Leaf for Value {
 }
 
 impl Tree {
-    /// Replaces the sensitive parts and the parts that could not be read. It also masks copies of those values and of
-    /// the `others`, which are the rest of a run's.
+    /// Replaces the sensitive parts and the parts that could not be read. Copies of those values
+    /// elsewhere in the tree are masked too, as are the values in `others`, which come from the
+    /// rest of the run.
     pub fn redacted(self, others: &Mask) -> Self {
         let mut mask = Mask::of(&self);
         mask.extend(others);
 
         let mut tree = self.without_sensitive_parts();
         let mut leaves = Vec::new();
-        tree.gather_free_leaves(&mut leaves);
+        tree.collect_maskable_leaves(&mut leaves);
         mask.without_short_values().apply(leaves);
         tree
     }
 
-    fn gather_free_leaves<'a>(&'a mut self, leaves: &mut Vec<&'a mut dyn Leaf>) {
-        // One of a fixed set of options is no copy, whatever it spells.
+    /// Collects the scalars that could hold a copy of a sensitive value.
+    fn collect_maskable_leaves<'a>(&'a mut self, leaves: &mut Vec<&'a mut dyn Leaf>) {
+        // One of a fixed set of options is not a copy, even if its text is the same.
         if self.sensitive || self.options > 0 {
             return;
         }
+
         match &mut self.value {
             Value::Json(json) => leaves_in(json, leaves),
             Value::List(parts) | Value::Tuple(parts) => parts
                 .iter_mut()
-                .for_each(|part| part.gather_free_leaves(leaves)),
+                .for_each(|part| part.collect_maskable_leaves(leaves)),
             Value::Object(members) => members
                 .iter_mut()
-                .for_each(|(_, part)| part.gather_free_leaves(leaves)),
+                .for_each(|(_, part)| part.collect_maskable_leaves(leaves)),
             Value::Map(entries) | Value::Spliced(entries) => {
                 entries
                     .iter_mut()
                     .flatten()
-                    .for_each(|part| part.gather_free_leaves(leaves));
+                    .for_each(|part| part.collect_maskable_leaves(leaves));
             }
             leaf => leaves.push(leaf),
         }
     }
 
+    /// Puts [`REDACTED`] in place of each sensitive or unread part.
     fn without_sensitive_parts(self) -> Self {
-        let each = |parts: Vec<Self>| {
+        let redact_parts = |parts: Vec<Self>| {
             parts
                 .into_iter()
                 .map(Self::without_sensitive_parts)
                 .collect()
         };
-        let each_entry = |entries: Vec<[Self; 2]>| {
+        let redact_entries = |entries: Vec<[Self; 2]>| {
             entries
                 .into_iter()
                 .map(|entry| entry.map(Self::without_sensitive_parts))
                 .collect()
         };
+
         let value = match self.value {
             Value::Null | Value::Absent | Value::Decoy => return self,
             Value::Unread if self.span.is_empty() => Value::Absent,
             Value::Unread => Value::Text(REDACTED.into()),
             _ if self.sensitive => Value::Text(REDACTED.into()),
-            Value::List(items) => Value::List(each(items)),
-            Value::Tuple(members) => Value::Tuple(each(members)),
-            Value::Map(entries) => Value::Map(each_entry(entries)),
-            Value::Spliced(entries) => Value::Spliced(each_entry(entries)),
+            Value::List(items) => Value::List(redact_parts(items)),
+            Value::Tuple(members) => Value::Tuple(redact_parts(members)),
+            Value::Map(entries) => Value::Map(redact_entries(entries)),
+            Value::Spliced(entries) => Value::Spliced(redact_entries(entries)),
             Value::Object(members) => Value::Object(
                 members
                     .into_iter()

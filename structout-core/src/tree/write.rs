@@ -1,4 +1,5 @@
-//! A tree as JSON again: in its wire form, or in the plain form that serde gives its type.
+//! Writes a tree as JSON: in the wire form that a model writes, or in the plain form that serde
+//! gives its type.
 
 use std::collections::HashSet;
 
@@ -9,16 +10,20 @@ use crate::json::{Json, object};
 use crate::number::Num;
 use crate::path::tuple_key;
 
+/// The text that is shown in place of a sensitive value.
 pub const REDACTED: &str = "[redacted]";
 
+/// How the plain form writes a value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
+    /// Each value is kept as it is in the tree.
     Whole,
-    /// The same for equal values, however they were written.
+    /// Each value is in canonical form, which is the same for equal values however they were
+    /// written.
     Normal,
 }
 
-/// Null if the number is too large for a float.
+/// Parses a number's digits, or returns null if the number is too large for a float.
 fn plain_number(digits: &str) -> Plain {
     let int = digits
         .parse::<u64>()
@@ -28,7 +33,8 @@ fn plain_number(digits: &str) -> Plain {
 }
 
 impl Tree {
-    /// The text of a whole reply, in the contract's wrapper if it has one.
+    /// Returns the tree as the text of a reply, inside the contract's `wrapper` field if it has
+    /// one.
     pub fn to_reply(&self, wrapper: Option<&str>) -> String {
         match wrapper {
             Some(wrapper) => object! { wrapper: self.to_wire() }.to_text(),
@@ -36,6 +42,8 @@ impl Tree {
         }
     }
 
+    /// Converts the tree to the wire form, in which a tuple is an object, a map is a list of
+    /// entries, and free-form JSON is a string.
     fn to_wire(&self) -> Json<'_> {
         match &self.value {
             Value::Null | Value::Absent | Value::Unread => Json::Null,
@@ -60,7 +68,7 @@ impl Tree {
                 members
                     .iter()
                     .enumerate()
-                    .map(|(at, item)| (tuple_key(at), item.to_wire())),
+                    .map(|(index, item)| (tuple_key(index), item.to_wire())),
             ),
             Value::Map(entries) | Value::Spliced(entries) => Json::List(
                 entries
@@ -72,18 +80,20 @@ impl Tree {
         }
     }
 
-    /// The plain serde form.
+    /// Converts the tree to the plain form, which is the JSON that serde gives its type.
     pub fn to_plain(&self, style: Style) -> Plain {
         let entry = |[key, value]: &[Self; 2]| match key.to_plain(style) {
             Plain::String(key) => (key, value.to_plain(style)),
             key => (key.to_string(), value.to_plain(style)),
         };
+
         match &self.value {
             Value::Null | Value::Absent | Value::Unread | Value::Decoy => Plain::Null,
             Value::Text(text) if style == Style::Normal => self
                 .normal
                 .and_then(|normal| normal(text))
                 .unwrap_or_else(|| text.as_str().into()),
+            // Negative zero equals zero, so both have one canonical form.
             Value::Number(Num::Float(zero)) if style == Style::Normal && *zero == 0.0 => 0.0.into(),
             Value::Number(Num::Single(zero)) if style == Style::Normal && *zero == 0.0 => {
                 0.0.into()
@@ -121,20 +131,21 @@ impl Tree {
         }
     }
 
-    /// The plain form as text, with the keys of its objects sorted.
+    /// Returns the plain form as text, with the keys of its objects sorted.
     pub fn to_sorted_text(&self, style: Style) -> String {
         let mut plain = self.to_plain(style);
         plain.sort_all_objects();
         plain.to_string()
     }
 
-    /// The plain form of a tree as written, unless that would lose a repeated key or a number that is too large.
+    /// Converts a tree from the reader to the plain form. Returns `None` if that would lose a
+    /// repeated key or a number that is too large.
     pub fn to_plain_whole(&self) -> Option<Plain> {
-        let is_lost = |part: &Self| {
+        let loses_data = |part: &Self| {
             let mut keys = HashSet::new();
             matches!(&part.value, Value::Digits(digits) if plain_number(digits).is_null())
                 || !part.members().iter().all(|(key, _)| keys.insert(key))
         };
-        (!self.any(is_lost)).then(|| self.to_plain(Style::Whole))
+        (!self.any(loses_data)).then(|| self.to_plain(Style::Whole))
     }
 }

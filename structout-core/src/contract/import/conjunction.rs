@@ -1,26 +1,30 @@
-//! All the schemas that one value has to satisfy. `allOf`, `$ref` and a branch of `anyOf` each add to them.
+//! The set of schemas that one value has to satisfy together. `allOf`, `$ref` and a branch of
+//! `anyOf` each add to the set.
 
 use std::collections::HashSet;
 
+use super::describe;
 use super::document::{Document, id, is_among};
-use super::words;
+use crate::decode::number::whole;
 use crate::tree::{Style, Tree, Value};
 
+/// The values of JSON Schema's `type` keyword.
 pub(super) const KINDS: [&str; 7] = [
     "object", "array", "string", "integer", "number", "boolean", "null",
 ];
 
-/// The keywords that concern one kind of value. With no `type`, they say which is meant.
-const OF_KIND: [(&str, &str); 4] = [
+/// The keywords that concern only one kind of value, by kind. In a schema with no `type`, they
+/// imply the kind.
+const KEYWORDS_BY_KIND: [(&str, &str); 4] = [
     (
         "object",
-        "properties required additionalProperties patternProperties propertyNames minProperties maxProperties \
-        unevaluatedProperties dependentRequired dependentSchemas dependencies",
+        "properties required additionalProperties patternProperties propertyNames minProperties \
+        maxProperties unevaluatedProperties dependentRequired dependentSchemas dependencies",
     ),
     (
         "array",
-        "items prefixItems additionalItems unevaluatedItems minItems maxItems uniqueItems contains minContains \
-        maxContains",
+        "items prefixItems additionalItems unevaluatedItems minItems maxItems uniqueItems contains \
+        minContains maxContains",
     ),
     ("string", "minLength maxLength pattern format"),
     (
@@ -28,102 +32,125 @@ const OF_KIND: [(&str, &str); 4] = [
         "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf",
     ),
 ];
-const OF_ANY_KIND: &str = "type enum const anyOf oneOf not if";
+/// The keywords that restrict a value of any kind.
+const GENERAL_KEYWORDS: &str = "type enum const anyOf oneOf not if";
 
 /// The keywords with which a branch can give a value another form.
-const SHAPING: &str = "type enum const properties additionalProperties patternProperties items prefixItems format \
-    $ref $dynamicRef $recursiveRef allOf anyOf oneOf x-quoted";
+const FORM_KEYWORDS: &str = "type enum const properties additionalProperties patternProperties \
+    items prefixItems format $ref $dynamicRef $recursiveRef allOf anyOf oneOf x-quoted";
 
-pub(super) type Key = ([Vec<usize>; 3], bool);
+/// The identity of a [`Conjunction`], with each schema given by its [`id`].
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    parts: Vec<usize>,
+    decided: Vec<usize>,
+    conditional: Vec<usize>,
+    is_quoted: bool,
+}
 
+/// Schemas that all apply to one value.
 #[derive(Clone, Default)]
 pub(super) struct Conjunction<'d> {
-    /// Only those that demand something.
+    /// The schemas that restrict the value. Those with only annotations are left out.
     parts: Vec<&'d Tree>,
-    /// The lists of alternatives of which a branch has been taken.
+    /// The ids of the `anyOf` and `oneOf` lists from which a branch has been taken.
     decided: Vec<usize>,
-    /// Schemas that hold only under a condition. The model is offered the properties that they name.
+    /// Schemas that hold only under a condition. The model is offered the properties that they
+    /// name.
     pub(super) conditional: Vec<&'d Tree>,
+    /// True if one of the schemas requires the value to be quoted from the input.
     pub(super) is_quoted: bool,
 }
 
+/// Returns the JSON Schema `type` of a value, such as one in an `enum`.
 pub(super) fn kind_of(value: &Tree) -> &'static str {
     match &value.value {
         Value::Object(_) => "object",
         Value::List(_) => "array",
         Value::Text(_) => "string",
-        Value::Digits(digits) if crate::decode::number::whole(digits).is_some() => "integer",
+        Value::Digits(digits) if whole(digits).is_some() => "integer",
         Value::Digits(_) => "number",
         Value::Bool(_) => "boolean",
         _ => "null",
     }
 }
 
-/// A text that is the same for values that JSON Schema takes as equal.
-fn identity(value: &Tree) -> String {
-    let whole = if let Value::Digits(digits) = &value.value {
-        crate::decode::number::whole(digits)
-    } else {
-        None
-    };
-    whole.map_or_else(|| value.to_sorted_text(Style::Whole), |int| int.to_string())
+/// Returns a text that is the same for values that JSON Schema takes as equal, such as 1 and 1.0.
+fn canonical_text(value: &Tree) -> String {
+    if let Value::Digits(digits) = &value.value
+        && let Some(int) = whole(digits)
+    {
+        return int.to_string();
+    }
+    value.to_sorted_text(Style::Whole)
+}
+
+/// Returns true if a keyword restricts a value, as opposed to annotating or referring.
+fn is_restricting(keyword: &str) -> bool {
+    is_among(GENERAL_KEYWORDS, keyword)
+        || KEYWORDS_BY_KIND
+            .iter()
+            .any(|(_, keywords)| is_among(keywords, keyword))
 }
 
 impl<'d> Conjunction<'d> {
-    pub(super) fn offering(conditional: Vec<&'d Tree>) -> Self {
+    /// Returns a conjunction that has only conditional schemas.
+    pub(super) fn with_conditional(conditional: Vec<&'d Tree>) -> Self {
         Self {
             conditional,
             ..Self::default()
         }
     }
 
-    /// For the items of an array, which its `x-quoted` and `contains` are about.
+    /// Returns the starting conjunction for an array's items, which the array's `x-quoted` and
+    /// `contains` concern.
     pub(super) fn for_items(&self) -> Self {
         Self {
             is_quoted: self.is_quoted,
-            ..Self::offering(self.each("contains").collect())
+            ..Self::with_conditional(self.keyword_values("contains").collect())
         }
     }
 
+    /// Adds schemas, and drops the duplicates and the schemas that no longer restrict anything.
     pub(super) fn and(mut self, added: &[&'d Tree], document: &Document<'d>) -> Self {
-        self.is_quoted |= added.iter().any(|part| words::is_quoted(part));
+        self.is_quoted |= added.iter().any(|part| describe::is_quoted(part));
         self.parts.extend(
             added
                 .iter()
                 .filter(|part| !document.is_only_reference(part)),
         );
+
         let mut seen = HashSet::new();
         let decided = std::mem::take(&mut self.decided);
         self.parts.retain(|part| {
-            let demands = |(keyword, value): &(_, Tree)| {
-                let keyword: &std::borrow::Cow<'_, str> = keyword;
-                let is_known = OF_KIND
-                    .iter()
-                    .any(|(_, keywords)| is_among(keywords, keyword));
-                (is_known || is_among(OF_ANY_KIND, keyword)) && !decided.contains(&id(value))
-            };
-            part.members().iter().any(demands) && seen.insert(id(part))
+            let restricts = part
+                .members()
+                .iter()
+                .any(|(keyword, value)| is_restricting(keyword) && !decided.contains(&id(value)));
+            restricts && seen.insert(id(part))
         });
+
+        // Lists of dropped schemas are forgotten, so that equal conjunctions have equal keys.
         let lists = self.alternatives().map(id);
         self.decided = lists.filter(|list| decided.contains(list)).collect();
         self
     }
 
-    pub(super) fn decided(mut self, alternatives: &Tree) -> Self {
+    /// Records that a branch has been taken from this `anyOf` or `oneOf` list.
+    pub(super) fn with_decided(mut self, alternatives: &Tree) -> Self {
         self.decided.push(id(alternatives));
         self
     }
 
+    /// Returns the identity under which the conjunction's definition is cached.
     pub(super) fn key(&self) -> Key {
         let ids = |schemas: &[&Tree]| schemas.iter().map(|schema| id(schema)).collect();
-        (
-            [
-                ids(&self.parts),
-                self.decided.clone(),
-                ids(&self.conditional),
-            ],
-            self.is_quoted,
-        )
+        Key {
+            parts: ids(&self.parts),
+            decided: self.decided.clone(),
+            conditional: ids(&self.conditional),
+            is_quoted: self.is_quoted,
+        }
     }
 
     pub(super) fn parts(&self) -> impl Iterator<Item = &&'d Tree> {
@@ -134,80 +161,91 @@ impl<'d> Conjunction<'d> {
         self.parts.iter().any(|part| id(part) == id(schema))
     }
 
-    /// What each part gives for a keyword.
-    pub(super) fn each(&self, keyword: &'static str) -> impl Iterator<Item = &'d Tree> {
+    /// Iterates over the values that the parts give for a keyword.
+    pub(super) fn keyword_values(&self, keyword: &'static str) -> impl Iterator<Item = &'d Tree> {
         self.parts.iter().filter_map(move |part| part.get(keyword))
     }
 
-    /// The numbers that the parts give for a keyword, as they are written.
+    /// Iterates over the numbers that the parts give for a keyword, as they are written.
     pub(super) fn numbers(&self, keyword: &'static str) -> impl Iterator<Item = &'d str> {
-        self.each(keyword).filter_map(|value| match &value.value {
-            Value::Digits(digits) => Some(digits.as_str()),
-            _ => None,
-        })
+        self.keyword_values(keyword)
+            .filter_map(|value| match &value.value {
+                Value::Digits(digits) => Some(digits.as_str()),
+                _ => None,
+            })
     }
 
-    /// The tightest of the lower and of the upper limits on a length.
-    pub(super) fn counts(&self, least: &'static str, most: &'static str) -> (u64, Option<u64>) {
-        let count = |digits: &str| u64::try_from(crate::decode::number::whole(digits)?).ok();
-        (
-            self.numbers(least).filter_map(count).max().unwrap_or(0),
-            self.numbers(most).filter_map(count).min(),
-        )
+    /// Returns the tightest minimum and maximum length that the parts give under these keywords.
+    pub(super) fn length_bounds(
+        &self,
+        min_keyword: &'static str,
+        max_keyword: &'static str,
+    ) -> (u64, Option<u64>) {
+        let count = |digits: &str| u64::try_from(whole(digits)?).ok();
+        let min = self.numbers(min_keyword).filter_map(count).max();
+        let max = self.numbers(max_keyword).filter_map(count).min();
+        (min.unwrap_or(0), max)
     }
 
+    /// Iterates over the parts' `anyOf` and `oneOf` lists.
     fn alternatives(&self) -> impl Iterator<Item = &'d Tree> {
-        self.each("anyOf").chain(self.each("oneOf"))
+        self.keyword_values("anyOf")
+            .chain(self.keyword_values("oneOf"))
     }
 
+    /// Iterates over the `anyOf` and `oneOf` lists from which no branch has been taken.
     pub(super) fn undecided(&self) -> impl Iterator<Item = &'d Tree> {
         self.alternatives()
             .filter(|list| !self.decided.contains(&id(list)))
     }
 
-    /// The next list of branches to write out. Those that only add demands to a known form, as a choice of `required`
-    /// lists does, are said in words.
-    pub(super) fn open_alternatives(&self) -> Option<&'d Tree> {
+    /// Returns the next list of branches to expand into a union. A list that only adds requirements
+    /// to a known form, as a choice of `required` lists does, is left to the description.
+    pub(super) fn next_union(&self) -> Option<&'d Tree> {
         let has_form = self.kinds().is_some();
-        let shapes = |branch: &Tree| {
+        let changes_form = |branch: &Tree| {
             branch
                 .members()
                 .iter()
-                .any(|(keyword, _)| is_among(SHAPING, keyword))
+                .any(|(keyword, _)| is_among(FORM_KEYWORDS, keyword))
         };
         // "At least one of these properties" is no choice between them.
         let only_adds = |list: &Tree| {
-            self.each("properties").next().is_some()
-                && self.each("anyOf").any(|any_of| id(any_of) == id(list))
+            self.keyword_values("properties").next().is_some()
+                && self
+                    .keyword_values("anyOf")
+                    .any(|any_of| id(any_of) == id(list))
                 && list.items().iter().all(adds_untagged_properties)
         };
         self.undecided()
-            .find(|list| !has_form || (list.items().iter().any(shapes) && !only_adds(list)))
+            .find(|list| !has_form || (list.items().iter().any(changes_form) && !only_adds(list)))
     }
 
-    /// The values that `enum` and `const` leave, if there is either.
-    pub(super) fn values(&self) -> Option<Vec<&'d Tree>> {
+    /// Returns the values that every `enum` and `const` allows, or `None` if there is neither
+    /// keyword.
+    pub(super) fn allowed_values(&self) -> Option<Vec<&'d Tree>> {
         let mut lists = self
-            .each("const")
+            .keyword_values("const")
             .map(std::slice::from_ref)
-            .chain(self.each("enum").map(Tree::items));
+            .chain(self.keyword_values("enum").map(Tree::items));
         let mut seen = HashSet::new();
         let mut values: Vec<_> = lists
             .next()?
             .iter()
-            .filter(|value| seen.insert(identity(value)))
+            .filter(|value| seen.insert(canonical_text(value)))
             .collect();
+
         for list in lists {
-            let allowed: HashSet<_> = list.iter().map(identity).collect();
-            values.retain(|value| allowed.contains(&identity(value)));
+            let allowed: HashSet<_> = list.iter().map(canonical_text).collect();
+            values.retain(|value| allowed.contains(&canonical_text(value)));
         }
         Some(values)
     }
 
-    /// The kinds of value that are meant, or `None` if nothing says.
+    /// Returns the kinds that the value can have, or `None` if no keyword tells.
     pub(super) fn kinds(&self) -> Option<Vec<&'static str>> {
         let mut lists: Vec<Vec<&str>> = Vec::new();
-        for stated in self.each("type") {
+        for stated in self.keyword_values("type") {
             let mut list: Vec<_> = stated
                 .items()
                 .iter()
@@ -219,19 +257,13 @@ impl<'d> Conjunction<'d> {
             }
             lists.push(list);
         }
-        if let Some(values) = self.values() {
+        if let Some(values) = self.allowed_values() {
             lists.push(values.into_iter().map(kind_of).collect());
         }
         if lists.is_empty() {
-            let is_used =
-                |keywords| keywords_of(&self.parts).any(|keyword| is_among(keywords, keyword));
-            let implied: Vec<_> = OF_KIND
-                .iter()
-                .filter(|(_, all)| is_used(all))
-                .map(|(kind, _)| *kind)
-                .collect();
-            return (!implied.is_empty()).then_some(implied);
+            return self.implied_kinds();
         }
+
         let mut kinds: Vec<_> = KINDS
             .into_iter()
             .filter(|kind| lists.iter().all(|list| list.contains(kind)))
@@ -241,8 +273,21 @@ impl<'d> Conjunction<'d> {
         }
         Some(kinds)
     }
+
+    /// Returns the kinds whose keywords the parts use, as `minLength` implies a string.
+    fn implied_kinds(&self) -> Option<Vec<&'static str>> {
+        let mut implied = Vec::new();
+        for (kind, keywords) in KEYWORDS_BY_KIND {
+            let mut members = self.parts.iter().flat_map(|part| part.members());
+            if members.any(|(keyword, _)| is_among(keywords, keyword)) {
+                implied.push(kind);
+            }
+        }
+        (!implied.is_empty()).then_some(implied)
+    }
 }
 
+/// Returns true if a branch only adds or requires properties, none of which could be a tag.
 fn adds_untagged_properties(branch: &Tree) -> bool {
     let is_tag = |property: &Tree| property.get("const").or(property.get("enum")).is_some();
     branch
@@ -252,11 +297,4 @@ fn adds_untagged_properties(branch: &Tree) -> bool {
         && !branch
             .get("properties")
             .is_some_and(|properties| properties.parts().any(is_tag))
-}
-
-fn keywords_of<'d>(parts: &[&'d Tree]) -> impl Iterator<Item = &'d str> {
-    parts
-        .iter()
-        .flat_map(|part| part.members())
-        .map(|(keyword, _)| keyword.as_ref())
 }

@@ -1,4 +1,5 @@
-//! A JSON Schema's text as a tree that keeps its order, and where its references lead. Nothing is ever fetched.
+//! Parses a JSON Schema into a tree that keeps its order, and resolves its references. Nothing is
+//! ever fetched.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -8,49 +9,61 @@ use crate::contract::SchemaError;
 use crate::decode::reader::Reader;
 use crate::tree::{Tree, Value};
 
+/// The limit on a schema's text, which is 1 MiB.
 const MAX_BYTES: usize = 1 << 20;
-/// Of the schemas that apply to one value, by way of each other.
+/// The limit on a chain of schemas that apply to one value, each by way of the one before.
 const MAX_CHAIN: usize = 32;
+/// The limit on the total number of schemas that apply to one value.
 const MAX_APPLIED: usize = 20_000;
 
-/// Within one document, a dynamic reference nearly always leads where a plain one would.
-const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
-/// The keywords whose schemas apply to the value itself, to its parts, and to nothing.
-const IN_PLACE: &str = "allOf anyOf oneOf not if then else dependentSchemas dependencies";
-const OF_PARTS: &str = "properties patternProperties additionalProperties unevaluatedProperties propertyNames \
-    items prefixItems additionalItems unevaluatedItems contains";
-const UNAPPLIED: &str = "$defs definitions";
-/// Of all these, those that hold their schemas by name.
-const BY_NAME: &str =
+/// The keywords that refer to another schema. All are treated as `$ref`, because within one
+/// document a dynamic reference nearly always leads where a plain one would.
+const REFERENCE_KEYWORDS: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
+/// The keywords whose schemas apply to the value itself.
+const IN_PLACE_KEYWORDS: &str = "allOf anyOf oneOf not if then else dependentSchemas dependencies";
+/// The keywords whose schemas apply to the value's properties or items.
+const CHILD_KEYWORDS: &str = "properties patternProperties additionalProperties \
+    unevaluatedProperties propertyNames items prefixItems additionalItems unevaluatedItems \
+    contains";
+/// The keywords whose schemas apply only where a reference leads to them.
+const DEFINITION_KEYWORDS: &str = "$defs definitions";
+/// The keywords whose value is an object of schemas, by name.
+const MAP_KEYWORDS: &str =
     "properties patternProperties dependentSchemas dependencies $defs definitions";
 
+/// Returns true if `keyword` is in the space-separated list `keywords`.
 pub(super) fn is_among(keywords: &str, keyword: &str) -> bool {
     keywords
         .split_ascii_whitespace()
         .any(|known| known == keyword)
 }
 
+/// Returns true if a keyword's value consists of subschemas.
 pub(super) fn holds_schemas(keyword: &str) -> bool {
-    [IN_PLACE, OF_PARTS, UNAPPLIED]
+    [IN_PLACE_KEYWORDS, CHILD_KEYWORDS, DEFINITION_KEYWORDS]
         .into_iter()
         .any(|keywords| is_among(keywords, keyword))
 }
 
-/// A part of the document is known by the byte at which it starts.
+/// Returns the identity of a part of the document, which is the offset of its first byte.
 pub(super) fn id(tree: &Tree) -> usize {
     tree.span.start
 }
 
+/// Parses a schema's text, which must be strict JSON.
 pub(super) fn read(text: &str) -> Result<Tree, SchemaError> {
     if text.len() > MAX_BYTES {
         return Err(SchemaError::new("the schema is over the limit of 1 MiB"));
     }
     let text = text.trim_start_matches('\u{feff}');
+
+    // Our own reader repairs what it can, so serde_json decides whether the text is JSON.
     serde_json::from_str::<serde_json::Value>(text)
         .map_err(|error| SchemaError::new(format!("the schema is not JSON: {error}")))?;
     Reader::value(text).ok_or_else(|| SchemaError::new("the schema is nested too deeply"))
 }
 
+/// Returns the schemas directly under the listed keywords of `schema`.
 fn subschemas<'d>(schema: &'d Tree, keywords: &str) -> Vec<&'d Tree> {
     let mut found = Vec::new();
     for (keyword, value) in schema
@@ -58,7 +71,7 @@ fn subschemas<'d>(schema: &'d Tree, keywords: &str) -> Vec<&'d Tree> {
         .iter()
         .filter(|(keyword, _)| is_among(keywords, keyword))
     {
-        if is_among(BY_NAME, keyword) || matches!(value.value, Value::List(_)) {
+        if is_among(MAP_KEYWORDS, keyword) || matches!(value.value, Value::List(_)) {
             found.extend(value.parts());
         } else {
             found.push(value);
@@ -67,25 +80,30 @@ fn subschemas<'d>(schema: &'d Tree, keywords: &str) -> Vec<&'d Tree> {
     found
 }
 
+/// A JSON Schema with its references resolved. The maps are keyed by [`id`].
 pub(super) struct Document<'d> {
     pub(super) root: &'d Tree,
-    /// Before 2019, whatever stands beside a `$ref` is ignored.
+    /// True for drafts 4 to 7, which ignore whatever stands beside a `$ref`.
     pub(super) is_before_2019: bool,
+    /// The parts of the document that are schemas, as opposed to data such as a `default`.
     schemas: BTreeMap<usize, &'d Tree>,
-    /// Where each schema's references lead.
+    /// The schemas that each schema's references lead to.
     targets: HashMap<usize, Vec<&'d Tree>>,
-    /// The last word of a reference to each schema that has one.
+    /// The name of each referenced schema, which is the last segment of a reference to it.
     names: HashMap<usize, String>,
 }
 
-/// What the schemas that have been met are called, and the references that have yet to be followed.
+/// The working state for resolving a document's references.
 #[derive(Default)]
-struct Survey<'d> {
+struct Resolver<'d> {
+    /// The schemas found so far, by the URL of their `$id` or anchor.
     by_address: HashMap<Url, &'d Tree>,
+    /// The references still to follow, each as its schema, its value and its base URL.
     references: Vec<(&'d Tree, &'d Tree, Url)>,
 }
 
 impl<'d> Document<'d> {
+    /// Resolves the references under `root`. Fails if one is dangling, external or circular.
     pub(super) fn new(root: &'d Tree) -> Result<Self, SchemaError> {
         let draft = root.get("$schema").and_then(Tree::text).unwrap_or_default();
         let mut document = Self {
@@ -95,14 +113,16 @@ impl<'d> Document<'d> {
             targets: HashMap::new(),
             names: HashMap::new(),
         };
+
         let base =
             Url::parse("json-schema:///").map_err(|error| SchemaError::new(error.to_string()))?;
-        let mut survey = Survey::default();
-        survey.by_address.insert(base.clone(), root);
-        document.visit(root, &base, &mut survey);
-        while let Some((schema, reference, base)) = survey.references.pop() {
-            document.follow(schema, reference, &base, &mut survey)?;
+        let mut resolver = Resolver::default();
+        resolver.by_address.insert(base.clone(), root);
+        document.visit(root, &base, &mut resolver);
+        while let Some((schema, reference, base)) = resolver.references.pop() {
+            document.follow(schema, reference, &base, &mut resolver)?;
         }
+
         let mut counts = HashMap::new();
         for schema in document.schemas.values() {
             document.count_applied(schema, 0, &mut counts)?;
@@ -110,84 +130,100 @@ impl<'d> Document<'d> {
         Ok(document)
     }
 
-    fn visit(&mut self, schema: &'d Tree, outer: &Url, survey: &mut Survey<'d>) {
+    /// Registers a schema and its subschemas, and queues their references. `outer` is the base URL
+    /// of the surrounding schema.
+    fn visit(&mut self, schema: &'d Tree, outer: &Url, resolver: &mut Resolver<'d>) {
         if self.schemas.insert(id(schema), schema).is_some() {
             return;
         }
+
         let text = |keyword| schema.get(keyword).and_then(Tree::text);
-        let own = text("$id").or(text("id").filter(|_| self.is_before_2019));
+        let mut own_id = text("$id");
+        if own_id.is_none() && self.is_before_2019 {
+            own_id = text("id");
+        }
         let mut base = outer.clone();
-        if let Some(address) = own.and_then(|own| outer.join(own).ok()) {
+        if let Some(address) = own_id.and_then(|own_id| outer.join(own_id).ok()) {
             base.clone_from(&address);
             base.set_fragment(None);
             let is_anchor = address
                 .fragment()
                 .is_some_and(|fragment| !fragment.is_empty());
-            survey
+            resolver
                 .by_address
                 .insert(if is_anchor { address } else { base.clone() }, schema);
         }
         for anchor in ["$anchor", "$dynamicAnchor"].into_iter().filter_map(text) {
             let mut address = base.clone();
             address.set_fragment(Some(anchor));
-            survey.by_address.insert(address, schema);
+            resolver.by_address.insert(address, schema);
         }
-        for reference in REFERENCES.iter().filter_map(|keyword| schema.get(keyword)) {
-            survey.references.push((schema, reference, base.clone()));
+
+        for reference in REFERENCE_KEYWORDS
+            .iter()
+            .filter_map(|keyword| schema.get(keyword))
+        {
+            resolver.references.push((schema, reference, base.clone()));
         }
-        for inner in [IN_PLACE, OF_PARTS, UNAPPLIED]
+        for inner in [IN_PLACE_KEYWORDS, CHILD_KEYWORDS, DEFINITION_KEYWORDS]
             .into_iter()
             .flat_map(|keywords| subschemas(schema, keywords))
         {
-            self.visit(inner, &base, survey);
+            self.visit(inner, &base, resolver);
         }
     }
 
+    /// Resolves one reference of `schema`, and registers its target.
     fn follow(
         &mut self,
         schema: &'d Tree,
         reference: &'d Tree,
         base: &Url,
-        survey: &mut Survey<'d>,
+        resolver: &mut Resolver<'d>,
     ) -> Result<(), SchemaError> {
         let written = reference
             .text()
             .ok_or_else(|| self.error(reference, "must be a string"))?;
-        let nowhere = || {
+        let dangling = || {
             self.error(
                 reference,
                 &format!("{written:?} leads to nothing in this schema"),
             )
         };
-        let address = base.join(written).map_err(|_| nowhere())?;
-        let mut home = address.clone();
-        home.set_fragment(None);
-        let Some(&resource) = survey.by_address.get(&home) else {
+
+        let address = base.join(written).map_err(|_| dangling())?;
+        let mut resource_url = address.clone();
+        resource_url.set_fragment(None);
+        let Some(&resource) = resolver.by_address.get(&resource_url) else {
             let advice = "is outside this schema, and nothing is fetched; copy it under `$defs`";
             return Err(self.error(reference, &format!("{written:?} {advice}")));
         };
+
         let fragment = address.fragment().unwrap_or_default();
         let fragment = percent_encoding::percent_decode_str(fragment).decode_utf8_lossy();
         let target = if fragment.is_empty() || fragment.starts_with('/') {
-            pointed_at(resource, &fragment)
+            resolve_pointer(resource, &fragment)
         } else {
-            survey.by_address.get(&address).copied()
+            resolver.by_address.get(&address).copied()
         };
-        let target = target.ok_or_else(nowhere)?;
-        let last_word = written
+        let target = target.ok_or_else(dangling)?;
+
+        let last_segment = written
             .rsplit(['/', '#'])
             .next()
             .filter(|word| !word.is_empty());
         self.names
-            .insert(id(target), last_word.unwrap_or("Root").to_owned());
+            .insert(id(target), last_segment.unwrap_or("Root").to_owned());
         self.targets.entry(id(schema)).or_default().push(target);
-        // It may lie under a key that is no keyword, as OpenAPI's `components` is.
-        self.visit(target, &home, survey);
+        // The target may not have been visited, if it lies under a key that is not a keyword, such
+        // as OpenAPI's `components`.
+        self.visit(target, &resource_url, resolver);
         Ok(())
     }
 
-    /// How many schemas apply to a value by way of this one, and the longest chain of them. A validator goes through
-    /// them all, so they must not lead in a circle or multiply.
+    /// Returns how many schemas apply to a value by way of this one, and the longest chain of them.
+    /// A validator goes through them all, so they must not form a cycle or multiply. `chain` is the
+    /// length of the chain so far, and `counts` caches the results.
     fn count_applied(
         &self,
         schema: &'d Tree,
@@ -203,15 +239,18 @@ impl<'d> Document<'d> {
         if counts.contains_key(&id(schema)) {
             return Ok((count, longest));
         }
-        for inner in subschemas(schema, IN_PLACE)
+
+        for inner in subschemas(schema, IN_PLACE_KEYWORDS)
             .into_iter()
             .chain(self.targets_of(schema))
         {
-            let (its_count, its_longest) = self.count_applied(inner, chain + 1, counts)?;
-            count += its_count;
-            longest = longest.max(its_longest + 1);
+            let (inner_count, inner_longest) = self.count_applied(inner, chain + 1, counts)?;
+            count += inner_count;
+            longest = longest.max(inner_longest + 1);
         }
-        // It goes through them once more to see what they have evaluated.
+
+        // For these keywords, a validator goes through the schemas once more to see what they have
+        // evaluated.
         if schema
             .get("unevaluatedProperties")
             .or(schema.get("unevaluatedItems"))
@@ -229,6 +268,7 @@ impl<'d> Document<'d> {
         Ok((count, longest))
     }
 
+    /// Iterates over the schemas that a schema's references lead to.
     fn targets_of(&self, schema: &Tree) -> impl DoubleEndedIterator<Item = &'d Tree> {
         self.targets.get(&id(schema)).into_iter().flatten().copied()
     }
@@ -237,10 +277,11 @@ impl<'d> Document<'d> {
         self.schemas.contains_key(&id(tree))
     }
 
-    /// The most branches of one union that can lead further, where references let that repeat.
-    pub(super) fn branching(&self) -> usize {
+    /// Returns the maximum number of branches of one union that hold further schemas. Without
+    /// references such branching cannot repeat at each level of a value, so the result is then 1.
+    pub(super) fn branching_factor(&self) -> usize {
         let leads_further = |branch: &&&Tree| {
-            let is_reference = |keyword| REFERENCES.contains(&keyword);
+            let is_reference = |keyword| REFERENCE_KEYWORDS.contains(&keyword);
             branch
                 .members()
                 .iter()
@@ -259,16 +300,16 @@ impl<'d> Document<'d> {
         }
     }
 
-    /// The schemas that can apply to a value or to a part of it.
+    /// Returns the schemas that can apply to the value or to a part of it.
     pub(super) fn in_use(&self) -> Vec<&'d Tree> {
         let mut found = BTreeMap::new();
         let mut pending = vec![self.root];
         while let Some(schema) = pending.pop() {
             if found.insert(id(schema), schema).is_none() {
                 pending.extend(
-                    subschemas(schema, IN_PLACE)
+                    subschemas(schema, IN_PLACE_KEYWORDS)
                         .into_iter()
-                        .chain(subschemas(schema, OF_PARTS)),
+                        .chain(subschemas(schema, CHILD_KEYWORDS)),
                 );
                 pending.extend(self.targets_of(schema));
             }
@@ -276,18 +317,19 @@ impl<'d> Document<'d> {
         found.into_values().collect()
     }
 
-    /// Whether the draft ignores the schema's keywords.
+    /// Returns true if the draft ignores all the schema's keywords but its `$ref`.
     pub(super) fn is_only_reference(&self, schema: &Tree) -> bool {
         self.is_before_2019 && schema.get("$ref").is_some()
     }
 
-    /// What references call the schema, if any leads to it.
+    /// Returns the name that references give the schema, if any leads to it.
     pub(super) fn name_of(&self, schema: &Tree) -> Option<&str> {
         self.names.get(&id(schema)).map(String::as_str)
     }
 
-    /// The schemas, each followed by those that its `$ref` and `allOf` bring in. The error is one that is `false`.
-    pub(super) fn with_their_parts(
+    /// Returns the schemas, each followed by those that its `$ref` and `allOf` bring in. If one of
+    /// them accepts no value, that schema is the error.
+    pub(super) fn expand_all_of(
         &self,
         mut pending: Vec<&'d Tree>,
     ) -> Result<Vec<&'d Tree>, &'d Tree> {
@@ -315,17 +357,20 @@ impl<'d> Document<'d> {
         Ok(parts)
     }
 
-    /// Unknown keywords are allowed, so any JSON object is a schema that takes every value. None is meant as one.
-    pub(super) fn refuse_other_json(&self) -> Result<(), SchemaError> {
-        let holders = "parameters input_schema inputSchema schema function json_schema";
+    /// Rejects a document that is JSON but was not meant as a schema, such as a tool definition.
+    /// Unknown keywords are allowed, so any object would otherwise be a schema that accepts
+    /// everything.
+    pub(super) fn reject_non_schema(&self) -> Result<(), SchemaError> {
+        let wrapper_keys = "parameters input_schema inputSchema schema function json_schema";
         let is_keyword = |key: &str| {
             key.starts_with('$')
                 || holds_schemas(key)
                 || is_among("title description default examples", key)
         };
+
         let keys = || self.root.members().iter().map(|(key, _)| key);
         let message = match (
-            keys().find(|key| is_among(holders, key)),
+            keys().find(|key| is_among(wrapper_keys, key)),
             keys().find(|key| !is_keyword(key)),
         ) {
             (Some(holder), _) => {
@@ -339,6 +384,7 @@ impl<'d> Document<'d> {
         Err(self.error(self.root, &message))
     }
 
+    /// Returns an error whose location is the JSON Pointer of the part `at`.
     pub(super) fn error(&self, at: &Tree, message: &str) -> SchemaError {
         let mut location = "#".to_owned();
         let mut here = self.root;
@@ -354,7 +400,8 @@ impl<'d> Document<'d> {
     }
 }
 
-fn pointed_at<'d>(mut tree: &'d Tree, pointer: &str) -> Option<&'d Tree> {
+/// Returns the part of `tree` that a JSON Pointer leads to.
+fn resolve_pointer<'d>(mut tree: &'d Tree, pointer: &str) -> Option<&'d Tree> {
     for step in pointer.split('/').skip(1) {
         tree = match tree.value {
             Value::List(_) => tree.items().get(step.parse::<usize>().ok()?)?,

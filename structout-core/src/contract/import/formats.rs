@@ -8,6 +8,7 @@ use serde::de::Error;
 use crate::shape::{TextForm, calendar};
 use crate::tree::{DecodeError, Quoting, Tree};
 
+/// Builds a validator for one `format` alone.
 fn validator(format: &str) -> Option<Validator> {
     jsonschema::options()
         .should_validate_formats(true)
@@ -15,6 +16,7 @@ fn validator(format: &str) -> Option<Validator> {
         .ok()
 }
 
+/// Checks a string against its format's validator.
 fn check(validator: Option<&Validator>, text: &Tree) -> Result<(), DecodeError> {
     let is_valid = validator.is_some_and(|validator| validator.is_valid(&text.text().into()));
     if is_valid {
@@ -24,12 +26,16 @@ fn check(validator: Option<&Validator>, text: &Tree) -> Result<(), DecodeError> 
     }
 }
 
+/// Defines `text_form` from a table of formats, each with its note and any other [`TextForm`]
+/// fields.
 macro_rules! formats {
     ($($format:literal: $note:literal $(, $field:ident: $value:expr)*;)*) => {
+        /// Returns the form of a string with this `format`, if the format is a known one.
         pub(super) fn text_form(format: &str) -> Option<&'static TextForm> {
             match format {
                 $($format => {
-                    static VALIDATOR: LazyLock<Option<Validator>> = LazyLock::new(|| validator($format));
+                    static VALIDATOR: LazyLock<Option<Validator>> =
+                        LazyLock::new(|| validator($format));
                     static FORM: TextForm = TextForm {
                         name: $format,
                         format: Some($format),
@@ -47,12 +53,17 @@ macro_rules! formats {
 }
 
 formats! {
-    "date": "A date, as YYYY-MM-DD.", quoting: Quoting::Date, standard: calendar::date, samples: &["2031-04-09"];
-    "date-time": "A date and time with its UTC offset, as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm.",
-        quoting: Quoting::Instant, standard: calendar::date_and_time, samples: &["2031-04-09T14:30:00Z"];
+    "date": "A date, as YYYY-MM-DD.",
+        quoting: Quoting::Date, standard: calendar::date, samples: &["2031-04-09"];
+    "date-time": "A date and time with its UTC offset, as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm \
+        or -hh:mm.",
+        quoting: Quoting::Instant, standard: calendar::date_and_time,
+        samples: &["2031-04-09T14:30:00Z"];
     "time": "A time of day with its UTC offset, as hh:mm:ss and then Z, +hh:mm or -hh:mm.",
         standard: calendar::time, samples: &["14:30:00Z"];
-    "duration": "An ISO 8601 duration, as PnYnMnDTnHnMnS with no unit left out between two that it has.", samples: &["P3DT2H"];
+    "duration": "An ISO 8601 duration, as PnYnMnDTnHnMnS with no unit left out between two that it \
+        has.",
+        samples: &["P3DT2H"];
     "email": "An email address.", samples: &["shop@example.com"];
     "hostname": "A host name.", samples: &["example.com"];
     "ipv4": "An IPv4 address.", samples: &["192.0.2.1"];
@@ -61,7 +72,8 @@ formats! {
     "uuid": "A UUID.", samples: &["6f1c2b9e-4d3a-4e8f-9b7a-2c5d8e1f0a34"];
 }
 
-/// As schemars and OpenAPI name an integer's width. No provider carries more than 64 bits.
+/// Returns the range of an integer `format`, as schemars and OpenAPI name them. Any other format
+/// gets 64 bits, since no provider carries more.
 pub(super) fn integer_range(format: &str) -> (i128, i128) {
     match format {
         "int8" => (i8::MIN.into(), i8::MAX.into()),

@@ -1,18 +1,21 @@
-//! From a JSON Schema to its contract.
+//! Imports a JSON Schema as a contract.
 //!
-//! The contract says all that it can, and may allow more than the schema does. The schema itself has the last word on
-//! a value: see `original.rs`.
+//! The contract expresses all that it can, and may allow more than the schema does. Every value is
+//! also validated against the schema itself: see `original.rs`.
+//!
+//! Throughout this module, `all` is the [`Conjunction`] of schemas that apply to the value in hand,
+//! and `at` is the part of the document that an error would point to.
 
+mod array;
 mod conjunction;
+mod describe;
 mod document;
 mod formats;
-mod list;
+mod lints;
 mod object;
 mod original;
 mod scalar;
-mod slips;
 mod union;
-mod words;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -23,23 +26,27 @@ use super::{Contract, Def, Form, Node, SchemaError, name_from};
 use crate::shape::Pattern;
 use crate::tree::Tree;
 
-/// How many schemas may lie one within another, through references too.
+/// The limit on how deeply schemas nest, through references too.
 const MAX_DEPTH: usize = 100;
+/// The limit on the definitions that a schema's references give rise to.
 const MAX_DEFINITIONS: usize = 1000;
-/// Each combination of `anyOf` and `oneOf` branches is written out. This bounds their bytes, roughly.
+/// A rough limit on a contract's size in bytes, needed because each combination of `anyOf` and
+/// `oneOf` branches is written out.
 const MAX_WORK: usize = 16 << 20;
 
+/// Builds the contract for a JSON Schema's text. The schema's `title` becomes its name.
 pub(crate) fn import(text: &str) -> Result<Contract, SchemaError> {
-    let mut contract = Contract::named("Answer".to_owned(), "".into());
+    let mut contract = Contract::empty("Answer".to_owned(), "".into());
     let mut defs = Vec::new();
     let (root, title) = import_into(text, &mut contract, &mut defs)?;
     if let Some(title) = title {
         contract.name = name_from(&title);
     }
-    Ok(contract.finished(root, defs))
+    Ok(contract.finish(root, defs))
 }
 
-/// A schema as a node of a contract that is being made, and its title.
+/// Imports a schema as one node of a contract that is being built. Returns the node and the
+/// schema's title.
 pub(super) fn import_into(
     text: &str,
     contract: &mut Contract,
@@ -47,8 +54,9 @@ pub(super) fn import_into(
 ) -> Result<(Node, Option<String>), SchemaError> {
     let tree = document::read(text)?;
     let document = Document::new(&tree)?;
-    slips::refuse(&document)?;
+    lints::check(&document)?;
     let original = original::compile(&document)?;
+
     let mut importer = Importer {
         document: &document,
         contract,
@@ -59,31 +67,17 @@ pub(super) fn import_into(
         depth: 0,
         work: 0,
     };
-    let mut root =
-        importer
-            .node(Conjunction::default(), vec![&tree])
-            .map_err(|stop| match stop {
-                Stop::NoValue(at) => document.error(at, "no value can satisfy this schema"),
-                Stop::Refused(error) => error,
-            })?;
-    let is_lost = |schema: &&Tree| {
-        schema.get("x-quoted").is_some()
-            && words::is_quoted(schema)
-            && !importer.seen.contains(&id(schema))
-    };
-    if let Some(lost) = document.in_use().into_iter().find(is_lost) {
-        return Err(document.error(
-            lost,
-            "`x-quoted` cannot depend on a condition; put it on the property itself",
-        ));
-    }
+    let mut root = importer.import_root()?;
+
+    // The root is inlined, so that its form is known below.
     for _ in 0..defs.len() {
         let Form::Ref(def) = root.form else { break };
         root = defs[def].node.clone().documented(&root.docs);
     }
     if matches!(root.form, Form::Json) {
-        document.refuse_other_json()?;
+        document.reject_non_schema()?;
     }
+
     root.original = Some(Arc::new(original));
     contract.has_imported = true;
     Ok((
@@ -92,36 +86,47 @@ pub(super) fn import_into(
     ))
 }
 
-enum Stop<'d> {
-    /// Nothing satisfies this schema, which is no fault in an optional property or in one branch.
-    NoValue(&'d Tree),
-    Refused(SchemaError),
+/// The reason why importing a schema gave no node.
+enum ImportError<'d> {
+    /// No value satisfies this schema. That is not an error in an optional property or in one
+    /// branch of a union.
+    Unsatisfiable(&'d Tree),
+    /// The schema cannot be used.
+    Rejected(SchemaError),
 }
 
-type Imported<'d, T = Node> = Result<T, Stop<'d>>;
+/// The result of importing one schema, which by default is its node.
+type ImportResult<'d, T = Node> = Result<T, ImportError<'d>>;
 
-fn if_any<T>(imported: Imported<'_, T>) -> Imported<'_, Option<T>> {
+/// Turns an unsatisfiable schema into `None`, for a place where the value is optional.
+fn optional<T>(imported: ImportResult<'_, T>) -> ImportResult<'_, Option<T>> {
     match imported {
         Ok(node) => Ok(Some(node)),
-        Err(Stop::NoValue(_)) => Ok(None),
-        Err(refused) => Err(refused),
+        Err(ImportError::Unsatisfiable(_)) => Ok(None),
+        Err(rejected) => Err(rejected),
     }
 }
 
+/// The state of importing one document.
 struct Importer<'d> {
     document: &'d Document<'d>,
+    /// The contract being built, whose flags the importer sets.
     contract: &'d mut Contract,
     defs: &'d mut Vec<Def>,
-    /// The definition of each conjunction that a reference leads to, or the schema that nothing satisfies.
+    /// For each conjunction that a reference leads to, its index in `defs`, or the schema that
+    /// makes it unsatisfiable.
     known: HashMap<conjunction::Key, Result<usize, &'d Tree>>,
+    /// The compiled patterns, by their text.
     patterns: HashMap<&'d str, Arc<Pattern>>,
-    /// The schemas that have gone into a node.
+    /// The ids of the schemas that have gone into a node.
     seen: HashSet<usize>,
     depth: usize,
+    /// The size so far, which counts toward [`MAX_WORK`].
     work: usize,
 }
 
-fn imported(form: Form) -> Node {
+/// Returns a node of this form that is marked as imported.
+fn imported_node(form: Form) -> Node {
     Node {
         is_imported: true,
         ..form.into()
@@ -129,14 +134,42 @@ fn imported(form: Form) -> Node {
 }
 
 impl<'d> Importer<'d> {
-    fn refuse(&self, at: &Tree, message: &str) -> Stop<'d> {
-        Stop::Refused(self.document.error(at, message))
+    /// Imports the whole document.
+    fn import_root(&mut self) -> Result<Node, SchemaError> {
+        let document = self.document;
+        let root = match self.import_node(Conjunction::default(), vec![document.root]) {
+            Ok(root) => root,
+            Err(ImportError::Unsatisfiable(at)) => {
+                return Err(document.error(at, "no value can satisfy this schema"));
+            }
+            Err(ImportError::Rejected(error)) => return Err(error),
+        };
+
+        // The validator does not know `x-quoted`, so one that went into no node would be ignored.
+        let is_ignored = |schema: &&Tree| {
+            schema.get("x-quoted").is_some()
+                && describe::is_quoted(schema)
+                && !self.seen.contains(&id(schema))
+        };
+        if let Some(ignored) = document.in_use().into_iter().find(is_ignored) {
+            return Err(document.error(
+                ignored,
+                "`x-quoted` cannot depend on a condition; put it on the property itself",
+            ));
+        }
+        Ok(root)
     }
 
-    fn spend(&mut self, work: usize, at: &Tree) -> Imported<'d, ()> {
+    /// Returns the error that makes the whole schema unusable because of the part `at`.
+    fn reject(&self, at: &Tree, message: &str) -> ImportError<'d> {
+        ImportError::Rejected(self.document.error(at, message))
+    }
+
+    /// Counts `work` toward [`MAX_WORK`], and fails past that limit.
+    fn spend(&mut self, work: usize, at: &Tree) -> ImportResult<'d, ()> {
         self.work += work;
         if self.work > MAX_WORK {
-            return Err(self.refuse(
+            return Err(self.reject(
                 at,
                 "the schema is too large once its alternatives are written out",
             ));
@@ -144,82 +177,89 @@ impl<'d> Importer<'d> {
         Ok(())
     }
 
-    /// The node for a value that satisfies `outer` and all of `schemas`.
-    fn node(&mut self, outer: Conjunction<'d>, schemas: Vec<&'d Tree>) -> Imported<'d> {
+    /// Returns the node for a value that satisfies `outer` and all of `schemas`.
+    fn import_node(&mut self, outer: Conjunction<'d>, schemas: Vec<&'d Tree>) -> ImportResult<'d> {
         let at = schemas.first().copied().unwrap_or(self.document.root);
         if self.depth == MAX_DEPTH {
-            return Err(self.refuse(
+            return Err(self.reject(
                 at,
                 &format!("more than {MAX_DEPTH} schemas lie one within another"),
             ));
         }
+
         let added = self
             .document
-            .with_their_parts(schemas)
-            .map_err(Stop::NoValue)?;
+            .expand_all_of(schemas)
+            .map_err(ImportError::Unsatisfiable)?;
         self.seen.extend(added.iter().map(|part| id(part)));
         let all = outer.and(&added, self.document);
-        self.spend(
-            added
-                .iter()
-                .chain(all.parts())
-                .map(|part| words::weight(part))
-                .sum(),
-            at,
-        )?;
+        let parts = added.iter().chain(all.parts());
+        self.spend(parts.map(|part| describe::estimated_size(part)).sum(), at)?;
+
         let target = added.iter().find_map(|part| self.document.name_of(part));
-        // What is said beside a reference is about one use, and stays out of the definition.
+        // An annotation beside a reference is about that one use, so it stays out of the
+        // definition.
         let (inner, beside): (Vec<_>, Vec<_>) = added
             .iter()
             .partition(|part| target.is_some() && all.has_part(part));
+
         self.depth += 1;
         let node = match target {
-            Some(name) if all.parts().next().is_some() => self.reference(&all, name, &inner, at),
-            _ => self.value(&all, at),
+            Some(name) if all.parts().next().is_some() => {
+                self.import_reference(&all, name, &inner, at)
+            }
+            _ => self.import_value(&all, at),
         };
         self.depth -= 1;
-        Ok(node?.documented(&words::annotations(&beside)))
+        Ok(node?.documented(&describe::annotations(&beside)))
     }
 
-    fn reference(
+    /// Returns a reference to the definition for `all`, and builds the definition on first use. The
+    /// definition gets the annotations of the `described` schemas.
+    fn import_reference(
         &mut self,
         all: &Conjunction<'d>,
         name: &str,
         described: &[&'d Tree],
         at: &'d Tree,
-    ) -> Imported<'d> {
+    ) -> ImportResult<'d> {
         if let Some(known) = self.known.get(&all.key()) {
             return known
-                .map(|def| imported(Form::Ref(def)))
-                .map_err(Stop::NoValue);
+                .map(|def| imported_node(Form::Ref(def)))
+                .map_err(ImportError::Unsatisfiable);
         }
+
         let def = self.defs.len();
         if def >= MAX_DEFINITIONS {
-            return Err(self.refuse(
+            return Err(self.reject(
                 at,
                 &format!("the schema uses more than {MAX_DEFINITIONS} definitions"),
             ));
         }
-        self.defs.push(Def::named(&name_from(name), self.defs));
+        self.defs
+            .push(Def::placeholder(&name_from(name), self.defs));
         self.known.insert(all.key(), Ok(def));
-        let node = self.value(all, at);
-        if let Err(Stop::NoValue(cause)) = node {
+
+        let node = self.import_value(all, at);
+        if let Err(ImportError::Unsatisfiable(cause)) = node {
             self.known.insert(all.key(), Err(cause));
         }
-        self.defs[def].node = node?.documented(&words::annotations(described));
-        Ok(imported(Form::Ref(def)))
+        self.defs[def].node = node?.documented(&describe::annotations(described));
+        Ok(imported_node(Form::Ref(def)))
     }
 
-    fn value(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d> {
+    /// Returns the node for `all`, as a union of its branches or of the kinds that it allows.
+    fn import_value(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> ImportResult<'d> {
         let mut nodes = Vec::new();
-        if let Some(branches) = all.open_alternatives() {
+        if let Some(branches) = all.next_union() {
             for branch in branches.items() {
-                nodes.extend(if_any(
-                    self.node(all.clone().decided(branches), vec![branch]),
+                nodes.extend(optional(
+                    self.import_node(all.clone().with_decided(branches), vec![branch]),
                 )?);
             }
-            return self.any_of(nodes).ok_or(Stop::NoValue(at));
+            return self.any_of(nodes).ok_or(ImportError::Unsatisfiable(at));
         }
+
         let kinds = all.kinds();
         let can_quote =
             |kind: &&str| matches!(*kind, "string" | "integer" | "number" | "array" | "null");
@@ -228,31 +268,32 @@ impl<'d> Importer<'d> {
                 .as_ref()
                 .is_some_and(|kinds| kinds.iter().all(can_quote))
         {
-            return Err(self.refuse(
+            return Err(self.reject(
                 at,
                 "`x-quoted` goes on a string, a number or an array of them",
             ));
         }
         let Some(kinds) = kinds else {
-            return Ok(imported(Form::Json).documented(&words::demands(all, "any")));
+            return Ok(imported_node(Form::Json).documented(&describe::requirements(all, "any")));
         };
+
         let mut cause = at;
         for kind in kinds {
             let node = match kind {
-                "object" => self.object(all, at),
-                "array" => self.list(all, at),
-                "string" => self.text(all, at),
-                "integer" => self.integer(all, at),
-                "number" => self.number(all, at),
-                "boolean" => Ok(scalar::boolean(all)),
-                _ => Ok(imported(Form::Null)),
+                "object" => self.import_object(all, at),
+                "array" => self.import_array(all, at),
+                "string" => self.import_string(all, at),
+                "integer" => self.import_integer(all, at),
+                "number" => self.import_number(all, at),
+                "boolean" => Ok(scalar::import_boolean(all)),
+                _ => Ok(imported_node(Form::Null)),
             };
             match node {
-                Ok(node) => nodes.push(node.documented(&words::demands(all, kind))),
-                Err(Stop::NoValue(inner)) => cause = inner,
-                Err(refused) => return Err(refused),
+                Ok(node) => nodes.push(node.documented(&describe::requirements(all, kind))),
+                Err(ImportError::Unsatisfiable(inner)) => cause = inner,
+                Err(rejected) => return Err(rejected),
             }
         }
-        self.any_of(nodes).ok_or(Stop::NoValue(cause))
+        self.any_of(nodes).ok_or(ImportError::Unsatisfiable(cause))
     }
 }

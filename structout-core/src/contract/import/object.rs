@@ -1,21 +1,23 @@
-//! Objects: records, maps, and records with a map of other properties.
+//! Imports object schemas as records, maps, and records with a map of other properties.
 
 use std::collections::{HashMap, HashSet};
 
 use super::conjunction::Conjunction;
 use super::document::id;
-use super::{Imported, Importer, Stop, if_any, imported};
+use super::{ImportError, ImportResult, Importer, imported_node, optional};
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::shape::TextForm;
 use crate::tree::{Member, Tree, Value};
 
 /// The wire name of a record's map of other properties.
-const OTHERS: &str = "other_properties";
+const OTHER_PROPERTIES: &str = "other_properties";
 
+/// Returns the members of the object under `keyword`, or none if there is no such object.
 fn members<'d>(schema: &'d Tree, keyword: &str) -> &'d [Member] {
     schema.get(keyword).map_or(&[], Tree::members)
 }
 
+/// Iterates over the names in a schema's `required`.
 fn required(schema: &Tree) -> impl Iterator<Item = &str> {
     schema
         .get("required")
@@ -24,9 +26,9 @@ fn required(schema: &Tree) -> impl Iterator<Item = &str> {
         .filter_map(Tree::text)
 }
 
-/// A map whose entries stand beside these properties.
+/// Returns the property for a flattened map beside `props`, with a name that none of them has.
 pub(super) fn spliced(map: Node, props: &[Prop]) -> Prop {
-    let mut name = OTHERS.to_owned();
+    let mut name = OTHER_PROPERTIES.to_owned();
     while props.iter().any(|prop| prop.name == name) {
         name.push('_');
     }
@@ -36,7 +38,7 @@ pub(super) fn spliced(map: Node, props: &[Prop]) -> Prop {
     }
 }
 
-/// Schemas by the name of their property, and the names in the order in which they came.
+/// The schemas of each property, and the properties' names in order of first appearance.
 #[derive(Default)]
 struct Properties<'d> {
     names: Vec<&'d str>,
@@ -51,6 +53,7 @@ impl<'d> Properties<'d> {
         self.schemas.entry(name).or_default().extend(schema);
     }
 
+    /// Collects the properties that the schemas describe or require.
     fn of(parts: &[&'d Tree]) -> Self {
         let mut properties = Self::default();
         for (name, schema) in parts.iter().flat_map(|part| members(part, "properties")) {
@@ -64,37 +67,48 @@ impl<'d> Properties<'d> {
 }
 
 impl<'d> Importer<'d> {
-    pub(super) fn object(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d> {
-        let mut props = self.props(all, at)?;
-        let closes = |keyword| {
-            all.each(keyword)
+    /// Imports an object: as a map if it has no named properties but allows others, and otherwise
+    /// as a record.
+    pub(super) fn import_object(
+        &mut self,
+        all: &Conjunction<'d>,
+        at: &'d Tree,
+    ) -> ImportResult<'d> {
+        let mut props = self.import_props(all, at)?;
+
+        let forbids = |keyword| {
+            all.keyword_values(keyword)
                 .any(|others| others.value == Value::Bool(false))
         };
-        let deny_unknown = closes("additionalProperties") || closes("unevaluatedProperties");
-        let is_argument_list = self.depth == 1 && all.each("properties").next().is_some();
-        // Any object allows other properties unless it says otherwise, and few mean it.
-        let wants_others = (props.is_empty() && !is_argument_list)
-            || all.each("properties").next().is_none()
-            || all.counts("minProperties", "maxProperties").0 > props.len() as u64;
-        match self.others(all, wants_others && !deny_unknown, at)? {
-            Some(mut map) if props.is_empty() => {
-                let has_room = map.demand_length(all.counts("minProperties", "maxProperties"));
-                return if has_room {
-                    Ok(map)
-                } else {
-                    Err(Stop::NoValue(at))
-                };
+        let deny_unknown = forbids("additionalProperties") || forbids("unevaluatedProperties");
+
+        // Any object allows other properties unless it says otherwise, and few authors mean that.
+        // A root with empty `properties` is a tool that takes no arguments.
+        let has_properties = all.keyword_values("properties").next().is_some();
+        let is_argument_list = self.depth == 1 && has_properties;
+        let (min, max) = all.length_bounds("minProperties", "maxProperties");
+        let wants_others =
+            (props.is_empty() && !is_argument_list) || !has_properties || min > props.len() as u64;
+
+        if let Some(mut map) =
+            self.import_other_properties(all, wants_others && !deny_unknown, at)?
+        {
+            if props.is_empty() {
+                if !map.constrain_length((min, max)) {
+                    return Err(ImportError::Unsatisfiable(at));
+                }
+                return Ok(map);
             }
-            Some(map) => props.push(spliced(map, &props)),
-            None => {}
+            props.push(spliced(map, &props));
         }
-        Ok(imported(Form::Object(Object {
+        Ok(imported_node(Form::Object(Object {
             props,
             deny_unknown,
         })))
     }
 
-    fn props(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d, Vec<Prop>> {
+    /// Imports the named properties of an object, including those that depend on a condition.
+    fn import_props(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> ImportResult<'d, Vec<Prop>> {
         let parts: Vec<_> = all.parts().copied().collect();
         let required: HashSet<_> = parts.iter().flat_map(|part| required(part)).collect();
         let conditional = self.conditional_properties(all, at)?;
@@ -102,72 +116,94 @@ impl<'d> Importer<'d> {
         for name in &conditional.names {
             own.add(name, None);
         }
+
         let mut props = Vec::new();
         for name in own.names {
             let mut schemas = own.schemas.remove(name).unwrap_or_default();
-            schemas.extend(self.by_other_keywords(&parts, name, at)?);
-            let said = |keyword| schemas.iter().find_map(|schema| schema.get(keyword));
-            let (nullable, default) = (said("nullable"), said("default"));
+            schemas.extend(self.indirect_schemas(&parts, name, at)?);
             let alternatives = conditional.schemas.get(name).cloned().unwrap_or_default();
-            let node = if schemas.is_empty() && !alternatives.is_empty() {
-                self.one_of_schemas(&alternatives)?.ok_or(Stop::NoValue(at))
-            } else {
-                self.node(Conjunction::offering(alternatives), schemas)
-            };
             let is_required = required.contains(name);
-            let Some(node) = (if is_required {
-                Some(node?)
+
+            let prop = self.import_prop(name, schemas, alternatives, is_required, at);
+            if is_required {
+                props.push(prop?);
             } else {
-                if_any(node)?
-            }) else {
-                continue;
-            };
-            if let Some(flag) =
-                nullable.filter(|flag| is_required && flag.value == Value::Bool(true))
-                && !matches!(node.form, Form::Nullable(_))
-            {
-                return Err(self.refuse(
-                    flag,
-                    "this is OpenAPI 3.0's, and no JSON Schema's; add \"null\" to the `type`",
-                ));
+                props.extend(optional(prop)?);
             }
-            // pydantic leaves a union's tag optional, but nothing tells the branches apart without it.
-            let is_tag = default.is_some()
-                && matches!(&node.form, Form::Choice(options) if options.len() == 1);
-            let role = if is_required || is_tag {
-                Role::Field
-            } else {
-                Role::Defaulted
-            };
-            self.contract.has_null |= role == Role::Defaulted;
-            props.push(Prop {
-                role,
-                ..Prop::new(name.to_owned(), node)
-            });
         }
         Ok(props)
     }
 
-    /// What `patternProperties` and `additionalProperties` demand of the property with this name.
-    fn by_other_keywords(
+    /// Imports one property. All of `schemas` apply to it, and each of `alternatives` applies under
+    /// some condition.
+    fn import_prop(
+        &mut self,
+        name: &str,
+        schemas: Vec<&'d Tree>,
+        alternatives: Vec<&'d Tree>,
+        is_required: bool,
+        at: &'d Tree,
+    ) -> ImportResult<'d, Prop> {
+        let nullable = schemas.iter().find_map(|schema| schema.get("nullable"));
+        let has_default = schemas.iter().any(|schema| schema.get("default").is_some());
+        let node = if schemas.is_empty() && !alternatives.is_empty() {
+            self.import_union(&alternatives)?
+                .ok_or(ImportError::Unsatisfiable(at))?
+        } else {
+            self.import_node(Conjunction::with_conditional(alternatives), schemas)?
+        };
+
+        if is_required
+            && let Some(flag) = nullable
+            && flag.value == Value::Bool(true)
+            && !matches!(node.form, Form::Nullable(_))
+        {
+            return Err(self.reject(
+                flag,
+                "this is OpenAPI 3.0's, and no JSON Schema's; add \"null\" to the `type`",
+            ));
+        }
+
+        // pydantic leaves a union's tag optional, but nothing tells the branches apart without it.
+        let is_tag =
+            has_default && matches!(&node.form, Form::Choice(options) if options.len() == 1);
+        let role = if is_required || is_tag {
+            Role::Field
+        } else {
+            Role::Defaulted
+        };
+        self.contract.has_null |= role == Role::Defaulted;
+        Ok(Prop {
+            role,
+            ..Prop::new(name.to_owned(), node)
+        })
+    }
+
+    /// Returns the schemas that `patternProperties` and `additionalProperties` apply to the
+    /// property `name`.
+    fn indirect_schemas(
         &mut self,
         parts: &[&'d Tree],
         name: &str,
         at: &Tree,
-    ) -> Imported<'d, Vec<&'d Tree>> {
+    ) -> ImportResult<'d, Vec<&'d Tree>> {
         let mut schemas = Vec::new();
         for part in parts {
             self.spend(1 + members(part, "patternProperties").len(), at)?;
             let mut is_matched = false;
             for (source, schema) in members(part, "patternProperties") {
-                let is_match = self
-                    .pattern(source)
-                    .regex()
-                    .map(|regex| regex.is_match(name));
-                is_matched |= is_match != Some(false);
-                schemas.extend(is_match.unwrap_or(false).then_some(schema));
+                match self.pattern(source).regex() {
+                    Some(regex) if regex.is_match(name) => {
+                        is_matched = true;
+                        schemas.push(schema);
+                    }
+                    Some(_) => {}
+                    // A pattern that does not compile may match, so neither keyword surely applies.
+                    None => is_matched = true,
+                }
             }
-            if let Some(others) = part.get("additionalProperties").filter(|_| !is_matched) {
+
+            if !is_matched && let Some(others) = part.get("additionalProperties") {
                 self.spend(members(part, "properties").len() / 16, at)?;
                 if members(part, "properties")
                     .iter()
@@ -180,12 +216,13 @@ impl<'d> Importer<'d> {
         Ok(schemas)
     }
 
-    /// The properties that only some values have, by a condition. The model has to be offered them all.
+    /// Returns the properties that a value has only under some condition, such as `then`. The model
+    /// has to be offered them all.
     fn conditional_properties(
         &mut self,
         all: &Conjunction<'d>,
         at: &Tree,
-    ) -> Imported<'d, Properties<'d>> {
+    ) -> ImportResult<'d, Properties<'d>> {
         let mut pending: Vec<_> = all.undecided().flat_map(Tree::items).collect();
         pending.extend(&all.conditional);
         let mut parts: Vec<_> = all.parts().copied().collect();
@@ -205,10 +242,11 @@ impl<'d> Importer<'d> {
                     }
                 }
             }
+
             let Some(schema) = pending.pop() else { break };
             parts = self
                 .document
-                .with_their_parts(vec![schema])
+                .expand_all_of(vec![schema])
                 .unwrap_or_default();
             self.spend(200 * parts.len(), at)?;
             for list in parts
@@ -220,6 +258,7 @@ impl<'d> Importer<'d> {
             }
             conditional.extend(&parts);
         }
+
         conditional.sort_by_key(|part: &&Tree| part.span.start);
         let mut properties = Properties::of(&conditional);
         for name in dependents {
@@ -228,60 +267,81 @@ impl<'d> Importer<'d> {
         Ok(properties)
     }
 
-    fn one_of_schemas(&mut self, schemas: &[&'d Tree]) -> Imported<'d, Option<Node>> {
+    /// Returns the union of the schemas, or `None` if no value satisfies any of them.
+    fn import_union(&mut self, schemas: &[&'d Tree]) -> ImportResult<'d, Option<Node>> {
         let mut nodes = Vec::new();
         for schema in schemas {
-            nodes.extend(if_any(self.node(Conjunction::default(), vec![schema]))?);
+            nodes.extend(optional(
+                self.import_node(Conjunction::default(), vec![schema]),
+            )?);
         }
         Ok(self.any_of(nodes))
     }
 
-    /// The map of the properties that have no name in the schema, if it says what they are or they are `wanted`.
-    fn others(
+    /// Returns the map for the properties that the schema does not name. There is one only if the
+    /// schema describes such properties, or if they are `wanted`.
+    fn import_other_properties(
         &mut self,
         all: &Conjunction<'d>,
         wanted: bool,
         at: &'d Tree,
-    ) -> Imported<'d, Option<Node>> {
+    ) -> ImportResult<'d, Option<Node>> {
         let patterns: Vec<_> = all
-            .each("patternProperties")
+            .keyword_values("patternProperties")
             .flat_map(Tree::members)
             .collect();
-        let mut unmatched: Vec<_> = all.each("additionalProperties").collect();
+        let mut unmatched: Vec<_> = all.keyword_values("additionalProperties").collect();
         if unmatched.is_empty() {
-            unmatched.extend(all.each("unevaluatedProperties"));
+            unmatched.extend(all.keyword_values("unevaluatedProperties"));
         }
         let takes_unmatched = (wanted && patterns.is_empty()) || !unmatched.is_empty();
+
         let schemas: Vec<_> = patterns.iter().map(|(_, schema)| schema).collect();
-        let mut values = Vec::from_iter(self.one_of_schemas(&schemas)?);
+        let mut values = Vec::from_iter(self.import_union(&schemas)?);
         if takes_unmatched {
-            values.extend(if_any(self.node(Conjunction::default(), unmatched))?);
+            values.extend(optional(
+                self.import_node(Conjunction::default(), unmatched),
+            )?);
         }
         let Some(value) = self.any_of(values) else {
             return Ok(None);
         };
 
-        let Ok(names) = self
-            .document
-            .with_their_parts(all.each("propertyNames").collect())
-        else {
+        let Some(mut key) = self.import_key(all, at)? else {
             return Ok(None);
         };
-        self.seen.extend(names.iter().map(|part| id(part)));
-        let names = Conjunction::default().and(&names, self.document);
-        let Some(mut key) = if_any(self.text(&names, at))? else {
-            return Ok(None);
-        };
-        if matches!(&key.form, Form::Choice(options) if options.is_empty()) {
-            key = imported(Form::Text(&TextForm::PLAIN));
+        if !takes_unmatched
+            && let [(source, _)] = patterns[..]
+            && matches!(key.form, Form::Text(_))
+        {
+            self.constrain_pattern(&mut key, source);
         }
-        if let ([(source, _)], false, Form::Text(_)) = (&patterns[..], takes_unmatched, &key.form) {
-            self.demand_pattern(&mut key, source);
-        }
-        Ok(Some(imported(Form::Map {
+        Ok(Some(imported_node(Form::Map {
             key: Box::new(key),
             value: Box::new(value),
             count: |_| None,
         })))
+    }
+
+    /// Returns the node for a map's keys, or `None` if `propertyNames` allows no key.
+    fn import_key(
+        &mut self,
+        all: &Conjunction<'d>,
+        at: &'d Tree,
+    ) -> ImportResult<'d, Option<Node>> {
+        let schemas = all.keyword_values("propertyNames").collect();
+        let Ok(schemas) = self.document.expand_all_of(schemas) else {
+            return Ok(None);
+        };
+        self.seen.extend(schemas.iter().map(|part| id(part)));
+
+        let names = Conjunction::default().and(&schemas, self.document);
+        let Some(key) = optional(self.import_string(&names, at))? else {
+            return Ok(None);
+        };
+        if matches!(&key.form, Form::Choice(options) if options.is_empty()) {
+            return Ok(Some(imported_node(Form::Text(&TextForm::PLAIN))));
+        }
+        Ok(Some(key))
     }
 }

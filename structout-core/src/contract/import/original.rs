@@ -1,4 +1,4 @@
-//! The schema as it was written, which every value is held to.
+//! Validates values against an imported schema as it was written, and explains the failures.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::LazyLock;
@@ -16,11 +16,14 @@ use crate::contract::{Original, SchemaError};
 use crate::fingerprint::fingerprint;
 use crate::tree::{Style, Tree, Value};
 
-const MOST_VIOLATIONS: usize = 100;
-/// To say what is wrong, the validator follows every branch at every level. Past so many ways it gives its verdict alone.
-const MOST_WAYS: usize = 20_000;
+const MAX_VIOLATIONS: usize = 100;
+/// The limit on the paths through a schema's unions for which a failure is explained. To explain
+/// one, the validator follows every branch at every level, so past this limit it gives only its
+/// verdict.
+const MAX_EXPLAINED_PATHS: usize = 20_000;
 
-const NOT_IN_A_URI: &AsciiSet = &CONTROLS
+/// The characters that have to be percent-encoded in the fragment of a `$ref`.
+const FRAGMENT_ESCAPES: &AsciiSet = &CONTROLS
     .add(b' ')
     .add(b'"')
     .add(b'<')
@@ -34,53 +37,18 @@ const NOT_IN_A_URI: &AsciiSet = &CONTROLS
     .add(b'`')
     .add(b'\\');
 
-/// What a structural fingerprint leaves out. Bundles and checkpoints hold those, so this may not change.
+/// The keywords that a structural fingerprint leaves out. Bundles and checkpoints store those
+/// fingerprints, so this list must not change.
 const ANNOTATIONS: &str = "title description default examples deprecated $comment";
 
+/// Compiles a document into its validator and its fingerprints.
 pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> {
-    let mut schema = regular(document, document.root);
-    // People spell the address of a draft in many ways.
-    let named = schema
-        .as_object_mut()
-        .and_then(|keywords| keywords.remove("$schema"));
-    let named = named.as_ref().and_then(Plain::as_str).unwrap_or_default();
-    let drafts = [
-        ("draft-04", Draft::Draft4),
-        ("draft-06", Draft::Draft6),
-        ("draft-07", Draft::Draft7),
-        ("2019-09", Draft::Draft201909),
-        ("2020-12", Draft::Draft202012),
-    ];
-    let build = |draft| {
-        jsonschema::options()
-            .offline()
-            .with_draft(draft)
-            .should_validate_formats(true)
-            .build(&schema)
-    };
-    let validator = match drafts.into_iter().find(|(name, _)| named.contains(name)) {
-        Some((_, draft)) => build(draft),
-        // That one still takes a list for `items`.
-        None => build(Draft::Draft202012).or_else(|error| {
-            match error.instance_path().as_str().ends_with("/items") {
-                true => build(Draft::Draft201909),
-                false => Err(error),
-            }
-        }),
-    };
-    let validator = AssertUnwindSafe(validator.map_err(|error| {
-        let cause = match error.kind() {
-            Kind::AnyOf { .. } if error.instance_path().as_str().ends_with("/type") => {
-                format!("the types are {}", KINDS.join(", "))
-            }
-            _ => error.masked_with("it").to_string(),
-        };
-        let message = format!("this is not valid in a JSON Schema: {cause}");
-        SchemaError::new(message).at(format!("#{}", error.instance_path()))
-    })?);
+    let validator = AssertUnwindSafe(build_validator(document)?);
+    let branching = document.branching_factor();
+
     let mut structure = without_annotations(document, document.root);
     structure.sort_all_objects();
-    let branching = document.branching();
+
     Ok(Original {
         fingerprint: fingerprint([document.root.to_reply(None).as_str()]),
         structure: fingerprint([structure.to_string().as_str()]),
@@ -88,61 +56,118 @@ pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> 
     })
 }
 
-/// The schema with the spellings that people use, and that the validator refuses, made regular.
-fn regular(document: &Document<'_>, tree: &Tree) -> Plain {
-    static HYPHEN_AFTER_CLASS: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"(\\[wds])-|\\.").ok());
+/// Builds a validator for the draft that the document names, or else for the latest one.
+fn build_validator(document: &Document<'_>) -> Result<Validator, SchemaError> {
+    let mut schema = normalize(document, document.root);
+
+    // People write a draft's URL in many ways, so it is matched here and kept from the validator.
+    let url = schema
+        .as_object_mut()
+        .and_then(|keywords| keywords.remove("$schema"));
+    let url = url.as_ref().and_then(Plain::as_str).unwrap_or_default();
+    let drafts = [
+        ("draft-04", Draft::Draft4),
+        ("draft-06", Draft::Draft6),
+        ("draft-07", Draft::Draft7),
+        ("2019-09", Draft::Draft201909),
+        ("2020-12", Draft::Draft202012),
+    ];
+
+    let build = |draft| {
+        jsonschema::options()
+            .offline()
+            .with_draft(draft)
+            .should_validate_formats(true)
+            .build(&schema)
+    };
+    let validator = match drafts.into_iter().find(|(name, _)| url.contains(name)) {
+        Some((_, draft)) => build(draft),
+        None => match build(Draft::Draft202012) {
+            // Draft 2019-09 still accepts a list for `items`.
+            Err(error) if error.instance_path().as_str().ends_with("/items") => {
+                build(Draft::Draft201909)
+            }
+            result => result,
+        },
+    };
+    validator.map_err(|error| invalid_schema(&error))
+}
+
+/// Converts the validator's complaint about the schema itself.
+fn invalid_schema(error: &ValidationError<'_>) -> SchemaError {
+    let cause = match error.kind() {
+        Kind::AnyOf { .. } if error.instance_path().as_str().ends_with("/type") => {
+            format!("the types are {}", KINDS.join(", "))
+        }
+        _ => error.masked_with("it").to_string(),
+    };
+    let message = format!("this is not valid in a JSON Schema: {cause}");
+    SchemaError::new(message).at(format!("#{}", error.instance_path()))
+}
+
+/// Returns the schema with the common irregularities that the validator would reject corrected.
+fn normalize(document: &Document<'_>, tree: &Tree) -> Plain {
     let mut keywords: Map<_, _> = match &tree.value {
-        Value::List(items) => return items.iter().map(|item| regular(document, item)).collect(),
+        Value::List(items) => return items.iter().map(|item| normalize(document, item)).collect(),
         Value::Object(members) => members
             .iter()
-            .map(|(key, value)| (key.to_string(), regular(document, value)))
+            .map(|(key, value)| (key.to_string(), normalize(document, value)))
             .collect(),
         _ => return tree.to_plain(Style::Whole),
     };
     if !document.is_schema(tree) {
         return keywords.into();
     }
-    if let Some((address, fragment)) = tree
-        .get("$ref")
-        .and_then(Tree::text)
-        .and_then(|text| text.split_once('#'))
+
+    if let Some(reference) = tree.get("$ref").and_then(Tree::text)
+        && let Some((address, fragment)) = reference.split_once('#')
     {
-        let fragment = utf8_percent_encode(fragment, NOT_IN_A_URI);
+        let fragment = utf8_percent_encode(fragment, FRAGMENT_ESCAPES);
         keywords.insert("$ref".into(), format!("{address}#{fragment}").into());
     }
-    // JavaScript takes `[\w-.]`.
-    if let Some((source, hyphens)) = tree
-        .get("pattern")
-        .and_then(Tree::text)
-        .zip(HYPHEN_AFTER_CLASS.as_ref())
-    {
-        let escape = |found: &Captures<'_>| {
-            found.get(1).map_or(found[0].to_owned(), |class| {
-                format!(r"{}\x2d", class.as_str())
-            })
-        };
-        keywords.insert("pattern".into(), hyphens.replace_all(source, escape).into());
+    if let Some(source) = tree.get("pattern").and_then(Tree::text) {
+        keywords.insert("pattern".into(), escape_hyphens(source).into());
     }
-    // OpenAPI 3.0 has these as flags, as draft 4 does.
-    for (flag, bound) in [
-        ("exclusiveMinimum", "minimum"),
-        ("exclusiveMaximum", "maximum"),
-    ] {
-        if !document.is_before_2019 && keywords.get(flag).is_some_and(Plain::is_boolean) {
-            let is_set = keywords.remove(flag) == Some(true.into());
-            keywords.extend(
-                keywords
-                    .get(bound)
-                    .cloned()
-                    .filter(|_| is_set)
-                    .map(|bound| (flag.to_owned(), bound)),
-            );
-        }
+    if !document.is_before_2019 {
+        convert_exclusive_flags(&mut keywords);
     }
     keywords.into()
 }
 
+/// Escapes each hyphen that follows a class shorthand. JavaScript accepts `[\w-.]`, but Rust reads
+/// it as an invalid range.
+fn escape_hyphens(pattern: &str) -> String {
+    static HYPHEN_AFTER_CLASS: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(\\[wds])-|\\.").ok());
+    let Some(hyphens) = HYPHEN_AFTER_CLASS.as_ref() else {
+        return pattern.to_owned();
+    };
+
+    let escape = |found: &Captures<'_>| match found.get(1) {
+        Some(class) => format!(r"{}\x2d", class.as_str()),
+        None => found[0].to_owned(),
+    };
+    hyphens.replace_all(pattern, escape).into_owned()
+}
+
+/// Turns a boolean `exclusiveMinimum` or `exclusiveMaximum`, as OpenAPI 3.0 and draft 4 write them,
+/// into the bound that later drafts expect.
+fn convert_exclusive_flags(keywords: &mut Map<String, Plain>) {
+    for (flag, bound) in [
+        ("exclusiveMinimum", "minimum"),
+        ("exclusiveMaximum", "maximum"),
+    ] {
+        let Some(is_exclusive) = keywords.get(flag).and_then(Plain::as_bool) else {
+            continue;
+        };
+        keywords.remove(flag);
+        if is_exclusive && let Some(bound) = keywords.get(bound).cloned() {
+            keywords.insert(flag.to_owned(), bound);
+        }
+    }
+}
+
+/// Returns the schema without the keywords in [`ANNOTATIONS`].
 fn without_annotations(document: &Document<'_>, tree: &Tree) -> Plain {
     match &tree.value {
         Value::List(items) => items
@@ -160,53 +185,62 @@ fn without_annotations(document: &Document<'_>, tree: &Tree) -> Plain {
     }
 }
 
+/// Returns how deeply a value is nested. A scalar has depth zero.
 fn depth(tree: &Tree) -> u32 {
     tree.parts().map(|part| depth(part) + 1).max().unwrap_or(0)
 }
 
+/// Validates a value. An invalid one always gives at least one violation.
 fn violations(validator: &Validator, branching: usize, tree: &Tree) -> Vec<Violation> {
     let value = tree.to_plain(Style::Whole);
     let mut found = Vec::new();
-    if !validator.is_valid(&value) {
-        if branching.saturating_pow(depth(tree)) <= MOST_WAYS {
-            for error in validator.iter_errors(&value) {
-                explain(&error, tree, &mut found);
-            }
+    if validator.is_valid(&value) {
+        return found;
+    }
+
+    if branching.saturating_pow(depth(tree)) <= MAX_EXPLAINED_PATHS {
+        for error in validator.iter_errors(&value) {
+            explain(&error, tree, &mut found);
         }
-        if found.is_empty() {
-            found.push(Violation::of(
-                ViolationKind::Schema,
-                "",
-                "breaks a demand in its schema's descriptions",
-            ));
-        }
+    }
+    if found.is_empty() {
+        found.push(Violation::of(
+            ViolationKind::Schema,
+            "",
+            "breaks a demand in its schema's descriptions",
+        ));
     }
     found
 }
 
+/// Adds the violations for one validation error to `found`. Their messages leave the value out.
 fn explain(error: &ValidationError<'_>, tree: &Tree, found: &mut Vec<Violation>) {
-    if found.len() == MOST_VIOLATIONS {
+    if found.len() == MAX_VIOLATIONS {
         return;
     }
-    let said = |error: &ValidationError<'_>| error.masked_with("it").to_string();
+
+    let message_of = |error: &ValidationError<'_>| error.masked_with("it").to_string();
     let message = match error.kind() {
         Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
-            let is_another_form = |fault: &ValidationError<'_>| match fault.kind() {
-                Kind::Type { .. } => fault.instance_path() == error.instance_path(),
+            // If only one branch has the value's type and tag, the model meant that branch, so only
+            // its errors are reported.
+            let is_another_form = |inner: &ValidationError<'_>| match inner.kind() {
+                Kind::Type { .. } => inner.instance_path() == error.instance_path(),
                 kind => matches!(kind, Kind::Constant { .. } | Kind::Enum { .. }),
             };
             let meant: Vec<_> = context
                 .iter()
-                .filter(|faults| !faults.iter().any(is_another_form))
+                .filter(|errors| !errors.iter().any(is_another_form))
                 .collect();
-            if let [faults] = meant[..] {
-                return faults.iter().for_each(|fault| explain(fault, tree, found));
+            if let [errors] = meant[..] {
+                return errors.iter().for_each(|inner| explain(inner, tree, found));
             }
+
             let reasons: Vec<_> = context
                 .iter()
-                .filter_map(|faults| faults.first())
+                .filter_map(|errors| errors.first())
                 .take(5)
-                .map(said)
+                .map(message_of)
                 .collect();
             format!(
                 "must fit one of its alternatives, but: {}",
@@ -217,7 +251,7 @@ fn explain(error: &ValidationError<'_>, tree: &Tree, found: &mut Vec<Violation>)
             "must fit exactly one of its alternatives, but fits several".to_owned()
         }
         Kind::Contains => "has too few or too many of the items that it must contain".to_owned(),
-        _ => said(error),
+        _ => message_of(error),
     };
     found.push(Violation::of(
         ViolationKind::Schema,

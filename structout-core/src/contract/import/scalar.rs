@@ -1,36 +1,38 @@
-//! Strings and numbers.
+//! Imports the schemas of booleans, strings and numbers.
 
 use std::sync::Arc;
 
 use serde::de::Error;
 
 use super::conjunction::Conjunction;
-use super::{Imported, Importer, Stop, formats, imported};
+use super::{ImportError, ImportResult, Importer, formats, imported_node};
 use crate::contract::{Applied, Choice, Form, Node, join_docs};
 use crate::decode::number::whole;
 use crate::shape::{Constraint, Convert, Num, Pattern, PatternRef, TextForm};
 use crate::tree::{DecodeError, Tree, Value};
 
 impl Node {
-    pub(super) fn demand(&mut self, constraint: Constraint) {
+    /// Adds a constraint that schemas may state.
+    pub(super) fn constrain(&mut self, constraint: Constraint) {
         self.applied.push(Applied {
             constraint,
             sent: true,
         });
     }
 
-    /// Says whether any length is left.
-    pub(super) fn demand_length(&mut self, (least, most): (u64, Option<u64>)) -> bool {
-        if least > 0 {
-            self.demand(Constraint::MinLength(least));
+    /// Adds a minimum and a maximum length, and returns false if no length satisfies both.
+    pub(super) fn constrain_length(&mut self, (min, max): (u64, Option<u64>)) -> bool {
+        if min > 0 {
+            self.constrain(Constraint::MinLength(min));
         }
-        if let Some(most) = most {
-            self.demand(Constraint::MaxLength(most));
+        if let Some(max) = max {
+            self.constrain(Constraint::MaxLength(max));
         }
-        most.is_none_or(|most| least <= most)
+        max.is_none_or(|max| min <= max)
     }
 }
 
+/// Returns an option with no description.
 fn choice(name: &str) -> Choice {
     Choice {
         name: name.to_owned().into(),
@@ -40,8 +42,9 @@ fn choice(name: &str) -> Choice {
     }
 }
 
-/// A constant is checked here too, because it can be what tells a union's branches apart.
-pub(super) fn boolean(all: &Conjunction<'_>) -> Node {
+/// Imports a boolean. A `const` is checked by the node too, because it can be what tells a union's
+/// branches apart.
+pub(super) fn import_boolean(all: &Conjunction<'_>) -> Node {
     fn only<const FLAG: bool>(tree: &Tree) -> Result<(), DecodeError> {
         if tree.value == Value::Bool(FLAG) {
             Ok(())
@@ -50,7 +53,7 @@ pub(super) fn boolean(all: &Conjunction<'_>) -> Node {
         }
     }
     let allows = |flag| {
-        all.values()
+        all.allowed_values()
             .is_none_or(|values| values.iter().any(|value| value.value == Value::Bool(flag)))
     };
     let converts: Vec<Convert> = match (allows(true), allows(false)) {
@@ -60,26 +63,45 @@ pub(super) fn boolean(all: &Conjunction<'_>) -> Node {
     };
     Node {
         converts,
-        ..imported(Form::Bool)
+        ..imported_node(Form::Bool)
     }
 }
 
-fn bound(digits: &str) -> Num {
+/// Parses a bound, as an integer if it is whole and fits in an `i64`.
+fn parse_bound(digits: &str) -> Num {
     match whole(digits) {
         Some(int) if i64::try_from(int).is_ok() => Num::Int(int),
         _ => Num::Float(digits.parse().unwrap_or_default()),
     }
 }
 
-/// The integer at or below a number, and the one at or above it.
-fn neighbours(digits: &str) -> (i128, i128) {
+/// Returns a number's floor and ceiling.
+fn floor_and_ceil(digits: &str) -> (i128, i128) {
     let float: f64 = digits.parse().unwrap_or_default();
     whole(digits).map_or((float.floor() as i128, float.ceil() as i128), |int| {
         (int, int)
     })
 }
 
+/// Returns the inclusive range of integers that the bounds in `all` leave of `min..=max`.
+fn integer_bounds(all: &Conjunction<'_>, mut min: i128, mut max: i128) -> (i128, i128) {
+    for (_, ceil) in all.numbers("minimum").map(floor_and_ceil) {
+        min = min.max(ceil);
+    }
+    for (floor, _) in all.numbers("exclusiveMinimum").map(floor_and_ceil) {
+        min = min.max(floor.saturating_add(1));
+    }
+    for (floor, _) in all.numbers("maximum").map(floor_and_ceil) {
+        max = max.min(floor);
+    }
+    for (_, ceil) in all.numbers("exclusiveMaximum").map(floor_and_ceil) {
+        max = max.min(ceil.saturating_sub(1));
+    }
+    (min, max)
+}
+
 impl<'d> Importer<'d> {
+    /// Returns a compiled pattern. Each text is compiled only once.
     pub(super) fn pattern(&mut self, source: &'d str) -> Arc<Pattern> {
         self.patterns
             .entry(source)
@@ -87,116 +109,125 @@ impl<'d> Importer<'d> {
             .clone()
     }
 
-    pub(super) fn demand_pattern(&mut self, node: &mut Node, source: &'d str) {
+    /// Requires a string to match a pattern.
+    pub(super) fn constrain_pattern(&mut self, node: &mut Node, source: &'d str) {
         let pattern = self.pattern(source);
-        // One that Rust cannot read, or reads in its own way, is left to the original schema.
-        if pattern.traits.rust_only || pattern.regex().is_none() {
+        // A pattern that Rust cannot read, or reads differently, is only described here. The
+        // original schema checks it.
+        if pattern.features.rust_only || pattern.regex().is_none() {
             node.docs = join_docs(&node.docs, &format!("Must match the pattern {source}."));
         } else {
-            node.demand(Constraint::Pattern(PatternRef::Owned(pattern)));
+            node.constrain(Constraint::Pattern(PatternRef::Owned(pattern)));
         }
     }
 
-    fn quote(&mut self, all: &Conjunction<'d>, mut node: Node) -> Node {
+    /// Marks the node as `quoted` if the schemas ask for that.
+    fn mark_quoted(&mut self, all: &Conjunction<'d>, mut node: Node) -> Node {
         if all.is_quoted {
             self.contract.has_quoted = true;
-            node.demand(Constraint::Quoted);
+            node.constrain(Constraint::Quoted);
         }
         node
     }
 
-    pub(super) fn text(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d> {
-        if let Some(values) = all.values() {
+    /// Imports a string: as a choice if its values are listed, and otherwise as text.
+    pub(super) fn import_string(
+        &mut self,
+        all: &Conjunction<'d>,
+        at: &'d Tree,
+    ) -> ImportResult<'d> {
+        if let Some(values) = all.allowed_values() {
             let options = values.into_iter().filter_map(Tree::text);
             if !all.is_quoted {
-                return Ok(imported(Form::Choice(options.map(choice).collect())));
+                return Ok(imported_node(Form::Choice(options.map(choice).collect())));
             }
-            let choices = Some(
-                options
-                    .map(|option| (option.to_owned(), String::new()))
-                    .collect(),
-            );
-            return Ok(self.quote(
-                all,
-                Node {
-                    choices,
-                    ..imported(Form::Text(&TextForm::PLAIN))
-                },
-            ));
+
+            // Only a text node can be quoted, so the options become that node's choices.
+            let choices = options.map(|option| (option.to_owned(), String::new()));
+            let mut node = imported_node(Form::Text(&TextForm::PLAIN));
+            node.choices = Some(choices.collect());
+            return Ok(self.mark_quoted(all, node));
         }
-        let format = all.each("format").find_map(Tree::text);
+
+        let format = all.keyword_values("format").find_map(Tree::text);
         if all.is_quoted && format == Some("time") {
-            return Err(self.refuse(
+            return Err(self.reject(
                 at,
                 "a `time` needs a UTC offset, which a text seldom states; drop `x-quoted`",
             ));
         }
         let known = format.and_then(formats::text_form);
-        let mut node = imported(Form::Text(known.unwrap_or(&TextForm::PLAIN)));
-        if let Some(format) = format.filter(|_| known.is_none()) {
+        let mut node = imported_node(Form::Text(known.unwrap_or(&TextForm::PLAIN)));
+        if known.is_none()
+            && let Some(format) = format
+        {
             node.docs = format!("Format: {format}");
         }
-        for source in all.each("pattern").filter_map(Tree::text) {
-            self.demand_pattern(&mut node, source);
+
+        for source in all.keyword_values("pattern").filter_map(Tree::text) {
+            self.constrain_pattern(&mut node, source);
         }
-        if !node.demand_length(all.counts("minLength", "maxLength")) {
-            return Err(Stop::NoValue(at));
+        if !node.constrain_length(all.length_bounds("minLength", "maxLength")) {
+            return Err(ImportError::Unsatisfiable(at));
         }
-        Ok(self.quote(all, node))
+        Ok(self.mark_quoted(all, node))
     }
 
-    pub(super) fn integer(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d> {
-        let (min, max) =
-            formats::integer_range(all.each("format").find_map(Tree::text).unwrap_or_default());
-        let mut node = imported(Form::Int {
-            min,
-            max,
+    /// Imports an integer. Its `format` gives the type's range, and the bounds become constraints.
+    pub(super) fn import_integer(
+        &mut self,
+        all: &Conjunction<'d>,
+        at: &'d Tree,
+    ) -> ImportResult<'d> {
+        let format = all
+            .keyword_values("format")
+            .find_map(Tree::text)
+            .unwrap_or_default();
+        let (type_min, type_max) = formats::integer_range(format);
+        let mut node = imported_node(Form::Int {
+            min: type_min,
+            max: type_max,
             nonzero: false,
         });
-        let at_least = all.numbers("minimum").map(|digits| neighbours(digits).1);
-        let above = all
-            .numbers("exclusiveMinimum")
-            .map(|digits| neighbours(digits).0.saturating_add(1));
-        let least = at_least.chain(above).fold(min, i128::max);
-        let at_most = all.numbers("maximum").map(|digits| neighbours(digits).0);
-        let below = all
-            .numbers("exclusiveMaximum")
-            .map(|digits| neighbours(digits).1.saturating_sub(1));
-        let most = at_most.chain(below).fold(max, i128::min);
-        if least > most {
-            return Err(Stop::NoValue(at));
+
+        let (min, max) = integer_bounds(all, type_min, type_max);
+        if min > max {
+            return Err(ImportError::Unsatisfiable(at));
         }
-        if least > min {
-            node.demand(Constraint::Min(Num::Int(least)));
+        if min > type_min {
+            node.constrain(Constraint::Min(Num::Int(min)));
         }
-        if most < max {
-            node.demand(Constraint::Max(Num::Int(most)));
+        if max < type_max {
+            node.constrain(Constraint::Max(Num::Int(max)));
         }
-        if let Some(values) = all.values() {
-            let int = |value: &Tree| {
-                if let Value::Digits(digits) = &value.value {
-                    whole(digits)
-                } else {
-                    None
+
+        if let Some(values) = all.allowed_values() {
+            let mut options = Vec::new();
+            for value in values {
+                if let Value::Digits(digits) = &value.value
+                    && let Some(int) = whole(digits)
+                    && (min..=max).contains(&int)
+                {
+                    options.push(int);
                 }
-            };
-            let options: Vec<_> = values
-                .into_iter()
-                .filter_map(int)
-                .filter(|int| (least..=most).contains(int))
-                .collect();
-            if options.is_empty() {
-                return Err(Stop::NoValue(at));
             }
-            node.demand(Constraint::OneOfInts(options.into()));
+            if options.is_empty() {
+                return Err(ImportError::Unsatisfiable(at));
+            }
+            node.constrain(Constraint::OneOfInts(options.into()));
         }
-        Ok(self.quote(all, node))
+        Ok(self.mark_quoted(all, node))
     }
 
-    pub(super) fn number(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> Imported<'d> {
-        let mut node = imported(Form::Float { single: false });
+    /// Imports a number as an `f64` with its bounds.
+    pub(super) fn import_number(
+        &mut self,
+        all: &Conjunction<'d>,
+        at: &'d Tree,
+    ) -> ImportResult<'d> {
+        let mut node = imported_node(Form::Float { single: false });
         if all
-            .each("format")
+            .keyword_values("format")
             .any(|format| format.text() == Some("float"))
         {
             node.converts.push(|tree| match tree.value {
@@ -206,33 +237,35 @@ impl<'d> Importer<'d> {
                 _ => Ok(()),
             });
         }
-        let mut least = f64::NEG_INFINITY;
-        let mut most = f64::INFINITY;
+
+        let mut min = f64::NEG_INFINITY;
+        let mut max = f64::INFINITY;
         for (keyword, constraint) in [
             ("minimum", Constraint::Min as fn(Num) -> Constraint),
             ("exclusiveMinimum", Constraint::Above),
         ] {
-            for bound in all.numbers(keyword).map(bound) {
-                least = least.max(bound.as_f64());
-                node.demand(constraint(bound));
+            for bound in all.numbers(keyword).map(parse_bound) {
+                min = min.max(bound.as_f64());
+                node.constrain(constraint(bound));
             }
         }
         for (keyword, constraint) in [
             ("maximum", Constraint::Max as fn(Num) -> Constraint),
             ("exclusiveMaximum", Constraint::Below),
         ] {
-            for bound in all.numbers(keyword).map(bound) {
-                most = most.min(bound.as_f64());
-                node.demand(constraint(bound));
+            for bound in all.numbers(keyword).map(parse_bound) {
+                max = max.min(bound.as_f64());
+                node.constrain(constraint(bound));
             }
         }
-        let is_open = node.constraints().any(|bound| match bound {
-            Constraint::Above(bound) | Constraint::Below(bound) => bound.as_f64() == least,
+
+        let is_exclusive = node.constraints().any(|bound| match bound {
+            Constraint::Above(bound) | Constraint::Below(bound) => bound.as_f64() == min,
             _ => false,
         });
-        if least > most || (least == most && is_open) {
-            return Err(Stop::NoValue(at));
+        if min > max || (min == max && is_exclusive) {
+            return Err(ImportError::Unsatisfiable(at));
         }
-        Ok(self.quote(all, node))
+        Ok(self.mark_quoted(all, node))
     }
 }

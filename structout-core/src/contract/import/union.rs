@@ -1,12 +1,13 @@
-//! One node for several branches, which a reply has to be able to tell apart.
+//! Combines the branches of a union into one node, in which a reply can tell them apart.
 
 use std::collections::HashSet;
 
-use super::{Importer, imported, object};
+use super::{Importer, imported_node, object};
 use crate::contract::{Choice, Form, Node, Object, join_docs};
 
 impl Importer<'_> {
-    /// The form behind a reference. A definition that is still being made is null.
+    /// Returns a node's form, behind a reference if it is one. A definition that is still being
+    /// built has the form null.
     fn form_of<'n>(&'n self, node: &'n Node) -> &'n Form {
         if let Form::Ref(def) = node.form {
             &self.defs[def].node.form
@@ -15,9 +16,10 @@ impl Importer<'_> {
         }
     }
 
-    fn distinct_on_the_wire(&self, mut parts: Vec<Node>) -> Vec<Node> {
-        // Any value is a string there, which another branch's strings could not be told from. So a branch that takes
-        // any value, item or entry stands for the others of its kind.
+    /// Drops or wraps the branches that would look like another branch on the wire.
+    fn disambiguate(&self, mut parts: Vec<Node>) -> Vec<Node> {
+        // Free-form JSON is a string on the wire, which another branch's strings could not be told
+        // from. So a branch that accepts any value, item or entry replaces the others of its kind.
         let is_any = |node: &Node| matches!(self.form_of(node), Form::Json);
         let kind = |part: &Node| std::mem::discriminant(self.form_of(part));
         if let Some(any) = parts.iter().position(is_any) {
@@ -32,7 +34,7 @@ impl Importer<'_> {
         let widest: Vec<_> = parts.iter().filter(holds_any).map(kind).collect();
         parts.retain(|part| holds_any(&part) || !widest.contains(&kind(part)));
 
-        // An empty map is an empty list there, unless it is in an object.
+        // An empty map is an empty list on the wire, so beside a list a map goes inside an object.
         if parts
             .iter()
             .any(|part| matches!(self.form_of(part), Form::List { .. }))
@@ -45,7 +47,7 @@ impl Importer<'_> {
                 };
                 if matches!(map.form, Form::Map { .. }) {
                     let props = vec![object::spliced(map.clone(), &[])];
-                    *part = imported(Form::Object(Object {
+                    *part = imported_node(Form::Object(Object {
                         props,
                         deny_unknown: false,
                     }));
@@ -55,7 +57,8 @@ impl Importer<'_> {
         parts
     }
 
-    /// One node for all of these, if there are any.
+    /// Returns one node that accepts the values of all `nodes`, or `None` if there are none. Nested
+    /// unions are flattened, and null moves outside the union.
     pub(super) fn any_of(&mut self, nodes: Vec<Node>) -> Option<Node> {
         let mut parts: Vec<Node> = Vec::new();
         let mut takes_null = false;
@@ -72,28 +75,31 @@ impl Importer<'_> {
                 _ => parts.push(node),
             }
         }
-        let mut parts = with_options_joined(self.distinct_on_the_wire(parts));
+
+        let mut parts = merge_choices(self.disambiguate(parts));
         let is_nullable = |part: &Node| matches!(self.form_of(part), Form::Nullable(_));
         takes_null |= parts.len() > 1 && parts.iter().any(is_nullable);
         let node = if parts.len() > 1 {
-            Some(imported(Form::Union(parts)))
+            Some(imported_node(Form::Union(parts)))
         } else {
             parts.pop()
         };
         if !takes_null {
             return node;
         }
+
         self.contract.has_null = true;
         let Some(mut node) = node else {
-            return Some(imported(Form::Null));
+            return Some(imported_node(Form::Null));
         };
         let docs = std::mem::take(&mut node.docs);
-        Some(imported(Form::Nullable(Box::new(node))).documented(&docs))
+        Some(imported_node(Form::Nullable(Box::new(node))).documented(&docs))
     }
 }
 
-/// The branches, with all that are options of a string made into one. That is how a schema describes each option.
-fn with_options_joined(parts: Vec<Node>) -> Vec<Node> {
+/// Merges the branches that are choices of strings into one choice. A schema gives each option a
+/// branch of its own in order to describe it.
+fn merge_choices(parts: Vec<Node>) -> Vec<Node> {
     if parts
         .iter()
         .filter(|part| matches!(part.form, Form::Choice(_)))
@@ -102,6 +108,7 @@ fn with_options_joined(parts: Vec<Node>) -> Vec<Node> {
     {
         return parts;
     }
+
     let mut others = Vec::new();
     let mut options = Vec::new();
     let mut seen = HashSet::new();
@@ -120,6 +127,6 @@ fn with_options_joined(parts: Vec<Node>) -> Vec<Node> {
             });
         }
     }
-    others.insert(0, imported(Form::Choice(options)));
+    others.insert(0, imported_node(Form::Choice(options)));
     others
 }

@@ -1,10 +1,11 @@
 //! Merges flattened fields into the objects that hold them.
 
-use super::{Lowering, apply};
+use super::{Lowering, add_constraints};
 use crate::contract::{Prop, Role, join_docs};
 use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Shape};
 
-/// Flattened enums multiply into one object for each combination of their variants.
+/// The limit on the objects that flattened enums multiply into, which is one for each combination
+/// of their variants.
 const MAX_COMBINATIONS: usize = 1000;
 
 /// One of the objects that a type can be once its flattened parts are merged in.
@@ -16,57 +17,80 @@ pub(super) struct Merged {
     pub(super) is_untagged: bool,
 }
 
+impl Merged {
+    pub(super) fn of(props: Vec<Prop>) -> Self {
+        Self {
+            props,
+            ..Self::default()
+        }
+    }
+
+    /// Returns this object with a flattened part's properties appended.
+    fn followed_by(&self, part: &Self) -> Self {
+        Self {
+            props: [&self.props[..], &part.props].concat(),
+            docs: join_docs(&self.docs, &part.docs),
+            // serde ignores `deny_unknown_fields` on a flattened field.
+            deny_unknown: false,
+            is_untagged: self.is_untagged || part.is_untagged,
+        }
+    }
+}
+
 impl Lowering {
-    pub(super) fn merge(&mut self, owner: &'static Named, fields: &'static [Field]) -> Vec<Merged> {
+    /// Returns the objects that `fields` can form, with the flattened ones merged in.
+    pub(super) fn merge_fields(
+        &mut self,
+        owner: &'static Named,
+        fields: &'static [Field],
+    ) -> Vec<Merged> {
         let mut merged = vec![Merged::default()];
         for field in fields {
             if !field.options.flatten {
-                let role = if field.options.default {
-                    Role::Defaulted
-                } else {
-                    Role::Field
-                };
-                let prop = Prop {
-                    name: field.name.into(),
-                    aliases: field.options.aliases,
-                    node: self.field(field, Vec::new()),
-                    role,
-                    is_flattened: false,
-                };
-                merged
-                    .iter_mut()
-                    .for_each(|object| object.props.push(prop.clone()));
+                let prop = self.lower_prop(field);
+                for object in &mut merged {
+                    object.props.push(prop.clone());
+                }
                 continue;
             }
+
             let mut parts = self.flatten(owner, field, field.name, (field.shape)());
-            parts
-                .iter_mut()
-                .flat_map(|part| &mut part.props)
-                .for_each(|prop| prop.is_flattened = true);
+            for prop in parts.iter_mut().flat_map(|part| &mut part.props) {
+                prop.is_flattened = true;
+            }
             if merged.len() * parts.len() > MAX_COMBINATIONS {
-                self.flaw(format!(
+                self.report_flaw(format!(
                     "`{}` flattens into over {MAX_COMBINATIONS} variants; unflatten `{}`",
                     owner.name, field.name
                 ));
                 break;
             }
-            let join = |(head, part): (&Merged, &Merged)| Merged {
-                props: [&head.props[..], &part.props].concat(),
-                docs: join_docs(&head.docs, &part.docs),
-                // serde ignores it on a flattened field.
-                deny_unknown: false,
-                is_untagged: head.is_untagged || part.is_untagged,
-            };
             merged = merged
                 .iter()
-                .flat_map(|head| parts.iter().map(move |part| (head, part)))
-                .map(join)
+                .flat_map(|head| parts.iter().map(|part| head.followed_by(part)))
                 .collect();
         }
         merged
     }
 
-    /// The objects that `shape` can be when its fields join those of `owner`.
+    /// Lowers a field that is not flattened to a property.
+    fn lower_prop(&mut self, field: &'static Field) -> Prop {
+        let role = if field.options.default {
+            Role::Defaulted
+        } else {
+            Role::Field
+        };
+        Prop {
+            name: field.name.into(),
+            aliases: field.options.aliases,
+            node: self.lower_field(field, Vec::new()),
+            role,
+            is_flattened: false,
+        }
+    }
+
+    /// Returns the objects that `shape` can be when its fields join those of `owner`. If the shape
+    /// is a map, `name` is the wire name of the property that carries its entries.
     pub(super) fn flatten(
         &mut self,
         owner: &'static Named,
@@ -74,41 +98,51 @@ impl Lowering {
         name: &'static str,
         shape: &'static Shape,
     ) -> Vec<Merged> {
-        let named = match &shape.0 {
-            Kind::Unit => return vec![Merged::default()],
+        match &shape.0 {
+            Kind::Unit => vec![Merged::default()],
             Kind::Option(inner) => {
-                return [
-                    self.flatten(owner, field, name, inner),
-                    vec![Merged::default()],
-                ]
-                .concat();
+                let mut merged = self.flatten(owner, field, name, inner);
+                merged.push(Merged::default());
+                merged
             }
             Kind::Map { .. } => {
                 let mut applied = Vec::new();
-                apply(&mut applied, field.constraints, true);
-                let node = self.node(shape, applied).documented(field.docs);
-                return vec![Merged {
-                    props: vec![Prop {
-                        role: Role::Spliced,
-                        ..Prop::new(name, node)
-                    }],
-                    ..Merged::default()
-                }];
+                add_constraints(&mut applied, field.constraints, true);
+                let node = self.lower_shape(shape, applied).documented(field.docs);
+                vec![Merged::of(vec![Prop {
+                    role: Role::Spliced,
+                    ..Prop::new(name, node)
+                }])]
             }
-            Kind::Named(named) if !self.flattening.contains(&(named.id)()) => named,
-            _ => return self.cannot_flatten(owner, name),
-        };
+            Kind::Named(named) if !self.flattening.contains(&(named.id)()) => {
+                self.flatten_named(owner, field, name, shape, named)
+            }
+            _ => self.cannot_flatten(owner, name),
+        }
+    }
+
+    /// Does the work of [`Self::flatten`] for a struct or an enum.
+    fn flatten_named(
+        &mut self,
+        owner: &'static Named,
+        field: &'static Field,
+        name: &'static str,
+        shape: &'static Shape,
+        named: &'static Named,
+    ) -> Vec<Merged> {
         self.contract.has_rules |= named.options.has_rules;
+
         self.flattening.push((named.id)());
         let mut merged = match &named.body {
             Body::Struct(Payload::Tuple(_)) => self.cannot_flatten(owner, name),
-            Body::Struct(payload) => self.merge(named, payload.fields()),
+            Body::Struct(payload) => self.merge_fields(named, payload.fields()),
             Body::Newtype { inner, .. } | Body::Converted { wire: inner, .. } => {
                 self.flatten(owner, field, name, inner)
             }
             Body::Enum(variants) => {
-                // Lowered by itself too, which is where shadowed variants are found.
-                self.def(shape, named, Vec::new());
+                // The enum is lowered by itself too, because that finds its overlapping untagged
+                // variants.
+                self.lower_named(shape, named, Vec::new());
                 variants
                     .iter()
                     .flat_map(|variant| self.variant_objects(named, variant))
@@ -116,6 +150,7 @@ impl Lowering {
             }
         };
         self.flattening.pop();
+
         let sensitive = field
             .constraints
             .iter()
@@ -124,16 +159,17 @@ impl Lowering {
         for object in &mut merged {
             object.docs = join_docs(field.docs, &join_docs(named.docs, &object.docs));
             object.deny_unknown |= named.options.deny_unknown_fields;
-            object
-                .props
-                .iter_mut()
-                .for_each(|prop| prop.node.sensitive |= sensitive);
+            for prop in &mut object.props {
+                prop.node.sensitive |= sensitive;
+            }
         }
         merged
     }
 
+    /// Records that `part` cannot be flattened, and returns an empty object so that lowering can go
+    /// on.
     pub(super) fn cannot_flatten(&mut self, owner: &Named, part: &str) -> Vec<Merged> {
-        self.flaw(format!(
+        self.report_flaw(format!(
             "`{part}` of `{}` cannot be merged into an object; make it a named field",
             owner.name
         ));

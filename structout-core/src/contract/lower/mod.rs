@@ -1,22 +1,19 @@
-//! From a type's shape to its contract.
+//! Lowers a type's shape to its contract, by resolving serde's attributes into JSON forms.
 
+mod deserialize_mismatch;
 mod flatten;
+mod untagged_overlap;
 
 use std::any::TypeId;
-use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use self::flatten::Merged;
+use super::names::valid_name;
 use super::{Applied, Choice, Contract, Def, Form, Node, Object, Prop, Role, join_docs};
-use super::{probe, shadow};
-use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Shape, Tagging, Variant};
+use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Rules, Shape, Tagging, Variant};
 
-/// A type used more than once goes under `$defs` when it has more parts than this.
-const INLINE_PARTS: usize = 40;
-const MAX_NAME: usize = 64;
-
-pub fn lower(shape: &'static Shape) -> Contract {
+/// Builds the contract of a type. If the type is unusable, [`Contract::flaw`] has the first reason.
+pub(crate) fn lower(shape: &'static Shape) -> Contract {
     let (name, description) = match &shape.0 {
         Kind::Named(Named { options, docs, .. }) => {
             (options.tool_name, options.tool_description.unwrap_or(docs))
@@ -24,162 +21,31 @@ pub fn lower(shape: &'static Shape) -> Contract {
         _ => (None, ""),
     };
     let name = name.map_or_else(|| valid_name(&shape.full_name()), str::to_owned);
-    let contract = Contract::named(name, description.into());
+
     let mut lowering = Lowering {
-        contract,
+        contract: Contract::empty(name, description.into()),
         defs: Vec::new(),
-        known: HashMap::new(),
+        def_indices: HashMap::new(),
         flattening: Vec::new(),
         untagged: Vec::new(),
         described: Vec::new(),
     };
-    let root = lowering.node(shape, Vec::new());
-    let Lowering {
-        contract,
-        defs,
-        untagged,
-        described,
-        ..
-    } = lowering;
-    let mut contract = contract.finished(root, defs);
-    contract.flaw = contract.flaw.take().or_else(|| {
-        untagged
-            .iter()
-            .find_map(|(name, variants)| shadow::find(&contract, name, variants))
-    });
-    let misdescribed = |&(named, def): &(&Named, usize)| {
-        probe::find(
-            &contract,
-            named.name,
-            &contract.defs[def].node,
-            (named.wanted)(),
-        )
-    };
-    contract.flaw = contract
-        .flaw
-        .clone()
-        .or_else(|| described.iter().find_map(misdescribed));
-    contract
-}
+    let root = lowering.lower_shape(shape, Vec::new());
+    let mut contract = lowering.contract.finish(root, lowering.defs);
 
-impl Contract {
-    /// The start of a contract, which notes what its nodes hold as they are made.
-    pub(super) fn named(name: String, description: Cow<'static, str>) -> Self {
-        Self {
-            name,
-            description,
-            root: Form::Null.into(),
-            wrapper: None,
-            defs: Arc::default(),
-            has_rules: false,
-            has_quoted: false,
-            has_sensitive: false,
-            has_trim: false,
-            has_null: false,
-            has_escaped_names: false,
-            has_imported: false,
-            flaw: None,
-        }
+    // These two checks follow references, so they need the finished contract.
+    if contract.flaw.is_none() {
+        let mut enums = lowering.untagged.iter();
+        contract.flaw =
+            enums.find_map(|(name, variants)| untagged_overlap::find(&contract, name, variants));
     }
-
-    pub(super) fn finished(mut self, root: Node, defs: Vec<Def>) -> Self {
-        if root.original.is_some() {
-            self.description = root.docs.clone().into();
-        }
-        let mut contract = Self {
-            defs: Arc::new(defs),
-            ..self
-        }
-        .part(root);
-        choose_shared(&mut contract);
-        contract
-    }
-}
-
-impl Def {
-    /// One that is still empty, with a name that none of the `others` has.
-    pub(super) fn named(base: &str, others: &[Self]) -> Self {
-        let taken: HashSet<_> = others.iter().map(|def| &def.name).collect();
-        let mut names = (1..).map(|count| {
-            if count == 1 {
-                base.to_owned()
-            } else {
-                format!("{base}_{count}")
-            }
+    if contract.flaw.is_none() {
+        contract.flaw = lowering.described.iter().find_map(|&(named, def)| {
+            let node = &contract.defs[def].node;
+            deserialize_mismatch::find(&contract, named.name, node, (named.wanted)())
         });
-        let name = names.find(|name| !taken.contains(name)).unwrap_or_default();
-        Self {
-            name,
-            node: Form::Null.into(),
-            recursive: false,
-            shared: false,
-        }
     }
-}
-
-/// Providers take at most 64 ASCII letters, digits, `_` and `-`. A hash keeps changed names apart.
-fn valid_name(name: &str) -> String {
-    let mut valid: String = name
-        .chars()
-        .filter(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'))
-        .collect();
-    if valid != name || valid.len() > MAX_NAME {
-        valid.truncate(MAX_NAME - 9);
-        valid = format!("{valid}_{}", &crate::fingerprint::fingerprint([name])[..8]);
-    }
-    valid
-}
-
-/// A name that a person or another program gave, such as `geometry.area`.
-pub(crate) fn name_from(title: &str) -> String {
-    let name = title.trim().replace([' ', '.', '/', ':'], "_");
-    let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
-    valid_name(&if starts_well {
-        name
-    } else {
-        format!("_{name}")
-    })
-}
-
-fn choose_shared(contract: &mut Contract) {
-    let mut uses = vec![0_usize; contract.defs.len()];
-    let mut pending: Vec<_> = contract
-        .defs
-        .iter()
-        .map(|def| &def.node)
-        .chain([&contract.root])
-        .collect();
-    while let Some(node) = pending.pop() {
-        if let Form::Ref(def) = node.form {
-            uses[def] += 1;
-        }
-        pending.extend(node.children());
-    }
-    for def in 0..contract.defs.len() {
-        let recursive = contract.reachable(&contract.defs[def].node, |_| true)[def];
-        Arc::make_mut(&mut contract.defs)[def].recursive = recursive;
-    }
-    for (def, uses) in uses.into_iter().enumerate() {
-        let large = || spend(contract, &contract.defs[def].node, INLINE_PARTS).is_none();
-        let shared = contract.defs[def].recursive || (uses > 1 && large());
-        Arc::make_mut(&mut contract.defs)[def].shared = shared;
-    }
-}
-
-/// What is left of `budget` after writing `node` in place.
-fn spend(contract: &Contract, node: &Node, budget: usize) -> Option<usize> {
-    match &node.form {
-        Form::Ref(def) if !contract.defs[*def].recursive => {
-            spend(contract, &contract.defs[*def].node, budget)
-        }
-        Form::Choice(choices) => budget.checked_sub(choices.len()),
-        _ => node
-            .children()
-            .into_iter()
-            .try_fold(budget.checked_sub(1)?, |left, child| {
-                spend(contract, child, left)
-            }),
-    }
+    contract
 }
 
 /// A shape's constraint on its way down to the node that it concerns.
@@ -189,33 +55,52 @@ struct Pending {
     sent: bool,
 }
 
-/// Each constraint's address, and whether it is sent.
+/// The identity of a list of constraints: each one's address, and whether it is sent.
 type AppliedIds = Vec<(*const Constraint, bool)>;
 
+/// The state of lowering one type.
 struct Lowering {
+    /// The contract so far, which has its flags but no nodes.
     contract: Contract,
     defs: Vec<Def>,
-    /// A newtype has one definition for each set of constraints that fields put on it.
-    known: HashMap<(TypeId, AppliedIds), usize>,
+    /// The index in `defs` of each named type. A newtype has one definition for each set of
+    /// constraints that fields put on it.
+    def_indices: HashMap<(TypeId, AppliedIds), usize>,
+    /// The types that are being flattened into the current object, for detecting a cycle.
     flattening: Vec<TypeId>,
     /// The structs and enums that are described by their own fields, with their definitions.
     described: Vec<(&'static Named, usize)>,
+    /// Each enum's name and its untagged variants, which are checked for overlap at the end.
     untagged: Vec<(&'static str, Vec<(&'static Variant, Node)>)>,
 }
 
-fn apply(applied: &mut Vec<Pending>, constraints: &'static [Constraint], sent: bool) {
+/// Adds `constraints` to `applied`, without duplicates. Those inside `unsent` are added as not
+/// sent.
+fn add_constraints(applied: &mut Vec<Pending>, constraints: &'static [Constraint], sent: bool) {
     for constraint in constraints {
         match constraint {
-            Constraint::Unsent(inner) => apply(applied, inner, false),
-            _ if applied
-                .iter()
-                .any(|one| std::ptr::eq(one.constraint, constraint) && one.sent == sent) => {}
+            Constraint::Unsent(inner) => add_constraints(applied, inner, false),
+            _ if applied.iter().any(|pending| {
+                std::ptr::eq(pending.constraint, constraint) && pending.sent == sent
+            }) => {}
             _ => applied.push(Pending { constraint, sent }),
         }
     }
 }
 
-fn tag(name: &'static str, variant: &Variant) -> Prop {
+/// Returns the constraints inside `each(..)`, which concern a collection's items.
+fn item_constraints(applied: &[Pending]) -> Vec<Pending> {
+    let mut of_items = Vec::new();
+    for pending in applied {
+        if let Constraint::Each(constraints) = pending.constraint {
+            add_constraints(&mut of_items, constraints, pending.sent);
+        }
+    }
+    of_items
+}
+
+/// Returns the property `name` that tags an object as `variant`.
+fn tag_prop(name: &'static str, variant: &Variant) -> Prop {
     let choice = Choice {
         name: variant.name.into(),
         aliases: variant.aliases,
@@ -229,23 +114,19 @@ fn tag(name: &'static str, variant: &Variant) -> Prop {
 }
 
 impl Lowering {
-    fn flaw(&mut self, message: String) {
+    /// Records why the type is unusable, unless an earlier reason is known.
+    fn report_flaw(&mut self, message: String) {
         self.contract.flaw.get_or_insert(message);
     }
 
-    fn node(&mut self, shape: &'static Shape, mut applied: Vec<Pending>) -> Node {
-        let mut each = Vec::new();
-        for one in &applied {
-            if let Constraint::Each(constraints) = one.constraint {
-                apply(&mut each, constraints, one.sent);
-            }
-        }
-        let mut converts = Vec::new();
+    /// Lowers a shape, with the constraints that its field and any newtypes around it put on it.
+    fn lower_shape(&mut self, shape: &'static Shape, mut applied: Vec<Pending>) -> Node {
+        let of_items = item_constraints(&applied);
         let form = match &shape.0 {
-            Kind::Named(named) => return Form::Ref(self.def(shape, named, applied)).into(),
+            Kind::Named(named) => return Form::Ref(self.lower_named(shape, named, applied)).into(),
             Kind::Option(inner) => {
                 self.contract.has_null = true;
-                return Form::Nullable(Box::new(self.node(inner, applied))).into();
+                return Form::Nullable(Box::new(self.lower_shape(inner, applied))).into();
             }
             Kind::Unit => Form::Null,
             Kind::Bool => Form::Bool,
@@ -253,168 +134,195 @@ impl Lowering {
             &Kind::Float { single } => Form::Float { single },
             Kind::Json => Form::Json,
             #[cfg(feature = "schemars")]
-            Kind::Imported {
+            &Kind::Imported {
                 name,
                 schema,
                 convert,
-            } => {
-                match super::import::import_into(&schema(), &mut self.contract, &mut self.defs) {
-                    Ok((mut node, _)) => {
-                        node.converts.push(*convert);
-                        return node;
-                    }
-                    Err(error) => self.flaw(format!(
-                        "the schema of `{}` cannot be used: {error}",
-                        name()
-                    )),
-                }
-                Form::Null
-            }
+            } => match self.lower_imported(name, schema, convert) {
+                Some(node) => return node,
+                None => Form::Null,
+            },
             Kind::Text(form) => {
-                apply(&mut applied, form.constraints, true);
-                converts.extend(form.convert);
+                add_constraints(&mut applied, form.constraints, true);
                 Form::Text(form)
             }
-            Kind::List {
+            &Kind::List {
                 item,
                 rules,
                 length,
             } => {
-                apply(&mut applied, length, true);
+                add_constraints(&mut applied, length, true);
                 Form::List {
-                    item: Box::new(self.node(item(), each)),
-                    item_rules: Some(*rules),
+                    item: Box::new(self.lower_shape(item(), of_items)),
+                    item_rules: Some(rules),
                     count: None,
                     is_array: !length.is_empty(),
                 }
             }
             &Kind::Set { item, rules, count } => {
-                apply(&mut applied, &[Constraint::Unique], true);
-                let mut item = self.node(item(), each);
-                item.rules.push(rules);
+                add_constraints(&mut applied, &[Constraint::Unique], true);
                 Form::List {
-                    item: Box::new(item),
+                    item: self.lower_with_rules(item(), of_items, rules),
                     item_rules: None,
                     count: Some(count),
                     is_array: false,
                 }
             }
-            Kind::Tuple(items) => Form::Tuple(
-                items
+            Kind::Tuple(items) => {
+                let items = items
                     .iter()
-                    .map(|item| self.node(item(), Vec::new()))
-                    .collect(),
-            ),
+                    .map(|item| self.lower_shape(item(), Vec::new()));
+                Form::Tuple(items.collect())
+            }
             &Kind::Map {
                 key,
                 value,
                 key_rules,
                 value_rules,
                 count,
-            } => {
-                let (mut key, mut value) = (self.node(key(), Vec::new()), self.node(value(), each));
-                key.rules.push(key_rules);
-                value.rules.push(value_rules);
-                Form::Map {
-                    key: Box::new(key),
-                    value: Box::new(value),
-                    count,
-                }
-            }
+            } => Form::Map {
+                key: self.lower_with_rules(key(), Vec::new(), key_rules),
+                value: self.lower_with_rules(value(), of_items, value_rules),
+                count,
+            },
         };
-        let has =
-            |wanted: fn(&Constraint) -> bool| applied.iter().any(|one| wanted(one.constraint));
-        let (trim, sensitive) = (
-            has(|constraint| matches!(constraint, Constraint::Trim)),
-            has(|constraint| matches!(constraint, Constraint::Sensitive)),
-        );
-        self.contract.has_quoted |= has(|constraint| matches!(constraint, Constraint::Quoted));
-        self.contract.has_sensitive |= sensitive;
-        self.contract.has_trim |= trim;
-        applied.retain(|one| {
-            !matches!(
-                one.constraint,
-                Constraint::Trim | Constraint::Sensitive | Constraint::Each(_)
-            )
-        });
-        for one in &applied {
-            if let Form::Text(text) = form
-                && let Some((_, bound)) = one.constraint.text_bound()
-                && text
-                    .order
-                    .is_some_and(|order| order(&bound, &bound).is_none())
-            {
-                self.flaw(format!(
-                    "the bound {bound} of a `range` must {}",
-                    text.demand().unwrap_or_default()
-                ));
+        self.constrain(form, applied)
+    }
+
+    /// Lowers a set's item or a map's key or value, whose rules have to run during decoding.
+    fn lower_with_rules(
+        &mut self,
+        shape: &'static Shape,
+        applied: Vec<Pending>,
+        rules: Rules,
+    ) -> Box<Node> {
+        let mut node = self.lower_shape(shape, applied);
+        node.rules.push(rules);
+        Box::new(node)
+    }
+
+    /// Imports the JSON Schema of a `Schemars` type, or records why that fails.
+    #[cfg(feature = "schemars")]
+    fn lower_imported(
+        &mut self,
+        name: fn() -> String,
+        schema: fn() -> String,
+        convert: crate::shape::Convert,
+    ) -> Option<Node> {
+        match super::import::import_into(&schema(), &mut self.contract, &mut self.defs) {
+            Ok((mut node, _)) => {
+                node.converts.push(convert);
+                Some(node)
             }
-            if let Constraint::Pattern(pattern) = one.constraint
-                && pattern.regex().is_none()
-            {
-                self.flaw(format!(
-                    "the pattern {} is too large to compile; simplify it",
-                    pattern.source()
+            Err(error) => {
+                self.report_flaw(format!(
+                    "the schema of `{}` cannot be used: {error}",
+                    name()
                 ));
+                None
             }
-        }
-        let own = |one: Pending| Applied {
-            constraint: one.constraint.clone(),
-            sent: one.sent,
-        };
-        Node {
-            applied: applied.into_iter().map(own).collect(),
-            trim,
-            sensitive,
-            converts,
-            ..form.into()
         }
     }
 
-    fn def(
+    /// Builds the node for a form and its constraints, and notes them in the contract's flags.
+    fn constrain(&mut self, form: Form, applied: Vec<Pending>) -> Node {
+        let mut node = Node::from(form);
+        if let Form::Text(text) = node.form {
+            node.converts.extend(text.convert);
+        }
+
+        for Pending { constraint, sent } in applied {
+            match constraint {
+                Constraint::Trim => node.trim = true,
+                Constraint::Sensitive => node.sensitive = true,
+                // The items' nodes have these constraints already.
+                Constraint::Each(_) => {}
+                _ => {
+                    self.check_constraint(&node.form, constraint);
+                    self.contract.has_quoted |= matches!(constraint, Constraint::Quoted);
+                    node.applied.push(Applied {
+                        constraint: constraint.clone(),
+                        sent,
+                    });
+                }
+            }
+        }
+
+        self.contract.has_sensitive |= node.sensitive;
+        self.contract.has_trim |= node.trim;
+        node
+    }
+
+    /// Reports the mistakes in a constraint that cannot be found at compile time.
+    fn check_constraint(&mut self, form: &Form, constraint: &Constraint) {
+        // A bound that cannot be compared with itself is not a value of the type.
+        if let Form::Text(text) = form
+            && let Some(order) = text.order
+            && let Some((_, bound)) = constraint.text_bound()
+            && order(&bound, &bound).is_none()
+        {
+            self.report_flaw(format!(
+                "the bound {bound} of a `range` must {}",
+                text.demand().unwrap_or_default()
+            ));
+        }
+
+        if let Constraint::Pattern(pattern) = constraint
+            && pattern.regex().is_none()
+        {
+            self.report_flaw(format!(
+                "the pattern {} is too large to compile; simplify it",
+                pattern.source()
+            ));
+        }
+    }
+
+    /// Returns the index of a named type's definition, and lowers the type if it has none yet.
+    fn lower_named(
         &mut self,
         shape: &'static Shape,
         named: &'static Named,
         applied: Vec<Pending>,
     ) -> usize {
-        let key = (
-            (named.id)(),
-            applied
-                .iter()
-                .map(|one| (std::ptr::from_ref(one.constraint), one.sent))
-                .collect(),
-        );
-        let index = self.defs.len();
-        let known = *self.known.entry(key).or_insert(index);
-        if known != index {
-            return known;
+        let applied_ids = applied
+            .iter()
+            .map(|pending| (std::ptr::from_ref(pending.constraint), pending.sent))
+            .collect();
+        let key = ((named.id)(), applied_ids);
+        if let Some(&index) = self.def_indices.get(&key) {
+            return index;
         }
-        self.defs
-            .push(Def::named(&valid_name(&shape.full_name()), &self.defs));
-        self.contract.has_rules |= named.options.has_rules;
 
+        let index = self.defs.len();
+        self.def_indices.insert(key, index);
+        let name = valid_name(&shape.full_name());
+        self.defs.push(Def::placeholder(&name, &self.defs));
+        self.contract.has_rules |= named.options.has_rules;
         if matches!(named.body, Body::Struct(_) | Body::Enum(_)) {
             self.described.push((named, index));
         }
+
+        // The definition is an object of its own, so nothing is being flattened into it yet.
         let outer = std::mem::take(&mut self.flattening);
         let sensitive = applied
             .iter()
-            .any(|one| matches!(one.constraint, Constraint::Sensitive));
+            .any(|pending| matches!(pending.constraint, Constraint::Sensitive));
         let mut node = match &named.body {
-            Body::Struct(payload) => self.payload(named, *payload),
-            Body::Enum(variants) => self.variants(named, variants),
-            Body::Newtype { field, .. } => self.field(field, applied),
+            Body::Struct(payload) => self.lower_payload(named, *payload),
+            Body::Enum(variants) => self.lower_enum(named, variants),
+            Body::Newtype { field, .. } => self.lower_field(field, applied),
             &Body::Converted {
                 wire,
                 rules,
                 convert,
             } => {
-                let mut node = self.node(wire, applied);
+                let mut node = self.lower_shape(wire, applied);
                 node.rules.push(rules);
                 node.converts.push(convert);
                 node
             }
         };
+
         node.sensitive |= sensitive;
         self.contract.has_sensitive |= sensitive;
         self.flattening = outer;
@@ -422,14 +330,20 @@ impl Lowering {
         index
     }
 
-    fn field(&mut self, field: &'static Field, mut applied: Vec<Pending>) -> Node {
+    /// Lowers a field's type, with the field's constraints added to `applied`.
+    fn lower_field(&mut self, field: &'static Field, mut applied: Vec<Pending>) -> Node {
         self.contract.has_null |= field.options.default;
-        apply(&mut applied, field.constraints, true);
-        // Marked here, so that a sensitive field shares its type's definition with other fields.
-        let marks = applied.len();
-        applied.retain(|one| !matches!(one.constraint, Constraint::Sensitive));
-        let sensitive = applied.len() < marks;
-        let mut node = self.node((field.shape)(), applied).documented(field.docs);
+        add_constraints(&mut applied, field.constraints, true);
+
+        // The mark goes on the field's node and is not passed down, so that a sensitive field
+        // shares its type's definition with other fields.
+        let count_with_mark = applied.len();
+        applied.retain(|pending| !matches!(pending.constraint, Constraint::Sensitive));
+        let sensitive = applied.len() < count_with_mark;
+
+        let mut node = self
+            .lower_shape((field.shape)(), applied)
+            .documented(field.docs);
         node.sensitive |= sensitive;
         self.contract.has_sensitive |= sensitive;
         if let Some((rules, convert)) = field.options.via {
@@ -439,25 +353,27 @@ impl Lowering {
         node
     }
 
-    fn payload(&mut self, owner: &'static Named, payload: Payload) -> Node {
+    /// Lowers the fields of a struct or a variant of `owner`.
+    fn lower_payload(&mut self, owner: &'static Named, payload: Payload) -> Node {
         match payload {
             Payload::Unit => Form::Null.into(),
-            Payload::Newtype(field) => self.field(field, Vec::new()),
+            Payload::Newtype(field) => self.lower_field(field, Vec::new()),
             Payload::Tuple(fields) => Form::Tuple(
                 fields
                     .iter()
-                    .map(|field| self.field(field, Vec::new()))
+                    .map(|field| self.lower_field(field, Vec::new()))
                     .collect(),
             )
             .into(),
             Payload::Fields(fields) => {
-                let merged = self.merge(owner, fields);
-                self.objects(owner, merged)
+                let merged = self.merge_fields(owner, fields);
+                self.lower_objects(owner, merged)
             }
         }
     }
 
-    fn objects(&mut self, owner: &Named, merged: Vec<Merged>) -> Node {
+    /// Builds one node from the objects that a struct or a variant can be.
+    fn lower_objects(&mut self, owner: &Named, merged: Vec<Merged>) -> Node {
         let mut nodes = Vec::new();
         for Merged {
             props,
@@ -467,12 +383,13 @@ impl Lowering {
         } in merged
         {
             let mut names = HashSet::new();
-            if let Some(twice) = props.iter().find(|prop| !names.insert(&prop.name)) {
-                self.flaw(format!(
+            if let Some(duplicate) = props.iter().find(|prop| !names.insert(&prop.name)) {
+                self.report_flaw(format!(
                     "`{}` has two fields named `{}` on the wire; rename one",
-                    owner.name, twice.name
+                    owner.name, duplicate.name
                 ));
             }
+
             self.contract.has_escaped_names |= props
                 .iter()
                 .any(|prop| prop.name.contains(|c| matches!(c, '"' | '\\' | ..' ')));
@@ -480,45 +397,41 @@ impl Lowering {
                 props,
                 deny_unknown: deny_unknown || owner.options.deny_unknown_fields,
             };
-            nodes.push(
-                Node {
-                    is_untagged,
-                    ..Node::from(Form::Object(object))
-                }
-                .documented(&docs),
-            );
+            let mut node = Node::from(Form::Object(object)).documented(&docs);
+            node.is_untagged = is_untagged;
+            nodes.push(node);
         }
         union(nodes)
     }
 
-    fn variants(&mut self, owner: &'static Named, variants: &'static [Variant]) -> Node {
-        let (mut choices, mut nodes, mut untagged) = (Vec::new(), Vec::new(), Vec::new());
+    /// Lowers an enum to a union. Its externally tagged unit variants become one choice of strings.
+    fn lower_enum(&mut self, owner: &'static Named, variants: &'static [Variant]) -> Node {
+        let mut choices = Vec::new();
+        let mut nodes = Vec::new();
+        let mut untagged = Vec::new();
         for variant in variants {
             match (variant.tagging, variant.payload) {
                 (Tagging::External, Payload::Unit) => {
-                    let (name, docs) = (variant.name.into(), variant.docs.into());
                     choices.push(Choice {
-                        name,
+                        name: variant.name.into(),
                         aliases: variant.aliases,
-                        docs,
+                        docs: variant.docs.into(),
                         takes_any: variant.takes_any,
                     });
                 }
                 (Tagging::Untagged, payload) => {
-                    let node = Node {
-                        is_untagged: true,
-                        ..self.payload(owner, payload)
-                    }
-                    .documented(variant.docs);
+                    let mut node = self.lower_payload(owner, payload).documented(variant.docs);
+                    node.is_untagged = true;
                     untagged.push((variant, node.clone()));
                     nodes.push(node);
                 }
                 _ => {
                     let merged = self.variant_objects(owner, variant);
-                    nodes.push(self.objects(owner, merged));
+                    nodes.push(self.lower_objects(owner, merged));
                 }
             }
         }
+
         if !choices.is_empty() {
             nodes.insert(0, Form::Choice(choices).into());
         }
@@ -526,32 +439,29 @@ impl Lowering {
         union(nodes)
     }
 
+    /// Returns the objects that one variant can be, with its tag if it has one.
     fn variant_objects(&mut self, owner: &'static Named, variant: &'static Variant) -> Vec<Merged> {
-        let one = |props| {
-            vec![Merged {
-                props,
-                ..Merged::default()
-            }]
-        };
+        let single = |props| vec![Merged::of(props)];
         let mut merged = match (variant.tagging, variant.payload) {
-            (Tagging::External, payload) => one(vec![Prop {
+            (Tagging::External, payload) => single(vec![Prop {
                 aliases: variant.aliases,
                 role: Role::Variant,
-                ..Prop::new(variant.name, self.payload(owner, payload))
+                ..Prop::new(variant.name, self.lower_payload(owner, payload))
             }]),
-            (Tagging::Adjacent { .. }, Payload::Unit) => one(Vec::new()),
+            (Tagging::Adjacent { .. }, Payload::Unit) => single(Vec::new()),
             (Tagging::Adjacent { content, .. }, payload) => {
-                one(vec![Prop::new(content, self.payload(owner, payload))])
+                single(vec![Prop::new(content, self.lower_payload(owner, payload))])
             }
             (_, Payload::Newtype(field)) => self.flatten(owner, field, "entries", (field.shape)()),
             (_, Payload::Tuple(_)) => self.cannot_flatten(owner, variant.name),
-            (_, payload) => self.merge(owner, payload.fields()),
+            (_, payload) => self.merge_fields(owner, payload.fields()),
         };
+
         for object in &mut merged {
             if let Tagging::Internal { tag: name } | Tagging::Adjacent { tag: name, .. } =
                 variant.tagging
             {
-                object.props.insert(0, tag(name, variant));
+                object.props.insert(0, tag_prop(name, variant));
             }
             object.is_untagged |= matches!(variant.tagging, Tagging::Untagged);
             object.docs = join_docs(variant.docs, &object.docs);
@@ -560,6 +470,7 @@ impl Lowering {
     }
 }
 
+/// Returns the union of the nodes, or the node itself if there is only one.
 fn union(nodes: Vec<Node>) -> Node {
     match <[Node; 1]>::try_from(nodes) {
         Ok([only]) => only,

@@ -1,12 +1,11 @@
-//! Building request bodies.
+//! Methods for building request bodies.
 
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::json::Json;
 
 impl<'a> Json<'a> {
-    /// A list that is left out when it is empty.
+    /// Builds a list, or [`Json::Omitted`] if there are no items.
     pub fn some_of(items: impl IntoIterator<Item = Self>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
         if items.is_empty() {
@@ -16,6 +15,8 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Puts a member at the end of an object, removing any earlier member with that key. Any other
+    /// value is left unchanged.
     pub fn set(&mut self, key: &'a str, value: impl Into<Self>) {
         if let Self::Object(members) = self {
             members.retain(|(name, _)| name != key);
@@ -23,7 +24,8 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// Objects merge, null removes a member, and anything else replaces it.
+    /// Applies `extra` as a JSON Merge Patch: objects merge, null removes a member, and anything
+    /// else replaces it.
     pub fn merge(&mut self, extra: &'a Map<String, Value>) {
         for (key, value) in extra {
             let Self::Object(members) = self else { return };
@@ -39,9 +41,4 @@ impl<'a> Json<'a> {
             }
         }
     }
-}
-
-/// The items of a JSON list, as they are written.
-pub fn items(list: &str) -> Vec<&RawValue> {
-    serde_json::from_str(list).unwrap_or_default()
 }

@@ -1,4 +1,5 @@
-//! What is JSON, and a schema too, but cannot be what its author meant or would take too long to compile.
+//! Rejects a schema that is valid but cannot be what its author meant, or would take too long to
+//! compile.
 
 use std::collections::HashSet;
 
@@ -8,17 +9,20 @@ use super::document::Document;
 use crate::contract::SchemaError;
 use crate::tree::{Tree, Value};
 
-/// Of all patterns together, with their repetitions written out. `\p{L}{1,100}` has 70,000.
+/// The limit on the size of all patterns together, with their repetitions written out.
+/// `\p{L}{1,100}` has 70,000 states.
 const MAX_PATTERN_STATES: usize = 500_000;
-/// What any pattern costs.
-const LEAST_STATES: usize = 500;
+/// The size that even the smallest pattern counts as, since each has a fixed cost to compile.
+const MIN_PATTERN_STATES: usize = 500;
 
-pub(super) fn refuse(document: &Document<'_>) -> Result<(), SchemaError> {
+/// Rejects a repeated key, an `x-quoted` that is not a boolean, and patterns that are too large.
+pub(super) fn check(document: &Document<'_>) -> Result<(), SchemaError> {
     let mut pending = vec![document.root];
     let mut patterns = HashSet::new();
-    let mut all_states = 0_usize;
+    let mut total_states = 0_usize;
     while let Some(tree) = pending.pop() {
         pending.extend(tree.parts());
+
         let mut keys = HashSet::new();
         if let Some((_, value)) = tree.members().iter().find(|(key, _)| !keys.insert(key)) {
             return Err(document.error(value, "this key is given twice"));
@@ -26,23 +30,25 @@ pub(super) fn refuse(document: &Document<'_>) -> Result<(), SchemaError> {
         if !document.is_schema(tree) {
             continue;
         }
+
         if let Some(mark) = tree
             .get("x-quoted")
             .filter(|mark| !matches!(mark.value, Value::Bool(_)))
         {
             return Err(document.error(mark, "must be true or false"));
         }
-        let of_keys = tree
+
+        let key_patterns = tree
             .get("patternProperties")
             .map_or(&[][..], Tree::members)
             .iter()
             .map(|(key, _)| &**key);
-        for source in of_keys.chain(tree.get("pattern").and_then(Tree::text)) {
+        for source in key_patterns.chain(tree.get("pattern").and_then(Tree::text)) {
             if patterns.insert(source) {
-                all_states = all_states.saturating_add(pattern_states(source));
+                total_states = total_states.saturating_add(pattern_states(source));
             }
         }
-        if all_states > MAX_PATTERN_STATES {
+        if total_states > MAX_PATTERN_STATES {
             return Err(document.error(
                 tree,
                 "the patterns are too large to compile; use `maxLength` for a long count",
@@ -52,17 +58,20 @@ pub(super) fn refuse(document: &Document<'_>) -> Result<(), SchemaError> {
     Ok(())
 }
 
+/// Estimates how many states a pattern compiles to.
 fn pattern_states(source: &str) -> usize {
-    // These two are ASCII in a schema, and a group that looks around costs what any other does.
+    // `\w` and `\d` are ASCII in a schema, so they are cheap. A lookaround, which Rust cannot
+    // parse, costs what any other group does.
     let mut plain = source.replace(r"\w", "w").replace(r"\d", "d");
     for opening in ["(?=", "(?!", "(?<=", "(?<!"] {
         plain = plain.replace(opening, "(");
     }
     regex_syntax::parse(&plain)
         .map_or(source.len(), |pattern| states(&pattern))
-        .max(LEAST_STATES)
+        .max(MIN_PATTERN_STATES)
 }
 
+/// Counts the states of a parsed pattern, with its repetitions written out.
 fn states(pattern: &Hir) -> usize {
     match pattern.kind() {
         HirKind::Class(Class::Unicode(class)) => class.ranges().len(),

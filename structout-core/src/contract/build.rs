@@ -1,0 +1,100 @@
+//! The first and last steps of building a contract, which lowering and importing have in common.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::names::unique_name;
+use super::{Contract, Def, Form, Node};
+
+/// A type that is used more than once goes under `$defs` if it has more parts than this.
+const MAX_INLINE_PARTS: usize = 40;
+
+impl Contract {
+    /// Starts a contract with no nodes. The caller sets the `has_*` flags as it builds them.
+    pub(super) fn empty(name: String, description: Cow<'static, str>) -> Self {
+        Self {
+            name,
+            description,
+            root: Form::Null.into(),
+            wrapper: None,
+            defs: Arc::default(),
+            has_rules: false,
+            has_quoted: false,
+            has_sensitive: false,
+            has_trim: false,
+            has_null: false,
+            has_escaped_names: false,
+            has_imported: false,
+            flaw: None,
+        }
+    }
+
+    /// Completes the contract with its root and its definitions.
+    pub(super) fn finish(mut self, root: Node, defs: Vec<Def>) -> Self {
+        if root.original.is_some() {
+            self.description = root.docs.clone().into();
+        }
+        self.defs = Arc::new(defs);
+
+        let mut contract = self.part(root);
+        contract.mark_recursive_defs();
+        contract.mark_shared_defs();
+        contract
+    }
+
+    fn mark_recursive_defs(&mut self) {
+        for def in 0..self.defs.len() {
+            let recursive = self.reachable(&self.defs[def].node, |_| true)[def];
+            Arc::make_mut(&mut self.defs)[def].recursive = recursive;
+        }
+    }
+
+    /// Chooses the definitions that go under `$defs`: the recursive ones, and the large ones that
+    /// are used more than once.
+    fn mark_shared_defs(&mut self) {
+        let mut uses = vec![0_usize; self.defs.len()];
+        for node in self.nodes() {
+            if let Form::Ref(def) = node.form {
+                uses[def] += 1;
+            }
+        }
+
+        for (index, uses) in uses.into_iter().enumerate() {
+            let def = &self.defs[index];
+            let is_large = || self.budget_after(&def.node, MAX_INLINE_PARTS).is_none();
+            let shared = def.recursive || (uses > 1 && is_large());
+            Arc::make_mut(&mut self.defs)[index].shared = shared;
+        }
+    }
+
+    /// Subtracts from `budget` the parts that `node` has when written in place. Returns `None` if
+    /// the budget runs out.
+    fn budget_after(&self, node: &Node, budget: usize) -> Option<usize> {
+        match &node.form {
+            Form::Ref(def) if !self.defs[*def].recursive => {
+                self.budget_after(&self.defs[*def].node, budget)
+            }
+            Form::Choice(choices) => budget.checked_sub(choices.len()),
+            _ => {
+                let mut left = budget.checked_sub(1)?;
+                for child in node.children() {
+                    left = self.budget_after(child, left)?;
+                }
+                Some(left)
+            }
+        }
+    }
+}
+
+impl Def {
+    /// Returns a definition whose node is not built yet, so that recursive uses can refer to it.
+    /// Its name is `base`, made unique among the `others`.
+    pub(super) fn placeholder(base: &str, others: &[Self]) -> Self {
+        Self {
+            name: unique_name(base, others),
+            node: Form::Null.into(),
+            recursive: false,
+            shared: false,
+        }
+    }
+}
