@@ -1,4 +1,5 @@
-//! The mistakes that span attributes. Those that depend on a field's real type are left to const assertions.
+//! Finds the mistakes that involve more than one attribute. Those that depend on a field's real
+//! type are left to the const assertions in `expand/assertions.rs`.
 
 use std::collections::HashSet;
 
@@ -8,8 +9,9 @@ use syn::{GenericArgument, PathArguments, Type, TypeReference};
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 use crate::sink::Sink;
 
-pub fn model(model: &Model<'_>, sink: &mut Sink) {
-    tool_name(model, sink);
+/// Reports the mistakes in a type's options, fields and variants.
+pub fn check_model(model: &Model<'_>, sink: &mut Sink) {
+    check_tool_name(model, sink);
     if let Some(partial) = &model.attrs.partial
         && !model.is_plain_record()
         && !matches!(model.body, Body::Broken)
@@ -18,35 +20,39 @@ pub fn model(model: &Model<'_>, sink: &mut Sink) {
                        any other type appears in a stream when it is whole";
         sink.error(quote_spanned!(partial.span=> partial), message);
     }
+
     for field in model.fields() {
-        wire_is_known(field, sink);
+        check_wire_type(field, sink);
     }
+
     match &model.body {
-        Body::Struct(payload) => distinct_fields(payload, sink),
+        Body::Struct(payload) => check_field_names(payload, sink),
         Body::Enum { variants, .. } if variants.is_empty() => sink.error(
             &model.input.ident,
             "this enum has no variant that a model could write; add one",
         ),
         Body::Enum { variants, .. } => {
             for variant in variants {
-                distinct_fields(&variant.payload, sink);
+                check_field_names(&variant.payload, sink);
             }
-            distinct_variants(variants, model.deny_unknown_fields, sink);
+            check_variants(variants, model.deny_unknown_fields, sink);
         }
         _ => {}
     }
 }
 
-/// Reports each field that borrows, which no reply outlives, and says whether there was any.
-pub fn borrows(model: &Model<'_>, sink: &mut Sink) -> bool {
+/// Reports each field that borrows, since a value must outlive the reply that it came from. Returns
+/// true if there was any.
+pub fn report_borrows(model: &Model<'_>, sink: &mut Sink) -> bool {
     let mut references = Vec::new();
     for field in model
         .fields()
         .into_iter()
         .filter(|field| field.deserialize_with.is_none())
     {
-        references_in(field.wire_type(), &mut references);
+        collect_references(field.wire_type(), &mut references);
     }
+
     for reference in &references {
         let owned = match &*reference.elem {
             Type::Path(path) if path.path.is_ident("str") => "`String`",
@@ -61,18 +67,20 @@ pub fn borrows(model: &Model<'_>, sink: &mut Sink) -> bool {
     !references.is_empty()
 }
 
-fn references_in<'a>(ty: &'a Type, found: &mut Vec<&'a TypeReference>) {
+/// Collects the references that a value of `ty` certainly holds.
+fn collect_references<'a>(ty: &'a Type, found: &mut Vec<&'a TypeReference>) {
     match ty {
         Type::Reference(reference) => found.push(reference),
-        Type::Array(array) => references_in(&array.elem, found),
-        Type::Group(group) => references_in(&group.elem, found),
+        Type::Array(array) => collect_references(&array.elem, found),
+        Type::Group(group) => collect_references(&group.elem, found),
         Type::Tuple(tuple) => tuple
             .elems
             .iter()
-            .for_each(|member| references_in(member, found)),
-        // Any other type may only be marked with one, as `PhantomData` is.
+            .for_each(|member| collect_references(member, found)),
+        // Only known containers are entered, because another type may use a reference as a mere
+        // marker, as `PhantomData` does.
         Type::Path(path) => {
-            let holders = [
+            let containers = [
                 "Option", "Vec", "Box", "HashMap", "HashSet", "BTreeMap", "BTreeSet",
             ];
             let Some(last) = path.path.segments.last() else {
@@ -81,13 +89,12 @@ fn references_in<'a>(ty: &'a Type, found: &mut Vec<&'a TypeReference>) {
             let PathArguments::AngleBracketed(arguments) = &last.arguments else {
                 return;
             };
-            for argument in arguments
-                .args
-                .iter()
-                .filter(|_| holders.iter().any(|name| last.ident == name))
-            {
+            if !containers.iter().any(|name| last.ident == name) {
+                return;
+            }
+            for argument in &arguments.args {
                 if let GenericArgument::Type(inner) = argument {
-                    references_in(inner, found);
+                    collect_references(inner, found);
                 }
             }
         }
@@ -95,11 +102,13 @@ fn references_in<'a>(ty: &'a Type, found: &mut Vec<&'a TypeReference>) {
     }
 }
 
+/// Returns true if two types are written with the same tokens.
 pub fn same_type(a: &Type, b: &Type) -> bool {
     a.to_token_stream().to_string() == b.to_token_stream().to_string()
 }
 
-fn tool_name(model: &Model<'_>, sink: &mut Sink) {
+/// Reports a `name` that providers would reject.
+fn check_tool_name(model: &Model<'_>, sink: &mut Sink) {
     let Some(literal) = &model.attrs.tool_name else {
         return;
     };
@@ -112,12 +121,14 @@ fn tool_name(model: &Model<'_>, sink: &mut Sink) {
     if !valid {
         sink.error(
             literal,
-            "a tool's name is 1 to 64 ASCII letters, digits, `_` or `-`, starting with a letter or `_`",
+            "a tool's name is 1 to 64 ASCII letters, digits, `_` or `-`, starting with a letter \
+             or `_`",
         );
     }
 }
 
-fn wire_is_known(field: &Field<'_>, sink: &mut Sink) {
+/// Reports a field with `deserialize_with` that does not say what the function reads.
+fn check_wire_type(field: &Field<'_>, sink: &mut Sink) {
     if let (Some(function), None) = (&field.deserialize_with, &field.attrs.wire) {
         sink.error(
             function,
@@ -126,7 +137,8 @@ fn wire_is_known(field: &Field<'_>, sink: &mut Sink) {
     }
 }
 
-fn distinct_fields(payload: &Payload<'_>, sink: &mut Sink) {
+/// Reports fields that have the same wire name.
+fn check_field_names(payload: &Payload<'_>, sink: &mut Sink) {
     let mut seen = HashSet::new();
     for field in &payload.fields {
         if !field.flatten && !seen.insert(&field.name) {
@@ -139,11 +151,12 @@ fn distinct_fields(payload: &Payload<'_>, sink: &mut Sink) {
     }
 }
 
-fn distinct_variants(variants: &[Variant<'_>], closed: bool, sink: &mut Sink) {
+/// Reports each variant that serde would read as an earlier one.
+fn check_variants(variants: &[Variant<'_>], denies_unknown: bool, sink: &mut Sink) {
     for (position, later) in variants.iter().enumerate() {
         let hides = |earlier: &&Variant<'_>| match (&earlier.tagging, &later.tagging) {
             (Tagging::Untagged, Tagging::Untagged) => {
-                shadows(&earlier.payload, &later.payload, closed)
+                captures(&earlier.payload, &later.payload, denies_unknown)
             }
             (_, Tagging::Untagged) => false,
             _ => earlier.name == later.name,
@@ -165,8 +178,9 @@ fn distinct_variants(variants: &[Variant<'_>], closed: bool, sink: &mut Sink) {
     }
 }
 
-/// What the syntax alone shows. The runtime compares the real types.
-fn shadows(earlier: &Payload<'_>, later: &Payload<'_>, closed: bool) -> bool {
+/// Returns true if the syntax alone shows that the untagged variant `earlier` accepts every value
+/// of `later`. Lowering a contract compares the real types at run time.
+fn captures(earlier: &Payload<'_>, later: &Payload<'_>, denies_unknown: bool) -> bool {
     let alike = |a: &Field<'_>, b: &Field<'_>| {
         a.name == b.name
             && a.deserialize_with.is_none()
@@ -174,7 +188,7 @@ fn shadows(earlier: &Payload<'_>, later: &Payload<'_>, closed: bool) -> bool {
     };
     let same_count = earlier.fields.len() == later.fields.len();
     earlier.style == later.style
-        && (same_count || (earlier.style == Style::Fields && !closed))
+        && (same_count || (earlier.style == Style::Fields && !denies_unknown))
         && earlier
             .fields
             .iter()

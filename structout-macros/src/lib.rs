@@ -1,11 +1,12 @@
 //! The macros behind `structout-runtime`, which re-exports and documents them.
 //!
-//! The pipeline is attributes, model, checks, expansion. Every mistake goes to one sink, so a single build shows
-//! them all, and expansion itself cannot fail.
+//! The derive reads attributes (`attr`) into a model of the type (`model`), checks that (`check`),
+//! and writes the impl (`expand`). Every error goes to one `Sink`, so a single build shows them
+//! all, and expansion itself cannot fail.
 
-mod above;
 mod attr;
 mod check;
+mod derives_above;
 mod expand;
 mod model;
 mod nested;
@@ -16,9 +17,10 @@ use proc_macro::TokenStream;
 
 /// Describes a type to a model, beside the type's own `Deserialize`.
 ///
-/// On the type, `#[llm(..)]` takes `name`, `description`, `rule`, `partial` and `crate`. On a field it takes `range`, `length`,
-/// `one_of`, `pattern`, `email`, `url`, `unique`, `each`, `trim`, `quoted`, `unsent`, `sensitive`, `example`,
-/// `description`, `rule` and `wire`. The guide's page on attributes has the details.
+/// On the type, `#[llm(..)]` takes `name`, `description`, `rule`, `partial` and `crate`. On a field
+/// it takes `range`, `length`, `one_of`, `pattern`, `email`, `url`, `unique`, `each`, `trim`,
+/// `quoted`, `unsent`, `sensitive`, `example`, `description`, `rule` and `wire`. The guide's page
+/// on attributes has the details.
 ///
 /// ```
 /// use structout_runtime::LlmOutput;
@@ -39,18 +41,23 @@ pub fn derive_llm_output(input: TokenStream) -> TokenStream {
     let input = syn::parse_macro_input!(input as syn::DeriveInput);
     let mut sink = sink::Sink::default();
     let mut model = model::Model::read(&input, &mut sink);
-    if check::borrows(&model, &mut sink) {
+
+    if check::report_borrows(&model, &mut sink) {
         model.body = model::Body::Broken;
     }
-    check::model(&model, &mut sink);
-    let (implementation, errors) = (expand::implementation(&model), sink.into_errors());
+    check::check_model(&model, &mut sink);
+
+    let implementation = expand::implementation(&model);
+    let errors = sink.into_errors();
     quote::quote!(#implementation #errors).into()
 }
 
-/// Shorthand for deriving `LlmOutput`, and `Serialize` and `Deserialize` unless they are derived already.
+/// Shorthand for deriving `LlmOutput`, and `Serialize` and `Deserialize` unless they are derived
+/// already.
 ///
-/// It takes the type options of `#[llm(..)]`, and needs no serde in the manifest. A serde derive above it
-/// is found by reading the source, if that file imports it from serde. Otherwise put it below.
+/// It takes the type options of `#[llm(..)]`, and needs no serde in the manifest. A serde derive
+/// above it is found by reading the source, if that file imports it from serde. Otherwise put it
+/// below.
 ///
 /// ```
 /// use structout_runtime::{LlmOutput, llm_output};
@@ -69,10 +76,6 @@ pub fn derive_llm_output(input: TokenStream) -> TokenStream {
 /// ```
 #[proc_macro_attribute]
 pub fn llm_output(options: TokenStream, item: TokenStream) -> TokenStream {
-    shorthand::expand(
-        options.into(),
-        item.into(),
-        &above::serde_derives(proc_macro::Span::call_site()),
-    )
-    .into()
+    let derived_above = derives_above::serde_derives(proc_macro::Span::call_site());
+    shorthand::expand(options.into(), item.into(), &derived_above).into()
 }

@@ -10,6 +10,7 @@ use syn::{BinOp, Error, Expr, Lit, LitStr, Result, UnOp};
 use super::{Item, parts, split};
 use crate::sink::Sink;
 
+/// The names of the constraints in `#[llm(..)]`.
 pub const NAMES: [&str; 12] = [
     "range",
     "length",
@@ -25,9 +26,10 @@ pub const NAMES: [&str; 12] = [
     "sensitive",
 ];
 
+/// A constraint from a field's attributes.
 pub struct Constraint {
     pub kind: Kind,
-    /// The token to change if it does not suit the field's type.
+    /// The token that an error points at if the constraint does not suit the field's type.
     pub span: Span,
 }
 
@@ -35,51 +37,56 @@ pub struct Constraint {
     clippy::large_enum_variant,
     reason = "a type has only a few, and only while it compiles"
 )]
+/// What a constraint requires.
 pub enum Kind {
-    /// Each bound, under the name of its `Constraint` variant.
+    /// The bounds of a `range`, each with the name of its variant of the runtime's `Constraint`.
     Range(Vec<(&'static str, Bound)>),
     Length(Length),
     OneOf(Vec<LitStr>),
     OneOfInts(Vec<i128>),
     Pattern(LitStr),
-    /// `validator`'s `regex(path = ..)`.
+    /// The expression in `validator`'s `regex(path = ..)`.
     RegexAt(Expr),
+    /// A URL, on one of these hosts if any are listed.
     Url(Vec<LitStr>),
-    /// A `Constraint` variant with no data.
+    /// The name of a variant of the runtime's `Constraint` that has no data.
     Flag(&'static str),
     Each(Vec<Constraint>),
     Unsent(Vec<Constraint>),
 }
 
+/// The bounds of a `length`. `equal` sets both.
 #[derive(Default)]
 pub struct Length {
     pub min: Option<Bound>,
     pub max: Option<Bound>,
 }
 
-/// A literal or a constant.
+/// One end of a `range` or a `length`, which is a literal or a constant.
 #[derive(Clone)]
 pub struct Bound {
     pub expr: Expr,
+    /// The value, if the bound is an integer literal.
     pub int: Option<i128>,
-    /// Set for every literal.
+    /// The value, if the bound is any numeric literal.
     pub float: Option<f64>,
-    /// It is a string, as the bound of a date is.
+    /// True if the bound is a string, as that of a date is.
     pub is_text: bool,
 }
 
-/// The value of arithmetic on integer literals. Left to rustc it would be an `i32`, which `1 << 40` overflows.
-fn folded(expr: &Expr) -> Option<i128> {
+/// Evaluates arithmetic on integer literals. Left to rustc, the result would be an `i32`, which `1
+/// << 40` overflows.
+fn evaluate(expr: &Expr) -> Option<i128> {
     match expr {
         Expr::Lit(syn::ExprLit {
             lit: Lit::Int(int), ..
         }) => int.base10_parse().ok(),
-        Expr::Paren(inner) => folded(&inner.expr),
+        Expr::Paren(inner) => evaluate(&inner.expr),
         Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
-            folded(&unary.expr)?.checked_neg()
+            evaluate(&unary.expr)?.checked_neg()
         }
         Expr::Binary(binary) => {
-            let (left, right) = (folded(&binary.left)?, folded(&binary.right)?);
+            let (left, right) = (evaluate(&binary.left)?, evaluate(&binary.right)?);
             match binary.op {
                 BinOp::Add(_) => left.checked_add(right),
                 BinOp::Sub(_) => left.checked_sub(right),
@@ -93,8 +100,10 @@ fn folded(expr: &Expr) -> Option<i128> {
 }
 
 impl Bound {
+    /// Reads a bound, with its value if that is known from the syntax.
     pub(super) fn new(expr: Expr) -> Result<Self> {
-        if let Some(int) = folded(&expr).filter(|_| !matches!(expr, Expr::Lit(_) | Expr::Unary(_)))
+        if !matches!(expr, Expr::Lit(_) | Expr::Unary(_))
+            && let Some(int) = evaluate(&expr)
         {
             let literal = proc_macro2::Literal::i128_suffixed(int);
             let expr = syn::parse2(quote::quote_spanned!(expr.span()=> (#literal)))?;
@@ -105,6 +114,7 @@ impl Bound {
                 is_text: false,
             });
         }
+
         let (sign, inner) = match &expr {
             Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => (-1, &*unary.expr),
             Expr::Group(group) => return Self::new((*group.expr).clone()),
@@ -134,6 +144,7 @@ impl Bound {
             },
             _ => (None, None),
         };
+
         if float.is_some_and(f64::is_infinite) {
             return Err(Error::new_spanned(
                 expr,
@@ -149,21 +160,21 @@ impl Bound {
     }
 }
 
-/// `None` if the item is no constraint.
+/// Reads a constraint, or returns `None` if the item's name is not that of one.
 pub(super) fn read(item: &Item, sink: &mut Sink) -> Option<Result<Constraint>> {
     let flag = |variant| item.flag().map(|()| Kind::Flag(variant));
     let kind = match item.name.to_string().as_str() {
         "range" => item
             .list("min = 1, max = 5")
-            .and_then(|list| range(&split(list, sink))),
+            .and_then(|list| read_range(&split(list, sink))),
         "length" => item
             .list("min = 1, max = 80")
-            .and_then(|list| length(&split(list, sink))),
-        "one_of" => one_of(item),
-        "pattern" => item.text().and_then(pattern),
+            .and_then(|list| read_length(&split(list, sink))),
+        "one_of" => read_one_of(item),
+        "pattern" => item.text().and_then(read_pattern),
         "url" if item.list.is_some() => item
             .list("hosts(\"example.com\")")
-            .and_then(|list| hosts(&split(list, sink))),
+            .and_then(|list| read_hosts(&split(list, sink))),
         "url" => item.flag().map(|()| Kind::Url(Vec::new())),
         "email" => flag("Email"),
         "unique" => flag("Unique"),
@@ -172,11 +183,11 @@ pub(super) fn read(item: &Item, sink: &mut Sink) -> Option<Result<Constraint>> {
         "sensitive" => flag("Sensitive"),
         "each" => item
             .list("length(max = 80)")
-            .map(|list| nested(list, sink))
-            .and_then(each),
+            .map(|list| read_nested(list, sink))
+            .and_then(read_each),
         "unsent" => item
             .list("length(max = 80)")
-            .map(|list| Kind::Unsent(nested(list, sink))),
+            .map(|list| Kind::Unsent(read_nested(list, sink))),
         _ => return None,
     };
     Some(kind.map(|kind| Constraint {
@@ -185,7 +196,8 @@ pub(super) fn read(item: &Item, sink: &mut Sink) -> Option<Result<Constraint>> {
     }))
 }
 
-fn nested(list: TokenStream, sink: &mut Sink) -> Vec<Constraint> {
+/// Reads the constraints inside `each(..)` or `unsent(..)`.
+fn read_nested(list: TokenStream, sink: &mut Sink) -> Vec<Constraint> {
     let items = split(list, sink);
     let constraint = |item: Item| {
         let result = read(&item, sink).unwrap_or_else(|| Err(item.unknown(&NAMES)));
@@ -194,7 +206,8 @@ fn nested(list: TokenStream, sink: &mut Sink) -> Vec<Constraint> {
     items.into_iter().filter_map(constraint).collect()
 }
 
-fn each(inner: Vec<Constraint>) -> Result<Kind> {
+/// Builds an `each` constraint, which must not contain another.
+fn read_each(inner: Vec<Constraint>) -> Result<Kind> {
     fn find_each(constraints: &[Constraint]) -> Option<Span> {
         constraints
             .iter()
@@ -213,8 +226,8 @@ fn each(inner: Vec<Constraint>) -> Result<Kind> {
     }
 }
 
-/// The given bounds, in the order of `names`.
-fn bounds<const N: usize>(items: &[Item], names: [&str; N]) -> Result<[Option<Bound>; N]> {
+/// Reads items such as `min = 1`, and returns their bounds in the order of `names`.
+fn read_bounds<const N: usize>(items: &[Item], names: [&str; N]) -> Result<[Option<Bound>; N]> {
     let mut bounds = [const { None }; N];
     for item in items {
         let position = names
@@ -234,15 +247,19 @@ fn bounds<const N: usize>(items: &[Item], names: [&str; N]) -> Result<[Option<Bo
     Ok(bounds)
 }
 
-fn ordered(low: Option<&Bound>, high: Option<&Bound>, exclusive: bool) -> Result<()> {
-    let Some((low, high)) = low.zip(high) else {
+/// Checks that some value lies between two bounds, if both are literals.
+fn check_order(low: Option<&Bound>, high: Option<&Bound>, exclusive: bool) -> Result<()> {
+    let (Some(low), Some(high)) = (low, high) else {
         return Ok(());
     };
-    let order = match (low.int.zip(high.int), low.float.zip(high.float)) {
-        (Some((low, high)), _) => low.cmp(&high),
-        (_, Some((low, high))) => low.total_cmp(&high),
-        _ => return Ok(()),
+    let order = if let (Some(low), Some(high)) = (low.int, high.int) {
+        low.cmp(&high)
+    } else if let (Some(low), Some(high)) = (low.float, high.float) {
+        low.total_cmp(&high)
+    } else {
+        return Ok(());
     };
+
     if order.is_gt() || (exclusive && order.is_eq()) {
         let message = format!(
             "no value is between this lower bound and the upper bound {}; swap or change them",
@@ -253,13 +270,14 @@ fn ordered(low: Option<&Bound>, high: Option<&Bound>, exclusive: bool) -> Result
     Ok(())
 }
 
-pub(super) fn range(items: &[Item]) -> Result<Kind> {
-    let bounds = bounds(items, ["min", "max", "exclusive_min", "exclusive_max"])?;
+/// Reads the bounds in `range(..)`, which must leave some value between them.
+pub(super) fn read_range(items: &[Item]) -> Result<Kind> {
+    let bounds = read_bounds(items, ["min", "max", "exclusive_min", "exclusive_max"])?;
     let [min, max, above, below] = bounds.each_ref().map(Option::as_ref);
-    ordered(min, max, false)?;
-    ordered(min, below, true)?;
-    ordered(above, max, true)?;
-    ordered(above, below, true)?;
+    check_order(min, max, false)?;
+    check_order(min, below, true)?;
+    check_order(above, max, true)?;
+    check_order(above, below, true)?;
     Ok(Kind::Range(
         ["Min", "Max", "Above", "Below"]
             .into_iter()
@@ -269,8 +287,9 @@ pub(super) fn range(items: &[Item]) -> Result<Kind> {
     ))
 }
 
-pub(super) fn length(items: &[Item]) -> Result<Kind> {
-    let bounds = bounds(items, ["min", "max", "equal"])?;
+/// Reads the bounds in `length(..)`, which must be whole numbers from zero.
+pub(super) fn read_length(items: &[Item]) -> Result<Kind> {
+    let bounds = read_bounds(items, ["min", "max", "equal"])?;
     let is_count = |bound: &&Bound| {
         (bound.float.is_none() && !bound.is_text)
             || bound.int.is_some_and(|int| u64::try_from(int).is_ok())
@@ -281,6 +300,7 @@ pub(super) fn length(items: &[Item]) -> Result<Kind> {
             "a length is a whole number from 0",
         ));
     }
+
     match bounds {
         [None, None, equal @ Some(_)] => Ok(Kind::Length(Length {
             min: equal.clone(),
@@ -290,19 +310,20 @@ pub(super) fn length(items: &[Item]) -> Result<Kind> {
             equal.expr,
             "`equal` leaves no room for `min` or `max`; keep one or the other",
         )),
-        [min, max, None] => {
-            ordered(min.as_ref(), max.as_ref(), false).map(|()| Kind::Length(Length { min, max }))
-        }
+        [min, max, None] => check_order(min.as_ref(), max.as_ref(), false)
+            .map(|()| Kind::Length(Length { min, max })),
     }
 }
 
-fn one_of(item: &Item) -> Result<Kind> {
+/// Reads `one_of(..)`, whose values are distinct and either all strings or all integers.
+fn read_one_of(item: &Item) -> Result<Kind> {
     let list = item.list("..").map_err(|_| {
         Error::new(
             item.name.span(),
             "`one_of` needs its values, as in `one_of(\"low\", \"high\")`",
         )
     })?;
+
     let mut texts = Vec::new();
     let mut ints = Vec::new();
     let mut seen = HashSet::new();
@@ -312,7 +333,7 @@ fn one_of(item: &Item) -> Result<Kind> {
             .and_then(Bound::new)
             .ok()
             .and_then(|bound| bound.int);
-        let fresh = match (syn::parse2::<LitStr>(tokens.clone()), int) {
+        let is_new = match (syn::parse2::<LitStr>(tokens.clone()), int) {
             (Ok(text), _) if ints.is_empty() => {
                 texts.push(text.clone());
                 seen.insert(text.value())
@@ -328,13 +349,14 @@ fn one_of(item: &Item) -> Result<Kind> {
                 ));
             }
         };
-        if !fresh {
+        if !is_new {
             return Err(Error::new_spanned(
                 tokens,
                 "this value is already in the `one_of`; remove it",
             ));
         }
     }
+
     Ok(if ints.is_empty() {
         Kind::OneOf(texts)
     } else {
@@ -342,7 +364,8 @@ fn one_of(item: &Item) -> Result<Kind> {
     })
 }
 
-fn pattern(source: LitStr) -> Result<Kind> {
+/// Reads a `pattern`, which must be a valid regex.
+fn read_pattern(source: LitStr) -> Result<Kind> {
     let cause = match regex_syntax::parse(&source.value()) {
         Ok(_) => return Ok(Kind::Pattern(source)),
         Err(regex_syntax::Error::Parse(error)) => error.kind().to_string(),
@@ -355,7 +378,8 @@ fn pattern(source: LitStr) -> Result<Kind> {
     ))
 }
 
-fn hosts(items: &[Item]) -> Result<Kind> {
+/// Reads the options of `url(hosts(..))`.
+fn read_hosts(items: &[Item]) -> Result<Kind> {
     let mut hosts = Vec::new();
     for item in items {
         if item.name != "hosts" {
@@ -363,12 +387,13 @@ fn hosts(items: &[Item]) -> Result<Kind> {
         }
         for part in parts(item.list("\"example.com\"")?) {
             let tokens = TokenStream::from_iter(part);
-            let bare = |host: &LitStr| {
+            // A host in brackets is an IPv6 address, which may contain colons.
+            let is_bare = |host: &LitStr| {
                 !host.value().is_empty()
                     && (host.value().starts_with('[')
                         || !host.value().contains(['/', ':', '*', '@', ' ']))
             };
-            let host = syn::parse2(tokens.clone()).ok().filter(bare);
+            let host = syn::parse2(tokens.clone()).ok().filter(is_bare);
             hosts.push(host.ok_or_else(|| {
                 Error::new(
                     tokens.span(),

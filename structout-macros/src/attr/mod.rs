@@ -1,4 +1,5 @@
-//! Reads `#[llm(..)]`. Items are split before they are understood, so one bad item hides no other.
+//! Parses `#[llm(..)]` and similar attributes. They are split into items before any is interpreted,
+//! so that one bad item hides no other.
 
 mod constraint;
 mod options;
@@ -14,18 +15,19 @@ pub use validate::uses_validator;
 
 use crate::sink::Sink;
 
+/// Returns the path of the runtime crate, for a type with no `#[llm(crate = ..)]`.
 pub fn default_runtime() -> Path {
     syn::parse_quote!(::structout_runtime)
 }
 
-/// `name`, `name = value` or `name(list)`.
+/// One item of an attribute: `name`, `name = value` or `name(list)`.
 pub struct Item {
     pub name: Ident,
     value: Option<TokenStream>,
     list: Option<TokenStream>,
 }
 
-/// The items of every attribute called `name`.
+/// Returns the items of every attribute called `name`.
 pub fn items(attrs: &[Attribute], name: &str, sink: &mut Sink) -> Vec<Item> {
     let mut items = Vec::new();
     for attr in attrs.iter().filter(|attr| attr.path().is_ident(name)) {
@@ -37,6 +39,7 @@ pub fn items(attrs: &[Attribute], name: &str, sink: &mut Sink) -> Vec<Item> {
     items
 }
 
+/// Returns the paths in all `#[derive(..)]` attributes.
 pub fn derives(attrs: &[Attribute]) -> Vec<Path> {
     let lists = attrs.iter().filter(|attr| attr.path().is_ident("derive"));
     lists
@@ -48,13 +51,17 @@ pub fn derives(attrs: &[Attribute]) -> Vec<Path> {
         .collect()
 }
 
-/// Whether a `<` after these tokens starts a type's arguments, and is no shift or comparison.
+/// Returns true if a `<` after these tokens starts a type's arguments, rather than being a shift or
+/// a comparison.
 fn opens_type(part: &[TokenTree]) -> bool {
-    matches!(part.first(), Some(TokenTree::Ident(name)) if name == "wire")
-        || matches!(part.last(), Some(TokenTree::Punct(before)) if matches!(before.as_char(), ':' | '='))
+    let is_wire = matches!(part.first(), Some(TokenTree::Ident(name)) if name == "wire");
+    match part.last() {
+        Some(TokenTree::Punct(before)) => is_wire || matches!(before.as_char(), ':' | '='),
+        _ => is_wire,
+    }
 }
 
-/// Splits at the commas that are outside of brackets, a generic type's included.
+/// Splits tokens at the commas that are outside all brackets, including a generic type's.
 fn parts(tokens: TokenStream) -> Vec<Vec<TokenTree>> {
     let mut parts = Vec::new();
     let mut part = Vec::new();
@@ -79,47 +86,48 @@ fn parts(tokens: TokenStream) -> Vec<Vec<TokenTree>> {
     parts
 }
 
+/// Parses comma-separated items, and reports those that are malformed.
 fn split(tokens: TokenStream, sink: &mut Sink) -> Vec<Item> {
-    let item = |part: Vec<TokenTree>| match &part[..] {
-        [TokenTree::Ident(name)] => Ok(Item {
-            name: name.clone(),
-            value: None,
-            list: None,
-        }),
-        [TokenTree::Ident(name), TokenTree::Group(list)]
-            if list.delimiter() == Delimiter::Parenthesis =>
-        {
-            Ok(Item {
-                name: name.clone(),
-                value: None,
-                list: Some(list.stream()),
-            })
-        }
-        [TokenTree::Ident(name), TokenTree::Punct(equals), value @ ..]
-            if equals.as_char() == '=' && !value.is_empty() =>
-        {
-            Ok(Item {
-                name: name.clone(),
-                value: Some(value.iter().cloned().collect()),
-                list: None,
-            })
-        }
-        _ => Err(Error::new_spanned(
-            TokenStream::from_iter(part),
-            "write `name`, `name = value` or `name(..)`",
-        )),
-    };
     parts(tokens)
         .into_iter()
-        .filter_map(|part| sink.ok(item(part)))
+        .filter_map(|part| sink.ok(Item::parse(part)))
         .collect()
 }
 
 impl Item {
+    fn parse(tokens: Vec<TokenTree>) -> Result<Self> {
+        let (name, value, list) = match &tokens[..] {
+            [TokenTree::Ident(name)] => (name, None, None),
+            [TokenTree::Ident(name), TokenTree::Group(list)]
+                if list.delimiter() == Delimiter::Parenthesis =>
+            {
+                (name, None, Some(list.stream()))
+            }
+            [TokenTree::Ident(name), TokenTree::Punct(equals), value @ ..]
+                if equals.as_char() == '=' && !value.is_empty() =>
+            {
+                (name, Some(value.iter().cloned().collect()), None)
+            }
+            _ => {
+                return Err(Error::new_spanned(
+                    TokenStream::from_iter(tokens),
+                    "write `name`, `name = value` or `name(..)`",
+                ));
+            }
+        };
+        Ok(Self {
+            name: name.clone(),
+            value,
+            list,
+        })
+    }
+
+    /// Returns an error that shows the right way to write the item: its name followed by `form`.
     fn usage(&self, form: &str) -> Error {
         Error::new(self.name.span(), format!("write `{}{form}`", self.name))
     }
 
+    /// Checks that the item is a bare name.
     fn flag(&self) -> Result<()> {
         if self.value.is_none() && self.list.is_none() {
             Ok(())
@@ -128,7 +136,7 @@ impl Item {
         }
     }
 
-    /// `example` shows the right form in the error.
+    /// Parses the value of `name = value`. An error shows `example` as the right form.
     fn value<T: Parse>(&self, example: &str) -> Result<T> {
         let value = self
             .value
@@ -138,17 +146,19 @@ impl Item {
             .map_err(|_| Error::new_spanned(value, format!("write `{} = {example}`", self.name)))
     }
 
+    /// Parses the value as a string literal.
     fn text(&self) -> Result<LitStr> {
         self.value("\"..\"")
     }
 
-    /// A path, bare or in a string as serde and validator write it.
+    /// Parses the value as a path, either bare or in a string as serde and validator write it.
     pub fn path(&self) -> Result<Path> {
         self.text()
             .and_then(|text| text.parse())
             .or_else(|_| self.value("path::to::item"))
     }
 
+    /// Returns the non-empty list of `name(list)`. An error shows `example` as the right form.
     fn list(&self, example: &str) -> Result<TokenStream> {
         self.list
             .clone()
@@ -156,6 +166,7 @@ impl Item {
             .ok_or_else(|| self.usage(&format!("({example})")))
     }
 
+    /// Returns the error for an item whose name is not among the `known` ones, with a suggestion.
     fn unknown(&self, known: &[&str]) -> Error {
         let name = self.name.to_string();
         let hint = match name.as_str() {
@@ -166,7 +177,7 @@ impl Item {
                 .iter()
                 .map(|known| (strsim::jaro_winkler(&name, known), *known))
                 .max_by(|a, b| a.0.total_cmp(&b.0))
-                .filter(|(likeness, _)| *likeness > 0.75)
+                .filter(|(similarity, _)| *similarity > 0.75)
                 .map(|(_, nearest)| nearest),
         };
         let advice = match hint {

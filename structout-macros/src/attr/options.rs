@@ -1,4 +1,4 @@
-//! The options of a type, a variant and a field.
+//! Reads the `#[llm(..)]` options and the doc comments of a type, a variant and a field.
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
@@ -10,38 +10,48 @@ use super::constraint::{self, Constraint};
 use super::{Item, derives, items, parts, split, validate};
 use crate::sink::Sink;
 
+/// A user's validation function, from `rule = ..`.
 pub struct Rule {
     pub path: Path,
+    /// A sentence that tells the model about the rule.
     description: Option<String>,
 }
 
+/// The options on a type.
 #[derive(Default)]
 pub struct TypeAttrs {
+    /// The path from `crate = ..`.
     pub runtime: Option<Path>,
     pub tool_name: Option<LitStr>,
     pub tool_description: Option<String>,
+    /// The description that the model is shown, including those of the rules.
     pub docs: String,
     pub rules: Vec<Rule>,
     pub partial: Option<Partial>,
 }
 
+/// The `partial` option, which asks for a struct that shows a value while it is streamed.
 pub struct Partial {
     pub span: Span,
+    /// The traits to derive for that struct.
     pub derives: Vec<Path>,
 }
 
+/// The options on a field.
 #[derive(Default)]
 pub struct FieldAttrs {
+    /// The description that the model is shown, including rules' descriptions and examples.
     pub docs: String,
     pub constraints: Vec<Constraint>,
     pub rules: Vec<Rule>,
+    /// The type from `wire = ..`, which the model writes in place of the field's own.
     pub wire: Option<Type>,
-    /// The `validator` rules that are also among the constraints.
+    /// The error codes of the `validator` rules that are also among the constraints.
     pub mirrored: Vec<&'static str>,
 }
 
-/// The doc comment, without its code blocks, which are written for Rust readers.
-pub fn docs(attrs: &[Attribute]) -> String {
+/// Returns the doc comment without its code blocks, which are written for Rust readers.
+fn docs(attrs: &[Attribute]) -> String {
     let texts = attrs.iter().filter_map(|attr| match &attr.meta {
         Meta::NameValue(doc) if doc.path.is_ident("doc") => {
             syn::parse2::<LitStr>(doc.value.to_token_stream()).ok()
@@ -52,6 +62,7 @@ pub fn docs(attrs: &[Attribute]) -> String {
         .map(|text| text.value())
         .collect::<Vec<_>>()
         .join("\n");
+
     let mut fenced = false;
     let mut prose = Vec::new();
     for line in text.lines().map(str::trim) {
@@ -64,6 +75,7 @@ pub fn docs(attrs: &[Attribute]) -> String {
     prose.join("\n").trim().to_owned()
 }
 
+/// Returns a variant's `description`, or else its doc comment.
 pub fn variant_docs(attrs: &[Attribute], sink: &mut Sink) -> String {
     let mut docs = docs(attrs);
     for item in items(attrs, "llm", sink) {
@@ -79,6 +91,7 @@ pub fn variant_docs(attrs: &[Attribute], sink: &mut Sink) -> String {
     docs
 }
 
+/// Appends the rules' descriptions to `docs`, and then `more`, each on a line of its own.
 fn with_rules(docs: String, rules: &[Rule], more: Option<String>) -> String {
     let lines = [docs]
         .into_iter()
@@ -90,14 +103,15 @@ fn with_rules(docs: String, rules: &[Rule], more: Option<String>) -> String {
         .join("\n")
 }
 
-/// `rule = path`, or `rule(path, description = "..")`.
-fn rule(item: &Item, sink: &mut Sink) -> Result<Rule> {
+/// Reads `rule = path`, or `rule(path, description = "..")`.
+fn read_rule(item: &Item, sink: &mut Sink) -> Result<Rule> {
     let Some(list) = item.list.clone() else {
         return item.path().map(|path| Rule {
             path,
             description: None,
         });
     };
+
     let mut parts = parts(list).into_iter().map(TokenStream::from_iter);
     let path = parts
         .next()
@@ -113,8 +127,9 @@ fn rule(item: &Item, sink: &mut Sink) -> Result<Rule> {
     Ok(Rule { path, description })
 }
 
-/// `partial(Trait, ..)`, or `partial` with the common ones of the derives that the macro can see.
-fn partial(item: &Item, attrs: &[Attribute]) -> Result<Partial> {
+/// Reads `partial(Trait, ..)`. A bare `partial` takes those of `Debug`, `Clone` and `PartialEq`
+/// that the macro can see derived on the type.
+fn read_partial(item: &Item, attrs: &[Attribute]) -> Result<Partial> {
     let derives = match (&item.list, &item.value) {
         (Some(list), _) => Punctuated::<Path, Token![,]>::parse_terminated
             .parse2(list.clone())?
@@ -136,13 +151,16 @@ fn partial(item: &Item, attrs: &[Attribute]) -> Result<Partial> {
     })
 }
 
-fn example(item: &Item) -> Result<String> {
+/// Reads `example = ..`, as the text that the description shows.
+fn read_example(item: &Item) -> Result<String> {
     let expr: Expr = item.value("\"A-102\"")?;
-    literal(&expr)
+    literal_text(&expr)
         .ok_or_else(|| Error::new_spanned(expr, "an example is a literal, or a list of literals"))
 }
 
-fn literal(expr: &Expr) -> Option<String> {
+/// Writes a literal or an array of literals in JSON's style, or returns `None` for any other
+/// expression.
+fn literal_text(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Lit(literal) => match &literal.lit {
             Lit::Str(text) => Some(format!("{:?}", text.value())),
@@ -152,12 +170,12 @@ fn literal(expr: &Expr) -> Option<String> {
             Lit::Bool(flag) => Some(flag.value.to_string()),
             _ => None,
         },
-        Expr::Unary(negated) => literal(&negated.expr).map(|number| format!("-{number}")),
-        Expr::Group(group) => literal(&group.expr),
+        Expr::Unary(negated) => literal_text(&negated.expr).map(|number| format!("-{number}")),
+        Expr::Group(group) => literal_text(&group.expr),
         Expr::Array(array) => array
             .elems
             .iter()
-            .map(literal)
+            .map(literal_text)
             .collect::<Option<Vec<_>>>()
             .map(|items| format!("[{}]", items.join(", "))),
         _ => None,
@@ -165,6 +183,7 @@ fn literal(expr: &Expr) -> Option<String> {
 }
 
 impl TypeAttrs {
+    /// Reads a type's doc comment and its `#[llm(..)]` options.
     pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
         let mut this = Self {
             docs: docs(attrs),
@@ -177,8 +196,8 @@ impl TypeAttrs {
                 "description" => item
                     .text()
                     .map(|text| this.tool_description = Some(text.value())),
-                "rule" => rule(&item, sink).map(|rule| this.rules.push(rule)),
-                "partial" => partial(&item, attrs).map(|partial| this.partial = Some(partial)),
+                "rule" => read_rule(&item, sink).map(|rule| this.rules.push(rule)),
+                "partial" => read_partial(&item, attrs).map(|partial| this.partial = Some(partial)),
                 name if constraint::NAMES.contains(&name) => Err(Error::new(
                     item.name.span(),
                     format!("`{name}` goes on a field, not on the type"),
@@ -187,6 +206,7 @@ impl TypeAttrs {
             };
             sink.ok(result);
         }
+
         this.docs = with_rules(
             this.tool_description.clone().unwrap_or(this.docs),
             &this.rules,
@@ -197,6 +217,7 @@ impl TypeAttrs {
 }
 
 impl FieldAttrs {
+    /// Reads a field's doc comment, its `#[llm(..)]` options and its `#[validate(..)]` constraints.
     pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
         let mut this = Self {
             docs: docs(attrs),
@@ -206,8 +227,8 @@ impl FieldAttrs {
         for item in items(attrs, "llm", sink) {
             let result = match item.name.to_string().as_str() {
                 "description" => item.text().map(|text| this.docs = text.value()),
-                "example" => example(&item).map(|example| examples.push(example)),
-                "rule" => rule(&item, sink).map(|rule| this.rules.push(rule)),
+                "example" => read_example(&item).map(|example| examples.push(example)),
+                "rule" => read_rule(&item, sink).map(|rule| this.rules.push(rule)),
                 "wire" => item.value("String").map(|wire| this.wire = Some(wire)),
                 _ => match constraint::read(&item, sink) {
                     Some(read) => read.map(|constraint| this.constraints.push(constraint)),
@@ -219,13 +240,16 @@ impl FieldAttrs {
             };
             sink.ok(result);
         }
+
         for (code, constraint) in validate::constraints(attrs) {
-            // `validator` sees the value after its conversion, and may refuse what the wire check allows.
+            // With `wire`, `validator` sees the value after its conversion, and may reject what the
+            // constraint on the wire type allows.
             if this.wire.is_none() {
                 this.mirrored.push(code);
             }
             this.constraints.push(constraint);
         }
+
         let examples = (!examples.is_empty()).then(|| format!("Example: {}", examples.join(", ")));
         this.docs = with_rules(this.docs, &this.rules, examples);
         this

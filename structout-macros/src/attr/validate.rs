@@ -1,12 +1,14 @@
-//! Reads the constraints in `#[validate(..)]`, so that they reach the schema. Mistakes there are `validator`'s to report.
+//! Reads the constraints in the `validator` crate's `#[validate(..)]`, so that they reach the
+//! schema. Mistakes in that attribute are left for `validator` to report.
 
 use syn::{Attribute, Expr};
 
-use super::constraint::{Constraint, Kind, length, range};
+use super::constraint::{Constraint, Kind, read_length, read_range};
 use super::{Item, items, split};
 use crate::sink::Sink;
 
-/// Whether the type has a `Validate` impl to call. One with a `context` has none.
+/// Returns true if a type with these attributes and fields has a `Validate` impl to call. A type
+/// with a `context` has none.
 pub fn uses_validator<'a>(
     own: &[Attribute],
     mut fields: impl Iterator<Item = &'a [Attribute]>,
@@ -18,47 +20,42 @@ pub fn uses_validator<'a>(
             .all(|item| item.name != "context")
 }
 
-/// Each constraint that can be known at compile time, with its error code.
+/// Returns each constraint that is known at compile time, with `validator`'s error code for it.
 pub(super) fn constraints(attrs: &[Attribute]) -> Vec<(&'static str, Constraint)> {
-    let quiet = &mut Sink::default();
-    let constraint = |item: Item| {
-        let mut options = split(item.list.clone().unwrap_or_default(), &mut Sink::default());
-        options.retain(|option| option.name != "message" && option.name != "code");
-        let constant = || {
-            options
-                .iter()
-                .all(|option| option.value("").is_ok_and(|expr| is_constant(&expr)))
-        };
-        let (code, kind) = match item.name.to_string().as_str() {
-            "range" if constant() => ("range", range(&options).ok()?),
-            "length" if constant() => ("length", length(&options).ok()?),
-            "email" => ("email", Kind::Flag("Email")),
-            "url" => ("url", Kind::Flag("AnyUrl")),
-            "regex" => {
-                let path = options.iter().find(|option| option.name == "path")?;
-                let regex = path
-                    .text()
-                    .and_then(|text| text.parse())
-                    .or_else(|_| path.value(""))
-                    .ok()?;
-                ("regex", Kind::RegexAt(regex))
-            }
-            _ => return None,
-        };
-        Some((
-            code,
-            Constraint {
-                kind,
-                span: item.name.span(),
-            },
-        ))
-    };
-    items(attrs, "validate", quiet)
-        .into_iter()
-        .filter_map(constraint)
-        .collect()
+    let items = items(attrs, "validate", &mut Sink::default());
+    items.iter().filter_map(read_constraint).collect()
 }
 
+fn read_constraint(item: &Item) -> Option<(&'static str, Constraint)> {
+    let mut options = split(item.list.clone().unwrap_or_default(), &mut Sink::default());
+    options.retain(|option| option.name != "message" && option.name != "code");
+    let are_constant = || {
+        options
+            .iter()
+            .all(|option| option.value("").is_ok_and(|expr| is_constant(&expr)))
+    };
+
+    let (code, kind) = match item.name.to_string().as_str() {
+        "range" if are_constant() => ("range", read_range(&options).ok()?),
+        "length" if are_constant() => ("length", read_length(&options).ok()?),
+        "email" => ("email", Kind::Flag("Email")),
+        "url" => ("url", Kind::Flag("AnyUrl")),
+        "regex" => {
+            let path = options.iter().find(|option| option.name == "path")?;
+            let regex = path
+                .text()
+                .and_then(|text| text.parse())
+                .or_else(|_| path.value(""))
+                .ok()?;
+            ("regex", Kind::RegexAt(regex))
+        }
+        _ => return None,
+    };
+    let span = item.name.span();
+    Some((code, Constraint { kind, span }))
+}
+
+/// Returns true if a bound can be used in `const` data.
 fn is_constant(expr: &Expr) -> bool {
     match expr {
         // To `validator`, a string is an expression.

@@ -1,4 +1,5 @@
-//! Const assertions that each attribute suits its field's real type, which a macro cannot see.
+//! Writes const assertions that each attribute suits its field's real type, which a macro cannot
+//! see.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -9,80 +10,84 @@ use super::{as_output, constraints, is_generic};
 use crate::attr::{Bound, Constraint, Kind};
 use crate::model::{Body, Model, Style, Tagging};
 
-/// The assertions that stand alone, and those that need the impl's generics and so run for each instance.
-pub fn all(model: &Model<'_>) -> (TokenStream, TokenStream) {
-    let mut free = TokenStream::new();
-    let mut generic = TokenStream::new();
-    let mut add = |ty: &Type, checks: Vec<TokenStream>| {
-        if is_generic(model, ty) {
-            generic.extend(quote!(#(const { #checks };)*));
-        } else {
-            free.extend(quote!(#(const _: () = { #checks };)*));
-        }
-    };
-    for field in model.fields() {
-        let ty = field.wire_type();
-        let output = as_output(ty);
-        let mut checks = Vec::new();
-        constraints(
-            &field.attrs.constraints,
-            Subject {
-                output: &output,
-                item: false,
-                plain: plain_type(ty),
-            },
-            &mut checks,
-        );
-        if field.flatten {
-            checks.push(usage(
-                &quote!(#output::SHAPE),
-                &[(quote!(Flatten), ty.span())],
-            ));
-        }
-        add(ty, checks);
-    }
-    if let Body::Enum { variants, .. } = &model.body {
-        let tagged = variants.iter().filter(|variant| {
-            matches!(variant.tagging, Tagging::Internal { .. })
-                && variant.payload.style == Style::Newtype
-        });
-        for ty in tagged
-            .flat_map(|variant| &variant.payload.fields)
-            .map(|field| field.wire_type())
-        {
-            let output = as_output(ty);
-            add(
-                ty,
-                vec![usage(
-                    &quote!(#output::SHAPE),
-                    &[(quote!(Tagged), ty.span())],
-                )],
-            );
-        }
-    }
-    (free, generic)
+/// The const assertions of one type.
+#[derive(Default)]
+pub struct Assertions {
+    /// The assertions that stand beside the impl.
+    pub standalone: TokenStream,
+    /// The assertions that need the impl's generics, and so run for each instance.
+    pub generic: TokenStream,
 }
 
+impl Assertions {
+    pub fn of(model: &Model<'_>) -> Self {
+        let mut assertions = Self::default();
+        for field in model.fields() {
+            let ty = field.wire_type();
+            let subject = Subject {
+                output: &as_output(ty),
+                is_item: false,
+                type_name: simple_type_name(ty),
+            };
+            let mut checks = Vec::new();
+            check_constraints(&field.attrs.constraints, subject, &mut checks);
+            if field.flatten {
+                checks.push(check_type(ty, quote!(Flatten)));
+            }
+            assertions.add(model, ty, &checks);
+        }
+
+        let Body::Enum { variants, .. } = &model.body else {
+            return assertions;
+        };
+        for variant in variants {
+            if matches!(variant.tagging, Tagging::Internal { .. })
+                && variant.payload.style == Style::Newtype
+            {
+                for field in &variant.payload.fields {
+                    let ty = field.wire_type();
+                    assertions.add(model, ty, &[check_type(ty, quote!(Tagged))]);
+                }
+            }
+        }
+        assertions
+    }
+
+    /// Adds the checks on `ty`, each in a constant of its own so that all failures are reported.
+    fn add(&mut self, model: &Model<'_>, ty: &Type, checks: &[TokenStream]) {
+        if is_generic(model, ty) {
+            self.generic.extend(quote!(#(const { #checks };)*));
+        } else {
+            self.standalone
+                .extend(quote!(#(const _: () = { #checks };)*));
+        }
+    }
+}
+
+/// The type that some constraints are checked against.
 #[derive(Clone, Copy)]
 struct Subject<'a> {
+    /// The field's type, as `<Type as LlmOutput>`.
     output: &'a TokenStream,
-    /// The constraints are on its items.
-    item: bool,
-    plain: Option<&'a syn::Ident>,
+    /// True if the constraints are on the type's items, by `each`.
+    is_item: bool,
+    /// The type's name, if it is simple enough for [`surely_fits`].
+    type_name: Option<&'a syn::Ident>,
 }
 
-/// The name of a type such as `String`, `Option<u8>` or `Vec<T>`.
-fn plain_type(ty: &Type) -> Option<&syn::Ident> {
+/// Returns the name of a type with no path, looking through `Option`: `u8` for `Option<u8>`, and
+/// `Vec` for `Vec<T>`.
+fn simple_type_name(ty: &Type) -> Option<&syn::Ident> {
     let Type::Path(path) = ty else { return None };
-    let only = path
-        .path
-        .segments
-        .first()
-        .filter(|_| path.path.segments.len() == 1)?;
+    if path.path.segments.len() != 1 {
+        return None;
+    }
+
+    let only = path.path.segments.first()?;
     match &only.arguments {
         syn::PathArguments::AngleBracketed(arguments) if only.ident == "Option" => {
             match arguments.args.first()? {
-                syn::GenericArgument::Type(inner) => plain_type(inner),
+                syn::GenericArgument::Type(inner) => simple_type_name(inner),
                 _ => None,
             }
         }
@@ -90,7 +95,8 @@ fn plain_type(ty: &Type) -> Option<&syn::Ident> {
     }
 }
 
-/// The commonest pairs need no assertion, which keeps builds quick.
+/// Returns true for the commonest pairs of a constraint and a type, which need no assertion. This
+/// keeps builds quick.
 fn surely_fits(kind: &Kind, ty: &syn::Ident) -> bool {
     let within = |bounds: &[(&str, Bound)], max: i128| {
         bounds.iter().all(|(name, bound)| {
@@ -112,61 +118,75 @@ fn surely_fits(kind: &Kind, ty: &syn::Ident) -> bool {
     }
 }
 
-fn constraints(all: &[Constraint], subject: Subject<'_>, checks: &mut Vec<TokenStream>) {
-    let output = subject.output;
+/// Adds the checks that each of the constraints suits the subject.
+fn check_constraints(all: &[Constraint], subject: Subject<'_>, checks: &mut Vec<TokenStream>) {
     for constraint in all {
-        checks.extend(ordered(&constraint.kind));
-        let usages: Vec<_> = match &constraint.kind {
+        checks.extend(check_order(&constraint.kind));
+        match &constraint.kind {
             Kind::Unsent(inner) => {
-                constraints(inner, subject, checks);
+                check_constraints(inner, subject, checks);
                 continue;
             }
             Kind::Each(inner) => {
-                constraints(
-                    inner,
-                    Subject {
-                        item: true,
-                        plain: None,
-                        ..subject
-                    },
-                    checks,
-                );
-                vec![(
-                    quote!(Constraint(&__so::Constraint::Each(&[]))),
-                    constraint.span,
-                )]
+                let items = Subject {
+                    is_item: true,
+                    type_name: None,
+                    ..subject
+                };
+                check_constraints(inner, items, checks);
             }
-            kind if subject.plain.is_some_and(|ty| surely_fits(kind, ty)) => continue,
-            Kind::Range(bounds) => constraints::values(constraint)
-                .into_iter()
-                .zip(bounds)
-                .map(|(value, (_, bound))| (quote!(Constraint(&#value)), bound.expr.span()))
-                .collect(),
-            Kind::Pattern(_) | Kind::RegexAt(_) => {
-                vec![(
-                    quote!(Constraint(&__so::Constraint::Pattern(
-                        __so::PatternRef::Lazy(|| ::core::unreachable!())
-                    ))),
-                    constraint.span,
-                )]
-            }
-            _ => constraints::values(constraint)
-                .into_iter()
-                .take(1)
-                .map(|value| (quote!(Constraint(&#value)), constraint.span))
-                .collect(),
-        };
-        checks.push(if subject.item {
-            // If there are no items, the assertion on `each` itself says so.
-            let check = usage(&quote!(item), &usages);
+            kind if subject.type_name.is_some_and(|ty| surely_fits(kind, ty)) => continue,
+            _ => {}
+        }
+
+        let output = subject.output;
+        let usages = usages_of(constraint);
+        checks.push(if subject.is_item {
+            // If the type has no items, the assertion on `each` itself reports that.
+            let check = check_usages(&quote!(item), &usages);
             quote!(if let __so::Some(item) = #output::__ITEM { #check })
         } else {
-            usage(&quote!(#output::SHAPE), &usages)
+            check_usages(&quote!(#output::SHAPE), &usages)
         });
     }
 }
 
-fn usage(shape: &TokenStream, usages: &[(TokenStream, Span)]) -> TokenStream {
+/// Returns the `Usage` values that a constraint is checked as, each with the span for its error.
+/// Only the kind of an `each` or a pattern matters, so their contents are left out.
+fn usages_of(constraint: &Constraint) -> Vec<(TokenStream, Span)> {
+    match &constraint.kind {
+        Kind::Each(_) => {
+            let usage = quote!(Constraint(&__so::Constraint::Each(&[])));
+            vec![(usage, constraint.span)]
+        }
+        Kind::Pattern(_) | Kind::RegexAt(_) => {
+            let usage = quote!(Constraint(&__so::Constraint::Pattern(
+                __so::PatternRef::Lazy(|| ::core::unreachable!())
+            )));
+            vec![(usage, constraint.span)]
+        }
+        Kind::Range(bounds) => constraints::values(constraint)
+            .into_iter()
+            .zip(bounds)
+            .map(|(value, (_, bound))| (quote!(Constraint(&#value)), bound.expr.span()))
+            .collect(),
+        // Both bounds of a `length` suit the same types, so checking one avoids a repeated error.
+        _ => constraints::values(constraint)
+            .into_iter()
+            .take(1)
+            .map(|value| (quote!(Constraint(&#value)), constraint.span))
+            .collect(),
+    }
+}
+
+/// Returns the check that `ty` allows one `Usage`, with the error on the type.
+fn check_type(ty: &Type, variant: TokenStream) -> TokenStream {
+    let output = as_output(ty);
+    check_usages(&quote!(#output::SHAPE), &[(variant, ty.span())])
+}
+
+/// Returns code that panics, at the usage's span, for a `Usage` that `shape` does not allow.
+fn check_usages(shape: &TokenStream, usages: &[(TokenStream, Span)]) -> TokenStream {
     let check = |(usage, span): &(TokenStream, Span)| {
         let fail = quote_spanned!(*span=> ::core::panic!("{}", __fix));
         let fix = quote_spanned!(*span=> __fix);
@@ -175,10 +195,11 @@ fn usage(shape: &TokenStream, usages: &[(TokenStream, Span)]) -> TokenStream {
     usages.iter().map(check).collect()
 }
 
-/// Literal bounds were compared when they were read. Constants can only be compared here.
-fn ordered(kind: &Kind) -> Option<TokenStream> {
+/// Returns the check that a lower bound is not above its upper bound, if either is a constant.
+/// Literal bounds were compared when they were read.
+fn check_order(kind: &Kind) -> Option<TokenStream> {
     let (low, high) = match kind {
-        Kind::Length(length) => length.min.as_ref().zip(length.max.as_ref())?,
+        Kind::Length(length) => (length.min.as_ref()?, length.max.as_ref()?),
         Kind::Range(bounds) => {
             let find = |names: [&str; 2]| {
                 bounds
@@ -186,16 +207,19 @@ fn ordered(kind: &Kind) -> Option<TokenStream> {
                     .find(|(name, _)| names.contains(name))
                     .map(|(_, bound)| bound)
             };
-            find(["Min", "Above"]).zip(find(["Max", "Below"]))?
+            (find(["Min", "Above"])?, find(["Max", "Below"])?)
         }
         _ => return None,
     };
+    let has_constant = low.float.is_none() || high.float.is_none();
+    if !has_constant || low.is_text || high.is_text {
+        return None;
+    }
+
     let fail = quote_spanned! {low.expr.span()=>
         ::core::panic!("this lower bound is above the upper bound; swap or change them")
     };
     let min = &low.expr;
     let max = &high.expr;
-    let is_constant = low.float.is_none() || high.float.is_none();
-    (is_constant && !low.is_text && !high.is_text)
-        .then(|| quote!(if (#min) as f64 > (#max) as f64 { #fail }))
+    Some(quote!(if (#min) as f64 > (#max) as f64 { #fail }))
 }

@@ -1,14 +1,18 @@
+//! Writes constraints as expressions of the runtime's `Constraint` type.
+
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 
 use crate::attr::{Bound, Constraint, Kind};
 
-/// A `&[Constraint]`.
+/// Returns an expression of type `&[Constraint]`.
 pub fn slice(constraints: &[Constraint]) -> TokenStream {
     let values = constraints.iter().flat_map(values);
     quote!(&[#(#values),*])
 }
 
+/// Returns one expression for each runtime constraint that this one stands for. A `range` or a
+/// `length` gives one for each bound.
 pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
     let variant = |name: &str| Ident::new(name, Span::call_site());
     let pattern = |source| {
@@ -18,14 +22,17 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
             &PATTERN
         })))
     };
+
     let values = match &constraint.kind {
         Kind::Range(bounds) => bounds
             .iter()
             .map(|(name, bound)| {
-                let (name, text, number) = (variant(name), &bound.expr, number(bound));
+                let name = variant(name);
                 if bound.is_text {
+                    let text = &bound.expr;
                     quote!(Bound(__so::Side::#name, #text))
                 } else {
+                    let number = number(bound);
                     quote!(#name(#number))
                 }
             })
@@ -63,6 +70,7 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
         .collect()
 }
 
+/// Returns a numeric bound as an expression of type `Num`.
 fn number(bound: &Bound) -> TokenStream {
     let expr = &bound.expr;
     match (bound.int, bound.float.map(Literal::f64_suffixed)) {

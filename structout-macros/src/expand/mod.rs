@@ -1,7 +1,7 @@
 //! Writes the impl: a shape as `const` data, a walk that names each field, and const assertions.
 //!
-//! A field's type is only ever named as `<Type as LlmOutput>::..`, so that rustc folds the errors for an
-//! unsupported type into one.
+//! A field's type is only ever named as `<Type as LlmOutput>::..`, so that rustc folds the errors
+//! for an unsupported type into one.
 
 mod assertions;
 mod constraints;
@@ -12,64 +12,38 @@ mod walk;
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{GenericParam, Ident, Type, WherePredicate};
+use syn::{GenericParam, Generics, Ident, Type};
 
+use self::assertions::Assertions;
 use crate::model::{Body, Model};
 
+/// Returns all the generated code for a type.
 pub fn implementation(model: &Model<'_>) -> TokenStream {
-    let (runtime, ident) = (&model.runtime, &model.input.ident);
-    let mut generics = model.input.generics.clone();
-    if !generics.params.is_empty() {
-        let lifetimes: Vec<_> = generics
-            .lifetimes()
-            .map(|param| param.lifetime.clone())
-            .collect();
-        let predicates = &mut generics.make_where_clause().predicates;
-        predicates.push(syn::parse_quote!(Self: __so::serde::de::DeserializeOwned + 'static));
-        for param in described_params(model) {
-            predicates.push(syn::parse_quote!(#param: __LlmOutput));
-        }
-        for lifetime in lifetimes {
-            predicates.push(syn::parse_quote!(#lifetime: 'static));
-        }
-    }
-    if matches!(model.body, Body::Broken) {
-        // It may not hold, and the mistake has been reported.
-        let predicates = &mut generics.make_where_clause().predicates;
-        predicates.push(syn::parse_quote!(for<'__any> Self: __so::serde::de::DeserializeOwned));
-    }
-    let is_nested =
-        |bound: &&WherePredicate| mentions(bound.to_token_stream(), &|word| word == "__private");
-    let nested = model
-        .fields()
-        .into_iter()
-        .flat_map(|field| &field.bounds)
-        .filter(is_nested);
-    generics
-        .make_where_clause()
-        .predicates
-        .extend(nested.cloned());
+    let runtime = &model.runtime;
+    let ident = &model.input.ident;
+    let generics = bounded_generics(model);
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
-    let own_bounds = model
-        .input
-        .generics
-        .where_clause
-        .as_ref()
-        .map(|clause| &clause.predicates);
+    let own_where_clause = model.input.generics.where_clause.as_ref();
+    let own_bounds = own_where_clause.map(|clause| &clause.predicates);
+
     let shape = shape::constants(model);
     let walk = walk::body(model);
-    let (free, generic) = assertions::all(model);
-    let partial = model
-        .attrs
-        .partial
-        .as_ref()
-        .filter(|_| model.is_plain_record());
-    let (partial_struct, partial_impls) = partial
-        .map(|asked| partial::items(model, &asked.derives))
-        .unzip();
-    let growth = partial.map_or(quote!(__so::AtOnce<Self>), |_| {
-        partial::name(model).into_token_stream()
-    });
+    let Assertions {
+        standalone,
+        generic,
+    } = Assertions::of(model);
+
+    let mut growth = quote!(__so::AtOnce<Self>);
+    let mut partial_struct = None;
+    let mut partial_impls = None;
+    if let Some(partial) = &model.attrs.partial
+        && model.is_plain_record()
+    {
+        growth = partial::name(model).into_token_stream();
+        partial_struct = Some(partial::declaration(model, &partial.derives));
+        partial_impls = Some(partial::impls(model));
+    }
+
     quote! {
         #partial_struct
 
@@ -97,17 +71,50 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
             {
             }
 
-            #free
+            #standalone
             #partial_impls
         };
     }
 }
 
-/// `<Type as LlmOutput>`, with errors on the type.
+/// Returns the type's generics, with the bounds that its `LlmOutput` impl needs.
+fn bounded_generics(model: &Model<'_>) -> Generics {
+    let own = &model.input.generics;
+    let mut generics = own.clone();
+    let predicates = &mut generics.make_where_clause().predicates;
+
+    if !own.params.is_empty() {
+        predicates.push(syn::parse_quote!(Self: __so::serde::de::DeserializeOwned + 'static));
+        for param in described_params(model) {
+            predicates.push(syn::parse_quote!(#param: __LlmOutput));
+        }
+        for param in own.lifetimes() {
+            let lifetime = &param.lifetime;
+            predicates.push(syn::parse_quote!(#lifetime: 'static));
+        }
+    }
+
+    // A broken type may lack this supertrait. Its mistake has been reported, so the bound is
+    // assumed, to prevent a second error.
+    if matches!(model.body, Body::Broken) {
+        predicates.push(syn::parse_quote!(for<'__any> Self: __so::serde::de::DeserializeOwned));
+    }
+
+    // Of the fields' serde bounds, only those that `nested.rs` added are repeated here.
+    for bound in model.fields().into_iter().flat_map(|field| &field.bounds) {
+        if mentions(bound.to_token_stream(), &|word| word == "__private") {
+            predicates.push(bound.clone());
+        }
+    }
+    generics
+}
+
+/// Returns `<Type as LlmOutput>`, spanned so that errors point at the type.
 fn as_output(ty: &Type) -> TokenStream {
     quote_spanned!(ty.span()=> <#ty as __LlmOutput>)
 }
 
+/// Returns true if any identifier in `tokens`, at any depth, satisfies `wanted`.
 pub fn mentions(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> bool {
     tokens.into_iter().any(|token| match token {
         TokenTree::Ident(ident) => wanted(&ident),
@@ -116,7 +123,7 @@ pub fn mentions(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> bool {
     })
 }
 
-/// The type, for use outside of its owner's impl.
+/// Replaces `Self` in a type with its owner's name, for use outside the owner's impl.
 fn with_self_named(ty: &Type, owner: &Ident) -> Type {
     fn replace(tokens: TokenStream, owner: &Ident) -> TokenStream {
         let one = |token| match token {
@@ -131,7 +138,8 @@ fn with_self_named(ty: &Type, owner: &Ident) -> Type {
     syn::parse2(replace(ty.to_token_stream(), owner)).unwrap_or_else(|_| ty.clone())
 }
 
-/// The type parameters that the model is shown, unlike those of skipped fields and markers.
+/// Returns the type parameters that the model is shown, and not those that only skipped fields or
+/// markers use.
 fn described_params<'a>(model: &Model<'a>) -> Vec<&'a Ident> {
     let mut types: Vec<_> = model
         .fields()
@@ -142,6 +150,7 @@ fn described_params<'a>(model: &Model<'a>) -> Vec<&'a Ident> {
         types.push(wire.to_token_stream());
     }
     types.retain(|ty| !mentions(ty.clone(), &|ident| ident == "PhantomData"));
+
     let params = model.input.generics.type_params().map(|param| &param.ident);
     params
         .filter(|param| {
@@ -152,7 +161,8 @@ fn described_params<'a>(model: &Model<'a>) -> Vec<&'a Ident> {
         .collect()
 }
 
-/// Whether `ty` can only be named inside the impl.
+/// Returns true if `ty` mentions `Self` or a generic parameter, so that it can only be named inside
+/// the impl.
 fn is_generic(model: &Model<'_>, ty: &Type) -> bool {
     let names = |ident: &Ident| {
         model.input.generics.params.iter().any(|param| match param {

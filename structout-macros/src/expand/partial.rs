@@ -1,4 +1,5 @@
-//! The struct that `partial` asks for: the same fields, each of which may not have come yet.
+//! Writes the struct that `partial` asks for: the same fields, each of which may not have been
+//! streamed yet.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -7,15 +8,20 @@ use syn::{GenericArgument, Path, PathArguments, Type};
 use crate::check::same_type;
 use crate::model::{Field, Model};
 
-/// How one field is shown.
-struct Shown<'a> {
+/// One field of the partial struct.
+struct PartialField<'a> {
     field: &'a Field<'a>,
-    /// Without its `Option`, since a null and a field that has not come are both `None`.
+    /// The field's type without its `Option`, since a null and a field that has not arrived are
+    /// both `None`.
     ty: Type,
+    /// True if the original field is an `Option`.
     is_option: bool,
+    /// True if the field is converted from another wire type, so that it appears only once it is
+    /// whole.
     is_converted: bool,
 }
 
+/// Returns `T` if the type is written as `Option<T>`.
 fn option_of(ty: &Type) -> Option<&Type> {
     let last = match ty {
         Type::Group(group) => return option_of(&group.elem),
@@ -36,7 +42,7 @@ fn option_of(ty: &Type) -> Option<&Type> {
     }
 }
 
-impl<'a> Shown<'a> {
+impl<'a> PartialField<'a> {
     fn new(model: &Model<'_>, field: &'a Field<'a>) -> Self {
         let own = &field.original.ty;
         let inner = option_of(own);
@@ -48,11 +54,13 @@ impl<'a> Shown<'a> {
         }
     }
 
+    /// Returns the type that applies partial updates to this field.
     fn growth(&self) -> TokenStream {
         let ty = &self.ty;
         quote!(<#ty as __LlmOutput>::__Growth)
     }
 
+    /// Returns the field's declaration in the partial struct.
     fn declaration(&self, runtime: &Path, is_serialized: bool) -> TokenStream {
         let Field {
             original,
@@ -61,7 +69,8 @@ impl<'a> Shown<'a> {
             flatten,
             ..
         } = self.field;
-        let (ty, visibility) = (&self.ty, &original.vis);
+        let ty = &self.ty;
+        let visibility = &original.vis;
         let partial = if self.is_converted {
             quote!(#ty)
         } else {
@@ -80,8 +89,10 @@ impl<'a> Shown<'a> {
         quote!(#(#docs)* #naming #visibility #member: ::core::option::Option<#partial>)
     }
 
-    fn taken_from_whole(&self) -> TokenStream {
-        let (member, growth) = (&self.field.member, self.growth());
+    /// Returns the field's initializer in the conversion from the finished value.
+    fn initializer(&self) -> TokenStream {
+        let member = &self.field.member;
+        let growth = self.growth();
         let given = if self.is_option {
             quote!(__whole.#member)
         } else {
@@ -93,7 +104,9 @@ impl<'a> Shown<'a> {
         quote!(#member: #given.map(<#growth as __so::Growth>::from_whole))
     }
 
-    fn grown(&self) -> TokenStream {
+    /// Returns an expression that applies an update to this field, and is true if the field took
+    /// it.
+    fn update(&self) -> TokenStream {
         let Field {
             member,
             name,
@@ -119,15 +132,21 @@ impl<'a> Shown<'a> {
     }
 }
 
-/// The struct, which goes beside the user's, and its impls, which go with the other generated ones.
-pub fn items(model: &Model<'_>, derives: &[Path]) -> (TokenStream, TokenStream) {
-    let (runtime, whole, visibility) = (&model.runtime, &model.input.ident, &model.input.vis);
+fn partial_fields<'a>(model: &'a Model<'a>) -> Vec<PartialField<'a>> {
+    let fields = model.fields().into_iter();
+    fields
+        .map(|field| PartialField::new(model, field))
+        .collect()
+}
+
+/// Returns the partial struct, which goes beside the user's type.
+pub fn declaration(model: &Model<'_>, derives: &[Path]) -> TokenStream {
+    let runtime = &model.runtime;
+    let whole = &model.input.ident;
+    let visibility = &model.input.vis;
     let ident = name(model);
-    let fields: Vec<_> = model
-        .fields()
-        .into_iter()
-        .map(|field| Shown::new(model, field))
-        .collect();
+
+    // `Serialize` comes from the runtime's serde, and `Default` is always derived.
     let is_serialize = |path: &&Path| {
         path.segments
             .last()
@@ -141,26 +160,36 @@ pub fn items(model: &Model<'_>, derives: &[Path]) -> (TokenStream, TokenStream) 
     let serde_path = serde.to_string();
     let serialize =
         is_serialized.then(|| quote!(#[derive(#serde::Serialize)] #[serde(crate = #serde_path)]));
+
+    let fields = partial_fields(model);
     let declarations = fields
         .iter()
         .map(|field| field.declaration(runtime, is_serialized));
     let docs = format!(
-        "What a stream has shown of a [`{whole}`]. A field is `None` until it comes, and if it is null."
+        "What a stream has shown of a [`{whole}`]. A field is `None` until it comes, and if it \
+         is null."
     );
-    let declaration = quote! {
+    quote! {
         #[doc = #docs]
         #[allow(dead_code, non_snake_case)]
         #[derive(::core::default::Default, #(#others),*)]
         #serialize
         #visibility struct #ident { #(#declarations),* }
-    };
-    let taken = fields.iter().map(Shown::taken_from_whole);
-    let grown = fields.iter().map(Shown::grown);
-    let impls = quote! {
+    }
+}
+
+/// Returns the partial struct's impls, which go with the other generated impls.
+pub fn impls(model: &Model<'_>) -> TokenStream {
+    let whole = &model.input.ident;
+    let ident = name(model);
+    let fields = partial_fields(model);
+    let initializers = fields.iter().map(PartialField::initializer);
+    let updates = fields.iter().map(PartialField::update);
+    quote! {
         #[automatically_derived]
         impl ::core::convert::From<#whole> for #ident {
             fn from(__whole: #whole) -> Self {
-                Self { #(#taken),* }
+                Self { #(#initializers),* }
             }
         }
 
@@ -178,13 +207,13 @@ pub fn items(model: &Model<'_>, derives: &[Path]) -> (TokenStream, TokenStream) 
             }
 
             fn grow(__partial: &mut Self, __update: __so::Update<'_>) -> bool {
-                false #(|| #grown)*
+                false #(|| #updates)*
             }
         }
-    };
-    (declaration, impls)
+    }
 }
 
+/// Returns the partial struct's name, such as `PartialTicket`.
 pub fn name(model: &Model<'_>) -> syn::Ident {
     format_ident!(
         "Partial{}",

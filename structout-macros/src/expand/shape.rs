@@ -1,3 +1,5 @@
+//! Writes a type's `Shape` as `const` data.
+
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::Member;
@@ -7,7 +9,7 @@ use super::{as_output, constraints, described_params};
 use crate::attr::FieldAttrs;
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 
-/// The impl's `SHAPE`, and `__ITEM` where the type stands for another.
+/// Returns the impl's `SHAPE`, and also `__ITEM` if the type wraps or is converted from another.
 pub fn constants(model: &Model<'_>) -> TokenStream {
     let (body, inner) = match &model.body {
         Body::Struct(fields) => {
@@ -29,12 +31,17 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
         Body::Converted { wire, .. } => {
             let inner = as_output(wire);
             let body = quote! {
-                Converted { wire: #inner::SHAPE, rules: #inner::__rules, convert: __so::convert::<Self> }
+                Converted {
+                    wire: #inner::SHAPE,
+                    rules: #inner::__rules,
+                    convert: __so::convert::<Self>
+                }
             };
             (body, Some(inner))
         }
         Body::Broken => (quote!(Struct(__so::Payload::Unit)), None),
     };
+
     let item = inner
         .map(|inner| quote!(const __ITEM: __so::Option<&'static __so::Shape> = #inner::__ITEM;));
     let name = &model.name;
@@ -53,16 +60,20 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
     }
 }
 
-/// `&Type::NONE`, with the fields in `set` changed.
-fn overriding(ty: TokenStream, set: impl IntoIterator<Item = Option<TokenStream>>) -> TokenStream {
-    let set: Vec<_> = set.into_iter().flatten().collect();
-    if set.is_empty() {
+/// Returns `&Type::NONE`, with the fields in `set` changed.
+fn overriding(
+    ty: TokenStream,
+    overrides: impl IntoIterator<Item = Option<TokenStream>>,
+) -> TokenStream {
+    let overrides: Vec<_> = overrides.into_iter().flatten().collect();
+    if overrides.is_empty() {
         quote!(&__so::#ty::NONE)
     } else {
-        quote!(&__so::#ty { #(#set,)* ..__so::#ty::NONE })
+        quote!(&__so::#ty { #(#overrides,)* ..__so::#ty::NONE })
     }
 }
 
+/// Returns the expression for a type's `Options`.
 fn options(model: &Model<'_>) -> TokenStream {
     let type_params = described_params(model);
     let const_params: Vec<_> = model
@@ -77,7 +88,8 @@ fn options(model: &Model<'_>) -> TokenStream {
             .fields()
             .iter()
             .any(|field| !field.attrs.rules.is_empty());
-    let set = [
+
+    let overrides = [
         (!type_params.is_empty())
             .then(|| quote!(type_params: &[#(<#type_params as __LlmOutput>::__shape),*])),
         (!const_params.is_empty()).then(|| quote!(const_params: &[#(#const_params as i128),*])),
@@ -96,9 +108,10 @@ fn options(model: &Model<'_>) -> TokenStream {
             .then(|| quote!(deny_unknown_fields: true)),
         has_rules.then(|| quote!(has_rules: true)),
     ];
-    overriding(quote!(Options), set)
+    overriding(quote!(Options), overrides)
 }
 
+/// Returns the expression for a `Variant`.
 fn variant(model: &Model<'_>, variant: &Variant<'_>) -> TokenStream {
     let Variant {
         name,
@@ -124,6 +137,7 @@ fn variant(model: &Model<'_>, variant: &Variant<'_>) -> TokenStream {
     })
 }
 
+/// Returns the expression for a `Payload`.
 fn payload(model: &Model<'_>, payload: &Payload<'_>) -> TokenStream {
     let fields = payload.fields.iter().map(|each| field(model, each));
     match payload.style {
@@ -134,6 +148,7 @@ fn payload(model: &Model<'_>, payload: &Payload<'_>) -> TokenStream {
     }
 }
 
+/// Returns the expression for a `Field`.
 fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
     let Field { name, aliases, .. } = field;
     let FieldAttrs { docs, mirrored, .. } = &field.attrs;
@@ -148,7 +163,8 @@ fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
         Some(function) => quote!(|value| #function(value).map(|_: #ty| ())),
         None => quote!(__so::convert::<#ty>),
     };
-    let set = [
+
+    let overrides = [
         (model.uses_validator && rust_name != *name)
             .then(|| quote!(rust_name: __so::Some(#rust_name))),
         (!mirrored.is_empty()).then(|| quote!(mirrored: &[#(#mirrored),*])),
@@ -161,9 +177,16 @@ fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
             .as_ref()
             .map(|_| quote!(via: __so::Some((#output::__rules, #convert)))),
     ];
+
     let values = constraints::slice(&field.attrs.constraints);
-    let options = overriding(quote!(FieldOptions), set);
+    let options = overriding(quote!(FieldOptions), overrides);
     quote! {
-        __so::Field { name: #name, shape: #output::__shape, docs: #docs, constraints: #values, options: #options }
+        __so::Field {
+            name: #name,
+            shape: #output::__shape,
+            docs: #docs,
+            constraints: #values,
+            options: #options
+        }
     }
 }

@@ -1,3 +1,6 @@
+//! Writes `__walk`, which visits each field of a value so that the runtime can check its
+//! constraints and run its rules.
+
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::Data;
@@ -6,67 +9,81 @@ use syn::spanned::Spanned;
 use super::as_output;
 use crate::attr::Rule;
 use crate::check::same_type;
-use crate::model::{Body, Field, Model};
+use crate::model::{Body, Field, Model, Variant};
 
-/// The body of `__walk`.
+/// Returns the body of `__walk`: the visits of the fields, then `validator`, then the type's rules.
 pub fn body(model: &Model<'_>) -> TokenStream {
-    let own = |fields: Vec<&Field<'_>>| {
-        let visits = fields.iter().enumerate().map(|(index, field)| {
-            let member = &field.member;
-            visit(field, index, &quote!(&self.#member))
-        });
-        quote!(let __fields = __at.enter(Self::SHAPE, 0); #(#visits)*)
-    };
     let parts = match &model.body {
-        Body::Struct(_) | Body::Newtype(_) => own(model.fields()),
+        Body::Struct(_) | Body::Newtype(_) => visit_struct(&model.fields()),
         Body::Enum {
             variants,
             has_skipped,
         } => {
-            let arms = variants.iter().enumerate().map(|(position, variant)| {
-                let ident = &variant.ident;
-                let fields = &variant.payload.fields;
-                let members = fields.iter().map(|field| &field.member);
-                let names: Vec<_> = (0..fields.len())
-                    .map(|index| format_ident!("__field{index}"))
-                    .collect();
-                let visits = fields
-                    .iter()
-                    .zip(&names)
-                    .enumerate()
-                    .map(|(index, (field, name))| visit(field, index, &quote!(#name)));
-                quote!(Self::#ident { #(#members: #names,)* .. } => {
-                    let __fields = __at.enter(Self::SHAPE, #position);
-                    #(#visits)*
-                })
-            });
+            let arms = variants
+                .iter()
+                .enumerate()
+                .map(|(position, variant)| variant_arm(variant, position));
             let rest = (*has_skipped || variants.is_empty()).then(|| quote!(_ => __at.skipped(),));
             quote!(match self { #(#arms)* #rest })
         }
+        // The constraints are on the wire type, so the value is converted back to be checked.
         Body::Converted {
             wire,
             reversible: true,
         } => {
             let output = as_output(wire);
-            let held = held(model);
+            let held = identify_fields(model);
             quote!(if __at.identifies() {
                 #held
             } else if __at.inspects() {
-                #output::__walk(&::core::convert::Into::into(::core::clone::Clone::clone(self)), __at);
+                #output::__walk(
+                    &::core::convert::Into::into(::core::clone::Clone::clone(self)),
+                    __at
+                );
             })
         }
-        Body::Converted { .. } => held(model),
+        Body::Converted { .. } => identify_fields(model),
         Body::Broken => quote!(__at.opaque();),
     };
+
     let validate = model
         .uses_validator
         .then(|| quote!(__at.validate(Self::SHAPE, || ::validator::Validate::validate(self));));
-    let rules = rules(&model.attrs.rules, &quote!(__at), &quote!(self));
+    let rules = call_rules(&model.attrs.rules, &quote!(__at), &quote!(self));
     quote!(#parts #validate #rules)
 }
 
-/// Visits the fields of a converted struct, which are not on the wire.
-fn held(model: &Model<'_>) -> TokenStream {
+/// Returns the code that visits a struct's fields.
+fn visit_struct(fields: &[&Field<'_>]) -> TokenStream {
+    let visits = fields.iter().enumerate().map(|(index, field)| {
+        let member = &field.member;
+        visit_field(field, index, &quote!(&self.#member))
+    });
+    quote!(let __fields = __at.enter(Self::SHAPE, 0); #(#visits)*)
+}
+
+/// Returns the match arm that visits the fields of the variant at this position in the shape.
+fn variant_arm(variant: &Variant<'_>, position: usize) -> TokenStream {
+    let ident = &variant.ident;
+    let fields = &variant.payload.fields;
+    let members = fields.iter().map(|field| &field.member);
+    let names: Vec<_> = (0..fields.len())
+        .map(|index| format_ident!("__field{index}"))
+        .collect();
+    let visits = fields
+        .iter()
+        .zip(&names)
+        .enumerate()
+        .map(|(index, (field, name))| visit_field(field, index, &quote!(#name)));
+    quote!(Self::#ident { #(#members: #names,)* .. } => {
+        let __fields = __at.enter(Self::SHAPE, #position);
+        #(#visits)*
+    })
+}
+
+/// Returns the code that adds a converted struct's own fields, which are not on the wire, to the
+/// value's canonical form.
+fn identify_fields(model: &Model<'_>) -> TokenStream {
     // A packed struct's fields cannot be borrowed.
     let has_repr = model
         .input
@@ -83,6 +100,8 @@ fn held(model: &Model<'_>) -> TokenStream {
     }
 }
 
+/// Returns the code that adds a value to the canonical form if its type is an `LlmOutput`, and
+/// otherwise marks the whole as having none.
 fn identify(value: &TokenStream) -> TokenStream {
     quote!({
         use __so::{Foreign as _, Known as _};
@@ -90,9 +109,11 @@ fn identify(value: &TokenStream) -> TokenStream {
     })
 }
 
-fn visit(field: &Field<'_>, index: usize, value: &TokenStream) -> TokenStream {
+/// Returns the code that walks one field, whose value is the expression `value`, and runs its
+/// rules.
+fn visit_field(field: &Field<'_>, index: usize, value: &TokenStream) -> TokenStream {
     let at = quote!(__fields.at(#index));
-    let rules = rules(&field.attrs.rules, &at, value);
+    let rules = call_rules(&field.attrs.rules, &at, value);
     let output = as_output(field.wire_type());
     match &field.attrs.wire {
         None => quote!(#output::__walk(#value, &#at); #rules),
@@ -107,7 +128,8 @@ fn visit(field: &Field<'_>, index: usize, value: &TokenStream) -> TokenStream {
     }
 }
 
-fn rules(rules: &[Rule], at: &TokenStream, value: &TokenStream) -> TokenStream {
+/// Returns the calls of `rules` on `value`, with their violations reported at the position `at`.
+fn call_rules(rules: &[Rule], at: &TokenStream, value: &TokenStream) -> TokenStream {
     let call = |Rule { path, .. }: &Rule| {
         // A wrong signature is reported on the rule's name, wherever rustc finds the fault.
         let subject = quote_spanned!(path.span()=> __subject);

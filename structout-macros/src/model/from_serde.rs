@@ -1,4 +1,5 @@
-//! The one adapter over `serde_derive_internals`, so that renames, tags and defaults mean what they mean to serde.
+//! Builds a [`Model`] with `serde_derive_internals`, so that renames, tags and defaults mean what
+//! they mean to serde. No other file uses that crate.
 
 use proc_macro2::Span;
 use serde_derive_internals::attr::TagType;
@@ -11,6 +12,7 @@ use crate::attr::{self, FieldAttrs, TypeAttrs};
 use crate::sink::Sink;
 
 impl<'a> Model<'a> {
+    /// Reads a type's definition. If serde would reject it, the model's body is `Broken`.
     pub fn read(input: &'a DeriveInput, sink: &mut Sink) -> Self {
         let attrs = TypeAttrs::read(&input.attrs, sink);
         let context = Ctxt::new();
@@ -22,6 +24,7 @@ impl<'a> Model<'a> {
         );
         // serde's own derive reports these mistakes.
         let container = context.check().ok().and(container);
+
         let mut model = Self {
             input,
             runtime: attrs.runtime.clone().unwrap_or_else(attr::default_runtime),
@@ -32,13 +35,8 @@ impl<'a> Model<'a> {
             body: Body::Broken,
         };
         if let Some(container) = container {
-            model.name = container
-                .attrs
-                .name()
-                .deserialize_name()
-                .value
-                .trim_start_matches("r#")
-                .to_owned();
+            let name = &container.attrs.name().deserialize_name().value;
+            model.name = name.trim_start_matches("r#").to_owned();
             model.deny_unknown_fields = container.attrs.deny_unknown_fields();
             model.uses_validator = attr::uses_validator(
                 &input.attrs,
@@ -47,17 +45,18 @@ impl<'a> Model<'a> {
                     .all_fields()
                     .map(|field| &field.original.attrs[..]),
             );
-            model.body = body(&container, sink);
+            model.body = read_body(&container, sink);
         }
         model
     }
 }
 
-fn body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
+/// Reads a type's fields or variants, or the type that it is converted from.
+fn read_body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
     let attrs = &container.attrs;
     if let Some(wire) = attrs.type_from().or(attrs.type_try_from()) {
         for field in container.data.all_fields() {
-            refuse_options(
+            reject_llm_attrs(
                 &field.original.attrs,
                 "the model writes the `from` type, not these fields; move this to that type",
                 sink,
@@ -70,9 +69,10 @@ fn body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
                 .is_some_and(|into| crate::check::same_type(into, wire)),
         };
     }
+
     match &container.data {
         ast::Data::Struct(style, fields) => {
-            let mut payload = payload(*style, fields, !attrs.default().is_none(), sink);
+            let mut payload = read_payload(*style, fields, !attrs.default().is_none(), sink);
             if attrs.transparent() {
                 payload.fields.retain(|kept| {
                     fields
@@ -80,10 +80,8 @@ fn body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
                         .any(|field| field.member == kept.member && field.attrs.transparent())
                 });
             }
-            match payload
-                .fields
-                .pop_if(|_| attrs.transparent() || payload.style == Style::Newtype)
-            {
+            let is_newtype = attrs.transparent() || payload.style == Style::Newtype;
+            match payload.fields.pop_if(|_| is_newtype) {
                 Some(field) => Body::Newtype(Box::new(field)),
                 None => Body::Struct(payload),
             }
@@ -93,7 +91,7 @@ fn body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
                 .iter()
                 .filter(|variant| !variant.attrs.skip_deserializing());
             let variants: Vec<_> = read
-                .map(|original| variant(original, attrs.tag(), sink))
+                .map(|original| read_variant(original, attrs.tag(), sink))
                 .collect();
             Body::Enum {
                 has_skipped: variants.len() < all.len(),
@@ -103,18 +101,20 @@ fn body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
     }
 }
 
-fn refuse_options(attrs: &[Attribute], message: &str, sink: &mut Sink) {
+/// Reports each `#[llm(..)]` among `attrs`, for a field on which it would have no effect.
+fn reject_llm_attrs(attrs: &[Attribute], message: &str, sink: &mut Sink) {
     for attr in attrs.iter().filter(|attr| attr.path().is_ident("llm")) {
         sink.error(attr, message);
     }
 }
 
-fn variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Variant<'a> {
+fn read_variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Variant<'a> {
     if let Some(function) = variant.attrs.deserialize_with() {
         let message = "a variant's own deserializer has no known wire form; \
                        put it on the field, with `#[llm(wire = Type)]`";
         sink.error(function, message);
     }
+
     let name = variant.attrs.name().deserialize_name().value.clone();
     Variant {
         ident: variant.ident.clone(),
@@ -135,16 +135,18 @@ fn variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Va
                 content: content.clone(),
             },
         },
-        payload: payload(variant.style, &variant.fields, false, sink),
+        payload: read_payload(variant.style, &variant.fields, false, sink),
     }
 }
 
-/// serde counts the name itself among the aliases.
+/// Returns the aliases without the name itself, which serde counts among them.
 fn other_names<'a>(aliases: impl Iterator<Item = &'a String>, name: &str) -> Vec<String> {
     aliases.filter(|alias| *alias != name).cloned().collect()
 }
 
-fn payload<'a>(
+/// Reads the fields that serde does not skip. `all_default` is true if their struct has
+/// `#[serde(default)]`.
+fn read_payload<'a>(
     style: ast::Style,
     all: &[ast::Field<'a>],
     all_default: bool,
@@ -153,13 +155,14 @@ fn payload<'a>(
     let mut fields = Vec::new();
     for field in all {
         if field.attrs.skip_deserializing() {
-            refuse_options(
+            reject_llm_attrs(
                 &field.original.attrs,
                 "serde skips this field, so the model never writes it; remove this attribute",
                 sink,
             );
             continue;
         }
+
         let name = field.attrs.name().deserialize_name().value.clone();
         fields.push(Field {
             original: field.original,
@@ -176,6 +179,7 @@ fn payload<'a>(
             attrs: FieldAttrs::read(&field.original.attrs, sink),
         });
     }
+
     let style = match style {
         ast::Style::Struct => Style::Fields,
         ast::Style::Tuple => Style::Tuple,

@@ -6,32 +6,43 @@ use syn::{DeriveInput, ExprPath, Ident, Member, Path, Type, WherePredicate};
 
 use crate::attr::{FieldAttrs, TypeAttrs};
 
+/// A type that derives `LlmOutput`, with its serde and `llm` attributes resolved.
 pub struct Model<'a> {
     pub input: &'a DeriveInput,
     pub attrs: TypeAttrs,
+    /// The path of the runtime crate, which `#[llm(crate = ..)]` can change.
     pub runtime: Path,
+    /// The type's serde name.
     pub name: String,
     pub deny_unknown_fields: bool,
+    /// True if the type has a `validator::Validate` impl to call.
     pub uses_validator: bool,
     pub body: Body<'a>,
 }
 
+/// The definition of the type.
 pub enum Body<'a> {
     Struct(Payload<'a>),
     /// A newtype or a `transparent` struct.
     Newtype(Box<Field<'a>>),
     Enum {
         variants: Vec<Variant<'a>>,
+        /// True if serde skips some variants, which `variants` then lacks.
         has_skipped: bool,
     },
+    /// A type with serde's `from` or `try_from`.
     Converted {
+        /// The type that the model writes.
         wire: Box<Type>,
+        /// True if serde's `into` converts back to the same wire type.
         reversible: bool,
     },
-    /// A mistake leaves nothing to describe. It still gets an impl, so that its users show no further errors.
+    /// A type with a mistake that leaves nothing to describe. It still gets an impl, so that code
+    /// which uses it shows no further errors.
     Broken,
 }
 
+/// The syntax of a struct's or a variant's fields.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     Unit,
@@ -40,22 +51,27 @@ pub enum Style {
     Fields,
 }
 
+/// The fields of a struct or a variant.
 pub struct Payload<'a> {
     pub style: Style,
-    /// Without the skipped ones.
+    /// The fields that serde does not skip.
     pub fields: Vec<Field<'a>>,
 }
 
+/// An enum's variant that serde does not skip.
 pub struct Variant<'a> {
     pub ident: Ident,
+    /// The variant's wire name.
     pub name: String,
     pub aliases: Vec<String>,
     pub docs: String,
     pub tagging: Tagging,
+    /// True if the variant has `#[serde(other)]`.
     pub takes_any: bool,
     pub payload: Payload<'a>,
 }
 
+/// serde's representations of an enum.
 #[derive(Clone, PartialEq)]
 pub enum Tagging {
     External,
@@ -64,33 +80,38 @@ pub enum Tagging {
     Untagged,
 }
 
+/// A field that serde does not skip.
 pub struct Field<'a> {
     pub original: &'a syn::Field,
+    /// The field's Rust name or index.
     pub member: Member,
+    /// The field's wire name.
     pub name: String,
     pub aliases: Vec<String>,
+    /// True if serde has a default for the field, from the field or from its struct.
     pub default: bool,
     pub flatten: bool,
     pub deserialize_with: Option<ExprPath>,
-    /// From serde's `bound`, where `nested` puts its own.
+    /// The predicates of `#[serde(bound = ..)]`, including those that `nested.rs` adds.
     pub bounds: Vec<WherePredicate>,
     pub attrs: FieldAttrs,
 }
 
 impl Field<'_> {
-    /// The type that the model is shown.
+    /// Returns the type that the model is shown.
     pub fn wire_type(&self) -> &Type {
         self.attrs.wire.as_ref().unwrap_or(&self.original.ty)
     }
 }
 
 impl<'a> Model<'a> {
-    /// Whether it can have a partial form.
+    /// Returns true for a struct with named fields and no generics, which can have a partial form.
     pub fn is_plain_record(&self) -> bool {
         matches!(&self.body, Body::Struct(payload) if payload.style == Style::Fields)
             && self.input.generics.params.is_empty()
     }
 
+    /// Returns the fields that the model writes, of all variants.
     pub fn fields(&self) -> Vec<&Field<'a>> {
         match &self.body {
             Body::Struct(payload) => payload.fields.iter().collect(),

@@ -1,15 +1,17 @@
-//! The derives that stand above `#[llm_output]`. The compiler has expanded and removed them by then, so they can only
-//! be read from the source. Where that leaves doubt none is found, and the compiler reports the conflicting impls.
+//! Finds the derives that stand above `#[llm_output]`. The compiler has expanded and removed them
+//! by the time the attribute runs, so they can only be read from the source file. In case of doubt
+//! none is found, and the compiler reports the conflicting impls.
 
 use proc_macro::Span;
 
-/// Which of `Serialize` and `Deserialize` are derived there, and are surely serde's.
+/// Returns those of `Serialize` and `Deserialize` that are derived above the attribute, and are
+/// certainly serde's.
 pub fn serde_derives(attribute: Span) -> Vec<&'static str> {
     let source = attribute
         .local_file()
         .and_then(|path| std::fs::read_to_string(path).ok())
         .unwrap_or_default();
-    let paths = derives(&source, attribute);
+    let paths = derive_paths(&source, attribute);
     let is_derived = |name: &&str| {
         paths.iter().any(|path| match path.strip_suffix(name) {
             Some("") => is_imported_from_serde(&source, name),
@@ -30,7 +32,8 @@ fn is_in_serde(path: &str) -> bool {
     )
 }
 
-/// Other crates have derives of the same names.
+/// Returns true if the file imports `name`, and only ever from serde. Other crates have derives of
+/// the same names.
 fn is_imported_from_serde(source: &str, name: &str) -> bool {
     let after_use = source
         .match_indices("use ")
@@ -38,6 +41,7 @@ fn is_imported_from_serde(source: &str, name: &str) -> bool {
     let is_path = |c: char| c.is_alphanumeric() || c.is_whitespace() || "_:{},*".contains(c);
     let imports =
         after_use.filter_map(|rest| rest.split_once(|c| !is_path(c)).map(|(import, _)| import));
+
     let has_name = |import: &&str| {
         import
             .split(|c: char| !c.is_alphanumeric())
@@ -50,25 +54,30 @@ fn is_imported_from_serde(source: &str, name: &str) -> bool {
     !imports.is_empty() && imports.into_iter().all(is_in_serde)
 }
 
-/// Each derive's path, without spaces.
-fn derives(source: &str, attribute: Span) -> Vec<String> {
+/// Returns the source lines before the attribute, of which the last is the start of its own line.
+/// Returns `None` if the attribute is not at its stated position in `source`.
+fn lines_before(source: &str, attribute: Span) -> Option<Vec<&str>> {
     let mut lines: Vec<_> = source.lines().take(attribute.line()).collect();
-    let own = lines.pop().unwrap_or_default();
-    let column = own
+    let own_line = lines.pop().unwrap_or_default();
+    let column = own_line
         .char_indices()
         .nth(attribute.column().saturating_sub(1))
         .map_or(0, |(at, _)| at);
-    // A doc test's lines, for one, are not its file's.
-    let written = attribute.source_text().unwrap_or_default();
-    if !written
-        .lines()
-        .next()
-        .is_some_and(|start| own[column..].starts_with(start))
-    {
-        return Vec::new();
-    }
-    lines.push(&own[..column]);
 
+    // The position can be wrong, as in a doctest, whose line numbers are not its file's.
+    let written = attribute.source_text()?;
+    if !own_line[column..].starts_with(written.lines().next()?) {
+        return None;
+    }
+    lines.push(&own_line[..column]);
+    Some(lines)
+}
+
+/// Returns the path of each derive above the attribute, without spaces.
+fn derive_paths(source: &str, attribute: Span) -> Vec<String> {
+    let mut lines = lines_before(source, attribute).unwrap_or_default();
+
+    // The lines are read backwards, and `unread` holds the code of an attribute that spans several.
     let mut derives = Vec::new();
     let mut unread = String::new();
     while let Some(line) = lines.pop().filter(|line| !line.contains("*/")) {
@@ -96,10 +105,11 @@ fn derives(source: &str, attribute: Span) -> Vec<String> {
     derives
 }
 
+/// Returns a line without its `//` comment. Slashes inside a string literal start no comment.
 fn without_comment(line: &str) -> &str {
-    let is_outside_text = |at: &usize| line[..*at].matches('"').count().is_multiple_of(2);
+    let is_outside_string = |at: &usize| line[..*at].matches('"').count().is_multiple_of(2);
     line.match_indices("//")
         .map(|(at, _)| at)
-        .find(is_outside_text)
+        .find(is_outside_string)
         .map_or(line, |at| &line[..at])
 }
