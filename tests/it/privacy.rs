@@ -7,3 +7,4 @@ mod caching;
 mod file_modes;
 mod masking;
 mod tool_texts;
+mod wrappers;

@@ -173,3 +173,25 @@ fn a_schemars_type_can_be_a_field_of_an_output_type() {
         "next.cents: must be at most 2147483647, but is 3000000000"
     );
 }
+
+#[test]
+fn the_items_of_a_list_can_be_sensitive() {
+    #[derive(Debug, Serialize, Deserialize, JsonSchema)]
+    struct Card {
+        pin: u8,
+    }
+    #[llm_output]
+    #[derive(Debug)]
+    struct Wallet {
+        #[llm(each(sensitive))]
+        cards: Vec<Schemars<Card>>,
+    }
+
+    let violations = Wallet::parse(r#"{"cards": [{"pin": "hunter2secret"}]}"#).unwrap_err();
+
+    assert!(violations[0].path().ends_with("pin"), "{violations}");
+    assert!(
+        !violations.to_string().contains("hunter2secret"),
+        "{violations}"
+    );
+}

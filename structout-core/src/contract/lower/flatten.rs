@@ -1,6 +1,6 @@
 //! Merges flattened fields into the objects that hold them.
 
-use super::{Lowering, add_constraints};
+use super::{Lowering, Pending, add_constraints};
 use crate::contract::{Prop, Role, join_docs};
 use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Shape};
 
@@ -15,6 +15,15 @@ pub(super) struct Merged {
     pub(super) docs: String,
     pub(super) deny_unknown: bool,
     pub(super) is_untagged: bool,
+}
+
+/// A field whose members join those of the type that it is in.
+#[derive(Clone, Copy)]
+struct Flattened {
+    owner: &'static Named,
+    field: &'static Field,
+    /// The wire name of the property that carries the entries, if the field is a map.
+    name: &'static str,
 }
 
 impl Merged {
@@ -54,7 +63,7 @@ impl Lowering {
                 continue;
             }
 
-            let mut parts = self.flatten(owner, field, field.name, (field.shape)());
+            let mut parts = self.flatten_field(owner, field, field.name);
             for prop in parts.iter_mut().flat_map(|part| &mut part.props) {
                 prop.is_flattened = true;
             }
@@ -89,25 +98,35 @@ impl Lowering {
         }
     }
 
-    /// Returns the objects that `shape` can be when its fields join those of `owner`. If the shape
+    /// Returns the objects that a field's type can be when its members join those of `owner`. If it
     /// is a map, `name` is the wire name of the property that carries its entries.
-    pub(super) fn flatten(
+    pub(super) fn flatten_field(
         &mut self,
         owner: &'static Named,
         field: &'static Field,
         name: &'static str,
-        shape: &'static Shape,
     ) -> Vec<Merged> {
+        let mut applied = Vec::new();
+        add_constraints(&mut applied, field.constraints, true);
+        self.flatten(Flattened { owner, field, name }, (field.shape)(), applied)
+    }
+
+    /// Flattens `shape`, with the constraints of the field and of any newtypes around the shape.
+    fn flatten(
+        &mut self,
+        flattened: Flattened,
+        shape: &'static Shape,
+        applied: Vec<Pending>,
+    ) -> Vec<Merged> {
+        let Flattened { owner, field, name } = flattened;
         match &shape.0 {
             Kind::Unit => vec![Merged::default()],
             Kind::Option(inner) => {
-                let mut merged = self.flatten(owner, field, name, inner);
+                let mut merged = self.flatten(flattened, inner, applied);
                 merged.push(Merged::default());
                 merged
             }
             Kind::Map { .. } => {
-                let mut applied = Vec::new();
-                add_constraints(&mut applied, field.constraints, true);
                 let node = self.lower_shape(shape, applied).documented(field.docs);
                 vec![Merged::of(vec![Prop {
                     role: Role::Spliced,
@@ -115,7 +134,7 @@ impl Lowering {
                 }])]
             }
             Kind::Named(named) if !self.flattening.contains(&(named.id)()) => {
-                self.flatten_named(owner, field, name, shape, named)
+                self.flatten_named(flattened, shape, named, applied)
             }
             _ => self.cannot_flatten(owner, name),
         }
@@ -124,21 +143,26 @@ impl Lowering {
     /// Does the work of [`Self::flatten`] for a struct or an enum.
     fn flatten_named(
         &mut self,
-        owner: &'static Named,
-        field: &'static Field,
-        name: &'static str,
+        flattened: Flattened,
         shape: &'static Shape,
         named: &'static Named,
+        mut applied: Vec<Pending>,
     ) -> Vec<Merged> {
+        let Flattened { owner, field, name } = flattened;
+        let sensitive = applied
+            .iter()
+            .any(|pending| matches!(pending.constraint, Constraint::Sensitive));
         self.contract.has_rules |= named.options.has_rules;
 
         self.flattening.push((named.id)());
         let mut merged = match &named.body {
             Body::Struct(Payload::Tuple(_)) => self.cannot_flatten(owner, name),
             Body::Struct(payload) => self.merge_fields(named, payload.fields()),
-            Body::Newtype { inner, .. } | Body::Converted { wire: inner, .. } => {
-                self.flatten(owner, field, name, inner)
+            Body::Newtype { inner, field: own } => {
+                add_constraints(&mut applied, own.constraints, true);
+                self.flatten(flattened, inner, applied)
             }
+            Body::Converted { wire, .. } => self.flatten(flattened, wire, applied),
             Body::Enum(variants) => {
                 // The enum is lowered by itself too, because that finds its overlapping untagged
                 // variants.
@@ -151,10 +175,6 @@ impl Lowering {
         };
         self.flattening.pop();
 
-        let sensitive = field
-            .constraints
-            .iter()
-            .any(|constraint| matches!(constraint, Constraint::Sensitive));
         self.contract.has_sensitive |= sensitive;
         for object in &mut merged {
             object.docs = join_docs(field.docs, &join_docs(named.docs, &object.docs));

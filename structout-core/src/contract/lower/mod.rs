@@ -139,7 +139,13 @@ impl Lowering {
                 schema,
                 convert,
             } => match self.lower_imported(name, schema, convert) {
-                Some(node) => return node,
+                Some(mut node) => {
+                    node.sensitive |= applied
+                        .iter()
+                        .any(|pending| matches!(pending.constraint, Constraint::Sensitive));
+                    self.contract.has_sensitive |= node.sensitive;
+                    return node;
+                }
                 None => Form::Null,
             },
             Kind::Text(form) => {
@@ -452,7 +458,7 @@ impl Lowering {
             (Tagging::Adjacent { content, .. }, payload) => {
                 single(vec![Prop::new(content, self.lower_payload(owner, payload))])
             }
-            (_, Payload::Newtype(field)) => self.flatten(owner, field, "entries", (field.shape)()),
+            (_, Payload::Newtype(field)) => self.flatten_field(owner, field, "entries"),
             (_, Payload::Tuple(_)) => self.cannot_flatten(owner, variant.name),
             (_, payload) => self.merge_fields(owner, payload.fields()),
         };
