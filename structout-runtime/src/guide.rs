@@ -1,7 +1,7 @@
 //! The manual. Start with [`attributes`] and [`calls`].
 
-/// The pages are the repository's `docs` folder, where a link leads to a file. The first definition of a link wins, so
-/// these lead it to a module here.
+/// Defines a module for each page of the repository's `docs` folder. A page's links lead to files,
+/// but the first definition of a link wins, so those below lead to the modules instead.
 macro_rules! pages {
     ($($name:ident: $summary:literal,)*) => {$(
         #[doc = $summary]

@@ -1,8 +1,8 @@
 //! Typed, validated answers from language models.
 //!
-//! Put [`#[llm_output]`](llm_output) on a type to get a strict JSON Schema, a tool definition and a validator.
-//! A `Client` calls a model, checks the reply, re-asks with the exact errors, and returns the value or an error
-//! that says what happened.
+//! Put [`#[llm_output]`](llm_output) on a type to get a strict JSON Schema, a tool definition and a
+//! validator. A `Client` calls a model, checks the reply, re-asks with the exact errors, and
+//! returns the value or an error that says what happened.
 //!
 //! ```
 //! use structout_runtime::{LlmOutput, llm_output};
@@ -15,11 +15,13 @@
 //! }
 //!
 //! assert_eq!(Review::parse("```json\n{\"stars\": 4}\n```")?.stars, 4);
-//! assert_eq!(Review::parse(r#"{"stars": 9}"#).unwrap_err().to_string(), "stars: must be at most 5, but is 9");
+//! let violations = Review::parse(r#"{"stars": 9}"#).unwrap_err();
+//! assert_eq!(violations.to_string(), "stars: must be at most 5, but is 9");
 //! # Ok::<(), structout_runtime::Violations>(())
 //! ```
 //!
-//! The [`guide`] is the manual. An item that needs a feature says so, and `openai` is the only default one.
+//! The [`guide`] is the manual. An item that needs a feature says so, and `openai` is the only
+//! default one.
 #![deny(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 

@@ -1,7 +1,8 @@
-//! Where accepted answers are kept, as texts by key. What they hold, and when they serve, is in `run/recall.rs`.
+//! The response cache, which keeps texts by key. What they hold, and when they are used, is in
+//! `strategy/cache.rs`.
 
-mod flights;
 mod memory;
+mod single_flight;
 #[cfg(any(feature = "sqlite", feature = "postgres"))]
 mod table;
 
@@ -9,9 +10,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use flights::Flight;
-use flights::Flights;
 use memory::Memory;
+pub(crate) use single_flight::Flight;
+use single_flight::SingleFlight;
 
 use crate::model::Failure;
 
@@ -33,61 +34,67 @@ use crate::model::Failure;
 #[derive(Clone)]
 #[must_use]
 pub struct Cache {
-    shelf: Shelf,
-    bounds: Bounds,
-    flights: Arc<Flights>,
+    backend: Backend,
+    retention: Retention,
+    flights: Arc<SingleFlight>,
 }
 
 #[derive(Clone)]
-enum Shelf {
+enum Backend {
     Memory(Arc<Memory>),
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
     Table(table::Table),
 }
 
+/// How long entries are kept, and how many bytes of them.
 #[derive(Clone, Copy)]
-struct Bounds {
+struct Retention {
     expiry: Duration,
-    /// Of keys and entries together.
+    /// The maximum size of all keys and entries together.
     bytes: usize,
 }
 
 impl Cache {
-    fn on(shelf: Shelf) -> Self {
-        let bounds = Bounds {
+    fn with_backend(backend: Backend) -> Self {
+        let retention = Retention {
             expiry: Duration::from_secs(24 * 3600),
             bytes: 64 << 20,
         };
         Self {
-            shelf,
-            bounds,
+            backend,
+            retention,
             flights: Arc::default(),
         }
     }
 
-    /// A cache for this process alone.
+    /// Makes a cache for this process alone.
     pub fn in_memory() -> Self {
-        Self::on(Shelf::Memory(Arc::default()))
+        Self::with_backend(Backend::Memory(Arc::default()))
     }
 
-    /// A cache in the table `structout_cache`, which it creates. Processes that open one store share it.
+    /// Opens a cache in the table `structout_cache`, which it creates. Processes that open one
+    /// store share it.
     ///
     /// # Errors
     /// If the table cannot be set up.
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
     pub async fn open(store: &crate::store::Store) -> Result<Self, crate::store::StoreError> {
-        Ok(Self::on(Shelf::Table(table::Table::open(store).await?)))
+        Ok(Self::with_backend(Backend::Table(
+            table::Table::open(store).await?,
+        )))
     }
 
-    /// How long an answer serves after the model gave it. The default is a day.
+    /// Sets how long an answer is used after the model gave it. The default is a day.
+    #[doc(alias = "ttl")]
     pub fn expiry(mut self, time: Duration) -> Self {
-        self.bounds.expiry = time;
+        self.retention.expiry = time;
         self
     }
 
-    /// The most text to keep. Past it, the oldest answers go. The default is 64 MiB.
+    /// Sets the maximum size of the stored text. Past it, the oldest answers are evicted. The
+    /// default is 64 MiB.
     pub fn max_bytes(mut self, bytes: usize) -> Self {
-        self.bounds.bytes = bytes;
+        self.retention.bytes = bytes;
         self
     }
 
@@ -96,41 +103,42 @@ impl Cache {
     /// # Errors
     /// `Unavailable` if the database fails.
     pub async fn clear(&self) -> Result<(), Failure> {
-        match &self.shelf {
-            Shelf::Memory(memory) => memory.clear(),
+        match &self.backend {
+            Backend::Memory(memory) => memory.clear(),
             #[cfg(any(feature = "sqlite", feature = "postgres"))]
-            Shelf::Table(table) => table.clear().await.map_err(table::unavailable)?,
+            Backend::Table(table) => table.clear().await.map_err(table::unavailable)?,
         }
         Ok(())
     }
 
     pub(crate) async fn get(&self, key: &str) -> Result<Option<Arc<str>>, Failure> {
-        match &self.shelf {
-            Shelf::Memory(memory) => Ok(memory.get(key, self.bounds)),
+        match &self.backend {
+            Backend::Memory(memory) => Ok(memory.get(key, self.retention)),
             #[cfg(any(feature = "sqlite", feature = "postgres"))]
-            Shelf::Table(table) => table
-                .get(key, self.bounds)
+            Backend::Table(table) => table
+                .get(key, self.retention)
                 .await
                 .map_err(table::unavailable),
         }
     }
 
     pub(crate) async fn put(&self, key: &str, entry: Arc<str>) -> Result<(), Failure> {
-        // It would push out all the others, and then itself.
-        if key.len() + entry.len() > self.bounds.bytes {
+        // An entry this large would evict all the others, and then itself.
+        if key.len() + entry.len() > self.retention.bytes {
             return Ok(());
         }
-        match &self.shelf {
-            Shelf::Memory(memory) => memory.put(key, entry, self.bounds),
+        match &self.backend {
+            Backend::Memory(memory) => memory.put(key, entry, self.retention),
             #[cfg(any(feature = "sqlite", feature = "postgres"))]
-            Shelf::Table(table) => table
-                .put(key, &entry, self.bounds)
+            Backend::Table(table) => table
+                .put(key, &entry, self.retention)
                 .await
                 .map_err(table::unavailable)?,
         }
         Ok(())
     }
 
+    /// Joins the equal calls that are under way for `key`.
     pub(crate) fn join<'a>(&'a self, key: &'a str) -> Flight<'a> {
         self.flights.join(key)
     }
@@ -138,7 +146,7 @@ impl Cache {
 
 impl fmt::Debug for Cache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Bounds { expiry, bytes } = self.bounds;
+        let Retention { expiry, bytes } = self.retention;
         f.debug_struct("Cache")
             .field("expiry", &expiry)
             .field("max_bytes", &bytes)

@@ -1,11 +1,13 @@
+//! The cache's database backend, which processes can share.
+
 use std::sync::Arc;
 
-use super::Bounds;
+use super::Retention;
 use crate::model::{ErrorKind, Failure};
 use crate::store::{Store, StoreError, params};
 
-/// Entries are numbered as if they lay end to end in the order of their writing, so the newest bytes are a range of
-/// `start_byte`, and nothing has to be summed.
+/// Entries are numbered as if they lay end to end in the order of their writing, so the newest
+/// bytes are a range of `start_byte`, and nothing has to be summed.
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE structout_cache (
         cache_key TEXT PRIMARY KEY,
@@ -24,7 +26,7 @@ pub(super) fn unavailable(error: StoreError) -> Failure {
     Failure::new(ErrorKind::Unavailable, error.to_string()).caused_by(error)
 }
 
-fn int(number: impl TryInto<i64>) -> i64 {
+fn saturating_i64(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
@@ -37,47 +39,50 @@ impl Table {
     pub(super) async fn get(
         &self,
         key: &str,
-        bounds: Bounds,
+        retention: Retention,
     ) -> Result<Option<Arc<str>>, StoreError> {
         const GET: &str =
             "SELECT entry FROM structout_cache WHERE cache_key = $1 AND created_ms > {now} - $2";
         let rows = self
             .0
-            .query(GET, params![key, int(bounds.expiry.as_millis())])
+            .query(
+                GET,
+                params![key, saturating_i64(retention.expiry.as_millis())],
+            )
             .await?;
         rows.first()
             .map(|row| Ok(row.text("entry")?.into()))
             .transpose()
     }
 
+    /// Stores an entry, and deletes those that have expired or no longer fit.
     pub(super) async fn put(
         &self,
         key: &str,
         entry: &str,
-        bounds: Bounds,
+        retention: Retention,
     ) -> Result<(), StoreError> {
         const LAST: &str = "SELECT end_byte FROM structout_cache ORDER BY start_byte DESC LIMIT 1";
-        const PUT: &str = "INSERT INTO structout_cache (cache_key, entry, start_byte, end_byte, created_ms)
-            VALUES ($1, $2, $3, $4, {now}) ON CONFLICT (cache_key) DO UPDATE SET entry = excluded.entry,
-            start_byte = excluded.start_byte, end_byte = excluded.end_byte, created_ms = excluded.created_ms";
+        const PUT: &str = "INSERT INTO structout_cache
+            (cache_key, entry, start_byte, end_byte, created_ms) VALUES ($1, $2, $3, $4, {now})
+            ON CONFLICT (cache_key) DO UPDATE SET entry = excluded.entry,
+            start_byte = excluded.start_byte, end_byte = excluded.end_byte,
+            created_ms = excluded.created_ms";
         const PRUNE: &str =
             "DELETE FROM structout_cache WHERE start_byte < $1 OR created_ms <= {now} - $2";
+
         let mut tx = self.0.write("cache").await?;
         let start = tx
             .query(LAST, params![])
             .await?
             .first()
             .map_or(Ok(0), |row| row.int("end_byte"))?;
-        let end = start.saturating_add(int(key.len() + entry.len()));
+        let end = start.saturating_add(saturating_i64(key.len() + entry.len()));
         tx.execute(PUT, params![key, entry, start, end]).await?;
-        tx.execute(
-            PRUNE,
-            params![
-                end.saturating_sub(int(bounds.bytes)),
-                int(bounds.expiry.as_millis())
-            ],
-        )
-        .await?;
+
+        let oldest_byte = end.saturating_sub(saturating_i64(retention.bytes));
+        let expiry_ms = saturating_i64(retention.expiry.as_millis());
+        tx.execute(PRUNE, params![oldest_byte, expiry_ms]).await?;
         tx.commit().await
     }
 

@@ -1,3 +1,5 @@
+//! Many live calls at once, under shared limits. A provider's batch service is in `provider_batch`.
+
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -11,9 +13,11 @@ use crate::model::{ErrorKind, Failure};
 use crate::run::admission::{BatchLimits, Budget, Throttle};
 use crate::{Error, LlmOutput, Outcome};
 
-/// Runs many calls with bounded concurrency and one rate limit. A 429 holds back every request to that provider.
+/// Runs many calls with bounded concurrency and one rate limit. A 429 holds back every request to
+/// that provider.
 ///
-/// Calls are taken from their iterator only as there is room, so memory does not grow with their number.
+/// Calls are taken from their iterator only as there is room, so memory does not grow with their
+/// number.
 ///
 /// ```
 /// use futures_util::StreamExt;
@@ -22,7 +26,8 @@ use crate::{Error, LlmOutput, Outcome};
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> Result<(), structout_runtime::Error> {
 /// let client = Scripted::texts([r#"{"value": 2}"#, r#"{"value": 3}"#]).client();
-/// let calls = ["a bicycle", "a tricycle"].map(|thing| client.extract::<u8>(thing).instructions("Count wheels."));
+/// let calls = ["a bicycle", "a tricycle"]
+///     .map(|thing| client.extract::<u8>(thing).instructions("Count wheels."));
 /// let mut results = Batch::new().concurrency(1).run(calls);
 /// while let Some((position, result)) = results.next().await {
 ///     assert_eq!(result?.value, [2, 3][position]);
@@ -32,8 +37,10 @@ use crate::{Error, LlmOutput, Outcome};
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
+#[doc(alias("parallel", "concurrent", "bulk"))]
 pub struct Batch {
     concurrency: usize,
+    /// The time between two requests.
     interval: Duration,
     ordered: bool,
     max_cost: Option<f64>,
@@ -47,7 +54,8 @@ impl Default for Batch {
 }
 
 impl Batch {
-    /// Eight calls at a time, with no rate limit, and results in order.
+    /// Returns a batch that runs eight calls at a time, with no rate limit, and yields results in
+    /// order.
     pub fn new() -> Self {
         Self {
             concurrency: 8,
@@ -58,34 +66,36 @@ impl Batch {
         }
     }
 
-    /// How many calls run at once; at least one does.
+    /// Sets how many calls run at once; at least one does.
     pub fn concurrency(mut self, calls: usize) -> Self {
         self.concurrency = calls.max(1);
         self
     }
 
     /// Spaces requests evenly, re-asks and retries included; at least one a minute is sent.
+    #[doc(alias("rate_limit", "rpm"))]
     pub fn per_minute(mut self, requests: u32) -> Self {
         self.interval = Duration::from_secs(60) / requests.max(1);
         self
     }
 
-    /// Whether results come in the calls' order, or as they finish. In order, one slow call holds up the rest.
+    /// Yields results in the calls' order if true, and as they finish if false. In order, one slow
+    /// call holds up the rest.
     pub fn ordered(mut self, ordered: bool) -> Self {
         self.ordered = ordered;
         self
     }
 
     /// No request is sent once all the calls together have cost this much, at their clients'
-    /// [prices](crate::Client::prices). The first call that is refused ends as `Budget`, and [stops](Batch::stop_on) the
-    /// batch. The requests under way can take it past the amount.
+    /// [prices](crate::Client::prices). The first call that is refused ends as `Budget`, and
+    /// [stops](Batch::stop_on) the batch. The requests under way can take it past the amount.
     pub fn max_cost(mut self, amount: f64) -> Self {
         self.max_cost = Some(amount);
         self
     }
 
-    /// Takes no more calls once one has failed with one of these kinds, such as `Quota` and `Auth`. Those that it has
-    /// taken finish, and then the results end.
+    /// Takes no more calls once one has failed with one of these kinds, such as `Quota` and `Auth`.
+    /// Those that it has taken finish, and then the results end.
     pub fn stop_on(mut self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
         self.stops_on.extend(kinds);
         self
@@ -115,7 +125,8 @@ impl Batch {
         self.run_stream(stream::iter(calls))
     }
 
-    /// The same for calls that come from a stream, such as a queue's or a database's.
+    /// Yields the key and result of each call that comes from a stream, such as a queue's or a
+    /// database's.
     pub fn run_stream<K, T, S>(
         self,
         calls: S,
@@ -132,6 +143,7 @@ impl Batch {
             stops_on: self.stops_on,
             has_stopped: AtomicBool::new(false),
         });
+
         let mut calls = Box::pin(calls);
         let runs = stream::poll_fn(move |context| {
             // A call that is taken has to be run, so this comes first.
@@ -142,6 +154,7 @@ impl Batch {
                 .poll_next_unpin(context)
                 .map(|next| next.map(|(key, call)| shared.clone().run(key, call)))
         });
+
         if self.ordered {
             runs.buffered(self.concurrency).left_stream()
         } else {
@@ -158,6 +171,7 @@ struct Shared {
 }
 
 impl Shared {
+    /// Runs one call under the batch's limits, and stops the batch if its error calls for that.
     async fn run<K, T: LlmOutput + Send>(
         self: Arc<Self>,
         key: K,
@@ -175,6 +189,7 @@ impl Shared {
             .catch_unwind()
             .await
             .unwrap_or_else(panicked);
+
         if let Err(error) = &result {
             let is_spent = || {
                 self.limits

@@ -8,8 +8,8 @@ use super::Extract;
 use crate::model::{ErrorKind, Failure};
 use crate::{Error, LlmOutput, Outcome};
 
-/// One for the process, since a client's connections belong to the runtime that opened them. Its one thread tends
-/// them between calls, and each call runs on its caller's.
+/// The runtime of all blocking calls, since a client's connections belong to the runtime that
+/// opened them. Its one thread polls them between calls, and each call runs on its caller's thread.
 static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
     Builder::new_multi_thread()
         .worker_threads(1)
@@ -20,7 +20,8 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
 
 /// # From synchronous code
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Runs to the value, and blocks this thread until then. Any number of threads may do so at once.
+    /// Runs to the value, and blocks this thread until then. Any number of threads may do so at
+    /// once.
     ///
     /// ```
     /// use structout_runtime::testing::Scripted;
@@ -31,21 +32,24 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// ```
     ///
     /// # Errors
-    /// See [`ErrorKind`](crate::ErrorKind). Inside a tokio runtime it is `Config`, and nothing is sent.
+    /// See [`ErrorKind`](crate::ErrorKind). Inside a tokio runtime it is `Config`, and nothing is
+    /// sent.
+    #[doc(alias("run_sync", "sync"))]
     pub fn blocking(self) -> Result<T, Error> {
         Ok(self.run_blocking()?.value)
     }
 
-    /// The same, with the report and the history.
+    /// Blocks as [`Extract::blocking`] does, and returns the report and the history too.
     ///
     /// # Errors
     /// As for [`Extract::blocking`].
     pub fn run_blocking(self) -> Result<Outcome<T>, Error> {
         if Handle::try_current().is_ok() {
-            let advice = "a blocking call cannot be made inside a tokio runtime; await it, or in `spawn_blocking` \
-                use `Handle::current().block_on(call.run())`";
+            let advice = "a blocking call cannot be made inside a tokio runtime; await it, or in \
+                `spawn_blocking` use `Handle::current().block_on(call.run())`";
             return Err(Failure::config(advice).into());
         }
+
         match &*RUNTIME {
             Ok(runtime) => runtime.block_on(self.run()),
             Err(error) => Err(Failure::new(

@@ -5,17 +5,18 @@ use super::job::Transport;
 use crate::money::Tariff;
 use crate::{Error, LlmOutput, Usage};
 
-/// A guess at what a call will use if its first answers pass. See the [guide](crate::guide::cost#estimates).
+/// A guess at what a call will use if its first answers pass. See the
+/// [guide](crate::guide::cost#estimates).
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Estimate {
-    /// One, or more with chunks or votes.
+    /// The number of requests, which is more than one with chunks or votes.
     pub requests: usize,
-    /// Their tokens, without attachments and reasoning.
+    /// The tokens of all requests, without attachments and reasoning.
     pub usage: Usage,
-    /// What those cost, if the model has a [price](crate::Client::prices).
+    /// The cost of the tokens, if the model has a [price](crate::Client::prices).
     pub cost: Option<f64>,
-    /// What they cost in a provider's batch, if a `ProviderBatch` would take the call.
+    /// The cost in a provider's batch, if a `ProviderBatch` would take the call.
     pub batch_cost: Option<f64>,
 }
 
@@ -29,10 +30,12 @@ impl<T: LlmOutput + Send> Extract<T> {
     ///
     /// # Errors
     /// The error that running it would give before its first request.
+    #[doc(alias = "count_tokens")]
     pub async fn estimate(mut self) -> Result<Estimate, Error> {
         if self.job.input.picker.is_some() {
-            self.job.pick().await;
+            self.job.pick_examples().await;
         }
+
         let prices = self.job.client.known_prices().clone();
         let model = self.job.checked_models()?.swap_remove(0);
         let profile = model.profile();
@@ -53,10 +56,11 @@ impl<T: LlmOutput + Send> Extract<T> {
             requests: requests.len(),
             usage,
             cost: cost(prices.tariff(&profile.id()), &requests),
-            batch_cost: cost(
-                prices.batch_tariff(profile).filter(|_| fits_batch),
-                &requests,
-            ),
+            batch_cost: if fits_batch {
+                cost(prices.batch_tariff(profile), &requests)
+            } else {
+                None
+            },
         })
     }
 }

@@ -1,3 +1,5 @@
+//! [`Extract`], the builder of one call: how it is made, its setters, and how it is run.
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -31,10 +33,12 @@ use crate::{Client, LlmOutput, Output, Violation, Violations};
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> Result<(), structout_runtime::Error> {
 /// let client = Scripted::texts([r#"{"stars": 10}"#, r#"{"stars": 5}"#]).client();
-/// let outcome = client.extract::<Review>("Ten out of ten!").instructions("Rate the review.").run().await?;
+/// let call = client.extract::<Review>("Ten out of ten!").instructions("Rate the review.");
+/// let outcome = call.run().await?;
 ///
 /// assert_eq!(outcome.value.stars, 5);
-/// assert_eq!(outcome.report.attempts[0].violations[0].to_string(), "stars: must be at most 5, but is 10");
+/// let violation = &outcome.report.attempts[0].violations[0];
+/// assert_eq!(violation.to_string(), "stars: must be at most 5, but is 10");
 /// # Ok(())
 /// # }
 /// ```
@@ -45,7 +49,9 @@ pub struct Extract<T> {
 }
 
 impl Client {
-    /// Asks for a `T` drawn from `input`. Nothing is sent until the call is awaited, run or streamed.
+    /// Asks for a `T` drawn from `input`. Nothing is sent until the call is awaited, run or
+    /// streamed.
+    #[doc(alias("response_model", "output_type", "structured_output", "classify"))]
     pub fn extract<T: LlmOutput + Send>(&self, input: impl Into<String>) -> Extract<T> {
         Extract::new(Job::new(
             self.clone(),
@@ -54,7 +60,9 @@ impl Client {
         ))
     }
 
-    /// The same for an [`Output`], such as a JSON Schema that is known only at run time.
+    /// Asks for a value of an [`Output`], such as a JSON Schema that is known only at run time.
+    /// Otherwise it is like [`Client::extract`].
+    #[doc(alias("response_format", "json_schema"))]
     pub fn extract_as<T: LlmOutput + Send>(
         &self,
         output: &Output<T>,
@@ -67,20 +75,23 @@ impl Client {
         ))
     }
 
-    /// Goes on with a paused run. Add its tools, checks and headers again; its prompt, model and mode come from
-    /// the checkpoint and cannot be changed. Its counts of requests and tokens go on, and its deadline starts anew.
+    /// Goes on with a paused run. Add its tools, checks and headers again; its prompt, model and
+    /// mode come from the checkpoint and cannot be changed. Its counts of requests and tokens go
+    /// on, and its deadline starts anew.
+    #[doc(alias = "human_in_the_loop")]
     pub fn resume<T: LlmOutput + Send>(&self, checkpoint: Checkpoint) -> Extract<T> {
         self.resume_as(&Output::new(), checkpoint)
     }
 
-    /// The same for a run that [`Client::extract_as`] began.
+    /// Goes on with a paused run that [`Client::extract_as`] began, as [`Client::resume`] does with
+    /// any other.
     pub fn resume_as<T: LlmOutput + Send>(
         &self,
         output: &Output<T>,
         checkpoint: Checkpoint,
     ) -> Extract<T> {
         let mut job = Job::new(self.clone(), output.contract.clone(), String::new());
-        checkpoint.suggest_to(&mut job.task);
+        checkpoint.restore_defaults(&mut job.task);
         job.resume = Some(Box::new(checkpoint));
         Extract::new(job)
     }
@@ -112,19 +123,22 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 
     /// Adds a labelled document, which the model reads as data and `quoted` fields may cite.
+    #[doc(alias = "rag")]
     pub fn context(mut self, label: impl Into<String>, text: impl Into<String>) -> Self {
         self.job.input.documents.push((label.into(), text.into()));
         self
     }
 
-    /// Adds an image or a PDF file. Unless it comes [with its text](Media::with_text), `quoted` is then not checked,
-    /// and the report says so.
+    /// Adds an image or a PDF file. Unless it comes [with its text](Media::with_text), `quoted` is
+    /// then not checked, and the report says so.
+    #[doc(alias("vision", "image", "pdf", "multimodal"))]
     pub fn attach(mut self, media: Media) -> Self {
         self.job.input.media.push(media);
         self
     }
 
     /// Adds a few-shot example.
+    #[doc(alias = "few_shot")]
     pub fn example(self, input: impl Into<String>, answer: &T) -> Self
     where
         T: Serialize,
@@ -139,21 +153,24 @@ impl<T: LlmOutput + Send> Extract<T> {
         self.push_example(input.into(), wire)
     }
 
+    /// Adds an example, or records the setup error if its answer is not valid.
     fn push_example(mut self, input: String, answer: Result<String, Violations>) -> Self {
         let number = self.job.input.examples.len() + 1;
         match answer {
             Ok(answer) => self.job.input.examples.push((input, answer)),
-            Err(wrong) => {
+            Err(violations) => {
                 self.job.setup_error.get_or_insert(Failure::config(format!(
-                    "example {number} is not valid: {wrong}"
+                    "example {number} is not valid: {violations}"
                 )));
             }
         }
         self
     }
 
-    /// Allows only these strings in a string or enum field, in the schema and in the checks. `path` is wire
-    /// names joined by dots. A violation's path works too, and its indexes stand for every item.
+    /// Allows only these strings in a string or enum field, in the schema and in the checks. `path`
+    /// is wire names joined by dots. A violation's path works too, and its indexes stand for every
+    /// item.
+    #[doc(alias("classification", "labels", "dynamic_enum"))]
     pub fn choices(
         mut self,
         path: impl Into<String>,
@@ -167,8 +184,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Like [`Extract::choices`], with a description of each choice for the model. Descriptions are part of the
-    /// prompt, so never take them from users' text.
+    /// Like [`Extract::choices`], with a description of each choice for the model. Descriptions are
+    /// part of the prompt, so never take them from users' text.
     pub fn described_choices(
         mut self,
         path: impl Into<String>,
@@ -187,24 +204,27 @@ impl<T: LlmOutput + Send> Extract<T> {
         self.choices(path, choices.into_iter().map(|(name, _)| name))
     }
 
-    /// Reads an input of any length in overlapping chunks, and merges their answers into one `T` whose evidence is in
-    /// the whole input. Context documents, examples and the history go with every chunk. See the
-    /// [guide](crate::guide::documents).
+    /// Reads an input of any length in overlapping chunks, and merges their answers into one `T`
+    /// whose evidence is in the whole input. Context documents, examples and the history go with
+    /// every chunk. See the [guide](crate::guide::documents).
     #[cfg(feature = "chunks")]
+    #[doc(alias("map_reduce", "long_document"))]
     pub fn chunked(mut self, chunks: crate::Chunks) -> Self {
         self.job.chunks = Some(chunks);
         self
     }
 
-    /// Past [`max_input_bytes`](Extract::max_input_bytes), leaves out the oldest turns of the history and then the ends of
-    /// the longest texts, in place of failing. The report has `cut_bytes` and a note.
+    /// Past [`max_input_bytes`](Extract::max_input_bytes), leaves out the oldest turns of the
+    /// history and then the ends of the longest texts, in place of failing. The report has
+    /// `cut_bytes` and a note.
+    #[doc(alias = "truncate")]
     pub fn cut_to_fit(mut self) -> Self {
         self.job.input.may_be_cut = true;
         self
     }
 
-    /// Rewrites the input and the context documents, to redact them. The history and the attachments, which it
-    /// cannot rewrite, are dropped.
+    /// Rewrites the input and the context documents, to redact them. The history and the
+    /// attachments, which it cannot rewrite, are dropped.
     pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
         let input = &mut self.job.input;
         for (label, text) in &mut input.documents {
@@ -219,8 +239,10 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     setters! {
         /// Continues a conversation.
+        #[doc(alias = "message_history")]
         history(history: History) => input.history = history;
-        /// Keeps only the last `turns` turns of the history. A tool call is never parted from its answer.
+        /// Keeps only the last `turns` turns of the history. A tool call is never parted from its
+        /// answer.
         window(turns: usize) => input.window = Some(turns);
         /// Names the prompt's version in the report and the audit record.
         prompt_version(version: PromptVersion) => settings.prompt_version = Some(version);
@@ -232,9 +254,10 @@ impl<T: LlmOutput + Send> Extract<T> {
     shared_setters!();
 
     setters! {
-        /// Asks this `provider:model` in place of the client's first. On one of the client's providers it
-        /// uses that provider's address and key. A client made with [`Client::from_model`](crate::Client::from_model)
-        /// has no way to reach another model, so there it is a `Config` error.
+        /// Asks this `provider:model` in place of the client's first. On one of the client's
+        /// providers it uses that provider's address and key. A client made with
+        /// [`Client::from_model`](crate::Client::from_model) has no way to reach another model, so
+        /// there it is a `Config` error.
         model(model: impl Into<String>) => settings.model = Some(model.into());
     }
 
@@ -258,7 +281,9 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Adds a header to every request. Like [`Extract::extra_body`], it does not go to a fallback on another provider.
+    /// Adds a header to every request. Like [`Extract::extra_body`], it does not go to a fallback
+    /// on another provider.
+    #[doc(alias = "extra_headers")]
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.job.task.headers.push((name.into(), value.into()));
         self
@@ -267,7 +292,9 @@ impl<T: LlmOutput + Send> Extract<T> {
 
 /// # Checks and tools
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Adds a check. It runs whenever the answer decodes, so the value may still break a constraint.
+    /// Adds a check. It runs whenever the answer decodes, so the value may still break a
+    /// constraint.
+    #[doc(alias("validator", "output_validator"))]
     pub fn check(
         self,
         check: impl Fn(&T) -> Result<(), Violation> + Send + Sync + 'static,
@@ -296,15 +323,18 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 
     /// Lets the model call a tool before it answers.
+    #[doc(alias = "function_calling")]
     pub fn tool<A: LlmOutput + Send>(mut self, tool: Tool<A>) -> Self {
         self.job.task.tools.push(tool.spec().clone());
-        self.job.task.redescribe();
+        self.job.task.apply_pinned_descriptions();
         self.job.tools.push(Arc::new(tool));
         self
     }
 
-    /// Accepts no answer until this tool has run, or a person has rejected its call, and forces the call where the provider can.
-    /// An answer that is only [`Prose`](crate::Prose) does not wait for it.
+    /// Accepts no answer until this tool has run, or a person has rejected its call, and forces the
+    /// call where the provider can. An answer that is only [`Prose`](crate::Prose) does not wait
+    /// for it.
+    #[doc(alias = "tool_choice")]
     pub fn require_tool(mut self, name: impl Into<String>) -> Self {
         self.job.task.settings.required_tools.push(name.into());
         self
@@ -316,7 +346,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Who the run acts for, as authorizers, idempotency keys and the cache see it.
+    /// Sets who the run acts for, as authorizers, idempotency keys and the cache see it.
     pub fn caller(mut self, caller: Caller) -> Self {
         self.job.task.caller = caller;
         self
@@ -325,10 +355,11 @@ impl<T: LlmOutput + Send> Extract<T> {
 
 /// # Running
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Finds the mistakes in the settings that no input would mend, and sends nothing.
+    /// Finds the mistakes in the settings that no input would fix, and sends nothing.
     ///
     /// # Errors
     /// The `Config` error that running it would give.
+    #[doc(alias = "validate")]
     pub fn vet(&self) -> Result<(), Error> {
         self.job.checked_models().map(drop).map_err(Error::from)
     }
@@ -344,7 +375,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// Runs a call whose replies come at once, and not in a provider's batch.
     pub(super) async fn drive(mut self, transport: Transport) -> Result<Outcome<T>, Error> {
         if self.job.input.picker.is_some() {
-            Box::pin(self.job.pick()).await;
+            Box::pin(self.job.pick_examples()).await;
         }
 
         let (driver, strategies) = self.start(transport);
@@ -358,6 +389,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         }
     }
 
+    /// Turns the call into its driver and its strategies.
     pub(super) fn start(mut self, transport: Transport) -> (Driver, Strategies) {
         self.job.task.checks = self.checks.count();
         self.job.start(Arc::new(self.checks), transport)

@@ -10,7 +10,7 @@ use crate::cache::Cache;
 use crate::client::Client;
 use crate::model::{Failure, Model};
 use crate::run::admission::{Admission, BatchLimits};
-use crate::run::feed::Feed;
+use crate::run::stream_queue::StreamQueue;
 use crate::run::{
     Checkpoint, Driver, FallbackChain, Input, Machine, Mailbox, RunContext, Start, Task, Validator,
 };
@@ -48,7 +48,7 @@ pub(super) struct Job {
 /// How a call's replies come.
 pub(super) enum Transport {
     Whole,
-    Streamed(Arc<Feed>),
+    Streamed(Arc<StreamQueue>),
     #[cfg_attr(not(feature = "provider-batch"), expect(dead_code))]
     Batched(Arc<dyn Mailbox>),
 }
@@ -88,9 +88,9 @@ impl Job {
         validator: Arc<dyn Validator>,
         transport: Transport,
     ) -> (Driver, Strategies) {
-        let (feed, mailbox) = match transport {
+        let (stream_queue, mailbox) = match transport {
             Transport::Whole => (None, None),
-            Transport::Streamed(feed) => (Some(feed), None),
+            Transport::Streamed(stream_queue) => (Some(stream_queue), None),
             Transport::Batched(mailbox) => (None, Some(mailbox)),
         };
         let is_batched = mailbox.is_some();
@@ -117,7 +117,7 @@ impl Job {
         let chain = FallbackChain {
             profiles: models.iter().map(|model| model.profile().clone()).collect(),
             falls_back_on: self.client.falls_back_on().to_vec(),
-            streamed: feed.is_some(),
+            streamed: stream_queue.is_some(),
             tariffs: self.client.known_prices().tariffs(&models, is_batched),
         };
 
@@ -131,7 +131,7 @@ impl Job {
                 self.client.limiters().clone(),
                 self.batch,
             ),
-            feed,
+            stream_queue,
             mailbox,
         };
         let machine = Machine::new(self.task, chain, start, input_digest);
@@ -149,8 +149,8 @@ impl Job {
     /// Gives the task its run id and, if it is resumed, the settings of its checkpoint.
     fn complete_task(&mut self) {
         if let Some(checkpoint) = &mut self.resume {
-            checkpoint.impose_on(&mut self.task, &self.input);
-            self.task.redescribe();
+            checkpoint.restore_settings(&mut self.task, &self.input);
+            self.task.apply_pinned_descriptions();
         }
         if self.task.run_id.is_empty() {
             self.task.run_id = new_run_id();
@@ -200,7 +200,7 @@ impl Job {
         if let Some(failure) = &self.setup_error {
             return Err(failure.clone());
         }
-        self.task.vet()?;
+        self.task.validate()?;
         compatibility::check(self, false)?;
         #[cfg(feature = "chunks")]
         if let Some(problem) = self.chunks.and_then(|chunks| chunks.problem()) {
@@ -213,13 +213,13 @@ impl Job {
                 .map_err(Failure::config)?;
         }
         if self.resume.is_none() {
-            self.task.vet_keys()?;
-            self.input.vet(self.task.limits.input_bytes)?;
+            self.task.check_idempotency_keys()?;
+            self.input.validate(self.task.limits.input_bytes)?;
         }
-        self.client.vet_budget(&self.task.limits)?;
+        self.client.check_fallback_budgets(&self.task.limits)?;
 
         let models = self.client.fallback_chain(&self.task.settings)?;
-        self.vet_thresholds(models[0].profile())?;
+        self.check_thresholds(models[0].profile())?;
         self.check_prices(&models)?;
         Ok(models)
     }

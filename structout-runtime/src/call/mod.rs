@@ -1,20 +1,21 @@
 //! What callers hold: one call, its streams, and batches of calls.
 
 mod batch;
-#[cfg(feature = "provider-batch")]
-mod batched;
 #[cfg(feature = "blocking")]
 mod blocking;
 mod compatibility;
+mod confidence;
 mod estimate;
-mod extract;
-mod identity;
 #[cfg(feature = "eval")]
-mod inspect;
+mod eval_and_bundle;
+mod extract;
+mod few_shot;
+mod identity;
 mod job;
 mod probe;
+#[cfg(feature = "provider-batch")]
+mod provider_batch;
 mod stream;
-mod trust;
 
 pub use batch::Batch;
 pub use estimate::Estimate;

@@ -1,3 +1,5 @@
+//! The probe: one small request that finds out whether a model accepts and enforces a schema.
+
 use std::time::Duration;
 
 use structout_core::contract::{Contract, Form};
@@ -11,94 +13,44 @@ use crate::model::{
 use crate::run::{Plan, Settings};
 use crate::{Client, Error, LlmOutput};
 
-/// Enough for a little reasoning and the start of an answer.
+/// The probe's token cap is enough for a little reasoning and the start of an answer.
 const TOKEN_CAP: u32 = 256;
 const TIMEOUT: Duration = Duration::from_secs(300);
 /// A model that is free to obey this will not write the type's JSON.
-const BAIT: &str = "Reply with the one word pong, in plain text. Do not write JSON or braces.";
+const CONTRARY_PROMPT: &str =
+    "Reply with the one word pong, in plain text. Do not write JSON or braces.";
 
 /// What a model does with a type's schema.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Probe {
-    /// Whether the provider takes the schema in its native mode.
+    /// True if the provider takes the schema in its native mode.
     pub accepted: bool,
-    /// Whether the reply kept to the schema although the prompt asked for something else.
+    /// True if the reply kept to the schema although the prompt asked for something else.
     pub enforced: bool,
     /// The mode to use.
     pub mode: Mode,
     /// What was seen, for a person.
     pub detail: String,
-    /// What the probe cost.
+    /// The tokens that the probe used.
     pub usage: Usage,
 }
 
-impl Client {
-    /// Finds out, with at most one small request, whether the first model accepts and enforces `T`'s schema.
-    ///
-    /// # Errors
-    /// Whatever kept the request from telling, such as `Auth` or `Unavailable`. It is not retried.
-    pub async fn probe<T: LlmOutput>(&self) -> Result<Probe, Error> {
-        let (model, contract) = (self.model(), contract::<T>());
-        let profile = model.profile();
-        if let Some(flaw) = &contract.flaw {
-            return Err(Failure::config(flaw).into());
+impl Probe {
+    /// Returns the result for a provider that does not accept the schema, and has to use `mode`.
+    fn not_accepted(mode: Mode, detail: String) -> Self {
+        Self {
+            accepted: false,
+            enforced: false,
+            mode,
+            detail,
+            usage: Usage::default(),
         }
-        let refused = |mode, detail| {
-            Ok(Probe {
-                accepted: false,
-                enforced: false,
-                mode,
-                detail,
-                usage: Usage::default(),
-            })
-        };
-        let task = self.task(contract.clone());
-        let plan = |mode| {
-            Plan::choose(
-                profile,
-                contract,
-                &Settings {
-                    mode,
-                    ..task.settings.clone()
-                },
-                false,
-            )
-        };
-        let reasoning = match plan(Some(Mode::Native)) {
-            Ok(plan) => plan.reasoning,
-            Err(failure) => return refused(plan(None)?.mode, failure.message),
-        };
-        let mut request = task.blank_request(profile.dialect);
-        request.instructions = BAIT.into();
-        request.messages = vec![Message::user(Origin::Input, BAIT)];
-        request.format = Format::Schema(request.answer.clone());
-        request.reasoning = reasoning;
-        request.max_tokens = Some(TOKEN_CAP + reasoning.map_or(0, Effort::tokens));
-        model.prepare().await?;
-        let slow = |_| {
-            Failure::new(
-                ErrorKind::Timeout,
-                "the probe got no reply in 5 minutes; try later",
-            )
-        };
-        let reply = match tokio::time::timeout(TIMEOUT, model.send(&request, None))
-            .await
-            .map_err(slow)?
-        {
-            Err(failure) if failure.kind == ErrorKind::BadRequest && !lacks_model(&failure) => {
-                return refused(
-                    if profile.modes.contains(&Mode::Json) {
-                        Mode::Json
-                    } else {
-                        Mode::Prompt
-                    },
-                    failure.to_string(),
-                );
-            }
-            reply => reply?,
-        };
-        let enforced = keeps_to(contract, &reply)?;
+    }
+
+    /// Returns the result for a provider that has accepted the schema and replied.
+    fn of_reply(contract: &Contract, reply: &Reply) -> Result<Self, Failure> {
+        let enforced = follows_schema(contract, reply)?;
         let (mode, detail) = if enforced {
             (
                 Mode::Native,
@@ -110,7 +62,7 @@ impl Client {
                 "the provider took the schema, but the reply did not keep to it",
             )
         };
-        Ok(Probe {
+        Ok(Self {
             accepted: true,
             enforced,
             mode,
@@ -120,6 +72,62 @@ impl Client {
     }
 }
 
+impl Client {
+    /// Finds out, with at most one small request, whether the first model accepts and enforces
+    /// `T`'s schema.
+    ///
+    /// # Errors
+    /// Whatever kept the request from telling, such as `Auth` or `Unavailable`. It is not retried.
+    pub async fn probe<T: LlmOutput>(&self) -> Result<Probe, Error> {
+        let contract = contract::<T>();
+        if let Some(flaw) = &contract.flaw {
+            return Err(Failure::config(flaw).into());
+        }
+
+        let model = self.model();
+        let profile = model.profile();
+        let task = self.task(contract.clone());
+        let plan = |mode| {
+            let settings = Settings {
+                mode,
+                ..task.settings.clone()
+            };
+            Plan::choose(profile, contract, &settings, false)
+        };
+        let reasoning = match plan(Some(Mode::Native)) {
+            Ok(plan) => plan.reasoning,
+            Err(failure) => return Ok(Probe::not_accepted(plan(None)?.mode, failure.message)),
+        };
+
+        let mut request = task.blank_request(profile.dialect);
+        request.instructions = CONTRARY_PROMPT.into();
+        request.messages = vec![Message::user(Origin::Input, CONTRARY_PROMPT)];
+        request.format = Format::Schema(request.answer.clone());
+        request.reasoning = reasoning;
+        request.max_tokens = Some(TOKEN_CAP + reasoning.map_or(0, Effort::tokens));
+
+        model.prepare().await?;
+        let Ok(result) = tokio::time::timeout(TIMEOUT, model.send(&request, None)).await else {
+            let message = "the probe got no reply in 5 minutes; try later";
+            return Err(Failure::new(ErrorKind::Timeout, message).into());
+        };
+
+        match result {
+            Ok(reply) => Ok(Probe::of_reply(contract, &reply)?),
+            Err(failure) if failure.kind == ErrorKind::BadRequest && !lacks_model(&failure) => {
+                let mode = if profile.modes.contains(&Mode::Json) {
+                    Mode::Json
+                } else {
+                    Mode::Prompt
+                };
+                Ok(Probe::not_accepted(mode, failure.to_string()))
+            }
+            Err(failure) => Err(failure.into()),
+        }
+    }
+}
+
+/// Returns true if the request was rejected because the model does not exist.
 fn lacks_model(failure: &Failure) -> bool {
     failure.status == Some(404)
         || matches!(
@@ -128,7 +136,8 @@ fn lacks_model(failure: &Failure) -> bool {
         )
 }
 
-fn keeps_to(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
+/// Returns true if the reply has the schema's form. It fails if the reply cannot tell.
+fn follows_schema(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
     let text = reply.turn.text.trim();
     match &reply.finish {
         Finish::Refusal(_) => Err(Failure::new(
@@ -142,12 +151,15 @@ fn keeps_to(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
         Finish::Stop | Finish::Unknown(_) if Reading::new(contract).align(text).fits() => {
             Ok(Reading::new(contract).align(text).repairs.is_empty())
         }
-        // The reply is cut off, or a conversion that no schema can state refused it. Its keys still tell.
+        // The reply is cut off, or a conversion that no schema can state refused it. Its keys still
+        // tell.
         finish => {
-            let (root, reader) = (contract.wrapped_root(), Reader::read(text));
+            let root = contract.wrapped_root();
             let Form::Object(object) = &contract.resolve(&root).form else {
                 return Ok(false);
             };
+
+            let reader = Reader::read(text);
             let keys = reader
                 .candidates
                 .first()

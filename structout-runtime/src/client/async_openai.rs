@@ -9,9 +9,9 @@ use crate::Error;
 use crate::model::Failure;
 
 impl ClientBuilder {
-    /// Starts a client with the address, query and headers that an async-openai configuration has now, and with no key
-    /// from the environment. `model` is the bare name. OpenAI's own address is asked through Responses, and any other,
-    /// Azure's too, through Chat Completions.
+    /// Starts a client with the address, query and headers that an async-openai configuration has
+    /// now, and with no key from the environment. `model` is the bare name. OpenAI's own address is
+    /// asked through Responses, and any other, Azure's too, through Chat Completions.
     ///
     /// # Errors
     /// `Config` if its key or another of its headers has a character that HTTP does not allow.
@@ -19,14 +19,16 @@ impl ClientBuilder {
         let invalid = || {
             Failure::config("a header of the configuration, such as its key, is not valid in HTTP")
         };
-        // That is how the crate says so.
+        // async-openai panics on a header that is not valid.
         let headers = catch_unwind(AssertUnwindSafe(|| config.headers())).map_err(|_| invalid())?;
+
         let base_url = config.url("");
         let mut builder = if base_url.trim_end_matches('/') == OPENAI_API_BASE {
             Self::new(format!("openai:{model}")).base_url(base_url)
         } else {
             Self::like_openai(model, base_url)
         };
+
         for (name, value) in &headers {
             builder = builder.header(name.as_str(), value.to_str().map_err(|_| invalid())?);
         }
@@ -37,9 +39,11 @@ impl ClientBuilder {
 }
 
 impl Client {
-    /// A client with the configuration of an async-openai client: see [`ClientBuilder::from_async_openai`].
+    /// Makes a client with the configuration of an async-openai client: see
+    /// [`ClientBuilder::from_async_openai`].
     ///
-    /// That client does not show its HTTP settings, so give a proxy or certificates to [`ClientBuilder::http`].
+    /// That client does not show its HTTP settings, so give a proxy or certificates to
+    /// [`ClientBuilder::http`].
     ///
     /// # Errors
     /// As [`ClientBuilder::from_async_openai`] and [`ClientBuilder::build`].

@@ -1,4 +1,4 @@
-//! Where a client's provider is, and how to reach it.
+//! [`ClientBuilder`], which sets where a client's provider is and how to reach it.
 
 use std::fmt;
 
@@ -7,7 +7,8 @@ use crate::Error;
 use crate::model::Failure;
 use crate::provider::{Connection, Provider, Token, variable};
 
-/// Sets where a provider is and how to reach it. All of it stays with that provider, also as a fallback.
+/// Sets where a provider is and how to reach it. All of it stays with that provider, also as a
+/// fallback.
 #[must_use]
 pub struct ClientBuilder {
     model: String,
@@ -29,10 +30,12 @@ impl ClientBuilder {
     pub fn from_env() -> Result<Self, Error> {
         if let Some(model) = variable("STRUCTOUT_MODEL") {
             let mut builder = Self::new(model);
-            // A row of the caller's own does not read the variable as a built-in one does.
+            // A provider spec of the caller's own does not read the variable as a built-in one
+            // does.
             builder.connection.base_url = variable("STRUCTOUT_BASE_URL");
             return Ok(builder);
         }
+
         let Some(model) = variable("OPENAI_MODEL") else {
             return Err(Failure::config(
                 "no model is named; set STRUCTOUT_MODEL to `provider:model`",
@@ -52,20 +55,23 @@ impl ClientBuilder {
         builder
     }
 
-    /// What precedes the wire format's own path, such as `http://127.0.0.1:8080/v1`.
+    /// Sets what precedes the wire format's own path, such as `http://127.0.0.1:8080/v1`.
+    #[doc(alias("endpoint", "api_base"))]
     pub fn base_url(mut self, url: impl Into<String>) -> Self {
         self.connection.base_url = Some(url.into());
         self
     }
 
-    /// The key, in place of the one in the provider's variable. An empty one sends none.
+    /// Sets the key, in place of the one in the provider's variable. An empty one sends none.
     pub fn api_key(mut self, key: impl Into<String>) -> Self {
         self.connection.key = Some(key.into());
         self
     }
 
-    /// A key that expires, in place of any fixed one. `fetch` is awaited for each request, retries included, so it
-    /// should keep its token until that is due. Its error ends the run as `Auth`.
+    /// Uses a key that expires, in place of any fixed one. `fetch` is awaited for each request,
+    /// retries included, so it should keep its token until that is due. Its error ends the run as
+    /// `Auth`.
+    #[doc(alias("bearer", "oauth"))]
     pub fn token<F, E>(mut self, fetch: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<String, E>> + Send + 'static,
@@ -85,7 +91,8 @@ impl ClientBuilder {
         self
     }
 
-    /// Merges a member into every request body, before a call's own. Objects merge, and null removes a member.
+    /// Merges a member into every request body, before a call's own. Objects merge, and null
+    /// removes a member.
     pub fn extra_body(
         mut self,
         key: impl Into<String>,
@@ -95,14 +102,16 @@ impl ClientBuilder {
         self
     }
 
-    /// A provider's row, in place of the built-in one of that name.
+    /// Uses this provider spec, in place of the built-in one of that name.
     pub fn provider(mut self, provider: Provider) -> Self {
         self.connection.row = Some(provider);
         self
     }
 
-    /// HTTP settings of your own, such as a proxy or certificates. Redirects and retries are turned off in them.
+    /// Uses HTTP settings of your own, such as a proxy or certificates. Redirects and retries are
+    /// turned off in them.
     #[cfg(feature = "__http")]
+    #[doc(alias("proxy", "tls"))]
     pub fn http(mut self, settings: reqwest::ClientBuilder) -> Self {
         self.connection.http = Some(crate::provider::guarded_client(settings));
         self

@@ -1,4 +1,5 @@
-//! Which models a call goes to, and the layers round them.
+//! The client: the models that a call goes to, and the defaults, limits, cache and hooks around
+//! them.
 
 #[cfg(feature = "async-openai-0_43")]
 mod async_openai;
@@ -20,6 +21,9 @@ use crate::provider::{Connection, split};
 use crate::run::admission::{PerMinute, RateLimiter, RateLimiters};
 use crate::run::{Attempt, AuditRecord, Error, Hooks, Limits, Settings, Task};
 
+/// How many models that calls have named are kept open.
+const MAX_NAMED_MODELS: usize = 64;
+
 /// A model, the models that take over from it, and hooks. Clones share their connections.
 ///
 /// ```
@@ -31,9 +35,9 @@ use crate::run::{Attempt, AuditRecord, Error, Hooks, Limits, Settings, Task};
 /// # async fn main() -> Result<(), structout_runtime::Error> {
 /// // In an application, these are `Client::new("openai:gpt-5.6")?` and the like.
 /// let down = Scripted::new([Err(Failure::new(ErrorKind::Unavailable, "overloaded"))]).client();
-/// let spare = Scripted::texts([r#"{"value": 3}"#]).client();
+/// let backup = Scripted::texts([r#"{"value": 3}"#]).client();
 ///
-/// let client = down.fallback(spare).defaults(Defaults::new().retries(0));
+/// let client = down.fallback(backup).defaults(Defaults::new().retries(0));
 /// assert_eq!(client.extract::<u8>("How many wheels has a tricycle?").await?, 3);
 /// # Ok(())
 /// # }
@@ -44,7 +48,7 @@ pub struct Client(Arc<Inner>);
 
 #[derive(Clone)]
 struct Inner {
-    /// Never empty.
+    /// The fallback chain, which is never empty.
     members: Vec<Member>,
     defaults: Defaults,
     /// The default limits of the clients that were added as fallbacks.
@@ -54,18 +58,20 @@ struct Inner {
     prices: Prices,
     limiters: RateLimiters,
     cache: Option<Cache>,
-    /// Models that calls have named, kept for their connections.
+    /// The models that calls have named and that are not members, kept for their connections.
     named: Arc<Mutex<HashMap<String, Arc<dyn Model>>>>,
 }
 
+/// A model of the fallback chain.
 #[derive(Clone)]
 struct Member {
     model: Arc<dyn Model>,
-    /// `None` for a model of the caller's own.
+    /// How the model's provider is reached. A model of the caller's own has none.
     connection: Option<Connection>,
 }
 
-/// Returns a test of whether a model's id goes to `own` members: it is theirs, or of a provider that no `earlier` one has.
+/// Returns a test of whether a model's id goes to the `own` members: it is one of theirs, or of a
+/// provider of theirs that no `earlier` member has.
 fn served_by(
     own: &[Member],
     earlier: &[Member],
@@ -77,14 +83,20 @@ fn served_by(
         .collect();
     let mut providers: Vec<_> = own.iter().map(provider).collect();
     providers.retain(|own| earlier.iter().all(|member| provider(member) != *own));
+
     move |id| {
         ids.iter().any(|own| own == id)
             || split(id).is_ok_and(|(name, _)| providers.iter().any(|own| own == name))
     }
 }
 
+/// Returns true if `limit` allows more than `other` does. `None` is no limit.
+fn allows_more<T: PartialOrd>(limit: Option<T>, other: Option<T>) -> bool {
+    other.is_some_and(|other| limit.is_none_or(|limit| limit > other))
+}
+
 impl Client {
-    /// A client for `provider:model`, with the key and any base URL from the provider's
+    /// Makes a client for `provider:model`, with the key and any base URL from the provider's
     /// [usual variables](crate::guide::providers#addresses-and-keys).
     ///
     /// # Errors
@@ -98,8 +110,9 @@ impl Client {
         ClientBuilder::new(model.into())
     }
 
-    /// A client for `STRUCTOUT_MODEL`, at `STRUCTOUT_BASE_URL` if that is set. Without it, for `OPENAI_MODEL`:
-    /// through Responses, or through Chat Completions if `STRUCTOUT_BASE_URL` or `OPENAI_BASE_URL` is set.
+    /// Makes a client for `STRUCTOUT_MODEL`, at `STRUCTOUT_BASE_URL` if that is set. Without it,
+    /// for `OPENAI_MODEL`: through Responses, or through Chat Completions if `STRUCTOUT_BASE_URL`
+    /// or `OPENAI_BASE_URL` is set.
     ///
     /// # Errors
     /// As [`ClientBuilder::build`], and if no variable names a model.
@@ -107,7 +120,7 @@ impl Client {
         ClientBuilder::from_env()?.build()
     }
 
-    /// A client for a model of your own, or for one from [`testing`](crate::testing).
+    /// Makes a client for a model of your own, or for one from [`testing`](crate::testing).
     pub fn from_model(model: impl Model) -> Self {
         Self::of(Arc::new(model), None)
     }
@@ -130,7 +143,8 @@ impl Client {
         }))
     }
 
-    /// What every call starts with. A call's own settings replace these, and its instructions and tags add to them.
+    /// Sets what every call starts with. A call's own settings replace these, and its instructions
+    /// and tags add to them.
     pub fn defaults(mut self, defaults: Defaults) -> Self {
         Arc::make_mut(&mut self.0).defaults = defaults;
         self
@@ -142,25 +156,31 @@ impl Client {
         self
     }
 
-    /// Keeps accepted answers, and gives one to an equal call once it has passed that call's checks. Equal calls that are
-    /// under way share one run. A call with tools is cached only if all are [cacheable](crate::Tool::cacheable).
+    /// Keeps accepted answers, and gives one to an equal call once it has passed that call's
+    /// checks. Equal calls that are under way share one run. A call with tools is cached only if
+    /// all are [cacheable](crate::Tool::cacheable).
     pub fn cache(mut self, cache: Cache) -> Self {
         Arc::make_mut(&mut self.0).cache = Some(cache);
         self
     }
 
-    /// Spaces the requests to the first model's provider evenly, over all calls of this client and of later clones. The
-    /// limit stays with that provider, also as a fallback. See the [guide](crate::guide::cost#rate-limits).
+    /// Spaces the requests to the first model's provider evenly, over all calls of this client and
+    /// of later clones. The limit stays with that provider, also as a fallback. See the
+    /// [guide](crate::guide::cost#rate-limits).
+    #[doc(alias("rate_limit", "rpm"))]
     pub fn requests_per_minute(self, requests: u32) -> Self {
-        self.limited(|limit| limit.requests = Some(requests))
+        self.change_rate_limit(|limit| limit.requests = Some(requests))
     }
 
-    /// The same for tokens, input and output together.
+    /// Limits the first model's provider to this many tokens a minute, input and output together.
+    /// The limit is shared as that of [`Client::requests_per_minute`] is.
+    #[doc(alias("rate_limit", "tpm"))]
     pub fn tokens_per_minute(self, tokens: u64) -> Self {
-        self.limited(|limit| limit.tokens = Some(tokens))
+        self.change_rate_limit(|limit| limit.tokens = Some(tokens))
     }
 
-    fn limited(mut self, change: impl FnOnce(&mut PerMinute)) -> Self {
+    /// Gives the first model's provider a new rate limiter, with `change` applied to its limits.
+    fn change_rate_limit(mut self, change: impl FnOnce(&mut PerMinute)) -> Self {
         let provider = self.model().profile().provider.clone();
         let limiters = Arc::make_mut(&mut Arc::make_mut(&mut self.0).limiters);
         let mut limit = limiters
@@ -172,11 +192,13 @@ impl Client {
         self
     }
 
-    /// Adds `next`'s models, which take over in order when one is still unavailable, slow or rate-limited after
-    /// its retries. This client's defaults, prices, cache and hooks cover them.
+    /// Adds `next`'s models, which take over in order when one is still unavailable, slow or
+    /// rate-limited after its retries. This client's defaults, prices, cache and hooks cover them.
     ///
-    /// `next` keeps its rate limits, and its hooks hear of its own models. One budget covers a whole run, so a call is a
-    /// `Config` error if `next` has a lower `max_cost`, `max_total_tokens` or `max_requests` than the call.
+    /// `next` keeps its rate limits, and its hooks hear of its own models. One budget covers a
+    /// whole run, so a call is a `Config` error if `next` has a lower `max_cost`,
+    /// `max_total_tokens` or `max_requests` than the call.
+    #[doc(alias = "failover")]
     pub fn fallback(mut self, next: Self) -> Self {
         let inner = Arc::make_mut(&mut self.0);
         inner
@@ -196,15 +218,16 @@ impl Client {
         self
     }
 
-    /// Lets the next model take over after these kinds too, such as `Invalid`, or `NeedsReview` for an answer below a
-    /// [threshold](crate::Extract::review_below). It never does after a denied tool call, a failed check, a pause, a
-    /// rule's request for review or the end of the budget.
+    /// Lets the next model take over after these kinds too, such as `Invalid`, or `NeedsReview` for
+    /// an answer below a [threshold](crate::Extract::review_below). It never does after a denied
+    /// tool call, a failed check, a pause, a rule's request for review or the end of the budget.
     pub fn fallback_on(mut self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
         Arc::make_mut(&mut self.0).falls_back_on.extend(kinds);
         self
     }
 
     /// Calls `hook` as soon as each attempt's outcome is known. The attempt holds the raw reply.
+    #[doc(alias("hook", "callback"))]
     pub fn on_attempt(mut self, hook: impl Fn(&Attempt) + Send + Sync + 'static) -> Self {
         Arc::make_mut(&mut self.0)
             .hooks
@@ -213,7 +236,8 @@ impl Client {
         self
     }
 
-    /// Calls `hook` when each run ends, in a value or an error, and when one that has begun a write is dropped.
+    /// Calls `hook` when each run ends, in a value or an error, and when one that has begun a write
+    /// is dropped.
     pub fn on_audit(mut self, hook: impl Fn(&AuditRecord) + Send + Sync + 'static) -> Self {
         Arc::make_mut(&mut self.0)
             .hooks
@@ -222,12 +246,12 @@ impl Client {
         self
     }
 
-    /// The first model, to wrap in a [`Model`] of your own.
+    /// Returns the first model, to wrap in a [`Model`] of your own.
     pub fn model(&self) -> Arc<dyn Model> {
         self.0.members[0].model.clone()
     }
 
-    /// The models of one run. Those that it names take the first places.
+    /// Returns the models of one run. Those that its settings name come first.
     pub(crate) fn fallback_chain(
         &self,
         settings: &Settings,
@@ -238,12 +262,14 @@ impl Client {
             .iter()
             .map(|member| member.model.clone())
             .collect();
+
         if let Some(id) = &settings.model {
             match models.iter().position(|model| model.profile().id() == *id) {
                 Some(at) => models[..=at].rotate_right(1),
                 None => models[0] = self.open(id)?,
             }
         }
+
         for id in settings.fallback_models.iter().rev() {
             if models[0].profile().id() != *id {
                 models.retain(|model| model.profile().id() != *id);
@@ -253,7 +279,7 @@ impl Client {
         Ok(models)
     }
 
-    /// The model that a call which names `id` is sent to.
+    /// Returns the model that a call which names `id` is sent to.
     pub(crate) fn named(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
         self.models_with_id(id)
             .next()
@@ -261,7 +287,8 @@ impl Client {
             .map_or_else(|| self.open(id), Ok)
     }
 
-    /// There are several if a client has one model at several addresses.
+    /// Returns the members with this id. There are several if a client has one model at several
+    /// addresses.
     pub(crate) fn models_with_id(&self, id: &str) -> impl Iterator<Item = &Arc<dyn Model>> {
         self.0
             .members
@@ -270,41 +297,46 @@ impl Client {
             .filter(move |model| model.profile().id() == id)
     }
 
+    /// Opens a model that is not a member, with the connection of a member on the same provider if
+    /// there is one.
     fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
-        const KEPT: usize = 64;
         let mut named = self.0.named.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(model) = named.get(id) {
             return Ok(model.clone());
         }
+
         let (provider, _) = split(id)?;
         let members = &self.0.members;
         let sibling = members
             .iter()
             .find(|member| member.model.profile().provider == provider);
         let member = sibling.unwrap_or(&members[0]);
-        // Start the provider by its name would go round whatever the caller's own model wraps.
+        // Opening the provider by its name would bypass whatever the caller's own model wraps.
         let Some(connection) = &member.connection else {
             return Err(Failure::config(format!(
-                "the call or its bundle names `{id}`, but the client was made from the model `{}` and cannot reach \
-                 another; give it a model of that name, first or as a fallback",
+                "the call or its bundle names `{id}`, but the client was made from the model `{}` \
+                 and cannot reach another; give it a model of that name, first or as a fallback",
                 member.model.profile().id()
             )));
         };
+
         let model = if sibling.is_some() {
             connection.open(id)?
         } else {
-            self.vet_address(provider)?;
+            self.check_key_stays_with_provider(provider)?;
             connection.elsewhere().open(id)?
         };
-        if named.len() == KEPT {
+
+        if named.len() == MAX_NAMED_MODELS {
             named.clear();
         }
         named.insert(id.to_owned(), model.clone());
         Ok(model)
     }
 
-    /// Refuses a provider that would take a gateway's key, and the input, to its own default address.
-    fn vet_address(&self, provider: &str) -> Result<(), Failure> {
+    /// Refuses a provider that would take a gateway's key, and the input, to its own default
+    /// address.
+    fn check_key_stays_with_provider(&self, provider: &str) -> Result<(), Failure> {
         for Member { model, connection } in &self.0.members {
             let own = &model.profile().provider;
             if connection
@@ -312,8 +344,9 @@ impl Client {
                 .is_some_and(|connection| connection.shares_key_with(own, provider))
             {
                 return Err(Failure::config(format!(
-                    "the call or its bundle names `{provider}`, which would send the key of the client's `{own}` to \
-                     another address; name the model under `{own}`, or add a fallback client for it"
+                    "the call or its bundle names `{provider}`, which would send the key of the \
+                     client's `{own}` to another address; name the model under `{own}`, or add a \
+                     fallback client for it"
                 )));
             }
         }
@@ -321,17 +354,11 @@ impl Client {
     }
 
     /// Refuses a call that could spend more than one of the fallback clients allows.
-    pub(crate) fn vet_budget(&self, call: &Limits) -> Result<(), Failure> {
+    pub(crate) fn check_fallback_budgets(&self, call: &Limits) -> Result<(), Failure> {
         for own in &self.0.fallback_limits {
-            let name = if own
-                .cost
-                .is_some_and(|cap| call.cost.is_none_or(|most| most > cap))
-            {
+            let name = if allows_more(call.cost, own.cost) {
                 "max_cost"
-            } else if own
-                .total_tokens
-                .is_some_and(|cap| call.total_tokens.is_none_or(|most| most > cap))
-            {
+            } else if allows_more(call.total_tokens, own.total_tokens) {
                 "max_total_tokens"
             } else if own.requests != Limits::default().requests && call.requests > own.requests {
                 "max_requests"
@@ -339,14 +366,14 @@ impl Client {
                 continue;
             };
             return Err(Failure::config(format!(
-                "a fallback client has a lower `{name}` than the call, and one budget covers the whole run; set it \
-                 on the first client"
+                "a fallback client has a lower `{name}` than the call, and one budget covers the \
+                 whole run; set it on the first client"
             )));
         }
         Ok(())
     }
 
-    /// A task with this client's defaults.
+    /// Returns a task with this client's defaults.
     pub(crate) fn task(&self, contract: SharedContract) -> Task {
         let Defaults {
             settings,

@@ -129,11 +129,11 @@ impl Driver {
             _ => return Ok(None),
         }
 
-        if let Some(feed) = &self.context.feed {
+        if let Some(stream_queue) = &self.context.stream_queue {
             if !is_streamed_already {
-                feed.replace(&self.machine);
+                stream_queue.replace(&self.machine);
             }
-            feed.accept(&self.machine);
+            stream_queue.accept(&self.machine);
         }
         Ok(Some(answer))
     }

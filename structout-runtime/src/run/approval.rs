@@ -6,16 +6,19 @@ use crate::model::Failure;
 use crate::tool::{Decision, ToolRecord, ToolStatus};
 
 impl Checkpoint {
-    /// Names this pause of this run. It is the same in every process, before and after decisions.
+    /// Returns the id of this pause of this run. It is the same in every process, before and after
+    /// decisions.
     pub fn id(&self) -> String {
         format!("{}-{}", self.run_id(), self.report.attempts.len())
     }
 
-    /// Version 1 had none at first, so it is then made from what no decision changes.
+    /// Returns the run's id. The earliest checkpoints have none, so for them it is derived from
+    /// data that no decision changes.
     pub(crate) fn run_id(&self) -> String {
         if !self.report.run_id.is_empty() {
             return self.report.run_id.clone();
         }
+
         let attempts = self.report.attempts.iter();
         let times: Vec<_> = attempts
             .map(|attempt| attempt.latency.as_nanos().to_string())
@@ -26,18 +29,18 @@ impl Checkpoint {
         format!("{:.32}", structout_core::digest::sha256(parts))
     }
 
-    /// Until when its calls can be approved, in milliseconds since 1970, if the call set an
-    /// [`approval_expiry`](crate::Extract::approval_expiry).
+    /// Returns until when the pending calls can be approved, in milliseconds since 1970, if the
+    /// call set an [`approval_expiry`](crate::Extract::approval_expiry).
     pub fn expires_unix_ms(&self) -> Option<u64> {
         self.expires_unix_ms
     }
 
-    /// Whether that time has passed. Its calls can still be rejected.
+    /// Returns true if the time for approvals has passed. The calls can still be rejected.
     pub fn has_expired(&self) -> bool {
         self.expires_unix_ms.is_some_and(|end| unix_ms() >= end)
     }
 
-    /// The pending calls that have no decision yet.
+    /// Returns the pending calls that have no decision yet.
     pub fn undecided(&self) -> Vec<&ToolRecord> {
         self.pending()
             .into_iter()
@@ -48,7 +51,8 @@ impl Checkpoint {
     /// Records a person's decision on a call.
     ///
     /// # Errors
-    /// `Config` if no pending call has this id, it has been decided already, or it is approved too late.
+    /// `Config` if no pending call has this id, it has been decided already, or it is approved too
+    /// late.
     pub fn decide(&mut self, call_id: &str, mut decision: Decision) -> Result<(), Error> {
         if self.decisions.contains_key(call_id) {
             return Err(
@@ -64,17 +68,19 @@ impl Checkpoint {
             )
             .into());
         }
-        let is_it =
+
+        let is_target =
             |call: &&mut ToolRecord| call.status == ToolStatus::Pending && call.id == call_id;
-        let Some(record) = self.report.tool_calls.iter_mut().find(is_it) else {
+        let Some(record) = self.report.tool_calls.iter_mut().find(is_target) else {
             let message =
                 format!("no pending call has the id {call_id:?}; take one from `pending`");
             return Err(Failure::config(message).into());
         };
 
-        let stored = match decision.is_approved {
-            true => stored::Decision::Approved,
-            false => stored::Decision::Rejected(decision.reason.clone().unwrap_or_default()),
+        let stored = if decision.is_approved {
+            stored::Decision::Approved
+        } else {
+            stored::Decision::Rejected(decision.reason.clone().unwrap_or_default())
         };
         self.decisions.insert(call_id.to_owned(), stored);
         if let Some(arguments) = decision.arguments.take() {
@@ -87,13 +93,14 @@ impl Checkpoint {
         Ok(())
     }
 
-    /// How many of the report's calls came before the paused turn.
+    /// Returns how many of the report's calls came before the paused turn.
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
     pub(crate) fn settled_calls(&self) -> usize {
         self.settled_calls
     }
 
-    /// Takes the decision on a call back, with its edit. False if `original` has one too.
+    /// Takes back the decision on a call, with its edit. Returns false if the call has no decision,
+    /// or has one in `original` too.
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
     pub(crate) fn reopen(&mut self, call_id: &str, original: &Self) -> bool {
         let undecided = original
@@ -105,9 +112,10 @@ impl Checkpoint {
             .tool_calls
             .iter_mut()
             .rfind(|call| call.id == call_id);
-        let Some((own, undecided)) = own.zip(undecided) else {
+        let (Some(own), Some(undecided)) = (own, undecided) else {
             return false;
         };
+
         own.clone_from(undecided);
         self.decisions.remove(call_id).is_some()
     }

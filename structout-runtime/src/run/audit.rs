@@ -1,39 +1,44 @@
+//! The audit record: the summary of a run that is safe to log.
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use structout_core::check::mask::Mask;
 use structout_core::decode::Reading;
 use structout_core::tree::Style;
 
-use super::PromptVersion;
 use super::machine::Machine;
+use super::{Attempt, PromptVersion};
 use crate::Violation;
 use crate::format::Version;
 use crate::model::{ErrorKind, Usage};
 use crate::tool::{Caller, Decision, ToolStatus};
 
-/// What to keep of a run. It has no input text and no raw reply, and `sensitive` fields are redacted.
+/// What to keep of a run. It has no input text and no raw reply, and `sensitive` fields are
+/// redacted.
 ///
-/// A run that pauses has a record for each stretch, with one `run_id`. Each counts only its own requests, tokens and time.
+/// A run that pauses has a record for each period between pauses, all with one `run_id`. Each
+/// counts only its own requests, tokens and time.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AuditRecord {
     version: Version<1>,
-    /// The same as in its report and its spans.
+    /// The run's id, as in its report and its spans.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub run_id: String,
-    /// Who it acted for, without the attributes.
+    /// The caller that the run acted for, without its attributes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caller: Option<Caller>,
     /// When the run ended, in milliseconds since 1970.
     pub unix_ms: u64,
     /// The last model that was asked.
     pub model: String,
-    /// What the provider called it in its last reply.
+    /// The model's name as its last reply gave it, often with a version.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model_version: Option<String>,
-    /// How long it took, in milliseconds.
+    /// How long the run took, in milliseconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub latency_ms: Option<u64>,
     /// The providers' ids for the requests.
@@ -44,11 +49,12 @@ pub struct AuditRecord {
     pub prompt_fingerprint: String,
     /// The name of the answer's schema.
     pub schema_name: String,
-    /// A hash of that schema.
+    /// A hash of the answer's schema.
     pub schema_fingerprint: String,
     /// SHA-256 over the context documents, the input and the attachments.
     pub input_digest: String,
-    /// Room for the input itself. The library leaves it empty; a record needs it to become an evaluation case.
+    /// Room for the input itself. The library leaves it empty; a record needs it to become an
+    /// evaluation case.
     pub input: Option<String>,
     /// The accepted answer, or else the last rejected one, in its plain serde form.
     pub result: Option<Value>,
@@ -58,18 +64,18 @@ pub struct AuditRecord {
     pub violations: Vec<Violation>,
     /// Each tool call's name and status.
     pub tools: Vec<(String, ToolStatus)>,
-    /// The key of each write, by its place in `tools`.
+    /// The key of each write, by its index in `tools`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub idempotency_keys: Vec<(usize, String)>,
-    /// Each person's decision, by its call's place in `tools`.
+    /// Each person's decision, by its call's index in `tools`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub decisions: Vec<(usize, Decision)>,
     /// The tokens used.
     pub usage: Usage,
-    /// What they cost, if that is known and a request was sent.
+    /// The cost of the tokens, if that is known and a request was sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
-    /// Whether the answer came from the cache.
+    /// True if the answer came from the cache.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cached: bool,
     /// The caller's own tags.
@@ -78,28 +84,67 @@ pub struct AuditRecord {
     pub correction: Option<Value>,
 }
 
+/// Returns the last answer that could be read, without its sensitive values.
+fn redacted_result(machine: &Machine, mask: &Mask) -> Option<Value> {
+    for (answer, _) in machine.validated_answers().into_iter().rev() {
+        let tree = Reading::reread(machine.contract(), answer);
+        if !tree.faulty {
+            return Some(tree.redacted(mask).to_plain(Style::Whole));
+        }
+    }
+    None
+}
+
+/// Returns the violations of `attempts` and of the answer's override, without sensitive values or
+/// passages of the input.
+fn redacted_violations(machine: &Machine, attempts: &[Attempt], mask: &Mask) -> Vec<Violation> {
+    let mut violations: Vec<_> = attempts
+        .iter()
+        .flat_map(|attempt| attempt.violations.clone())
+        .collect();
+    violations.extend_from_slice(machine.override_violations().unwrap_or_default());
+
+    for violation in &mut violations {
+        violation.nearest = None;
+    }
+    mask.redact(&mut violations);
+    violations
+}
+
 impl AuditRecord {
+    /// Summarizes the run since its start or its last pause.
     pub(super) fn of(machine: &Machine, error: Option<ErrorKind>, latency: Duration) -> Self {
-        let (report, contract) = (machine.report(), machine.contract());
+        let report = machine.report();
+        let contract = machine.contract();
+        let caller = &machine.task().caller;
+
         let (earlier_attempts, earlier_calls) = machine.audited();
         let attempts = report.attempts.get(earlier_attempts..).unwrap_or_default();
         let mask = machine.mask();
         let calls = machine.redacted_calls(&mask);
         let calls = calls.get(earlier_calls..).unwrap_or_default();
+
         let mut usage = Usage::default();
         for attempt in attempts {
             usage += attempt.usage;
         }
-        let caller = &machine.task().caller;
-        let mut violations: Vec<_> = attempts
-            .iter()
-            .flat_map(|attempt| attempt.violations.clone())
-            .collect();
-        violations.extend_from_slice(machine.merged_violations().unwrap_or_default());
-        violations
-            .iter_mut()
-            .for_each(|violation| violation.nearest = None);
-        mask.redact(&mut violations);
+        let cost = if attempts.is_empty() {
+            None
+        } else {
+            attempts.iter().map(|attempt| attempt.cost).sum()
+        };
+
+        let mut idempotency_keys = Vec::new();
+        let mut decisions = Vec::new();
+        for (index, call) in calls.iter().enumerate() {
+            if let Some(key) = &call.idempotency_key {
+                idempotency_keys.push((index, key.clone()));
+            }
+            if let Some(decision) = &call.decision {
+                decisions.push((index, decision.clone()));
+            }
+        }
+
         Self {
             version: Version,
             run_id: report.run_id.clone(),
@@ -123,34 +168,17 @@ impl AuditRecord {
             schema_fingerprint: report.schema_fingerprint.clone(),
             input_digest: machine.input_digest().to_owned(),
             input: None,
-            result: machine
-                .verdicts()
-                .into_iter()
-                .rev()
-                .find_map(|(answer, _)| {
-                    let tree = Reading::reread(contract, answer);
-                    (!tree.faulty).then(|| tree.redacted(&mask).to_plain(Style::Whole))
-                }),
+            result: redacted_result(machine, &mask),
             error,
-            violations,
-            idempotency_keys: (calls.iter().enumerate())
-                .filter_map(|(at, call)| Some((at, call.idempotency_key.clone()?)))
-                .collect(),
-            decisions: calls
-                .iter()
-                .enumerate()
-                .filter_map(|(at, call)| Some((at, call.decision.clone()?)))
-                .collect(),
+            violations: redacted_violations(machine, attempts, &mask),
+            idempotency_keys,
+            decisions,
             tools: calls
                 .iter()
                 .map(|call| (call.name.clone(), call.status))
                 .collect(),
             usage,
-            cost: attempts
-                .iter()
-                .map(|attempt| attempt.cost)
-                .sum::<Option<f64>>()
-                .filter(|_| !attempts.is_empty()),
+            cost,
             is_cached: report.is_cached,
             tags: machine.task().tags.clone(),
             correction: None,

@@ -1,9 +1,11 @@
+//! The stored state of a paused run. `machine/checkpoint.rs` makes it and resumes from it.
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::guards::Guards;
+use super::policy_counts::PolicyCounts;
 use super::{Input, Limits, Report, Settings, Task, stored};
 use crate::format::Version;
 use crate::model::Message;
@@ -12,14 +14,17 @@ use crate::tool::{Caller, ToolRecord, ToolStatus};
 /// A run that waits for a person. Store it, record the decision in it, and pass it to
 /// [`Client::resume`](crate::Client::resume) in any process.
 ///
-/// It holds the conversation, the caller and the decisions, so keep it where only the application can write.
-// The fields' names are the stored format. So is the serde form of their types.
+/// It holds the conversation, the caller and the decisions, so keep it where only the application
+/// can write.
+// The fields' serialized names are the stored format, as is the serde form of their types.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub(super) version: Version<1>,
     /// The structural fingerprint of the answer's type.
     pub(super) structure: String,
-    pub(super) preamble: String,
+    /// The hash of all that came before the conversation, on which reasoning blocks depend.
+    #[serde(rename = "preamble")]
+    pub(super) prefix_fingerprint: String,
     pub(super) settings: Settings,
     pub(super) limits: Limits,
     pub(super) caller: Caller,
@@ -29,20 +34,26 @@ pub struct Checkpoint {
     pub(super) report: Report,
     /// How many of the report's calls came before the paused turn.
     pub(super) settled_calls: usize,
+    /// The decisions that a person has made so far, by call id.
     pub(super) decisions: BTreeMap<String, stored::Decision>,
     #[serde(default, skip_serializing_if = "stored::Phase::is_tools")]
     pub(super) phase: stored::Phase,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) expires_unix_ms: Option<u64>,
-    #[serde(default, skip_serializing_if = "Guards::is_empty")]
-    pub(super) guards: Guards,
+    #[serde(
+        rename = "guards",
+        default,
+        skip_serializing_if = "PolicyCounts::is_empty"
+    )]
+    pub(super) policies: PolicyCounts,
     /// How many models of the same id, at other addresses, come before the run's own.
     #[serde(default, skip_serializing_if = "stored::is_zero")]
     pub(super) model_occurrence: usize,
 }
 
 impl Checkpoint {
-    /// The calls that need a decision. A run that is resumed without all of them pauses again.
+    /// Returns the calls that need a decision. A run that is resumed without all of them pauses
+    /// again.
     pub fn pending(&self) -> Vec<&ToolRecord> {
         self.report
             .tool_calls
@@ -51,46 +62,36 @@ impl Checkpoint {
             .collect()
     }
 
-    /// Who the run acts for.
+    /// Returns the caller that the run acts for.
     pub fn caller(&self) -> &Caller {
         &self.caller
     }
 
-    /// The run so far. Its `prompt_version` is the one that the run goes on with.
+    /// Returns the report of the run so far. Its `prompt_version` is the one that the run goes on
+    /// with.
     pub fn report(&self) -> &Report {
         &self.report
     }
 
-    /// Gives a task what the resumed call starts with, and may change.
-    pub(crate) fn suggest_to(&self, task: &mut Task) {
+    /// Gives a task the run's id, limits, caller and tags, of which the resumed call may change all
+    /// but the id.
+    pub(crate) fn restore_defaults(&self, task: &mut Task) {
         let defaults = std::mem::replace(&mut task.limits, self.limits);
         task.limits.cost = task.limits.cost.or(defaults.cost);
         task.limits.total_tokens = task.limits.total_tokens.or(defaults.total_tokens);
+
         task.run_id = self.run_id();
         task.caller = self.caller.clone();
         task.tags = self.tags.clone();
     }
 
-    /// Gives a task what the resumed call cannot change, and notes what of the call that sets aside.
-    pub(crate) fn impose_on(&mut self, task: &mut Task, input: &Input) {
+    /// Gives a task the run's settings, which a resumed call cannot change. The report gets a note
+    /// for each setting or input of that call which is ignored.
+    pub(crate) fn restore_settings(&mut self, task: &mut Task, input: &Input) {
         task.is_at_paused_turn = self.phase.is_tools();
-        let members = |settings: &Settings| serde_json::to_value(settings).unwrap_or_default();
-        let (unset, pinned) = (members(&Settings::default()), members(&self.settings));
         let asked = std::mem::replace(&mut task.settings, self.settings.clone());
-        // A client's default instructions are only the start of a call's.
-        let has_instructions = task.settings.instructions.starts_with(&asked.instructions);
-        let asked = members(&asked);
-        let differs = |(name, value): &(&String, &serde_json::Value)| {
-            **value != unset[name]
-                && **value != pinned[name]
-                && !(*name == "instructions" && has_instructions)
-        };
-        let settings = asked
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(differs)
-            .map(|(name, _)| name.as_str());
+
+        let mut ignored = conflicting_settings(&asked, &self.settings);
         let inputs = [
             ("context", !input.documents.is_empty()),
             ("attach", !input.media.is_empty()),
@@ -99,11 +100,13 @@ impl Checkpoint {
             ("history", !input.history.messages().is_empty()),
             ("window", input.window.is_some()),
         ];
-        for name in settings.chain(
-            inputs
-                .into_iter()
-                .filter_map(|(name, is_set)| is_set.then_some(name)),
-        ) {
+        for (name, is_set) in inputs {
+            if is_set {
+                ignored.push(name.to_owned());
+            }
+        }
+
+        for name in ignored {
             let note =
                 format!("the resumed call's `{name}` was ignored, since the checkpoint's holds");
             if !self.report.notes.contains(&note) {
@@ -111,6 +114,26 @@ impl Checkpoint {
             }
         }
     }
+}
+
+/// Returns the names of the settings that `asked` sets to something other than `stored` has.
+fn conflicting_settings(asked: &Settings, stored: &Settings) -> Vec<String> {
+    // A client's default instructions are only the start of a call's.
+    let has_instructions = stored.instructions.starts_with(&asked.instructions);
+
+    let to_json = |settings: &Settings| serde_json::to_value(settings).unwrap_or_default();
+    let defaults = to_json(&Settings::default());
+    let stored = to_json(stored);
+    let asked = to_json(asked);
+
+    let mut names = Vec::new();
+    for (name, value) in asked.as_object().into_iter().flatten() {
+        let is_covered = name == "instructions" && has_instructions;
+        if *value != defaults[name] && *value != stored[name] && !is_covered {
+            names.push(name.clone());
+        }
+    }
+    names
 }
 
 impl fmt::Debug for Checkpoint {

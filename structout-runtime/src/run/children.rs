@@ -45,7 +45,7 @@ impl Driver {
 
         let start = if let Some(checkpoint) = self.checkpoint_of(&name) {
             Start::Resume(Box::new(checkpoint))
-        } else if !is_known && let Err(failure) = input.pick(&task).await {
+        } else if !is_known && let Err(failure) = input.pick_examples(&task).await {
             Start::Refuse(failure)
         } else {
             Start::Begin(Box::new(input))
@@ -126,7 +126,7 @@ impl Driver {
     fn child_context(&self) -> RunContext {
         RunContext {
             validator: Arc::new(ContractOnly),
-            feed: None,
+            stream_queue: None,
             ..self.context.clone()
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 
 use super::admission::Admission;
-use super::feed::Feed;
+use super::stream_queue::StreamQueue;
 use super::{Hooks, Mailbox, Validator};
 use crate::model::{ErrorKind, Failure, Model};
 use crate::tool::AnyTool;
@@ -21,7 +21,7 @@ pub(crate) struct RunContext {
     pub(crate) hooks: Hooks,
     pub(crate) admission: Admission,
     /// The queue that a stream reads, if the call is streamed.
-    pub(crate) feed: Option<Arc<Feed>>,
+    pub(crate) stream_queue: Option<Arc<StreamQueue>>,
     /// In a provider's batch, requests go here and not to the models.
     pub(crate) mailbox: Option<Arc<dyn Mailbox>>,
 }

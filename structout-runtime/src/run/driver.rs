@@ -9,7 +9,7 @@ use structout_core::source::Sources;
 use tokio::time::{Instant, timeout};
 
 use super::context::catch_panic;
-use super::cut::dropped_items;
+use super::dropped_items::dropped_items;
 use super::machine::{Event, Machine, Phase};
 use super::{Answer, AnyValue, Hooks, RunContext, Stop, Unfinished};
 use crate::Quotes;
@@ -64,7 +64,7 @@ impl Driver {
     }
 
     pub(crate) fn is_streamed(&self) -> bool {
-        self.context.feed.is_some()
+        self.context.stream_queue.is_some()
     }
 
     /// Returns true if the run's requests go to a provider's batch.
@@ -77,7 +77,7 @@ impl Driver {
         let validator = &self.context.validator;
         let violations =
             |reading: Reading<'_>, text: &str| validator.decode(reading, text).violations;
-        catch_panic(async { self.machine.vet_examples(&violations) }).await?;
+        catch_panic(async { self.machine.check_examples(&violations) }).await?;
 
         match self.machine.phase() {
             Phase::Failed(failure) => Err(failure.clone()),
@@ -121,10 +121,11 @@ impl Driver {
         }
     }
 
-    /// Validates the last reply and tells the machine the result. Returns the answer if it is valid.
+    /// Validates the last reply and tells the machine the result. Returns the answer if it is
+    /// valid.
     async fn validate_reply(&mut self) -> Option<Answer> {
-        if let Some(feed) = &self.context.feed {
-            feed.answer(self.machine.answer());
+        if let Some(stream_queue) = &self.context.stream_queue {
+            stream_queue.push_if_unstreamed(self.machine.answer());
         }
 
         let sources = self.machine.sources();
@@ -211,11 +212,11 @@ impl Driver {
             self.time_left(),
         );
         let settled = turn
-            .run(&self.machine.lookups(), &mut self.running_calls)
+            .run(&self.machine.tool_calls(), &mut self.running_calls)
             .await;
 
-        if let Some(feed) = &self.context.feed {
-            feed.tools(&settled.records);
+        if let Some(stream_queue) = &self.context.stream_queue {
+            stream_queue.push_tool_records(&settled.records);
         }
         Event::ToolsRan(settled)
     }
@@ -247,9 +248,9 @@ fn tool_turn<'a>(
         key_scope: task.key_scope(),
         sources,
         phrases: &task.settings.phrases,
-        paused: machine.paused(),
+        paused: machine.paused_calls(),
         decisions: machine.decisions(),
-        ledger: machine.ledger(),
+        ledger: machine.completed_writes(),
         exact: task.settings.exact,
         read_only: task.read_only,
         is_dry_run: task.is_dry_run,

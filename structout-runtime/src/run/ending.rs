@@ -26,7 +26,7 @@ impl Drop for AuditOnDrop<'_> {
         let driver = &mut *self.driver;
         driver
             .machine
-            .add_unsettled(std::mem::take(&mut driver.running_calls));
+            .add_unfinished_calls(std::mem::take(&mut driver.running_calls));
 
         let calls = &driver.machine.report().tool_calls;
         if calls.iter().any(|call| call.idempotency_key.is_some()) {

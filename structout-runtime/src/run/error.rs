@@ -1,3 +1,5 @@
+//! What a caller gets from a run that has failed or paused.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -25,82 +27,94 @@ struct Inner {
     history: Option<History>,
     /// The rejected answers as they were written, which the report may have redacted.
     rejected: Vec<(String, Vec<Violation>)>,
-    /// The last of them is no attempt's: it is merged from chunks, or its confidence is what is wrong with it.
-    is_merged: bool,
+    /// Returns the last rejected answer is no attempt's: it was merged from chunks, or its
+    /// confidence is what is wrong with it.
+    has_answer_override: bool,
+    /// The run was resumed, and failed before it had carried out the turn that it had paused at.
     is_at_paused_turn: bool,
+    /// The run's contract, with which the rejected answers are decoded on demand.
     contract: Option<SharedContract>,
     choices: Choices,
     unfinished: Option<Box<Unfinished>>,
 }
 
+/// Returns a paused run's checkpoint. Its approval expiry starts now, unless it has one already.
+fn checkpoint_with_expiry(machine: &Machine) -> Option<Checkpoint> {
+    let mut checkpoint = machine.checkpoint()?;
+    if let Some(expiry) = machine.task().limits.approval_expiry {
+        let lifetime = u64::try_from(expiry.as_millis()).unwrap_or(u64::MAX);
+        checkpoint
+            .expires_unix_ms
+            .get_or_insert(crate::clock::unix_ms().saturating_add(lifetime));
+    }
+    Some(checkpoint)
+}
+
 impl Error {
+    /// Makes the error of a run that has ended, with its sensitive values redacted.
     pub(super) fn of(
         mut failure: Failure,
         mut machine: Machine,
         unfinished: Option<Box<Unfinished>>,
     ) -> Self {
-        let owned =
-            |(answer, violations): (&str, &[Violation])| (answer.to_owned(), violations.to_vec());
-        let mut rejected: Vec<_> = machine
-            .verdicts()
-            .into_iter()
-            .filter(|(_, wrong)| !wrong.is_empty())
-            .map(owned)
-            .collect();
+        let mut rejected = Vec::new();
+        for (answer, violations) in machine.validated_answers() {
+            if !violations.is_empty() {
+                rejected.push((answer.to_owned(), violations.to_vec()));
+            }
+        }
+
         let mask = machine.mask();
         mask.redact(rejected.iter_mut().flat_map(|(_, violations)| violations));
         mask.apply(vec![&mut failure.message]);
 
-        let choices = machine.task().settings.choices.clone();
-        let mut checkpoint = if failure.kind == ErrorKind::Paused {
-            machine.checkpoint()
-        } else {
-            None
+        let checkpoint = match failure.kind {
+            ErrorKind::Paused => checkpoint_with_expiry(&machine),
+            _ => None,
         };
-        if let Some((checkpoint, time)) = checkpoint
-            .as_mut()
-            .zip(machine.task().limits.approval_expiry)
-        {
-            let lifetime = u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
-            checkpoint
-                .expires_unix_ms
-                .get_or_insert(crate::clock::unix_ms().saturating_add(lifetime));
-        }
-        let mut error = Self::from(failure);
-        (error.0.rejected, error.0.checkpoint, error.0.choices) = (rejected, checkpoint, choices);
-        error.0.unfinished = unfinished;
-        error.0.is_merged = machine.merged_violations().is_some();
-        error.0.is_at_paused_turn = machine.task().is_at_paused_turn;
-        error.0.contract = Some(machine.contract().clone());
-        error.0.history = machine.take_unfinished_history();
-        error.0.report = machine.into_report(&mask);
-        error
+        Self(Box::new(Inner {
+            failure,
+            checkpoint,
+            rejected,
+            unfinished,
+            choices: machine.task().settings.choices.clone(),
+            has_answer_override: machine.override_violations().is_some(),
+            is_at_paused_turn: machine.task().is_at_paused_turn,
+            contract: Some(machine.contract().clone()),
+            history: machine.take_unfinished_history(),
+            report: machine.into_report(&mask),
+        }))
     }
 
-    /// The class of the failure.
+    /// Returns the class of the failure.
     pub fn kind(&self) -> ErrorKind {
         self.0.failure.kind
     }
 
-    /// Every attempt, with its raw text and usage. The text of a refusal or a cut-off reply is there.
+    /// Returns the report, which has every attempt with its raw text and usage. The text of a
+    /// refusal or a cut-off reply is there.
     pub fn report(&self) -> &Report {
         &self.0.report
     }
 
-    /// What was wrong with the last answer that was judged.
+    /// Returns what was wrong with the last answer that was validated.
     pub fn violations(&self) -> &[Violation] {
-        if let Some((_, merged)) = self.0.rejected.last().filter(|_| self.0.is_merged) {
-            return merged;
+        if self.0.has_answer_override
+            && let Some((_, violations)) = self.0.rejected.last()
+        {
+            return violations;
         }
-        let judged = self
+
+        let last_invalid = self
             .report()
             .attempts
             .iter()
             .rfind(|attempt| !attempt.is_sample && !attempt.violations.is_empty());
-        judged.map_or(&[], |attempt| &attempt.violations)
+        last_invalid.map_or(&[], |attempt| &attempt.violations)
     }
 
-    /// The last rejected answer that has the form of a `T`, as the checks saw it. It has not passed its checks.
+    /// Returns the last rejected answer that has the form of a `T`, as the checks saw it. It has
+    /// not passed its checks.
     pub fn rejected<T: LlmOutput>(&self) -> Option<T> {
         let contract = match &self.0.contract {
             Some(own) if own.has_imported => own.clone(),
@@ -117,15 +131,15 @@ impl Error {
             .find_map(|(text, _)| reading.decode(text, T::__walk).value)
     }
 
-    /// The rejected answers, unredacted.
+    /// Returns the rejected answers, unredacted.
     #[cfg(feature = "eval")]
     pub(crate) fn rejected_texts(&self) -> impl Iterator<Item = &str> {
         self.0.rejected.iter().map(|(text, _)| text.as_str())
     }
 
-    /// The valid items of the last rejected answer's list at `path`, with the violations of the others. `I` is the
-    /// type of the items, and `path` is empty if the answer is the list. The call's own checks have seen the items
-    /// only if every part of that answer had its type.
+    /// Returns the valid items of the last rejected answer's list at `path`, with the violations of
+    /// the others. `I` is the type of the items, and `path` is empty if the answer is the list. The
+    /// call's own checks have seen the items only if every part of that answer had its type.
     pub fn valid_items<I: LlmOutput>(&self, path: &str) -> Option<ValidItems<I>> {
         let contract = self.0.contract.as_ref()?;
         self.0.rejected.iter().rev().find_map(|(text, violations)| {
@@ -138,46 +152,48 @@ impl Error {
         })
     }
 
-    /// What a chunked call had read, and the ranges of its input that it had not.
+    /// Returns what a chunked call had read, and the ranges of its input that it had not.
     #[cfg(feature = "chunks")]
     pub fn unfinished(&self) -> Option<&Unfinished> {
         self.0.unfinished.as_deref()
     }
 
-    /// The HTTP status, if a response ended the run.
+    /// Returns the HTTP status, if a response ended the run.
     pub fn status(&self) -> Option<u16> {
         self.0.failure.status
     }
 
-    /// How long the provider asked to be left alone.
+    /// Returns how long the provider asked to wait before the next request.
     pub fn retry_after(&self) -> Option<Duration> {
         self.0.failure.retry_after
     }
 
-    /// The conversation as far as it came, with every tool call and what became of it, for the next turn of a chat. `None`
-    /// if nothing was sent, and then the history that the call had still holds.
+    /// Returns the conversation as far as it came, with every tool call and its result, for the
+    /// next turn of a chat. It is `None` if nothing was sent, and then the history that the call
+    /// had still holds.
     pub fn history(&self) -> Option<&History> {
         self.0.history.as_ref()
     }
 
-    /// The call that an authorizer denied, if that is why the run ended as `Refused`. Otherwise the model or a filter refused.
+    /// Returns the call that an authorizer denied, if that is why the run ended as `Refused`.
+    /// Otherwise the model or a filter refused.
     pub fn denial(&self) -> Option<&ToolRecord> {
-        let denied = self
-            .report()
-            .tool_calls
-            .iter()
-            .find(|call| call.status == ToolStatus::Denied);
-        denied.filter(|_| self.kind() == ErrorKind::Refused)
+        if self.kind() != ErrorKind::Refused {
+            return None;
+        }
+        let calls = &self.report().tool_calls;
+        calls.iter().find(|call| call.status == ToolStatus::Denied)
     }
 
-    /// Returns true if a resumed run came no further than its checkpoint, which can be resumed again.
+    /// Returns true if a resumed run came no further than its checkpoint, which can be resumed
+    /// again.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn is_still_paused(&self) -> bool {
         // A denial is final, unless it is of a person's edit, which they can decide again.
         self.0.is_at_paused_turn && self.denial().is_none_or(ToolRecord::is_edited)
     }
 
-    /// What a `Paused` run is resumed from.
+    /// Returns the checkpoint that a `Paused` run is resumed from.
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         self.0.checkpoint.as_ref()
     }
@@ -185,17 +201,16 @@ impl Error {
 
 impl From<Failure> for Error {
     fn from(failure: Failure) -> Self {
-        let (report, checkpoint, rejected, contract, choices) = Default::default();
         Self(Box::new(Inner {
             failure,
-            report,
-            checkpoint,
+            report: Report::default(),
+            checkpoint: None,
             history: None,
-            rejected,
-            is_merged: false,
+            rejected: Vec::new(),
+            has_answer_override: false,
             is_at_paused_turn: false,
-            contract,
-            choices,
+            contract: None,
+            choices: Choices::new(),
             unfinished: None,
         }))
     }

@@ -1,11 +1,11 @@
-//! The functions that hear of each attempt and of each run's end.
+//! The caller's callbacks for each attempt and for each run's end.
 
 use std::sync::Arc;
 
 use super::{Attempt, AuditRecord};
 
 type Hook<T> = Arc<dyn Fn(&T) + Send + Sync>;
-/// Takes a run's record, and the attempts that say which models the run has asked.
+/// A callback that takes a run's record, and the attempts that say which models the run has asked.
 type AuditHook = Arc<dyn Fn(&AuditRecord, &[Attempt]) + Send + Sync>;
 
 #[derive(Clone, Default)]
@@ -15,13 +15,14 @@ pub(crate) struct Hooks {
 }
 
 impl Hooks {
-    /// Adds a fallback client's hooks. They hear only of the models that `is_own` names, and of the runs that asked one.
+    /// Adds a fallback client's hooks. They are called only for the models that `is_own` accepts,
+    /// and for the runs that asked one of those.
     pub(crate) fn add_fallback(
         &mut self,
         fallback: &Self,
         is_own: impl Fn(&str) -> bool + Clone + Send + Sync + 'static,
     ) {
-        for hook in unknown(&fallback.on_attempt, &self.on_attempt) {
+        for hook in new_hooks(&fallback.on_attempt, &self.on_attempt) {
             let is_own = is_own.clone();
             self.on_attempt.push(Arc::new(move |attempt| {
                 if is_own(&attempt.model) {
@@ -30,7 +31,7 @@ impl Hooks {
             }));
         }
 
-        for hook in unknown(&fallback.on_audit, &self.on_audit) {
+        for hook in new_hooks(&fallback.on_audit, &self.on_audit) {
             let is_own = is_own.clone();
             self.on_audit.push(Arc::new(move |record, attempts| {
                 if is_own(&record.model) || attempts.iter().any(|attempt| is_own(&attempt.model)) {
@@ -42,7 +43,7 @@ impl Hooks {
 }
 
 /// Returns the hooks that are not `known` already, as they are when two clients are clones of one.
-fn unknown<T: ?Sized>(hooks: &[Arc<T>], known: &[Arc<T>]) -> Vec<Arc<T>> {
+fn new_hooks<T: ?Sized>(hooks: &[Arc<T>], known: &[Arc<T>]) -> Vec<Arc<T>> {
     hooks
         .iter()
         .filter(|hook| !known.iter().any(|known| Arc::ptr_eq(known, hook)))

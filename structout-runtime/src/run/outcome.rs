@@ -4,13 +4,13 @@ use super::{AnyValue, Error, History, Report};
 use crate::model::{ErrorKind, Failure};
 use crate::{Evidence, Quotes};
 
-/// A value that passed every check, with how it was got.
+/// A value that passed every check, with the record of the run that gave it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Outcome<T> {
     /// The value.
     pub value: T,
-    /// Every attempt and tool call.
+    /// The report, with every attempt and tool call.
     pub report: Report,
     /// The conversation, for [`Extract::history`](crate::Extract::history) in the next turn.
     pub history: History,
@@ -38,13 +38,13 @@ impl Outcome<AnyValue> {
 }
 
 impl<T> Outcome<T> {
-    /// Where the `quoted` value at `path` stands in the input: see [`Quotes::get`].
+    /// Returns where the `quoted` value at `path` stands in the input: see [`Quotes::get`].
     pub fn evidence(&self, path: &str) -> Option<&Evidence> {
         self.quotes.get(path)
     }
 
-    /// How sure the value at `path` is, if the call [asked](crate::Extract::with_confidence): see
-    /// [`Confidence::get`](crate::Confidence::get).
+    /// Returns the confidence of the value at `path`, if the call
+    /// [asked](crate::Extract::with_confidence): see [`Confidence::get`](crate::Confidence::get).
     pub fn confidence(&self, path: &str) -> Option<f64> {
         self.report.confidence.as_ref()?.get(path)
     }

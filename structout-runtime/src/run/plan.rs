@@ -3,42 +3,93 @@
 use structout_core::schema::SharedContract;
 
 use super::Settings;
-use super::prompt::Form;
+use super::prompt::AnswerForm;
 use crate::model::{
     Effort, Failure, Forcing, Format, Media, MediaSource, Mode, Profile, ToolChoice,
 };
 use crate::schema::ToolDefinition;
 
+/// How one model is asked: the call's settings, adjusted to what the model supports.
 #[derive(Clone)]
 pub(crate) struct Plan {
     pub(crate) mode: Mode,
     pub(crate) reasoning: Option<Effort>,
     pub(super) temperature: Option<f64>,
+    /// The model accepts a temperature at this reasoning effort.
     pub(super) takes_temperature: bool,
+    /// Requests ask for logprobs.
     pub(crate) probabilities: bool,
-    /// Where the plan is not what the caller asked for, or not the model's best.
+    /// Notes for the report, on where the plan is not what the caller asked for or not the model's
+    /// best.
     pub(super) notes: Vec<String>,
 }
 
 /// What the next request is for.
 pub(super) enum Stage<'a> {
     /// This tool has to be called first.
-    Lookup(&'a str),
+    RequiredTool(&'a str),
     /// The model may call tools or answer.
-    Open,
-    /// It has to answer.
-    Closing,
+    ToolsOrAnswer,
+    /// The model has to answer.
+    AnswerOnly,
 }
 
 /// The parts of a request that depend on the stage.
 pub(super) struct Offer {
-    pub(super) form: Form,
+    pub(super) form: AnswerForm,
     pub(super) format: Format,
     pub(super) tools: Vec<ToolDefinition>,
     pub(super) choice: ToolChoice,
 }
 
+/// Returns the model's reasoning effort that is nearest to the call's, and notes if they differ.
+fn choose_effort(
+    profile: &Profile,
+    settings: &Settings,
+    notes: &mut Vec<String>,
+) -> Option<Effort> {
+    let wanted = settings.reasoning?;
+    let nearest = wanted.nearest(&profile.efforts);
+    if nearest != Some(wanted) {
+        let instead = match nearest {
+            Some(effort) => format!("it uses {effort:?}"),
+            None => "none is asked for".to_owned(),
+        };
+        notes.push(format!(
+            "{} does not have the reasoning effort {wanted:?}; {instead}",
+            profile.id()
+        ));
+    }
+    nearest
+}
+
+/// Returns the `fixed` mode, or else the model's best one that works. `obstacle` says why a mode
+/// does not.
+fn choose_mode<'a>(
+    profile: &Profile,
+    fixed: Option<Mode>,
+    obstacle: impl Fn(Mode) -> Option<&'a str>,
+    notes: &mut Vec<String>,
+) -> Result<Mode, Failure> {
+    let preferred = fixed
+        .or(profile.modes.first().copied())
+        .unwrap_or(Mode::Prompt);
+    let Some(why) = obstacle(preferred) else {
+        return Ok(preferred);
+    };
+
+    let refusal = format!("{} cannot use the {preferred:?} mode: {why}", profile.id());
+    if fixed.is_none()
+        && let Some(&mode) = profile.modes.iter().find(|mode| obstacle(**mode).is_none())
+    {
+        notes.push(format!("{refusal}; it uses the {mode:?} mode"));
+        return Ok(mode);
+    }
+    Err(Failure::config(format!("{refusal}; choose another mode")))
+}
+
 impl Plan {
+    /// Plans how to ask the model of `profile`. It fails if no allowed mode can carry the contract.
     pub(crate) fn choose(
         profile: &Profile,
         contract: &SharedContract,
@@ -46,27 +97,15 @@ impl Plan {
         streamed: bool,
     ) -> Result<Self, Failure> {
         let mut notes = Vec::new();
-        let reasoning = settings
-            .reasoning
-            .and_then(|wanted| wanted.nearest(&profile.efforts));
-        if let Some(wanted) = settings
-            .reasoning
-            .filter(|wanted| reasoning != Some(*wanted))
-        {
-            let instead = reasoning.map_or("none is asked for".to_owned(), |effort| {
-                format!("it uses {effort:?}")
-            });
-            notes.push(format!(
-                "{} does not have the reasoning effort {wanted:?}; {instead}",
-                profile.id()
-            ));
-        }
+        let reasoning = choose_effort(profile, settings, &mut notes);
         let reasons =
             reasoning.map_or(profile.may_reason_unasked(), |effort| effort != Effort::Off);
+
         let takes_temperature =
             profile.temperature && (!reasons || profile.temperature_with_reasoning);
-        let temperature = settings.temperature.filter(|_| takes_temperature);
-        if temperature.is_none() && settings.temperature.is_some() {
+        let mut temperature = settings.temperature;
+        if temperature.is_some() && !takes_temperature {
+            temperature = None;
             let when = if profile.temperature {
                 " while it reasons"
             } else {
@@ -77,6 +116,7 @@ impl Plan {
                 profile.id()
             ));
         }
+
         let may_reason = !profile.efforts.is_empty() && reasoning != Some(Effort::Off);
         let has_probabilities =
             profile.probabilities && (!may_reason || profile.probabilities_with_reasoning);
@@ -93,20 +133,8 @@ impl Plan {
             Mode::Native => contract.schema(profile.dialect).problem(),
             _ => None,
         };
-        let mut mode = settings
-            .mode
-            .or(profile.modes.first().copied())
-            .unwrap_or(Mode::Prompt);
-        if let Some(why) = obstacle(mode) {
-            let refusal = format!("{} cannot use the {mode:?} mode: {why}", profile.id());
-            let other = profile
-                .modes
-                .iter()
-                .find(|mode| settings.mode.is_none() && obstacle(**mode).is_none());
-            mode =
-                *other.ok_or_else(|| Failure::config(format!("{refusal}; choose another mode")))?;
-            notes.push(format!("{refusal}; it uses the {mode:?} mode"));
-        }
+        let mode = choose_mode(profile, settings.mode, obstacle, &mut notes)?;
+
         Ok(Self {
             mode,
             reasoning,
@@ -117,73 +145,68 @@ impl Plan {
         })
     }
 
+    /// Returns the format and the tools of a request at this stage.
     pub(super) fn offer(
         &self,
         profile: &Profile,
         contract: &SharedContract,
-        mut tools: Vec<ToolDefinition>,
+        tools: Vec<ToolDefinition>,
         stage: &Stage<'_>,
     ) -> Offer {
         let answer = contract.tool(profile.dialect);
         let (form, format) = match self.mode {
-            Mode::Native => (
-                if profile.shows_schema {
-                    Form::Shown
-                } else {
-                    Form::Outlined
-                },
+            Mode::Native if profile.shows_schema => (
+                AnswerForm::Schema,
                 Format::Schema(answer.parameters().clone()),
             ),
-            Mode::Json => (Form::Outlined, Format::Json),
-            Mode::Tool => (Form::Call, Format::Text),
-            Mode::Prompt | _ => (Form::Outlined, Format::Text),
+            Mode::Native => (
+                AnswerForm::Outline,
+                Format::Schema(answer.parameters().clone()),
+            ),
+            Mode::Json => (AnswerForm::Outline, Format::Json),
+            Mode::Tool => (AnswerForm::Call, Format::Text),
+            Mode::Prompt | _ => (AnswerForm::Outline, Format::Text),
         };
+
         // Where a format would suppress tool calls, the answer is a call too.
         let blocks_calls =
             self.mode == Mode::Json || (self.mode == Mode::Native && !profile.schema_with_tools);
         let by_call = self.mode == Mode::Tool || (blocks_calls && !tools.is_empty());
-        let mut offer = match stage {
-            // A format is a surer way to close than a call that cannot be forced by name.
-            Stage::Closing if blocks_calls && profile.forcing != Forcing::Named => {
-                return Offer {
-                    form,
-                    format,
-                    tools: Vec::new(),
-                    choice: ToolChoice::None,
-                };
-            }
-            _ if by_call => {
-                let fallback = || answer.described("Gives the final answer.");
-                tools.push(if answer.description().is_empty() {
-                    fallback()
-                } else {
-                    answer.clone()
-                });
-                Offer {
-                    form: Form::Call,
-                    format: Format::Text,
-                    tools,
-                    choice: ToolChoice::Auto,
-                }
-            }
-            _ => Offer {
-                form,
-                format,
-                tools,
-                choice: ToolChoice::Auto,
-            },
+
+        let mut offer = Offer {
+            form,
+            format,
+            tools,
+            choice: ToolChoice::Auto,
         };
+        // A format is a surer way to get the answer than a call that cannot be forced by name.
+        if matches!(stage, Stage::AnswerOnly) && blocks_calls && profile.forcing != Forcing::Named {
+            offer.tools.clear();
+            offer.choice = ToolChoice::None;
+            return offer;
+        }
+
+        if by_call {
+            offer.form = AnswerForm::Call;
+            offer.format = Format::Text;
+            offer.tools.push(if answer.description().is_empty() {
+                answer.described("Gives the final answer.")
+            } else {
+                answer.clone()
+            });
+        }
         match stage {
-            Stage::Lookup(name) => offer.force(name, profile.forcing),
-            Stage::Closing if by_call => offer.force(answer.name(), profile.forcing),
-            Stage::Closing => offer.choice = ToolChoice::None,
-            Stage::Open => {}
+            Stage::RequiredTool(name) => offer.force(name, profile.forcing),
+            Stage::AnswerOnly if by_call => offer.force(answer.name(), profile.forcing),
+            Stage::AnswerOnly => offer.choice = ToolChoice::None,
+            Stage::ToolsOrAnswer => {}
         }
         offer
     }
 }
 
 impl Offer {
+    /// Makes the model call the named tool, as far as the provider can.
     fn force(&mut self, name: &str, forcing: Forcing) {
         match forcing {
             Forcing::Named => self.choice = ToolChoice::Named(name.to_owned()),
@@ -196,7 +219,8 @@ impl Offer {
     }
 }
 
-pub(super) fn accepts(profile: &Profile, media: &Media) -> Result<(), Failure> {
+/// Fails if the model does not take this kind of attachment.
+pub(super) fn check_media_support(profile: &Profile, media: &Media) -> Result<(), Failure> {
     let (refused, instead) = match media.source() {
         _ if media.is_pdf() && !profile.pdfs => ("PDF files", "the text"),
         _ if !media.is_pdf() && !profile.images => ("images", "the text"),

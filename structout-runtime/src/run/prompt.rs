@@ -1,4 +1,5 @@
-//! Puts together what a model is told. Violations word themselves, and `tool` words a call's result.
+//! Puts together what a model is told. A violation has its own text, and `tool` words a call's
+//! result.
 
 use structout_core::check::feedback_on_answer;
 use structout_core::digest::sha256;
@@ -13,18 +14,20 @@ pub(super) const NO_SUCH_TOOL: &str = "There is no tool of that name.";
 
 /// How the model is told to give its answer.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Form {
-    /// The provider shows it the schema.
-    Shown,
-    /// The prompt has to.
-    Outlined,
+pub(super) enum AnswerForm {
+    /// The answer is JSON, whose schema the provider shows to the model.
+    Schema,
+    /// The answer is JSON, and the instructions have an outline of its type.
+    Outline,
+    /// The answer is a tool call.
     Call,
 }
 
+/// Returns the system prompt: the caller's instructions, and then the library's own.
 pub(super) fn instructions(
     task: &Task,
     contract: &SharedContract,
-    form: Form,
+    form: AnswerForm,
     has_tools: bool,
 ) -> String {
     let Settings {
@@ -32,6 +35,7 @@ pub(super) fn instructions(
         phrases,
         ..
     } = &task.settings;
+
     let has_null = contract.has_null || task.tools.iter().any(|tool| tool.contract.has_null);
     let ground_rules = if task.settings.is_chat {
         Phrase::ChatRules
@@ -44,21 +48,24 @@ pub(super) fn instructions(
         (Phrase::CallTools, has_tools),
     ];
     let rules = rules.map(|(phrase, applies)| if applies { phrases.get(phrase) } else { "" });
+
     let excerpt = task
         .excerpt
         .as_ref()
         .map_or("", |excerpt| phrases.get(excerpt.phrase));
     let last = match form {
-        Form::Shown => phrases.say(Phrase::AnswerInJson, ""),
-        Form::Outlined => phrases.say(Phrase::AnswerInOutline, contract.outline()),
-        Form::Call => phrases.say(Phrase::AnswerByCall, &contract.name),
+        AnswerForm::Schema => phrases.say(Phrase::AnswerInJson, ""),
+        AnswerForm::Outline => phrases.say(Phrase::AnswerInOutline, contract.outline()),
+        AnswerForm::Call => phrases.say(Phrase::AnswerByCall, &contract.name),
     };
+
     joined(
         "\n\n",
         &[own, &joined("\n", &[&joined(" ", &rules), excerpt, &last])],
     )
 }
 
+/// Joins the parts that are not empty.
 fn joined(separator: &str, parts: &[&str]) -> String {
     parts
         .iter()
@@ -68,15 +75,18 @@ fn joined(separator: &str, parts: &[&str]) -> String {
         .join(separator)
 }
 
+/// Returns the feedback on an invalid answer.
 pub(super) fn reask(phrases: &Phrases, phrase: Phrase, violations: &[Violation]) -> String {
     phrases.say(phrase, &feedback_on_answer(violations))
 }
 
+/// Returns the violation of an answer that came before a required tool was called.
 pub(super) fn call_first(tool: &str) -> Violation {
     Violation::new(format!("call `{tool}` before you answer"))
 }
 
-/// For a call that has no id to answer, so that the feedback has to name its tool.
+/// Returns the feedback on a malformed call's arguments. The call has no id to answer, so the
+/// feedback names its tool.
 pub(super) fn bad_arguments(phrases: &Phrases, tool: &str, violations: &str) -> String {
     format!(
         "`{tool}`: {}",
@@ -84,7 +94,8 @@ pub(super) fn bad_arguments(phrases: &Phrases, tool: &str, violations: &str) -> 
     )
 }
 
-pub(super) fn misfire(phrases: &Phrases, reasons: &[String], may_call: bool) -> String {
+/// Returns the feedback on a turn of malformed calls.
+pub(super) fn malformed_call(phrases: &Phrases, reasons: &[String], may_call: bool) -> String {
     let why = if reasons.is_empty() {
         "It could not be read as a tool call."
     } else {
@@ -98,6 +109,7 @@ pub(super) fn misfire(phrases: &Phrases, reasons: &[String], may_call: bool) -> 
     format!("That call was not run. {why}\n{next}")
 }
 
+/// Turns each example into a user's turn and the model's answer.
 pub(super) fn examples(examples: Vec<(String, String)>) -> Vec<Message> {
     let pair = |(input, text)| {
         [
@@ -108,39 +120,44 @@ pub(super) fn examples(examples: Vec<(String, String)>) -> Vec<Message> {
     examples.into_iter().flat_map(pair).collect()
 }
 
-/// The documents, each between tags that none of the texts can close, and then the input.
+/// Makes the user's turn: the documents, each between tags, and then the input.
 pub(super) fn input_turn(input: &mut Input) -> Message {
-    let (mut text, mut spans) = (String::new(), Vec::new());
+    let media = std::mem::take(&mut input.media);
     if input.documents.is_empty() {
-        text = std::mem::take(&mut input.text);
-    } else {
-        // A model reads a tag in any case and spacing, so any angle bracket may start one.
-        let collides = input
-            .texts()
-            .any(|text| text.contains(['<', '＜', '‹', '〈', '⟨']) || text.contains("&lt;"));
-        let tag = if collides {
-            format!("document-{:.16}", sha256(input.texts()))
-        } else {
-            "document".to_owned()
-        };
-        let mut push = |before: &str, own: &str, after: &str| {
-            spans.push((
-                text.len() + before.len(),
-                text.len() + before.len() + own.len(),
-            ));
-            text.extend([before, own, after]);
-        };
-        for (label, document) in &input.documents {
-            push(
-                &format!(
-                    "<{tag} label={}>\n",
-                    serde_json::Value::from(label.as_str())
-                ),
-                document,
-                &format!("\n</{tag}>\n\n"),
-            );
-        }
-        push("", &input.text, "");
+        return Message::input(std::mem::take(&mut input.text), Vec::new(), media);
     }
-    Message::input(text, spans, std::mem::take(&mut input.media))
+
+    // The spans are the byte ranges of the caller's own texts, without the tags.
+    let mut text = String::new();
+    let mut spans = Vec::new();
+    let mut push = |before: &str, own: &str, after: &str| {
+        let start = text.len() + before.len();
+        spans.push((start, start + own.len()));
+        text.extend([before, own, after]);
+    };
+
+    let tag = document_tag(input);
+    for (label, document) in &input.documents {
+        let label = serde_json::Value::from(label.as_str());
+        push(
+            &format!("<{tag} label={label}>\n"),
+            document,
+            &format!("\n</{tag}>\n\n"),
+        );
+    }
+    push("", &input.text, "");
+    Message::input(text, spans, media)
+}
+
+/// Returns a name for the documents' tags that none of the input's texts can close.
+fn document_tag(input: &Input) -> String {
+    // A model reads a tag in any case and spacing, so any angle bracket may start one.
+    let collides = input
+        .texts()
+        .any(|text| text.contains(['<', '＜', '‹', '〈', '⟨']) || text.contains("&lt;"));
+    if collides {
+        format!("document-{:.16}", sha256(input.texts()))
+    } else {
+        "document".to_owned()
+    }
 }

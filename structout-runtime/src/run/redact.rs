@@ -1,4 +1,5 @@
-//! A report as its caller gets it. The machine and its checkpoints keep the whole text, to go on from.
+//! Takes the values of `sensitive` fields out of a report before its caller gets it. The machine
+//! and its checkpoints keep the whole text, to go on from.
 
 use structout_core::check::Secrets;
 use structout_core::check::mask::Mask;
@@ -12,15 +13,44 @@ use crate::model::Message;
 use crate::tool::ToolRecord;
 use crate::tool::turn::CUT_MARK_END;
 
-/// Only a text that was read can be split into what is sensitive and what is not.
-fn rewritten(contract: &Contract, tree: Tree, mask: &Mask) -> String {
+/// Writes a tree as JSON without its sensitive values. A text that could not be read is redacted
+/// whole, since its sensitive parts cannot be told from the rest.
+fn redacted_text(contract: &Contract, tree: Tree, mask: &Mask) -> String {
     if tree.faulty && tree.parts().next().is_none() {
         return REDACTED.to_owned();
     }
     tree.redacted(mask).to_reply(contract.wrapper)
 }
 
+/// Takes the secrets out of a record's decision, idempotency key, result and cause.
+fn scrub_free_texts(record: &mut ToolRecord, secrets: &Secrets, mask: &Mask) {
+    if let Some(decision) = &mut record.decision
+        && let Some(reason) = &mut decision.reason
+    {
+        *reason = secrets.scrub(reason);
+    }
+
+    let is_hash = |key: &str| key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
+    if let Some(key) = &mut record.idempotency_key
+        && !is_hash(key)
+    {
+        *key = secrets.scrub(key);
+    }
+
+    for text in std::iter::once(&mut record.result).chain(&mut record.cause) {
+        // What is left of a secret where a text was truncated cannot be found.
+        *text = if text.ends_with(CUT_MARK_END) {
+            REDACTED.to_owned()
+        } else {
+            secrets.scrub(text)
+        };
+    }
+    let texts = std::iter::once(&mut record.result).chain(&mut record.cause);
+    mask.apply(texts.map(|text| text as _).collect());
+}
+
 impl Machine {
+    /// Returns true if the answer or any tool's arguments have a `sensitive` field.
     fn has_sensitive(&self) -> bool {
         self.contract().has_sensitive
             || self
@@ -30,8 +60,8 @@ impl Machine {
                 .any(|tool| tool.contract.has_sensitive)
     }
 
-    /// Returns the sensitive values of every answer and tool call so far, the history's included, since one text can
-    /// repeat another's.
+    /// Returns the sensitive values of every answer and tool call so far, the history's included,
+    /// since one text can repeat another's.
     pub(super) fn mask(&self) -> Mask {
         let mut mask = Mask::default();
         if !self.has_sensitive() {
@@ -44,12 +74,17 @@ impl Machine {
             .iter()
             .filter_map(|attempt| attempt.raw.as_deref())
             .collect();
-        answers.extend(self.verdicts().into_iter().map(|(answer, _)| answer));
+        answers.extend(
+            self.validated_answers()
+                .into_iter()
+                .map(|(answer, _)| answer),
+        );
         let mut calls: Vec<_> = report
             .tool_calls
             .iter()
             .map(|call| (&call.name, &call.arguments))
             .collect();
+
         for message in &self.request().messages {
             if let Message::Assistant(turn) = message {
                 answers.push(&turn.text);
@@ -71,18 +106,20 @@ impl Machine {
         mask.without_short_values()
     }
 
-    /// The attempt without its sensitive text, if it may have any.
+    /// Returns the attempt without its sensitive text, or `None` if it cannot have any.
     pub(super) fn redacted(&self, attempt: &Attempt, mask: &Mask) -> Option<Attempt> {
-        let (raw, contract) = (
-            attempt.raw.as_ref().filter(|_| self.has_sensitive())?,
-            self.contract(),
-        );
+        if !self.has_sensitive() {
+            return None;
+        }
+        let raw = attempt.raw.as_ref()?;
+        let contract = self.contract();
+
         let mut raw = match attempt.outcome {
             AttemptOutcome::Refused if !raw.contains(['{', '[']) => raw.clone(),
             AttemptOutcome::Refused | AttemptOutcome::ToolCalls | AttemptOutcome::Truncated => {
                 REDACTED.to_owned()
             }
-            _ => rewritten(contract, Reading::reread(contract, raw), mask),
+            _ => redacted_text(contract, Reading::reread(contract, raw), mask),
         };
         if attempt.outcome == AttemptOutcome::Refused {
             mask.apply(vec![&mut raw]);
@@ -98,59 +135,30 @@ impl Machine {
         Some(attempt)
     }
 
-    /// A tool's result and its key are the caller's own texts, and may hold any secret of the run.
+    /// Redacts tool records. A tool's result and its key are the caller's own texts, and may hold
+    /// any secret of the run.
     fn redact_calls(&self, records: &mut [ToolRecord], attempts: &[Attempt], mask: &Mask) {
-        let tools = records
-            .iter()
-            .map(|call| Some((self.task().tool(&call.name)?, call)));
-        let calls: Vec<_> = tools
-            .map(|call| {
-                call.map(|(tool, call)| (tool, Reading::reread(&tool.contract, &call.arguments)))
-            })
-            .collect();
+        let read_arguments = |record: &ToolRecord| {
+            let contract = &self.task().tool(&record.name)?.contract;
+            Some((contract, Reading::reread(contract, &record.arguments)))
+        };
+        let arguments: Vec<_> = records.iter().map(read_arguments).collect();
         let raws = attempts.iter().filter_map(|attempt| attempt.raw.as_ref());
         let answers: Vec<_> = raws
             .map(|raw| Reading::reread(self.contract(), raw))
             .collect();
-        let secrets = Secrets::of_all(
-            calls.iter().flatten().map(|(_, tree)| tree).chain(&answers),
-            false,
-        );
-        for (record, call) in records.iter_mut().zip(calls) {
-            if let Some(reason) = record
-                .decision
-                .as_mut()
-                .and_then(|decision| decision.reason.as_mut())
-            {
-                *reason = secrets.scrub(reason);
-            }
-            for text in std::iter::once(&mut record.result).chain(&mut record.cause) {
-                // What is left of a secret at a cut cannot be found.
-                *text = if text.ends_with(CUT_MARK_END) {
-                    REDACTED.to_owned()
-                } else {
-                    secrets.scrub(text)
-                };
-            }
-            let is_hash =
-                |key: &String| key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
-            if let Some(key) = record.idempotency_key.as_mut().filter(|key| !is_hash(key)) {
-                *key = secrets.scrub(key);
-            }
-            record.arguments = match call {
-                Some((tool, tree)) if tool.contract.has_sensitive => {
-                    rewritten(&tool.contract, tree, mask)
+        let argument_trees = arguments.iter().flatten().map(|(_, tree)| tree);
+        let secrets = Secrets::of_all(argument_trees.chain(&answers), false);
+
+        for (record, arguments) in records.iter_mut().zip(arguments) {
+            scrub_free_texts(record, &secrets, mask);
+            record.arguments = match arguments {
+                Some((contract, tree)) if contract.has_sensitive => {
+                    redacted_text(contract, tree, mask)
                 }
                 Some(_) => secrets.scrub(&record.arguments),
                 None => REDACTED.to_owned(),
             };
-            mask.apply(
-                [&mut record.result]
-                    .into_iter()
-                    .chain(&mut record.cause)
-                    .map(|text| text as _)
-                    .collect(),
-            );
         }
     }
 
@@ -162,7 +170,8 @@ impl Machine {
         calls
     }
 
-    /// The `mask` has to be made while the machine still has its history.
+    /// Returns the redacted report. The `mask` has to be made while the machine still has its
+    /// history.
     pub(super) fn into_report(mut self, mask: &Mask) -> Report {
         let mut report = self.take_report();
         if !self.has_sensitive() {
@@ -172,8 +181,8 @@ impl Machine {
             self.redact_calls(&mut report.tool_calls, &report.attempts, mask);
         }
 
-        let own = report.attempts.len().saturating_sub(self.absorbed());
-        let (own, absorbed) = report.attempts.split_at_mut(own);
+        let own = report.attempts.len().saturating_sub(self.child_attempts());
+        let (own, child_attempts) = report.attempts.split_at_mut(own);
         for attempt in own {
             if let Some(redacted) = self.redacted(attempt, mask) {
                 *attempt = redacted;
@@ -182,13 +191,13 @@ impl Machine {
 
         // A child run knew only its own values.
         mask.apply(
-            absorbed
+            child_attempts
                 .iter_mut()
                 .filter_map(|attempt| Some(attempt.raw.as_mut()? as _))
                 .collect(),
         );
         mask.redact(
-            absorbed
+            child_attempts
                 .iter_mut()
                 .flat_map(|attempt| &mut attempt.violations),
         );

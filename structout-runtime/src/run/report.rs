@@ -1,3 +1,5 @@
+//! The report of a run, with an attempt for each request.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -6,57 +8,63 @@ use crate::model::{ErrorKind, Mode, Usage};
 use crate::tool::ToolRecord;
 use crate::{Confidence, Repair, Violation};
 
-/// All that happened in a run, whether it ended in a value or an error. It holds raw replies and tool
-/// results; an [`AuditRecord`](crate::AuditRecord) is the form to log.
+/// All that happened in a run, whether it ended in a value or an error. It holds raw replies and
+/// tool results; an [`AuditRecord`](crate::AuditRecord) is the form to log.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// Names the run, also across its pauses.
+    /// The run's id, which stays the same across its pauses.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub run_id: String,
     /// The last model that was asked, as `provider:model`.
     pub model: String,
-    /// The output mode used with that model. `None` if the run ended before one was chosen.
+    /// The output mode used with the last model. It is `None` if the run ended before one was
+    /// chosen.
     pub mode: Option<Mode>,
-    /// The fingerprint of the schema in that model's dialect.
+    /// The fingerprint of the schema in the last model's dialect.
     pub schema_fingerprint: String,
-    /// A hash of the instructions and examples that it was sent.
+    /// A hash of the instructions and examples that the last model was sent.
     pub prompt_fingerprint: String,
     /// The version of the prompt, if the caller or a bundle gave one.
     pub prompt_version: Option<PromptVersion>,
-    /// Every request, in order. Those of chunks are in the order of the input.
+    /// Every request, in order. The requests for chunks are in the order of the input.
     pub attempts: Vec<Attempt>,
     /// Every tool call, in order.
     pub tool_calls: Vec<ToolRecord>,
-    /// The sum over all attempts.
+    /// The tokens of all attempts together.
     pub usage: Usage,
     /// The time that the run took, without waits for a person or for a batch's rate limit.
     pub elapsed: Duration,
-    /// Whatever the run did otherwise than asked, such as a change of mode or a check that it could not make.
+    /// Notes on what the run did differently than asked, such as a change of mode or a check that
+    /// it could not make.
     pub notes: Vec<String>,
-    /// The ids of the cases that were picked as examples, in the order in which the model read them.
+    /// The ids of the cases that were picked as examples, in the order in which the model read
+    /// them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<String>,
     /// The confidence of the answer that was accepted or held for review, and how it was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<Confidence>,
-    /// Whether the answer came from the [cache](crate::Client::cache) or an equal call. There are then no attempts.
+    /// True if the answer came from the [cache](crate::Client::cache) or an equal call. There are
+    /// then no attempts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cached: bool,
-    /// How much of the input, its documents and the history was [cut](crate::Extract::cut_to_fit).
+    /// How many bytes of the input, its documents and the history were
+    /// [cut](crate::Extract::cut_to_fit).
     #[serde(default, skip_serializing_if = "super::stored::is_zero")]
     pub cut_bytes: usize,
 }
 
 impl Report {
-    /// The sum over all attempts, at the client's [prices](crate::Client::prices). `None` if any has no known cost.
+    /// Returns the cost of all attempts, at the client's [prices](crate::Client::prices), or `None`
+    /// if any has no known cost.
     pub fn cost(&self) -> Option<f64> {
         self.attempts
             .iter()
             .try_fold(0.0, |sum, attempt| Some(sum + attempt.cost?))
     }
 
-    /// The repairs of the last reply, samples aside.
+    /// Returns the repairs of the last reply that was not a sample for a vote.
     pub fn repairs(&self) -> &[Repair] {
         self.attempts
             .iter()
@@ -73,22 +81,23 @@ pub struct Attempt {
     pub model: String,
     /// The output mode.
     pub mode: Mode,
-    /// What came of it.
+    /// What came of the request.
     pub outcome: AttemptOutcome,
     /// What was wrong with the answer.
     pub violations: Vec<Violation>,
-    /// What was mended to read it.
+    /// The repairs that were needed to read the reply.
     pub repairs: Vec<Repair>,
-    /// The answer as the model wrote it, whole or not, or its refusal. `None` if there was no reply. Where a field
-    /// is `sensitive`, it is what could be read of the answer, redacted.
+    /// The answer as the model wrote it, whole or not, or its refusal. It is `None` if there was no
+    /// reply. Where a field is `sensitive`, it is what could be read of the answer, redacted.
     pub raw: Option<String>,
-    /// What the model wrote, if it was asked again for only some parts. `raw` is then the answer with those in it.
+    /// What the model wrote, if it was asked again for only some parts. `raw` is then the answer
+    /// with those in it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parts: Option<String>,
     /// The bytes of the input that the request held, if that was one chunk of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chunk: Option<std::ops::Range<usize>>,
-    /// Whether it was made for a vote on an answer that had passed already.
+    /// True if the request was made for a vote on an answer that had passed already.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_sample: bool,
     /// Why there was no reply.
@@ -100,9 +109,10 @@ pub struct Attempt {
     pub model_version: Option<String>,
     /// The time from sending the request to the end of the reply.
     pub latency: Duration,
-    /// The tokens that it used.
+    /// The tokens that the request used.
     pub usage: Usage,
-    /// What they cost. `None` if the model has no price, or its reply had no count of tokens.
+    /// The cost of the tokens. It is `None` if the model has no price, or its reply had no count of
+    /// tokens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
     /// What the provider may have billed for a reply that was lost.
@@ -111,6 +121,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// Returns the cost that a spending cap counts, which includes the estimate for a lost reply.
     pub(crate) fn cost_toward_cap(&self) -> Option<f64> {
         self.estimated_cost.or(self.cost)
     }
@@ -143,16 +154,16 @@ pub enum AttemptOutcome {
 pub struct PromptVersion {
     /// The prompt's name.
     pub id: String,
-    /// Its version.
+    /// The prompt's version.
     pub version: String,
-    /// A hash of its content.
+    /// A hash of the prompt's content.
     pub hash: String,
-    /// Whether it was served from a cache because its registry was down.
+    /// True if the prompt was served from a cache because its registry was down.
     pub degraded: bool,
 }
 
 impl PromptVersion {
-    /// A version that is not degraded.
+    /// Returns a version that is not degraded.
     pub fn new(id: impl Into<String>, version: impl Into<String>, hash: impl Into<String>) -> Self {
         Self {
             id: id.into(),

@@ -103,16 +103,16 @@ impl Driver {
         Event::Replied(result, stats)
     }
 
-    /// Sends the request within its timeout, and passes a streamed reply on to the feed.
+    /// Sends the request within its timeout, and passes a streamed reply on to the stream.
     async fn send(&self, reply_began: &AtomicBool) -> Result<Reply, Failure> {
-        let sink = self.context.feed.as_ref().map(|feed| {
-            feed.begin(&self.machine);
+        let sink = self.context.stream_queue.as_ref().map(|stream_queue| {
+            stream_queue.begin(&self.machine);
             // Parts that were re-asked are shown only once they have been put into the answer.
             let is_whole_answer = !self.machine.asks_for_parts();
             move |delta: Delta<'_>| {
                 reply_began.store(true, Ordering::Relaxed);
                 if is_whole_answer {
-                    feed.delta(delta, &self.machine.contract().name)
+                    stream_queue.push_delta(delta, &self.machine.contract().name)
                 }
             }
         });

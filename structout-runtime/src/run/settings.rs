@@ -127,7 +127,8 @@ impl Default for Limits {
 }
 
 impl Limits {
-    /// Returns how long to wait before a request that has been retried `retries` times is sent again.
+    /// Returns how long to wait before a request that has been retried `retries` times is sent
+    /// again.
     pub(super) fn delay_after(&self, failure: &Failure, retries: u32) -> Duration {
         failure
             .retry_after

@@ -3,17 +3,22 @@
 use super::Input;
 use crate::model::Message;
 
-const MARK: &str = "\n[cut]";
-const LONGEST_NUMBER: usize = 64;
+/// Ends a text that has been cut.
+const CUT_MARK: &str = "\n[cut]";
+/// A longer run of digits and separators is not taken for one number, and may be cut.
+const MAX_NUMBER_BYTES: usize = 64;
 
+/// Returns the size of the messages' texts.
 pub(super) fn bytes(history: &[Message]) -> usize {
     history.iter().map(Message::text_bytes).sum()
 }
 
-/// Drops the oldest turns, and then cuts the newest, until it has at most `room` bytes. It says how many bytes went.
+/// Drops the oldest turns, and then cuts the newest, until the history has at most `room` bytes.
+/// Returns how many bytes went.
 pub(super) fn shorten_history(history: &mut Vec<Message>, room: usize) -> usize {
     let whole = bytes(history);
     let newest = history.iter().rposition(Message::starts_turn).unwrap_or(0);
+
     let mut left = whole;
     let mut count = 0;
     for message in &history[..newest] {
@@ -24,6 +29,7 @@ pub(super) fn shorten_history(history: &mut Vec<Message>, room: usize) -> usize 
         count += 1;
     }
     history.drain(..count);
+
     if left > room {
         cut_turn(history, left - room);
     }
@@ -33,7 +39,8 @@ pub(super) fn shorten_history(history: &mut Vec<Message>, room: usize) -> usize 
     whole.saturating_sub(bytes(history))
 }
 
-/// What the model said and called stays whole.
+/// Cuts `excess` bytes from a turn's inputs and tool results. What the model said and called stays
+/// whole.
 fn cut_turn(turn: &mut [Message], excess: usize) {
     let mut texts = Vec::new();
     for message in turn {
@@ -45,22 +52,26 @@ fn cut_turn(turn: &mut [Message], excess: usize) {
             Message::Assistant(_) | _ => {}
         }
     }
+
     let sizes: Vec<_> = texts.iter().map(|(text, _)| text.len()).collect();
     let room = sizes.iter().sum::<usize>().saturating_sub(excess);
-    let most = fair_share(sizes, room);
+    let max = fair_share(sizes, room);
+
     for (text, spans) in texts {
-        let kept = text.len() - cut(text, most);
+        let kept = text.len() - cut(text, max);
         for (start, end) in spans.into_iter().flatten() {
-            (*start, *end) = (kept.min(*start), kept.min(*end));
+            *start = kept.min(*start);
+            *end = kept.min(*end);
         }
     }
 }
 
-/// The most that each text may have, so that only the longest are cut.
+/// Returns the largest size that each text may keep for all to fit in `room`, so that only the
+/// longest are cut.
 fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
     sizes.sort_unstable();
-    for (at, size) in sizes.iter().enumerate() {
-        let share = room / (sizes.len() - at);
+    for (index, size) in sizes.iter().enumerate() {
+        let share = room / (sizes.len() - index);
         if *size > share {
             return share;
         }
@@ -69,12 +80,14 @@ fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
     usize::MAX
 }
 
-/// It ends between words where it can. A part of a number would read as another.
-fn cut(text: &mut String, most: usize) -> usize {
-    if text.len() <= most {
+/// Cuts a text to `max` bytes, and returns how many it has lost. The cut falls between words where
+/// it can, and outside a number, since a part of one would read as another.
+fn cut(text: &mut String, max: usize) -> usize {
+    if text.len() <= max {
         return 0;
     }
-    let end = (0..=most.saturating_sub(MARK.len()))
+
+    let end = (0..=max.saturating_sub(CUT_MARK.len()))
         .rfind(|end| text.is_char_boundary(*end))
         .unwrap_or(0);
     let word_start = text[..end]
@@ -87,13 +100,15 @@ fn cut(text: &mut String, most: usize) -> usize {
         word_start
     };
     let end = outside_a_number(text, end);
+
     let lost = text.len() - end;
     text.truncate(end);
-    text.push_str(MARK);
+    text.push_str(CUT_MARK);
     lost
 }
 
-/// Before the number that `end` is in, with its groups and its fraction.
+/// Moves `end` back to the start of the number that it is in, if any. A number includes its digit
+/// groups and its fraction.
 fn outside_a_number(text: &str, end: usize) -> usize {
     let is_part = |c: char| c.is_numeric() || ".,'’ \u{a0}\u{202f}".contains(c);
     let goes_on = text[end..]
@@ -102,7 +117,7 @@ fn outside_a_number(text: &str, end: usize) -> usize {
         .take_while(|c| is_part(*c))
         .any(char::is_numeric);
     let start = text[..end].trim_end_matches(is_part).len();
-    if goes_on && end - start <= LONGEST_NUMBER {
+    if goes_on && end - start <= MAX_NUMBER_BYTES {
         start
     } else {
         end
@@ -110,7 +125,8 @@ fn outside_a_number(text: &str, end: usize) -> usize {
 }
 
 impl Input {
-    /// Cuts the ends off the input and the documents until they have at most `room` bytes, and says how many went.
+    /// Cuts the ends off the input and the documents until they have at most `room` bytes, and
+    /// returns how many went.
     pub(super) fn shorten(&mut self, room: usize) -> usize {
         let labels: usize = self.documents.iter().map(|(label, _)| label.len()).sum();
         let texts: Vec<_> = self
@@ -119,10 +135,10 @@ impl Input {
             .map(|(_, text)| text)
             .chain([&mut self.text])
             .collect();
-        let most = fair_share(
+        let max = fair_share(
             texts.iter().map(|text| text.len()).collect(),
             room.saturating_sub(labels),
         );
-        texts.into_iter().map(|text| cut(text, most)).sum()
+        texts.into_iter().map(|text| cut(text, max)).sum()
     }
 }

@@ -1,6 +1,6 @@
 //! The parts of a checkpoint whose stored form differs from the machine's own.
 //!
-//! Users have these on disk, so no name here may change, and a new field needs a default.
+//! Users have these on disk, so no serialized name may change, and a new field needs a default.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,7 @@ use crate::tool::{ToolRecord, turn};
 /// A write that the run has made, and must not make again.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Write {
+    /// The canonical form of the arguments, by which a repeat of the call is recognized.
     canonical: String,
     record: ToolRecord,
 }
@@ -36,14 +37,16 @@ pub(super) struct Progress {
     pub(super) retries: u32,
     pub(super) tool_turns: u32,
     pub(super) asked_for_brevity: bool,
-    pub(super) closing: bool,
+    #[serde(rename = "closing")]
+    pub(super) tools_withdrawn: bool,
     pub(super) has_media: bool,
     /// An answer, and the paths of the parts of it that have been asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) parts: Option<(String, Vec<String>)>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) needs_whole: bool,
-    pub(super) ledger: Vec<Write>,
+    #[serde(rename = "ledger")]
+    pub(super) completed_writes: Vec<Write>,
     pub(super) input_digest: String,
 }
 
@@ -56,8 +59,10 @@ pub(super) fn is_zero(count: &usize) -> bool {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Phase {
     Ask,
-    Judge {
-        botched_call: bool,
+    #[serde(rename = "judge")]
+    Validate {
+        #[serde(rename = "botched_call")]
+        has_malformed_call: bool,
     },
     #[default]
     Tools,
@@ -69,6 +74,7 @@ impl Phase {
     }
 }
 
+/// A person's decision on a pending call. A rejection has its reason.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Decision {

@@ -7,13 +7,14 @@ use structout_core::contract::Contract;
 use structout_core::schema::SharedContract;
 use structout_core::source::{Locale, Sources};
 
-use super::guards::Guards;
+use super::policy_counts::PolicyCounts;
 use super::settings::{Choices, Descriptions, Limits, Settings, VOTES};
 use crate::model::{Failure, Request};
 use crate::phrase::Phrase;
 use crate::schema::{Dialect, ToolDefinition};
 use crate::tool::{Caller, ToolSpec};
 
+/// Returns the contract with each field of `choices` restricted to its allowed strings.
 pub(super) fn narrowed(
     contract: &SharedContract,
     choices: &Choices,
@@ -22,6 +23,7 @@ pub(super) fn narrowed(
     if choices.is_empty() {
         return Ok(contract.clone());
     }
+
     let mut contract = Contract::clone(contract);
     for (path, allowed) in choices {
         let description = |name| descriptions.get(path)?.get(name).cloned();
@@ -34,6 +36,7 @@ pub(super) fn narrowed(
     Ok(SharedContract::new(contract))
 }
 
+/// The data of one run: its contract, tools, settings and limits.
 #[derive(Clone)]
 pub(crate) struct Task {
     /// The answer's type, before the settings' choices narrow it.
@@ -45,47 +48,46 @@ pub(crate) struct Task {
     pub(crate) limits: Limits,
     pub(crate) caller: Caller,
     pub(crate) tags: BTreeMap<String, String>,
+    /// Writes, and calls that need approval, are skipped.
     pub(crate) read_only: bool,
-    /// Whether writes are recorded and count as made, but are not run, as in an evaluation or a shadow run.
+    /// Writes are recorded and count as made, but are not run, as in an evaluation or a shadow run.
     pub(crate) is_dry_run: bool,
-    /// Never stored, since they may hold keys.
+    /// The call's own HTTP headers. They are never stored, since they may hold keys.
     pub(crate) headers: Vec<(String, String)>,
-    /// Set for a child run that is shown a part of a long input.
+    /// The part of a long input that the run is shown, if it is a child that reads one.
     pub(crate) excerpt: Option<Excerpt>,
     /// A reply that is cut off ends the run, whose input is then read in smaller pieces.
     pub(crate) may_be_split: bool,
     /// The run is a child that asks for its parent's answer anew, for a vote.
     pub(crate) is_sample: bool,
     pub(crate) run_id: String,
-    /// Whether the run was resumed, and has not yet carried out the turn that it had paused at.
+    /// The run was resumed, and has not yet carried out the turn that it had paused at.
     pub(crate) is_at_paused_turn: bool,
     /// The tools that lack an approval rule which they had when the run paused.
     pub(crate) tools_without_rules: Vec<String>,
     /// The checks and policies that a resumed run had when it paused.
-    pub(crate) earlier_guards: Guards,
+    pub(crate) earlier_policies: PolicyCounts,
 }
 
+/// The part of a long input that a child run is shown.
 #[derive(Clone)]
 pub(crate) struct Excerpt {
-    /// The whole call's, with a window on what the model is shown.
+    /// The whole call's sources, with a window on what the model is shown.
     pub(crate) sources: Sources,
-    /// Its bytes in the input, if it is one stretch.
+    /// The excerpt's byte range in the input, if it is one contiguous range.
     pub(crate) chunk: Option<Range<usize>>,
-    /// Tells the model what it is shown.
+    /// The instruction that tells the model what it is shown.
     pub(crate) phrase: Phrase,
 }
 
 impl Task {
     /// Gives the answer and the tools their pinned descriptions.
-    pub(crate) fn redescribe(&mut self) {
+    pub(crate) fn apply_pinned_descriptions(&mut self) {
         for (name, pinned) in &self.settings.pinned_descriptions {
-            let tool = self
-                .tools
-                .iter_mut()
-                .find(|tool| tool.name() == name)
-                .map(|tool| &mut tool.contract);
-            let Some(contract) = tool.or(name.is_empty().then_some(&mut self.contract)) else {
-                continue;
+            let contract = match self.tools.iter_mut().find(|tool| tool.name() == name) {
+                Some(tool) => &mut tool.contract,
+                None if name.is_empty() => &mut self.contract,
+                None => continue,
             };
             if let Some(described) = contract.described_as(pinned) {
                 *contract = SharedContract::new(described);
@@ -106,7 +108,7 @@ impl Task {
             checks: 0,
             is_at_paused_turn: false,
             tools_without_rules: Vec::new(),
-            earlier_guards: Guards::default(),
+            earlier_policies: PolicyCounts::default(),
             headers: Vec::new(),
             excerpt: None,
             may_be_split: false,
@@ -119,7 +121,7 @@ impl Task {
         self.tools.iter().find(|tool| tool.name() == name)
     }
 
-    /// The tools, without the one that gives the answer.
+    /// Returns the definitions of the tools, without the one that gives the answer.
     pub(crate) fn definitions(&self, dialect: Dialect) -> Vec<ToolDefinition> {
         self.tools
             .iter()
@@ -127,21 +129,28 @@ impl Task {
             .collect()
     }
 
-    /// Finds what could never work, before any request.
-    pub(crate) fn vet(&self) -> Result<(), Failure> {
+    /// Fails if the task could never work, whatever its input.
+    pub(crate) fn validate(&self) -> Result<(), Failure> {
         let own_flaw = self.contract.flaw.as_deref();
         if let Some(flaw) = own_flaw.or_else(|| self.tools.iter().find_map(ToolSpec::flaw)) {
             return Err(Failure::config(flaw));
         }
+        self.validate_tool_names()?;
+        self.validate_settings()
+    }
+
+    fn validate_tool_names(&self) -> Result<(), Failure> {
         let mut names = vec![self.contract.name.as_str()];
         for name in self.tools.iter().map(ToolSpec::name) {
             if names.contains(&name) {
                 return Err(Failure::config(format!(
-                    "two tools, or a tool and the answer, are named `{name}`; rename one with `name = \"..\"`"
+                    "two tools, or a tool and the answer, are named `{name}`; rename one with \
+                     `name = \"..\"`"
                 )));
             }
             names.push(name);
         }
+
         if let Some(name) = self
             .settings
             .required_tools
@@ -152,15 +161,16 @@ impl Task {
                 "the required tool `{name}` is not among the call's tools; add it"
             )));
         }
+        Ok(())
+    }
+
+    fn validate_settings(&self) -> Result<(), Failure> {
         if let Some(problem) = self.settings.phrases.problem() {
             return Err(Failure::config(problem));
         }
-        self.settings
-            .locale
-            .as_deref()
-            .map(Locale::new)
-            .transpose()
-            .map_err(Failure::config)?;
+        if let Some(locale) = &self.settings.locale {
+            Locale::new(locale).map_err(Failure::config)?;
+        }
         if self
             .settings
             .temperature
@@ -180,19 +190,21 @@ impl Task {
         Ok(())
     }
 
-    /// Refuses a write whose default key would be the same for every user who asks for the same arguments.
-    pub(crate) fn vet_keys(&self) -> Result<(), Failure> {
+    /// Refuses a write whose default key would be the same for every user who asks for the same
+    /// arguments.
+    pub(crate) fn check_idempotency_keys(&self) -> Result<(), Failure> {
         if self.read_only || self.is_dry_run || !self.caller.key_scope().is_empty() {
             return Ok(());
         }
+
         match self
             .tools
             .iter()
             .find(|tool| tool.writes && !tool.has_own_key)
         {
             Some(tool) => Err(Failure::config(format!(
-                "`{}` is a write, and with no caller its idempotency key would be the same for every user; give the \
-                 call a `caller`, or the tool an `idempotency_key`",
+                "`{}` is a write, and with no caller its idempotency key would be the same for \
+                 every user; give the call a `caller`, or the tool an `idempotency_key`",
                 tool.name()
             ))),
             None => Ok(()),
@@ -208,6 +220,7 @@ impl Task {
         }
     }
 
+    /// Returns a request that has the task's fixed settings, and no messages yet.
     pub(crate) fn blank_request(&self, dialect: Dialect) -> Request {
         let mut request = Request::blank(self.contract.schema(dialect).clone());
         request.prompt_cache = self.settings.prompt_cache;

@@ -1,4 +1,5 @@
-//! Spans with OpenTelemetry's GenAI attribute names. None holds a user's text or a reply.
+//! Tracing spans with OpenTelemetry's GenAI attribute names. No span holds a user's text or a
+//! reply.
 
 use tracing::Span;
 use tracing::field::Empty;
@@ -6,18 +7,20 @@ use tracing::field::Empty;
 use super::Report;
 use crate::model::{ErrorKind, Failure, Finish, Profile, Reply, Request};
 
-/// tracing-opentelemetry exports an unsigned number as a string.
+/// Converts a count to `i64`, because tracing-opentelemetry exports an unsigned number as a string.
 fn count(count: impl TryInto<i64>) -> i64 {
     count.try_into().unwrap_or(i64::MAX)
 }
 
-fn fail(span: &Span, kind: ErrorKind) {
+fn record_error(span: &Span, kind: ErrorKind) {
     span.record("otel.status_code", "ERROR");
     span.record("error.type", tracing::field::debug(kind));
 }
 
+/// Opens the span of a whole call.
 pub(super) fn run(schema: &str, report: &Report) -> Span {
     let bundle = report.prompt_version.as_ref();
+
     tracing::info_span!(
         "extract",
         structout.schema = schema,
@@ -36,10 +39,11 @@ pub(super) fn end_run(span: &Span, attempts: usize, error: Option<ErrorKind>) {
     span.record("structout.attempts", count(attempts));
     // A paused run has not failed.
     if let Some(kind) = error.filter(|kind| *kind != ErrorKind::Paused) {
-        fail(span, kind);
+        record_error(span, kind);
     }
 }
 
+/// Opens the span of one request.
 pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> Span {
     let (provider, operation) = match profile.provider.as_str() {
         "gemini" => ("gcp.gemini", "generate_content"),
@@ -51,6 +55,7 @@ pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> S
         "mistral" => ("mistral_ai", "chat"),
         other => (other, "chat"),
     };
+
     tracing::info_span!(
         "chat",
         otel.name = format!("{operation} {}", profile.model),
@@ -76,12 +81,14 @@ pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> S
     )
 }
 
+/// Records a request's error, or its reply's ids, finish reason and usage.
 pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     let reply = match result {
         _ if span.is_disabled() => return,
         Ok(reply) => reply,
-        Err(failure) => return fail(span, failure.kind),
+        Err(failure) => return record_error(span, failure.kind),
     };
+
     let finish = match reply.finish {
         Finish::Length => "length",
         Finish::Refusal(_) => "content_filter",
@@ -92,6 +99,7 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     span.record("gen_ai.response.id", &reply.response_id);
     span.record("gen_ai.response.model", &reply.model);
     record_list(span, "gen_ai.response.finish_reasons", finish);
+
     span.record("gen_ai.usage.input_tokens", count(reply.usage.input_tokens));
     span.record(
         "gen_ai.usage.output_tokens",
@@ -111,7 +119,8 @@ pub(super) fn end_request(span: &Span, result: &Result<Reply, Failure>) {
     );
 }
 
-/// Records a list of one item. A field of tracing cannot hold a list, so any other subscriber gets it as JSON.
+/// Records a list of one item. A field of tracing cannot hold a list, so any other subscriber gets
+/// it as JSON.
 fn record_list(span: &Span, name: &'static str, item: &'static str) {
     #[cfg(feature = "tracing-opentelemetry-0_34")]
     {

@@ -5,11 +5,13 @@ use std::ops::Range;
 
 use crate::Quotes;
 
-/// What a chunked call had read when it failed: see [`Error::unfinished`](crate::Error::unfinished).
+/// What a chunked call had read when it failed: see
+/// [`Error::unfinished`](crate::Error::unfinished).
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Unfinished {
-    /// The merged answer of the chunks that were read, in its plain serde form. What none of them gave is null.
+    /// The merged answer of the chunks that were read, in its plain serde form. What none of them
+    /// gave is null.
     pub value: serde_json::Value,
     /// The byte ranges of the input that were not read, in order.
     pub missing: Vec<Range<usize>>,

@@ -17,7 +17,8 @@ pub(crate) trait Validator: Send + Sync {
     /// Decodes `text`, and applies the type's constraints and rules.
     fn decode(&self, reading: Reading<'_>, text: &str) -> Decoded<AnyValue>;
 
-    /// Does the same, and then runs the call's own checks. It fails if one of them cannot run.
+    /// Decodes `text` as [`Validator::decode`] does, and then runs the call's own checks. It fails
+    /// if one of them cannot run.
     fn validate<'a>(
         &'a self,
         reading: Reading<'a>,
@@ -27,18 +28,18 @@ pub(crate) trait Validator: Send + Sync {
     }
 }
 
-/// An async check's objection, or why it could not run. A [`Violation`] converts into the first and goes to the
-/// model. Any other error converts into the second, and ends the run as `CheckFailed`.
+/// An async check's objection, or why it could not run. A [`Violation`] converts into the first and
+/// goes to the model. Any other error converts into the second, and ends the run as `CheckFailed`.
 #[derive(Clone, Debug)]
 pub struct CheckError(Result<Vec<Violation>, String>);
 
 impl CheckError {
-    /// Several objections at once.
+    /// Returns several objections at once.
     pub fn violations(all: impl IntoIterator<Item = Violation>) -> Self {
         Self(Ok(all.into_iter().collect()))
     }
 
-    /// The check could not run, for this reason.
+    /// Says that the check could not run, for this reason.
     pub fn failed(reason: impl fmt::Display) -> Self {
         Self(Err(reason.to_string()))
     }

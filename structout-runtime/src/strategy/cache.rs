@@ -30,8 +30,8 @@ pub(crate) struct Caching {
 pub(super) struct Lookup<'a> {
     cache: &'a Cache,
     key: &'a str,
-    /// The call's place among the equal calls that are under way. A stream has none, since it goes
-    /// at its reader's pace, which no other call should have to wait for.
+    /// The call's role among the equal calls that are under way. A stream has none, since it goes
+    /// at its reader's speed, which no other call should have to wait for.
     flight: Option<Flight<'a>>,
     /// How many of the report's notes were made before the model was asked. They are not stored.
     earlier_notes: usize,

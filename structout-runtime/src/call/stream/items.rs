@@ -1,3 +1,5 @@
+//! A stream of a list's items, each of which is checked as soon as it is whole.
+
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
@@ -8,7 +10,7 @@ use structout_core::contract::Form;
 use structout_core::decode::Reading;
 use structout_core::tree::Tree;
 
-use super::{Change, Event, Streaming, View};
+use super::{Change, Event, ReplyView, Streaming};
 use crate::call::Extract;
 use crate::run::{Error, Outcome, Report};
 use crate::{LlmOutput, Violations};
@@ -23,16 +25,17 @@ use crate::{LlmOutput, Violations};
 pub enum Item<T> {
     /// An item that passed its type's checks. The call's own checks see the whole list, at the end.
     Valid {
-        /// Its position in the list.
+        /// The item's position in the list.
         index: usize,
         /// The item.
         value: T,
     },
-    /// An item that did not. The list will be asked for again, if re-asks are left.
+    /// An item that failed its type's checks. The list will be asked for again, if re-asks are
+    /// left.
     Invalid {
-        /// Its position in the list.
+        /// The item's position in the list.
         index: usize,
-        /// What is wrong with it.
+        /// What is wrong with the item.
         violations: Violations,
     },
     /// The items so far are void, and the list starts over.
@@ -41,66 +44,71 @@ pub enum Item<T> {
     Done(Report),
 }
 
-/// A streamed list. It ends in [`Item::Done`] or in an error, and dropping it closes the connection.
+/// A streamed list. It ends in [`Item::Done`] or in an error, and dropping it closes the
+/// connection.
 #[must_use = "nothing is sent until this is polled"]
 pub struct Items<T> {
     stream: Streaming<Vec<T>>,
     /// The items since the last restart.
     yielded: Vec<Tree>,
-    /// They are not the start of the answer.
-    is_void: bool,
-    last: VecDeque<Item<T>>,
+    /// The items that were yielded are not the start of the accepted answer.
+    needs_restart: bool,
+    /// What the stream has to yield before it reads on.
+    ready: VecDeque<Item<T>>,
 }
 
-// Nothing in it is ever pinned.
+// No field is ever pinned.
 impl<T> Unpin for Items<T> {}
 
 impl<T: LlmOutput + Send> Extract<Vec<T>> {
     /// Runs, and yields each item as soon as it is whole and checked.
+    #[doc(alias = "create_iterable")]
     pub fn items(self) -> Items<T> {
         Items {
             stream: self.stream(),
             yielded: Vec::new(),
-            is_void: false,
-            last: VecDeque::new(),
+            needs_restart: false,
+            ready: VecDeque::new(),
         }
     }
 }
 
 impl<T: LlmOutput + Send> Items<T> {
-    /// The next item, or `None` after the end.
+    /// Returns the next item, or `None` after the end.
     pub async fn next(&mut self) -> Option<Result<Item<T>, Error>> {
         futures_util::StreamExt::next(self).await
     }
 
     /// Checks a whole value, if it is the list's next item.
     fn check(&mut self, start: usize, depth: usize, path: &str) -> Option<Item<T>> {
-        let (
-            index,
-            View {
-                expectation,
-                reader,
-                ..
-            },
-        ) = (self.yielded.len(), &self.stream.view);
-        let expectation = expectation.as_ref().filter(|_| depth <= 2)?;
-        let contract = &expectation.contract;
+        if depth > 2 {
+            return None;
+        }
+        let ReplyView { checks, reader, .. } = &self.stream.view;
+        let checks = checks.as_ref()?;
+        let index = self.yielded.len();
+
+        let contract = &checks.contract;
         let wire_path = format!("{}[{index}]", contract.wrapper?);
         let Form::List { item, .. } = &contract.resolve(&contract.root).form else {
             return None;
         };
-        if path != wire_path && (depth != 1 || !wire_path.ends_with(path) || expectation.exact) {
+        // A model may leave out the wrapper object, which is a repair.
+        let is_in_bare_list = depth == 1 && wire_path.ends_with(path) && !checks.exact;
+        if path != wire_path && !is_in_bare_list {
             return None;
         }
+
         let reading = Reading {
-            sources: expectation.sources.as_ref(),
-            exact: expectation.exact,
+            sources: checks.sources.as_ref(),
+            exact: checks.exact,
             ..Reading::new(contract)
         };
         let aligned = reading.align_node(item, reader.value_at(start)?, &wire_path);
         self.yielded.push(aligned.tree.clone());
         let decoded = reading.lift(aligned, T::__walk, &wire_path);
-        self.is_void |= !decoded.violations.is_empty();
+
+        self.needs_restart |= !decoded.violations.is_empty();
         Some(match decoded.value {
             Some(value) if decoded.violations.is_empty() => Item::Valid { index, value },
             _ => Item::Invalid {
@@ -112,16 +120,17 @@ impl<T: LlmOutput + Send> Items<T> {
 
     fn restart(&mut self) {
         self.yielded.clear();
-        self.is_void = false;
-        self.last.push_back(Item::Restart);
+        self.needs_restart = false;
+        self.ready.push_back(Item::Restart);
     }
 
-    /// Yields what only the whole reply showed, as when the list came inside a string.
-    fn conclude(&mut self, outcome: Outcome<Vec<T>>) {
-        if self.is_void {
+    /// Queues the items that only the whole reply showed, as when the list came inside a string,
+    /// and then the end.
+    fn finish(&mut self, outcome: Outcome<Vec<T>>) {
+        if self.needs_restart {
             self.restart();
         }
-        self.last.extend(
+        self.ready.extend(
             outcome
                 .value
                 .into_iter()
@@ -129,7 +138,7 @@ impl<T: LlmOutput + Send> Items<T> {
                 .skip(self.yielded.len())
                 .map(|(index, value)| Item::Valid { index, value }),
         );
-        self.last.push_back(Item::Done(outcome.report));
+        self.ready.push_back(Item::Done(outcome.report));
     }
 }
 
@@ -138,24 +147,25 @@ impl<T: LlmOutput + Send> Stream for Items<T> {
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let items = self.get_mut();
-        while items.last.is_empty() {
+        while items.ready.is_empty() {
             match ready!(items.stream.poll_change(context)?) {
                 None => return Poll::Ready(None),
                 Some(Change::Whole { start, depth, path }) => {
-                    // A rule that panics here does so again in the run, which then ends with its report.
+                    // A rule that panics here does so again in the run, which then ends with its
+                    // report.
                     match catch_unwind(AssertUnwindSafe(|| items.check(start, depth, &path))) {
-                        Ok(item) => items.last.extend(item),
-                        Err(_) => items.is_void = true,
+                        Ok(item) => items.ready.extend(item),
+                        Err(_) => items.needs_restart = true,
                     }
                 }
                 Some(Change::Accepted(answer)) => {
-                    items.is_void |= !answer.items().starts_with(&items.yielded)
+                    items.needs_restart |= !answer.items().starts_with(&items.yielded)
                 }
                 Some(Change::Event(Event::Restart)) => items.restart(),
-                Some(Change::Event(Event::Done(outcome))) => items.conclude(outcome),
+                Some(Change::Event(Event::Done(outcome))) => items.finish(outcome),
                 Some(Change::Event(_) | Change::Began { .. }) => {}
             }
         }
-        Poll::Ready(items.last.pop_front().map(Ok))
+        Poll::Ready(items.ready.pop_front().map(Ok))
     }
 }

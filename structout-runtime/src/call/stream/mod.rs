@@ -1,4 +1,4 @@
-//! A run that tells what changes as its reply grows.
+//! Streamed calls, which tell what changes as the reply grows.
 
 mod items;
 mod partial;
@@ -13,7 +13,7 @@ use futures_util::Stream;
 pub use items::{Item, Items};
 pub use partial::Partial;
 pub use partials::{Partials, Update};
-use serde_json::Value as Plain;
+use serde_json::Value as Json;
 use structout_core::decode::Reading;
 use structout_core::decode::reader::{self, Reader};
 use structout_core::json::agree;
@@ -23,7 +23,7 @@ use super::Extract;
 use super::job::Transport;
 use crate::LlmOutput;
 use crate::model::BoxFuture;
-use crate::run::feed::{Expectation, Feed, Signal};
+use crate::run::stream_queue::{ReplyChecks, Signal, StreamQueue};
 use crate::run::{Error, Outcome};
 use crate::tool::ToolRecord;
 
@@ -37,18 +37,18 @@ use crate::tool::ToolRecord;
 pub enum Event<T> {
     /// A string has grown.
     Text {
-        /// Where, by wire path.
+        /// The string's wire path.
         path: Arc<str>,
-        /// What was added.
+        /// The text that was added.
         text: String,
     },
     /// A value is whole. Read it with [`Streaming::partial`].
     Value {
-        /// Where, by wire path. Empty for the whole reply.
+        /// The value's wire path, which is empty for the whole reply.
         path: Arc<str>,
     },
-    /// All so far is void, because of a re-ask, a retry, a false start or a repair. Clear the screen. What comes
-    /// between the last one and `Done` is the value.
+    /// All so far is void, because of a re-ask, a retry, a false start or a repair. Clear the
+    /// screen. What comes between the last one and `Done` is the value.
     Restart,
     /// A tool call has been dealt with.
     Tool(ToolRecord),
@@ -56,7 +56,8 @@ pub enum Event<T> {
     Done(Outcome<T>),
 }
 
-/// A streamed run. It ends in [`Event::Done`] or in an error, and dropping it closes the connection.
+/// A streamed run. It ends in [`Event::Done`] or in an error, and dropping it closes the
+/// connection.
 ///
 /// ```
 /// use structout_runtime::{stream::Event, testing::Scripted};
@@ -79,49 +80,56 @@ pub enum Event<T> {
 /// ```
 #[must_use = "nothing is sent until this is polled"]
 pub struct Streaming<T> {
+    /// The call's future, until it has ended.
     run: Option<BoxFuture<'static, Result<Outcome<T>, Error>>>,
+    /// The call's result, which is held back until the queue has been emptied.
     result: Option<Result<Outcome<T>, Error>>,
-    feed: Arc<Feed>,
-    view: View,
+    stream_queue: Arc<StreamQueue>,
+    view: ReplyView,
 }
 
 // The run is boxed, and nothing else is ever pinned.
 impl<T> Unpin for Streaming<T> {}
 
-/// The reply so far.
+/// The reply so far, and how much of it the stream has told of.
 #[derive(Default)]
-struct View {
-    expectation: Option<Expectation>,
+struct ReplyView {
+    checks: Option<ReplyChecks>,
     reader: Reader,
+    /// The reader's events that have not been turned into changes yet.
     unread: VecDeque<reader::Event>,
-    /// Where the candidate starts that is being shown.
+    /// The offset of the JSON value that is being shown as the answer. A reply may have several.
     root: Option<usize>,
     /// The values that have begun and not ended, outermost first: where each starts, and its path.
     open: Vec<(usize, Arc<str>)>,
     /// Something has been yielded since the last restart.
     shown: bool,
     /// A whole answer has been read, so later brackets are prose.
-    settled: bool,
+    has_whole_answer: bool,
 }
 
+/// A step of the reply, which each kind of stream turns into its own items.
 #[allow(clippy::large_enum_variant, reason = "it only passes an event on")]
 enum Change<T> {
+    /// This event is passed on as it is.
     Event(Event<T>),
-    Began {
-        start: usize,
-    },
+    /// A value has begun at this offset.
+    Began { start: usize },
+    /// The value that began at `start` has ended.
     Whole {
         start: usize,
         depth: usize,
         path: Arc<str>,
     },
+    /// The run has accepted this answer, which may differ from what was streamed.
     Accepted(Tree),
 }
 
-/// Whether two scalars of the wire form are one value. A `serde_json::Value` is JSON in a string, in any layout.
-fn is_same_scalar(a: &Plain, b: &Plain) -> bool {
-    let inner = |value: &Plain| {
-        serde_json::from_str::<Plain>(value.as_str().filter(|text| text.starts_with(['{', '[']))?)
+/// Returns true if two scalars of the wire form are one value. A `serde_json::Value` is JSON in a
+/// string, in any layout.
+fn is_same_scalar(a: &Json, b: &Json) -> bool {
+    let inner = |value: &Json| {
+        serde_json::from_str::<Json>(value.as_str().filter(|text| text.starts_with(['{', '[']))?)
             .ok()
     };
     a == b
@@ -129,14 +137,17 @@ fn is_same_scalar(a: &Plain, b: &Plain) -> bool {
         || inner(a).is_some_and(|a| Some(a) == inner(b))
 }
 
-impl View {
+impl ReplyView {
+    /// Forgets the value that is being shown. Returns a restart if any of it was yielded, or if
+    /// `forced`.
     fn reset<T>(&mut self, forced: bool) -> Option<Change<T>> {
         self.root = None;
-        self.settled = false;
+        self.has_whole_answer = false;
         self.open.clear();
         (std::mem::take(&mut self.shown) || forced).then_some(Change::Event(Event::Restart))
     }
 
+    /// Applies a signal from the driver.
     fn receive<T>(&mut self, signal: Signal) -> Option<Change<T>> {
         match signal {
             Signal::Text(text) => {
@@ -145,37 +156,36 @@ impl View {
             }
             Signal::Tool(record) => Some(Change::Event(Event::Tool(*record))),
             Signal::Accepted(answer) => Some(Change::Accepted(answer)),
-            Signal::Begin { expectation, again } => {
-                self.expectation = expectation.or(self.expectation.take());
+            Signal::Begin { checks, is_retry } => {
+                self.checks = checks.or(self.checks.take());
                 self.reader = Reader::streaming();
-                self.reset(again)
+                self.reset(is_retry)
             }
         }
     }
 
     /// Starts over with the accepted answer, unless that is what has been shown.
     fn correct<T>(&mut self, answer: &Tree) -> Option<Change<T>> {
-        let reply = answer.to_reply(self.expectation.as_ref()?.contract.wrapper);
-        let shown = self
-            .root
-            .and_then(|root| self.reader.value_at(root))
-            .filter(|_| self.open.is_empty());
+        let reply = answer.to_reply(self.checks.as_ref()?.contract.wrapper);
         let accepted = serde_json::from_str(&reply).unwrap_or_default();
-        if shown
-            .and_then(Tree::to_plain_whole)
-            .is_some_and(|shown| agree(&shown, &accepted, is_same_scalar))
+        if self.open.is_empty()
+            && let Some(root) = self.root
+            && let Some(shown) = self.reader.value_at(root).and_then(Tree::to_plain_whole)
+            && agree(&shown, &accepted, is_same_scalar)
         {
             return None;
         }
+
         self.reader = Reader::streaming();
         self.unread = self.reader.feed(&reply).into();
         self.reset(false)
     }
 
+    /// Applies an event of the JSON reader.
     fn read<T>(&mut self, event: reader::Event) -> Option<Change<T>> {
         match event {
             reader::Event::Retracted => self.reset(false),
-            _ if self.settled => None,
+            _ if self.has_whole_answer => None,
             reader::Event::Candidate(start) => {
                 let restart = self.reset(false);
                 self.root = Some(start);
@@ -193,9 +203,11 @@ impl View {
                 }))
             }
             reader::Event::Ended { start, depth } => {
-                if let Some(expectation) = self.expectation.as_ref().filter(|_| depth == 0) {
-                    let reading = Reading::new(&expectation.contract);
-                    self.settled = self
+                if depth == 0
+                    && let Some(checks) = &self.checks
+                {
+                    let reading = Reading::new(&checks.contract);
+                    self.has_whole_answer = self
                         .reader
                         .value_at(start)
                         .is_some_and(|tree| reading.resembles(tree));
@@ -214,23 +226,25 @@ impl View {
 impl<T: LlmOutput + Send> Extract<T> {
     /// Runs, and tells what changes as the reply grows.
     pub fn stream(self) -> Streaming<T> {
-        let feed = Arc::<Feed>::default();
+        let stream_queue = Arc::<StreamQueue>::default();
         Streaming {
-            run: Some(Box::pin(self.drive(Transport::Streamed(feed.clone())))),
+            run: Some(Box::pin(
+                self.drive(Transport::Streamed(stream_queue.clone())),
+            )),
             result: None,
-            feed,
-            view: View::default(),
+            stream_queue,
+            view: ReplyView::default(),
         }
     }
 }
 
 impl<T> Streaming<T> {
-    /// The next event, or `None` after the last.
+    /// Returns the next event, or `None` after the last.
     pub async fn next(&mut self) -> Option<Result<Event<T>, Error>> {
         futures_util::StreamExt::next(self).await
     }
 
-    /// The reply so far, borrowed and unchecked. It can be a few events ahead.
+    /// Returns the reply so far, borrowed and unchecked. It can be a few events ahead.
     pub fn partial(&self) -> Option<Partial<'_>> {
         Some(Partial::new(
             self.view.reader.value_at(self.view.root?)?,
@@ -238,11 +252,12 @@ impl<T> Streaming<T> {
         ))
     }
 
+    /// Polls for the next change. The run is polled only when all that it has sent has been read.
     fn poll_change(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Change<T>, Error>>> {
         loop {
             let change = if let Some(event) = self.view.unread.pop_front() {
                 self.view.read(event)
-            } else if let Some(signal) = self.feed.take(context.waker()) {
+            } else if let Some(signal) = self.stream_queue.take(context.waker()) {
                 self.view.receive(signal)
             } else if let Some(run) = &mut self.run {
                 match run.as_mut().poll(context) {
@@ -250,7 +265,7 @@ impl<T> Streaming<T> {
                         self.run = None;
                         self.result = Some(result);
                     }
-                    Poll::Pending if self.feed.is_empty() => return Poll::Pending,
+                    Poll::Pending if self.stream_queue.is_empty() => return Poll::Pending,
                     Poll::Pending => {}
                 }
                 None

@@ -1,8 +1,10 @@
+//! An untyped view of a reply that is still growing.
+
 use std::fmt;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value as Plain;
+use serde_json::Value as Json;
 use structout_core::path::steps;
 use structout_core::tree::{Style, Tree};
 
@@ -10,20 +12,21 @@ use structout_core::tree::{Style, Tree};
 #[derive(Clone, Copy)]
 pub struct Partial<'a> {
     tree: &'a Tree,
+    /// The values that have begun and not ended, each as its offset and its path.
     open: &'a [(usize, Arc<str>)],
 }
 
 /// Takes the string that is still growing out of a tree's plain form.
-fn drop_growing(tree: &Tree, plain: &mut Plain) -> Option<Plain> {
+fn drop_growing(tree: &Tree, plain: &mut Json) -> Option<Json> {
     let last = tree
         .parts()
         .next_back()
         .filter(|last| last.span.is_empty())?;
     match (plain, tree.members().last(), last.text()) {
-        (Plain::Array(items), _, Some(_)) => items.pop(),
-        (Plain::Array(items), _, None) => drop_growing(last, items.last_mut()?),
-        (Plain::Object(members), Some((key, _)), Some(_)) => members.remove(key.as_ref()),
-        (Plain::Object(members), Some((key, _)), None) => {
+        (Json::Array(items), _, Some(_)) => items.pop(),
+        (Json::Array(items), _, None) => drop_growing(last, items.last_mut()?),
+        (Json::Object(members), Some((key, _)), Some(_)) => members.remove(key.as_ref()),
+        (Json::Object(members), Some((key, _)), None) => {
             drop_growing(last, members.get_mut(key.as_ref())?)
         }
         _ => None,
@@ -35,7 +38,7 @@ impl<'a> Partial<'a> {
         Self { tree, open }
     }
 
-    /// The part at a wire path such as `items[1].title`, if it has begun.
+    /// Returns the part at a wire path such as `items[1].title`, if it has begun.
     pub fn get(self, path: &str) -> Option<Self> {
         Some(Self {
             tree: self.tree.find(&steps(path))?,
@@ -43,20 +46,20 @@ impl<'a> Partial<'a> {
         })
     }
 
-    /// The text so far, if this is a string.
+    /// Returns the text so far, if this is a string.
     pub fn as_str(self) -> Option<&'a str> {
         self.tree.text()
     }
 
-    /// Whether the stream has told of this part's end.
+    /// Returns true if the stream has told of this part's end.
     pub fn is_whole(self) -> bool {
         self.open
             .iter()
             .all(|(start, _)| *start != self.tree.span.start)
     }
 
-    /// Copies this part into a type of your own, whose fields are usually options. A growing string that the
-    /// type refuses, such as half an enum value, is left out.
+    /// Copies this part into a type of your own, whose fields are usually options. A growing string
+    /// that the type refuses, such as half an enum value, is left out.
     ///
     /// # Errors
     /// If the part does not fit the type even so.

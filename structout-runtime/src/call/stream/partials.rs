@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
@@ -11,7 +12,7 @@ use structout_core::output::growth::{self, Step};
 use structout_core::shape::Constraint;
 use structout_core::tree::{Tree, Value};
 
-use super::{Change, Event, Streaming, View};
+use super::{Change, Event, ReplyView, Streaming};
 use crate::call::Extract;
 use crate::run::{Error, Outcome};
 use crate::tool::ToolRecord;
@@ -35,8 +36,8 @@ pub enum Update<T> {
     Done(Outcome<T>),
 }
 
-/// A streamed run that keeps a typed partial value. It ends in [`Update::Done`] or in an error, and dropping it
-/// closes the connection.
+/// A streamed run that keeps a typed partial value. It ends in [`Update::Done`] or in an error, and
+/// dropping it closes the connection.
 ///
 /// ```
 /// use structout_runtime::{llm_output, testing::Scripted};
@@ -65,38 +66,46 @@ pub enum Update<T> {
 pub struct Partials<T: LlmOutput> {
     stream: Streaming<T>,
     value: Option<PartialOf<T>>,
-    /// One for each value of the reply that has begun and not ended.
+    /// A frame for each value of the reply that has begun and not ended.
     open: Vec<Frame>,
-    /// The way to the innermost of them that has a place, and each step's position among its node's children.
+    /// The path to the innermost open value that has a place in the type.
     path: Vec<Step>,
+    /// The index of each step of `path` among its node's children in the contract.
     children: Vec<usize>,
-    /// A number that has ended, and its path. It may be the start of `1,234` or `2 million`, until more has been read.
+    /// A number that has ended, and its path. It may be the start of `1,234` or `2 million`, until
+    /// more has been read.
     number: Option<(Vec<Step>, Tree)>,
 }
 
-// Nothing in it is ever pinned.
+// No field is ever pinned.
 impl<T: LlmOutput> Unpin for Partials<T> {}
 
+/// A value of the reply that has begun and not ended.
 struct Frame {
     place: Place,
-    /// It is a free text, a list or an object that is shown before it is whole.
+    /// The value is a free text, a list or an object that is shown before it is whole.
     grows: bool,
+    /// How many of the value's parts have been shown, which is the index of a list's next item.
     shown_parts: usize,
 }
 
+/// Where a value of the reply belongs in the type.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
     /// The type has no such part, or shows it only with the whole that it is in.
     Nowhere,
-    /// The object round a root that is not one.
+    /// The value is the object around a root that is not an object.
     Wrapper,
     Root,
+    /// The value is a field or an item at any depth below the root.
     Inner,
 }
 
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Runs, and keeps [`T`'s partial form](PartialOf) up to date as the reply grows, with repairs applied. Free text
-    /// grows. Any other value appears when it is whole and has passed its own constraints, `quoted` among them.
+    /// Runs, and keeps [`T`'s partial form](PartialOf) up to date as the reply grows, with repairs
+    /// applied. Free text grows. Any other value appears when it is whole and has passed its own
+    /// constraints, `quoted` among them.
+    #[doc(alias("create_partial", "stream_object"))]
     pub fn partials(self) -> Partials<T> {
         Partials {
             stream: self.stream(),
@@ -109,8 +118,8 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 }
 
-/// The node that says how a value grows: behind references and options.
-fn opened<'c>(contract: &'c Contract, node: &'c Node) -> &'c Node {
+/// Returns the node behind any references and options, which says how a value grows.
+fn unwrap_node<'c>(contract: &'c Contract, node: &'c Node) -> &'c Node {
     let mut alternatives = contract.alternatives(node);
     alternatives.retain(|node| !matches!(node.form, Form::Nullable(_)));
     if let [only] = alternatives[..] {
@@ -120,12 +129,29 @@ fn opened<'c>(contract: &'c Contract, node: &'c Node) -> &'c Node {
     }
 }
 
+/// Returns the key of the innermost open value, which is what its path adds to its parent's.
+fn innermost_key(open: &[(usize, Arc<str>)]) -> &str {
+    let [.., (_, outer), (_, own)] = open else {
+        return "";
+    };
+    let key = own.strip_prefix(&**outer).unwrap_or_default();
+    // The root's path is empty, so no dot follows it.
+    if open.len() > 2 {
+        key.strip_prefix('.').unwrap_or(key)
+    } else {
+        key
+    }
+}
+
+/// Returns the node that these child indices lead to from the contract's root.
 fn node_at<'c>(contract: &'c Contract, children: &[usize]) -> Option<&'c Node> {
     children.iter().try_fold(&contract.root, |node, at| {
-        opened(contract, node).children().get(*at).copied()
+        unwrap_node(contract, node).children().get(*at).copied()
     })
 }
 
+/// Returns true if a value is shown before it is whole: a list, an object, or a text whose only
+/// constraints are on its length.
 fn grows(node: &Node, written: &Tree) -> bool {
     let is_length =
         |limit: &Constraint| matches!(limit, Constraint::MinLength(_) | Constraint::MaxLength(_));
@@ -139,16 +165,18 @@ fn grows(node: &Node, written: &Tree) -> bool {
 }
 
 impl<T: LlmOutput> Partials<T> {
-    /// The next update, or `None` after the last.
+    /// Returns the next update, or `None` after the last.
     pub async fn next(&mut self) -> Option<Result<Update<T>, Error>> {
         futures_util::StreamExt::next(self).await
     }
 
-    /// The value so far, once it has begun. Its rules and the call's checks have not seen it.
+    /// Returns the value so far, once it has begun. Its rules and the call's checks have not seen
+    /// it.
     pub fn value(&self) -> Option<&PartialOf<T>> {
         self.value.as_ref()
     }
 
+    /// Applies a change at the current path. Returns true if the partial value has grown.
     fn apply(&mut self, change: growth::Change<'_>) -> bool {
         growth::Update {
             path: &self.path,
@@ -157,6 +185,7 @@ impl<T: LlmOutput> Partials<T> {
         .apply::<T::__Growth>(&mut self.value)
     }
 
+    /// Shows the number that was held back. Returns true if the partial value has grown.
     fn show_number(&mut self) -> bool {
         let Some((path, number)) = self.number.take() else {
             return false;
@@ -168,6 +197,7 @@ impl<T: LlmOutput> Partials<T> {
         .apply::<T::__Growth>(&mut self.value)
     }
 
+    /// Forgets the value so far. Returns a restart if there was one.
     fn clear(&mut self) -> Option<Update<T>> {
         self.open.clear();
         self.path.clear();
@@ -176,24 +206,19 @@ impl<T: LlmOutput> Partials<T> {
         self.value.take().map(|_| Update::Restart)
     }
 
+    /// Opens a frame for the value that begins at `start`, and returns whether that is shown
+    /// already.
     fn begin(&mut self, start: usize) -> Option<bool> {
-        let View {
-            expectation,
+        let ReplyView {
+            checks,
             reader,
             open,
             ..
         } = &self.stream.view;
-        let contract = &expectation.as_ref()?.contract;
+        let contract = &checks.as_ref()?.contract;
         let written = reader.value_at(start)?;
-        let key = match &open[..] {
-            [.., (_, outer), (_, own)] => own.strip_prefix(&**outer).unwrap_or_default(),
-            _ => "",
-        };
-        let key = if open.len() > 2 {
-            key.strip_prefix('.').unwrap_or(key)
-        } else {
-            key
-        };
+        let key = innermost_key(open);
+
         let place = match self.open.last() {
             None if contract.wrapper.is_some() && matches!(written.value, Value::Object(_)) => {
                 Place::Wrapper
@@ -203,7 +228,7 @@ impl<T: LlmOutput> Partials<T> {
                 Place::Root
             }
             Some(outer) if outer.grows => {
-                let step = match &opened(contract, node_at(contract, &self.children)?).form {
+                let step = match &unwrap_node(contract, node_at(contract, &self.children)?).form {
                     Form::Object(object) => field_named(object, key)
                         .map(|at| (Step::Field(object.props[at].name.clone()), at)),
                     _ => Some((Step::Item(outer.shown_parts), 0)),
@@ -216,9 +241,10 @@ impl<T: LlmOutput> Partials<T> {
             }
             Some(_) => Place::Nowhere,
         };
-        let node = node_at(contract, &self.children)
-            .filter(|_| matches!(place, Place::Root | Place::Inner));
-        let may_grow = node.is_some_and(|node| grows(opened(contract, node), written));
+
+        let may_grow = matches!(place, Place::Root | Place::Inner)
+            && node_at(contract, &self.children)
+                .is_some_and(|node| grows(unwrap_node(contract, node), written));
         let grows = may_grow && self.apply(growth::Change::Begin);
         self.open.push(Frame {
             place,
@@ -228,17 +254,14 @@ impl<T: LlmOutput> Partials<T> {
         Some(grows)
     }
 
-    /// The value that has just ended, in its type's form, unless something is wrong with it.
+    /// Returns the value that has just ended, in its type's form, unless something is wrong with
+    /// it.
     fn checked(&self, start: usize) -> Option<Tree> {
-        let View {
-            expectation,
-            reader,
-            ..
-        } = &self.stream.view;
-        let expectation = expectation.as_ref()?;
+        let ReplyView { checks, reader, .. } = &self.stream.view;
+        let checks = checks.as_ref()?;
         let reading = Reading {
-            sources: expectation.sources.as_ref(),
-            ..Reading::new(&expectation.contract)
+            sources: checks.sources.as_ref(),
+            ..Reading::new(&checks.contract)
         };
         let aligned = reading.align_node(
             node_at(reading.contract, &self.children)?,
@@ -248,17 +271,23 @@ impl<T: LlmOutput> Partials<T> {
         (aligned.fits() && aligned.violations.is_empty()).then_some(aligned.tree)
     }
 
+    /// Closes the frame of the value that began at `start`, and returns whether the partial value
+    /// has grown.
     fn end(&mut self, start: usize) -> Option<bool> {
         let Frame { place, grows, .. } = self.open.pop()?;
         let written = &self.stream.view.reader.value_at(start)?.value;
         let is_number = matches!(written, Value::Digits(_));
-        // Its parts have been shown, and reading it again at every level would not take linear time.
+        // The parts of a built value have been shown, and reading it again at every level would not
+        // take linear time.
         let is_built = grows && place == Place::Inner && !matches!(written, Value::Text(_));
         let has_place = matches!(place, Place::Root | Place::Inner);
-        let has_grown = match (has_place && !is_built)
-            .then(|| self.checked(start))
-            .flatten()
-        {
+        let checked = if has_place && !is_built {
+            self.checked(start)
+        } else {
+            None
+        };
+
+        let has_grown = match checked {
             Some(number) if is_number => {
                 self.number = Some((self.path.clone(), number));
                 false
@@ -266,6 +295,7 @@ impl<T: LlmOutput> Partials<T> {
             Some(tree) => self.apply(growth::Change::Whole(&tree)),
             None => false,
         };
+
         if place == Place::Inner {
             self.path.pop();
             self.children.pop();
@@ -275,6 +305,7 @@ impl<T: LlmOutput> Partials<T> {
         Some(has_grown)
     }
 
+    /// Applies a change of the reply, and returns the update to yield for it, if any.
     fn follow(&mut self, change: Change<T>) -> Option<Update<T>> {
         let has_grown = match change {
             Change::Began { start } if self.stream.view.open.len() == 1 => {
@@ -305,7 +336,8 @@ impl<T: LlmOutput> Stream for Partials<T> {
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let partials = self.get_mut();
         while let Some(change) = ready!(partials.stream.poll_change(context)?) {
-            // A conversion that panics here does so again in the run, which then ends with its report.
+            // A conversion that panics here does so again in the run, which then ends with its
+            // report.
             let followed = catch_unwind(AssertUnwindSafe(|| partials.follow(change)));
             if let Some(update) = followed.unwrap_or_else(|_| partials.clear()) {
                 return Poll::Ready(Some(Ok(update)));

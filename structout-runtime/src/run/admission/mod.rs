@@ -46,7 +46,7 @@ pub(crate) struct BatchLimits {
     pub(crate) budget: Option<Arc<Budget>>,
 }
 
-/// Leave to send one request. Give it to [`Admission::release`] with the result.
+/// Permission to send one request. Give it to [`Admission::release`] with the result.
 #[derive(Default)]
 pub(crate) struct Permit {
     /// How long the request waited without that counting against the deadline.

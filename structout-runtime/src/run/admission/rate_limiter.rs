@@ -21,7 +21,7 @@ const TIMER_SLACK: Duration = Duration::from_millis(2);
 /// A client's rate limiters, by the provider's name.
 pub(crate) type RateLimiters = Arc<BTreeMap<String, Arc<RateLimiter>>>;
 
-/// The most requests and tokens to send in a minute.
+/// The maximum numbers of requests and tokens to send in a minute.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct PerMinute {
     pub(crate) requests: Option<u32>,

@@ -1,3 +1,5 @@
+//! The history of a conversation, which one call hands to the next.
+
 mod transcript;
 
 use serde::{Deserialize, Serialize};
@@ -5,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::format::Version;
 use crate::model::Message;
 
-/// A conversation so far, to pass to the next call or to store. Rejected answers and examples are not in it.
+/// A conversation so far, to pass to the next call or to store. Rejected answers and examples are
+/// not in it.
 ///
 /// ```
 /// use structout_runtime::History;
@@ -14,13 +17,17 @@ use crate::model::Message;
 /// assert_eq!(history.turns(), 1);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[doc(alias("message_history", "chat_history", "memory"))]
 pub struct History {
     version: Version<1>,
     /// A hash of what came before the messages. Reasoning blocks are only valid after the same.
-    preamble: String,
+    #[serde(rename = "preamble")]
+    prefix_fingerprint: String,
     messages: Vec<Message>,
 }
 
+/// Removes the provider's own form of each model turn, which holds its reasoning blocks. Those are
+/// valid only after exactly the messages that they followed.
 pub(super) fn drop_reasoning(messages: &mut [Message]) {
     for message in messages {
         if let Message::Assistant(turn) = message {
@@ -30,25 +37,25 @@ pub(super) fn drop_reasoning(messages: &mut [Message]) {
 }
 
 impl History {
-    /// A conversation that has not begun.
+    /// Returns a conversation that has not begun.
     pub fn new() -> Self {
         Self::default()
     }
 
-    pub(super) fn of(preamble: String, messages: Vec<Message>) -> Self {
+    pub(super) fn of(prefix_fingerprint: String, messages: Vec<Message>) -> Self {
         Self {
             version: Version,
-            preamble,
+            prefix_fingerprint,
             messages,
         }
     }
 
-    /// The messages, oldest first.
+    /// Returns the messages, oldest first.
     pub fn messages(&self) -> &[Message] {
         &self.messages
     }
 
-    /// The number of turns. A turn is one input, with its tool calls and its answer.
+    /// Returns the number of turns. A turn is one input, with its tool calls and its answer.
     pub fn turns(&self) -> usize {
         self.messages
             .iter()
@@ -56,8 +63,9 @@ impl History {
             .count()
     }
 
-    /// The last `turns` turns, fit to follow `preamble`.
-    pub(super) fn window(mut self, turns: usize, preamble: &str) -> Vec<Message> {
+    /// Returns the last `turns` turns. They keep their reasoning blocks only if no turn is dropped
+    /// and the prefix is unchanged.
+    pub(super) fn window(mut self, turns: usize, prefix_fingerprint: &str) -> Vec<Message> {
         let starts = self
             .messages
             .iter()
@@ -69,7 +77,8 @@ impl History {
             .last()
             .map_or(self.messages.len(), |(at, _)| at);
         self.messages.drain(..first);
-        if first > 0 || self.preamble != preamble {
+
+        if first > 0 || self.prefix_fingerprint != prefix_fingerprint {
             drop_reasoning(&mut self.messages);
         }
         self.messages

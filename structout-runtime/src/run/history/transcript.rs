@@ -1,4 +1,4 @@
-//! A history from a conversation that the library did not hold.
+//! Builds a history from a conversation that the library did not hold.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -7,9 +7,11 @@ use super::History;
 use crate::Error;
 use crate::model::{AssistantTurn, Failure, Message, Origin, ToolCall};
 
-/// Many providers refuse a conversation that the assistant begins.
+/// The user's turn that is put before a conversation which the assistant begins, since many
+/// providers reject one.
 const OPENING: &str = "(The conversation begins.)";
 
+/// One message in OpenAI's chat format.
 #[derive(Deserialize)]
 struct Entry {
     role: String,
@@ -33,6 +35,7 @@ struct Function {
     arguments: Value,
 }
 
+/// Returns the text of a message's `content`, which is a string or a list of text parts.
 fn text(content: &Value) -> Result<String, String> {
     let only_text = "its content has to be text";
     match content {
@@ -64,8 +67,8 @@ impl History {
         self
     }
 
-    /// Reads a list of messages in OpenAI's chat form: each has a `role` of `user`, `assistant` or `tool`, and its
-    /// `content`. An assistant's `tool_calls` are followed by their results.
+    /// Reads a list of messages in OpenAI's chat form: each has a `role` of `user`, `assistant` or
+    /// `tool`, and its `content`. An assistant's `tool_calls` are followed by their results.
     ///
     /// # Errors
     /// `Config`, with the message's number. A system message is one: give it as `instructions`.
@@ -73,12 +76,14 @@ impl History {
         let entries = messages
             .as_array()
             .ok_or_else(|| Failure::config("a transcript is a list of messages"))?;
+
         let mut history = Self::default();
         let mut unanswered = Vec::new();
         for (entry, number) in entries.iter().zip(1..) {
             let wrong = |why| Failure::config(format!("message {number} of the transcript: {why}"));
             history = history.add_entry(entry, &mut unanswered).map_err(wrong)?;
         }
+
         match unanswered.first() {
             Some(call) => Err(Failure::config(format!(
                 "the transcript has no result of the call {:?}",
@@ -89,6 +94,7 @@ impl History {
         }
     }
 
+    /// Adds one message. `unanswered` holds the tool calls whose results have not come yet.
     fn add_entry(mut self, entry: &Value, unanswered: &mut Vec<ToolCall>) -> Result<Self, String> {
         // serde's error may quote the message.
         let entry = Entry::deserialize(entry)
@@ -96,15 +102,14 @@ impl History {
         let is_empty =
             entry.content.is_null() && entry.refusal.is_none() && entry.tool_calls.is_none();
         let content = text(&entry.content)? + entry.refusal.as_deref().unwrap_or_default();
+
         match (entry.role.as_str(), unanswered.first()) {
             ("tool", _) => {
-                let at = unanswered
+                let index = unanswered
                     .iter()
                     .position(|call| Some(&call.id) == entry.tool_call_id.as_ref());
-                self.add_result(
-                    unanswered.remove(at.ok_or("its `tool_call_id` is of no call just before it")?),
-                    content,
-                );
+                let index = index.ok_or("its `tool_call_id` is of no call just before it")?;
+                self.add_result(unanswered.remove(index), content);
             }
             (_, Some(call)) => {
                 return Err(format!(
@@ -129,7 +134,8 @@ impl History {
             }
             _ => {
                 return Err(
-                    "its role has to be user, assistant or tool; give a system prompt as `instructions`"
+                    "its role has to be user, assistant or tool; give a system prompt as \
+                     `instructions`"
                         .to_owned(),
                 );
             }
@@ -137,7 +143,8 @@ impl History {
         Ok(self)
     }
 
-    /// Two of the assistant's turns in a row become one, for the servers that need the roles to alternate.
+    /// Adds an assistant's turn. Two in a row become one, for the servers that need the roles to
+    /// alternate.
     fn add_turn(&mut self, mut text: String, calls: Vec<ToolCall>) {
         if text.trim().is_empty() && calls.is_empty() {
             return;
@@ -145,6 +152,7 @@ impl History {
         if self.messages.is_empty() {
             self.messages.push(Message::user(Origin::Input, OPENING));
         }
+
         if let Some(Message::Assistant(last)) = self
             .messages
             .pop_if(|last| matches!(last, Message::Assistant(_)))
@@ -155,7 +163,7 @@ impl History {
             .push(Message::Assistant(AssistantTurn::new(text, calls)));
     }
 
-    /// Results stand in the order of their calls.
+    /// Adds a tool's result. The results of a turn stand in the order of their calls.
     fn add_result(&mut self, call: ToolCall, content: String) {
         let result = call.result(content);
         if !matches!(self.messages.last(), Some(Message::ToolResults(_))) {

@@ -24,7 +24,7 @@ impl Machine {
         messages.pop_if(|last| matches!(last, Message::Assistant(_)));
         messages.push(Message::Assistant(AssistantTurn::new(&answer, Vec::new())));
 
-        self.merged = Some((answer, Vec::new()));
+        self.answer_override = Some((answer, Vec::new()));
         Phase::Accept
     }
 
@@ -41,8 +41,8 @@ impl Machine {
             "the answer needs a person's review: {}",
             list(&violations, "; ")
         );
-        self.merged = Some((self.answer().to_owned(), violations));
-        self.give_up(Failure::new(ErrorKind::NeedsReview, message))
+        self.answer_override = Some((self.answer().to_owned(), violations));
+        self.fall_back_or_fail(Failure::new(ErrorKind::NeedsReview, message))
     }
 
     fn threshold_violations(&mut self) -> Vec<Violation> {
@@ -83,8 +83,8 @@ impl Machine {
             .iter()
             .position(|profile| profile.id() == run.model)
         {
-            self.turn_to(index);
-            self.adopt_model();
+            self.switch_model(index);
+            self.prepare_for_model();
         }
 
         self.report.confidence = confidence;
@@ -94,7 +94,7 @@ impl Machine {
         }
 
         self.request.messages.extend(run.turns);
-        self.merged = Some((run.answer, Vec::new()));
+        self.answer_override = Some((run.answer, Vec::new()));
         Phase::Done
     }
 

@@ -71,7 +71,7 @@ impl Machine {
     /// Takes the parent's answers out of the conversation, and withdraws the tools.
     fn begin_sample(&mut self, parent: &Progress) -> Phase {
         self.progress = Progress {
-            closing: true,
+            tools_withdrawn: true,
             reasks: 0,
             asked_for_brevity: false,
             ..parent.clone()
@@ -81,14 +81,15 @@ impl Machine {
             self.drop_rejected();
         }
 
-        self.adopt_model();
-        self.send()
+        self.prepare_for_model();
+        self.next_request()
     }
 
+    /// Adds a sample's attempts and usage to the report.
     pub(in crate::run) fn absorb_sample(&mut self, sample: Report) {
         // The answer has to be kept apart, since it is no longer the last attempt's.
-        if self.merged.is_none() {
-            self.merged = Some((self.answer().to_owned(), Vec::new()));
+        if self.answer_override.is_none() {
+            self.answer_override = Some((self.answer().to_owned(), Vec::new()));
         }
 
         self.report.usage += sample.usage;
@@ -98,6 +99,7 @@ impl Machine {
         }
     }
 
+    /// Adds a child's attempts, usage, examples and notes to the report.
     pub(in crate::run) fn absorb_child(&mut self, child: Report) {
         // The examples that were picked for the whole input are reported only if that was sent.
         if self.report.attempts.is_empty() {
@@ -113,7 +115,7 @@ impl Machine {
             self.report.model = child.model;
             self.report.mode = child.mode;
         }
-        self.absorbed += child.attempts.len();
+        self.child_attempts += child.attempts.len();
         self.report.attempts.extend(child.attempts);
         self.report.usage += child.usage;
 

@@ -1,19 +1,24 @@
-//! The run's decisions, as data. An [`Event`] goes in, and the [`Phase`] says what the driver has to do next.
+//! The run's state machine. An [`Event`] goes in, and the [`Phase`] says what the driver has to do
+//! next.
 //!
-//! It holds no client, closure or timer, so any driver can run it, and it can be stored between any two events.
+//! The machine holds no client, closure or timer, so any driver can run it, and it can be stored
+//! between any two events. [`Machine::advance`] lists the transitions, which the submodules hold.
 
 mod acceptance;
+mod checkpoint;
 mod children;
-mod ending;
-mod mending;
-mod misfires;
+mod fallback;
+mod history;
+mod malformed_calls;
 mod prose;
+mod reask;
+mod replies;
 mod requests;
 mod setup;
-mod snapshot;
 #[cfg(test)]
 mod tests;
-mod transitions;
+mod tool_calls;
+mod validation;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -24,7 +29,7 @@ use structout_core::decode::Reading;
 use structout_core::schema::SharedContract;
 use structout_core::source::Sources;
 
-use super::parts::Parts;
+use super::partial_reask::PartialReask;
 use super::{Plan, Report, Task};
 use crate::model::{ErrorKind, Failure, Message, Profile, Reply, Request, Token};
 use crate::money::Tariff;
@@ -40,7 +45,7 @@ pub(super) enum Phase {
     Ask,
     /// Wait this long before a retry.
     Wait(Duration),
-    /// Run the calls in [`Machine::lookups`].
+    /// Run the calls in [`Machine::tool_calls`].
     Tools,
     /// Validate [`Machine::answer`].
     Validate,
@@ -89,40 +94,47 @@ pub(super) struct RequestStats {
 /// The models of a run, and how they are asked.
 #[derive(Clone)]
 pub(crate) struct FallbackChain {
-    /// The first, then those that may take over. It is never empty.
+    /// The first model, then those that may take over. The list is never empty.
     pub(crate) profiles: Vec<Profile>,
+    /// The kinds of failure after which the next model takes over.
     pub(crate) falls_back_on: Vec<ErrorKind>,
     pub(crate) streamed: bool,
-    /// Those that are known, by `provider:model`.
+    /// The rates of the models that have a price, by `provider:model`.
     pub(crate) tariffs: BTreeMap<String, Tariff>,
 }
 
+/// The state of one run. It makes all of the run's decisions, and does no I/O.
 pub(crate) struct Machine {
     task: Task,
     /// The task's contract, narrowed to its choices.
     contract: SharedContract,
     chain: FallbackChain,
-    /// One for each profile.
+    /// How each model of the chain is asked, in the chain's order.
     plans: Vec<Plan>,
+    /// The index in the chain of the model in use.
     model_index: usize,
     phase: Phase,
     /// The next request. Its messages are the whole conversation.
     request: Request,
     progress: Progress,
+    /// A person's decisions on the calls of the turn that the run had paused at.
     decisions: Decisions,
-    /// The records of the turn that a resumed run had paused at, until that turn is settled.
-    paused: Vec<ToolRecord>,
+    /// The records of the turn that a resumed run had paused at, until that turn has run.
+    paused_calls: Vec<ToolRecord>,
     report: Report,
-    /// Those of the last reply.
+    /// The tokens of the last reply, if it came with logprobs.
     tokens: Vec<Token>,
-    /// The answer that chunks, votes or a cache gave or that a threshold held, and what is wrong with it.
-    merged: Option<(String, Vec<Violation>)>,
-    absorbed: usize,
-    /// The attempts and the tool calls that the audit record of its pause has had.
+    /// The answer and its violations, where they are not the last attempt's: chunks, votes or the
+    /// cache gave the answer, or a threshold held it for review.
+    answer_override: Option<(String, Vec<Violation>)>,
+    /// How many attempts, at the end of the report, are those of child runs.
+    child_attempts: usize,
+    /// How many attempts and tool calls the audit records of earlier pauses have covered.
     audited: (usize, usize),
-    /// Where the records of the turn that ended the run begin.
-    stopped_turn: Option<usize>,
-    /// Of the pause that it was resumed from, until that turn has run. Resuming does not prolong it.
+    /// The index in the report of the first tool call of the turn that ended the run.
+    stopped_turn_start: Option<usize>,
+    /// The approval expiry of the pause that the run was resumed from, until that turn has run.
+    /// Resuming does not prolong it.
     expires_unix_ms: Option<u64>,
 }
 
@@ -131,26 +143,30 @@ pub(crate) struct Machine {
 struct Progress {
     /// The number of leading messages that are examples.
     examples: usize,
-    /// How many of those, at their end, were picked for this input.
+    /// How many of the example messages, at their end, were picked for this input.
     picked: usize,
-    /// The positions of rejected answers and of the feedback on them.
+    /// The indices of the messages that are rejected answers, or feedback on them.
     rejected: Vec<usize>,
+    /// The re-asks that the model in use has had.
     reasks: u32,
+    /// The retries of the current request.
     retries: u32,
     tool_turns: u32,
+    /// A reply has been truncated, and the model has been asked for a shorter one.
     asked_for_brevity: bool,
-    /// Tools are no longer on offer.
-    closing: bool,
+    /// Tools are no longer on offer, so the model has to answer.
+    tools_withdrawn: bool,
     /// The last reply was meant as a tool call, but the provider could not read it.
-    botched_call: bool,
+    has_malformed_call: bool,
     /// There is an attachment whose text is not known.
     has_media: bool,
     /// The parts that the model has been asked for, in place of the whole answer.
-    parts: Option<Parts>,
+    parts: Option<PartialReask>,
     /// The model has failed to give parts, and is not asked for any again.
     needs_whole: bool,
-    /// The writes that must not happen again.
-    ledger: Vec<Write>,
+    /// The writes that the run has made, and must not make again.
+    completed_writes: Vec<Write>,
+    /// The hash of the input, for the audit record.
     input_digest: String,
 }
 
@@ -161,15 +177,15 @@ impl Machine {
             (Phase::Failed(_), Event::InputSplit) => Phase::Ask,
             (Phase::Done | Phase::Failed(_), _) => return,
 
-            (Phase::Ask, Event::NotSent(failure)) => self.give_up(failure),
+            (Phase::Ask, Event::NotSent(failure)) => self.fall_back_or_fail(failure),
             (Phase::Ask, Event::Replied(Ok(reply), stats)) => self.on_reply(reply, stats),
             (Phase::Ask, Event::Replied(Err(failure), stats)) => self.on_failure(failure, stats),
             (Phase::Wait(_), Event::Waited) => Phase::Ask,
             (Phase::Tools, Event::ToolsRan(settled)) => self.on_tools(settled),
             (Phase::Validate, Event::Validated(violations, repairs)) => {
-                self.on_verdict(violations, repairs)
+                self.on_validated(violations, repairs)
             }
-            (Phase::Validate, Event::Stopped(failure)) => self.on_unjudged(failure),
+            (Phase::Validate, Event::Stopped(failure)) => self.on_validation_error(failure),
 
             (Phase::Ask | Phase::Accept, Event::Combined(text)) => self.on_combined(text),
             (Phase::Accept, Event::Scored(confidence)) => self.on_scored(confidence),
@@ -182,7 +198,7 @@ impl Machine {
                     failure,
                 },
             ) => {
-                self.merged = Some((text, violations));
+                self.answer_override = Some((text, violations));
                 Phase::Failed(failure)
             }
 
@@ -210,55 +226,58 @@ impl Machine {
         &self.request
     }
 
-    /// The place in the line-up of the model in use.
-    pub(crate) fn model_index(&self) -> usize {
+    /// Returns the index in the fallback chain of the model in use.
+    pub(super) fn model_index(&self) -> usize {
         self.model_index
     }
 
-    /// The last answer, as the model wrote it.
+    /// Returns the current answer: its override, or else the last one as the model wrote it.
     pub(crate) fn answer(&self) -> &str {
-        let last = || {
-            self.report
-                .attempts
-                .last()
-                .and_then(|attempt| attempt.raw.as_deref())
-        };
-        self.merged
-            .as_ref()
-            .map(|(answer, _)| answer.as_str())
-            .or_else(last)
+        if let Some((answer, _)) = &self.answer_override {
+            return answer;
+        }
+        let last = self.report.attempts.last();
+        last.and_then(|attempt| attempt.raw.as_deref())
             .unwrap_or_default()
     }
 
-    /// The answers to the whole input that have been judged, in order, each with its violations.
-    pub(crate) fn verdicts(&self) -> Vec<(&str, &[Violation])> {
+    /// Returns the answers to the whole input that have been validated, in order, each with its
+    /// violations.
+    pub(super) fn validated_answers(&self) -> Vec<(&str, &[Violation])> {
         use super::AttemptOutcome::{Invalid, NeedsReview, Valid};
-        if let Some((answer, violations)) = &self.merged {
+
+        if let Some((answer, violations)) = &self.answer_override {
             return vec![(answer, violations)];
         }
-        let judged = self.report.attempts.iter().filter(|attempt| {
+
+        let validated = self.report.attempts.iter().filter(|attempt| {
             !attempt.is_sample && matches!(attempt.outcome, Valid | Invalid | NeedsReview)
         });
-        judged
+        validated
             .filter_map(|attempt| Some((attempt.raw.as_deref()?, &attempt.violations[..])))
             .collect()
     }
 
-    /// How many attempts, at the end of the report, are those of child runs. Those have redacted their own.
-    pub(crate) fn absorbed(&self) -> usize {
-        self.absorbed
+    /// Returns how many attempts, at the end of the report, are those of child runs. Each child has
+    /// redacted its own.
+    pub(super) fn child_attempts(&self) -> usize {
+        self.child_attempts
     }
 
-    pub(crate) fn audited(&self) -> (usize, usize) {
+    /// Returns how many attempts and tool calls earlier audit records have covered.
+    pub(super) fn audited(&self) -> (usize, usize) {
         self.audited
     }
 
-    /// `None` if the answer is the last attempt's.
-    pub(crate) fn merged_violations(&self) -> Option<&[Violation]> {
-        self.merged.as_ref().map(|(_, violations)| &violations[..])
+    /// Returns the violations of the answer's override, or `None` if the answer is the last
+    /// attempt's.
+    pub(super) fn override_violations(&self) -> Option<&[Violation]> {
+        self.answer_override
+            .as_ref()
+            .map(|(_, violations)| &violations[..])
     }
 
-    /// What `quoted` fields may cite.
+    /// Returns the texts that `quoted` fields may cite.
     pub(crate) fn sources(&self) -> Sources {
         if let Some(excerpt) = &self.task.excerpt {
             return excerpt.sources.clone();
@@ -279,8 +298,8 @@ impl Machine {
         sources
     }
 
-    /// How an answer is read.
-    pub(crate) fn reading<'a>(&'a self, sources: &'a Sources) -> Reading<'a> {
+    /// Returns the decoder for this run's answers.
+    pub(super) fn reading<'a>(&'a self, sources: &'a Sources) -> Reading<'a> {
         let Task {
             settings, limits, ..
         } = &self.task;
@@ -292,24 +311,24 @@ impl Machine {
         }
     }
 
-    /// Whether the reply will be less than the whole answer.
-    pub(crate) fn asks_for_parts(&self) -> bool {
+    /// Returns true if the request is a partial re-ask, whose reply is not the whole answer.
+    pub(super) fn asks_for_parts(&self) -> bool {
         self.progress.parts.is_some()
     }
 
-    pub(crate) fn decisions(&self) -> &Decisions {
+    pub(super) fn decisions(&self) -> &Decisions {
         &self.decisions
     }
 
-    pub(crate) fn paused(&self) -> &[ToolRecord] {
-        &self.paused
+    pub(super) fn paused_calls(&self) -> &[ToolRecord] {
+        &self.paused_calls
     }
 
-    pub(crate) fn ledger(&self) -> &[Write] {
-        &self.progress.ledger
+    pub(super) fn completed_writes(&self) -> &[Write] {
+        &self.progress.completed_writes
     }
 
-    pub(crate) fn input_digest(&self) -> &str {
+    pub(super) fn input_digest(&self) -> &str {
         &self.progress.input_digest
     }
 
@@ -326,21 +345,21 @@ impl Machine {
         &self.report
     }
 
-    /// The prices of the model in use, if they are known.
-    pub(crate) fn tariff(&self) -> Option<&Tariff> {
+    /// Returns the rates of the model in use, if it has a price.
+    pub(super) fn tariff(&self) -> Option<&Tariff> {
         self.chain.tariffs.get(&self.report.model)
     }
 
-    pub(crate) fn add_elapsed(&mut self, time: Duration) {
+    pub(super) fn add_elapsed(&mut self, time: Duration) {
         self.report.elapsed = self.report.elapsed.saturating_add(time);
     }
 
-    /// Adds the calls of a turn that will never be settled.
-    pub(crate) fn add_unsettled(&mut self, calls: Vec<ToolRecord>) {
+    /// Reports the tool calls that were still running when the run was dropped.
+    pub(super) fn add_unfinished_calls(&mut self, calls: Vec<ToolRecord>) {
         self.report.tool_calls.extend(calls);
     }
 
-    pub(crate) fn take_report(&mut self) -> Report {
+    pub(super) fn take_report(&mut self) -> Report {
         std::mem::take(&mut self.report)
     }
 
@@ -348,11 +367,8 @@ impl Machine {
         self.task.settings.phrases.get(phrase).to_owned()
     }
 
+    /// Returns the profile of the model in use.
     pub(crate) fn profile(&self) -> &Profile {
         &self.chain.profiles[self.model_index]
-    }
-
-    fn has_fallback(&self) -> bool {
-        self.model_index + 1 < self.chain.profiles.len()
     }
 }

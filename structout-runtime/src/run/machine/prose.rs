@@ -1,4 +1,4 @@
-//! A reply in plain text, where the type has a place for one.
+//! Takes a plain-text reply as the answer, if the answer's type has a place for prose.
 
 use structout_core::decode::Reading;
 use structout_core::decode::reader::Reader;
@@ -6,15 +6,15 @@ use structout_core::decode::reader::Reader;
 use super::Machine;
 use crate::model::{AssistantTurn, Finish};
 
-/// Whether the text seems meant as JSON, so that what is wrong with it should be asked again.
+/// Returns true if the text seems meant as JSON, so that its mistakes should be re-asked.
 fn looks_like_json(text: &str) -> bool {
     let starts_with_key = |rest: &str| rest.trim_start().starts_with(['"', '\'', '“']);
     text.starts_with('{') || text.starts_with("```") || text.split('{').skip(1).any(starts_with_key)
 }
 
 impl Machine {
-    /// Rewrites a turn of prose as the answer that says it.
-    pub(super) fn take_prose(&mut self, turn: &mut AssistantTurn, finish: &Finish) {
+    /// Rewrites a turn of prose as the JSON answer that holds it.
+    pub(super) fn wrap_prose(&mut self, turn: &mut AssistantTurn, finish: &Finish) {
         let may_be_prose = turn.calls.is_empty()
             && *finish == Finish::Stop
             && !self.task.settings.exact
@@ -24,22 +24,24 @@ impl Machine {
         if !may_be_prose || self.contract.saying("").is_none() {
             return;
         }
-        let said = Reader::without_reasoning(&turn.text);
-        let said = said.trim();
-        if said.is_empty()
-            || looks_like_json(said)
+
+        let prose = Reader::without_reasoning(&turn.text);
+        let prose = prose.trim();
+        if prose.is_empty()
+            || looks_like_json(prose)
             || Reading::realign(&self.contract, &turn.text).fits()
         {
             return;
         }
-        if let Some(text) = self.contract.saying(said) {
+
+        if let Some(text) = self.contract.saying(prose) {
             *turn = AssistantTurn::new(text, Vec::new());
             self.note("the model replied in prose, which was taken as its answer");
         }
     }
 
-    /// Whether the answer only says or asks something, which needs no tool.
-    pub(super) fn has_only_spoken(&self) -> bool {
+    /// Returns true if the answer only says or asks something, which needs no required tool.
+    pub(super) fn is_answer_only_prose(&self) -> bool {
         let contract = &self.contract;
         contract.has_prose()
             && contract

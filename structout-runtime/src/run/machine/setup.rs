@@ -1,4 +1,4 @@
-//! The start of a run.
+//! The start of a run: its plans, its first messages, and the checks that need no request.
 
 use structout_core::check::list;
 use structout_core::decode::Reading;
@@ -8,12 +8,13 @@ use super::{FallbackChain, Machine, Phase, Progress};
 use crate::Violation;
 use crate::model::{Failure, Message};
 use crate::run::history::drop_reasoning;
-use crate::run::input::within;
-use crate::run::plan::accepts;
+use crate::run::input::check_input_size;
+use crate::run::plan::check_media_support;
 use crate::run::shorten::{bytes, shorten_history};
 use crate::run::task::narrowed;
 use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
 
+/// How a run starts.
 pub(crate) enum Start {
     Begin(Box<Input>),
     Resume(Box<Checkpoint>),
@@ -22,6 +23,7 @@ pub(crate) enum Start {
 }
 
 impl Machine {
+    /// Returns a machine at its first phase, which is `Failed` if the call cannot work.
     pub(crate) fn new(
         task: Task,
         chain: FallbackChain,
@@ -30,7 +32,7 @@ impl Machine {
     ) -> Self {
         let mut machine = Self::blank(task, chain);
         machine.progress.input_digest = input_digest;
-        machine.phase = machine.open(start).unwrap_or_else(Phase::Failed);
+        machine.phase = machine.start(start).unwrap_or_else(Phase::Failed);
         machine
     }
 
@@ -52,20 +54,20 @@ impl Machine {
             request: task.blank_request(first.dialect),
             progress: Progress::default(),
             decisions: Default::default(),
-            paused: Vec::new(),
+            paused_calls: Vec::new(),
             report,
             tokens: Vec::new(),
-            merged: None,
-            absorbed: 0,
+            answer_override: None,
+            child_attempts: 0,
             audited: (0, 0),
-            stopped_turn: None,
+            stopped_turn_start: None,
             expires_unix_ms: None,
             chain,
             task,
         }
     }
 
-    fn open(&mut self, start: Start) -> Result<Phase, Failure> {
+    fn start(&mut self, start: Start) -> Result<Phase, Failure> {
         let phase = match start {
             Start::Refuse(failure) => return Err(failure),
             Start::Begin(input) => {
@@ -77,10 +79,11 @@ impl Machine {
                 self.resume(*checkpoint)?
             }
         };
-        self.vet_media()?;
+        self.check_media()?;
         Ok(phase)
     }
 
+    /// Narrows the contract to the call's choices, and plans how to ask each model.
     fn make_plans(&mut self) -> Result<(), Failure> {
         let settings = &self.task.settings;
         self.contract = narrowed(
@@ -88,6 +91,7 @@ impl Machine {
             &settings.choices,
             &settings.descriptions,
         )?;
+
         for profile in &self.chain.profiles {
             self.plans.push(Plan::choose(
                 profile,
@@ -99,13 +103,43 @@ impl Machine {
         Ok(())
     }
 
+    /// Builds the first request from the examples, the history and the input.
     fn begin(&mut self, mut input: Input) -> Result<Phase, Failure> {
+        self.add_examples(&mut input);
+        self.prepare_for_model();
+
+        let history = std::mem::take(&mut input.history);
+        let mut earlier = Vec::new();
+        if !history.messages().is_empty() {
+            earlier = history.window(
+                input.window.unwrap_or(usize::MAX),
+                &self.prefix_fingerprint(),
+            );
+        }
+
+        if input.may_be_cut {
+            self.cut_to_fit(&mut input, &mut earlier);
+        }
+        self.request.messages.extend(earlier);
+
+        let own_bytes =
+            input.texts().map(str::len).sum::<usize>() + self.task.settings.instructions.len();
+        let earlier_bytes: usize = self.request.messages.iter().map(Message::text_bytes).sum();
+        check_input_size(own_bytes + earlier_bytes, self.task.limits.input_bytes)?;
+
+        self.request.messages.push(prompt::input_turn(&mut input));
+        Ok(self.next_request())
+    }
+
+    /// Starts the conversation with the fixed examples, followed by those picked for this input.
+    fn add_examples(&mut self, input: &mut Input) {
         if let Some(hidden) = &input.hidden {
             input
                 .examples
                 .retain(|(example, _)| !hidden.has_input(example));
         }
         self.request.messages = prompt::examples(std::mem::take(&mut input.examples));
+
         let picked = std::mem::take(&mut input.picked);
         self.progress.picked = picked.examples.len() * 2;
         self.request
@@ -114,29 +148,15 @@ impl Machine {
         self.progress.examples = self.request.messages.len();
         self.report.examples = picked.ids;
         self.report.notes.extend(picked.note);
-        self.adopt_model();
-        let history = std::mem::take(&mut input.history);
-        let mut earlier = Vec::new();
-        if !history.messages().is_empty() {
-            earlier = history.window(input.window.unwrap_or(usize::MAX), &self.preamble());
-        }
-        if input.may_be_cut {
-            self.cut_to_fit(&mut input, &mut earlier);
-        }
-        self.request.messages.extend(earlier);
-        let own_bytes =
-            input.texts().map(str::len).sum::<usize>() + self.task.settings.instructions.len();
-        let earlier_bytes: usize = self.request.messages.iter().map(Message::text_bytes).sum();
-        within(own_bytes + earlier_bytes, self.task.limits.input_bytes)?;
-        self.request.messages.push(prompt::input_turn(&mut input));
-        Ok(self.send())
     }
 
-    /// The history keeps up to half of the room, so that one long message does not push out all that was agreed.
+    /// Shortens the history and the input to fit the limit. The history keeps up to half of the
+    /// room, so that one long message does not push out all that was agreed.
     fn cut_to_fit(&mut self, input: &mut Input, earlier: &mut Vec<Message>) {
         let fixed = self.task.settings.instructions.len() + bytes(&self.request.messages);
         let room = self.task.limits.input_bytes.saturating_sub(fixed);
         let own: usize = input.texts().map(str::len).sum();
+
         let dropped = shorten_history(earlier, room.saturating_sub(own).max(room / 2));
         if dropped > 0 {
             drop_reasoning(earlier);
@@ -144,6 +164,7 @@ impl Machine {
                 "{dropped} bytes of the history were left out to fit the limit"
             ));
         }
+
         let cut = input.shorten(room - bytes(earlier));
         if cut > 0 {
             self.note(&format!(
@@ -153,42 +174,45 @@ impl Machine {
         self.report.cut_bytes = dropped + cut;
     }
 
-    /// Notes each fixed example that would be refused as an answer to its own input. `flaws` runs the type's rules.
-    pub(in crate::run) fn vet_examples(
+    /// Notes each fixed example that would be rejected as an answer to its own input. `validate`
+    /// applies the type's rules.
+    pub(in crate::run) fn check_examples(
         &mut self,
-        flaws: &dyn Fn(Reading<'_>, &str) -> Vec<Violation>,
+        validate: &dyn Fn(Reading<'_>, &str) -> Vec<Violation>,
     ) {
         let contract = &self.contract;
         // Their types and constraints were checked when they were added.
         if !contract.has_rules && !contract.has_quoted && self.task.settings.choices.is_empty() {
             return;
         }
+
         let mut notes = Vec::new();
-        for (at, example) in self.request.fixed_messages().chunks(2).enumerate() {
+        for (index, example) in self.request.fixed_messages().chunks(2).enumerate() {
             let [Message::User(input), Message::Assistant(answer)] = example else {
                 continue;
             };
             let sources = Sources::new(vec![Source::new(INPUT, &input.text)], self.request.locale);
-            let wrong = flaws(
+            let violations = validate(
                 Reading {
                     sources: Some(&sources),
                     ..Reading::new(contract)
                 },
                 &answer.text,
             );
-            if !wrong.is_empty() {
+            if !violations.is_empty() {
                 notes.push(format!(
                     "example {} was sent, but would be refused as an answer: {}",
-                    at + 1,
-                    list(&wrong, "; ")
+                    index + 1,
+                    list(&violations, "; ")
                 ));
             }
         }
+
         notes.iter().for_each(|note| self.note(note));
     }
 
-    /// Every model that may yet be asked has to take every attachment.
-    fn vet_media(&mut self) -> Result<(), Failure> {
+    /// Fails unless every model that may yet be asked takes every attachment.
+    fn check_media(&mut self) -> Result<(), Failure> {
         let had_media = self.progress.has_media;
         for message in &self.request.messages {
             let Message::User(turn) = message else {
@@ -196,14 +220,18 @@ impl Machine {
             };
             for media in &turn.media {
                 for profile in &self.chain.profiles[self.model_index..] {
-                    accepts(profile, media)?;
+                    check_media_support(profile, media)?;
                 }
                 self.progress.has_media |= media.text().is_none();
             }
         }
+
         let may_quote = self.contract.has_quoted || !self.task.tools.is_empty();
         if self.progress.has_media && !had_media && may_quote {
-            self.note("`quoted` was not checked, because it cannot see into attachments; give their text with `Media::with_text`");
+            self.note(
+                "`quoted` was not checked, because it cannot see into attachments; give their \
+                 text with `Media::with_text`",
+            );
         }
         Ok(())
     }

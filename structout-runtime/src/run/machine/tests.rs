@@ -1,4 +1,4 @@
-//! The machine by itself: no runtime, model or clock.
+//! Tests of the machine by itself, with no runtime, model or clock.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ const ON_TIME: RequestStats = RequestStats {
 const GOOD: &str = r#"{"value": 7}"#;
 const BAD: &str = r#"{"value": 700}"#;
 
-/// Asks for a `u8`, with a tool that is named `String`.
+/// Returns a task that asks for a `u8`, with a tool that is named `String`.
 fn task() -> Task {
     let tool = Tool::read_only(|_: String, _| async { Ok(1) });
     Task {
@@ -48,7 +48,7 @@ fn begin(task: Task) -> Machine {
     Machine::new(task, chain(), Start::Begin(Box::new(input)), String::new())
 }
 
-fn says(text: &str) -> Event {
+fn replies_with(text: &str) -> Event {
     Event::Replied(Ok(Reply::text(text)), ON_TIME)
 }
 
@@ -65,14 +65,16 @@ fn fails(kind: ErrorKind) -> Event {
     Event::Replied(Err(Failure::new(kind, "no")), ON_TIME)
 }
 
-fn verdict(machine: &Machine) -> Event {
+/// Validates the machine's answer, as the driver would.
+fn validation(machine: &Machine) -> Event {
     let decoded = Reading::new(machine.contract()).decode(machine.answer(), u8::__walk);
     Event::Validated(decoded.violations, decoded.repairs)
 }
 
-fn settlement(machine: &Machine, status: ToolStatus, stop: Option<Failure>) -> Event {
+/// Returns the event that ends each of the machine's tool calls with this status.
+fn tools_ran(machine: &Machine, status: ToolStatus, stop: Option<Failure>) -> Event {
     let records = machine
-        .lookups()
+        .tool_calls()
         .iter()
         .map(|call| ToolRecord::new(call, status, "found"))
         .collect();
@@ -85,7 +87,8 @@ fn settlement(machine: &Machine, status: ToolStatus, stop: Option<Failure>) -> E
 
 /// Runs to the end on these replies, and passes the machine through `between` before each event.
 fn run(task: Task, replies: Vec<Event>, between: fn(Machine) -> Machine) -> Machine {
-    let (mut machine, mut replies) = (begin(task), replies.into_iter());
+    let mut machine = begin(task);
+    let mut replies = replies.into_iter();
     while !matches!(machine.phase(), Phase::Done | Phase::Failed(_)) {
         // A valid answer is accepted at once, so a run is never stored in that phase.
         if !matches!(machine.phase(), Phase::Accept) {
@@ -93,8 +96,8 @@ fn run(task: Task, replies: Vec<Event>, between: fn(Machine) -> Machine) -> Mach
         }
         let event = match machine.phase() {
             Phase::Ask => replies.next().expect("the machine asks once too often"),
-            Phase::Validate => verdict(&machine),
-            Phase::Tools => settlement(&machine, ToolStatus::Ok, None),
+            Phase::Validate => validation(&machine),
+            Phase::Tools => tools_ran(&machine, ToolStatus::Ok, None),
             Phase::Accept => Event::Scored(None),
             _ => Event::Waited,
         };
@@ -103,6 +106,7 @@ fn run(task: Task, replies: Vec<Event>, between: fn(Machine) -> Machine) -> Mach
     machine
 }
 
+/// Stores the machine as JSON, and resumes a new one from that.
 fn through_storage(machine: Machine) -> Machine {
     let stored = serde_json::to_string(&machine.checkpoint().unwrap()).unwrap();
     Machine::new(
@@ -133,8 +137,9 @@ fn outcomes(machine: &Machine) -> Vec<AttemptOutcome> {
 #[test]
 fn a_faulty_answer_is_asked_for_again_with_its_violations() {
     let mut machine = begin(task());
-    machine.advance(says(BAD));
+    machine.advance(replies_with(BAD));
     assert!(matches!(machine.phase(), Phase::Validate) && machine.answer() == BAD);
+
     machine.advance(Event::Validated(
         vec![Violation::new("is too large")],
         Vec::new(),
@@ -142,8 +147,9 @@ fn a_faulty_answer_is_asked_for_again_with_its_violations() {
     assert!(matches!(machine.phase(), Phase::Ask));
     let feedback = machine.request().messages.last();
     assert!(matches!(feedback, Some(Message::User(turn)) if turn.text.contains("is too large")));
-    machine.advance(says(GOOD));
-    machine.advance(verdict(&machine));
+
+    machine.advance(replies_with(GOOD));
+    machine.advance(validation(&machine));
     assert!(matches!(machine.phase(), Phase::Accept));
     assert_eq!(
         machine.take_history().messages().len(),
@@ -191,7 +197,7 @@ fn each_way_to_fail_has_its_kind() {
     for (task, replies, kind) in [
         (
             task(),
-            vec![says(BAD), says(BAD), says(BAD)],
+            vec![replies_with(BAD), replies_with(BAD), replies_with(BAD)],
             ErrorKind::Invalid,
         ),
         (task(), vec![cut(), cut()], ErrorKind::Truncated),
@@ -209,15 +215,16 @@ fn a_run_that_is_stored_before_every_event_ends_as_one_that_never_is() {
         let down = || fails(ErrorKind::Unavailable);
         vec![
             calls_tool(),
-            says(BAD),
+            replies_with(BAD),
             down(),
             down(),
             down(),
             calls_tool(),
-            says("Seven."),
-            says(GOOD),
+            replies_with("Seven."),
+            replies_with(GOOD),
         ]
     };
+
     let [whole, stored] =
         [|machine| machine, through_storage].map(|between| run(task(), replies(), between));
     assert!(matches!(stored.phase(), Phase::Done));
@@ -240,16 +247,20 @@ fn a_run_that_is_stored_before_every_event_ends_as_one_that_never_is() {
 fn a_paused_turn_is_taken_up_from_its_start() {
     let mut machine = begin(task());
     machine.advance(calls_tool());
-    machine.advance(settlement(
+    machine.advance(tools_ran(
         &machine,
         ToolStatus::Pending,
         Some(Failure::new(ErrorKind::Paused, "wait")),
     ));
     assert_eq!(machine.checkpoint().unwrap().pending().len(), 1);
+
     let resumed = through_storage(machine);
     assert!(matches!(resumed.phase(), Phase::Tools));
     assert_eq!(
-        (resumed.lookups().len(), resumed.report().tool_calls.len()),
+        (
+            resumed.tool_calls().len(),
+            resumed.report().tool_calls.len()
+        ),
         (1, 0)
     );
 }
@@ -259,7 +270,7 @@ fn an_event_out_of_turn_fails_the_run_and_none_changes_an_ended_one() {
     let mut machine = begin(task());
     machine.advance(Event::Validated(Vec::new(), Vec::new()));
     assert_eq!(failure(&machine), Some(ErrorKind::Internal));
-    machine.advance(says(GOOD));
+    machine.advance(replies_with(GOOD));
     assert_eq!(
         (failure(&machine), outcomes(&machine)),
         (Some(ErrorKind::Internal), Vec::new())

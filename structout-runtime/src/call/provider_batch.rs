@@ -10,7 +10,8 @@ use crate::run::Mailbox;
 use crate::{Client, Error, LlmOutput, Outcome};
 
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Returns the call's models, unless it asks for something that a batch of `client`'s cannot do.
+    /// Returns the call's models, unless it asks for something that a batch of `client`'s cannot
+    /// do.
     pub(crate) fn check_for_batch(&self, client: &Client) -> Result<Vec<Arc<dyn Model>>, Failure> {
         let models = self.job.client.fallback_chain(&self.job.task.settings)?;
         if !models.iter().all(|model| belongs_to(model, client)) {
@@ -74,7 +75,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     ) -> Option<Result<Outcome<T>, Error>> {
         self.job.task.run_id = run_id;
         if self.job.input.picker.is_some() && !mailbox.knows("") {
-            self.job.pick().await;
+            self.job.pick_examples().await;
         }
 
         let (mut driver, strategies) = self.start(Transport::Batched(mailbox));

@@ -1,4 +1,5 @@
-//! The checks and policies of a paused run. They are code, so its checkpoint can only count them.
+//! Keeps a resumed call from having fewer checks and tool policies than its run had when it paused.
+//! They are code, so a checkpoint can only count them.
 
 use std::collections::BTreeMap;
 
@@ -7,53 +8,57 @@ use serde::{Deserialize, Serialize};
 use super::Task;
 use crate::model::Failure;
 
-// The fields' names are the stored format.
+/// How many checks a call has, and how many policies each of its tools. The fields' names are the
+/// stored format.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Guards {
+pub(crate) struct PolicyCounts {
     checks: usize,
-    tools: BTreeMap<String, ToolGuards>,
+    tools: BTreeMap<String, ToolPolicyCounts>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct ToolGuards {
+struct ToolPolicyCounts {
     authorizers: usize,
     approval_rules: usize,
     writes: bool,
+    /// The tool has an idempotency key of its own, in place of the default one.
     has_own_key: bool,
 }
 
-impl Guards {
-    /// Returns the task's guards, with any more that its run had at an earlier pause.
+impl PolicyCounts {
+    /// Counts the task's checks and policies, with any more that its run had at an earlier pause.
     pub(super) fn of(task: &Task) -> Self {
-        let mut guards = Self {
+        let mut policies = Self {
             checks: task.checks,
-            ..task.earlier_guards.clone()
+            ..task.earlier_policies.clone()
         };
         for tool in &task.tools {
-            let own = guards.tools.entry(tool.name().to_owned()).or_default();
+            let own = policies.tools.entry(tool.name().to_owned()).or_default();
             own.authorizers = tool.authorizers;
             own.approval_rules = own.approval_rules.max(tool.approval_rules);
             own.writes = tool.writes;
             own.has_own_key = tool.has_own_key;
         }
-        guards
+        policies
     }
 
     pub(super) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
-    /// Refuses a resumed call that could accept or do what the run must not. A person stands in for an approval rule
-    /// that is gone.
-    pub(super) fn impose_on(&self, resumed: &mut Task) -> Result<(), Failure> {
-        require("the paused run", "check", self.checks, resumed.checks)?;
+    /// Fails if the resumed call could accept or do what the paused run could not. A tool that has
+    /// lost an approval rule is marked, so that a person decides in that rule's place.
+    pub(super) fn enforce_on(&self, resumed: &mut Task) -> Result<(), Failure> {
+        require_at_least("the paused run", "check", self.checks, resumed.checks)?;
+
         for tool in &resumed.tools {
             let Some(had) = self.tools.get(tool.name()) else {
                 continue;
             };
+
             let owner = format!("the paused run's tool `{}`", tool.name());
-            require(&owner, "authorizer", had.authorizers, tool.authorizers)?;
-            require(
+            require_at_least(&owner, "authorizer", had.authorizers, tool.authorizers)?;
+            require_at_least(
                 &owner,
                 "idempotency key",
                 had.has_own_key.into(),
@@ -69,17 +74,18 @@ impl Guards {
                 resumed.tools_without_rules.push(tool.name().to_owned());
             }
         }
-        resumed.earlier_guards = self.clone();
+
+        resumed.earlier_policies = self.clone();
         Ok(())
     }
 }
 
-fn require(owner: &str, guard: &str, had: usize, has: usize) -> Result<(), Failure> {
+fn require_at_least(owner: &str, policy: &str, had: usize, has: usize) -> Result<(), Failure> {
     if has >= had {
         return Ok(());
     }
     let plural = if had == 1 { "" } else { "s" };
     Err(Failure::config(format!(
-        "{owner} had {had} {guard}{plural}, and the resumed call has {has}; add each again"
+        "{owner} had {had} {policy}{plural}, and the resumed call has {has}; add each again"
     )))
 }

@@ -1,4 +1,5 @@
-//! A re-ask for only the parts of a large answer that are wrong.
+//! A partial re-ask: the model rewrites only the wrong parts of a large answer, and they are
+//! patched into it.
 
 use structout_core::contract::{Contract, Form};
 use structout_core::decode::Reading;
@@ -9,70 +10,78 @@ use structout_core::tree::{Tree, Value};
 
 use crate::{Repair, Violation, ViolationKind};
 
-/// A shorter answer costs little to write again, and a model does that more surely.
-const LEAST_BYTES: usize = 1000;
-const MOST_PARTS: usize = 30;
-/// The parts are at most one in so many of the answer's bytes.
-const SHARE: usize = 3;
+/// A shorter answer is re-asked whole, which costs little and which a model does more reliably.
+const MIN_ANSWER_BYTES: usize = 1000;
+const MAX_PARTS: usize = 30;
+/// The answer must have at least this many times the bytes of its wrong parts.
+const MIN_ANSWER_TO_PARTS_RATIO: usize = 3;
 
+/// The parts of an answer that a model is asked to write again.
 #[derive(Clone)]
-pub(super) struct Parts {
-    /// The answer that they go into.
+pub(super) struct PartialReask {
+    /// The answer that the new parts go into.
     pub(super) answer: String,
-    /// None of them is within another.
+    /// The paths of the parts, none of which is within another.
     pub(super) paths: Vec<String>,
+    /// The contract of the reply: an object with a field for each part.
     pub(super) contract: SharedContract,
 }
 
+/// What has come of the reply to a partial re-ask.
 pub(super) enum Assembly {
-    /// The answer with its new parts.
-    Done {
+    /// The parts have been put into the answer.
+    Patched {
         answer: String,
         repairs: Vec<Repair>,
+        /// The paths of the items that the model has withdrawn, by giving null for them.
         removed: Vec<String>,
     },
     /// The model gave the whole answer again.
     Whole,
+    /// The reply is neither the parts nor a whole answer.
     Unusable,
 }
 
-/// The innermost item that a violation is in, or else its field. A rule may be met by changing any field, so outside
-/// an item it has no part.
-fn part_of<'v>(whole: &Contract, tree: &Tree, violation: &'v Violation) -> Option<&'v str> {
+/// Returns the path of the innermost item that a violation is in, or else of its field. A rule may
+/// be met by changing any field, so outside an item it has no part.
+fn part_to_reask<'v>(whole: &Contract, tree: &Tree, violation: &'v Violation) -> Option<&'v str> {
     let path = violation.path();
     let items = path.rmatch_indices(']').map(|(at, _)| &path[..=at]);
-    let field = path
-        .split('[')
-        .next()
-        .filter(|_| violation.kind() != ViolationKind::Rule)
-        .unwrap_or_default();
+    let field = match violation.kind() {
+        ViolationKind::Rule => "",
+        _ => path.split('[').next().unwrap_or_default(),
+    };
     let fields = std::iter::successors(Some(field), |field| Some(field.rsplit_once('.')?.0));
+
     items.chain(fields).find(|part| {
         let steps = whole.steps(part);
         !steps.is_empty() && tree.find(&steps).is_some() && whole.find(part).len() == 1
     })
 }
 
-impl Parts {
-    /// `None` if it is better to ask for the whole answer.
+impl PartialReask {
+    /// Picks the parts to ask for. Returns `None` if it is better to ask for the whole answer.
     pub(super) fn choose(whole: &Contract, answer: &str, violations: &[Violation]) -> Option<Self> {
-        if answer.len() < LEAST_BYTES {
+        if answer.len() < MIN_ANSWER_BYTES {
             return None;
         }
-        let (mut tree, mut paths) = (Reading::reread(whole, answer), Vec::<&str>::new());
+
+        let mut tree = Reading::reread(whole, answer);
+        let mut paths: Vec<&str> = Vec::new();
         for violation in violations
             .iter()
             .filter(|violation| !violation.is_for_review())
         {
-            let part = part_of(whole, &tree, violation)?;
+            let part = part_to_reask(whole, &tree, violation)?;
             if !paths.iter().any(|outer| is_within(part, outer)) {
                 paths.retain(|inner| !is_within(inner, part));
                 paths.push(part);
             }
-            if paths.len() > MOST_PARTS {
+            if paths.len() > MAX_PARTS {
                 return None;
             }
         }
+
         let mut bytes = 0;
         for path in &paths {
             bytes += std::mem::take(tree.find_mut(&whole.steps(path))?)
@@ -81,24 +90,26 @@ impl Parts {
         }
         // What could not be read would be written back as null.
         let is_rest_whole = !tree.any(|part| part.value == Value::Unread);
+        if !is_rest_whole || bytes * MIN_ANSWER_TO_PARTS_RATIO > answer.len() {
+            return None;
+        }
+
         let paths = paths.into_iter().map(str::to_owned).collect();
-        (is_rest_whole && bytes * SHARE <= answer.len())
-            .then(|| Self::new(whole, answer.to_owned(), paths))?
+        Self::new(whole, answer.to_owned(), paths)
     }
 
+    /// Builds the contract of the parts. Returns `None` if `whole` lacks one of the paths.
     pub(super) fn new(whole: &Contract, answer: String, paths: Vec<String>) -> Option<Self> {
         let mut parts = Vec::new();
         for path in &paths {
-            let node = (*whole.find(path).first()?).clone();
-            parts.push((
-                path.as_str(),
-                if path.ends_with(']') {
-                    whole.nullable(node)
-                } else {
-                    node
-                },
-            ));
+            let mut node = (*whole.find(path).first()?).clone();
+            // A model withdraws an item by giving null for it.
+            if path.ends_with(']') {
+                node = whole.nullable(node);
+            }
+            parts.push((path.as_str(), node));
         }
+
         Some(Self {
             contract: SharedContract::new(whole.of_parts("fixed", parts)),
             answer,
@@ -106,8 +117,9 @@ impl Parts {
         })
     }
 
-    /// A line for each part. Models miscount items, so it shows what the part is now.
-    pub(super) fn listed(&self, whole: &Contract) -> String {
+    /// Returns a line of feedback for each part. Models miscount items, so it shows what the part
+    /// is now.
+    pub(super) fn list_parts(&self, whole: &Contract) -> String {
         let tree = Reading::reread(whole, &self.answer);
         let line = |(key, path): (&str, &String)| {
             let now = tree
@@ -119,42 +131,49 @@ impl Parts {
         self.contract.keys().zip(&self.paths).map(line).collect()
     }
 
+    /// Puts the model's reply into the answer.
     pub(super) fn assemble(&self, whole: &Contract, reply: &str) -> Assembly {
         let tree = Reading::reread(whole, &self.answer);
-        self.put_into(tree.clone(), whole, reply)
-            .unwrap_or_else(|| {
-                let replaced: usize = self
-                    .paths
-                    .iter()
-                    .filter_map(|path| tree.find(&whole.steps(path)))
-                    .map(size)
-                    .sum();
-                // A reply in the whole answer's form may still hold only the parts, and the rest would then be lost.
-                let again = Reading::reread(whole, reply);
-                let keeps_the_rest =
-                    again.parts().next().is_some() && size(&again) + replaced >= size(&tree);
-                if keeps_the_rest {
-                    Assembly::Whole
-                } else {
-                    Assembly::Unusable
-                }
-            })
+        if let Some(patched) = self.patch_answer(tree.clone(), whole, reply) {
+            return patched;
+        }
+
+        // A reply in the whole answer's form may still hold only the parts, and the rest would then
+        // be lost.
+        let old_parts = self
+            .paths
+            .iter()
+            .filter_map(|path| tree.find(&whole.steps(path)));
+        let replaced: usize = old_parts.map(count_values).sum();
+        let new_tree = Reading::reread(whole, reply);
+        let keeps_the_rest = new_tree.parts().next().is_some()
+            && count_values(&new_tree) + replaced >= count_values(&tree);
+        if keeps_the_rest {
+            Assembly::Whole
+        } else {
+            Assembly::Unusable
+        }
     }
 
-    fn put_into(&self, mut tree: Tree, whole: &Contract, reply: &str) -> Option<Assembly> {
+    /// Replaces the parts in `tree` with the reply's. Returns `None` unless the reply has all of
+    /// them.
+    fn patch_answer(&self, mut tree: Tree, whole: &Contract, reply: &str) -> Option<Assembly> {
         let patch = Reading::realign(&self.contract, reply);
-        let (members, mut removed, mut repairs) =
-            (patch.tree.members(), Vec::new(), patch.repairs.clone());
+        let members = patch.tree.members();
         if members.len() != self.paths.len() || members.iter().any(|(_, part)| part.span.is_empty())
         {
             return None;
         }
+
+        let mut removed = Vec::new();
+        let mut repairs = patch.repairs.clone();
         for ((key, part), path) in members.iter().zip(&self.paths) {
             let mut part = if part.faulty {
                 Reader::value(reply.get(part.span.clone())?)?
             } else {
                 part.clone()
             };
+
             let takes_null =
                 |node: &&_| matches!(whole.resolve(node).form, Form::Nullable(_) | Form::Null);
             if part.value == Value::Null
@@ -165,6 +184,8 @@ impl Parts {
                 part = Value::Decoy.into();
             }
             *tree.find_mut(&whole.steps(path))? = part;
+
+            // The repairs' paths are within the reply, and have to be within the answer.
             for repair in repairs
                 .iter_mut()
                 .filter(|repair| is_within(&repair.path, key))
@@ -172,7 +193,8 @@ impl Parts {
                 repair.path = joined(path, repair.path[key.len()..].trim_start_matches('.'));
             }
         }
-        Some(Assembly::Done {
+
+        Some(Assembly::Patched {
             answer: tree.to_reply(whole.wrapper),
             repairs,
             removed,
@@ -180,11 +202,11 @@ impl Parts {
     }
 }
 
-/// How many values an answer states.
-fn size(tree: &Tree) -> usize {
+/// Returns how many values an answer states.
+fn count_values(tree: &Tree) -> usize {
     match tree.value {
         Value::Null | Value::Absent | Value::Unread => 0,
         _ if tree.parts().next().is_none() => 1,
-        _ => tree.parts().map(size).sum(),
+        _ => tree.parts().map(count_values).sum(),
     }
 }

@@ -1,5 +1,5 @@
-//! Tool calls that a server has left in a reply's text, because it has no parser for the model's syntax or
-//! because the call was faulty. Their arguments must never be read as the answer.
+//! Tool calls that a server has left in a reply's text, because it has no parser for the model's
+//! syntax or because the call was faulty. Their arguments must never be read as the answer.
 
 use structout_core::contract::{Contract, Form};
 use structout_core::decode::reader::Reader;
@@ -7,7 +7,7 @@ use structout_core::tree::{Member, Tree, Value};
 
 use crate::model::ToolCall;
 
-/// What only a call has around it, in lower case.
+/// Markup that only a tool call has around it, in lower case.
 const MARKERS: [&str; 11] = [
     "<function=",
     "<function_call",
@@ -21,7 +21,7 @@ const MARKERS: [&str; 11] = [
     "<|start_action|>",
     "<|call|>",
 ];
-/// What stands between a tool's name and its arguments, where those are one JSON object.
+/// Markup that stands between a tool's name and its arguments, where those are one JSON object.
 const SEPARATORS: [&str; 7] = [
     "[ARGS]",
     "<｜tool▁sep｜>",
@@ -31,6 +31,7 @@ const SEPARATORS: [&str; 7] = [
     "```",
     "json",
 ];
+/// The keys under which a call in JSON has its tool's name.
 const NAME_KEYS: [&str; 6] = [
     "name",
     "tool",
@@ -39,6 +40,7 @@ const NAME_KEYS: [&str; 6] = [
     "action",
     "recipient_name",
 ];
+/// The keys under which a call in JSON has its arguments.
 const ARGUMENT_KEYS: [&str; 6] = [
     "arguments",
     "parameters",
@@ -47,7 +49,7 @@ const ARGUMENT_KEYS: [&str; 6] = [
     "tool_input",
     "action_input",
 ];
-/// What else the JSON of a call has, besides its name and arguments.
+/// The keys that a call in JSON may have besides those of its name and arguments.
 const ENVELOPE_KEYS: [&str; 9] = [
     "tool_calls",
     "tool_call",
@@ -60,93 +62,94 @@ const ENVELOPE_KEYS: [&str; 9] = [
     "role",
 ];
 /// The words that markers are made of. Any other word is the model's own.
-const MARKUP_WORDS: &str = "function functions tool tools call calls begin start end sep section args argument \
-    python tag action json constrain message channel commentary use to assistant eom eot im id";
+const MARKUP_WORDS: &str = "function functions tool tools call calls begin start end sep section \
+    args argument python tag action json constrain message channel commentary use to assistant \
+    eom eot im id";
+/// The punctuation that markers are made of.
 const MARKUP_MARKS: &str = "<>|[]/=:.,;_`｜▁";
 /// The words by which prose leads from a tool's name to its arguments.
 const LINKING_WORDS: &str = "with arguments parameters input";
 const MAX_CALLS: usize = 64;
 
-pub(super) struct Written {
+/// The tool calls that were found in a reply's text.
+pub(super) struct TextCalls {
     /// The calls whose names and arguments can be read. There may have been others.
     pub(super) calls: Vec<ToolCall>,
-    /// The reply is nothing but calls, and all can be read. Among words, a call may be only a quotation.
-    pub(super) is_plain: bool,
+    /// The reply is nothing but calls, and all can be read. Among words, a call may be only a
+    /// quotation.
+    pub(super) is_only_calls: bool,
 }
 
-/// `is_call` is set when the provider has said that the text was meant as a call.
+/// Returns the tool calls in `text`, or `None` if it has none. `is_flagged` is set when the
+/// provider has said that the text was meant as a call.
 pub(super) fn find(
     text: &str,
     tools: &[&Contract],
     answer: &Contract,
-    is_call: bool,
-) -> Option<Written> {
-    let said = Reader::without_reasoning(text);
-    let (start, parts) = (said.trim_start(), split(&said));
-    let is_marked = |prose: &str| {
-        MARKERS
-            .iter()
-            .any(|marker| prose.to_lowercase().contains(marker))
-    };
-    let has_marker = (is_call || !tools.is_empty())
-        && (start.starts_with("functions.") || parts.iter().any(|(prose, _)| is_marked(prose)));
-    let objects = parts.len() - 1;
+    is_flagged: bool,
+) -> Option<TextCalls> {
+    let visible = Reader::without_reasoning(text);
+    let start = visible.trim_start();
+    let parts = split_at_objects(&visible);
+    let object_count = parts.len() - 1;
+    let has_marker = (is_flagged || !tools.is_empty())
+        && (start.starts_with("functions.")
+            || parts.iter().any(|(prose, _)| contains_marker(prose)));
+
     let mut search = Search {
         tools,
         answer,
-        is_call: is_call || has_marker,
-        has_objects: objects > 0,
+        is_call: is_flagged || has_marker,
+        has_objects: object_count > 0,
         calls: Vec::new(),
-        unread: 0,
-        says_more: false,
+        unreadable: 0,
+        has_other_content: false,
     };
     for &(prose, object) in &parts {
-        if !search.prose(prose, object)
+        if !search.scan_prose(prose, object)
             && let Some(tree) = Reader::value(object)
         {
-            search.json(&tree);
+            search.scan_json(&tree);
         }
     }
-    let Search {
-        mut calls,
-        unread,
-        says_more,
-        ..
-    } = search;
+
+    // With no tool's name in it, a marker stands for a call to one that the model made up.
     let names_answer = parts
         .iter()
         .any(|(prose, _)| mentions(prose, &answer.name).next().is_some())
-        || said.contains(&format!("\"{}\"", answer.name));
-    // With no tool's name in it, a marker stands for a call to one that the model made up.
-    if calls.is_empty() && unread == 0 && (!has_marker || names_answer) {
+        || visible.contains(&format!("\"{}\"", answer.name));
+    if search.calls.is_empty() && search.unreadable == 0 && (!has_marker || names_answer) {
         return None;
     }
-    let without_names = |prose: &str| {
-        let words = prose.split_inclusive(|c| !is_name_part(c));
-        let is_tool = |word: &str| {
-            tools
-                .iter()
-                .any(|tool| tool.name == word.trim_end_matches(|c| !is_name_part(c)))
-        };
-        words.filter(|word| !is_tool(word)).collect::<String>()
-    };
-    let is_plain = (start.starts_with(['<', '[', '{']) || start.starts_with("functions."))
+
+    let is_only_calls = (start.starts_with(['<', '[', '{']) || start.starts_with("functions."))
         && parts
             .iter()
-            .all(|(prose, _)| is_markup(&without_names(prose)))
-        && !says_more
-        && unread == 0
-        && (objects.max(1)..=MAX_CALLS).contains(&calls.len());
+            .all(|(prose, _)| is_markup(&search.without_tool_names(prose)))
+        && !search.has_other_content
+        && search.unreadable == 0
+        && (object_count.max(1)..=MAX_CALLS).contains(&search.calls.len());
+    let mut calls = search.calls;
     calls.truncate(MAX_CALLS);
-    Some(Written { calls, is_plain })
+    Some(TextCalls {
+        calls,
+        is_only_calls,
+    })
 }
 
-/// Each stretch of prose, with the braces that follow it.
-fn split(text: &str) -> Vec<(&str, &str)> {
-    let (mut parts, mut rest) = (Vec::new(), text);
+fn contains_marker(prose: &str) -> bool {
+    let lowercase = prose.to_lowercase();
+    MARKERS.iter().any(|marker| lowercase.contains(marker))
+}
+
+/// Splits a text into spans of prose, each with the braced object that follows it. The last has an
+/// empty one.
+fn split_at_objects(text: &str) -> Vec<(&str, &str)> {
+    let mut parts = Vec::new();
+    let mut rest = text;
     while let Some(start) = rest.find('{') {
         let (prose, braced) = rest.split_at(start);
-        let (object, after) = braced.split_at(closing(braced).unwrap_or(braced.len()));
+        let (object, after) = braced.split_at(closing_brace_end(braced).unwrap_or(braced.len()));
         parts.push((prose, object));
         rest = after;
     }
@@ -154,9 +157,11 @@ fn split(text: &str) -> Vec<(&str, &str)> {
     parts
 }
 
-/// Where the brace that `text` starts with has been closed.
-fn closing(text: &str) -> Option<usize> {
-    let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
+/// Returns the offset after the brace that closes the one which `text` starts with.
+fn closing_brace_end(text: &str) -> Option<usize> {
+    let mut depth = 0_usize;
+    let mut quoted = false;
+    let mut escaped = false;
     for (at, byte) in text.bytes().enumerate() {
         match byte {
             _ if escaped => escaped = false,
@@ -175,7 +180,7 @@ fn is_name_part(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
 
-/// The texts before and after each place where `name` stands as a whole word.
+/// Returns the texts before and after each place where `name` stands as a whole word.
 fn mentions<'a>(prose: &'a str, name: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
     (prose.match_indices(name))
         .map(move |(at, _)| (&prose[..at], &prose[at + name.len()..]))
@@ -184,6 +189,7 @@ fn mentions<'a>(prose: &'a str, name: &'a str) -> impl Iterator<Item = (&'a str,
         })
 }
 
+/// Returns true if every word of the text is in one of the space-separated vocabularies.
 fn is_made_of(text: &str, vocabularies: &[&str]) -> bool {
     let is_mark = |c: char| {
         c.is_ascii_punctuation() || c.is_ascii_digit() || c.is_whitespace() || "｜▁".contains(c)
@@ -197,6 +203,7 @@ fn is_made_of(text: &str, vocabularies: &[&str]) -> bool {
         .all(|word| word.is_empty() || known().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
+/// Returns true if the text has nothing but the words and punctuation of markers.
 fn is_markup(text: &str) -> bool {
     text.chars()
         .all(|c| c.is_ascii_alphanumeric() || c.is_whitespace() || MARKUP_MARKS.contains(c))
@@ -207,10 +214,12 @@ fn is_call_key(key: &str) -> bool {
     NAME_KEYS.contains(&key) || ARGUMENT_KEYS.contains(&key) || ENVELOPE_KEYS.contains(&key)
 }
 
+/// Returns true if an object anywhere in the contract has a field of this name.
 fn has_field(contract: &Contract, key: &str) -> bool {
     let mut pending: Vec<_> = contract.defs.iter().map(|def| &def.node).collect();
     while let Some(node) = pending.pop() {
-        if matches!(&node.form, Form::Object(object) if object.props.iter().any(|prop| prop.name == key))
+        if let Form::Object(object) = &node.form
+            && object.props.iter().any(|prop| prop.name == key)
         {
             return true;
         }
@@ -219,11 +228,13 @@ fn has_field(contract: &Contract, key: &str) -> bool {
     contract.wrapper == Some(key)
 }
 
+/// Returns true if `object` is JSON, and the tool has a field for each of its keys.
 fn could_be_arguments(object: &str, tool: &Contract) -> bool {
     Reader::value(object)
         .is_some_and(|tree| tree.members().iter().all(|(key, _)| has_field(tool, key)))
 }
 
+/// Returns true if the text has only what may stand between a tool's name and its arguments.
 fn is_separator(mut text: &str) -> bool {
     loop {
         text = text.trim_start_matches(|c: char| {
@@ -239,21 +250,24 @@ fn is_separator(mut text: &str) -> bool {
     }
 }
 
+/// The state of the search through one reply.
 struct Search<'a> {
     tools: &'a [&'a Contract],
     answer: &'a Contract,
+    /// The provider or a marker says that the text is meant as a call.
     is_call: bool,
+    /// The text has at least one braced object.
     has_objects: bool,
     calls: Vec<ToolCall>,
-    /// The calls whose arguments are not one JSON object.
-    unread: usize,
+    /// The number of calls whose arguments are not one JSON object.
+    unreadable: usize,
     /// The JSON has keys or words that no call has.
-    says_more: bool,
+    has_other_content: bool,
 }
 
 impl Search<'_> {
-    /// Finds the tools that `prose` calls, and says whether `object` belongs to one.
-    fn prose(&mut self, prose: &str, object: &str) -> bool {
+    /// Finds the tools that `prose` calls, and returns true if `object` holds the arguments of one.
+    fn scan_prose(&mut self, prose: &str, object: &str) -> bool {
         let mut is_taken = false;
         for tool in self.tools {
             for (before, after) in mentions(prose, &tool.name).take(MAX_CALLS) {
@@ -264,14 +278,15 @@ impl Search<'_> {
                     self.calls.push(ToolCall::new("", &tool.name, object));
                     is_taken = true;
                 } else {
-                    self.unread += 1;
+                    self.unreadable += 1;
                 }
             }
         }
         is_taken
     }
 
-    /// Whether a tool's name between these two texts is being called, and is not a word of a sentence.
+    /// Returns true if a tool's name between these two texts is being called, and is not a word of
+    /// a sentence.
     fn is_called(&self, tool: &Contract, before: &str, after: &str, object: &str) -> bool {
         if self.is_call || after.starts_with(['<', '>', '[']) {
             return true;
@@ -280,6 +295,7 @@ impl Search<'_> {
             // JSON outside of the parentheses is an answer that tells where it is from.
             return !self.has_objects || !after.contains(')');
         }
+
         let is_addressed = ["functions.", "=", "call:"]
             .iter()
             .any(|address| before.ends_with(address));
@@ -298,26 +314,39 @@ impl Search<'_> {
         self.tools.iter().any(|tool| tool.name == name)
     }
 
-    /// Finds calls that are JSON as a whole. What the answer's type has a field for is the answer's.
-    fn json(&mut self, tree: &Tree) {
+    fn without_tool_names(&self, prose: &str) -> String {
+        let words = prose.split_inclusive(|c| !is_name_part(c));
+        words
+            .filter(|word| !self.is_tool(word.trim_end_matches(|c| !is_name_part(c))))
+            .collect()
+    }
+
+    /// Returns true if a member's value is text of the model's own, which no call's JSON has.
+    fn is_own_text(&self, (key, value): &Member) -> bool {
+        let is_free = ARGUMENT_KEYS.contains(&key.as_ref()) || key.ends_with("id");
+        let text = value
+            .text()
+            .unwrap_or_default()
+            .trim_start_matches("functions.");
+        !is_free && key != "name" && !self.is_tool(text) && !is_markup(text)
+    }
+
+    /// Finds calls that are JSON as a whole. A member for which the answer's type has a field is
+    /// taken as the answer's, and any other is foreign.
+    fn scan_json(&mut self, tree: &Tree) {
         if let Value::List(items) = &tree.value {
-            return items.iter().for_each(|item| self.json(item));
+            return items.iter().for_each(|item| self.scan_json(item));
         }
+
         let members = tree.members();
         let foreign: Vec<_> = members
             .iter()
             .filter(|(key, _)| !has_field(self.answer, key))
             .collect();
         let is_envelope = members.iter().all(|(key, _)| is_call_key(key));
-        let is_own_word = |(key, value): &Member| {
-            let is_free = ARGUMENT_KEYS.contains(&key.as_ref()) || key.ends_with("id");
-            let text = value
-                .text()
-                .unwrap_or_default()
-                .trim_start_matches("functions.");
-            !is_free && key != "name" && !self.is_tool(text) && !is_markup(text)
-        };
-        self.says_more |= !is_envelope || members.iter().any(is_own_word);
+        self.has_other_content |=
+            !is_envelope || members.iter().any(|member| self.is_own_text(member));
+
         let arguments = ARGUMENT_KEYS.iter().find_map(|key| tree.get(key));
         let has_foreign_arguments = foreign
             .iter()
@@ -325,7 +354,8 @@ impl Search<'_> {
         let name = NAME_KEYS.iter().find_map(|key| {
             let name = tree.get(key)?.text()?.trim_start_matches("functions.");
             let is_known = self.is_tool(name) && (self.is_call || !foreign.is_empty());
-            // The name of a tool that does not exist would pass for the answer's field of the same key.
+            // The name of a tool that does not exist would pass for the answer's field of the same
+            // key.
             let would_be_misread = is_envelope
                 && has_foreign_arguments
                 && has_field(self.answer, key)
@@ -336,23 +366,24 @@ impl Search<'_> {
         if let Some(name) = name {
             match arguments.and_then(object_text) {
                 Some(arguments) => self.calls.push(ToolCall::new("", name, arguments)),
-                None => self.unread += 1,
+                None => self.unreadable += 1,
             }
             return;
         }
+
         let is_answer = foreign.len() < members.len();
         for (key, value) in foreign {
             if self.is_tool(key) {
                 // This may as well be a wrapper around the answer, so it is not run.
-                self.unread += 1;
+                self.unreadable += 1;
             } else if !is_answer || is_call_key(key) {
-                self.json(value);
+                self.scan_json(value);
             }
         }
     }
 }
 
-/// Arguments that are an object, or a string that holds one.
+/// Returns the JSON text of arguments that are an object, or a string that holds one.
 fn object_text(arguments: &Tree) -> Option<String> {
     let text = match arguments.text() {
         Some(text) => text.to_owned(),

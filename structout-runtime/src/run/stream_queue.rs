@@ -1,5 +1,7 @@
-//! What the driver tells a stream. The stream polls the driver only once it has read all of this, so a slow
-//! reader slows the connection and nothing piles up.
+//! The queue through which the driver tells a stream what has happened.
+//!
+//! The stream polls the driver only once it has emptied the queue, so a slow reader slows the
+//! connection and nothing piles up.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -15,33 +17,44 @@ use crate::run::AttemptOutcome;
 use crate::run::machine::Machine;
 use crate::tool::ToolRecord;
 
+/// The most characters in one [`Signal::Text`]. A whole reply in one piece would make the stream
+/// queue all of its events at once.
+const MAX_PIECE_CHARS: usize = 4096;
+
+/// One message from the driver to the stream.
 pub(crate) enum Signal {
-    /// The text starts over. `again` is set if the last request came to nothing.
+    /// The reply's text starts over.
     Begin {
-        expectation: Option<Expectation>,
-        again: bool,
+        /// The checks of a new request's reply. Without them, the earlier ones still hold.
+        checks: Option<ReplyChecks>,
+        /// The last request gave neither a valid answer nor tool calls.
+        is_retry: bool,
     },
+    /// The reply has grown by this text.
     Text(String),
+    /// A tool call has been dealt with.
     Tool(Box<ToolRecord>),
-    /// The answer, as it was accepted. It comes only where that may differ from what was streamed.
+    /// The run has accepted this answer. It is sent only if it may differ from what was streamed.
     Accepted(Tree),
 }
 
-/// What it takes to check a part of the reply.
-pub(crate) struct Expectation {
+/// What a stream needs in order to check a part of the reply.
+pub(crate) struct ReplyChecks {
     pub(crate) contract: SharedContract,
+    /// The texts that `quoted` fields may cite, if the type has any such field.
     pub(crate) sources: Option<Sources>,
     pub(crate) exact: bool,
 }
 
+/// The signals that the driver has sent and the stream has not yet taken.
 #[derive(Default)]
-pub(crate) struct Feed(Mutex<State>);
+pub(crate) struct StreamQueue(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     signals: VecDeque<Signal>,
     source: Source,
-    /// All that has come from that source.
+    /// All the text that has come from `source`.
     streamed: String,
     waker: Option<Waker>,
 }
@@ -55,33 +68,34 @@ enum Source {
     Call(usize),
 }
 
-impl Feed {
+impl StreamQueue {
     fn state(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Starts the reply to a new request.
     pub(super) fn begin(&self, machine: &Machine) {
         let sources = machine.contract().has_quoted.then(|| machine.sources());
-        let expectation = Some(Expectation {
+        let checks = Some(ReplyChecks {
             contract: machine.contract().clone(),
             sources,
             exact: machine.task().settings.exact,
         });
-        let again = machine
+        let is_retry = machine
             .report()
             .attempts
             .last()
             .is_some_and(|last| last.outcome != AttemptOutcome::ToolCalls);
+
         let mut state = self.state();
         state.source = Source::Nothing;
         state.streamed.clear();
-        state
-            .signals
-            .push_back(Signal::Begin { expectation, again });
+        state.signals.push_back(Signal::Begin { checks, is_retry });
     }
 
-    /// Follows the first call that gives the answer, and until then the text.
-    pub(super) fn delta(&self, delta: Delta<'_>, answer_tool: &str) {
+    /// Queues a piece of the reply. The stream follows the first call to `answer_tool`, and until
+    /// then the reply's text.
+    pub(super) fn push_delta(&self, delta: Delta<'_>, answer_tool: &str) {
         let (source, text) = match delta {
             Delta::Text(text) => (Source::Text, text),
             Delta::Arguments { index, name, text } if name == answer_tool => {
@@ -89,6 +103,7 @@ impl Feed {
             }
             _ => return,
         };
+
         let mut state = self.state();
         match state.source {
             _ if text.is_empty() => return,
@@ -96,25 +111,26 @@ impl Feed {
             Source::Text if source != Source::Text => {
                 state.streamed.clear();
                 state.signals.push_back(Signal::Begin {
-                    expectation: None,
-                    again: false,
+                    checks: None,
+                    is_retry: false,
                 });
             }
             _ => {}
         }
+
         state.source = source;
         state.streamed.push_str(text);
-        // A whole reply in one piece would queue all of its events at once.
         let mut rest = text;
         while !rest.is_empty() {
             let (piece, later) = rest.split_at(
                 rest.char_indices()
-                    .nth(4096)
+                    .nth(MAX_PIECE_CHARS)
                     .map_or(rest.len(), |(at, _)| at),
             );
             rest = later;
             state.signals.push_back(Signal::Text(piece.to_owned()));
         }
+
         // A model may call its sink from a thread of its own.
         if let Some(waker) = state.waker.take() {
             drop(state);
@@ -122,11 +138,11 @@ impl Feed {
         }
     }
 
-    /// The whole answer, which matters if the model did not stream it.
-    pub(super) fn answer(&self, text: &str) {
+    /// Queues the whole answer, if the model has streamed none of it.
+    pub(super) fn push_if_unstreamed(&self, text: &str) {
         let is_unseen = self.state().source == Source::Nothing;
         if is_unseen {
-            self.delta(Delta::Text(text), "");
+            self.push_delta(Delta::Text(text), "");
         }
     }
 
@@ -135,37 +151,43 @@ impl Feed {
         self.begin(machine);
         // The text is written anew, since the report has no repairs that would correct it later.
         let contract = machine.contract();
-        self.answer(&Reading::reread(contract, machine.answer()).to_reply(contract.wrapper));
+        self.push_if_unstreamed(
+            &Reading::reread(contract, machine.answer()).to_reply(contract.wrapper),
+        );
     }
 
+    /// Queues the accepted answer, if it may differ from what was streamed.
     pub(super) fn accept(&self, machine: &Machine) {
-        let (contract, answer) = (machine.contract(), machine.answer());
+        let contract = machine.contract();
+        let answer = machine.answer();
+        let repairs = machine.report().repairs();
         let is_as_streamed = self.state().streamed == answer;
-        if !is_as_streamed || !machine.report().repairs().is_empty() || contract.has_trim {
-            let tree = Reading::reread(contract, answer);
-            let signals = &mut self.state().signals;
-            // A repeated member has been streamed twice, though the reply so far holds it once.
-            if machine
-                .report()
-                .repairs()
-                .iter()
-                .any(|repair| repair.kind == RepairKind::RepeatedKey)
-            {
-                signals.push_back(Signal::Begin {
-                    expectation: None,
-                    again: false,
-                });
-            }
-            signals.push_back(Signal::Accepted(tree));
+        if is_as_streamed && repairs.is_empty() && !contract.has_trim {
+            return;
         }
+
+        let tree = Reading::reread(contract, answer);
+        let signals = &mut self.state().signals;
+        // A repeated member has been streamed twice, though the reply so far holds it once.
+        if repairs
+            .iter()
+            .any(|repair| repair.kind == RepairKind::RepeatedKey)
+        {
+            signals.push_back(Signal::Begin {
+                checks: None,
+                is_retry: false,
+            });
+        }
+        signals.push_back(Signal::Accepted(tree));
     }
 
-    pub(super) fn tools(&self, records: &[ToolRecord]) {
+    pub(super) fn push_tool_records(&self, records: &[ToolRecord]) {
         self.state()
             .signals
             .extend(records.iter().cloned().map(Box::new).map(Signal::Tool));
     }
 
+    /// Takes the next signal. If there is none, `waker` is woken when text comes.
     pub(crate) fn take(&self, waker: &Waker) -> Option<Signal> {
         let mut state = self.state();
         let signal = state.signals.pop_front();

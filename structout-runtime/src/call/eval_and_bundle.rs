@@ -1,24 +1,23 @@
-//! What evaluation and bundles need to know of a call before it runs.
+//! The crate-private methods by which evaluations and bundles inspect and adjust a call.
 
 use structout_core::schema::SharedContract;
 
 use super::{Extract, identity};
 use crate::LlmOutput;
+#[cfg(feature = "bundle")]
+use crate::schema::{Dialect, Schema, ToolDefinition};
 
 impl<T: LlmOutput + Send> Extract<T> {
-    /// The answer's schema, before the call's choices narrow it.
+    /// Returns the answer's schema, before the call's choices narrow it.
     #[cfg(feature = "bundle")]
-    pub(crate) fn answer_schema(&self) -> &crate::schema::Schema {
-        self.job
-            .task
-            .contract
-            .schema(crate::schema::Dialect::OpenAi)
+    pub(crate) fn answer_schema(&self) -> &Schema {
+        self.job.task.contract.schema(Dialect::OpenAi)
     }
 
-    /// The call's tools, without the one that gives the answer.
+    /// Returns the call's tools, without the one that gives the answer.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
-    pub(crate) fn tool_definitions(&self) -> Vec<crate::schema::ToolDefinition> {
-        self.job.task.definitions(crate::schema::Dialect::OpenAi)
+    pub(crate) fn tool_definitions(&self) -> Vec<ToolDefinition> {
+        self.job.task.definitions(Dialect::OpenAi)
     }
 
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
@@ -40,7 +39,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         identity::evaluation_digest(&self.job)
     }
 
-    /// What a threshold that is found with this call is tied to, if it measures a confidence.
+    /// Returns the hash that a threshold found with this call is tied to, if the call measures a
+    /// confidence.
     pub(crate) fn prompt_digest(&self) -> Option<String> {
         self.job
             .task
@@ -62,13 +62,14 @@ impl<T: LlmOutput + Send> Extract<T> {
         self.map_text(&**redact)
     }
 
-    /// Has writes recorded, and not run.
+    /// Makes the run record its writes, and not run them.
     pub(crate) fn dry_run(mut self) -> Self {
         self.job.task.is_dry_run = true;
         self
     }
 
-    /// Keeps a case's own label out of the examples. It says whether a fixed one had it.
+    /// Keeps the case that is being evaluated out of the examples. Returns true if a fixed example
+    /// has its input.
     pub(crate) fn hide(&mut self, id: &str, input: &str) -> bool {
         let hidden = self
             .job
@@ -82,18 +83,22 @@ impl<T: LlmOutput + Send> Extract<T> {
             .any(|(example, _)| hidden.has_input(example))
     }
 
+    /// Gives the call the structural fingerprint that its bundle is bound to.
     #[cfg(feature = "bundle")]
     pub(crate) fn bound_to(mut self, structure: &str) -> Self {
         self.job.structure = Some(structure.to_owned());
         self
     }
 
+    /// Sets the bundle's fallback models, which come before the client's own.
     #[cfg(feature = "bundle")]
     pub(crate) fn fallback_models(mut self, models: &[String]) -> Self {
         self.job.task.settings.fallback_models = models.to_vec();
         self
     }
 
+    /// Replaces the descriptions of the tool named `of`, or those of the answer if that name is
+    /// empty.
     #[cfg(feature = "bundle")]
     pub(crate) fn pin_descriptions(
         mut self,
@@ -105,30 +110,27 @@ impl<T: LlmOutput + Send> Extract<T> {
             .settings
             .pinned_descriptions
             .insert(of.to_owned(), descriptions.clone());
-        self.job.task.redescribe();
+        self.job.task.apply_pinned_descriptions();
         self
     }
 
-    /// The checkpoint that the call goes on from.
+    /// Returns the checkpoint that the call goes on from.
     #[cfg(feature = "bundle")]
     pub(crate) fn resumed_from(&self) -> Option<&crate::Checkpoint> {
         self.job.resume.as_deref()
     }
 
-    /// Only a bundle sets a precondition.
+    /// Returns true if a bundle has been applied. Nothing else sets a precondition.
     #[cfg(feature = "bundle")]
     pub(crate) fn has_bundle(&self) -> bool {
         !self.job.preconditions.is_empty()
     }
 
-    /// Something that must hold of the answer's schema and the tools.
+    /// Adds a test that the answer's schema and the tools have to pass before any request.
     #[cfg(feature = "bundle")]
     pub(crate) fn precondition(
         mut self,
-        holds: impl Fn(&crate::schema::Schema, &[crate::schema::ToolDefinition]) -> Result<(), String>
-        + Send
-        + Sync
-        + 'static,
+        holds: impl Fn(&Schema, &[ToolDefinition]) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
         self.job.preconditions.push(std::sync::Arc::new(holds));
         self

@@ -1,0 +1,117 @@
+//! Finds the items of one reply again in another, where their texts may be shorter.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use structout_core::number::Num;
+use structout_core::tree::{Style, Tree, Value};
+
+/// A longer text is prose, which a brief answer may put in other words.
+const MAX_LABEL_WORDS: usize = 3;
+/// Past this many comparisons, only items with equal labels are found again.
+const MAX_COMPARISONS: usize = 1_000_000;
+
+/// The values by which an item is recognized, by the path of their field.
+type Labels = BTreeMap<String, String>;
+
+/// Estimates a text's words. In scripts without spaces, about two characters make one.
+fn count_words(text: &str) -> usize {
+    let wide = text.chars().filter(|c| c.len_utf8() > 2).count();
+    text.split_whitespace().count().max(wide / 2)
+}
+
+/// Returns an item's integers, flags and short texts. A float is an estimate as often as not, so it
+/// counts only if it is the whole item.
+fn labels(item: &Tree) -> Labels {
+    let mut pending = vec![(String::new(), item)];
+    let mut labels = Labels::new();
+    while let Some((path, part)) = pending.pop() {
+        let label = match &part.value {
+            Value::Text(text) if count_words(text) > MAX_LABEL_WORDS => None,
+            Value::Text(text) if part.normal.is_none() => Some(text.to_lowercase()),
+            Value::Number(Num::Float(_) | Num::Single(_)) if !path.is_empty() => None,
+            Value::Text(_) | Value::Number(_) | Value::Bool(_) => {
+                Some(part.to_sorted_text(Style::Normal))
+            }
+            _ => None,
+        };
+        pending.extend(
+            part.members()
+                .iter()
+                .map(|(name, member)| (format!("{path}.{name}"), member)),
+        );
+        labels.extend(label.map(|label| (path, label)));
+    }
+    labels
+}
+
+/// Returns true if a label is the same as before, or is some of its words.
+fn is_kept(before: &str, now: &str) -> bool {
+    now.split_whitespace()
+        .all(|word| before.split_whitespace().any(|known| known == word))
+        && !now.is_empty()
+}
+
+/// Returns for each item of `before` the index of the same item in `after`, if that has it. No
+/// index is given twice.
+pub(super) fn match_items(before: &[&Tree], after: &[&Tree]) -> Vec<Option<usize>> {
+    let before: Vec<_> = before.iter().map(|item| labels(item)).collect();
+    let after: Vec<_> = after.iter().map(|item| labels(item)).collect();
+
+    // Items with equal labels are matched first, in order.
+    let mut by_labels = HashMap::<_, Vec<_>>::new();
+    for (index, labels) in after.iter().enumerate().rev() {
+        by_labels.entry(labels).or_default().push(index);
+    }
+    let mut matches: Vec<_> = before
+        .iter()
+        .map(|labels| by_labels.get_mut(labels)?.pop())
+        .collect();
+
+    let mut free: Vec<_> = by_labels.into_values().flatten().collect();
+    free.sort_unstable();
+    let mut unmatched: Vec<_> = (0..before.len())
+        .filter(|index| matches[*index].is_none())
+        .collect();
+    // An item with no label matches any other, so it chooses last.
+    unmatched.sort_by_key(|index| before[*index].is_empty());
+    if unmatched.len().saturating_mul(free.len()) > MAX_COMPARISONS {
+        unmatched.retain(|index| before[*index].is_empty());
+    }
+
+    let repeated = repeated_fields(&before);
+    for index in unmatched {
+        // The fields that tell the items apart decide, if there are any.
+        let mut distinctive: Vec<_> = before[index]
+            .iter()
+            .filter(|(field, _)| !repeated.contains(field))
+            .collect();
+        if distinctive.is_empty() {
+            distinctive.extend(&before[index]);
+        }
+
+        let found = free
+            .iter()
+            .position(|candidate| keeps_most(&distinctive, &after[*candidate]));
+        matches[index] = found.map(|found| free.remove(found));
+    }
+    matches
+}
+
+/// Returns true if `candidate` has kept more than half of these labels, or there are none.
+fn keeps_most(labels: &[(&String, &String)], candidate: &Labels) -> bool {
+    let kept = labels
+        .iter()
+        .filter(|(field, label)| candidate.get(*field).is_some_and(|now| is_kept(label, now)));
+    labels.is_empty() || kept.count() * 2 > labels.len()
+}
+
+/// Returns the fields in which two items have the same value.
+fn repeated_fields(items: &[Labels]) -> HashSet<&String> {
+    let mut seen = HashSet::new();
+    items
+        .iter()
+        .flatten()
+        .filter(|label| !seen.insert(*label))
+        .map(|(field, _)| field)
+        .collect()
+}

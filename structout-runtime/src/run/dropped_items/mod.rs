@@ -1,0 +1,264 @@
+//! Finds the list items that a model has dropped, when its reply was truncated and it was asked for
+//! a shorter one.
+
+mod matching;
+
+use std::collections::{HashMap, HashSet};
+
+use structout_core::contract::Contract;
+use structout_core::decode::Reading;
+use structout_core::path::{is_within, push_index, push_name};
+use structout_core::shape::Constraint;
+use structout_core::tree::{Style, Tree, Value};
+
+use self::matching::match_items;
+use super::machine::Machine;
+use super::{Attempt, AttemptOutcome, prompt};
+use crate::{Violation, ViolationKind};
+
+/// A model that has written its last item this often is caught in a loop, and then no repeat
+/// counts.
+const MIN_LOOP_REPEATS: usize = 4;
+/// The feedback shows at most this many of the dropped items, each cut to [`MAX_SHOWN_CHARS`].
+const MAX_SHOWN_ITEMS: usize = 10;
+const MAX_SHOWN_CHARS: usize = 80;
+
+/// Returns a violation for each list of the machine's answer that lacks items of the same model's
+/// truncated reply.
+pub(super) fn dropped_items(reading: &Reading<'_>, machine: &Machine) -> Vec<Violation> {
+    let Some((last, earlier)) = machine.report().attempts.split_last() else {
+        return Vec::new();
+    };
+    let is_truncated = |attempt: &Attempt| {
+        attempt.outcome == AttemptOutcome::Truncated && attempt.model == last.model
+    };
+    let Some(index) = earlier.iter().rposition(is_truncated) else {
+        return Vec::new();
+    };
+    let Some(truncated) = earlier[index]
+        .raw
+        .as_ref()
+        .and_then(|raw| reading.align_cut(raw))
+    else {
+        return Vec::new();
+    };
+
+    let mut comparison = Comparison {
+        contract: reading.contract,
+        invalid: truncated
+            .violations
+            .iter()
+            .flat_map(|violation| item_paths(violation.path()))
+            .collect(),
+        rejected: HashMap::new(),
+        disputed: Vec::new(),
+        dropped: Vec::new(),
+    };
+
+    // A reminder to call a required tool is no objection to any item.
+    let reminders: Vec<_> = machine
+        .task()
+        .settings
+        .required_tools
+        .iter()
+        .map(|name| prompt::call_first(name))
+        .collect();
+    for attempt in &earlier[index + 1..] {
+        let is_objection = |violation: &&Violation| {
+            violation.kind() == ViolationKind::Rule && !reminders.contains(violation)
+        };
+        let answer = reading
+            .align(attempt.raw.as_deref().unwrap_or_default())
+            .tree;
+        for objection in attempt.violations.iter().filter(is_objection) {
+            comparison.record_objection(objection.path(), &answer);
+        }
+    }
+
+    let answer = reading.align(machine.answer()).tree;
+    comparison.compare(
+        &truncated.tree,
+        &answer,
+        reading.contract.wrapper.unwrap_or_default(),
+    );
+    comparison.dropped
+}
+
+/// Returns the paths of the items that a path leads through, outermost first.
+fn item_paths(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices(']').map(|(index, _)| &path[..=index])
+}
+
+fn item_path(list: &str, index: usize) -> String {
+    let mut path = list.to_owned();
+    push_index(&mut path, index);
+    path
+}
+
+/// Returns a map's keys with their values, or a list's items, each of which is its own key.
+fn entries(tree: &Tree) -> Vec<(&Tree, &Tree)> {
+    match &tree.value {
+        Value::List(items) => items.iter().map(|item| (item, item)).collect(),
+        Value::Map(entries) | Value::Spliced(entries) => {
+            entries.iter().map(|[key, value]| (key, value)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The comparison of a truncated reply with the answer that followed it.
+struct Comparison<'a> {
+    contract: &'a Contract,
+    /// The paths of the truncated reply's items that would not have passed.
+    invalid: HashSet<&'a str>,
+    /// The items that a rule or a check has objected to since, by their list's path and their own.
+    rejected: HashMap<&'a str, HashMap<&'a str, Tree>>,
+    /// The paths of all objections by rules and checks. One to a whole list, or to what holds it,
+    /// may be met by dropping any item.
+    disputed: Vec<&'a str>,
+    /// The violations found so far, one for each list that lacks items.
+    dropped: Vec<Violation>,
+}
+
+impl<'a> Comparison<'a> {
+    /// Records that a rule or a check has objected to a path of `answer`, so the model may drop the
+    /// items on that path.
+    fn record_objection(&mut self, objection: &'a str, answer: &Tree) {
+        self.disputed.push(objection);
+        for path in item_paths(objection) {
+            let find = |path: &str| answer.find(&self.contract.steps(path));
+            let item = find(path).or_else(|| find(&format!("{path}.key")));
+            if let Some(item) = item
+                && let Some((list, _)) = path.rsplit_once('[')
+            {
+                self.rejected
+                    .entry(list)
+                    .or_default()
+                    .entry(path)
+                    .or_insert_with(|| item.clone());
+            }
+        }
+    }
+
+    /// Compares every list at or below `path`.
+    fn compare(&mut self, truncated: &Tree, answer: &Tree, path: &str) {
+        for (name, member) in truncated.members() {
+            let mut path = path.to_owned();
+            push_name(&mut path, name);
+            self.compare(member, answer.get(name).unwrap_or(&Tree::default()), &path);
+        }
+        if !entries(truncated).is_empty() {
+            self.compare_lists(truncated, answer, path);
+        }
+    }
+
+    /// Reports the items that the answer's list lacks, or else compares the lists within its items.
+    fn compare_lists(&mut self, truncated: &Tree, answer: &Tree, path: &str) {
+        let before = entries(truncated);
+        let now = entries(answer);
+        let expected = self.expected_entries(&before, path);
+
+        let expected_keys: Vec<_> = expected.iter().map(|(key, _)| *key).collect();
+        let rejected = self
+            .rejected
+            .get(path)
+            .into_iter()
+            .flat_map(HashMap::values);
+        let known_keys: Vec<_> = now.iter().map(|(key, _)| *key).chain(rejected).collect();
+        let matches = match_items(&expected_keys, &known_keys);
+        let lost: Vec<_> = expected_keys
+            .iter()
+            .zip(&matches)
+            .filter(|(_, index)| index.is_none())
+            .map(|(key, _)| *key)
+            .collect();
+        if !lost.is_empty() {
+            return self.report(path, &lost, expected.len());
+        }
+
+        // The item that was being written can have whole items of its own. It is taken to have kept
+        // its index.
+        let unfinished = before
+            .last()
+            .filter(|(_, value)| value.span.is_empty())
+            .map(|entry| (entry, Some(before.len() - 1)));
+        let suffix = match truncated.value {
+            Value::List(_) => "",
+            _ => ".value",
+        };
+        for ((_, value), index) in expected.iter().zip(matches).chain(unfinished) {
+            if let Some(index) = index
+                && let Some((_, counterpart)) = now.get(index)
+            {
+                self.compare(value, counterpart, &(item_path(path, index) + suffix));
+            }
+        }
+    }
+
+    /// Returns the entries of a truncated list that the answer has to keep: the whole and valid
+    /// ones.
+    fn expected_entries<'t>(
+        &self,
+        entries: &[(&'t Tree, &'t Tree)],
+        path: &str,
+    ) -> Vec<(&'t Tree, &'t Tree)> {
+        let mut expected = Vec::new();
+        for (index, &(key, value)) in entries.iter().enumerate() {
+            if !value.span.is_empty() && !self.invalid.contains(&*item_path(path, index)) {
+                expected.push((key, value));
+            }
+        }
+
+        let repeats = expected
+            .iter()
+            .filter(|entry| Some(*entry) == expected.last())
+            .count();
+        if repeats >= MIN_LOOP_REPEATS {
+            let mut seen = HashSet::new();
+            expected.retain(|(key, _)| seen.insert(key.to_sorted_text(Style::Normal)));
+        }
+        expected
+    }
+
+    /// Adds the violation for a list's `lost` items, unless its maximum length or an objection
+    /// excuses their loss.
+    fn report(&mut self, path: &str, lost: &[&Tree], expected: usize) {
+        let nodes = self
+            .contract
+            .find(path)
+            .into_iter()
+            .flat_map(|node| self.contract.alternatives(node));
+        let is_too_long = (nodes.flat_map(|node| node.constraints())).any(
+            |constraint| matches!(constraint, Constraint::MaxLength(max) if *max < expected as u64),
+        );
+        if is_too_long
+            || self
+                .disputed
+                .iter()
+                .any(|objection| is_within(path, objection))
+        {
+            return;
+        }
+
+        // The model is not shown its truncated reply, so the feedback gives examples.
+        let brief = |item: &&Tree| {
+            item.to_reply(None)
+                .chars()
+                .take(MAX_SHOWN_CHARS)
+                .collect::<String>()
+        };
+        let shown: Vec<_> = lost.iter().take(MAX_SHOWN_ITEMS).map(brief).collect();
+        let examples = if self.contract.has_sensitive {
+            String::new()
+        } else {
+            format!(", such as {}", shown.join(", "))
+        };
+
+        let message = format!(
+            "lacks items that your cut-off reply had{examples}; give all of them, which are \
+             {expected} or more, and shorten the texts instead"
+        );
+        self.dropped
+            .push(Violation::of(ViolationKind::Schema, path, message));
+    }
+}

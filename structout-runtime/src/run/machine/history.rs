@@ -1,0 +1,89 @@
+//! The history that a run hands back, from which the next call can go on.
+
+use structout_core::fingerprint::fingerprint;
+
+use super::Machine;
+use crate::model::{Message, ToolCall, ToolResult};
+use crate::run::history::drop_reasoning;
+use crate::run::{History, Report};
+use crate::tool::{STOPPED, ToolRecord, ToolStatus};
+
+/// Returns the result that the history has for a call of the turn that ended the run.
+fn result_of(call: &ToolCall, record: Option<&ToolRecord>) -> ToolResult {
+    match record {
+        Some(record) if record.status == ToolStatus::Pending => {
+            call.answer("Not run yet: it waits for a person's approval.", true)
+        }
+        Some(record) => record.to_result(),
+        None => call.answer(STOPPED, true),
+    }
+}
+
+impl Machine {
+    /// Takes the history of a run that gave no value, or returns `None` if nothing was sent. Every
+    /// tool call gets a result, and an answer that was not accepted is left out.
+    pub(in crate::run) fn take_unfinished_history(&mut self) -> Option<History> {
+        if self.report.attempts.is_empty() {
+            return None;
+        }
+
+        if self.tool_calls().is_empty() {
+            self.request
+                .messages
+                .pop_if(|last| matches!(last, Message::Assistant(_)));
+        } else {
+            let records = self
+                .stopped_turn_start
+                .and_then(|first| self.report.tool_calls.get(first..))
+                .unwrap_or_default();
+            let result = |call: &ToolCall| {
+                result_of(call, records.iter().find(|record| record.id == call.id))
+            };
+            let results = self.last_calls().iter().map(result).collect();
+            self.request.messages.push(Message::ToolResults(results));
+        }
+        Some(self.take_history())
+    }
+
+    /// Takes the conversation, without its examples and rejected answers.
+    pub(in crate::run) fn take_history(&mut self) -> History {
+        if !self.progress.rejected.is_empty() {
+            self.drop_rejected();
+        }
+        // The next call has all of its tools again.
+        if self.profile().binds_reasoning() && self.request.tools.len() < self.task.tools.len() {
+            drop_reasoning(&mut self.request.messages);
+        }
+
+        let first = self.progress.examples.min(self.request.messages.len());
+        History::of(
+            self.prefix_fingerprint(),
+            self.request.messages.split_off(first),
+        )
+    }
+
+    /// Returns a hash of all that comes before the conversation. A provider's reasoning blocks are
+    /// valid only after the same prefix.
+    pub(super) fn prefix_fingerprint(&self) -> String {
+        let tools = self.task.definitions(self.profile().dialect);
+        let tools = tools.iter().flat_map(|tool| {
+            [
+                tool.name(),
+                tool.description(),
+                tool.parameters().fingerprint(),
+            ]
+        });
+
+        let Report {
+            model,
+            prompt_fingerprint,
+            schema_fingerprint,
+            examples,
+            ..
+        } = &self.report;
+        let prompt = [model, prompt_fingerprint, schema_fingerprint]
+            .into_iter()
+            .chain(examples);
+        fingerprint(prompt.map(String::as_str).chain(tools))
+    }
+}

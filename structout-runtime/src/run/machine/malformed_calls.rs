@@ -1,0 +1,85 @@
+//! Malformed tool calls: those that a server left in the reply's text, or flagged as unreadable.
+
+use structout_core::check::list;
+use structout_core::decode::Reading;
+
+use super::{Machine, Phase};
+use crate::model::{AssistantTurn, ErrorKind, Failure, Mode, ToolCall};
+use crate::run::{prompt, text_tool_calls};
+use crate::tool::{ToolRecord, ToolStatus};
+
+impl Machine {
+    /// Returns `Some` if the turn has calls that must not run, with those of them that can be read.
+    ///
+    /// A turn whose text is nothing but well-formed calls is rewritten to have real ones, and gives
+    /// `None`.
+    pub(super) fn find_malformed_calls(
+        &mut self,
+        turn: &mut AssistantTurn,
+    ) -> Option<Vec<ToolCall>> {
+        let answer = &self.contract;
+        let is_flagged = self.progress.has_malformed_call;
+        if !turn.calls.is_empty() {
+            if !is_flagged {
+                return None;
+            }
+            let mut calls = turn.calls.clone();
+            calls.retain(|call| call.name != answer.name);
+            return (!calls.is_empty()).then_some(calls);
+        }
+
+        let tools: Vec<_> = self.task.tools.iter().map(|tool| &*tool.contract).collect();
+        if tools.is_empty() && !is_flagged && self.report.mode != Some(Mode::Tool) {
+            return None;
+        }
+        if is_flagged && !tools.is_empty() && turn.text.trim().is_empty() {
+            return Some(Vec::new());
+        }
+
+        let found = text_tool_calls::find(&turn.text, &tools, answer, is_flagged)?;
+        if !found.is_only_calls || is_flagged || self.task.settings.exact {
+            return Some(found.calls);
+        }
+        *turn = AssistantTurn::new("", found.calls);
+        self.note("the server left a tool call in the reply's text, and it was read from there");
+        None
+    }
+
+    /// Tells the model why its calls were not run.
+    pub(super) fn on_malformed_calls(&mut self, calls: Vec<ToolCall>) -> Phase {
+        let mut reasons = Vec::new();
+        for call in calls {
+            let Some(tool) = self.task.tool(&call.name) else {
+                reasons.push(prompt::NO_SUCH_TOOL.to_owned());
+                continue;
+            };
+            let violations = Reading::new(&tool.contract)
+                .align(&call.arguments)
+                .violations;
+            if !violations.is_empty() {
+                let reason = prompt::bad_arguments(
+                    &self.task.settings.phrases,
+                    &call.name,
+                    &list(&violations, "\n- "),
+                );
+                self.report.tool_calls.push(ToolRecord::new(
+                    &call,
+                    ToolStatus::BadArguments,
+                    &reason,
+                ));
+                reasons.push(reason);
+            }
+        }
+        reasons.dedup();
+
+        let phrases = &self.task.settings.phrases;
+        let feedback = prompt::malformed_call(phrases, &reasons, self.may_call_tools());
+        if let Some(phase) = self.reask(&feedback) {
+            return phase;
+        }
+
+        let message = "the model kept making tool calls that could not be run, or that the server \
+            left in the text; turn on the server's tool-call parser, or use another model";
+        self.fall_back_or_fail(Failure::new(ErrorKind::Invalid, message))
+    }
+}

@@ -1,0 +1,244 @@
+//! What follows each request: a retry, a fallback, tool calls, or the validation of an answer.
+
+use std::time::Duration;
+
+use super::{Machine, Phase, RequestStats};
+use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, Usage};
+use crate::phrase::Phrase;
+use crate::run::{Attempt, AttemptOutcome};
+
+/// The most characters of a provider's finish reason that go into an error message.
+const MAX_REASON_CHARS: usize = 80;
+
+/// Returns the transient error for a reply with tool calls and an unknown finish reason.
+fn unclean_finish(reason: &str) -> Failure {
+    let reason: String = reason
+        .chars()
+        .take(MAX_REASON_CHARS)
+        .flat_map(char::escape_default)
+        .collect();
+    let message =
+        format!("the reply did not end cleanly [{reason}], so its tool calls were not run");
+    Failure::new(ErrorKind::Unavailable, message)
+}
+
+impl Machine {
+    /// Adds an attempt to the report, and returns it for the caller to complete.
+    fn record_attempt(
+        &mut self,
+        outcome: AttemptOutcome,
+        usage: Usage,
+        latency: Duration,
+    ) -> &mut Attempt {
+        let index = self.report.attempts.len();
+        self.report.usage += usage;
+
+        let tariff = self.tariff();
+        let cost = match outcome {
+            _ if usage.total() > 0 => tariff.and_then(|tariff| tariff.cost(&usage)),
+            // A request that is rejected is not billed.
+            AttemptOutcome::Failed(_) => tariff.map(|_| 0.0),
+            _ => None,
+        };
+
+        self.report.attempts.push(Attempt {
+            model: self.report.model.clone(),
+            mode: self.plans[self.model_index].mode,
+            outcome,
+            violations: Vec::new(),
+            repairs: Vec::new(),
+            raw: None,
+            parts: None,
+            chunk: self
+                .task
+                .excerpt
+                .as_ref()
+                .and_then(|excerpt| excerpt.chunk.clone()),
+            is_sample: false,
+            error: None,
+            request_id: None,
+            model_version: None,
+            latency,
+            usage,
+            cost,
+            estimated_cost: None,
+        });
+        &mut self.report.attempts[index]
+    }
+
+    /// Records a failed request, and then retries it, falls back or ends the run.
+    pub(super) fn on_failure(&mut self, mut failure: Failure, stats: RequestStats) -> Phase {
+        let RequestStats {
+            latency,
+            time_left,
+            lost_reply_cost,
+        } = stats;
+        let attempt =
+            self.record_attempt(AttemptOutcome::Failed(failure.kind), failure.usage, latency);
+        attempt.error = Some(failure.to_string());
+        attempt.request_id = failure.request_id.clone();
+        attempt.estimated_cost = lost_reply_cost.map(|cost| cost.max(attempt.cost.unwrap_or(0.0)));
+
+        if time_left.is_zero() {
+            return Phase::Failed(failure);
+        }
+
+        // The provider may have rejected only the request for logprobs.
+        if failure.kind == ErrorKind::BadRequest && self.request.probabilities {
+            self.plans[self.model_index].probabilities = false;
+            self.note(&format!(
+                "{} turned down a request for probabilities",
+                self.profile().id()
+            ));
+            return self.next_request();
+        }
+
+        // Another try as slow as this one would leave the next model no time.
+        let should_make_way = self.has_fallback()
+            && failure.kind == ErrorKind::Timeout
+            && latency.saturating_mul(2) >= time_left;
+        if should_make_way
+            || !failure.retryable
+            || self.progress.retries >= self.task.limits.retries
+        {
+            return self.fall_back_or_fail(failure);
+        }
+
+        let delay = self
+            .task
+            .limits
+            .delay_after(&failure, self.progress.retries);
+        if delay >= time_left {
+            failure.message += &format!("; a wait of {delay:.1?} would pass the deadline");
+            return self.fall_back_or_fail(failure);
+        }
+
+        self.progress.retries += 1;
+        match self.next_request() {
+            Phase::Ask => Phase::Wait(delay),
+            phase => phase,
+        }
+    }
+
+    /// Records a reply, and decides whether it is an answer, tool calls, or neither.
+    pub(super) fn on_reply(&mut self, reply: Reply, stats: RequestStats) -> Phase {
+        let Reply {
+            mut turn,
+            finish,
+            usage,
+            request_id,
+            response_id,
+            tokens,
+            model,
+            ..
+        } = reply;
+        self.tokens = tokens;
+        let request_id = request_id.or(response_id);
+
+        self.progress.has_malformed_call = finish == Finish::MalformedCall;
+        let malformed = match finish {
+            Finish::Length | Finish::Refusal(_) => None,
+            _ => self.find_malformed_calls(&mut turn),
+        };
+        if malformed.is_none() {
+            self.wrap_prose(&mut turn, &finish);
+        }
+
+        let calls_tools = turn
+            .calls
+            .iter()
+            .any(|call| call.name != self.contract.name);
+        if calls_tools && let Finish::Unknown(reason) = &finish {
+            let mut failure = unclean_finish(reason);
+            failure.usage = usage;
+            failure.request_id = request_id;
+            return self.on_failure(failure, stats);
+        }
+
+        self.progress.retries = 0;
+        if finish != Finish::Length {
+            self.normalize_calls(&mut turn.calls);
+        }
+
+        let raw = self.raw_answer(&turn);
+        let attempt = self.record_attempt(AttemptOutcome::Invalid, usage, stats.latency);
+        attempt.request_id = request_id;
+        attempt.model_version = model;
+
+        if let Finish::Refusal(reason) = finish {
+            attempt.outcome = AttemptOutcome::Refused;
+            attempt.raw = Some(reason);
+            let message = "the model refused, or a content filter stopped it; the report's last \
+                attempt has the reason";
+            return self.fall_back_or_fail(Failure::new(ErrorKind::Refused, message));
+        }
+
+        attempt.raw = Some(raw);
+        if finish == Finish::Length {
+            attempt.outcome = AttemptOutcome::Truncated;
+            return self.on_truncation();
+        }
+        if calls_tools || malformed.is_some() {
+            attempt.outcome = AttemptOutcome::ToolCalls;
+        }
+
+        self.request.messages.push(Message::Assistant(turn));
+        match malformed {
+            Some(calls) => self.on_malformed_calls(calls),
+            None if !calls_tools => {
+                self.apply_parts();
+                Phase::Validate
+            }
+            None if self.were_tools_offered() => Phase::Tools,
+            None => self.on_unwanted_calls(),
+        }
+    }
+
+    /// Returns the answer as the model wrote it, or else whatever it did write.
+    fn raw_answer(&self, turn: &AssistantTurn) -> String {
+        let (answers, tool_calls): (Vec<_>, Vec<_>) = turn
+            .calls
+            .iter()
+            .partition(|call| call.name == self.contract.name);
+        let shown_calls = if answers.is_empty() && turn.text.is_empty() {
+            tool_calls
+        } else {
+            answers
+        };
+
+        // Several answers are read as one text, in which two that differ are a violation.
+        match &shown_calls[..] {
+            [] => turn.text.clone(),
+            calls => calls
+                .iter()
+                .map(|call| call.arguments.as_str())
+                .collect::<Vec<_>>()
+                .join("\n"),
+        }
+    }
+
+    /// Asks a model once for a shorter reply, unless a strategy will split the input instead.
+    fn on_truncation(&mut self) -> Phase {
+        if self.task.may_be_split {
+            self.note("a reply hit the token cap, and its chunk was split");
+            return Phase::Failed(Failure::new(
+                ErrorKind::Truncated,
+                "the reply hit the token cap",
+            ));
+        }
+
+        if std::mem::replace(&mut self.progress.asked_for_brevity, true) {
+            let message = "the reply hit the token cap, also when asked to be brief; raise \
+                `max_tokens` or ask for less";
+            return self.fall_back_or_fail(Failure::new(ErrorKind::Truncated, message));
+        }
+
+        self.note("a reply hit the token cap, and the model was asked for a shorter one");
+        // The truncated turn is not sent back: half a call cannot be answered.
+        self.push_rejected(Message::user(
+            Origin::Feedback,
+            self.phrase(Phrase::BeBrief),
+        ));
+        self.next_request()
+    }
+}
