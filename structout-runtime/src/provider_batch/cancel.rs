@@ -1,23 +1,10 @@
 //! Stopping a batch, and taking it up again.
 
+use super::ProviderBatch;
 use super::ledger::OpenPart;
-use super::tend::is_gone;
-use super::{ProviderBatch, service};
+use super::remote::{service, stop};
 use crate::Error;
 use crate::model::{ErrorKind, Failure};
-use crate::provider::Service;
-
-/// A batch that is ending by itself refuses to be cancelled.
-pub(super) async fn stop(service: Service<'_>, id: &str) -> Result<(), Failure> {
-    let Err(failure) = service.cancel(id).await else {
-        return Ok(());
-    };
-    match service.get(id).await {
-        Ok(remote) if remote.is_ending() => Ok(()),
-        Err(failure) if is_gone(&failure) => Ok(()),
-        _ => Err(failure),
-    }
-}
 
 impl ProviderBatch {
     /// Asks the provider to stop, and sends nothing more until [`ProviderBatch::retry`]. Later rounds still give the

@@ -1,8 +1,8 @@
 //! Deleting uploads and results at the provider, once the folder needs them no longer.
 
+use super::ProviderBatch;
 use super::ledger::Leftover;
-use super::tend::is_gone;
-use super::{ProviderBatch, service};
+use super::remote::{is_gone, service};
 use crate::model::Failure;
 
 impl ProviderBatch {

@@ -1,10 +1,20 @@
-//! Many calls through a provider's batch service, at half the price. See the [guide](crate::guide::batches).
+//! Many calls through a provider's batch service, at half the price. See the
+//! [guide](crate::guide::batches).
 
+// A part is one of the provider's batches, or one file of requests. Each of these files uses only
+// those before it, and the `ProviderBatch` of this one:
+//
+// 1. `ledger` keeps the state on disk, and `remote` has helpers for the provider's service.
+// 2. `mailbox` and `pass` let each call take a step, and queue its next requests.
+// 3. `cleanup` deletes data at the provider, and `send` turns the queue into parts.
+// 4. `results` stores results, `search` finds an unconfirmed part, and `tend` polls the parts.
+// 5. `rounds` repeats those steps, and `cancel` and `status` add the other public methods.
 mod cancel;
 mod cleanup;
 mod ledger;
 mod mailbox;
 mod pass;
+mod remote;
 mod results;
 mod rounds;
 mod search;
@@ -24,6 +34,7 @@ pub use status::{Part, Status};
 
 use self::ledger::Ledger;
 use self::pass::Revisit;
+use self::remote::service;
 use self::rounds::Rounds;
 use crate::file::unusable;
 use crate::model::{ErrorKind, Failure, Model};
@@ -235,17 +246,6 @@ impl ProviderBatch {
             model.profile().id()
         )))
     }
-}
-
-fn service(model: &dyn Model) -> Result<Service<'_>, Failure> {
-    let id = || model.profile().id();
-    let not_hosted = || {
-        Failure::config(format!(
-            "{} is not a hosted provider's own model; use a `Batch`",
-            id()
-        ))
-    };
-    Service::of(model).ok_or_else(not_hosted)
 }
 
 impl fmt::Debug for ProviderBatch {

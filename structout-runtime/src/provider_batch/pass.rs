@@ -8,7 +8,8 @@ use futures_util::{StreamExt, stream};
 
 use super::ledger::{CallState, CallSummary, Changes, NewRequest, RunRow};
 use super::mailbox::{CallMailbox, Contents, StoredRun};
-use super::{Ended, ProviderBatch, service};
+use super::remote::service;
+use super::{Ended, ProviderBatch};
 use crate::model::{ErrorKind, Failure};
 use crate::money::Tariff;
 use crate::run::PendingRequest;

@@ -6,9 +6,9 @@ use structout_core::output::contract;
 use tokio::fs::File;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
-use super::ledger::Arrival;
-use super::rounds::{PAGE_BYTES, PAGE_ROWS};
-use super::{ProviderBatch, service};
+use super::ProviderBatch;
+use super::ledger::{Arrival, PAGE_BYTES, PAGE_ROWS};
+use super::remote::service;
 use crate::Error;
 use crate::file::unusable;
 use crate::model::{ErrorKind, Failure};

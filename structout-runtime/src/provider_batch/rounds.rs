@@ -6,15 +6,13 @@ use std::pin::Pin;
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
+use super::ledger::{PAGE_BYTES, PAGE_ROWS};
 use super::pass::{Pass, Revisit};
-use super::tend::stops_all;
+use super::remote::stops_all;
 use super::{Ended, ProviderBatch};
 use crate::model::Failure;
 use crate::{Error, Extract, LlmOutput};
 
-/// The most calls, and about the most bytes of input, that are held at once.
-pub(super) const PAGE_ROWS: usize = 256;
-pub(super) const PAGE_BYTES: usize = 8 << 20;
 /// A wait of a day will meet passing faults. This many in a row end it.
 const MOST_FAULTS: u32 = 10;
 

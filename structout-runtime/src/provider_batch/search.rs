@@ -7,8 +7,8 @@ use tokio::fs;
 
 use super::ProviderBatch;
 use super::ledger::OpenPart;
+use super::remote::is_gone;
 use super::results::Lines;
-use super::tend::is_gone;
 use crate::model::Failure;
 use crate::provider::{Remote, Service, result_line};
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use tokio::fs;
 use tokio::io::{AsyncWriteExt, BufWriter};
 
-use super::cancel::stop;
-use super::rounds::{PAGE_BYTES, PAGE_ROWS};
-use super::{ProviderBatch, service};
+use super::ProviderBatch;
+use super::ledger::{PAGE_BYTES, PAGE_ROWS};
+use super::remote::{service, stop};
 use crate::file::{create_private, unusable};
 use crate::model::{ErrorKind, Failure};
 use crate::provider::Service;

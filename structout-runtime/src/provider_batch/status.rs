@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::tend::is_gone;
-use super::{ProviderBatch, service};
+use super::ProviderBatch;
+use super::remote::{is_gone, service};
 use crate::Error;
 use crate::model::Failure;
 

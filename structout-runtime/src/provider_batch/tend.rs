@@ -2,24 +2,15 @@
 
 use tokio::fs;
 
-use super::cancel::stop;
+use super::ProviderBatch;
 use super::ledger::OpenPart;
+use super::remote::{is_gone, service, stop, stops_all};
 use super::results::Tally;
-use super::{ProviderBatch, service};
 use crate::model::{ErrorKind, Failure};
 use crate::provider::{Delivery, Ending, Remote, Service};
 
 /// How often a download is made that lacks some of the answers which the provider counts.
 const SHORT_FETCHES: u64 = 3;
-
-/// Whether it would meet any other request too.
-pub(super) fn stops_all(failure: &Failure) -> bool {
-    matches!(failure.kind, ErrorKind::Quota | ErrorKind::Auth)
-}
-
-pub(super) fn is_gone(failure: &Failure) -> bool {
-    matches!(failure.status, Some(404 | 410))
-}
 
 impl ProviderBatch {
     /// One part's failure does not hold up the others.

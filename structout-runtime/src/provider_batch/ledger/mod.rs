@@ -20,6 +20,10 @@ use serde::{Deserialize, Serialize};
 use crate::model::{ErrorKind, Failure};
 use crate::store::{Param, Store, StoreError, params};
 
+/// The most calls, requests or results that are held in memory at once.
+pub(super) const PAGE_ROWS: usize = 256;
+/// About the most bytes that such a page holds.
+pub(super) const PAGE_BYTES: usize = 8 << 20;
 const MIGRATIONS: &[&str] = &[
     include_str!("tables.sql"),
     include_str!("version_2.sql"),
