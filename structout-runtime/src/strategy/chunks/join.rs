@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use structout_core::source::Sources;
 use structout_core::tree::{Style, Tree, Value};
 
-use super::merge::{Said, is_blank};
+use super::answer::{Said, is_blank};
 use super::repeats::{Repeats, margin, telling_place, telling_places};
 
 pub(super) struct Joiner<'a> {

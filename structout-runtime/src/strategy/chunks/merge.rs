@@ -1,21 +1,14 @@
 //! One answer from those of the chunks.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use structout_core::contract::{Contract, Form, Merging, Node, Role};
 use structout_core::path::joined;
 use structout_core::shape::Constraint;
 use structout_core::tree::{Style, Tree, Value};
 
+use super::answer::{Said, is_blank};
 use super::join::Joiner;
-
-/// What one chunk said of a part of the answer. The chunk's range is in all the sources.
-#[derive(Clone)]
-pub(super) struct Said {
-    pub(super) tree: Tree,
-    pub(super) chunk: Range<usize>,
-}
 
 /// A value on which chunks disagree. The merged answer has the first rival.
 pub(super) struct Dispute {
@@ -28,17 +21,6 @@ pub(super) struct Merger<'a> {
     pub(super) contract: &'a Contract,
     pub(super) joiner: Joiner<'a>,
     pub(super) disputes: Vec<Dispute>,
-}
-
-/// Whether it states nothing.
-pub(super) fn is_blank(tree: &Tree) -> bool {
-    match tree.value {
-        Value::Null | Value::Absent => true,
-        Value::Object(_) | Value::List(_) | Value::Map(_) | Value::Spliced(_) => {
-            tree.parts().all(is_blank)
-        }
-        _ => false,
-    }
 }
 
 /// A text that is equal for values that agree. Two passages may support one judgement.
@@ -192,18 +174,5 @@ impl Merger<'_> {
             });
         }
         first
-    }
-}
-
-impl Said {
-    pub(super) fn take(&mut self, name: &str) -> Option<Self> {
-        let Value::Object(members) = &mut self.tree.value else {
-            return None;
-        };
-        let (_, member) = members.iter_mut().find(|(key, _)| key == name)?;
-        Some(Self {
-            tree: std::mem::take(member),
-            chunk: self.chunk.clone(),
-        })
     }
 }

@@ -1,5 +1,9 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
+//!
+//! Each file uses only those before it: `split`, `answer`, `repeats`, `join`, `merge`, `rivals`,
+//! `reader`, and this one.
 
+mod answer;
 mod join;
 mod merge;
 mod reader;

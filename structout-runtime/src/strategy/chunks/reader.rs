@@ -11,10 +11,11 @@ use structout_core::schema::SharedContract;
 use structout_core::source::{Source, Sources};
 use structout_core::tree::Tree;
 
-use super::Chunks;
-use super::merge::{Dispute, Said};
+use super::answer::Said;
+use super::merge::Dispute;
 use super::repeats::telling_places;
 use super::rivals::question;
+use super::split::Chunks;
 use crate::model::{ErrorKind, Failure};
 use crate::phrase::Phrase;
 use crate::run::{Answer, ChildReport, Driver, Excerpt, Input, Stop, Task};

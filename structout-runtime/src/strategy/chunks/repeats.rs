@@ -6,7 +6,7 @@ use std::ops::Range;
 use structout_core::source::{Source, Sources};
 use structout_core::tree::{Located, Style, Tree, Value};
 
-use super::merge::{Said, is_blank};
+use super::answer::{Said, is_blank};
 use super::split::whole_sentences;
 
 /// How many items with a place in common are compared, and how many by their values. It keeps the work linear.

@@ -6,7 +6,8 @@ use structout_core::contract::Contract;
 use structout_core::source::{Source, Sources};
 use structout_core::tree::{Quoting, Tree};
 
-use super::merge::{Dispute, Said, gist};
+use super::answer::Said;
+use super::merge::{Dispute, gist};
 use crate::Violation;
 use crate::run::Input;
 
