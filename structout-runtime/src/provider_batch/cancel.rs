@@ -1,54 +1,58 @@
-//! Stopping a batch, and taking it up again.
+//! Cancelling a batch, and retrying the calls that got no reply.
 
 use super::ProviderBatch;
 use super::ledger::OpenPart;
-use super::remote::{service, stop};
+use super::remote::{cancel_remote, service};
 use crate::Error;
 use crate::model::{ErrorKind, Failure};
 
 impl ProviderBatch {
-    /// Asks the provider to stop, and sends nothing more until [`ProviderBatch::retry`]. Later rounds still give the
-    /// answers that were finished. The other calls end as `Cancelled`. Another process may be running the batch.
+    /// Asks the provider to stop, and sends nothing more until [`ProviderBatch::retry`]. Later
+    /// rounds still give the answers that were finished. The other calls end as `Cancelled`.
+    /// Another process may be running the batch.
     ///
     /// # Errors
-    /// The provider's. Each later round tries again.
+    /// The provider's error. Each later round tries again.
     pub async fn cancel(&self) -> Result<(), Error> {
         self.ledger.cancel().await?;
-        // Without it, a part that has no id is left to the process that has it.
+
+        // Without the lock, a part that has no id is left to the process that holds it.
         let lock = self.lock().ok();
-        let mut stopped = Ok(());
+        let mut result = Ok(());
         for part in self.ledger.open_parts().await? {
             if !part.is_file && (part.remote_id.is_some() || lock.is_some()) {
-                stopped = stopped.and(self.stop_part(&part).await);
+                result = result.and(self.cancel_part(&part).await);
             }
         }
-        Ok(stopped?)
+        Ok(result?)
     }
 
-    async fn stop_part(&self, part: &OpenPart) -> Result<(), Failure> {
+    async fn cancel_part(&self, part: &OpenPart) -> Result<(), Failure> {
         if self.is_offline {
             return Err(Failure::config(
                 "the provider is running a part of this batch; cancel it online too",
             ));
         }
+
         let model = self.model(&part.model)?;
         let service = service(&*model)?;
         match self.remote_id(service, part).await? {
-            Some(id) => stop(service, &id).await,
+            Some(id) => cancel_remote(service, &id).await,
             None => Ok(()),
         }
     }
 
-    /// Has the calls that got no reply sent again in the next round: those that were cancelled, turned down, or out of
-    /// retries. It also undoes [`ProviderBatch::cancel`].
+    /// Has the next round resend the calls that got no reply: those that were cancelled, rejected
+    /// by the provider, or out of retries. It also undoes [`ProviderBatch::cancel`].
     ///
     /// # Errors
-    /// The provider's, or `Unavailable` while it has not finished cancelling.
+    /// The provider's error, or `Unavailable` while the provider has not finished cancelling.
     pub async fn retry(&self) -> Result<(), Error> {
         let _lock = self.lock()?;
-        self.tend().await?;
-        let head = self.ledger.head().await?;
-        if head.is_cancelled && head.running > 0 {
+        self.poll().await?;
+
+        let state = self.ledger.state().await?;
+        if state.is_cancelled && state.running > 0 {
             let message = "the provider has not finished cancelling the batch; retry it later";
             return Err(Failure::new(ErrorKind::Unavailable, message).into());
         }

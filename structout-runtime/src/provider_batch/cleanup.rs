@@ -6,17 +6,25 @@ use super::remote::{is_gone, service};
 use crate::model::Failure;
 
 impl ProviderBatch {
-    /// A deletion that fails holds up no result. It is counted in the status, and tried again in the next round.
+    /// Deletes the uploads and results of closed parts at the provider.
+    ///
+    /// A deletion that fails holds up no result. It is counted in the status, and tried again in
+    /// the next round.
     pub(super) async fn clean_up(&self) -> Result<(), Failure> {
         if self.is_offline {
             return Ok(());
         }
+
         for leftover in self.ledger.leftovers().await? {
             match self.delete(&leftover).await {
                 Ok(()) => self.ledger.forget_artifact(&leftover.artifact).await?,
                 Err(failure) => {
-                    tracing::warn!(artifact = ?leftover.artifact, %failure, "could not delete a batch's data");
-                    // The others would meet the same outage.
+                    tracing::warn!(
+                        artifact = ?leftover.artifact,
+                        %failure,
+                        "could not delete a batch's data"
+                    );
+                    // The other deletions would meet the same outage.
                     if failure.retryable {
                         break;
                     }
@@ -30,14 +38,11 @@ impl ProviderBatch {
         let model = self.model(&leftover.model)?;
         let service = service(&*model)?;
         let account = self.account(service).await?;
+        let is_same_account = leftover.account.as_ref().is_none_or(|own| *own == account);
+
         match service.delete(&leftover.artifact).await {
-            // To another account's key, it would seem to be gone too.
-            Err(failure)
-                if is_gone(&failure)
-                    && leftover.account.as_ref().is_none_or(|own| *own == account) =>
-            {
-                Ok(())
-            }
+            // To another account's key, an artifact that is still there would seem gone too.
+            Err(failure) if is_gone(&failure) && is_same_account => Ok(()),
             deleted => deleted,
         }
     }

@@ -12,6 +12,7 @@ use crate::run::{Checkpoint, Mail, Mailbox, PendingRequest};
 #[derive(Default)]
 pub(super) struct CallMailbox(Mutex<Contents>);
 
+/// What a [`CallMailbox`] holds.
 #[derive(Default)]
 pub(super) struct Contents {
     /// The runs that have made a request, by name.
@@ -54,7 +55,7 @@ impl StoredRun {
         }
     }
 
-    /// Returns `None` if the row is damaged.
+    /// Parses a run's row. Returns `None` if the row is damaged.
     fn read(row: &RunRow) -> Option<Self> {
         let checkpoint = row.checkpoint.as_deref().map(serde_json::from_str);
         let delivery = row.delivery.as_deref().map(serde_json::from_str);
@@ -96,11 +97,11 @@ impl Contents {
     /// Reads the rows of the call `id`. It also returns false if any of them is damaged.
     pub(super) fn read(id: &str, rows: &[RunRow]) -> (Self, bool) {
         let mut contents = Self::default();
-        let mut is_whole = true;
+        let mut is_intact = true;
         for row in rows {
             let name = row.id.strip_prefix(id).unwrap_or_default().to_owned();
             let run = StoredRun::read(row).unwrap_or_else(|| {
-                is_whole = false;
+                is_intact = false;
                 StoredRun {
                     turn: row.turn,
                     state: row.state,
@@ -110,7 +111,7 @@ impl Contents {
             });
             contents.runs.insert(name, run);
         }
-        (contents, is_whole)
+        (contents, is_intact)
     }
 
     pub(super) fn has_had_reply(&self) -> bool {

@@ -7,20 +7,20 @@
 // 1. `ledger` keeps the state on disk, and `remote` has helpers for the provider's service.
 // 2. `mailbox` and `pass` let each call take a step, and queue its next requests.
 // 3. `cleanup` deletes data at the provider, and `send` turns the queue into parts.
-// 4. `results` stores results, `search` finds an unconfirmed part, and `tend` polls the parts.
+// 4. `results` stores results, `search` finds an unconfirmed part, and `poll` follows the parts.
 // 5. `rounds` repeats those steps, and `cancel` and `status` add the other public methods.
 mod cancel;
 mod cleanup;
 mod ledger;
 mod mailbox;
 mod pass;
+mod poll;
 mod remote;
 mod results;
 mod rounds;
 mod search;
 mod send;
 mod status;
-mod tend;
 
 use std::fmt::{self, Display};
 use std::fs::{DirBuilder, File, TryLockError};
@@ -41,13 +41,14 @@ use crate::model::{ErrorKind, Failure, Model};
 use crate::provider::{Api, Service};
 use crate::{Client, Error, Extract, LlmOutput, Outcome};
 
-/// A call's id, and how it ended.
+/// A call's id, and its result.
 pub type Ended<K, T> = (K, Result<Outcome<T>, Error>);
 
-/// Calls that go to OpenAI's, Anthropic's or Gemini's batch service, and the folder that remembers them.
+/// Calls that go to OpenAI's, Anthropic's or Gemini's batch service, and the folder that holds
+/// their state.
 ///
-/// Checks are code, so the folder cannot hold the calls. Give them again, with the same ids, each time: one that has
-/// been sent is never sent twice.
+/// A call's checks are code, so the folder cannot hold the calls themselves. Give them again, with
+/// the same ids, each time. A call that has been sent is never sent twice.
 ///
 /// ```no_run
 /// use futures_util::{StreamExt, TryStreamExt, stream};
@@ -66,6 +67,7 @@ pub type Ended<K, T> = (K, Result<Outcome<T>, Error>);
 /// ```
 #[derive(Clone)]
 #[must_use]
+#[doc(alias("BatchApi", "MessageBatch", "BatchJob", "BatchProcessor"))]
 pub struct ProviderBatch {
     client: Client,
     folder: PathBuf,
@@ -78,7 +80,7 @@ pub struct ProviderBatch {
 }
 
 impl ProviderBatch {
-    /// Opens the folder, or makes it for you alone to read. Nothing is sent.
+    /// Opens the folder, or creates it so that only its owner can read it. Nothing is sent.
     ///
     /// # Errors
     /// `Storage` if the folder cannot be used, or a newer release has written it.
@@ -92,6 +94,7 @@ impl ProviderBatch {
             .create(&folder)
             .map_err(unusable(&folder))?;
         let folder = std::path::absolute(&folder).map_err(unusable(&folder))?;
+
         Ok(Self {
             client: client.clone(),
             ledger: Ledger::open(&folder.join("state.db")).await?,
@@ -104,15 +107,16 @@ impl ProviderBatch {
         })
     }
 
-    /// Uses no network. Requests go to [files](Part::file) in OpenAI's line format, and their results come through
-    /// [`ProviderBatch::read_results`].
+    /// Makes the batch use no network. Requests go to [files](Part::file) in OpenAI's line format,
+    /// and their results come through [`ProviderBatch::read_results`].
     pub fn offline(mut self) -> Self {
         self.is_offline = true;
         self
     }
 
-    /// Sends only what keeps the batch within this amount, at the client's [prices](Client::prices), even if every reply
-    /// is as long as the call's `max_tokens`. Calls that do not fit wait for a later round, or end as `Budget`.
+    /// Sends only what keeps the batch within this amount, at the client's
+    /// [prices](Client::prices), even if every reply is as long as the call's `max_tokens`. Calls
+    /// that do not fit wait for a later round, or end as `Budget`.
     ///
     /// The folder keeps the amount, until it is given another.
     pub fn max_cost(mut self, amount: f64) -> Self {
@@ -120,27 +124,29 @@ impl ProviderBatch {
         self
     }
 
-    /// Puts at most this many requests in one of the provider's batches. The default is the provider's limit.
+    /// Puts at most this many requests in one of the provider's batches. The default is the
+    /// provider's limit.
     pub fn part_size(mut self, requests: u64) -> Self {
         self.part_size = requests.max(1);
         self
     }
 
-    /// How often [`ProviderBatch::run`] asks the provider. The default is once a minute.
+    /// Sets how often [`ProviderBatch::run`] polls the provider. The default is once a minute.
     pub fn poll_interval(mut self, time: Duration) -> Self {
         self.poll_interval = time;
         self
     }
 
-    /// How long a batch whose creation was not confirmed has to appear in the provider's list, before its requests are
-    /// sent again. The default is 2 minutes. With too short a time, they can be paid for twice.
+    /// Sets how long a batch whose creation was not confirmed has to appear in the provider's list,
+    /// before its requests are sent again. The default is 2 minutes. With too short a time, the
+    /// requests can be paid for twice.
     pub fn grace(mut self, time: Duration) -> Self {
         self.grace = time;
         self
     }
 
-    /// Yields each call's result once, and waits for the provider until all have one. `calls` is called again for each
-    /// round of requests. The results of a round come in the calls' order.
+    /// Yields each call's result once, and waits for the provider until all have one. `calls` is
+    /// called again for each round of requests. The results of a round come in the calls' order.
     ///
     /// After an error or a crash, run it again. It then yields all results from the start.
     pub fn run<K, T, S>(
@@ -155,8 +161,8 @@ impl ProviderBatch {
         Rounds::until_done(self.clone(), calls).results()
     }
 
-    /// One round that waits for nothing: it fetches what has ended, yields every result that there is, and then sends
-    /// the new calls and the re-asks.
+    /// Runs one round, and does not wait for the provider. The round fetches the parts that have
+    /// ended, yields every result that there is, and then sends the new calls and the re-asks.
     pub fn collect<K, T, S>(
         &self,
         calls: S,
@@ -169,11 +175,12 @@ impl ProviderBatch {
         Rounds::once(self.clone(), calls, Revisit::All).results()
     }
 
-    /// The same round without the results, for a process that then exits.
+    /// Runs one round as [`ProviderBatch::collect`] does, but yields no results. It suits a process
+    /// that then exits.
     ///
     /// # Errors
-    /// `Config` before anything is sent if a batch cannot run one of the calls, or two have one id. Or the provider's
-    /// error, after which it is safe to call this again.
+    /// `Config` before anything is sent if a batch cannot run one of the calls, or two have one id.
+    /// Or the provider's error, after which it is safe to call this again.
     pub async fn submit<K, T, S>(&self, calls: S) -> Result<Status, Error>
     where
         K: Display,
@@ -185,7 +192,8 @@ impl ProviderBatch {
         Ok(self.known_status().await?)
     }
 
-    /// Two workers would each send the same requests. The lock ends with its file, or with its process.
+    /// Locks the folder, because two workers would each send the same requests. The lock is
+    /// released when the file is dropped or the process ends.
     fn lock(&self) -> Result<File, Failure> {
         let path = self.folder.join("lock");
         let file = File::create(&path).map_err(unusable(&path))?;
@@ -202,7 +210,8 @@ impl ProviderBatch {
         }
     }
 
-    /// Returns the name that the ledger knows a model by: its id, with `#2` for the second of that id, and so on.
+    /// Returns the name that the ledger knows a model by: its id, with `#2` for the client's second
+    /// model of that id, and so on.
     fn model_name(&self, model: &Arc<dyn Model>) -> String {
         let id = model.profile().id();
         let occurrence = self
@@ -226,11 +235,12 @@ impl ProviderBatch {
         numbered.map_or_else(|| self.client.named(name), Ok)
     }
 
+    /// Returns a hash of the service's address and key, which tells one account from another.
     async fn account(&self, service: Service<'_>) -> Result<String, Failure> {
         Ok(self.ledger.account(&service.credentials().await?))
     }
 
-    /// Where a model's new requests can go.
+    /// Returns the model's service, or fails if this batch cannot send the model new requests.
     fn service_for_requests<'a>(&self, model: &'a dyn Model) -> Result<Service<'a>, Failure> {
         let service = service(model)?;
         let problem = match (self.is_offline, service.api()) {
@@ -238,7 +248,8 @@ impl ProviderBatch {
             (true, _) => "does not use OpenAI's format, so its requests cannot go to a file",
             (false, _) if model.profile().has_batches => return Ok(service),
             (false, _) => {
-                "has no batch service here; use openai, anthropic or gemini, or work offline with files"
+                "has no batch service here; use openai, anthropic or gemini, or work offline with \
+                 files"
             }
         };
         Err(Failure::config(format!(

@@ -1,4 +1,4 @@
-//! One pass over the calls. Each that can take a step does, and its next requests are queued.
+//! One pass over the calls. Each call that can take a step does, and its next requests are queued.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
@@ -34,10 +34,11 @@ pub(super) struct Pass {
     revisit: Revisit,
     is_cancelled: bool,
     cap: Option<BatchCap>,
-    /// The folder does not have this cap yet, and takes it once a call has been found fit for it.
+    /// The folder does not have this cap yet, and stores it once a call has been checked against
+    /// it.
     is_cap_new: bool,
     /// The batch prices of each model that the pass has met, by `provider:model`.
-    tariffs: HashMap<String, Option<Tariff>>,
+    rates: HashMap<String, Option<Tariff>>,
     /// The number for the next run that the folder does not know.
     free_number: u64,
     /// How many of the calls that the pass has met have not ended.
@@ -52,7 +53,7 @@ struct ActiveCall<T> {
     digest: String,
     run_id: String,
     mailbox: Arc<CallMailbox>,
-    /// The call had ended before this pass, so the hooks have heard all of it.
+    /// The call had ended before this pass, so its hooks have already been called.
     had_ended: bool,
     /// Why the call cannot be run from what the folder has.
     problem: Option<Failure>,
@@ -80,8 +81,8 @@ impl<T: LlmOutput + Send> ActiveCall<T> {
 impl Pass {
     pub(super) async fn begin(batch: &ProviderBatch, revisit: Revisit) -> Result<Self, Failure> {
         let (free_number, reserved) = batch.ledger.begin_pass().await?;
-        let head = batch.ledger.head().await?;
-        let max_cost = batch.max_cost.or(head.max_cost);
+        let state = batch.ledger.state().await?;
+        let max_cost = batch.max_cost.or(state.max_cost);
 
         // An empty folder may be given no call to check the cap against.
         if let Some(amount) = batch.max_cost
@@ -101,10 +102,10 @@ impl Pass {
                 ..batch.clone()
             },
             revisit,
-            is_cancelled: head.is_cancelled,
-            cap: max_cost.map(|max| BatchCap::new(max, head.cost, head.estimate, reserved)),
-            is_cap_new: max_cost != head.max_cost,
-            tariffs: HashMap::new(),
+            is_cancelled: state.is_cancelled,
+            cap: max_cost.map(|max| BatchCap::new(max, state.cost, state.estimate, reserved)),
+            is_cap_new: max_cost != state.max_cost,
+            rates: HashMap::new(),
             free_number,
             unfinished: 0,
         })
@@ -188,7 +189,8 @@ impl Pass {
         }
     }
 
-    /// A call that has not ended takes a step once all of its requests have their results.
+    /// Returns true if the call takes a step in this pass. A call that has not ended does so once
+    /// all of its requests have their results.
     fn takes_step(&self, known: &CallSummary) -> bool {
         match known.state {
             CallState::Accepted => self.revisit == Revisit::All,
@@ -226,8 +228,8 @@ impl Pass {
         id: String,
         rows: &[RunRow],
     ) -> ActiveCall<T> {
-        let (mut contents, is_whole) = Contents::read(&id, rows);
-        let mut problem = if is_whole {
+        let (mut contents, is_intact) = Contents::read(&id, rows);
+        let mut problem = if is_intact {
             None
         } else {
             Some(self.batch.ledger.damaged())
@@ -239,7 +241,7 @@ impl Pass {
         if let Some(stored) = stored
             && stored.digest != digest
         {
-            if is_whole && !contents.has_had_reply() {
+            if is_intact && !contents.has_had_reply() {
                 contents.restart();
             } else {
                 digest.clone_from(&stored.digest);
@@ -357,11 +359,11 @@ impl Pass {
 
         let profile = model.profile();
         let prices = self.batch.client.known_prices();
-        let tariff = self
-            .tariffs
+        let rates = self
+            .rates
             .entry(profile.id())
             .or_insert_with(|| prices.batch_tariff(profile));
-        let estimate = BatchCap::estimate(tariff.as_ref(), profile, request);
+        let estimate = BatchCap::estimate(rates.as_ref(), profile, request);
         if !admission.reserve(request, *forecast, self.cap.as_mut(), estimate)? {
             return Ok(None);
         }

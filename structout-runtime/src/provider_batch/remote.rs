@@ -14,7 +14,7 @@ pub(super) fn service(model: &dyn Model) -> Result<Service<'_>, Failure> {
 }
 
 /// Returns true if every other request would fail in the same way, as with a bad key.
-pub(super) fn stops_all(failure: &Failure) -> bool {
+pub(super) fn affects_all_requests(failure: &Failure) -> bool {
     matches!(failure.kind, ErrorKind::Quota | ErrorKind::Auth)
 }
 
@@ -26,7 +26,7 @@ pub(super) fn is_gone(failure: &Failure) -> bool {
 /// Cancels one of the provider's batches.
 ///
 /// A batch that is already ending refuses to be cancelled, which counts as success.
-pub(super) async fn stop(service: Service<'_>, id: &str) -> Result<(), Failure> {
+pub(super) async fn cancel_remote(service: Service<'_>, id: &str) -> Result<(), Failure> {
     let Err(failure) = service.cancel(id).await else {
         return Ok(());
     };

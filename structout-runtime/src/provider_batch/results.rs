@@ -1,4 +1,4 @@
-//! From a file of results, downloaded or given, into the ledger.
+//! Reading a file of results, downloaded or given by the user, into the ledger.
 
 use std::path::{Path, PathBuf};
 
@@ -7,25 +7,26 @@ use tokio::fs::File;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::ProviderBatch;
-use super::ledger::{Arrival, PAGE_BYTES, PAGE_ROWS};
+use super::ledger::{MAX_PAGE_BYTES, MAX_PAGE_ROWS, NewResult, Outstanding};
 use super::remote::service;
 use crate::Error;
 use crate::file::unusable;
-use crate::model::{ErrorKind, Failure};
+use crate::model::{ErrorKind, Failure, Model, Usage};
 use crate::provider::{Api, Delivery, result_line};
 use crate::run::Task;
 use crate::schema::Dialect;
 
-const LONGEST_LINE: u64 = 256 << 20;
+const MAX_LINE_BYTES: u64 = 256 << 20;
 
-/// The lines of a file that are not blank.
-pub(super) struct Lines<'a> {
+/// Reads the lines of a file that are not blank.
+pub(super) struct LineReader<'a> {
     path: &'a Path,
     reader: BufReader<File>,
+    /// The number of the line that was read last, from 1.
     number: u64,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> LineReader<'a> {
     pub(super) async fn open(path: &'a Path) -> Result<Self, Failure> {
         let file = File::open(path).await.map_err(unusable(path))?;
         Ok(Self {
@@ -35,18 +36,20 @@ impl<'a> Lines<'a> {
         })
     }
 
-    /// One that is not UTF-8 is given as empty, which is no result.
+    /// Returns the next line. A line that is not UTF-8 comes back empty, and so parses as no
+    /// result.
     pub(super) async fn next(&mut self) -> Result<Option<String>, Failure> {
         loop {
             let mut bytes = Vec::new();
             let read = (&mut self.reader)
-                .take(LONGEST_LINE)
+                .take(MAX_LINE_BYTES)
                 .read_until(b'\n', &mut bytes)
                 .await;
             self.number += 1;
+
             match read.map_err(unusable(self.path))? as u64 {
                 0 => return Ok(None),
-                LONGEST_LINE => {
+                MAX_LINE_BYTES => {
                     let place = format!("{}: line {}", self.path.display(), self.number);
                     return Err(Failure::new(
                         ErrorKind::TooLarge,
@@ -60,93 +63,110 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// The lines of one file.
+/// What the lines of one file of results turned out to be.
 #[derive(Default)]
-pub(super) struct Tally {
-    /// Successful responses to this folder's requests.
+pub(super) struct ImportSummary {
+    /// The number of successful responses to this folder's requests.
     pub(super) answers: u64,
-    /// Results that were still awaited.
+    /// The number of results that were still awaited.
     new: u64,
+    /// The number of results for another folder's requests.
     foreign: u64,
+    /// The number of the first line that is no result.
     first_unreadable: Option<u64>,
-    /// Requests that met this are left to be sent again, since it says nothing of them.
+    /// A quota error among the results. It says nothing about the requests that met it, so they are
+    /// left to be sent again.
     pub(super) out_of_credit: Option<Failure>,
 }
 
 impl ProviderBatch {
-    /// Stores the results in a file of OpenAI's line format, for the next round to check. Give it each file that came
-    /// back, of answers or of errors. Requests that are still without a result go into the next round's file. It says
+    /// Stores the results from a file in OpenAI's line format, for the next round to check. Returns
     /// how many results were new.
     ///
+    /// Give it each file that came back, of answers or of errors. Requests that are still without a
+    /// result go into the next round's file.
+    ///
     /// # Errors
-    /// `Config` if a line is no result, or is for another folder's request. The other lines are kept.
+    /// `Config` if a line is no result, or is for another folder's request. The other lines are
+    /// kept.
     pub async fn read_results(&self, path: impl AsRef<Path>) -> Result<u64, Error> {
         let path = path.as_ref();
         let _lock = self.lock()?;
-        let tally = self.take_in(Api::Chat, path).await?;
-        let problem = if let Some(number) = tally.first_unreadable {
+        let summary = self.import_results(Api::Chat, path).await?;
+
+        let problem = if let Some(number) = summary.first_unreadable {
             format!("line {number} is not a result in UTF-8 and in OpenAI's line format")
-        } else if tally.foreign > 0 {
+        } else if summary.foreign > 0 {
             format!(
                 "{} of the results are for the requests of another folder",
-                tally.foreign
+                summary.foreign
             )
         } else {
-            return Ok(tally.new);
+            return Ok(summary.new);
         };
         Err(Failure::config(format!(
             "{}: {problem}; {} other results were kept",
             path.display(),
-            tally.new
+            summary.new
         ))
         .into())
     }
 
+    /// Returns the path of the temporary file that results are downloaded to.
     pub(super) fn download_file(&self) -> PathBuf {
         self.folder.join("incoming.jsonl")
     }
 
-    /// A result that it has had before changes nothing.
-    pub(super) async fn take_in(&self, api: Api, path: &Path) -> Result<Tally, Failure> {
-        let mut lines = Lines::open(path).await?;
-        let mut tally = Tally::default();
+    /// Stores a file's results, a page at a time. A result that was stored before changes nothing.
+    pub(super) async fn import_results(
+        &self,
+        api: Api,
+        path: &Path,
+    ) -> Result<ImportSummary, Failure> {
+        let mut lines = LineReader::open(path).await?;
+        let mut summary = ImportSummary::default();
         let mut page = Vec::new();
         let mut bytes = 0;
         while let Some(line) = lines.next().await? {
             let Some((custom_id, delivery)) = result_line(api, line.trim_start_matches('\u{feff}'))
             else {
-                tally.first_unreadable.get_or_insert(lines.number);
+                summary.first_unreadable.get_or_insert(lines.number);
                 continue;
             };
-            if self.ledger.number_in(&custom_id).is_none() {
-                tally.foreign += 1;
+            if self.ledger.run_number(&custom_id).is_none() {
+                summary.foreign += 1;
                 continue;
             }
-            tally.answers += u64::from(delivery.is_success());
+
+            summary.answers += u64::from(delivery.is_success());
             bytes += line.len();
             page.push((custom_id, delivery));
-            if page.len() == PAGE_ROWS || bytes >= PAGE_BYTES {
-                self.store(std::mem::take(&mut page), &mut tally).await?;
+            if page.len() == MAX_PAGE_ROWS || bytes >= MAX_PAGE_BYTES {
+                self.store(std::mem::take(&mut page), &mut summary).await?;
                 bytes = 0;
             }
         }
-        self.store(page, &mut tally).await?;
-        Ok(tally)
+
+        self.store(page, &mut summary).await?;
+        Ok(summary)
     }
 
+    /// Stores those of the `results` that are still awaited, and adds their cost to the batch's.
     async fn store(
         &self,
         results: Vec<(String, Delivery)>,
-        tally: &mut Tally,
+        summary: &mut ImportSummary,
     ) -> Result<(), Failure> {
         let numbers: Vec<_> = results
             .iter()
-            .filter_map(|(custom_id, _)| self.ledger.number_in(custom_id))
+            .filter_map(|(custom_id, _)| self.ledger.run_number(custom_id))
             .collect();
         let mut outstanding = self.ledger.outstanding(&numbers).await?;
+
         // A reply's tokens, and whether it is a failure, do not depend on its request.
         let any_request = Task::new(contract::<bool>().clone()).blank_request(Dialect::OpenAi);
-        let mut arrivals = Vec::new();
+
+        let mut new_results = Vec::new();
         let mut cost = Some(0.0);
         let mut estimate = 0.0;
         for (custom_id, delivery) in results {
@@ -161,34 +181,48 @@ impl ProviderBatch {
                         && !delivery.is_success()
                         && !self.is_offline =>
                 {
-                    tally.out_of_credit = Some(failure);
+                    summary.out_of_credit = Some(failure);
                     continue;
                 }
                 Err(failure) => (failure.usage, Delivery::Failed(failure)),
             };
+
             if usage.total() > 0 {
-                let tariff = self.client.known_prices().batch_tariff(model.profile());
-                if tariff.is_none() && request.estimate > 0.0 {
-                    let advice = "give it again, or the batch's cost would be unknown from here on";
-                    return Err(Failure::config(format!(
-                        "{} had a price when this was sent; {advice}",
-                        request.model
-                    )));
-                }
-                cost = cost
-                    .zip(tariff.and_then(|tariff| tariff.cost(&usage)))
-                    .map(|(sum, one)| sum + one);
+                let reply_cost = self.reply_cost(&*model, &request, &usage)?;
+                cost = cost.zip(reply_cost).map(|(sum, one)| sum + one);
                 estimate += request.estimate;
             } else if delivery.is_success() {
+                // An answer with no usage was billed, but nothing says for how much.
                 cost = None;
             }
+
             let delivery = serde_json::to_string(&delivery).unwrap_or_default();
-            arrivals.push(Arrival {
+            new_results.push(NewResult {
                 number: request.number,
                 delivery,
             });
         }
-        tally.new += arrivals.len() as u64;
-        self.ledger.deliver(&arrivals, cost, estimate).await
+
+        summary.new += new_results.len() as u64;
+        self.ledger.deliver(&new_results, cost, estimate).await
+    }
+
+    /// Returns the cost of a reply, if it is known. Fails if the model had a price when the
+    /// request was sent and has none now.
+    fn reply_cost(
+        &self,
+        model: &dyn Model,
+        request: &Outstanding,
+        usage: &Usage,
+    ) -> Result<Option<f64>, Failure> {
+        let rates = self.client.known_prices().batch_tariff(model.profile());
+        if rates.is_none() && request.estimate > 0.0 {
+            let advice = "give it again, or the batch's cost would be unknown from here on";
+            return Err(Failure::config(format!(
+                "{} had a price when this was sent; {advice}",
+                request.model
+            )));
+        }
+        Ok(rates.and_then(|rates| rates.cost(usage)))
     }
 }

@@ -1,4 +1,5 @@
-//! The order of the work: fetch what has ended, pass over the calls, send the queue, and perhaps wait and go round again.
+//! The order of the work. A round fetches the parts that have ended, passes over the calls, and
+//! sends the queue. `run` then waits for the provider and starts another round.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -6,32 +7,36 @@ use std::pin::Pin;
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
-use super::ledger::{PAGE_BYTES, PAGE_ROWS};
+use super::ledger::{MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use super::pass::{Pass, Revisit};
-use super::remote::stops_all;
+use super::remote::affects_all_requests;
 use super::{Ended, ProviderBatch};
 use crate::model::Failure;
 use crate::{Error, Extract, LlmOutput};
 
-/// A wait of a day will meet passing faults. This many in a row end it.
-const MOST_FAULTS: u32 = 10;
+/// A wait of a day will meet transient errors. This many in a row end the wait.
+const MAX_CONSECUTIVE_FAILURES: u32 = 10;
 
+/// The state behind the stream of results, for one round or for as many as the calls need.
 pub(super) struct Rounds<S, F> {
     batch: ProviderBatch,
+    /// The calls that the current pass has yet to take.
     calls: Pin<Box<S>>,
-    /// Gives the calls for a further round. `None` if there is only one.
-    again: Option<F>,
+    /// Gives the calls for a further round. It is `None` if there is only one round.
+    make_calls: Option<F>,
     revisit: Revisit,
     stage: Stage,
+    /// The folder's lock, which is held from the first round's start.
     _lock: Option<File>,
-    /// It is told after the results that are there already.
+    /// A failure of the first poll, which is reported after the results that are already stored.
     fetch_failure: Option<Failure>,
 }
 
+/// Where a round is.
 enum Stage {
     Start,
     Passing(Box<Pass>),
-    /// The pass has met this many calls that have not ended.
+    /// The pass is over, and has met this many calls that have not ended.
     Sending(u64),
 }
 
@@ -46,11 +51,11 @@ impl<S, F: FnMut() -> S> Rounds<S, F> {
         Self::new(batch, calls(), Some(calls), Revisit::All)
     }
 
-    fn new(batch: ProviderBatch, calls: S, again: Option<F>, revisit: Revisit) -> Self {
+    fn new(batch: ProviderBatch, calls: S, make_calls: Option<F>, revisit: Revisit) -> Self {
         Self {
             batch,
             calls: Box::pin(calls),
-            again,
+            make_calls,
             revisit,
             stage: Stage::Start,
             _lock: None,
@@ -74,6 +79,7 @@ where
         Box::pin(pages.try_flatten())
     }
 
+    /// Returns the results of the next page of calls, or `None` after the last round.
     async fn next_page(&mut self) -> Result<Option<Vec<Ended<K, T>>>, Failure> {
         loop {
             match &mut self.stage {
@@ -86,47 +92,65 @@ where
                     }
                     return Ok(Some(ended));
                 }
-                Stage::Sending(unfinished) => {
-                    if let Some(failure) = self.fetch_failure.take_if(|failure| stops_all(failure))
-                    {
-                        return Err(failure);
-                    }
-                    let Some(again) = &mut self.again else {
-                        let sent = self.batch.send().await;
-                        return self.fetch_failure.take().map_or(sent, Err).map(|_| None);
-                    };
-                    if *unfinished == 0 {
+                &mut Stage::Sending(unfinished) => {
+                    let has_next_round = self.finish_round(unfinished).await?;
+                    if !has_next_round {
                         return Ok(None);
                     }
-                    self.batch.wait().await?;
-                    self.calls = Box::pin(again());
-                    self.stage =
-                        Stage::Passing(Box::new(Pass::begin(&self.batch, Revisit::None).await?));
                 }
             }
         }
     }
 
+    /// Sends the queue. Returns true if it has also waited for the results and begun a new pass.
+    async fn finish_round(&mut self, unfinished: u64) -> Result<bool, Failure> {
+        if let Some(failure) = self
+            .fetch_failure
+            .take_if(|failure| affects_all_requests(failure))
+        {
+            return Err(failure);
+        }
+
+        let Some(make_calls) = &mut self.make_calls else {
+            let sent = self.batch.send().await;
+            if let Some(failure) = self.fetch_failure.take() {
+                return Err(failure);
+            }
+            sent?;
+            return Ok(false);
+        };
+        if unfinished == 0 {
+            return Ok(false);
+        }
+
+        self.batch.send_and_wait().await?;
+        self.calls = Box::pin(make_calls());
+        self.stage = Stage::Passing(Box::new(Pass::begin(&self.batch, Revisit::None).await?));
+        Ok(true)
+    }
+
+    /// Locks the folder, fetches the parts that have ended, and begins the first pass.
     async fn start(&mut self) -> Result<(), Failure> {
-        if self.again.is_some() && self.batch.is_offline {
+        if self.make_calls.is_some() && self.batch.is_offline {
             return Err(Failure::config(
                 "an offline batch has no provider to wait for; use `collect`",
             ));
         }
+
         self._lock = Some(self.batch.lock()?);
-        self.fetch_failure = self.batch.tend().await.err();
+        self.fetch_failure = self.batch.poll().await.err();
         self.stage = Stage::Passing(Box::new(Pass::begin(&self.batch, self.revisit).await?));
         Ok(())
     }
 }
 
-/// It also says whether they are the last.
+/// Returns the next page of calls, and true if the stream has ended.
 async fn next_calls<K, T: LlmOutput + Send>(
     calls: &mut (impl Stream<Item = (K, Extract<T>)> + Unpin),
 ) -> (Vec<(K, Extract<T>)>, bool) {
     let mut page = Vec::new();
     let mut bytes = 0;
-    while page.len() < PAGE_ROWS && bytes < PAGE_BYTES {
+    while page.len() < MAX_PAGE_ROWS && bytes < MAX_PAGE_BYTES {
         let Some((key, call)) = calls.next().await else {
             return (page, true);
         };
@@ -136,9 +160,10 @@ async fn next_calls<K, T: LlmOutput + Send>(
     (page, false)
 }
 
-fn bear(failure: Failure, in_a_row: &mut u32) -> Result<(), Failure> {
-    *in_a_row += 1;
-    if failure.retryable && *in_a_row < MOST_FAULTS {
+/// Counts a failure, and returns it if it is permanent or there have been too many in a row.
+fn tolerate(failure: Failure, consecutive: &mut u32) -> Result<(), Failure> {
+    *consecutive += 1;
+    if failure.retryable && *consecutive < MAX_CONSECUTIVE_FAILURES {
         Ok(())
     } else {
         Err(failure)
@@ -146,23 +171,27 @@ fn bear(failure: Failure, in_a_row: &mut u32) -> Result<(), Failure> {
 }
 
 impl ProviderBatch {
-    /// Until nothing is queued or with the provider. A pass for each part that ends would take quadratic time.
-    async fn wait(&self) -> Result<(), Failure> {
+    /// Sends and polls until nothing is queued or with the provider.
+    ///
+    /// It waits for all parts, because a pass for each part that ends would take quadratic time.
+    async fn send_and_wait(&self) -> Result<(), Failure> {
         let mut failed_sends = 0;
         let mut failed_polls = 0;
         loop {
             match self.send().await {
                 Ok(true) => failed_sends = 0,
                 Ok(false) => {}
-                Err(failure) => bear(failure, &mut failed_sends)?,
+                Err(failure) => tolerate(failure, &mut failed_sends)?,
             }
+
             tokio::time::sleep(self.poll_interval).await;
-            match self.tend().await {
+            match self.poll().await {
                 Ok(()) => failed_polls = 0,
-                Err(failure) => bear(failure, &mut failed_polls)?,
+                Err(failure) => tolerate(failure, &mut failed_polls)?,
             }
-            let head = self.ledger.head().await?;
-            if head.running == 0 && (head.queued_model.is_none() || head.is_cancelled) {
+
+            let state = self.ledger.state().await?;
+            if state.running == 0 && (state.queued_model.is_none() || state.is_cancelled) {
                 return Ok(());
             }
         }

@@ -1,4 +1,5 @@
-//! Finding a batch whose creation was not confirmed: the reply was lost, or the process ended before it came.
+//! Finding a batch whose creation was not confirmed, because the reply was lost or the process
+//! ended before it came.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -8,18 +9,22 @@ use tokio::fs;
 use super::ProviderBatch;
 use super::ledger::OpenPart;
 use super::remote::is_gone;
-use super::results::Lines;
+use super::results::LineReader;
 use crate::model::Failure;
 use crate::provider::{Remote, Service, result_line};
 
-enum Verdict {
+/// Whether a candidate batch is the part that is being searched for.
+enum Ownership {
     Ours(Box<Remote>),
     NotOurs,
+    /// The batch has no results yet, so nothing can tell.
     StillRunning,
 }
 
 impl ProviderBatch {
-    /// `None` while it is in doubt, or once its requests are back in the queue.
+    /// Returns the provider's id for a part, and searches for it if it was never confirmed.
+    ///
+    /// Returns `None` while the search is undecided, or once the part's requests are requeued.
     pub(super) async fn remote_id(
         &self,
         service: Service<'_>,
@@ -28,9 +33,11 @@ impl ProviderBatch {
         if part.remote_id.is_some() {
             return Ok(part.remote_id.clone());
         }
-        // This comes first, so that a list which lacks the batch is from after the grace.
+
+        // The clock is read first, so that a list which lacks the batch is from after the grace
+        // period.
         let is_overdue =
-            Duration::from_millis(self.ledger.time_sought(part.number).await?) >= self.grace;
+            Duration::from_millis(self.ledger.millis_searched(part.number).await?) >= self.grace;
         let found = if service.keeps_labels() {
             self.find_by_label(service, part, is_overdue).await?
         } else if is_overdue {
@@ -38,11 +45,14 @@ impl ProviderBatch {
         } else {
             None
         };
+
         let Some(remote) = found else { return Ok(None) };
-        self.ledger.describe(part.number, &remote).await?;
+        self.ledger.record_remote(part.number, &remote).await?;
         Ok(Some(remote.id))
     }
 
+    /// Finds the batch by the label that it was created with. A part that is not found is requeued
+    /// if its grace period is over.
     async fn find_by_label(
         &self,
         service: Service<'_>,
@@ -50,7 +60,7 @@ impl ProviderBatch {
         is_overdue: bool,
     ) -> Result<Option<Remote>, Failure> {
         let label = self.ledger.label(part.number);
-        let found = listed(service, 1, |remote| remote.label.as_ref() == Some(&label))
+        let found = list_batches(service, 1, |remote| remote.label.as_ref() == Some(&label))
             .await?
             .pop();
         if found.is_none() && is_overdue {
@@ -59,6 +69,7 @@ impl ProviderBatch {
         Ok(found)
     }
 
+    /// Returns true if the part was sent with the address and the key that `service` has now.
     async fn has_same_account(
         &self,
         service: Service<'_>,
@@ -67,73 +78,81 @@ impl ProviderBatch {
         Ok(part.account == Some(self.account(service).await?))
     }
 
-    /// Another account's list lacks the batch even if it was made, so then only a cancellation gives it up.
+    /// Requeues a part that the provider does not list.
+    ///
+    /// Another account's list lacks the batch even if it was created. So with another key, the part
+    /// is requeued only after a cancellation.
     async fn requeue_missing(&self, service: Service<'_>, part: &OpenPart) -> Result<(), Failure> {
-        if self.has_same_account(service, part).await? || self.ledger.head().await?.is_cancelled {
+        if self.has_same_account(service, part).await? || self.ledger.state().await?.is_cancelled {
             return self.ledger.requeue(part.number).await;
         }
         Err(Failure::config(format!(
-            "a batch of {} requests may have been made with another key or address, and this key does not find it; go \
-             on with the first key or, to send them again, cancel and retry",
+            "a batch of {} requests may have been made with another key or address, and this key \
+             does not find it; go on with the first key or, to send them again, cancel and retry",
             part.requests
         )))
     }
 
-    /// Any unknown batch of the same size may be it, and only its results can tell.
+    /// Finds the batch at a provider that keeps no labels. Any unknown batch of the same size is a
+    /// candidate, and only its results can tell.
     async fn find_by_results(
         &self,
         service: Service<'_>,
         part: &OpenPart,
     ) -> Result<Option<Remote>, Failure> {
         let known = self.ledger.remote_ids().await?;
-        let suspects = match &part.suspects {
-            Some(suspects) => suspects.clone(),
+        let candidates = match &part.candidates {
+            Some(candidates) => candidates.clone(),
             None => {
-                let alike = listed(service, usize::MAX, |remote| {
+                let same_size = list_batches(service, usize::MAX, |remote| {
                     remote.requests == part.requests
                 })
                 .await?;
-                alike.into_iter().map(|remote| remote.id).collect()
+                same_size.into_iter().map(|remote| remote.id).collect()
             }
         };
+
         let mut running = Vec::new();
-        for id in suspects.into_iter().filter(|id| !known.contains(id)) {
+        for id in candidates.into_iter().filter(|id| !known.contains(id)) {
             match self.examine(service, part, &id).await {
-                Ok(Verdict::Ours(remote)) => return Ok(Some(*remote)),
-                Ok(Verdict::StillRunning) => running.push(id),
-                Ok(Verdict::NotOurs) => {}
+                Ok(Ownership::Ours(remote)) => return Ok(Some(*remote)),
+                Ok(Ownership::StillRunning) => running.push(id),
+                Ok(Ownership::NotOurs) => {}
                 Err(failure) if is_gone(&failure) => {}
                 Err(failure) => return Err(failure),
             }
         }
+
         if running.is_empty() {
             self.requeue_missing(service, part).await?;
         } else if self.has_same_account(service, part).await? {
-            self.ledger.set_suspects(part.number, &running).await?;
+            self.ledger.set_candidates(part.number, &running).await?;
         }
         Ok(None)
     }
 
+    /// Decides whether the batch `id` is the part, from the custom id of its first result.
     async fn examine(
         &self,
         service: Service<'_>,
         part: &OpenPart,
         id: &str,
-    ) -> Result<Verdict, Failure> {
+    ) -> Result<Ownership, Failure> {
         let remote = service.get(id).await?;
         if remote.ending.is_none() {
-            return Ok(Verdict::StillRunning);
+            return Ok(Ownership::StillRunning);
         }
         if remote.outputs.is_empty() {
-            return Ok(Verdict::NotOurs);
+            return Ok(Ownership::NotOurs);
         }
+
         let path = self.download_file();
         let first = async {
             service.download(&remote, &path, true).await?;
-            Lines::open(&path).await?.next().await
+            LineReader::open(&path).await?.next().await
         };
         let first = first.await;
-        // It may hold another application's results.
+        // The file may hold another application's results.
         let _ = fs::remove_file(&path).await;
         let Some((custom_id, _)) = first?.and_then(|line| result_line(service.api(), &line)) else {
             let message = format!(
@@ -141,35 +160,37 @@ impl ProviderBatch {
             );
             return Err(Failure::new(crate::ErrorKind::Unavailable, message));
         };
+
         let outstanding = self
             .ledger
-            .outstanding(&Vec::from_iter(self.ledger.number_in(&custom_id)))
+            .outstanding(&Vec::from_iter(self.ledger.run_number(&custom_id)))
             .await?;
         let is_ours = outstanding
             .get(&custom_id)
             .is_some_and(|request| request.part == Some(part.number));
         Ok(if is_ours {
-            Verdict::Ours(Box::new(remote))
+            Ownership::Ours(Box::new(remote))
         } else {
-            Verdict::NotOurs
+            Ownership::NotOurs
         })
     }
 }
 
-/// Up to `most` of the account's batches that are `wanted`.
-async fn listed(
+/// Returns the account's batches that are wanted. It reads no further page once it has `limit`.
+async fn list_batches(
     service: Service<'_>,
-    most: usize,
-    wanted: impl Fn(&Remote) -> bool,
+    limit: usize,
+    is_wanted: impl Fn(&Remote) -> bool,
 ) -> Result<Vec<Remote>, Failure> {
     let mut found = Vec::new();
     let mut cursors = HashSet::new();
     let mut after = None;
     loop {
         let (page, next) = service.list(after.as_deref()).await?;
-        found.extend(page.into_iter().filter(&wanted));
+        found.extend(page.into_iter().filter(&is_wanted));
+        // A cursor that comes twice would make the loop endless.
         after = next.filter(|next| cursors.insert(next.clone()));
-        if after.is_none() || found.len() >= most {
+        if after.is_none() || found.len() >= limit {
             return Ok(found);
         }
     }

@@ -1,4 +1,4 @@
-//! From the queue to the provider's batches, or to files.
+//! Sending the queued requests as parts: the provider's batches or, offline, files.
 
 use std::path::{Path, PathBuf};
 
@@ -6,8 +6,8 @@ use tokio::fs;
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::ProviderBatch;
-use super::ledger::{PAGE_BYTES, PAGE_ROWS};
-use super::remote::{service, stop};
+use super::ledger::{MAX_PAGE_BYTES, MAX_PAGE_ROWS};
+use super::remote::{cancel_remote, service};
 use crate::file::{create_private, unusable};
 use crate::model::{ErrorKind, Failure};
 use crate::provider::Service;
@@ -17,10 +17,11 @@ use crate::provider::Service;
 struct Packed {
     requests: u64,
     bytes: u64,
+    /// The run number of the last request in the file.
     last_number: u64,
 }
 
-/// Whether the provider has said that it made no batch.
+/// Returns true if the failure proves that the provider created no batch.
 fn is_refusal(failure: &Failure) -> bool {
     failure
         .status
@@ -28,27 +29,31 @@ fn is_refusal(failure: &Failure) -> bool {
 }
 
 impl ProviderBatch {
+    /// Returns the path of an offline part's requests.
     pub(super) fn request_file(&self, part: u64) -> PathBuf {
         self.folder.join(format!("requests-{part}.jsonl"))
     }
 
-    /// Sends as much of the queue as the provider has room for, and says whether that was any.
+    /// Sends as much of the queue as the provider has room for. Returns true if that was any.
     pub(super) async fn send(&self) -> Result<bool, Failure> {
         let mut has_sent = false;
         let draft = self.folder.join("outgoing.jsonl");
         loop {
-            let head = self.ledger.head().await?;
-            let room = head.room.filter(|_| !self.is_offline).unwrap_or(u64::MAX);
-            // Filling every gap would make many small parts.
-            let Some(model) = head
-                .queued_model
-                .filter(|_| !head.is_cancelled && head.running <= room / 2)
-            else {
+            let state = self.ledger.state().await?;
+            let capacity = match state.capacity {
+                Some(capacity) if !self.is_offline => capacity,
+                _ => u64::MAX,
+            };
+            let Some(model) = state.queued_model else {
                 return Ok(has_sent);
             };
-            let sent = self
-                .send_part(&model, self.part_size.min(room - head.running), &draft)
-                .await;
+            // Filling every gap would make many small parts, so half the capacity has to be free.
+            if state.is_cancelled || state.running > capacity / 2 {
+                return Ok(has_sent);
+            }
+
+            let max_requests = self.part_size.min(capacity - state.running);
+            let sent = self.send_part(&model, max_requests, &draft).await;
             let _ = fs::remove_file(&draft).await;
             // A part that was refused has left its upload behind.
             sent.and(self.clean_up().await)?;
@@ -56,79 +61,97 @@ impl ProviderBatch {
         }
     }
 
-    async fn send_part(&self, id: &str, most: u64, draft: &Path) -> Result<(), Failure> {
-        let model = self.model(id)?;
+    /// Writes a model's next queued requests to the file `draft`, and makes one part of them.
+    async fn send_part(
+        &self,
+        model_name: &str,
+        max_requests: u64,
+        draft: &Path,
+    ) -> Result<(), Failure> {
+        let model = self.model(model_name)?;
         let service = service(&*model)?;
-        let packed = self.pack(service, id, most, draft).await?;
+        let packed = self.pack(service, model_name, max_requests, draft).await?;
         let part = self.ledger.next_part().await?;
+
         if self.is_offline {
             fs::rename(draft, self.request_file(part))
                 .await
                 .map_err(unusable(draft))?;
             return self
                 .ledger
-                .open_part(part, id, packed.last_number, None)
+                .open_part(part, model_name, packed.last_number, None)
                 .await;
         }
+
         let account = self.account(service).await?;
         let staged = service.stage(draft, packed.requests).await?;
         // From here on, a crash leaves a part that is looked for and not sent again.
         self.ledger
-            .open_part(part, id, packed.last_number, Some(&account))
+            .open_part(part, model_name, packed.last_number, Some(&account))
             .await?;
         self.ledger
             .add_artifacts(part, staged.upload().as_slice())
             .await?;
+
         match service.create(staged, &self.ledger.label(part)).await {
             Ok(remote) => {
-                self.ledger.describe(part, &remote).await?;
+                self.ledger.record_remote(part, &remote).await?;
                 // Another process may have cancelled during the upload.
-                if self.ledger.head().await?.is_cancelled {
-                    stop(service, &remote.id).await
+                if self.ledger.state().await?.is_cancelled {
+                    cancel_remote(service, &remote.id).await
                 } else {
                     Ok(())
                 }
             }
+            // The batch may exist, so the part stays open and the next poll searches for it.
             Err(failure) if !is_refusal(&failure) => Err(failure),
             Err(failure) if failure.kind == ErrorKind::RateLimited => {
-                let others_run = self
-                    .make_room(part, packed.requests, service.refuses_large_batches())
+                let are_others_running = self
+                    .requeue_and_throttle(part, packed.requests, service.refuses_large_batches())
                     .await?;
-                if others_run { Ok(()) } else { Err(failure) }
+                if are_others_running {
+                    Ok(())
+                } else {
+                    Err(failure)
+                }
             }
             Err(failure) => self.ledger.requeue(part).await.and(Err(failure)),
         }
     }
 
-    /// Takes back a part that the provider had no room for, and says whether others are running. The next waits for
-    /// those or, if there are none and it `may_be_too_large`, is half the size.
-    pub(super) async fn make_room(
+    /// Requeues a part that the provider had no room for. Returns true if other parts are running.
+    ///
+    /// The next part waits for those. If there are none and this part `may_be_too_large`, the next
+    /// is half its size.
+    pub(super) async fn requeue_and_throttle(
         &self,
         part: u64,
         requests: u64,
         may_be_too_large: bool,
     ) -> Result<bool, Failure> {
         self.ledger.requeue(part).await?;
-        let running = self.ledger.head().await?.running;
+        let running = self.ledger.state().await?.running;
         if running > 0 {
-            self.ledger.set_room(running).await?;
+            self.ledger.set_capacity(running).await?;
         } else if may_be_too_large {
-            self.ledger.set_room((requests / 2).max(1)).await?;
+            self.ledger.set_capacity((requests / 2).max(1)).await?;
         }
         Ok(running > 0)
     }
 
+    /// Writes as many of a model's queued requests as one part can hold to the file at `path`.
     async fn pack(
         &self,
         service: Service<'_>,
         model: &str,
-        most: u64,
+        max_requests: u64,
         path: &Path,
     ) -> Result<Packed, Failure> {
         let packing = service.packing();
         let [start, between, end] = packing.frame;
         let mut file =
             BufWriter::with_capacity(1 << 20, create_private(path).await.map_err(unusable(path))?);
+
         let mut packed = Packed::default();
         let mut rows = 1;
         'filling: loop {
@@ -136,12 +159,15 @@ impl ProviderBatch {
             let Some(longest) = page.iter().map(|(_, line)| line.len()).max() else {
                 break;
             };
-            rows = (PAGE_BYTES / longest.max(1)).clamp(1, PAGE_ROWS) as u64;
+            // The next page's size is chosen so that it holds about `MAX_PAGE_BYTES`.
+            rows = (MAX_PAGE_BYTES / longest.max(1)).clamp(1, MAX_PAGE_ROWS) as u64;
+
             for (number, line) in page {
                 let bytes = packed.bytes + line.len() as u64;
-                if packed.requests == most || !packing.takes(packed.requests + 1, bytes) {
+                if packed.requests == max_requests || !packing.takes(packed.requests + 1, bytes) {
                     break 'filling;
                 }
+
                 let before = if packed.requests == 0 { start } else { between };
                 file.write_all([before, &line].concat().as_bytes())
                     .await
@@ -156,6 +182,7 @@ impl ProviderBatch {
         if packed.requests == 0 {
             return Err(self.ledger.damaged());
         }
+
         file.write_all(end.as_bytes())
             .await
             .map_err(unusable(path))?;

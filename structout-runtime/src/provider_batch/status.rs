@@ -1,4 +1,4 @@
-//! How far a batch has come.
+//! A batch's progress: how many calls are in each state, and which parts are open.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -10,25 +10,27 @@ use super::remote::{is_gone, service};
 use crate::Error;
 use crate::model::Failure;
 
-/// The calls that a folder knows of. Each is in one of the five counts.
+/// The progress of the calls that a folder knows of. Each call is in one of the five counts.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Status {
-    /// Those that a later round will send: the provider's queue or the spending cap had no room.
+    /// The calls that a later round will send, because the provider's queue or the spending cap had
+    /// no room.
     pub waiting: u64,
-    /// Those in `parts`.
+    /// The calls that have a request in one of the `parts`.
     pub running: u64,
-    /// Those whose results have been fetched, and are for the next round to check.
+    /// The calls whose results have been fetched, and are for the next round to check.
     pub unchecked: u64,
-    /// Those that have a value.
+    /// The calls that have a value.
     pub accepted: u64,
-    /// Those that have ended in an error.
+    /// The calls that have ended in an error.
     pub failed: u64,
     /// What all the replies have cost, if that is known.
     pub cost: Option<f64>,
-    /// Whether [`ProviderBatch::cancel`] holds.
+    /// [`ProviderBatch::cancel`] has been called, and not undone.
     pub is_cancelled: bool,
-    /// How many finished uploads, result files and batches could not yet be deleted at the provider. Each round tries again.
+    /// How many finished uploads, result files and batches could not yet be deleted at the
+    /// provider. Each round tries again.
     pub undeleted: u64,
     /// The provider's batches, or the files, whose results have not been fetched.
     pub parts: Vec<Part>,
@@ -38,22 +40,24 @@ pub struct Status {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Part {
-    /// The provider's id for it. `None` for a file, and until the provider has confirmed it.
+    /// The provider's id for the batch. It is `None` for a file, and until the provider has
+    /// confirmed the batch.
     pub id: Option<String>,
-    /// Where its requests are, if the batch is [offline](ProviderBatch::offline).
+    /// The file of requests, if the batch is [offline](ProviderBatch::offline).
     pub file: Option<PathBuf>,
-    /// As `provider:model`, with `#2` for the second model of that name in the client.
+    /// The model as `provider:model`, with `#2` for the second model of that name in the client.
     pub model: String,
-    /// The provider's own word, such as `in_progress`, or else `not found`.
+    /// The provider's own name for the batch's state, such as `in_progress`, or else `not found`.
     pub state: Option<String>,
-    /// How many requests it has.
+    /// The number of requests in the part.
     pub requests: u64,
-    /// How many of them the provider has finished. Anthropic says so only at the end.
+    /// The number of requests that the provider has finished. Anthropic reports it only at the end.
     pub finished: u64,
 }
 
 impl Status {
-    /// Whether every call has ended. One that is no longer given to any round never does.
+    /// Returns true if every call has ended. A call that is no longer given to any round never
+    /// ends.
     pub fn is_done(&self) -> bool {
         self.waiting + self.running + self.unchecked == 0
     }
@@ -71,8 +75,10 @@ impl fmt::Display for Status {
         } = self;
         write!(
             f,
-            "{accepted} accepted, {failed} failed, {running} running, {waiting} waiting, {unchecked} unchecked"
+            "{accepted} accepted, {failed} failed, {running} running, {waiting} waiting, \
+             {unchecked} unchecked"
         )?;
+
         if let Some(cost) = self.cost.filter(|cost| *cost > 0.0) {
             write!(f, "; the replies cost {}", cost as f32)?;
         }
@@ -86,6 +92,7 @@ impl fmt::Display for Status {
                 self.undeleted
             )?;
         }
+
         for Part {
             id,
             file,
@@ -95,9 +102,9 @@ impl fmt::Display for Status {
             ..
         } in &self.parts
         {
-            match (file, id.as_ref().zip(state.as_ref())) {
-                (Some(file), _) => write!(f, "\n{}: {requests} to run", file.display())?,
-                (_, Some((id, state))) => write!(
+            match (file, id, state) {
+                (Some(file), ..) => write!(f, "\n{}: {requests} to run", file.display())?,
+                (None, Some(id), Some(state)) => write!(
                     f,
                     "\n{}: {}, {finished} of {requests}",
                     id.escape_debug(),
@@ -114,22 +121,26 @@ impl fmt::Display for Status {
 }
 
 impl ProviderBatch {
-    /// Asks the provider about each part. It fetches no results, and another process may be running the batch.
+    /// Asks the provider about each part. It fetches no results, and another process may be running
+    /// the batch.
     ///
     /// # Errors
-    /// The provider's.
+    /// The provider's error.
     pub async fn status(&self) -> Result<Status, Error> {
         let mut gone = Vec::new();
         for part in self.ledger.open_parts().await? {
-            if let Some(id) = part.remote_id.filter(|_| !self.is_offline) {
+            if !self.is_offline
+                && let Some(id) = part.remote_id
+            {
                 let model = self.model(&part.model)?;
                 match service(&*model)?.get(&id).await {
-                    Ok(remote) => self.ledger.describe(part.number, &remote).await?,
+                    Ok(remote) => self.ledger.record_remote(part.number, &remote).await?,
                     Err(failure) if is_gone(&failure) => gone.push(id),
                     Err(failure) => return Err(failure.into()),
                 }
             }
         }
+
         let mut status = self.known_status().await?;
         for part in &mut status.parts {
             if part.id.as_ref().is_some_and(|id| gone.contains(id)) {
@@ -139,17 +150,16 @@ impl ProviderBatch {
         Ok(status)
     }
 
+    /// Returns the status as the ledger has it, without asking the provider.
     pub(super) async fn known_status(&self) -> Result<Status, Failure> {
         let counts = self.ledger.counts().await?;
-        let head = self.ledger.head().await?;
+        let state = self.ledger.state().await?;
+
         let mut parts = Vec::new();
-        for part in self
-            .ledger
-            .open_parts()
-            .await?
-            .into_iter()
-            .filter(|part| part.outstanding > 0)
-        {
+        for part in self.ledger.open_parts().await? {
+            if part.outstanding == 0 {
+                continue;
+            }
             parts.push(Part {
                 id: part.remote_id,
                 file: part.is_file.then(|| self.request_file(part.number)),
@@ -159,14 +169,15 @@ impl ProviderBatch {
                 finished: part.finished,
             });
         }
+
         Ok(Status {
             waiting: counts.waiting,
             running: counts.running,
             unchecked: counts.unchecked,
             accepted: counts.accepted,
             failed: counts.failed,
-            cost: head.cost,
-            is_cancelled: head.is_cancelled,
+            cost: state.cost,
+            is_cancelled: state.is_cancelled,
             undeleted: self.ledger.leftovers().await?.len() as u64,
             parts,
         })

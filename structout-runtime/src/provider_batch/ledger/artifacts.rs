@@ -11,11 +11,13 @@ use crate::store::params;
 #[derive(Deserialize)]
 pub(crate) struct Leftover {
     pub(crate) model: String,
+    /// The hash of the credentials that the part was sent with, if the folder has it.
     pub(crate) account: Option<String>,
     pub(crate) artifact: Artifact,
 }
 
 impl Ledger {
+    /// Records what the provider holds of a part, so that it is deleted once the part is closed.
     pub(crate) async fn add_artifacts(
         &self,
         part: u64,
@@ -27,9 +29,10 @@ impl Ledger {
     }
 
     /// Leaves a part's results with the provider, because the folder does not have all of them.
-    pub(crate) async fn spare_results(&self, part: u64) -> Result<(), Failure> {
-        const SPARE: &str = "DELETE FROM artifacts WHERE part = $1 AND artifact->'upload' IS NULL";
-        self.write([(SPARE, params![int(part)])]).await
+    pub(crate) async fn keep_remote_results(&self, part: u64) -> Result<(), Failure> {
+        const FORGET_RESULTS: &str =
+            "DELETE FROM artifacts WHERE part = $1 AND artifact->'upload' IS NULL";
+        self.write([(FORGET_RESULTS, params![int(part)])]).await
     }
 
     pub(crate) async fn leftovers(&self) -> Result<Vec<Leftover>, Failure> {
@@ -39,6 +42,7 @@ impl Ledger {
         self.select(LEFTOVERS, params![]).await
     }
 
+    /// Removes the record of an artifact that has been deleted at the provider.
     pub(crate) async fn forget_artifact(&self, artifact: &Artifact) -> Result<(), Failure> {
         self.write([(
             "DELETE FROM artifacts WHERE artifact = json($1)",

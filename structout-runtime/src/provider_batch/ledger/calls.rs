@@ -79,7 +79,7 @@ impl Ledger {
             ("DELETE FROM requests WHERE part IS NULL", params![]),
         ])
         .await?;
-        self.one(
+        self.select_one(
             "SELECT json_array(
                 (SELECT coalesce(max(number), 0) + 1 FROM calls),
                 (SELECT total(estimate) FROM requests)
@@ -119,7 +119,8 @@ impl Ledger {
                 'state', state, 'checkpoint', checkpoint, 'delivery', delivery
             ) AS row FROM calls WHERE number IN (
                 SELECT value FROM json_each($1)
-                UNION ALL SELECT number FROM json_each($1) AS call JOIN calls ON calls.parent = call.value
+                UNION ALL
+                SELECT number FROM json_each($1) AS call JOIN calls ON calls.parent = call.value
             )";
 
         let mut runs = HashMap::<u64, Vec<RunRow>>::new();
@@ -131,6 +132,7 @@ impl Ledger {
         Ok(runs)
     }
 
+    /// Stores a page's changes in one transaction.
     pub(crate) async fn save(&self, changes: &Changes) -> Result<(), Failure> {
         const UPSERT: &str = "INSERT INTO calls (number, parent, id, digest, state)
             SELECT value->>'number', value->>'parent', value->>'id', value->>'digest',
@@ -178,7 +180,7 @@ impl Ledger {
 
     /// Counts the calls. One is running or unchecked if any of its runs is.
     pub(crate) async fn counts(&self) -> Result<Counts, Failure> {
-        self.one(
+        self.select_one(
             "SELECT json_object(
                 'waiting', count(*) FILTER (WHERE kind = 'waiting'),
                 'running', count(*) FILTER (WHERE kind = 'running'),

@@ -1,6 +1,8 @@
-//! A batch's state, in a SQLite file. Each change is one transaction, so a crash leaves it whole.
+//! A batch's state, in a SQLite file. Each change is one transaction, so a crash leaves the state
+//! consistent.
 //!
-//! Rows go in and out as JSON, a page at a time, since a statement for each would take most of a large batch's time.
+//! Rows go in and out as JSON, a page at a time, since a statement for each row would take most of
+//! a large batch's time.
 
 mod artifacts;
 mod calls;
@@ -13,7 +15,7 @@ use std::sync::Arc;
 pub(super) use artifacts::Leftover;
 pub(super) use calls::{CallState, CallSummary, Changes, RunRow};
 pub(super) use parts::OpenPart;
-pub(super) use requests::{Arrival, NewRequest};
+pub(super) use requests::{NewRequest, NewResult, Outstanding};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -21,44 +23,54 @@ use crate::model::{ErrorKind, Failure};
 use crate::store::{Param, Store, StoreError, params};
 
 /// The most calls, requests or results that are held in memory at once.
-pub(super) const PAGE_ROWS: usize = 256;
+pub(super) const MAX_PAGE_ROWS: usize = 256;
 /// About the most bytes that such a page holds.
-pub(super) const PAGE_BYTES: usize = 8 << 20;
+pub(super) const MAX_PAGE_BYTES: usize = 8 << 20;
+
 const MIGRATIONS: &[&str] = &[
     include_str!("tables.sql"),
     include_str!("version_2.sql"),
     include_str!("version_3.sql"),
 ];
 
+/// A handle to the database in a batch's folder.
 #[derive(Clone)]
 pub(super) struct Ledger {
     store: Store,
     path: Arc<Path>,
+    /// A random text in every custom id and label, which tells this folder's from another's.
     salt: Arc<str>,
 }
 
-/// The whole batch, as it stands.
+/// The state of the batch as a whole.
 #[derive(Deserialize)]
-pub(super) struct Head {
+pub(super) struct BatchState {
     pub(super) is_cancelled: bool,
-    pub(super) room: Option<u64>,
+    /// How many requests the provider's queue takes at once. It is unknown until that has been
+    /// full.
+    pub(super) capacity: Option<u64>,
     pub(super) max_cost: Option<f64>,
+    /// The cost of all replies so far. It is `None` once one has had no known cost.
     pub(super) cost: Option<f64>,
+    /// What the same replies were estimated to cost.
     pub(super) estimate: f64,
-    /// The requests in open parts.
+    /// The number of requests in open parts.
     pub(super) running: u64,
-    /// That of the first request in the queue.
+    /// The model of the first request in the queue.
     pub(super) queued_model: Option<String>,
 }
 
+/// Returns a value as a SQL parameter of JSON text.
 fn json(value: &impl Serialize) -> Param {
     serde_json::to_string(value).unwrap_or_default().into()
 }
 
+/// Converts a number to SQLite's integer type, saturating.
 fn int(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
+/// Returns the `Storage` failure for a database error.
 fn unusable(path: &Path, error: impl std::error::Error + Send + Sync + 'static) -> Failure {
     Failure::new(ErrorKind::Storage, format!("{}: {error}", path.display())).caused_by(error)
 }
@@ -72,13 +84,14 @@ impl Ledger {
             .migrate("batch", MIGRATIONS)
             .await
             .map_err(|error| unusable(path, error))?;
+
         let ledger = Self {
             store,
             path: path.into(),
             salt: "".into(),
         };
         let salt: String = ledger
-            .one("SELECT json_quote(salt) AS row FROM batch")
+            .select_one("SELECT json_quote(salt) AS row FROM batch")
             .await?;
         Ok(Self {
             salt: salt.into(),
@@ -86,6 +99,7 @@ impl Ledger {
         })
     }
 
+    /// Returns the failure for stored state that cannot be read or is inconsistent.
     pub(super) fn damaged(&self) -> Failure {
         Failure::new(
             ErrorKind::Storage,
@@ -93,7 +107,7 @@ impl Ledger {
         )
     }
 
-    /// The statement's column `row`.
+    /// Runs a statement, and parses the JSON in each result's column `row`.
     async fn select<R: DeserializeOwned>(
         &self,
         sql: &'static str,
@@ -110,14 +124,15 @@ impl Ledger {
         Ok(rows)
     }
 
-    async fn one<R: DeserializeOwned>(&self, sql: &'static str) -> Result<R, Failure> {
+    /// Runs a statement that has no parameters and returns exactly one row.
+    async fn select_one<R: DeserializeOwned>(&self, sql: &'static str) -> Result<R, Failure> {
         self.select(sql, params![])
             .await?
             .pop()
             .ok_or_else(|| self.damaged())
     }
 
-    /// All of the statements, or none.
+    /// Runs the statements in one transaction.
     async fn write<const N: usize>(
         &self,
         statements: [(&'static str, Vec<Param>); N],
@@ -130,11 +145,11 @@ impl Ledger {
         tx.commit().await.map_err(failed)
     }
 
-    pub(super) async fn head(&self) -> Result<Head, Failure> {
-        self.one(
+    pub(super) async fn state(&self) -> Result<BatchState, Failure> {
+        self.select_one(
             "SELECT json_object(
-                'is_cancelled', json(iif(is_cancelled, 'true', 'false')), 'room', room, 'cost', cost, 'estimate', estimate,
-                'max_cost', max_cost,
+                'is_cancelled', json(iif(is_cancelled, 'true', 'false')),
+                'capacity', room, 'cost', cost, 'estimate', estimate, 'max_cost', max_cost,
                 'running', (SELECT coalesce(sum(requests), 0) FROM parts WHERE is_open),
                 'queued_model', (SELECT model FROM requests WHERE part IS NULL LIMIT 1)
             ) AS row FROM batch",
@@ -161,17 +176,21 @@ impl Ledger {
         )
     }
 
+    /// Returns the label that a part's batch is created with, by which it can be found again.
     pub(super) fn label(&self, part: u64) -> String {
         format!("structout-{}-{part}", self.salt)
     }
 
-    /// A late result of an earlier turn, or of a call that has been changed since, has another.
+    /// Returns the id that matches a result to its request.
+    ///
+    /// It includes the turn and the digest, so that a late result of an earlier turn, or of a call
+    /// that has been changed since, does not match.
     pub(super) fn custom_id(&self, number: u64, turn: u64, digest: &str) -> String {
         format!("{}-{number}-{turn}-{digest:.12}", self.salt)
     }
 
-    /// The number of the call, if the id is one of this folder's.
-    pub(super) fn number_in(&self, custom_id: &str) -> Option<u64> {
+    /// Returns the number of the run in a custom id, if the id is one of this folder's.
+    pub(super) fn run_number(&self, custom_id: &str) -> Option<u64> {
         custom_id
             .strip_prefix(&*self.salt)?
             .split('-')

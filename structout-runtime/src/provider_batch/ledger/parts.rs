@@ -1,4 +1,4 @@
-//! The provider's batches and the files, and which requests are in them.
+//! The parts, each a provider's batch or a file, and which requests are in them.
 
 use std::collections::HashSet;
 
@@ -9,24 +9,31 @@ use crate::model::Failure;
 use crate::provider::Remote;
 use crate::store::params;
 
+/// A part whose results have not all been stored.
 #[derive(Deserialize)]
 pub(crate) struct OpenPart {
     pub(crate) number: u64,
     pub(crate) model: String,
     pub(crate) requests: u64,
-    /// Those that have no result here.
+    /// The number of its requests that have no result in the ledger.
     pub(crate) outstanding: u64,
     pub(crate) is_file: bool,
-    /// `None` for a file, and until the provider has confirmed it.
+    /// The provider's id for the batch. It is `None` for a file, and until the provider has
+    /// confirmed the batch.
     pub(crate) remote_id: Option<String>,
+    /// The hash of the credentials that the part was sent with.
     pub(crate) account: Option<String>,
+    /// The provider's own name for the batch's state, at the last poll.
     pub(crate) state: Option<String>,
+    /// The number of requests that the provider had finished at the last poll.
     pub(crate) finished: u64,
-    pub(crate) suspects: Option<Vec<String>>,
+    /// For an unconfirmed part, the ids of the running batches that it may be.
+    pub(crate) candidates: Option<Vec<String>>,
 }
 
 impl Ledger {
-    /// The numbers and lines of a model's next queued requests.
+    /// Returns the numbers and lines of up to `rows` of a model's queued requests, from after the
+    /// number `after`.
     pub(crate) async fn queued(
         &self,
         model: &str,
@@ -39,12 +46,14 @@ impl Ledger {
             .await
     }
 
+    /// Returns the first free number for a part.
     pub(crate) async fn next_part(&self) -> Result<u64, Failure> {
-        self.one("SELECT json_quote(coalesce(max(number), 0) + 1) AS row FROM parts")
+        self.select_one("SELECT json_quote(coalesce(max(number), 0) + 1) AS row FROM parts")
             .await
     }
 
-    /// Makes a part of the model's queued requests up to the number `last`. With no account, it is a file.
+    /// Makes a part of the model's queued requests up to the number `last`. With no account, it is
+    /// a file.
     pub(crate) async fn open_part(
         &self,
         part: u64,
@@ -70,22 +79,23 @@ impl Ledger {
                 'outstanding', (SELECT count(*) FROM requests WHERE part = parts.number),
                 'is_file', json(iif(is_file, 'true', 'false')),
                 'remote_id', remote_id, 'account', account,
-                'state', state, 'finished', finished, 'suspects', json(suspects)
+                'state', state, 'finished', finished, 'candidates', json(suspects)
             ) AS row FROM parts WHERE is_open ORDER BY number";
         self.select(PARTS, params![]).await
     }
 
-    pub(crate) async fn describe(&self, part: u64, remote: &Remote) -> Result<(), Failure> {
-        const DESCRIBE: &str =
+    /// Records the id, the state and the progress that the provider reports for a part.
+    pub(crate) async fn record_remote(&self, part: u64, remote: &Remote) -> Result<(), Failure> {
+        const RECORD: &str =
             "UPDATE parts SET remote_id = $2, state = $3, finished = $4 WHERE number = $1";
         self.write([(
-            DESCRIBE,
+            RECORD,
             params![int(part), &remote.id, &remote.state, int(remote.finished)],
         )])
         .await
     }
 
-    /// Counts one more, and gives the count.
+    /// Counts a download that lacked answers, and returns how many the part has had.
     pub(crate) async fn count_short_fetch(&self, part: u64) -> Result<u64, Failure> {
         const COUNT: &str = "UPDATE parts SET short_fetches = short_fetches + 1 WHERE number = $1
             RETURNING json_quote(short_fetches) AS row";
@@ -95,7 +105,7 @@ impl Ledger {
             .ok_or_else(|| self.damaged())
     }
 
-    /// Closes a part that will not run. What it holds goes back into the queue.
+    /// Closes a part, and puts its requests that have no result back into the queue.
     pub(crate) async fn requeue(&self, part: u64) -> Result<(), Failure> {
         const REQUEUE: &str = "UPDATE requests SET part = NULL WHERE part = $1";
         const CLOSE: &str = "UPDATE parts SET is_open = 0 WHERE number = $1";
@@ -103,20 +113,20 @@ impl Ledger {
             .await
     }
 
-    pub(crate) async fn set_room(&self, requests: u64) -> Result<(), Failure> {
+    pub(crate) async fn set_capacity(&self, requests: u64) -> Result<(), Failure> {
         self.write([("UPDATE batch SET room = $1", params![int(requests)])])
             .await
     }
 
-    /// Of open and closed parts alike.
+    /// Returns the provider's ids of all parts, open or closed.
     pub(crate) async fn remote_ids(&self) -> Result<HashSet<String>, Failure> {
         const IDS: &str =
             "SELECT json_quote(remote_id) AS row FROM parts WHERE remote_id IS NOT NULL";
         Ok(self.select(IDS, params![]).await?.into_iter().collect())
     }
 
-    /// How many milliseconds ago this was first asked of the part.
-    pub(crate) async fn time_sought(&self, part: u64) -> Result<u64, Failure> {
+    /// Returns how long an unconfirmed part has been searched for. The first call starts the clock.
+    pub(crate) async fn millis_searched(&self, part: u64) -> Result<u64, Failure> {
         const SEEK: &str =
             "UPDATE parts SET sought_ms = coalesce(sought_ms, {now}) WHERE number = $1
             RETURNING json_quote(max({now} - sought_ms, 0)) AS row";
@@ -126,7 +136,7 @@ impl Ledger {
             .ok_or_else(|| self.damaged())
     }
 
-    pub(crate) async fn set_suspects(&self, part: u64, ids: &[String]) -> Result<(), Failure> {
+    pub(crate) async fn set_candidates(&self, part: u64, ids: &[String]) -> Result<(), Failure> {
         self.write([(
             "UPDATE parts SET suspects = $2 WHERE number = $1",
             vec![int(part).into(), json(&ids)],

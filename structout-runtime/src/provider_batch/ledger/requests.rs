@@ -14,7 +14,9 @@ pub(crate) struct NewRequest {
     pub(crate) number: u64,
     pub(crate) model: String,
     pub(crate) custom_id: String,
+    /// The cost that is reserved for the request under the spending cap.
     pub(crate) estimate: f64,
+    /// The request as it goes into the provider's batch.
     pub(crate) line: String,
 }
 
@@ -22,33 +24,37 @@ pub(crate) struct NewRequest {
 #[derive(Deserialize)]
 pub(crate) struct Outstanding {
     pub(crate) number: u64,
+    /// The part that holds the request. It is `None` while the request is queued.
     pub(crate) part: Option<u64>,
     pub(crate) model: String,
     pub(crate) estimate: f64,
 }
 
+/// A result to store, under the number of its run.
 #[derive(Serialize)]
-pub(crate) struct Arrival {
+pub(crate) struct NewResult {
     pub(crate) number: u64,
+    /// The `Delivery`, as JSON.
     pub(crate) delivery: String,
 }
 
 impl Ledger {
-    /// By custom id.
+    /// Returns the requests of these runs that have no result, by custom id.
     pub(crate) async fn outstanding(
         &self,
         numbers: &[u64],
     ) -> Result<HashMap<String, Outstanding>, Failure> {
-        const FIND: &str = "SELECT json_array(custom_id, json_object('number', number, 'part', part, 'model', model, 'estimate', estimate))
-            AS row FROM requests WHERE number IN (SELECT value FROM json_each($1))";
+        const FIND: &str = "SELECT json_array(custom_id, json_object(
+                'number', number, 'part', part, 'model', model, 'estimate', estimate
+            )) AS row FROM requests WHERE number IN (SELECT value FROM json_each($1))";
         let rows: Vec<(String, Outstanding)> = self.select(FIND, vec![json(&numbers)]).await?;
         Ok(rows.into_iter().collect())
     }
 
-    /// `cost` and `estimate` are their sums.
+    /// Stores the results, and adds their total `cost` and `estimate` to the batch's.
     pub(crate) async fn deliver(
         &self,
-        arrivals: &[Arrival],
+        new_results: &[NewResult],
         cost: Option<f64>,
         estimate: f64,
     ) -> Result<(), Failure> {
@@ -58,17 +64,20 @@ impl Ledger {
         const FORGET: &str =
             "DELETE FROM requests WHERE number IN (SELECT value FROM json_each($1))";
         const PAY: &str = "UPDATE batch SET cost = cost + ($1->>0), estimate = estimate + ($1->>1)";
-        let numbers: Vec<_> = arrivals.iter().map(|arrival| arrival.number).collect();
+
+        let numbers: Vec<_> = new_results.iter().map(|result| result.number).collect();
         self.write([
-            (DELIVER, vec![json(&arrivals)]),
+            (DELIVER, vec![json(&new_results)]),
             (FORGET, vec![json(&numbers)]),
             (PAY, vec![json(&(cost, estimate))]),
         ])
         .await
     }
 
-    /// Closes a part, and gives this to each of its requests that has had no result. The provider has billed `lost` of
-    /// those, which are paid for at the dearest estimates.
+    /// Closes a part, and gives `delivery` to each of its requests that has had no result.
+    ///
+    /// The provider has billed `lost` of those requests, so that many of the highest estimates are
+    /// added to the cost.
     pub(crate) async fn close(
         &self,
         part: u64,
@@ -76,7 +85,9 @@ impl Ledger {
         lost: u64,
     ) -> Result<(), Failure> {
         const PAY: &str = "UPDATE batch SET cost = cost + lost, estimate = estimate + lost FROM (
-            SELECT total(one) AS lost FROM (SELECT estimate AS one FROM requests WHERE part = $1 ORDER BY one DESC LIMIT $2)
+            SELECT total(one) AS lost FROM (
+                SELECT estimate AS one FROM requests WHERE part = $1 ORDER BY one DESC LIMIT $2
+            )
         )";
         const DELIVER: &str = "UPDATE calls SET delivery = $2, state = 'delivered', turn = turn + 1
             WHERE number IN (SELECT number FROM requests WHERE part = $1)";
@@ -85,6 +96,7 @@ impl Ledger {
         const WIDEN: &str =
             "UPDATE batch SET room = room + (SELECT requests FROM parts WHERE number = $1)";
         const CLOSE: &str = "UPDATE parts SET is_open = 0 WHERE number = $1";
+
         let part = int(part);
         self.write([
             (PAY, params![part, int(lost)]),

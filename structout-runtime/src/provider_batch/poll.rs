@@ -1,0 +1,190 @@
+//! Polling the open parts, and fetching the results of those that have ended.
+
+use tokio::fs;
+
+use super::ProviderBatch;
+use super::ledger::OpenPart;
+use super::remote::{affects_all_requests, cancel_remote, is_gone, service};
+use super::results::ImportSummary;
+use crate::model::{ErrorKind, Failure};
+use crate::provider::{Delivery, Ending, Remote, Service};
+
+/// The most downloads of a part's results that lack answers which the provider counts.
+const MAX_SHORT_FETCHES: u64 = 3;
+
+impl ProviderBatch {
+    /// Polls every open part and returns the first failure, which does not hold up the other parts.
+    pub(super) async fn poll(&self) -> Result<(), Failure> {
+        let is_cancelled = self.ledger.state().await?.is_cancelled;
+
+        let mut result = Ok(());
+        for part in self.ledger.open_parts().await? {
+            if part.is_file {
+                result = result.and(self.poll_file(&part, is_cancelled).await);
+            } else if !self.is_offline {
+                result = result.and(self.poll_remote(&part, is_cancelled).await);
+            }
+        }
+
+        result.and(self.clean_up().await)
+    }
+
+    /// Closes an offline part that was cancelled, has had some of its results, or whose file was
+    /// removed. In the last two cases, its other requests go into the next file.
+    async fn poll_file(&self, part: &OpenPart, is_cancelled: bool) -> Result<(), Failure> {
+        let path = self.request_file(part.number);
+        if is_cancelled {
+            self.close(part, &Delivery::cancelled()).await?;
+        } else if part.outstanding < part.requests || !path.exists() {
+            self.ledger.requeue(part.number).await?;
+        } else if self.is_offline {
+            return Ok(());
+        } else {
+            let advice =
+                "this waits for its results; go on offline, or cancel the batch and retry it";
+            return Err(Failure::config(format!("{}: {advice}", path.display())));
+        }
+
+        let _ = fs::remove_file(path).await;
+        Ok(())
+    }
+
+    /// Polls a part that was sent to the provider, and handles one that the provider does not have.
+    async fn poll_remote(&self, part: &OpenPart, is_cancelled: bool) -> Result<(), Failure> {
+        let model = self.model(&part.model)?;
+        let service = service(&*model)?;
+        let Some(id) = self.remote_id(service, part).await? else {
+            return Ok(());
+        };
+
+        match self.follow(service, part, &id, is_cancelled).await {
+            Err(failure) if is_gone(&failure) && is_cancelled => {
+                self.close(part, &Delivery::cancelled()).await
+            }
+            // To another account's key the batch would seem gone too, and sending it again would
+            // pay twice.
+            Err(mut failure) if is_gone(&failure) => {
+                failure.message = format!(
+                    "the provider does not have the batch {id:?} or its results; check the key and \
+                     the base URL or, if it has been deleted, cancel and retry"
+                );
+                Err(failure)
+            }
+            followed => followed,
+        }
+    }
+
+    /// Records the state of the provider's batch `id`, and closes the part if that has ended.
+    async fn follow(
+        &self,
+        service: Service<'_>,
+        part: &OpenPart,
+        id: &str,
+        is_cancelled: bool,
+    ) -> Result<(), Failure> {
+        let remote = service.get(id).await?;
+        self.ledger.record_remote(part.number, &remote).await?;
+        let Some(ending) = &remote.ending else {
+            if is_cancelled && !remote.is_ending() {
+                cancel_remote(service, id).await?;
+            }
+            return Ok(());
+        };
+        self.ledger
+            .add_artifacts(part.number, &remote.artifacts)
+            .await?;
+
+        // Each request that has no result of its own gets this one.
+        let unanswered = match ending {
+            Ending::NoRoom(failure) => return self.on_queue_full(part, failure).await,
+            Ending::Failed(failure) if affects_all_requests(failure) && remote.succeeded == 0 => {
+                self.ledger.requeue(part.number).await?;
+                return Err(failure.clone());
+            }
+            Ending::Complete => Delivery::missing(),
+            Ending::Expired => Delivery::expired(),
+            Ending::Cancelled => Delivery::cancelled(),
+            Ending::Failed(failure) => Delivery::Failed(failure.clone()),
+        };
+
+        // A batch that was cut short may count answers that it never gives.
+        if remote.outputs.is_empty() && !matches!(ending, Ending::Complete) {
+            return self.close(part, &unanswered).await;
+        }
+
+        let summary = self.fetch(service, &remote).await?;
+        if summary.answers < remote.succeeded {
+            return self
+                .on_short_fetch(part, &remote, summary.answers, is_cancelled)
+                .await;
+        }
+        if let Some(failure) = summary.out_of_credit {
+            self.ledger.requeue(part.number).await?;
+            return Err(failure);
+        }
+        self.close(part, &unanswered).await
+    }
+
+    /// Requeues a part that the provider had no room for. Fails if it was one request and nothing
+    /// else is running, since neither waiting nor a smaller part can help then.
+    async fn on_queue_full(&self, part: &OpenPart, failure: &Failure) -> Result<(), Failure> {
+        let are_others_running = self
+            .requeue_and_throttle(part.number, part.requests, true)
+            .await?;
+        if !are_others_running && part.requests == 1 {
+            return Err(failure.clone().permanent());
+        }
+        Ok(())
+    }
+
+    /// Downloads a batch's results, and stores them in the ledger.
+    async fn fetch(&self, service: Service<'_>, remote: &Remote) -> Result<ImportSummary, Failure> {
+        let path = self.download_file();
+        let fetched = async {
+            service.download(remote, &path, false).await?;
+            self.import_results(service.api(), &path).await
+        };
+        let fetched = fetched.await;
+        let _ = fs::remove_file(&path).await;
+        fetched
+    }
+
+    /// Handles a download that has fewer `answers` than the provider counts.
+    ///
+    /// The missing answers have been paid for, so they are fetched again and at last reported as
+    /// failures. Only `retry` sends their requests again.
+    async fn on_short_fetch(
+        &self,
+        part: &OpenPart,
+        remote: &Remote,
+        answers: u64,
+        is_cancelled: bool,
+    ) -> Result<(), Failure> {
+        self.ledger.keep_remote_results(part.number).await?;
+
+        let lacking = |advice| {
+            let message = format!(
+                "the results of the batch {:?} lack answers that the provider counts; {advice}",
+                remote.id
+            );
+            Failure::new(ErrorKind::Unavailable, message)
+        };
+
+        let may_give_up = answers > 0 || is_cancelled;
+        if self.ledger.count_short_fetch(part.number).await? < MAX_SHORT_FETCHES || !may_give_up {
+            return Err(lacking("try again or, if that lasts, cancel and retry"));
+        }
+
+        let lost = lacking("a retry of the batch asks for this one again").permanent();
+        let lost = serde_json::to_string(&Delivery::Failed(lost)).unwrap_or_default();
+        self.ledger
+            .close(part.number, lost, remote.succeeded - answers)
+            .await
+    }
+
+    /// Closes a part, and delivers `unanswered` to each of its requests that has no result.
+    async fn close(&self, part: &OpenPart, unanswered: &Delivery) -> Result<(), Failure> {
+        let delivery = serde_json::to_string(unanswered).unwrap_or_default();
+        self.ledger.close(part.number, delivery, 0).await
+    }
+}
