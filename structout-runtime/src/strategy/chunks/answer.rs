@@ -6,13 +6,13 @@ use structout_core::tree::{Tree, Value};
 
 /// One chunk's answer, or a part of it such as a field or a list's item.
 #[derive(Clone)]
-pub(super) struct Said {
+pub(super) struct ChunkAnswer {
     pub(super) tree: Tree,
     /// The chunk's byte range, counted through all the sources.
     pub(super) chunk: Range<usize>,
 }
 
-impl Said {
+impl ChunkAnswer {
     /// Takes the member `name` out of an object, and leaves a default tree in its place.
     pub(super) fn take(&mut self, name: &str) -> Option<Self> {
         let Value::Object(members) = &mut self.tree.value else {

@@ -1,116 +1,148 @@
-//! One list from those of the chunks, in which an item that several of them saw counts once.
+//! Joins the chunks' lists into one, in which an item that several chunks saw counts once.
+//!
+//! A reading is what one chunk made of an item.
 
 use std::collections::{BTreeSet, HashSet};
 
 use structout_core::source::Sources;
 use structout_core::tree::{Style, Tree, Value};
 
-use super::answer::{Said, is_blank};
-use super::repeats::{Repeats, margin, telling_place, telling_places};
+use super::answer::{ChunkAnswer, is_blank};
+use super::repeats::{Repeats, anchor, anchors, margin};
 
+/// Joins lists, and collects notes for the report on what was in doubt.
 pub(super) struct Joiner<'a> {
-    /// The last of them is the chunked input.
+    /// The call's sources, of which the last is the chunked input.
     pub(super) sources: &'a Sources,
-    /// Where that starts. Every chunk sees what comes before.
-    pub(super) input: usize,
+    /// The offset at which that input starts. Every chunk sees the context that comes before it.
+    pub(super) input_start: usize,
     pub(super) notes: BTreeSet<String>,
 }
 
+/// One chunk's reading of an item, or of a part of one.
+struct Reading {
+    answer: ChunkAnswer,
+    /// The item's distance from the edge of its chunk. A reading that is further from the edge has
+    /// seen more of the surrounding text.
+    margin: usize,
+}
+
 impl Joiner<'_> {
-    /// The lists are in the order of the document, and so are the items that this gives.
-    pub(super) fn join(&mut self, lists: Vec<Said>, path: &str) -> Vec<Tree> {
-        let (mut repeats, mut from_context) =
-            (Repeats::new(self.sources, self.input), HashSet::new());
-        for Said { tree, chunk } in lists {
+    /// Joins `lists`, which are in the order of the document. So are the items that it returns.
+    pub(super) fn join(&mut self, lists: Vec<ChunkAnswer>, path: &str) -> Vec<Tree> {
+        let repeats = self.find_repeats(lists, path);
+
+        let mut positioned = Vec::new();
+        let mut position = 0;
+        for answers in repeats {
+            let chunk_start = answers.first().map_or(0, |first| first.chunk.start);
+            let item = self.combine(self.readings(answers), path);
+
+            // An item with no anchor stays after the one before it.
+            let starts = anchors(&item, self.input_start)
+                .into_iter()
+                .map(|anchor| anchor.start);
+            position = starts.max().unwrap_or(position.max(chunk_start));
+            positioned.push((position, item));
+        }
+
+        positioned.sort_by_key(|(position, _)| *position);
+        positioned.into_iter().map(|(_, item)| item).collect()
+    }
+
+    /// Returns, for each distinct item of the lists, what each chunk that saw it has answered.
+    fn find_repeats(&mut self, lists: Vec<ChunkAnswer>, path: &str) -> Vec<Vec<ChunkAnswer>> {
+        let mut repeats = Repeats::new(self.sources, self.input_start);
+        let mut context_items = HashSet::new();
+        for ChunkAnswer { tree, chunk } in lists {
             let Value::List(mut items) = tree.value else {
                 continue;
             };
+            // Every chunk sees the context, so an item from there is kept only the first time.
             items.retain(|item| {
-                let is_of_context =
-                    telling_places(item, self.input).is_empty() && self.cites_context(item);
-                !is_of_context || from_context.insert(item.to_sorted_text(Style::Normal))
+                let is_from_context =
+                    anchors(item, self.input_start).is_empty() && self.cites_context(item);
+                !is_from_context || context_items.insert(item.to_sorted_text(Style::Normal))
             });
             repeats.add(items, chunk);
         }
-        if repeats.disagreed {
+
+        if repeats.has_disagreement {
             self.notes.insert(format!(
                 "two chunks read an item of {path} in different ways; one reading was kept"
             ));
         }
-        if repeats.went_by_values {
+        if repeats.has_matched_by_value {
             self.notes.insert(format!(
-                "items of {path} in an overlap were told apart by their values, since their places were in doubt"
+                "items of {path} in an overlap were told apart by their values, since their places \
+                 were in doubt"
             ));
         }
-        let (mut placed, mut last) = (Vec::new(), 0);
-        for readings in repeats.items {
-            let start = readings.first().map_or(0, |first| first.chunk.start);
-            let item = self.combine(self.ranked(readings), path);
-            // An item with no place stays after the one before it.
-            let starts = telling_places(&item, self.input)
-                .into_iter()
-                .map(|place| place.start);
-            last = starts.max().unwrap_or(last.max(start));
-            placed.push((last, item));
-        }
-        placed.sort_by_key(|(start, _)| *start);
-        placed.into_iter().map(|(_, item)| item).collect()
+        repeats.items
     }
 
+    /// Returns true if the tree quotes a source that comes before the chunked input.
     fn cites_context(&self, tree: &Tree) -> bool {
         tree.place
             .as_ref()
-            .is_some_and(|place| tree.is_quoted && place.range.start < self.input)
+            .is_some_and(|place| tree.is_quoted && place.range.start < self.input_start)
             || tree.parts().any(|part| self.cites_context(part))
     }
 
-    /// Each reading, after its distance from its chunk's edge. One that is further has seen more round the item.
-    fn ranked(&self, readings: Vec<Said>) -> Vec<(usize, Said)> {
-        let room = |one: &Said| {
-            telling_places(&one.tree, self.input)
-                .iter()
-                .map(|place| margin(place, &one.chunk))
-                .min()
+    /// Adds to each of an item's answers its distance from the edge of its chunk.
+    fn readings(&self, answers: Vec<ChunkAnswer>) -> Vec<Reading> {
+        let reading = |answer: ChunkAnswer| {
+            let anchors = anchors(&answer.tree, self.input_start);
+            let margins = anchors.iter().map(|anchor| margin(anchor, &answer.chunk));
+            Reading {
+                margin: margins.min().unwrap_or(0),
+                answer,
+            }
         };
-        readings
-            .into_iter()
-            .map(|one| (room(&one).unwrap_or(0), one))
-            .collect()
+        answers.into_iter().map(reading).collect()
     }
 
-    /// One item from its readings. Where several have a value, it is the longest quote, or else the best ranked.
-    fn combine(&mut self, mut readings: Vec<(usize, Said)>, path: &str) -> Tree {
-        if readings.iter().any(|(_, one)| !is_blank(&one.tree)) {
-            readings.retain(|(_, one)| !is_blank(&one.tree));
+    /// Makes one item from its readings, field by field. Where several readings have a value, the
+    /// longest quote wins, or else the widest margin.
+    fn combine(&mut self, mut readings: Vec<Reading>, path: &str) -> Tree {
+        let has_value = |reading: &Reading| !is_blank(&reading.answer.tree);
+        if readings.iter().any(has_value) {
+            readings.retain(has_value);
         }
         if readings.len() < 2 {
             return readings
                 .pop()
-                .map(|(_, only)| only.tree)
+                .map(|only| only.answer.tree)
                 .unwrap_or_default();
         }
-        let mut first = readings[0].1.tree.clone();
-        let agree = readings.iter().all(|(_, one)| one.tree == first);
+
+        let mut first = readings[0].answer.tree.clone();
+        let all_agree = readings.iter().all(|reading| reading.answer.tree == first);
         match &mut first.value {
-            Value::List(items) if !agree => {
-                *items = self.join(readings.into_iter().map(|(_, one)| one).collect(), path);
+            Value::List(items) if !all_agree => {
+                let lists = readings.into_iter().map(|reading| reading.answer);
+                *items = self.join(lists.collect(), path);
             }
             Value::Object(members) => {
                 for (name, member) in members {
-                    let own = readings
-                        .iter_mut()
-                        .filter_map(|(rank, one)| Some((*rank, one.take(name)?)));
-                    *member = self.combine(own.collect(), path);
+                    let of_member = readings.iter_mut().filter_map(|reading| {
+                        Some(Reading {
+                            answer: reading.answer.take(name)?,
+                            margin: reading.margin,
+                        })
+                    });
+                    *member = self.combine(of_member.collect(), path);
                 }
             }
             _ => {
-                let length =
-                    |tree| telling_place(tree, self.input).map_or(0, |place| place.range.len());
+                let quote_length =
+                    |tree| anchor(tree, self.input_start).map_or(0, |place| place.range.len());
+                // `max_by_key` takes the last of equals, so the earliest reading wins a tie.
                 let best = readings
                     .iter()
                     .rev()
-                    .max_by_key(|(rank, one)| (length(&one.tree), *rank));
-                return best.map_or(first, |(_, best)| best.tree.clone());
+                    .max_by_key(|reading| (quote_length(&reading.answer.tree), reading.margin));
+                return best.map_or(first, |best| best.answer.tree.clone());
             }
         }
         first

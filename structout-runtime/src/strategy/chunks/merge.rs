@@ -1,116 +1,85 @@
-//! One answer from those of the chunks.
+//! Merges the chunks' answers into one, guided by the contract.
 
 use std::collections::{HashMap, HashSet};
 
-use structout_core::contract::{Contract, Form, Merging, Node, Role};
+use structout_core::contract::{Contract, Form, Merging, Node, Prop, Role};
 use structout_core::path::joined;
 use structout_core::shape::Constraint;
 use structout_core::tree::{Style, Tree, Value};
 
-use super::answer::{Said, is_blank};
+use super::answer::{ChunkAnswer, is_blank};
 use super::join::Joiner;
 
-/// A value on which chunks disagree. The merged answer has the first rival.
-pub(super) struct Dispute {
+/// A value on which chunks disagree.
+pub(super) struct Conflict {
     pub(super) path: String,
     pub(super) node: Node,
-    pub(super) rivals: Vec<Said>,
+    /// The distinct values, in the order of the document. The merged answer has the first.
+    pub(super) alternatives: Vec<ChunkAnswer>,
 }
 
+/// Merges answers, and collects the conflicts that it meets.
 pub(super) struct Merger<'a> {
     pub(super) contract: &'a Contract,
     pub(super) joiner: Joiner<'a>,
-    pub(super) disputes: Vec<Dispute>,
+    pub(super) conflicts: Vec<Conflict>,
 }
 
-/// A text that is equal for values that agree. Two passages may support one judgement.
-pub(super) fn gist(node: &Node, tree: &Tree) -> String {
+/// Returns a text that is equal for values that agree.
+///
+/// It leaves out a cited value's quote, because two passages may support one judgement.
+pub(super) fn normal_form(node: &Node, tree: &Tree) -> String {
     tree.get("value")
         .filter(|_| node.is_cited())
         .unwrap_or(tree)
         .to_sorted_text(Style::Normal)
 }
 
+/// Returns the lowest confidence of any value in the answers.
+fn min_confidence(answers: &[ChunkAnswer]) -> Option<f64> {
+    answers
+        .iter()
+        .filter_map(|answer| answer.tree.least_confidence())
+        .reduce(f64::min)
+}
+
 impl Merger<'_> {
-    /// `said` is in the order of the document. `is_secret` says that the part lies in a sensitive one.
+    /// Merges the chunks' `answers` for one node, which are in the order of the document.
+    ///
+    /// `is_sensitive` says that the node lies within a sensitive one.
     pub(super) fn merge(
         &mut self,
         node: &Node,
-        mut said: Vec<Said>,
+        mut answers: Vec<ChunkAnswer>,
         path: &str,
-        is_secret: bool,
+        is_sensitive: bool,
     ) -> Tree {
-        let (mut node, merging) = self
-            .contract
-            .opened(node, std::ptr::eq(node, &self.contract.root));
-        node.sensitive |= is_secret;
+        let is_root = std::ptr::eq(node, &self.contract.root);
+        let (mut node, merging) = self.contract.opened(node, is_root);
+        node.sensitive |= is_sensitive;
+
         // Any chunk that is unsure of a null or of a list's length may have missed something.
-        let confidence = said
+        let confidence = answers
             .iter()
-            .filter_map(|one| one.tree.confidence)
+            .filter_map(|answer| answer.tree.confidence)
             .reduce(f64::min);
-        said.retain(|one| !matches!(one.tree.value, Value::Null | Value::Absent));
+        answers.retain(|answer| !matches!(answer.tree.value, Value::Null | Value::Absent));
+
         let value = match (&node.form, merging) {
             (Form::Nullable(inner), _) => {
-                let (_, merging) = self.contract.opened(inner, false);
-                let least = said
-                    .iter()
-                    .filter_map(|one| one.tree.least_confidence())
-                    .chain(confidence)
-                    .reduce(f64::min);
-                said.retain(|one| merging != Merging::Record || !is_blank(&one.tree));
-                if said.is_empty() {
-                    return Tree {
-                        confidence: least,
-                        ..Value::Null.into()
-                    };
-                }
-                return self.merge(
-                    &inner.as_ref().clone().documented(&node.docs),
-                    said,
-                    path,
-                    node.sensitive,
-                );
+                return self.merge_nullable(&node, inner, answers, path, confidence);
             }
             (Form::Object(object), Merging::Record) => {
                 let mut members = Vec::new();
                 for prop in &object.props {
-                    let mut own: Vec<_> = said
-                        .iter_mut()
-                        .filter_map(|one| one.take(&prop.name))
-                        .collect();
-                    let confidence = own
-                        .iter()
-                        .filter_map(|one| one.tree.least_confidence())
-                        .reduce(f64::min);
-                    own.retain(|one| prop.role != Role::Defaulted || !is_blank(&one.tree));
-                    let mut member = match prop.role {
-                        Role::Defaulted if own.is_empty() => Tree {
-                            confidence,
-                            ..Value::Absent.into()
-                        },
-                        _ => self.merge(&prop.node, own, &joined(path, &prop.name), node.sensitive),
-                    };
-                    if let (Role::Spliced, Value::Map(entries)) = (prop.role, &mut member.value) {
-                        member.value = Value::Spliced(std::mem::take(entries));
-                    }
+                    let member = self.merge_field(prop, &mut answers, path, node.sensitive);
                     members.push((prop.name.clone(), member));
                 }
                 Value::Object(members)
             }
-            (Form::List { .. }, Merging::Collection) => {
-                let mut items = self.joiner.join(said, path);
-                if node
-                    .constraints()
-                    .any(|constraint| matches!(constraint, Constraint::Unique))
-                {
-                    let mut seen = HashSet::new();
-                    items.retain(|item| seen.insert(item.to_sorted_text(Style::Normal)));
-                }
-                Value::List(items)
-            }
-            (Form::Map { value, .. }, _) => self.entries(value, said, path, node.sensitive),
-            _ => return self.whole(node, said, path),
+            (Form::List { .. }, Merging::Collection) => self.merge_list(&node, answers, path),
+            (Form::Map { value, .. }, _) => self.merge_map(value, answers, path, node.sensitive),
+            _ => return self.merge_atomic(node, answers, path),
         };
         Tree {
             sensitive: node.sensitive,
@@ -119,58 +88,148 @@ impl Merger<'_> {
         }
     }
 
-    fn entries(&mut self, node: &Node, said: Vec<Said>, path: &str, is_secret: bool) -> Value {
-        let (mut entries, mut places) = (Vec::new(), HashMap::new());
-        for Said { tree, chunk } in said {
-            let (Value::Map(own) | Value::Spliced(own)) = tree.value else {
+    /// Merges the answers that are not null as the `inner` node. If none states anything, the
+    /// result is null, and at most as sure as `confidence`.
+    fn merge_nullable(
+        &mut self,
+        node: &Node,
+        inner: &Node,
+        mut answers: Vec<ChunkAnswer>,
+        path: &str,
+        confidence: Option<f64>,
+    ) -> Tree {
+        let confidence = min_confidence(&answers)
+            .into_iter()
+            .chain(confidence)
+            .reduce(f64::min);
+        let (_, merging) = self.contract.opened(inner, false);
+        if merging == Merging::Record {
+            answers.retain(|answer| !is_blank(&answer.tree));
+        }
+        if answers.is_empty() {
+            return Tree {
+                confidence,
+                ..Value::Null.into()
+            };
+        }
+
+        let inner = inner.clone().documented(&node.docs);
+        self.merge(&inner, answers, path, node.sensitive)
+    }
+
+    /// Takes one field out of each of the `objects` at `path`, and merges the values.
+    fn merge_field(
+        &mut self,
+        prop: &Prop,
+        objects: &mut [ChunkAnswer],
+        path: &str,
+        is_sensitive: bool,
+    ) -> Tree {
+        let mut answers: Vec<_> = objects
+            .iter_mut()
+            .filter_map(|object| object.take(&prop.name))
+            .collect();
+
+        // A field that no chunk states is left out, so that it gets its default.
+        if prop.role == Role::Defaulted {
+            let confidence = min_confidence(&answers);
+            answers.retain(|answer| !is_blank(&answer.tree));
+            if answers.is_empty() {
+                return Tree {
+                    confidence,
+                    ..Value::Absent.into()
+                };
+            }
+        }
+
+        let mut member = self.merge(&prop.node, answers, &joined(path, &prop.name), is_sensitive);
+        if let (Role::Spliced, Value::Map(entries)) = (prop.role, &mut member.value) {
+            member.value = Value::Spliced(std::mem::take(entries));
+        }
+        member
+    }
+
+    /// Joins the chunks' lists, and drops equal items if the node demands unique ones.
+    fn merge_list(&mut self, node: &Node, lists: Vec<ChunkAnswer>, path: &str) -> Value {
+        let mut items = self.joiner.join(lists, path);
+        if node
+            .constraints()
+            .any(|constraint| matches!(constraint, Constraint::Unique))
+        {
+            let mut seen = HashSet::new();
+            items.retain(|item| seen.insert(item.to_sorted_text(Style::Normal)));
+        }
+        Value::List(items)
+    }
+
+    /// Merges maps key by key. `node` describes their values.
+    fn merge_map(
+        &mut self,
+        node: &Node,
+        maps: Vec<ChunkAnswer>,
+        path: &str,
+        is_sensitive: bool,
+    ) -> Value {
+        let allows_null = matches!(
+            self.contract.resolve(node).form,
+            Form::Nullable(_) | Form::Null
+        );
+
+        // Each key gets its values from all chunks, in the order in which the keys first occur.
+        let mut groups = Vec::new();
+        let mut index_of_key = HashMap::new();
+        for ChunkAnswer { tree, chunk } in maps {
+            let (Value::Map(entries) | Value::Spliced(entries)) = tree.value else {
                 continue;
             };
-            let takes_null = matches!(
-                self.contract.resolve(node).form,
-                Form::Nullable(_) | Form::Null
-            );
-            for [key, tree] in own
-                .into_iter()
-                .filter(|[_, tree]| takes_null || tree.value != Value::Null)
-            {
-                let at = *places
-                    .entry(key.to_sorted_text(Style::Normal))
-                    .or_insert(entries.len());
-                if at == entries.len() {
-                    entries.push((key, Vec::new()));
+            for [key, tree] in entries {
+                if tree.value == Value::Null && !allows_null {
+                    continue;
                 }
-                entries[at].1.push(Said {
+                let index = *index_of_key
+                    .entry(key.to_sorted_text(Style::Normal))
+                    .or_insert(groups.len());
+                if index == groups.len() {
+                    groups.push((key, Vec::new()));
+                }
+                groups[index].1.push(ChunkAnswer {
                     tree,
                     chunk: chunk.clone(),
                 });
             }
         }
-        let merged = |(at, (key, said))| {
-            [
-                key,
-                self.merge(node, said, &format!("{path}[{at}].value"), is_secret),
-            ]
-        };
-        Value::Map(entries.into_iter().enumerate().map(merged).collect())
+
+        let mut entries = Vec::with_capacity(groups.len());
+        for (index, (key, answers)) in groups.into_iter().enumerate() {
+            let path = format!("{path}[{index}].value");
+            entries.push([key, self.merge(node, answers, &path, is_sensitive)]);
+        }
+        Value::Map(entries)
     }
 
-    fn whole(&mut self, node: Node, mut rivals: Vec<Said>, path: &str) -> Tree {
-        let mut seen = HashSet::new();
-        let mut first = rivals
+    /// Returns the first stated value of a node that cannot be merged from parts, and records a
+    /// conflict if another chunk states a different one.
+    fn merge_atomic(&mut self, node: Node, mut answers: Vec<ChunkAnswer>, path: &str) -> Tree {
+        let mut first = answers
             .first()
             .map(|first| first.tree.clone())
             .unwrap_or_default();
-        let judges_nothing =
-            |one: &Said| node.is_cited() && one.tree.get("value").is_none_or(is_blank);
-        rivals.retain(|one| !judges_nothing(one) && seen.insert(gist(&node, &one.tree)));
-        if let Some(stated) = rivals.first() {
+
+        let mut seen = HashSet::new();
+        answers.retain(|answer| {
+            let is_empty_citation =
+                node.is_cited() && answer.tree.get("value").is_none_or(is_blank);
+            !is_empty_citation && seen.insert(normal_form(&node, &answer.tree))
+        });
+        if let Some(stated) = answers.first() {
             first = stated.tree.clone();
         }
-        if rivals.len() > 1 {
-            self.disputes.push(Dispute {
+
+        if answers.len() > 1 {
+            self.conflicts.push(Conflict {
                 path: path.to_owned(),
                 node,
-                rivals,
+                alternatives: answers,
             });
         }
         first

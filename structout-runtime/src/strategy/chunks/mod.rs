@@ -1,14 +1,14 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
-//! Each file uses only those before it: `split`, `answer`, `repeats`, `join`, `merge`, `rivals`,
+//! Each file uses only those before it: `split`, `answer`, `repeats`, `join`, `merge`, `conflicts`,
 //! `reader`, and this one.
 
 mod answer;
+mod conflicts;
 mod join;
 mod merge;
 mod reader;
 mod repeats;
-mod rivals;
 mod split;
 
 use std::ops::Range;
@@ -62,6 +62,7 @@ impl Chunking {
         })
     }
 
+    /// Returns the call's answer, from one request if the input fits and otherwise from its chunks.
     pub(super) async fn answer(&mut self, driver: &mut Driver) -> Result<Answer, Stop> {
         // The text is taken from the sources, where `cut_to_fit` has been applied to it.
         let sources = driver.machine().sources();
@@ -94,6 +95,7 @@ impl Chunking {
         validate(driver, merged, sources).await
     }
 
+    /// Reads the chunks at `ranges`, merges their answers, and has the model resolve conflicts.
     async fn read_and_merge(
         &self,
         driver: &mut Driver,
@@ -117,13 +119,13 @@ impl Chunking {
 
         let joiner = Joiner {
             sources,
-            input: document.start,
+            input_start: document.start,
             notes: Default::default(),
         };
         let mut merger = Merger {
             contract: &contract,
             joiner,
-            disputes: Vec::new(),
+            conflicts: Vec::new(),
         };
         let root_path = contract.wrapper.unwrap_or_default();
         let mut tree = merger.merge(&contract.root, results.answers, root_path, false);
@@ -131,15 +133,15 @@ impl Chunking {
             driver.note(note);
         }
 
-        let mut disputes = merger.disputes;
-        if !disputes.is_empty() && results.failed.is_empty() && self.chunks.settles {
-            disputes = reader.resolve(driver, &mut tree, disputes).await?;
+        let mut conflicts = merger.conflicts;
+        if !conflicts.is_empty() && results.failed.is_empty() && self.chunks.settles {
+            conflicts = reader.resolve(driver, &mut tree, conflicts).await?;
         }
 
         Ok(Merged {
-            conflicts: disputes
+            conflicts: conflicts
                 .iter()
-                .map(|dispute| dispute.for_review(&contract))
+                .map(|conflict| conflict.for_review(&contract))
                 .collect(),
             confidence: if are_all_scored {
                 confidence(driver, &tree, earlier_attempts)

@@ -11,10 +11,10 @@ use structout_core::schema::SharedContract;
 use structout_core::source::{Source, Sources};
 use structout_core::tree::Tree;
 
-use super::answer::Said;
-use super::merge::Dispute;
-use super::repeats::telling_places;
-use super::rivals::question;
+use super::answer::ChunkAnswer;
+use super::conflicts::resolution_request;
+use super::merge::Conflict;
+use super::repeats::anchors;
 use super::split::Chunks;
 use crate::model::{ErrorKind, Failure};
 use crate::phrase::Phrase;
@@ -24,6 +24,7 @@ use crate::strategy::votes;
 /// A chunk of at most this many characters is not split, as it is not what makes a reply too long.
 const MIN_SPLIT_CHARS: usize = 200;
 
+/// Returns true if the text is long enough that halving it may help.
 pub(super) fn can_split(text: &str) -> bool {
     text.chars().nth(MIN_SPLIT_CHARS).is_some()
 }
@@ -50,7 +51,7 @@ pub(super) struct ChunkReader<'a> {
 /// What the chunks' runs have given. Each list is in the order of the document.
 #[derive(Default)]
 pub(super) struct ChunkResults {
-    pub(super) answers: Vec<Said>,
+    pub(super) answers: Vec<ChunkAnswer>,
     pub(super) failed: Vec<(Range<usize>, Failure)>,
     pub(super) reports: Vec<(Range<usize>, ChildReport)>,
 }
@@ -95,7 +96,7 @@ impl<'a> ChunkReader<'a> {
 
             results.reports.push((chunk.clone(), report));
             match result {
-                Ok(tree) => results.answers.push(Said {
+                Ok(tree) => results.answers.push(ChunkAnswer {
                     tree,
                     chunk: self.in_sources(&chunk),
                 }),
@@ -143,6 +144,7 @@ impl<'a> ChunkReader<'a> {
         results.failed.push((chunk, failure));
     }
 
+    /// Reads one chunk in a child run. Returns the chunk, its answer and the run's report.
     async fn read(
         &self,
         parent: &Driver,
@@ -164,47 +166,50 @@ impl<'a> ChunkReader<'a> {
             ..self.shared_input.clone()
         };
 
+        // A provider's batch stores the run's name, so its form must not change.
         let child = parent.child(&format!("chunk {chunk:?}"), task, input).await;
         let (tree, report) = run_child(child).await;
         let tree = tree.map(|tree| self.placed(tree, &chunk));
         (chunk, tree, report)
     }
 
+    /// Converts a range of the document to offsets that count through all the sources.
     fn in_sources(&self, chunk: &Range<usize>) -> Range<usize> {
         self.document.start + chunk.start..self.document.start + chunk.end
     }
 
-    /// The sources as a chunk's request shows them: those before the input, and this stretch.
-    fn shown(&self, stretch: Range<usize>) -> Sources {
+    /// Returns the sources as a chunk's request shows them: those before the input, and `range`.
+    fn shown(&self, range: Range<usize>) -> Sources {
         self.sources
-            .within(vec![0..self.document.start.saturating_sub(1), stretch])
+            .within(vec![0..self.document.start.saturating_sub(1), range])
     }
 
-    /// A model may leave out an item whose beginning it cannot see. So where the answer fits as well without the values
-    /// of that item, it means a later one that is equal.
+    /// Finds the place in the chunk of each value of its answer.
+    ///
+    /// A model may leave out an item whose beginning it cannot see. So if the answer fits as well
+    /// without the values of that item, it is taken to mean a later item that is equal.
     fn placed(&self, tree: Tree, chunk: &Range<usize>) -> Tree {
         let fragment = self.in_sources(&self.chunks.fragment(&self.document.text, chunk));
         let chunk = self.in_sources(chunk);
+
         let place_from = |start: usize| {
             let mut tree = tree.clone();
             place(&mut tree, &self.shown(start..chunk.end));
-            let places = telling_places(&tree, chunk.start);
+            let places = anchors(&tree, chunk.start);
             let in_order = places
                 .windows(2)
                 .filter(|pair| pair[0].start < pair[1].start)
                 .count();
             (tree, places, in_order)
         };
+
         let (earliest, places, in_order) = place_from(chunk.start);
-        let Some(first) = places
-            .iter()
-            .map(|place| place.end)
-            .min()
-            .filter(|end| *end <= fragment.end)
-        else {
-            return earliest;
+        let first_end = match places.iter().map(|place| place.end).min() {
+            Some(end) if end <= fragment.end => end,
+            _ => return earliest,
         };
-        let (later, later_places, later_in_order) = place_from(first);
+
+        let (later, later_places, later_in_order) = place_from(first_end);
         if later_places.len() >= places.len() && later_in_order >= in_order {
             later
         } else {
@@ -218,10 +223,10 @@ impl<'a> ChunkReader<'a> {
         &self,
         parent: &mut Driver,
         merged: &mut Tree,
-        disputes: Vec<Dispute>,
-    ) -> Result<Vec<Dispute>, Stop> {
+        conflicts: Vec<Conflict>,
+    ) -> Result<Vec<Conflict>, Stop> {
         let whole = parent.machine().contract().clone();
-        let (contract, input, shown) = question(&whole, &disputes, self.sources);
+        let (contract, input, shown) = resolution_request(&whole, &conflicts, self.sources);
         let shown = self.sources.within(shown);
 
         let mut task = self.task.clone();
@@ -233,7 +238,7 @@ impl<'a> ChunkReader<'a> {
             phrase: Phrase::Rivals,
         });
 
-        // A stored reply must not be taken for that to a question about other values.
+        // The name hashes the question, so that a stored reply about other values is never used.
         let name = format!("conflicts {:.16}", sha256(input.texts()));
         let (result, report) = run_child(parent.child(&name, task, input).await).await;
         parent.absorb(report);
@@ -244,30 +249,30 @@ impl<'a> ChunkReader<'a> {
                 parent.note(&format!(
                     "the model could not decide between the chunks' values: {failure}"
                 ));
-                return Ok(disputes);
+                return Ok(conflicts);
             }
         };
         place(&mut answer, &shown);
 
         let mut decisions = answer.parts();
         let mut undecided = Vec::new();
-        for dispute in disputes {
+        for conflict in conflicts {
             if let Some(value) = decisions
                 .next()
-                .and_then(|decision| dispute.decided(decision))
-                && let Some(slot) = merged.find_mut(&whole.steps(&dispute.path))
+                .and_then(|decision| conflict.resolved_value(decision))
+                && let Some(slot) = merged.find_mut(&whole.steps(&conflict.path))
             {
                 *slot = value;
-                let path = if dispute.path.is_empty() {
+                let path = if conflict.path.is_empty() {
                     "the answer"
                 } else {
-                    &dispute.path
+                    &conflict.path
                 };
                 parent.note(&format!(
                     "chunks disagreed on {path}, and the model decided"
                 ));
             } else {
-                undecided.push(dispute);
+                undecided.push(conflict);
             }
         }
         Ok(undecided)

@@ -1,4 +1,7 @@
-//! Which items of a chunk's list an earlier chunk has seen too. They are known by their places, or else by their values.
+//! Finds the items of a chunk's list that an earlier chunk has seen too.
+//!
+//! Items are matched by their anchors, or else by their values. An anchor is the place in the
+//! document of a value that says where its record is. A reading is what one chunk made of an item.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
@@ -6,44 +9,55 @@ use std::ops::Range;
 use structout_core::source::{Source, Sources};
 use structout_core::tree::{Located, Style, Tree, Value};
 
-use super::answer::{Said, is_blank};
+use super::answer::{ChunkAnswer, is_blank};
 use super::split::whole_sentences;
 
-/// How many items with a place in common are compared, and how many by their values. It keeps the work linear.
-const CANDIDATES: usize = 16;
-const LONGEST_RUN: usize = 256;
+/// The most earlier items that an item is compared with at one anchor. It keeps the work linear.
+const MAX_CANDIDATES: usize = 16;
+/// The most items of one overlap that are matched by their values, for the same reason.
+const MAX_VALUE_MATCHES: usize = 256;
 /// A value that ends within so many bytes of a chunk's edge may have been cut there.
-const EDGE: usize = 3;
+const EDGE_BYTES: usize = 3;
 
+/// The distinct items of one list, from the chunks that have been added so far.
 pub(super) struct Repeats<'a> {
     sources: &'a Sources,
-    input: usize,
+    /// The offset of the chunked input in the sources.
+    input_start: usize,
     /// Each item's readings, in the order of the document.
-    pub(super) items: Vec<Vec<Said>>,
-    /// The items that have a value which starts or ends at a position.
+    pub(super) items: Vec<Vec<ChunkAnswer>>,
+    /// For each offset, the indexes of the items that have an anchor which starts or ends there.
     by_edge: HashMap<usize, Vec<usize>>,
-    /// The last chunk, and the items of its list.
-    last: (Range<usize>, Vec<usize>),
-    pub(super) disagreed: bool,
-    pub(super) went_by_values: bool,
+    /// The range of the chunk that was added last.
+    last_chunk: Range<usize>,
+    /// The indexes of that chunk's items, in the order of its list.
+    last_items: Vec<usize>,
+    /// Two readings of one item have differed in a value.
+    pub(super) has_disagreement: bool,
+    /// The items in an overlap have been matched by their values, and not by their anchors.
+    pub(super) has_matched_by_value: bool,
 }
 
-/// What the values of two items say of whether they are one.
+/// The evidence on whether two readings are of one item.
 #[derive(Default)]
-struct Votes {
-    same_place: usize,
-    other_place: usize,
+struct Comparison {
+    /// The number of values that are anchored at the same place in both.
+    same_anchors: usize,
+    /// The number of values that are equal, but anchored at different places.
+    other_anchors: usize,
+    /// One of the values at the same place is a quote.
     has_quoted: bool,
-    /// A value was cut short in one of them.
+    /// A value was cut short in one of the readings.
     is_cut: bool,
-    /// A value that has no place differs.
+    /// A value that has no anchor differs.
     differs: bool,
 }
 
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
+/// Returns the distance from `range` to the nearer edge of `chunk`.
 pub(super) fn margin(range: &Range<usize>, chunk: &Range<usize>) -> usize {
     range
         .start
@@ -51,24 +65,26 @@ pub(super) fn margin(range: &Range<usize>, chunk: &Range<usize>) -> usize {
         .min(chunk.end.saturating_sub(range.end))
 }
 
-pub(super) fn telling_place(tree: &Tree, from: usize) -> Option<&Located> {
+/// Returns the place of the tree's own value, if it is an anchor that starts at or after `from`.
+pub(super) fn anchor(tree: &Tree, from: usize) -> Option<&Located> {
     tree.place
         .as_deref()
         .filter(|place| place.is_telling && place.range.start >= from)
 }
 
-fn telling_values<'t>(tree: &'t Tree, from: usize, found: &mut Vec<&'t Tree>) {
-    if telling_place(tree, from).is_some() {
+/// Adds to `found` each value of the tree that has an [`anchor`].
+fn collect_anchored<'t>(tree: &'t Tree, from: usize, found: &mut Vec<&'t Tree>) {
+    if anchor(tree, from).is_some() {
         found.push(tree);
     }
     tree.parts()
-        .for_each(|part| telling_values(part, from, found));
+        .for_each(|part| collect_anchored(part, from, found));
 }
 
-/// The places that say where an answer's records are, in its order, without those before `from`.
-pub(super) fn telling_places(tree: &Tree, from: usize) -> Vec<Range<usize>> {
+/// Returns the ranges of the tree's anchors in the tree's order, without those before `from`.
+pub(super) fn anchors(tree: &Tree, from: usize) -> Vec<Range<usize>> {
     let mut values = Vec::new();
-    telling_values(tree, from, &mut values);
+    collect_anchored(tree, from, &mut values);
     values
         .into_iter()
         .filter_map(|value| Some(value.place.as_ref()?.range.clone()))
@@ -76,114 +92,122 @@ pub(super) fn telling_places(tree: &Tree, from: usize) -> Vec<Range<usize>> {
 }
 
 impl<'a> Repeats<'a> {
-    pub(super) fn new(sources: &'a Sources, input: usize) -> Self {
-        let (items, by_edge, last) = Default::default();
+    pub(super) fn new(sources: &'a Sources, input_start: usize) -> Self {
         Self {
             sources,
-            input,
-            items,
-            by_edge,
-            last,
-            disagreed: false,
-            went_by_values: false,
+            input_start,
+            items: Vec::new(),
+            by_edge: HashMap::new(),
+            last_chunk: 0..0,
+            last_items: Vec::new(),
+            has_disagreement: false,
+            has_matched_by_value: false,
         }
     }
 
-    /// Takes the next chunk's list.
+    /// Adds the next chunk's list. Each of its items is new, or another reading of a known item.
     pub(super) fn add(&mut self, list: Vec<Tree>, chunk: Range<usize>) {
         let list: Vec<_> = list
             .into_iter()
-            .map(|tree| Said {
+            .map(|tree| ChunkAnswer {
                 tree,
                 chunk: chunk.clone(),
             })
             .collect();
-        let mut known = self.by_place(&list);
-        let run = self.by_values(&list, &chunk);
-        if run > known.iter().flatten().count() {
-            self.went_by_values = true;
-            known.fill(None);
-            for (known, &item) in known
-                .iter_mut()
-                .zip(&self.last.1[self.last.1.len() - run..])
-            {
+
+        // Matching by value is used only where it finds more repeats than the anchors do.
+        let mut matches = self.match_by_anchor(&list);
+        let value_matches = self.count_value_matches(&list, &chunk);
+        if value_matches > matches.iter().flatten().count() {
+            self.has_matched_by_value = true;
+            matches.fill(None);
+            let repeated = &self.last_items[self.last_items.len() - value_matches..];
+            for (matched, &item) in matches.iter_mut().zip(repeated) {
                 // The new reading is equal, and its places are surer, since its chunk starts there.
                 self.items[item].pop();
-                *known = Some(item);
+                *matched = Some(item);
             }
         }
-        self.last = (chunk, Vec::new());
-        for (reading, known) in list.into_iter().zip(known) {
-            let item = known.unwrap_or(self.items.len());
-            if known.is_none() {
+
+        self.last_chunk = chunk;
+        self.last_items.clear();
+        for (reading, matched) in list.into_iter().zip(matches) {
+            let item = matched.unwrap_or(self.items.len());
+            if matched.is_none() {
                 self.items.push(Vec::new());
             }
             for edge in self.edges(&reading) {
                 self.by_edge.entry(edge).or_default().push(item);
             }
             self.items[item].push(reading);
-            self.last.1.push(item);
+            self.last_items.push(item);
         }
     }
 
-    fn edges(&self, reading: &Said) -> Vec<usize> {
-        let places = telling_places(&reading.tree, self.input);
+    /// Returns the offsets at which a reading's anchors start and end.
+    fn edges(&self, reading: &ChunkAnswer) -> Vec<usize> {
+        let places = anchors(&reading.tree, self.input_start);
         places
             .into_iter()
             .flat_map(|place| [place.start, place.end])
             .collect()
     }
 
-    /// For each of the list, the item that stands at its place.
-    fn by_place(&mut self, list: &[Said]) -> Vec<Option<usize>> {
-        let (mut known, mut matched) = (vec![None; list.len()], HashSet::new());
-        for exactly in [true, false] {
-            for (reading, known) in list
-                .iter()
-                .zip(&mut known)
-                .filter(|(_, known)| known.is_none())
-            {
-                let near = self
-                    .edges(reading)
-                    .into_iter()
-                    .filter_map(|edge| self.by_edge.get(&edge));
-                let near: BTreeSet<_> = near
-                    .flat_map(|items| items.iter().rev().take(CANDIDATES))
-                    .collect();
-                let same = near
-                    .into_iter()
-                    .filter(|item| !matched.contains(*item))
-                    .find_map(|&item| {
-                        Some((
-                            item,
-                            self.disagree(self.items[item].last()?, reading, exactly)?,
-                        ))
-                    });
-                if let Some((item, disagree)) = same {
-                    self.disagreed |= disagree;
-                    matched.insert(item);
-                    *known = Some(item);
+    /// Returns, for each reading in `list`, the index of the known item at the same place, if any.
+    fn match_by_anchor(&mut self, list: &[ChunkAnswer]) -> Vec<Option<usize>> {
+        let mut matches = vec![None; list.len()];
+        let mut taken = HashSet::new();
+
+        // Equal readings are matched first, so that a similar one cannot take their item.
+        for must_be_equal in [true, false] {
+            for (reading, matched) in list.iter().zip(&mut matches) {
+                if matched.is_some() {
+                    continue;
+                }
+                for item in self.candidates(reading) {
+                    if !taken.contains(&item)
+                        && let Some(known) = self.items[item].last()
+                        && let Some(comparison) = self.same_item(known, reading, must_be_equal)
+                    {
+                        self.has_disagreement |= comparison.differs;
+                        taken.insert(item);
+                        *matched = Some(item);
+                        break;
+                    }
                 }
             }
         }
-        known
+        matches
     }
 
-    /// How many items open the list as they closed the last one, and have room in the overlap.
-    fn by_values(&self, list: &[Said], chunk: &Range<usize>) -> usize {
-        if !overlap(&self.last.0, chunk) {
+    /// Returns the indexes of the latest items that share the edge of an anchor with `reading`.
+    fn candidates(&self, reading: &ChunkAnswer) -> BTreeSet<usize> {
+        self.edges(reading)
+            .into_iter()
+            .filter_map(|edge| self.by_edge.get(&edge))
+            .flat_map(|items| items.iter().rev().take(MAX_CANDIDATES))
+            .copied()
+            .collect()
+    }
+
+    /// Returns how many items at the start of `list` equal those at the end of the last chunk's
+    /// list, and are stated in the overlap of the two chunks.
+    fn count_value_matches(&self, list: &[ChunkAnswer], chunk: &Range<usize>) -> usize {
+        if !overlaps(&self.last_chunk, chunk) {
             return 0;
         }
-        let (source, bytes) = Source::holding(
-            self.sources.all(),
-            &(chunk.start..self.last.0.end.min(chunk.end)),
-        );
+
+        let overlap = chunk.start..self.last_chunk.end.min(chunk.end);
+        let (source, bytes) = Source::holding(self.sources.all(), &overlap);
         let sentences = whole_sentences(&source.text, bytes);
-        let stretch = source.start + sentences.start..source.start + sentences.end;
-        let (shared, mut uses) = (self.sources.within([stretch].into()), HashMap::new());
-        let has_room = |reading: &&Said| {
+        let sentences = source.start + sentences.start..source.start + sentences.end;
+        let shared = self.sources.within([sentences].into());
+
+        // A value can be repeated only as often as the overlap states it.
+        let mut uses = HashMap::new();
+        let is_in_overlap = |reading: &&ChunkAnswer| {
             let mut values = Vec::new();
-            telling_values(&reading.tree, self.input, &mut values);
+            collect_anchored(&reading.tree, self.input_start, &mut values);
             values.into_iter().filter_map(Tree::sought).all(|sought| {
                 let stated = shared.find(sought.0, &sought.1).len();
                 let used: &mut usize = uses.entry(sought).or_default();
@@ -191,14 +215,15 @@ impl<'a> Repeats<'a> {
                 *used <= stated
             })
         };
-        let text = |reading: &Said| reading.tree.to_sorted_text(Style::Normal);
+
+        let text = |reading: &ChunkAnswer| reading.tree.to_sorted_text(Style::Normal);
         let opening: Vec<_> = list
             .iter()
-            .take(LONGEST_RUN)
-            .take_while(has_room)
+            .take(MAX_VALUE_MATCHES)
+            .take_while(is_in_overlap)
             .map(text)
             .collect();
-        let closing = &self.last.1[self.last.1.len().saturating_sub(opening.len())..];
+        let closing = &self.last_items[self.last_items.len().saturating_sub(opening.len())..];
         let closing: Vec<_> = closing
             .iter()
             .filter_map(|item| self.items[*item].last())
@@ -210,62 +235,83 @@ impl<'a> Repeats<'a> {
             .unwrap_or(0)
     }
 
-    /// `None` unless they are one item, and otherwise whether they disagree. With `exactly`, they have to be equal.
-    fn disagree(&self, a: &Said, b: &Said, exactly: bool) -> Option<bool> {
-        let mut votes = Votes::default();
-        self.vote(&a.tree, &b.tree, [&a.chunk, &b.chunk], &mut votes)?;
-        let is_near = if exactly {
-            !votes.differs && !votes.is_cut
+    /// Returns the comparison of two readings if they are of one item.
+    fn same_item(
+        &self,
+        a: &ChunkAnswer,
+        b: &ChunkAnswer,
+        must_be_equal: bool,
+    ) -> Option<Comparison> {
+        let mut comparison = Comparison::default();
+        self.compare(&a.tree, &b.tree, [&a.chunk, &b.chunk], &mut comparison)?;
+
+        let values_match = if must_be_equal {
+            !comparison.differs && !comparison.is_cut
         } else {
-            votes.has_quoted || !votes.differs
+            comparison.has_quoted || !comparison.differs
         };
-        (is_near && votes.same_place > votes.other_place).then_some(votes.differs)
+        let anchors_match = comparison.same_anchors > comparison.other_anchors;
+        (values_match && anchors_match).then_some(comparison)
     }
 
-    /// `None` if they cannot be one item.
-    fn vote(
+    /// Adds the evidence of two trees, from the two `chunks`, to `comparison`. Returns `None` if
+    /// they cannot be of one item.
+    fn compare(
         &self,
         a: &Tree,
         b: &Tree,
         chunks: [&Range<usize>; 2],
-        votes: &mut Votes,
+        comparison: &mut Comparison,
     ) -> Option<()> {
         match (&a.value, &b.value) {
             _ if is_blank(a) || is_blank(b) => {}
             (Value::Object(_), Value::Object(_)) | (Value::Tuple(_), Value::Tuple(_)) => {
                 let names = |tree| Tree::members(tree).iter().map(|(name, _)| name);
-                names(a).eq(names(b)).then_some(())?;
+                if !names(a).eq(names(b)) {
+                    return None;
+                }
                 a.parts()
                     .zip(b.parts())
-                    .try_for_each(|(a, b)| self.vote(a, b, chunks, votes))?;
+                    .try_for_each(|(a, b)| self.compare(a, b, chunks, comparison))?;
             }
             (Value::List(_), Value::List(_)) => {
-                let ours: HashSet<_> = telling_places(a, self.input).into_iter().collect();
-                let theirs = telling_places(b, self.input);
-                votes.same_place += usize::from(theirs.iter().any(|place| ours.contains(place)));
-                votes.is_cut |= a != b;
+                let ours: HashSet<_> = anchors(a, self.input_start).into_iter().collect();
+                let theirs = anchors(b, self.input_start);
+                comparison.same_anchors +=
+                    usize::from(theirs.iter().any(|place| ours.contains(place)));
+                comparison.is_cut |= a != b;
             }
-            _ => {
-                let is_equal = a.to_sorted_text(Style::Normal) == b.to_sorted_text(Style::Normal);
-                let places = telling_place(a, self.input).zip(telling_place(b, self.input));
-                match places.map(|(a, b)| [&a.range, &b.range]) {
-                    Some([ours, theirs]) if overlap(ours, theirs) => {
-                        let is_at_edge =
-                            margin(ours, chunks[0]).min(margin(theirs, chunks[1])) <= EDGE;
-                        if !is_equal && !is_at_edge && a.is_quoted {
-                            return None;
-                        }
-                        votes.same_place += 1;
-                        votes.is_cut |= !is_equal;
-                        votes.has_quoted |= a.is_quoted;
-                    }
-                    Some(_) if is_equal => votes.other_place += 1,
-                    Some(_) => return None,
-                    None if is_equal => {}
-                    None if a.is_quoted => return None,
-                    None => votes.differs = true,
+            _ => self.compare_values(a, b, chunks, comparison)?,
+        }
+        Some(())
+    }
+
+    /// Does the work of [`compare`](Self::compare) for two values that are compared whole.
+    fn compare_values(
+        &self,
+        a: &Tree,
+        b: &Tree,
+        chunks: [&Range<usize>; 2],
+        comparison: &mut Comparison,
+    ) -> Option<()> {
+        let is_equal = a.to_sorted_text(Style::Normal) == b.to_sorted_text(Style::Normal);
+        match (anchor(a, self.input_start), anchor(b, self.input_start)) {
+            (Some(ours), Some(theirs)) if overlaps(&ours.range, &theirs.range) => {
+                // Quotes of one place may differ only if a chunk's edge has cut one of them.
+                let min_margin =
+                    margin(&ours.range, chunks[0]).min(margin(&theirs.range, chunks[1]));
+                if !is_equal && min_margin > EDGE_BYTES && a.is_quoted {
+                    return None;
                 }
+                comparison.same_anchors += 1;
+                comparison.is_cut |= !is_equal;
+                comparison.has_quoted |= a.is_quoted;
             }
+            (Some(_), Some(_)) if is_equal => comparison.other_anchors += 1,
+            (Some(_), Some(_)) => return None,
+            _ if is_equal => {}
+            _ if a.is_quoted => return None,
+            _ => comparison.differs = true,
         }
         Some(())
     }

@@ -1,4 +1,4 @@
-//! Where a document is cut.
+//! The settings for chunking, and where a document is split.
 
 use std::ops::Range;
 
@@ -6,25 +6,30 @@ use text_splitter::{ChunkConfig, TextSplitter};
 
 const SENTENCE_ENDS: [&str; 10] = ["\n", ". ", "! ", "? ", ".\t", "。", "！", "？", "؟ ", "। "];
 
-/// How a long input is read in pieces: see [`Extract::chunked`](crate::Extract::chunked).
+/// How a long input is split into chunks and read: see
+/// [`Extract::chunked`](crate::Extract::chunked).
 #[derive(Clone, Copy, Debug)]
 #[must_use]
+#[doc(alias("TextSplitter", "chunk_size", "chunk_overlap"))]
 pub struct Chunks {
+    /// The most characters in a chunk.
     pub(crate) chars: usize,
+    /// How many characters a chunk repeats of the previous one.
     pub(crate) overlap: usize,
     pub(super) concurrency: usize,
+    /// The model is asked to resolve conflicting values, before they go to review.
     pub(crate) settles: bool,
 }
 
-/// The end of the first `count` characters.
-fn after(text: &str, count: usize) -> usize {
+/// Returns the byte offset at which the first `count` characters end.
+fn end_of_first_chars(text: &str, count: usize) -> usize {
     text.char_indices()
         .nth(count)
         .map_or(text.len(), |(at, _)| at)
 }
 
-/// The start of the last `count` characters.
-fn before(text: &str, count: usize) -> usize {
+/// Returns the byte offset at which the last `count` characters start.
+fn start_of_last_chars(text: &str, count: usize) -> usize {
     text.char_indices()
         .rev()
         .take(count)
@@ -36,7 +41,7 @@ fn starts_sentence(text: &str, at: usize) -> bool {
     at == 0 || SENTENCE_ENDS.iter().any(|mark| text[..at].ends_with(mark))
 }
 
-/// The range without the parts of sentences at its ends.
+/// Returns the range without the partial sentences at its ends.
 pub(super) fn whole_sentences(text: &str, range: Range<usize>) -> Range<usize> {
     let spaces = text[range.end..]
         .bytes()
@@ -50,7 +55,8 @@ pub(super) fn whole_sentences(text: &str, range: Range<usize>) -> Range<usize> {
 }
 
 impl Chunks {
-    /// Chunks of at most so many characters, which overlap by a tenth of that, read four at a time.
+    /// Makes chunks of at most `chars` characters, which overlap by a tenth of that and are read
+    /// four at a time.
     pub fn chars(chars: usize) -> Self {
         Self {
             chars,
@@ -60,8 +66,8 @@ impl Chunks {
         }
     }
 
-    /// How many characters a chunk repeats of the one before. Make it as long as an item that a cut may part. It is at
-    /// most a third of a chunk.
+    /// Sets how many characters a chunk repeats of the one before. Make it as long as an item that
+    /// a cut may divide. It may be at most a third of a chunk.
     pub fn overlap(self, chars: usize) -> Self {
         Self {
             overlap: chars,
@@ -69,7 +75,7 @@ impl Chunks {
         }
     }
 
-    /// How many chunks are read at once; at least one is.
+    /// Sets how many chunks are read at once. At least one is.
     pub fn concurrency(self, chunks: usize) -> Self {
         Self {
             concurrency: chunks.max(1),
@@ -78,6 +84,7 @@ impl Chunks {
     }
 
     /// Ends the call as `NeedsReview` where chunks disagree, instead of asking the model to decide.
+    #[doc(alias = "review_conflicts")]
     pub fn review_rivals(self) -> Self {
         Self {
             settles: false,
@@ -85,17 +92,20 @@ impl Chunks {
         }
     }
 
+    /// Returns what is wrong with the settings, if anything.
     pub(crate) fn problem(&self) -> Option<&'static str> {
         if self.chars == 0 {
             return Some("a chunk cannot have 0 characters; give `Chunks::chars` more");
         }
-        (self.overlap > self.chars / 3)
-            .then_some("the chunks' overlap is over a third of their size; make it smaller")
+        if self.overlap > self.chars / 3 {
+            return Some("the chunks' overlap is over a third of their size; make it smaller");
+        }
+        None
     }
 
-    /// For a stretch that was too much as one chunk.
-    pub(super) fn halved(self, stretch: &str) -> Self {
-        let chars = stretch.chars().count() * 3 / 5;
+    /// Returns settings that split `text`, which was too long for one chunk, about in half.
+    pub(super) fn halved(self, text: &str) -> Self {
+        let chars = text.chars().count() * 3 / 5;
         Self {
             chars,
             overlap: self.overlap.min(chars / 6),
@@ -103,60 +113,68 @@ impl Chunks {
         }
     }
 
-    /// The end of a chunk that starts at `start`, at the greatest boundary that it can have. The splitter's time grows
-    /// faster than its text, so it sees only what is near.
-    fn end(&self, text: &str, start: usize) -> usize {
-        let near = &text[start..][..after(&text[start..], self.chars.saturating_mul(2))];
+    /// Returns the end of the chunk that starts at `start`, at the strongest boundary that fits.
+    ///
+    /// The splitter's time grows faster than its text, so it is given only two chunks' worth.
+    fn chunk_end(&self, text: &str, start: usize) -> usize {
+        let near =
+            &text[start..][..end_of_first_chars(&text[start..], self.chars.saturating_mul(2))];
         let splitter = TextSplitter::new(ChunkConfig::new(self.chars).with_trim(false));
         start + splitter.chunks(near).next().map_or(near.len(), str::len)
     }
 
-    /// Where the overlap starts in a chunk. It grows to the start of a line that is near, or else to that of a sentence,
-    /// as long as it is at most half a chunk, or else to that of a word.
-    fn tail(&self, chunk: &str) -> usize {
-        let least = before(chunk, self.overlap);
-        let near = before(&chunk[..least], self.overlap / 2);
+    /// Returns the offset in `chunk` at which the next chunk starts.
+    ///
+    /// The overlap grows to the start of a line that is near. Failing that, it grows to the start
+    /// of a sentence, as long as it is at most half a chunk, or else to the start of a word.
+    fn overlap_start(&self, chunk: &str) -> usize {
+        let latest = start_of_last_chars(chunk, self.overlap);
+        let near = start_of_last_chars(&chunk[..latest], self.overlap / 2);
         let far = if self.overlap == 0 {
-            least
+            latest
         } else {
-            before(chunk, self.chars / 2).min(near)
+            start_of_last_chars(chunk, self.chars / 2).min(near)
         };
+
         let boundary = |from: usize, marks: &[&str]| {
             marks
                 .iter()
-                .filter_map(|mark| Some(from + chunk[from..least].rfind(mark)? + mark.len()))
+                .filter_map(|mark| Some(from + chunk[from..latest].rfind(mark)? + mark.len()))
                 .max()
         };
         boundary(near, &["\n"])
             .or_else(|| boundary(far, &SENTENCE_ENDS))
             .or_else(|| boundary(near, &[" ", "\t"]))
-            .unwrap_or(least)
+            .unwrap_or(latest)
     }
 
-    /// The start of a chunk that repeats the end of a sentence, without its beginning.
+    /// Returns the part of a chunk that may repeat the end of a sentence without its beginning. It
+    /// is empty if the chunk starts with a whole sentence.
     pub(super) fn fragment(&self, text: &str, chunk: &Range<usize>) -> Range<usize> {
-        let is_whole = starts_sentence(text, chunk.start);
-        chunk.start
-            ..chunk.start
-                + after(
-                    &text[chunk.clone()],
-                    if is_whole { 0 } else { self.overlap },
-                )
+        let chars = if starts_sentence(text, chunk.start) {
+            0
+        } else {
+            self.overlap
+        };
+        chunk.start..chunk.start + end_of_first_chars(&text[chunk.clone()], chars)
     }
 
-    /// The chunks of one stretch of `text`, without those that are blank.
-    pub(super) fn split(&self, text: &str, stretch: Range<usize>) -> Vec<Range<usize>> {
-        let (text, mut chunks) = (&text[..stretch.end], Vec::new());
-        let mut last = stretch.start..stretch.start;
-        while last.end < stretch.end {
-            let start = last.start + self.tail(&text[last.clone()]);
-            let end = self.end(text, start);
+    /// Splits one range of `text` into chunks, and leaves out those that are blank.
+    pub(super) fn split(&self, text: &str, range: Range<usize>) -> Vec<Range<usize>> {
+        let text = &text[..range.end];
+        let mut chunks = Vec::new();
+        let mut last = range.start..range.start;
+
+        while last.end < range.end {
+            let start = last.start + self.overlap_start(&text[last.clone()]);
+            let end = self.chunk_end(text, start);
             let is_new = |end: usize| end > last.end && !text[last.end..end].trim().is_empty();
+
             // A paragraph or a line that fits only without the overlap is better left whole.
             let next = if is_new(end) {
                 start..end
             } else {
-                last.end..self.end(text, last.end)
+                last.end..self.chunk_end(text, last.end)
             };
             if is_new(next.end) {
                 chunks.push(next.clone());

@@ -1,0 +1,122 @@
+//! Values on which chunks disagree: what the model is shown to resolve them, and what a reviewer is
+//! told.
+
+use std::ops::Range;
+
+use structout_core::contract::Contract;
+use structout_core::source::{Source, Sources};
+use structout_core::tree::{Quoting, Tree};
+
+use super::answer::ChunkAnswer;
+use super::merge::{Conflict, normal_form};
+use crate::Violation;
+use crate::run::Input;
+
+/// How many bytes of surrounding text an alternative's passage has, on each side.
+const CONTEXT_BYTES: usize = 240;
+/// The most alternatives that a violation's message lists.
+const MAX_LISTED_ALTERNATIVES: usize = 5;
+
+/// Returns the smallest range that covers the places of all the tree's values.
+fn extent(tree: &Tree) -> Option<Range<usize>> {
+    let own = tree.place.as_ref().map(|place| place.range.clone());
+    own.into_iter()
+        .chain(tree.parts().filter_map(extent))
+        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+}
+
+impl Conflict {
+    /// Returns the range of the sources that the model is shown with an alternative.
+    ///
+    /// A value with no place has its whole chunk for a passage, except that free text needs none.
+    fn passage(&self, alternative: &ChunkAnswer, sources: &Sources) -> Range<usize> {
+        let Some(extent) = extent(&alternative.tree) else {
+            let chunk = &alternative.chunk;
+            if self.is_free_text(&alternative.tree) {
+                return chunk.start..chunk.start;
+            }
+            return chunk.clone();
+        };
+
+        let (Source { text, start, .. }, bytes) = Source::holding(sources.all(), &extent);
+        let is_boundary = |at: &usize| text.is_char_boundary(*at);
+        let from = (bytes.start.saturating_sub(CONTEXT_BYTES)..=bytes.start)
+            .find(is_boundary)
+            .unwrap_or(0);
+        let to = (bytes.end + CONTEXT_BYTES..text.len())
+            .find(is_boundary)
+            .unwrap_or(text.len());
+        start + from..start + to
+    }
+
+    /// Returns the alternative that the model's `answer` has chosen, which has its place already.
+    /// An answer that is none of them counts only if it is free text.
+    pub(super) fn resolved_value(&self, answer: &Tree) -> Option<Tree> {
+        let chosen = normal_form(&self.node, answer);
+        let alternative = self
+            .alternatives
+            .iter()
+            .map(|alternative| &alternative.tree)
+            .find(|alternative| normal_form(&self.node, alternative) == chosen);
+        alternative
+            .or(self.is_free_text(answer).then_some(answer))
+            .cloned()
+    }
+
+    /// Returns true if the value is a text in the model's own words, and no quote or fixed option.
+    fn is_free_text(&self, tree: &Tree) -> bool {
+        tree.quoting == Some(Quoting::Text) && !tree.is_quoted && self.node.options().is_none()
+    }
+
+    /// Returns the violation that sends the conflict to review. It lists no sensitive values.
+    pub(super) fn for_review(&self, contract: &Contract) -> Violation {
+        let shown = self
+            .alternatives
+            .iter()
+            .take(MAX_LISTED_ALTERNATIVES)
+            .map(|alternative| format!("{:.80}", normal_form(&self.node, &alternative.tree)));
+        let values = if contract.holds_sensitive(&self.node) {
+            String::new()
+        } else {
+            format!(": {}", shown.collect::<Vec<_>>().join(", "))
+        };
+
+        Violation::new(format!(
+            "has {} values in different chunks{values}",
+            self.alternatives.len()
+        ))
+        .at(&self.path)
+        .needs_review()
+    }
+}
+
+/// Returns the contract and the input of the one request that resolves all the conflicts, and the
+/// ranges of the sources that it shows.
+pub(super) fn resolution_request(
+    whole: &Contract,
+    conflicts: &[Conflict],
+    sources: &Sources,
+) -> (Contract, Input, Vec<Range<usize>>) {
+    let nodes = conflicts.iter().map(|conflict| {
+        (
+            conflict.path.as_str(),
+            whole.nullable(conflict.node.clone()),
+        )
+    });
+    let contract = whole.of_parts("right", nodes.collect());
+
+    let mut input = Input::default();
+    let mut shown = Vec::new();
+    for (conflict, key) in conflicts.iter().zip(contract.keys()) {
+        for alternative in &conflict.alternatives {
+            let passage = conflict.passage(alternative, sources);
+            let (source, bytes) = Source::holding(sources.all(), &passage);
+            let label = format!("{key} = {}", alternative.tree.to_reply(None));
+            input
+                .documents
+                .push((label, source.text.get(bytes).unwrap_or_default().to_owned()));
+            shown.push(passage);
+        }
+    }
+    (contract, input, shown)
+}
