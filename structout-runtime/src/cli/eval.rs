@@ -21,19 +21,22 @@ pub struct Arguments {
     out: PathBuf,
 }
 
-pub async fn run(
-    Arguments {
+/// Runs the cases, saves the run and shows its summary. The exit code says whether every case was
+/// answered, or refused as its label expects.
+pub async fn run(arguments: Arguments, json: bool) -> Exit {
+    let Arguments {
         options,
         cases,
         out,
-    }: Arguments,
-    json: bool,
-) -> Exit {
-    let used: Vec<_> = options.sources().chain([&cases]).collect();
-    vet_target(&out, &used)?;
+    } = arguments;
+
+    // No output may overwrite an input, or the other output.
+    let inputs: Vec<_> = options.sources().chain([&cases]).collect();
+    vet_target(&out, &inputs)?;
     if let Some(page) = &options.html {
-        vet_target(page, used.into_iter().chain([&out]))?;
+        vet_target(page, inputs.into_iter().chain([&out]))?;
     }
+
     let bar = asking::progress_bar();
     let mut asking = options.open()?;
     asking.count_requests(&bar);
@@ -44,10 +47,14 @@ pub async fn run(
         .into_owned();
     let cases = Cases::read_as(&asking.output, &cases)?;
     asking.start(&bar, cases.iter().len()).await?;
-    let shown = bar.clone();
-    let eval = Eval::new(name, cases).batch(asking.batch()).save(out);
-    let eval =
-        eval.on_progress(move |progress| asking::advance(&shown, progress.done, progress.failed));
+
+    let progress_bar = bar.clone();
+    let eval = Eval::new(name, cases)
+        .batch(asking.batch())
+        .save(out)
+        .on_progress(move |progress| {
+            asking::advance(&progress_bar, progress.done, progress.failed)
+        });
     let run = eval.run(|case| asking.call(&case.input)).await?;
     bar.finish_and_clear();
 
@@ -55,11 +62,10 @@ pub async fn run(
         write_page(page, &run.to_html())?;
     }
     show_report(json, &run.summary(), &run)?;
-    let was_to_refuse =
+
+    let is_expected_refusal =
         |result: &CaseResult| result.case.refusal && result.error == Some(ErrorKind::Refused);
-    Ok(exit_code(
-        run.results
-            .iter()
-            .all(|result| result.answered || was_to_refuse(result)),
-    ))
+    Ok(exit_code(run.results.iter().all(|result| {
+        result.answered || is_expected_refusal(result)
+    })))
 }

@@ -1,4 +1,5 @@
-//! Requests through a provider's batch service, or through files.
+//! `structout extract --batch`: sends the requests through a provider's batch service, or through
+//! files.
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -16,8 +17,12 @@ use crate::asking::Asking;
 use crate::files::in_file;
 use crate::output::{Exit, show_report};
 
+// The flags for provider batches. A doc comment here would become help text.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Provider batches", group = clap::ArgGroup::new("action").requires("batch").conflicts_with("estimate"))]
+#[command(
+    next_help_heading = "Provider batches",
+    group = clap::ArgGroup::new("action").requires("batch").conflicts_with("estimate")
+)]
 pub struct Batching {
     /// Use the provider's batch service, at half the price, and keep the state in this folder
     #[arg(long, value_name = "FOLDER")]
@@ -32,7 +37,12 @@ pub struct Batching {
     #[arg(long, requires = "batch")]
     pub offline: bool,
     /// First read these results of such a file; it can be repeated
-    #[arg(long, value_name = "FILE", requires = "offline", conflicts_with_all = ["status", "cancel"])]
+    #[arg(
+        long,
+        value_name = "FILE",
+        requires = "offline",
+        conflicts_with_all = ["status", "cancel"]
+    )]
     pub results: Vec<PathBuf>,
     /// Only show how far the batch has come
     #[arg(long, group = "action")]
@@ -45,35 +55,37 @@ pub struct Batching {
     retry: bool,
 }
 
-/// An input's own id, so that lines may be added or moved. Inputs that share one are counted.
-struct Key<'a> {
+/// The id of an input's call in the batch. It is made from the input's own id and not from its
+/// position, so that lines may be added or moved.
+struct CallId<'a> {
     position: usize,
     id: &'a str,
-    earlier: usize,
+    /// How many earlier inputs have the same id.
+    occurrence: usize,
 }
 
-impl fmt::Display for Key<'_> {
+impl fmt::Display for CallId<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.id, self.earlier)
+        write!(f, "{} {}", self.id, self.occurrence)
     }
 }
 
-fn keyed(inputs: &[Input]) -> impl Iterator<Item = (Key<'_>, &str)> {
+/// Returns the call id and the text of each input that has a text for the model.
+fn with_call_ids(inputs: &[Input]) -> impl Iterator<Item = (CallId<'_>, &str)> {
     let mut counts = HashMap::<&str, usize>::new();
     inputs
         .iter()
         .enumerate()
         .filter_map(move |(position, input)| {
-            let count = counts.entry(input.id.get()).or_default();
+            let id = input.id.get();
+            let count = counts.entry(id).or_default();
+            let call_id = CallId {
+                position,
+                id,
+                occurrence: *count,
+            };
             *count += 1;
-            Some((
-                Key {
-                    position,
-                    id: input.id.get(),
-                    earlier: *count - 1,
-                },
-                input.shown()?,
-            ))
+            Some((call_id, input.shown()?))
         })
 }
 
@@ -86,15 +98,18 @@ fn is_local(kind: ErrorKind) -> bool {
 }
 
 impl Batching {
+    /// Returns true if the command only shows the status, or cancels the batch.
     pub fn needs_no_inputs(&self) -> bool {
         self.status || self.cancel
     }
 
+    /// Opens the batch with these flags. A flag that acts on an existing batch creates none.
     async fn open(&self, asking: &Asking, folder: &Path) -> Result<ProviderBatch, Box<dyn Error>> {
-        let is_begun = self.needs_no_inputs() || self.retry || !self.results.is_empty();
-        if is_begun && !folder.join("state.db").exists() {
+        let must_exist = self.needs_no_inputs() || self.retry || !self.results.is_empty();
+        if must_exist && !folder.join("state.db").exists() {
             return Err(in_file(folder, "there is no batch in this folder").into());
         }
+
         let mut batch = ProviderBatch::open(&asking.client, folder).await?;
         if let Some(seconds) = self.poll_seconds {
             batch = batch.poll_interval(Duration::from_secs(seconds.get()));
@@ -102,6 +117,7 @@ impl Batching {
         Ok(if self.offline { batch.offline() } else { batch })
     }
 
+    /// Shows the batch's status, after cancelling it if `--cancel` was given.
     pub async fn show_status(&self, asking: &Asking, folder: &Path, json: bool) -> Exit {
         let batch = self.open(asking, folder).await?;
         if self.cancel {
@@ -111,6 +127,7 @@ impl Batching {
         show_report(json, &status, &status)
     }
 
+    /// Runs the inputs through the batch, and prints their results.
     pub async fn extract_all(
         &self,
         asking: &Asking,
@@ -120,8 +137,8 @@ impl Batching {
         printer: &mut Printer<'_>,
     ) -> Result<(), Box<dyn Error>> {
         let mut batch = self.open(asking, folder).await?;
-        if let Some(most) = max_cost {
-            batch = batch.max_cost(most);
+        if let Some(amount) = max_cost {
+            batch = batch.max_cost(amount);
         }
         if self.retry {
             batch.retry().await?;
@@ -129,7 +146,9 @@ impl Batching {
         for file in &self.results {
             batch.read_results(file).await?;
         }
-        let calls = || stream::iter(keyed(inputs)).map(|(key, text)| (key, asking.call(text)));
+
+        let calls =
+            || stream::iter(with_call_ids(inputs)).map(|(key, text)| (key, asking.call(text)));
         let is_one_round = self.no_wait || self.offline;
         let mut results = if is_one_round {
             batch.collect(calls()).left_stream()
@@ -141,10 +160,12 @@ impl Batching {
             });
             batch.run(calls).right_stream()
         };
+
         let mut printed = Ok(());
         while let Some(next) = results.next().await {
             match next {
-                // A round sends only once it has given its results, whether or not anyone reads them.
+                // A round sends only after it has yielded all its results, so it goes on even if
+                // printing fails.
                 Ok((key, result)) if is_one_round => {
                     printed = printed.and_then(|()| printer.add(key.position, &result))
                 }
@@ -158,6 +179,7 @@ impl Batching {
             }
         }
         printed?;
+
         printer.finish("pending", "it has no answer yet; the same command goes on")?;
         // An offline view asks nothing of the provider.
         eprintln!("{}", batch.clone().offline().status().await?);
