@@ -4,11 +4,12 @@ use serde_json::Value;
 
 use super::formats::Wire;
 
+/// Returns the items of an array, or none for any other value.
 fn list(value: &Value) -> Vec<Value> {
     value.as_array().cloned().unwrap_or_default()
 }
 
-/// Every string within a value, one on each line.
+/// Returns every string within a value, one on each line.
 pub fn strings(value: &Value) -> String {
     match value {
         Value::String(text) => format!("{text}\n"),
@@ -31,6 +32,7 @@ impl Wire {
         })
     }
 
+    /// Returns the system prompt, wherever the format puts it.
     pub fn instructions(self, body: &Value) -> String {
         let fields =
             ["instructions", "system", "systemInstruction"].map(|field| body[field].clone());
@@ -42,7 +44,7 @@ impl Wire {
             .collect()
     }
 
-    /// Everything but the instructions.
+    /// Returns the messages, without the system prompt.
     pub fn conversation(self, body: &Value) -> Vec<Value> {
         self.messages(body)
             .into_iter()
@@ -50,6 +52,7 @@ impl Wire {
             .collect()
     }
 
+    /// Returns the [`strings`] of the last message.
     pub fn last_turn(self, body: &Value) -> String {
         strings(
             self.conversation(body)
@@ -58,7 +61,7 @@ impl Wire {
         )
     }
 
-    /// The natively enforced schema, or null.
+    /// Returns the natively enforced schema, or null.
     pub fn schema(self, body: &Value) -> &Value {
         match self {
             Self::Responses => &body["text"]["format"]["schema"],
@@ -68,6 +71,7 @@ impl Wire {
         }
     }
 
+    /// Returns the limit on output tokens, or null.
     pub fn token_cap(self, body: &Value) -> &Value {
         match self {
             Self::Responses => &body["max_output_tokens"],
@@ -100,7 +104,7 @@ impl Wire {
         list(tools).iter().map(name).collect()
     }
 
-    /// Whether the model must call some tool.
+    /// Returns true if the model must call some tool.
     pub fn forces_a_call(self, body: &Value) -> bool {
         let choice = &body["tool_choice"];
         match self {
@@ -110,7 +114,8 @@ impl Wire {
         }
     }
 
-    /// Each answered call's id, and the text of its answer. Gemini's calls need no id, and then go by name.
+    /// Returns the call id and the text of each tool result. Gemini's calls need no id, and one
+    /// without goes by its tool's name.
     pub fn tool_results(self, body: &Value) -> Vec<(String, String)> {
         let answers = self
             .messages(body)
@@ -120,6 +125,7 @@ impl Wire {
                 Self::Anthropic => list(&message["content"]),
                 Self::Gemini => list(&message["parts"]),
             });
+
         let read = |answer: Value| {
             let (id, content) = match self {
                 Self::Responses => (&answer["call_id"], answer.get("output")?),
@@ -141,7 +147,8 @@ impl Wire {
         answers.filter_map(read).collect()
     }
 
-    /// The ids of the calls in the conversation. Gemini's need none.
+    /// Returns the ids of the tool calls in the conversation. It gives none for Gemini, which needs
+    /// none.
     pub fn call_ids(self, body: &Value) -> Vec<String> {
         let calls = self
             .messages(body)
@@ -168,6 +175,7 @@ impl Wire {
             .collect()
     }
 
+    /// Returns the call id of each tool result.
     pub fn answered_ids(self, body: &Value) -> Vec<String> {
         self.tool_results(body)
             .into_iter()

@@ -6,8 +6,8 @@ use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, Row, SqliteConnect
 use structout_runtime::store::Store;
 use tempfile::TempDir;
 
-/// Makes a SQLite test and a PostgreSQL test of each `async fn name(database: &Database)` that it is given.
-/// They are `name::sqlite_store` and `name::postgres_store`.
+/// Makes a SQLite test and a PostgreSQL test of each `async fn name(database: &Database)` that it
+/// is given. They are `name::sqlite_store` and `name::postgres_store`.
 macro_rules! on_both_databases {
     ($($name:ident),+ $(,)?) => {$(
         mod $name {
@@ -26,6 +26,7 @@ macro_rules! on_both_databases {
         }
     )+};
 }
+
 pub(crate) use on_both_databases;
 
 /// An empty database and a scratch folder. Both are deleted when it is dropped.
@@ -47,6 +48,7 @@ impl Database {
         }
     }
 
+    /// Creates a database with a random name on the server at `$STRUCTOUT_TEST_POSTGRES`.
     pub async fn postgres() -> Self {
         let server = std::env::var("STRUCTOUT_TEST_POSTGRES").expect(
             "STRUCTOUT_TEST_POSTGRES must be the URL of a server on which databases may be created",
@@ -57,6 +59,7 @@ impl Database {
             fastrand::u64(..)
         );
         run_on_postgres(&server, &format!("CREATE DATABASE {name}")).await;
+
         let mut url = url::Url::parse(&server).unwrap();
         url.set_path(&name);
         Self {
@@ -72,6 +75,7 @@ impl Database {
             std::fs::copy(sqlite_file, &self.location).unwrap();
             return;
         }
+
         let dump = std::fs::read_to_string(postgres_dump).unwrap();
         let mut connection = PgConnection::connect(&self.location).await.unwrap();
         connection
@@ -81,7 +85,7 @@ impl Database {
         connection.close().await.unwrap();
     }
 
-    /// What `Store::open` takes, in this process or another.
+    /// Returns the path or the URL that `Store::open` takes, in this process or another.
     pub fn location(&self) -> &str {
         &self.location
     }
@@ -94,17 +98,18 @@ impl Database {
         self.created.is_some()
     }
 
-    /// A store with a pool of its own, as another process would have.
+    /// Opens a store with a pool of its own, as another process would.
     pub async fn store(&self) -> Store {
         Store::open(self.location.clone()).await.unwrap()
     }
 
-    /// Runs SQL on a connection of its own, and gives the first column of its rows, which must be text.
-    /// A SQLite file must have been opened as a store before.
+    /// Runs SQL on a connection of its own, and gives the first column of its rows, which must be
+    /// text. A SQLite file must have been opened as a store before.
     pub async fn sql(&self, sql: &str) -> Vec<String> {
         if self.is_postgres() {
             return run_on_postgres(&self.location, sql).await;
         }
+
         let mut connection = SqliteConnection::connect(&self.location).await.unwrap();
         let rows = connection
             .fetch_all(sqlx::raw_sql(AssertSqlSafe(sql)))
@@ -116,6 +121,7 @@ impl Database {
     }
 }
 
+/// Runs SQL on the database at `url`, and returns the first column of its rows.
 async fn run_on_postgres(url: &str, sql: &str) -> Vec<String> {
     let mut connection = PgConnection::connect(url).await.unwrap();
     let rows = connection
@@ -131,6 +137,7 @@ impl Drop for Database {
         let Some((server, name)) = self.created.take() else {
             return;
         };
+
         // A runtime cannot be entered from within the test's own.
         let cleanup = std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread()

@@ -1,4 +1,4 @@
-//! The ticket, the lookup and the clients that the tests of the run share.
+//! The ticket type, the read-only tool and the clients that the tests of calls share.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -15,9 +15,12 @@ use structout_runtime::{
 use super::formats::{Turn, Wire};
 use super::server::{Response, Server};
 
+/// The API key of every test client.
 pub const KEY: &str = "sk-test-0123456789";
 pub const INPUT: &str = "The roof leaks over order 7.";
+/// A valid [`Ticket`].
 pub const GOOD: &str = r#"{"title":"Leak","priority":2}"#;
+/// A [`Ticket`] whose priority is out of range.
 pub const BAD: &str = r#"{"title":"Leak","priority":9}"#;
 
 #[llm_output]
@@ -29,7 +32,7 @@ pub struct Ticket {
     pub priority: u8,
 }
 
-/// What [`GOOD`] decodes to.
+/// Returns the ticket that [`GOOD`] decodes to.
 pub fn leak() -> Ticket {
     Ticket {
         title: "Leak".to_owned(),
@@ -45,12 +48,12 @@ pub struct FindOrder {
     pub id: u32,
 }
 
-/// How often a tool's body has run.
+/// A shared counter, such as of how often a tool's body has run.
 #[derive(Clone, Default)]
 pub struct Runs(Arc<AtomicUsize>);
 
 impl Runs {
-    /// Counts one more, and gives the new count.
+    /// Adds one, and returns the new count.
     pub fn add(&self) -> usize {
         self.0.fetch_add(1, SeqCst) + 1
     }
@@ -60,6 +63,7 @@ impl Runs {
     }
 }
 
+/// Returns a read-only tool that says that an order has shipped, and counts its runs.
 pub fn find_order(runs: &Runs) -> Tool<FindOrder> {
     let runs = runs.clone();
     Tool::read_only(move |order: FindOrder, _| {
@@ -68,11 +72,12 @@ pub fn find_order(runs: &Runs) -> Tool<FindOrder> {
     })
 }
 
-/// A client for the model `m` of `provider`, at `server`.
+/// Returns a client for the model `m` of `provider`, at `server`.
 pub fn connect(provider: &str, server: &Server) -> Client {
     connect_to(&format!("{provider}:m"), server)
 }
 
+/// Returns a client for `provider:model`, at `server`.
 pub fn connect_to(model: &str, server: &Server) -> Client {
     Client::builder(model)
         .base_url(server.url())
@@ -81,12 +86,12 @@ pub fn connect_to(model: &str, server: &Server) -> Client {
         .unwrap()
 }
 
-/// The caller of a call that has a write.
+/// Returns a caller, which a call with a write tool needs.
 pub fn customer() -> Caller {
     Caller::new("c1")
 }
 
-/// An extraction that backs off for no time to speak of, and cannot hang a test run.
+/// Returns a call on [`INPUT`] with almost no backoff, and a deadline so that it cannot hang.
 pub fn ask_for<T: LlmOutput + Send + Sync>(client: &Client) -> Extract<T> {
     client
         .extract::<T>(INPUT)
@@ -94,11 +99,12 @@ pub fn ask_for<T: LlmOutput + Send + Sync>(client: &Client) -> Extract<T> {
         .deadline(Duration::from_secs(60))
 }
 
+/// Returns the call of [`ask_for`] for a [`Ticket`].
 pub fn ask(client: &Client) -> Extract<Ticket> {
     ask_for(client)
 }
 
-/// Runs to the end, as a stream or not.
+/// Runs a call to its end, as a stream if `streamed`.
 pub async fn finish<T: LlmOutput + Send + Sync>(
     extract: Extract<T>,
     streamed: bool,
@@ -106,6 +112,7 @@ pub async fn finish<T: LlmOutput + Send + Sync>(
     if !streamed {
         return extract.run().await;
     }
+
     let mut stream = extract.stream();
     loop {
         if let Event::Done(outcome) = stream
@@ -118,6 +125,7 @@ pub async fn finish<T: LlmOutput + Send + Sync>(
     }
 }
 
+/// Returns the outcome of each attempt in a report.
 pub fn outcomes(report: &Report) -> Vec<AttemptOutcome> {
     report
         .attempts
@@ -126,11 +134,12 @@ pub fn outcomes(report: &Report) -> Vec<AttemptOutcome> {
         .collect()
 }
 
+/// Returns a report's input and output tokens.
 pub fn tokens(report: &Report) -> (u64, u64) {
     (report.usage.input_tokens, report.usage.output_tokens)
 }
 
-/// A server that gives these responses, and a client for `provider:model` at it.
+/// Returns a server that gives these responses, and a client for `provider:model` at it.
 pub async fn serve(model: &str, script: impl IntoIterator<Item = Response>) -> (Server, Client) {
     let server = Server::start(script).await;
     let client = connect_to(model, &server);
@@ -138,7 +147,7 @@ pub async fn serve(model: &str, script: impl IntoIterator<Item = Response>) -> (
 }
 
 impl Wire {
-    /// A model that takes a temperature, and reasons only when it is asked to.
+    /// Returns a model that takes a temperature, and reasons only when it is asked to.
     pub fn plain_model(self) -> &'static str {
         match self {
             Self::Responses => "openai:gpt-5.4",
@@ -148,6 +157,7 @@ impl Wire {
         }
     }
 
+    /// Returns the name of a provider that uses this format.
     pub fn provider(self) -> &'static str {
         match self {
             Self::Responses => "openai",
@@ -157,7 +167,7 @@ impl Wire {
         }
     }
 
-    /// The format that `provider:model` speaks.
+    /// Returns the format that `provider:model` uses.
     pub fn of(model: &str) -> Self {
         let (provider, name) = model.split_once(':').unwrap();
         match Provider::named(provider).unwrap().for_model(name).api {
@@ -168,20 +178,22 @@ impl Wire {
         }
     }
 
-    /// A server that gives these responses, and a client for it.
+    /// Returns a server that gives these responses, and a client for it.
     pub async fn respond(self, script: impl IntoIterator<Item = Response>) -> (Server, Client) {
         let server = Server::start(script).await;
         let client = connect(self.provider(), &server);
         (server, client)
     }
 
-    /// A server that says these turns, each streamed if its request asks for that, and a client for it.
+    /// Returns a server that replies with these turns, each streamed if its request asks for that,
+    /// and a client for it.
     pub async fn say(self, turns: impl IntoIterator<Item = Turn>) -> (Server, Client) {
         let turns = Mutex::new(turns.into_iter().enumerate().collect::<VecDeque<_>>());
         let server = Server::from_fn(move |request| {
             let Some((index, turn)) = turns.lock().unwrap().pop_front() else {
                 return self.error(418);
             };
+
             let body = request.json();
             let turn = turn.fitted(&self.tool_names(&body), &format!("answer_{index}"));
             let streamed = body["stream"] == true || request.path.contains("streamGenerateContent");

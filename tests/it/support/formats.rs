@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::server::Response;
 
+/// A wire format. `Responses` and `Chat` are OpenAI's two APIs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wire {
     Responses,
@@ -14,10 +15,12 @@ pub enum Wire {
 
 pub const WIRES: [Wire; 4] = [Wire::Responses, Wire::Chat, Wire::Anthropic, Wire::Gemini];
 
-/// The reasoning that a signed turn carries. It is a valid ticket, so reading it as the answer shows.
+/// The reasoning that a signed turn carries. It is a valid ticket, so a test notices if it is taken
+/// for the answer.
 pub const THOUGHT: &str = r#"{"title":"draft","priority":5}"#;
 const REFUSAL: &str = "I will not do that.";
 
+/// Why the model stopped.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Stop {
     #[default]
@@ -27,6 +30,7 @@ enum Stop {
     Filter,
 }
 
+/// A tool call, with its arguments as JSON text.
 #[derive(Clone)]
 struct Call {
     id: String,
@@ -35,20 +39,23 @@ struct Call {
 }
 
 impl Call {
-    /// Formats that carry an object send an empty one when the arguments were cut off.
+    /// Returns the arguments for formats that carry them as an object, which is empty if they were
+    /// cut off.
     fn object(&self) -> Value {
         serde_json::from_str(&self.arguments).unwrap_or_else(|_| json!({}))
     }
 }
 
-/// What a model says. It uses 10 tokens in and 5 out unless told otherwise.
+/// One reply of a model, in no particular format. It uses 10 input and 5 output tokens by default.
 #[derive(Clone, Default)]
 pub struct Turn {
     text: String,
     calls: Vec<Call>,
     stop: Stop,
+    /// The input and the output tokens.
     usage: (u64, u64),
     signature: Option<String>,
+    /// The text becomes a call of the `Ticket` tool if the request offers that.
     is_answer: bool,
 }
 
@@ -61,7 +68,8 @@ impl Turn {
         }
     }
 
-    /// A ticket's JSON: a call to the `Ticket` tool where the request offers one, and text elsewhere.
+    /// Returns a turn with a ticket's JSON: as a call of the `Ticket` tool where the request offers
+    /// one, and as text elsewhere.
     pub fn answer(json: &str) -> Self {
         Self {
             is_answer: true,
@@ -69,6 +77,7 @@ impl Turn {
         }
     }
 
+    /// Returns a turn with one tool call.
     pub fn call(id: &str, name: &str, arguments: &str) -> Self {
         Self::text("").and_call(id, name, arguments)
     }
@@ -89,7 +98,7 @@ impl Turn {
         self
     }
 
-    /// Ends at the token cap.
+    /// Makes the turn end at the token limit.
     pub fn cut_short(self) -> Self {
         Self {
             stop: Stop::Length,
@@ -97,7 +106,7 @@ impl Turn {
         }
     }
 
-    /// Ends at a content filter.
+    /// Makes the turn end at a content filter.
     pub fn filtered(self) -> Self {
         Self {
             stop: Stop::Filter,
@@ -112,7 +121,7 @@ impl Turn {
         }
     }
 
-    /// Starts with reasoning that must go back with this signature.
+    /// Makes the turn start with reasoning, which must be sent back with this signature.
     pub fn signed(self, signature: &str) -> Self {
         Self {
             signature: Some(signature.to_owned()),
@@ -120,7 +129,7 @@ impl Turn {
         }
     }
 
-    /// This turn as a model would give it when offered `tools`.
+    /// Returns this turn as a model would give it when offered `tools`.
     pub fn fitted(mut self, tools: &[String], call_id: &str) -> Self {
         if self.is_answer && tools.iter().any(|tool| tool == "Ticket") {
             let json = std::mem::take(&mut self.text);
@@ -131,19 +140,22 @@ impl Turn {
 }
 
 impl Wire {
+    /// Returns the turn as one JSON response.
     pub fn reply(self, turn: &Turn) -> Response {
-        self.identified(Response::json(200, &self.body(turn)))
+        self.with_request_id(Response::json(200, &self.body(turn)))
     }
 
+    /// Returns the turn as a response of server-sent events.
     pub fn stream(self, turn: &Turn) -> Response {
-        self.identified(Response::events(self.events(turn, 4).concat()))
+        self.with_request_id(Response::events(self.events(turn, 4).concat()))
     }
 
+    /// Returns the provider's error response for an HTTP status.
     pub fn error(self, status: u16) -> Response {
-        self.identified(Response::json(status, &self.error_body(status)))
+        self.with_request_id(Response::json(status, &self.error_body(status)))
     }
 
-    fn identified(self, response: Response) -> Response {
+    fn with_request_id(self, response: Response) -> Response {
         response.header(
             if self == Self::Anthropic {
                 "request-id"
@@ -156,14 +168,14 @@ impl Wire {
 
     pub fn body(self, turn: &Turn) -> Value {
         match self {
-            Self::Responses => responses(turn),
-            Self::Chat => chat(turn),
-            Self::Anthropic => anthropic(turn),
-            Self::Gemini => gemini(turn),
+            Self::Responses => responses_body(turn),
+            Self::Chat => chat_body(turn),
+            Self::Anthropic => anthropic_body(turn),
+            Self::Gemini => gemini_body(turn),
         }
     }
 
-    /// The turn's events, with text in pieces of `size` characters.
+    /// Returns the turn's server-sent events, with text in pieces of `size` characters.
     pub fn events(self, turn: &Turn, size: usize) -> Vec<String> {
         match self {
             Self::Responses => responses_events(turn, size)
@@ -183,7 +195,7 @@ impl Wire {
         }
     }
 
-    /// The events of a text turn, up to but not including any that says how it ended.
+    /// Returns the events of a text turn, without those that say how it ended.
     pub fn unfinished(self, text: &str) -> String {
         let events = self.events(&Turn::text(text), 4);
         let closing = match self {
@@ -194,7 +206,7 @@ impl Wire {
         events[..events.len() - closing].concat()
     }
 
-    /// A passing fault in the middle of a stream.
+    /// Returns the event for a transient error in the middle of a stream.
     pub fn error_event(self) -> String {
         match self {
             Self::Responses => named_event(
@@ -242,14 +254,17 @@ impl Wire {
     }
 }
 
+/// Formats a server-sent event that has only data.
 pub fn event(data: &Value) -> String {
     format!("data: {data}\n\n")
 }
 
+/// Formats a server-sent event that is named for its data's `type`.
 fn named_event(data: &Value) -> String {
     format!("event: {}\n{}", data["type"].as_str().unwrap(), event(data))
 }
 
+/// Splits a text into pieces of `size` characters.
 fn pieces(text: &str, size: usize) -> Vec<String> {
     text.chars()
         .collect::<Vec<_>>()
@@ -258,14 +273,19 @@ fn pieces(text: &str, size: usize) -> Vec<String> {
         .collect()
 }
 
-fn responses(turn: &Turn) -> Value {
-    let message = |part: Value| json!({"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [part]});
+fn responses_body(turn: &Turn) -> Value {
+    let message = |part: Value| {
+        json!({
+            "type": "message", "id": "msg_1", "role": "assistant", "status": "completed",
+            "content": [part],
+        })
+    };
     let mut output = Vec::new();
     if let Some(signature) = &turn.signature {
         let summary = json!([{"type": "summary_text", "text": THOUGHT}]);
-        output.push(
-            json!({"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": signature}),
-        );
+        output.push(json!({
+            "type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": signature,
+        }));
     }
     if turn.stop == Stop::Refusal {
         output.push(message(json!({"type": "refusal", "refusal": REFUSAL})));
@@ -274,33 +294,34 @@ fn responses(turn: &Turn) -> Value {
             json!({"type": "output_text", "text": turn.text, "annotations": [], "logprobs": []}),
         ));
     }
-    for Call {
-        id,
-        name,
-        arguments,
-    } in &turn.calls
-    {
-        let item = format!("fc_{id}");
-        output.push(
-            json!({"type": "function_call", "id": item, "call_id": id, "name": name, "arguments": arguments}),
-        );
+    for call in &turn.calls {
+        output.push(json!({
+            "type": "function_call", "id": format!("fc_{}", call.id), "call_id": call.id,
+            "name": call.name, "arguments": call.arguments,
+        }));
     }
+
     let (status, details) = match turn.stop {
         Stop::Length => ("incomplete", json!({"reason": "max_output_tokens"})),
         Stop::Filter => ("incomplete", json!({"reason": "content_filter"})),
         Stop::Done | Stop::Refusal => ("completed", Value::Null),
     };
     let usage = json!({"input_tokens": turn.usage.0, "output_tokens": turn.usage.1});
-    json!({"id": "resp_1", "model": "m", "status": status, "incomplete_details": details, "output": output, "usage": usage})
+    json!({
+        "id": "resp_1", "model": "m", "status": status, "incomplete_details": details,
+        "output": output, "usage": usage,
+    })
 }
 
 fn responses_events(turn: &Turn, size: usize) -> Vec<Value> {
-    let whole = responses(turn);
-    let mut events = vec![
-        json!({"type": "response.created", "response": {"id": "resp_1", "status": "in_progress", "output": []}}),
-    ];
+    let whole = responses_body(turn);
+    let created = json!({"id": "resp_1", "status": "in_progress", "output": []});
+    let mut events = vec![json!({"type": "response.created", "response": created})];
+
     for (index, item) in whole["output"].as_array().unwrap().iter().enumerate() {
-        let (mut opening, part) = (item.clone(), &item["content"][0]);
+        // An item opens with one `field` still `empty`, and its `text` follows in deltas.
+        let mut opening = item.clone();
+        let part = &item["content"][0];
         let (kind, text, field, empty) = match item["type"].as_str().unwrap() {
             "reasoning" => (
                 "reasoning_summary_text",
@@ -318,6 +339,7 @@ fn responses_events(turn: &Turn, size: usize) -> Vec<Value> {
             _ => ("output_text", &part["text"], "content", json!([])),
         };
         opening[field] = empty;
+
         events.push(
             json!({"type": "response.output_item.added", "output_index": index, "item": opening}),
         );
@@ -331,15 +353,19 @@ fn responses_events(turn: &Turn, size: usize) -> Vec<Value> {
             json!({"type": "response.output_item.done", "output_index": index, "item": item}),
         );
     }
+
     let kind = format!("response.{}", whole["status"].as_str().unwrap());
     events.push(json!({"type": kind, "response": whole}));
     events
 }
 
-fn chat(turn: &Turn) -> Value {
+fn chat_body(turn: &Turn) -> Value {
     let mut message =
         json!({"role": "assistant", "content": (!turn.text.is_empty()).then_some(&turn.text)});
-    let call = |call: &Call| json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}});
+    let call = |call: &Call| {
+        let function = json!({"name": call.name, "arguments": call.arguments});
+        json!({"id": call.id, "type": "function", "function": function})
+    };
     if !turn.calls.is_empty() {
         message["tool_calls"] = turn.calls.iter().map(call).collect();
     }
@@ -349,6 +375,7 @@ fn chat(turn: &Turn) -> Value {
     if turn.stop == Stop::Refusal {
         message["refusal"] = json!(REFUSAL);
     }
+
     let finish = match turn.stop {
         Stop::Length => "length",
         Stop::Filter => "content_filter",
@@ -356,13 +383,17 @@ fn chat(turn: &Turn) -> Value {
         _ => "tool_calls",
     };
     let usage = json!({"prompt_tokens": turn.usage.0, "completion_tokens": turn.usage.1});
-    json!({"id": "chatcmpl-1", "model": "m", "choices": [{"index": 0, "message": message, "finish_reason": finish}], "usage": usage})
+    let choice = json!({"index": 0, "message": message, "finish_reason": finish});
+    json!({"id": "chatcmpl-1", "model": "m", "choices": [choice], "usage": usage})
 }
 
 fn chat_events(turn: &Turn, size: usize) -> Vec<Value> {
-    let whole = chat(turn);
+    let whole = chat_body(turn);
     let choice = &whole["choices"][0];
-    let chunk = |delta: Value| json!({"id": "chatcmpl-1", "choices": [{"index": 0, "delta": delta, "finish_reason": null}]});
+    let chunk = |delta: Value| {
+        let choice = json!({"index": 0, "delta": delta, "finish_reason": null});
+        json!({"id": "chatcmpl-1", "choices": [choice]})
+    };
     let mut events = vec![chunk(json!({"role": "assistant"}))];
     for field in ["reasoning_content", "refusal", "content"] {
         for piece in pieces(choice["message"][field].as_str().unwrap_or_default(), size) {
@@ -371,7 +402,9 @@ fn chat_events(turn: &Turn, size: usize) -> Vec<Value> {
     }
     for (index, call) in turn.calls.iter().enumerate() {
         let function = json!({"name": call.name, "arguments": ""});
-        events.push(chunk(json!({"tool_calls": [{"index": index, "id": call.id, "type": "function", "function": function}]})));
+        let opening =
+            json!({"index": index, "id": call.id, "type": "function", "function": function});
+        events.push(chunk(json!({"tool_calls": [opening]})));
         for piece in pieces(&call.arguments, size) {
             events.push(chunk(
                 json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}),
@@ -385,7 +418,7 @@ fn chat_events(turn: &Turn, size: usize) -> Vec<Value> {
     events
 }
 
-fn anthropic(turn: &Turn) -> Value {
+fn anthropic_body(turn: &Turn) -> Value {
     let mut content = Vec::new();
     if let Some(signature) = &turn.signature {
         content.push(json!({"type": "thinking", "thinking": THOUGHT, "signature": signature}));
@@ -398,6 +431,7 @@ fn anthropic(turn: &Turn) -> Value {
             json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.object()}),
         );
     }
+
     let stop = match turn.stop {
         Stop::Length => "max_tokens",
         Stop::Refusal | Stop::Filter => "refusal",
@@ -405,17 +439,23 @@ fn anthropic(turn: &Turn) -> Value {
         Stop::Done => "tool_use",
     };
     let usage = json!({"input_tokens": turn.usage.0, "output_tokens": turn.usage.1});
-    json!({"type": "message", "id": "msg_1", "role": "assistant", "content": content, "stop_reason": stop, "usage": usage})
+    json!({
+        "type": "message", "id": "msg_1", "role": "assistant", "content": content,
+        "stop_reason": stop, "usage": usage,
+    })
 }
 
 fn anthropic_events(turn: &Turn, size: usize) -> Vec<Value> {
-    let whole = anthropic(turn);
+    let whole = anthropic_body(turn);
     let usage = json!({"input_tokens": turn.usage.0, "output_tokens": 1});
-    let message = json!({"type": "message", "id": "msg_1", "role": "assistant", "content": [], "usage": usage});
+    let message = json!({
+        "type": "message", "id": "msg_1", "role": "assistant", "content": [], "usage": usage,
+    });
     let mut events = vec![
         json!({"type": "message_start", "message": message}),
         json!({"type": "ping"}),
     ];
+
     let mut calls = turn.calls.iter();
     for (index, block) in whole["content"].as_array().unwrap().iter().enumerate() {
         let (opening, kind, field, text) = match block["type"].as_str().unwrap() {
@@ -443,6 +483,7 @@ fn anthropic_events(turn: &Turn, size: usize) -> Vec<Value> {
                 )
             }
         };
+
         let delta =
             |delta: Value| json!({"type": "content_block_delta", "index": index, "delta": delta});
         events
@@ -459,15 +500,16 @@ fn anthropic_events(turn: &Turn, size: usize) -> Vec<Value> {
         }
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
+
     let usage = json!({"output_tokens": turn.usage.1});
-    events.push(
-        json!({"type": "message_delta", "delta": {"stop_reason": whole["stop_reason"]}, "usage": usage}),
-    );
+    let delta = json!({"stop_reason": whole["stop_reason"]});
+    events.push(json!({"type": "message_delta", "delta": delta, "usage": usage}));
     events.push(json!({"type": "message_stop"}));
     events
 }
 
-/// A signature sits on the first call, or else on the last piece of text.
+/// Returns the turn's parts, with text in pieces of `size` characters. A signature goes on the
+/// first tool call, or else on the last piece of text.
 fn gemini_parts(turn: &Turn, size: usize) -> Vec<Value> {
     let mut parts: Vec<_> = pieces(&turn.text, size)
         .into_iter()
@@ -488,7 +530,7 @@ fn gemini_parts(turn: &Turn, size: usize) -> Vec<Value> {
     parts
 }
 
-fn gemini(turn: &Turn) -> Value {
+fn gemini_body(turn: &Turn) -> Value {
     let usage = json!({"promptTokenCount": turn.usage.0, "candidatesTokenCount": turn.usage.1});
     let finish = match turn.stop {
         Stop::Refusal => {
@@ -499,11 +541,12 @@ fn gemini(turn: &Turn) -> Value {
         Stop::Done => "STOP",
     };
     let content = json!({"role": "model", "parts": gemini_parts(turn, usize::MAX)});
-    json!({"responseId": "resp_1", "candidates": [{"content": content, "finishReason": finish}], "usageMetadata": usage})
+    let candidate = json!({"content": content, "finishReason": finish});
+    json!({"responseId": "resp_1", "candidates": [candidate], "usageMetadata": usage})
 }
 
 fn gemini_events(turn: &Turn, size: usize) -> Vec<Value> {
-    let mut last = gemini(turn);
+    let mut last = gemini_body(turn);
     if turn.stop != Stop::Refusal {
         last["candidates"][0]["content"]["parts"] = json!([{"text": ""}]);
     }

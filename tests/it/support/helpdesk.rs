@@ -1,5 +1,7 @@
-//! A ticket system that fails on cue. It keeps its tickets in a file, so that processes can share it, and it
-//! does not drop repeats, so that a needless delivery shows as a second ticket.
+//! A fake ticket system for the outbox, which fails on cue.
+//!
+//! It keeps its tickets in a file, so that processes can share it. It does not drop duplicates, so
+//! that a needless delivery shows as a second ticket.
 
 use std::collections::VecDeque;
 use std::io::Write;
@@ -18,16 +20,19 @@ pub enum Fault {
     PanicAfterWrite,
     Unreachable,
     Reject,
+    /// The delivery is only accepted, and its result is to come later.
     AnswerByCallback,
     HugeResult,
 }
 
+/// An outbox destination that creates a ticket for each delivery.
 #[derive(Clone)]
 pub struct Helpdesk {
     file: PathBuf,
     script: Arc<Mutex<Script>>,
 }
 
+/// The faults that are still to come, and a log of the calls so far.
 #[derive(Default)]
 struct Script {
     faults: VecDeque<Fault>,
@@ -36,7 +41,8 @@ struct Script {
 }
 
 impl Helpdesk {
-    /// Each delivery meets the next of the `faults`. After the last, they succeed.
+    /// Opens the helpdesk in `folder`. Each delivery meets the next of the `faults`, and those
+    /// after the last succeed.
     pub fn new(folder: &Path, faults: &[Fault]) -> Self {
         let file = folder.join("tickets.txt");
         std::fs::File::options()
@@ -54,12 +60,13 @@ impl Helpdesk {
         }
     }
 
+    /// Makes the next `count` calls of `look_up` fail.
     pub fn failing_lookups(self, count: usize) -> Self {
         self.script.lock().unwrap().failing_lookups = count;
         self
     }
 
-    /// The key of each ticket, in order.
+    /// Returns the idempotency key of each ticket, in order.
     pub fn tickets(&self) -> Vec<String> {
         std::fs::read_to_string(&self.file)
             .unwrap()
@@ -68,10 +75,12 @@ impl Helpdesk {
             .collect()
     }
 
+    /// Returns "deliver" or "look up" for each call that the outbox has made.
     pub fn calls(&self) -> Vec<&'static str> {
         self.script.lock().unwrap().calls.clone()
     }
 
+    /// Creates a ticket, and returns its number as a delivery's result.
     pub fn create(&self, key: &str) -> Value {
         let mut file = std::fs::File::options()
             .append(true)
@@ -81,6 +90,7 @@ impl Helpdesk {
         self.find(key).unwrap()
     }
 
+    /// Returns the result for the latest ticket with this key.
     fn find(&self, key: &str) -> Option<Value> {
         self.tickets()
             .iter()
@@ -96,6 +106,7 @@ impl Destination for Helpdesk {
             script.calls.push("deliver");
             script.faults.pop_front()
         };
+
         match fault {
             Some(Fault::HangBeforeWrite) => return std::future::pending().await,
             Some(Fault::Unreachable) => {
@@ -104,6 +115,7 @@ impl Destination for Helpdesk {
             Some(Fault::Reject) => return Err(DeliveryError::permanent("no such queue\0")),
             _ => {}
         }
+
         let ticket = self.create(&entry.key);
         match fault {
             Some(Fault::HangAfterWrite) => std::future::pending().await,
@@ -120,6 +132,7 @@ impl Destination for Helpdesk {
     async fn look_up(&self, entry: &Entry) -> Result<Option<Value>, DeliveryError> {
         let mut script = self.script.lock().unwrap();
         script.calls.push("look up");
+
         if script.failing_lookups > 0 {
             script.failing_lookups -= 1;
             return Err(DeliveryError::not_applied("the search is down"));

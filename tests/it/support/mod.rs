@@ -1,3 +1,6 @@
+//! Fixtures that several test modules share: fake servers and services, sample types, and
+//! databases.
+
 pub mod batch_service;
 pub mod bodies;
 pub mod databases;

@@ -15,7 +15,7 @@ pub struct Refund {
     pub reason: String,
 }
 
-/// The reason of each refund whose body has started.
+/// A log of the reason of each refund whose tool body has started.
 #[derive(Clone, Default)]
 pub struct Payments(Arc<Mutex<Vec<String>>>);
 
@@ -24,7 +24,8 @@ impl Payments {
         self.0.lock().unwrap().clone()
     }
 
-    /// Returns a write that pays, and then ends as the refund's reason says.
+    /// Returns a write tool that logs the payment, and then succeeds or fails as the refund's
+    /// reason says.
     pub fn tool(&self) -> Tool<Refund> {
         let payments = self.clone();
         Tool::write(move |refund: Refund, _| {
@@ -54,6 +55,7 @@ pub fn refund_for(reason: &str) -> Reply {
     )])
 }
 
+/// Returns a call in which a customer complains about order A-102.
 pub fn complain(client: &Client) -> Extract<String> {
     client
         .extract("Order A-102 came broken.")

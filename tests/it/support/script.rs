@@ -1,15 +1,16 @@
-//! Short ways to script tool calls and to read what became of them.
+//! Helpers to script a model's tool calls, and to read their results.
 
 use structout_runtime::Report;
 use structout_runtime::model::{Message, Reply, Request, ToolCall, ToolResult};
 use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus;
 
+/// Returns a model that gives these replies in order.
 pub fn script(replies: impl IntoIterator<Item = Reply>) -> Scripted {
     Scripted::new(replies.into_iter().map(Ok).collect::<Vec<_>>())
 }
 
-/// One turn of calls, each as its id, its tool and its arguments.
+/// Returns a reply of tool calls, each given as its id, its tool's name and its arguments.
 pub fn calls(calls: &[(&str, &str, &str)]) -> Reply {
     Reply::calls(
         calls
@@ -18,18 +19,18 @@ pub fn calls(calls: &[(&str, &str, &str)]) -> Reply {
     )
 }
 
-/// Every tool result in a request, in order.
+/// Returns every tool result in a request, in order.
 pub fn results(request: &Request) -> Vec<ToolResult> {
-    let of = |message: &Message| {
+    let mut all = Vec::new();
+    for message in &request.messages {
         if let Message::ToolResults(results) = message {
-            results.clone()
-        } else {
-            Vec::new()
+            all.extend_from_slice(results);
         }
-    };
-    request.messages.iter().flat_map(of).collect()
+    }
+    all
 }
 
+/// Returns the status of each tool call in a report.
 pub fn statuses(report: &Report) -> Vec<ToolStatus> {
     report.tool_calls.iter().map(|call| call.status).collect()
 }

@@ -1,4 +1,5 @@
-//! A small HTTP/1.1 keep-alive server on loopback that answers from a script and records what it is sent.
+//! A small HTTP/1.1 keep-alive server on loopback that answers from a script and records what it is
+//! sent.
 
 use std::collections::VecDeque;
 use std::io;
@@ -18,7 +19,7 @@ pub struct Received {
     pub method: String,
     /// The path and the query.
     pub path: String,
-    /// Names are in lower case.
+    /// The headers, with their names in lower case.
     pub headers: Vec<(String, String)>,
     pub body: String,
 }
@@ -36,17 +37,20 @@ impl Received {
     }
 }
 
+/// How a response's body ends.
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
     Complete,
+    /// The body never ends, and the connection stays open.
     Stall,
+    /// The connection closes before the body ends.
     Cut,
 }
 
 /// What the server does with one request.
 #[derive(Clone)]
 pub struct Response {
-    /// `None` sends nothing at all.
+    /// The HTTP status. With `None`, nothing at all is sent.
     status: Option<u16>,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
@@ -71,12 +75,12 @@ impl Response {
         Self::new(status, "application/json", body.to_string())
     }
 
-    /// A 200 of server-sent events.
+    /// Returns a 200 response of server-sent events.
     pub fn events(body: impl Into<Vec<u8>>) -> Self {
         Self::new(200, "text/event-stream", body).chunks([usize::MAX])
     }
 
-    /// Closes the connection without a word.
+    /// Closes the connection without a response.
     pub fn dropped() -> Self {
         Self {
             status: None,
@@ -84,7 +88,7 @@ impl Response {
         }
     }
 
-    /// Says nothing until the client hangs up.
+    /// Sends nothing until the client hangs up.
     pub fn silent() -> Self {
         Self {
             status: None,
@@ -130,12 +134,14 @@ impl Response {
         for (name, value) in &self.headers {
             head.push_str(&format!("{name}: {value}\r\n"));
         }
+
         if self.chunk_sizes.is_empty() && self.ending == Ending::Complete {
             head.push_str(&format!("content-length: {}\r\n\r\n", self.body.len()));
             return socket
                 .write_all(&[head.as_bytes(), &self.body].concat())
                 .await;
         }
+
         head.push_str("transfer-encoding: chunked\r\n\r\n");
         socket.write_all(head.as_bytes()).await?;
         let mut sizes = self.chunk_sizes.iter().copied().cycle();
@@ -149,6 +155,7 @@ impl Response {
                 .await?;
             rest = after;
         }
+
         if self.ending == Ending::Complete {
             socket.write_all(b"0\r\n\r\n").await?;
         }
@@ -156,16 +163,20 @@ impl Response {
     }
 }
 
+/// What a [`Server`] shares with its connections.
 struct State {
     respond: Box<dyn Fn(&Received) -> Response + Send + Sync>,
-    /// `None` when requests are only counted.
+    /// The requests so far. It is `None` when requests are only counted.
     log: Option<Mutex<Vec<Received>>>,
+    /// The number of requests so far.
     count: AtomicUsize,
+    /// The number of connections so far.
     accepted: AtomicUsize,
+    /// The number of connections that are open now.
     open: AtomicUsize,
 }
 
-/// Stops, and closes its connections, when dropped.
+/// A running server. It stops, and closes its connections, when dropped.
 pub struct Server {
     address: SocketAddr,
     state: Arc<State>,
@@ -176,7 +187,7 @@ impl Server {
     /// Gives the responses in order. A request past the end gets a 418, which no client retries.
     pub async fn start(script: impl IntoIterator<Item = Response>) -> Self {
         let script = Mutex::new(script.into_iter().collect::<VecDeque<_>>());
-        let over = Response::json(
+        let exhausted = Response::json(
             418,
             &json!({"error": {"message": "the test's script has run out"}}),
         );
@@ -185,7 +196,7 @@ impl Server {
                 .lock()
                 .unwrap()
                 .pop_front()
-                .unwrap_or_else(|| over.clone())
+                .unwrap_or_else(|| exhausted.clone())
         })
         .await
     }
@@ -195,6 +206,7 @@ impl Server {
         Self::from_fn(move |_| response.clone()).await
     }
 
+    /// Answers each request with what `respond` returns for it.
     pub async fn from_fn(respond: impl Fn(&Received) -> Response + Send + Sync + 'static) -> Self {
         Self::listen(Box::new(respond), Some(Mutex::default()))
     }
@@ -215,6 +227,7 @@ impl Server {
         socket.bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
         let listener = socket.listen(4096).unwrap();
         let address = listener.local_addr().unwrap();
+
         let state = Arc::new(State {
             respond,
             log,
@@ -222,6 +235,7 @@ impl Server {
             accepted: 0.into(),
             open: 0.into(),
         });
+
         let shared = Arc::clone(&state);
         let task = tokio::spawn(async move {
             // Dropping the set aborts its tasks.
@@ -245,7 +259,7 @@ impl Server {
         }
     }
 
-    /// A base URL that ends in `/v1`.
+    /// Returns the server's base URL, which ends in `/v1`.
     pub fn url(&self) -> String {
         format!("http://{}/v1", self.address)
     }
@@ -260,17 +274,17 @@ impl Server {
             .clone()
     }
 
-    /// The JSON body of the request at `index`.
+    /// Returns the JSON body of the request at `index`.
     pub fn body(&self, index: usize) -> Value {
         self.requests()[index].json()
     }
 
-    /// How many requests have arrived.
+    /// Returns how many requests have arrived.
     pub fn count(&self) -> usize {
         self.state.count.load(SeqCst)
     }
 
-    /// How many connections there have been.
+    /// Returns how many connections there have been.
     pub fn connections(&self) -> usize {
         self.state.accepted.load(SeqCst)
     }
@@ -286,6 +300,7 @@ impl Drop for Server {
     }
 }
 
+/// Answers the requests of one connection until it closes.
 async fn serve(socket: TcpStream, state: &State) -> io::Result<()> {
     socket.set_nodelay(true)?;
     let mut socket = BufReader::new(socket);
@@ -294,6 +309,7 @@ async fn serve(socket: TcpStream, state: &State) -> io::Result<()> {
         if let Some(log) = &state.log {
             log.lock().unwrap().push(request.clone());
         }
+
         let response = (state.respond)(&request);
         if !response.delay.is_zero() {
             tokio::time::sleep(response.delay).await;
@@ -312,6 +328,7 @@ async fn serve(socket: TcpStream, state: &State) -> io::Result<()> {
     Ok(())
 }
 
+/// Reads the next request, or returns `None` if the client has closed the connection.
 async fn read_request(socket: &mut BufReader<TcpStream>) -> io::Result<Option<Received>> {
     let mut line = String::new();
     socket.read_line(&mut line).await?;
@@ -325,6 +342,7 @@ async fn read_request(socket: &mut BufReader<TcpStream>) -> io::Result<Option<Re
         headers: Vec::new(),
         body: String::new(),
     };
+
     loop {
         line.clear();
         socket.read_line(&mut line).await?;
@@ -335,6 +353,7 @@ async fn read_request(socket: &mut BufReader<TcpStream>) -> io::Result<Option<Re
             .headers
             .push((name.to_ascii_lowercase(), value.trim().to_owned()));
     }
+
     let length = request
         .header("content-length")
         .unwrap_or("0")
@@ -349,6 +368,7 @@ async fn read_request(socket: &mut BufReader<TcpStream>) -> io::Result<Option<Re
     Ok(Some(request))
 }
 
+/// Reads a body in chunked transfer encoding.
 async fn read_chunks(socket: &mut BufReader<TcpStream>) -> io::Result<Vec<u8>> {
     let mut body = Vec::new();
     loop {

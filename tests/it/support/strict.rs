@@ -1,5 +1,5 @@
-//! A server that answers 400 to what its provider is known to refuse. The rules are written from the providers'
-//! documentation and from reports of their errors, not from our rows.
+//! A server that answers 400 to what its provider is known to refuse. The rules are written from
+//! the providers' documentation and from reports of their errors, not from our provider specs.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Mutex;
@@ -13,7 +13,7 @@ use super::formats::{Turn, Wire};
 use super::server::{Response, Server};
 use super::subset::{self, children, forbid};
 
-/// Every row, and every route that has other rules than its row.
+/// A model of every provider spec, and of every model override that changes the spec's rules.
 pub const MODELS: [&str; 25] = [
     "openai:gpt-5.6",
     "openai:ft:gpt-4.1:shop",
@@ -42,12 +42,14 @@ pub const MODELS: [&str; 25] = [
     "compatible:any",
 ];
 
-/// Says these turns to the requests that `model`'s provider would take.
+/// Returns a server that replies with these turns to the requests that `model`'s provider would
+/// accept, and a client for it.
 pub async fn strict(
     model: &'static str,
     turns: impl IntoIterator<Item = Turn>,
 ) -> (Server, Client) {
-    let (wire, turns) = (Wire::of(model), Mutex::new(VecDeque::from_iter(turns)));
+    let wire = Wire::of(model);
+    let turns = Mutex::new(VecDeque::from_iter(turns));
     let server = Server::from_fn(move |request| {
         let body = request.json();
         if let Err(fault) = check(model, wire, &body) {
@@ -56,6 +58,7 @@ pub async fn strict(
                 &json!({"error": {"message": format!("{model} refuses {fault}")}}),
             );
         }
+
         let Some(turn) = turns.lock().unwrap().pop_front() else {
             return wire.error(418);
         };
@@ -71,6 +74,7 @@ pub async fn strict(
     (server, client)
 }
 
+/// Returns the dialect of JSON Schema that the model's provider enforces.
 fn dialect(model: &str) -> Dialect {
     match model {
         _ if model.contains("claude") => Dialect::Anthropic,
@@ -81,9 +85,11 @@ fn dialect(model: &str) -> Dialect {
     }
 }
 
+/// Returns what the provider would refuse in a request's body, as an error.
 fn check(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
-    schemas(model, wire, body)?;
-    conversation(model, wire, body)?;
+    check_schemas(model, wire, body)?;
+    check_conversation(model, wire, body)?;
+
     let thinks = model.starts_with("qwen") && body["enable_thinking"] != false;
     forbid(
         thinks && (body["stream"] != true || body.get("response_format").is_some()),
@@ -93,8 +99,10 @@ fn check(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
         model.contains("-thinking") && body["enable_thinking"] == false,
         "to stop thinking",
     )?;
+
     let never_forces = model.contains("claude") || model.starts_with("deepseek") || thinks;
     forbid(never_forces && wire.forces_a_call(body), "a forced call")?;
+
     let has_schema = wire.schema(body).is_object();
     forbid(model.starts_with("deepseek") && has_schema, "a schema")?;
     let has_more = body["stream"] == true || body.get("tools").is_some();
@@ -109,12 +117,14 @@ fn check(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
     )
 }
 
-fn schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
+/// Checks the output's schema and each tool's name and schema.
+fn check_schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
     let tools = if wire == Wire::Gemini {
         &body["tools"][0]["functionDeclarations"]
     } else {
         &body["tools"]
     };
+
     let mut enforced = Vec::from_iter(Some(wire.schema(body)).filter(|schema| schema.is_object()));
     for tool in tools
         .as_array()
@@ -132,12 +142,13 @@ fn schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
     enforced
         .iter()
         .try_for_each(|schema| subset::schema(schema, dialect(model)))?;
+
     if dialect(model) != Dialect::Anthropic {
         return Ok(());
     }
     let unions = enforced
         .iter()
-        .map(|schema| unions(schema, schema, 0))
+        .map(|schema| count_unions(schema, schema, 0))
         .sum::<Result<usize, _>>()?;
     forbid(
         unions >= 16 || enforced.len() > 21,
@@ -145,20 +156,22 @@ fn schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
     )
 }
 
-/// Every `anyOf`, at each place where it is used.
-fn unions(part: &Value, root: &Value, references: usize) -> Result<usize, String> {
+/// Counts every `anyOf`, once for each place where it is used. `references` is how many `$ref`s led
+/// here.
+fn count_unions(part: &Value, root: &Value, references: usize) -> Result<usize, String> {
     forbid(references > 8, "recursion")?;
     if let Some(target) = part["$ref"].as_str() {
-        return unions(root.pointer(&target[1..]).unwrap(), root, references + 1);
+        return count_unions(root.pointer(&target[1..]).unwrap(), root, references + 1);
     }
     let within = children(part)
         .into_iter()
-        .map(|child| unions(child, root, references))
+        .map(|child| count_unions(child, root, references))
         .sum::<Result<usize, _>>()?;
     Ok(within + usize::from(part.get("anyOf").is_some()))
 }
 
-fn conversation(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
+/// Checks the ids of tool calls, and the order of the turns.
+fn check_conversation(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
     let ids = wire.call_ids(body);
     forbid(
         wire != Wire::Gemini && ids != wire.answered_ids(body),
@@ -168,6 +181,7 @@ fn conversation(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
         ids.iter().collect::<HashSet<_>>().len() != ids.len(),
         "an id that is used twice",
     )?;
+
     let is_mistral = model.contains("mistral");
     for id in &ids {
         let is_plain = id
@@ -183,6 +197,7 @@ fn conversation(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
             id,
         )?;
     }
+
     let turns = wire.conversation(body);
     for pair in turns.windows(2).filter(|_| is_mistral) {
         forbid(

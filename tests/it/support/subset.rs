@@ -1,18 +1,21 @@
-//! What each provider's strict mode takes, written from the providers' rules and not from our renderer.
+//! The subset of JSON Schema that each provider's strict mode accepts. It is written from the
+//! providers' rules, and not from our renderer.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 use structout_runtime::schema::Dialect;
 
+/// The keywords that every dialect accepts.
 const STRUCTURE: &str =
     "type description properties required additionalProperties items enum anyOf $ref $defs";
 
-/// The constraint keywords and the formats of a dialect.
+/// Returns the constraint keywords and the formats that a dialect accepts, separated by spaces.
 fn vocabulary(dialect: Dialect) -> (&'static str, &'static str) {
     match dialect {
         Dialect::OpenAi => (
-            "minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength pattern format minItems maxItems",
+            "minimum maximum exclusiveMinimum exclusiveMaximum minLength maxLength pattern format \
+             minItems maxItems",
             "date-time time date duration email hostname ipv4 ipv6 uuid",
         ),
         Dialect::Anthropic => (
@@ -31,10 +34,12 @@ fn vocabulary(dialect: Dialect) -> (&'static str, &'static str) {
     }
 }
 
+/// Fails with the description `fault` if the forbidden thing was `found`.
 pub fn forbid(found: bool, fault: &str) -> Result<(), String> {
     if found { Err(fault.to_owned()) } else { Ok(()) }
 }
 
+/// Checks that a name is one that providers accept for a tool or a schema.
 pub fn name(name: &str) -> Result<(), String> {
     let valid = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     forbid(
@@ -43,7 +48,7 @@ pub fn name(name: &str) -> Result<(), String> {
     )
 }
 
-/// A schema's own parts, without following references.
+/// Returns a schema's direct subschemas, without following references.
 pub fn children(part: &Value) -> Vec<&Value> {
     let properties = part["properties"]
         .as_object()
@@ -55,11 +60,13 @@ pub fn children(part: &Value) -> Vec<&Value> {
         .collect()
 }
 
+/// Checks that a whole schema is in the dialect's subset.
 pub fn schema(root: &Value, dialect: Dialect) -> Result<(), String> {
     forbid(
         root["type"] != "object" || root.get("anyOf").is_some(),
         "a root that is not one object",
     )?;
+
     let mut pending: Vec<_> = root["$defs"]
         .as_object()
         .into_iter()
@@ -72,12 +79,29 @@ pub fn schema(root: &Value, dialect: Dialect) -> Result<(), String> {
         items += part["maxItems"].as_f64().unwrap_or_default();
         pending.extend(children(part));
     }
+
     forbid(
         dialect == Dialect::Gemini && items > 960.0,
         "over 960 items in all",
     )
 }
 
+/// Checks that an object is closed, and requires all its properties where the dialect demands it.
+fn check_object(object: &Value, dialect: Dialect) -> Result<(), String> {
+    let properties = object["properties"].as_object().ok_or("no properties")?;
+    let names: BTreeSet<_> = properties.keys().map(String::as_str).collect();
+    let required = object["required"].as_array().ok_or("no required")?;
+    let required: BTreeSet<_> = required.iter().filter_map(Value::as_str).collect();
+
+    forbid(object["additionalProperties"] != false, "an open object")?;
+    forbid(!required.is_subset(&names), "an unknown required property")?;
+    forbid(
+        dialect != Dialect::Gemini && required != names,
+        "an optional property",
+    )
+}
+
+/// Checks one subschema of `root`, without its children.
 fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
     let listed = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     let (keywords, formats) = vocabulary(dialect);
@@ -90,6 +114,7 @@ fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
             keyword,
         )?;
     }
+
     let largest = if dialect == Dialect::LlamaCpp {
         2_f64.powi(63)
     } else {
@@ -103,6 +128,7 @@ fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
         numbers.any(|number| number.abs() >= largest),
         "so large a number",
     )?;
+
     let forms = [part["type"].is_string(), has("anyOf"), has("$ref")];
     forbid(
         forms.into_iter().filter(|present| *present).count() != 1,
@@ -118,6 +144,7 @@ fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
         part["type"] == "array" && !has("items"),
         "an array without items",
     )?;
+
     if let Some(target) = part["$ref"].as_str() {
         forbid(members.len() > 1, "a sibling of $ref")?;
         forbid(
@@ -126,25 +153,9 @@ fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
         )?;
     }
     if part["type"] == "object" {
-        let names: BTreeSet<_> = part["properties"]
-            .as_object()
-            .ok_or("no properties")?
-            .keys()
-            .map(String::as_str)
-            .collect();
-        let required: BTreeSet<_> = part["required"]
-            .as_array()
-            .ok_or("no required")?
-            .iter()
-            .filter_map(Value::as_str)
-            .collect();
-        forbid(part["additionalProperties"] != false, "an open object")?;
-        forbid(!required.is_subset(&names), "an unknown required property")?;
-        forbid(
-            dialect != Dialect::Gemini && required != names,
-            "an optional property",
-        )?;
+        check_object(part, dialect)?;
     }
+
     match dialect {
         Dialect::Anthropic => forbid(
             part["minItems"].as_u64().is_some_and(|min| min > 1),

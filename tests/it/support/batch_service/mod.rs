@@ -1,4 +1,5 @@
-//! A provider's batch service for the loopback server. It keeps the documented limits, and shuffles its results.
+//! A fake of each provider's batch service, for the loopback server. It enforces the documented
+//! limits, and shuffles its results.
 
 mod routes;
 mod shapes;
@@ -10,50 +11,60 @@ use serde_json::Value;
 use super::formats::{Turn, Wire};
 use super::server::{Received, Response};
 
-/// What becomes of one request.
+/// The scripted result of one request in a batch.
 pub enum Fate {
     Says(Turn),
+    /// The request fails with this HTTP status.
     Fails(u16),
-    /// It has no line among the results.
+    /// The request has no line among the results.
     Missing,
 }
 
 /// What goes wrong with one call that creates a batch.
 #[derive(Clone, Copy)]
 pub enum Mishap {
+    /// The batch is created, and the connection closes with no reply.
     LostReply,
+    /// The connection closes, and no batch is created.
     LostRequest,
     /// The batch is made, and the reply is a 500.
-    FalseError,
+    ErrorAfterCreation,
+    /// The reply has this HTTP status, and no batch is created.
     Refused(u16),
 }
 
+/// The state of a batch at the provider.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
     Running,
     Complete,
     Expired,
     Cancelled,
-    /// As a whole, with this code.
+    /// The batch has failed as a whole, with this error code.
     Failed(&'static str),
 }
 
+/// One batch at the provider.
 pub struct Batch {
     pub id: String,
     pub state: State,
+    /// The number of requests.
     pub size: usize,
+    /// OpenAI's metadata, or Gemini's display name.
     label: Value,
-    /// Ids and bodies, until it ends.
+    /// The custom id and the body of each request, until the batch ends.
     requests: Vec<(String, String)>,
+    /// The requests came in the call that created the batch, as Gemini allows, and not in a file.
     is_inline: bool,
     succeeded: usize,
     /// The lines of answers, and those of errors.
     pub results: [Vec<String>; 2],
 }
 
+/// One account's batches and files. The public fields script its faults.
 pub struct BatchService {
     wire: Wire,
-    /// It gets each request's body.
+    /// Decides each request's result from its body.
     model: Box<dyn FnMut(&str) -> Fate + Send>,
     /// The uploads that have not been deleted. A batch takes the text out of its own.
     files: HashMap<String, String>,
@@ -62,16 +73,17 @@ pub struct BatchService {
     /// While this is set, every deletion gets a 500.
     pub refuses_deletion: bool,
     pub batches: Vec<Batch>,
+    /// The faults that the next calls to create a batch meet, in order.
     pub mishaps: VecDeque<Mishap>,
-    /// While this is set, asking about a batch does not end it.
+    /// While this is set, batches keep running. Otherwise a batch ends when it is first polled.
     pub is_held: bool,
-    /// The places of the batches that will expire, with half of their requests run.
+    /// The indexes of the batches that will expire, with half of their requests run.
     pub expiring: Vec<usize>,
     /// The most requests that may be running.
     pub queue_limit: usize,
     /// The ids of all requests that it has taken.
     ids: HashSet<String>,
-    /// How often it has taken an id for a second time.
+    /// How often a request's id has been submitted a second time.
     pub repeats: usize,
 }
 
@@ -93,11 +105,12 @@ impl BatchService {
         }
     }
 
+    /// Returns the number of requests in each batch, in the order of creation.
     pub fn sizes(&self) -> Vec<usize> {
         self.batches.iter().map(|batch| batch.size).collect()
     }
 
-    /// Returns the ids of all that holds requests or results, and can be deleted.
+    /// Returns the ids of the files and batches that still hold data, and can be deleted.
     pub fn held(&self) -> Vec<String> {
         let mut ids: Vec<_> = self.files.keys().cloned().collect();
         for Batch { id, results, .. } in &self.batches {
@@ -130,6 +143,7 @@ impl BatchService {
         if !self.held().iter().any(|held| held == id) {
             return Err(404);
         }
+
         self.files.remove(id);
         self.deleted.insert(id.to_owned());
         Ok(Response::json(
@@ -138,6 +152,7 @@ impl BatchService {
         ))
     }
 
+    /// Handles one HTTP request. Any key is accepted, but there has to be one.
     pub fn respond(&mut self, request: &Received) -> Response {
         if ["authorization", "x-api-key", "x-goog-api-key"]
             .iter()
@@ -146,9 +161,9 @@ impl BatchService {
             return self.wire.error(401);
         }
         let response = match self.wire {
-            Wire::Responses | Wire::Chat => self.as_openai(request),
-            Wire::Anthropic => self.as_anthropic(request),
-            Wire::Gemini => self.as_gemini(request),
+            Wire::Responses | Wire::Chat => self.route_openai(request),
+            Wire::Anthropic => self.route_anthropic(request),
+            Wire::Gemini => self.route_gemini(request),
         };
         response.unwrap_or_else(|status| self.wire.error(status))
     }
@@ -173,13 +188,14 @@ impl BatchService {
         self.batches.last_mut().unwrap()
     }
 
+    /// Handles a call to create a batch, with the next scripted fault and the queue's limit.
     fn create(
         &mut self,
         label: Value,
         requests: Vec<(String, String)>,
         is_inline: bool,
     ) -> Result<Response, u16> {
-        let mishap = self.mishaps.pop_front();
+        let fault = self.mishaps.pop_front();
         let distinct: HashSet<_> = requests.iter().map(|(id, _)| id).collect();
         let running = self
             .batches
@@ -187,7 +203,8 @@ impl BatchService {
             .filter(|batch| batch.state == State::Running);
         let is_full =
             running.map(|batch| batch.size).sum::<usize>() + requests.len() > self.queue_limit;
-        match mishap {
+
+        match fault {
             Some(Mishap::LostRequest) => return Ok(Response::dropped()),
             Some(Mishap::Refused(status)) => return Err(status),
             _ if requests.is_empty() || distinct.len() < requests.len() => return Err(400),
@@ -201,13 +218,15 @@ impl BatchService {
                 self.add(label, requests).is_inline = is_inline;
             }
         }
-        match mishap {
+
+        match fault {
             Some(Mishap::LostReply) => Ok(Response::dropped()),
-            Some(Mishap::FalseError) => Err(500),
+            Some(Mishap::ErrorAfterCreation) => Err(500),
             _ => Ok(self.describe(self.batches.len() - 1)),
         }
     }
 
+    /// Returns the index of the batch `id`, or the status 404.
     fn find(&self, id: &str) -> Result<usize, u16> {
         self.batches
             .iter()
@@ -215,54 +234,55 @@ impl BatchService {
             .ok_or(404)
     }
 
+    /// Describes a batch, after ending it unless batches are held.
     fn poll(&mut self, id: &str) -> Result<Response, u16> {
-        let at = self.find(id)?;
+        let index = self.find(id)?;
         if self.deleted.contains(id) {
             return Err(404);
         }
-        if self.batches[at].state == State::Running && !self.is_held {
-            self.end(
-                at,
-                if self.expiring.contains(&at) {
-                    State::Expired
-                } else {
-                    State::Complete
-                },
-            );
+        if self.batches[index].state == State::Running && !self.is_held {
+            let state = if self.expiring.contains(&index) {
+                State::Expired
+            } else {
+                State::Complete
+            };
+            self.end(index, state);
         }
-        Ok(self.describe(at))
+        Ok(self.describe(index))
     }
 
     fn cancel(&mut self, id: &str) -> Result<Response, u16> {
-        let at = self.find(id)?;
-        if self.batches[at].state != State::Running {
+        let index = self.find(id)?;
+        if self.batches[index].state != State::Running {
             return Err(400);
         }
-        self.end(at, State::Cancelled);
-        Ok(self.describe(at))
+        self.end(index, State::Cancelled);
+        Ok(self.describe(index))
     }
 
-    /// A batch that is cut short has run the first half of its requests.
-    pub fn end(&mut self, at: usize, state: State) {
-        let batch = &mut self.batches[at];
+    /// Ends a batch in `state`, and makes its results. A batch that is cut short has run the first
+    /// half of its requests.
+    pub fn end(&mut self, index: usize, state: State) {
+        let batch = &mut self.batches[index];
         batch.state = state;
-        for (place, (id, body)) in std::mem::take(&mut batch.requests).into_iter().enumerate() {
-            let is_run = state == State::Complete || place < batch.size / 2;
-            let fate = is_run.then(|| (self.model)(&body));
-            let has_answer = matches!(fate, Some(Fate::Says(_)));
+        for (position, (id, body)) in std::mem::take(&mut batch.requests).into_iter().enumerate() {
+            let is_run = state == State::Complete || position < batch.size / 2;
+            let result = is_run.then(|| (self.model)(&body));
+            let has_answer = matches!(result, Some(Fate::Says(_)));
             batch.succeeded += usize::from(has_answer);
-            let line = shapes::result(self.wire, &id, fate, state, batch.is_inline);
+            let line = shapes::result(self.wire, &id, result, state, batch.is_inline);
             batch.results[usize::from(!has_answer)].extend(line.map(|line| line.to_string()));
         }
-        fastrand::Rng::with_seed(at as u64).shuffle(&mut batch.results[0]);
+        fastrand::Rng::with_seed(index as u64).shuffle(&mut batch.results[0]);
     }
 
-    fn describe(&self, at: usize) -> Response {
-        Response::json(200, &shapes::batch(self.wire, &self.batches[at]))
+    fn describe(&self, index: usize) -> Response {
+        Response::json(200, &shapes::batch(self.wire, &self.batches[index]))
     }
 }
 
-/// What an offline runner writes for a file of requests.
+/// Returns the lines of results that an offline runner, such as vLLM's, writes for a file of
+/// requests.
 pub fn run_offline(requests: &str, mut model: impl FnMut(&str) -> Fate) -> Vec<String> {
     let mut results = Vec::new();
     for (id, body) in routes::openai_lines(requests, "/v1/chat/completions").unwrap() {

@@ -1,4 +1,4 @@
-//! Each provider's paths, and what it demands of a request.
+//! Each provider's batch endpoints, and what they demand of a request. An error is an HTTP status.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -8,9 +8,10 @@ use super::super::formats::Wire;
 use super::super::server::{Received, Response};
 use super::{BatchService, shapes};
 
-/// Small, so that a search has to turn pages.
-const PAGE: usize = 2;
+/// The batches on one page of the list. It is small, so that a search needs several pages.
+const PAGE_SIZE: usize = 2;
 
+/// Fails with a 400 unless the condition holds.
 fn require(holds: bool) -> Result<(), u16> {
     if holds { Ok(()) } else { Err(400) }
 }
@@ -23,7 +24,7 @@ fn ok(body: Value) -> Result<Response, u16> {
     Ok(Response::json(200, &body))
 }
 
-fn file(lines: &[Vec<String>]) -> Result<Response, u16> {
+fn results_file(lines: &[Vec<String>]) -> Result<Response, u16> {
     let text: String = lines
         .iter()
         .flatten()
@@ -32,8 +33,8 @@ fn file(lines: &[Vec<String>]) -> Result<Response, u16> {
     Ok(Response::new(200, "application/octet-stream", text))
 }
 
-/// The path's segments after the version, and the query.
-fn split(request: &Received) -> (Vec<&str>, &str) {
+/// Returns the path's segments without the version, and the query.
+fn path_and_query(request: &Received) -> (Vec<&str>, &str) {
     let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
     (
         path.split('/')
@@ -43,6 +44,7 @@ fn split(request: &Received) -> (Vec<&str>, &str) {
     )
 }
 
+/// Parses a file of requests in OpenAI's format, and returns their custom ids and bodies.
 pub(super) fn openai_lines(text: &str, endpoint: &str) -> Result<Vec<(String, String)>, u16> {
     #[derive(Deserialize)]
     struct Line<'a> {
@@ -61,13 +63,14 @@ pub(super) fn openai_lines(text: &str, endpoint: &str) -> Result<Vec<(String, St
 }
 
 impl BatchService {
-    /// The newest first, and the id that the next page comes after.
+    /// Returns a page of batches, newest first, and the id that the next page comes after. `cursor`
+    /// is the start of the query parameter that has such an id.
     fn page(&self, query: &str, cursor: &str) -> (Vec<Value>, Option<&str>) {
         let after = query.split('&').find_map(|pair| pair.strip_prefix(cursor));
         let end = after.map_or(self.batches.len(), |id| {
             self.find(&id.replace("%2F", "/")).unwrap()
         });
-        let start = end.saturating_sub(PAGE);
+        let start = end.saturating_sub(PAGE_SIZE);
         let page = self.batches[start..end]
             .iter()
             .rev()
@@ -78,12 +81,14 @@ impl BatchService {
         )
     }
 
+    /// Lists batches in the form that OpenAI and Anthropic share.
     fn list(&self, query: &str, cursor: &str) -> Result<Response, u16> {
         let (data, next) = self.page(query, cursor);
         ok(json!({"data": data, "has_more": next.is_some()}))
     }
 
-    fn keep(&mut self, text: &str) -> String {
+    /// Stores an uploaded file, and returns its id.
+    fn store_upload(&mut self, text: &str) -> String {
         let folder = if self.wire == Wire::Gemini {
             "files/"
         } else {
@@ -98,46 +103,53 @@ impl BatchService {
         self.files.get_mut(id).map(std::mem::take).ok_or(400)
     }
 
-    pub(super) fn as_openai(&mut self, request: &Received) -> Result<Response, u16> {
-        let (path, query) = split(request);
+    /// Handles the multipart upload of a file of requests.
+    fn upload_to_openai(&mut self, request: &Received) -> Result<Response, u16> {
+        let boundary = request
+            .header("content-type")
+            .and_then(|kind| kind.split_once("boundary="));
+        let boundary = format!("\r\n--{}", boundary.ok_or(400_u16)?.1);
+        let parts: Vec<_> = request
+            .body
+            .split(&boundary)
+            .filter_map(|part| part.split_once("\r\n\r\n"))
+            .collect();
+        let part = |name| {
+            parts
+                .iter()
+                .find(|(head, _)| head.contains(name))
+                .map(|(_, content)| *content)
+        };
+
+        let text = part(r#"name="file""#).ok_or(400_u16)?;
+        require(
+            part(r#"name="purpose""#) == Some("batch")
+                && part(".jsonl").is_some()
+                && text.len() <= 200_000_000,
+        )?;
+        ok(json!({"id": self.store_upload(text)}))
+    }
+
+    fn create_on_openai(&mut self, request: &Received) -> Result<Response, u16> {
+        let body = request.json();
+        let endpoint = if self.wire == Wire::Chat {
+            "/v1/chat/completions"
+        } else {
+            "/v1/responses"
+        };
+        require(body["endpoint"] == endpoint && body["completion_window"] == "24h")?;
+
+        let text = self.take_upload(body["input_file_id"].as_str().unwrap_or_default())?;
+        let requests = openai_lines(&text, endpoint)?;
+        require(requests.len() <= 50_000)?;
+        self.create(body["metadata"].clone(), requests, false)
+    }
+
+    pub(super) fn route_openai(&mut self, request: &Received) -> Result<Response, u16> {
+        let (path, query) = path_and_query(request);
         match (request.method.as_str(), &path[..]) {
-            ("POST", ["files"]) => {
-                let boundary = request
-                    .header("content-type")
-                    .and_then(|kind| kind.split_once("boundary="));
-                let boundary = format!("\r\n--{}", boundary.ok_or(400_u16)?.1);
-                let parts: Vec<_> = request
-                    .body
-                    .split(&boundary)
-                    .filter_map(|part| part.split_once("\r\n\r\n"))
-                    .collect();
-                let part = |name| {
-                    parts
-                        .iter()
-                        .find(|(head, _)| head.contains(name))
-                        .map(|(_, content)| *content)
-                };
-                let text = part(r#"name="file""#).ok_or(400_u16)?;
-                require(
-                    part(r#"name="purpose""#) == Some("batch")
-                        && part(".jsonl").is_some()
-                        && text.len() <= 200_000_000,
-                )?;
-                ok(json!({"id": self.keep(text)}))
-            }
-            ("POST", ["batches"]) => {
-                let body = request.json();
-                let endpoint = if self.wire == Wire::Chat {
-                    "/v1/chat/completions"
-                } else {
-                    "/v1/responses"
-                };
-                require(body["endpoint"] == endpoint && body["completion_window"] == "24h")?;
-                let text = self.take_upload(body["input_file_id"].as_str().unwrap_or_default())?;
-                let requests = openai_lines(&text, endpoint)?;
-                require(requests.len() <= 50_000)?;
-                self.create(body["metadata"].clone(), requests, false)
-            }
+            ("POST", ["files"]) => self.upload_to_openai(request),
+            ("POST", ["batches"]) => self.create_on_openai(request),
             ("GET", ["batches"]) => self.list(query, "after="),
             ("GET", ["batches", id]) => self.poll(id),
             ("POST", ["batches", id, "cancel"]) => self.cancel(id),
@@ -145,13 +157,13 @@ impl BatchService {
             ("GET", ["files", name, "content"]) if !self.deleted.contains(*name) => {
                 let (id, kind) = name.split_once('.').ok_or(404_u16)?;
                 let kind = usize::from(kind == "errors");
-                file(&self.batches[self.find(id)?].results[kind..=kind])
+                results_file(&self.batches[self.find(id)?].results[kind..=kind])
             }
             _ => Err(404),
         }
     }
 
-    pub(super) fn as_anthropic(&mut self, request: &Received) -> Result<Response, u16> {
+    pub(super) fn route_anthropic(&mut self, request: &Received) -> Result<Response, u16> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Body {
@@ -162,7 +174,8 @@ impl BatchService {
             custom_id: String,
             params: Box<RawValue>,
         }
-        let (path, query) = split(request);
+
+        let (path, query) = path_and_query(request);
         require(request.header("anthropic-version").is_some())?;
         match (request.method.as_str(), &path[..]) {
             ("POST", ["messages", "batches"]) => {
@@ -181,14 +194,14 @@ impl BatchService {
             ("POST", ["messages", "batches", id, "cancel"]) => self.cancel(id),
             ("DELETE", ["messages", "batches", id]) => self.delete(id),
             ("GET", ["messages", "batches", id, "results"]) => {
-                file(&self.batches[self.find(id)?].results)
+                results_file(&self.batches[self.find(id)?].results)
             }
             _ => Err(404),
         }
     }
 
-    pub(super) fn as_gemini(&mut self, request: &Received) -> Result<Response, u16> {
-        let (path, query) = split(request);
+    pub(super) fn route_gemini(&mut self, request: &Received) -> Result<Response, u16> {
+        let (path, query) = path_and_query(request);
         match (
             request.method.as_str(),
             &path[..],
@@ -208,7 +221,7 @@ impl BatchService {
             ("POST", ["upload", "files"], Some("upload, finalize")) => {
                 let size = request.body.len();
                 require(query == format!("upload_id={size}") && size <= 2_000_000_000)?;
-                ok(json!({"file": {"name": self.keep(&request.body)}}))
+                ok(json!({"file": {"name": self.store_upload(&request.body)}}))
             }
             ("POST", ["models", call], _) if call.ends_with(":batchGenerateContent") => {
                 self.create_on_gemini(request)
@@ -236,7 +249,7 @@ impl BatchService {
                 .header("location", &format!("/download{}", request.path))),
             ("GET", ["download", "files", call], _) if query == "alt=media" => {
                 let id = format!("batches/{}", call.strip_suffix(":download").ok_or(404_u16)?);
-                file(&self.batches[self.find(&id)?].results)
+                results_file(&self.batches[self.find(&id)?].results)
             }
             _ => Err(404),
         }
@@ -248,8 +261,10 @@ impl BatchService {
             key: String,
             request: Box<RawValue>,
         }
+
         require(request.body.len() <= 20_000_000)?;
         let batch = &request.json()["batch"];
+
         let mut requests = Vec::new();
         let inline = batch["inputConfig"]["requests"]["requests"].as_array();
         for line in inline.into_iter().flatten() {
