@@ -1,4 +1,5 @@
-//! Calls through a provider's batch service, on loopback.
+//! Tests of `ProviderBatch`, against a fake batch service on loopback. This file has their
+//! fixtures.
 
 mod caps;
 mod deletion;
@@ -20,8 +21,8 @@ use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use serde_json::json;
-use structout_runtime::provider_batch::Ended;
-use structout_runtime::{Client, Error, ErrorKind, Extract, Outcome, ProviderBatch};
+use structout_runtime::provider_batch::{Ended, Status};
+use structout_runtime::{Client, Defaults, Error, ErrorKind, Extract, Outcome, ProviderBatch};
 use tempfile::TempDir;
 
 use crate::support::batch_service::{BatchService, Fate};
@@ -29,18 +30,19 @@ use crate::support::desk::{Ticket, connect, connect_to};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
+/// The result of each call, by its id.
 type Results = BTreeMap<usize, Result<Outcome<Ticket>, Error>>;
 
-/// A service, a client of it, and a folder.
-struct Site {
+/// A fake batch service, a client of it, and a folder for the batch's state.
+struct Fixture {
     service: Arc<Mutex<BatchService>>,
     server: Server,
     client: Client,
     folder: TempDir,
 }
 
-/// The number in the input of a request's body.
-fn number(body: &str) -> usize {
+/// Returns the number of the [`call`] that a request's body belongs to.
+fn fault_number(body: &str) -> usize {
     body.split_once("Fault no. ")
         .unwrap()
         .1
@@ -55,24 +57,38 @@ fn is_reask(body: &str) -> bool {
     body.contains("That answer")
 }
 
+/// Answers with a ticket whose title is `number`. A priority above 5 makes it invalid.
 fn ticket(number: usize, priority: u8) -> Fate {
     Fate::Says(Turn::text(
         &json!({"title": number.to_string(), "priority": priority}).to_string(),
     ))
 }
 
-fn right(body: &str) -> Fate {
-    ticket(number(body), 2)
+/// A model that gives each request a valid ticket.
+fn valid_ticket(body: &str) -> Fate {
+    ticket(fault_number(body), 2)
 }
 
+/// Returns a model whose first answer is invalid for the calls that `is_chosen` picks by number.
+fn invalid_at_first(is_chosen: fn(usize) -> bool) -> impl Fn(&str) -> Fate + Send + 'static {
+    move |body| {
+        let number = fault_number(body);
+        let is_invalid = is_chosen(number) && !is_reask(body);
+        ticket(number, if is_invalid { 9 } else { 2 })
+    }
+}
+
+/// Returns a call whose input has `number`, so that a model can tell it from the others.
 fn call(client: &Client, number: usize) -> Extract<Ticket> {
     client.extract(format!("Fault no. {number}."))
 }
 
+/// Returns `count` calls, with their numbers from 0 as ids.
 fn calls(client: &Client, count: usize) -> impl Stream<Item = (usize, Extract<Ticket>)> + use<> {
     calls_with(client, count, |call| call)
 }
 
+/// Returns the [`calls`], each with `change` applied.
 fn calls_with<F: Fn(Extract<Ticket>) -> Extract<Ticket>>(
     client: &Client,
     count: usize,
@@ -82,14 +98,15 @@ fn calls_with<F: Fn(Extract<Ticket>) -> Extract<Ticket>>(
     stream::iter(0..count).map(move |number| (number, change(call(&client, number))))
 }
 
-/// It fails if a call ends twice, or has another's value.
-async fn gather(
+/// Collects a batch's results. It panics if a call ends twice, or has another call's value.
+async fn collect_results(
     results: impl Stream<Item = Result<Ended<usize, Ticket>, Error>>,
 ) -> Result<Results, Error> {
     let mut all = Results::new();
     let mut results = pin!(results);
-    let patience = Duration::from_secs(60);
-    while let Some((id, result)) = tokio::time::timeout(patience, results.try_next())
+    let timeout = Duration::from_secs(60);
+
+    while let Some((id, result)) = tokio::time::timeout(timeout, results.try_next())
         .await
         .unwrap()?
     {
@@ -101,13 +118,20 @@ async fn gather(
     Ok(all)
 }
 
-fn kinds(results: &Results) -> Vec<Option<ErrorKind>> {
+/// Returns each call's kind of error in the order of the ids, with `None` for a success.
+fn error_kinds(results: &Results) -> Vec<Option<ErrorKind>> {
     results
         .values()
         .map(|result| result.as_ref().err().map(Error::kind))
         .collect()
 }
 
+/// Returns the error message of the call `id`, which must have failed.
+fn error_message(results: &Results, id: usize) -> String {
+    results[&id].as_ref().unwrap_err().to_string()
+}
+
+/// Opens the batch in `folder`, with no waiting between polls and no grace period.
 async fn open(client: &Client, folder: &TempDir) -> ProviderBatch {
     let batch = ProviderBatch::open(client, folder.path().join("batch"))
         .await
@@ -117,7 +141,8 @@ async fn open(client: &Client, folder: &TempDir) -> ProviderBatch {
         .grace(Duration::ZERO)
 }
 
-impl Site {
+impl Fixture {
+    /// Starts a service in the format `wire`, whose `model` gets each request's body.
     async fn new(wire: Wire, model: impl FnMut(&str) -> Fate + Send + 'static) -> Self {
         let service = Arc::new(Mutex::new(BatchService::new(wire, model)));
         let shared = service.clone();
@@ -130,34 +155,46 @@ impl Site {
         }
     }
 
-    /// A site whose model reasons only when it is asked to.
-    async fn plain(wire: Wire, model: impl FnMut(&str) -> Fate + Send + 'static) -> Self {
-        let site = Self::new(wire, model).await;
+    /// Returns a fixture whose model reasons only when it is asked to.
+    async fn non_reasoning(wire: Wire, model: impl FnMut(&str) -> Fate + Send + 'static) -> Self {
+        let fixture = Self::new(wire, model).await;
         Self {
-            client: connect_to(wire.plain_model(), &site.server),
-            ..site
+            client: connect_to(wire.plain_model(), &fixture.server),
+            ..fixture
         }
+    }
+
+    fn set_defaults(&mut self, defaults: Defaults) {
+        self.client = self.client.clone().defaults(defaults);
     }
 
     fn service(&self) -> MutexGuard<'_, BatchService> {
         self.service.lock().unwrap()
     }
 
-    /// As a new process would.
+    /// Opens the batch anew, as another process would.
     async fn open(&self) -> ProviderBatch {
         open(&self.client, &self.folder).await
     }
 
+    /// Runs `count` calls to their end.
     async fn run(&self, count: usize) -> Results {
-        gather(self.open().await.run(|| calls(&self.client, count)))
-            .await
-            .unwrap()
+        self.run_with(count, |call| call).await
     }
 
-    async fn submit(
+    /// Runs `count` calls to their end, each with `change` applied.
+    async fn run_with(
         &self,
         count: usize,
-    ) -> Result<structout_runtime::provider_batch::Status, Error> {
+        change: impl Fn(Extract<Ticket>) -> Extract<Ticket>,
+    ) -> Results {
+        let batch = self.open().await;
+        let results = batch.run(|| calls_with(&self.client, count, &change));
+        collect_results(results).await.unwrap()
+    }
+
+    /// Runs one round of `count` calls.
+    async fn submit(&self, count: usize) -> Result<Status, Error> {
         self.open().await.submit(calls(&self.client, count)).await
     }
 }

@@ -1,8 +1,8 @@
-//! Requests and results do not stay with the provider once the folder has them.
+//! Tests that requests and results are deleted at the provider once the folder has them.
 
 use structout_runtime::ErrorKind;
 
-use super::{Site, calls, gather, is_reask, kinds, number, right, ticket};
+use super::{Fixture, calls, collect_results, error_kinds, invalid_at_first, valid_ticket};
 use crate::support::batch_service::Mishap;
 use crate::support::formats::{WIRES, Wire};
 
@@ -12,23 +12,17 @@ const MANY: usize = 101;
 #[tokio::test]
 async fn uploads_and_results_are_deleted_once_they_are_stored() {
     for wire in WIRES {
-        let site = Site::new(wire, |body| {
-            ticket(
-                number(body),
-                if is_reask(body) || number(body) > 0 {
-                    2
-                } else {
-                    9
-                },
-            )
-        })
-        .await;
-        site.submit(MANY).await.unwrap();
-        assert_ne!(site.service().held(), [""; 0], "{wire:?}");
+        let fixture = Fixture::new(wire, invalid_at_first(|number| number == 0)).await;
+        fixture.submit(MANY).await.unwrap();
+        assert_ne!(fixture.service().held(), [""; 0], "{wire:?}");
 
         for _ in 0..2 {
-            assert_eq!(kinds(&site.run(MANY).await), [None; MANY], "{wire:?}");
-            assert_eq!(site.service().held(), [""; 0], "{wire:?}");
+            assert_eq!(
+                error_kinds(&fixture.run(MANY).await),
+                [None; MANY],
+                "{wire:?}"
+            );
+            assert_eq!(fixture.service().held(), [""; 0], "{wire:?}");
         }
     }
 }
@@ -36,50 +30,43 @@ async fn uploads_and_results_are_deleted_once_they_are_stored() {
 #[tokio::test]
 async fn an_upload_is_deleted_when_its_batch_is_refused_or_never_arrives() {
     for wire in [Wire::Responses, Wire::Gemini] {
-        let site = Site::new(wire, right).await;
-        site.service().mishaps = [Mishap::Refused(400), Mishap::LostRequest].into();
+        let fixture = Fixture::new(wire, valid_ticket).await;
+        fixture.service().mishaps = [Mishap::Refused(400), Mishap::LostRequest].into();
+
         assert_eq!(
-            site.submit(MANY).await.unwrap_err().kind(),
+            fixture.submit(MANY).await.unwrap_err().kind(),
             ErrorKind::BadRequest
         );
-        assert_eq!(site.service().held(), [""; 0], "{wire:?}");
+        assert_eq!(fixture.service().held(), [""; 0], "{wire:?}");
 
-        site.submit(MANY).await.unwrap_err();
-        site.run(MANY).await;
-        assert_eq!(site.service().held(), [""; 0], "{wire:?}");
+        fixture.submit(MANY).await.unwrap_err();
+        fixture.run(MANY).await;
+        assert_eq!(fixture.service().held(), [""; 0], "{wire:?}");
     }
 }
 
 #[tokio::test]
 async fn a_deletion_that_fails_loses_no_result_and_is_tried_again() {
     for wire in WIRES {
-        let site = Site::new(wire, right).await;
-        site.service().refuses_deletion = true;
-        let batch = site.open().await;
+        let fixture = Fixture::new(wire, valid_ticket).await;
+        fixture.service().refuses_deletion = true;
+        let batch = fixture.open().await;
+
         assert_eq!(
-            kinds(&gather(batch.run(|| calls(&site.client, 2))).await.unwrap()),
+            error_kinds(
+                &collect_results(batch.run(|| calls(&fixture.client, 2)))
+                    .await
+                    .unwrap()
+            ),
             [None; 2]
         );
-        assert!(
-            batch
-                .status()
-                .await
-                .unwrap()
-                .to_string()
-                .contains("not deleted"),
-            "{wire:?}"
-        );
 
-        site.service().refuses_deletion = false;
-        assert!(
-            !site
-                .submit(2)
-                .await
-                .unwrap()
-                .to_string()
-                .contains("not deleted"),
-            "{wire:?}"
-        );
-        assert_eq!(site.service().held(), [""; 0], "{wire:?}");
+        let status = batch.status().await.unwrap();
+        assert!(status.to_string().contains("not deleted"), "{wire:?}");
+
+        fixture.service().refuses_deletion = false;
+        let status = fixture.submit(2).await.unwrap();
+        assert!(!status.to_string().contains("not deleted"), "{wire:?}");
+        assert_eq!(fixture.service().held(), [""; 0], "{wire:?}");
     }
 }

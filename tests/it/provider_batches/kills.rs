@@ -12,13 +12,14 @@ use structout_runtime::{Client, ProviderBatch};
 use tempfile::TempDir;
 
 use super::strategies::{chunked, list_faults};
-use super::{call, right};
+use super::{call, valid_ticket};
 use crate::support::batch_service::{BatchService, Fate};
 use crate::support::desk::{KEY, Ticket};
 use crate::support::formats::Wire;
 use crate::support::server::Server;
 
-/// In the worker process, this variable has the provider, the base URL and the folder, on a line each.
+/// In the worker process, this variable has the provider, the base URL and the folder, on a line
+/// each.
 const WORKER_VARIABLE: &str = "STRUCTOUT_TEST_BATCH_WORKER";
 
 /// The work that is killed, and what it should cost.
@@ -30,7 +31,7 @@ struct Scenario {
     requests: usize,
 }
 
-/// Returns the worker's client and batch, or `None` if this process is not a worker.
+/// Returns the worker's client, batch and folder, or `None` if this process is not a worker.
 async fn as_worker() -> Option<(Client, ProviderBatch, String)> {
     let setup = std::env::var(WORKER_VARIABLE).ok()?;
     let [provider, url, folder] = setup.lines().collect::<Vec<_>>()[..] else {
@@ -136,7 +137,8 @@ impl Scenario {
     }
 }
 
-/// Starts a server that kills the worker once the service has acted on a request, before it replies.
+/// Starts a server that kills the worker once the service has acted on a request, before it
+/// replies.
 async fn killing_server(service: Arc<Mutex<BatchService>>, worker: Arc<Mutex<Worker>>) -> Server {
     Server::from_fn(move |request| {
         let response = service.lock().unwrap().respond(request);
@@ -175,7 +177,7 @@ async fn a_voted_call_survives() {
     let Some((client, batch, _)) = as_worker().await else {
         let scenario = Scenario {
             test: "a_voted_call_survives",
-            model: right,
+            model: valid_ticket,
             requests: 3,
         };
         return scenario.survives_every_kill().await;
@@ -194,7 +196,7 @@ async fn an_evaluation_survives() {
     let Some((client, batch, folder)) = as_worker().await else {
         let scenario = Scenario {
             test: "an_evaluation_survives",
-            model: right,
+            model: valid_ticket,
             requests: 8,
         };
         return scenario.survives_every_kill().await;

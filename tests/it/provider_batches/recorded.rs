@@ -1,4 +1,5 @@
-//! Real exchanges with each provider. The recorded ids `0` and `1` are replaced by those that were sent.
+//! Tests against recorded exchanges with each provider's batch service. The recorded custom ids `0`
+//! and `1` are replaced by those that were sent.
 
 use std::sync::Mutex;
 
@@ -13,6 +14,7 @@ use crate::support::desk::{KEY, tokens};
 use crate::support::server::{Response, Server};
 use crate::traffic::exchanges;
 
+/// A batch whose server replays one recording.
 struct Replay {
     exchanges: Vec<Value>,
     server: Server,
@@ -22,11 +24,13 @@ struct Replay {
 }
 
 impl Replay {
+    /// Loads the recording `name`. `version` is the API's version in the base URL, such as `/v1`.
     async fn new(name: &str, model: &str, version: &str) -> Self {
         let exchanges = exchanges(name);
         let script = Mutex::new((exchanges.clone().into_iter(), Vec::new()));
         let sent_id = Regex::new(r#""custom_id":"([^"]+)""#).unwrap();
         let recorded_id = Regex::new(r#""custom_id": ?"(\d)""#).unwrap();
+
         let server = Server::from_fn(move |request| {
             let (script, ids) = &mut *script.lock().unwrap();
             ids.extend(
@@ -37,6 +41,7 @@ impl Replay {
             if request.method == "DELETE" {
                 return Response::json(200, &serde_json::json!({ "deleted": true }));
             }
+
             let exchange = script.next().unwrap();
             let ours =
                 |found: &regex::Captures<'_>| ids[found[1].parse::<usize>().unwrap()].clone();
@@ -44,6 +49,7 @@ impl Replay {
             Response::new(200, "application/json", body.as_bytes()).chunks([61])
         })
         .await;
+
         let url = server.url().replace("/v1", version);
         let client = Client::builder(model)
             .base_url(url)
@@ -52,6 +58,7 @@ impl Replay {
             .unwrap();
         // The recorded models were asked for bare words, and are not asked again.
         let client = client.defaults(Defaults::new().mode(Mode::Prompt).reasks(0));
+
         let folder = TempDir::new().unwrap();
         Self {
             exchanges,
@@ -69,6 +76,7 @@ impl Replay {
         ]
     }
 
+    /// Asserts that the requests had the recorded methods and paths, apart from the deletions.
     fn assert_paths(&self) {
         let sent: Vec<_> = self
             .server
@@ -95,7 +103,8 @@ impl Replay {
             .collect()
     }
 
-    /// The reports of the sum, which has its value, and of the planet, whose answer is no number.
+    /// Runs both calls, and returns their reports. The sum has a value, and the planet's answer is
+    /// no number.
     async fn run(&self) -> [Report; 2] {
         let results: Vec<_> = self
             .batch
@@ -103,6 +112,7 @@ impl Replay {
             .map(Result::unwrap)
             .collect()
             .await;
+
         self.assert_paths();
         let [("sum", Ok(sum)), ("planet", Err(planet))] = &results[..] else {
             panic!("{results:?}")
@@ -112,11 +122,11 @@ impl Replay {
         [sum.report.clone(), planet.report().clone()]
     }
 
-    /// The members at `pointer`, as they were sent and as they were recorded.
-    fn members(&self, at: usize, pointer: &str) -> [Vec<String>; 2] {
+    /// Returns the keys of the object at `pointer` in the request `index`, as sent and as recorded.
+    fn member_names(&self, index: usize, pointer: &str) -> [Vec<String>; 2] {
         let recorded: Value =
-            serde_json::from_str(self.exchanges[at]["request"].as_str().unwrap()).unwrap();
-        [self.server.body(at), recorded].map(|body| {
+            serde_json::from_str(self.exchanges[index]["request"].as_str().unwrap()).unwrap();
+        [self.server.body(index), recorded].map(|body| {
             let mut names: Vec<_> = body
                 .pointer(pointer)
                 .unwrap()
@@ -133,10 +143,11 @@ impl Replay {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_openai_batch() {
+async fn shared_openai_batch_matches_the_recording() {
     let replay = Replay::new("batch--openai", "openai:gpt-5-nano", "/v1").await;
     let [sum, planet] = replay.run().await;
     assert_eq!(replay.deletions(), ["/v1/files"; 2]);
+
     let mut usage = sum.usage;
     usage += planet.usage;
     assert_eq!(
@@ -151,6 +162,7 @@ async fn shared_openai_batch() {
         sum.attempts[0].request_id.as_deref(),
         Some("792c1a99-eabf-4ce2-82bf-f0256f7de7f1")
     );
+
     let mut created = replay.server.body(1);
     created.as_object_mut().unwrap().remove("metadata");
     assert_eq!(
@@ -161,52 +173,57 @@ async fn shared_openai_batch() {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_anthropic_batch() {
+async fn shared_anthropic_batch_matches_the_recording() {
     let replay = Replay::new("batch--anthropic", "anthropic:claude-haiku-4-5", "/v1").await;
     assert_eq!(
         replay.run().await.each_ref().map(tokens),
         [(20, 5), (19, 4)]
     );
     assert_eq!(replay.deletions(), ["/v1/messages/batches"]);
+
     for pointer in ["", "/requests/1"] {
-        let [sent, recorded] = replay.members(0, pointer);
+        let [sent, recorded] = replay.member_names(0, pointer);
         assert_eq!(sent, recorded);
     }
 }
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_gemini_batch() {
+async fn shared_gemini_batch_matches_the_recording() {
     let replay = Replay::new("batch--gemini", "gemini:gemini-2.5-flash", "/v1beta").await;
     assert_eq!(
         replay.run().await.each_ref().map(tokens),
         [(13, 44), (13, 54)]
     );
     assert_eq!(replay.deletions(), ["/v1beta/batches"]);
+
     for pointer in ["/batch", "/batch/inputConfig/requests/requests/1"] {
-        let [sent, recorded] = replay.members(0, pointer);
+        let [sent, recorded] = replay.member_names(0, pointer);
         assert_eq!(sent, recorded);
     }
 }
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_anthropic_cancel() {
+async fn shared_anthropic_cancellation_matches_the_recording() {
     let replay = Replay::new(
         "batch--anthropic-cancel",
         "anthropic:claude-haiku-4-5",
         "/v1",
     )
     .await;
+
     let status = replay
         .batch
         .submit(stream::iter(replay.calls()).take(1))
         .await
         .unwrap();
+
     assert_eq!(
         status.parts[0].id.as_deref(),
         Some("msgbatch_016z7nD8oj5sT4pMEcEnvJQQ")
     );
+
     replay.batch.cancel().await.unwrap();
     replay.assert_paths();
 }

@@ -1,17 +1,19 @@
-//! What a batch cannot do.
+//! Tests of the calls and clients that a provider batch rejects.
 
 use futures_util::{StreamExt, stream};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, Client, ErrorKind, Extract, Tool, ToolError};
 
-use super::{Site, call, calls, calls_with, gather, kinds, open, right};
+use super::{
+    Fixture, call, calls, collect_results, error_kinds, error_message, open, valid_ticket,
+};
 use crate::support::desk::{FindOrder, Ticket, connect};
 use crate::support::formats::Wire;
 
 #[tokio::test]
-async fn one_call_that_cannot_be_batched_holds_back_all() {
-    let site = Site::new(Wire::Anthropic, right).await;
-    let last = || call(&site.client, 700);
+async fn nothing_is_sent_if_one_call_cannot_be_batched() {
+    let fixture = Fixture::new(Wire::Anthropic, valid_ticket).await;
+    let last = || call(&fixture.client, 700);
     let write = Tool::write(|_: FindOrder, _| async { Ok::<_, ToolError>("done") });
     let cases: [(Extract<Ticket>, &str); 4] = [
         (last().tool(write.clone()), "a write"),
@@ -21,108 +23,119 @@ async fn one_call_that_cannot_be_batched_holds_back_all() {
         ),
         (last().header("x-tenant", "a"), "headers"),
         (
-            call(&connect("anthropic", &site.server), 700),
+            call(&connect("anthropic", &fixture.server), 700),
             "another client",
         ),
     ];
-    for (last, words) in cases {
-        let all = calls(&site.client, 700).chain(stream::iter([(700, last)]));
-        let error = site.open().await.submit(all).await.unwrap_err();
+
+    for (last, message) in cases {
+        let all = calls(&fixture.client, 700).chain(stream::iter([(700, last)]));
+        let error = fixture.open().await.submit(all).await.unwrap_err();
         assert!(
-            error.kind() == ErrorKind::Config && error.to_string().contains(words),
+            error.kind() == ErrorKind::Config && error.to_string().contains(message),
             "{error}"
         );
     }
-    assert_eq!(site.server.count(), 0);
-    assert_eq!(site.submit(2).await.unwrap().running, 2);
+
+    assert_eq!(fixture.server.count(), 0);
+    assert_eq!(fixture.submit(2).await.unwrap().running, 2);
 }
 
 #[tokio::test]
 async fn every_model_needs_a_batch_service() {
-    let site = Site::new(Wire::Chat, right).await;
+    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
     let clients: [(Client, &str); 5] = [
-        (connect("groq", &site.server), "no batch service"),
-        (connect("azure", &site.server), "no batch service"),
+        (connect("groq", &fixture.server), "no batch service"),
+        (connect("azure", &fixture.server), "no batch service"),
         (
-            connect("vertex-anthropic", &site.server),
+            connect("vertex-anthropic", &fixture.server),
             "no batch service",
         ),
         (
-            site.client.clone().fallback(connect("vllm", &site.server)),
+            fixture
+                .client
+                .clone()
+                .fallback(connect("vllm", &fixture.server)),
             "vllm:m has no batch service",
         ),
         (Scripted::new([]).client(), "use a `Batch`"),
     ];
-    for (client, words) in clients {
-        let error = open(&client, &site.folder)
+
+    for (client, message) in clients {
+        let error = open(&client, &fixture.folder)
             .await
             .submit(calls(&client, 1))
             .await
             .unwrap_err();
+
         assert!(
-            error.kind() == ErrorKind::Config && error.to_string().contains(words),
+            error.kind() == ErrorKind::Config && error.to_string().contains(message),
             "{error}"
         );
     }
-    assert_eq!(site.server.count(), 0);
+
+    assert_eq!(fixture.server.count(), 0);
 }
 
 #[tokio::test]
-async fn an_id_may_be_used_once() {
-    let site = Site::new(Wire::Chat, right).await;
+async fn a_duplicate_id_is_rejected() {
+    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
     for count in [2, 600] {
-        let repeated = calls(&site.client, count).chain(calls(&site.client, 1));
-        let error = site.open().await.submit(repeated).await.unwrap_err();
+        let repeated = calls(&fixture.client, count).chain(calls(&fixture.client, 1));
+        let error = fixture.open().await.submit(repeated).await.unwrap_err();
         assert_eq!(
             error.to_string(),
             r#"two calls have the id "0"; give each its own"#
         );
     }
-    assert_eq!(site.server.count(), 0);
+
+    assert_eq!(fixture.server.count(), 0);
 }
 
 #[tokio::test]
 async fn a_call_that_has_changed_does_not_get_the_old_answer() {
-    let site = Site::new(Wire::Chat, right).await;
-    site.submit(1).await.unwrap();
+    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
+    fixture.submit(1).await.unwrap();
     let changes: [fn(Extract<Ticket>) -> Extract<Ticket>; 4] = [
         |call| call.map_text(|_| "Fault no. 5.".to_owned()),
         |call| call.instructions("Be brief."),
         |call| call.context("Terms", "None"),
         |call| call.model("openai-chat:other"),
     ];
+
     for change in changes {
-        let results = gather(
-            site.open()
-                .await
-                .run(|| calls_with(&site.client, 1, change)),
-        )
-        .await
-        .unwrap();
-        assert!(
-            results[&0]
-                .as_ref()
-                .unwrap_err()
-                .to_string()
-                .contains("was sent under this id")
-        );
+        let results = fixture.run_with(1, change).await;
+        assert!(error_message(&results, 0).contains("was sent under this id"));
     }
+
     assert_eq!(
-        (kinds(&site.run(1).await), site.service().sizes()),
+        (
+            error_kinds(&fixture.run(1).await),
+            fixture.service().sizes()
+        ),
         (vec![None], vec![1])
     );
 }
 
 #[tokio::test]
-async fn a_bad_input_fails_alone_and_can_be_mended() {
-    let site = Site::new(Wire::Chat, right).await;
-    let with_empty = || calls(&site.client, 1).chain(stream::iter([(1, site.client.extract(" "))]));
+async fn a_bad_input_fails_alone_and_can_be_corrected() {
+    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
+    let with_empty =
+        || calls(&fixture.client, 1).chain(stream::iter([(1, fixture.client.extract(" "))]));
+
     assert_eq!(
-        kinds(&gather(site.open().await.run(with_empty)).await.unwrap()),
+        error_kinds(
+            &collect_results(fixture.open().await.run(with_empty))
+                .await
+                .unwrap()
+        ),
         [None, Some(ErrorKind::Config)]
     );
     assert_eq!(
-        (kinds(&site.run(2).await), site.service().sizes()),
+        (
+            error_kinds(&fixture.run(2).await),
+            fixture.service().sizes()
+        ),
         (vec![None; 2], vec![1, 1])
     );
 }

@@ -1,4 +1,4 @@
-//! The same results as a live call's.
+//! Tests that a call in a provider batch gives the same requests and results as a live call.
 
 use std::sync::mpsc::channel;
 
@@ -6,32 +6,30 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use structout_runtime::AttemptOutcome::{Invalid, ToolCalls, Valid};
 use structout_runtime::eval::{Case, Cases};
-use structout_runtime::{Client, Defaults, ErrorKind, Violation, llm_output};
+use structout_runtime::{Client, Defaults, ErrorKind, Extract, Violation, llm_output};
 
-use super::{Site, call, calls, calls_with, gather, is_reask, kinds, number, open, right, ticket};
+use super::{
+    Fixture, call, calls, calls_with, collect_results, error_kinds, fault_number, invalid_at_first,
+    is_reask, open, ticket, valid_ticket,
+};
 use crate::support::batch_service::Fate;
 use crate::support::desk::{GOOD, Runs, Ticket, connect_to, find_order, outcomes, tokens};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Server;
 
-fn wrong_at_first_in_three(body: &str) -> Fate {
-    ticket(
-        number(body),
-        if number(body).is_multiple_of(3) && !is_reask(body) {
-            9
-        } else {
-            2
-        },
-    )
+/// A model whose first answer to every third call is invalid.
+fn every_third_invalid_at_first(body: &str) -> Fate {
+    invalid_at_first(|number| number.is_multiple_of(3))(body)
 }
 
 #[tokio::test]
 async fn rejected_answers_go_back_in_a_smaller_batch() {
     for wire in WIRES {
-        let site = Site::new(wire, wrong_at_first_in_three).await;
-        let results = site.run(600).await;
-        assert_eq!(kinds(&results), [None; 600], "{wire:?}");
-        assert_eq!(site.service().sizes(), [600, 200]);
+        let fixture = Fixture::new(wire, every_third_invalid_at_first).await;
+        let results = fixture.run(600).await;
+        assert_eq!(error_kinds(&results), [None; 600], "{wire:?}");
+        assert_eq!(fixture.service().sizes(), [600, 200]);
+
         let report = |id| &results[&id].as_ref().unwrap().report;
         assert_eq!(
             (outcomes(report(3)), tokens(report(3))),
@@ -42,43 +40,45 @@ async fn rejected_answers_go_back_in_a_smaller_batch() {
 }
 
 #[tokio::test]
-async fn a_request_is_the_live_calls_to_the_byte() {
+async fn a_batched_request_equals_the_live_request_byte_for_byte() {
     for (wire, provider) in [
         (Wire::Responses, "openai"),
         (Wire::Chat, "openai-chat"),
         (Wire::Anthropic, "anthropic"),
     ] {
         let (sender, bodies) = channel();
-        let site = Site::new(wire, move |body| {
+        let fixture = Fixture::new(wire, move |body| {
             sender.send(body.to_owned()).unwrap();
-            wrong_at_first_in_three(body)
+            every_third_invalid_at_first(body)
         })
         .await;
-        let live = Server::from_fn(
-            move |request| match wrong_at_first_in_three(&request.body) {
-                Fate::Says(turn) => wire.reply(&turn),
-                _ => unreachable!(),
-            },
-        )
-        .await;
-        let dress = |call: structout_runtime::Extract<Ticket>| {
+        let live =
+            Server::from_fn(
+                move |request| match every_third_invalid_at_first(&request.body) {
+                    Fate::Says(turn) => wire.reply(&turn),
+                    _ => unreachable!(),
+                },
+            )
+            .await;
+        let add_prompt = |call: Extract<Ticket>| {
             call.instructions("File it.")
                 .context("Terms", "a\nb")
                 .example_json("Drip", &json!({"title": "0", "priority": 1}))
         };
-        let outcome = dress(call(&connect_to(&format!("{provider}:m"), &live), 0))
+
+        let outcome = add_prompt(call(&connect_to(&format!("{provider}:m"), &live), 0))
             .run()
             .await
             .unwrap();
-        let results = gather(site.open().await.run(|| calls_with(&site.client, 1, dress)))
-            .await
-            .unwrap();
+        let results = fixture.run_with(1, add_prompt).await;
         let sent: Vec<_> = live
             .requests()
             .into_iter()
             .map(|request| request.body)
             .collect();
+
         assert_eq!(bodies.try_iter().collect::<Vec<_>>(), sent);
+
         let batched = results[&0].as_ref().unwrap();
         assert_eq!(json!(batched.history), json!(outcome.history));
         assert_eq!(batched.report.notes, outcome.report.notes);
@@ -88,45 +88,54 @@ async fn a_request_is_the_live_calls_to_the_byte() {
 #[tokio::test]
 async fn one_process_submits_and_another_collects_and_a_third_reads_it_all_again() {
     for wire in WIRES {
-        let site = Site::new(wire, wrong_at_first_in_three).await;
-        site.service().is_held = true;
-        let status = site.submit(6).await.unwrap();
+        let fixture = Fixture::new(wire, every_third_invalid_at_first).await;
+        fixture.service().is_held = true;
+
+        let status = fixture.submit(6).await.unwrap();
         assert_eq!(
             (status.running, status.parts.len(), status.is_done()),
             (6, 1, false)
         );
-        assert_eq!(site.submit(6).await.unwrap().running, 6);
-        site.service().is_held = false;
-        let early = gather(site.open().await.collect(calls(&site.client, 6)))
+        assert_eq!(fixture.submit(6).await.unwrap().running, 6);
+
+        fixture.service().is_held = false;
+        let early = collect_results(fixture.open().await.collect(calls(&fixture.client, 6)))
             .await
             .unwrap();
+
         assert_eq!(early.keys().copied().collect::<Vec<_>>(), [1, 2, 4, 5]);
-        let status = site.submit(6).await.unwrap();
+
+        let status = fixture.submit(6).await.unwrap();
         assert_eq!((status.accepted, status.is_done()), (6, true));
-        let requests = site.server.count();
-        assert_eq!(kinds(&site.run(6).await), [None; 6]);
+
+        let requests = fixture.server.count();
+        assert_eq!(error_kinds(&fixture.run(6).await), [None; 6]);
         assert_eq!(
-            (site.server.count(), site.service().sizes()),
+            (fixture.server.count(), fixture.service().sizes()),
             (requests, vec![6, 2])
         );
     }
 }
 
 #[tokio::test]
-async fn calls_are_known_by_id_in_any_order_and_more_can_join() {
-    let site = Site::new(Wire::Anthropic, right).await;
-    site.submit(3).await.unwrap();
-    let backwards = || stream::iter((1..5).rev()).map(|id| (id, call(&site.client, id)));
+async fn calls_are_matched_by_id_in_any_order_and_more_can_be_added() {
+    let fixture = Fixture::new(Wire::Anthropic, valid_ticket).await;
+    fixture.submit(3).await.unwrap();
+    let backwards = || stream::iter((1..5).rev()).map(|id| (id, call(&fixture.client, id)));
     assert_eq!(
-        kinds(&gather(site.open().await.run(backwards)).await.unwrap()),
+        error_kinds(
+            &collect_results(fixture.open().await.run(backwards))
+                .await
+                .unwrap()
+        ),
         [None; 4]
     );
-    assert_eq!(site.service().sizes(), [3, 2]);
+    assert_eq!(fixture.service().sizes(), [3, 2]);
 }
 
 #[tokio::test]
 async fn any_text_is_an_id() {
-    let site = Site::new(Wire::Anthropic, right).await;
+    let fixture = Fixture::new(Wire::Anthropic, valid_ticket).await;
     let ids = [
         "",
         "1",
@@ -138,9 +147,11 @@ async fn any_text_is_an_id() {
         &"long".repeat(1000),
     ]
     .map(str::to_owned);
-    let calls =
-        || stream::iter(ids.iter().enumerate()).map(|(at, id)| (id, call(&site.client, at)));
-    let results: Vec<_> = site
+    let calls = || {
+        stream::iter(ids.iter().enumerate()).map(|(index, id)| (id, call(&fixture.client, index)))
+    };
+
+    let results: Vec<_> = fixture
         .open()
         .await
         .run(calls)
@@ -151,19 +162,20 @@ async fn any_text_is_an_id() {
         .into_iter()
         .map(|(id, result)| (id, result.unwrap().value.title))
         .collect();
+
     assert_eq!(
         titles,
         ids.iter()
             .zip(0..)
-            .map(|(id, at)| (id, at.to_string()))
+            .map(|(id, index)| (id, index.to_string()))
             .collect::<Vec<_>>()
     );
 }
 
 #[tokio::test]
-async fn the_calls_own_checks_run_and_a_hopeless_answer_ends_as_invalid() {
-    let site = Site::new(Wire::Responses, right).await;
-    let refuse = |title: &'static str| {
+async fn a_calls_own_checks_run_and_it_ends_as_invalid_when_its_reasks_are_spent() {
+    let fixture = Fixture::new(Wire::Responses, valid_ticket).await;
+    let reject = |title: &'static str| {
         move |ticket: &Ticket| {
             if ticket.title == title {
                 Err(Violation::new("no"))
@@ -172,19 +184,14 @@ async fn the_calls_own_checks_run_and_a_hopeless_answer_ends_as_invalid() {
             }
         }
     };
-    let checked = |call: structout_runtime::Extract<Ticket>| {
-        call.check(refuse("1"))
-            .check_async(move |ticket| async move { Ok(refuse("2")(&ticket)?) })
+    let checked = |call: Extract<Ticket>| {
+        call.check(reject("1"))
+            .check_async(move |ticket| async move { Ok(reject("2")(&ticket)?) })
     };
-    let results = gather(
-        site.open()
-            .await
-            .run(|| calls_with(&site.client, 3, checked)),
-    )
-    .await
-    .unwrap();
+
+    let results = fixture.run_with(3, checked).await;
     assert_eq!(
-        kinds(&results),
+        error_kinds(&results),
         [None, Some(ErrorKind::Invalid), Some(ErrorKind::Invalid)]
     );
     assert_eq!(
@@ -196,16 +203,17 @@ async fn the_calls_own_checks_run_and_a_hopeless_answer_ends_as_invalid() {
             .title,
         "1"
     );
-    assert_eq!(site.service().sizes(), [3, 2, 2]);
+    assert_eq!(fixture.service().sizes(), [3, 2, 2]);
 }
 
 #[tokio::test]
-async fn a_stored_answer_has_to_pass_the_checks_of_today() {
-    let site = Site::new(Wire::Chat, |body| {
-        ticket(number(body), if is_reask(body) { 4 } else { 2 })
+async fn a_stored_answer_is_checked_again_with_the_current_checks() {
+    let fixture = Fixture::new(Wire::Chat, |body| {
+        ticket(fault_number(body), if is_reask(body) { 4 } else { 2 })
     })
     .await;
-    site.run(1).await;
+
+    fixture.run(1).await;
     let is_urgent = |ticket: &Ticket| {
         if ticket.priority < 3 {
             Err(Violation::new("higher"))
@@ -213,21 +221,19 @@ async fn a_stored_answer_has_to_pass_the_checks_of_today() {
             Ok(())
         }
     };
-    let results = gather(
-        site.open()
-            .await
-            .run(|| calls_with(&site.client, 1, |call| call.check(is_urgent))),
-    )
-    .await;
-    assert_eq!(results.unwrap()[&0].as_ref().unwrap().value.priority, 4);
+    let results = fixture.run_with(1, |call| call.check(is_urgent)).await;
+
+    assert_eq!(results[&0].as_ref().unwrap().value.priority, 4);
 }
 
 #[tokio::test]
-async fn hooks_hear_of_each_attempt_and_each_end_once() {
-    let mut site = Site::new(Wire::Gemini, wrong_at_first_in_three).await;
-    let (attempts, audits) = (Runs::default(), Runs::default());
-    let (on_attempt, on_audit) = (attempts.clone(), audits.clone());
-    site.client = site
+async fn hooks_are_called_once_for_each_attempt_and_each_finished_call() {
+    let mut fixture = Fixture::new(Wire::Gemini, every_third_invalid_at_first).await;
+    let attempts = Runs::default();
+    let audits = Runs::default();
+    let on_attempt = attempts.clone();
+    let on_audit = audits.clone();
+    fixture.client = fixture
         .client
         .clone()
         .on_attempt(move |_| _ = on_attempt.add())
@@ -235,18 +241,20 @@ async fn hooks_hear_of_each_attempt_and_each_end_once() {
             assert_eq!(record.input_digest.len(), 64);
             on_audit.add();
         });
-    site.run(3).await;
-    site.run(3).await;
+
+    fixture.run(3).await;
+    fixture.run(3).await;
     assert_eq!((attempts.get(), audits.get()), (4, 3));
 }
 
 #[tokio::test]
-async fn a_quote_is_checked_and_placed() {
+async fn a_quote_is_checked_and_has_its_evidence() {
     #[llm_output]
     struct Order {
         #[llm(quoted)]
         id: String,
     }
+
     let model = |body: &str| {
         Fate::Says(Turn::text(if is_reask(body) {
             r#"{"id":"A-7"}"#
@@ -254,43 +262,64 @@ async fn a_quote_is_checked_and_placed() {
             r#"{"id":"B-1"}"#
         }))
     };
-    let site = Site::new(Wire::Anthropic, model).await;
-    let calls = || stream::iter([("a", site.client.extract::<Order>("Where is A-7?"))]);
-    let (_, result) = site.open().await.run(calls).next().await.unwrap().unwrap();
+    let fixture = Fixture::new(Wire::Anthropic, model).await;
+    let calls = || stream::iter([("a", fixture.client.extract::<Order>("Where is A-7?"))]);
+
+    let (_, result) = fixture
+        .open()
+        .await
+        .run(calls)
+        .next()
+        .await
+        .unwrap()
+        .unwrap();
+
     assert_eq!(result.unwrap().evidence("id").unwrap().chars, 9..12);
 }
 
 #[tokio::test]
-async fn a_lookup_takes_a_round_and_runs_once() {
-    let model = |body: &str| match body.contains("has shipped") {
-        true => right(body),
-        false => Fate::Says(Turn::call("c1", "find_order", r#"{"id":7}"#)),
+async fn a_tool_call_takes_a_round_and_runs_once() {
+    let model = |body: &str| {
+        if body.contains("has shipped") {
+            valid_ticket(body)
+        } else {
+            Fate::Says(Turn::call("c1", "find_order", r#"{"id":7}"#))
+        }
     };
-    let site = Site::new(Wire::Responses, model).await;
+    let fixture = Fixture::new(Wire::Responses, model).await;
     let runs = Runs::default();
+
     for _ in 0..2 {
-        let calls = || calls_with(&site.client, 2, |call| call.tool(find_order(&runs)));
-        let results = gather(site.open().await.run(calls)).await.unwrap();
+        let calls = || calls_with(&fixture.client, 2, |call| call.tool(find_order(&runs)));
+        let results = collect_results(fixture.open().await.run(calls))
+            .await
+            .unwrap();
+
         assert_eq!(
             outcomes(&results[&1].as_ref().unwrap().report),
             [ToolCalls, Valid]
         );
     }
-    assert_eq!((runs.get(), site.service().sizes()), (2, vec![2, 2]));
+
+    assert_eq!((runs.get(), fixture.service().sizes()), (2, vec![2, 2]));
 }
 
 #[tokio::test]
 async fn picked_examples_stay_with_their_request() {
-    let site = Site::new(Wire::Chat, right).await;
+    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
     let answer: Value = serde_json::from_str(GOOD).unwrap();
     let cases = [
         Case::new("near", "A fault", answer.clone()),
         Case::new("far", "Rain", answer),
     ];
     let pool = Cases::<Ticket>::new(cases).unwrap().to_examples().unwrap();
-    let calls = || calls_with(&site.client, 1, |call| call.examples_from(&pool, 1));
-    let results = gather(site.open().await.run(calls)).await.unwrap();
+    let calls = || calls_with(&fixture.client, 1, |call| call.examples_from(&pool, 1));
+
+    let results = collect_results(fixture.open().await.run(calls))
+        .await
+        .unwrap();
     let report = &results[&0].as_ref().unwrap().report;
+
     assert_eq!(
         (&report.examples[..], &report.notes[..]),
         (&["near".to_owned()][..], &[][..])
@@ -299,18 +328,22 @@ async fn picked_examples_stay_with_their_request() {
 
 #[tokio::test]
 async fn a_fallback_on_another_provider_gets_a_batch_of_its_own() {
-    let first = Site::new(Wire::Gemini, |body| {
-        ticket(number(body), if number(body) == 1 { 9 } else { 2 })
+    let first = Fixture::new(Wire::Gemini, |body| {
+        ticket(
+            fault_number(body),
+            if fault_number(body) == 1 { 9 } else { 2 },
+        )
     })
     .await;
-    let second = Site::new(Wire::Anthropic, right).await;
+    let second = Fixture::new(Wire::Anthropic, valid_ticket).await;
     let client: Client = first
         .client
         .clone()
         .fallback(second.client.clone())
         .fallback_on([ErrorKind::Invalid]);
     let client = client.defaults(Defaults::new().reasks(0));
-    let results = gather(open(&client, &first.folder).await.run(|| calls(&client, 3)))
+
+    let results = collect_results(open(&client, &first.folder).await.run(|| calls(&client, 3)))
         .await
         .unwrap();
     assert_eq!(results[&1].as_ref().unwrap().report.model, "anthropic:m");
@@ -321,27 +354,23 @@ async fn a_fallback_on_another_provider_gets_a_batch_of_its_own() {
 }
 
 #[tokio::test]
-async fn a_reply_without_probabilities_is_voted_on_in_the_next_round() {
-    let site = Site::plain(Wire::Chat, right).await;
-    let confident = |call: structout_runtime::Extract<Ticket>| {
+async fn a_reply_without_logprobs_is_voted_on_in_the_next_round() {
+    let fixture = Fixture::non_reasoning(Wire::Chat, valid_ticket).await;
+    let confident = |call: Extract<Ticket>| {
         call.reasoning(structout_runtime::Effort::Off)
             .with_confidence()
     };
-    let results = gather(
-        site.open()
-            .await
-            .run(|| calls_with(&site.client, 1, confident)),
-    )
-    .await
-    .unwrap();
+    let results = fixture.run_with(1, confident).await;
     let report = &results[&0].as_ref().unwrap().report;
+
     assert_eq!(
         report.confidence.as_ref().unwrap().method(),
         structout_runtime::Method::Votes(5)
     );
-    assert_eq!(site.service().sizes(), [1, 4]);
+    assert_eq!(fixture.service().sizes(), [1, 4]);
     assert!(
-        site.server
+        fixture
+            .server
             .requests()
             .iter()
             .all(|request| !request.path.contains("completions"))
@@ -351,17 +380,14 @@ async fn a_reply_without_probabilities_is_voted_on_in_the_next_round() {
 #[tokio::test]
 async fn work_is_split_at_the_part_size() {
     for wire in WIRES {
-        let site = Site::new(wire, right).await;
-        let results = gather(
-            site.open()
-                .await
-                .part_size(4)
-                .run(|| calls(&site.client, 10)),
-        )
-        .await
-        .unwrap();
+        let fixture = Fixture::new(wire, valid_ticket).await;
+        let batch = fixture.open().await.part_size(4);
+        let results = collect_results(batch.run(|| calls(&fixture.client, 10)))
+            .await
+            .unwrap();
+
         assert_eq!(
-            (kinds(&results), site.service().sizes()),
+            (error_kinds(&results), fixture.service().sizes()),
             (vec![None; 10], vec![4, 4, 2])
         );
     }
@@ -369,11 +395,14 @@ async fn work_is_split_at_the_part_size() {
 
 #[tokio::test]
 async fn a_run_can_be_spawned() {
-    let site = Site::new(Wire::Chat, right).await;
-    let (batch, client) = (site.open().await, site.client.clone());
+    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
+    let batch = fixture.open().await;
+    let client = fixture.client.clone();
+
     let task = tokio::spawn(async move {
         batch.submit(calls(&client, 2)).await.unwrap();
         batch.run(|| calls(&client, 2)).count().await
     });
+
     assert_eq!(task.await.unwrap(), 2);
 }

@@ -8,7 +8,7 @@ use structout_runtime::{
     Chunks, Client, Error, ErrorKind, Extract, Method, Outcome, Price, Prices, ProviderBatch,
 };
 
-use super::{Site, call, is_reask, open, ticket};
+use super::{Fixture, call, is_reask, open, ticket};
 use crate::support::batch_service::Fate;
 use crate::support::desk::{Runs, Ticket, connect, find_order};
 use crate::support::formats::{Turn, Wire};
@@ -57,7 +57,7 @@ where
 #[tokio::test]
 async fn all_chunks_go_in_one_round_and_only_a_wrong_one_is_asked_again() {
     for wire in [Wire::Responses, Wire::Anthropic, Wire::Gemini] {
-        let site = Site::new(wire, |body| {
+        let fixture = Fixture::new(wire, |body| {
             if numbers_in(body) == [3] && !is_reask(body) {
                 return Fate::Says(Turn::text(r#"{"items": ["three"]}"#));
             }
@@ -65,22 +65,22 @@ async fn all_chunks_go_in_one_round_and_only_a_wrong_one_is_asked_again() {
         })
         .await;
 
-        let outcome = run_one(&site.open().await, chunked(&site.client, 6))
+        let outcome = run_one(&fixture.open().await, chunked(&fixture.client, 6))
             .await
             .unwrap();
 
         assert_eq!(outcome.value, [0, 1, 2, 3, 4, 5]);
         assert_eq!(outcome.report.attempts.len(), 7);
-        assert_eq!(site.service().sizes(), [6, 1]);
+        assert_eq!(fixture.service().sizes(), [6, 1]);
     }
 }
 
 #[tokio::test]
-async fn a_finished_call_is_given_again_from_the_folder_and_the_hooks_hear_each_reply_once() {
-    let site = Site::new(Wire::Anthropic, list_faults).await;
+async fn a_finished_call_is_replayed_from_the_folder_and_hooks_get_each_reply_once() {
+    let fixture = Fixture::new(Wire::Anthropic, list_faults).await;
     let heard = Arc::new(Mutex::new(Vec::new()));
     let (attempts, audits) = (heard.clone(), heard.clone());
-    let client = site
+    let client = fixture
         .client
         .clone()
         .on_attempt(move |_| attempts.lock().unwrap().push("attempt"))
@@ -88,7 +88,7 @@ async fn a_finished_call_is_given_again_from_the_folder_and_the_hooks_hear_each_
 
     for _ in 0..2 {
         let outcome = run_one(
-            &open(&client, &site.folder).await,
+            &open(&client, &fixture.folder).await,
             chunked(&client, 2).votes(3),
         )
         .await
@@ -97,7 +97,7 @@ async fn a_finished_call_is_given_again_from_the_folder_and_the_hooks_hear_each_
         assert_eq!(outcome.confidence("[1]"), Some(1.0));
     }
 
-    assert_eq!(site.service().sizes(), [2, 4]);
+    assert_eq!(fixture.service().sizes(), [2, 4]);
     assert_eq!(
         *heard.lock().unwrap(),
         [["attempt"; 6].as_slice(), &["audit"]].concat()
@@ -106,9 +106,9 @@ async fn a_finished_call_is_given_again_from_the_folder_and_the_hooks_hear_each_
 
 #[tokio::test]
 async fn the_status_counts_calls_and_not_their_chunks() {
-    let site = Site::new(Wire::Chat, list_faults).await;
-    let batch = site.open().await;
-    let calls = || stream::iter([(1, chunked(&site.client, 5))]);
+    let fixture = Fixture::new(Wire::Chat, list_faults).await;
+    let batch = fixture.open().await;
+    let calls = || stream::iter([(1, chunked(&fixture.client, 5))]);
 
     let sent = batch.submit(calls()).await.unwrap();
     let done = batch.submit(calls()).await.unwrap();
@@ -122,32 +122,34 @@ async fn the_status_counts_calls_and_not_their_chunks() {
 
 #[tokio::test]
 async fn a_truncated_chunk_is_split_in_the_next_round() {
-    let site = Site::new(Wire::Chat, |body| match numbers_in(body).len() {
+    let fixture = Fixture::new(Wire::Chat, |body| match numbers_in(body).len() {
         3.. => Fate::Says(Turn::text(r#"{"items": ["#).cut_short()),
         _ => list_faults(body),
     })
     .await;
-    let call = chunked(&site.client, 4).chunked(Chunks::chars(5000).overlap(0));
+    let call = chunked(&fixture.client, 4).chunked(Chunks::chars(5000).overlap(0));
 
-    let outcome = run_one(&site.open().await, call).await.unwrap();
+    let outcome = run_one(&fixture.open().await, call).await.unwrap();
 
     assert_eq!(outcome.value, [0, 1, 2, 3]);
-    assert_eq!(site.service().sizes(), [1, 2]);
+    assert_eq!(fixture.service().sizes(), [1, 2]);
 }
 
 #[tokio::test]
 async fn a_failed_chunk_keeps_the_others_and_a_retry_sends_only_that_one() {
     let mut has_failed = false;
-    let site = Site::new(Wire::Chat, move |body| {
+    let fixture = Fixture::new(Wire::Chat, move |body| {
         if numbers_in(body) == [0] && !std::mem::replace(&mut has_failed, true) {
             return Fate::Fails(401);
         }
         list_faults(body)
     })
     .await;
-    let batch = site.open().await;
+    let batch = fixture.open().await;
 
-    let error = run_one(&batch, chunked(&site.client, 8)).await.unwrap_err();
+    let error = run_one(&batch, chunked(&fixture.client, 8))
+        .await
+        .unwrap_err();
     assert_eq!(
         error.unfinished().unwrap().value,
         json!([1, 2, 3, 4, 5, 6, 7])
@@ -155,50 +157,55 @@ async fn a_failed_chunk_keeps_the_others_and_a_retry_sends_only_that_one() {
 
     batch.retry().await.unwrap();
     assert_eq!(batch.status().await.unwrap().waiting, 1);
-    let outcome = run_one(&batch, chunked(&site.client, 8)).await.unwrap();
+    let outcome = run_one(&batch, chunked(&fixture.client, 8)).await.unwrap();
     assert_eq!(outcome.value, [0, 1, 2, 3, 4, 5, 6, 7]);
-    assert_eq!(site.service().sizes(), [8, 1]);
+    assert_eq!(fixture.service().sizes(), [8, 1]);
 }
 
 #[tokio::test]
 async fn a_cancelled_call_keeps_the_chunks_that_were_read() {
-    let site = Site::new(Wire::Chat, list_faults).await;
-    let batch = site.open().await;
+    let fixture = Fixture::new(Wire::Chat, list_faults).await;
+    let batch = fixture.open().await;
     batch
-        .submit(stream::iter([("only", chunked(&site.client, 4))]))
+        .submit(stream::iter([("only", chunked(&fixture.client, 4))]))
         .await
         .unwrap();
 
     batch.cancel().await.unwrap();
-    let error = run_one(&batch, chunked(&site.client, 4)).await.unwrap_err();
+    let error = run_one(&batch, chunked(&fixture.client, 4))
+        .await
+        .unwrap_err();
 
     assert_eq!(error.kind(), ErrorKind::Cancelled);
     assert_eq!(error.unfinished().unwrap().value, json!([0, 1]));
-    assert_eq!(site.service().sizes(), [4]);
+    assert_eq!(fixture.service().sizes(), [4]);
 }
 
 #[tokio::test]
 async fn another_input_under_the_id_of_an_answered_chunked_call_is_refused() {
-    let site = Site::new(Wire::Chat, list_faults).await;
-    let batch = site.open().await;
-    run_one(&batch, chunked(&site.client, 3)).await.unwrap();
+    let fixture = Fixture::new(Wire::Chat, list_faults).await;
+    let batch = fixture.open().await;
+    run_one(&batch, chunked(&fixture.client, 3)).await.unwrap();
 
-    let error = run_one(&batch, chunked(&site.client, 4)).await.unwrap_err();
+    let error = run_one(&batch, chunked(&fixture.client, 4))
+        .await
+        .unwrap_err();
 
     assert_eq!(error.kind(), ErrorKind::Config);
     assert_eq!(
-        run_one(&batch, chunked(&site.client, 3))
+        run_one(&batch, chunked(&fixture.client, 3))
             .await
             .unwrap()
             .value,
         [0, 1, 2]
     );
-    assert_eq!(site.service().sizes(), [3]);
+    assert_eq!(fixture.service().sizes(), [3]);
 }
 
 /// A request costs 110 at these prices, in a batch, and is estimated at a little more.
-fn priced(site: &Site) -> Client {
-    site.client
+fn priced(fixture: &Fixture) -> Client {
+    fixture
+        .client
         .clone()
         .prices(Prices::new().price("anthropic:m", Price::per_million(2e6, 2e6)))
 }
@@ -211,9 +218,9 @@ async fn a_calls_own_limits_hold_although_its_chunks_could_all_be_sent_at_once()
         |call| call.max_total_tokens(500),
     ];
     for limit in limits {
-        let site = Site::new(Wire::Anthropic, list_faults).await;
-        let client = priced(&site);
-        let batch = open(&client, &site.folder).await;
+        let fixture = Fixture::new(Wire::Anthropic, list_faults).await;
+        let client = priced(&fixture);
+        let batch = open(&client, &fixture.folder).await;
         let call = chunked(&client, 20).max_tokens(50);
 
         let error = run_one(&batch, limit(call.clone())).await.unwrap_err();
@@ -222,15 +229,15 @@ async fn a_calls_own_limits_hold_although_its_chunks_could_all_be_sent_at_once()
 
         // Without the limit, only the other chunks are sent.
         assert_eq!(run_one(&batch, call).await.unwrap().value.len(), 20);
-        assert_eq!(site.service().sizes().iter().sum::<usize>(), 20);
+        assert_eq!(fixture.service().sizes().iter().sum::<usize>(), 20);
     }
 }
 
 #[tokio::test]
 async fn the_batchs_cap_holds_for_chunks() {
-    let site = Site::new(Wire::Anthropic, list_faults).await;
-    let client = priced(&site);
-    let batch = open(&client, &site.folder).await.max_cost(1000.0);
+    let fixture = Fixture::new(Wire::Anthropic, list_faults).await;
+    let client = priced(&fixture);
+    let batch = open(&client, &fixture.folder).await.max_cost(1000.0);
 
     let error = run_one(&batch, chunked(&client, 20).max_tokens(50))
         .await
@@ -244,9 +251,9 @@ async fn the_batchs_cap_holds_for_chunks() {
 
 #[tokio::test]
 async fn the_majority_of_the_samples_wins_and_an_invalid_sample_is_asked_again() {
-    let site = Site::new(Wire::Anthropic, priorities(&[1, 4, 9, 4])).await;
+    let fixture = Fixture::new(Wire::Anthropic, priorities(&[1, 4, 9, 4])).await;
 
-    let outcome = run_one(&site.open().await, call(&site.client, 0).votes(3))
+    let outcome = run_one(&fixture.open().await, call(&fixture.client, 0).votes(3))
         .await
         .unwrap();
 
@@ -256,13 +263,13 @@ async fn the_majority_of_the_samples_wins_and_an_invalid_sample_is_asked_again()
         outcome.report.confidence.unwrap().method(),
         Method::Votes(3)
     );
-    assert_eq!(site.service().sizes(), [1, 2, 1]);
+    assert_eq!(fixture.service().sizes(), [1, 2, 1]);
 }
 
 #[tokio::test]
-async fn a_doubtful_answer_goes_to_the_next_model_which_has_samples_of_its_own() {
-    let first = Site::new(Wire::Anthropic, priorities(&[1, 2, 3])).await;
-    let second = Site::new(Wire::Gemini, priorities(&[5, 5, 5])).await;
+async fn a_low_confidence_answer_goes_to_the_next_model_which_has_samples_of_its_own() {
+    let first = Fixture::new(Wire::Anthropic, priorities(&[1, 2, 3])).await;
+    let second = Fixture::new(Wire::Gemini, priorities(&[5, 5, 5])).await;
     let client = first
         .client
         .clone()
@@ -284,7 +291,7 @@ async fn a_doubtful_answer_goes_to_the_next_model_which_has_samples_of_its_own()
 
 #[tokio::test]
 async fn a_tool_runs_once_although_the_call_takes_a_step_for_each_round_of_votes() {
-    let site = Site::new(Wire::Chat, |body| {
+    let fixture = Fixture::new(Wire::Chat, |body| {
         if body.contains("has shipped") {
             ticket(0, 2)
         } else {
@@ -293,10 +300,10 @@ async fn a_tool_runs_once_although_the_call_takes_a_step_for_each_round_of_votes
     })
     .await;
     let runs = Runs::default();
-    let call: Extract<Ticket> = call(&site.client, 0).tool(find_order(&runs)).votes(3);
+    let call: Extract<Ticket> = call(&fixture.client, 0).tool(find_order(&runs)).votes(3);
 
-    let outcome = run_one(&site.open().await, call).await.unwrap();
+    let outcome = run_one(&fixture.open().await, call).await.unwrap();
 
     assert_eq!((outcome.confidence("priority"), runs.get()), (Some(1.0), 1));
-    assert_eq!(site.service().sizes(), [1, 1, 2]);
+    assert_eq!(fixture.service().sizes(), [1, 1, 2]);
 }
