@@ -1,4 +1,5 @@
-//! Batches bound their work, share one rate limit, and lose no result. The clock is paused throughout.
+//! Tests that a `Batch` bounds its work, shares one rate limit, and loses no result. The clock is
+//! paused throughout.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -13,15 +14,18 @@ use tokio::time::{Instant, sleep};
 
 use crate::support::desk::Ticket;
 
+/// What the [`Echo`] model has seen of its requests.
 #[derive(Default)]
 struct Traffic {
+    /// When each request started.
     starts: Mutex<Vec<Instant>>,
     active: AtomicUsize,
+    /// The most requests that have been active at once.
     peak: AtomicUsize,
 }
 
-/// Takes as many milliseconds as the input says, and answers with the input as the title.
-/// The input `limited` meets one 429 if it is the first request, and `refused` fails for good.
+/// A model that takes as many milliseconds as the input says, and answers with the input as the
+/// title. The input `limited` gets a 429 if it is the first request, and `refused` always fails.
 struct Echo(Profile, Arc<Traffic>);
 
 impl Model for Echo {
@@ -35,17 +39,19 @@ impl Model for Echo {
         _: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
-            let (input, traffic) = (request.sources()[0].to_string(), &self.1);
+            let input = request.sources()[0].to_string();
+            let traffic = &self.1;
             traffic.starts.lock().unwrap().push(Instant::now());
-            let first = traffic.starts.lock().unwrap().len() == 1;
-            traffic
-                .peak
-                .fetch_max(traffic.active.fetch_add(1, SeqCst) + 1, SeqCst);
+            let is_first = traffic.starts.lock().unwrap().len() == 1;
+
+            let active = traffic.active.fetch_add(1, SeqCst) + 1;
+            traffic.peak.fetch_max(active, SeqCst);
             sleep(Duration::from_millis(input.parse().unwrap_or(1))).await;
             traffic.active.fetch_sub(1, SeqCst);
+
             match input.as_str() {
                 "refused" => Err(Failure::new(ErrorKind::BadRequest, "no")),
-                "limited" if first => {
+                "limited" if is_first => {
                     let mut failure = Failure::new(ErrorKind::RateLimited, "slow down");
                     failure.retry_after = Some(Duration::from_secs(30));
                     Err(failure)
@@ -58,7 +64,8 @@ impl Model for Echo {
     }
 }
 
-fn echo(inputs: &[&str]) -> (Vec<Extract<Ticket>>, Arc<Traffic>) {
+/// Returns a call to an [`Echo`] model for each input, and the model's traffic.
+fn echo_calls(inputs: &[&str]) -> (Vec<Extract<Ticket>>, Arc<Traffic>) {
     let traffic = Arc::new(Traffic::default());
     let client = Client::from_model(Echo(Profile::new("echo", "m"), Arc::clone(&traffic)));
     (
@@ -71,22 +78,25 @@ fn echo(inputs: &[&str]) -> (Vec<Extract<Ticket>>, Arc<Traffic>) {
 }
 
 #[tokio::test(start_paused = true)]
-async fn each_input_gets_its_own_result_in_order_or_as_finished() {
+async fn results_come_in_input_order_or_as_they_finish() {
     let inputs = ["300", "refused", "200", "100"];
     for (ordered, expected) in [(true, [0, 1, 2, 3]), (false, [1, 3, 2, 0])] {
         let results: Vec<_> = Batch::new()
             .ordered(ordered)
-            .run(echo(&inputs).0)
+            .run(echo_calls(&inputs).0)
             .collect()
             .await;
+
         assert_eq!(
             results.iter().map(|(index, _)| *index).collect::<Vec<_>>(),
             expected
         );
+
         for (index, result) in results {
             let title = result
                 .map(|outcome| outcome.value.title)
                 .map_err(|error| error.kind());
+
             assert_eq!(
                 title,
                 if index == 1 {
@@ -97,39 +107,48 @@ async fn each_input_gets_its_own_result_in_order_or_as_finished() {
             );
         }
     }
-    assert_eq!(Batch::new().run(echo(&[]).0).count().await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_empty_batch_gives_no_results() {
+    assert_eq!(Batch::new().run(echo_calls(&[]).0).count().await, 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_key_comes_back_with_its_result() {
-    let keyed = ["slow", "quick"].into_iter().zip(echo(&["200", "100"]).0);
+    let keyed = ["slow", "quick"]
+        .into_iter()
+        .zip(echo_calls(&["200", "100"]).0);
     let results = Batch::new().ordered(false).run_keyed(keyed);
+
     let titles: Vec<_> = results
         .map(|(key, result)| format!("{key} {}", result.unwrap().value.title))
         .collect()
         .await;
+
     assert_eq!(titles, ["quick 100", "slow 200"]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn concurrency_is_reached_and_never_passed() {
+async fn the_concurrency_limit_is_reached_and_never_exceeded() {
     for ordered in [true, false] {
-        let (runs, traffic) = echo(&["10"; 40]);
+        let (calls, traffic) = echo_calls(&["10"; 40]);
         assert_eq!(
             Batch::new()
                 .concurrency(3)
                 .ordered(ordered)
-                .run(runs)
+                .run(calls)
                 .count()
                 .await,
             40
         );
         assert_eq!(traffic.peak.load(SeqCst), 3);
     }
+
     assert_eq!(
         Batch::new()
             .concurrency(0)
-            .run(echo(&["10"]).0)
+            .run(echo_calls(&["10"]).0)
             .count()
             .await,
         1,
@@ -138,23 +157,25 @@ async fn concurrency_is_reached_and_never_passed() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn inputs_are_taken_as_needed_even_behind_a_slow_one() {
-    let (runs, _) = echo(&["60000", "1"]);
+async fn inputs_are_taken_lazily_even_behind_a_slow_call() {
+    let (calls, _) = echo_calls(&["60000", "1"]);
     let taken = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&taken);
     let inputs = (0..100_000).map(move |index: usize| {
         counter.fetch_add(1, SeqCst);
-        runs[index.min(1)].clone()
+        calls[index.min(1)].clone()
     });
     let mut results = Batch::new().concurrency(4).run(inputs);
+
     assert_eq!(results.next().await.unwrap().0, 0);
     assert!(taken.load(SeqCst) <= 1000, "{taken:?} inputs are in memory");
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_rate_limit_is_shared() {
-    let (runs, traffic) = echo(&["1"; 25]);
-    assert_eq!(Batch::new().per_minute(10).run(runs).count().await, 25);
+    let (calls, traffic) = echo_calls(&["1"; 25]);
+    assert_eq!(Batch::new().per_minute(10).run(calls).count().await, 25);
+
     let starts = traffic.starts.lock().unwrap();
     assert!(
         starts
@@ -165,15 +186,17 @@ async fn the_rate_limit_is_shared() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn one_429_slows_every_run() {
-    let (runs, traffic) = echo(&["limited", "10", "10", "10", "10"]);
+async fn one_429_delays_every_call() {
+    let (calls, traffic) = echo_calls(&["limited", "10", "10", "10", "10"]);
     let results: Vec<_> = Batch::new()
         .concurrency(2)
         .ordered(false)
-        .run(runs)
+        .run(calls)
         .collect()
         .await;
+
     assert!(results.iter().all(|(_, result)| result.is_ok()));
+
     let starts = traffic.starts.lock().unwrap();
     assert_eq!(starts.len(), 6);
     assert!(
@@ -185,29 +208,32 @@ async fn one_429_slows_every_run() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_long_wait_holds_the_others_for_a_minute_unless_its_own_run_sits_it_out() {
+async fn a_long_retry_after_delays_other_calls_a_minute_or_in_full_if_its_own_call_waits() {
     for (requests, held) in [(1, 60), (2, 400)] {
         let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
         limited.retry_after = Some(Duration::from_secs(400));
         let client =
             Scripted::new([Err(limited), Ok(Reply::text("1")), Ok(Reply::text("1"))]).client();
         let calls = [0, 1].map(|_| client.extract::<u8>("one").max_requests(requests));
-        let (started, mut results) = (
-            Instant::now(),
-            Batch::new().concurrency(2).ordered(false).run(calls),
-        );
+
+        let started = Instant::now();
+        let mut results = Batch::new().concurrency(2).ordered(false).run(calls);
+
         while results.next().await.unwrap().0 != 1 {}
+
         assert_eq!(started.elapsed().as_secs(), held);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn dropping_a_batch_starts_nothing_more() {
-    let (runs, traffic) = echo(&["10"; 50]);
-    let mut results = Batch::new().concurrency(2).run(runs);
+    let (calls, traffic) = echo_calls(&["10"; 50]);
+    let mut results = Batch::new().concurrency(2).run(calls);
+
     results.next().await.unwrap().1.unwrap();
     drop(results);
     let started = traffic.starts.lock().unwrap().len();
     sleep(Duration::from_secs(60)).await;
+
     assert!(started < 10 && traffic.starts.lock().unwrap().len() == started);
 }

@@ -1,4 +1,5 @@
-//! A long input in chunks: where it is cut, how the answers become one, and what becomes of a chunk that fails.
+//! Tests of chunked calls: where the input is split, how the answers are merged, and what happens
+//! when a chunk fails. This file has their fixtures.
 
 mod failures;
 mod lists;
@@ -23,21 +24,24 @@ struct Payment {
     amount: u32,
 }
 
-/// A document, and its payments, each with the bytes of its payee and of its amount.
+/// A generated document, with the payments that it states.
 #[derive(Default)]
-struct Ledger {
+struct PaymentLog {
     text: String,
     payments: Vec<Payment>,
+    /// The byte ranges of each payment's payee and amount, in order.
     places: Vec<Range<usize>>,
 }
 
-impl Ledger {
-    /// Payees and amounts are few, so that equal payments stand side by side. `breaks` are what may follow a sentence.
+impl PaymentLog {
+    /// Generates at least `bytes` of text, with one of the `breaks` after each sentence. Payees and
+    /// amounts are few, so that equal payments stand side by side.
     fn new(bytes: usize, seed: u64, breaks: &[&str]) -> Self {
-        let (mut ledger, mut random) = (Self::default(), fastrand::Rng::with_seed(seed));
-        while ledger.text.len() < bytes {
+        let mut log = Self::default();
+        let mut random = fastrand::Rng::with_seed(seed);
+        while log.text.len() < bytes {
             if random.bool() {
-                ledger.text += random
+                log.text += random
                     .choice(["Nothing else happened.", "Café closed… 休业。"])
                     .unwrap();
             } else {
@@ -47,25 +51,26 @@ impl Ledger {
                     .to_owned();
                 let amount = random.u32(1..5) * 25;
                 for (before, value) in [("Paid ", &payee), (" $", &amount.to_string())] {
-                    ledger.text += before;
-                    ledger
-                        .places
-                        .push(ledger.text.len()..ledger.text.len() + value.len());
-                    ledger.text += value;
+                    log.text += before;
+                    log.places
+                        .push(log.text.len()..log.text.len() + value.len());
+                    log.text += value;
                 }
-                ledger.text += " today.";
-                ledger.payments.push(Payment { payee, amount });
+                log.text += " today.";
+                log.payments.push(Payment { payee, amount });
             }
-            ledger.text += random.choice(breaks).unwrap();
+            log.text += random.choice(breaks).unwrap();
         }
-        ledger
+        log
     }
 
+    /// Generates a document of lines and paragraphs.
     fn prose(bytes: usize) -> Self {
         Self::new(bytes, 1, &[" ", " ", " ", "\n", "\n\n"])
     }
 }
 
+/// Returns the text of a request's first user turn.
 fn input(request: &Request) -> &str {
     let mut turns = request.messages.iter().filter_map(|message| match message {
         Message::User(turn) => Some(&turn.text),
@@ -74,6 +79,7 @@ fn input(request: &Request) -> &str {
     turns.next().unwrap()
 }
 
+/// Returns every payment that the text states in full, as JSON.
 fn payments(text: &str) -> Vec<Value> {
     static PAYMENT: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"Paid ([^$]+) \$(\d+) today").unwrap());
@@ -83,6 +89,7 @@ fn payments(text: &str) -> Vec<Value> {
         .collect()
 }
 
+/// Answers with exactly the payments in the request's input.
 fn perfect_reply(request: &Request) -> Reply {
     Reply::text(json!({ "items": payments(input(request)) }).to_string())
 }
@@ -91,13 +98,15 @@ fn perfect_reader() -> Scripted {
     Scripted::from_fn(|request| Ok(perfect_reply(request)))
 }
 
-/// A document with a chunk for each of these, and a model that gives each its answer. Any other request gets `other`.
+/// Returns a document with a paragraph for each of these texts, and a model that gives each
+/// paragraph its answer. Any other request gets `other`.
 fn paragraphs(each: &[(&str, Value)], other: Value) -> (String, Scripted) {
     let padded: Vec<_> = each.iter().map(|(text, _)| format!("{text:<60}")).collect();
     let answers: Vec<_> = each
         .iter()
         .map(|(text, answer)| (text.to_string(), answer.clone()))
         .collect();
+
     let model = Scripted::from_fn(move |request| {
         let own = answers
             .iter()
@@ -109,6 +118,7 @@ fn paragraphs(each: &[(&str, Value)], other: Value) -> (String, Scripted) {
     (padded.join("\n\n"), model)
 }
 
+/// Returns settings that make a chunk of each of the [`paragraphs`].
 fn by_paragraph() -> Chunks {
     Chunks::chars(100).overlap(0)
 }

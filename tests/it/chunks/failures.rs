@@ -1,57 +1,60 @@
-//! Chunks that are cut off, wrong or refused, and the budget that they share.
+//! Tests of chunks whose replies are truncated, invalid or refused, and of the budget that chunks
+//! share.
 
 use serde_json::json;
 use structout_runtime::model::{Failure, Finish, Reply, Usage};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, ErrorKind, Extract, Media, Tool, ToolError, llm_output};
 
-use super::{Ledger, Payment, input, payments, perfect_reader, perfect_reply};
+use super::{Payment, PaymentLog, input, payments, perfect_reader, perfect_reply};
 
-fn read(model: &Scripted, ledger: &Ledger, chars: usize) -> Extract<Vec<Payment>> {
+/// Returns a call that reads the payments in chunks of `chars` characters.
+fn chunked_call(model: &Scripted, log: &PaymentLog, chars: usize) -> Extract<Vec<Payment>> {
     model
         .client()
-        .extract(&ledger.text)
+        .extract(&log.text)
         .chunked(Chunks::chars(chars))
 }
 
-fn cut_off() -> Reply {
+fn truncated_reply() -> Reply {
     let mut reply = Reply::text(r#"{"items": [{"payee": "Ada", "amount": 2"#);
     reply.finish = Finish::Length;
     reply
 }
 
 #[tokio::test]
-async fn a_chunk_that_is_too_much_is_split_again() {
-    let ledger = Ledger::prose(10_000);
-    for too_much in [
-        Ok(cut_off()),
+async fn a_chunk_that_is_too_long_is_split_again() {
+    let log = PaymentLog::prose(10_000);
+    for too_long in [
+        Ok(truncated_reply()),
         Err(Failure::new(ErrorKind::TooLarge, "past the context")),
     ] {
         let model = Scripted::from_fn(move |request| match input(request).len() {
             ..700 => Ok(perfect_reply(request)),
-            _ => too_much.clone(),
+            _ => too_long.clone(),
         });
+
         for chars in [3_000, 20_000] {
-            let outcome = read(&model, &ledger, chars).run().await.unwrap();
-            assert_eq!(outcome.value, ledger.payments);
+            let outcome = chunked_call(&model, &log, chars).run().await.unwrap();
+            assert_eq!(outcome.value, log.payments);
             assert!(
                 outcome
                     .quotes
                     .iter()
                     .map(|evidence| &evidence.bytes)
-                    .eq(&ledger.places)
+                    .eq(&log.places)
             );
         }
     }
 }
 
 #[tokio::test]
-async fn a_chunk_that_still_fails_is_named_beside_the_rest_of_the_value() {
-    let mut ledger = Ledger::prose(6_000);
-    let bad = ledger.text[3_000..].find("Nothing").unwrap() + 3_000;
-    ledger.text.replace_range(bad..bad + 7, "Mystery");
+async fn the_error_for_a_failed_chunk_has_its_range_and_the_rest_of_the_value() {
+    let mut log = PaymentLog::prose(6_000);
+    let bad = log.text[3_000..].find("Nothing").unwrap() + 3_000;
+    log.text.replace_range(bad..bad + 7, "Mystery");
     let failures = [
-        (ErrorKind::Truncated, Ok(cut_off())),
+        (ErrorKind::Truncated, Ok(truncated_reply())),
         (
             ErrorKind::Invalid,
             Ok(Reply::text(
@@ -63,6 +66,7 @@ async fn a_chunk_that_still_fails_is_named_beside_the_rest_of_the_value() {
             Err(Failure::new(ErrorKind::BadRequest, "no")),
         ),
     ];
+
     for (kind, failure) in failures {
         let model = Scripted::from_fn(move |request| {
             if input(request).contains("Mystery") {
@@ -71,11 +75,13 @@ async fn a_chunk_that_still_fails_is_named_beside_the_rest_of_the_value() {
                 Ok(perfect_reply(request))
             }
         });
-        let error = read(&model, &ledger, 800).await.unwrap_err();
+
+        let error = chunked_call(&model, &log, 800).await.unwrap_err();
         let unfinished = error.unfinished().unwrap();
         let [missing] = &unfinished.missing[..] else {
             panic!("{unfinished:?}")
         };
+
         assert_eq!(error.kind(), kind);
         assert!(
             missing.contains(&bad) && missing.len() < 1_600,
@@ -97,9 +103,9 @@ async fn a_chunk_that_still_fails_is_named_beside_the_rest_of_the_value() {
             .iter()
             .map(|evidence| evidence.bytes.clone())
             .collect();
+
         assert!(
-            ledger
-                .places
+            log.places
                 .iter()
                 .all(|place| found.contains(place) || missing.contains(&place.start))
         );
@@ -108,9 +114,9 @@ async fn a_chunk_that_still_fails_is_named_beside_the_rest_of_the_value() {
 }
 
 #[tokio::test]
-async fn a_chunk_is_asked_again_for_a_quote_that_only_another_chunk_has() {
-    let mut ledger = Ledger::prose(2_000);
-    ledger.text += "Zed";
+async fn a_chunk_is_reasked_for_a_quote_that_only_another_chunk_has() {
+    let mut log = PaymentLog::prose(2_000);
+    log.text += "Zed";
     let model = Scripted::from_fn(|request| {
         let mut items = payments(input(request));
         if request.messages.len() == 1 && !input(request).contains("Zed") {
@@ -118,47 +124,57 @@ async fn a_chunk_is_asked_again_for_a_quote_that_only_another_chunk_has() {
         }
         Ok(Reply::text(json!({ "items": items }).to_string()))
     });
-    assert_eq!(read(&model, &ledger, 500).await.unwrap(), ledger.payments);
+
+    assert_eq!(chunked_call(&model, &log, 500).await.unwrap(), log.payments);
 }
 
 #[tokio::test]
-async fn requests_grow_with_the_chunks_and_tokens_do_not() {
-    let ledger = Ledger::prose(10_000);
+async fn max_requests_counts_per_chunk_and_max_total_tokens_per_call() {
+    let log = PaymentLog::prose(10_000);
     let model = Scripted::from_fn(|request| {
         let mut reply = perfect_reply(request);
         reply.usage = Usage::new(900, 100);
         Ok(reply)
     });
-    let report = read(&model, &ledger, 500)
+
+    let report = chunked_call(&model, &log, 500)
         .max_requests(1)
         .run()
         .await
         .unwrap()
         .report;
+
     assert!(report.attempts.len() > 20);
     assert_eq!(report.usage.total(), 1_000 * report.attempts.len() as u64);
 
-    let error = read(&model, &ledger, 500)
+    let error = chunked_call(&model, &log, 500)
         .max_total_tokens(5_000)
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), error.report().usage.total()),
         (ErrorKind::Budget, 5_000)
     );
     assert_eq!(
         error.unfinished().unwrap().missing.last().unwrap().end,
-        ledger.text.len()
+        log.text.len()
     );
+}
 
-    let endless = Scripted::from_fn(|_| Ok(cut_off()));
-    let error = read(&endless, &ledger, 5_000)
+#[tokio::test]
+async fn splitting_chunks_again_does_not_raise_the_request_limit() {
+    let log = PaymentLog::prose(10_000);
+    let endless = Scripted::from_fn(|_| Ok(truncated_reply()));
+
+    let error = chunked_call(&endless, &log, 5_000)
         .max_requests(2)
         .await
         .unwrap_err();
+
     assert_eq!(
         error.unfinished().unwrap().missing,
-        std::slice::from_ref(&(0..ledger.text.len()))
+        std::slice::from_ref(&(0..log.text.len()))
     );
     assert_eq!(endless.requests().len(), 4, "two for each of two chunks");
 }
@@ -166,22 +182,26 @@ async fn requests_grow_with_the_chunks_and_tokens_do_not() {
 #[tokio::test]
 async fn a_wrong_key_is_not_tried_on_every_chunk() {
     let model = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Auth, "wrong key")));
-    let error = read(&model, &Ledger::prose(50_000), 500).await.unwrap_err();
+    let error = chunked_call(&model, &PaymentLog::prose(50_000), 500)
+        .await
+        .unwrap_err();
+
     assert_eq!(error.kind(), ErrorKind::Auth);
     assert!(model.requests().len() <= 4);
 }
 
 #[tokio::test]
 async fn a_fallback_reads_the_chunks_that_the_first_model_cannot() {
-    let ledger = Ledger::prose(3_000);
+    let log = PaymentLog::prose(3_000);
     let down = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
     let call = down
         .client()
         .fallback(perfect_reader().client())
-        .extract::<Vec<Payment>>(&ledger.text);
+        .extract::<Vec<Payment>>(&log.text);
+
     assert_eq!(
         call.retries(0).chunked(Chunks::chars(500)).await.unwrap(),
-        ledger.payments
+        log.payments
     );
 }
 
@@ -212,6 +232,7 @@ async fn what_cannot_be_chunked_is_refused_before_any_request() {
             "attachment",
         ),
     ];
+
     for (call, cause) in calls {
         let error = call.await.unwrap_err();
         assert!(
@@ -219,5 +240,6 @@ async fn what_cannot_be_chunked_is_refused_before_any_request() {
             "{error}"
         );
     }
+
     assert!(model.requests().is_empty());
 }

@@ -1,4 +1,4 @@
-//! Every item once, in order, at its place.
+//! Tests that a chunked list has every item once, in order, with its place in the input.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -10,47 +10,50 @@ use structout_runtime::stream::Item;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, Client, llm_output};
 
-use super::{Ledger, Payment, input, perfect_reader, perfect_reply};
+use super::{Payment, PaymentLog, input, perfect_reader, perfect_reply};
 
-async fn assert_read_whole(ledger: &Ledger, chunks: Chunks) {
+/// Asserts that reading the document in these chunks gives every payment, at its own offsets.
+async fn assert_read_whole(log: &PaymentLog, chunks: Chunks) {
     let call = perfect_reader()
         .client()
-        .extract::<Vec<Payment>>(&ledger.text)
+        .extract::<Vec<Payment>>(&log.text)
         .chunked(chunks);
+
     let outcome = call.run().await.unwrap();
     assert!(
-        outcome.value == ledger.payments,
+        outcome.value == log.payments,
         "{chunks:?}: {} of {}",
         outcome.value.len(),
-        ledger.payments.len()
+        log.payments.len()
     );
+
     let places = outcome.quotes.iter().map(|evidence| &evidence.bytes);
     assert_eq!(
         places
-            .zip(&ledger.places)
-            .find(|(found, right)| found != right),
+            .zip(&log.places)
+            .find(|(found, expected)| found != expected),
         None,
         "{chunks:?}"
     );
-    assert_eq!(outcome.quotes.iter().len(), ledger.places.len());
+    assert_eq!(outcome.quotes.iter().len(), log.places.len());
 
     let last = outcome.quotes.iter().last().unwrap();
     assert_eq!(
         last.chars.start,
-        ledger.text[..last.bytes.start].chars().count()
+        log.text[..last.bytes.start].chars().count()
     );
 }
 
 #[tokio::test]
 async fn a_document_of_500_kb_gives_every_item_once_at_its_offset() {
-    let ledger = Ledger::prose(500_000);
+    let log = PaymentLog::prose(500_000);
     for chars in [400, 8_000, 1_000_000] {
-        assert_read_whole(&ledger, Chunks::chars(chars)).await;
+        assert_read_whole(&log, Chunks::chars(chars)).await;
     }
 }
 
 #[tokio::test]
-async fn so_does_any_size_and_overlap_with_any_line_ends() {
+async fn every_item_is_read_once_at_any_chunk_size_overlap_and_line_ending() {
     let mut random = fastrand::Rng::with_seed(7);
     for seed in 0..120 {
         let breaks = random.choice([
@@ -61,38 +64,36 @@ async fn so_does_any_size_and_overlap_with_any_line_ends() {
         ]);
         let chars = random.choice([40, 100, 1_000]).unwrap() + random.usize(..200);
         let chunks = Chunks::chars(chars).overlap(random.usize(..=chars / 3));
-        assert_read_whole(&Ledger::new(4_000, seed, breaks.unwrap()), chunks).await;
+
+        assert_read_whole(&PaymentLog::new(4_000, seed, breaks.unwrap()), chunks).await;
     }
 }
 
 #[tokio::test]
-async fn with_no_boundary_an_item_that_fits_the_overlap_is_still_read_once() {
-    let mut ledger = Ledger::new(20_000, 3, &[" "]);
-    ledger.text = ledger.text.replace('.', ",").replace('。', "、");
+async fn with_no_sentence_boundary_an_item_that_fits_the_overlap_is_still_read_once() {
+    let mut log = PaymentLog::new(20_000, 3, &[" "]);
+    log.text = log.text.replace('.', ",").replace('。', "、");
+
     for chars in (120..400).step_by(23) {
-        assert_read_whole(&ledger, Chunks::chars(chars).overlap(35)).await;
+        assert_read_whole(&log, Chunks::chars(chars).overlap(35)).await;
     }
 }
 
 #[tokio::test]
 async fn chunks_cover_the_input_and_keep_to_their_size() {
-    let (ledger, model) = (Ledger::prose(20_000), perfect_reader());
+    let log = PaymentLog::prose(20_000);
+    let model = perfect_reader();
     let call = model
         .client()
-        .extract::<Vec<Payment>>(&ledger.text)
+        .extract::<Vec<Payment>>(&log.text)
         .chunked(Chunks::chars(500));
+
+    let report = call.run().await.unwrap().report;
+
     let mut covered = 0;
-    for (attempt, request) in call
-        .run()
-        .await
-        .unwrap()
-        .report
-        .attempts
-        .iter()
-        .zip(model.requests())
-    {
+    for (attempt, request) in report.attempts.iter().zip(model.requests()) {
         let chunk = attempt.chunk.clone().unwrap();
-        assert_eq!(&ledger.text[chunk.clone()], input(&request));
+        assert_eq!(&log.text[chunk.clone()], input(&request));
         assert!(
             input(&request).chars().count() <= 500 && chunk.start <= covered,
             "{chunk:?}"
@@ -102,9 +103,11 @@ async fn chunks_cover_the_input_and_keep_to_their_size() {
                 .instructions
                 .contains("one part of a longer document")
         );
+
         covered = chunk.end;
     }
-    assert_eq!(covered, ledger.text.len());
+
+    assert_eq!(covered, log.text.len());
 }
 
 #[tokio::test]
@@ -115,13 +118,16 @@ async fn an_input_that_fits_is_an_ordinary_call() {
             .client()
             .extract::<Vec<Payment>>("Paid Ada $25 today.")
     };
+
     assert_eq!(
         call().chunked(Chunks::chars(19)).await.unwrap(),
         call().await.unwrap()
     );
+
     let [chunked, plain] = &model.requests()[..] else {
         panic!()
     };
+
     assert_eq!(
         (&chunked.instructions, &chunked.messages),
         (&plain.instructions, &plain.messages)
@@ -129,7 +135,7 @@ async fn an_input_that_fits_is_an_ordinary_call() {
 }
 
 #[tokio::test]
-async fn an_item_that_a_cut_parts_is_made_whole() {
+async fn an_item_that_is_split_between_chunks_is_joined() {
     #[llm_output]
     #[derive(Debug, PartialEq)]
     struct Part {
@@ -152,19 +158,21 @@ async fn an_item_that_a_cut_parts_is_made_whole() {
             json!({ "items": items.collect::<Vec<_>>() }).to_string(),
         ))
     });
+
     let parts = model
         .client()
         .extract::<Vec<Part>>(text)
         .chunked(Chunks::chars(250).overlap(40))
         .await
         .unwrap();
-    let right: Vec<_> = (100..400)
+    let expected: Vec<_> = (100..400)
         .map(|id| Part {
             id: format!("P{id}"),
             colour: Some("red".into()),
         })
         .collect();
-    assert_eq!(parts, right);
+
+    assert_eq!(parts, expected);
 }
 
 #[tokio::test]
@@ -182,12 +190,14 @@ async fn items_that_are_not_quoted_count_once_too() {
             ))
         })
     };
+
     // The second model gives values that the text does not have.
     for shift in [0, 5000] {
         let call = reader(shift)
             .client()
             .extract::<Vec<u32>>(&text)
             .chunked(Chunks::chars(300).overlap(60));
+
         let outcome = call.run().await.unwrap();
         assert_eq!(
             outcome.value,
@@ -206,26 +216,30 @@ async fn items_that_are_not_quoted_count_once_too() {
 
 #[tokio::test]
 async fn a_stream_gives_the_merged_items() {
-    let ledger = Ledger::prose(5_000);
+    let log = PaymentLog::prose(5_000);
     let call = perfect_reader()
         .client()
-        .extract::<Vec<Payment>>(&ledger.text)
+        .extract::<Vec<Payment>>(&log.text)
         .chunked(Chunks::chars(500));
-    let (mut items, mut seen) = (call.items(), Vec::new());
+
+    let mut items = call.items();
+    let mut seen = Vec::new();
     while let Some(item) = items.next().await {
         match item.unwrap() {
             Item::Valid { value, .. } => seen.push(value),
             item => assert!(matches!(item, Item::Done(_)) || seen.is_empty()),
         }
     }
-    assert_eq!(seen, ledger.payments);
+
+    assert_eq!(seen, log.payments);
 }
 
-/// Answers after a wait that differs from chunk to chunk, and counts the most requests at once.
+/// A model that answers after a wait that differs from chunk to chunk.
 struct Slow {
     profile: Profile,
     running: AtomicUsize,
-    most: Arc<AtomicUsize>,
+    /// The most requests that have run at once.
+    peak: Arc<AtomicUsize>,
 }
 
 impl Model for Slow {
@@ -239,7 +253,7 @@ impl Model for Slow {
         _: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
-            self.most
+            self.peak
                 .fetch_max(self.running.fetch_add(1, SeqCst) + 1, SeqCst);
             tokio::time::sleep(Duration::from_secs(60 + input(request).len() as u64 % 60)).await;
             self.running.fetch_sub(1, SeqCst);
@@ -249,19 +263,21 @@ impl Model for Slow {
 }
 
 #[tokio::test(start_paused = true)]
-async fn chunks_run_at_once_and_each_has_the_deadline() {
-    let (ledger, most) = (Ledger::prose(30_000), Arc::new(AtomicUsize::new(0)));
+async fn chunks_run_concurrently_and_each_has_its_own_deadline() {
+    let log = PaymentLog::prose(30_000);
+    let peak = Arc::new(AtomicUsize::new(0));
     let model = Slow {
         profile: Profile::new("slow", "model"),
         running: 0.into(),
-        most: most.clone(),
+        peak: peak.clone(),
     };
-    let call = Client::from_model(model).extract::<Vec<Payment>>(&ledger.text);
+    let call = Client::from_model(model).extract::<Vec<Payment>>(&log.text);
+
     assert_eq!(
         call.chunked(Chunks::chars(500).concurrency(3))
             .await
             .unwrap(),
-        ledger.payments
+        log.payments
     );
-    assert_eq!(most.load(SeqCst), 3);
+    assert_eq!(peak.load(SeqCst), 3);
 }

@@ -1,4 +1,4 @@
-//! Records, maps and rivals, and the checks on the merged value.
+//! Tests of merging records and maps, of conflicting values, and of the checks on the merged value.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -34,16 +34,23 @@ fn adds_up(contract: &Contract) -> Result<(), Violation> {
     Err(Violation::new("must be the sum of the instalments").at("total"))
 }
 
-fn part(name: Option<&str>, city: Option<&str>, total: Option<u32>, instalments: &[u32]) -> Value {
+/// Returns what one chunk says of a [`Contract`].
+fn chunk_answer(
+    name: Option<&str>,
+    city: Option<&str>,
+    total: Option<u32>,
+    instalments: &[u32],
+) -> Value {
     json!({"buyer": {"name": name, "city": city}, "total": total, "instalments": instalments})
 }
 
-/// The last paragraph may state the total anew.
+/// Returns a contract's text and its model. The `last` paragraph may state another total, and
+/// `decision` answers the request that resolves the conflict.
 fn contract(last: (&str, Option<u32>), decision: Value) -> (String, Scripted) {
     let each = [
         (
             "Ada buys it for 900.",
-            part(Some("Ada"), None, Some(900), &[]),
+            chunk_answer(Some("Ada"), None, Some(900), &[]),
         ),
         (
             "Nothing of note.",
@@ -51,23 +58,28 @@ fn contract(last: (&str, Option<u32>), decision: Value) -> (String, Scripted) {
         ),
         (
             "Ada, of Oslo, pays 400 in May.",
-            part(Some("Ada"), Some("Oslo"), None, &[400]),
+            chunk_answer(Some("Ada"), Some("Oslo"), None, &[400]),
         ),
-        ("She pays 300 in June.", part(None, None, None, &[300])),
-        (last.0, part(None, None, last.1, &[])),
+        (
+            "She pays 300 in June.",
+            chunk_answer(None, None, None, &[300]),
+        ),
+        (last.0, chunk_answer(None, None, last.1, &[])),
     ];
     paragraphs(&each, decision)
 }
 
+/// A last paragraph whose total conflicts with the first one's.
 const AMENDED: (&str, Option<u32>) = ("The price is amended to 700.", Some(700));
 
 #[tokio::test]
-async fn records_merge_and_rivals_go_to_one_request_that_sees_only_their_passages() {
+async fn records_merge_and_conflicts_go_to_one_request_that_sees_only_their_passages() {
     let (text, model) = contract(AMENDED, json!({"right_total": 700}));
     let text = text.replace(
         "Nothing of note.",
         &format!("{:<60}\n\n", "Nothing of note.").repeat(20),
     );
+
     let outcome = model
         .client()
         .extract::<Contract>(&text)
@@ -79,6 +91,7 @@ async fn records_merge_and_rivals_go_to_one_request_that_sees_only_their_passage
         name: "Ada".into(),
         city: Some("Oslo".into()),
     };
+
     assert_eq!(
         outcome.value,
         Contract {
@@ -115,7 +128,7 @@ async fn records_merge_and_rivals_go_to_one_request_that_sees_only_their_passage
 }
 
 #[tokio::test]
-async fn rivals_that_are_not_decided_go_to_review() {
+async fn unresolved_conflicts_go_to_review() {
     for (chunks, requests) in [(by_paragraph(), 6), (by_paragraph().review_rivals(), 5)] {
         let (text, model) = contract(AMENDED, json!({"right_total": null}));
         let error = model
@@ -124,6 +137,7 @@ async fn rivals_that_are_not_decided_go_to_review() {
             .chunked(chunks)
             .await
             .unwrap_err();
+
         assert_eq!(
             (error.kind(), model.requests().len()),
             (ErrorKind::NeedsReview, requests)
@@ -145,6 +159,7 @@ async fn rules_run_on_the_merged_value() {
         .chunked(by_paragraph())
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), model.requests().len()),
         (ErrorKind::Invalid, 5)
@@ -161,8 +176,9 @@ async fn rules_run_on_the_merged_value() {
 
 #[tokio::test]
 async fn a_required_value_that_no_chunk_gives_is_a_violation() {
-    let nothing = part(None, None, None, &[]);
+    let nothing = chunk_answer(None, None, None, &[]);
     let (text, model) = paragraphs(&[("One.", nothing.clone()), ("Two.", nothing)], Value::Null);
+
     let error = model
         .client()
         .extract::<Contract>(text)
@@ -170,6 +186,7 @@ async fn a_required_value_that_no_chunk_gives_is_a_violation() {
         .await
         .unwrap_err();
     let paths: Vec<_> = error.violations().iter().map(Violation::path).collect();
+
     assert_eq!(
         (error.kind(), paths),
         (
@@ -193,14 +210,16 @@ async fn maps_sets_judgements_and_defaults_merge() {
         chair: Option<Party>,
     }
 
-    let said = |votes: Value, present: Value, passage: &str| {
-        let (passed, chair) = (
-            json!({"passage": passage, "value": true}),
-            json!({"name": null, "city": null}),
-        );
-        json!({"votes": votes, "present": present, "passed": passed, "rounds": null, "chair": chair})
+    let answer = |votes: Value, present: Value, passage: &str| {
+        json!({
+            "votes": votes,
+            "present": present,
+            "passed": {"passage": passage, "value": true},
+            "rounds": null,
+            "chair": {"name": null, "city": null},
+        })
     };
-    let first = said(
+    let first = answer(
         json!([{"key": "Ada", "value": [1]}]),
         json!(["Ada"]),
         "It passed",
@@ -210,24 +229,26 @@ async fn maps_sets_judgements_and_defaults_merge() {
         ("Ada gave 1. It passed.", first),
         (
             "Bo gave 2, Ada 3. Agreed.",
-            said(votes, json!(["Bo", "Ada"]), "Agreed"),
+            answer(votes, json!(["Bo", "Ada"]), "Agreed"),
         ),
     ];
     let (text, model) = paragraphs(&each, Value::Null);
+
     let minutes = model
         .client()
         .extract::<Minutes>(text)
         .chunked(by_paragraph())
         .await
         .unwrap();
-    let right = json!({
+    let expected = json!({
         "votes": {"Ada": [1, 3], "Bo": [2]},
         "present": ["Ada", "Bo"],
         "passed": {"passage": "It passed", "value": true},
         "rounds": 0,
         "chair": null,
     });
-    assert_eq!((json!(minutes), model.requests().len()), (right, 2));
+
+    assert_eq!((json!(minutes), model.requests().len()), (expected, 2));
 }
 
 #[tokio::test]
@@ -248,12 +269,14 @@ async fn context_goes_with_each_chunk_and_an_item_from_it_counts_once() {
         .extract::<Names>(text)
         .context("host", "Ada")
         .chunked(by_paragraph());
+
     let outcome = call.run().await.unwrap();
     let places: Vec<_> = outcome
         .quotes
         .iter()
-        .map(|one| (one.text(), &*one.source, one.bytes.start))
+        .map(|quote| (quote.text(), &*quote.source, quote.bytes.start))
         .collect();
+
     assert_eq!(
         places,
         [("Ada", "host", 0), ("Bo", "input", 0), ("Cy", "input", 62)]
@@ -280,6 +303,7 @@ async fn one_audit_record_has_the_merged_value_and_nothing_sensitive() {
             json!({"user": null, "password": "tulip9"}),
         ),
     ];
+
     for decision in [json!("tulip9"), Value::Null] {
         let (text, model) = paragraphs(&each, json!({ "right_password": decision }));
         let records = Arc::new(Mutex::new(Vec::new()));
@@ -287,6 +311,7 @@ async fn one_audit_record_has_the_merged_value_and_nothing_sensitive() {
         let client = model
             .client()
             .on_audit(move |record| seen.lock().unwrap().push(json!(record)));
+
         let shown = match client
             .extract::<Login>(text)
             .chunked(by_paragraph())
@@ -299,7 +324,9 @@ async fn one_audit_record_has_the_merged_value_and_nothing_sensitive() {
         let [record] = &records.lock().unwrap()[..] else {
             panic!("not one record")
         };
+
         assert_eq!(record["result"]["user"], "ada");
+
         let shown = format!("{shown} {record}");
         assert!(shown.contains("right_password"), "{shown}");
         assert!(
@@ -310,7 +337,7 @@ async fn one_audit_record_has_the_merged_value_and_nothing_sensitive() {
 }
 
 #[tokio::test]
-async fn null_is_no_rival_and_a_number_that_no_chunk_gave_decides_nothing() {
+async fn null_does_not_conflict_and_a_number_that_no_chunk_gave_resolves_nothing() {
     #[llm_output]
     #[derive(Debug)]
     struct Terms {
@@ -319,28 +346,37 @@ async fn null_is_no_rival_and_a_number_that_no_chunk_gave_decides_nothing() {
         days: u8,
     }
 
-    let said = |fee: Option<u8>, passage: &str, days: u8| json!({"fees": [{"key": "late", "value": fee}], "notice": {"passage": passage, "value": fee}, "days": days});
+    let answer = |fee: Option<u8>, passage: &str, days: u8| {
+        json!({
+            "fees": [{"key": "late", "value": fee}],
+            "notice": {"passage": passage, "value": fee},
+            "days": days,
+        })
+    };
     let each = [
-        ("See below.", said(None, "See below", 4)),
-        ("Three, then.", said(Some(3), "Three", 5)),
+        ("See below.", answer(None, "See below", 4)),
+        ("Three, then.", answer(Some(3), "Three", 5)),
     ];
     let (text, model) = paragraphs(&each, json!({"right_days": 77}));
+
     let error = model
         .client()
         .extract::<Terms>(text)
         .chunked(by_paragraph())
         .await
         .unwrap_err();
+
     assert_eq!(
         (error.kind(), error.violations().len()),
         (ErrorKind::NeedsReview, 1)
     );
+
     let terms = error.rejected::<Terms>().unwrap();
     assert_eq!((terms.fees["late"], terms.notice.value), (3, Some(3)));
 }
 
 #[tokio::test]
-async fn history_examples_and_choices_hold_for_every_chunk() {
+async fn history_examples_and_choices_apply_to_every_chunk() {
     let answer = |name: &str, city: &str| json!({"name": name, "city": city}).to_string();
     let nothing = json!({"name": null, "city": null}).to_string();
     let replies = [
@@ -350,6 +386,7 @@ async fn history_examples_and_choices_hold_for_every_chunk() {
         nothing,
     ];
     let model = Scripted::texts(replies);
+
     let earlier = model
         .client()
         .extract::<Party>("Bo, of Rome.")
@@ -372,6 +409,7 @@ async fn history_examples_and_choices_hold_for_every_chunk() {
         .run()
         .await
         .unwrap();
+
     assert_eq!(
         outcome.value,
         Party {
@@ -380,6 +418,7 @@ async fn history_examples_and_choices_hold_for_every_chunk() {
         }
     );
     assert_eq!(model.requests()[3].messages.len(), 5);
+
     let history = json!(outcome.history).to_string();
     assert!(
         ["Bo, of Rome", "Ada buys", "Signed", "Oslo"]

@@ -1,4 +1,5 @@
-//! Items whose values also stand elsewhere: in lines that are no items, in a context document, or by chance.
+//! Tests of items whose values also occur elsewhere: in lines that are no items, in a context
+//! document, or by chance.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -6,26 +7,25 @@ use structout_runtime::model::{Message, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, LlmOutput, Outcome, llm_output};
 
-/// 300 lines of a log, of which about one in three is an error.
+/// Returns 300 lines of a log, of which about one in three is an error.
 fn log() -> String {
     let mut random = fastrand::Rng::with_seed(5);
-    let line = |at: usize| {
-        let (level, service) = (
-            ["ERROR", "INFO", "INFO"][random.usize(..3)],
-            ["db", "web"][random.usize(..2)],
-        );
+    let line = |second: usize| {
+        let level = ["ERROR", "INFO", "INFO"][random.usize(..3)];
+        let service = ["db", "web"][random.usize(..2)];
         format!(
             "10:{:02}:{:02} {level} {service} took {} s\n",
-            at / 60,
-            at % 60,
+            second / 60,
+            second % 60,
             random.u8(1..6)
         )
     };
     (0..300).map(line).collect()
 }
 
-/// Reads the errors at several chunk sizes, each as `item` makes it from its time and its service.
-async fn errors<T: LlmOutput + Serialize + Send>(
+/// Extracts the log's errors at several chunk sizes, and asserts that each is found once. `item`
+/// makes the model's answer for an error from its time and its service.
+async fn extract_errors<T: LlmOutput + Serialize + Send>(
     context: &str,
     item: fn(&str, &str) -> Value,
 ) -> Vec<Outcome<Vec<T>>> {
@@ -61,7 +61,7 @@ async fn errors<T: LlmOutput + Serialize + Send>(
 }
 
 #[tokio::test]
-async fn a_copied_field_places_its_quoted_neighbour_in_the_input() {
+async fn a_field_copied_from_the_input_anchors_the_quote_beside_it() {
     #[llm_output]
     struct Fault {
         time: String,
@@ -69,12 +69,13 @@ async fn a_copied_field_places_its_quoted_neighbour_in_the_input() {
         service: String,
     }
 
-    let right: Vec<_> = log()
+    let expected: Vec<_> = log()
         .match_indices("ERROR ")
         .map(|(at, level)| ("input", at + level.len()))
         .collect();
+
     for context in ["None.", "We run db and web."] {
-        for outcome in errors::<Fault>(
+        for outcome in extract_errors::<Fault>(
             context,
             |time, service| json!({"time": time, "service": service}),
         )
@@ -83,15 +84,16 @@ async fn a_copied_field_places_its_quoted_neighbour_in_the_input() {
             let places: Vec<_> = outcome
                 .quotes
                 .iter()
-                .map(|one| (&*one.source, one.bytes.start))
+                .map(|quote| (&*quote.source, quote.bytes.start))
                 .collect();
-            assert_eq!(places, right);
+
+            assert_eq!(places, expected);
         }
     }
 }
 
 #[tokio::test]
-async fn an_item_whose_place_is_in_doubt_is_known_by_its_values() {
+async fn an_item_whose_place_is_ambiguous_is_matched_by_its_values() {
     #[llm_output]
     struct Fault {
         summary: String,
@@ -99,25 +101,35 @@ async fn an_item_whose_place_is_in_doubt_is_known_by_its_values() {
         service: String,
     }
 
-    let fault = |time: &str, service: &str| json!({"summary": format!("Failed at {time}"), "service": service});
-    let notes = &errors::<Fault>("None.", fault).await[1].report.notes;
+    let fault = |time: &str, service: &str| {
+        let summary = format!("Failed at {time}");
+        json!({"summary": summary, "service": service})
+    };
+
+    let notes = &extract_errors::<Fault>("None.", fault).await[1]
+        .report
+        .notes;
     assert!(notes[0].contains("told apart by their values"), "{notes:?}");
 }
 
 #[tokio::test]
-async fn a_grade_that_the_text_has_by_chance_is_no_place() {
+async fn a_number_that_occurs_in_the_text_by_chance_is_no_anchor() {
     #[llm_output]
     struct Fault {
         summary: String,
         grade: u8,
     }
 
-    let fault = |time: &str, _: &str| json!({"summary": format!("At {time}"), "grade": time.as_bytes()[7] % 5 + 1});
-    assert_eq!(errors::<Fault>("None.", fault).await.len(), 5);
+    let fault = |time: &str, _: &str| {
+        let grade = time.as_bytes()[7] % 5 + 1;
+        json!({"summary": format!("At {time}"), "grade": grade})
+    };
+
+    assert_eq!(extract_errors::<Fault>("None.", fault).await.len(), 5);
 }
 
 #[tokio::test]
-async fn an_item_that_spans_many_chunks_is_one() {
+async fn an_item_that_spans_many_chunks_is_joined_into_one() {
     #[llm_output]
     struct Invoice {
         #[llm(quoted)]
@@ -136,11 +148,13 @@ async fn an_item_that_spans_many_chunks_is_one() {
         let invoice = json!({"number": text.contains("R-7").then_some("R-7"), "lines": lines});
         Ok(Reply::text(json!({ "items": [invoice] }).to_string()))
     });
+
     let invoices = model
         .client()
         .extract::<Vec<Invoice>>(text)
         .chunked(Chunks::chars(200))
         .await
         .unwrap();
+
     assert_eq!(json!(invoices), json!([{"number": "R-7", "lines": lines}]));
 }

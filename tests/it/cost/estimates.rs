@@ -1,3 +1,5 @@
+//! Tests of `Extract::estimate`, which predicts a call's tokens and cost without a request.
+
 use serde_json::json;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, Client, ErrorKind, Price, Prices};
@@ -6,6 +8,7 @@ use super::prices;
 use crate::eval_support::assert_close;
 use crate::support::desk::{Ticket, ask};
 
+/// Returns a client with prices, whose model has no replies to give.
 fn client() -> Client {
     Scripted::new([]).client().prices(prices())
 }
@@ -22,6 +25,7 @@ async fn an_estimate_grows_with_the_input_and_is_priced() {
         .estimate()
         .await
         .unwrap();
+
     assert_eq!(
         (
             long.requests,
@@ -42,7 +46,7 @@ async fn an_estimate_grows_with_the_input_and_is_priced() {
 }
 
 #[tokio::test]
-async fn the_output_is_as_long_as_the_examples_and_within_the_cap() {
+async fn the_estimated_output_is_as_long_as_the_examples_and_within_max_tokens() {
     let answer = json!({"title": "x".repeat(375), "priority": 1});
     let call = ask(&client()).example_json("A leak", &answer);
     assert_eq!(
@@ -65,17 +69,20 @@ async fn each_chunk_and_vote_pays_for_the_prompt() {
     let call = client()
         .extract::<Ticket>("Seven ate nine.\n\n".repeat(30))
         .instructions("rule".repeat(1000));
+
     let whole = call.clone().estimate().await.unwrap();
     let voted = call.clone().votes(3).estimate().await.unwrap();
     assert_eq!(
         (voted.requests, voted.usage.total()),
         (3, whole.usage.total() * 3)
     );
+
     let chunked = call
         .chunked(Chunks::chars(170).overlap(0))
         .estimate()
         .await
         .unwrap();
+
     assert_eq!(chunked.requests, 3);
     assert!(
         (3000..whole.usage.input_tokens * 3).contains(&chunked.usage.input_tokens),
@@ -96,6 +103,7 @@ async fn only_a_provider_with_batches_has_a_batch_cost() {
             .build()
             .unwrap()
             .prices(prices);
+
         let estimate = ask(&client).estimate().await.unwrap();
         assert_eq!(
             estimate.batch_cost,
@@ -111,12 +119,14 @@ async fn only_a_provider_with_batches_has_a_batch_cost() {
             .estimate()
             .await
             .unwrap();
+
         assert_eq!(refused.batch_cost, None);
     }
 }
 
 #[tokio::test]
-async fn a_list_gives_its_own_batch_rates_once_they_hold() {
+async fn a_price_lists_own_batch_rates_apply_from_their_start_date() {
+    // This gives the batch cost as a share of the live cost, for a list with these variants.
     let share = async |variants| {
         let prices = json!({"input_mtok": 8, "output_mtok": 8});
         let model = json!({"match": {"equals": "m"}, "prices": prices, "price_variants": variants});
@@ -141,6 +151,7 @@ async fn a_list_gives_its_own_batch_rates_once_they_hold() {
         json!({"when": when, "prices": prices, "constraint": {"start_date": from}})
     };
     let batch = || json!({"processing": "batch"});
+
     assert_close(share(json!(null)).await, 0.5);
     assert_close(
         share(json!([
@@ -158,7 +169,7 @@ async fn a_list_gives_its_own_batch_rates_once_they_hold() {
 }
 
 #[tokio::test]
-async fn a_call_that_cannot_work_has_no_estimate() {
+async fn a_misconfigured_call_has_no_estimate() {
     assert_eq!(
         client()
             .extract::<Ticket>(" ")
@@ -168,6 +179,7 @@ async fn a_call_that_cannot_work_has_no_estimate() {
             .kind(),
         ErrorKind::Config
     );
+
     let narrowed = ask(&client()).choices("nothing", ["a"]);
     assert_eq!(
         narrowed.estimate().await.unwrap_err().kind(),

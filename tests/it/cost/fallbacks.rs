@@ -1,4 +1,5 @@
-//! What a fallback client was given of its own is not dropped, and a rate limit holds the model that met it.
+//! Tests that a fallback client's own budgets and hooks are not dropped, and that a rate limit
+//! delays only the model that met it.
 
 use std::sync::mpsc::channel;
 use std::sync::{Arc, Mutex};
@@ -14,11 +15,13 @@ use super::{paid, prices};
 use crate::support::desk::{GOOD, ask};
 use crate::support::script::script;
 
-fn spare() -> Scripted {
+/// Returns the model `other:large`, which always gives a valid answer.
+fn fallback_model() -> Scripted {
     Scripted::from_fn(|_| Ok(paid(GOOD))).with_profile(Profile::new("other", "large"))
 }
 
-fn down() -> Client {
+/// Returns a client whose every request fails, with no retries.
+fn unavailable() -> Client {
     let client = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down"))).client();
     client.defaults(Defaults::new().retries(0))
 }
@@ -31,15 +34,17 @@ async fn a_fallbacks_own_budget_is_refused_unless_the_first_client_has_it_too() 
         (Defaults::new().max_total_tokens(100), "max_total_tokens"),
         (Defaults::new().max_requests(5), "max_requests"),
     ];
+
     for (budget, name) in budgets {
-        let model = spare();
+        let model = fallback_model();
         let capped = model
             .client()
             .prices(prices.clone())
             .defaults(budget.clone());
+
         for client in [
-            down().fallback(capped.clone()),
-            down().fallback(down().fallback(capped.clone())),
+            unavailable().fallback(capped.clone()),
+            unavailable().fallback(unavailable().fallback(capped.clone())),
         ] {
             let error = ask(&client).await.unwrap_err();
             assert!(
@@ -47,9 +52,10 @@ async fn a_fallbacks_own_budget_is_refused_unless_the_first_client_has_it_too() 
                 "{error}"
             );
         }
+
         assert_eq!(model.requests().len(), 0);
 
-        ask(&down()
+        ask(&unavailable()
             .fallback(capped)
             .prices(prices.clone())
             .defaults(budget.retries(0)))
@@ -59,10 +65,10 @@ async fn a_fallbacks_own_budget_is_refused_unless_the_first_client_has_it_too() 
 }
 
 #[tokio::test]
-async fn a_fallbacks_own_hooks_hear_of_its_model() {
+async fn a_fallbacks_own_hooks_are_called_only_for_its_model() {
     let (attempt_sender, attempts) = channel();
     let (record_sender, records) = channel();
-    let watched = spare()
+    let watched = fallback_model()
         .client()
         .on_attempt(move |attempt| attempt_sender.send(attempt.model.clone()).unwrap());
     let watched = watched.on_audit(move |record| record_sender.send(record.model.clone()).unwrap());
@@ -70,29 +76,34 @@ async fn a_fallbacks_own_hooks_hear_of_its_model() {
     ask(&script([paid(GOOD)]).client().fallback(watched.clone()))
         .await
         .unwrap();
-    ask(&down().fallback(watched.clone())).await.unwrap();
+    ask(&unavailable().fallback(watched.clone())).await.unwrap();
     // A hook that both clients have is called once.
     ask(&watched.clone().fallback(watched)).await.unwrap();
+
     assert_eq!(attempts.try_iter().collect::<Vec<_>>(), ["other:large"; 2]);
     assert_eq!(records.try_iter().collect::<Vec<_>>(), ["other:large"; 2]);
 }
 
 #[tokio::test]
-async fn a_fallbacks_audit_hook_hears_of_a_run_that_went_on_to_another_model() {
+async fn a_fallbacks_audit_hook_is_called_for_a_run_that_went_on_to_another_model() {
     let (sender, records) = channel();
     let second = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
     let second = second
         .with_profile(Profile::new("second", "model"))
         .client();
     let watched = second.on_audit(move |record| sender.send(record.model.clone()).unwrap());
-    ask(&down().fallback(watched).fallback(spare().client()))
-        .await
-        .unwrap();
+
+    ask(&unavailable()
+        .fallback(watched)
+        .fallback(fallback_model().client()))
+    .await
+    .unwrap();
+
     assert_eq!(records.try_iter().collect::<Vec<_>>(), ["other:large"]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_rate_limit_in_a_chunk_holds_the_model_that_met_it() {
+async fn a_rate_limit_in_a_chunk_delays_only_the_model_that_met_it() {
     let started = Instant::now();
     let times = Arc::new(Mutex::new(Vec::new()));
     let log = times.clone();
@@ -104,6 +115,7 @@ async fn a_rate_limit_in_a_chunk_holds_the_model_that_met_it() {
         }
         Err(Failure::new(ErrorKind::TooLarge, "past the context"))
     });
+
     let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
     limited.retry_after = Some(Duration::from_secs(30));
     let too_large = Failure::new(ErrorKind::TooLarge, "past the context");
@@ -115,12 +127,13 @@ async fn a_rate_limit_in_a_chunk_holds_the_model_that_met_it() {
             .collect::<Vec<_>>(),
     );
     let second = second.with_profile(Profile::new("other", "large"));
+
     let client = first
         .client()
         .fallback(second.client())
         .fallback_on([ErrorKind::TooLarge]);
 
-    // The input fits in one chunk, and is split only after both models have turned it down.
+    // The input fits in one chunk, and is split only after both models have rejected it.
     let long = client
         .extract::<Vec<u8>>("A sentence. ".repeat(50))
         .chunked(Chunks::chars(1000).concurrency(1));

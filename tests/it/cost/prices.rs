@@ -1,3 +1,5 @@
+//! Tests of how attempts are priced, and of price lists in the genai-prices format.
+
 use std::sync::mpsc::channel;
 
 use serde_json::{Value, json};
@@ -22,6 +24,7 @@ async fn every_attempt_is_priced_by_its_own_model() {
     let (sender, records) = channel();
     let client = first.client().fallback(second.client()).prices(prices);
     let client = client.on_audit(move |record| sender.send(record.cost).unwrap());
+
     let report = ask(&client).retries(0).run().await.unwrap().report;
     let costs: Vec<_> = report.attempts.iter().map(|attempt| attempt.cost).collect();
     assert_eq!(costs, [Some(1.0), Some(0.0), Some(10.0)]);
@@ -35,14 +38,16 @@ async fn every_attempt_is_priced_by_its_own_model() {
 async fn an_unknown_price_or_count_is_not_zero() {
     let unpriced = script([paid(GOOD)]).client();
     assert_eq!(ask(&unpriced).run().await.unwrap().report.cost(), None);
+
     let uncounted = script([paid(BAD), Reply::text(GOOD)])
         .client()
         .prices(prices());
+
     assert_eq!(ask(&uncounted).run().await.unwrap().report.cost(), None);
 }
 
 #[tokio::test]
-async fn a_price_that_is_no_amount_is_a_config_error() {
+async fn a_price_that_is_negative_or_not_a_number_is_a_config_error() {
     for price in [
         Price::per_million(f64::NAN, 1.0),
         Price::per_million(1.0, 1.0).cache_write(-1.0),
@@ -63,25 +68,29 @@ async fn a_price_that_is_no_amount_is_a_config_error() {
 async fn an_evaluation_takes_the_clients_prices() {
     let client = script([paid(GOOD)]).client().prices(prices());
     let cases = Cases::<Ticket>::new([Case::new("a", "A leak", json!({"priority": 2}))]).unwrap();
+
     let run = Eval::new("cost", cases)
         .run(|_| ask(&client))
         .await
         .unwrap();
+
     assert_eq!(run.summary().metric("cost").unwrap().value, 1.0);
 }
 
+/// Loads a price list from a file with this text.
 fn load(text: &str) -> Result<Prices, Failure> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
     Prices::load(&file)
 }
 
-/// The cost, by a list that has one model with these prices.
-fn listed(prices: Value, usage: Usage) -> Option<f64> {
+/// Returns the cost of `usage`, by a list that has one model with these prices.
+fn cost_by_list(prices: Value, usage: Usage) -> Option<f64> {
     let list = json!([{"id": "openai", "models": [{"match": {"equals": "m"}, "prices": prices}]}]);
     load(&list.to_string()).unwrap().cost("openai:m", usage)
 }
 
+/// Returns rates with this price for a million input tokens, and free output.
 fn flat(input: f64) -> Value {
     json!({"input_mtok": input, "output_mtok": 0})
 }
@@ -98,17 +107,30 @@ fn each_kind_of_token_has_its_own_rate() {
         "a:b",
         Price::per_million(1.0, 5.0).cached(0.1).cache_write(1.25),
     );
+
     assert_close(stated.cost("a:b", usage).unwrap(), 3.0 + 0.4 + 3.75 + 15.0);
 
-    let mut rates = json!({"input_mtok": 1, "output_mtok": 5, "cache_read_mtok": 0.1, "cache_write_mtok": 1.25});
-    assert_eq!(listed(rates.clone(), usage), stated.cost("a:b", usage));
+    let mut rates = json!({
+        "input_mtok": 1,
+        "output_mtok": 5,
+        "cache_read_mtok": 0.1,
+        "cache_write_mtok": 1.25,
+    });
+
+    assert_eq!(
+        cost_by_list(rates.clone(), usage),
+        stated.cost("a:b", usage)
+    );
+
     usage.long_cache_write_tokens = 2 * MILLION;
-    assert_eq!(listed(rates.clone(), usage), None);
+    assert_eq!(cost_by_list(rates.clone(), usage), None);
+
     rates["cache_write_1h_mtok"] = json!(2);
     rates["output_reasoning_mtok"] = json!(7);
     rates["requests_kcount"] = json!(500);
+
     assert_close(
-        listed(rates, usage).unwrap(),
+        cost_by_list(rates, usage).unwrap(),
         3.0 + 0.4 + 1.25 + 4.0 + 10.0 + 7.0 + 0.5,
     );
 }
@@ -116,10 +138,14 @@ fn each_kind_of_token_has_its_own_rate() {
 #[test]
 fn past_a_tier_all_tokens_have_its_price() {
     let tiers = json!([{"start": 2 * MILLION, "price": 4}, {"start": MILLION, "price": 2}]);
-    let rates = json!({"input_mtok": {"base": 1, "tiers": tiers}, "output_mtok": {"base": 10, "tiers": [{"start": MILLION, "price": 20}]}});
+    let rates = json!({
+        "input_mtok": {"base": 1, "tiers": tiers},
+        "output_mtok": {"base": 10, "tiers": [{"start": MILLION, "price": 20}]},
+    });
+
     for (millions, cost) in [(1, 11.0), (2, 24.0), (3, 32.0)] {
         assert_eq!(
-            listed(rates.clone(), Usage::new(millions * MILLION, MILLION)),
+            cost_by_list(rates.clone(), Usage::new(millions * MILLION, MILLION)),
             Some(cost)
         );
     }
@@ -133,7 +159,9 @@ fn the_last_condition_that_holds_decides() {
             .to_string()
     };
     let between = |start, end| json!({"start_time": hour(start), "end_time": hour(end)});
-    // Of the two stretches that hold and the two that do not, some pass midnight at any time of day.
+
+    // Two of the time ranges include the present and two do not. Whatever the time of day, some of
+    // them span midnight.
     for (condition, cost) in [
         (json!({"start_date": "2020-01-01"}), Some(2.0)),
         (json!({"start_date": "2999-01-01"}), Some(1.0)),
@@ -144,7 +172,11 @@ fn the_last_condition_that_holds_decides() {
         (json!({"weekday": "Sunday"}), None),
     ] {
         let prices = json!([{"prices": flat(1.0)}, {"constraint": condition, "prices": flat(2.0)}]);
-        assert_eq!(listed(prices, Usage::new(MILLION, 0)), cost, "{condition}");
+        assert_eq!(
+            cost_by_list(prices, Usage::new(MILLION, 0)),
+            cost,
+            "{condition}"
+        );
     }
 }
 
@@ -157,7 +189,7 @@ fn rates_that_are_missing_or_below_zero_are_unknown() {
         json!("free"),
         json!([]),
     ] {
-        assert_eq!(listed(rates, Usage::new(1, 1)), None);
+        assert_eq!(cost_by_list(rates, Usage::new(1, 1)), None);
     }
 }
 
@@ -165,12 +197,15 @@ fn rates_that_are_missing_or_below_zero_are_unknown() {
 fn a_model_is_found_by_its_providers_rules_and_then_by_its_makers() {
     let not_speech = json!({"and": [{"starts_with": "Flash"}, {"regex": "^(?!.*-tts$)"}]});
     let providers = json!([
-        {"id": "anthropic", "models": [{"match": {"or": [{"equals": "x"}, {"contains": "haiku"}]}, "prices": flat(3.0)}]},
+        {"id": "anthropic", "models": [
+            {"match": {"or": [{"equals": "x"}, {"contains": "haiku"}]}, "prices": flat(3.0)},
+        ]},
         {"id": "google", "fallback_model_providers": ["anthropic"], "models": [
             {"match": not_speech, "prices": flat(1.0)},
             {"match": {"ends_with": "-tts"}, "prices": flat(2.0)},
         ]},
     ]);
+
     for text in [
         providers.to_string(),
         format!(
@@ -181,6 +216,7 @@ fn a_model_is_found_by_its_providers_rules_and_then_by_its_makers() {
         let prices = load(&text)
             .unwrap()
             .price("gemini:flash-own", Price::per_million(9.0, 0.0));
+
         for (model, cost) in [
             ("gemini:models/FLASH-2", Some(1.0)),
             ("vertex:flash-2-tts", Some(2.0)),
@@ -195,7 +231,7 @@ fn a_model_is_found_by_its_providers_rules_and_then_by_its_makers() {
 }
 
 #[test]
-fn another_kind_of_file_is_refused_by_name() {
+fn a_file_in_another_format_is_refused_with_the_expected_formats_name() {
     for text in [
         "",
         r#"{"gpt-5": {"input_cost_per_token": 1e-6}}"#,

@@ -1,3 +1,5 @@
+//! Tests of the providers' prompt caching: cache breakpoints, a stable prefix, and token counts.
+
 use serde_json::{Value, json};
 use structout_runtime::{Client, Examples, Extract, Mode, PromptCache};
 
@@ -6,6 +8,7 @@ use crate::support::formats::{Turn, Wire};
 use crate::support::server::Response;
 use crate::support::strict::{MODELS, strict};
 
+/// Returns a call with instructions, two fixed examples, and one example picked for the input.
 fn call(client: &Client, input: &str) -> Extract<Ticket> {
     let pool = Examples::new([
         ("roof", "Picked for a roof", leak()),
@@ -20,32 +23,34 @@ fn call(client: &Client, input: &str) -> Extract<Ticket> {
         .examples_from(&pool, 1)
 }
 
-/// The JSON pointer of each object that has a mark.
-fn marks(body: &Value, at: &str, found: &mut Vec<String>) {
+/// Adds to `found` the JSON pointer of each object that has a cache breakpoint.
+fn collect_breakpoints(body: &Value, pointer: &str, found: &mut Vec<String>) {
     if body
         .get("cache_control")
         .or(body.get("prompt_cache_breakpoint"))
         .is_some()
     {
-        found.push(at.to_owned());
+        found.push(pointer.to_owned());
     }
     for (key, member) in body.as_object().into_iter().flatten() {
-        marks(member, &format!("{at}/{key}"), found);
+        collect_breakpoints(member, &format!("{pointer}/{key}"), found);
     }
     for (index, item) in body.as_array().into_iter().flatten().enumerate() {
-        marks(item, &format!("{at}/{index}"), found);
+        collect_breakpoints(item, &format!("{pointer}/{index}"), found);
     }
 }
 
-async fn first_body(model: &str, change: impl Fn(&Client) -> Extract<Ticket>) -> Value {
+/// Returns the request body of the call that `make_call` makes for `model`.
+async fn first_body(model: &str, make_call: impl Fn(&Client) -> Extract<Ticket>) -> Value {
     let (server, client) = serve(model, [Wire::of(model).reply(&Turn::text(GOOD))]).await;
-    change(&client).await.unwrap();
+    make_call(&client).await.unwrap();
     server.body(0)
 }
 
-fn marked(body: &Value) -> Vec<String> {
+/// Returns the sorted JSON pointers of a body's cache breakpoints.
+fn breakpoints(body: &Value) -> Vec<String> {
     let mut found = Vec::new();
-    marks(body, "", &mut found);
+    collect_breakpoints(body, "", &mut found);
     found.sort();
     found
 }
@@ -54,6 +59,7 @@ fn marked(body: &Value) -> Vec<String> {
 async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider_needs_it() {
     let in_chat = ["/messages/0/content/0", "/messages/4/content/0"];
     let in_claude = ["/messages/3/content/0", "/system/0"];
+
     for (model, places) in [
         ("anthropic:claude-haiku-4-5", &in_claude[..]),
         ("vertex-anthropic:claude-sonnet-5-5", &in_claude),
@@ -69,7 +75,8 @@ async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider
         ("openrouter:openai/gpt-4.1", &[]),
     ] {
         let body = first_body(model, |client| call(client, "A roof")).await;
-        assert_eq!(marked(&body), places, "{model}");
+        assert_eq!(breakpoints(&body), places, "{model}");
+
         let is_explicit = body["prompt_cache_options"] == json!({"mode": "explicit"});
         assert_eq!(
             is_explicit,
@@ -81,7 +88,8 @@ async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider
             call(client, "A roof").prompt_cache(PromptCache::Off)
         })
         .await;
-        assert_eq!(marked(&off), [""; 0], "{model}");
+
+        assert_eq!(breakpoints(&off), [""; 0], "{model}");
         assert_eq!(off.get("prompt_cache_key"), None, "{model}");
     }
 }
@@ -90,22 +98,22 @@ async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider
 async fn with_no_example_only_the_instructions_are_marked() {
     let bare = |client: &Client| client.extract("A roof").prompt_cache(PromptCache::Long);
     let claude = first_body("anthropic:claude-haiku-4-5", bare).await;
-    assert_eq!(marked(&claude), ["/system/0"]);
+    assert_eq!(breakpoints(&claude), ["/system/0"]);
     assert_eq!(
         claude["system"][0]["cache_control"],
         json!({"type": "ephemeral", "ttl": "1h"})
     );
     assert_eq!(
-        marked(&first_body("openai:gpt-5.6", bare).await),
+        breakpoints(&first_body("openai:gpt-5.6", bare).await),
         ["/input/0/content/0"]
     );
     assert_eq!(
-        marked(&first_body("openai-chat:gpt-5.6", bare).await),
+        breakpoints(&first_body("openai-chat:gpt-5.6", bare).await),
         ["/messages/0/content/0"]
     );
 }
 
-/// A body without the messages from the picked example on.
+/// Returns a body without the picked example and the messages after it.
 fn prefix(mut body: Value) -> String {
     let key = ["messages", "input", "contents"]
         .into_iter()
@@ -131,6 +139,7 @@ async fn the_prefix_is_the_same_from_call_to_call_and_through_reasks_on_every_pr
             .await
             .unwrap();
         let [first, reask, other] = [0, 1, 2].map(|at| prefix(server.body(at)));
+
         assert!(
             first.contains("Last example") && first == reask && first == other,
             "{model}"
@@ -139,17 +148,19 @@ async fn the_prefix_is_the_same_from_call_to_call_and_through_reasks_on_every_pr
 }
 
 #[tokio::test]
-async fn a_large_answer_is_asked_for_whole_so_that_its_schema_stays() {
+async fn a_large_answer_is_reasked_whole_so_that_its_schema_stays_cached() {
     let answer = |last: &str| format!(r#"{{"items": [{}{last}]}}"#, format!("{GOOD},").repeat(60));
     for (keep, is_same) in [(PromptCache::Short, true), (PromptCache::Off, false)] {
         let (server, client) = Wire::Anthropic
             .say([BAD, GOOD].map(|last| Turn::text(&answer(last))))
             .await;
+
         client
             .extract::<Vec<Ticket>>("Many leaks")
             .prompt_cache(keep)
             .await
             .unwrap();
+
         assert_eq!(
             server.body(0)["output_config"] == server.body(1)["output_config"],
             is_same
@@ -158,12 +169,13 @@ async fn a_large_answer_is_asked_for_whole_so_that_its_schema_stays() {
 }
 
 #[tokio::test]
-async fn requests_with_one_prefix_have_one_key() {
+async fn requests_with_the_same_prefix_have_the_same_cache_key() {
     for model in ["openai:gpt-4.1", "mistral:mistral-small-latest"] {
         let key = async |input, more| {
-            first_body(model, |client| call(client, input).instructions(more)).await["prompt_cache_key"]
-                .clone()
+            let body = first_body(model, |client| call(client, input).instructions(more)).await;
+            body["prompt_cache_key"].clone()
         };
+
         assert!(key("A roof", "").await.is_string());
         assert_eq!(key("A roof", "").await, key("A door", "").await);
         assert_ne!(key("A roof", "").await, key("A roof", "Be brief.").await);
@@ -171,13 +183,14 @@ async fn requests_with_one_prefix_have_one_key() {
 }
 
 #[tokio::test]
-async fn reads_and_writes_are_counted_apart() {
+async fn cache_reads_and_writes_are_counted_separately() {
     let details = json!({"cached_tokens": 600, "cache_write_tokens": 300});
     let claude = json!({
         "input_tokens": 100, "cache_read_input_tokens": 600, "cache_creation_input_tokens": 300,
         "cache_creation": {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": 300},
     });
     let chat = json!({"prompt_tokens": 1000, "prompt_tokens_details": details});
+
     for (model, usage, long) in [
         ("anthropic:claude-haiku-4-5", &claude, 300),
         ("openrouter:anthropic/claude-opus-5.5", &chat, 300),
@@ -191,6 +204,7 @@ async fn reads_and_writes_are_counted_apart() {
         let mut body = Wire::of(model).body(&Turn::text(GOOD));
         body["usage"] = usage.clone();
         let (_server, client) = serve(model, [Response::json(200, &body)]).await;
+
         let usage = call(&client, "A roof")
             .prompt_cache(PromptCache::Long)
             .run()
@@ -203,6 +217,7 @@ async fn reads_and_writes_are_counted_apart() {
             usage.cached_tokens,
             usage.cache_write_tokens,
         ];
+
         assert_eq!(
             (counts, usage.long_cache_write_tokens),
             ([1000, 600, 300], long),
@@ -219,12 +234,14 @@ async fn shared_marked_requests_pass_openais_own_schemas() {
         std::env::var("STRUCTOUT_SHARED").unwrap()
     );
     let mut schema: Value = serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap();
+
     for (model, root) in [
         ("openai:gpt-5.6", "CreateResponse"),
         ("openai-chat:gpt-5.6", "CreateChatCompletionRequest"),
     ] {
         schema["$ref"] = json!(format!("#/$defs/{root}"));
         let validator = jsonschema::validator_for(&schema).unwrap();
+
         for mode in [Mode::Native, Mode::Json] {
             let (server, client) = serve(model, [Wire::of(model).stream(&Turn::text(GOOD))]).await;
             finish(
@@ -240,8 +257,9 @@ async fn shared_marked_requests_pass_openais_own_schemas() {
                 .iter_errors(&body)
                 .map(|error| error.to_string())
                 .collect();
+
             assert!(
-                errors.is_empty() && marked(&body).len() == 2,
+                errors.is_empty() && breakpoints(&body).len() == 2,
                 "{model}: {errors:?}"
             );
         }

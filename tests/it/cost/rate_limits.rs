@@ -1,4 +1,4 @@
-//! The clock is paused throughout.
+//! Tests of a client's limits on requests and tokens per minute. The clock is paused throughout.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -18,8 +18,8 @@ use crate::support::desk::{BAD, GOOD, Ticket, ask};
 struct Arrivals(Arc<Mutex<Vec<u64>>>);
 
 impl Arrivals {
-    /// `reply` gets the number of the request.
-    fn at(&self, provider: &str, reply: fn(usize) -> Result<Reply, Failure>) -> Client {
+    /// Returns a client whose requests are recorded here. `reply` gets each one's number, from 1.
+    fn client(&self, provider: &str, reply: fn(usize) -> Result<Reply, Failure>) -> Client {
         let (seconds, started) = (self.0.clone(), Instant::now());
         let model = Scripted::from_fn(move |_| {
             let mut seconds = seconds.lock().unwrap();
@@ -38,10 +38,11 @@ impl Arrivals {
 async fn requests_are_spaced_over_calls_clones_reasks_and_batches() {
     let arrivals = Arrivals::default();
     let client = arrivals
-        .at("a", |number| Ok(paid(if number == 1 { BAD } else { GOOD })))
+        .client("a", |number| Ok(paid(if number == 1 { BAD } else { GOOD })))
         .requests_per_minute(6);
     let batch = Batch::new().run([ask(&client), ask(&client)]).count();
     let (own, _) = tokio::join!(ask(&client.clone()).run(), batch);
+
     assert_eq!(own.unwrap().report.attempts.len(), 2);
     assert_eq!(arrivals.seconds(), [0, 10, 20, 30]);
 }
@@ -50,12 +51,14 @@ async fn requests_are_spaced_over_calls_clones_reasks_and_batches() {
 async fn tokens_are_spaced_by_what_the_provider_counts() {
     let arrivals = Arrivals::default();
     let client = arrivals
-        .at("a", |_| Ok(paid(GOOD)))
+        .client("a", |_| Ok(paid(GOOD)))
         .tokens_per_minute(1500)
         .requests_per_minute(600);
+
     for _ in 0..4 {
         ask(&client).await.unwrap();
     }
+
     assert_eq!(arrivals.seconds(), [0, 30, 60, 90]);
 }
 
@@ -63,23 +66,29 @@ async fn tokens_are_spaced_by_what_the_provider_counts() {
 async fn requests_that_start_together_are_spaced_by_their_size() {
     let arrivals = Arrivals::default();
     let client = arrivals
-        .at("a", |_| Ok(Reply::text(GOOD)))
+        .client("a", |_| Ok(Reply::text(GOOD)))
         .tokens_per_minute(60_000);
+
     join_all([0; 3].map(|_| client.extract::<Ticket>("leak".repeat(20_000)).run())).await;
     assert_eq!(arrivals.seconds(), [0, 20, 40]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_wait_past_the_deadline_goes_to_the_fallback_at_once_which_has_its_own_limit() {
-    let (first, second) = (Arrivals::default(), Arrivals::default());
-    let spare = second.at("b", |_| Ok(paid(GOOD))).requests_per_minute(20);
+async fn a_call_that_would_wait_past_its_deadline_goes_to_the_fallback_which_has_its_own_limit() {
+    let first = Arrivals::default();
+    let second = Arrivals::default();
+    let fallback = second
+        .client("b", |_| Ok(paid(GOOD)))
+        .requests_per_minute(20);
     let client = first
-        .at("a", |_| Ok(paid(GOOD)))
+        .client("a", |_| Ok(paid(GOOD)))
         .requests_per_minute(1)
-        .fallback(spare);
+        .fallback(fallback);
+
     let results =
         join_all([0; 4].map(|_| ask(&client).deadline(Duration::from_secs(5)).run())).await;
     assert_eq!((first.seconds(), second.seconds()), (vec![0], vec![0, 3]));
+
     let error = results[3].as_ref().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::RateLimited);
     assert_eq!(error.retry_after().unwrap().as_secs(), 6);
@@ -88,8 +97,11 @@ async fn a_wait_past_the_deadline_goes_to_the_fallback_at_once_which_has_its_own
 #[tokio::test(start_paused = true)]
 async fn a_batchs_calls_wait_past_their_deadlines() {
     let arrivals = Arrivals::default();
-    let client = arrivals.at("a", |_| Ok(paid(GOOD))).requests_per_minute(1);
+    let client = arrivals
+        .client("a", |_| Ok(paid(GOOD)))
+        .requests_per_minute(1);
     let results = Batch::new().run([0; 3].map(|_| ask(&client).deadline(Duration::from_secs(5))));
+
     assert!(results.all(async |(_, result)| result.is_ok()).await);
     assert_eq!(arrivals.seconds(), [0, 60, 120]);
 }
@@ -97,10 +109,14 @@ async fn a_batchs_calls_wait_past_their_deadlines() {
 #[tokio::test(start_paused = true)]
 async fn a_dropped_call_gives_its_turn_back() {
     let arrivals = Arrivals::default();
-    let client = arrivals.at("a", |_| Ok(paid(GOOD))).requests_per_minute(6);
+    let client = arrivals
+        .client("a", |_| Ok(paid(GOOD)))
+        .requests_per_minute(6);
+
     for _ in 0..4 {
         ask(&client).run().now_or_never();
     }
+
     ask(&client).await.unwrap();
     assert_eq!(arrivals.seconds(), [0, 10]);
 }
@@ -108,18 +124,22 @@ async fn a_dropped_call_gives_its_turn_back() {
 #[tokio::test(start_paused = true)]
 async fn calls_that_were_not_polled_at_their_turns_do_not_go_together() {
     let arrivals = Arrivals::default();
-    let client = arrivals.at("a", |_| Ok(paid(GOOD))).requests_per_minute(6);
+    let client = arrivals
+        .client("a", |_| Ok(paid(GOOD)))
+        .requests_per_minute(6);
     let mut results = Batch::new().run([0; 5].map(|_| ask(&client)));
+
     assert_eq!(results.by_ref().take(2).count().await, 2);
+
     tokio::time::sleep(Duration::from_secs(90)).await;
     results.count().await;
     assert_eq!(arrivals.seconds(), [0, 10, 100, 110, 120]);
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_providers_own_wait_holds_back_the_calls_that_are_waiting() {
+async fn a_providers_retry_after_delays_the_calls_that_are_waiting() {
     let arrivals = Arrivals::default();
-    let client = arrivals.at("a", |number| {
+    let client = arrivals.client("a", |number| {
         let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
         limited.retry_after = Some(Duration::from_secs(25));
         if number == 2 {
@@ -129,6 +149,7 @@ async fn the_providers_own_wait_holds_back_the_calls_that_are_waiting() {
         }
     });
     let client = client.requests_per_minute(6);
+
     join_all([0; 4].map(|_| ask(&client).retries(0).run())).await;
     assert_eq!(arrivals.seconds(), [0, 10, 35, 45]);
 }
@@ -139,6 +160,7 @@ async fn a_run_that_has_spent_its_cap_does_not_wait_for_a_turn() {
         .client()
         .prices(prices())
         .requests_per_minute(1);
+
     let error = ask(&client).max_cost(1.0).await.unwrap_err();
     assert_eq!(
         (error.kind(), error.report().elapsed),

@@ -1,4 +1,5 @@
-//! Costs that no reply states: those of requests that timed out, of a stale price list, and of a batch that is not made.
+//! Tests of costs that no reply states: requests that timed out or are in flight, a stale price
+//! list, and calls that cannot be batched.
 
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ async fn a_request_that_timed_out_counts_toward_the_cap() {
     let call = ask(&model.client().prices(prices()))
         .max_tokens(250)
         .max_cost(1.0);
+
     let error = call.retries(9).backoff(Duration::ZERO).await.unwrap_err();
     assert_eq!(
         (error.kind(), model.requests().len()),
@@ -42,6 +44,7 @@ async fn an_estimate_has_no_batch_price_for_a_call_that_a_batch_refuses() {
         ask(&client.clone().fallback(connect("groq", &server))),
         ask(&wrapped),
     ];
+
     for (index, call) in refused.into_iter().enumerate() {
         let estimate = call.estimate().await.unwrap();
         assert_eq!(
@@ -50,6 +53,7 @@ async fn an_estimate_has_no_batch_price_for_a_call_that_a_batch_refuses() {
             "call {index}"
         );
     }
+
     assert!(
         ask(&client)
             .tool(find_order(&Runs::default()))
@@ -62,7 +66,7 @@ async fn an_estimate_has_no_batch_price_for_a_call_that_a_batch_refuses() {
 }
 
 #[test]
-fn the_frozen_price_list_is_refused() {
+fn the_outdated_price_list_that_is_no_longer_updated_is_refused() {
     let load = |rates| {
         let models = json!([{"match": {"equals": "m"}, "prices": rates}]);
         let extractors = json!([{"root": "usage", "mappings": []}]);
@@ -76,6 +80,7 @@ fn the_frozen_price_list_is_refused() {
     };
     let mut rates = json!({"input_mtok": 1, "output_mtok": 5, "cache_write_mtok": 1.25});
     let error = load(rates.clone()).unwrap_err();
+
     assert!(error.to_string().contains("prices/new_data/"), "{error}");
 
     rates["cache_write_1h_mtok"] = json!(2);
@@ -94,6 +99,7 @@ async fn a_stream_that_stalls_or_is_cut_counts_toward_the_cap() {
                 .max_tokens(100)
                 .max_cost(0.5)
                 .stall_timeout(Duration::from_millis(300));
+
             let error = finish(call, true).await.unwrap_err();
             assert_eq!(
                 (error.kind(), server.count()),
@@ -105,13 +111,14 @@ async fn a_stream_that_stalls_or_is_cut_counts_toward_the_cap() {
 }
 
 #[tokio::test]
-async fn votes_go_only_as_many_at_once_as_the_cap_has_room_for() {
+async fn only_as_many_votes_run_at_once_as_the_cap_has_room_for() {
     let reply = Wire::Chat
         .reply(&Turn::text(GOOD).usage(10, 10))
         .delay(Duration::from_millis(20));
     let server = Server::always(reply).await;
     let prices = Prices::new().price("openai-chat:m", Price::per_million(0.0, 100_000.0));
     let client = connect("openai-chat", &server).prices(prices);
+
     drop(ask(&client).max_cost(4.5).votes(40).await);
     assert_eq!(server.count(), 5);
 }
