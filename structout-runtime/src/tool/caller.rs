@@ -1,3 +1,5 @@
+//! The identity that a run acts for, and the context that a tool's body gets with each call.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -6,6 +8,7 @@ use serde_json::Value;
 /// Who a run acts for. It comes from the application, and the model never sees it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]
+#[doc(alias = "principal", alias = "tenant")]
 pub struct Caller {
     id: String,
     scope: Option<String>,
@@ -15,7 +18,7 @@ pub struct Caller {
 }
 
 impl Caller {
-    /// A caller with no roles, whose scope is its id.
+    /// Returns a caller with no roles, whose scope is its id.
     pub fn new(id: impl Into<String>) -> Self {
         Self {
             id: id.into(),
@@ -23,8 +26,9 @@ impl Caller {
         }
     }
 
-    /// Within what equal writes count as one and cached answers are shared, such as a tenant or a conversation.
-    /// Without one it is the id, so give scopes a prefix if some callers have none, as in `tenant/42`.
+    /// Sets the scope, such as a tenant or a conversation. Within a scope, equal writes count as
+    /// one and cached answers are shared. The default scope is the id, so give scopes a prefix if
+    /// some callers have none, as in `tenant/42`.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
         self.scope = Some(scope.into());
         self
@@ -36,23 +40,24 @@ impl Caller {
         self
     }
 
-    /// Adds a fact of the application's own, such as a plan or a limit. A checkpoint keeps it, so give no secret.
+    /// Adds a fact of the application's own, such as a plan or a limit. A checkpoint keeps it, so
+    /// give no secret.
     pub fn attribute(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.attributes.insert(name.into(), value.into());
         self
     }
 
-    /// The attribute of this name, or null.
+    /// Returns the attribute of this name, or null.
     pub fn get(&self, name: &str) -> &Value {
         self.attributes.get(name).unwrap_or(&Value::Null)
     }
 
-    /// The caller's id. It is empty if the run was given no caller.
+    /// Returns the caller's id. It is empty if the run was given no caller.
     pub fn id(&self) -> &str {
         &self.id
     }
 
-    /// Whether the caller has this role.
+    /// Returns true if the caller has this role.
     pub fn has_role(&self, role: &str) -> bool {
         self.roles.contains(role)
     }
@@ -64,25 +69,28 @@ impl Caller {
         }
     }
 
+    /// Returns the scope of idempotency keys and cache keys, which defaults to the id.
     pub(crate) fn key_scope(&self) -> &str {
         self.scope.as_ref().unwrap_or(&self.id)
     }
 }
 
-/// What a tool is told besides its arguments.
+/// The context of one tool call, which the tool's body gets beside its arguments.
 #[derive(Clone, Debug)]
+#[doc(alias = "RunContext", alias = "ToolContext")]
 pub struct Call {
     pub(super) key: String,
     pub(super) caller: Caller,
 }
 
 impl Call {
-    /// The same for every repeat of one intent, whatever id the model gives the call. It is empty for a lookup.
+    /// Returns a key that is the same for every repeat of one intent, whatever id the model gives
+    /// the call. It is empty for a read-only tool.
     pub fn idempotency_key(&self) -> &str {
         &self.key
     }
 
-    /// Who the run acts for.
+    /// Returns the identity that the run acts for.
     pub fn caller(&self) -> &Caller {
         &self.caller
     }

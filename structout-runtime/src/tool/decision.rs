@@ -1,27 +1,33 @@
+//! A person's approval, edit or rejection of a tool call.
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// A person's word on a call that waits. It stays with the call's record, in the report and the audit record.
+/// A person's decision on a call that waits for approval. It stays with the call's record, in the
+/// report and the audit record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use]
+#[doc(alias = "approval", alias = "human-in-the-loop")]
 pub struct Decision {
-    /// Who decided.
+    /// The person who decided.
     pub by: String,
-    /// Why. The model is told the reason for a rejection.
+    /// The reason for the decision. The model is told the reason for a rejection.
     pub reason: Option<String>,
-    /// Whether the call may run.
+    /// True if the call may run.
     pub is_approved: bool,
-    /// Whether it runs with other arguments than the model's.
+    /// True if the call runs with other arguments than the model's.
     pub is_edited: bool,
-    /// When it was recorded, in milliseconds since 1970.
+    /// The time when the decision was recorded, in milliseconds since 1970.
     pub unix_ms: u64,
-    /// Until it is recorded. They then go to the call's record, where a report redacts them.
+    /// The edited arguments, until the decision is recorded. They then move to the call's record,
+    /// where a report redacts them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) arguments: Option<Value>,
 }
 
 impl Decision {
+    /// The error message for a decision that [lacks its arguments](Self::lacks_its_arguments).
     pub(crate) const NO_ARGUMENTS: &str =
         "an edit needs its arguments; make it with `approve_with`";
 
@@ -37,7 +43,8 @@ impl Decision {
         }
     }
 
-    /// The same with these arguments, whole and in their plain serde form. They need not be quoted from the input.
+    /// Lets the call run with these arguments in place of the model's. Give all of them, in their
+    /// plain serde form. They need not be quoted from the input.
     pub fn approve_with(by: impl Into<String>, arguments: Value) -> Self {
         Self {
             is_edited: true,
@@ -54,12 +61,13 @@ impl Decision {
         }
     }
 
-    /// An edit that was copied from a record has none, and would approve the model's.
+    /// Returns true if `is_edited` does not match the presence of arguments. An edit that was
+    /// copied from a record has none, and would approve the model's arguments.
     pub(crate) fn lacks_its_arguments(&self) -> bool {
         self.is_edited != self.arguments.is_some()
     }
 
-    /// Gives the reason.
+    /// Sets the reason for the decision.
     pub fn because(self, reason: impl Into<String>) -> Self {
         Self {
             reason: Some(reason.into()),

@@ -1,26 +1,36 @@
+//! The error that a tool's body or async policy returns.
+
 use std::fmt;
 
 /// Why a tool gave no result.
 ///
-/// With `?`, any `std::error::Error` becomes an [`internal`](ToolError::internal) one, whose text the model does not read.
+/// With `?`, any `std::error::Error` becomes an [`internal`](ToolError::internal) one, whose text
+/// the model does not read.
 #[derive(Clone, Debug)]
 pub struct ToolError {
     pub(super) message: String,
     pub(super) severity: Severity,
 }
 
+/// The kind of a [`ToolError`], which decides who reads its message and whether a write may run
+/// again.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Severity {
+    /// A policy denied the call. From a tool's body, this is the same as `Unapplied`.
     Denied,
+    /// The write had no effect, so it may run again. The model reads the message.
     Unapplied,
+    /// The write may have had an effect. The model reads the message.
     Failed,
+    /// The write may have had an effect. The model learns only that the call failed.
     Internal,
+    /// The error is internal, and it also ends the run.
     Fatal,
 }
 
 impl ToolError {
-    /// An error whose message is for the model, as the call's result. A write may have taken effect all the same, so
-    /// it is not run again in this run.
+    /// Returns an error whose message the model gets as the call's result. A write may still have
+    /// taken effect, so it is not run again in this run.
     pub fn new(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
@@ -28,8 +38,9 @@ impl ToolError {
         }
     }
 
-    /// An error like [`new`](ToolError::new), but the model learns only that the call failed, since such a text may
-    /// hold a key or a query. The report has it as the call's [`cause`](super::ToolRecord::cause).
+    /// Returns an error like [`new`](ToolError::new), but the model learns only that the call
+    /// failed, since such a text may hold a key or a query. The report has it as the call's
+    /// [`cause`](super::ToolRecord::cause).
     pub fn internal(cause: impl fmt::Display) -> Self {
         Self {
             message: cause.to_string(),
@@ -37,7 +48,9 @@ impl ToolError {
         }
     }
 
-    /// An error of a write that surely had no effect. The model reads it and may try again, also with other arguments.
+    /// Returns the error of a write that certainly had no effect. The model reads it and may try
+    /// again, also with other arguments.
+    #[doc(alias = "ModelRetry")]
     pub fn unapplied(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
@@ -45,7 +58,8 @@ impl ToolError {
         }
     }
 
-    /// An [async authorizer](super::Tool::authorize_async)'s no. From a tool's body, it is the same as `unapplied`.
+    /// Returns the error with which an [async authorizer](super::Tool::authorize_async) denies a
+    /// call. From a tool's body, it is the same as `unapplied`.
     pub fn denied(reason: impl Into<String>) -> Self {
         Self {
             message: reason.into(),
@@ -53,7 +67,7 @@ impl ToolError {
         }
     }
 
-    /// An internal error that ends the run as `CheckFailed`.
+    /// Returns an internal error that ends the run as `CheckFailed`.
     pub fn fatal(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),

@@ -1,4 +1,4 @@
-//! Runs the bodies of a turn's calls, once all have been vetted.
+//! Runs the bodies of a turn's tool calls concurrently, once all of them have been checked.
 
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
@@ -12,20 +12,23 @@ use tracing::instrument::WithSubscriber;
 
 use super::{Call, Start, ToolError, ToolSpec};
 
-pub(super) struct Due<'a> {
+/// A call that has passed every check and is ready to start.
+pub(super) struct Execution<'a> {
     pub(super) spec: &'a ToolSpec,
+    /// The id of the model's call, for the trace.
     pub(super) id: &'a str,
     pub(super) call: Call,
     pub(super) start: Start,
 }
 
-pub(super) enum End {
+/// How a tool's body ended.
+pub(super) enum Exit {
     Returned(Result<String, ToolError>),
     Panicked,
     TimedOut,
 }
 
-impl End {
+impl Exit {
     /// Returns the `error.type` of the call's span, if the call failed.
     fn error_type(&self) -> Option<&'static str> {
         match self {
@@ -37,61 +40,72 @@ impl End {
     }
 }
 
-/// How each call ended, and how long it took.
-///
-/// A write that has started gets all of its own time, whatever is left of the run's. It runs on a task of its own, so
-/// that it also finishes if the run is dropped or is not polled.
-pub(super) async fn execute(calls: Vec<Due<'_>>, time_left: Duration) -> Vec<(End, Duration)> {
-    let (count, has_write) = (calls.len(), calls.iter().any(|due| due.spec.writes));
-    let works = calls.into_iter().map(
-        |Due {
-             spec,
-             id,
-             call,
-             start,
-         }| {
-            let span = tracing::info_span!(
-                "execute_tool",
-                otel.name = format!("execute_tool {}", spec.name()),
-                gen_ai.operation.name = "execute_tool",
-                gen_ai.tool.name = spec.name(),
-                gen_ai.tool.call.id = id,
-                otel.status_code = Empty,
-                "error.type" = Empty,
-            );
-            let limit = if spec.writes {
-                spec.timeout
-            } else {
-                spec.timeout.min(time_left)
+impl Execution<'_> {
+    /// Returns a future that runs the tool in its own span, under its timeout, and catches a panic.
+    /// The future gives how the tool ended and how long it took.
+    fn run(self, time_left: Duration) -> impl Future<Output = (Exit, Duration)> + use<> {
+        let Self {
+            spec,
+            id,
+            call,
+            start,
+        } = self;
+        let span = tracing::info_span!(
+            "execute_tool",
+            otel.name = format!("execute_tool {}", spec.name()),
+            gen_ai.operation.name = "execute_tool",
+            gen_ai.tool.name = spec.name(),
+            gen_ai.tool.call.id = id,
+            otel.status_code = Empty,
+            "error.type" = Empty,
+        );
+        let limit = if spec.writes {
+            spec.timeout
+        } else {
+            spec.timeout.min(time_left)
+        };
+        let work = AssertUnwindSafe(async move { start(call).await })
+            .catch_unwind()
+            .instrument(span.clone());
+
+        async move {
+            let started = Instant::now();
+            let exit = match timeout(limit, work).await {
+                Ok(Ok(result)) => Exit::Returned(result),
+                Ok(Err(_)) => Exit::Panicked,
+                Err(_) => Exit::TimedOut,
             };
-            let work = AssertUnwindSafe(async move { start(call).await })
-                .catch_unwind()
-                .instrument(span.clone());
-            async move {
-                let started = Instant::now();
-                let end = match timeout(limit, work).await {
-                    Ok(Ok(result)) => End::Returned(result),
-                    Ok(Err(_)) => End::Panicked,
-                    Err(_) => End::TimedOut,
-                };
-                if let Some(kind) = end.error_type() {
-                    span.record("otel.status_code", "ERROR");
-                    span.record("error.type", kind);
-                }
-                (end, started.elapsed())
+
+            if let Some(kind) = exit.error_type() {
+                span.record("otel.status_code", "ERROR");
+                span.record("error.type", kind);
             }
-        },
-    );
-    let all = join_all(works.collect::<Vec<_>>());
+            (exit, started.elapsed())
+        }
+    }
+}
+
+/// Runs the calls, and returns how each one ended and how long it took.
+///
+/// A write that has started gets all of its own time, whatever is left of the run's. It runs on a
+/// separate task, so that it also finishes if the run is dropped or is not polled.
+pub(super) async fn execute(
+    calls: Vec<Execution<'_>>,
+    time_left: Duration,
+) -> Vec<(Exit, Duration)> {
+    let count = calls.len();
+    let has_write = calls.iter().any(|call| call.spec.writes);
+    let runs: Vec<_> = calls.into_iter().map(|call| call.run(time_left)).collect();
+    let all = join_all(runs);
     if !has_write {
         return all.await;
     }
-    let lost = |_| {
-        (0..count)
-            .map(|_| (End::Panicked, Duration::ZERO))
-            .collect()
-    };
-    tokio::spawn(all.with_current_subscriber())
-        .await
-        .unwrap_or_else(lost)
+
+    match tokio::spawn(all.with_current_subscriber()).await {
+        Ok(exits) => exits,
+        // The task was lost, so nothing is known about any of the calls.
+        Err(_) => (0..count)
+            .map(|_| (Exit::Panicked, Duration::ZERO))
+            .collect(),
+    }
 }

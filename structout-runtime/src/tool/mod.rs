@@ -1,4 +1,5 @@
-//! Typed tools and their policies. The model proposes a call; the application decides whether it runs.
+//! Typed tools and their policies. The model proposes a call; the application decides whether it
+//! runs.
 
 mod caller;
 mod decision;
@@ -28,19 +29,25 @@ use crate::model::BoxFuture;
 use crate::schema::{Dialect, ToolDefinition};
 use crate::{LlmOutput, Output};
 
-/// What precedes a tool's own error. Recordings are matched by it, so it cannot be reworded.
+/// The text that precedes a tool's own error. Recordings are matched by it, so it cannot be
+/// reworded.
 pub(crate) const FAILED: &str = "The tool failed: ";
-/// What the model reads in place of an error that is not meant for it.
+/// The text that the model reads in place of an error that is not meant for it.
 pub(crate) const INTERNAL_ERROR: &str = "The tool failed: internal error";
 
+/// A running tool body, which gives the text of its result.
 type Work = BoxFuture<'static, Result<String, ToolError>>;
+/// Starts a tool's body on arguments that have already been decoded.
 type Start = Box<dyn FnOnce(Call) -> Work + Send>;
+/// A synchronous function of the caller and the arguments: an authorizer, an approval rule or the
+/// maker of an idempotency key.
 type Policy<A, R> = Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>;
-/// It says whether the call needs approval.
+/// An async authorizer or approval rule. It gives true if the call needs approval.
 type AsyncPolicy<A> =
     Arc<dyn Fn(Caller, A) -> BoxFuture<'static, Result<bool, ToolError>> + Send + Sync>;
 
-/// A function that a model may call. Its name, description, schema and argument checks come from `A`.
+/// A function that a model may call. Its name, description, schema and argument checks come from
+/// `A`.
 ///
 /// ```
 /// use structout_runtime::model::{Reply, ToolCall};
@@ -54,11 +61,13 @@ type AsyncPolicy<A> =
 ///
 /// # #[tokio::main(flavor = "current_thread")]
 /// # async fn main() -> Result<(), structout_runtime::Error> {
-/// let find_order = Tool::read_only(|order: FindOrder, _| async move { Ok(format!("order {} has shipped", order.id)) });
+/// let find_order = Tool::read_only(|order: FindOrder, _| async move {
+///     Ok(format!("order {} has shipped", order.id))
+/// });
 ///
-/// let mut lookup = Reply::default();
-/// lookup.turn.calls.push(ToolCall::new("c1", "find_order", r#"{"id": 7}"#));
-/// let client = Scripted::new([Ok(lookup), Ok(Reply::text(r#"{"value": true}"#))]).client();
+/// let mut reply = Reply::default();
+/// reply.turn.calls.push(ToolCall::new("c1", "find_order", r#"{"id": 7}"#));
+/// let client = Scripted::new([Ok(reply), Ok(Reply::text(r#"{"value": true}"#))]).client();
 /// let outcome = client.extract::<bool>("Has order 7 shipped?").tool(find_order).run().await?;
 ///
 /// assert!(outcome.value);
@@ -67,6 +76,7 @@ type AsyncPolicy<A> =
 /// # }
 /// ```
 #[must_use]
+#[doc(alias = "function calling", alias = "FunctionTool")]
 pub struct Tool<A> {
     spec: ToolSpec,
     body: Arc<dyn Fn(A, Call) -> Work + Send + Sync>,
@@ -74,26 +84,34 @@ pub struct Tool<A> {
     needs_approval: Vec<Policy<A, bool>>,
     authorize_async: Vec<AsyncPolicy<A>>,
     needs_approval_async: Vec<AsyncPolicy<A>>,
+    /// Makes the idempotency key, if the tool does not use the default one.
     key: Option<Policy<A, String>>,
 }
 
-/// What a tool is, without its body and policies.
+/// A tool's schema and settings, without its body and policies.
 #[derive(Clone)]
 pub(crate) struct ToolSpec {
+    /// The contract of the arguments, which also gives the tool its name.
     pub(crate) contract: SharedContract,
+    /// The description that replaces the contract's own.
     description: Option<String>,
     timeout: Duration,
     max_result_bytes: usize,
+    /// True if the tool has side effects.
     pub(crate) writes: bool,
+    /// The number of authorizers, sync and async.
     pub(crate) authorizers: usize,
+    /// The number of approval rules, sync and async.
     pub(crate) approval_rules: usize,
+    /// True if the tool makes its own idempotency keys.
     pub(crate) has_own_key: bool,
     is_cacheable: bool,
 }
 
 impl<A: LlmOutput + Send> Tool<A> {
-    /// A lookup, which changes nothing and may run any number of times, also in evaluations and shadow traffic. A result that is a string
-    /// goes to the model as it is, and any other as JSON.
+    /// Returns a read-only tool, which changes nothing and may run any number of times, also in
+    /// evaluations and shadow traffic. A result that is a string goes to the model as it is, and
+    /// any other as JSON.
     pub fn read_only<R, F>(body: impl Fn(A, Call) -> F + Send + Sync + 'static) -> Self
     where
         R: Serialize,
@@ -104,10 +122,11 @@ impl<A: LlmOutput + Send> Tool<A> {
         tool
     }
 
-    /// A side effect. Within a run, a repeat gets the first result. Across runs, pass
-    /// [`Call::idempotency_key`] to the outbox or to the service that acts.
+    /// Returns a tool that has a side effect. Within a run, a repeat gets the first result. Across
+    /// runs, pass [`Call::idempotency_key`] to the outbox or to the service that acts.
     ///
-    /// Once a call has ended with an unknown outcome, the tool's further calls in that run wait for approval.
+    /// Once a call has ended with an unknown outcome, the tool's further calls in that run wait for
+    /// approval.
     pub fn write<R, F>(body: impl Fn(A, Call) -> F + Send + Sync + 'static) -> Self
     where
         R: Serialize,
@@ -124,15 +143,18 @@ impl<A: LlmOutput + Send> Tool<A> {
             has_own_key: false,
             is_cacheable: false,
         };
+
         let body = move |arguments, call| -> Work {
             let work = body(arguments, call);
             Box::pin(async move {
                 let json = serde_json::to_string(&work.await?).map_err(|error| {
                     ToolError::fatal(format!("its result is not JSON: {error}"))
                 })?;
+                // A string goes to the model without its quotes.
                 Ok(serde_json::from_str::<String>(&json).unwrap_or(json))
             })
         };
+
         Self {
             spec,
             body: Arc::new(body),
@@ -144,8 +166,9 @@ impl<A: LlmOutput + Send> Tool<A> {
         }
     }
 
-    /// Takes the tool's name, description, schema and checks from an [`Output`], such as a JSON Schema that is known
-    /// only at run time. The body and the policies then get a checked `serde_json::Value`.
+    /// Takes the tool's name, description, schema and checks from an [`Output`], such as a JSON
+    /// Schema that is known only at run time. The body and the policies then get a checked
+    /// `serde_json::Value`.
     pub fn arguments(mut self, output: &Output<A>) -> Self {
         self.spec.contract = output.contract.clone();
         self
@@ -157,30 +180,33 @@ impl<A: LlmOutput + Send> Tool<A> {
         self
     }
 
-    /// How long one call may take. The default is 60 s. A lookup is also stopped at the run's deadline, and a write
-    /// is not.
+    /// Sets how long one call may take. The default is 60 s. A read-only tool is also stopped at
+    /// the run's deadline, and a write is not.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.spec.timeout = timeout;
         self
     }
 
-    /// How much of a result the model gets. The rest is cut, and the cut is marked. The default is 64 KiB.
+    /// Sets how much of a result the model gets. The rest is cut, and the cut is marked. The
+    /// default is 64 KiB.
     pub fn max_result_bytes(mut self, bytes: usize) -> Self {
         self.spec.max_result_bytes = bytes;
         self
     }
 
-    /// Lets the [response cache](crate::Cache) keep answers that rest on this lookup. Its result must depend only on
-    /// its arguments and the caller, and may be as old as the cache's expiry. Its authorizers still run on a hit.
+    /// Lets the [response cache](crate::Cache) keep answers that rest on this read-only tool. Its
+    /// result must depend only on its arguments and the caller, and may be as old as the cache's
+    /// expiry. Its authorizers still run on a hit.
     ///
-    /// A call is cached only if all of its tools are cacheable. A write never is, nor a tool with an approval rule.
+    /// A call is cached only if all of its tools are cacheable. A write never is, nor a tool with
+    /// an approval rule.
     pub fn cacheable(mut self) -> Self {
         self.spec.is_cacheable = true;
         self
     }
 
-    /// Decides whether this caller may make this call. An `Err` ends the run as `Refused`, and no call of that
-    /// turn runs. With several authorizers, each has to agree.
+    /// Adds an authorizer, which decides whether a caller may make a call. An `Err` ends the run as
+    /// `Refused`, and no call of that turn runs. With several authorizers, each has to agree.
     pub fn authorize(
         mut self,
         authorize: impl Fn(&Caller, &A) -> Result<(), String> + Send + Sync + 'static,
@@ -190,8 +216,9 @@ impl<A: LlmOutput + Send> Tool<A> {
         self
     }
 
-    /// An authorizer that has to wait, such as for a database. [`ToolError::denied`] is its no. Any other error, or the
-    /// tool's [`timeout`](Tool::timeout), ends the run as `CheckFailed`, and no call of that turn runs.
+    /// Adds an authorizer that has to wait, such as for a database. It denies a call with
+    /// [`ToolError::denied`]. Any other error, or the tool's [`timeout`](Tool::timeout), ends the
+    /// run as `CheckFailed`, and no call of that turn runs.
     pub fn authorize_async<F>(
         mut self,
         authorize: impl Fn(Caller, A) -> F + Send + Sync + 'static,
@@ -208,8 +235,9 @@ impl<A: LlmOutput + Send> Tool<A> {
         self
     }
 
-    /// Says which calls wait for a person. Such a call ends the run as `Paused`, with a
-    /// [`Checkpoint`](crate::Checkpoint). With several rules, any one is enough.
+    /// Adds a rule that says which calls wait for a person. Such a call ends the run as `Paused`,
+    /// with a [`Checkpoint`](crate::Checkpoint). With several rules, any one is enough.
+    #[doc(alias = "requires_approval", alias = "human-in-the-loop")]
     pub fn needs_approval(mut self, needs: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
         self.spec.approval_rules += 1;
         self.needs_approval
@@ -217,7 +245,8 @@ impl<A: LlmOutput + Send> Tool<A> {
         self
     }
 
-    /// Such a rule that sees the caller, and may wait. Its errors count as an [authorizer's](Tool::authorize_async).
+    /// Adds an approval rule that sees the caller and may wait. Its errors are handled like an
+    /// [authorizer's](Tool::authorize_async).
     pub fn needs_approval_async<F>(
         mut self,
         needs: impl Fn(Caller, A) -> F + Send + Sync + 'static,
@@ -233,8 +262,9 @@ impl<A: LlmOutput + Send> Tool<A> {
         self
     }
 
-    /// Names the business intent, such as `refund/A-102`, and makes the tool a write. The default key of a
-    /// write is a hash of the caller's scope, the tool's name and the canonical arguments, so it needs a [`Caller`].
+    /// Names the business intent, such as `refund/A-102`, and makes the tool a write. The default
+    /// key of a write is a hash of the caller's scope, the tool's name and the canonical arguments,
+    /// so it needs a [`Caller`].
     pub fn idempotency_key(
         mut self,
         key: impl Fn(&Caller, &A) -> String + Send + Sync + 'static,
@@ -248,23 +278,14 @@ impl<A: LlmOutput + Send> Tool<A> {
 
 impl<A> Clone for Tool<A> {
     fn clone(&self) -> Self {
-        let Self {
-            spec,
-            body,
-            authorize,
-            needs_approval,
-            authorize_async,
-            needs_approval_async,
-            key,
-        } = self;
         Self {
-            spec: spec.clone(),
-            body: body.clone(),
-            authorize: authorize.clone(),
-            needs_approval: needs_approval.clone(),
-            authorize_async: authorize_async.clone(),
-            needs_approval_async: needs_approval_async.clone(),
-            key: key.clone(),
+            spec: self.spec.clone(),
+            body: self.body.clone(),
+            authorize: self.authorize.clone(),
+            needs_approval: self.needs_approval.clone(),
+            authorize_async: self.authorize_async.clone(),
+            needs_approval_async: self.needs_approval_async.clone(),
+            key: self.key.clone(),
         }
     }
 }
@@ -282,7 +303,8 @@ impl ToolSpec {
         &self.contract.name
     }
 
-    /// Returns true if a call may act or wait for a person, which neither a cache nor a provider's batch can stand in for.
+    /// Returns true if a call may act or wait for a person, which neither a cache nor a provider's
+    /// batch can stand in for.
     pub(crate) fn writes_or_pauses(&self) -> bool {
         self.writes || self.approval_rules > 0
     }
@@ -291,6 +313,7 @@ impl ToolSpec {
         self.is_cacheable && !self.writes_or_pauses()
     }
 
+    /// Returns the reason why the argument type cannot be used, if there is one.
     pub(crate) fn flaw(&self) -> Option<&str> {
         self.contract.flaw.as_deref()
     }
@@ -301,11 +324,12 @@ impl ToolSpec {
             .unwrap_or(&self.contract.description)
     }
 
+    /// Returns the definition that a provider is sent, with the schema in its dialect.
     pub(crate) fn definition(&self, dialect: Dialect) -> ToolDefinition {
         let definition = self.contract.tool(dialect);
-        self.description.as_ref().map_or_else(
-            || definition.clone(),
-            |description| definition.described(description),
-        )
+        match &self.description {
+            Some(description) => definition.described(description),
+            None => definition.clone(),
+        }
     }
 }

@@ -15,47 +15,67 @@ use super::{Caller, Start, Tool, ToolError, ToolSpec};
 use crate::model::BoxFuture;
 use crate::{LlmOutput, Violation};
 
-/// A call whose arguments passed their checks, with what the tool's policies say of it.
+/// A call whose arguments are valid, with the answers of its tool's policies.
 pub(crate) struct Proposal {
+    /// The reason for which an authorizer denied the call.
     pub(super) denial: Option<String>,
     pub(super) needs_approval: bool,
-    /// Why a policy could not say.
-    pub(super) fault: Option<String>,
-    /// The async policies, authorizers first. Each says whether the call needs approval.
-    awaited: Vec<BoxFuture<'static, Result<bool, ToolError>>>,
+    /// The error of a policy that could not give an answer.
+    pub(super) policy_error: Option<String>,
+    /// The async policies that have not been awaited yet, authorizers first. Each one gives true if
+    /// the call needs approval.
+    async_policies: Vec<BoxFuture<'static, Result<bool, ToolError>>>,
+    /// The idempotency key, if the tool makes its own.
     pub(super) key: Option<String>,
-    /// A write's [`spelling`] and its [`identity`].
-    pub(super) spelling: Option<(String, String)>,
+    /// The forms by which a write is recognised. It is `None` for a read-only tool.
+    pub(super) write: Option<WriteForms>,
     pub(super) start: Start,
 }
 
+/// A write's arguments, in the two forms that are equal for equal arguments.
+pub(super) struct WriteForms {
+    /// The text that a default idempotency key hashes: see [`key_input`].
+    pub(super) key_input: String,
+    /// The text that identifies a repeat within a run: see [`canonical_form`].
+    pub(super) canonical: String,
+}
+
 impl Proposal {
-    /// Hears the async policies in turn, until one says no.
-    pub(super) async fn heard(mut self, limit: Duration) -> Self {
-        for policy in std::mem::take(&mut self.awaited) {
-            match tokio::time::timeout(limit, policy).await {
+    /// Awaits the async policies in order, each for up to `timeout`, until one denies the call or
+    /// fails.
+    pub(super) async fn await_policies(mut self, timeout: Duration) -> Self {
+        for policy in std::mem::take(&mut self.async_policies) {
+            match tokio::time::timeout(timeout, policy).await {
                 Ok(Ok(needs_approval)) => self.needs_approval |= needs_approval,
                 Ok(Err(error)) if error.severity == Severity::Denied => {
                     self.denial = Some(error.to_string())
                 }
-                Ok(Err(error)) => self.fault = Some(error.to_string()),
-                Err(_) => self.fault = Some("it timed out".to_owned()),
+                Ok(Err(error)) => self.policy_error = Some(error.to_string()),
+                Err(_) => self.policy_error = Some("it timed out".to_owned()),
             }
-            if self.denial.is_some() || self.fault.is_some() {
+            if !self.is_authorized() {
                 break;
             }
         }
         self
     }
+
+    /// Returns true if no policy has denied the call or failed.
+    pub(super) fn is_authorized(&self) -> bool {
+        self.denial.is_none() && self.policy_error.is_none()
+    }
 }
 
-/// A tool, whatever its argument type.
+/// A [`Tool`] with its argument type erased.
 pub(crate) trait AnyTool: Send + Sync {
     fn spec(&self) -> &ToolSpec;
 
-    /// The identity of a write that has been made, without asking the policies.
-    fn spell(&self, arguments: &str) -> Option<String>;
+    /// Returns the canonical form of a past write's arguments without asking the policies, or
+    /// `None` if they no longer decode.
+    fn canonical_form(&self, arguments: &str) -> Option<String>;
 
+    /// Validates the arguments and asks the synchronous policies. The async ones are left for
+    /// [`Proposal::await_policies`], and the tool's body is not started.
     fn propose(
         &self,
         reading: &Reading<'_>,
@@ -69,13 +89,10 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         &self.spec
     }
 
-    fn spell(&self, text: &str) -> Option<String> {
+    fn canonical_form(&self, text: &str) -> Option<String> {
         let reading = Reading::new(&self.spec.contract);
-        Some(identity(
-            &reading,
-            text,
-            &reading.decode(text, A::__walk).value?,
-        ))
+        let arguments = reading.decode(text, A::__walk).value?;
+        Some(canonical_form(&reading, text, &arguments))
     }
 
     fn propose(
@@ -85,64 +102,74 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         caller: &Caller,
     ) -> Result<Proposal, Vec<Violation>> {
         let decoded = reading.decode(text, A::__walk);
-        let Some(arguments) = decoded.value.filter(|_| decoded.violations.is_empty()) else {
-            return Err(decoded.violations);
+        let arguments = match decoded.value {
+            Some(arguments) if decoded.violations.is_empty() => arguments,
+            _ => return Err(decoded.violations),
         };
-        let body = self.body.clone();
+
         let denial = self
             .authorize
             .iter()
             .find_map(|authorize| authorize(caller, &arguments).err());
-        let mut awaited = Vec::new();
-        for policy in self
-            .authorize_async
-            .iter()
-            .chain(&self.needs_approval_async)
-            .filter(|_| denial.is_none())
-        {
-            // The policy owns its arguments, and `A` need not be `Clone`.
-            let copy = reading.decode(text, A::__walk);
-            awaited.push(policy(caller.clone(), copy.value.ok_or(copy.violations)?));
+        let mut async_policies = Vec::new();
+        if denial.is_none() {
+            for policy in self
+                .authorize_async
+                .iter()
+                .chain(&self.needs_approval_async)
+            {
+                // The policy owns its arguments, and `A` need not be `Clone`.
+                let copy = reading.decode(text, A::__walk);
+                async_policies.push(policy(caller.clone(), copy.value.ok_or(copy.violations)?));
+            }
         }
+
+        let needs_approval = self
+            .needs_approval
+            .iter()
+            .any(|needs| needs(caller, &arguments));
+        let key = self.key.as_ref().map(|key| key(caller, &arguments));
+        let write = self.spec.writes.then(|| WriteForms {
+            key_input: key_input(reading, text, &arguments),
+            canonical: canonical_form(reading, text, &arguments),
+        });
+
+        let body = self.body.clone();
         Ok(Proposal {
             denial,
-            fault: None,
-            awaited,
-            needs_approval: self
-                .needs_approval
-                .iter()
-                .any(|needs| needs(caller, &arguments)),
-            key: self.key.as_ref().map(|key| key(caller, &arguments)),
-            spelling: self.spec.writes.then(|| {
-                (
-                    spelling(reading, text, &arguments),
-                    identity(reading, text, &arguments),
-                )
-            }),
+            needs_approval,
+            policy_error: None,
+            async_policies,
+            key,
+            write,
             start: Box::new(move |call| body(arguments, call)),
         })
     }
 }
 
-/// What a default key hashes: the value itself, or what the model wrote if a part of the value is of a foreign type.
-fn spelling<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
+/// Returns the text that a default idempotency key hashes. It is made from the decoded value, or
+/// from what the model wrote if a part of the value has a foreign type.
+fn key_input<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
     let written = || reading.align(text).tree.to_sorted_text(Style::Normal);
     spell(Pass::Spell, |at| arguments.__walk(at)).unwrap_or_else(written)
 }
 
-/// What tells a repeat within a run. It is never stored as a key, so it can look further into converted values.
-fn identity<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
+/// Returns the text that identifies a repeated write within a run. It is never stored as a key, so
+/// it can look further into converted values than [`key_input`] does.
+fn canonical_form<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
     if reading.contract.has_imported {
         let mut plain = reading.align(text).tree.to_plain(Style::Normal);
         normalize_texts(&mut plain);
         plain.sort_all_objects();
         return plain.to_string();
     }
+
     spell(Pass::Identify, |at| arguments.__walk(at))
-        .unwrap_or_else(|| spelling(reading, text, arguments))
+        .unwrap_or_else(|| key_input(reading, text, arguments))
 }
 
-/// Writes each instant and each UUID in one way, as their Rust types would. A JSON Schema has only their texts.
+/// Rewrites each timestamp and UUID in one form, as their Rust types would. An imported JSON Schema
+/// has them only as strings.
 fn normalize_texts(json: &mut Value) {
     static UUID: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new("^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$").ok()

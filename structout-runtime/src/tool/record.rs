@@ -1,3 +1,5 @@
+//! The record of one tool call, as reports and checkpoints keep it.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -5,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::Decision;
 use crate::model::{ToolCall, ToolResult};
 
-/// The results of a call that was sound, and was held back.
+/// The result of a valid call that did not run because its turn was halted.
 pub(crate) const STOPPED: &str = "Not run, because the turn was stopped.";
+/// The result of a valid call that did not run because the run is read-only or a dry run.
 pub(super) const READ_ONLY: &str =
     "Not run: side effects are off. Answer as if it had been requested.";
 
@@ -18,22 +21,23 @@ pub struct ToolRecord {
     pub id: String,
     /// The tool's name.
     pub name: String,
-    /// The arguments as the model wrote them. For a `Pending` call, the checked arguments that would be run, and
-    /// once a person has edited them, theirs.
-    /// A report redacts their `sensitive` fields, and a checkpoint does not.
+    /// The arguments as the model wrote them. A `Pending` call has the checked arguments that would
+    /// be run, and an edited call has the person's. A report redacts their `sensitive` fields, and
+    /// a checkpoint does not.
     pub arguments: String,
-    /// What came of it.
+    /// The outcome of the call.
     pub status: ToolStatus,
-    /// What the model is told. For a `Pending` call, why it waits, unless a rule of its tool asked for that.
+    /// The text that the model is told. For a `Pending` call, it is the reason for the wait, or
+    /// empty if a rule of the tool asked for approval.
     pub result: String,
     /// The text of an [internal error](super::ToolError::internal), which the model is not told.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
-    /// The key of a write.
+    /// The idempotency key, if the call is a write.
     pub idempotency_key: Option<String>,
     /// How long the tool ran.
     pub latency: Duration,
-    /// Who approved or rejected it, and why.
+    /// The decision of the person who approved or rejected the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decision: Option<Decision>,
 }
@@ -59,9 +63,9 @@ pub enum ToolStatus {
     Panicked,
     /// The write's key had been used with other arguments.
     Conflict,
-    /// The authorizer said no.
+    /// An authorizer denied the call.
     Denied,
-    /// A person said no.
+    /// A person rejected the call.
     Rejected,
     /// The call waits for a person.
     Pending,
@@ -72,7 +76,7 @@ pub enum ToolStatus {
 }
 
 impl ToolStatus {
-    /// Whether the model got the tool's own result.
+    /// Returns true if the model got the tool's own result.
     pub fn is_success(self) -> bool {
         matches!(self, Self::Ok | Self::Repeated)
     }
@@ -99,17 +103,20 @@ impl ToolRecord {
         }
     }
 
+    /// Returns true if a person has replaced the call's arguments.
     pub(crate) fn is_edited(&self) -> bool {
         self.decision
             .as_ref()
             .is_some_and(|decision| decision.is_edited)
     }
 
+    /// Returns true if the status says that the tool ran, with or without success.
     pub(crate) fn has_run(&self) -> bool {
         self.status == ToolStatus::Ok || self.is_in_doubt()
     }
 
-    /// Returns true for a write that started and did not succeed, and so may or may not have taken effect.
+    /// Returns true for a write that started and did not succeed, and so may or may not have taken
+    /// effect.
     pub(super) fn is_in_doubt(&self) -> bool {
         matches!(
             self.status,
@@ -122,7 +129,8 @@ impl ToolRecord {
         self.status == ToolStatus::Skipped && self.result == READ_ONLY
     }
 
-    /// Whether it came to nothing for a fault of its own, and not for another call's or under `read_only`.
+    /// Returns true if the call did not run because of a problem of its own, rather than because of
+    /// another call or `read_only`.
     #[cfg(any(feature = "eval", feature = "sqlite", feature = "postgres"))]
     pub(crate) fn was_turned_down(&self) -> bool {
         match self.status {
@@ -131,14 +139,17 @@ impl ToolRecord {
         }
     }
 
+    /// Returns the result that goes back to the model, which tells it of a person's edit.
     pub(crate) fn to_result(&self) -> ToolResult {
-        let content = match self.is_edited() {
-            true => format!(
+        let content = if self.is_edited() {
+            format!(
                 "A person changed the arguments to {}.\n{}",
                 self.arguments, self.result
-            ),
-            false => self.result.clone(),
+            )
+        } else {
+            self.result.clone()
         };
+
         let call = ToolCall::new(&self.id, &self.name, "");
         if self.status.is_success() {
             call.result(content)

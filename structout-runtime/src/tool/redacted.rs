@@ -8,8 +8,10 @@ use super::proposal::Proposal;
 use super::{AnyTool, Caller, Start, ToolError, ToolSpec};
 use crate::Violation;
 
+/// A function that removes sensitive data from a text.
 pub(crate) type Redactor = Arc<dyn Fn(&str) -> String + Send + Sync>;
 
+/// Wraps a tool, and redacts its results and the messages of its errors.
 pub(crate) struct Redacted {
     pub(crate) tool: Arc<dyn AnyTool>,
     pub(crate) redact: Redactor,
@@ -20,8 +22,8 @@ impl AnyTool for Redacted {
         self.tool.spec()
     }
 
-    fn spell(&self, arguments: &str) -> Option<String> {
-        self.tool.spell(arguments)
+    fn canonical_form(&self, arguments: &str) -> Option<String> {
+        self.tool.canonical_form(arguments)
     }
 
     fn propose(
@@ -31,7 +33,9 @@ impl AnyTool for Redacted {
         caller: &Caller,
     ) -> Result<Proposal, Vec<Violation>> {
         let mut proposal = self.tool.propose(reading, arguments, caller)?;
-        let (unredacted, redact) = (proposal.start, self.redact.clone());
+
+        let unredacted = proposal.start;
+        let redact = self.redact.clone();
         let start: Start = Box::new(move |call| {
             Box::pin(async move {
                 match unredacted(call).await {
