@@ -1,27 +1,32 @@
+//! The levels of reasoning that a model can be asked for.
+
 use serde::{Deserialize, Serialize};
 
 /// How much a model reasons before it answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[doc(alias = "reasoning_effort", alias = "thinking")]
 pub enum Effort {
-    /// Not at all.
+    /// The model does not reason.
     Off,
-    /// A little, with 2,048 more tokens in the cap.
+    /// The model reasons a little, and the token cap grows by 2,048.
     Low,
-    /// With 8,192 more.
+    /// The model reasons moderately, and the token cap grows by 8,192.
     Medium,
-    /// With 16,384 more.
+    /// The model reasons at length, and the token cap grows by 16,384.
     High,
-    /// The most that the provider's models commonly take, with 32,768 more.
+    /// The model reasons at the highest level that the provider's models commonly take, and the
+    /// token cap grows by 32,768.
     Max,
 }
 
 impl Effort {
+    /// Every effort, from the lowest to the highest.
     #[doc(hidden)]
     pub const ALL: [Self; 5] = [Self::Off, Self::Low, Self::Medium, Self::High, Self::Max];
 
-    /// Reasoning counts toward a token cap, so the cap grows by this.
+    /// Returns the number of tokens to add to a token cap, since reasoning counts toward that cap.
     #[doc(hidden)]
     pub fn tokens(self) -> u32 {
         match self {
@@ -33,7 +38,8 @@ impl Effort {
         }
     }
 
-    /// The closest of the `offered` efforts, or the higher of two. Some reasoning is never rounded to none.
+    /// Returns the closest of the `offered` efforts, or the higher of two that are equally close. A
+    /// request for some reasoning is never rounded to `Off`.
     #[doc(hidden)]
     pub fn nearest(self, offered: &[Self]) -> Option<Self> {
         let fitting = offered

@@ -1,3 +1,5 @@
+//! The kinds of error that a run can end in, and the failure of a single request.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -40,8 +42,8 @@ pub enum ErrorKind {
     CheckFailed,
     /// A tool call waits for a person's approval.
     Paused,
-    /// The provider's batch that the request was in or meant for was cancelled. In an audit record, it can also mean that
-    /// the run was dropped.
+    /// The provider's batch that the request was in or meant for was cancelled. In an audit record,
+    /// it can also mean that the run was dropped.
     Cancelled,
     /// A local file or database could not be read or written, or it is damaged.
     Storage,
@@ -52,7 +54,8 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
-    /// Returns true if the failure says nothing of the input, so that other calls would meet it too.
+    /// Returns true if the failure says nothing of the input, so that other calls would meet it
+    /// too.
     #[doc(hidden)]
     pub fn affects_all_calls(self) -> bool {
         matches!(
@@ -62,7 +65,8 @@ impl ErrorKind {
     }
 }
 
-/// Why one request gave no reply. `RateLimited`, `Unavailable` and `Timeout` are retried; other kinds stop.
+/// Why one request gave no reply. `RateLimited`, `Unavailable` and `Timeout` are retried; other
+/// kinds stop.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
@@ -70,7 +74,7 @@ pub struct Failure {
     pub kind: ErrorKind,
     /// The cause, for a person. It holds no key and no reply text.
     pub message: String,
-    /// Whether the same request may succeed later.
+    /// True if the same request may succeed later.
     pub retryable: bool,
     /// How long the server asked us to wait.
     pub retry_after: Option<Duration>,
@@ -80,15 +84,15 @@ pub struct Failure {
     pub code: Option<Box<str>>,
     /// The provider's id for the request.
     pub request_id: Option<String>,
-    /// Tokens that were billed all the same.
+    /// The tokens that were billed despite the failure.
     pub usage: super::Usage,
+    /// The underlying error, which [`source`](std::error::Error::source) gives.
     #[serde(skip)]
-    #[doc(hidden)]
-    pub cause: Cause,
+    pub(crate) cause: Cause,
 }
 
 impl Failure {
-    /// A failure that is retried if its kind is a passing one.
+    /// Returns a failure that is retried if its kind is a transient error.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self {
             kind,
@@ -106,19 +110,22 @@ impl Failure {
         }
     }
 
-    /// Sets the error that [`source`](std::error::Error::source) gives, here and on the run's `Error`.
+    /// Sets the error that [`source`](std::error::Error::source) gives, here and on the run's
+    /// `Error`.
     #[must_use]
     pub fn caused_by(mut self, error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
         self.cause = Cause::new(error);
         self
     }
 
+    /// Sets the HTTP status.
     #[doc(hidden)]
     #[must_use]
     pub fn with_status(self, status: Option<u16>) -> Self {
         Self { status, ..self }
     }
 
+    /// Sets how long to wait before a retry.
     #[doc(hidden)]
     #[must_use]
     pub fn with_retry_after(self, retry_after: Option<Duration>) -> Self {
@@ -128,6 +135,7 @@ impl Failure {
         }
     }
 
+    /// Sets the tokens that were billed despite the failure.
     #[doc(hidden)]
     #[must_use]
     pub fn with_usage(self, usage: super::Usage) -> Self {
@@ -144,6 +152,7 @@ impl Failure {
         }
     }
 
+    /// Returns a failure of the kind [`ErrorKind::Config`].
     #[doc(hidden)]
     pub fn config(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Config, message)

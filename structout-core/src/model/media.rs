@@ -1,3 +1,5 @@
+//! Images and PDF files that are attached to a request.
+
 use std::fmt;
 use std::io::Read;
 use std::path::Path;
@@ -19,16 +21,26 @@ use super::{ErrorKind, Failure};
 /// assert_eq!(invoice.mime_type(), "application/pdf");
 ///
 /// let model = Scripted::texts([r#"{"value": 120}"#]);
-/// let total = model.client().extract::<u32>("What is the total?").attach(invoice.clone()).await?;
+/// let client = model.client();
+/// let total = client.extract::<u32>("What is the total?").attach(invoice.clone()).await?;
 /// assert_eq!(total, 120);
-/// assert!(matches!(&model.requests()[0].messages[0], Message::User(turn) if turn.media == [invoice]));
+///
+/// let sent = &model.requests()[0].messages[0];
+/// assert!(matches!(sent, Message::User(turn) if turn.media == [invoice]));
 /// # Ok(())
 /// # }
 /// ```
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[doc(
+    alias = "image",
+    alias = "pdf",
+    alias = "attachment",
+    alias = "BinaryContent"
+)]
 pub struct Media {
     mime_type: String,
     source: MediaSource,
+    /// The file's own text, if the caller gave it with [`Media::with_text`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     text: Option<String>,
 }
@@ -45,9 +57,10 @@ pub enum MediaSource {
 }
 
 const PDF: &str = "application/pdf";
-const TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", PDF];
+const SUPPORTED_TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", PDF];
 
-/// PDF readers look for the header in the first kilobyte, so files in use have all sorts of things before it.
+/// Returns true if the first kilobyte has a PDF header. PDF readers search that far, so files in
+/// use have all sorts of things before the header.
 fn has_pdf_header(bytes: &[u8]) -> bool {
     bytes
         .windows(6)
@@ -56,10 +69,10 @@ fn has_pdf_header(bytes: &[u8]) -> bool {
 }
 
 impl Media {
-    /// The largest file that can be attached.
+    /// The size of the largest file that can be attached.
     pub const MAX_BYTES: usize = 32 << 20;
 
-    /// A PNG, JPEG, GIF, WebP or PDF file, recognised by its content.
+    /// Takes a PNG, JPEG, GIF, WebP or PDF file, whose type is recognised by its content.
     ///
     /// # Errors
     /// `TooLarge` past [`Media::MAX_BYTES`], and `Config` for any other kind of file.
@@ -73,10 +86,10 @@ impl Media {
         Self::from_bytes_as(bytes, mime_type)
     }
 
-    /// Like [`Media::from_bytes`], for content whose type the caller knows, such as `application/pdf`.
+    /// Takes content whose type the caller knows, such as `application/pdf`.
     ///
     /// # Errors
-    /// As [`Media::from_bytes`].
+    /// The errors are those of [`Media::from_bytes`].
     pub fn from_bytes_as(bytes: impl AsRef<[u8]>, mime_type: &str) -> Result<Self, Failure> {
         if bytes.as_ref().len() > Self::MAX_BYTES {
             return Err(Failure::new(
@@ -84,18 +97,18 @@ impl Media {
                 "the file is over 32 MiB; shrink or split it",
             ));
         }
-        Self::new(
-            mime_type,
-            MediaSource::Base64(base64::engine::general_purpose::STANDARD.encode(bytes)),
-        )
+
+        let encoded = base64::engine::general_purpose::STANDARD.encode(bytes);
+        Self::new(mime_type, MediaSource::Base64(encoded))
     }
 
     /// Reads a file, as [`Media::from_bytes`] takes it.
     ///
     /// # Errors
-    /// As [`Media::from_bytes`], and `Config` if the file cannot be read.
+    /// The errors are those of [`Media::from_bytes`], and `Config` if the file cannot be read.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Failure> {
         let path = path.as_ref();
+
         let mut bytes = Vec::new();
         // One byte past the limit is enough to know that the file is too large.
         std::fs::File::open(path)
@@ -106,6 +119,7 @@ impl Media {
             .map_err(|error| {
                 Failure::config(format!("{}: {error}", path.display())).caused_by(error)
             })?;
+
         Self::from_bytes(&bytes).map_err(|failure| {
             Failure::new(
                 failure.kind,
@@ -114,7 +128,8 @@ impl Media {
         })
     }
 
-    /// A file that the provider fetches, such as `("https://example.com/a.png", "image/png")`.
+    /// Refers to a file that the provider fetches, such as `("https://example.com/a.png",
+    /// "image/png")`.
     ///
     /// # Errors
     /// `Config` unless the address is http or https and the type is one of [`Media::from_bytes`]'s.
@@ -126,15 +141,17 @@ impl Media {
         if !matches!(parsed.scheme(), "http" | "https") {
             return Err(Failure::config(advice));
         }
+
         Self::new(mime_type, MediaSource::Url(url))
     }
 
     fn new(mime_type: &str, source: MediaSource) -> Result<Self, Failure> {
-        if !TYPES.contains(&mime_type) {
+        if !SUPPORTED_TYPES.contains(&mime_type) {
             return Err(Failure::config(format!(
                 "the file's type is {mime_type}; attach a PNG, JPEG, GIF, WebP or PDF"
             )));
         }
+
         Ok(Self {
             mime_type: mime_type.to_owned(),
             source,
@@ -142,8 +159,8 @@ impl Media {
         })
     }
 
-    /// Gives the file's own text, as a PDF reader or OCR finds it, so that `quoted` can be checked against it. The
-    /// model is not sent it. For a picture with no words, give an empty text.
+    /// Gives the file's own text, as a PDF reader or OCR finds it, so that `quoted` can be checked
+    /// against it. The model is not sent it. For a picture with no words, give an empty text.
     #[must_use]
     pub fn with_text(self, text: impl Into<String>) -> Self {
         Self {
@@ -152,31 +169,34 @@ impl Media {
         }
     }
 
+    /// Returns the text that [`Media::with_text`] gave.
     #[doc(hidden)]
     pub fn text(&self) -> Option<&str> {
         self.text.as_deref()
     }
 
-    /// The media type, such as `image/png`.
+    /// Returns the media type, such as `image/png`.
     pub fn mime_type(&self) -> &str {
         &self.mime_type
     }
 
-    /// Whether this is a PDF file rather than an image.
+    /// Returns true if this is a PDF file rather than an image.
     pub fn is_pdf(&self) -> bool {
         self.mime_type == PDF
     }
 
-    /// The content, or its address.
+    /// Returns the content, or its address.
     pub fn source(&self) -> &MediaSource {
         &self.source
     }
 
+    /// Returns true if this is a GIF image, which some providers do not take.
     #[doc(hidden)]
     pub fn is_gif(&self) -> bool {
         self.mime_type == "image/gif"
     }
 
+    /// Returns the base64 content or the address, whichever the source holds.
     #[doc(hidden)]
     pub fn payload(&self) -> &str {
         let (MediaSource::Base64(payload) | MediaSource::Url(payload)) = &self.source;

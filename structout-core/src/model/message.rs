@@ -1,3 +1,5 @@
+//! The turns of a conversation, and the texts in them that `quoted` fields may cite.
+
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
@@ -12,9 +14,9 @@ use crate::source::INPUT;
 pub enum Message {
     /// A turn in the user's role.
     User(UserTurn),
-    /// A turn of the model's.
+    /// A turn in the model's role.
     Assistant(AssistantTurn),
-    /// The answers to every call of the turn before, in the same order.
+    /// The results of all the tool calls in the preceding turn, in the same order.
     ToolResults(Vec<ToolResult>),
 }
 
@@ -35,11 +37,11 @@ pub enum Origin {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct UserTurn {
-    /// Who wrote it.
+    /// The author of the turn.
     pub origin: Origin,
     /// The text as the model reads it, context documents and their delimiters included.
     pub text: String,
-    /// The byte ranges of `text` that the caller wrote. Empty means all of it.
+    /// The byte ranges of `text` that the caller wrote. An empty list stands for the whole text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]
     pub spans: Vec<(usize, usize)>,
@@ -48,13 +50,13 @@ pub struct UserTurn {
     pub media: Vec<Media>,
 }
 
-/// A turn of the model's.
+/// A turn in the model's role.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct AssistantTurn {
     /// The text, without reasoning that the provider sets apart.
     pub text: String,
-    /// The tools that it calls.
+    /// The tool calls that the model makes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
     /// The turn as the provider sent it, with reasoning and signatures, to be sent back unchanged.
@@ -66,7 +68,7 @@ pub struct AssistantTurn {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Native {
-    /// The wire format that can read it.
+    /// The name of the wire format that can read `json`.
     pub format: String,
     /// The JSON text.
     pub json: String,
@@ -94,56 +96,58 @@ pub struct ToolResult {
     pub name: String,
     /// The result, or what went wrong.
     pub content: String,
-    /// Whether the call failed.
+    /// True if the call failed.
     pub is_error: bool,
-    /// Whether a tool produced `content`, rather than the run.
+    /// True if a tool produced `content`, rather than the run, so that `quoted` fields may cite it.
     #[doc(hidden)]
     pub citable: bool,
 }
 
 /// A text that `quoted` fields may cite.
 pub(super) struct Citable<'a> {
+    /// The name under which evidence refers to the text.
     pub(super) label: Cow<'a, str>,
     pub(super) text: &'a str,
     pub(super) is_tool_result: bool,
 }
 
+/// Reads a document's label from the tags before the document, where it is a JSON string.
+fn document_label(tags: &str) -> Option<String> {
+    let (_, label) = tags.split_once("label=")?;
+    serde_json::from_str(label.strip_suffix(">\n")?).ok()
+}
+
 impl UserTurn {
-    /// The attachments' texts, the documents, and last the input.
+    /// Returns the attachments' texts, then the documents, and last the input.
     fn citable(&self) -> Vec<Citable<'_>> {
-        let own = |label, text| Citable {
+        let citable = |label, text| Citable {
             label,
             text,
             is_tool_result: false,
         };
-        let attached = self.media.iter().zip(1..);
-        let mut all: Vec<_> = attached
-            .filter_map(|(media, number)| {
-                Some(own(format!("attachment {number}").into(), media.text()?))
-            })
-            .collect();
-        let (whole, mut at) = ([(0, self.text.len())], 0);
-        for &(start, end) in if self.spans.is_empty() {
+
+        let mut texts = Vec::new();
+        for (media, number) in self.media.iter().zip(1..) {
+            if let Some(text) = media.text() {
+                texts.push(citable(format!("attachment {number}").into(), text));
+            }
+        }
+
+        let whole = [(0, self.text.len())];
+        let spans = if self.spans.is_empty() {
             &whole[..]
         } else {
             &self.spans
-        } {
-            // A document's label is a JSON string in the tag before it.
-            let tag = self
-                .text
-                .get(at..start)
-                .and_then(|tags| tags.split_once("label="))
-                .map(|(_, label)| label);
-            let label = tag
-                .and_then(|label| serde_json::from_str::<String>(label.strip_suffix(">\n")?).ok());
-            all.extend(
-                self.text
-                    .get(start..end)
-                    .map(|text| own(label.map_or(INPUT.into(), Cow::from), text)),
-            );
-            at = end;
+        };
+        let mut previous_end = 0;
+        for &(start, end) in spans {
+            if let Some(text) = self.text.get(start..end) {
+                let label = self.text.get(previous_end..start).and_then(document_label);
+                texts.push(citable(label.map_or(INPUT.into(), Cow::from), text));
+            }
+            previous_end = end;
         }
-        all
+        texts
     }
 }
 
@@ -159,31 +163,33 @@ impl Message {
         })
     }
 
+    /// Returns true if the message is an input of the caller's, which starts a new turn of a chat.
     #[doc(hidden)]
     pub fn starts_turn(&self) -> bool {
         matches!(self, Self::User(turn) if turn.origin == Origin::Input)
     }
 
+    /// Returns the size of the message's text, tool arguments and tool results, without
+    /// attachments.
     #[doc(hidden)]
     pub fn text_bytes(&self) -> usize {
         match self {
             Self::User(turn) => turn.text.len(),
             Self::Assistant(turn) => {
-                turn.text.len()
-                    + turn
-                        .calls
-                        .iter()
-                        .map(|call| call.arguments.len())
-                        .sum::<usize>()
+                let arguments: usize = turn.calls.iter().map(|call| call.arguments.len()).sum();
+                turn.text.len() + arguments
             }
             Self::ToolResults(results) => results.iter().map(|result| result.content.len()).sum(),
         }
     }
 
+    /// Returns the texts in this message that `quoted` fields may cite.
     pub(super) fn citable(&self) -> Vec<Citable<'_>> {
         match self {
             Self::User(turn) if turn.origin == Origin::Input => turn.citable(),
-            Self::ToolResults(results) => (results.iter().filter(|result| result.citable))
+            Self::ToolResults(results) => results
+                .iter()
+                .filter(|result| result.citable)
                 .map(|result| Citable {
                     label: Cow::from(&result.name),
                     text: &result.content,
@@ -194,6 +200,7 @@ impl Message {
         }
     }
 
+    /// Returns a turn of plain text in the user's role.
     #[doc(hidden)]
     pub fn user(origin: Origin, text: impl Into<String>) -> Self {
         Self::User(UserTurn {
@@ -206,7 +213,7 @@ impl Message {
 }
 
 impl AssistantTurn {
-    /// Returns a turn that has no provider's own form.
+    /// Returns a turn that has no [`Native`] form.
     #[doc(hidden)]
     pub fn new(text: impl Into<String>, calls: Vec<ToolCall>) -> Self {
         Self {
@@ -218,7 +225,7 @@ impl AssistantTurn {
 }
 
 impl Native {
-    /// A turn that only `format` can read.
+    /// Returns a turn that only `format` can read.
     pub fn new(format: impl Into<String>, json: impl Into<String>) -> Self {
         Self {
             format: format.into(),
@@ -228,7 +235,7 @@ impl Native {
 }
 
 impl ToolCall {
-    /// A call with JSON `arguments`.
+    /// Returns a call with JSON `arguments`.
     pub fn new(
         id: impl Into<String>,
         name: impl Into<String>,
@@ -250,7 +257,7 @@ impl ToolCall {
         }
     }
 
-    /// The run's own answer to this call.
+    /// Returns a result that the run gives in the tool's place, which `quoted` fields may not cite.
     #[doc(hidden)]
     pub fn answer(&self, content: impl Into<String>, is_error: bool) -> ToolResult {
         ToolResult {

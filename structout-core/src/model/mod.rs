@@ -31,9 +31,9 @@ pub type Sink<'a> = &'a (dyn Fn(Delta<'_>) + Send + Sync);
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Delta<'a> {
-    /// More of the reply's text.
+    /// The next part of the reply's text.
     Text(&'a str),
-    /// More of one tool call's arguments.
+    /// The next part of one tool call's arguments.
     Arguments {
         /// The call's position among the reply's calls.
         index: usize,
@@ -48,7 +48,9 @@ pub enum Delta<'a> {
 ///
 /// ```
 /// use structout_runtime::Client;
-/// use structout_runtime::model::{BoxFuture, Failure, Message, Model, Profile, Reply, Request, Sink};
+/// use structout_runtime::model::{
+///     BoxFuture, Failure, Message, Model, Profile, Reply, Request, Sink,
+/// };
 ///
 /// /// Answers with the number of words in the last turn.
 /// struct WordCounter(Profile);
@@ -80,23 +82,25 @@ pub enum Delta<'a> {
 /// # Ok(())
 /// # }
 /// ```
+#[doc(alias = "CompletionModel", alias = "LLM", alias = "backend")]
 pub trait Model: Any + Send + Sync {
-    /// What this model can do.
+    /// Returns the description of what this model can do.
     fn profile(&self) -> &Profile;
 
-    /// Gets ready, such as by loading weights. It is awaited before every request, so it should return at once when
-    /// there is nothing left to do. The run's deadline stands still meanwhile.
+    /// Gets ready, such as by loading weights. It is awaited before every request, so it should
+    /// return at once when there is nothing left to do. The run's deadline stands still meanwhile.
     fn prepare(&self) -> BoxFuture<'_, Result<(), Failure>> {
         Box::pin(std::future::ready(Ok(())))
     }
 
-    /// Whether it would answer this request from a record of its own. No rate limit or spending cap then holds it back.
+    /// Returns true if the model would answer this request from a record of its own. No rate limit
+    /// or spending cap then holds the request back.
     fn has_reply(&self, _request: &Request) -> bool {
         false
     }
 
-    /// Sends one request. With a `sink`, the reply is also passed to it as it grows; a model that cannot
-    /// stream may ignore it. Dropping the future cancels the request.
+    /// Sends one request. With a `sink`, the reply is also passed to it as it grows; a model that
+    /// cannot stream may ignore it. Dropping the future cancels the request.
     fn send<'a>(
         &'a self,
         request: &'a Request,

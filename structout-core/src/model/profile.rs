@@ -1,3 +1,5 @@
+//! The description of a model's capabilities, from which a run chooses how to ask it.
+
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +11,11 @@ use crate::schema::Dialect;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[doc(
+    alias = "output_mode",
+    alias = "structured outputs",
+    alias = "json mode"
+)]
 pub enum Mode {
     /// The provider enforces the schema on the reply's text.
     Native,
@@ -25,17 +32,18 @@ pub enum Mode {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Forcing {
-    /// It cannot, or answers a forced choice with an error.
+    /// The provider cannot force a call, or answers a forced choice with an error.
     None,
-    /// It can require some call, but not name the tool.
+    /// The provider can require some call, but not name the tool.
     Required,
-    /// It can require a call to a named tool.
+    /// The provider can require a call to a named tool.
     Named,
 }
 
 /// What a model can do. The run reads it to choose a mode and to shape its requests.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(alias = "ModelProfile", alias = "capabilities")]
 pub struct Profile {
     /// The provider's name: the part before the colon.
     pub provider: String,
@@ -45,63 +53,66 @@ pub struct Profile {
     pub dialect: Dialect,
     /// The modes that work, best first.
     pub modes: Vec<Mode>,
-    /// Whether the model gets to read a native schema. If not, the prompt repeats it.
+    /// True if the model gets to read a native schema. Otherwise the prompt repeats the schema.
     pub shows_schema: bool,
-    /// Whether a native schema leaves the model free to call tools.
+    /// True if a native schema leaves the model free to call tools.
     pub schema_with_tools: bool,
-    /// Whether a native schema can be used in a streamed request.
+    /// True if a native schema can be used in a streamed request.
     pub schema_with_stream: bool,
     /// How far tool calls can be forced.
     pub forcing: Forcing,
-    /// Whether it takes images.
+    /// True if the model takes images.
     pub images: bool,
-    /// Whether an image or a PDF file may be given by its address.
+    /// True if an image or a PDF file may be given by its address.
     #[serde(default = "yes")]
     pub image_urls: bool,
-    /// Whether an image may be a GIF.
+    /// True if an image may be a GIF.
     #[serde(default = "yes")]
     pub gifs: bool,
-    /// Whether it takes PDF files.
+    /// True if the model takes PDF files.
     pub pdfs: bool,
-    /// The efforts that it can be asked for. A provider's row fills this in from its `reasoning`.
+    /// The reasoning efforts that the model can be asked for. A provider spec fills this in from
+    /// its `reasoning`.
     #[serde(default)]
     pub efforts: Vec<Effort>,
-    /// Whether it reasons when a request names no effort.
+    /// True if the model reasons when a request names no effort.
     #[serde(default)]
     pub reasons_by_default: bool,
-    /// Whether it takes a temperature at all.
+    /// True if the model takes a temperature at all.
     #[serde(default = "yes")]
     pub temperature: bool,
-    /// Whether it takes a temperature while it reasons.
+    /// True if the model takes a temperature while it reasons.
     #[serde(default = "yes")]
     pub temperature_with_reasoning: bool,
-    /// Whether the Native and Json modes work while it reasons.
+    /// True if the `Native` and `Json` modes work while the model reasons.
     #[serde(default = "yes")]
     pub format_with_reasoning: bool,
-    /// Whether it can give its tokens' probabilities.
+    /// True if the model can give its tokens' probabilities (logprobs).
     #[serde(default)]
     pub probabilities: bool,
-    /// Whether it gives them while it may be reasoning.
+    /// True if the model gives logprobs while it may be reasoning.
     #[serde(default = "yes")]
     pub probabilities_with_reasoning: bool,
     /// The host that requests go to, for traces.
     pub server: Option<String>,
-    /// A hash of the address and of what the client adds to each request. A model that wraps another passes it on.
+    /// A hash of the address and of what the client adds to each request. A model that wraps
+    /// another passes it on.
     #[serde(skip)]
     #[doc(hidden)]
     pub connection: Option<Arc<str>>,
-    /// Whether its provider has a batch service that the library can use.
+    /// True if the model's provider has a batch service that the library can use.
     #[serde(skip)]
     #[doc(hidden)]
     pub has_batches: bool,
 }
 
+/// Gives serde the default of the flags that are true unless a stored profile says otherwise.
 fn yes() -> bool {
     true
 }
 
 impl Profile {
-    /// A text-only model that takes OpenAI-strict schemas in all four modes.
+    /// Returns the profile of a text-only model that takes OpenAI-strict schemas in all four modes.
     pub fn new(provider: impl Into<String>, model: impl Into<String>) -> Self {
         Self {
             provider: provider.into(),
@@ -129,35 +140,36 @@ impl Profile {
         }
     }
 
-    /// `provider:model`.
+    /// Returns the model's id, as `provider:model`.
     pub fn id(&self) -> String {
         [&self.provider, ":", &self.model].concat()
     }
 
-    /// Returns the token cap that the provider gets: the request's own, with room for reasoning that was not asked for.
+    /// Returns the token cap that the provider gets: the request's own, with room for reasoning
+    /// that was not asked for.
     #[doc(hidden)]
     pub fn token_cap(&self, request: &Request) -> Option<u32> {
         // Every model that reasons can write this much. A higher cap may be its maximum already.
         const SURELY_ALLOWED: u32 = 16_384;
+
         let cap = request.max_tokens?;
         if request.reasoning.is_some() || !self.reasons_by_default {
             return Some(cap);
         }
-        Some(
-            cap.saturating_add(Effort::Medium.tokens())
-                .min(SURELY_ALLOWED)
-                .max(cap),
-        )
+
+        let with_reasoning = cap.saturating_add(Effort::Medium.tokens());
+        Some(with_reasoning.min(SURELY_ALLOWED).max(cap))
     }
 
-    /// Returns true if a request that sets no effort must keep the rules for reasoning: the model reasons by default, or
-    /// it cannot be told to stop.
+    /// Returns true if a request that sets no effort must keep the rules for reasoning: the model
+    /// reasons by default, or it cannot be told to stop.
     #[doc(hidden)]
     pub fn may_reason_unasked(&self) -> bool {
         self.reasons_by_default || !(self.efforts.is_empty() || self.efforts.contains(&Effort::Off))
     }
 
-    /// Returns true if the model refuses its own reasoning once the instructions or the tools before it have changed.
+    /// Returns true if the model refuses its own reasoning once the instructions or the tools
+    /// before it have changed.
     #[doc(hidden)]
     pub fn binds_reasoning(&self) -> bool {
         self.dialect == Dialect::Anthropic && self.may_reason_unasked()

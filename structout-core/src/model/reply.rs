@@ -1,3 +1,5 @@
+//! A model's reply to one request: its turn, stop reason, token counts and logprobs.
+
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -8,11 +10,11 @@ use super::{AssistantTurn, ToolCall};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Reply {
-    /// What the model said.
+    /// The text and the tool calls that the model wrote.
     pub turn: AssistantTurn,
-    /// Why it stopped.
+    /// The reason why the model stopped.
     pub finish: Finish,
-    /// The tokens that it used.
+    /// The tokens that the request used.
     pub usage: Usage,
     /// The provider's id for the request.
     pub request_id: Option<String>,
@@ -20,7 +22,7 @@ pub struct Reply {
     pub response_id: Option<String>,
     /// The model's name as the provider gives it, often with a version.
     pub model: Option<String>,
-    /// What it wrote, token by token, if the request asked for probabilities and got them.
+    /// The reply token by token, if the request asked for probabilities and got them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tokens: Vec<Token>,
 }
@@ -28,17 +30,19 @@ pub struct Reply {
 /// One token of a reply, and how likely the model found it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(alias = "logprobs")]
 pub struct Token {
-    /// They may be a part of a character.
+    /// The token's bytes, which may be only a part of a character.
     pub bytes: Vec<u8>,
-    /// From 0 to 1.
+    /// The token's probability, from 0 to 1.
     pub probability: f64,
-    /// The likeliest other tokens for its place, each with its probability.
+    /// The likeliest alternatives to this token, each with its probability.
+    #[doc(alias = "top_logprobs")]
     pub rivals: Vec<(Vec<u8>, f64)>,
 }
 
 impl Token {
-    /// A token with no known rivals.
+    /// Returns a token with no known alternatives.
     pub fn new(bytes: impl Into<Vec<u8>>, probability: f64) -> Self {
         Self {
             bytes: bytes.into(),
@@ -47,7 +51,7 @@ impl Token {
         }
     }
 
-    /// Adds a rival.
+    /// Adds an alternative to this token.
     #[must_use]
     pub fn rival(mut self, bytes: impl Into<Vec<u8>>, probability: f64) -> Self {
         self.rivals.push((bytes.into(), probability));
@@ -59,18 +63,19 @@ impl Token {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[doc(alias = "finish_reason", alias = "stop_reason")]
 pub enum Finish {
-    /// It was done.
+    /// The model finished its reply.
     #[default]
     Stop,
-    /// It hit the token cap or the end of its context.
+    /// The model hit the token cap or the end of its context.
     Length,
-    /// It tried to call a tool, and the provider could not read the call.
+    /// The model tried to call a tool, and the provider could not read the call.
     MalformedCall,
-    /// It declined, or a filter stopped it, for the reason given.
+    /// The model declined, or a filter stopped it, for the reason given.
     Refusal(String),
-    /// It stopped for this reason, which is not known to be a clean end. An answer is checked as usual, and no
-    /// tool call runs.
+    /// The model stopped for this reason, which is not known to be a clean end. An answer is
+    /// checked as usual, and no tool call runs.
     Unknown(String),
 }
 
@@ -78,16 +83,18 @@ pub enum Finish {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Usage {
-    /// Tokens read, cached ones included.
+    /// The tokens that the model read, including cached ones.
+    #[doc(alias = "prompt_tokens")]
     pub input_tokens: u64,
-    /// Tokens written, reasoning included.
+    /// The tokens that the model wrote, including its reasoning.
+    #[doc(alias = "completion_tokens")]
     pub output_tokens: u64,
     /// The part of `input_tokens` that came from a cache.
     pub cached_tokens: u64,
     /// The part of `input_tokens` that was written to a cache.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub cache_write_tokens: u64,
-    /// The part of those that is kept for an hour, at a higher price.
+    /// The part of `cache_write_tokens` that is kept for an hour, at a higher price.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub long_cache_write_tokens: u64,
     /// The part of `output_tokens` spent on reasoning.
@@ -99,7 +106,7 @@ fn is_zero(count: &u64) -> bool {
 }
 
 impl Reply {
-    /// A finished reply of plain text.
+    /// Returns a finished reply of plain text.
     pub fn text(text: impl Into<String>) -> Self {
         Self {
             turn: AssistantTurn {
@@ -110,7 +117,7 @@ impl Reply {
         }
     }
 
-    /// A finished reply that calls tools.
+    /// Returns a finished reply that calls tools.
     pub fn calls(calls: impl IntoIterator<Item = ToolCall>) -> Self {
         Self {
             turn: AssistantTurn {
@@ -123,7 +130,7 @@ impl Reply {
 }
 
 impl Usage {
-    /// Usage with no cached or reasoning tokens.
+    /// Returns a usage with no cached or reasoning tokens.
     pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
         Self {
             input_tokens,
@@ -132,7 +139,7 @@ impl Usage {
         }
     }
 
-    /// Input and output together.
+    /// Returns the sum of the input and output tokens.
     pub fn total(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -140,15 +147,15 @@ impl Usage {
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
-        self.cache_write_tokens = self
-            .cache_write_tokens
-            .saturating_add(other.cache_write_tokens);
-        self.long_cache_write_tokens = self
-            .long_cache_write_tokens
-            .saturating_add(other.long_cache_write_tokens);
-        self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
+        let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
+        add(&mut self.input_tokens, other.input_tokens);
+        add(&mut self.output_tokens, other.output_tokens);
+        add(&mut self.cached_tokens, other.cached_tokens);
+        add(&mut self.cache_write_tokens, other.cache_write_tokens);
+        add(
+            &mut self.long_cache_write_tokens,
+            other.long_cache_write_tokens,
+        );
+        add(&mut self.reasoning_tokens, other.reasoning_tokens);
     }
 }

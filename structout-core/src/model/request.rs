@@ -1,10 +1,11 @@
+//! A provider-neutral request to a model.
+
 use std::borrow::Cow;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::message::Citable;
 use super::{Effort, Message};
 use crate::schema::{Schema, ToolDefinition};
 use crate::source::{Locale, Source, Sources};
@@ -21,55 +22,62 @@ pub struct Request {
     pub format: Format,
     /// The tools on offer.
     pub tools: Vec<ToolDefinition>,
-    /// Whether the model must call one. It means nothing without tools.
+    /// The rule for whether the model must call a tool. It has no effect without tools.
     pub tool_choice: ToolChoice,
     /// The sampling temperature, if the caller set one.
     pub temperature: Option<f64>,
     /// The cap on output tokens, if the caller set one, with room for the reasoning.
     pub max_tokens: Option<u32>,
-    /// How much to reason, if the caller said. It is one of the profile's `efforts`.
+    /// The reasoning effort, if the caller set one. It is one of the profile's `efforts`.
     pub reasoning: Option<Effort>,
-    /// Whether the reply should have its [tokens](super::Reply::tokens). Only a profile that has `probabilities` is asked.
+    /// True if the reply should have its [tokens](super::Reply::tokens). Only a model whose profile
+    /// has `probabilities` is asked for them.
     pub probabilities: bool,
-    /// Whether the provider is to keep the tools, the instructions and the [fixed messages](Request::fixed_messages).
+    /// The prompt caching to ask for, which covers the tools, the instructions and the [fixed
+    /// messages](Request::fixed_messages).
     pub prompt_cache: PromptCache,
     /// The caller's additions to the request body.
     pub extra_body: Map<String, Value>,
     /// The caller's additions to the request headers.
     pub headers: Vec<(String, String)>,
-    /// The largest reply to read.
+    /// The maximum size of the reply.
     pub max_reply_bytes: usize,
-    /// The longest silence to wait out within a stream.
+    /// The maximum time to wait for the next piece of a stream.
     pub stall_timeout: Duration,
     /// The answer's schema, also in the modes that do not send it.
     #[doc(hidden)]
     pub answer: Schema,
-    /// How much of `instructions` is the caller's.
+    /// The length of the caller's part of `instructions`, which comes before the library's.
     #[doc(hidden)]
     pub authored_bytes: usize,
-    /// Which of the messages are examples that were picked for the input, with the nearest last.
+    /// The range of `messages` that holds the examples picked for this input, with the nearest
+    /// last.
     #[doc(hidden)]
     pub picked: std::ops::Range<usize>,
+    /// The locale in which the sources write numbers and dates, if the caller set one.
     #[doc(hidden)]
     pub locale: Option<Locale>,
 }
 
-/// Whether a provider is asked to keep the part of the prompt that is the same for every input. The guide's
-/// page on cost has the details.
+/// Whether a provider is asked to keep the part of the prompt that is the same for every input. The
+/// guide's page on cost has the details.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[doc(alias = "cache_control", alias = "prompt caching")]
 pub enum PromptCache {
-    /// Nothing is asked for. Many providers keep it all the same.
+    /// No caching is asked for. Many providers cache the prefix anyway.
     #[default]
     Off,
-    /// For five minutes after its last use, or longer.
+    /// The prefix is kept for five minutes after its last use, or longer.
     Short,
-    /// For an hour on Claude, where writing it then costs more. Elsewhere it is the same as `Short`.
+    /// The prefix is kept for an hour on Claude, where writing it then costs more. Elsewhere this
+    /// is the same as `Short`.
     Long,
 }
 
 impl PromptCache {
+    /// Returns true if no caching is asked for.
     #[doc(hidden)]
     pub fn is_off(&self) -> bool {
         *self == Self::Off
@@ -79,6 +87,7 @@ impl PromptCache {
 /// The form that a reply's text must have.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(alias = "response_format")]
 pub enum Format {
     /// Any text.
     Text,
@@ -93,17 +102,17 @@ pub enum Format {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ToolChoice {
-    /// It may call tools or answer.
+    /// The model may call tools or answer.
     Auto,
-    /// It must answer without a call.
+    /// The model must answer without a call.
     None,
-    /// It must call some tool.
+    /// The model must call some tool.
     Required,
-    /// It must call this tool.
+    /// The model must call this tool.
     Named(String),
 }
 
-/// At four bytes a token.
+/// Estimates the number of tokens in this many bytes of text, at four bytes a token.
 pub fn rough_tokens(bytes: usize) -> u64 {
     bytes.div_ceil(4) as u64
 }
@@ -134,25 +143,27 @@ impl Request {
         }
     }
 
-    /// The first messages, which are the same for every input: the fixed examples.
+    /// Returns the first messages, which are the same for every input: the fixed examples.
     pub fn fixed_messages(&self) -> &[Message] {
         self.messages.get(..self.picked.start).unwrap_or_default()
     }
 
-    /// Without attachments.
+    /// Estimates the request's input tokens, without its attachments.
     #[doc(hidden)]
     pub fn rough_tokens(&self) -> u64 {
-        let mut bytes =
-            self.instructions.len() + self.messages.iter().map(Message::text_bytes).sum::<usize>();
+        let mut bytes = self.instructions.len();
+        bytes += self.messages.iter().map(Message::text_bytes).sum::<usize>();
         for tool in &self.tools {
             bytes += tool.description().len() + tool.parameters().as_json().len();
         }
         if let Format::Schema(schema) = &self.format {
             bytes += schema.as_json().len();
         }
+
         rough_tokens(bytes)
     }
 
+    /// Returns the caller's part of the instructions, without the library's.
     #[doc(hidden)]
     pub fn authored_instructions(&self) -> &str {
         self.instructions
@@ -160,26 +171,24 @@ impl Request {
             .unwrap_or(&self.instructions)
     }
 
-    /// The texts that a `quoted` field may cite: the caller's input, context documents, attachments' texts and
-    /// successful tool results. A result that is JSON also gives each of its strings, unescaped.
+    /// Returns the texts that a `quoted` field may cite: the caller's input, context documents,
+    /// attachments' texts and successful tool results. A result that is JSON also gives each of its
+    /// strings, unescaped.
     pub fn sources(&self) -> Vec<Cow<'_, str>> {
         let mut sources = Vec::new();
-        for Citable {
-            text,
-            is_tool_result,
-            ..
-        } in self.messages.iter().flat_map(Message::citable)
-        {
+        for citable in self.messages.iter().flat_map(Message::citable) {
+            let text = citable.text;
             sources.push(Cow::from(text));
+
             // Without an escape, each string is already a part of the text.
-            if is_tool_result && text.contains('\\') {
+            if citable.is_tool_result && text.contains('\\') {
                 push_strings(serde_json::from_str(text).unwrap_or_default(), &mut sources);
             }
         }
         sources
     }
 
-    /// The same texts, ready to be searched.
+    /// Returns the texts that a `quoted` field may cite, labelled and ready to be searched.
     #[doc(hidden)]
     pub fn searchable(&self) -> Sources {
         let mut turns_back = self
@@ -187,25 +196,23 @@ impl Request {
             .iter()
             .filter(|message| message.starts_turn())
             .count();
-        let mut all = Vec::new();
+
+        let mut sources = Vec::new();
         for message in &self.messages {
             turns_back -= usize::from(message.starts_turn());
-            all.extend(message.citable().into_iter().map(
-                |Citable {
-                     label,
-                     text,
-                     is_tool_result,
-                 }| Source {
+            for citable in message.citable() {
+                sources.push(Source {
                     turns_back,
-                    is_tool_result,
-                    ..Source::new(label, text)
-                },
-            ));
+                    is_tool_result: citable.is_tool_result,
+                    ..Source::new(citable.label, citable.text)
+                });
+            }
         }
-        Sources::new(all, self.locale)
+        Sources::new(sources, self.locale)
     }
 }
 
+/// Appends every string in a JSON value to `out`, at any depth.
 fn push_strings(value: Value, out: &mut Vec<Cow<'_, str>>) {
     match value {
         Value::String(text) => out.push(text.into()),
