@@ -1,8 +1,9 @@
-//! The addresses that come from the environment: a cloud's, or that of a gateway in a provider's place.
+//! Base URLs that come from the environment: a cloud's, or that of a gateway in a provider's place.
 
 use super::{Provider, split, variable};
 
-/// A provider, the variable in which its own SDK looks for a base URL, and the path that the SDK adds to that.
+/// Each entry has a provider, the variable in which its own SDK looks for a base URL, and the path
+/// that the SDK adds to that URL.
 const GATEWAYS: [(&str, &str, &str); 4] = [
     ("openai", "OPENAI_BASE_URL", ""),
     ("anthropic", "ANTHROPIC_BASE_URL", "/v1"),
@@ -10,13 +11,16 @@ const GATEWAYS: [(&str, &str, &str); 4] = [
     ("groq", "GROQ_BASE_URL", "/openai/v1"),
 ];
 
-/// OpenAI has a row for each of its two formats, and they share an address and a key.
+/// Returns the service behind a provider's name. OpenAI has a spec for each of its two formats, and
+/// they share an address and a key.
 fn service(provider: &str) -> &str {
     provider.trim_end_matches("-chat")
 }
 
-/// Returns the base URL that the environment gives a provider. The key in its variable is then meant for that address.
+/// Returns the base URL that the environment gives a provider. The key in its variable is then
+/// meant for that address.
 pub(super) fn gateway(provider: &str) -> Option<String> {
+    // `STRUCTOUT_BASE_URL` belongs only to the provider of the model that the environment names.
     let model = variable("STRUCTOUT_MODEL");
     let model = model
         .or_else(|| Some(format!("openai:{}", variable("OPENAI_MODEL")?)))
@@ -35,53 +39,59 @@ pub(super) fn gateway(provider: &str) -> Option<String> {
     Some([url.strip_suffix(path).unwrap_or(url), path].concat())
 }
 
-/// A variable's value, if it can be a part of a host or path without changing the rest.
-fn name(variables: &[&str], also: &[char]) -> Option<String> {
+/// Returns the value of the first variable that is set, if it can be a part of a host or a path
+/// without changing the rest of the URL.
+fn url_component(variables: &[&str], also_allowed: &[char]) -> Option<String> {
     let value = variables.iter().find_map(|name| variable(name))?;
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || also.contains(&c);
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || also_allowed.contains(&c);
     Some(value.trim().to_owned()).filter(|value| value.chars().all(is_plain))
 }
 
-pub(super) fn azure(row: &mut Provider) {
-    row.needs_key = true;
-    row.quirks.address_variable = Some("AZURE_OPENAI_ENDPOINT");
+/// Sets the base URL from the endpoint of an Azure OpenAI resource.
+pub(super) fn azure(spec: &mut Provider) {
+    spec.needs_key = true;
+    spec.quirks.address_variable = Some("AZURE_OPENAI_ENDPOINT");
     if let Some(endpoint) = variable("AZURE_OPENAI_ENDPOINT") {
         let endpoint = endpoint.trim().trim_end_matches('/');
         let resource = endpoint
             .strip_suffix("/openai/v1")
             .or(endpoint.strip_suffix("/openai"));
-        row.base_url = format!("{}/openai/v1", resource.unwrap_or(endpoint));
+        spec.base_url = format!("{}/openai/v1", resource.unwrap_or(endpoint));
     }
 }
 
-pub(super) fn vertex(row: &mut Provider, version: &str, publisher: &str) {
-    row.needs_key = true;
-    row.key_header = "authorization".into();
-    row.quirks.address_variable =
+/// Sets the base URL of a publisher's models on Vertex AI, from the project and the location.
+pub(super) fn vertex(spec: &mut Provider, version: &str, publisher: &str) {
+    spec.needs_key = true;
+    spec.key_header = "authorization".into();
+    spec.quirks.address_variable =
         Some("GOOGLE_CLOUD_PROJECT, with GOOGLE_CLOUD_LOCATION unless that is `global`");
-    // A location that is set has to hold, since it says where the data may go.
+
+    // An unusable location does not fall back to `global`, since it says where the data may go.
     let location = match variable("GOOGLE_CLOUD_LOCATION") {
-        Some(_) => name(&["GOOGLE_CLOUD_LOCATION"], &[]),
+        Some(_) => url_component(&["GOOGLE_CLOUD_LOCATION"], &[]),
         None => Some("global".to_owned()),
     };
-    let (Some(project), Some(location)) = (name(&["GOOGLE_CLOUD_PROJECT"], &['.', ':']), location)
-    else {
+    let project = url_component(&["GOOGLE_CLOUD_PROJECT"], &['.', ':']);
+    let (Some(project), Some(location)) = (project, location) else {
         return;
     };
+
     let host = match location.as_str() {
         "global" => "aiplatform.googleapis.com".to_owned(),
         "us" | "eu" => format!("aiplatform.{location}.rep.googleapis.com"),
         _ => format!("{location}-aiplatform.googleapis.com"),
     };
-    row.base_url = format!(
+    spec.base_url = format!(
         "https://{host}/{version}/projects/{project}/locations/{location}/publishers/{publisher}"
     );
 }
 
-pub(super) fn bedrock(row: &mut Provider) {
-    row.needs_key = true;
-    row.quirks.address_variable = Some("AWS_REGION");
-    if let Some(region) = name(&["AWS_REGION", "AWS_DEFAULT_REGION"], &[]) {
-        row.base_url = format!("https://bedrock-mantle.{region}.api.aws/v1");
+/// Sets Bedrock's base URL from the AWS region.
+pub(super) fn bedrock(spec: &mut Provider) {
+    spec.needs_key = true;
+    spec.quirks.address_variable = Some("AWS_REGION");
+    if let Some(region) = url_component(&["AWS_REGION", "AWS_DEFAULT_REGION"], &[]) {
+        spec.base_url = format!("https://bedrock-mantle.{region}.api.aws/v1");
     }
 }

@@ -1,4 +1,8 @@
-//! The built-in providers, as rows of data that can be changed or added to.
+//! The built-in providers. Each is a [`Provider`] spec: plain data that you can change, or write
+//! for a provider of your own.
+
+// The docs of `codec` say what this lint guards.
+#![warn(clippy::wildcard_enum_match_arm)]
 
 mod addresses;
 mod built_in;
@@ -7,22 +11,22 @@ mod codec;
 #[cfg(feature = "__http")]
 mod hosted;
 mod models;
-mod row;
 #[cfg(feature = "openai")]
 mod sdk;
 #[cfg(feature = "__http")]
 mod secrets;
+mod spec;
 #[cfg(feature = "__http")]
 mod transport;
 #[cfg(feature = "__http")]
-mod unread;
+mod truncation;
 
 use std::sync::Arc;
 
-/// The version that [`ClientBuilder::http`](crate::ClientBuilder::http) takes.
+/// The version of reqwest that [`ClientBuilder::http`](crate::ClientBuilder::http) takes.
 #[cfg(feature = "__http")]
 pub use reqwest;
-pub use row::Provider;
+pub use spec::Provider;
 pub(crate) use structout_core::env::variable;
 #[cfg(feature = "__http")]
 pub(crate) use transport::guarded_client;
@@ -35,31 +39,33 @@ pub(crate) use {
 use crate::model::{BoxFuture, Failure, Model};
 pub use crate::schema::Api;
 
-/// Fetches a key that expires.
+/// A function that fetches a key that expires, such as an OAuth access token.
 pub(crate) type Token = Arc<dyn Fn() -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
 
 /// What a caller has said about reaching a provider, beyond its name.
 #[derive(Clone, Default)]
 pub(crate) struct Connection {
+    /// The provider spec to use in place of the built-in one.
     pub(crate) row: Option<Provider>,
     pub(crate) base_url: Option<String>,
-    /// What every URL ends in.
+    /// The query parameters that are added to every URL.
     #[cfg(feature = "__http")]
     pub(crate) query: Vec<(String, String)>,
     pub(crate) key: Option<String>,
     pub(crate) token: Option<Token>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) extra_body: serde_json::Map<String, serde_json::Value>,
+    /// The HTTP client that was built from the caller's settings, or the error in building it.
     #[cfg(feature = "__http")]
     pub(crate) http: Option<Result<reqwest::Client, Failure>>,
 }
 
-/// The built-in providers.
+/// Returns the names of the built-in providers.
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     built_in::names().chain(["local"])
 }
 
-/// The provider and the model in `provider:model`.
+/// Splits `provider:model` into the provider and the model.
 pub(crate) fn split(id: &str) -> Result<(&str, &str), Failure> {
     id.trim()
         .split_once(':')
@@ -71,14 +77,21 @@ pub(crate) fn split(id: &str) -> Result<(&str, &str), Failure> {
         })
 }
 
-fn lacks(feature: &str) -> Failure {
+/// Fills the wildcard arm that a `match` on a non-exhaustive enum of `structout-core` must have.
+#[track_caller]
+pub(crate) fn unknown_variant() -> ! {
+    unreachable!("structout-runtime depends on one exact version of structout-core")
+}
+
+fn missing_feature(feature: &str) -> Failure {
     Failure::config(format!(
         "this provider is not compiled in; turn on structout-runtime's `{feature}` feature"
     ))
 }
 
 impl Connection {
-    /// The connection to another provider: through the same proxy, and with nothing that may be a key.
+    /// Returns a connection for another provider. It has the same HTTP client, and so the same
+    /// proxy, and nothing that may be a key.
     pub(crate) fn elsewhere(&self) -> Self {
         Self {
             #[cfg(feature = "__http")]
@@ -87,34 +100,36 @@ impl Connection {
         }
     }
 
-    /// Returns true if this connection gives `own` an address of the caller's, and the built-in provider `other` would
-    /// take the key from the same variable to another one.
+    /// Returns true if this connection gives the provider `own` a custom address, and the built-in
+    /// provider `other` would send the key from the same variable to a different address.
     pub(crate) fn shares_key_with(&self, own: &str, other: &str) -> bool {
         let built_in = Provider::named(own);
-        let (Some(row), Some(other)) = (
-            self.row.as_ref().or(built_in.as_ref()),
-            Provider::named(other),
-        ) else {
+        let Some(spec) = self.row.as_ref().or(built_in.as_ref()) else {
             return false;
         };
+        let Some(other) = Provider::named(other) else {
+            return false;
+        };
+
         let address = self
             .base_url
             .as_ref()
-            .unwrap_or(&row.base_url)
+            .unwrap_or(&spec.base_url)
             .trim()
             .trim_end_matches('/');
-        let is_at = |row: &Provider| row.base_url.trim_end_matches('/') == address;
-        row.key_variable == other.key_variable
-            && !is_at(&other)
-            && !built_in.as_ref().is_some_and(is_at)
+        let is_served_at = |spec: &Provider| spec.base_url.trim_end_matches('/') == address;
+        spec.key_variable == other.key_variable
+            && !is_served_at(&other)
+            && !built_in.as_ref().is_some_and(is_served_at)
     }
 
+    /// Returns the model that `provider:model` names. It sends no request.
     pub(crate) fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
         let (name, model) = split(id)?;
-        let row = match &self.row {
-            Some(row) if row.profile.provider == name => row.clone(),
-            Some(row) => {
-                let given = &row.profile.provider;
+        let spec = match &self.row {
+            Some(spec) if spec.profile.provider == name => spec.clone(),
+            Some(spec) => {
+                let given = &spec.profile.provider;
                 return Err(Failure::config(format!(
                     "the model names `{name}`, but the provider given is `{given}`"
                 )));
@@ -122,17 +137,18 @@ impl Connection {
             #[cfg(feature = "local")]
             None if name == "local" => return Ok(Arc::new(structout_local::Local::new(model)?)),
             #[cfg(not(feature = "local"))]
-            None if name == "local" => return Err(lacks("local")),
+            None if name == "local" => return Err(missing_feature("local")),
             None => Provider::named(name).ok_or_else(|| {
                 let names = names().collect::<Vec<_>>().join(", ");
                 Failure::config(format!("there is no provider `{name}`; use one of {names}"))
             })?,
         };
-        let row = row.for_model(model);
-        match row::feature(row.api) {
+
+        let spec = spec.for_model(model);
+        match spec::feature(spec.api) {
             #[cfg(feature = "__http")]
-            (_, true) => Ok(Arc::new(hosted::Hosted::new(row, self)?)),
-            (feature, _) => Err(lacks(feature)),
+            (_, true) => Ok(Arc::new(hosted::Hosted::new(spec, self)?)),
+            (feature, _) => Err(missing_feature(feature)),
         }
     }
 }

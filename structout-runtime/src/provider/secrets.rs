@@ -1,19 +1,22 @@
-//! Keeps keys out of the words that a server sends back.
+//! Removes keys from the text that a server sends back.
 
 use crate::model::Failure;
 
-const MESSAGE_CHARS: usize = 700;
-const CODE_CHARS: usize = 80;
+const MAX_MESSAGE_CHARS: usize = 700;
+const MAX_CODE_CHARS: usize = 80;
 
+/// Replaces each of the secrets in `text` with `[key]`.
 pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a String>) -> String {
-    // A server may repeat only a part, such as what follows `Bearer`. A very short one would match ordinary words.
+    // A server may repeat only a part, such as what follows `Bearer`. A very short part would match
+    // ordinary words.
     let parts = |secret: &'a String| secret.split([' ', ',', ';', '=']).chain([secret.as_str()]);
     let mut secrets: Vec<_> = secrets
         .flat_map(parts)
         .filter(|part| part.len() >= 5 && *part != "Bearer")
         .collect();
-    // Longest first, or a part would break up the whole that it is in.
+    // The longest go first, or a part would break up the whole that it is in.
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+
     let mut text = text.to_owned();
     for secret in secrets {
         text = text.replace(secret, "[key]");
@@ -21,7 +24,8 @@ pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a 
     text
 }
 
-/// Makes a server's words safe for a log or a terminal: it may repeat a key, or send control characters.
+/// Makes a failure's message and code safe for a log or a terminal. A server may repeat a key, or
+/// send control characters.
 pub(super) fn make_printable<'a>(
     failure: &mut Failure,
     secrets: impl Iterator<Item = &'a String> + Clone,
@@ -38,9 +42,10 @@ pub(super) fn make_printable<'a>(
         }
         printable
     };
-    failure.message = clean(&failure.message, MESSAGE_CHARS);
+
+    failure.message = clean(&failure.message, MAX_MESSAGE_CHARS);
     failure.code = failure
         .code
         .as_deref()
-        .map(|code| clean(code, CODE_CHARS).into());
+        .map(|code| clean(code, MAX_CODE_CHARS).into());
 }

@@ -17,6 +17,7 @@ const REQUEST_ID_HEADERS: [&str; 5] = [
     "x-amzn-requestid",
 ];
 
+/// Builds the default HTTP client for a base URL. Requests to the local machine bypass any proxy.
 pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
     let mut builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
     if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
@@ -29,7 +30,8 @@ pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
     guarded_client(builder)
 }
 
-/// A redirect could take the key to another host, and retries are the run's to count.
+/// Builds a client with no redirects and no retries. A redirect could take the key to another host,
+/// and the run makes and counts its own retries.
 pub(crate) fn guarded_client(builder: reqwest::ClientBuilder) -> Result<reqwest::Client, Failure> {
     let guarded = builder
         .redirect(reqwest::redirect::Policy::none())
@@ -44,20 +46,22 @@ pub(super) async fn send(
     http: &reqwest::Client,
     request: reqwest::Request,
 ) -> Result<Response, Failure> {
-    http.execute(request).await.map_err(broken)
+    http.execute(request).await.map_err(connection_failure)
 }
 
+/// Reads the next piece of a response's body, or `None` at its end.
 pub(super) async fn chunk(
     response: &mut Response,
 ) -> Result<Option<impl AsRef<[u8]> + use<>>, Failure> {
-    response.chunk().await.map_err(broken)
+    response.chunk().await.map_err(connection_failure)
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
-pub(super) fn broken(error: reqwest::Error) -> Failure {
+/// Translates a network error, and names only the origin of its URL.
+pub(super) fn connection_failure(error: reqwest::Error) -> Failure {
     let origin = error.url().map_or_else(
         || "the server".into(),
         |url| url.origin().ascii_serialization(),
@@ -65,6 +69,7 @@ pub(super) fn broken(error: reqwest::Error) -> Failure {
     // An address may hold a secret in its path or its query.
     let error = error.without_url();
     let cause = root_cause(&error);
+
     let message = if error.is_connect() {
         format!(
             "cannot connect to {origin}: {cause}; check the base URL and that the server is running"
@@ -82,20 +87,21 @@ pub(super) fn too_large(max_reply_bytes: usize) -> Failure {
     Failure::new(ErrorKind::TooLarge, message)
 }
 
-/// Leaves room for the envelope and its escapes. The reply inside is held to the limit itself.
+/// Returns the maximum size of a response body, which leaves room for the JSON around the reply and
+/// for its escapes. The reply inside is held to `max_reply_bytes` itself.
 pub(super) fn envelope_limit(max_reply_bytes: usize) -> usize {
     max_reply_bytes.saturating_mul(2).saturating_add(256 << 10)
 }
 
-/// A whole response.
+/// An HTTP response whose body has been read to its end.
 #[derive(Debug)]
-pub(super) struct Exchange {
+pub(super) struct WholeResponse {
     pub(super) status: u16,
     pub(super) headers: HeaderMap,
     pub(super) body: String,
 }
 
-impl Exchange {
+impl WholeResponse {
     pub(super) fn is_success(&self) -> bool {
         (200..300).contains(&self.status)
     }
@@ -120,9 +126,10 @@ pub(super) fn add_retry_hints(failure: &mut Failure, headers: &HeaderMap) {
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    if let Some(thousandfold) = header(headers, "retry-after-ms").and_then(seconds) {
-        return Some(thousandfold / 1000);
+    if let Some(millis_as_seconds) = header(headers, "retry-after-ms").and_then(seconds) {
+        return Some(millis_as_seconds / 1000);
     }
+
     let text = header(headers, "retry-after")?;
     if let Some(delay) = seconds(text) {
         return Some(delay);
@@ -135,15 +142,18 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
+/// Reads a whole response. A successful one has to be UTF-8 and within the [`envelope_limit`], and
+/// the body of a failed one is read as far as possible.
 pub(super) async fn read(
     mut response: Response,
     max_reply_bytes: usize,
-) -> Result<Exchange, Failure> {
+) -> Result<WholeResponse, Failure> {
     let status = response.status();
     let headers = std::mem::take(response.headers_mut());
+
     let mut bytes = Vec::new();
     loop {
-        match response.chunk().await.map_err(broken) {
+        match response.chunk().await.map_err(connection_failure) {
             Ok(Some(chunk)) if bytes.len() + chunk.len() <= envelope_limit(max_reply_bytes) => {
                 bytes.extend(&chunk)
             }
@@ -153,21 +163,22 @@ pub(super) async fn read(
             _ => break,
         }
     }
+
     let body = if status.is_success() {
-        text(bytes)?
+        into_utf8(bytes)?
     } else {
         String::from_utf8_lossy(&bytes).into_owned()
     };
-    Ok(Exchange {
+    Ok(WholeResponse {
         status: status.as_u16(),
         headers,
         body,
     })
 }
 
-fn text(bytes: Vec<u8>) -> Result<String, Failure> {
+fn into_utf8(bytes: Vec<u8>) -> Result<String, Failure> {
     String::from_utf8(bytes).map_err(|error| {
-        // The whole error holds the response's bytes.
+        // Only the position is kept as the cause, since the whole error holds the response's bytes.
         Failure::new(
             ErrorKind::Unavailable,
             "the response is not UTF-8; check the base URL",
@@ -189,17 +200,20 @@ pub(super) async fn within<T>(
     tokio::time::timeout(stall, read).await.map_err(stalled)?
 }
 
-/// Splits server-sent events into their data. The eventsource-stream crate takes quadratic time on large
-/// chunks, has no size limit, and panics on a byte order mark.
+/// Splits server-sent events into their data. The eventsource-stream crate takes quadratic time on
+/// large chunks, has no size limit, and panics on a byte order mark.
 #[derive(Default)]
-pub(super) struct Events {
+pub(super) struct SseParser {
+    /// The current line, as far as it has arrived.
     line: Vec<u8>,
+    /// The data lines of the current event.
     data: Vec<u8>,
+    /// True if the last line ended in `\r`, so that a `\n` right after it is not another line.
     after_return: bool,
 }
 
-impl Events {
-    /// Reads `bytes` up to the end of the next event, and gives its data.
+impl SseParser {
+    /// Reads `bytes` up to the end of the next event, and returns its data.
     pub(super) fn next(&mut self, bytes: &mut &[u8]) -> Result<Option<String>, Failure> {
         while let Some(end) = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
             let ends_crlf =
@@ -208,8 +222,9 @@ impl Events {
             self.line.extend(&bytes[..end]);
             *bytes = &bytes[end + 1..];
             if self.line.is_empty() && !ends_crlf && !self.data.is_empty() {
-                return text(std::mem::take(&mut self.data)).map(Some);
+                return into_utf8(std::mem::take(&mut self.data)).map(Some);
             }
+
             let line = self
                 .line
                 .strip_prefix("\u{feff}".as_bytes())
@@ -220,12 +235,13 @@ impl Events {
             }
             self.line.clear();
         }
+
         self.line.extend(std::mem::take(bytes));
         Ok(None)
     }
 
-    /// The bytes of the event that is not yet whole.
-    pub(super) fn held(&self) -> usize {
+    /// Returns the size of the event that is not yet complete.
+    pub(super) fn buffered_bytes(&self) -> usize {
         self.line.len() + self.data.len()
     }
 }

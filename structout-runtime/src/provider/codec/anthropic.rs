@@ -1,77 +1,63 @@
-//! Anthropic's Messages.
+//! The codec for Anthropic's Messages API.
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
 use serde_json::value::RawValue;
 use structout_core::json::{Json, items, object};
 
 use super::caching::Mark;
-use super::draft::meaning;
+use super::draft::parse_stop_reason;
 use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, strict_tools};
 use crate::model::{
-    Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request, ToolCall,
-    ToolChoice,
+    AssistantTurn, Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request,
+    ToolCall, ToolChoice,
 };
-use crate::provider::{Api, Provider};
+use crate::provider::{Api, Provider, unknown_variant};
 
+/// The name of this format in a [`Native`] turn.
 const FORMAT: &str = "anthropic";
-/// The API needs a cap, and the room for the caller's reasoning comes on top of it.
-const TOKEN_CAP: u32 = 8192;
-/// Anthropic's advice for a model that reasons unasked.
+/// The token cap when the caller sets none, since the API needs one. The room for the reasoning
+/// that the caller asks for comes on top of it.
+const DEFAULT_CAP: u32 = 8192;
+/// The cap that Anthropic advises for a model that reasons by default.
 const REASONING_CAP: u32 = 16_000;
+/// The cap that Anthropic advises for a stream from a model that reasons by default.
 const STREAMED_REASONING_CAP: u32 = 64_000;
 
 pub(super) fn body<'a>(
-    row: &'a Provider,
+    spec: &'a Provider,
     request: &'a Request,
     extras: &Extras<'a>,
     stream: bool,
 ) -> Json<'a> {
     let output_config = match &request.format {
+        Format::Text | Format::Json => Json::Omitted,
         Format::Schema(schema) => object! { "format": Api::Anthropic.format(schema) },
-        Format::Text | Format::Json | _ => Json::Omitted,
+        _ => unknown_variant(),
     };
     let tools =
-        strict_tools(row, request).map(|(tool, is_strict)| Api::Anthropic.tool(tool, is_strict));
-    let thinking = extras.iter().rev().find_map(|extra| extra.get("thinking"));
-    let thinking = thinking.filter(|thinking| thinking["type"] == "enabled");
-    let budget =
-        thinking.and_then(|thinking| u32::try_from(thinking["budget_tokens"].as_u64()?).ok());
-    let room = budget
-        .or(request.reasoning.map(Effort::tokens))
-        .unwrap_or(0);
-    let cap = match (row.profile.reasons_by_default, stream) {
-        (false, _) => TOKEN_CAP,
-        (true, false) => REASONING_CAP,
-        (true, true) => STREAMED_REASONING_CAP,
-    };
-    let choice = match &request.tool_choice {
-        _ if request.tools.is_empty() => Json::Omitted,
-        ToolChoice::None => object! { "type": "none" },
-        // Manual thinking does not go with a forced call.
-        ToolChoice::Required if thinking.is_none() => object! { "type": "any" },
-        ToolChoice::Named(name) if thinking.is_none() => object! { "type": "tool", "name": name },
-        _ => object! { "type": "auto" },
-    };
-    let mark = Mark::of(row, request);
-    let mut messages = alternating(request.messages.iter().map(message), "content");
-    if let Some((mark, last_example)) = mark.as_ref().zip(
-        messages
-            .iter_mut()
-            .take(request.fixed_messages().len())
-            .last(),
-    ) {
+        strict_tools(spec, request).map(|(tool, is_strict)| Api::Anthropic.tool(tool, is_strict));
+    let thinking = manual_thinking(extras);
+
+    let mark = Mark::of(spec, request);
+    let mut messages = alternating(request.messages.iter().map(role_and_blocks), "content");
+    let examples = messages.iter_mut().take(request.fixed_messages().len());
+    if let Some(mark) = &mark
+        && let Some(last_example) = examples.last()
+    {
         mark.put(last_example, "content", "text");
     }
+
     let mut body = object! {
-        "model": (!row.quirks.is_on_vertex).then_some(&row.profile.model),
-        "anthropic_version": row.quirks.is_on_vertex.then_some("vertex-2023-10-16"),
-        "max_tokens": row.profile.token_cap(request).unwrap_or(cap.saturating_add(room)),
+        "model": (!spec.quirks.is_on_vertex).then_some(&spec.profile.model),
+        "anthropic_version": spec.quirks.is_on_vertex.then_some("vertex-2023-10-16"),
+        "max_tokens": max_tokens(spec, request, thinking, stream),
         "system": &request.instructions,
         "messages": messages,
         "output_config": output_config,
         "tools": Json::some_of(tools),
-        "tool_choice": choice,
+        "tool_choice": tool_choice(request, thinking.is_none()),
         "temperature": request.temperature,
         "stream": stream.then_some(true),
     };
@@ -81,33 +67,62 @@ pub(super) fn body<'a>(
     body
 }
 
+/// Returns the `thinking` option that the body will end up with, if it turns on manual thinking.
+fn manual_thinking<'a>(extras: &Extras<'a>) -> Option<&'a Value> {
+    let thinking = extras
+        .iter()
+        .rev()
+        .find_map(|extra| extra.get("thinking"))?;
+    (thinking["type"] == "enabled").then_some(thinking)
+}
+
+/// Returns the request's token cap, or a default with room for the reasoning.
+fn max_tokens(spec: &Provider, request: &Request, thinking: Option<&Value>, stream: bool) -> u32 {
+    if let Some(cap) = spec.profile.token_cap(request) {
+        return cap;
+    }
+
+    let cap = match (spec.profile.reasons_by_default, stream) {
+        (false, _) => DEFAULT_CAP,
+        (true, false) => REASONING_CAP,
+        (true, true) => STREAMED_REASONING_CAP,
+    };
+    let budget =
+        thinking.and_then(|thinking| u32::try_from(thinking["budget_tokens"].as_u64()?).ok());
+    let room = budget.or(request.reasoning.map(Effort::tokens));
+    cap.saturating_add(room.unwrap_or(0))
+}
+
+/// Encodes the tool choice. `can_force` is false with manual thinking, which rules out a forced
+/// call.
+fn tool_choice(request: &Request, can_force: bool) -> Json<'_> {
+    if request.tools.is_empty() {
+        return Json::Omitted;
+    }
+
+    match &request.tool_choice {
+        ToolChoice::None => object! { "type": "none" },
+        ToolChoice::Required if can_force => object! { "type": "any" },
+        ToolChoice::Named(name) if can_force => object! { "type": "tool", "name": name },
+        ToolChoice::Auto | ToolChoice::Required | ToolChoice::Named(_) => {
+            object! { "type": "auto" }
+        }
+        _ => unknown_variant(),
+    }
+}
+
+/// Returns a block for the text, unless it is blank, which the API rejects.
 fn text_block(text: &str) -> Option<Json<'_>> {
     (!text.trim().is_empty()).then(|| object! { "type": "text", "text": text })
 }
 
-fn message(message: &Message) -> (&'static str, Vec<Json<'_>>) {
+fn role_and_blocks(message: &Message) -> (&'static str, Vec<Json<'_>>) {
     match message {
-        Message::User(turn) => (
-            "user",
-            turn.media
-                .iter()
-                .map(attachment)
-                .chain(text_block(&turn.text))
-                .collect(),
-        ),
-        Message::Assistant(turn) => {
-            let calls = turn.calls.iter().map(|call| {
-                object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": arguments(call) }
-            });
-            // A call's id may have been replaced, and the results have to match.
-            let kept = native(turn, FORMAT)
-                .filter(|json| has_own_ids(json, turn))
-                .map(|json| items(json).into_iter().map(Json::Raw).collect());
-            (
-                "assistant",
-                kept.unwrap_or_else(|| text_block(&turn.text).into_iter().chain(calls).collect()),
-            )
+        Message::User(turn) => {
+            let attachments = turn.media.iter().map(attachment);
+            ("user", attachments.chain(text_block(&turn.text)).collect())
         }
+        Message::Assistant(turn) => ("assistant", assistant_blocks(turn)),
         Message::ToolResults(results) => {
             let blocks = results.iter().map(|result| {
                 object! {
@@ -119,8 +134,23 @@ fn message(message: &Message) -> (&'static str, Vec<Json<'_>>) {
             });
             ("user", blocks.collect())
         }
-        _ => ("user", Vec::new()),
+        _ => unknown_variant(),
     }
+}
+
+/// Returns the turn's blocks as the provider sent them if possible, and otherwise rebuilds them.
+fn assistant_blocks(turn: &AssistantTurn) -> Vec<Json<'_>> {
+    // A call's id may have been replaced, and the results have to match.
+    if let Some(json) = native(turn, FORMAT)
+        && has_own_ids(json, turn)
+    {
+        return items(json).into_iter().map(Json::Raw).collect();
+    }
+
+    let calls = turn.calls.iter().map(|call| {
+        object! { "type": "tool_use", "id": &call.id, "name": &call.name, "input": arguments(call) }
+    });
+    text_block(&turn.text).into_iter().chain(calls).collect()
 }
 
 fn attachment(media: &Media) -> Json<'_> {
@@ -128,100 +158,140 @@ fn attachment(media: &Media) -> Json<'_> {
         MediaSource::Base64(data) => {
             object! { "type": "base64", "media_type": media.mime_type(), "data": data }
         }
-        MediaSource::Url(_) | _ => object! { "type": "url", "url": media.payload() },
+        MediaSource::Url(url) => object! { "type": "url", "url": url },
+        _ => unknown_variant(),
     };
     object! { "type": if media.is_pdf() { "document" } else { "image" }, "source": source }
 }
 
-/// A reply's content blocks, by index.
+/// The reader of a reply's content blocks, which it holds by their index.
 #[derive(Default)]
 pub(super) struct Blocks(BTreeMap<u64, Block>);
 
+/// One content block: a text, a piece of thinking or a tool call.
 struct Block {
+    /// The block as it first arrived, before any deltas.
     start: Box<RawValue>,
+    /// The block's index among the reply's tool calls, if it is one.
     call: Option<usize>,
-    /// The members that a stream has added to.
-    grown: BTreeMap<&'static str, String>,
+    /// The full text of each member that a stream has appended to.
+    appended: BTreeMap<&'static str, String>,
+}
+
+impl Block {
+    /// Returns the complete block as JSON, or `None` for a blank text block, which the API rejects
+    /// even though it sent it.
+    fn to_json(&self) -> Option<String> {
+        let start = Json::parse(self.start.get());
+        let text = self
+            .appended
+            .get("text")
+            .map(String::as_str)
+            .or(start.text("text"));
+        if start.get("text").is_some() && text.is_none_or(|text| text.trim().is_empty()) {
+            return None;
+        }
+
+        let call = self
+            .appended
+            .get("partial_json")
+            .map(|json| ToolCall::new("", "", json));
+        let members: Vec<_> = start
+            .members()
+            .map(|(key, value)| (key, value.to_raw()))
+            .collect();
+        let mut block = Json::from_members(members.iter().map(|(key, raw)| (*key, Json::Raw(raw))));
+        for (key, text) in &self.appended {
+            if *key != "partial_json" {
+                block.set(key, text);
+            }
+        }
+        if let Some(call) = &call {
+            block.set("input", arguments(call));
+        }
+        Some(block.to_text())
+    }
 }
 
 impl Blocks {
-    fn start(&mut self, index: u64, block: &Json<'_>, draft: &mut Draft<'_>) {
+    /// Reads a complete block, or the start of a streamed one.
+    fn start_block(&mut self, index: u64, block: &Json<'_>, draft: &mut Draft<'_>) {
         let kind = block.text("type").unwrap_or_default();
-        let call = (kind == "tool_use").then(|| draft.call(block.text("id"), block.text("name")));
+        let call =
+            (kind == "tool_use").then(|| draft.start_call(block.text("id"), block.text("name")));
         if let Some(call) = call {
             // A stream opens a call with `{}`, and sends the arguments after it.
             let input = block.arguments("input");
-            draft.arguments(call, if input == "{}" { "" } else { &input });
+            draft.push_arguments(call, if input == "{}" { "" } else { &input });
         } else if kind == "text"
             && let Some(text) = block.text("text")
         {
-            draft.text(text);
+            draft.push_text(text);
         }
+
         self.0.insert(
             index,
             Block {
                 start: draft.keep(block),
                 call,
-                grown: BTreeMap::new(),
+                appended: BTreeMap::new(),
             },
         );
     }
 
-    fn grow(&mut self, index: u64, delta: &Json<'_>, draft: &mut Draft<'_>) {
+    fn append_delta(&mut self, index: u64, delta: &Json<'_>, draft: &mut Draft<'_>) {
         let Some(block) = self.0.get_mut(&index) else {
             return;
         };
+
         for key in ["text", "thinking", "signature", "partial_json"] {
             let Some(text) = delta.text(key) else {
                 continue;
             };
             match (key, block.call) {
-                ("text", _) => draft.text(text),
-                ("partial_json", Some(call)) => draft.arguments(call, text),
-                _ => draft.kept += text.len(),
+                ("text", _) => draft.push_text(text),
+                ("partial_json", Some(call)) => draft.push_arguments(call, text),
+                _ => draft.kept_bytes += text.len(),
             }
-            block
-                .grown
-                .entry(key)
-                .or_insert_with(|| {
-                    Json::parse(block.start.get())
-                        .text(key)
-                        .unwrap_or_default()
-                        .to_owned()
-                })
-                .push_str(text);
+
+            let full_text = block.appended.entry(key).or_insert_with(|| {
+                let start = Json::parse(block.start.get());
+                start.text(key).unwrap_or_default().to_owned()
+            });
+            full_text.push_str(text);
         }
     }
 }
 
-/// A stream repeats its counts as they grow, so each keeps its largest value.
-fn count(usage: &Json<'_>, draft: &mut Draft<'_>) {
+/// Reads the token counts. A stream repeats them as they grow, so each keeps its largest value.
+fn read_usage(usage: &Json<'_>, draft: &mut Draft<'_>) {
+    let raise = |count: &mut u64, new: u64| *count = new.max(*count);
     let total = &mut draft.reply.usage;
-    if let Some(input) = usage.number("input_tokens") {
-        total.cached_tokens = total
-            .cached_tokens
-            .max(usage.count("cache_read_input_tokens"));
-        total.cache_write_tokens = total
-            .cache_write_tokens
-            .max(usage.count("cache_creation_input_tokens"));
+
+    if let Some(uncached) = usage.number("input_tokens") {
+        let reads = usage.count("cache_read_input_tokens");
+        let writes = usage.count("cache_creation_input_tokens");
         let long_writes = usage
             .object("cache_creation")
             .count("ephemeral_1h_input_tokens");
-        total.long_cache_write_tokens = total.long_cache_write_tokens.max(long_writes);
-        let input = input
+        raise(&mut total.cached_tokens, reads);
+        raise(&mut total.cache_write_tokens, writes);
+        raise(&mut total.long_cache_write_tokens, long_writes);
+
+        let input = uncached
             .saturating_add(total.cached_tokens)
             .saturating_add(total.cache_write_tokens);
-        total.input_tokens = total.input_tokens.max(input);
+        raise(&mut total.input_tokens, input);
     }
-    total.output_tokens = total.output_tokens.max(usage.count("output_tokens"));
-    total.reasoning_tokens = total.reasoning_tokens.max(
-        usage
-            .object("output_tokens_details")
-            .count("thinking_tokens"),
-    );
+
+    let thinking = usage
+        .object("output_tokens_details")
+        .count("thinking_tokens");
+    raise(&mut total.output_tokens, usage.count("output_tokens"));
+    raise(&mut total.reasoning_tokens, thinking);
 }
 
-fn stop(message: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+fn read_stop_reason(message: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
     match message.text("stop_reason") {
         None => {}
         Some("refusal") => {
@@ -229,81 +299,49 @@ fn stop(message: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
             let reason = details
                 .text("explanation")
                 .or_else(|| details.text("category"));
-            draft.finish(Finish::Refusal(
+            draft.set_finish(Finish::Refusal(
                 reason.unwrap_or(&draft.reply.turn.text).to_owned(),
             ));
         }
-        Some(reason) => draft.finish(meaning(reason)?),
+        Some(reason) => draft.set_finish(parse_stop_reason(reason)?),
     }
     Ok(())
 }
 
 impl Reader for Blocks {
-    fn whole(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        draft.identify(body, ["id", "model"]);
-        count(body.object("usage"), draft);
+    fn read_response(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        draft.read_ids(body, ["id", "model"]);
+        read_usage(body.object("usage"), draft);
         for (index, block) in body.list("content").iter().enumerate() {
-            self.start(index as u64, block, draft);
+            self.start_block(index as u64, block, draft);
         }
-        stop(body, draft)
+        read_stop_reason(body, draft)
     }
 
-    fn event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn read_event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         match (event.text("type"), event.get("content_block")) {
-            (Some("message_start"), _) => self.whole(event.object("message"), draft)?,
+            (Some("message_start"), _) => self.read_response(event.object("message"), draft)?,
             (Some("content_block_start"), Some(block)) => {
-                self.start(event.count("index"), block, draft)
+                self.start_block(event.count("index"), block, draft)
             }
             (Some("content_block_delta"), _) => {
-                self.grow(event.count("index"), event.object("delta"), draft)
+                self.append_delta(event.count("index"), event.object("delta"), draft)
             }
             (Some("message_delta"), _) => {
-                count(event.object("usage"), draft);
-                stop(event.object("delta"), draft)?;
+                read_usage(event.object("usage"), draft);
+                read_stop_reason(event.object("delta"), draft)?;
             }
             _ => {}
         }
+
         // Only `message_stop` shows that nothing was lost.
-        draft.closed = event
-            .text("type")
-            .is_some_and(|kind| kind == "message_stop");
+        draft.closed = event.text("type") == Some("message_stop");
         draft.finished = draft.closed;
         Ok(())
     }
 
-    fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
-        let mut blocks = Vec::new();
-        for block in self.0.values() {
-            let start = Json::parse(block.start.get());
-            let text = block
-                .grown
-                .get("text")
-                .map(String::as_str)
-                .or(start.text("text"));
-            // The API refuses its own blank text blocks.
-            if start.get("text").is_some() && text.is_none_or(|text| text.trim().is_empty()) {
-                continue;
-            }
-            let call = block
-                .grown
-                .get("partial_json")
-                .map(|json| ToolCall::new("", "", json));
-            let members: Vec<_> = start
-                .members()
-                .map(|(key, value)| (key, value.to_raw()))
-                .collect();
-            let mut whole =
-                Json::from_members(members.iter().map(|(key, raw)| (*key, Json::Raw(raw))));
-            for (key, text) in &block.grown {
-                if *key != "partial_json" {
-                    whole.set(key, text);
-                }
-            }
-            if let Some(call) = &call {
-                whole.set("input", arguments(call));
-            }
-            blocks.push(whole.to_text());
-        }
+    fn finish(&mut self, _: &mut Draft<'_>) -> Option<Native> {
+        let blocks: Vec<_> = self.0.values().filter_map(Block::to_json).collect();
         (!blocks.is_empty()).then(|| Native::new(FORMAT, format!("[{}]", blocks.join(","))))
     }
 }

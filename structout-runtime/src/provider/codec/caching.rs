@@ -1,36 +1,43 @@
-//! What a request says to have its fixed prefix kept.
+//! Prompt caching: the marks and options that ask a provider to keep a request's fixed prefix.
 //!
-//! The instructions and the last fixed example each get a mark. One on the input would pay to write what is never read.
+//! The instructions and the last fixed example each get a mark. A mark on the input would pay for
+//! writing something that is never read again.
 
 use structout_core::fingerprint::fingerprint;
 use structout_core::json::{Json, object};
 
 use crate::model::{Message, PromptCache, Request};
 use crate::provider::Provider;
-use crate::provider::row::CacheMark;
+use crate::provider::spec::CacheMark;
 
-/// The member that marks a part of a message.
+/// The JSON member that marks a part of a message as the end of a prefix to cache.
 #[cfg_attr(not(any(feature = "anthropic", feature = "openai")), allow(dead_code))]
-pub(super) struct Mark(&'static str, Json<'static>);
+pub(super) struct Mark {
+    key: &'static str,
+    value: Json<'static>,
+}
 
 #[cfg_attr(not(any(feature = "anthropic", feature = "openai")), allow(dead_code))]
 impl Mark {
-    pub(super) fn of(row: &Provider, request: &Request) -> Option<Self> {
-        Some(
-            match row
-                .quirks
-                .cache_mark
-                .filter(|_| !request.prompt_cache.is_off())?
-            {
-                CacheMark::Control => {
-                    let ttl = is_kept_long(row, request).then_some("1h");
-                    Self("cache_control", object! { "type": "ephemeral", "ttl": ttl })
+    /// Returns the provider's mark, if it has one and the request asks for caching.
+    pub(super) fn of(spec: &Provider, request: &Request) -> Option<Self> {
+        if request.prompt_cache.is_off() {
+            return None;
+        }
+
+        Some(match spec.quirks.cache_mark? {
+            CacheMark::Control => {
+                let ttl = uses_long_cache(spec, request).then_some("1h");
+                Self {
+                    key: "cache_control",
+                    value: object! { "type": "ephemeral", "ttl": ttl },
                 }
-                CacheMark::Breakpoint => {
-                    Self("prompt_cache_breakpoint", object! { "mode": "explicit" })
-                }
+            }
+            CacheMark::Breakpoint => Self {
+                key: "prompt_cache_breakpoint",
+                value: object! { "mode": "explicit" },
             },
-        )
+        })
     }
 
     /// Marks the end of the content under `key`. A plain text first becomes a part of this `kind`.
@@ -41,7 +48,8 @@ impl Mark {
         let Some((_, content)) = members.iter_mut().find(|(name, _)| name == key) else {
             return;
         };
-        // An empty part is refused.
+
+        // Providers reject an empty part.
         if matches!(content, Json::Text(text) if !text.trim().is_empty()) {
             let text = std::mem::replace(content, Json::Null);
             *content = vec![object! { "type": kind, "text": text }].into();
@@ -49,22 +57,24 @@ impl Mark {
         if let Json::List(parts) = content
             && let Some(last) = parts.last_mut()
         {
-            last.set(self.0, self.1.clone());
+            last.set(self.key, self.value.clone());
         }
     }
 }
 
-pub(super) fn is_kept_long(row: &Provider, request: &Request) -> bool {
-    request.prompt_cache == PromptCache::Long && row.quirks.cache_mark == Some(CacheMark::Control)
+/// Returns true if the prefix is cached for an hour, which has a higher price.
+pub(super) fn uses_long_cache(spec: &Provider, request: &Request) -> bool {
+    request.prompt_cache == PromptCache::Long && spec.quirks.cache_mark == Some(CacheMark::Control)
 }
 
-/// Adds the members that are not on a message.
-pub(super) fn add_options(row: &Provider, request: &Request, body: &mut Json<'_>) {
-    if row.quirks.cache_mark == Some(CacheMark::Breakpoint) {
+/// Adds the caching options that belong to the body itself rather than to a message.
+pub(super) fn add_options(spec: &Provider, request: &Request, body: &mut Json<'_>) {
+    if spec.quirks.cache_mark == Some(CacheMark::Breakpoint) {
         // Otherwise OpenAI marks the end of the input itself, and bills that write.
         body.set("prompt_cache_options", object! { "mode": "explicit" });
     }
-    if row.quirks.takes_cache_key && !request.prompt_cache.is_off() {
+
+    if spec.quirks.takes_cache_key && !request.prompt_cache.is_off() {
         let mut prefix = vec![request.answer.fingerprint(), &request.instructions];
         for message in request.fixed_messages() {
             if let Message::User(example) = message {

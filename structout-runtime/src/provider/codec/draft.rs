@@ -3,33 +3,37 @@
 use serde_json::value::RawValue;
 use structout_core::json::Json;
 
-use super::fault;
+use super::errors;
 use crate::model::{Delta, ErrorKind, Failure, Finish, Reply, Request, Sink, ToolCall};
 use crate::provider::Provider;
 
+/// The reply so far, with the state that the readers of all wire formats share.
 pub(in crate::provider) struct Draft<'a> {
-    pub(super) row: &'a Provider,
+    pub(super) spec: &'a Provider,
     pub(in crate::provider) request: &'a Request,
     pub(super) sink: Option<Sink<'a>>,
     pub(in crate::provider) reply: Reply,
-    /// All of the reply has come.
+    /// True once all of the reply has arrived.
     pub(super) finished: bool,
     has_stop_reason: bool,
-    /// No more events matter.
+    /// True once further events are to be ignored.
     pub(in crate::provider) closed: bool,
+    /// The size of the text and the tool arguments so far.
     pub(in crate::provider) answer_bytes: usize,
-    /// The bytes held besides the answer, such as reasoning.
-    pub(in crate::provider) kept: usize,
+    /// The size of what is held besides the answer, such as reasoning.
+    pub(in crate::provider) kept_bytes: usize,
 }
 
-/// What a stop reason means. Gateways pass on the words of the provider behind them, so all formats share the list.
-pub(super) fn meaning(reason: &str) -> Result<Finish, Failure> {
+/// Translates a stop reason. Gateways pass on the words of the provider behind them, so all formats
+/// share this list.
+pub(super) fn parse_stop_reason(reason: &str) -> Result<Finish, Failure> {
     let gave_up = |kind| {
         Failure::new(
             kind,
             format!("the provider gave up on the reply [{reason}]"),
         )
     };
+
     Ok(match reason.to_ascii_lowercase().as_str() {
         "stop" | "end_turn" | "stop_sequence" | "completed" | "eos" | "eos_token" => Finish::Stop,
         "tool_calls" | "tool_call" | "tool_use" | "function_call" => Finish::Stop,
@@ -80,12 +84,12 @@ pub(super) fn meaning(reason: &str) -> Result<Finish, Failure> {
 
 impl<'a> Draft<'a> {
     pub(in crate::provider) fn new(
-        row: &'a Provider,
+        spec: &'a Provider,
         request: &'a Request,
         sink: Option<Sink<'a>>,
     ) -> Self {
         Self {
-            row,
+            spec,
             request,
             sink,
             reply: Reply::default(),
@@ -93,7 +97,7 @@ impl<'a> Draft<'a> {
             has_stop_reason: false,
             closed: false,
             answer_bytes: 0,
-            kept: 0,
+            kept_bytes: 0,
         }
     }
 
@@ -101,12 +105,17 @@ impl<'a> Draft<'a> {
         self.sink.is_some()
     }
 
-    /// Ends the reply with an error's body or event. Some errors come to a reply, such as a refusal.
-    pub(super) fn fault(&mut self, status: Option<u16>, body: &Json<'_>) -> Result<(), Failure> {
+    /// Ends the reply with an error's body or event. Some errors, such as a refusal, become a reply
+    /// rather than a failure.
+    pub(super) fn read_error(
+        &mut self,
+        status: Option<u16>,
+        body: &Json<'_>,
+    ) -> Result<(), Failure> {
         self.closed = true;
         // OpenRouter follows a reply that hit the token cap with an error that says the same.
         if self.reply.finish != Finish::Length {
-            let Reply { turn, finish, .. } = fault::read(self.row, status, body)?;
+            let Reply { turn, finish, .. } = errors::read(self.spec, status, body)?;
             self.reply.turn = turn;
             self.reply.finish = finish;
         }
@@ -115,7 +124,8 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    pub(super) fn text(&mut self, text: &str) {
+    /// Appends to the reply's text, and passes the new part to the sink.
+    pub(super) fn push_text(&mut self, text: &str) {
         self.answer_bytes += text.len();
         self.reply.turn.text.push_str(text);
         if let Some(sink) = self.sink {
@@ -123,15 +133,16 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Opens a tool call, and gives its index.
-    pub(super) fn call(&mut self, id: Option<&str>, name: Option<&str>) -> usize {
+    /// Adds a tool call that has no arguments yet, and returns its index.
+    pub(super) fn start_call(&mut self, id: Option<&str>, name: Option<&str>) -> usize {
         let call = ToolCall::new(id.unwrap_or_default(), name.unwrap_or_default(), "");
-        self.kept += size_of::<ToolCall>() + call.id.len() + call.name.len();
+        self.kept_bytes += size_of::<ToolCall>() + call.id.len() + call.name.len();
         self.reply.turn.calls.push(call);
         self.reply.turn.calls.len() - 1
     }
 
-    pub(super) fn arguments(&mut self, index: usize, text: &str) {
+    /// Appends to the arguments of the call at `index`, and passes the new part to the sink.
+    pub(super) fn push_arguments(&mut self, index: usize, text: &str) {
         let Some(call) = self.reply.turn.calls.get_mut(index) else {
             return;
         };
@@ -149,22 +160,24 @@ impl<'a> Draft<'a> {
     /// Adds to the reason for a refusal, which no later stop reason undoes.
     #[cfg(feature = "openai")]
     pub(super) fn refuse(&mut self, text: &str) {
-        self.kept += text.len();
-        match &mut self.reply.finish {
-            Finish::Refusal(reason) => reason.push_str(text),
-            finish => *finish = Finish::Refusal(text.to_owned()),
+        self.kept_bytes += text.len();
+        if let Finish::Refusal(reason) = &mut self.reply.finish {
+            reason.push_str(text);
+        } else {
+            self.reply.finish = Finish::Refusal(text.to_owned());
         }
     }
 
-    /// Copies a part of the envelope that has to go back with the turn.
+    /// Copies a part of the response that has to go back with the turn, and counts its size.
     pub(super) fn keep(&mut self, part: &Json<'_>) -> Box<RawValue> {
         let raw = part.to_raw();
-        self.kept += raw.get().len();
+        self.kept_bytes += raw.get().len();
         raw
     }
 
-    /// A clean end never undoes an earlier word on the reply.
-    pub(super) fn finish(&mut self, finish: Finish) {
+    /// Records why the model stopped. A clean end never replaces an earlier reason, and only a
+    /// clean or unknown one is ever replaced.
+    pub(super) fn set_finish(&mut self, finish: Finish) {
         self.finished = true;
         self.has_stop_reason = true;
         if finish != Finish::Stop && matches!(self.reply.finish, Finish::Stop | Finish::Unknown(_))
@@ -173,13 +186,16 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub(super) fn doubt_unexplained_end(&mut self) {
+    /// Marks the end as unknown if the server gave no stop reason, so that no tool call runs.
+    pub(super) fn flag_missing_stop_reason(&mut self) {
         if !self.has_stop_reason {
-            self.finish(Finish::Unknown("no stop reason".into()));
+            self.set_finish(Finish::Unknown("no stop reason".into()));
         }
     }
 
-    pub(super) fn identify(&mut self, envelope: &Json<'_>, [id, model]: [&str; 2]) {
+    /// Takes the response's id and the model's name from the members of these names, unless an
+    /// earlier event gave the id.
+    pub(super) fn read_ids(&mut self, envelope: &Json<'_>, [id, model]: [&str; 2]) {
         if self.reply.response_id.is_none() {
             self.reply.response_id = envelope.text(id).map(str::to_owned);
             self.reply.model = envelope.text(model).map(str::to_owned);

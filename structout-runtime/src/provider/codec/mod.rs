@@ -1,5 +1,11 @@
-//! A codec for each wire format. It turns a request into a path and a body, and a body or a stream's events into a
-//! reply. Nothing here knows how they travel.
+//! A codec for each wire format. It turns a request into a path and a body, and a body or a
+//! stream's events into a reply. Nothing here knows about HTTP.
+//!
+//! `Api`, `Message`, `Format`, `ToolChoice` and `MediaSource` are non-exhaustive enums of another
+//! crate, so a `match` on one needs a wildcard arm. That arm is never taken, since the two crates
+//! are released together. Each such `match` lists every variant and has `_` as an arm of its own,
+//! so that clippy's `wildcard_enum_match_arm`, which `provider` turns on, reports a new variant
+//! that is not handled. The lint does not see a wildcard in a pattern such as `Format::Text | _`.
 
 #[cfg(feature = "anthropic")]
 mod anthropic;
@@ -10,43 +16,54 @@ pub(super) mod call_ids;
 #[cfg(feature = "openai")]
 mod chat;
 mod draft;
-mod fault;
+mod errors;
 #[cfg(feature = "gemini")]
 mod gemini;
+#[cfg(any(feature = "gemini", feature = "openai"))]
+mod logprobs;
 #[cfg(feature = "openai")]
 mod responses;
 mod surrogates;
-#[cfg(any(feature = "gemini", feature = "openai"))]
-mod tokens;
 
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use structout_core::json::{Json, object};
 
 pub(super) use self::draft::Draft;
-pub(super) use self::fault::seconds;
-use self::surrogates::Halves;
-use super::{Api, Provider};
+pub(super) use self::errors::seconds;
+use self::surrogates::SurrogateJoiner;
+use super::{Api, Provider, unknown_variant};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Native, Request, ToolCall};
 
-/// Reads one reply into a [`Draft`].
+/// Reads one reply of one wire format into a [`Draft`].
 trait Reader: Send {
-    fn whole(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
+    /// Reads the body of a response that was not streamed.
+    fn read_response(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
 
-    fn event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
+    /// Reads one event of a stream.
+    fn read_event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure>;
 
-    /// Completes the turn, and gives what must go back with it.
-    fn end(&mut self, draft: &mut Draft<'_>) -> Option<Native>;
+    /// Completes the turn, and returns its native form, which has to be sent back with it.
+    fn finish(&mut self, draft: &mut Draft<'_>) -> Option<Native>;
 }
 
-/// What is merged into a request's body, in order.
+/// The objects that are merged into a request's body, in order.
 type Extras<'a> = [&'a Map<String, Value>];
 
+/// The two directions of one wire format.
 struct Codec {
+    /// Builds a request's body, before the extras are merged in. The flag is true for a stream.
     body: for<'a> fn(&'a Provider, &'a Request, &Extras<'a>, bool) -> Json<'a>,
     reader: fn() -> Box<dyn Reader>,
 }
 
+#[cfg_attr(
+    not(all(feature = "openai", feature = "anthropic", feature = "gemini")),
+    allow(
+        clippy::wildcard_enum_match_arm,
+        reason = "some formats are not compiled in"
+    )
+)]
 fn codec(api: Api) -> Codec {
     match api {
         #[cfg(feature = "openai")]
@@ -55,6 +72,10 @@ fn codec(api: Api) -> Codec {
             reader: || Box::<responses::Items>::default(),
         },
         #[cfg(feature = "openai")]
+        Api::Chat => Codec {
+            body: chat::body,
+            reader: || Box::<chat::Choice>::default(),
+        },
         #[cfg(feature = "anthropic")]
         Api::Anthropic => Codec {
             body: anthropic::body,
@@ -65,34 +86,30 @@ fn codec(api: Api) -> Codec {
             body: gemini::body,
             reader: || Box::<gemini::Parts>::default(),
         },
-        #[cfg(not(all(feature = "openai", feature = "anthropic", feature = "gemini")))]
         _ => unreachable!("`Connection::open` refuses a format that is not compiled in"),
-        Api::Chat | _ => Codec {
-            body: chat::body,
-            reader: || Box::<chat::Choice>::default(),
-        },
     }
 }
 
-/// The request's body. `client_extra` is what the client adds to every one.
+/// Builds the request's body. `client_extra` is what the client adds to every request.
 pub(super) fn body<'a>(
-    row: &'a Provider,
+    spec: &'a Provider,
     request: &'a Request,
     client_extra: &'a Map<String, Value>,
     stream: bool,
 ) -> Json<'a> {
     let reasoning = request
         .reasoning
-        .and_then(|effort| row.reasoning.get(&effort)?.as_object());
+        .and_then(|effort| spec.reasoning.get(&effort)?.as_object());
     let layers = [
-        Some(&row.extra_body),
+        Some(&spec.extra_body),
         reasoning,
         Some(client_extra),
         Some(&request.extra_body),
     ];
     let extras: Vec<_> = layers.into_iter().flatten().collect();
-    let mut body = (codec(row.api).body)(row, request, &extras, stream);
-    caching::add_options(row, request, &mut body);
+
+    let mut body = (codec(spec.api).body)(spec, request, &extras, stream);
+    caching::add_options(spec, request, &mut body);
     for extra in extras {
         body.merge(extra);
     }
@@ -101,32 +118,32 @@ pub(super) fn body<'a>(
 
 /// Where a request goes, below the provider's base address.
 pub(super) struct Path {
-    /// Not yet percent-encoded.
+    /// The path's segments, which are not yet percent-encoded.
     pub(super) segments: Vec<String>,
     pub(super) query: Option<&'static str>,
 }
 
-pub(super) fn path(row: &Provider, stream: bool) -> Path {
-    let method = match (row.api, stream) {
-        (Api::Gemini, false) => "generateContent",
-        (Api::Gemini, true) => "streamGenerateContent",
-        (_, false) => "rawPredict",
-        (_, true) => "streamRawPredict",
+/// Returns the path of the endpoint that answers a request, streamed or not.
+pub(super) fn path(spec: &Provider, stream: bool) -> Path {
+    let method = match (spec.api == Api::Gemini, stream) {
+        (true, false) => "generateContent",
+        (true, true) => "streamGenerateContent",
+        (false, false) => "rawPredict",
+        (false, true) => "streamRawPredict",
     };
-    let call = format!(
-        "{}:{method}",
-        row.profile.model.trim_start_matches("models/")
-    );
-    let segments: &[&str] = match row.api {
-        Api::Responses => &["responses"],
+    let model = spec.profile.model.trim_start_matches("models/");
+    let google_call = format!("{model}:{method}");
 
-        Api::Anthropic if !row.quirks.is_on_vertex => &["messages"],
-        Api::Anthropic | Api::Gemini => &["models", &call],
-        Api::Chat | _ => &["chat", "completions"],
+    let segments: &[&str] = match spec.api {
+        Api::Responses => &["responses"],
+        Api::Chat => &["chat", "completions"],
+        Api::Anthropic if !spec.quirks.is_on_vertex => &["messages"],
+        Api::Anthropic | Api::Gemini => &["models", &google_call],
+        _ => unknown_variant(),
     };
     Path {
         segments: segments.iter().map(|segment| segment.to_string()).collect(),
-        query: (row.api == Api::Gemini && stream).then_some("alt=sse"),
+        query: (spec.api == Api::Gemini && stream).then_some("alt=sse"),
     }
 }
 
@@ -134,7 +151,8 @@ fn unavailable(message: &str) -> Failure {
     Failure::new(ErrorKind::Unavailable, message)
 }
 
-fn envelope(text: &str) -> Result<Json<'_>, Failure> {
+/// Parses a response body or an event, which has to be a JSON object.
+fn parse_envelope(text: &str) -> Result<Json<'_>, Failure> {
     let not_an_object = || unavailable("the response is not a JSON object; check the base URL");
     match serde_json::from_str(text) {
         Ok(object @ Json::Object(_)) => Ok(object),
@@ -144,33 +162,36 @@ fn envelope(text: &str) -> Result<Json<'_>, Failure> {
     }
 }
 
-fn conclude(
+/// Checks that no half of a character is left over, and attaches the turn's native form.
+fn complete_turn(
     reader: &mut dyn Reader,
-    halves: &Halves,
+    surrogates: &SurrogateJoiner,
     draft: &mut Draft<'_>,
 ) -> Result<(), Failure> {
     // The token cap can fall within a character.
     if draft.reply.finish != Finish::Length {
-        halves.finish()?;
+        surrogates.finish()?;
     }
-    draft.reply.turn.native = reader.end(draft);
+    draft.reply.turn.native = reader.finish(draft);
     Ok(())
 }
 
 /// Reads the body that came with a failing status.
 pub(super) fn read_error(status: u16, body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
-    draft.fault(Some(status), &Json::parse(body))
+    draft.read_error(Some(status), &Json::parse(body))
 }
 
 /// Reads a reply that was not streamed.
 pub(super) fn read_whole(body: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
-    let mut reader = (codec(draft.row.api).reader)();
-    let mut halves = Halves::default();
-    let body = halves.join(body)?;
-    let envelope = envelope(&body)?;
-    let read = reader.whole(&envelope, draft);
+    let mut reader = (codec(draft.spec.api).reader)();
+    let mut surrogates = SurrogateJoiner::default();
+    let body = surrogates.join(body)?;
+    let envelope = parse_envelope(&body)?;
+
+    // The body is read even if it has an error, since it may also have the usage.
+    let read = reader.read_response(&envelope, draft);
     if envelope.get("error").is_some() {
-        return draft.fault(None, &envelope);
+        return draft.read_error(None, &envelope);
     }
     read?;
     if !draft.finished {
@@ -178,91 +199,98 @@ pub(super) fn read_whole(body: &str, draft: &mut Draft<'_>) -> Result<(), Failur
             "the response holds no reply; try again, or check the base URL",
         ));
     }
-    // Some servers never say why a model stopped. Whole arguments in a whole response have not been cut.
-    if !draft
-        .reply
-        .turn
-        .calls
+
+    // Some servers never say why a model stopped. That is harmless unless a call's arguments are
+    // incomplete.
+    let calls = &draft.reply.turn.calls;
+    if calls
         .iter()
-        .all(|call| object_text(&call.arguments).is_some())
+        .any(|call| as_json_object(&call.arguments).is_none())
     {
-        draft.doubt_unexplained_end();
+        draft.flag_missing_stop_reason();
     }
-    conclude(&mut *reader, &halves, draft)
+    complete_turn(&mut *reader, &surrogates, draft)
 }
 
 /// Reads a streamed reply.
 pub(super) struct Stream {
     reader: Box<dyn Reader>,
-    halves: Halves,
+    surrogates: SurrogateJoiner,
 }
 
 impl Stream {
     pub(super) fn new(draft: &Draft<'_>) -> Self {
         Self {
-            reader: (codec(draft.row.api).reader)(),
-            halves: Halves::default(),
+            reader: (codec(draft.spec.api).reader)(),
+            surrogates: SurrogateJoiner::default(),
         }
     }
 
-    pub(super) fn event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    /// Reads the data of one server-sent event.
+    pub(super) fn read_event(&mut self, data: &str, draft: &mut Draft<'_>) -> Result<(), Failure> {
         if data == "[DONE]" {
-            // Usage comes last, so with it nothing is missing, even from a server that names no stop reason.
+            // Usage comes last, so with it nothing is missing, even from a server that names no
+            // stop reason.
             draft.finished |= draft.reply.usage.output_tokens > 0;
             draft.closed = true;
         }
         if data.is_empty() || draft.closed {
             return Ok(());
         }
-        let data = self.halves.join(data)?;
-        let event = envelope(&data)?;
-        let read = self.reader.event(&event, draft);
+
+        let data = self.surrogates.join(data)?;
+        let event = parse_envelope(&data)?;
+        let read = self.reader.read_event(&event, draft);
         if event.get("error").is_some() || event.text("type") == Some("error") {
-            return draft.fault(None, &event);
+            return draft.read_error(None, &event);
         }
         read
     }
 
+    /// Completes the reply once the stream has ended, or fails if the stream ended too early.
     pub(super) fn finish(mut self, draft: &mut Draft<'_>) -> Result<(), Failure> {
         if !draft.finished {
             return Err(unavailable(
                 "the stream ended before the reply did; try again",
             ));
         }
-        draft.doubt_unexplained_end();
-        conclude(&mut *self.reader, &self.halves, draft)
+        draft.flag_missing_stop_reason();
+        complete_turn(&mut *self.reader, &self.surrogates, draft)
     }
 }
 
-/// Whether each tool is sent as strict. Anthropic's limits count over the whole request, and tools past them go
-/// unenforced.
+/// Pairs each tool with true if it is to be sent as strict. Anthropic's limits count over the whole
+/// request, and tools past them go unenforced.
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 fn strict_tools<'a>(
-    row: &Provider,
+    spec: &Provider,
     request: &'a Request,
 ) -> impl Iterator<Item = (&'a crate::schema::ToolDefinition, bool)> + use<'a> {
-    const ANTHROPIC_TOOLS: usize = 20;
-    let has_limits = row.profile.dialect == crate::schema::Dialect::Anthropic;
+    const MAX_ANTHROPIC_TOOLS: usize = 20;
+
+    let has_limits = spec.profile.dialect == crate::schema::Dialect::Anthropic;
     let mut unions = if let crate::model::Format::Schema(schema) = &request.format {
         schema.unions()
     } else {
         0
     };
-    let is_allowed = !row.quirks.refuses_strict_tools;
-    let mut count = 0;
+    let is_allowed = !spec.quirks.refuses_strict_tools;
+    let mut strict_count = 0;
+
     request.tools.iter().map(move |tool| {
-        let with_it = unions.saturating_add(tool.parameters().unions());
-        let fits = count < ANTHROPIC_TOOLS && with_it <= structout_core::schema::ANTHROPIC_UNIONS;
+        let unions_with_tool = unions.saturating_add(tool.parameters().unions());
+        let fits = strict_count < MAX_ANTHROPIC_TOOLS
+            && unions_with_tool <= structout_core::schema::ANTHROPIC_UNIONS;
         let is_strict = is_allowed && tool.strict() && (fits || !has_limits);
         if is_strict {
-            unions = with_it;
-            count += 1;
+            unions = unions_with_tool;
+            strict_count += 1;
         }
         (tool, is_strict)
     })
 }
 
-/// The turn as the provider sent it, if that was in this format.
+/// Returns the turn's JSON as the provider sent it, if that was in this format.
 fn native<'a>(turn: &'a AssistantTurn, format: &str) -> Option<&'a str> {
     turn.native
         .as_ref()
@@ -270,11 +298,13 @@ fn native<'a>(turn: &'a AssistantTurn, format: &str) -> Option<&'a str> {
         .map(|native| native.json.as_str())
 }
 
-/// The stretches between quotes in a turn's native JSON. An id that is among them is the provider's own.
+/// Returns the pieces between the quotes of a turn's native JSON. A call id that is among them is
+/// the provider's own.
 fn quoted_texts(native: &str) -> std::collections::HashSet<&str> {
     native.split('"').collect()
 }
 
+/// Returns true if every call of the turn still has the id that it has in the native JSON.
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 fn has_own_ids(native: &str, turn: &AssistantTurn) -> bool {
     if turn.calls.is_empty() {
@@ -286,15 +316,17 @@ fn has_own_ids(native: &str, turn: &AssistantTurn) -> bool {
         .all(|call| texts.contains(call.id.as_str()))
 }
 
-fn object_text(text: &str) -> Option<&RawValue> {
+/// Returns the text as raw JSON if it is one complete object.
+fn as_json_object(text: &str) -> Option<&RawValue> {
     serde_json::from_str::<&RawValue>(text)
         .ok()
         .filter(|raw| raw.get().starts_with('{'))
 }
 
-/// A past call's arguments as an object. Many servers parse them, and fail the request on anything else.
+/// Returns a past call's arguments as an object. Many servers parse them, and fail the request on
+/// anything else.
 fn arguments(call: &ToolCall) -> Json<'_> {
-    object_text(&call.arguments).map_or_else(
+    as_json_object(&call.arguments).map_or_else(
         || object! { "malformed_arguments": &call.arguments },
         Json::from,
     )
@@ -305,7 +337,8 @@ fn non_empty(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-/// Joins neighbouring turns of one role, for servers that need the roles to alternate.
+/// Joins neighbouring turns of one role, for servers that need the roles to alternate. `key` is the
+/// member of a message that holds its parts.
 #[cfg(any(feature = "anthropic", feature = "gemini"))]
 fn alternating<'a>(
     turns: impl Iterator<Item = (&'static str, Vec<Json<'a>>)>,
@@ -324,38 +357,43 @@ fn alternating<'a>(
         .collect()
 }
 
+/// Returns the attachment's address, or its content as a `data:` URL.
 #[cfg(feature = "openai")]
 fn media_url(media: &crate::model::Media) -> String {
+    use crate::model::MediaSource;
+
     match media.source() {
-        crate::model::MediaSource::Base64(data) => {
-            format!("data:{};base64,{data}", media.mime_type())
-        }
-        crate::model::MediaSource::Url(_) | _ => media.payload().to_owned(),
+        MediaSource::Base64(data) => format!("data:{};base64,{data}", media.mime_type()),
+        MediaSource::Url(url) => url.clone(),
+        _ => unknown_variant(),
     }
 }
 
+/// Reads the usage of either OpenAI format. The two differ only in the names of these four members.
 #[cfg(feature = "openai")]
 fn openai_usage(
     usage: &Json<'_>,
-    [input, output, of_input, of_output]: [&str; 4],
+    [input, output, input_details, output_details]: [&str; 4],
 ) -> crate::model::Usage {
     let input_tokens = usage.count(input);
     let stated_output = usage.count(output);
     // On Gemini's compatible endpoint, thinking shows only in the total.
-    let unstated = usage.number(input).map_or(0, |_| {
-        usage
-            .count("total_tokens")
-            .saturating_sub(input_tokens.saturating_add(stated_output))
-    });
-    let mut tokens = crate::model::Usage::new(input_tokens, stated_output + unstated);
-    tokens.cached_tokens = usage
-        .object(of_input)
+    let unstated_output = if usage.number(input).is_some() {
+        let stated = input_tokens.saturating_add(stated_output);
+        usage.count("total_tokens").saturating_sub(stated)
+    } else {
+        0
+    };
+
+    let input_details = usage.object(input_details);
+    let output_details = usage.object(output_details);
+    let mut tokens = crate::model::Usage::new(input_tokens, stated_output + unstated_output);
+    tokens.cached_tokens = input_details
         .count("cached_tokens")
         .max(usage.count("num_cached_tokens"));
-    tokens.cache_write_tokens = usage.object(of_input).count("cache_write_tokens");
-    tokens.reasoning_tokens = usage
-        .object(of_output)
+    tokens.cache_write_tokens = input_details.count("cache_write_tokens");
+    tokens.reasoning_tokens = output_details
         .count("reasoning_tokens")
-        .max(unstated);
+        .max(unstated_output);
     tokens
 }

@@ -1,11 +1,11 @@
-//! OpenAI's Responses.
+//! The codec for OpenAI's Responses API.
 
 use serde_json::value::RawValue;
 use structout_core::json::{Json, items, object};
 
 use super::caching::Mark;
-use super::draft::meaning;
-use super::tokens::RIVALS;
+use super::draft::parse_stop_reason;
+use super::logprobs::TOP_LOGPROBS;
 use super::{
     Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage,
 };
@@ -13,68 +13,86 @@ use crate::model::{
     AssistantTurn, Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request,
     ToolChoice,
 };
-use crate::provider::{Api, Provider};
+use crate::provider::{Api, Provider, unknown_variant};
 
+/// The name of this format in a [`Native`] turn.
 const FORMAT: &str = "openai-responses";
-const LEAST_TOKEN_CAP: u32 = 16;
+/// The lowest `max_output_tokens` that the API accepts.
+const MIN_TOKEN_CAP: u32 = 16;
+const USAGE_KEYS: [&str; 4] = [
+    "input_tokens",
+    "output_tokens",
+    "input_tokens_details",
+    "output_tokens_details",
+];
 
 pub(super) fn body<'a>(
-    row: &'a Provider,
+    spec: &'a Provider,
     request: &'a Request,
     _: &Extras<'a>,
     stream: bool,
 ) -> Json<'a> {
     let format = match &request.format {
+        Format::Text => None,
         Format::Json => Some(object! { "type": "json_object" }),
         Format::Schema(schema) => Some(Api::Responses.format(schema)),
-        Format::Text | _ => None,
+        _ => unknown_variant(),
     };
     let tools = request
         .tools
         .iter()
         .map(|tool| Api::Responses.tool(tool, tool.strict()));
-    let choice = match &request.tool_choice {
-        _ if request.tools.is_empty() => Json::Omitted,
-        ToolChoice::Named(name) => object! { "type": "function", "name": name },
-        ToolChoice::Required => "required".into(),
-        ToolChoice::None => "none".into(),
-        ToolChoice::Auto | _ => "auto".into(),
-    };
-    let mark = Mark::of(row, request);
+
+    let mark = Mark::of(spec, request);
     // JSON mode looks for the word "JSON" in the input alone, and `instructions` can have no mark.
-    let in_input = matches!(request.format, Format::Json) || mark.is_some();
+    let instructions_in_input = matches!(request.format, Format::Json) || mark.is_some();
     let mut input = Vec::new();
-    if in_input {
+    if instructions_in_input {
         input.push(object! { "role": "system", "content": &request.instructions });
     }
     for message in &request.messages {
         push_message(message, &mut input);
     }
+
     if let Some(mark) = mark {
         mark.put(&mut input[0], "content", "input_text");
-        // Nor can the model's own turn, so the mark is on the last example's input.
-        if let Some(last_example) = input
+        // A turn of the model's can have no mark, so the mark is on the last example's input.
+        let examples = input
             .iter_mut()
             .take(request.fixed_messages().len())
-            .skip(1)
-            .last()
-        {
+            .skip(1);
+        if let Some(last_example) = examples.last() {
             mark.put(last_example, "content", "input_text");
         }
     }
+
     object! {
-        "model": &row.profile.model,
-        "instructions": (!in_input).then_some(&request.instructions),
+        "model": &spec.profile.model,
+        "instructions": (!instructions_in_input).then_some(&request.instructions),
         "input": input,
         "text": format.map(|format| object! { "format": format }),
         "tools": Json::some_of(tools),
-        "tool_choice": choice,
+        "tool_choice": tool_choice(request),
         "temperature": request.temperature,
-        "max_output_tokens": row.profile.token_cap(request).map(|cap| cap.max(LEAST_TOKEN_CAP)),
+        "max_output_tokens": spec.profile.token_cap(request).map(|cap| cap.max(MIN_TOKEN_CAP)),
         "include": request.probabilities.then(|| vec![Json::from("message.output_text.logprobs")]),
-        "top_logprobs": request.probabilities.then_some(RIVALS),
+        "top_logprobs": request.probabilities.then_some(TOP_LOGPROBS),
         "store": false,
         "stream": stream.then_some(true),
+    }
+}
+
+fn tool_choice(request: &Request) -> Json<'_> {
+    if request.tools.is_empty() {
+        return Json::Omitted;
+    }
+
+    match &request.tool_choice {
+        ToolChoice::Auto => "auto".into(),
+        ToolChoice::None => "none".into(),
+        ToolChoice::Required => "required".into(),
+        ToolChoice::Named(name) => object! { "type": "function", "name": name },
+        _ => unknown_variant(),
     }
 }
 
@@ -99,10 +117,11 @@ fn push_message<'a>(message: &'a Message, input: &mut Vec<Json<'a>>) {
                 });
             }
         }
-        _ => {}
+        _ => unknown_variant(),
     }
 }
 
+/// Appends the turn's items as the provider sent them if possible, and otherwise rebuilds them.
 fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<Json<'a>>) {
     // A call's id may have been replaced, and the results have to match.
     if let Some(json) = native(turn, FORMAT)
@@ -111,6 +130,7 @@ fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<Json<'a>>) {
         input.extend(items(json).into_iter().map(Json::Raw));
         return;
     }
+
     if !turn.text.is_empty() {
         input.push(object! { "type": "message", "role": "assistant", "content": &turn.text });
     }
@@ -125,30 +145,37 @@ fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<Json<'a>>) {
 }
 
 fn attachment(media: &Media) -> Json<'_> {
-    match (media.is_pdf(), media.source()) {
-        (false, _) => {
-            object! { "type": "input_image", "image_url": media_url(media), "detail": "auto" }
-        }
-        (true, MediaSource::Url(url)) => object! { "type": "input_file", "file_url": url },
-        (true, _) => {
-            object! { "type": "input_file", "filename": "document.pdf", "file_data": media_url(media) }
-        }
+    if !media.is_pdf() {
+        return object! { "type": "input_image", "image_url": media_url(media), "detail": "auto" };
+    }
+
+    match media.source() {
+        MediaSource::Url(url) => object! { "type": "input_file", "file_url": url },
+        MediaSource::Base64(_) => object! {
+            "type": "input_file",
+            "filename": "document.pdf",
+            "file_data": media_url(media),
+        },
+        _ => unknown_variant(),
     }
 }
 
-/// A reply's output items. In a stream, deltas only feed the sink, and whole items make the reply.
+/// The reader of a reply's output items. In a stream, deltas only feed the sink, and complete items
+/// make the reply.
 #[derive(Default)]
 pub(super) struct Items {
     items: Vec<Box<RawValue>>,
-    /// Whether the item being streamed is commentary.
+    /// True if the item being streamed is commentary, which is not a part of the answer.
     in_commentary: bool,
     /// The tool's name, if the item being streamed is a call.
     open_call: Option<String>,
     calls_seen: usize,
     /// The streamed text, for servers that never send it whole.
     streamed: String,
-    /// An item cannot go back, so the turn is rebuilt from its text and calls.
-    rebuilt: bool,
+    /// True if an item cannot be sent back, so that the turn has to be rebuilt from its text and
+    /// calls.
+    must_rebuild: bool,
+    /// True if a tool call was cut off before its end.
     has_cut_call: bool,
 }
 
@@ -158,8 +185,9 @@ fn is_commentary(item: &Json<'_>) -> bool {
 }
 
 impl Draft<'_> {
-    /// Reads what has already gone to the sink as deltas.
-    fn again<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+    /// Runs `read` on content that has already arrived as deltas, so that it is neither passed to
+    /// the sink nor counted a second time.
+    fn without_sink<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
         let sink = self.sink.take();
         let answer_bytes = self.answer_bytes;
         let result = read(self);
@@ -170,135 +198,147 @@ impl Draft<'_> {
 }
 
 impl Items {
-    fn take(&mut self, item: &Json<'_>, draft: &mut Draft<'_>) {
+    /// Adds a complete output item to the reply.
+    fn read_item(&mut self, item: &Json<'_>, draft: &mut Draft<'_>) {
         self.items.push(draft.keep(item));
         match item.text("type") {
-            Some("message") if !is_commentary(item) => {
-                for part in item.list("content") {
-                    if let Some(text) = part.text("refusal") {
-                        draft.refuse(text);
-                    }
-                    if let Some(text) = part.text("text") {
-                        draft.text(text);
-                    }
-                    draft.openai_tokens(part.list("logprobs"));
-                    // They are a hundred times the size of the text.
-                    self.rebuilt |=
-                        draft.request.probabilities && !part.list("logprobs").is_empty();
-                }
-            }
-            Some("function_call") => {
-                self.has_cut_call |= item.text("status") == Some("incomplete");
-                let id = item.text("call_id");
-                // A missing or repeated id will be replaced. The search is bounded to keep reading linear.
-                self.rebuilt |= id.is_none_or(|id| {
-                    draft
-                        .reply
-                        .turn
-                        .calls
-                        .iter()
-                        .take(256)
-                        .any(|call| call.id == id)
-                });
-                let index = draft.call(id, item.text("name"));
-                draft.arguments(index, &item.arguments("arguments"));
-            }
-            // Nothing is stored, so reasoning that is only an id cannot be referred to.
+            Some("message") if !is_commentary(item) => self.read_message(item, draft),
+            Some("function_call") => self.read_call(item, draft),
+            // The provider stores nothing, so reasoning that is only an id cannot be referred to.
             Some("reasoning") => {
-                self.rebuilt |=
+                self.must_rebuild |=
                     item.get("encrypted_content").is_none() && item.list("content").is_empty()
             }
             _ => {}
         }
     }
+
+    fn read_message(&mut self, item: &Json<'_>, draft: &mut Draft<'_>) {
+        for part in item.list("content") {
+            if let Some(text) = part.text("refusal") {
+                draft.refuse(text);
+            }
+            if let Some(text) = part.text("text") {
+                draft.push_text(text);
+            }
+
+            let logprobs = part.list("logprobs");
+            draft.read_openai_logprobs(logprobs);
+            // Logprobs are a hundred times the size of the text, so they are not sent back.
+            self.must_rebuild |= draft.request.probabilities && !logprobs.is_empty();
+        }
+    }
+
+    fn read_call(&mut self, item: &Json<'_>, draft: &mut Draft<'_>) {
+        self.has_cut_call |= item.text("status") == Some("incomplete");
+
+        // A missing or repeated id will be replaced. The search is bounded to keep reading linear.
+        let id = item.text("call_id");
+        let mut earlier = draft.reply.turn.calls.iter().take(256);
+        self.must_rebuild |= id.is_none_or(|id| earlier.any(|call| call.id == id));
+
+        let index = draft.start_call(id, item.text("name"));
+        draft.push_arguments(index, &item.arguments("arguments"));
+    }
+
+    /// Notes what kind of item a stream's next deltas belong to.
+    fn start_item(&mut self, item: &Json<'_>) {
+        self.in_commentary = is_commentary(item);
+        self.open_call = item.text("name").map(str::to_owned);
+        if self.open_call.is_some() {
+            self.calls_seen += 1;
+        }
+    }
+
+    /// Passes a piece of the text, or of a call's arguments, to the sink.
+    fn forward_delta(&mut self, kind: &str, event: &Json<'_>, draft: &mut Draft<'_>) {
+        let text = event.text("delta").unwrap_or_default();
+        draft.answer_bytes += text.len();
+
+        let delta = if kind == "output_text.delta" {
+            self.streamed.push_str(text);
+            Delta::Text(text)
+        } else {
+            Delta::Arguments {
+                index: self.calls_seen.saturating_sub(1),
+                name: self.open_call.as_deref().unwrap_or_default(),
+                text,
+            }
+        };
+        if let Some(sink) = draft.sink {
+            sink(delta);
+        }
+    }
+
+    /// Reads the response that comes with a stream's last event, which is of this `kind`.
+    fn read_last_event(
+        &mut self,
+        kind: &str,
+        response: &Json<'_>,
+        draft: &mut Draft<'_>,
+    ) -> Result<(), Failure> {
+        let read = draft.without_sink(|draft| self.read_response(response, draft));
+        draft.closed = true;
+        if response.get("error").is_some() {
+            return draft.read_error(None, response);
+        }
+
+        // The event's name stands in for a status that is left out.
+        if response.get("status").is_none() {
+            draft.set_finish(parse_stop_reason(kind)?);
+        }
+        if self.items.is_empty() {
+            draft.without_sink(|draft| draft.push_text(&self.streamed));
+        }
+        read
+    }
 }
 
 impl Reader for Items {
-    fn whole(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        draft.identify(body, ["id", "model"]);
-        draft.reply.usage = openai_usage(
-            body.object("usage"),
-            [
-                "input_tokens",
-                "output_tokens",
-                "input_tokens_details",
-                "output_tokens_details",
-            ],
-        );
+    fn read_response(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        draft.read_ids(body, ["id", "model"]);
+        draft.reply.usage = openai_usage(body.object("usage"), USAGE_KEYS);
         if self.items.is_empty() {
             for item in body.list("output") {
-                self.take(item, draft);
+                self.read_item(item, draft);
             }
         }
-        match (
-            body.text("status"),
-            body.object("incomplete_details").text("reason"),
-        ) {
-            (_, Some("content_filter")) => draft.finish(Finish::Refusal("content_filter".into())),
-            (Some(status), _) => draft.finish(meaning(status)?),
-            _ => draft.finished = !self.items.is_empty(),
+
+        let incomplete_reason = body.object("incomplete_details").text("reason");
+        if incomplete_reason == Some("content_filter") {
+            draft.set_finish(Finish::Refusal("content_filter".into()));
+        } else if let Some(status) = body.text("status") {
+            draft.set_finish(parse_stop_reason(status)?);
+        } else {
+            draft.finished = !self.items.is_empty();
         }
-        if self.has_cut_call || body.object("incomplete_details").text("reason").is_some() {
-            draft.finish(Finish::Length);
+        if self.has_cut_call || incomplete_reason.is_some() {
+            draft.set_finish(Finish::Length);
         }
         Ok(())
     }
 
-    fn event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
+    fn read_event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         let kind = event.text("type").unwrap_or_default();
-        match kind.strip_prefix("response.").unwrap_or_default() {
-            "output_item.added" => {
-                let item = event.object("item");
-                self.in_commentary = is_commentary(item);
-                self.open_call = item.text("name").map(str::to_owned);
-                if self.open_call.is_some() {
-                    self.calls_seen += 1;
-                }
+        let kind = kind.strip_prefix("response.").unwrap_or_default();
+        match kind {
+            "output_item.added" => self.start_item(event.object("item")),
+            "output_text.delta" | "function_call_arguments.delta" if !self.in_commentary => {
+                self.forward_delta(kind, event, draft);
             }
-            kind @ ("output_text.delta" | "function_call_arguments.delta")
-                if !self.in_commentary =>
-            {
-                let text = event.text("delta").unwrap_or_default();
-                draft.answer_bytes += text.len();
-                let delta = if kind == "output_text.delta" {
-                    self.streamed.push_str(text);
-                    Delta::Text(text)
-                } else {
-                    let name = self.open_call.as_deref().unwrap_or_default();
-                    Delta::Arguments {
-                        index: self.calls_seen.saturating_sub(1),
-                        name,
-                        text,
-                    }
-                };
-                if let Some(sink) = draft.sink {
-                    sink(delta);
-                }
+            "output_item.done" => {
+                draft.without_sink(|draft| self.read_item(event.object("item"), draft));
             }
-            "output_item.done" => draft.again(|draft| self.take(event.object("item"), draft)),
-            end @ ("completed" | "incomplete" | "failed") => {
-                let response = event.object("response");
-                let read = draft.again(|draft| self.whole(response, draft));
-                draft.closed = true;
-                if response.get("error").is_some() {
-                    return draft.fault(None, response);
-                }
-                // The event's name says as much as a status that is left out.
-                if response.get("status").is_none() {
-                    draft.finish(meaning(end)?);
-                }
-                if self.items.is_empty() {
-                    draft.again(|draft| draft.text(&self.streamed));
-                }
-                return read;
+            "completed" | "incomplete" | "failed" => {
+                return self.read_last_event(kind, event.object("response"), draft);
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn end(&mut self, _: &mut Draft<'_>) -> Option<Native> {
+    fn finish(&mut self, _: &mut Draft<'_>) -> Option<Native> {
         let items = Json::some_of(self.items.iter().map(|item| Json::Raw(item)));
-        (!self.rebuilt && !self.items.is_empty()).then(|| Native::new(FORMAT, items.to_text()))
+        (!self.must_rebuild && !self.items.is_empty()).then(|| Native::new(FORMAT, items.to_text()))
     }
 }

@@ -1,5 +1,5 @@
-//! What differs between one provider's models, by their names. The rules list the older models, so that an unknown name
-//! gets what is safe for the newest ones.
+//! Model overrides: what differs between one provider's models, matched by their names. The rules
+//! list the older models, so that an unknown name gets what is safe for the newest ones.
 
 pub(super) mod claude;
 pub(super) mod gemini;
@@ -10,14 +10,16 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::Api;
-use super::row::{CacheMark, CallIds, Provider, Route};
+use super::spec::{CacheMark, CallIds, ModelOverride, Provider};
 use crate::model::Effort::{self, High, Low, Max, Medium, Off};
 use crate::model::Mode;
 use crate::schema::Dialect;
 
+/// The reasoning efforts that a model takes, each with the object that it adds to a request's body.
 type Efforts = BTreeMap<Effort, Value>;
 
-/// The efforts under OpenAI's words, and the provider's own word for the highest if it has one.
+/// Returns the efforts under OpenAI's names, which `body` puts into an object. `highest` is the
+/// provider's own name for [`Effort::Max`], if it has one.
 pub(super) fn efforts(body: fn(&str) -> Value, highest: Option<&str>) -> Efforts {
     let words = [
         (Off, "none"),
@@ -32,11 +34,13 @@ pub(super) fn efforts(body: fn(&str) -> Value, highest: Option<&str>) -> Efforts
         .collect()
 }
 
+/// Returns the efforts as the `reasoning_effort` of Chat Completions.
 pub(super) fn chat_efforts(highest: Option<&str>) -> Efforts {
     efforts(|word| json!({ "reasoning_effort": word }), highest)
 }
 
-/// Returns the major and minor version that follow `prefix` in a name, such as (4, 5) in `claude-haiku-4-5`.
+/// Returns the major and minor version that follow `prefix` in a name, such as (4, 5) in
+/// `claude-haiku-4-5`.
 fn version_after(prefix: &str, name: &str) -> Option<(u8, u8)> {
     // A longer number is a date.
     let number = |text: &str| text.parse().ok().filter(|_| text.len() <= 2);
@@ -45,122 +49,125 @@ fn version_after(prefix: &str, name: &str) -> Option<(u8, u8)> {
     Some((major, parts.next().and_then(number).unwrap_or(0)))
 }
 
-fn never_reasons(row: &mut Provider) {
-    row.reasoning.clear();
-    row.profile.reasons_by_default = false;
+fn never_reasons(spec: &mut Provider) {
+    spec.reasoning.clear();
+    spec.profile.reasons_by_default = false;
 }
 
-fn always_reasons(row: &mut Provider) {
-    row.reasoning.remove(&Off);
-    row.profile.reasons_by_default = true;
+fn always_reasons(spec: &mut Provider) {
+    spec.reasoning.remove(&Off);
+    spec.profile.reasons_by_default = true;
 }
 
 /// Keeps only these efforts, of a model that always reasons.
-fn reasons_at(row: &mut Provider, efforts: &[Effort]) {
-    row.reasoning.retain(|effort, _| efforts.contains(effort));
-    always_reasons(row);
+fn reasons_at(spec: &mut Provider, efforts: &[Effort]) {
+    spec.reasoning.retain(|effort, _| efforts.contains(effort));
+    always_reasons(spec);
 }
 
-fn low_to_high(row: &mut Provider) {
-    reasons_at(row, &[Low, Medium, High]);
+/// Sets up a model that always reasons, at a low, medium or high effort.
+fn low_to_high(spec: &mut Provider) {
+    reasons_at(spec, &[Low, Medium, High]);
 }
 
-/// What Mistral's models need of a conversation, through any provider.
-pub(super) fn mistral_turns(row: &mut Provider) {
-    row.quirks.call_ids = CallIds::NineAlphanumeric;
-    row.quirks.refuses_user_after_tool = true;
+/// Sets what Mistral's models need of a conversation, through any provider.
+pub(super) fn mistral_turns(spec: &mut Provider) {
+    spec.quirks.call_ids = CallIds::NineAlphanumeric;
+    spec.quirks.refuses_user_after_tool = true;
 }
 
-pub(super) const GPT_OSS: Route = (&["*gpt-oss*"], gpt::efforts);
+pub(super) const GPT_OSS: ModelOverride = (&["*gpt-oss*"], gpt::set_efforts);
 
-pub(super) const FINE_TUNED: [Route; 1] = [(&["ft:*"], |row| {
-    if row.profile.dialect == Dialect::OpenAi {
-        row.profile.dialect = Dialect::OpenAiFineTuned;
+/// The override for OpenAI's fine-tuned models, whose strict mode takes fewer schema keywords.
+pub(super) const FINE_TUNED: [ModelOverride; 1] = [(&["ft:*"], |spec| {
+    if spec.profile.dialect == Dialect::OpenAi {
+        spec.profile.dialect = Dialect::OpenAiFineTuned;
     }
 })];
 
-/// Moves a Bedrock row to the wire format and the path under which a family is served.
-fn serve_under(row: &mut Provider, api: Api, path: &str) {
-    if let Some(host) = row.base_url.strip_suffix(".api.aws/v1") {
-        row.base_url = format!("{host}.api.aws/{path}/v1");
+/// Moves a Bedrock spec to the wire format and the path under which a family is served.
+fn serve_under(spec: &mut Provider, api: Api, path: &str) {
+    if let Some(host) = spec.base_url.strip_suffix(".api.aws/v1") {
+        spec.base_url = format!("{host}.api.aws/{path}/v1");
     }
-    if api != row.api {
-        let usual = Provider::new(&row.profile.provider, api, "");
-        row.api = api;
-        row.reasoning = usual.reasoning;
-        let model = std::mem::take(&mut row.profile.model);
-        row.profile = usual.profile;
-        row.profile.model = model;
-        row.quirks.call_ids = usual.quirks.call_ids;
-        row.quirks.cache_mark = usual.quirks.cache_mark;
+
+    if api != spec.api {
+        let defaults = Provider::new(&spec.profile.provider, api, "");
+        spec.api = api;
+        spec.reasoning = defaults.reasoning;
+        let model = std::mem::take(&mut spec.profile.model);
+        spec.profile = defaults.profile;
+        spec.profile.model = model;
+        spec.quirks.call_ids = defaults.quirks.call_ids;
+        spec.quirks.cache_mark = defaults.quirks.cache_mark;
     }
 }
 
-pub(super) const BEDROCK: [Route; 3] = [
-    (&["*openai.*"], |row| {
-        if !row.profile.model.contains("gpt-oss") {
-            serve_under(row, Api::Responses, "openai");
+pub(super) const BEDROCK: [ModelOverride; 3] = [
+    (&["*openai.*"], |spec| {
+        if !spec.profile.model.contains("gpt-oss") {
+            serve_under(spec, Api::Responses, "openai");
         }
-        gpt::efforts(row);
+        gpt::set_efforts(spec);
     }),
-    (&["google.gemma-4*", "xai.*"], |row| {
-        serve_under(row, Api::Chat, "openai")
+    (&["google.gemma-4*", "xai.*"], |spec| {
+        serve_under(spec, Api::Chat, "openai")
     }),
-    (&["*anthropic.*"], |row| {
-        serve_under(row, Api::Anthropic, "anthropic");
-        claude::on_messages(row);
+    (&["*anthropic.*"], |spec| {
+        serve_under(spec, Api::Anthropic, "anthropic");
+        claude::on_messages(spec);
         // This endpoint refuses a schema that it is to enforce, and fetches no attachment.
-        row.profile.modes = vec![Mode::Tool, Mode::Prompt];
-        row.profile.image_urls = false;
-        row.quirks.refuses_strict_tools = true;
+        spec.profile.modes = vec![Mode::Tool, Mode::Prompt];
+        spec.profile.image_urls = false;
+        spec.quirks.refuses_strict_tools = true;
     }),
 ];
 
-pub(super) const DEEPSEEK: [Route; 2] = [
-    (&["deepseek-flash*"], |row| row.profile.images = true),
-    (&["deepseek-chat"], |row| {
-        row.profile.reasons_by_default = false
+pub(super) const DEEPSEEK: [ModelOverride; 2] = [
+    (&["deepseek-flash*"], |spec| spec.profile.images = true),
+    (&["deepseek-chat"], |spec| {
+        spec.profile.reasons_by_default = false
     }),
 ];
 
-pub(super) const QWEN: [Route; 1] = [(&["qwq*", "qvq*", "*-thinking*"], |row| {
-    always_reasons(row);
-    row.extra_body.remove("enable_thinking");
-    row.profile
+pub(super) const QWEN: [ModelOverride; 1] = [(&["qwq*", "qvq*", "*-thinking*"], |spec| {
+    always_reasons(spec);
+    spec.extra_body.remove("enable_thinking");
+    spec.profile
         .modes
         .retain(|mode| matches!(mode, Mode::Tool | Mode::Prompt));
 })];
 
-pub(super) const GROQ: [Route; 3] = [
+pub(super) const GROQ: [ModelOverride; 3] = [
     (&["*llama*", "*kimi*"], never_reasons),
     (&["*gpt-oss*", "*qwen3.8*"], low_to_high),
-    (&["*qwen3-*"], |row| {
+    (&["*qwen3-*"], |spec| {
         let words = [(Off, "none"), (Medium, "default")];
-        row.reasoning = words
+        spec.reasoning = words
             .map(|(effort, word)| (effort, json!({ "reasoning_effort": word })))
             .into();
-        row.profile.reasons_by_default = true;
+        spec.profile.reasons_by_default = true;
     }),
 ];
 
-pub(super) const MISTRAL: [Route; 6] = [
+pub(super) const MISTRAL: [ModelOverride; 6] = [
     // Every model that reasons takes `high`.
-    (&["*"], |row| reasons_at(row, &[High])),
+    (&["*"], |spec| reasons_at(spec, &[High])),
     (
         &["mistral-small*", "mistral-medium*", "magistral*"],
-        |row| {
-            row.reasoning
+        |spec| {
+            spec.reasoning
                 .insert(Off, json!({ "reasoning_effort": "none" }));
-            row.profile.reasons_by_default = false;
+            spec.profile.reasons_by_default = false;
         },
     ),
-    (&["mistral-large-4*", "mistral-large-latest"], |row| {
-        row.reasoning = chat_efforts(None);
-        low_to_high(row);
+    (&["mistral-large-4*", "mistral-large-latest"], |spec| {
+        spec.reasoning = chat_efforts(None);
+        low_to_high(spec);
     }),
-    (&["*glm-5*", "*glm-latest"], |row| {
-        row.reasoning = chat_efforts(None);
-        reasons_at(row, &[Low, High]);
+    (&["*glm-5*", "*glm-latest"], |spec| {
+        spec.reasoning = chat_efforts(None);
+        reasons_at(spec, &[Low, High]);
     }),
     (
         &[
@@ -184,24 +191,24 @@ pub(super) const MISTRAL: [Route; 6] = [
     ),
 ];
 
-pub(super) const VLLM: [Route; 2] = [GPT_OSS, (&["mistralai/*"], mistral_turns)];
+pub(super) const VLLM: [ModelOverride; 2] = [GPT_OSS, (&["mistralai/*"], mistral_turns)];
 
 /// OpenRouter forwards a request as it is, so each maker's rules hold.
-pub(super) const OPENROUTER: [Route; 5] = [
-    (&["anthropic/*"], |row| {
-        claude::conversation(row);
-        claude::limits(row);
-        row.quirks.cache_mark = Some(CacheMark::Control);
+pub(super) const OPENROUTER: [ModelOverride; 5] = [
+    (&["anthropic/*"], |spec| {
+        claude::set_conversation_rules(spec);
+        claude::set_limits(spec);
+        spec.quirks.cache_mark = Some(CacheMark::Control);
     }),
-    (&["google/gemini*"], |row| {
-        row.profile.dialect = Dialect::Gemini;
-        gemini::limits(row);
+    (&["google/gemini*"], |spec| {
+        spec.profile.dialect = Dialect::Gemini;
+        gemini::set_limits(spec);
     }),
     (&["mistralai/*"], mistral_turns),
-    (&["openai/*"], |row| {
-        row.profile.temperature_with_reasoning = false;
-        row.quirks.call_ids = CallIds::Short(40);
-        gpt::efforts(row);
+    (&["openai/*"], |spec| {
+        spec.profile.temperature_with_reasoning = false;
+        spec.quirks.call_ids = CallIds::Short(40);
+        gpt::set_efforts(spec);
     }),
     (&["*-thinking*"], always_reasons),
 ];

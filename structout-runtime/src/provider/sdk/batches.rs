@@ -1,4 +1,4 @@
-//! OpenAI's files and batches through async-openai.
+//! Calls OpenAI's files and batches endpoints through async-openai.
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -12,8 +12,9 @@ use structout_core::json::Json;
 
 use super::Sdk;
 use crate::model::Failure;
-use crate::provider::transport::{self, Exchange};
+use crate::provider::transport::{self, WholeResponse};
 
+/// One request to OpenAI's batch service, with its file, body, id or query.
 pub(in crate::provider) enum BatchCall<'a> {
     Upload(&'a Path),
     Create(&'a Json<'a>),
@@ -28,9 +29,9 @@ impl Sdk {
         &self,
         call: BatchCall<'_>,
         headers: HeaderMap,
-        cap: usize,
-    ) -> Result<Exchange, Failure> {
-        self.exchange(cap, |client| async move {
+        max_bytes: usize,
+    ) -> Result<WholeResponse, Failure> {
+        self.exchange(max_bytes, |client| async move {
             match call {
                 BatchCall::Upload(path) => {
                     let file = CreateFileRequest {
@@ -59,33 +60,36 @@ impl Sdk {
         .await
     }
 
-    /// The response with a file's content. The crate is given an empty one, since it would hold the whole in memory.
-    pub(in crate::provider) async fn content(
+    /// Returns the response that has a file's content, with its body unread. The crate is given an
+    /// empty response, since it would hold the whole file in memory.
+    pub(in crate::provider) async fn open_file(
         &self,
         id: &str,
         headers: HeaderMap,
     ) -> Result<reqwest::Response, Failure> {
-        let kept = Arc::new(OnceLock::new());
-        let (http, slot) = (self.http.clone(), kept.clone());
+        let response = Arc::new(OnceLock::new());
+        let http = self.http.clone();
+        let slot = response.clone();
         let service = tower::service_fn(move |factory: HttpRequestFactory| {
-            let (http, slot) = (http.clone(), slot.clone());
+            let http = http.clone();
+            let slot = slot.clone();
             async move {
                 let sent = transport::send(&http, factory.build().await?).await;
                 slot.get_or_init(|| sent);
                 Ok::<reqwest::Response, OpenAIError>(http::Response::new("").into())
             }
         });
+
         let client = self.client.clone().with_http_service(service);
-        let asked = client.files().headers(headers).content(id).await;
-        // The service holds the other handle on `kept`.
+        let requested = client.files().headers(headers).content(id).await;
+        // The service holds the other handle on `response`.
         drop(client);
-        let sent = Arc::into_inner(kept)
-            .and_then(OnceLock::into_inner)
-            .filter(|_| asked.is_ok());
-        sent.unwrap_or_else(|| {
-            Err(Failure::config(
+
+        match Arc::into_inner(response).and_then(OnceLock::into_inner) {
+            Some(sent) if requested.is_ok() => sent,
+            _ => Err(Failure::config(
                 "cannot build the request for a batch's results",
-            ))
-        })
+            )),
+        }
     }
 }

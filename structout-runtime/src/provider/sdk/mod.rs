@@ -1,6 +1,8 @@
-//! Whole OpenAI requests through async-openai, which builds each request and reads each successful reply. Our service
-//! takes the place of its executor, to stop its retries, to cap the body, and to take the failures: the crate loses
-//! their headers and often their status, and logs their bodies.
+//! Sends OpenAI requests that are not streamed through async-openai, which builds each request and
+//! reads each successful reply.
+//!
+//! Our service takes the place of its executor, to stop its retries, to cap the body, and to
+//! intercept failures. The crate loses a failure's headers and often its status, and logs its body.
 
 #[cfg(feature = "provider-batch")]
 mod batches;
@@ -19,24 +21,26 @@ use structout_core::json::Json;
 #[cfg(feature = "provider-batch")]
 pub(super) use self::batches::BatchCall;
 use super::Api;
-use super::transport::{self, Exchange};
+use super::transport::{self, WholeResponse};
 use crate::model::Failure;
 
+/// An async-openai client for one base URL, and the HTTP client that sends its requests.
 pub(super) struct Sdk {
-    client: async_openai::Client<Base>,
+    client: async_openai::Client<BareConfig>,
     http: reqwest::Client,
 }
 
-/// The crate's own configurations read OpenAI's variables and send them to any base URL.
+/// A configuration that has only the address. The crate's own configurations read OpenAI's
+/// environment variables and send them to any base URL.
 #[derive(Clone)]
-struct Base {
+struct BareConfig {
     url: Arc<str>,
     query: Arc<[(String, String)]>,
-    /// Empty: the key is among the headers of each request.
+    /// An empty key, since the real one is among the headers of each request.
     key: Arc<SecretString>,
 }
 
-impl async_openai::config::Config for Base {
+impl async_openai::config::Config for BareConfig {
     fn headers(&self) -> HeaderMap {
         HeaderMap::new()
     }
@@ -61,45 +65,48 @@ impl async_openai::config::Config for Base {
     }
 }
 
-/// What the service keeps from the crate: a failed response, one that is not JSON, or the lack of any.
+/// An outcome that our service hides from the crate by passing it through as an error: a failed
+/// response, one that is not JSON, or a network failure.
 #[derive(Debug)]
-struct Withheld(Result<Exchange, Failure>);
+struct Intercepted(Result<WholeResponse, Failure>);
 
-impl std::fmt::Display for Withheld {
+impl std::fmt::Display for Intercepted {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("the request failed")
     }
 }
 
-impl std::error::Error for Withheld {}
+impl std::error::Error for Intercepted {}
 
-/// Sends the crate's request once. It gives the crate a successful body, and leaves that response's headers in `seen`.
+/// Sends the crate's request once. It gives the crate a successful body, and leaves that response's
+/// headers in `response_headers`.
 async fn execute(
     http: reqwest::Client,
     factory: HttpRequestFactory,
-    cap: usize,
-    seen: Arc<OnceLock<HeaderMap>>,
+    max_bytes: usize,
+    response_headers: Arc<OnceLock<HeaderMap>>,
 ) -> Result<reqwest::Response, OpenAIError> {
     let request = factory.build().await?;
     let read = match transport::send(&http, request).await {
-        Ok(response) => transport::read(response, cap).await,
+        Ok(response) => transport::read(response, max_bytes).await,
         Err(failure) => Err(failure),
     };
+
     match read {
         Ok(exchange)
             if exchange.is_success()
                 && serde_json::from_str::<IgnoredAny>(&exchange.body).is_ok() =>
         {
-            seen.get_or_init(|| exchange.headers);
+            response_headers.get_or_init(|| exchange.headers);
             Ok(http::Response::new(exchange.body).into())
         }
-        other => Err(OpenAIError::Boxed(Box::new(Withheld(other)))),
+        other => Err(OpenAIError::Boxed(Box::new(Intercepted(other)))),
     }
 }
 
 impl Sdk {
     pub(super) fn new(http: reqwest::Client, base_url: &str, query: &[(String, String)]) -> Self {
-        let base = Base {
+        let base = BareConfig {
             url: base_url.into(),
             query: query.into(),
             key: Arc::default(),
@@ -110,65 +117,72 @@ impl Sdk {
         }
     }
 
+    /// Sends a request to Responses or to Chat Completions, and returns the raw response.
     pub(super) async fn post(
         &self,
         api: Api,
         body: &Json<'_>,
         headers: HeaderMap,
-        cap: usize,
-    ) -> Result<Exchange, Failure> {
-        // The crate's own reply types refuse what many servers send, and have no place for their reasoning.
-        self.exchange(cap, |client| async move {
-            match api {
-                Api::Responses => client.responses().headers(headers).create_byot(body).await,
-                _ => client.chat().headers(headers).create_byot(body).await,
+        max_bytes: usize,
+    ) -> Result<WholeResponse, Failure> {
+        // The crate's own reply types refuse what many servers send, and have no place for their
+        // reasoning.
+        self.exchange(max_bytes, |client| async move {
+            if api == Api::Responses {
+                client.responses().headers(headers).create_byot(body).await
+            } else {
+                client.chat().headers(headers).create_byot(body).await
             }
         })
         .await
     }
 
-    /// `call` has to drop its client, whose service holds the other handle on the response's headers.
+    /// Runs `call` with a client that sends through our service, and returns the response that it
+    /// got.
+    ///
+    /// `call` has to drop that client, whose service holds the other handle on the response's
+    /// headers.
     async fn exchange<F>(
         &self,
-        cap: usize,
-        call: impl FnOnce(async_openai::Client<Base>) -> F,
-    ) -> Result<Exchange, Failure>
+        max_bytes: usize,
+        call: impl FnOnce(async_openai::Client<BareConfig>) -> F,
+    ) -> Result<WholeResponse, Failure>
     where
         F: Future<Output = Result<Box<RawValue>, OpenAIError>>,
     {
-        let seen = Arc::new(OnceLock::new());
+        let response_headers = Arc::new(OnceLock::new());
         let http = self.http.clone();
-        let slot = seen.clone();
-        let service =
-            tower::service_fn(move |factory| execute(http.clone(), factory, cap, slot.clone()));
+        let slot = response_headers.clone();
+        let service = tower::service_fn(move |factory| {
+            execute(http.clone(), factory, max_bytes, slot.clone())
+        });
         let reply = call(self.client.clone().with_http_service(service)).await;
-        let unsent = |error: &dyn std::fmt::Display| {
+
+        let build_failure = |error: &dyn std::fmt::Display| {
             Failure::config(format!("cannot build the request: {error}"))
         };
         match reply {
             Ok(reply) => {
-                let headers = Arc::into_inner(seen)
+                let headers = Arc::into_inner(response_headers)
                     .and_then(OnceLock::into_inner)
                     .unwrap_or_default();
-                Ok(Exchange {
+                Ok(WholeResponse {
                     status: 200,
                     headers,
                     body: Box::<str>::from(reply).into(),
                 })
             }
-            Err(OpenAIError::Boxed(error)) => {
-                error
-                    .downcast::<Withheld>()
-                    .map_err(|error| unsent(&error))?
-                    .0
-            }
+            Err(OpenAIError::Boxed(error)) => match error.downcast::<Intercepted>() {
+                Ok(intercepted) => intercepted.0,
+                Err(error) => Err(build_failure(&error)),
+            },
             Err(error) => {
-                let failure = unsent(&error);
-                match error {
-                    OpenAIError::Reqwest(error) => Err(failure.caused_by(error.without_url())),
-                    // The crate's other errors can hold a body, which may repeat a key.
-                    _ => Err(failure),
+                let failure = build_failure(&error);
+                if let OpenAIError::Reqwest(error) = error {
+                    return Err(failure.caused_by(error.without_url()));
                 }
+                // The crate's other errors can hold a body, which may repeat a key.
+                Err(failure)
             }
         }
     }

@@ -1,4 +1,4 @@
-//! One request and one result of a batch.
+//! Writes the line of one request in a batch, and reads the line of one result.
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -8,20 +8,21 @@ use structout_core::json::{Json, object};
 use super::status_of_grpc;
 use crate::model::{ErrorKind, Failure, Request};
 use crate::provider::codec::body;
-use crate::provider::{Api, Provider};
+use crate::provider::{Api, Provider, unknown_variant};
 
 const GRPC_CANCELLED: u64 = 1;
 
-/// What came back for one request. A batch's folder holds it in this form.
+/// The result of one request in a batch. A batch's folder stores it in this form.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Delivery {
-    /// What the same request would have got by itself.
+    /// The response that the same request would have got outside a batch.
     Response {
         status: u16,
         body: Box<RawValue>,
         request_id: Option<String>,
     },
+    /// The request got no response, as when its batch expired.
     Failed(Failure),
 }
 
@@ -66,6 +67,7 @@ impl Delivery {
     }
 }
 
+/// Returns the endpoint that the requests of an OpenAI batch name.
 pub(in crate::provider) fn endpoint(api: Api) -> &'static str {
     if api == Api::Responses {
         "/v1/responses"
@@ -74,23 +76,29 @@ pub(in crate::provider) fn endpoint(api: Api) -> &'static str {
     }
 }
 
+/// Encodes a request as one line of a batch, under the `id` that its result will have.
 pub(in crate::provider) fn request_line(
-    row: &Provider,
+    spec: &Provider,
     request: &Request,
     client_extra: &Map<String, Value>,
     id: &str,
 ) -> String {
-    let body = body(row, request, client_extra, false);
-    let line = match row.api {
+    let body = body(spec, request, client_extra, false);
+    let line = match spec.api {
         Api::Anthropic => object! { "custom_id": id, "params": body },
         Api::Gemini => object! { "key": id, "request": body },
-        api => object! { "custom_id": id, "method": "POST", "url": endpoint(api), "body": body },
+        Api::Responses | Api::Chat => {
+            object! { "custom_id": id, "method": "POST", "url": endpoint(spec.api), "body": body }
+        }
+        _ => unknown_variant(),
     };
+
     // A provider's own turn goes back as it came, and may have come indented.
     line.to_text().replace(['\n', '\r'], " ")
 }
 
-/// The lines of a file for Gemini, as they go into the request itself.
+/// Converts the lines of a file for Gemini to the form that goes inline in the request that creates
+/// a batch.
 pub(in crate::provider) fn inline_requests(lines: &str) -> serde_json::Result<Json<'_>> {
     #[derive(Deserialize)]
     struct Line<'a> {
@@ -98,6 +106,7 @@ pub(in crate::provider) fn inline_requests(lines: &str) -> serde_json::Result<Js
         #[serde(borrow)]
         request: &'a RawValue,
     }
+
     let mut requests = Vec::new();
     for line in lines.lines() {
         let Line { key, request } = serde_json::from_str(line)?;
@@ -106,16 +115,17 @@ pub(in crate::provider) fn inline_requests(lines: &str) -> serde_json::Result<Js
     Ok(object! { "requests": object! { "requests": requests } })
 }
 
-/// A request's id and its result. `None` if the line is no result.
+/// Reads a request's id and its result from a line, or returns `None` if the line is not a result.
 pub(crate) fn result_line(api: Api, line: &str) -> Option<(String, Delivery)> {
     match api {
-        Api::Anthropic => anthropic(line),
-        Api::Gemini => gemini(line),
-        Api::Responses | Api::Chat | _ => openai(line),
+        Api::Anthropic => anthropic_result(line),
+        Api::Gemini => gemini_result(line),
+        Api::Responses | Api::Chat => openai_result(line),
+        _ => unknown_variant(),
     }
 }
 
-fn openai(line: &str) -> Option<(String, Delivery)> {
+fn openai_result(line: &str) -> Option<(String, Delivery)> {
     #[derive(Deserialize)]
     struct Line {
         custom_id: String,
@@ -128,6 +138,7 @@ fn openai(line: &str) -> Option<(String, Delivery)> {
         request_id: Option<String>,
         body: Option<Box<RawValue>>,
     }
+
     let Line {
         custom_id,
         response,
@@ -138,21 +149,23 @@ fn openai(line: &str) -> Option<(String, Delivery)> {
         request_id,
         body,
     } = response.unwrap_or_default();
+
     let body = match (body, error) {
         (Some(body), _) => body,
         (None, Some(error)) => {
-            let said = Json::parse(error.get());
-            match said.text("code") {
+            let parsed = Json::parse(error.get());
+            match parsed.text("code") {
                 Some("batch_expired") => return Some((custom_id, Delivery::expired())),
                 Some("batch_cancelled") => return Some((custom_id, Delivery::cancelled())),
-                // vLLM gives the whole envelope, the error in it, or only its words.
-                _ if said.get("error").is_some() => error.clone(),
+                // vLLM gives the whole envelope, the error in it, or only its message.
+                _ if parsed.get("error").is_some() => error.clone(),
                 _ => object! { "error": &*error }.to_raw(),
             }
         }
         (None, None) => Json::Null.to_raw(),
     };
-    // A line of the request file has neither.
+
+    // A line of the request file has neither a status nor a body, and is not a result.
     let status = status_code.or((body.get() != "null").then_some(200))?;
     Some((
         custom_id,
@@ -164,7 +177,7 @@ fn openai(line: &str) -> Option<(String, Delivery)> {
     ))
 }
 
-fn anthropic(line: &str) -> Option<(String, Delivery)> {
+fn anthropic_result(line: &str) -> Option<(String, Delivery)> {
     #[derive(Deserialize)]
     struct Line {
         custom_id: String,
@@ -176,6 +189,7 @@ fn anthropic(line: &str) -> Option<(String, Delivery)> {
         message: Option<Box<RawValue>>,
         error: Option<Box<RawValue>>,
     }
+
     let Line { custom_id, result } = serde_json::from_str(line).ok()?;
     let delivery = match result.r#type.as_str() {
         "succeeded" => Delivery::response(200, &result.message?),
@@ -198,7 +212,7 @@ fn anthropic(line: &str) -> Option<(String, Delivery)> {
     Some((custom_id, delivery))
 }
 
-fn gemini(line: &str) -> Option<(String, Delivery)> {
+fn gemini_result(line: &str) -> Option<(String, Delivery)> {
     #[derive(Deserialize)]
     struct Line {
         key: Option<String>,
@@ -210,12 +224,14 @@ fn gemini(line: &str) -> Option<(String, Delivery)> {
     struct Metadata {
         custom_id: String,
     }
+
     let Line {
         key,
         metadata,
         response,
         error,
     } = serde_json::from_str(line).ok()?;
+
     let delivery = match error {
         None => Delivery::response(200, &response?),
         Some(error) => match Json::parse(error.get()).count("code") {
@@ -223,8 +239,6 @@ fn gemini(line: &str) -> Option<(String, Delivery)> {
             code => Delivery::response(status_of_grpc(code), &error),
         },
     };
-    Some((
-        key.or(metadata.map(|metadata| metadata.custom_id))?,
-        delivery,
-    ))
+    let id = key.or(metadata.map(|metadata| metadata.custom_id))?;
+    Some((id, delivery))
 }

@@ -1,4 +1,5 @@
-//! The batch services' formats: a line for each request and each result, and what they say of a batch.
+//! The formats of the batch services: a line for each request and each result, and the description
+//! of a batch.
 
 mod lines;
 mod remote;
@@ -6,28 +7,27 @@ mod remote;
 pub(crate) use lines::{Delivery, result_line};
 pub(in crate::provider) use lines::{endpoint, inline_requests, request_line};
 pub(crate) use remote::{Artifact, Ending, Remote};
-pub(in crate::provider) use remote::{Output, page, remote};
+pub(in crate::provider) use remote::{Output, read_batch, read_page};
 use structout_core::json::Json;
 
-use super::fault;
+use super::errors;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::Provider;
 
-/// What a response with a failing status comes to, where no model has been asked.
-pub(in crate::provider) fn refusal(row: &Provider, status: u16, body: &str) -> Failure {
-    let filtered = || {
-        Failure::new(
+/// Translates a failing response of the batch service itself. No model has been asked, so it is
+/// always a failure and never a reply.
+pub(in crate::provider) fn service_failure(spec: &Provider, status: u16, body: &str) -> Failure {
+    let failure = match errors::read(spec, Some(status), &Json::parse(body)) {
+        Ok(_) => Failure::new(
             ErrorKind::Refused,
             "the provider's content filter stopped the batch",
-        )
+        ),
+        Err(failure) => failure,
     };
-    let failure = fault::read(row, Some(status), &Json::parse(body))
-        .err()
-        .unwrap_or_else(filtered);
     failure.with_status(Some(status))
 }
 
-/// The HTTP status that Google gives each gRPC code.
+/// Returns the HTTP status that Google gives each gRPC code.
 fn status_of_grpc(code: u64) -> u16 {
     match code {
         3 | 9 | 11 => 400,

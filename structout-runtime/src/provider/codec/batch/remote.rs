@@ -1,30 +1,36 @@
-//! A batch as its provider describes it.
+//! Reads each provider's description of a batch into one form.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{refusal, status_of_grpc};
+use super::{service_failure, status_of_grpc};
 use crate::model::{ErrorKind, Failure};
-use crate::provider::{Api, Provider};
+use crate::provider::{Api, Provider, unknown_variant};
 
+/// The state of a batch at its provider.
 pub(crate) struct Remote {
     pub(crate) id: String,
-    /// What it was called when it was made. Anthropic keeps no name.
+    /// The name that the batch was created with. Anthropic keeps no name.
     pub(crate) label: Option<String>,
-    /// In the provider's own word.
+    /// The batch's status, in the provider's own word.
     pub(crate) state: String,
-    /// `None` while it runs.
+    /// How the batch ended. It is `None` while the batch runs.
     pub(crate) ending: Option<Ending>,
+    /// The number of requests in the batch.
     pub(crate) requests: u64,
+    /// The number of requests that have ended, with or without success.
     pub(crate) finished: u64,
     pub(crate) succeeded: u64,
+    /// The places from which the results can be read.
     pub(crate) outputs: Vec<Output>,
+    /// The things to delete at the provider once the results are collected.
     pub(crate) artifacts: Vec<Artifact>,
 }
 
 /// What holds a batch's requests or results at the provider and can be deleted, by its id.
 // The variants' names are the stored format.
+/// The id of a file or batch that holds requests or results at the provider, and can be deleted.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Artifact {
@@ -34,7 +40,7 @@ pub(crate) enum Artifact {
 }
 
 impl Remote {
-    /// Whether it has ended, or is past being cancelled.
+    /// Returns true if the batch has ended, or is past being cancelled.
     pub(crate) fn is_ending(&self) -> bool {
         self.ending.is_some()
             || matches!(
@@ -44,18 +50,21 @@ impl Remote {
     }
 }
 
+/// The way in which a batch ended.
 pub(crate) enum Ending {
     Complete,
     Expired,
     Cancelled,
-    /// The account's queue had no room for it, so nothing was run.
+    /// The account's queue had no room for the batch, so nothing was run.
     NoRoom(Failure),
     Failed(Failure),
 }
 
+/// A place that has results of a batch.
 pub(crate) enum Output {
-    /// A file's id or, on Anthropic, the batch's.
+    /// The id of a file to download or, on Anthropic, the id of the batch.
     File(String),
+    /// The results themselves, which Gemini can put in its description of the batch.
     Inline(Vec<Box<RawValue>>),
 }
 
@@ -69,17 +78,19 @@ fn parse<'a, T: Deserialize<'a>>(body: &'a str) -> Result<T, Failure> {
     })
 }
 
-pub(in crate::provider) fn remote(row: &Provider, body: &str) -> Result<Remote, Failure> {
-    Ok(match row.api {
+/// Reads a provider's description of one batch.
+pub(in crate::provider) fn read_batch(spec: &Provider, body: &str) -> Result<Remote, Failure> {
+    Ok(match spec.api {
         Api::Anthropic => parse::<Anthropic>(body)?.read(),
-        Api::Gemini => parse::<Gemini>(body)?.read(row),
-        Api::Responses | Api::Chat | _ => parse::<OpenAi>(body)?.read(row),
+        Api::Gemini => parse::<Gemini>(body)?.read(spec),
+        Api::Responses | Api::Chat => parse::<OpenAi>(body)?.read(spec),
+        _ => unknown_variant(),
     })
 }
 
-/// One page of the account's batches, and where the next begins.
-pub(in crate::provider) fn page(
-    row: &Provider,
+/// Reads one page of the account's batches, and the cursor of the next page if there is one.
+pub(in crate::provider) fn read_page(
+    spec: &Provider,
     body: &str,
 ) -> Result<(Vec<Remote>, Option<String>), Failure> {
     #[derive(Deserialize)]
@@ -88,45 +99,48 @@ pub(in crate::provider) fn page(
         #[serde(default)]
         has_more: bool,
     }
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Operations {
-        operations: Vec<Box<RawValue>>,
-        next_page_token: Option<String>,
+
+    if spec.api == Api::Gemini {
+        return read_gemini_page(spec, body);
     }
-    let read = |all: Vec<Box<RawValue>>| {
-        all.iter()
-            .map(|one| remote(row, one.get()))
-            .collect::<Result<Vec<_>, _>>()
+
+    let page: Page = parse(body)?;
+    let batches = read_batches(spec, &page.data)?;
+    let next = match batches.last() {
+        Some(last) if page.has_more => Some(last.id.clone()),
+        _ => None,
     };
-    if row.api == Api::Gemini {
-        // It leaves an empty list out.
-        if body
-            .split_whitespace()
-            .flat_map(str::chars)
-            .eq("{}".chars())
-        {
-            return Ok((Vec::new(), None));
-        }
-        let Operations {
-            operations,
-            next_page_token,
-        } = parse(body)?;
-        return Ok((
-            read(operations)?,
-            next_page_token.filter(|token| !token.is_empty()),
-        ));
-    }
-    let Page { data, has_more } = parse(body)?;
-    let batches = read(data)?;
-    let next = batches
-        .last()
-        .filter(|_| has_more)
-        .map(|last| last.id.clone());
     Ok((batches, next))
 }
 
-/// Gemini writes its counts as strings, and leaves out zeros.
+fn read_gemini_page(spec: &Provider, body: &str) -> Result<(Vec<Remote>, Option<String>), Failure> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Page {
+        operations: Vec<Box<RawValue>>,
+        next_page_token: Option<String>,
+    }
+
+    // Gemini leaves an empty list out.
+    let visible = body.split_whitespace().flat_map(str::chars);
+    if visible.eq("{}".chars()) {
+        return Ok((Vec::new(), None));
+    }
+
+    let page: Page = parse(body)?;
+    let next = page.next_page_token.filter(|token| !token.is_empty());
+    Ok((read_batches(spec, &page.operations)?, next))
+}
+
+fn read_batches(spec: &Provider, batches: &[Box<RawValue>]) -> Result<Vec<Remote>, Failure> {
+    batches
+        .iter()
+        .map(|batch| read_batch(spec, batch.get()))
+        .collect()
+}
+
+/// Returns the sum of the counts with these names. Gemini writes its counts as strings, and leaves
+/// out zeros.
 fn count(counts: &Value, names: &[&str]) -> u64 {
     let read = |count: &Value| count.as_u64().or_else(|| count.as_str()?.parse().ok());
     names
@@ -135,9 +149,10 @@ fn count(counts: &Value, names: &[&str]) -> u64 {
         .fold(0, u64::saturating_add)
 }
 
-/// The error of a whole batch, which came with no status of its own.
-fn failed(row: &Provider, status: u16, error: &Value) -> Ending {
-    let failure = refusal(row, status, &error.to_string()).with_status(None);
+/// Translates the error of a whole batch. It came with no HTTP status, so `status` only serves to
+/// classify it.
+fn failed(spec: &Provider, status: u16, error: &Value) -> Ending {
+    let failure = service_failure(spec, status, &error.to_string()).with_status(None);
     if failure.kind == ErrorKind::RateLimited {
         Ending::NoRoom(failure)
     } else {
@@ -145,6 +160,7 @@ fn failed(row: &Provider, status: u16, error: &Value) -> Ending {
     }
 }
 
+/// OpenAI's batch object.
 #[derive(Deserialize)]
 struct OpenAi {
     id: String,
@@ -161,7 +177,7 @@ struct OpenAi {
 }
 
 impl OpenAi {
-    fn read(self, row: &Provider) -> Remote {
+    fn read(self, spec: &Provider) -> Remote {
         let error = &self.errors["data"][0];
         let is_full =
             error["code"] == "token_limit_exceeded" || error["code"] == "request_limit_exceeded";
@@ -169,9 +185,10 @@ impl OpenAi {
             "completed" => Some(Ending::Complete),
             "expired" => Some(Ending::Expired),
             "cancelled" => Some(Ending::Cancelled),
-            "failed" => Some(failed(row, if is_full { 429 } else { 400 }, error)),
+            "failed" => Some(failed(spec, if is_full { 429 } else { 400 }, error)),
             _ => None,
         };
+
         let results = [self.output_file_id, self.error_file_id]
             .into_iter()
             .flatten()
@@ -195,13 +212,14 @@ impl OpenAi {
     }
 }
 
+/// Anthropic's message batch object.
 #[derive(Deserialize)]
 struct Anthropic {
     id: String,
     processing_status: String,
     request_counts: Value,
     cancel_initiated_at: Option<String>,
-    /// Set once its results are gone.
+    /// The time at which the batch's results were deleted.
     archived_at: Option<String>,
 }
 
@@ -216,6 +234,7 @@ impl Anthropic {
         } else {
             Ending::Complete
         };
+
         Remote {
             label: None,
             ending: (self.processing_status == "ended").then_some(ending),
@@ -223,7 +242,7 @@ impl Anthropic {
             requests: finished.saturating_add(count(&self.request_counts, &["processing"])),
             finished,
             succeeded: count(&self.request_counts, &["succeeded"]),
-            // Its `results_url` is not followed, since the key would go with the request.
+            // The batch's `results_url` is not followed, since the key would go with the request.
             outputs: Vec::from_iter(
                 self.archived_at
                     .is_none()
@@ -235,6 +254,7 @@ impl Anthropic {
     }
 }
 
+/// Gemini's long-running operation, which has the batch as its metadata.
 #[derive(Deserialize)]
 struct Gemini {
     name: String,
@@ -266,7 +286,7 @@ struct GeminiResponses {
 }
 
 impl Gemini {
-    fn read(self, row: &Provider) -> Remote {
+    fn read(self, spec: &Provider) -> Remote {
         let GeminiBatch {
             display_name,
             state,
@@ -278,16 +298,18 @@ impl Gemini {
             "EXPIRED" => Some(Ending::Expired),
             "CANCELLED" => Some(Ending::Cancelled),
             "FAILED" => Some(failed(
-                row,
+                spec,
                 status_of_grpc(count(&self.error, &["code"])),
                 &self.error,
             )),
             _ => None,
         };
+
         let inline = output.inlined_responses.inlined_responses;
         let inline = (!inline.is_empty()).then_some(Output::Inline(inline));
+
         Remote {
-            // The file of results has a longer name than the route for deleting a file takes.
+            // The file of results has a longer name than the endpoint for deleting a file accepts.
             artifacts: vec![Artifact::Batch(self.name.clone())],
             id: self.name,
             label: display_name,

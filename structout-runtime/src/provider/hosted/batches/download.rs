@@ -1,4 +1,4 @@
-//! The results of a batch that has ended, into a file.
+//! Downloads the results of a batch that has ended into a file.
 
 use std::path::Path;
 
@@ -6,22 +6,24 @@ use reqwest::Response;
 use reqwest::header::{HeaderMap, LOCATION};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
-use super::{LARGEST_RESPONSE, PATIENCE, Service, within};
+use super::{MAX_RESPONSE_BYTES, Service, TIMEOUT, within};
 use crate::file::{create_private, unusable};
 use crate::model::Failure;
 use crate::provider::codec::batch::{self, Output, Remote};
-use crate::provider::{Api, transport};
+use crate::provider::{Api, transport, unknown_variant};
 
 impl Service<'_> {
-    /// Writes a line for each result. With `only_first`, it stops once there is one.
+    /// Writes a line to the file at `path` for each result. With `only_first`, each download stops
+    /// once it has a complete line.
     pub(crate) async fn download(
         self,
         remote: &Remote,
         path: &Path,
         only_first: bool,
     ) -> Result<(), Failure> {
-        let mut file =
-            BufWriter::with_capacity(1 << 20, create_private(path).await.map_err(unusable(path))?);
+        let file = create_private(path).await.map_err(unusable(path))?;
+        let mut file = BufWriter::with_capacity(1 << 20, file);
+
         for output in &remote.outputs {
             match output {
                 Output::Inline(results) => {
@@ -33,15 +35,13 @@ impl Service<'_> {
                     }
                 }
                 Output::File(id) => {
-                    let mut response =
-                        within(PATIENCE, self.authorized(|headers| self.open(id, headers))).await?;
-                    while let Some(chunk) =
-                        within(PATIENCE, transport::chunk(&mut response)).await?
+                    let opened = self.with_credentials(|headers| self.open(id, headers));
+                    let mut response = within(TIMEOUT, opened).await?;
+                    while let Some(chunk) = within(TIMEOUT, transport::chunk(&mut response)).await?
                     {
-                        file.write_all(chunk.as_ref())
-                            .await
-                            .map_err(unusable(path))?;
-                        if only_first && chunk.as_ref().contains(&b'\n') {
+                        let bytes = chunk.as_ref();
+                        file.write_all(bytes).await.map_err(unusable(path))?;
+                        if only_first && bytes.contains(&b'\n') {
                             break;
                         }
                     }
@@ -49,9 +49,11 @@ impl Service<'_> {
                 }
             }
         }
+
         file.flush().await.map_err(unusable(path))
     }
 
+    /// Requests a file of results, and returns the response with its body unread.
     async fn open(self, id: &str, headers: HeaderMap) -> Result<Response, Failure> {
         let get = |url| self.send(self.0.http.get(url).headers(headers.clone()));
         let mut response = match self.api() {
@@ -61,8 +63,10 @@ impl Service<'_> {
                 url.query_pairs_mut().append_pair("alt", "media");
                 get(url).await?
             }
-            Api::Responses | Api::Chat | _ => self.0.sdk.content(id, headers.clone()).await?,
+            Api::Responses | Api::Chat => self.0.sdk.open_file(id, headers.clone()).await?,
+            _ => unknown_variant(),
         };
+
         // A download may be served from another path of the same host.
         let location = response
             .headers()
@@ -74,10 +78,15 @@ impl Service<'_> {
         {
             response = get(moved).await?;
         }
+
         if response.status().is_success() {
             return Ok(response);
         }
-        let refused = transport::read(response, LARGEST_RESPONSE).await?;
-        Err(batch::refusal(&self.0.row, refused.status, &refused.body))
+        let failed = transport::read(response, MAX_RESPONSE_BYTES).await?;
+        Err(batch::service_failure(
+            &self.0.spec,
+            failed.status,
+            &failed.body,
+        ))
     }
 }

@@ -1,4 +1,4 @@
-//! A hosted model's batch service. Each method makes its requests once, and keeps nothing.
+//! A hosted model's batch service. No method retries a request or keeps any state.
 
 mod download;
 mod upload;
@@ -9,42 +9,43 @@ use std::time::Duration;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Method, RequestBuilder, Url};
 
-use super::{Hosted, read_whole, url};
+use super::{Hosted, join_url, read_whole};
 use crate::model::{ErrorKind, Failure, Model, Reply, Request};
-use crate::provider::Api;
 use crate::provider::codec::batch::{self, Artifact, Delivery, Ending, Remote};
 use crate::provider::codec::{Draft, Path, call_ids};
 use crate::provider::sdk::BatchCall;
 use crate::provider::secrets::make_printable;
-use crate::provider::transport::{self, Exchange};
-use crate::provider::unread;
+use crate::provider::transport::{self, WholeResponse};
+use crate::provider::truncation;
+use crate::provider::{Api, unknown_variant};
 
-/// The longest wait for a small exchange, or for the next piece of a download.
-const PATIENCE: Duration = Duration::from_secs(120);
-/// Gemini's description of a batch may hold its results.
-const LARGEST_RESPONSE: usize = 128 << 20;
+/// The time allowed for a small request, or for the next piece of a download.
+const TIMEOUT: Duration = Duration::from_secs(120);
+/// The maximum size of a response. It is large because Gemini's description of a batch may hold its
+/// results.
+const MAX_RESPONSE_BYTES: usize = 128 << 20;
 
 /// The batch service of one hosted model.
 #[derive(Clone, Copy)]
 pub(crate) struct Service<'a>(&'a Hosted);
 
-/// How a provider takes its requests.
+/// The limits and the layout of a provider's file of requests.
 pub(crate) struct Packing {
-    most_requests: u64,
-    most_bytes: u64,
-    /// What comes before the first line, between two, and after the last.
+    max_requests: u64,
+    max_bytes: u64,
+    /// The texts that come before the first line, between two lines, and after the last line.
     pub(crate) frame: [&'static str; 3],
 }
 
 impl Packing {
-    /// Whether one batch can hold this many lines, of this many bytes together.
+    /// Returns true if one batch can hold this many lines, of this many bytes together.
     pub(crate) fn takes(&self, requests: u64, bytes: u64) -> bool {
         let [start, between, end] = self.frame.map(|text| text.len() as u64);
-        requests <= self.most_requests
-            && start + bytes + between * requests + end <= self.most_bytes
+        requests <= self.max_requests && start + bytes + between * requests + end <= self.max_bytes
     }
 }
 
+/// Fails `work` if it takes longer than `time`.
 async fn within<T>(
     time: Duration,
     work: impl Future<Output = Result<T, Failure>>,
@@ -66,54 +67,50 @@ impl<'a> Service<'a> {
     }
 
     pub(crate) fn api(self) -> Api {
-        self.0.row.api
+        self.0.spec.api
     }
 
     pub(crate) fn packing(self) -> Packing {
         let lines = ["", "\n", "\n"];
         match self.api() {
             Api::Anthropic => Packing {
-                most_requests: 100_000,
-                most_bytes: 256_000_000,
+                max_requests: 100_000,
+                max_bytes: 256_000_000,
                 frame: [r#"{"requests":["#, ",", "]}"],
             },
             Api::Gemini => Packing {
-                most_requests: u64::MAX,
-                most_bytes: 2_000_000_000,
+                max_requests: u64::MAX,
+                max_bytes: 2_000_000_000,
                 frame: lines,
             },
-            Api::Responses | Api::Chat | _ => Packing {
-                most_requests: 50_000,
-                most_bytes: 200_000_000,
+            Api::Responses | Api::Chat => Packing {
+                max_requests: 50_000,
+                max_bytes: 200_000_000,
                 frame: lines,
             },
+            _ => unknown_variant(),
         }
     }
 
-    /// Whether a batch can be found again by the label that it was made with.
+    /// Returns true if a batch can be found again by the label that it was made with.
     pub(crate) fn keeps_labels(self) -> bool {
         self.api() != Api::Anthropic
     }
 
-    /// Whether a 429 on creating a batch may be for its size. OpenAI fails such a batch later, and Anthropic's queue
-    /// always has room for one.
+    /// Returns true if a 429 on creating a batch may be for its size. OpenAI fails such a batch
+    /// later, and Anthropic's queue always has room for one.
     pub(crate) fn refuses_large_batches(self) -> bool {
         self.api() == Api::Gemini
     }
 
+    /// Encodes a request as one line of a batch, under the `id` that its result will have.
     pub(crate) fn line(self, id: &str, request: &Request) -> String {
-        let Hosted {
-            row, extra_body, ..
-        } = self.0;
-        batch::request_line(
-            row,
-            &call_ids::fitted(request, row.quirks.call_ids),
-            extra_body,
-            id,
-        )
+        let spec = &self.0.spec;
+        let request = call_ids::with_valid_ids(request, spec.quirks.call_ids);
+        batch::request_line(spec, &request, &self.0.extra_body, id)
     }
 
-    /// What `send` would have given for the request.
+    /// Decodes a batch's result into what [`Model::send`] would have returned for the request.
     pub(crate) fn read(self, request: &Request, delivery: &Delivery) -> Result<Reply, Failure> {
         let (status, body, request_id) = match delivery {
             Delivery::Response {
@@ -123,25 +120,25 @@ impl<'a> Service<'a> {
             } => (*status, body.get().to_owned(), request_id),
             Delivery::Failed(failure) => return Err(failure.clone()),
         };
-        let mut draft = Draft::new(&self.0.row, request, None);
-        let read = read_whole(
-            &Exchange {
-                status,
-                headers: HeaderMap::new(),
-                body,
-            },
-            &mut draft,
-        )
-        .and_then(|()| unread::check(&self.0.row, request, draft.reply.usage));
+        let response = WholeResponse {
+            status,
+            headers: HeaderMap::new(),
+            body,
+        };
+
+        let mut draft = Draft::new(&self.0.spec, request, None);
+        let read = read_whole(&response, &mut draft)
+            .and_then(|()| truncation::check(&self.0.spec, request, draft.reply.usage));
         draft.reply.request_id.clone_from(request_id);
-        self.0.conclude(read, draft, None)
+        self.0.redacted_result(read, draft, None)
     }
 
+    /// Fetches the current state of a batch.
     pub(crate) async fn get(self, id: &str) -> Result<Remote, Failure> {
         let body = self
-            .ask(BatchCall::Get(id), Method::GET, self.batch_url(id, ""))
+            .call_service(BatchCall::Get(id), Method::GET, self.batch_url(id, ""))
             .await?;
-        let mut remote = batch::remote(&self.0.row, &body)?;
+        let mut remote = batch::read_batch(&self.0.spec, &body)?;
         if let Some(Ending::Failed(failure) | Ending::NoRoom(failure)) = &mut remote.ending {
             make_printable(failure, self.0.secrets.iter());
         }
@@ -154,27 +151,21 @@ impl<'a> Service<'a> {
         } else {
             "/cancel"
         };
-        self.ask(
-            BatchCall::Cancel(id),
-            Method::POST,
-            self.batch_url(id, action),
-        )
-        .await
-        .map(drop)
+        let url = self.batch_url(id, action);
+        self.call_service(BatchCall::Cancel(id), Method::POST, url)
+            .await?;
+        Ok(())
     }
 
+    /// Deletes a file or a batch at the provider. One that is already gone gives a 404.
     pub(crate) async fn delete(self, artifact: &Artifact) -> Result<(), Failure> {
         let (Artifact::Upload(id) | Artifact::Results(id) | Artifact::Batch(id)) = artifact;
         let is_gemini_file = self.api() == Api::Gemini && matches!(artifact, Artifact::Upload(_));
-        match self
-            .ask(
-                BatchCall::DeleteFile(id),
-                Method::DELETE,
-                self.batch_url(id, ""),
-            )
-            .await
-        {
-            // Gemini answers so for a file that has expired.
+        let url = self.batch_url(id, "");
+
+        let deleted = self.call_service(BatchCall::DeleteFile(id), Method::DELETE, url);
+        match deleted.await {
+            // Gemini answers 403 for a file that has expired.
             Err(failure) if is_gemini_file && failure.status == Some(403) => {
                 Err(failure.with_status(Some(404)))
             }
@@ -182,15 +173,16 @@ impl<'a> Service<'a> {
         }
     }
 
-    /// Returns all that decides which account a request reaches, with its secrets.
+    /// Returns everything that decides which account a request reaches, with its secrets.
     pub(crate) async fn credentials(self) -> Result<Vec<String>, Failure> {
         let mut credentials = vec![self.url("").to_string()];
         credentials.extend(self.0.secrets.iter().cloned());
-        credentials.extend(self.0.token().await?);
+        credentials.extend(self.0.fetch_token().await?);
         Ok(credentials)
     }
 
-    /// A page of the account's batches, and where the next begins.
+    /// Fetches the page of the account's batches that follows the cursor `after`, and the cursor of
+    /// the next page.
     pub(crate) async fn list(
         self,
         after: Option<&str>,
@@ -198,7 +190,8 @@ impl<'a> Service<'a> {
         let (path, size, cursor) = match self.api() {
             Api::Anthropic => ("messages/batches", ("limit", "1000"), "after_id"),
             Api::Gemini => ("batches", ("pageSize", "100"), "pageToken"),
-            Api::Responses | Api::Chat | _ => ("batches", ("limit", "100"), "after"),
+            Api::Responses | Api::Chat => ("batches", ("limit", "100"), "after"),
+            _ => unknown_variant(),
         };
         let query: Vec<_> = [size]
             .into_iter()
@@ -206,25 +199,25 @@ impl<'a> Service<'a> {
             .collect();
         let mut url = self.url(path);
         url.query_pairs_mut().extend_pairs(&query);
-        batch::page(
-            &self.0.row,
-            &self.ask(BatchCall::List(&query), Method::GET, url).await?,
-        )
+
+        let body = self
+            .call_service(BatchCall::List(&query), Method::GET, url)
+            .await?;
+        batch::read_page(&self.0.spec, &body)
     }
 
+    /// Returns the URL of a path below the base URL.
     fn url(self, path: &str) -> Url {
         let segments = path.split('/').map(str::to_owned).collect();
-        url(
-            &self.0.base,
-            Path {
-                segments,
-                query: None,
-            },
-            &self.0.query,
-        )
+        let path = Path {
+            segments,
+            query: None,
+        };
+        join_url(&self.0.base, path, &self.0.query)
     }
 
-    /// Gemini's ids are paths.
+    /// Returns the URL of a batch on Anthropic or Gemini, followed by `action`. Gemini's ids are
+    /// already paths.
     fn batch_url(self, id: &str, action: &str) -> Url {
         let folder = if self.api() == Api::Gemini {
             ""
@@ -238,28 +231,35 @@ impl<'a> Service<'a> {
         matches!(self.api(), Api::Responses | Api::Chat)
     }
 
-    /// A small exchange: `call` on OpenAI, and a request to `url` elsewhere.
-    async fn ask(self, call: BatchCall<'_>, method: Method, url: Url) -> Result<String, Failure> {
-        let asked = self.authorized(|headers| async move {
+    /// Makes a small request and returns the response's body. The request is `call` on OpenAI, and
+    /// `method` on `url` elsewhere.
+    async fn call_service(
+        self,
+        call: BatchCall<'_>,
+        method: Method,
+        url: Url,
+    ) -> Result<String, Failure> {
+        let response = self.with_credentials(|headers| async move {
             if self.is_openai() {
                 return self.through_sdk(call, headers).await;
             }
+
             let mut request = self.0.http.request(method.clone(), url).headers(headers);
             if method == Method::POST {
                 request = request.header(CONTENT_TYPE, "application/json").body("{}");
             }
             self.exchange(request).await
         });
-        Ok(within(PATIENCE, asked).await?.body)
+        Ok(within(TIMEOUT, response).await?.body)
     }
 
     /// Gives `work` the headers with the key, and keeps the key out of its error.
-    async fn authorized<T, F>(self, work: impl FnOnce(HeaderMap) -> F) -> Result<T, Failure>
+    async fn with_credentials<T, F>(self, work: impl FnOnce(HeaderMap) -> F) -> Result<T, Failure>
     where
         F: Future<Output = Result<T, Failure>>,
     {
-        let token = self.0.token().await?;
-        let mut headers = self.0.headers(&[], token.as_deref())?;
+        let token = self.0.fetch_token().await?;
+        let mut headers = self.0.request_headers(&[], token.as_deref())?;
         headers.remove(CONTENT_TYPE);
         work(headers).await.map_err(|mut failure| {
             make_printable(&mut failure, self.0.secrets.iter().chain(&token));
@@ -271,22 +271,31 @@ impl<'a> Service<'a> {
         self,
         call: BatchCall<'_>,
         headers: HeaderMap,
-    ) -> Result<Exchange, Failure> {
-        self.successful(self.0.sdk.batch(call, headers, LARGEST_RESPONSE).await?)
+    ) -> Result<WholeResponse, Failure> {
+        self.require_success(self.0.sdk.batch(call, headers, MAX_RESPONSE_BYTES).await?)
     }
 
     async fn send(self, request: RequestBuilder) -> Result<reqwest::Response, Failure> {
-        transport::send(&self.0.http, request.build().map_err(transport::broken)?).await
+        transport::send(
+            &self.0.http,
+            request.build().map_err(transport::connection_failure)?,
+        )
+        .await
     }
 
-    async fn exchange(self, request: RequestBuilder) -> Result<Exchange, Failure> {
-        self.successful(transport::read(self.send(request).await?, LARGEST_RESPONSE).await?)
+    /// Sends a request and reads its whole response, which has to be successful.
+    async fn exchange(self, request: RequestBuilder) -> Result<WholeResponse, Failure> {
+        self.require_success(transport::read(self.send(request).await?, MAX_RESPONSE_BYTES).await?)
     }
 
-    fn successful(self, exchange: Exchange) -> Result<Exchange, Failure> {
-        if exchange.is_success() {
-            return Ok(exchange);
+    fn require_success(self, response: WholeResponse) -> Result<WholeResponse, Failure> {
+        if response.is_success() {
+            return Ok(response);
         }
-        Err(batch::refusal(&self.0.row, exchange.status, &exchange.body))
+        Err(batch::service_failure(
+            &self.0.spec,
+            response.status,
+            &response.body,
+        ))
     }
 }

@@ -1,8 +1,11 @@
+//! The provider spec: the data that tells the codecs and the run how one provider differs from the
+//! others.
+
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::{built_in, models};
+use super::{built_in, models, unknown_variant};
 use crate::model::{Effort, ErrorKind, Profile};
 use crate::schema::Api;
 
@@ -11,12 +14,13 @@ pub(super) fn feature(api: Api) -> (&'static str, bool) {
     match api {
         Api::Anthropic => ("anthropic", cfg!(feature = "anthropic")),
         Api::Gemini => ("gemini", cfg!(feature = "gemini")),
-        Api::Responses | Api::Chat | _ => ("openai", cfg!(feature = "openai")),
+        Api::Responses | Api::Chat => ("openai", cfg!(feature = "openai")),
+        _ => unknown_variant(),
     }
 }
 
-/// All that sets one provider apart. Change a built-in row or make a new one, and pass it to
-/// [`ClientBuilder::provider`](crate::ClientBuilder::provider).
+/// A provider spec, which holds everything that sets one provider apart. Change a built-in spec or
+/// make a new one, and pass it to [`ClientBuilder::provider`](crate::ClientBuilder::provider).
 ///
 /// ```
 /// use structout_runtime::provider::{Api, Provider};
@@ -38,66 +42,76 @@ pub(super) fn feature(api: Api) -> (&'static str, bool) {
 /// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(alias = "OpenAI-compatible", alias = "gateway")]
 pub struct Provider {
     /// The wire format.
     pub api: Api,
-    /// What precedes the format's own path, such as `https://api.openai.com/v1`. Empty if there is no default.
+    /// The address that precedes the format's own path, such as `https://api.openai.com/v1`. It is
+    /// empty if there is no default.
     pub base_url: String,
     /// The environment variable that holds the key.
     pub key_variable: Option<String>,
-    /// Whether a missing key is an error. It never is with a base URL of the caller's.
+    /// True if a missing key is an error. It never is an error when the caller sets the base URL.
     pub needs_key: bool,
     /// The header that carries the key. `authorization` gets the `Bearer` prefix.
     pub key_header: String,
     /// The name of the token cap in Chat Completions.
     pub token_cap_field: String,
-    /// Whether a Chat Completions stream must be asked for its usage.
+    /// True if a Chat Completions stream must be asked for its usage.
     pub asks_for_usage: bool,
-    /// Whether Chat Completions needs `reasoning_content` on every turn that calls a tool.
+    /// True if Chat Completions needs `reasoning_content` on every turn that calls a tool.
     pub needs_reasoning: bool,
-    /// Merged into every request body, before the call's own additions.
+    /// The members that are merged into every request body, before the call's own additions.
     pub extra_body: Map<String, Value>,
-    /// The efforts that its models take, each with the object that it merges into the request body.
+    /// The reasoning efforts that the provider's models take, each with the object that it merges
+    /// into the request body.
     pub reasoning: BTreeMap<Effort, Value>,
-    /// What its models can do. The client fills in the model's name.
+    /// The capabilities of the provider's models. The client fills in the model's name.
     pub profile: Profile,
     pub(super) quirks: Quirks,
 }
 
-/// What a provider needs that no caller has a reason to set.
+/// The peculiarities of a provider that no caller has a reason to set.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(
     not(all(feature = "openai", feature = "anthropic")),
     allow(dead_code, reason = "each wire format reads its own")
 )]
 pub(super) struct Quirks {
-    /// Later ones override earlier ones.
-    pub(super) routes: Vec<Route>,
-    /// The variable that the default address is made from.
+    /// The changes for particular models. They are applied in order, so later ones win.
+    pub(super) overrides: Vec<ModelOverride>,
+    /// The environment variable that the default address is made from, as an error message names
+    /// it.
     pub(super) address_variable: Option<&'static str>,
-    /// Errors that are not what their status or code usually means.
-    pub(super) errors: &'static [(Sign, ErrorKind)],
+    /// The errors that are not of the kind that their status or code usually means.
+    pub(super) errors: &'static [(ErrorPattern, ErrorKind)],
     pub(super) call_ids: CallIds,
-    /// A fetched token goes in `authorization`, whatever the key's header.
+    /// True if a fetched token goes in `authorization`, whatever the key's header is.
     pub(super) token_is_bearer: bool,
+    /// True if a user turn may not directly follow tool results.
     pub(super) refuses_user_after_tool: bool,
+    /// True if a request that reasons has to be streamed.
     pub(super) reasons_only_in_streams: bool,
-    /// Past its context it drops whole messages, so that even the smallest count of tokens is a true one.
+    /// True if the server drops whole messages that do not fit its context, so that even a tiny
+    /// count of input tokens is a true one.
     pub(super) drops_messages: bool,
+    /// The temperature to send when the caller sets none.
     pub(super) default_temperature: Option<f64>,
-    /// Without `store: false`, a setting of the account decides whether the provider keeps a request.
+    /// True if requests say `store: false`. Without that, a setting of the account decides whether
+    /// the provider keeps them.
     pub(super) takes_store: bool,
     pub(super) refuses_strict_tools: bool,
     /// The size of the largest body that the provider takes.
     pub(super) max_request_bytes: Option<usize>,
-    /// Anthropic's format as Vertex serves it, with the model in the path.
+    /// True for Anthropic's format as Vertex serves it, with the model in the path.
     pub(super) is_on_vertex: bool,
     pub(super) cache_mark: Option<CacheMark>,
-    /// Requests with one `prompt_cache_key` are sent to where their prefix is cached.
+    /// True if the provider takes a `prompt_cache_key`, by which it sends requests to where their
+    /// prefix is cached.
     pub(super) takes_cache_key: bool,
 }
 
-/// How a provider is told where the part of a prompt ends that it is to keep.
+/// The way in which a provider is told where the prefix that it should cache ends.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum CacheMark {
     /// Anthropic's `cache_control`.
@@ -106,22 +120,24 @@ pub(super) enum CacheMark {
     Breakpoint,
 }
 
-/// The models whose names match, and how their row differs. A `*` at either end of a name stands for any text.
-pub(super) type Route = (&'static [&'static str], fn(&mut Provider));
+/// Patterns of model names, and the change to the spec for a model that matches one. A `*` at
+/// either end of a pattern stands for any text.
+pub(super) type ModelOverride = (&'static [&'static str], fn(&mut Provider));
 
-/// How an error is known.
+/// A way to recognise one of a provider's errors.
 #[derive(Debug)]
 #[cfg_attr(
     not(feature = "__http"),
     allow(dead_code, reason = "only responses have errors")
 )]
-pub(super) enum Sign {
+pub(super) enum ErrorPattern {
+    /// The error has this code.
     Code(&'static str),
-    /// A status, and words of the message in lower case.
-    Words(u16, &'static str),
+    /// The error has this status, and its message contains this lowercase text.
+    Message(u16, &'static str),
 }
 
-/// The ids of tool calls that a provider takes.
+/// The form that a provider requires of the ids of tool calls.
 #[derive(Clone, Copy, Debug, Default)]
 #[cfg_attr(
     not(feature = "__http"),
@@ -130,14 +146,15 @@ pub(super) enum Sign {
 pub(super) enum CallIds {
     #[default]
     Any,
-    /// Of at most this many bytes.
+    /// An id has at most this many bytes.
     Short(usize),
-    /// Of ASCII letters, digits, `_` and `-`.
+    /// An id has only ASCII letters, digits, `_` and `-`.
     Plain,
+    /// An id has exactly nine ASCII letters or digits.
     NineAlphanumeric,
 }
 
-fn matches(pattern: &str, name: &str) -> bool {
+fn matches_pattern(pattern: &str, name: &str) -> bool {
     let text = pattern.trim_matches('*');
     match (pattern.starts_with('*'), pattern.ends_with('*')) {
         (true, true) => name.contains(text),
@@ -148,9 +165,9 @@ fn matches(pattern: &str, name: &str) -> bool {
 }
 
 impl Provider {
-    /// A row with the format's usual settings and no key variable.
+    /// Returns a spec with the format's usual settings and no key variable.
     pub fn new(name: impl Into<String>, api: Api, base_url: impl Into<String>) -> Self {
-        let mut row = Self {
+        let mut spec = Self {
             api,
             base_url: base_url.into(),
             key_variable: None,
@@ -164,34 +181,40 @@ impl Provider {
             profile: Profile::new(name, ""),
             quirks: Quirks::default(),
         };
-        row.profile.images = true;
-        row.profile.pdfs = true;
-        built_in::format(&mut row);
-        row
+
+        spec.profile.images = true;
+        spec.profile.pdfs = true;
+        built_in::set_format_defaults(&mut spec);
+        spec
     }
 
-    /// The built-in row of this name.
+    /// Returns the built-in spec of this name.
     pub fn named(name: &str) -> Option<Self> {
-        built_in::row(name)
+        built_in::spec(name)
     }
 
-    /// The row as it applies to one model, such as Claude's dialect for `anthropic/..` on OpenRouter. A client does
-    /// this itself; call it first to overrule the result.
+    /// Returns the spec as it applies to one model, such as Claude's dialect for `anthropic/..` on
+    /// OpenRouter. A client does this itself; call it first to overrule the result.
     #[must_use]
     pub fn for_model(mut self, model: &str) -> Self {
         model.clone_into(&mut self.profile.model);
-        let name = self.name();
-        for (patterns, change) in std::mem::take(&mut self.quirks.routes) {
-            if patterns.iter().any(|pattern| matches(pattern, &name)) {
+        let name = self.normalized_model();
+        for (patterns, change) in std::mem::take(&mut self.quirks.overrides) {
+            if patterns
+                .iter()
+                .any(|pattern| matches_pattern(pattern, &name))
+            {
                 change(&mut self);
             }
         }
+
         self.profile.efforts = self.reasoning.keys().copied().collect();
         self
     }
 
-    /// Returns the model's name as the routes read it.
-    pub(super) fn name(&self) -> String {
+    /// Returns the model's name as the overrides match it: in lowercase, and without a prefix that
+    /// is not a part of the name.
+    pub(super) fn normalized_model(&self) -> String {
         self.profile
             .model
             .trim_start_matches('~')
@@ -199,12 +222,13 @@ impl Provider {
             .to_lowercase()
     }
 
-    /// The row of a server that stands in for OpenAI's. It may neither show the model a schema nor mix one with tools.
+    /// Returns the spec of a server that stands in for OpenAI's. Such a server may neither show the
+    /// model a schema nor mix one with tools.
     pub(crate) fn openai_gateway() -> Option<Self> {
-        let mut row = Self::named("openai-chat")?;
-        row.profile.shows_schema = false;
-        row.profile.schema_with_tools = false;
-        row.quirks.routes = [&models::FINE_TUNED[..], &models::gpt::AT_GATEWAY].concat();
-        Some(row)
+        let mut spec = Self::named("openai-chat")?;
+        spec.profile.shows_schema = false;
+        spec.profile.schema_with_tools = false;
+        spec.quirks.overrides = [&models::FINE_TUNED[..], &models::gpt::AT_GATEWAY].concat();
+        Some(spec)
     }
 }

@@ -1,4 +1,5 @@
-//! Classes a provider's error by its status and codes. Where only the wording tells, that is in the provider's row.
+//! Classifies a provider's error by its status and codes. Errors that only their wording identifies
+//! are listed in the provider spec.
 
 use std::time::Duration;
 
@@ -6,10 +7,10 @@ use structout_core::json::Json;
 
 use crate::model::{ErrorKind, Failure, Finish, Reply};
 use crate::provider::Provider;
-use crate::provider::row::Sign;
+use crate::provider::spec::ErrorPattern;
 
-/// The object that has an error's codes and message.
-fn inner<'b, 'a>(body: &'b Json<'a>) -> &'b Json<'a> {
+/// Returns the object that has an error's codes and message.
+fn error_object<'b, 'a>(body: &'b Json<'a>) -> &'b Json<'a> {
     // Gemini's compatible endpoint wraps its errors in a list.
     let outer = body.items().first().unwrap_or(body);
     outer
@@ -18,6 +19,7 @@ fn inner<'b, 'a>(body: &'b Json<'a>) -> &'b Json<'a> {
         .unwrap_or(outer)
 }
 
+/// Returns an error's codes, with the most specific first.
 fn codes<'b>(error: &'b Json<'_>) -> impl Iterator<Item = &'b str> {
     let own = ["code", "type", "status"].map(|key| error.text(key));
     error
@@ -33,88 +35,102 @@ fn message<'b>(error: &'b Json<'_>) -> Option<&'b str> {
         .find_map(|key| error.text(key))
 }
 
-/// What an error's body or event comes to. Some are the model's own doing, and so are replies.
-pub(super) fn read(row: &Provider, status: Option<u16>, body: &Json<'_>) -> Result<Reply, Failure> {
-    let error = inner(body);
+/// Translates an error's body or event. An error that is the model's own doing, such as a refusal,
+/// becomes a reply.
+pub(super) fn read(
+    spec: &Provider,
+    status: Option<u16>,
+    body: &Json<'_>,
+) -> Result<Reply, Failure> {
+    let error = error_object(body);
     // A gateway passes on the error of the provider behind it, as text or as an object.
     let metadata = error.object("metadata");
     let parsed = metadata.text("raw").map(Json::parse);
-    let cause = inner(parsed.as_ref().unwrap_or(metadata.object("raw")));
+    let cause = error_object(parsed.as_ref().unwrap_or(metadata.object("raw")));
+
     let codes: Vec<_> = codes(error).chain(codes(cause)).collect();
-    let said: Vec<_> = message(error)
+    let messages: Vec<_> = message(error)
         .into_iter()
         .chain(message(cause).or(metadata.text("raw")))
         .collect();
-    let said = said.join(": ");
-    match codes.first().copied() {
-        Some(code @ ("json_validate_failed" | "tool_use_failed")) => {
-            let finish = if code == "tool_use_failed" {
-                Finish::MalformedCall
-            } else {
-                Finish::Stop
-            };
-            let mut reply = Reply::text(error.text("failed_generation").unwrap_or_default());
-            reply.finish = finish;
-            return Ok(reply);
-        }
-        Some(
-            "content_filter"
-            | "content_policy_violation"
-            | "image_content_policy_violation"
-            | "misalignment_policy_violation"
-            | "bio_policy"
-            | "invalid_prompt"
-            | "data_inspection_failed",
-        ) => {
-            let mut reply = Reply::default();
-            reply.finish = Finish::Refusal(said);
-            return Ok(reply);
-        }
-        _ => {}
+    let text = messages.join(": ");
+    let code = codes.first().copied();
+    if let Some(reply) = code.and_then(|code| as_reply(code, error, &text)) {
+        return Ok(reply);
     }
-    let details = error.list("details");
-    let stated = status.or_else(|| {
-        error
-            .number("code")
-            .and_then(|code| u16::try_from(code).ok())
-    });
-    let kind = by_row(row, stated, &codes, &said)
-        .or_else(|| codes.iter().find_map(|code| decisive(code)))
-        .or_else(|| details.iter().find_map(google_detail))
-        .or_else(|| stated.map(by_status))
-        .or_else(|| codes.iter().find_map(|code| by_code(code)))
-        .unwrap_or(ErrorKind::Unavailable);
-    let code = codes
-        .first()
-        .map(|code| format!("[{code}]"))
-        .unwrap_or_default();
-    let mut failure = Failure::new(
-        kind,
-        format!("{}: {said} {code}", summary(kind)).trim_end_matches([':', ' ']),
-    );
+
+    let kind = classify(spec, status, error, &codes, &text);
+    let code_label = code.map(|code| format!("[{code}]")).unwrap_or_default();
+    let message = format!("{}: {text} {code_label}", summary(kind));
+    let mut failure = Failure::new(kind, message.trim_end_matches([':', ' ']));
     failure.status = status;
-    failure.code = codes.first().map(|code| (*code).into());
-    failure.retry_after = details
+    failure.code = code.map(Into::into);
+    failure.retry_after = error
+        .list("details")
         .iter()
         .find_map(|detail| seconds(detail.text("retryDelay")?.strip_suffix('s')?));
     Err(failure)
 }
 
-fn by_row(row: &Provider, status: Option<u16>, codes: &[&str], said: &str) -> Option<ErrorKind> {
-    let said = said.to_lowercase();
-    let shows = |sign: &Sign| match sign {
-        Sign::Code(code) => codes.contains(code),
-        Sign::Words(with_status, words) => status == Some(*with_status) && said.contains(words),
+/// Returns the reply that an error stands for, if its code blames the model's output or a content
+/// filter.
+fn as_reply(code: &str, error: &Json<'_>, text: &str) -> Option<Reply> {
+    let generated = error.text("failed_generation").unwrap_or_default();
+    let (output, finish) = match code {
+        "json_validate_failed" => (generated, Finish::Stop),
+        "tool_use_failed" => (generated, Finish::MalformedCall),
+        "content_filter"
+        | "content_policy_violation"
+        | "image_content_policy_violation"
+        | "misalignment_policy_violation"
+        | "bio_policy"
+        | "invalid_prompt"
+        | "data_inspection_failed" => ("", Finish::Refusal(text.to_owned())),
+        _ => return None,
     };
-    row.quirks
+
+    let mut reply = Reply::text(output);
+    reply.finish = finish;
+    Some(reply)
+}
+
+/// Chooses an error's kind from the most reliable evidence that it has.
+fn classify(
+    spec: &Provider,
+    status: Option<u16>,
+    error: &Json<'_>,
+    codes: &[&str],
+    text: &str,
+) -> ErrorKind {
+    // An error inside a successful response may give a status as its code.
+    let status = status.or_else(|| u16::try_from(error.number("code")?).ok());
+
+    by_spec(spec, status, codes, text)
+        .or_else(|| codes.iter().find_map(|code| by_decisive_code(code)))
+        .or_else(|| error.list("details").iter().find_map(by_google_detail))
+        .or_else(|| status.map(by_status))
+        .or_else(|| codes.iter().find_map(|code| by_code(code)))
+        .unwrap_or(ErrorKind::Unavailable)
+}
+
+/// Classifies an error that matches one of the provider spec's own patterns.
+fn by_spec(spec: &Provider, status: Option<u16>, codes: &[&str], text: &str) -> Option<ErrorKind> {
+    let text = text.to_lowercase();
+    let is_match = |pattern: &ErrorPattern| match pattern {
+        ErrorPattern::Code(code) => codes.contains(code),
+        ErrorPattern::Message(with_status, words) => {
+            status == Some(*with_status) && text.contains(words)
+        }
+    };
+    spec.quirks
         .errors
         .iter()
-        .find(|(sign, _)| shows(sign))
+        .find(|(pattern, _)| is_match(pattern))
         .map(|(_, kind)| *kind)
 }
 
-/// Codes that overrule the status.
-fn decisive(code: &str) -> Option<ErrorKind> {
+/// Classifies the codes that overrule the status.
+fn by_decisive_code(code: &str) -> Option<ErrorKind> {
     match code {
         "insufficient_quota"
         | "credit_balance_exhausted"
@@ -130,7 +146,8 @@ fn decisive(code: &str) -> Option<ErrorKind> {
     }
 }
 
-fn google_detail(detail: &Json<'_>) -> Option<ErrorKind> {
+/// Classifies Google's details for a daily quota and for a bad key, whose statuses would mislead.
+fn by_google_detail(detail: &Json<'_>) -> Option<ErrorKind> {
     let is_daily = |violation: &Json<'_>| {
         violation
             .text("quotaId")
@@ -156,7 +173,7 @@ fn by_status(status: u16) -> ErrorKind {
     }
 }
 
-/// For errors inside a successful response, which have no status.
+/// Classifies an error inside a successful response, which has no status.
 fn by_code(code: &str) -> Option<ErrorKind> {
     match code {
         "rate_limit_exceeded" | "rate_limit_error" | "slow_down" => Some(ErrorKind::RateLimited),
@@ -171,10 +188,16 @@ fn by_code(code: &str) -> Option<ErrorKind> {
     }
 }
 
+/// Returns the start of a failure's message, which says what to do about it.
+#[allow(
+    clippy::wildcard_enum_match_arm,
+    reason = "the last text suits any kind"
+)]
 fn summary(kind: ErrorKind) -> &'static str {
     match kind {
         ErrorKind::Config => {
-            "the server redirects, and keys do not follow redirects; set the base URL to the new address"
+            "the server redirects, and keys do not follow redirects; \
+             set the base URL to the new address"
         }
         ErrorKind::Auth => "the provider refused the key; check it and what it may use",
         ErrorKind::Quota => "the account is out of credit or quota; add some or raise its limit",
@@ -188,7 +211,7 @@ fn summary(kind: ErrorKind) -> &'static str {
     }
 }
 
-/// A delay that is written as a number of seconds.
+/// Parses a delay that is written as a number of seconds.
 pub(in crate::provider) fn seconds(text: &str) -> Option<Duration> {
     let seconds = text
         .trim()
