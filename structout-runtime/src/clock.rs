@@ -1,6 +1,8 @@
+//! The wall clock, for the timestamps that are stored.
+
 use std::time::SystemTime;
 
-/// Milliseconds since 1970.
+/// Returns the current time in milliseconds since 1970.
 pub(crate) fn unix_ms() -> u64 {
     SystemTime::UNIX_EPOCH
         .elapsed()

@@ -1,19 +1,23 @@
+//! The version number that every stored format carries.
+
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-/// A stored format's version, written as `N`. That and every earlier one reads.
+/// A stored format's version. It is written as `N`, and reading accepts any version from 1 to `N`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Version<const N: u32>;
 
 impl<const N: u32> Version<N> {
-    /// Says why a file of version `found` cannot be read. Ask before reading the rest of the file, so that what a
-    /// newer format changed is not reported as a mistake in it.
+    /// Fails with the reason if a file of version `found` cannot be read. Call this before reading
+    /// the rest of the file, so that what a newer format changed is not reported as a mistake in
+    /// it.
     pub(crate) fn check(found: u32) -> Result<Self, String> {
         if found == 0 {
             Err("this has format version 0, but versions start at 1".to_owned())
         } else if found > N {
             Err(format!(
-                "this has format version {found}, and this release reads up to {N}; upgrade structout"
+                "this has format version {found}, and this release reads up to {N}; \
+                 upgrade structout"
             ))
         } else {
             Ok(Self)

@@ -1,6 +1,7 @@
-//! A price list in the form of pydantic's genai-prices, versions 2 and 3.
+//! Reads a price list in the format of pydantic's genai-prices, versions 2 and 3.
 //!
-//! The form grows, so a model's prices are read only when it is asked for. Those that cannot be read are unknown.
+//! The format keeps growing, so a model's prices are parsed only when they are asked for. Prices
+//! that cannot be parsed count as unknown.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -18,38 +19,44 @@ use super::{Price, Tariff};
 
 const MAX_BYTES: u64 = 64 << 20;
 
+/// A whole price list.
 #[derive(Default, Deserialize)]
 pub(super) struct List {
     providers: Vec<Provider>,
 }
 
+/// One provider's entry in the list.
 #[derive(Deserialize)]
 struct Provider {
     id: String,
     models: Vec<Model>,
-    /// The makers whose own prices hold for their models here.
+    /// The ids of the model makers whose own prices apply to their models at this provider.
     fallback_model_providers: Option<Vec<String>>,
-    /// Every published list has these, and one that is written by hand needs none.
+    /// A member that only shows where the list came from: every published list has it, and a
+    /// handwritten one does not need it.
     extractors: Option<IgnoredAny>,
 }
 
+/// The prices of the models whose names match a clause.
 #[derive(Deserialize)]
 struct Model {
     #[serde(rename = "match")]
     names: Clause,
+    /// One set of rates, or a list of sets that each apply under a condition.
     prices: Value,
-    /// Some of the rates, for requests of another kind.
+    /// The rates that differ for requests of another kind, such as those in a batch.
     #[serde(default)]
     price_variants: Value,
 }
 
+/// A condition on a model's lowercase name.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Clause {
-    Equals(Lower),
-    StartsWith(Lower),
-    EndsWith(Lower),
-    Contains(Lower),
+    Equals(Lowercase),
+    StartsWith(Lowercase),
+    EndsWith(Lowercase),
+    Contains(Lowercase),
     Regex(Pattern),
     Or(Vec<Clause>),
     And(Vec<Clause>),
@@ -57,15 +64,15 @@ enum Clause {
 
 #[derive(Deserialize)]
 #[serde(from = "String")]
-struct Lower(String);
+struct Lowercase(String);
 
-impl From<String> for Lower {
+impl From<String> for Lowercase {
     fn from(text: String) -> Self {
         Self(text.to_lowercase())
     }
 }
 
-/// The list's patterns look ahead, which the regex crate cannot.
+/// A regular expression of the list. These use lookahead, which the regex crate does not have.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 struct Pattern(Regex);
@@ -94,7 +101,7 @@ impl Clause {
     }
 }
 
-/// A provider's name in the list.
+/// Returns the name that the list has for one of our providers.
 fn listed_as(provider: &str) -> &str {
     match provider {
         "openai-chat" => "openai",
@@ -112,6 +119,7 @@ impl List {
         if text.len() as u64 > MAX_BYTES {
             return Err("the file is over the limit of 64 MiB".to_owned());
         }
+
         let text = text.trim_start_matches('\u{feff}').trim_start();
         let list = if text.starts_with('[') {
             serde_json::from_str(text).map(|providers| Self { providers })
@@ -119,6 +127,7 @@ impl List {
             serde_json::from_str(text)
         };
         let list: Self = list.map_err(|error| format!("not a genai-prices list: {error}"))?;
+
         if list.is_frozen() {
             return Err(
                 "this genai-prices list is no longer updated; load one from `prices/new_data/`"
@@ -128,11 +137,13 @@ impl List {
         Ok(list)
     }
 
-    /// The list that is no longer updated has no version, but its form has no rate for a one-hour cache write.
+    /// Returns true for the published list that is no longer updated. That list has no version, but
+    /// it is known by its lack of a rate for a one-hour cache write.
     fn is_frozen(&self) -> bool {
         let Some(anthropic) = self.provider("anthropic") else {
             return false;
         };
+
         let has_rate = |key: &str| {
             anthropic
                 .models
@@ -148,6 +159,8 @@ impl List {
         self.providers.iter().find(|provider| provider.id == id)
     }
 
+    /// Finds a `provider:model` among the provider's own entries, and then among those of its
+    /// fallback makers.
     fn model(&self, model: &str) -> Option<&Model> {
         let (provider, name) = model.split_once(':')?;
         let provider = self.provider(listed_as(provider))?;
@@ -156,6 +169,7 @@ impl List {
             .iter()
             .flatten()
             .filter_map(|id| self.provider(id));
+
         let name = name.trim_start_matches("models/").to_lowercase();
         let mut models = [provider]
             .into_iter()
@@ -164,26 +178,29 @@ impl List {
         models.find(|model| model.names.matches(&name))
     }
 
-    pub(super) fn tariff(&self, model: &str) -> Option<Tariff> {
-        tariff(current(&self.model(model)?.prices, now())?)
+    /// Returns the current rates of a `provider:model`.
+    pub(super) fn rates(&self, model: &str) -> Option<Tariff> {
+        parse_rates(current_prices(&self.model(model)?.prices, now())?)
     }
 
-    /// The list's batch rates, or half of the usual ones if it has none.
-    pub(super) fn batch_tariff(&self, model: &str) -> Option<Tariff> {
+    /// Returns a model's batch rates, or half of its usual rates if the list has none.
+    pub(super) fn batch_rates(&self, model: &str) -> Option<Tariff> {
         let model = self.model(model)?;
-        let mut rates = current(&model.prices, now())?.as_object()?.clone();
+        let mut rates = current_prices(&model.prices, now())?.as_object()?.clone();
+
         let mut is_listed = false;
-        // The first variant that has a rate gives it.
+        // The variants are applied in reverse, so that the first one that has a rate wins.
         for variant in model.price_variants.as_array().into_iter().flatten().rev() {
             if variant["when"] == json!({ "processing": "batch" })
-                && holds(&variant["constraint"], now())?
+                && condition_holds(&variant["constraint"], now())?
             {
                 rates.extend(variant["prices"].as_object()?.clone());
                 is_listed = true;
             }
         }
-        let tariff = tariff(&rates.into())?;
-        Some(if is_listed { tariff } else { tariff.halved() })
+
+        let rates = parse_rates(&rates.into())?;
+        Some(if is_listed { rates } else { rates.halved() })
     }
 }
 
@@ -191,44 +208,49 @@ fn now() -> DateTime {
     TimeZone::UTC.to_datetime(jiff::Timestamp::now())
 }
 
-fn tariff(rates: &Value) -> Option<Tariff> {
+/// Parses one set of rates, with a tier for each input size at which any of them changes.
+fn parse_rates(rates: &Value) -> Option<Tariff> {
     let mut starts = BTreeSet::new();
     for rate in rates.as_object()?.values() {
         for tier in rate["tiers"].as_array().into_iter().flatten() {
             starts.insert(tier["start"].as_u64()?);
         }
     }
+
     let mut tiers = Vec::new();
     for start in starts {
-        tiers.push((start, price(rates, start.saturating_add(1))?));
+        tiers.push((start, price_at(rates, start.saturating_add(1))?));
     }
     Some(Tariff {
-        base: price(rates, 0)?,
+        base: price_at(rates, 0)?,
         tiers,
     })
 }
 
-/// Of rates under conditions, the last that holds, or else the first.
-fn current(prices: &Value, now: DateTime) -> Option<&Value> {
+/// Returns the set of rates that applies now. Of several, that is the last whose condition holds,
+/// or else the first.
+fn current_prices(prices: &Value, now: DateTime) -> Option<&Value> {
     let Some(conditional) = prices.as_array() else {
         return Some(prices);
     };
     for entry in conditional.iter().rev() {
-        if holds(&entry["constraint"], now)? {
+        if condition_holds(&entry["constraint"], now)? {
             return Some(&entry["prices"]);
         }
     }
     Some(&conditional.first()?["prices"])
 }
 
-/// `None` for a condition that is not known.
-fn holds(condition: &Value, now: DateTime) -> Option<bool> {
+/// Tests a start date or a range of the time of day. Returns `None` for a kind of condition that is
+/// not known.
+fn condition_holds(condition: &Value, now: DateTime) -> Option<bool> {
     if condition.is_null() {
         return Some(true);
     }
     if let Some(date) = condition["start_date"].as_str() {
         return Some(now.date() >= date.parse::<Date>().ok()?);
     }
+
     let time = |key: &str| {
         let text = condition[key]
             .as_str()?
@@ -238,7 +260,7 @@ fn holds(condition: &Value, now: DateTime) -> Option<bool> {
     };
     let start = time("start_time")?;
     let end = time("end_time")?;
-    // The stretch may pass midnight.
+    // The range may pass midnight.
     Some(if end < start {
         !(end..start).contains(&now.time())
     } else {
@@ -246,8 +268,8 @@ fn holds(condition: &Value, now: DateTime) -> Option<bool> {
     })
 }
 
-/// For a request of this many input tokens.
-fn price(rates: &Value, input_tokens: u64) -> Option<Price> {
+/// Returns the price for a request with this many input tokens.
+fn price_at(rates: &Value, input_tokens: u64) -> Option<Price> {
     let rate = |key: &str| {
         let rate = rates.get(key)?;
         let tiers = rate["tiers"].as_array().into_iter().flatten();
@@ -258,6 +280,7 @@ fn price(rates: &Value, input_tokens: u64) -> Option<Price> {
             .unwrap_or(rate)
             .as_f64()
     };
+
     let input = rate("input_mtok")?;
     let output = rate("output_mtok")?;
     Some(Price {

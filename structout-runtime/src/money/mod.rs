@@ -1,4 +1,4 @@
-//! What requests cost, and caps on that. No price is built in.
+//! The prices of requests, and caps on spending. No price is built in.
 
 #[cfg(feature = "prices")]
 mod list;
@@ -13,7 +13,8 @@ pub(crate) use price::Tariff;
 
 use crate::model::{Failure, Model, Profile, Usage};
 
-/// The prices of models, for [`Client::prices`](crate::Client::prices). See the [guide](crate::guide::cost#prices).
+/// The prices of models, for [`Client::prices`](crate::Client::prices). See the
+/// [guide](crate::guide::cost#prices).
 ///
 /// ```
 /// use structout_runtime::{Price, Prices, Usage};
@@ -24,14 +25,16 @@ use crate::model::{Failure, Model, Profile, Usage};
 /// ```
 #[derive(Clone, Default)]
 #[must_use]
+#[doc(alias = "pricing", alias = "genai-prices")]
 pub struct Prices {
+    /// The prices that the caller gave, by `provider:model`. They take precedence over the list.
     stated: BTreeMap<String, Price>,
     #[cfg(feature = "prices")]
     listed: Arc<list::List>,
 }
 
 impl Prices {
-    /// No prices.
+    /// Returns an empty set of prices.
     pub fn new() -> Self {
         Self::default()
     }
@@ -39,7 +42,8 @@ impl Prices {
     /// Reads a price list of pydantic's genai-prices, which is in US dollars.
     ///
     /// # Errors
-    /// `Config` if the file cannot be read or is no such list, and for the list that is no longer updated.
+    /// `Config` if the file cannot be read or is no such list, and for the list that is no longer
+    /// updated.
     #[cfg(feature = "prices")]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, Failure> {
         let path = path.as_ref();
@@ -56,22 +60,24 @@ impl Prices {
         self
     }
 
-    /// What one request to a `provider:model` costs now, if that is known.
+    /// Returns what one request to a `provider:model` costs now, if that is known.
     pub fn cost(&self, model: &str, usage: Usage) -> Option<f64> {
         self.tariff(model)?.cost(&usage)
     }
 
+    /// Returns the current rates of a `provider:model`, if they are known.
     pub(crate) fn tariff(&self, model: &str) -> Option<Tariff> {
         let tariff = self.stated.get(model).map(|price| Tariff {
             base: *price,
             tiers: Vec::new(),
         });
         #[cfg(feature = "prices")]
-        let tariff = tariff.or_else(|| self.listed.tariff(model));
+        let tariff = tariff.or_else(|| self.listed.rates(model));
         tariff
     }
 
-    /// For a request in a provider's batch. A server with no batch service has no discount.
+    /// Returns the rates of a request in a provider's batch. A server with no batch service has no
+    /// discount.
     pub(crate) fn batch_tariff(&self, profile: &Profile) -> Option<Tariff> {
         let model = profile.id();
         if !profile.has_batches {
@@ -79,12 +85,12 @@ impl Prices {
         }
         #[cfg(feature = "prices")]
         if !self.stated.contains_key(&model) {
-            return self.listed.batch_tariff(&model);
+            return self.listed.batch_rates(&model);
         }
         self.tariff(&model).map(Tariff::halved)
     }
 
-    /// By `provider:model`.
+    /// Returns the rates of those models whose prices are known, by `provider:model`.
     pub(crate) fn tariffs(
         &self,
         models: &[Arc<dyn Model>],
@@ -103,25 +109,27 @@ impl Prices {
         tariffs
     }
 
-    /// Whether spending on these models can be held to `most`.
-    pub(crate) fn vet_cap(&self, most: f64, models: &[Arc<dyn Model>]) -> Result<(), Failure> {
-        if !(0.0..f64::INFINITY).contains(&most) {
+    /// Checks that spending on these models can be held to `max_cost`, which needs the price of
+    /// each.
+    pub(crate) fn vet_cap(&self, max_cost: f64, models: &[Arc<dyn Model>]) -> Result<(), Failure> {
+        if !(0.0..f64::INFINITY).contains(&max_cost) {
             return Err(Failure::config(
                 "`max_cost` must be a finite number, 0 or more",
             ));
         }
-        match models
-            .iter()
-            .map(|model| model.profile().id())
-            .find(|id| self.tariff(id).is_none())
-        {
-            Some(id) => Err(Failure::config(format!(
-                "`max_cost` needs the price of {id}; give it to `Client::prices`"
-            ))),
-            None => Ok(()),
+
+        for model in models {
+            let id = model.profile().id();
+            if self.tariff(&id).is_none() {
+                return Err(Failure::config(format!(
+                    "`max_cost` needs the price of {id}; give it to `Client::prices`"
+                )));
+            }
         }
+        Ok(())
     }
 
+    /// Returns the reason why one of the stated prices is invalid, if there is one.
     pub(crate) fn problem(&self) -> Option<String> {
         self.stated
             .iter()

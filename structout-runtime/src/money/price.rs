@@ -1,3 +1,5 @@
+//! One model's prices, and the cost of a request at those prices.
+
 use crate::model::Usage;
 
 /// What a model charges for a million tokens, in any one currency.
@@ -7,15 +9,17 @@ pub struct Price {
     pub(crate) input: f64,
     pub(crate) cached: f64,
     pub(crate) cache_write: f64,
+    /// The price of input that is cached for an hour, if that is known.
     pub(super) long_cache_write: Option<f64>,
     pub(crate) output: f64,
     pub(super) reasoning: f64,
-    /// For one request.
+    /// The fee for each request, on top of its tokens.
     pub(super) request: f64,
 }
 
 impl Price {
-    /// The prices of input and output. Input that is read from a cache or written to one costs the same as other input.
+    /// Returns a price with these rates for input and output. Input that is read from a cache or
+    /// written to one costs the same as other input.
     pub fn per_million(input: f64, output: f64) -> Self {
         Self {
             input,
@@ -28,12 +32,12 @@ impl Price {
         }
     }
 
-    /// The price of cached input.
+    /// Sets the price of cached input.
     pub fn cached(self, cached: f64) -> Self {
         Self { cached, ..self }
     }
 
-    /// The price of input that is written to a cache, for as long as your calls have it kept.
+    /// Sets the price of input that is written to a cache, for as long as your calls have it kept.
     pub fn cache_write(self, cache_write: f64) -> Self {
         Self {
             cache_write,
@@ -69,34 +73,32 @@ impl Price {
             .all(|part| part.is_finite() && *part >= 0.0)
     }
 
+    /// Returns an error message that names `model` if a price is negative or not finite.
     pub(crate) fn problem(&self, model: &str) -> Option<String> {
         (!self.is_valid())
             .then(|| format!("the prices of `{model}` must be finite numbers, 0 or more"))
     }
 
-    /// `None` if some of the tokens have no price.
+    /// Returns the cost of one request, or `None` if some of its tokens have no price.
     pub(crate) fn of(&self, usage: &Usage) -> Option<f64> {
-        let fresh = usage
+        let uncached = usage
             .input_tokens
             .saturating_sub(usage.cached_tokens)
             .saturating_sub(usage.cache_write_tokens);
         let long_writes = usage.long_cache_write_tokens;
+        let short_writes = usage.cache_write_tokens.saturating_sub(long_writes);
+        let long_write_price = if long_writes == 0 {
+            0.0
+        } else {
+            self.long_cache_write?
+        };
         let reasoning = usage.reasoning_tokens.min(usage.output_tokens);
+
         let parts = [
-            (fresh, self.input),
+            (uncached, self.input),
             (usage.cached_tokens, self.cached),
-            (
-                usage.cache_write_tokens.saturating_sub(long_writes),
-                self.cache_write,
-            ),
-            (
-                long_writes,
-                if long_writes == 0 {
-                    0.0
-                } else {
-                    self.long_cache_write?
-                },
-            ),
+            (short_writes, self.cache_write),
+            (long_writes, long_write_price),
             (usage.output_tokens - reasoning, self.output),
             (reasoning, self.reasoning),
         ];
@@ -108,16 +110,17 @@ impl Price {
     }
 }
 
-/// One model's prices at one time.
+/// One model's rates at one time, which may depend on the size of the input.
 #[derive(Clone)]
 pub(crate) struct Tariff {
     pub(super) base: Price,
-    /// In rising order. A request with more input tokens than a tier's number pays its price for all of its tokens.
+    /// The thresholds of input tokens in rising order, each with its price. A request that is above
+    /// a threshold pays that price for all of its tokens.
     pub(super) tiers: Vec<(u64, Price)>,
 }
 
 impl Tariff {
-    /// With the discount that every batch service publishes.
+    /// Applies the 50% discount that every batch service publishes.
     pub(super) fn halved(self) -> Self {
         let tiers = self
             .tiers
@@ -130,12 +133,16 @@ impl Tariff {
         }
     }
 
+    /// Returns the cost of one request, or `None` if a price that it needs is unknown or invalid.
     pub(crate) fn cost(&self, usage: &Usage) -> Option<f64> {
         let tier = self
             .tiers
             .iter()
             .rfind(|(start, _)| usage.input_tokens > *start);
         let price = tier.map_or(&self.base, |(_, price)| price);
-        price.of(usage).filter(|_| price.is_valid())
+        if !price.is_valid() {
+            return None;
+        }
+        price.of(usage)
     }
 }

@@ -1,4 +1,5 @@
-//! Helpers for users' own tests: schema assertions, seeded samples, and models that need no network.
+//! Helpers for users' own tests: schema assertions, seeded samples, and models that need no
+//! network.
 
 #[cfg(feature = "client")]
 mod matching;
@@ -28,8 +29,8 @@ pub fn assert_accepted<T: LlmOutput>(dialect: Dialect) {
     }
 }
 
-/// Asserts that the type has no breaking change from `saved`, the JSON of an earlier [`LlmOutput::schema`] or of
-/// its [`Dialect::Standard`] schema.
+/// Asserts that the type has no breaking change from `saved`, the JSON of an earlier
+/// [`LlmOutput::schema`] or of its [`Dialect::Standard`] schema.
 ///
 /// # Panics
 /// With every change, if one of them breaks old readers or old data.
@@ -40,6 +41,7 @@ pub fn assert_compatible<T: LlmOutput>(saved: &str) {
     } else {
         Dialect::OpenAi
     };
+
     match diff(saved, T::schema_for(dialect).as_json()) {
         Ok(diff) => assert!(
             !diff.is_breaking(),
@@ -49,7 +51,7 @@ pub fn assert_compatible<T: LlmOutput>(saved: &str) {
     }
 }
 
-/// The JSON that a model would write for `value`.
+/// Returns the JSON that a model would write for `value`.
 ///
 /// # Errors
 /// If the value breaks a constraint, or serde cannot write it as JSON.

@@ -1,4 +1,4 @@
-//! Real runs in a file, to be played again offline.
+//! Records a real model's replies in a file, and replays them offline.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::matching::{Authored, Wanted, describe};
-use super::scripted::trickle;
+use super::matching::{Authored, LiveRequest, describe};
+use super::scripted::simulate_stream;
 use crate::format::Version;
 use crate::model::{BoxFuture, Failure, Model, Profile, Reply, Request, Sink};
 
+/// The content of a recording's file.
 #[derive(Serialize, Deserialize)]
 struct Recording {
     version: Version<2>,
@@ -18,9 +19,12 @@ struct Recording {
     exchanges: Vec<Exchange>,
 }
 
+/// One recorded request with its answer.
 #[derive(Serialize, Deserialize)]
 struct Exchange {
+    /// The request, as [`describe`] writes it.
     request: Value,
+    /// The caller's part of the request. A version 1 recording does not have it.
     authored: Option<Authored>,
     #[serde(flatten)]
     answer: Answer,
@@ -37,8 +41,9 @@ fn file_failure(path: &Path, error: impl std::fmt::Display) -> Failure {
     Failure::config(format!("the recording {}: {error}", path.display()))
 }
 
-/// A model that passes requests on and writes each exchange to a JSON file. The file holds the inputs and the
-/// replies, and no keys or headers.
+/// A model that passes requests on and writes each exchange to a JSON file. The file holds the
+/// inputs and the replies, and no keys or headers.
+#[doc(alias = "vcr", alias = "cassette")]
 pub struct Recorder {
     model: Arc<dyn Model>,
     path: PathBuf,
@@ -61,6 +66,7 @@ impl Recorder {
         }
     }
 
+    /// Adds an exchange, and writes the whole file again.
     fn save(&self, exchange: Exchange) -> std::io::Result<()> {
         let mut recording = self
             .recording
@@ -89,21 +95,25 @@ impl Model for Recorder {
         Box::pin(async move {
             let result = self.model.send(request, sink).await;
             let answer = result.clone().map_or_else(Answer::Failure, Answer::Reply);
-            self.save(Exchange {
+            let exchange = Exchange {
                 request: describe(request),
                 authored: Some(Authored::of(request)),
                 answer,
-            })
-            .map_err(|error| file_failure(&self.path, error))?;
+            };
+            self.save(exchange)
+                .map_err(|error| file_failure(&self.path, error))?;
             result
         })
     }
 }
 
-/// A model that answers from a [`Recorder`]'s file. Each exchange answers once, to a request that is equal in
-/// all that the caller chose. Any other is a `Config` error that shows how it differs from the next recorded one.
+/// A model that answers from a [`Recorder`]'s file. Each exchange answers once, to a request that
+/// is equal in all that the caller chose. Any other is a `Config` error that shows how it differs
+/// from the next recorded one.
+#[doc(alias = "vcr", alias = "cassette")]
 pub struct Replay {
     profile: Profile,
+    /// The exchanges that have not answered a request yet, in their recorded order.
     unused: Mutex<Vec<Exchange>>,
 }
 
@@ -123,28 +133,33 @@ impl Replay {
         })
     }
 
+    /// Answers with the first unused exchange whose request is identical, or else with the first
+    /// that is equal in all that the caller chose.
     fn answer(&self, request: &Request) -> Result<Reply, Failure> {
-        let wanted = Wanted::new(request);
+        let live = LiveRequest::new(request);
         let differences =
-            |exchange: &Exchange| wanted.differences(&exchange.request, exchange.authored.as_ref());
+            |exchange: &Exchange| live.differences(&exchange.request, exchange.authored.as_ref());
         let mut unused = self.unused.lock().unwrap_or_else(PoisonError::into_inner);
-        let equal = unused
+
+        let identical = unused
             .iter()
-            .position(|exchange| exchange.request == wanted.described);
-        if let Some(at) = equal.or_else(|| {
+            .position(|exchange| exchange.request == live.described);
+        let found = identical.or_else(|| {
             unused
                 .iter()
                 .position(|exchange| differences(exchange).is_empty())
-        }) {
-            return match unused.remove(at).answer {
+        });
+        if let Some(index) = found {
+            return match unused.remove(index).answer {
                 Answer::Reply(reply) => Ok(reply),
-                // The server's wait has long passed.
+                // The delay that the server asked for has long passed, so a retry need not wait.
                 Answer::Failure(failure) => {
                     let no_wait = failure.retry_after.map(|_| Default::default());
                     Err(failure.with_retry_after(no_wait))
                 }
             };
         }
+
         let next = unused.first().ok_or_else(|| {
             Failure::config("the recording has no exchange left; record it again")
         })?;
@@ -170,7 +185,7 @@ impl Model for Replay {
         Box::pin(async move {
             let reply = self.answer(request)?;
             if let Some(sink) = sink {
-                trickle(&reply, sink);
+                simulate_stream(&reply, sink);
             }
             Ok(reply)
         })

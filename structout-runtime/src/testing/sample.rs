@@ -1,8 +1,8 @@
-//! Seeded valid values of a type.
+//! Generates random valid values of a type from a seed, for property tests.
 
 use fastrand::Rng;
 use regex_syntax::hir::{Class, Hir, HirKind};
-use structout_core::contract::{Contract, Form, Node, Role};
+use structout_core::contract::{Contract, Form, Node, Prop, Role};
 use structout_core::json::{Json, object};
 use structout_core::output::contract;
 use structout_core::path::tuple_key;
@@ -10,9 +10,10 @@ use structout_core::shape::{Constraint, Num, TextForm};
 
 use crate::LlmOutput;
 
-const TRIES: usize = 1000;
-/// Below this depth, samples take the shortest way out of a recursive type.
+const MAX_TRIES: usize = 1000;
+/// The depth past which a sample takes the shortest way out of a recursive type.
 const SOFT_DEPTH: usize = 10;
+/// The depth past which a sample is cut off with a null.
 const HARD_DEPTH: usize = 60;
 
 /// A valid value, and the reply that gives it.
@@ -21,26 +22,25 @@ const HARD_DEPTH: usize = 60;
 pub struct Sample<T> {
     /// The value.
     pub value: T,
-    /// Its wire form.
+    /// The value's JSON, as a model would write it.
     pub json: String,
 }
 
-/// An endless, repeatable series of values that pass every constraint and rule.
+/// Returns an endless, repeatable series of values that pass every constraint and rule.
 ///
 /// # Panics
 /// If a thousand random values in a row are rejected, which a very narrow rule can cause.
 pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
     let contract = contract::<T>();
-    let (root, mut sampler) = (
-        contract.wrapped_root(),
-        Sampler {
-            contract,
-            rng: Rng::with_seed(seed),
-        },
-    );
+    let root = contract.wrapped_root();
+    let mut sampler = Sampler {
+        contract,
+        rng: Rng::with_seed(seed),
+    };
+
     std::iter::repeat_with(move || {
         let mut rejection = None;
-        for _ in 0..TRIES {
+        for _ in 0..MAX_TRIES {
             let json = sampler.node(&root, 0).to_text();
             match T::parser().exact(true).parse(&json) {
                 Ok(parsed) => {
@@ -52,25 +52,31 @@ pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
                 Err(violations) => rejection = Some(violations),
             }
         }
+
         panic!(
-            "no valid `{}` in {TRIES} tries; the last was rejected: {}",
+            "no valid `{}` in {MAX_TRIES} tries; the last was rejected: {}",
             contract.name,
             rejection.map(|why| why.to_string()).unwrap_or_default()
         )
     })
 }
 
+/// Generates random JSON that has the form of a contract. It aims at the constraints but may miss
+/// them, so [`samples`] validates each result.
 struct Sampler<'a> {
     contract: &'a Contract,
     rng: Rng,
 }
 
 impl Sampler<'_> {
+    /// Generates a value for a node that is nested `depth` levels deep.
     fn node(&mut self, node: &Node, depth: usize) -> Json<'static> {
-        let deep = depth > SOFT_DEPTH;
+        let is_deep = depth > SOFT_DEPTH;
+        let max_extra_items = if is_deep { 0 } else { 3 };
         if let Some(option) = node.options().and_then(|options| self.rng.choice(options)) {
             return Json::string(option);
         }
+
         match &node.form {
             _ if depth > HARD_DEPTH => Json::Null,
             Form::Null | Form::Choice(_) => Json::Null,
@@ -83,47 +89,32 @@ impl Sampler<'_> {
                     .to_string()
                     .into()
             }
-            Form::Nullable(_) if deep || self.rng.u8(..4) == 0 => Json::Null,
+            Form::Nullable(_) if is_deep || self.rng.u8(..4) == 0 => Json::Null,
             Form::Nullable(inner) => self.node(inner, depth + 1),
-            Form::List { item, .. } => Json::List(
-                (0..self.length(node, if deep { 0 } else { 3 }))
-                    .map(|_| self.node(item, depth + 1))
-                    .collect(),
-            ),
-            Form::Tuple(items) => Json::from_members(
-                items
-                    .iter()
-                    .enumerate()
-                    .map(|(at, item)| (tuple_key(at), self.node(item, depth + 1))),
-            ),
+            Form::List { item, .. } => {
+                let length = self.length(node, max_extra_items);
+                Json::List((0..length).map(|_| self.node(item, depth + 1)).collect())
+            }
+            Form::Tuple(items) => {
+                let member = |(index, item)| (tuple_key(index), self.node(item, depth + 1));
+                Json::from_members(items.iter().enumerate().map(member))
+            }
             Form::Map { key, value, .. } => {
-                let length = self.length(node, if deep { 0 } else { 3 });
-                let entry = |_| object! { "key": self.node(key, depth + 1), "value": self.node(value, depth + 1) };
-                Json::List((0..length).map(entry).collect())
+                let length = self.length(node, max_extra_items);
+                Json::List(
+                    (0..length)
+                        .map(|_| self.map_entry(key, value, depth + 1))
+                        .collect(),
+                )
             }
             Form::Object(object) => {
-                let member = |prop: &structout_core::contract::Prop| {
-                    let defaulted = prop.role == Role::Defaulted && self.rng.u8(..4) == 0;
-                    (
-                        prop.name.clone(),
-                        if defaulted {
-                            Json::Null
-                        } else {
-                            self.node(&prop.node, depth + 1)
-                        },
-                    )
-                };
+                let member = |prop: &Prop| (prop.name.clone(), self.property(prop, depth + 1));
                 Json::Object(object.props.iter().map(member).collect())
             }
             Form::Union(parts) => {
-                let recurses = |part: &&Node| {
-                    self.contract
-                        .reachable(part, |_| true)
-                        .iter()
-                        .zip(self.contract.defs.iter())
-                        .any(|(met, def)| *met && def.recursive)
-                };
-                let exit = parts.iter().find(|part| deep && !recurses(part));
+                let exit = parts
+                    .iter()
+                    .find(|part| is_deep && !self.is_recursive(part));
                 exit.or_else(|| self.rng.choice(parts))
                     .map_or(Json::Null, |part| self.node(part, depth + 1))
             }
@@ -131,33 +122,45 @@ impl Sampler<'_> {
         }
     }
 
-    fn length(&mut self, node: &Node, spread: u64) -> u64 {
-        let min = node
-            .constraints()
-            .filter_map(|constraint| {
-                if let Constraint::MinLength(min) = constraint {
-                    Some(*min)
-                } else {
-                    None
-                }
-            })
-            .max()
-            .unwrap_or(0);
-        let max = node
-            .constraints()
-            .filter_map(|constraint| {
-                if let Constraint::MaxLength(max) = constraint {
-                    Some(*max)
-                } else {
-                    None
-                }
-            })
-            .min()
-            .unwrap_or(u64::MAX);
-        self.rng
-            .u64(min..=max.clamp(min, min.saturating_add(spread)))
+    fn map_entry(&mut self, key: &Node, value: &Node, depth: usize) -> Json<'static> {
+        object! { "key": self.node(key, depth), "value": self.node(value, depth) }
     }
 
+    /// Generates a property's value. One that has a default is sometimes null, which selects that
+    /// default.
+    fn property(&mut self, prop: &Prop, depth: usize) -> Json<'static> {
+        if prop.role == Role::Defaulted && self.rng.u8(..4) == 0 {
+            Json::Null
+        } else {
+            self.node(&prop.node, depth)
+        }
+    }
+
+    /// Returns true if a recursive definition can be reached from the node.
+    fn is_recursive(&self, node: &Node) -> bool {
+        let reachable = self.contract.reachable(node, |_| true);
+        let mut defs = reachable.iter().zip(self.contract.defs.iter());
+        defs.any(|(is_reachable, def)| *is_reachable && def.recursive)
+    }
+
+    /// Picks a length that the node allows, and that is at most `max_extra` above its minimum.
+    fn length(&mut self, node: &Node, max_extra: u64) -> u64 {
+        let mut min = 0;
+        let mut max = u64::MAX;
+        for constraint in node.constraints() {
+            match constraint {
+                Constraint::MinLength(bound) => min = min.max(*bound),
+                Constraint::MaxLength(bound) => max = max.min(*bound),
+                _ => {}
+            }
+        }
+
+        self.rng
+            .u64(min..=max.clamp(min, min.saturating_add(max_extra)))
+    }
+
+    /// Picks an integer within the type's range and the node's bounds. The bounds themselves and
+    /// small numbers are favoured.
     fn int(&mut self, node: &Node, mut min: i128, mut max: i128) -> Json<'static> {
         for constraint in node.constraints() {
             match constraint {
@@ -173,6 +176,7 @@ impl Sampler<'_> {
                 _ => {}
             }
         }
+
         let max = max.max(min);
         let choices = [
             min,
@@ -184,8 +188,10 @@ impl Sampler<'_> {
         Json::int(choices[self.rng.usize(..choices.len())])
     }
 
+    /// Picks a float within the node's bounds. A missing bound is taken to be 2,000 from the other.
     fn float(&mut self, node: &Node, single: bool) -> Json<'static> {
-        let (mut min, mut max) = (None, None);
+        let mut min = None;
+        let mut max = None;
         for constraint in node.constraints() {
             match constraint {
                 Constraint::Min(bound) | Constraint::Above(bound) => min = Some(bound.as_f64()),
@@ -193,6 +199,7 @@ impl Sampler<'_> {
                 _ => {}
             }
         }
+
         let min = min.unwrap_or(max.unwrap_or(1000.0) - 2000.0);
         let share = f64::from(self.rng.u16(0..=1024)) / 1024.0;
         let float = min * (1.0 - share) + max.unwrap_or(min + 2000.0) * share;
@@ -203,76 +210,80 @@ impl Sampler<'_> {
         })
     }
 
+    /// Generates a string: one that suits a constraint, or else one of the type's own samples, or
+    /// else random letters.
     fn text(&mut self, node: &Node, form: &TextForm) -> String {
         const LETTERS: [char; 12] = ['a', 'e', 'k', 'n', 'o', 's', 'T', '7', ' ', '"', 'é', '雪'];
-        let word = |rng: &mut Rng| {
-            std::iter::repeat_with(|| rng.lowercase())
-                .take(5)
-                .collect::<String>()
-        };
-        let special = node.constraints().find_map(|constraint| match constraint {
-            Constraint::Email => Some(format!("{}@example.com", word(&mut self.rng))),
-            Constraint::Url(hosts) => Some(format!(
-                "https://{}/{}",
-                self.rng.choice(*hosts).unwrap_or(&"example.com"),
-                word(&mut self.rng)
-            )),
-            Constraint::AnyUrl => Some(format!("https://example.com/{}", word(&mut self.rng))),
-            Constraint::Pattern(pattern) if form.samples.is_empty() => {
-                let mut text = String::new();
-                self.matching(&regex_syntax::parse(pattern.source()).ok()?, &mut text);
-                Some(text)
+
+        for constraint in node.constraints() {
+            if let Some(text) = self.text_for(constraint, form) {
+                return text;
             }
-            _ => constraint
-                .text_bound()
-                .filter(|_| self.rng.bool())
-                .map(|(_, bound)| bound),
-        });
-        special
-            .or_else(|| {
-                self.rng
-                    .choice(form.samples)
-                    .map(|sample| (*sample).to_owned())
-            })
-            .unwrap_or_else(|| {
-                (0..self.length(node, 12))
-                    .map(|_| LETTERS[self.rng.usize(..LETTERS.len())])
-                    .collect()
-            })
+        }
+        if let Some(sample) = self.rng.choice(form.samples) {
+            return (*sample).to_owned();
+        }
+
+        (0..self.length(node, 12))
+            .map(|_| LETTERS[self.rng.usize(..LETTERS.len())])
+            .collect()
     }
 
-    fn matching(&mut self, hir: &Hir, text: &mut String) {
+    /// Generates a string for a constraint that random letters would not meet. For a bound, such as
+    /// an earliest date, it gives the bound itself half of the time.
+    fn text_for(&mut self, constraint: &Constraint, form: &TextForm) -> Option<String> {
+        match constraint {
+            Constraint::Email => Some(format!("{}@example.com", self.word())),
+            Constraint::Url(hosts) => {
+                let host = self.rng.choice(*hosts).unwrap_or(&"example.com");
+                Some(format!("https://{host}/{}", self.word()))
+            }
+            Constraint::AnyUrl => Some(format!("https://example.com/{}", self.word())),
+            Constraint::Pattern(pattern) if form.samples.is_empty() => {
+                let mut text = String::new();
+                self.push_match(&regex_syntax::parse(pattern.source()).ok()?, &mut text);
+                Some(text)
+            }
+            _ => {
+                let (_, bound) = constraint.text_bound()?;
+                self.rng.bool().then_some(bound)
+            }
+        }
+    }
+
+    fn word(&mut self) -> String {
+        (0..5).map(|_| self.rng.lowercase()).collect()
+    }
+
+    /// Appends a random text that a parsed regular expression matches. Printable ASCII is
+    /// preferred, and assertions such as `\b` are ignored.
+    fn push_match(&mut self, hir: &Hir, text: &mut String) {
         match hir.kind() {
             HirKind::Literal(literal) => text.push_str(&String::from_utf8_lossy(&literal.0)),
             HirKind::Class(Class::Unicode(class)) => {
-                let printable: Vec<_> = (' '..='~')
-                    .filter(|c| {
-                        class
-                            .iter()
-                            .any(|range| (range.start()..=range.end()).contains(c))
-                    })
-                    .collect();
-                text.extend(
-                    self.rng
-                        .choice(printable)
-                        .or_else(|| class.iter().next().map(|range| range.start())),
-                );
+                let is_in_class = |c: &char| {
+                    class
+                        .iter()
+                        .any(|range| (range.start()..=range.end()).contains(c))
+                };
+                let printable: Vec<_> = (' '..='~').filter(is_in_class).collect();
+                let first = class.iter().next().map(|range| range.start());
+                text.extend(self.rng.choice(printable).or(first));
             }
             HirKind::Repetition(repetition) => {
-                let max = repetition
-                    .max
-                    .unwrap_or(u32::MAX)
-                    .min(repetition.min.saturating_add(6));
-                (0..self.rng.u32(repetition.min..=max))
-                    .for_each(|_| self.matching(&repetition.sub, text));
+                let max = repetition.max.unwrap_or(u32::MAX);
+                let max = max.min(repetition.min.saturating_add(6));
+                for _ in 0..self.rng.u32(repetition.min..=max) {
+                    self.push_match(&repetition.sub, text);
+                }
             }
-            HirKind::Capture(capture) => self.matching(&capture.sub, text),
-            HirKind::Concat(parts) => parts.iter().for_each(|part| self.matching(part, text)),
-            HirKind::Alternation(parts) => self
-                .rng
-                .choice(parts)
-                .into_iter()
-                .for_each(|part| self.matching(part, text)),
+            HirKind::Capture(capture) => self.push_match(&capture.sub, text),
+            HirKind::Concat(parts) => parts.iter().for_each(|part| self.push_match(part, text)),
+            HirKind::Alternation(parts) => {
+                if let Some(part) = self.rng.choice(parts) {
+                    self.push_match(part, text);
+                }
+            }
             HirKind::Empty | HirKind::Look(_) | HirKind::Class(Class::Bytes(_)) => {}
         }
     }

@@ -1,3 +1,5 @@
+//! A mock model that answers from a script, for tests that need no network.
+
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -6,7 +8,8 @@ use crate::model::{BoxFuture, Delta, Failure, Model, Profile, Reply, Request, Si
 
 type Script = dyn Fn(&Request) -> Result<Reply, Failure> + Send + Sync;
 
-/// A model that answers from a script and keeps the requests. Clones share both.
+/// A model that answers from a script and keeps the requests. Clones share the script and the
+/// requests.
 ///
 /// ```
 /// # #[tokio::main(flavor = "current_thread")] async fn main() {
@@ -19,6 +22,7 @@ type Script = dyn Fn(&Request) -> Result<Reply, Failure> + Send + Sync;
 /// ```
 #[derive(Clone)]
 #[must_use]
+#[doc(alias = "mock", alias = "FunctionModel", alias = "TestModel")]
 pub struct Scripted {
     profile: Profile,
     script: Arc<Script>,
@@ -61,17 +65,18 @@ impl Scripted {
         }
     }
 
-    /// Claims another name or other abilities. By default it is `scripted:model`, and can do everything.
+    /// Claims another name or other abilities. By default it is `scripted:model`, and can do
+    /// everything.
     pub fn with_profile(self, profile: Profile) -> Self {
         Self { profile, ..self }
     }
 
-    /// A client for this model.
+    /// Returns a client for this model.
     pub fn client(&self) -> Client {
         Client::from_model(self.clone())
     }
 
-    /// The requests so far.
+    /// Returns the requests that the model has received so far.
     pub fn requests(&self) -> Vec<Request> {
         self.requests
             .lock()
@@ -81,24 +86,24 @@ impl Scripted {
 }
 
 /// Passes a reply to a sink four characters at a time.
-pub(super) fn trickle(reply: &Reply, sink: Sink<'_>) {
+pub(super) fn simulate_stream(reply: &Reply, sink: Sink<'_>) {
     fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
         std::iter::from_fn(move || {
-            let (piece, rest) =
-                text.split_at(text.char_indices().nth(4).map_or(text.len(), |(at, _)| at));
+            let fifth = text.char_indices().nth(4);
+            let (piece, rest) = text.split_at(fifth.map_or(text.len(), |(index, _)| index));
             text = rest;
             Some(piece).filter(|piece| !piece.is_empty())
         })
     }
-    pieces(&reply.turn.text).for_each(|text| sink(Delta::Text(text)));
+
+    for text in pieces(&reply.turn.text) {
+        sink(Delta::Text(text));
+    }
     for (index, call) in reply.turn.calls.iter().enumerate() {
-        pieces(&call.arguments).for_each(|text| {
-            sink(Delta::Arguments {
-                index,
-                name: &call.name,
-                text,
-            })
-        });
+        let name = &call.name;
+        for text in pieces(&call.arguments) {
+            sink(Delta::Arguments { index, name, text });
+        }
     }
 }
 
@@ -117,9 +122,10 @@ impl Model for Scripted {
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
                 .push(request.clone());
+
             let reply = (self.script)(request)?;
             if let Some(sink) = sink {
-                trickle(&reply, sink);
+                simulate_stream(&reply, sink);
             }
             Ok(reply)
         })
