@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 /// Returns `path` with `suffix` appended to its file name.
-pub fn beside(path: &Path, suffix: &str) -> PathBuf {
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
@@ -17,7 +17,7 @@ pub fn create_parent(path: &Path) -> io::Result<()> {
 }
 
 /// Returns options for writing, with which a new file is readable by its owner alone.
-pub fn private() -> OpenOptions {
+pub fn private_options() -> OpenOptions {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -28,7 +28,7 @@ pub fn private() -> OpenOptions {
 /// Replaces a file atomically, so that an interruption leaves the old one whole. A new file is
 /// [`private`].
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    replace_with(private(), path, bytes)
+    replace_with(private_options(), path, bytes)
 }
 
 /// Replaces a file atomically, with default permissions if it is new. This is for a file that holds
@@ -40,12 +40,12 @@ pub fn replace_public(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// Writes a temporary file beside `path`, opened with `options`, and renames it to `path`.
 fn replace_with(mut options: OpenOptions, path: &Path, bytes: &[u8]) -> io::Result<()> {
     create_parent(path)?;
-    let temporary = beside(path, &format!(".{:08x}.tmp", fastrand::u32(..)));
+    let temporary = with_suffix(path, &format!(".{:08x}.tmp", fastrand::u32(..)));
     let mut file = options.write(true).create_new(true).open(&temporary)?;
 
     let written = copy_permissions(path, &file)
         .and_then(|()| file.write_all(bytes))
-        .and_then(|()| publish(file, &temporary, path));
+        .and_then(|()| sync_and_rename(file, &temporary, path));
     if written.is_err() {
         let _ = fs::remove_file(&temporary);
     }
@@ -74,7 +74,7 @@ fn copy_permissions(path: &Path, temporary: &File) -> io::Result<()> {
 }
 
 /// Syncs a finished temporary file to disk, closes it, and renames it to `path`.
-pub fn publish(file: File, temporary: &Path, path: &Path) -> io::Result<()> {
+pub fn sync_and_rename(file: File, temporary: &Path, path: &Path) -> io::Result<()> {
     file.sync_all()?;
     // Windows cannot rename an open file.
     drop(file);

@@ -15,9 +15,9 @@ pub fn head(style: &str) -> String {
 
 /// Displays a value with HTML escaping. Anything that came from a user or a model goes through this
 /// type, so that it cannot become markup.
-pub struct Text<T>(pub T);
+pub struct Escaped<T>(pub T);
 
-impl<T: fmt::Display> fmt::Display for Text<T> {
+impl<T: fmt::Display> fmt::Display for Escaped<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for c in self.0.to_string().chars() {
             match c {

@@ -40,11 +40,11 @@ pub mod __private {
     pub use serde;
 
     pub use crate::check::At;
-    pub use crate::output::growth::{AtOnce, Growth, Update};
     pub use crate::output::held::{Foreign, Held, Known};
+    pub use crate::output::partial::{AtOnce, Growth, Update};
     pub use crate::output::{Described, Nested, convert};
     pub use crate::shape::{
         Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef,
-        Payload, Shape, Side, Tagging, Usage, Variant, misfit, wanted,
+        Payload, Shape, Side, Tagging, Usage, Variant, expected_kind, usage_error,
     };
 }

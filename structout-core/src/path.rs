@@ -19,7 +19,7 @@ pub enum Step<'a> {
 }
 
 /// Parses a path into its steps. Every string is a valid path.
-pub fn steps(path: &str) -> Vec<Step<'_>> {
+pub fn parse_path(path: &str) -> Vec<Step<'_>> {
     let mut steps = Vec::new();
     for mut name in path.split('.') {
         let start = steps.len();
@@ -47,13 +47,13 @@ pub fn steps(path: &str) -> Vec<Step<'_>> {
 
 /// Returns the rest of `path` if it starts with the field `name`. A name with a dot or an index in
 /// it takes several steps.
-pub(crate) fn after_name<'s, 'a>(path: &'s [Step<'a>], name: &str) -> Option<&'s [Step<'a>]> {
+pub(crate) fn strip_name<'s, 'a>(path: &'s [Step<'a>], name: &str) -> Option<&'s [Step<'a>]> {
     if !name.contains(['.', '[']) {
         let (first, rest) = path.split_first()?;
         return (*first == Step::Name(name)).then_some(rest);
     }
 
-    let name_steps = steps(name);
+    let name_steps = parse_path(name);
     let (head, rest) = path.split_at_checked(name_steps.len())?;
     (!name_steps.is_empty() && head == name_steps).then_some(rest)
 }
@@ -75,7 +75,7 @@ pub fn is_within(path: &str, outer: &str) -> bool {
 }
 
 /// Joins `parent` and a `path` that is relative to it.
-pub fn joined(parent: &str, path: &str) -> String {
+pub fn join_path(parent: &str, path: &str) -> String {
     let separator = if parent.is_empty() || path.is_empty() || path.starts_with('[') {
         ""
     } else {

@@ -5,7 +5,7 @@ pub(crate) use structout_core::file::*;
 /// Creates or empties a file that only its owner can read.
 #[cfg(feature = "provider-batch")]
 pub(crate) async fn create_private(path: &std::path::Path) -> std::io::Result<tokio::fs::File> {
-    tokio::fs::OpenOptions::from(private())
+    tokio::fs::OpenOptions::from(private_options())
         .create(true)
         .truncate(true)
         .open(path)

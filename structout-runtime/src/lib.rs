@@ -44,6 +44,8 @@ pub mod store;
 #[cfg(any(feature = "client", feature = "outbox"))]
 mod backoff;
 #[cfg(feature = "client")]
+mod bipartite_matching;
+#[cfg(feature = "client")]
 mod cache;
 #[cfg(feature = "client")]
 mod call;
@@ -63,8 +65,6 @@ mod format;
 pub mod model;
 #[cfg(feature = "client")]
 mod money;
-#[cfg(feature = "client")]
-mod pairing;
 #[cfg(feature = "client")]
 mod phrase;
 #[cfg(feature = "client")]

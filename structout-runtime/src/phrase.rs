@@ -65,7 +65,7 @@ impl Phrase {
                 "Answer with one JSON object and nothing else, in this form:\n{outline}"
             }
             Self::AnswerByCall => "Give your answer by calling `{tool}`.",
-            Self::Reask => structout_core::check::REASK,
+            Self::Reask => structout_core::check::DEFAULT_REASK,
             Self::BadArguments => "The arguments are not valid:\n- {violations}",
             Self::CallAgain => {
                 "Make it again as a proper tool call with nothing around it, or give the answer \
@@ -126,7 +126,7 @@ impl Phrases {
 
     /// Returns true if a re-ask may ask for only the invalid parts of an answer. It may not if the
     /// caller has replaced `Reask` but not `ReaskParts`.
-    pub(crate) fn allow_parts(&self) -> bool {
+    pub(crate) fn allows_partial_reask(&self) -> bool {
         !self.0.contains_key(&Phrase::Reask) || self.0.contains_key(&Phrase::ReaskParts)
     }
 
@@ -136,7 +136,7 @@ impl Phrases {
     }
 
     /// Returns the phrase's text with `value` in place of its placeholder.
-    pub(crate) fn say(&self, phrase: Phrase, value: &str) -> String {
+    pub(crate) fn render(&self, phrase: Phrase, value: &str) -> String {
         let text = self.get(phrase);
         match phrase.placeholder() {
             Some(placeholder) => text.replace(placeholder, value),

@@ -10,7 +10,7 @@ use structout_runtime::schema::{Dialect, Schema};
 use structout_runtime::testing::{samples, wire_json};
 use structout_runtime::{RepairKind, Violation, ViolationKind};
 
-use crate::kinds::{Kind, assert_holds, every_kind};
+use crate::kinds::{Kind, assert_holds_for_every_kind, every_kind};
 use crate::support::subset;
 
 const SEED: u64 = 7;
@@ -157,7 +157,7 @@ fn every_valid_value_has_a_wire_form_that_each_dialects_schema_allows() {
         }
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[test]
@@ -212,7 +212,7 @@ fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
         );
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[test]
@@ -236,7 +236,7 @@ fn the_fast_and_tolerant_decoders_agree() {
         }
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[test]
@@ -255,7 +255,7 @@ fn no_proper_prefix_of_a_reply_is_accepted() {
         }
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[test]
@@ -263,9 +263,9 @@ fn every_schema_uses_only_the_keywords_that_its_dialect_supports() {
     fn property<T: Kind>() {
         for dialect in HOSTED_DIALECTS {
             let schema = T::schema_for(dialect);
-            assert_eq!(subset::name(schema.name()), Ok(()));
+            assert_eq!(subset::check_name(schema.name()), Ok(()));
             assert_eq!(
-                subset::schema(&json(schema.as_json()), dialect),
+                subset::check_schema(&json(schema.as_json()), dialect),
                 Ok(()),
                 "{dialect:?}"
             );
@@ -292,7 +292,7 @@ fn every_schema_uses_only_the_keywords_that_its_dialect_supports() {
         }
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[test]
@@ -309,5 +309,5 @@ fn samples_are_determined_by_their_seed() {
         assert_ne!(series(SEED), series(SEED + 1));
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }

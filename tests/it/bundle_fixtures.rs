@@ -34,15 +34,15 @@ pub struct Refund {
 pub const ANSWER: &str = r#"{"urgency": 2}"#;
 
 /// Returns a model that always gives `ANSWER`.
-pub fn answering() -> Scripted {
+pub fn fixed_model() -> Scripted {
     Scripted::from_fn(|_| Ok(Reply::text(ANSWER)))
 }
 
 /// A bundle's files, by name.
 #[derive(Clone)]
-pub struct Files(pub BTreeMap<String, String>);
+pub struct BundleFiles(pub BTreeMap<String, String>);
 
-impl Files {
+impl BundleFiles {
     /// Returns the files of the bundle `triage`, bound to `T`. Its instructions and its example
     /// both name the version.
     pub fn of<T: LlmOutput>(version: &str) -> Self {
@@ -71,13 +71,13 @@ impl Files {
     }
 
     /// Adds a line to the manifest.
-    pub fn setting(self, line: &str) -> Self {
+    pub fn with_manifest_line(self, line: &str) -> Self {
         let manifest = format!("{}{line}\n", self.0["bundle.toml"]);
         self.with("bundle.toml", &manifest)
     }
 
     pub fn with_refund_tool(self) -> Self {
-        self.setting(r#"tools = ["refund.json"]"#)
+        self.with_manifest_line(r#"tools = ["refund.json"]"#)
             .with("refund.json", &exported::<Refund>())
     }
 
@@ -100,7 +100,7 @@ pub fn node() -> Node {
 }
 
 /// Returns a registry in which every bundle is published, and the first is stable on `node()`.
-pub async fn registry_with(database: &Database, bundles: &[Files]) -> Registry {
+pub async fn registry_with(database: &Database, bundles: &[BundleFiles]) -> Registry {
     let registry = Registry::open(database.store().await)
         .await
         .unwrap()
@@ -116,8 +116,8 @@ pub async fn registry_with(database: &Database, bundles: &[Files]) -> Registry {
 }
 
 /// Returns the files of the versions 1 to `last`.
-pub fn versions(last: u8) -> Vec<Files> {
+pub fn versions(last: u8) -> Vec<BundleFiles> {
     (1..=last)
-        .map(|version| Files::of::<Ticket>(&version.to_string()))
+        .map(|version| BundleFiles::of::<Ticket>(&version.to_string()))
         .collect()
 }

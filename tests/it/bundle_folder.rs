@@ -8,15 +8,15 @@ use structout_runtime::model::{Message, Origin};
 use structout_runtime::{AuditRecord, Error, ErrorKind, Tool, ToolError, llm_output};
 use tempfile::TempDir;
 
-use crate::bundle_fixtures::{Files, Refund, Ticket, WiderTicket, answering};
+use crate::bundle_fixtures::{BundleFiles, Refund, Ticket, WiderTicket, fixed_model};
 
 /// Returns the files of version 1, bound to `Ticket`.
-fn files() -> Files {
-    Files::of::<Ticket>("1")
+fn files() -> BundleFiles {
+    BundleFiles::of::<Ticket>("1")
 }
 
 /// Writes the files to a temporary folder, each as the bytes that `encode` makes of its text.
-fn write_folder(files: &Files, encode: impl Fn(&str) -> Vec<u8>) -> TempDir {
+fn write_folder(files: &BundleFiles, encode: impl Fn(&str) -> Vec<u8>) -> TempDir {
     let folder = TempDir::new().unwrap();
     for (name, text) in &files.0 {
         fs::write(folder.path().join(name), encode(text)).unwrap();
@@ -26,10 +26,10 @@ fn write_folder(files: &Files, encode: impl Fn(&str) -> Vec<u8>) -> TempDir {
 
 #[tokio::test]
 async fn a_folder_gives_the_prompt_and_policy_and_its_hash_is_recorded() {
-    let files = files().setting("model = { temperature = 0.25, max_tokens = 99 }");
+    let files = files().with_manifest_line("model = { temperature = 0.25, max_tokens = 99 }");
     let folder = write_folder(&files, |text| text.into());
     let bundle = Bundle::open(folder.path()).unwrap();
-    let model = answering();
+    let model = fixed_model();
     let audited = Arc::new(Mutex::new(None));
     let sink = Arc::clone(&audited);
     let client = model.client().on_audit(move |record: &AuditRecord| {
@@ -102,7 +102,7 @@ fn the_hash_ignores_how_files_were_saved_and_files_that_are_not_named() {
 fn every_file_counts_in_the_hash() {
     let files = files()
         .with_refund_tool()
-        .setting(r#"evaluation = "cases.jsonl""#)
+        .with_manifest_line(r#"evaluation = "cases.jsonl""#)
         .with("cases.jsonl", "{}\n");
 
     for (name, text) in &files.0 {
@@ -185,21 +185,21 @@ fn a_malformed_bundle_names_the_cause() {
             "put the version in quotes",
         ),
         (with_manifest_edit("triage", "a/b"), "the id must be"),
-        (files().setting("temprature = 1"), "temprature"),
+        (files().with_manifest_line("temprature = 1"), "temprature"),
         (
-            files().setting(r#"model = { id = "large" }"#),
+            files().with_manifest_line(r#"model = { id = "large" }"#),
             "provider:model",
         ),
         (
-            files().setting(r#"includes = ["../other.jinja"]"#),
+            files().with_manifest_line(r#"includes = ["../other.jinja"]"#),
             "inside the bundle's folder",
         ),
         (
-            files().setting(r#"includes = ["/other.jinja"]"#),
+            files().with_manifest_line(r#"includes = ["/other.jinja"]"#),
             "inside the bundle's folder",
         ),
         (
-            files().setting(r#"includes = ["tone.jinja"]"#),
+            files().with_manifest_line(r#"includes = ["tone.jinja"]"#),
             "tone.jinja: the file is missing",
         ),
         (
@@ -248,12 +248,12 @@ fn each_static_check_finds_its_problem() {
         (example("a", 9), "examples.jsonl: case 1, output/urgency"),
         (
             files()
-                .setting(r#"evaluation = "set.csv""#)
+                .with_manifest_line(r#"evaluation = "set.csv""#)
                 .with("set.csv", "input,urgency"),
             "JSON Lines",
         ),
         (
-            files().setting("max_prompt_bytes = 40"),
+            files().with_manifest_line("max_prompt_bytes = 40"),
             "max_prompt_bytes is 40",
         ),
         (
@@ -285,7 +285,7 @@ fn each_static_check_finds_its_problem() {
 
     assert_eq!(
         prompt(&key)
-            .setting(&format!("not_secret = [\"{key}\"]"))
+            .with_manifest_line(&format!("not_secret = [\"{key}\"]"))
             .bundle()
             .check(),
         []
@@ -302,7 +302,7 @@ fn each_static_check_finds_its_problem() {
 #[test]
 fn a_variable_is_data_and_never_template_source() {
     let files = files()
-        .setting(r#"includes = ["shop.html"]"#)
+        .with_manifest_line(r#"includes = ["shop.html"]"#)
         .with("instructions.jinja", "For {% include 'shop.html' %}.")
         .with("shop.html", "{{ shop }}");
 
@@ -320,7 +320,7 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
         cents: u32,
     }
 
-    let model = answering();
+    let model = fixed_model();
     let ticket = || model.client().extract::<Ticket>("Help.");
     let refund =
         || Tool::read_only(|refund: Refund, _| async move { Ok::<_, ToolError>(refund.order) });
@@ -330,7 +330,7 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
     let with_tool = files().with_refund_tool().bundle();
     let cases = [
         (
-            ticket().bundle(&Files::of::<WiderTicket>("1").bundle()),
+            ticket().bundle(&BundleFiles::of::<WiderTicket>("1").bundle()),
             "export the type again",
         ),
         (ticket().bundle(&with_tool), "which the run does not have"),
@@ -349,7 +349,7 @@ async fn a_bundle_that_does_not_fit_fails_before_any_request() {
         (
             ticket()
                 .bundle(&files().bundle())
-                .bundle(&Files::of::<Ticket>("2").bundle()),
+                .bundle(&BundleFiles::of::<Ticket>("2").bundle()),
             "already has a bundle",
         ),
     ];
@@ -382,7 +382,7 @@ async fn descriptions_are_not_part_of_the_structure() {
         urgency: u8,
     }
 
-    let ticket = answering()
+    let ticket = fixed_model()
         .client()
         .extract::<Described>("Help.")
         .bundle(&files().bundle())

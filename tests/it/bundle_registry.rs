@@ -7,7 +7,7 @@ use structout_runtime::eval::{Case, Cases, Eval, Gate, Run};
 use tokio::task::JoinSet;
 
 use crate::bundle_fixtures::{
-    Files, Ticket, WiderTicket, answering, node, registry_with, versions,
+    BundleFiles, Ticket, WiderTicket, fixed_model, node, registry_with, versions,
 };
 use crate::support::databases::{Database, on_both_databases};
 
@@ -34,13 +34,13 @@ fn stable_and_trial(release: Result<Release, BundleError>) -> (String, bool) {
 }
 
 async fn evaluate(bundle: &Bundle, cases: Cases<Ticket>) -> Run {
-    let client = answering().client();
+    let client = fixed_model().client();
     let extract = |case: &Case| client.extract::<Ticket>(case.input.as_str()).bundle(bundle);
     Eval::new("triage", cases).run(extract).await.unwrap()
 }
 
 async fn a_published_version_never_changes(database: &Database) {
-    let first = Files::of::<Ticket>("1");
+    let first = BundleFiles::of::<Ticket>("1");
     let registry = registry_with(database, std::slice::from_ref(&first)).await;
 
     registry.publish(&first.bundle()).await.unwrap();
@@ -55,7 +55,7 @@ async fn a_published_version_never_changes(database: &Database) {
         first.bundle().files()
     );
 
-    let broken = Files::of::<Ticket>("2").with("instructions.jinja", "{{ tone }}");
+    let broken = BundleFiles::of::<Ticket>("2").with("instructions.jinja", "{{ tone }}");
     assert!(matches!(
         registry.publish(&broken.bundle()).await,
         Err(BundleError::Checks(_))
@@ -93,7 +93,7 @@ async fn concurrent_publishers_lose_no_change(database: &Database) {
                 .await
                 .unwrap();
             let contested =
-                Files::of::<Ticket>("contested").with("instructions.jinja", own.version());
+                BundleFiles::of::<Ticket>("contested").with("instructions.jinja", own.version());
             registry.publish(&contested.bundle()).await.is_ok()
         });
     }
@@ -174,7 +174,7 @@ async fn rollback_ends_a_trial_and_then_returns_to_earlier_bundles(database: &Da
     assert_refused(registry.rollback(&node).await, "no bundle before triage@1");
 
     registry
-        .publish(&Files::of::<WiderTicket>("6").bundle())
+        .publish(&BundleFiles::of::<WiderTicket>("6").bundle())
         .await
         .unwrap();
     let other_structure = registry
@@ -190,11 +190,11 @@ async fn rollback_ends_a_trial_and_then_returns_to_earlier_bundles(database: &Da
 async fn a_gate_counts_only_for_the_exact_content_and_cases(database: &Database) {
     let set = r#"{"id": "a", "input": "Slow.", "expected": {"urgency": 2}}
 {"id": "b", "input": "Down!", "expected": {"urgency": 3}}"#;
-    let bundles: Vec<Files> = versions(2)
+    let bundles: Vec<BundleFiles> = versions(2)
         .into_iter()
         .map(|files| {
             files
-                .setting(r#"evaluation = "set.jsonl""#)
+                .with_manifest_line(r#"evaluation = "set.jsonl""#)
                 .with("set.jsonl", set)
         })
         .collect();
@@ -337,7 +337,9 @@ async fn deletion_waits_for_every_reference_and_the_retention(database: &Databas
         Err(BundleError::NotFound(_))
     ));
     assert_refused(
-        registry.publish(&Files::of::<Ticket>("1").bundle()).await,
+        registry
+            .publish(&BundleFiles::of::<Ticket>("1").bundle())
+            .await,
         "already deleted",
     );
 }

@@ -14,7 +14,7 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{CheckError, Client, Error, Outcome, PromptVersion, Violation};
 use tokio::sync::Semaphore;
 
-use crate::bundle_fixtures::{ANSWER, Files, Ticket, answering, node, registry_with};
+use crate::bundle_fixtures::{ANSWER, BundleFiles, Ticket, fixed_model, node, registry_with};
 use crate::support::databases::{Database, on_both_databases};
 
 on_both_databases!(a_bad_canary_is_rolled_back_in_two_processes);
@@ -28,8 +28,9 @@ const POINTER_LIFETIME: Duration = Duration::from_millis(200);
 const KEYS: u64 = 500;
 
 /// Returns the files of a version, which names a model of its own.
-fn version(number: &str) -> Files {
-    Files::of::<Ticket>(number).setting(&format!(r#"model = {{ id = "scripted:v{number}" }}"#))
+fn version(number: &str) -> BundleFiles {
+    BundleFiles::of::<Ticket>(number)
+        .with_manifest_line(&format!(r#"model = {{ id = "scripted:v{number}" }}"#))
 }
 
 async fn a_bad_canary_is_rolled_back_in_two_processes(database: &Database) {
@@ -111,7 +112,7 @@ impl App {
             }))
         });
         let models = [
-            answering().with_profile(Profile::new("scripted", "v1")),
+            fixed_model().with_profile(Profile::new("scripted", "v1")),
             worse.with_profile(Profile::new("scripted", "v2")),
         ];
         let router = Router::new(registry, &node())

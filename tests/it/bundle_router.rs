@@ -16,7 +16,7 @@ use structout_runtime::{
 use tokio::sync::Semaphore;
 
 use crate::bundle_fixtures::{
-    ANSWER, Files, Refund, Ticket, WiderTicket, answering, node, registry_with, versions,
+    ANSWER, BundleFiles, Refund, Ticket, WiderTicket, fixed_model, node, registry_with, versions,
 };
 use crate::support::databases::{Database, on_both_databases};
 use crate::support::desk::customer;
@@ -42,7 +42,7 @@ fn uncached_router(registry: &Registry) -> Router {
 /// Runs a call for `key`, and returns the bundle version that it got.
 async fn version_served<T: LlmOutput + Send>(router: &Router, key: &str) -> PromptVersion {
     let outcome = router
-        .run(key, answering().client().extract::<T>("Help."))
+        .run(key, fixed_model().client().extract::<T>("Help."))
         .await
         .unwrap();
     outcome.report.prompt_version.unwrap()
@@ -82,10 +82,10 @@ fn refund_tool(made: &Arc<AtomicUsize>) -> Tool<Refund> {
     })
 }
 
-fn two_versions_with_a_tool() -> Vec<Files> {
+fn two_versions_with_a_tool() -> Vec<BundleFiles> {
     versions(2)
         .into_iter()
-        .map(Files::with_refund_tool)
+        .map(BundleFiles::with_refund_tool)
         .collect()
 }
 
@@ -122,13 +122,13 @@ async fn a_canary_is_sticky_and_grows_without_losing_keys(database: &Database) {
 
 async fn old_and_new_programs_each_get_a_bundle_that_fits(database: &Database) {
     let bundles = [
-        Files::of::<Ticket>("1"),
-        Files::of::<WiderTicket>("2"),
-        Files::of::<WiderTicket>("3"),
+        BundleFiles::of::<Ticket>("1"),
+        BundleFiles::of::<WiderTicket>("2"),
+        BundleFiles::of::<WiderTicket>("3"),
     ];
     let registry = registry_with(database, &bundles).await;
     let router = uncached_router(&registry);
-    let model = answering();
+    let model = fixed_model();
 
     let early = router
         .run("key", model.client().extract::<WiderTicket>("Help."))
@@ -292,7 +292,7 @@ async fn an_outage_serves_the_last_stable_bundle_as_degraded(database: &Database
     assert_eq!((&*during.version, during.degraded), ("1", true));
     assert_eq!(version_served::<Ticket>(&caching, "key").await, cached);
     let cold = uncached_router(&registry)
-        .run("key", answering().client().extract::<Ticket>("Help."))
+        .run("key", fixed_model().client().extract::<Ticket>("Help."))
         .await;
     assert_eq!(
         cold.err().map(|error| error.kind()),
@@ -319,7 +319,7 @@ async fn damaged_data_is_a_storage_error_and_a_warm_router_still_serves(database
     ] {
         database.sql(damage).await;
 
-        let extract = answering().client().extract::<Ticket>("Help.");
+        let extract = fixed_model().client().extract::<Ticket>("Help.");
         let cold = uncached_router(&registry).run("key", extract).await;
 
         assert_eq!(
@@ -387,7 +387,7 @@ async fn a_checkpoint_keeps_its_version_and_holds_its_bundle(database: &Database
         .unwrap();
     // A shadow of a resumed run would send the checkpoint's conversation, which no redactor has
     // seen.
-    let third = Files::of::<Ticket>("3").with_refund_tool().bundle();
+    let third = BundleFiles::of::<Ticket>("3").with_refund_tool().bundle();
     registry.publish(&third).await.unwrap();
     registry
         .canary(&node(), "triage", "3", Traffic::Shadow(100))

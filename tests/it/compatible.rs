@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{AttemptOutcome, ErrorKind, Mode, Tool, ToolError, llm_output};
 
-use crate::support::desk::{BAD, GOOD, Runs, ask, find_order, finish, leak, outcomes};
+use crate::support::desk::{BAD, Counter, GOOD, ask, find_order, finish, good_ticket, outcomes};
 use crate::support::formats::{Turn, Wire, event};
 use crate::support::server::Response;
 
@@ -83,7 +83,7 @@ async fn a_200_with_no_answer_is_classified_by_the_error_in_its_body() {
     ];
 
     for (wire, body, kind, requests) in cases {
-        let (server, client) = wire.respond(vec![http_200(&body); 4]).await;
+        let (server, client) = wire.serve_responses(vec![http_200(&body); 4]).await;
         let error = ask(&client).await.unwrap_err();
 
         assert_eq!(
@@ -167,12 +167,12 @@ async fn unusual_envelopes_around_a_valid_answer_succeed() {
     ];
 
     for (wire, body) in cases {
-        let (_server, client) = wire.respond([http_200(&body)]).await;
+        let (_server, client) = wire.serve_responses([http_200(&body)]).await;
         assert_eq!(
             ask(&client)
                 .await
                 .unwrap_or_else(|error| panic!("{body}: {error}")),
-            leak()
+            good_ticket()
         );
     }
 }
@@ -194,7 +194,7 @@ async fn other_stop_reasons_for_the_token_limit_are_truncation() {
     ];
 
     for (wire, body) in cases {
-        let (_server, client) = wire.respond(vec![http_200(&body); 2]).await;
+        let (_server, client) = wire.serve_responses(vec![http_200(&body); 2]).await;
         assert_eq!(
             ask(&client).await.unwrap_err().kind(),
             ErrorKind::Truncated,
@@ -218,12 +218,12 @@ async fn tool_calls_with_irregular_arguments_and_ids_are_run_and_answered() {
         http_200(&chat_body("stop", json!({"tool_calls": calls}))),
         Wire::Chat.reply(&Turn::text(GOOD)),
     ];
-    let (server, client) = Wire::Chat.respond(script).await;
+    let (server, client) = Wire::Chat.serve_responses(script).await;
     let queues =
         Tool::read_only(|_: ListQueues, _| async { Ok::<_, ToolError>(["roofs", "doors"]) });
 
     let report = ask(&client)
-        .tool(find_order(&Runs::default()))
+        .tool(find_order(&Counter::default()))
         .tool(queues)
         .run()
         .await
@@ -287,9 +287,9 @@ async fn a_thought_signature_on_a_chat_tool_call_is_sent_back() {
     ];
 
     for (script, streamed) in [(whole, false), (stream, true)] {
-        let (server, client) = Wire::Chat.respond(script).await;
+        let (server, client) = Wire::Chat.serve_responses(script).await;
 
-        finish(ask(&client).tool(find_order(&Runs::default())), streamed)
+        finish(ask(&client).tool(find_order(&Counter::default())), streamed)
             .await
             .unwrap();
 
@@ -321,7 +321,7 @@ async fn a_generation_that_the_provider_rejected_is_re_asked() {
         } else {
             Turn::text(GOOD)
         };
-        let (server, client) = wire.respond([response, wire.reply(&good)]).await;
+        let (server, client) = wire.serve_responses([response, wire.reply(&good)]).await;
 
         let report = ask(&client)
             .mode(mode)
@@ -354,13 +354,16 @@ async fn a_stream_may_have_comments_crlf_and_an_empty_finish_reason() {
     );
     let whole = format!("{opening}{}data: [DONE]\n\n", event(&chunk("", "stop")));
     let (_server, client) = Wire::Chat
-        .respond([
+        .serve_responses([
             Response::events(whole).chunks([1]),
             Response::events(opening),
         ])
         .await;
 
-    assert_eq!(finish(ask(&client), true).await.unwrap().value, leak());
+    assert_eq!(
+        finish(ask(&client), true).await.unwrap().value,
+        good_ticket()
+    );
 
     // The second stream ends with no finish reason but the empty ones, so it is incomplete.
     assert_eq!(
@@ -376,7 +379,9 @@ async fn a_stream_may_have_comments_crlf_and_an_empty_finish_reason() {
 async fn an_error_wrapped_in_a_list_keeps_its_message() {
     let body =
         json!([{"error": {"code": 400, "status": "INVALID_ARGUMENT", "message": "Unknown name"}}]);
-    let (_server, client) = Wire::Chat.respond([Response::json(400, &body)]).await;
+    let (_server, client) = Wire::Chat
+        .serve_responses([Response::json(400, &body)])
+        .await;
 
     let error = ask(&client).await.unwrap_err();
 

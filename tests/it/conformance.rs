@@ -4,7 +4,9 @@ use serde_json::json;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{AttemptOutcome, ErrorKind, Mode};
 
-use crate::support::desk::{BAD, GOOD, KEY, Runs, ask, find_order, finish, leak, outcomes, tokens};
+use crate::support::desk::{
+    BAD, Counter, GOOD, KEY, ask, find_order, finish, good_ticket, outcomes, tokens,
+};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
 
@@ -20,11 +22,11 @@ fn cases() -> impl Iterator<Item = (Wire, bool)> {
 #[tokio::test]
 async fn a_valid_reply_takes_one_request() {
     for (wire, streamed) in cases() {
-        let (server, client) = wire.say([Turn::text(GOOD)]).await;
+        let (server, client) = wire.serve_turns([Turn::text(GOOD)]).await;
         let outcome = finish(ask(&client), streamed).await.unwrap();
         let report = &outcome.report;
 
-        assert_eq!(outcome.value, leak());
+        assert_eq!(outcome.value, good_ticket());
         assert_eq!(
             (server.count(), outcomes(report), tokens(report)),
             (1, vec![AttemptOutcome::Valid], (10, 5))
@@ -43,7 +45,7 @@ async fn a_valid_reply_takes_one_request() {
 #[tokio::test]
 async fn the_request_has_the_formats_url_path_key_header_and_schema() {
     for (wire, streamed) in cases() {
-        let (server, client) = wire.say([Turn::text(GOOD)]).await;
+        let (server, client) = wire.serve_turns([Turn::text(GOOD)]).await;
         finish(ask(&client), streamed).await.unwrap();
         let (path, header, key) = match wire {
             Wire::Responses => ("/v1/responses", "authorization", format!("Bearer {KEY}")),
@@ -94,11 +96,13 @@ async fn the_request_has_the_formats_url_path_key_header_and_schema() {
 async fn one_reask_names_every_violation_and_only_appends() {
     for (wire, streamed) in cases() {
         let wrong = r#"{"title":{"a":1},"priority":9}"#;
-        let (server, client) = wire.say([Turn::text(wrong), Turn::text(GOOD)]).await;
+        let (server, client) = wire
+            .serve_turns([Turn::text(wrong), Turn::text(GOOD)])
+            .await;
 
         let outcome = finish(ask(&client), streamed).await.unwrap();
 
-        assert_eq!(outcome.value, leak());
+        assert_eq!(outcome.value, good_ticket());
         assert_eq!(
             outcomes(&outcome.report),
             [AttemptOutcome::Invalid, AttemptOutcome::Valid]
@@ -138,7 +142,7 @@ async fn usage_is_summed_on_success_and_on_error() {
                 Turn::text(BAD).usage(130, 12),
                 Turn::text(last).usage(160, 14),
             ];
-            let (server, client) = wire.say(turns).await;
+            let (server, client) = wire.serve_turns(turns).await;
 
             let result = finish(ask(&client), streamed).await;
 
@@ -166,7 +170,7 @@ async fn a_refusal_or_a_content_filter_is_not_retried() {
             Turn::text("").filtered(),
             Turn::text(GOOD).filtered(),
         ] {
-            let (server, client) = wire.say([turn, Turn::text(GOOD)]).await;
+            let (server, client) = wire.serve_turns([turn, Turn::text(GOOD)]).await;
             let error = finish(ask(&client), streamed).await.unwrap_err();
             assert_eq!((error.kind(), server.count()), (ErrorKind::Refused, 1));
             assert_eq!(
@@ -181,7 +185,7 @@ async fn a_refusal_or_a_content_filter_is_not_retried() {
 async fn a_truncated_reply_gets_one_more_try_and_is_never_completed() {
     let cut = r#"{"priority":2,"title":"Roof le"#;
     for (wire, streamed) in cases() {
-        let (server, client) = wire.say(vec![Turn::text(cut).cut_short(); 3]).await;
+        let (server, client) = wire.serve_turns(vec![Turn::text(cut).truncated(); 3]).await;
         let error = finish(ask(&client), streamed).await.unwrap_err();
         assert_eq!((error.kind(), server.count()), (ErrorKind::Truncated, 2));
         assert_eq!(
@@ -197,7 +201,7 @@ async fn a_truncated_reply_gets_one_more_try_and_is_never_completed() {
 
         // The second try can succeed.
         let (_server, client) = wire
-            .say([Turn::text("").cut_short(), Turn::text(GOOD)])
+            .serve_turns([Turn::text("").truncated(), Turn::text(GOOD)])
             .await;
 
         let outcome = finish(ask(&client), streamed).await.unwrap();
@@ -217,7 +221,7 @@ async fn a_rate_limit_is_retried_with_the_same_request() {
         } else {
             wire.reply(&Turn::text(GOOD))
         };
-        let (server, client) = wire.respond([wire.error(429), good]).await;
+        let (server, client) = wire.serve_responses([wire.error(429), good]).await;
 
         let outcome = finish(ask(&client), streamed).await.unwrap();
 
@@ -240,14 +244,17 @@ async fn parallel_tool_calls_and_an_answer_take_two_requests() {
             "find_order",
             r#"{"id":8}"#,
         );
-        let (server, client) = wire.say([calls, Turn::answer(GOOD)]).await;
-        let runs = Runs::default();
+        let (server, client) = wire.serve_turns([calls, Turn::answer(GOOD)]).await;
+        let runs = Counter::default();
 
         let outcome = finish(ask(&client).tool(find_order(&runs)), streamed)
             .await
             .unwrap();
 
-        assert_eq!((outcome.value, server.count(), runs.get()), (leak(), 2, 2));
+        assert_eq!(
+            (outcome.value, server.count(), runs.get()),
+            (good_ticket(), 2, 2)
+        );
         assert_eq!(
             outcomes(&outcome.report),
             [AttemptOutcome::ToolCalls, AttemptOutcome::Valid]
@@ -278,14 +285,14 @@ async fn each_invalid_call_to_the_output_tool_gets_a_result_before_any_other_tur
             "Ticket",
             r#"{"title":"Drip","priority":0}"#,
         );
-        let (server, client) = wire.say([calls, Turn::answer(GOOD)]).await;
+        let (server, client) = wire.serve_turns([calls, Turn::answer(GOOD)]).await;
 
         assert_eq!(
             finish(ask(&client).mode(Mode::Tool), streamed)
                 .await
                 .unwrap()
                 .value,
-            leak()
+            good_ticket()
         );
 
         let body = server.body(1);
@@ -307,9 +314,9 @@ async fn no_tool_call_of_a_truncated_reply_is_run() {
     for (wire, streamed) in cases() {
         let cut = Turn::call("c1", "find_order", r#"{"id":7}"#)
             .and_call("c2", "find_order", "")
-            .cut_short();
-        let (server, client) = wire.say(vec![cut; 2]).await;
-        let runs = Runs::default();
+            .truncated();
+        let (server, client) = wire.serve_turns(vec![cut; 2]).await;
+        let runs = Counter::default();
 
         let error = finish(ask(&client).tool(find_order(&runs)), streamed)
             .await
@@ -331,13 +338,13 @@ async fn reasoning_goes_back_with_its_signature_and_is_not_the_answer() {
             Turn::answer(BAD).signed("c2lnLTI="),
             Turn::answer(GOOD).signed("c2lnLTM="),
         ];
-        let (server, client) = wire.say(turns).await;
+        let (server, client) = wire.serve_turns(turns).await;
 
-        let outcome = finish(ask(&client).tool(find_order(&Runs::default())), streamed)
+        let outcome = finish(ask(&client).tool(find_order(&Counter::default())), streamed)
             .await
             .unwrap();
 
-        assert_eq!((outcome.value, server.count()), (leak(), 3));
+        assert_eq!((outcome.value, server.count()), (good_ticket(), 3));
 
         let requests = server.requests();
         assert!(
@@ -376,8 +383,11 @@ async fn reasoning_goes_back_with_its_signature_and_is_not_the_answer() {
 #[tokio::test]
 async fn an_empty_reply_is_reasked_without_replaying_an_empty_turn() {
     for (wire, streamed) in cases() {
-        let (server, client) = wire.say([Turn::text(""), Turn::text(GOOD)]).await;
-        assert_eq!(finish(ask(&client), streamed).await.unwrap().value, leak());
+        let (server, client) = wire.serve_turns([Turn::text(""), Turn::text(GOOD)]).await;
+        assert_eq!(
+            finish(ask(&client), streamed).await.unwrap().value,
+            good_ticket()
+        );
 
         for turn in wire.conversation(&server.body(1)) {
             let content = turn.get("parts").unwrap_or(&turn["content"]);
@@ -399,9 +409,11 @@ async fn a_messy_reply_is_repaired_in_one_request_unless_exact() {
     let messy = "<think>{\"title\":\"draft\",\"priority\":5}</think>\n\
         ```json\n{'title': 'Leak', \"priority\": \"2\",}\n```";
     for (wire, streamed) in cases() {
-        let (server, client) = wire.say([Turn::text(messy), Turn::text(messy)]).await;
+        let (server, client) = wire
+            .serve_turns([Turn::text(messy), Turn::text(messy)])
+            .await;
         let outcome = finish(ask(&client), streamed).await.unwrap();
-        assert_eq!((outcome.value, server.count()), (leak(), 1));
+        assert_eq!((outcome.value, server.count()), (good_ticket(), 1));
         assert!(!outcome.report.repairs().is_empty());
 
         let error = finish(ask(&client).exact(true).reasks(0), streamed)
@@ -441,7 +453,7 @@ async fn cached_and_reasoning_tokens_are_parts_of_the_totals() {
             _ => "usage",
         };
         body[usage_key] = usage;
-        let (_server, client) = wire.respond([Response::json(200, &body)]).await;
+        let (_server, client) = wire.serve_responses([Response::json(200, &body)]).await;
         let report = ask(&client).run().await.unwrap().report;
         let reasoning = if wire == Wire::Anthropic { 0 } else { 20 };
         let parts = (report.usage.cached_tokens, report.usage.reasoning_tokens);

@@ -10,10 +10,10 @@ use structout_runtime::provider::{Provider, reqwest};
 use structout_runtime::testing::{Recorder, Scripted};
 use structout_runtime::{Batch, Client, ClientBuilder, Defaults, Effort, ErrorKind, Mode};
 
-use crate::support::desk::{BAD, GOOD, KEY, Runs, ask, connect, finish, leak};
+use crate::support::desk::{BAD, Counter, GOOD, KEY, ask, connect, finish, good_ticket};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
-use crate::support::strict::strict;
+use crate::support::strict::serve_strictly;
 
 /// Returns a builder for `model` that sends its requests to the mock server.
 fn builder(model: &str, server: &Server) -> ClientBuilder {
@@ -66,7 +66,7 @@ async fn a_token_is_fetched_for_each_request_and_sent_as_each_cloud_expects() {
             wire.reply(&Turn::text(GOOD))
         };
         let server = Server::start([wire.error(503), good]).await;
-        let fetches = Runs::default();
+        let fetches = Counter::default();
         let token =
             move || std::future::ready(Ok::<_, String>(format!("token-{}\n", fetches.add())));
         let client = builder(model, &server)
@@ -77,7 +77,7 @@ async fn a_token_is_fetched_for_each_request_and_sent_as_each_cloud_expects() {
 
         assert_eq!(
             finish(ask(&client), streamed).await.unwrap().value,
-            leak(),
+            good_ticket(),
             "{model}"
         );
 
@@ -223,7 +223,7 @@ async fn requests_go_through_the_callers_own_proxy() {
         .flat_map(|wire| [(wire, false), (wire, true)])
     {
         let direct = Server::start([]).await;
-        let (proxy, _) = wire.say([Turn::text(GOOD)]).await;
+        let (proxy, _) = wire.serve_turns([Turn::text(GOOD)]).await;
         let settings = reqwest::Client::builder().proxy(reqwest::Proxy::all(proxy.url()).unwrap());
         let client = builder(&format!("{}:m", wire.provider()), &direct)
             .http(settings)
@@ -273,7 +273,11 @@ async fn a_redirect_is_not_followed_with_the_callers_http_settings() {
 
 #[tokio::test]
 async fn a_clients_defaults_apply_to_every_call_unless_the_call_overrides_them() {
-    let (server, client) = strict(Wire::Chat.plain_model(), [BAD, BAD, GOOD].map(Turn::text)).await;
+    let (server, client) = serve_strictly(
+        Wire::Chat.non_reasoning_model(),
+        [BAD, BAD, GOOD].map(Turn::text),
+    )
+    .await;
     let defaults = Defaults::new()
         .instructions("Be fair.")
         .temperature(0.2)
@@ -315,7 +319,7 @@ async fn a_clients_defaults_apply_to_every_call_unless_the_call_overrides_them()
 #[tokio::test]
 async fn a_clients_headers_and_extra_body_are_not_sent_to_its_fallback() {
     let first = Server::always(Wire::Chat.error(503)).await;
-    let (second, _) = Wire::Anthropic.say([Turn::text(GOOD)]).await;
+    let (second, _) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
     let client = builder("groq:m", &first)
         .header("x-team", "one")
         .extra_body("seed", 1)
@@ -356,7 +360,7 @@ async fn a_clients_headers_and_extra_body_are_not_sent_to_its_fallback() {
 #[tokio::test]
 async fn naming_a_model_on_a_call_never_bypasses_a_wrapper() {
     let folder = tempfile::tempdir().unwrap();
-    let (gateway, _) = Wire::Responses.say([Turn::text(GOOD)]).await;
+    let (gateway, _) = Wire::Responses.serve_turns([Turn::text(GOOD)]).await;
     let recorded = || {
         Client::from_model(Recorder::new(
             connect("openai", &gateway).model(),
@@ -383,7 +387,7 @@ async fn naming_a_model_on_a_call_never_bypasses_a_wrapper() {
             ask(&recorded()).model("openai:m").await.unwrap(),
             gateway.count()
         ),
-        (leak(), 1)
+        (good_ticket(), 1)
     );
 
     // A client with no wrapper tries to connect to the other provider.
@@ -403,7 +407,7 @@ async fn in_a_batch_only_the_provider_that_is_rate_limited_waits() {
     for fallback in ["anthropic", "openai-chat"] {
         let first = Server::always(Wire::Chat.error(429).header("retry-after", "3600")).await;
         let (second, _) = Wire::of(&format!("{fallback}:m"))
-            .say([Turn::text(GOOD)])
+            .serve_turns([Turn::text(GOOD)])
             .await;
         let client = connect("openai-chat", &first).fallback(connect(fallback, &second));
         let mut results = Batch::new()
@@ -420,7 +424,7 @@ async fn in_a_batch_only_the_provider_that_is_rate_limited_waits() {
                 .1
                 .unwrap()
                 .value,
-            leak()
+            good_ticket()
         );
         assert!(
             tokio::time::timeout(Duration::from_millis(100), results.next())
@@ -440,11 +444,11 @@ async fn azures_endpoint_gives_the_same_path_with_or_without_its_suffix() {
     // The child makes one call to the endpoint that its environment names.
     if std::env::var("STRUCTOUT_TEST_CHILD_MODEL").is_ok() {
         let client = Client::builder("azure:m").api_key(KEY).build().unwrap();
-        return assert_eq!(ask(&client).await.unwrap(), leak());
+        return assert_eq!(ask(&client).await.unwrap(), good_ticket());
     }
 
     for ending in ["", "/", "/openai/v1/"] {
-        let (server, _) = Wire::Responses.say([Turn::text(GOOD)]).await;
+        let (server, _) = Wire::Responses.serve_turns([Turn::text(GOOD)]).await;
         let endpoint = format!("{}{ending}", server.url().trim_end_matches("/v1"));
         let mut child =
             child_test("azures_endpoint_gives_the_same_path_with_or_without_its_suffix");

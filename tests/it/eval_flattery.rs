@@ -9,7 +9,9 @@ use structout_runtime::eval::{Case, Cases, Comparer, Eval, Gate, Run};
 use structout_runtime::llm_output;
 use structout_runtime::testing::Scripted;
 
-use crate::eval_support::{Ticket, assert_close, cases, obey, run, run_of, ticket};
+use crate::eval_support::{
+    Ticket, assert_close, cases, reply_from_script, run, run_with_verdicts, ticket,
+};
 
 #[llm_output]
 struct Line {
@@ -196,7 +198,7 @@ async fn a_judge_decides_a_field_and_a_scorer_adds_a_metric() {
         Some(0.75)
     );
 
-    let client = Scripted::from_fn(obey).client();
+    let client = Scripted::from_fn(reply_from_script).client();
     for (eval, cause) in [
         (eval().scorer("bad", |_, _| 2.0), "not from 0 to 1"),
         (eval().judge("oder", |_, _| true), "`oder`"),
@@ -233,7 +235,7 @@ async fn the_report_has_the_auroc_and_the_risk_coverage_curve() {
 
 /// Evaluates the cases of a CSV table against a model that always answers `billing`.
 async fn run_csv(table: &str) -> Run {
-    let client = Scripted::from_fn(obey).client();
+    let client = Scripted::from_fn(reply_from_script).client();
     let eval = Eval::new("table", Cases::<Ticket>::from_csv(table).unwrap());
     eval.run(|_| client.extract(ticket("billing", None)))
         .await
@@ -285,7 +287,7 @@ async fn a_run_lost_to_an_outage_is_not_saved_and_cannot_be_a_baseline() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");
     let is_down = AtomicBool::new(false);
-    let model = Scripted::from_fn(obey);
+    let model = Scripted::from_fn(reply_from_script);
     let eval = || {
         Eval::new(
             "outage",
@@ -328,9 +330,9 @@ async fn a_run_lost_to_an_outage_is_not_saved_and_cannot_be_a_baseline() {
 #[tokio::test]
 async fn a_regression_in_a_small_tag_is_a_warning_and_its_cases_are_listed() {
     let after: Vec<bool> = (0..50).map(|index| index >= 5).collect();
-    let baseline = run_of(&[true; 50]).await;
+    let baseline = run_with_verdicts(&[true; 50]).await;
 
-    let comparison = baseline.compare(&run_of(&after).await).unwrap();
+    let comparison = baseline.compare(&run_with_verdicts(&after).await).unwrap();
 
     assert!(!comparison.is_worse());
     assert!(
@@ -349,8 +351,8 @@ async fn a_regression_in_a_small_tag_is_a_warning_and_its_cases_are_listed() {
 
 #[tokio::test]
 async fn runs_are_compared_on_the_cases_that_both_have() {
-    let baseline = run_of(&[true, true]).await;
-    let candidate = run_of(&[true, false, true]).await;
+    let baseline = run_with_verdicts(&[true, true]).await;
+    let candidate = run_with_verdicts(&[true, false, true]).await;
 
     let comparison = baseline.compare(&candidate).unwrap();
 
@@ -363,7 +365,7 @@ async fn runs_are_compared_on_the_cases_that_both_have() {
         ]
     );
 
-    let error = run_of(&[true])
+    let error = run_with_verdicts(&[true])
         .await
         .compare(&run_csv("input,category\na,other").await)
         .unwrap_err();

@@ -8,8 +8,8 @@ use structout_runtime::eval::{Cases, Eval, EvalError, Gate, Run};
 use structout_runtime::{Client, Extract, Price, Prices, ProviderBatch, Tool, ToolError};
 use tempfile::TempDir;
 
-use crate::support::batch_service::{BatchService, Fate};
-use crate::support::desk::{FindOrder, GOOD, Runs, Ticket, connect};
+use crate::support::batch_service::{BatchService, ScriptedResult};
+use crate::support::desk::{Counter, FindOrder, GOOD, Ticket, connect};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
@@ -25,11 +25,11 @@ struct Setup {
 }
 
 /// Calls the tool if there is one and it has not been called, and otherwise gives a ticket.
-fn model(body: &str) -> Fate {
+fn model(body: &str) -> ScriptedResult {
     if body.contains("find_order") && !body.contains("call_1") {
-        return Fate::Says(Turn::call("call_1", "find_order", r#"{"id": 7}"#));
+        return ScriptedResult::Answers(Turn::call("call_1", "find_order", r#"{"id": 7}"#));
     }
-    Fate::Says(Turn::text(GOOD).usage(90, 10))
+    ScriptedResult::Answers(Turn::text(GOOD).usage(90, 10))
 }
 
 impl Setup {
@@ -97,7 +97,7 @@ async fn it_costs_half_and_has_no_latency_for_a_gate_to_pass() {
 #[tokio::test]
 async fn a_write_is_recorded_and_not_run() {
     let setup = Setup::new().await;
-    let runs = Runs::default();
+    let runs = Counter::default();
     let counted = runs.clone();
     let write = Tool::write(move |_: FindOrder, _| {
         counted.add();

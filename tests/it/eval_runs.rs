@@ -13,7 +13,9 @@ use structout_runtime::model::{Failure, Profile, Request};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{AuditRecord, Batch, ErrorKind, Extract, PromptVersion};
 
-use crate::eval_support::{Ticket, assert_close, cases, obey, run, run_of, ticket};
+use crate::eval_support::{
+    Ticket, assert_close, cases, reply_from_script, run, run_with_verdicts, ticket,
+};
 
 /// Returns an evaluation that runs six cases one at a time, and is saved at `path`.
 fn eval_of_six_cases(path: &Path) -> Eval<Ticket> {
@@ -28,7 +30,7 @@ async fn start_and_interrupt(path: &Path) {
     let sent = AtomicUsize::new(0);
     let model = Scripted::from_fn(move |request: &Request| {
         if sent.fetch_add(1, Ordering::SeqCst) < 4 {
-            obey(request)
+            reply_from_script(request)
         } else {
             Err(Failure::new(ErrorKind::Quota, "out of credit"))
         }
@@ -55,7 +57,7 @@ async fn an_interrupted_run_resumes_past_a_torn_line() {
         .write_all(b"\n{\"case\": \"\xc3")
         .unwrap();
 
-    let model = Scripted::from_fn(obey);
+    let model = Scripted::from_fn(reply_from_script);
     let client = model.client();
     let progress_lines = Arc::new(Mutex::new(Vec::new()));
     let log = progress_lines.clone();
@@ -92,7 +94,7 @@ async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");
     start_and_interrupt(&path).await;
-    let client = Scripted::from_fn(obey).client();
+    let client = Scripted::from_fn(reply_from_script).client();
     let plain = |case: &Case| client.extract::<Ticket>(case.input.as_str());
 
     type Change = fn(Extract<Ticket>) -> Extract<Ticket>;
@@ -145,9 +147,11 @@ async fn an_answer_from_a_fallback_is_recorded_under_its_name() {
         "the provider is down",
     ))]);
     let profile = Profile::new("spare", "model");
-    let client = first
-        .client()
-        .fallback(Scripted::from_fn(obey).with_profile(profile).client());
+    let client = first.client().fallback(
+        Scripted::from_fn(reply_from_script)
+            .with_profile(profile)
+            .client(),
+    );
     let eval = Eval::new(
         "fallback",
         cases::<Ticket>([(ticket("other", None), json!({}))]),
@@ -193,7 +197,7 @@ async fn a_tag_without_answers_fails_a_threshold_on_every_tag() {
 
 #[tokio::test]
 async fn a_run_has_a_prompt_version_only_if_every_case_used_it() {
-    let client = Scripted::from_fn(obey).client();
+    let client = Scripted::from_fn(reply_from_script).client();
     for (second, shared) in [("aaa", Some("aaa")), ("bbb", None)] {
         let eval = Eval::new(
             "pinned",
@@ -260,7 +264,7 @@ async fn a_journal_of_a_newer_version_is_left_as_it_is() {
     let newer = "{\"version\": 2}\n{\"a line\": \"of another form\"}";
     std::fs::write(&journal, newer).unwrap();
 
-    let client = Scripted::from_fn(obey).client();
+    let client = Scripted::from_fn(reply_from_script).client();
     let eval = eval_of_six_cases(&folder.path().join("run.json"));
 
     let error = eval
@@ -279,7 +283,7 @@ async fn a_journal_of_a_newer_version_is_left_as_it_is() {
 
 #[tokio::test]
 async fn a_good_average_does_not_hide_a_broken_tag() {
-    let run = run_of(&(0..50).map(|index| index >= 4).collect::<Vec<_>>()).await;
+    let run = run_with_verdicts(&(0..50).map(|index| index >= 4).collect::<Vec<_>>()).await;
     let passes = |gate: &str| gate.parse::<Gate>().unwrap().check(&run).passed();
     assert!(passes(
         "# the average\ncorrect >= 0.92\n\nfailure.schema <= 0"
@@ -317,10 +321,10 @@ async fn a_good_average_does_not_hide_a_broken_tag() {
 
 #[tokio::test]
 async fn a_comparison_lists_flips() {
-    let baseline = run_of(&[true, true, false]).await;
+    let baseline = run_with_verdicts(&[true, true, false]).await;
 
     let comparison = baseline
-        .compare(&run_of(&[true, false, false]).await)
+        .compare(&run_with_verdicts(&[true, false, false]).await)
         .unwrap();
 
     assert_eq!(comparison.flips.len(), 1);
@@ -337,7 +341,7 @@ async fn failed_cases_export_as_a_case_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("failed.jsonl");
 
-    let run = run_of(&[true, false, true]).await;
+    let run = run_with_verdicts(&[true, false, true]).await;
 
     Case::save_all(&run.failed_cases(), &path).unwrap();
 
@@ -349,7 +353,7 @@ async fn failed_cases_export_as_a_case_file() {
 async fn corrected_audit_records_become_cases() {
     let log = Arc::new(Mutex::new(Vec::<AuditRecord>::new()));
     let sink = log.clone();
-    let client = Scripted::from_fn(obey)
+    let client = Scripted::from_fn(reply_from_script)
         .client()
         .on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone()));
 

@@ -6,7 +6,7 @@ use structout_runtime::model::{Reply, Request, ToolCall};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Tool, ToolError, llm_output};
 
-use crate::eval_support::{Ticket, assert_close, cases, obey, run, ticket};
+use crate::eval_support::{Ticket, assert_close, cases, reply_from_script, run, ticket};
 
 /// Asserts that the metric `name` is `hits` out of `n`.
 #[track_caller]
@@ -239,7 +239,7 @@ async fn tool_choice_and_success_are_scored() {
                 json!({"id": id}).to_string(),
             )])),
             Some(_) => Ok(Reply::text(ticket("other", None))),
-            None => obey(request),
+            None => reply_from_script(request),
         }
     });
     let text = [
@@ -275,7 +275,7 @@ async fn tool_choice_and_success_are_scored() {
 
 #[tokio::test]
 async fn a_setting_that_does_not_fit_the_type_stops_before_any_request() {
-    let model = Scripted::from_fn(obey);
+    let model = Scripted::from_fn(reply_from_script);
     let client = model.client();
     let eval = Eval::new(
         "typo",

@@ -4,7 +4,7 @@
 use serde_json::json;
 use structout_runtime::eval::Eval;
 
-use crate::eval_support::{Ticket, assert_close, cases, run, run_of, ticket};
+use crate::eval_support::{Ticket, assert_close, cases, run, run_with_verdicts, ticket};
 
 /// The references are from `proportion_confint(hits, n, method="wilson")`.
 #[tokio::test]
@@ -18,7 +18,7 @@ async fn intervals_agree_with_statsmodels() {
     ];
 
     for (hits, n, low, high) in references {
-        let summary = run_of(&(0..n).map(|index| index < hits).collect::<Vec<_>>())
+        let summary = run_with_verdicts(&(0..n).map(|index| index < hits).collect::<Vec<_>>())
             .await
             .summary();
         for name in ["correct", "accuracy", "accuracy.category"] {
@@ -173,9 +173,9 @@ async fn paired_p_values_agree_with_statsmodels() {
     for (fixed, broken, p_value) in references {
         let before = [vec![false; fixed], vec![true; broken], vec![true, false]].concat();
         let after = [vec![true; fixed], vec![false; broken], vec![true, false]].concat();
-        let comparison = run_of(&before)
+        let comparison = run_with_verdicts(&before)
             .await
-            .compare(&run_of(&after).await)
+            .compare(&run_with_verdicts(&after).await)
             .unwrap();
         let correct = comparison.metric("correct").unwrap();
         assert_eq!(
@@ -190,7 +190,7 @@ async fn paired_p_values_agree_with_statsmodels() {
 /// The references are from `numpy.percentile(latencies, [50, 95])`.
 #[tokio::test]
 async fn latency_percentiles_agree_with_numpy() {
-    let mut run = run_of(&[true; 7]).await;
+    let mut run = run_with_verdicts(&[true; 7]).await;
 
     let latencies = [120.0, 80.0, 950.0, 300.0, 45.0, 610.0, 200.0];
     for (result, latency) in run.results.iter_mut().zip(latencies) {

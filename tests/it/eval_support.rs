@@ -35,7 +35,7 @@ fn not_blocked(ticket: &Ticket) -> Result<(), Violation> {
 
 /// The mock model. An input is a script of replies with ` then ` between them, one for each turn.
 /// The reply `down` is an outage, and `refuse` is a refusal.
-pub fn obey(request: &Request) -> Result<Reply, Failure> {
+pub fn reply_from_script(request: &Request) -> Result<Reply, Failure> {
     let script = request.sources()[0].to_string();
     let steps: Vec<&str> = script.split(" then ").collect();
     let step = steps[(request.messages.len() / 2).min(steps.len() - 1)];
@@ -66,7 +66,7 @@ pub fn cases<T: LlmOutput>(rows: impl IntoIterator<Item = (String, Value)>) -> C
 
 /// Runs an evaluation against the mock model, with one re-ask and no retries.
 pub async fn run<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) -> Run {
-    let client = Scripted::from_fn(obey).client();
+    let client = Scripted::from_fn(reply_from_script).client();
     eval.run(|case| {
         client
             .extract::<T>(case.input.as_str())
@@ -79,14 +79,14 @@ pub async fn run<T: LlmOutput + serde::Serialize + Send + Sync>(eval: Eval<T>) -
 
 /// Returns a run in which exactly the cases marked true are correct. The first five are tagged
 /// `rare`, and the rest `common`.
-pub async fn run_of(verdicts: &[bool]) -> Run {
+pub async fn run_with_verdicts(verdicts: &[bool]) -> Run {
     let case = |index: usize| {
         let tag = if index < 5 { "rare" } else { "common" };
         Case::new(index.to_string(), "text", json!({"category": "billing"})).tag(tag)
     };
     let cases = Cases::<Ticket>::new((0..verdicts.len()).map(case)).unwrap();
 
-    let client = Scripted::from_fn(obey).client();
+    let client = Scripted::from_fn(reply_from_script).client();
     let answer = |case: &Case| {
         let right = verdicts[case.id.parse::<usize>().unwrap()];
         client.extract::<Ticket>(ticket(if right { "billing" } else { "other" }, None))

@@ -10,10 +10,12 @@ use structout_runtime::{
 };
 
 use crate::kinds::{Kind, every_kind};
-use crate::support::desk::{BAD, GOOD, Runs, ask, ask_for, customer, find_order, finish, leak};
+use crate::support::desk::{
+    BAD, Counter, GOOD, ask, ask_for, customer, find_order, finish, good_ticket,
+};
 use crate::support::formats::{Turn, Wire};
-use crate::support::script::{calls, script, statuses};
-use crate::support::strict::{MODELS, strict};
+use crate::support::script::{script, statuses, tool_calls};
+use crate::support::strict::{MODELS, serve_strictly};
 
 // These constraints have bounds larger than some providers accept in a schema.
 #[llm_output]
@@ -104,7 +106,7 @@ async fn every_provider_accepts_every_kind_of_type_as_an_answer_and_as_a_tool() 
                 Turn::text(GOOD),
             ]
         });
-        let (_server, client) = strict(model, turns).await;
+        let (_server, client) = serve_strictly(model, turns).await;
 
         for TypeUnderTest {
             name,
@@ -164,7 +166,7 @@ async fn claudes_limit_on_unions_counts_over_the_whole_request() {
         "anthropic:claude-opus-5-5",
         "openrouter:anthropic/claude-opus-5.5",
     ] {
-        let (server, client) = strict(
+        let (server, client) = serve_strictly(
             model,
             [Turn::text(&samples::<Answer>(1).next().unwrap().json)],
         )
@@ -189,7 +191,7 @@ async fn claudes_limit_on_unions_counts_over_the_whole_request() {
 /// one id is used twice.
 async fn foreign_history() -> History {
     let long = "a".repeat(70);
-    let call = |id: &str| calls(&[(id, "find_order", r#"{"id":7}"#)]);
+    let call = |id: &str| tool_calls(&[(id, "find_order", r#"{"id":7}"#)]);
     let turns = [
         call("functions.find_order:0"),
         call("functions.find_order:0"),
@@ -203,7 +205,7 @@ async fn foreign_history() -> History {
     );
 
     let history = ask(&model.client())
-        .tool(find_order(&Runs::default()))
+        .tool(find_order(&Counter::default()))
         .run()
         .await
         .unwrap()
@@ -220,7 +222,7 @@ async fn every_provider_accepts_random_sequences_of_turns() {
         let mut turn = || match rng.u8(..8) {
             0 => Turn::text(""),
             1 => Turn::text(BAD),
-            2 => Turn::text("{").cut_short(),
+            2 => Turn::text("{").truncated(),
             3 => Turn::text("It has shipped."),
             4 => Turn::text(r#"I would call <function=find_order>{"id": 7}</function>"#),
             5 => Turn::call("call_0", "find_order", r#"{"id":7}"#).and_call("", "find_order", "{"),
@@ -230,11 +232,11 @@ async fn every_provider_accepts_random_sequences_of_turns() {
             .take(4)
             .chain([Turn::text(GOOD)])
             .collect();
-        let (server, client) = strict(model, turns).await;
+        let (server, client) = serve_strictly(model, turns).await;
 
         let mut call = ask(&client)
             .history(history.clone())
-            .tool(find_order(&Runs::default()));
+            .tool(find_order(&Counter::default()));
         call = call.reasks(9).max_tool_turns(rng.u32(1..4));
         if rng.bool() {
             call = call.reasoning(Effort::Low);
@@ -244,7 +246,7 @@ async fn every_provider_accepts_random_sequences_of_turns() {
         }
 
         match finish(call, rng.bool()).await {
-            Ok(outcome) => assert_eq!((outcome.value, server.count()), (leak(), 5)),
+            Ok(outcome) => assert_eq!((outcome.value, server.count()), (good_ticket(), 5)),
             Err(error) => assert_eq!(error.kind(), ErrorKind::Truncated, "{error}"),
         }
     }
@@ -255,15 +257,19 @@ async fn a_fallback_gets_tool_call_ids_that_it_accepts_and_that_stay_the_same() 
     let first = Turn::call("functions.find_order:0", "find_order", r#"{"id":7}"#);
     for model in MODELS {
         let (_first, client) = Wire::Chat
-            .respond([Wire::Chat.reply(&first), Wire::Chat.error(503)])
+            .serve_responses([Wire::Chat.reply(&first), Wire::Chat.error(503)])
             .await;
-        let (server, next) = strict(model, [Turn::text(BAD), Turn::text(GOOD)]).await;
-        let runs = Runs::default();
+        let (server, next) = serve_strictly(model, [Turn::text(BAD), Turn::text(GOOD)]).await;
+        let runs = Counter::default();
         let call = ask(&client.fallback(next))
             .retries(0)
             .tool(find_order(&runs));
 
-        assert_eq!((call.await.unwrap(), runs.get()), (leak(), 1), "{model}");
+        assert_eq!(
+            (call.await.unwrap(), runs.get()),
+            (good_ticket(), 1),
+            "{model}"
+        );
 
         let [before, after] = [0, 1].map(|index| Wire::of(model).conversation(&server.body(index)));
         assert!(after.starts_with(&before), "{model}");
@@ -282,7 +288,7 @@ async fn a_tool_with_no_fields_runs_on_empty_arguments() {
         (r#"{"value":null}"#, false),
     ] {
         let (_server, client) = Wire::Chat
-            .say([Turn::call("c", "lookup", arguments), Turn::text(GOOD)])
+            .serve_turns([Turn::call("c", "lookup", arguments), Turn::text(GOOD)])
             .await;
         let call = ask(&client)
             .exact(exact)

@@ -10,7 +10,7 @@ use structout_runtime::model::Reply;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Error, ErrorKind};
 
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 
 #[tokio::test]
 async fn a_billing_message_with_no_order_number_is_never_accepted() {
@@ -44,7 +44,7 @@ async fn run_assistant(
 ) -> Result<assistant::Answer, Error> {
     let search = json!({"query": "it", "intent": intent}).to_string();
     let model = script([
-        calls(&[("1", "search_product", &search)]),
+        tool_calls(&[("1", "search_product", &search)]),
         Reply::text(answer.to_string()),
     ]);
     assistant::ask(&model.client(), question).reasks(0).await

@@ -11,7 +11,7 @@ use structout_runtime::{
 };
 use tokio::time::Instant;
 
-use crate::support::desk::{BAD, GOOD, INPUT, KEY, Ticket, ask, connect, finish, leak};
+use crate::support::desk::{BAD, GOOD, INPUT, KEY, Ticket, ask, connect, finish, good_ticket};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
 
@@ -41,7 +41,7 @@ async fn each_status_has_its_kind_and_number_of_requests() {
         .chain(transient.map(|case| (case, 3)));
     for ((status, kind), requests) in cases {
         for wire in WIRES {
-            let (server, client) = wire.respond(vec![wire.error(status); 4]).await;
+            let (server, client) = wire.serve_responses(vec![wire.error(status); 4]).await;
 
             let error = ask(&client).await.unwrap_err();
 
@@ -75,7 +75,7 @@ async fn an_error_body_of_any_form_keeps_its_status() {
             .flat_map(|wire| bodies.map(|body| (wire, body)))
         {
             let (server, client) = wire
-                .respond(vec![Response::new(status, "text/html", body); 4])
+                .serve_responses(vec![Response::new(status, "text/html", body); 4])
                 .await;
 
             let error = ask(&client).await.unwrap_err();
@@ -136,7 +136,9 @@ async fn a_429_is_classed_by_its_code_and_never_by_its_wording() {
     ];
 
     for (wire, body, is_quota) in cases {
-        let (server, client) = wire.respond(vec![Response::json(429, &body); 4]).await;
+        let (server, client) = wire
+            .serve_responses(vec![Response::json(429, &body); 4])
+            .await;
         let expected = if is_quota {
             (ErrorKind::Quota, 1)
         } else {
@@ -154,7 +156,7 @@ async fn a_429_is_classed_by_its_code_and_never_by_its_wording() {
 async fn nothing_retries_underneath_the_library() {
     for wire in WIRES {
         for response in [wire.error(429), wire.error(500), Response::dropped()] {
-            let (server, client) = wire.respond(vec![response; 4]).await;
+            let (server, client) = wire.serve_responses(vec![response; 4]).await;
             ask(&client).retries(0).await.unwrap_err();
             assert_eq!(server.count(), 1, "{wire:?}");
         }
@@ -165,7 +167,7 @@ async fn nothing_retries_underneath_the_library() {
 async fn the_servers_retry_header_overrules_the_status() {
     for (status, retry, requests) in [(500, "false", 1), (400, "true", 3)] {
         let (server, client) = Wire::Chat
-            .respond(vec![
+            .serve_responses(vec![
                 Wire::Chat.error(status).header("x-should-retry", retry);
                 4
             ])
@@ -184,9 +186,15 @@ async fn a_broken_connection_is_retried_and_spends_no_reask() {
             good.clone().then_cut(),
             Response::new(200, "text/html", "<html>"),
         ] {
-            let (server, client) = wire.respond([fault.clone(), fault, good.clone()]).await;
+            let (server, client) = wire
+                .serve_responses([fault.clone(), fault, good.clone()])
+                .await;
 
-            assert_eq!(ask(&client).reasks(0).await.unwrap(), leak(), "{wire:?}");
+            assert_eq!(
+                ask(&client).reasks(0).await.unwrap(),
+                good_ticket(),
+                "{wire:?}"
+            );
             assert_eq!((server.count(), server.body(0)), (3, server.body(2)));
         }
     }
@@ -274,7 +282,7 @@ async fn a_retry_after_past_the_deadline_fails_at_once_and_is_reported() {
     ];
 
     for (wire, response, millis) in cases {
-        let (server, client) = wire.respond([response]).await;
+        let (server, client) = wire.serve_responses([response]).await;
 
         let error = ask(&client).await.unwrap_err();
 
@@ -296,7 +304,7 @@ async fn a_malformed_retry_after_is_still_a_rate_limit() {
     let limited = || Wire::Chat.error(429);
     for nonsense in ["soon", "-5", "NaN", "1e400"] {
         let (server, client) = Wire::Chat
-            .respond(vec![limited().header("retry-after", nonsense); 3])
+            .serve_responses(vec![limited().header("retry-after", nonsense); 3])
             .await;
         assert_eq!(
             ask(&client).await.unwrap_err().kind(),
@@ -376,7 +384,7 @@ async fn one_budget_covers_reasks_and_retries() {
     for (setting, kind, requests) in cases {
         let mut script = vec![Wire::Chat.reply(&Turn::text(BAD)); 10];
         script[0] = Wire::Chat.error(500);
-        let (server, client) = Wire::Chat.respond(script).await;
+        let (server, client) = Wire::Chat.serve_responses(script).await;
 
         let error = setting(ask(&client)).await.unwrap_err();
 
@@ -390,7 +398,7 @@ async fn one_budget_covers_reasks_and_retries() {
 #[tokio::test]
 async fn input_that_is_too_large_is_never_sent() {
     let long = "x".repeat(5000);
-    let (server, client) = Wire::Chat.say([]).await;
+    let (server, client) = Wire::Chat.serve_turns([]).await;
 
     for run in [
         client.extract::<Ticket>(long.clone()),
@@ -412,7 +420,7 @@ async fn a_reply_that_is_too_large_or_too_deep_is_not_retried() {
         .flat_map(|wire| [(wire, false), (wire, true)])
     {
         let (server, client) = wire
-            .say([Turn::text(&big), Turn::text(&"{\"title\":[".repeat(2000))])
+            .serve_turns([Turn::text(&big), Turn::text(&"{\"title\":[".repeat(2000))])
             .await;
 
         let error = finish(ask(&client).max_reply_bytes(4000), streamed)
@@ -543,7 +551,7 @@ async fn a_callers_checks_are_fed_back_to_the_model() {
             }
         });
 
-    assert_eq!(run.await.unwrap(), leak());
+    assert_eq!(run.await.unwrap(), good_ticket());
     let sent = serde_json::to_string(&model.requests()[2].messages).unwrap();
     assert!(
         sent.contains("no such fault") && sent.contains("too low for a roof"),
@@ -588,7 +596,9 @@ async fn no_part_of_an_echoed_key_is_printed() {
     // The padding moves the key across the point at which a provider's message is cut.
     for padding in 560..640 {
         let body = json!({"error": {"message": format!("{}{KEY}", "x".repeat(padding))}});
-        let (_server, client) = Wire::Chat.respond([Response::json(401, &body)]).await;
+        let (_server, client) = Wire::Chat
+            .serve_responses([Response::json(401, &body)])
+            .await;
 
         assert!(!ask(&client).await.unwrap_err().to_string().contains("sk-t"));
     }

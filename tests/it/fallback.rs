@@ -9,9 +9,11 @@ use structout_runtime::model::{Failure, Message, Profile, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Client, ErrorKind, Mode};
 
-use crate::support::desk::{BAD, GOOD, KEY, Runs, ask, connect, find_order, finish, leak, tokens};
+use crate::support::desk::{
+    BAD, Counter, GOOD, KEY, ask, connect, find_order, finish, good_ticket, tokens,
+};
 use crate::support::formats::{Turn, WIRES, Wire};
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 use crate::support::server::{Response, Server};
 
 /// Returns a model of the provider `name` that fails every request with `kind`.
@@ -36,7 +38,7 @@ async fn only_an_unavailable_model_falls_through_by_default() {
     ];
     for (response, requests, expected_error) in cases {
         let first = Server::always(response).await;
-        let (second, next) = Wire::Anthropic.say([Turn::text(GOOD)]).await;
+        let (second, next) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
 
         let result = ask(&connect("openai-chat", &first).fallback(next))
             .run()
@@ -70,15 +72,15 @@ async fn only_an_unavailable_model_falls_through_by_default() {
 #[tokio::test]
 async fn the_caller_can_fall_through_on_invalid_replies_and_the_next_model_gets_its_own_reasks() {
     for streamed in [false, true] {
-        let (first, client) = Wire::Chat.say([BAD; 3].map(Turn::text)).await;
-        let (second, next) = Wire::Gemini.say([BAD, GOOD].map(Turn::text)).await;
+        let (first, client) = Wire::Chat.serve_turns([BAD; 3].map(Turn::text)).await;
+        let (second, next) = Wire::Gemini.serve_turns([BAD, GOOD].map(Turn::text)).await;
         let client = client.fallback(next).fallback_on([ErrorKind::Invalid]);
 
         let outcome = finish(ask(&client), streamed).await.unwrap();
 
         assert_eq!(
             (outcome.value, first.count(), second.count()),
-            (leak(), 3, 2)
+            (good_ticket(), 3, 2)
         );
         assert_eq!(tokens(&outcome.report), (50, 25));
     }
@@ -118,19 +120,21 @@ async fn the_next_model_gets_the_tool_results_but_not_the_reasoning_or_the_key()
     {
         // The signature stands for the model's reasoning.
         let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
-        let (_first, client) = from.respond([from.reply(&call), from.error(503)]).await;
-        let (second, _) = to.say([Turn::answer(GOOD)]).await;
+        let (_first, client) = from
+            .serve_responses([from.reply(&call), from.error(503)])
+            .await;
+        let (second, _) = to.serve_turns([Turn::answer(GOOD)]).await;
         let next = Client::builder(format!("{}:other", to.provider()))
             .base_url(second.url())
             .api_key("second-key");
-        let runs = Runs::default();
+        let runs = Counter::default();
         let run = ask(&client.fallback(next.build().unwrap()))
             .retries(0)
             .tool(find_order(&runs));
 
         assert_eq!(
             (run.await.unwrap(), runs.get()),
-            (leak(), 1),
+            (good_ticket(), 1),
             "{from:?} to {to:?}"
         );
 
@@ -146,7 +150,7 @@ async fn the_next_model_gets_the_tool_results_but_not_the_reasoning_or_the_key()
 
 #[tokio::test]
 async fn the_next_model_gets_no_rejected_turn() {
-    for rejected in [Reply::text(BAD), calls(&[("1", "Ticket", BAD)])] {
+    for rejected in [Reply::text(BAD), tool_calls(&[("1", "Ticket", BAD)])] {
         let first = script(vec![rejected; 3]);
         let next = Scripted::texts([GOOD]);
         let client = first
@@ -154,7 +158,7 @@ async fn the_next_model_gets_no_rejected_turn() {
             .fallback(next.client())
             .fallback_on([ErrorKind::Invalid]);
 
-        assert_eq!(ask(&client).mode(Mode::Tool).await.unwrap(), leak());
+        assert_eq!(ask(&client).mode(Mode::Tool).await.unwrap(), good_ticket());
         assert!(matches!(
             next.requests()[0].messages[..],
             [Message::User(_)]
@@ -164,8 +168,10 @@ async fn the_next_model_gets_no_rejected_turn() {
 
 #[tokio::test]
 async fn a_calls_headers_and_body_stay_with_their_provider() {
-    let (_down, first) = Wire::Responses.respond([Wire::Responses.error(500)]).await;
-    let (server, next) = Wire::Chat.say([Turn::answer(GOOD)]).await;
+    let (_down, first) = Wire::Responses
+        .serve_responses([Wire::Responses.error(500)])
+        .await;
+    let (server, next) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
     let call = ask(&first.fallback(next))
         .retries(0)
         .header("authorization", "Bearer own")
@@ -184,7 +190,7 @@ async fn a_calls_headers_and_body_stay_with_their_provider() {
 async fn clones_with_different_fallbacks_share_no_connection() {
     let base = Scripted::texts([GOOD]).client();
     for _tenant in 0..2 {
-        let (server, own) = Wire::Chat.say([Turn::answer(GOOD)]).await;
+        let (server, own) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
 
         ask(&base.clone().fallback(own))
             .model("openai-chat:other")
@@ -204,5 +210,5 @@ async fn a_hung_model_leaves_the_next_one_time() {
         .request_timeout(Duration::from_secs(1))
         .deadline(Duration::from_millis(2900));
 
-    assert_eq!((call.await.unwrap(), hung.count()), (leak(), 1));
+    assert_eq!((call.await.unwrap(), hung.count()), (good_ticket(), 1));
 }

@@ -12,7 +12,7 @@ use structout_runtime::{
 };
 use tempfile::TempDir;
 
-use crate::support::batch_service::{BatchService, Fate};
+use crate::support::batch_service::{BatchService, ScriptedResult};
 use crate::support::desk::{FindOrder, connect_to, customer, finish};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
@@ -86,24 +86,24 @@ const INPUT: &str = "Fault no. 1.\nFault no. 2.\n";
 type Numbers = Vec<u32>;
 
 /// Calls every tool on offer once, and then lists the faults of the input.
-fn model(body: &str) -> Fate {
+fn model(body: &str) -> ScriptedResult {
     let request: Value = serde_json::from_str(body).unwrap();
     if request["model"] == "down" {
-        return Fate::Fails(503);
+        return ScriptedResult::Fails(503);
     }
 
     for tool in request["tools"].as_array().into_iter().flatten() {
         let name = tool["function"]["name"].as_str().unwrap();
         let id = format!("call_{name}");
         if !body.contains(&id) {
-            return Fate::Says(Turn::call(&id, name, r#"{"id": 7}"#));
+            return ScriptedResult::Answers(Turn::call(&id, name, r#"{"id": 7}"#));
         }
     }
 
     let numbers: Numbers = (1..=2)
         .filter(|number| body.contains(&format!("Fault no. {number}")))
         .collect();
-    Fate::Says(Turn::text(&json!({ "items": numbers }).to_string()))
+    ScriptedResult::Answers(Turn::text(&json!({ "items": numbers }).to_string()))
 }
 
 async fn serve() -> Server {
@@ -113,8 +113,10 @@ async fn serve() -> Server {
             return service.lock().unwrap().respond(request);
         }
         match model(&request.body) {
-            Fate::Says(turn) if request.json()["stream"] == true => Wire::Chat.stream(&turn),
-            Fate::Says(turn) => Wire::Chat.reply(&turn),
+            ScriptedResult::Answers(turn) if request.json()["stream"] == true => {
+                Wire::Chat.stream(&turn)
+            }
+            ScriptedResult::Answers(turn) => Wire::Chat.reply(&turn),
             _ => Wire::Chat.error(503),
         }
     })

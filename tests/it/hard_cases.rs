@@ -9,8 +9,8 @@ use structout_runtime::model::{Finish, Reply};
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{Caller, Tool, ToolError, llm_output};
 
-use crate::support::desk::{GOOD, Runs, ask, customer, find_order};
-use crate::support::script::{calls, script, statuses};
+use crate::support::desk::{Counter, GOOD, ask, customer, find_order};
+use crate::support::script::{script, statuses, tool_calls};
 
 #[llm_output(name = "tag")]
 struct Tag {
@@ -28,7 +28,7 @@ const TAG: &str = r#"{"labels":["a","b"],"weight":null,"account":"DE-7731"}"#;
 const SAME_TAG: &str = r#"{"account":"DE-7731","labels":["b","a"],"weight":0}"#;
 
 /// Returns a write that counts its runs and always ends with `result`.
-fn tag_tool(runs: &Runs, result: Result<(), ToolError>) -> Tool<Tag> {
+fn tag_tool(runs: &Counter, result: Result<(), ToolError>) -> Tool<Tag> {
     let runs = runs.clone();
     Tool::write(move |_: Tag, _| {
         runs.add();
@@ -44,11 +44,11 @@ async fn a_write_runs_again_only_if_it_surely_had_no_effect() {
         (Err(ToolError::unapplied("busy")), 2),
     ] {
         let model = script([
-            calls(&[("1", "tag", TAG)]),
-            calls(&[("2", "tag", SAME_TAG)]),
+            tool_calls(&[("1", "tag", TAG)]),
+            tool_calls(&[("2", "tag", SAME_TAG)]),
             Reply::text(GOOD),
         ]);
-        let runs = Runs::default();
+        let runs = Counter::default();
         let call = ask(&model.client())
             .caller(Caller::new("u7"))
             .tool(tag_tool(&runs, result));
@@ -70,14 +70,14 @@ async fn a_write_runs_again_only_if_it_surely_had_no_effect() {
 
 #[tokio::test]
 async fn sensitive_arguments_stay_out_of_errors() {
-    let runs = Runs::default();
+    let runs = Counter::default();
     let denied =
         tag_tool(&runs, Ok(())).authorize(|_, tag| Err(format!("{} is blocked", tag.account)));
     for tool in [
         denied,
         tag_tool(&runs, Err(ToolError::fatal("DE-7731 is blocked"))),
     ] {
-        let error = ask(&script([calls(&[("1", "tag", TAG)])]).client())
+        let error = ask(&script([tool_calls(&[("1", "tag", TAG)])]).client())
             .caller(customer())
             .tool(tool)
             .await
@@ -95,10 +95,10 @@ async fn a_malformed_call_leaves_the_tools_on_offer() {
     malformed.finish = Finish::MalformedCall;
     let model = script([
         malformed,
-        calls(&[("1", "find_order", r#"{"id":7}"#)]),
+        tool_calls(&[("1", "find_order", r#"{"id":7}"#)]),
         Reply::text(GOOD),
     ]);
-    let runs = Runs::default();
+    let runs = Counter::default();
 
     ask(&model.client()).tool(find_order(&runs)).await.unwrap();
 
@@ -108,12 +108,12 @@ async fn a_malformed_call_leaves_the_tools_on_offer() {
 #[tokio::test]
 async fn an_answer_beside_a_call_that_cannot_run_is_not_accepted() {
     let model = script([
-        calls(&[("1", "tag", TAG), ("2", "Ticket", GOOD)]),
+        tool_calls(&[("1", "tag", TAG), ("2", "Ticket", GOOD)]),
         Reply::text(GOOD),
     ]);
     let call = ask(&model.client())
         .caller(customer())
-        .tool(tag_tool(&Runs::default(), Ok(())))
+        .tool(tag_tool(&Counter::default(), Ok(())))
         .max_tool_turns(0);
 
     let report = call.run().await.unwrap().report;

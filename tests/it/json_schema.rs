@@ -38,7 +38,7 @@ fn assert_strict(output: &Output) {
         .into_iter()
         .filter(|dialect| output.schema(*dialect).problem().is_none())
     {
-        subset::schema(&sent_schema(output, dialect), dialect)
+        subset::check_schema(&sent_schema(output, dialect), dialect)
             .unwrap_or_else(|fault| panic!("{dialect:?}: {fault}"));
     }
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::json;
 use structout_runtime::{Client, ErrorKind};
 
-use crate::support::desk::{GOOD, KEY, ask, finish, leak};
+use crate::support::desk::{GOOD, KEY, ask, finish, good_ticket};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
 
@@ -20,7 +20,7 @@ async fn a_redirect_is_not_followed() {
     {
         let elsewhere = Server::always(wire.reply(&Turn::text(GOOD))).await;
         let redirect = Response::new(status, "text/plain", "").header("location", &elsewhere.url());
-        let (server, client) = wire.respond([redirect]).await;
+        let (server, client) = wire.serve_responses([redirect]).await;
 
         assert_eq!(
             ask(&client).await.unwrap_err().status(),
@@ -78,7 +78,7 @@ async fn a_connection_errors_source_chain_shows_no_key_header_or_path() {
 async fn a_key_is_not_printed_even_when_the_server_echoes_it() {
     for wire in WIRES {
         let echo = json!({"error": {"message": format!("Incorrect API key provided: {KEY}.")}});
-        let (_server, client) = wire.respond([Response::json(401, &echo)]).await;
+        let (_server, client) = wire.serve_responses([Response::json(401, &echo)]).await;
         let error = ask(&client).await.unwrap_err();
         let printed = format!(
             "{client:?} {error} {error:?} {}",
@@ -94,7 +94,7 @@ async fn a_key_is_not_printed_even_when_the_server_echoes_it() {
 
 #[tokio::test]
 async fn bad_settings_are_config_errors_before_any_request() {
-    let (server, client) = Wire::Chat.say([]).await;
+    let (server, client) = Wire::Chat.serve_turns([]).await;
     let builders = [
         Client::builder("no-colon").base_url(server.url()),
         Client::builder("nonesuch:m").base_url(server.url()),
@@ -160,7 +160,7 @@ async fn call_from_environment(expected: &str) {
     assert!(keyless.to_string().contains("MISTRAL_API_KEY"), "{keyless}");
 
     match Client::from_env() {
-        Ok(client) => assert_eq!((expected, ask(&client).await.unwrap()), ("", leak())),
+        Ok(client) => assert_eq!((expected, ask(&client).await.unwrap()), ("", good_ticket())),
         Err(error) => assert!(
             !expected.is_empty() && error.to_string().contains(expected),
             "{error}"

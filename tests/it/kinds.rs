@@ -37,7 +37,7 @@ pub(crate) use every_kind;
 
 /// Runs a property for every kind, and then names the kinds for which it failed, so that one
 /// failure hides no other.
-pub fn assert_holds(properties: &[(&str, fn())]) {
+pub fn assert_holds_for_every_kind(properties: &[(&str, fn())]) {
     let failed = properties
         .iter()
         .filter(|(_, property)| std::panic::catch_unwind(*property).is_err());

@@ -6,7 +6,7 @@ use structout_runtime::{
     AttemptOutcome, Client, ErrorKind, Extract, LlmOutput, Method, Mode, Violation, llm_output,
 };
 
-use crate::support::desk::{Runs, finish, outcomes};
+use crate::support::desk::{Counter, finish, outcomes};
 
 #[llm_output]
 #[derive(Debug)]
@@ -64,7 +64,7 @@ async fn live_reply_is_valid_and_accounted_for() {
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_rejected_reply_is_reasked() {
-    let runs = Runs::default();
+    let runs = Counter::default();
     let reject_first_answer = move |_: &Triage| match runs.add() {
         1 => Err(Violation::new("say it in other words").at("summary")),
         _ => Ok(()),

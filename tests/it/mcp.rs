@@ -10,7 +10,7 @@ use structout_runtime::model::Reply;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{Caller, ErrorKind, Extract};
 
-use crate::support::script::{calls, script, statuses};
+use crate::support::script::{script, statuses, tool_calls};
 
 /// Valid arguments for the server's `convert_time` tool.
 const NOON: &str =
@@ -26,7 +26,7 @@ async fn connect() -> RunningService<RoleClient, ()> {
 
 /// Returns a turn that calls `convert_time`.
 fn convert(arguments: &str) -> Reply {
-    calls(&[("c", "convert_time", arguments)])
+    tool_calls(&[("c", "convert_time", arguments)])
 }
 
 #[tokio::test]

@@ -14,7 +14,7 @@ use structout_runtime::testing::{Scripted, samples, wire_json};
 use structout_runtime::{Parsed, RepairKind};
 
 use crate::agreement::{assert_nothing_lost, mutants, mutate};
-use crate::kinds::{Kind, assert_holds, every_kind};
+use crate::kinds::{Kind, assert_holds_for_every_kind, every_kind};
 
 const SEED: u64 = 11;
 const SAMPLES: usize = 8;
@@ -80,7 +80,7 @@ fn an_accepted_reply_passes_its_checks_and_loses_no_value() {
         assert!(accepted >= SAMPLES);
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_damaged_reply_gives_its_own_value_or_a_violation() {
         }
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_meaningful_key_is_never_dropped_as_a_wrapper() {
         }
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[test]
@@ -191,5 +191,5 @@ fn the_stream_events_since_the_last_restart_add_up_to_the_value() {
         }
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }

@@ -5,17 +5,17 @@ use serde_json::{Value, json};
 use structout_runtime::provider::{Api, Provider};
 use structout_runtime::{Client, Effort, ErrorKind, Extract, Media, Mode, llm_output};
 
-use crate::support::desk::{GOOD, Runs, Ticket, ask, ask_for, find_order, serve};
+use crate::support::desk::{Counter, GOOD, Ticket, ask, ask_for, find_order, serve};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
-use crate::support::strict::strict;
+use crate::support::strict::serve_strictly;
 
 /// Makes one call to `model`, with settings from `configure`, and returns the body of its request.
 async fn request_body(
     model: &'static str,
     configure: impl FnOnce(Extract<Ticket>) -> Extract<Ticket>,
 ) -> Value {
-    let (server, client) = strict(model, [Turn::text(GOOD)]).await;
+    let (server, client) = serve_strictly(model, [Turn::text(GOOD)]).await;
 
     configure(ask(&client))
         .await
@@ -71,7 +71,7 @@ async fn only_a_model_that_is_known_to_accept_a_temperature_gets_one() {
     ];
 
     for model in with_temperature.into_iter().chain(without_temperature) {
-        let (server, client) = strict(model, [Turn::text(GOOD), Turn::text(GOOD)]).await;
+        let (server, client) = serve_strictly(model, [Turn::text(GOOD), Turn::text(GOOD)]).await;
 
         ask(&client)
             .temperature(0.2)
@@ -307,7 +307,7 @@ async fn thinking_is_not_sent_back_once_the_tools_have_changed() {
     let wrong = Turn::call("1", "Counts", &json!({ "counts": counts }).to_string())
         .signed("bound-to-the-tools");
     let part = Turn::call("2", "Counts", r#"{"fixed_counts_57": 3}"#);
-    let (server, client) = strict("anthropic:claude-opus-5-5", [wrong, part]).await;
+    let (server, client) = serve_strictly("anthropic:claude-opus-5-5", [wrong, part]).await;
 
     assert_eq!(
         ask_for::<Counts>(&client)
@@ -324,10 +324,11 @@ async fn thinking_is_not_sent_back_once_the_tools_have_changed() {
 #[tokio::test]
 async fn thinking_is_sent_back_while_the_tools_stay_the_same() {
     let tool_call = Turn::call("1", "find_order", r#"{"id": 7}"#).signed("bound-to-the-tools");
-    let (server, client) = strict("anthropic:claude-opus-5-5", [tool_call, Turn::text(GOOD)]).await;
+    let (server, client) =
+        serve_strictly("anthropic:claude-opus-5-5", [tool_call, Turn::text(GOOD)]).await;
 
     ask(&client)
-        .tool(find_order(&Runs::default()))
+        .tool(find_order(&Counter::default()))
         .await
         .unwrap();
 

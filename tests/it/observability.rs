@@ -17,7 +17,9 @@ use tracing::span;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::support::desk::{BAD, GOOD, INPUT, KEY, Runs, Ticket, ask, ask_for, find_order, finish};
+use crate::support::desk::{
+    BAD, Counter, GOOD, INPUT, KEY, Ticket, ask, ask_for, find_order, finish,
+};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
 
@@ -37,7 +39,7 @@ impl io::Write for Log {
 }
 
 /// Returns everything that is traced on this thread while `work` runs, without quotation marks.
-pub async fn traced(work: impl Future<Output = ()>) -> String {
+pub async fn capture_traces(work: impl Future<Output = ()>) -> String {
     // With a single subscriber alive, tracing lets another test's thread switch a call site off for
     // good.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
@@ -83,10 +85,10 @@ async fn spans_have_the_genai_attributes_and_no_content() {
         let garbled = Response::new(200, "application/json", "private words");
         let good = Turn::text(r#"{"title":"private words","priority":1}"#).usage(123, 45);
         let (_server, client) = wire
-            .respond([garbled, wire.error(429), wire.reply(&good)])
+            .serve_responses([garbled, wire.error(429), wire.reply(&good)])
             .await;
 
-        let log = traced(async { drop(ask(&client).await.unwrap()) }).await;
+        let log = capture_traces(async { drop(ask(&client).await.unwrap()) }).await;
 
         let attributes: [&str; 7] = [
             &format!("gen_ai.provider.name={provider}"),
@@ -138,7 +140,7 @@ async fn counts_are_of_the_type_that_opentelemetry_exports_as_a_number() {
     let signed = SignedFields::default();
     let _guard =
         tracing::subscriber::set_default(tracing_subscriber::registry().with(signed.clone()));
-    let (_server, client) = Wire::Chat.say([Turn::text(GOOD)]).await;
+    let (_server, client) = Wire::Chat.serve_turns([Turn::text(GOOD)]).await;
 
     ask(&client).max_tokens(9).await.unwrap();
 
@@ -158,7 +160,7 @@ async fn counts_are_of_the_type_that_opentelemetry_exports_as_a_number() {
 async fn the_hook_sees_each_attempt_once() {
     let wire = Wire::Chat;
     let (_server, client) = wire
-        .respond([
+        .serve_responses([
             wire.error(500),
             wire.reply(&Turn::text(BAD)),
             wire.reply(&Turn::text(GOOD)),
@@ -191,10 +193,10 @@ async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
             Turn::call("c1", "find_order", r#"{"id":7}"#),
             Turn::answer(GOOD),
         ];
-        let (_server, client) = Wire::Chat.say(turns).await;
+        let (_server, client) = Wire::Chat.serve_turns(turns).await;
         let (client, records) = audited(client);
         let run = ask(&client)
-            .tool(find_order(&Runs::default()))
+            .tool(find_order(&Counter::default()))
             .tag("team", "roofs");
 
         let report = finish(

@@ -41,7 +41,7 @@ async fn response_formats_and_tools_are_the_bytes_that_our_client_sends() {
 
     for (wire, api) in apis {
         let (server, client) = wire
-            .say([Turn::text(ANSWER), Turn::call("c", "Routing", ANSWER)])
+            .serve_turns([Turn::text(ANSWER), Turn::call("c", "Routing", ANSWER)])
             .await;
 
         for mode in [Mode::Native, Mode::Tool] {

@@ -10,7 +10,7 @@ use structout_runtime::{
     llm_output,
 };
 
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 
 #[llm_output]
 #[derive(Clone, Debug, PartialEq)]
@@ -98,7 +98,7 @@ async fn one_invalid_item_in_200_is_re_asked_by_itself_in_every_mode() {
                 fixed_line_reply()
             };
             Ok(match request.tools.first() {
-                Some(tool) => calls(&[("1", tool.name(), &text)]),
+                Some(tool) => tool_calls(&[("1", tool.name(), &text)]),
                 None => Reply::text(text),
             })
         });
@@ -330,7 +330,7 @@ async fn a_run_that_pauses_during_a_re_ask_for_parts_keeps_the_valid_rest() {
     };
     let model = script([
         Reply::text(reply_with_bad_line()),
-        calls(&[("1", "Restock", "{}")]),
+        tool_calls(&[("1", "Restock", "{}")]),
     ]);
     let paused = model
         .client()

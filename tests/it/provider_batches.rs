@@ -25,7 +25,7 @@ use structout_runtime::provider_batch::{Ended, Status};
 use structout_runtime::{Client, Defaults, Error, ErrorKind, Extract, Outcome, ProviderBatch};
 use tempfile::TempDir;
 
-use crate::support::batch_service::{BatchService, Fate};
+use crate::support::batch_service::{BatchService, ScriptedResult};
 use crate::support::desk::{Ticket, connect, connect_to};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
@@ -58,19 +58,21 @@ fn is_reask(body: &str) -> bool {
 }
 
 /// Answers with a ticket whose title is `number`. A priority above 5 makes it invalid.
-fn ticket(number: usize, priority: u8) -> Fate {
-    Fate::Says(Turn::text(
+fn ticket(number: usize, priority: u8) -> ScriptedResult {
+    ScriptedResult::Answers(Turn::text(
         &json!({"title": number.to_string(), "priority": priority}).to_string(),
     ))
 }
 
 /// A model that gives each request a valid ticket.
-fn valid_ticket(body: &str) -> Fate {
+fn valid_ticket(body: &str) -> ScriptedResult {
     ticket(fault_number(body), 2)
 }
 
 /// Returns a model whose first answer is invalid for the calls that `is_chosen` picks by number.
-fn invalid_at_first(is_chosen: fn(usize) -> bool) -> impl Fn(&str) -> Fate + Send + 'static {
+fn invalid_at_first(
+    is_chosen: fn(usize) -> bool,
+) -> impl Fn(&str) -> ScriptedResult + Send + 'static {
     move |body| {
         let number = fault_number(body);
         let is_invalid = is_chosen(number) && !is_reask(body);
@@ -143,7 +145,7 @@ async fn open(client: &Client, folder: &TempDir) -> ProviderBatch {
 
 impl Fixture {
     /// Starts a service in the format `wire`, whose `model` gets each request's body.
-    async fn new(wire: Wire, model: impl FnMut(&str) -> Fate + Send + 'static) -> Self {
+    async fn new(wire: Wire, model: impl FnMut(&str) -> ScriptedResult + Send + 'static) -> Self {
         let service = Arc::new(Mutex::new(BatchService::new(wire, model)));
         let shared = service.clone();
         let server = Server::from_fn(move |request| shared.lock().unwrap().respond(request)).await;
@@ -156,10 +158,13 @@ impl Fixture {
     }
 
     /// Returns a fixture whose model reasons only when it is asked to.
-    async fn non_reasoning(wire: Wire, model: impl FnMut(&str) -> Fate + Send + 'static) -> Self {
+    async fn non_reasoning(
+        wire: Wire,
+        model: impl FnMut(&str) -> ScriptedResult + Send + 'static,
+    ) -> Self {
         let fixture = Self::new(wire, model).await;
         Self {
-            client: connect_to(wire.plain_model(), &fixture.server),
+            client: connect_to(wire.non_reasoning_model(), &fixture.server),
             ..fixture
         }
     }

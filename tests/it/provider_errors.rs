@@ -4,7 +4,9 @@
 use serde_json::{Value, json};
 use structout_runtime::{Client, ErrorKind, Media};
 
-use crate::support::desk::{BAD, GOOD, KEY, Ticket, ask, connect, connect_to, finish, leak, serve};
+use crate::support::desk::{
+    BAD, GOOD, KEY, Ticket, ask, connect, connect_to, finish, good_ticket, serve,
+};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
 
@@ -133,7 +135,7 @@ async fn a_permanent_error_code_in_a_failed_response_is_not_retried() {
         let failed =
             json!({"status": "failed", "output": [], "error": {"code": code, "message": "no"}});
         let (server, client) = Wire::Responses
-            .respond([Response::json(200, &failed)])
+            .serve_responses([Response::json(200, &failed)])
             .await;
 
         assert_eq!(
@@ -219,7 +221,7 @@ async fn a_refusal_or_stop_reason_repeats_no_header() {
     let refused = json!({"error": {"code": "invalid_prompt", "message": "call-secret"}});
 
     for response in [Response::json(200, &stopped), Response::json(400, &refused)] {
-        let (_server, client) = Wire::Chat.respond([response]).await;
+        let (_server, client) = Wire::Chat.serve_responses([response]).await;
 
         let error = ask(&client)
             .retries(0)
@@ -241,14 +243,16 @@ async fn cached_tokens_that_are_reported_separately_count_as_input_that_was_read
 
     // The 40 prompt tokens alone would suggest that the server dropped most of the input.
     body["usage"] = json!({"prompt_tokens": 40, "prompt_tokens_details": {"cached_tokens": 3000}});
-    let (_server, client) = Wire::Chat.respond([Response::json(200, &body)]).await;
+    let (_server, client) = Wire::Chat
+        .serve_responses([Response::json(200, &body)])
+        .await;
 
     assert_eq!(
         client
             .extract::<Ticket>(SENTENCES[0].repeat(200))
             .await
             .unwrap(),
-        leak()
+        good_ticket()
     );
 }
 
@@ -261,7 +265,9 @@ async fn input_that_the_server_truncated_is_a_too_large_error() {
         ("anthropic:m", false),
     ] {
         for sentence in SENTENCES {
-            let (server, _) = Wire::of(model).say([Turn::text(GOOD).usage(4096, 5)]).await;
+            let (server, _) = Wire::of(model)
+                .serve_turns([Turn::text(GOOD).usage(4096, 5)])
+                .await;
             let call = connect_to(model, &server).extract::<Ticket>(sentence.repeat(1_000));
 
             let error = finish(call, streamed).await.unwrap_err();
@@ -283,12 +289,14 @@ async fn input_that_the_server_truncated_is_a_too_large_error() {
 async fn a_message_that_was_dropped_on_a_reask_lets_a_larger_model_take_over() {
     // The re-ask reports only 15 input tokens, so the server has dropped the first message.
     let (small, _) = Wire::Chat
-        .say([
+        .serve_turns([
             Turn::text(BAD).usage(4000, 5),
             Turn::text(GOOD).usage(15, 5),
         ])
         .await;
-    let (_large, next) = Wire::Anthropic.say([Turn::text(GOOD).usage(4000, 5)]).await;
+    let (_large, next) = Wire::Anthropic
+        .serve_turns([Turn::text(GOOD).usage(4000, 5)])
+        .await;
     let client = connect("ollama", &small)
         .fallback(next)
         .fallback_on([ErrorKind::TooLarge]);
@@ -315,13 +323,15 @@ async fn input_with_few_tokens_for_its_size_is_not_mistaken_for_truncated() {
         ("-".repeat(100_000), 1_600),
         ("a".repeat(100_000), 1_600),
     ] {
-        let (server, _) = Wire::Chat.say([Turn::text(GOOD).usage(tokens, 5)]).await;
+        let (server, _) = Wire::Chat
+            .serve_turns([Turn::text(GOOD).usage(tokens, 5)])
+            .await;
         assert_eq!(
             connect("ollama", &server)
                 .extract::<Ticket>(input)
                 .await
                 .unwrap(),
-            leak()
+            good_ticket()
         );
     }
 }
@@ -362,7 +372,7 @@ async fn a_pdf_is_recognized_by_a_late_header_or_by_the_callers_mime_type() {
         .into_iter()
         .chain([Media::from_bytes_as("odd", "application/pdf").unwrap()])
     {
-        let (server, client) = Wire::Anthropic.say([Turn::text(GOOD)]).await;
+        let (server, client) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
         ask(&client).attach(pdf).await.unwrap();
 
         assert_eq!(
@@ -379,7 +389,7 @@ async fn a_pdf_is_recognized_by_a_late_header_or_by_the_callers_mime_type() {
 
 #[tokio::test]
 async fn ollama_samples_greedily_unless_told_otherwise() {
-    let (server, _) = Wire::Chat.say([GOOD; 3].map(Turn::text)).await;
+    let (server, _) = Wire::Chat.serve_turns([GOOD; 3].map(Turn::text)).await;
     let ollama = Client::builder("ollama:m")
         .base_url(server.url())
         .api_key(KEY)

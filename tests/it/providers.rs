@@ -5,7 +5,9 @@ use serde_json::json;
 use structout_runtime::provider::{Api, Provider};
 use structout_runtime::{Client, ErrorKind, Mode, llm_output};
 
-use crate::support::desk::{BAD, GOOD, KEY, Runs, ask, ask_for, connect, find_order, finish, leak};
+use crate::support::desk::{
+    BAD, Counter, GOOD, KEY, ask, ask_for, connect, find_order, finish, good_ticket,
+};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
@@ -26,7 +28,7 @@ async fn each_provider_is_sent_its_own_mode_and_token_cap_field() {
     ];
 
     for (name, cap_field, repeats_schema) in cases {
-        let (server, _) = Wire::Chat.say([Turn::answer(GOOD)]).await;
+        let (server, _) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
 
         let outcome = ask(&connect(name, &server))
             .max_tokens(77)
@@ -36,7 +38,7 @@ async fn each_provider_is_sent_its_own_mode_and_token_cap_field() {
 
         assert_eq!(
             (outcome.value, outcome.report.model),
-            (leak(), format!("{name}:m"))
+            (good_ticket(), format!("{name}:m"))
         );
 
         let (request, body) = (server.requests().remove(0), server.body(0));
@@ -102,7 +104,7 @@ fn hosted_providers_use_https_and_their_own_key() {
 
 #[tokio::test]
 async fn a_user_can_define_a_provider_and_a_model_name_keeps_its_colons() {
-    let (server, _) = Wire::Chat.say([Turn::text(GOOD)]).await;
+    let (server, _) = Wire::Chat.serve_turns([Turn::text(GOOD)]).await;
     let mut spec = Provider::new("acme", Api::Chat, format!("{}/", server.url()));
     spec.profile.modes = vec![Mode::Json];
     spec.extra_body.insert("tier".to_owned(), json!("gold"));
@@ -131,8 +133,11 @@ async fn a_user_can_define_a_provider_and_a_model_name_keeps_its_colons() {
 
 #[tokio::test]
 async fn azure_uses_the_responses_api_with_its_own_key_header() {
-    let (server, _) = Wire::Responses.say([Turn::text(GOOD)]).await;
-    assert_eq!(ask(&connect("azure", &server)).await.unwrap(), leak());
+    let (server, _) = Wire::Responses.serve_turns([Turn::text(GOOD)]).await;
+    assert_eq!(
+        ask(&connect("azure", &server)).await.unwrap(),
+        good_ticket()
+    );
 
     let request = server.requests().remove(0);
     assert_eq!(
@@ -143,7 +148,7 @@ async fn azure_uses_the_responses_api_with_its_own_key_header() {
 
 #[tokio::test]
 async fn a_call_can_pick_another_model_of_the_same_provider() {
-    let (server, client) = Wire::Chat.say([Turn::text(GOOD)]).await;
+    let (server, client) = Wire::Chat.serve_turns([Turn::text(GOOD)]).await;
 
     let report = ask(&client)
         .model("openai-chat:larger")
@@ -160,7 +165,7 @@ async fn a_call_can_pick_another_model_of_the_same_provider() {
 
 #[tokio::test]
 async fn a_model_name_cannot_change_the_path_or_query() {
-    let (server, _) = Wire::Gemini.say([Turn::text(GOOD)]).await;
+    let (server, _) = Wire::Gemini.serve_turns([Turn::text(GOOD)]).await;
 
     match Client::builder("gemini:../files?x=1#y")
         .base_url(server.url())
@@ -189,7 +194,7 @@ async fn a_schema_is_left_off_where_it_would_suppress_tools() {
             let wire = Wire::Chat;
             let body = request.json();
             let turn = if !wire.tool_results(&body).is_empty() {
-                Turn::answer(GOOD).fitted(&wire.tool_names(&body), "c2")
+                Turn::answer(GOOD).for_tools(&wire.tool_names(&body), "c2")
             } else if body.get("response_format").is_some() {
                 Turn::text(r#"{"title":"guess","priority":1}"#)
             } else {
@@ -198,7 +203,7 @@ async fn a_schema_is_left_off_where_it_would_suppress_tools() {
             wire.reply(&turn)
         })
         .await;
-        let runs = Runs::default();
+        let runs = Counter::default();
 
         let ticket = ask(&connect(name, &server))
             .tool(find_order(&runs))
@@ -207,7 +212,7 @@ async fn a_schema_is_left_off_where_it_would_suppress_tools() {
 
         assert_eq!(
             (ticket, runs.get(), server.count()),
-            (leak(), 1, 2),
+            (good_ticket(), 1, 2),
             "{name}"
         );
     }
@@ -215,20 +220,20 @@ async fn a_schema_is_left_off_where_it_would_suppress_tools() {
 
 #[tokio::test]
 async fn groq_streams_without_a_native_schema() {
-    let (server, _) = Wire::Chat.say([Turn::answer(GOOD)]).await;
+    let (server, _) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
     assert_eq!(
         finish(ask(&connect("groq", &server)), true)
             .await
             .unwrap()
             .value,
-        leak()
+        good_ticket()
     );
     assert!(Wire::Chat.schema(&server.body(0)).is_null());
 }
 
 #[tokio::test]
 async fn llamacpp_is_never_sent_a_named_tool_choice() {
-    let (server, _) = Wire::Chat.say([Turn::answer(GOOD)]).await;
+    let (server, _) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
 
     ask(&connect("llamacpp", &server))
         .mode(Mode::Tool)
@@ -241,10 +246,13 @@ async fn llamacpp_is_never_sent_a_named_tool_choice() {
 #[tokio::test]
 async fn anthropic_gets_constraints_as_descriptions_and_they_are_checked_locally() {
     let (server, client) = Wire::Anthropic
-        .say([Turn::text(BAD), Turn::text(GOOD)])
+        .serve_turns([Turn::text(BAD), Turn::text(GOOD)])
         .await;
 
-    assert_eq!((ask(&client).await.unwrap(), server.count()), (leak(), 2));
+    assert_eq!(
+        (ask(&client).await.unwrap(), server.count()),
+        (good_ticket(), 2)
+    );
 
     let priority = Wire::Anthropic.schema(&server.body(0))["properties"]["priority"].clone();
     assert!(
@@ -259,7 +267,7 @@ async fn anthropic_gets_constraints_as_descriptions_and_they_are_checked_locally
 
 #[tokio::test]
 async fn anthropic_is_not_forced_to_call_a_tool_while_thinking() {
-    let (server, client) = Wire::Anthropic.say([Turn::answer(GOOD)]).await;
+    let (server, client) = Wire::Anthropic.serve_turns([Turn::answer(GOOD)]).await;
     let thinking = json!({"type": "enabled", "budget_tokens": 2048});
 
     assert_eq!(
@@ -268,7 +276,7 @@ async fn anthropic_is_not_forced_to_call_a_tool_while_thinking() {
             .extra_body("thinking", thinking.clone())
             .await
             .unwrap(),
-        leak()
+        good_ticket()
     );
 
     let body = server.body(0);
@@ -289,7 +297,7 @@ struct Chain {
 #[tokio::test]
 async fn a_recursive_type_works_on_anthropic_through_another_mode() {
     let reply = r#"{"title":"a","next":{"title":"b","next":null}}"#;
-    let (server, client) = Wire::Anthropic.say([Turn::answer(reply)]).await;
+    let (server, client) = Wire::Anthropic.serve_turns([Turn::answer(reply)]).await;
 
     let outcome = ask_for::<Chain>(&client).run().await.unwrap();
 

@@ -6,15 +6,15 @@ use structout_runtime::Effort::{self, High, Low, Max, Medium, Off};
 use structout_runtime::stream::Event;
 use structout_runtime::{ErrorKind, LlmOutput, Mode, Report};
 
-use crate::support::desk::{GOOD, Runs, Ticket, ask, find_order, finish, leak};
+use crate::support::desk::{Counter, GOOD, Ticket, ask, find_order, finish, good_ticket};
 use crate::support::formats::{THOUGHT, Turn, Wire, event};
 use crate::support::server::Response;
-use crate::support::strict::{MODELS, strict};
+use crate::support::strict::{MODELS, serve_strictly};
 
 /// Makes one call with this effort, a cap of 100 tokens and a temperature. Returns the request's
 /// body and the report.
 async fn send_with_effort(model: &'static str, effort: Effort) -> (Value, Report) {
-    let (server, client) = strict(model, [Turn::text(GOOD)]).await;
+    let (server, client) = serve_strictly(model, [Turn::text(GOOD)]).await;
     let call = ask(&client)
         .reasoning(effort)
         .max_tokens(100)
@@ -329,7 +329,7 @@ async fn claudes_default_token_cap_has_room_for_its_thinking() {
         ("anthropic:claude-haiku-4-5", None, true, 8_192),
         ("anthropic:claude-haiku-4-5", Some(Medium), false, 16_384),
     ] {
-        let (server, client) = strict(model, [Turn::text(GOOD)]).await;
+        let (server, client) = serve_strictly(model, [Turn::text(GOOD)]).await;
         let mut call = ask(&client);
         if let Some(effort) = effort {
             call = call.reasoning(effort);
@@ -343,8 +343,10 @@ async fn claudes_default_token_cap_has_room_for_its_thinking() {
 
 #[tokio::test]
 async fn a_fallback_gets_the_effort_in_its_own_format() {
-    let (_first, client) = Wire::Responses.respond([Wire::Responses.error(503)]).await;
-    let (server, next) = strict("deepseek:deepseek-flash", [Turn::text(GOOD)]).await;
+    let (_first, client) = Wire::Responses
+        .serve_responses([Wire::Responses.error(503)])
+        .await;
+    let (server, next) = serve_strictly("deepseek:deepseek-flash", [Turn::text(GOOD)]).await;
 
     ask(&client.fallback(next))
         .retries(0)
@@ -407,7 +409,7 @@ async fn a_draft_between_any_familys_markers_is_never_the_value() {
 
             let refusal = Turn::text(&format!("{thought}I cannot help."));
             let (_server, client) = Wire::Chat
-                .say([refusal, Turn::text(&format!("{thought}{GOOD}"))])
+                .serve_turns([refusal, Turn::text(&format!("{thought}{GOOD}"))])
                 .await;
             let mut stream = ask(&client).stream();
             let mut shown = String::new();
@@ -417,7 +419,10 @@ async fn a_draft_between_any_familys_markers_is_never_the_value() {
                     Event::Text { text, .. } => shown += &text,
                     Event::Restart => shown.clear(),
                     Event::Done(outcome) => {
-                        assert_eq!((outcome.value, outcome.report.attempts.len()), (leak(), 2))
+                        assert_eq!(
+                            (outcome.value, outcome.report.attempts.len()),
+                            (good_ticket(), 2)
+                        )
                     }
                     _ => {}
                 }
@@ -452,7 +457,7 @@ fn a_draft_in_unfinished_reasoning_is_never_the_value() {
         );
         assert_eq!(
             Ticket::parse(&format!("<think>{words} {{\"title\": \"dra</think>{GOOD}")),
-            Ok(leak())
+            Ok(good_ticket())
         );
     }
 }
@@ -482,10 +487,10 @@ async fn an_answer_in_the_reasoning_field_is_used_only_if_it_is_the_whole_reply(
             (Response::json(200, &reply("message")), false),
             (Response::events(event(&reply("delta"))), true),
         ] {
-            let (_server, client) = Wire::Chat.respond([response]).await;
+            let (_server, client) = Wire::Chat.serve_responses([response]).await;
             let call = if with_tool {
                 ask(&client)
-                    .tool(find_order(&Runs::default()))
+                    .tool(find_order(&Counter::default()))
                     .max_requests(9)
             } else {
                 ask(&client)
@@ -500,7 +505,7 @@ async fn an_answer_in_the_reasoning_field_is_used_only_if_it_is_the_whole_reply(
             assert_eq!(
                 result,
                 if is_answer {
-                    Ok(leak())
+                    Ok(good_ticket())
                 } else {
                     Err(ErrorKind::BadRequest)
                 },

@@ -7,10 +7,10 @@ use structout_runtime::{ErrorKind, History, Media, Mode, ViolationKind, llm_outp
 
 use crate::support::bodies::strings;
 use crate::support::desk::{
-    BAD, GOOD, INPUT, Runs, Ticket, ask, ask_for, find_order, finish, leak,
+    BAD, Counter, GOOD, INPUT, Ticket, ask, ask_for, find_order, finish, good_ticket,
 };
 use crate::support::formats::{Turn, WIRES, Wire};
-use crate::support::strict::strict;
+use crate::support::strict::serve_strictly;
 
 const MODES: [Mode; 4] = [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt];
 /// The first bytes of a PNG file, and their Base64.
@@ -28,7 +28,7 @@ struct Reference {
 #[tokio::test]
 async fn user_text_goes_in_user_turns_and_instructions_do_not() {
     for wire in WIRES {
-        let (server, client) = wire.say([Turn::text(GOOD)]).await;
+        let (server, client) = wire.serve_turns([Turn::text(GOOD)]).await;
         let example = Ticket {
             title: "Stuck door".to_owned(),
             priority: 4,
@@ -101,13 +101,17 @@ async fn a_quote_may_come_from_the_input_or_context_but_not_examples_instruction
 #[tokio::test]
 async fn settings_are_sent_only_when_set() {
     for wire in WIRES {
-        let (server, client) = strict(wire.plain_model(), [GOOD, BAD, GOOD].map(Turn::text)).await;
+        let (server, client) = serve_strictly(
+            wire.non_reasoning_model(),
+            [GOOD, BAD, GOOD].map(Turn::text),
+        )
+        .await;
 
         ask(&client).await.unwrap();
         let plain = server.body(0);
         assert_eq!(wire.temperature(&plain), None, "{wire:?}");
         assert_eq!(
-            wire.token_cap(&plain).is_number(),
+            wire.max_tokens(&plain).is_number(),
             wire == Wire::Anthropic,
             "only Anthropic demands a cap"
         );
@@ -131,7 +135,7 @@ async fn settings_are_sent_only_when_set() {
         for (request, cap) in server.requests()[1..].iter().zip([100, 300]) {
             let body = request.json();
             assert_eq!(
-                (wire.temperature(&body), wire.token_cap(&body)),
+                (wire.temperature(&body), wire.max_tokens(&body)),
                 (Some(&json!(0.25)), &json!(cap)),
                 "{wire:?}"
             );
@@ -150,7 +154,7 @@ async fn settings_are_sent_only_when_set() {
 
 #[tokio::test]
 async fn an_extra_field_does_not_repeat_a_key() {
-    let (server, client) = Wire::Chat.say([Turn::text(GOOD)]).await;
+    let (server, client) = Wire::Chat.serve_turns([Turn::text(GOOD)]).await;
 
     ask(&client)
         .temperature(0.5)
@@ -166,7 +170,7 @@ async fn an_extra_field_does_not_repeat_a_key() {
 
 #[tokio::test]
 async fn an_extra_field_is_merged_into_the_object_that_holds_the_schema() {
-    let (server, client) = Wire::Gemini.say([Turn::text(GOOD)]).await;
+    let (server, client) = Wire::Gemini.serve_turns([Turn::text(GOOD)]).await;
 
     ask(&client)
         .extra_body(
@@ -190,7 +194,7 @@ async fn each_mode_puts_the_schema_in_its_own_place() {
         .into_iter()
         .flat_map(|wire| MODES.map(|mode| (wire, mode)))
     {
-        let (server, client) = wire.say([Turn::answer(GOOD)]).await;
+        let (server, client) = wire.serve_turns([Turn::answer(GOOD)]).await;
 
         let result = ask(&client).mode(mode).run().await;
 
@@ -203,7 +207,10 @@ async fn each_mode_puts_the_schema_in_its_own_place() {
             continue;
         }
         let outcome = result.unwrap();
-        assert_eq!((outcome.value, outcome.report.mode), (leak(), Some(mode)));
+        assert_eq!(
+            (outcome.value, outcome.report.mode),
+            (good_ticket(), Some(mode))
+        );
 
         let raw = server.requests().remove(0).body;
         let body = server.body(0);
@@ -253,7 +260,7 @@ async fn the_request_bytes_keep_the_fields_in_declaration_order() {
         .into_iter()
         .flat_map(|wire| [(wire, Mode::Native), (wire, Mode::Tool)])
     {
-        let (server, client) = wire.say([Turn::refusal()]).await;
+        let (server, client) = wire.serve_turns([Turn::refusal()]).await;
 
         ask_for::<Verdict>(&client)
             .mode(mode)
@@ -271,7 +278,7 @@ async fn the_request_bytes_keep_the_fields_in_declaration_order() {
 #[tokio::test]
 async fn choices_narrow_the_schema_and_are_validated_locally() {
     let (server, client) = Wire::Chat
-        .say([
+        .serve_turns([
             Turn::text(r#"{"title":"Flood","priority":2}"#),
             Turn::text(GOOD),
         ])
@@ -282,7 +289,7 @@ async fn choices_narrow_the_schema_and_are_validated_locally() {
             .choices("title", ["Leak", "Drip"])
             .await
             .unwrap(),
-        leak()
+        good_ticket()
     );
     assert_eq!(
         Wire::Chat.schema(&server.body(0))["properties"]["title"]["enum"],
@@ -298,9 +305,9 @@ async fn a_stored_history_continues_in_any_wire_format() {
         .flat_map(|from| WIRES.map(|to| (from, to)))
     {
         let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
-        let (_server, client) = from.say([call, Turn::answer(GOOD)]).await;
+        let (_server, client) = from.serve_turns([call, Turn::answer(GOOD)]).await;
         let history = ask(&client)
-            .tool(find_order(&Runs::default()))
+            .tool(find_order(&Counter::default()))
             .run()
             .await
             .unwrap()
@@ -308,11 +315,11 @@ async fn a_stored_history_continues_in_any_wire_format() {
         let history: History =
             serde_json::from_str(&serde_json::to_string(&history).unwrap()).unwrap();
 
-        let (server, client) = to.say([Turn::answer(GOOD)]).await;
+        let (server, client) = to.serve_turns([Turn::answer(GOOD)]).await;
         let run = client
             .extract::<Ticket>("It is worse now.")
             .history(history);
-        run.tool(find_order(&Runs::default())).await.unwrap();
+        run.tool(find_order(&Counter::default())).await.unwrap();
 
         let raw = server.requests().remove(0).body;
         let body = server.body(0);
@@ -339,11 +346,11 @@ async fn a_window_keeps_whole_turns_and_drops_their_reasoning() {
             Turn::answer(GOOD),
         ]
     };
-    let (server, client) = wire.say((1..=4).flat_map(turn)).await;
+    let (server, client) = wire.serve_turns((1..=4).flat_map(turn)).await;
     let question = |n: u32| {
         client
             .extract::<Ticket>(format!("question {n}"))
-            .tool(find_order(&Runs::default()))
+            .tool(find_order(&Counter::default()))
     };
     let mut history = question(1).run().await.unwrap().history;
     for n in 2..=3 {
@@ -401,7 +408,7 @@ async fn attachments_take_each_formats_form_and_are_never_fetched() {
         ["inlineData"; 2],
     ];
     for (wire, markers) in WIRES.into_iter().zip(markers) {
-        let (server, client) = wire.say(vec![Turn::text(GOOD); 3]).await;
+        let (server, client) = wire.serve_turns(vec![Turn::text(GOOD); 3]).await;
         for (index, ((bytes, base64), mime)) in [(PNG, "image/png"), (PDF, "application/pdf")]
             .into_iter()
             .enumerate()
@@ -449,7 +456,9 @@ async fn an_attachment_needs_a_model_that_supports_it() {
 #[tokio::test]
 async fn quotes_are_noted_as_unchecked_when_there_is_an_attachment() {
     let image = Media::from_bytes(PNG.0).unwrap();
-    let (_server, client) = Wire::Chat.say([Turn::text(r#"{"order":"A-102"}"#)]).await;
+    let (_server, client) = Wire::Chat
+        .serve_turns([Turn::text(r#"{"order":"A-102"}"#)])
+        .await;
 
     let outcome = ask_for::<Reference>(&client)
         .attach(image)
@@ -488,9 +497,9 @@ async fn shared_request_bodies_pass_openais_own_schemas() {
             .flat_map(|mode| [(mode, false), (mode, true)])
         {
             let tool_call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
-            let cut = Turn::text("{\"title").cut_short();
+            let cut = Turn::text("{\"title").truncated();
             let (server, client) = wire
-                .say([
+                .serve_turns([
                     Turn::answer(GOOD),
                     tool_call,
                     Turn::answer(BAD),
@@ -500,7 +509,7 @@ async fn shared_request_bodies_pass_openais_own_schemas() {
                 .await;
 
             let first = finish(
-                ask(&client).mode(mode).example("A leak.", &leak()),
+                ask(&client).mode(mode).example("A leak.", &good_ticket()),
                 streamed,
             )
             .await
@@ -515,7 +524,7 @@ async fn shared_request_bodies_pass_openais_own_schemas() {
                 .attach(Media::from_bytes(PNG.0).unwrap())
                 .attach(Media::from_bytes(PDF.0).unwrap());
             finish(
-                run.tool(find_order(&Runs::default()))
+                run.tool(find_order(&Counter::default()))
                     .require_tool("find_order"),
                 streamed,
             )

@@ -12,11 +12,11 @@ use structout_runtime::{
     ToolError, Violation,
 };
 
-use crate::bundle_fixtures::{self, ANSWER, Files, Ticket, node, registry_with};
+use crate::bundle_fixtures::{self, ANSWER, BundleFiles, Ticket, node, registry_with};
 use crate::support::databases::Database;
-use crate::support::desk::{Runs, find_order};
+use crate::support::desk::{Counter, find_order};
 use crate::support::refunds::{Payments, Refund, complain, refund_for};
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 
 /// Returns the refund tool, with every call needing approval.
 fn needing_approval(payments: &Payments) -> Tool<Refund> {
@@ -184,10 +184,14 @@ async fn a_panic_in_a_hook_gives_no_checkpoint_and_no_approval() {
 #[tokio::test]
 async fn a_resume_that_fails_before_its_turn_is_not_counted() {
     let database = Database::sqlite();
-    let registry = registry_with(&database, &[Files::of::<Ticket>("1").with_refund_tool()]).await;
+    let registry = registry_with(
+        &database,
+        &[BundleFiles::of::<Ticket>("1").with_refund_tool()],
+    )
+    .await;
     let router = Router::new(&registry, &node()).registry_timeout(Duration::from_secs(60));
     let client = script([
-        calls(&[("1", "refund", r#"{"order": "A-1"}"#)]),
+        tool_calls(&[("1", "refund", r#"{"order": "A-1"}"#)]),
         Reply::text(ANSWER),
     ])
     .client();
@@ -279,7 +283,7 @@ async fn a_write_is_not_resumed_as_a_read_only_tool() {
 async fn a_tools_policies_are_remembered_through_a_resume_that_lacks_the_tool() {
     let payments = Payments::default();
     let client = script(["first", "second"].map(refund_for)).client();
-    let other = || find_order(&Runs::default());
+    let other = || find_order(&Counter::default());
     let call = complain(&client)
         .tool(needing_approval(&payments))
         .tool(other().authorize(|_, _| Err("no".into())));

@@ -11,7 +11,7 @@ use structout_runtime::stream::Item;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{LlmOutput, Output, Schemars, Tool, llm_output};
 
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 use crate::support::subset;
 
 /// Judges a review.
@@ -76,7 +76,7 @@ fn reply() -> String {
 fn the_schema_is_strict_and_in_field_order() {
     let schema = Schemars::<Review>::schema();
     let sent: Value = serde_json::from_str(schema.as_json()).unwrap();
-    subset::schema(&sent, Dialect::OpenAi).unwrap();
+    subset::check_schema(&sent, Dialect::OpenAi).unwrap();
 
     assert!(jsonschema::is_valid(
         &sent,
@@ -129,7 +129,7 @@ async fn a_schemars_type_can_be_a_tools_arguments() {
             |Schemars(review): Schemars<Review>, _| async move { Ok(review.votes.len()) },
         );
     let model = script([
-        calls(&[("c", "Review", &reply())]),
+        tool_calls(&[("c", "Review", &reply())]),
         Reply::text(r#"{"value": true}"#),
     ]);
 

@@ -8,10 +8,10 @@ use structout_runtime::tool::{Call, ToolStatus};
 use structout_runtime::{Caller, Checkpoint, Decision, ErrorKind, Tool, ToolError, llm_output};
 
 use crate::support::desk::{
-    BAD, GOOD, INPUT, Runs, Ticket, ask, customer, find_order, leak, tokens,
+    BAD, Counter, GOOD, INPUT, Ticket, ask, customer, find_order, good_ticket, tokens,
 };
 use crate::support::formats::{Turn, WIRES};
-use crate::support::script::{calls, results, script, statuses};
+use crate::support::script::{script, statuses, tool_calls, tool_results};
 
 /// The arguments of a credit that needs no approval.
 const SMALL: &str = r#"{"account":4,"cents":250}"#;
@@ -75,7 +75,7 @@ fn agent() -> Caller {
 
 /// Returns a turn with one call that issues a credit.
 fn credit(id: &str, arguments: &str) -> Reply {
-    calls(&[(id, "issue_credit", arguments)])
+    tool_calls(&[(id, "issue_credit", arguments)])
 }
 
 /// Returns `checkpoint` after it has been written as JSON and read back.
@@ -85,7 +85,7 @@ fn round_trip(checkpoint: &Checkpoint) -> Checkpoint {
 
 #[tokio::test]
 async fn a_repeated_write_runs_once_and_every_id_gets_its_result() {
-    let twice = calls(&[("a", "issue_credit", SMALL), ("b", "issue_credit", SMALL)]);
+    let twice = tool_calls(&[("a", "issue_credit", SMALL), ("b", "issue_credit", SMALL)]);
     let in_another_form = credit("c", r#"{ "cents": "250", "account": 4.0 }"#);
     let model = script([
         twice,
@@ -113,7 +113,7 @@ async fn a_repeated_write_runs_once_and_every_id_gets_its_result() {
             ToolStatus::Ok
         ]
     );
-    let answers: Vec<_> = results(&model.requests()[4])
+    let answers: Vec<_> = tool_results(&model.requests()[4])
         .into_iter()
         .map(|answer| answer.content)
         .collect();
@@ -168,7 +168,7 @@ async fn the_same_key_with_other_arguments_is_a_conflict() {
             vec!["u1/4".to_owned()]
         )
     );
-    assert!(results(&model.requests()[2])[1].is_error);
+    assert!(tool_results(&model.requests()[2])[1].is_error);
 }
 
 #[tokio::test]
@@ -179,7 +179,7 @@ async fn a_denial_is_final_and_nothing_in_its_turn_is_written() {
         (Caller::new("visitor"), credit("a", LARGE)),
         (
             agent(),
-            calls(&[("a", "issue_credit", SMALL), ("b", "issue_credit", foreign)]),
+            tool_calls(&[("a", "issue_credit", SMALL), ("b", "issue_credit", foreign)]),
         ),
     ];
     for (caller, reply) in cases {
@@ -212,14 +212,14 @@ async fn a_denial_is_final_and_nothing_in_its_turn_is_written() {
 #[tokio::test]
 async fn a_read_only_run_skips_writes_and_runs_read_only_tools() {
     let model = script([
-        calls(&[
+        tool_calls(&[
             ("a", "issue_credit", SMALL),
             ("b", "find_order", r#"{"id":7}"#),
         ]),
         Reply::text(GOOD),
     ]);
     let ledger = Ledger::default();
-    let runs = Runs::default();
+    let runs = Counter::default();
 
     let report = ask(&model.client())
         .read_only()
@@ -247,7 +247,7 @@ async fn another_client_resumes_a_paused_run_with_the_decision() {
             .and_call("c", "issue_credit", SMALL)
             .signed("c2lnLTE=");
         let (first, client) = wire
-            .say([Turn::call("a", "issue_credit", SMALL), turn])
+            .serve_turns([Turn::call("a", "issue_credit", SMALL), turn])
             .await;
 
         let error = ask(&client)
@@ -280,13 +280,16 @@ async fn another_client_resumes_a_paused_run_with_the_decision() {
         };
         checkpoint.decide("b", decision).unwrap();
 
-        let (second, client) = wire.say([Turn::answer(GOOD)]).await;
+        let (second, client) = wire.serve_turns([Turn::answer(GOOD)]).await;
         let run = client
             .resume::<Ticket>(round_trip(&checkpoint))
             .caller(agent())
             .tool(ledger.tool_with_policies());
         let outcome = run.run().await.unwrap();
-        assert_eq!((outcome.value, tokens(&outcome.report)), (leak(), (30, 15)));
+        assert_eq!(
+            (outcome.value, tokens(&outcome.report)),
+            (good_ticket(), (30, 15))
+        );
         assert_eq!(
             ledger.keys().len(),
             1 + usize::from(approved),

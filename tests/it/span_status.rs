@@ -2,7 +2,7 @@
 
 use structout_runtime::{Tool, ToolError};
 
-use crate::observability::traced;
+use crate::observability::capture_traces;
 use crate::support::desk::{FindOrder, GOOD, ask};
 use crate::support::formats::{Turn, Wire};
 
@@ -19,10 +19,12 @@ fn closed_spans<'a>(log: &'a str, name: &str) -> Vec<&'a str> {
 #[tokio::test]
 async fn a_failed_span_has_a_status_and_the_errors_type() {
     let tool_call = Wire::Chat.reply(&Turn::call("1", "find_order", r#"{"id": 7}"#));
-    let (_server, client) = Wire::Chat.respond([tool_call, Wire::Chat.error(401)]).await;
+    let (_server, client) = Wire::Chat
+        .serve_responses([tool_call, Wire::Chat.error(401)])
+        .await;
     let broken = Tool::read_only(async |_: FindOrder, _| Err::<(), _>(ToolError::new("no")));
 
-    let log = traced(async { drop(ask(&client).tool(broken).await) }).await;
+    let log = capture_traces(async { drop(ask(&client).tool(broken).await) }).await;
 
     let has_failed =
         |fields: &&str| fields.contains("otel.status_code=ERROR") && fields.contains("error.type=");
@@ -44,9 +46,9 @@ async fn a_failed_span_has_a_status_and_the_errors_type() {
 
 #[tokio::test]
 async fn writes_to_a_prompt_cache_have_the_current_name() {
-    let (_server, client) = Wire::Anthropic.say([Turn::text(GOOD)]).await;
+    let (_server, client) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
 
-    let log = traced(async { drop(ask(&client).await.unwrap()) }).await;
+    let log = capture_traces(async { drop(ask(&client).await.unwrap()) }).await;
 
     assert!(
         log.contains("gen_ai.usage.cache_write.input_tokens=0") && !log.contains("cache_creation"),
@@ -73,7 +75,7 @@ async fn an_exported_span_has_a_list_of_finish_reasons_and_a_status() {
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
 
     let (_server, client) = Wire::Chat
-        .respond([Wire::Chat.reply(&Turn::text("No.")), Wire::Chat.error(401)])
+        .serve_responses([Wire::Chat.reply(&Turn::text("No.")), Wire::Chat.error(401)])
         .await;
 
     ask(&client).await.unwrap_err();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use structout_runtime::stream::Event;
 use structout_runtime::{ErrorKind, Usage};
 
-use crate::support::desk::{GOOD, Runs, ask, ask_for, find_order, finish, leak, serve};
+use crate::support::desk::{Counter, GOOD, ask, ask_for, find_order, finish, good_ticket, serve};
 use crate::support::formats::{Turn, WIRES, Wire, event};
 use crate::support::server::{Response, Server};
 
@@ -58,12 +58,12 @@ async fn no_tool_call_runs_unless_its_reply_ended_cleanly() {
         .flat_map(|case| [(case, false), (case, true)])
     {
         let (_server, client) = wire
-            .respond(vec![
+            .serve_responses(vec![
                 with_stop_reason(wire, &tool_call(), reason, streamed);
                 3
             ])
             .await;
-        let runs = Runs::default();
+        let runs = Counter::default();
 
         let error = finish(ask(&client).tool(find_order(&runs)), streamed)
             .await
@@ -87,7 +87,7 @@ async fn no_tool_call_runs_unless_its_reply_ended_cleanly() {
 async fn an_answer_is_accepted_under_an_unknown_stop_reason() {
     for wire in WIRES {
         let (_server, client) = wire
-            .respond([with_stop_reason(
+            .serve_responses([with_stop_reason(
                 wire,
                 &Turn::text(GOOD),
                 "done_for_now",
@@ -95,7 +95,7 @@ async fn an_answer_is_accepted_under_an_unknown_stop_reason() {
             )])
             .await;
 
-        assert_eq!(ask(&client).await.unwrap(), leak());
+        assert_eq!(ask(&client).await.unwrap(), good_ticket());
     }
 }
 
@@ -109,12 +109,12 @@ async fn an_answer_is_retried_under_a_stop_reason_that_voids_it() {
             false,
         );
         let (server, client) = Wire::Anthropic
-            .respond([draft, Wire::Anthropic.reply(&Turn::text(GOOD))])
+            .serve_responses([draft, Wire::Anthropic.reply(&Turn::text(GOOD))])
             .await;
 
         assert_eq!(
             (ask(&client).await.unwrap(), server.body(0)),
-            (leak(), server.body(1))
+            (good_ticket(), server.body(1))
         );
     }
 }
@@ -129,7 +129,7 @@ async fn the_upstream_stop_reason_overrides_a_gateways_clean_one() {
         let mut body = Wire::Chat.body(&tool_call());
         body["choices"][0]["native_finish_reason"] = json!(native);
         let (_server, client) = serve("openrouter:m", vec![Response::json(200, &body); 2]).await;
-        let runs = Runs::default();
+        let runs = Counter::default();
 
         assert_eq!(
             (
@@ -164,8 +164,10 @@ async fn any_sign_of_truncation_stops_the_tool_calls() {
         (Wire::Responses, incomplete_item),
         (Wire::Responses, incomplete_details),
     ] {
-        let (_server, client) = wire.respond(vec![Response::json(200, &body); 2]).await;
-        let runs = Runs::default();
+        let (_server, client) = wire
+            .serve_responses(vec![Response::json(200, &body); 2])
+            .await;
+        let runs = Counter::default();
 
         let error = ask(&client).tool(find_order(&runs)).await.unwrap_err();
 
@@ -209,8 +211,8 @@ async fn a_stream_with_no_stop_reason_gives_an_answer_if_complete_but_runs_no_to
         (chat_stream(&text, "data: [DONE]\n\n"), false),
         (chat_stream(&call, &whole), false),
     ] {
-        let (server, client) = Wire::Chat.respond([response]).await;
-        let runs = Runs::default();
+        let (server, client) = Wire::Chat.serve_responses([response]).await;
+        let runs = Counter::default();
 
         let result = finish(ask(&client).retries(0).tool(find_order(&runs)), true).await;
 
@@ -238,13 +240,13 @@ async fn deltas_with_different_ids_are_one_tool_call_until_a_new_name() {
         ),
     ];
     let (_server, client) = Wire::Chat
-        .respond([
+        .serve_responses([
             chat_stream(&pieces, STOP_EVENTS),
             Wire::Chat.stream(&Turn::text(GOOD)),
         ])
         .await;
 
-    let report = finish(ask(&client).tool(find_order(&Runs::default())), true)
+    let report = finish(ask(&client).tool(find_order(&Counter::default())), true)
         .await
         .unwrap()
         .report;
@@ -277,7 +279,7 @@ async fn a_surrogate_pair_that_is_split_between_events_is_joined() {
 
     for deltas in [as_text, as_call] {
         let (_server, client) = Wire::Chat
-            .respond([chat_stream(&deltas, STOP_EVENTS)])
+            .serve_responses([chat_stream(&deltas, STOP_EVENTS)])
             .await;
         let mut events = ask_for::<String>(&client).stream();
 
@@ -305,7 +307,7 @@ async fn an_unpaired_surrogate_in_a_stream_is_an_error() {
         let deltas =
             [r#"{"value":""#, halves[0], halves[1], r#""}"#].map(|piece| json!({"content": piece}));
         let (_server, client) = Wire::Chat
-            .respond([chat_stream(&deltas, STOP_EVENTS)])
+            .serve_responses([chat_stream(&deltas, STOP_EVENTS)])
             .await;
 
         let error = finish(ask_for::<String>(&client).retries(0), true)
@@ -344,7 +346,7 @@ async fn streamed_reasoning_goes_back_merged_by_index_and_type() {
     )
     .await;
 
-    finish(ask(&client).tool(find_order(&Runs::default())), true)
+    finish(ask(&client).tool(find_order(&Counter::default())), true)
         .await
         .unwrap();
     let merged = json!([

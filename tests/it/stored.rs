@@ -15,8 +15,8 @@ use structout_runtime::model::Reply;
 use structout_runtime::testing::{Replay, Scripted};
 use structout_runtime::{AuditRecord, Checkpoint, History, Tool, llm_output};
 
-use crate::support::desk::{GOOD, Ticket, ask, leak};
-use crate::support::script::{calls, script};
+use crate::support::desk::{GOOD, Ticket, ask, good_ticket};
+use crate::support::script::{script, tool_calls};
 
 /// Returns the path of a file or folder in `tests/stored/`.
 fn path(name: &str) -> String {
@@ -29,12 +29,12 @@ fn text(name: &str) -> String {
 }
 
 /// Deserializes a JSON file in `tests/stored/`.
-pub fn read<T: DeserializeOwned>(name: &str) -> T {
+pub fn read_json<T: DeserializeOwned>(name: &str) -> T {
     serde_json::from_str(&text(name)).unwrap()
 }
 
 /// Copies the files of a folder in `tests/stored/` to `target`, where a test may change them.
-pub fn copy_folder(name: &str, target: &std::path::Path) {
+pub fn copy_stored_folder(name: &str, target: &std::path::Path) {
     std::fs::create_dir_all(target).unwrap();
     for entry in std::fs::read_dir(path(name)).unwrap() {
         let entry = entry.unwrap();
@@ -56,10 +56,10 @@ fn refund() -> Tool<Refund> {
 #[tokio::test]
 async fn a_version_1_checkpoint_resumes_and_repeats_no_write() {
     let model = script([
-        calls(&[("c", "refund", r#"{"cents":5}"#)]),
+        tool_calls(&[("c", "refund", r#"{"cents":5}"#)]),
         Reply::text(GOOD),
     ]);
-    let checkpoint: Checkpoint = read("checkpoint-1.json");
+    let checkpoint: Checkpoint = read_json("checkpoint-1.json");
 
     let outcome = model
         .client()
@@ -84,7 +84,7 @@ async fn a_version_1_history_can_be_continued() {
     let model = Scripted::texts([GOOD]);
 
     ask(&model.client())
-        .history(read::<History>("history-1.json"))
+        .history(read_json::<History>("history-1.json"))
         .await
         .unwrap();
 
@@ -95,15 +95,15 @@ async fn a_version_1_history_can_be_continued() {
 async fn a_version_1_recording_plays() {
     let client =
         structout_runtime::Client::from_model(Replay::open(path("recording-1.json")).unwrap());
-    assert_eq!(ask(&client).await.unwrap(), leak());
+    assert_eq!(ask(&client).await.unwrap(), good_ticket());
 }
 
 #[test]
 fn a_version_1_audit_record_reads_whole() {
-    let record: AuditRecord = read("audit-1.json");
+    let record: AuditRecord = read_json("audit-1.json");
     assert_eq!(
         serde_json::to_value(record).unwrap(),
-        read::<serde_json::Value>("audit-1.json")
+        read_json::<serde_json::Value>("audit-1.json")
     );
 }
 

@@ -12,7 +12,7 @@ use structout_runtime::{
 };
 
 use crate::support::desk::{
-    BAD, GOOD, Runs, Ticket, ask, ask_for, find_order, finish, leak, outcomes, tokens,
+    BAD, Counter, GOOD, Ticket, ask, ask_for, find_order, finish, good_ticket, outcomes, tokens,
 };
 use crate::support::formats::{Turn, WIRES, Wire, event};
 use crate::support::script::statuses;
@@ -68,7 +68,9 @@ async fn a_character_split_between_chunks_comes_through() {
     let reply = r#"{"title":"Größe 雪 🧊 \ud83e\uddca\n","priority":1}"#;
     for wire in WIRES {
         let events = wire.events(&Turn::text(reply).signed("c2ln"), 1).concat();
-        let (_server, client) = wire.respond([Response::events(events).chunks([1])]).await;
+        let (_server, client) = wire
+            .serve_responses([Response::events(events).chunks([1])])
+            .await;
 
         let (screen, result) = watch(ask(&client)).await;
 
@@ -116,7 +118,7 @@ async fn any_chunking_gives_the_same_result_as_the_whole() {
             script.push(Response::events(events).chunks((0..16).map(|_| rng.usize(1..200))));
         }
 
-        let (_server, client) = wire.respond(script).await;
+        let (_server, client) = wire.serve_responses(script).await;
         let whole = summary(ask(&client).reasks(0).run().await);
         for round in 0..ROUNDS {
             let (screen, result) = watch(ask(&client).reasks(0)).await;
@@ -137,19 +139,19 @@ async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
         .into_iter()
         .flat_map(|wire| [(wire, &GOOD[..12]), (wire, GOOD)])
     {
-        let opening = || Response::events(wire.unfinished(text));
+        let opening = || Response::events(wire.unfinished_events(text));
         let cases = [
             (opening(), ErrorKind::Unavailable),
             (opening().then_cut(), ErrorKind::Unavailable),
             (
-                Response::events(wire.unfinished(text) + &wire.error_event()),
+                Response::events(wire.unfinished_events(text) + &wire.error_event()),
                 ErrorKind::Unavailable,
             ),
             (Response::events(""), ErrorKind::Unavailable),
             (opening().then_stall(), ErrorKind::Timeout),
         ];
         for (index, (response, kind)) in cases.into_iter().enumerate() {
-            let (server, client) = wire.respond([response]).await;
+            let (server, client) = wire.serve_responses([response]).await;
             let stall = Duration::from_millis(if kind == ErrorKind::Timeout {
                 50
             } else {
@@ -171,13 +173,14 @@ async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
 #[tokio::test]
 async fn a_retry_or_a_reask_restarts_the_screen() {
     for wire in WIRES {
-        let broken = Response::events(wire.unfinished(r#"{"title":"Boil"#) + &wire.error_event());
+        let broken =
+            Response::events(wire.unfinished_events(r#"{"title":"Boil"#) + &wire.error_event());
         let script = [
             broken,
             wire.stream(&Turn::text(BAD)),
             wire.stream(&Turn::text(GOOD)),
         ];
-        let (_server, client) = wire.respond(script).await;
+        let (_server, client) = wire.serve_responses(script).await;
 
         let (screen, result) = watch(ask(&client)).await;
 
@@ -197,7 +200,7 @@ async fn a_retry_or_a_reask_restarts_the_screen() {
 async fn only_the_answers_arguments_are_shown_and_tool_calls_are_events() {
     for wire in WIRES {
         let (_server, client) = wire
-            .say([
+            .serve_turns([
                 Turn::call("c1", "find_order", r#"{"id":7}"#),
                 Turn::answer(GOOD),
             ])
@@ -206,11 +209,11 @@ async fn only_the_answers_arguments_are_shown_and_tool_calls_are_events() {
         let (mut screen, result) = watch(
             ask(&client)
                 .mode(Mode::Tool)
-                .tool(find_order(&Runs::default())),
+                .tool(find_order(&Counter::default())),
         )
         .await;
 
-        assert_eq!(result.unwrap().value, leak());
+        assert_eq!(result.unwrap().value, good_ticket());
         screen.milestones.retain(|mark| mark != "restart");
         // Gemini's arguments are an object, whose keys the test server may have sorted.
         screen.milestones[1..].sort();
@@ -231,9 +234,9 @@ async fn the_partial_value_can_be_read_and_dropping_closes_the_connection() {
         priority: Option<u8>,
     }
     for wire in WIRES {
-        let opening =
-            Response::events(wire.unfinished(r#"{"priority":3,"title":"Roof le"#)).then_stall();
-        let (server, client) = wire.respond([opening]).await;
+        let opening = Response::events(wire.unfinished_events(r#"{"priority":3,"title":"Roof le"#))
+            .then_stall();
+        let (server, client) = wire.serve_responses([opening]).await;
 
         let mut stream = ask(&client).stream();
         let mut title = String::new();
@@ -293,7 +296,7 @@ async fn checks_run_once_on_the_finished_value() {
         r#"{"state":"Closed","resolution":"Swapped the fuse"}"#,
         r#"{"state":"Closed"}"#,
     ]);
-    let runs = Runs::default();
+    let runs = Counter::default();
     let counter = runs.clone();
     let count = move |_: &Case| {
         counter.add();
@@ -358,7 +361,7 @@ async fn each_item_is_validated_and_an_invalid_one_has_its_index() {
         .into_iter()
         .flat_map(|wire| [(wire, wrapped(&list.to_string())), (wire, list.to_string())])
     {
-        let (_server, client) = wire.say([Turn::text(&reply)]).await;
+        let (_server, client) = wire.serve_turns([Turn::text(&reply)]).await;
 
         let seen = item_events(ask_for(&client).reasks(0)).await;
 
@@ -375,14 +378,14 @@ async fn each_item_is_validated_and_an_invalid_one_has_its_index() {
 async fn items_come_before_the_end_and_a_broken_list_is_not_done() {
     let wire = Wire::Chat;
     let whole = wrapped(r#"[{"title":"A","priority":1},{"title":"B","priority":2}]"#);
-    let broken = || Response::events(wire.unfinished(&whole[..whole.len() - 3]));
+    let broken = || Response::events(wire.unfinished_events(&whole[..whole.len() - 3]));
     let script = [
         broken(),
         broken(),
         wire.stream(&Turn::text(&whole)),
         wire.stream(&Turn::text(&wrapped("[]"))),
     ];
-    let (_server, client) = wire.respond(script).await;
+    let (_server, client) = wire.serve_responses(script).await;
 
     assert_eq!(
         item_events(ask_for(&client).retries(0)).await,
@@ -407,13 +410,13 @@ async fn streamed_calls_with_no_ids_stay_apart() {
         "choices": [{"delta": {"tool_calls": [call(1), call(2)]}, "finish_reason": "tool_calls"}],
     });
     let (_server, client) = Wire::Chat
-        .respond([
+        .serve_responses([
             Response::events(event(&chunk)),
             Wire::Chat.stream(&Turn::text(GOOD)),
         ])
         .await;
 
-    let outcome = finish(ask(&client).tool(find_order(&Runs::default())), true)
+    let outcome = finish(ask(&client).tool(find_order(&Counter::default())), true)
         .await
         .unwrap();
 
@@ -423,7 +426,7 @@ async fn streamed_calls_with_no_ids_stay_apart() {
 #[tokio::test]
 async fn a_plain_http_connection_is_not_reused_after_a_stream() {
     let (server, client) = Wire::Chat
-        .say([Turn::answer(BAD), Turn::answer(GOOD)])
+        .serve_turns([Turn::answer(BAD), Turn::answer(GOOD)])
         .await;
 
     finish(ask(&client), true).await.unwrap();

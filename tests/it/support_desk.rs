@@ -17,7 +17,7 @@ use structout_runtime::{Decision, ErrorKind, LlmOutput};
 use tempfile::TempDir;
 
 use crate::support::formats::{Turn, Wire};
-use crate::support::script::{results, script};
+use crate::support::script::{script, tool_results};
 
 const PROMPT: &str = concat!(
     env!("CARGO_MANIFEST_DIR"),
@@ -332,7 +332,7 @@ async fn a_small_refund_is_made_at_once_and_is_remembered_after_a_failure() {
     let model = script([Reply::text("It is on its way. Anything else?")]);
     shop.say("c-2", "Well?", &model).await;
     assert_eq!(
-        results(&model.requests()[0])[0].content,
+        tool_results(&model.requests()[0])[0].content,
         "The refund is booked."
     );
 }
@@ -442,7 +442,7 @@ async fn the_desk_falls_back_to_the_model_that_its_prompt_names() {
     let wire = Wire::Chat;
     let shop = Shop::new();
     let (_server, client) = wire
-        .respond([wire.error(503), wire.reply(&Turn::text("Which order?"))])
+        .serve_responses([wire.error(503), wire.reply(&Turn::text("Which order?"))])
         .await;
     let client = client.defaults(structout_runtime::Defaults::new().retries(0));
     let desk = Desk::open(shop.0.path(), client, &prompt).await.unwrap();

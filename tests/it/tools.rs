@@ -9,12 +9,12 @@ use structout_runtime::tool::ToolStatus;
 use structout_runtime::{ErrorKind, Mode, Tool, ToolError, ViolationKind, llm_output};
 use tokio::sync::Barrier;
 
-use crate::support::desk::{FindOrder, GOOD, Runs, ask, ask_for, find_order, leak};
-use crate::support::script::{calls, results, script, statuses};
+use crate::support::desk::{Counter, FindOrder, GOOD, ask, ask_for, find_order, good_ticket};
+use crate::support::script::{script, statuses, tool_calls, tool_results};
 
 /// Returns a turn that calls `find_order` for order 7, with this call id.
 fn find_order_call(id: &str) -> Reply {
-    calls(&[(id, "find_order", r#"{"id":7}"#)])
+    tool_calls(&[(id, "find_order", r#"{"id":7}"#)])
 }
 
 /// Returns true if `request` leaves the model no choice but to answer.
@@ -71,7 +71,7 @@ async fn every_fault_goes_back_as_that_calls_result() {
         (("f", "find_order", r#"{"id":3}"#), ToolStatus::TimedOut, ""),
         (("g", "find_order", r#"{"id":4}"#), ToolStatus::Panicked, ""),
     ];
-    let model = script([calls(&turn.map(|(call, ..)| call)), Reply::text(GOOD)]);
+    let model = script([tool_calls(&turn.map(|(call, ..)| call)), Reply::text(GOOD)]);
 
     let outcome = ask(&model.client())
         .reasks(0)
@@ -82,9 +82,9 @@ async fn every_fault_goes_back_as_that_calls_result() {
 
     assert_eq!(
         (outcome.value, statuses(&outcome.report)),
-        (leak(), turn.map(|(_, status, _)| status).to_vec())
+        (good_ticket(), turn.map(|(_, status, _)| status).to_vec())
     );
-    let answers = results(&model.requests()[1]);
+    let answers = tool_results(&model.requests()[1]);
     assert_eq!(answers.len(), turn.len());
     for (answer, ((id, ..), status, word)) in answers.iter().zip(turn) {
         assert_eq!(
@@ -118,7 +118,7 @@ async fn a_panic_before_the_future_exists_is_caught_too() {
 #[tokio::test]
 async fn a_fatal_error_ends_the_run() {
     let model = script([
-        calls(&[("a", "find_order", r#"{"id":5}"#)]),
+        tool_calls(&[("a", "find_order", r#"{"id":5}"#)]),
         Reply::text(GOOD),
     ]);
 
@@ -141,7 +141,7 @@ async fn a_fatal_error_ends_the_run() {
 #[tokio::test]
 async fn a_long_result_is_cut_between_characters_and_marked() {
     let model = script([
-        calls(&[("a", "find_order", r#"{"id":6}"#)]),
+        tool_calls(&[("a", "find_order", r#"{"id":6}"#)]),
         Reply::text(GOOD),
     ]);
 
@@ -150,7 +150,7 @@ async fn a_long_result_is_cut_between_characters_and_marked() {
         .await
         .unwrap();
 
-    let content = results(&model.requests()[1]).remove(0).content;
+    let content = tool_results(&model.requests()[1]).remove(0).content;
     let mark = content.trim_start_matches('雪');
     assert!(
         content.starts_with('雪') && content.len() - mark.len() <= 200,
@@ -174,7 +174,7 @@ async fn parallel_calls_run_at_once_and_are_answered_in_order() {
             Ok::<_, ToolError>([order.id])
         }
     });
-    let turn = calls(&[
+    let turn = tool_calls(&[
         ("a", "find_order", r#"{"id":1}"#),
         ("b", "find_order", r#"{"id":2}"#),
         ("c", "find_order", r#"{"id":3}"#),
@@ -183,7 +183,7 @@ async fn parallel_calls_run_at_once_and_are_answered_in_order() {
 
     ask(&model.client()).tool(tool).await.unwrap();
 
-    let answers: Vec<_> = results(&model.requests()[1])
+    let answers: Vec<_> = tool_results(&model.requests()[1])
         .into_iter()
         .map(|answer| answer.id + &answer.content)
         .collect();
@@ -193,7 +193,7 @@ async fn parallel_calls_run_at_once_and_are_answered_in_order() {
 #[tokio::test]
 async fn the_definition_comes_from_the_type_unless_a_description_is_given() {
     let model = script([Reply::text(GOOD), Reply::text(GOOD)]);
-    let tool = || find_order(&Runs::default());
+    let tool = || find_order(&Counter::default());
 
     ask(&model.client()).tool(tool()).await.unwrap();
     ask(&model.client())
@@ -218,7 +218,7 @@ async fn the_definition_comes_from_the_type_unless_a_description_is_given() {
 #[tokio::test]
 async fn two_tools_with_one_name_are_a_config_error() {
     let model = script([Reply::text(GOOD)]);
-    let tool = || find_order(&Runs::default());
+    let tool = || find_order(&Counter::default());
 
     let error = ask(&model.client())
         .tool(tool())
@@ -237,16 +237,16 @@ async fn the_answer_is_forced_after_prose() {
     let model = script([
         find_order_call("a"),
         Reply::text("It has shipped, I think."),
-        calls(&[("b", "Ticket", GOOD)]),
+        tool_calls(&[("b", "Ticket", GOOD)]),
     ]);
 
     assert_eq!(
         ask(&model.client())
             .mode(Mode::Tool)
-            .tool(find_order(&Runs::default()))
+            .tool(find_order(&Counter::default()))
             .await
             .unwrap(),
-        leak()
+        good_ticket()
     );
     assert_eq!(
         model
@@ -269,7 +269,7 @@ async fn the_answer_is_forced_at_the_turn_limit() {
                 (true, _) => Reply::text(GOOD),
             })
         });
-        let runs = Runs::default();
+        let runs = Counter::default();
 
         assert_eq!(
             ask(&model.client())
@@ -278,7 +278,7 @@ async fn the_answer_is_forced_at_the_turn_limit() {
                 .max_tool_turns(3)
                 .await
                 .unwrap(),
-            leak()
+            good_ticket()
         );
         assert_eq!((runs.get(), model.requests().len()), (3, 4), "{mode:?}");
     }
@@ -289,7 +289,7 @@ async fn a_model_that_never_stops_calling_is_stopped() {
     let model = Scripted::from_fn(|request: &Request| {
         Ok(find_order_call(&format!("c{}", request.messages.len())))
     });
-    let runs = Runs::default();
+    let runs = Counter::default();
 
     let error = ask(&model.client())
         .tool(find_order(&runs))
@@ -309,12 +309,12 @@ async fn no_answer_is_taken_before_a_required_tool_succeeds() {
     let guess = || Reply::text(r#"{"title":"guess","priority":1}"#);
     let model = script([
         guess(),
-        calls(&[("a", "find_order", r#"{"id":0}"#)]),
+        tool_calls(&[("a", "find_order", r#"{"id":0}"#)]),
         guess(),
         find_order_call("b"),
         Reply::text(GOOD),
     ]);
-    let runs = Runs::default();
+    let runs = Counter::default();
 
     let ticket = ask(&model.client())
         .tool(find_order(&runs))
@@ -322,7 +322,7 @@ async fn no_answer_is_taken_before_a_required_tool_succeeds() {
         .await
         .unwrap();
 
-    assert_eq!((ticket, runs.get()), (leak(), 1));
+    assert_eq!((ticket, runs.get()), (good_ticket(), 1));
     let forced = ToolChoice::Named("find_order".to_owned());
     let choices: Vec<_> = model
         .requests()
@@ -334,25 +334,25 @@ async fn no_answer_is_taken_before_a_required_tool_succeeds() {
 
 #[tokio::test]
 async fn an_answer_beside_a_tool_call_leaves_no_call_unanswered() {
-    let both = calls(&[
+    let both = tool_calls(&[
         ("a", "find_order", r#"{"id":7}"#),
         ("b", "Ticket", r#"{"title":"guess","priority":1}"#),
     ]);
-    let model = script([both, calls(&[("c", "Ticket", GOOD)])]);
+    let model = script([both, tool_calls(&[("c", "Ticket", GOOD)])]);
 
     let ticket = ask(&model.client())
         .mode(Mode::Tool)
-        .tool(find_order(&Runs::default()))
+        .tool(find_order(&Counter::default()))
         .await
         .unwrap();
 
     assert_eq!(
         ticket,
-        leak(),
+        good_ticket(),
         "an answer written before the tool's result is a guess"
     );
     assert_eq!(
-        results(&model.requests()[1])
+        tool_results(&model.requests()[1])
             .iter()
             .map(|answer| answer.id.as_str())
             .collect::<Vec<_>>(),
@@ -369,7 +369,7 @@ struct Cited {
 
 #[tokio::test]
 async fn quoted_text_may_come_from_a_successful_result_only() {
-    let turn = calls(&[
+    let turn = tool_calls(&[
         ("a", "find_order", r#"{"id":1}"#),
         ("b", "find_order", r#"{"id":2}"#),
     ]);

@@ -5,13 +5,13 @@ use serde_json::Value;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{Client, ErrorKind, Mode, Tool, llm_output};
 
-use crate::support::desk::{GOOD, Runs, ask, ask_for, finish, serve, tokens};
+use crate::support::desk::{Counter, GOOD, ask, ask_for, finish, serve, tokens};
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::statuses;
 use crate::support::server::{Response, Server};
 
 /// Returns the exchanges in a traffic file, each with its `request`, `status` and `body`.
-pub fn exchanges(name: &str) -> Vec<Value> {
+pub fn traffic_exchanges(name: &str) -> Vec<Value> {
     let folder = std::env::var("STRUCTOUT_SHARED").expect("STRUCTOUT_SHARED is set");
     let text = std::fs::read_to_string(format!("{folder}/traffic/{name}.json")).unwrap();
     serde_json::from_str::<Value>(&text).unwrap()["exchanges"]
@@ -22,13 +22,13 @@ pub fn exchanges(name: &str) -> Vec<Value> {
 
 /// Starts a server that gives the file's responses at these positions and then `last`, and returns
 /// it with a client for `model`.
-pub async fn play(
+pub async fn serve_traffic(
     model: &str,
     name: &str,
     positions: &[usize],
     last: impl IntoIterator<Item = Response>,
 ) -> (Server, Client) {
-    let exchanges = exchanges(name);
+    let exchanges = traffic_exchanges(name);
     let response = |index: &usize| {
         let status = exchanges[*index]["status"].as_u64().unwrap();
         let body = exchanges[*index]["body"].as_str().unwrap();
@@ -56,7 +56,7 @@ async fn shared_tool_call_that_groq_rejected_gets_feedback_on_its_arguments() {
     }
 
     let answer = Wire::Chat.reply(&Turn::text(r#"{"name":"test"}"#));
-    let (server, client) = play(
+    let (server, client) = serve_traffic(
         "groq:m",
         "misread--groq-failed-call-to-a-tool",
         &[0, 1, 2],
@@ -93,7 +93,7 @@ async fn shared_cut_off_replies_are_truncation_errors() {
         ("cut-call", false, (216, 32)),
         ("length-then-error", true, (86, 20)),
     ] {
-        let (_server, client) = play(
+        let (_server, client) = serve_traffic(
             "openrouter:m",
             &format!("misread--openrouter-{name}"),
             &[0, 0],
@@ -123,14 +123,14 @@ async fn shared_signed_reasoning_is_sent_back_as_the_provider_accepted_it() {
 
     let name = "misread--openrouter-signed-reasoning";
     let answer = Wire::Chat.stream(&Turn::text(GOOD));
-    let (server, client) = play(
+    let (server, client) = serve_traffic(
         "openrouter:anthropic/claude-haiku-4.5",
         name,
         &[0],
         Some(answer),
     )
     .await;
-    let runs = Runs::default();
+    let runs = Counter::default();
 
     finish(
         ask(&client).tool(Tool::read_only(move |_: Lookup, _| {
@@ -142,7 +142,11 @@ async fn shared_signed_reasoning_is_sent_back_as_the_provider_accepted_it() {
     .unwrap();
 
     // The file's second request is one that the provider accepted.
-    let [sent, accepted] = [server.body(1), exchanges(name)[1]["request"].clone()].map(|body| {
+    let [sent, accepted] = [
+        server.body(1),
+        traffic_exchanges(name)[1]["request"].clone(),
+    ]
+    .map(|body| {
         let details = body["messages"][2]["reasoning_details"]
             .as_array()
             .unwrap()
@@ -159,7 +163,7 @@ async fn shared_signed_reasoning_is_sent_back_as_the_provider_accepted_it() {
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_stream_without_a_stop_reason_is_complete() {
-    let (_server, client) = play(
+    let (_server, client) = serve_traffic(
         "compatible:m",
         "misread--stream-without-finish-reason",
         &[0],
@@ -176,7 +180,7 @@ async fn shared_stream_without_a_stop_reason_is_complete() {
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_context_overflows_let_a_larger_model_take_over() {
     for provider in ["anthropic", "deepseek", "openrouter"] {
-        let (_server, client) = play(
+        let (_server, client) = serve_traffic(
             &format!("{provider}:m"),
             &format!("overflow--{provider}"),
             &[0, 0],
@@ -190,7 +194,7 @@ async fn shared_context_overflows_let_a_larger_model_take_over() {
             "{provider}"
         );
 
-        let (_large, next) = Wire::Gemini.say([Turn::text(GOOD)]).await;
+        let (_large, next) = Wire::Gemini.serve_turns([Turn::text(GOOD)]).await;
 
         let outcome = ask(&client.fallback(next).fallback_on([ErrorKind::TooLarge]))
             .run()

@@ -12,11 +12,11 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{Caller, Decision, ErrorKind, Output, Tool};
 
-use crate::bundle_fixtures::{self, ANSWER, Files, Ticket, node, registry_with};
+use crate::bundle_fixtures::{self, ANSWER, BundleFiles, Ticket, node, registry_with};
 use crate::support::databases::Database;
-use crate::support::desk::Runs;
+use crate::support::desk::Counter;
 use crate::support::refunds::{Payments, complain, refund_for};
-use crate::support::script::{calls, script, statuses};
+use crate::support::script::{script, statuses, tool_calls};
 
 /// An evaluation case that expects a refund on A-102.
 const CASE: &str = concat!(
@@ -147,7 +147,7 @@ async fn a_write_with_the_default_key_needs_a_caller() {
 #[tokio::test]
 async fn a_shadow_run_records_a_required_write_and_goes_on() {
     let database = Database::sqlite();
-    let bundles = ["1", "2"].map(|version| Files::of::<Ticket>(version).with_refund_tool());
+    let bundles = ["1", "2"].map(|version| BundleFiles::of::<Ticket>(version).with_refund_tool());
     let registry = registry_with(&database, &bundles).await;
     registry
         .canary(&node(), "triage", "2", Traffic::Shadow(100))
@@ -159,9 +159,9 @@ async fn a_shadow_run_records_a_required_write_and_goes_on() {
 
     let model = Scripted::from_fn(|request: &Request| match request.messages.last() {
         Some(Message::ToolResults(_)) => Ok(Reply::text(ANSWER)),
-        _ => Ok(calls(&[("1", "refund", r#"{"order": "A-1"}"#)])),
+        _ => Ok(tool_calls(&[("1", "refund", r#"{"order": "A-1"}"#)])),
     });
-    let runs = Runs::default();
+    let runs = Counter::default();
     let counter = runs.clone();
     let refund =
         Tool::write(move |_: bundle_fixtures::Refund, _| std::future::ready(Ok(counter.add())));
@@ -263,7 +263,7 @@ async fn a_write_from_a_json_schema_is_not_repeated_for_another_form_of_its_valu
             .unwrap()
             .name("book");
         let tool = Tool::write(async |_: Value, _| Ok("booked")).arguments(&arguments);
-        let book = |id, n| calls(&[(id, "book", &json!({ "n": n }).to_string())]);
+        let book = |id, n| tool_calls(&[(id, "book", &json!({ "n": n }).to_string())]);
         let client = script([book("1", first), book("2", second), Reply::text("Booked.")]).client();
 
         let made = complain(&client)

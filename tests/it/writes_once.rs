@@ -16,9 +16,9 @@ use structout_runtime::{
 };
 use tokio::time::sleep;
 
-use crate::kinds::{Kind, assert_holds, every_kind};
-use crate::support::desk::{GOOD, Runs, Ticket, ask_for, customer};
-use crate::support::script::{calls, script, statuses};
+use crate::kinds::{Kind, assert_holds_for_every_kind, every_kind};
+use crate::support::desk::{Counter, GOOD, Ticket, ask_for, customer};
+use crate::support::script::{script, statuses, tool_calls};
 
 #[llm_output(name = "refund")]
 #[derive(Debug)]
@@ -27,7 +27,7 @@ struct Refund {
 }
 
 /// Returns a write that counts its runs, and whose result is its idempotency key.
-fn write<A: LlmOutput + Send>(runs: &Runs) -> Tool<A> {
+fn write<A: LlmOutput + Send>(runs: &Counter) -> Tool<A> {
     let runs = runs.clone();
     Tool::write(move |_: A, call| {
         runs.add();
@@ -41,7 +41,7 @@ fn ask(client: &Client) -> Extract<Ticket> {
 
 /// Returns a turn with one call that refunds `amount`.
 fn refund(id: &str, amount: &str) -> Reply {
-    calls(&[(id, "refund", &json!({ "amount": amount }).to_string())])
+    tool_calls(&[(id, "refund", &json!({ "amount": amount }).to_string())])
 }
 
 /// Returns a valid answer, which ends the run.
@@ -70,11 +70,11 @@ fn default_keys<A: LlmOutput + Send>(all_arguments: &[String]) -> Vec<String> {
         .build()
         .unwrap();
     let key = |arguments: &String| {
-        let model = script([calls(&[("c", A::tool().name(), arguments)]), done()]);
+        let model = script([tool_calls(&[("c", A::tool().name(), arguments)]), done()]);
         let mut report = runtime
             .block_on(
                 ask(&model.client())
-                    .tool(write::<A>(&Runs::default()))
+                    .tool(write::<A>(&Counter::default()))
                     .run(),
             )
             .unwrap()
@@ -159,12 +159,12 @@ fn equal_values_have_equal_keys_and_different_values_different_ones() {
         holds::<BesideForeign<T>>();
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[tokio::test]
 async fn one_amount_in_two_forms_is_paid_once() {
-    let runs = Runs::default();
+    let runs = Counter::default();
     let model = script([
         refund("a", "59.00"),
         refund("b", "59"),
@@ -187,7 +187,7 @@ async fn one_amount_in_two_forms_is_paid_once() {
 
 #[tokio::test]
 async fn a_write_that_a_checkpoint_holds_under_an_earlier_key_is_not_made_again() {
-    let runs = Runs::default();
+    let runs = Counter::default();
     let tool = || write::<Refund>(&runs).needs_approval(|refund| refund.amount > 100.into());
     let model = script([refund("a", "59.00"), refund("b", "590.00")]);
     let error = ask(&model.client()).tool(tool()).await.unwrap_err();
@@ -218,7 +218,7 @@ async fn a_write_that_a_checkpoint_holds_under_an_earlier_key_is_not_made_again(
 
 #[tokio::test]
 async fn every_authorizer_and_approval_rule_counts() {
-    let runs = Runs::default();
+    let runs = Counter::default();
     let tool = || write::<Refund>(&runs);
     for (tool, kind) in [
         (
@@ -245,7 +245,7 @@ async fn every_authorizer_and_approval_rule_counts() {
 }
 
 /// Returns a write that counts once as it starts and once as it ends, `seconds` later.
-fn slow_write(steps: &Runs, seconds: u64) -> Tool<Refund> {
+fn slow_write(steps: &Counter, seconds: u64) -> Tool<Refund> {
     let steps = steps.clone();
     Tool::write(move |_: Refund, _| {
         let steps = steps.clone();
@@ -261,7 +261,7 @@ fn slow_write(steps: &Runs, seconds: u64) -> Tool<Refund> {
 
 #[tokio::test(start_paused = true)]
 async fn a_write_that_has_started_finishes_past_the_deadline_or_a_dropped_run() {
-    let steps = Runs::default();
+    let steps = Counter::default();
     let call = || ask(&script([refund("a", "5"), done()]).client());
 
     let error = call()
@@ -286,7 +286,7 @@ async fn a_write_that_has_started_finishes_past_the_deadline_or_a_dropped_run() 
 
 #[tokio::test]
 async fn a_write_that_is_due_after_the_deadline_does_not_start() {
-    let steps = Runs::default();
+    let steps = Counter::default();
     let slow_to_authorize = slow_write(&steps, 1).authorize(|_, _| {
         std::thread::sleep(Duration::from_millis(600));
         Ok(())
@@ -300,7 +300,7 @@ async fn a_write_that_is_due_after_the_deadline_does_not_start() {
 
 #[tokio::test(start_paused = true)]
 async fn a_write_finishes_while_a_batchs_consumer_pauses() {
-    let steps = Runs::default();
+    let steps = Counter::default();
     let call = |seconds| {
         ask(&script([refund("a", "5"), done()]).client()).tool(slow_write(&steps, seconds))
     };
@@ -326,7 +326,7 @@ async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {
     // Each culprit is a piece of the caller's code that panics after the first write.
     for culprit in ["authorizer", "check", "rule in a set", "hook"] {
         let records = Arc::new(Mutex::new(Vec::new()));
-        let runs = Runs::default();
+        let runs = Counter::default();
         let answer = if culprit == "rule in a set" {
             "[1]"
         } else {
@@ -365,7 +365,7 @@ async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {
 
 #[tokio::test]
 async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
-    let runs = Runs::default();
+    let runs = Counter::default();
     let five = r#"{"amount":"5"}"#;
     let six = r#"{"amount":"6"}"#;
 
@@ -376,7 +376,7 @@ async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
         .id
         .clone();
     let checkpoint = paused(
-        calls(&[("", "refund", five), (&generated, "refund", six)]),
+        tool_calls(&[("", "refund", five), (&generated, "refund", six)]),
         write::<Refund>(&runs),
     )
     .await;
@@ -411,7 +411,7 @@ async fn one_approval_runs_one_write_whatever_ids_the_model_gives() {
 
 #[tokio::test]
 async fn a_skipped_call_does_not_meet_a_required_tool() {
-    let runs = Runs::default();
+    let runs = Counter::default();
     let replies = || [refund("a", "5"), done(), done(), done()];
     let required = |tool| {
         ask(&script(replies()).client())
@@ -438,7 +438,7 @@ async fn a_skipped_call_does_not_meet_a_required_tool() {
 
 #[tokio::test]
 async fn after_a_rejection_other_arguments_under_the_same_key_pause_again() {
-    let runs = Runs::default();
+    let runs = Counter::default();
     let tool = || write::<Refund>(&runs).idempotency_key(|_, _| "refund/7".into());
     let mut checkpoint = paused(refund("a", "5900"), tool()).await;
     checkpoint
@@ -483,7 +483,7 @@ async fn an_approved_write_runs_as_approved_under_its_first_key_or_not_at_all() 
         cents: u32,
     }
 
-    let runs = Runs::default();
+    let runs = Counter::default();
     let mut checkpoint = paused(refund("a", "59"), write::<Refund>(&runs)).await;
     checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let resumed = || resume([done()], &checkpoint);
@@ -513,7 +513,7 @@ async fn an_approved_write_runs_as_approved_under_its_first_key_or_not_at_all() 
 
 #[tokio::test]
 async fn a_resumed_run_notes_the_settings_that_it_ignores() {
-    let tool = || write::<Refund>(&Runs::default());
+    let tool = || write::<Refund>(&Counter::default());
     let mut checkpoint = paused(refund("a", "59"), tool()).await;
     checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let notes = |report: Report| report.notes.join("; ");
@@ -572,7 +572,7 @@ async fn a_converted_value_in_two_forms_is_paid_once() {
             done(),
         ]);
         let report = ask(&model.client())
-            .tool(write::<A>(&Runs::default()))
+            .tool(write::<A>(&Counter::default()))
             .run()
             .await
             .unwrap()
@@ -602,7 +602,7 @@ async fn a_write_is_on_record_though_the_model_and_another_hook_panic() {
     let client = client.on_audit(move |record| sink.lock().unwrap().clone_from(&record.tools));
 
     let error = ask(&client)
-        .tool(write::<Refund>(&Runs::default()))
+        .tool(write::<Refund>(&Counter::default()))
         .await
         .unwrap_err();
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{ErrorKind, Mode, Tool, llm_output};
 
-use crate::support::desk::{Runs, ask_for, find_order, finish};
+use crate::support::desk::{Counter, ask_for, find_order, finish};
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::statuses;
 use crate::support::server::Response;
@@ -101,8 +101,10 @@ async fn a_call_in_the_text_runs_if_it_is_all_that_was_said_and_is_otherwise_exp
         .into_iter()
         .chain(UNCLEAR_CALLS.map(|text| (text, 0)));
     for ((text, wanted_runs), streamed) in cases.flat_map(|case| [(case, false), (case, true)]) {
-        let (server, client) = Wire::Chat.say([Turn::text(text), Turn::text(ANSWER)]).await;
-        let runs = Runs::default();
+        let (server, client) = Wire::Chat
+            .serve_turns([Turn::text(text), Turn::text(ANSWER)])
+            .await;
+        let runs = Counter::default();
 
         let outcome = finish(ask_for::<Order>(&client).tool(find_order(&runs)), streamed)
             .await
@@ -126,8 +128,8 @@ async fn a_call_in_the_text_runs_if_it_is_all_that_was_said_and_is_otherwise_exp
 #[tokio::test]
 async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
     for (text, exact) in [(UNCLEAR_CALLS[7], false), (CLEAR_CALLS[0], true)] {
-        let (_server, client) = Wire::Chat.say([text; 3].map(Turn::text)).await;
-        let runs = Runs::default();
+        let (_server, client) = Wire::Chat.serve_turns([text; 3].map(Turn::text)).await;
+        let runs = Counter::default();
 
         let error = ask_for::<Order>(&client)
             .exact(exact)
@@ -145,8 +147,8 @@ async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
 
 #[tokio::test]
 async fn a_call_in_the_text_meets_the_same_policies_and_limits() {
-    let (_server, client) = Wire::Chat.say([Turn::text(CLEAR_CALLS[0])]).await;
-    let runs = Runs::default();
+    let (_server, client) = Wire::Chat.serve_turns([Turn::text(CLEAR_CALLS[0])]).await;
+    let runs = Counter::default();
     let denied = find_order(&runs).authorize(|_, _| Err("no".into()));
 
     assert_eq!(
@@ -159,7 +161,7 @@ async fn a_call_in_the_text_meets_the_same_policies_and_limits() {
     );
 
     let (_server, client) = Wire::Chat
-        .say([CLEAR_CALLS[0], ANSWER].map(Turn::text))
+        .serve_turns([CLEAR_CALLS[0], ANSWER].map(Turn::text))
         .await;
     let outcome = ask_for::<Order>(&client)
         .tool(find_order(&runs))
@@ -188,8 +190,8 @@ async fn an_answer_that_only_mentions_a_tool_is_an_answer() {
         r#"<think><function=find_order>{"id": 7}</function></think>{"id": 99, "name": null}"#,
         r#"<function=Order>{"id": 99, "name": null}</function>"#,
     ] {
-        let (_server, client) = Wire::Chat.say([Turn::text(text)]).await;
-        let runs = Runs::default();
+        let (_server, client) = Wire::Chat.serve_turns([Turn::text(text)]).await;
+        let runs = Counter::default();
 
         let order = ask_for::<Order>(&client)
             .tool(find_order(&runs))
@@ -208,14 +210,14 @@ async fn an_answer_whose_type_has_the_shape_of_a_call_is_an_answer() {
         arguments: Order,
     }
     let (_server, client) = Wire::Chat
-        .say([Turn::text(
+        .serve_turns([Turn::text(
             r#"{"name":"find_order","arguments":{"id":7,"name":null}}"#,
         )])
         .await;
 
     assert_eq!(
         ask_for::<Step>(&client)
-            .tool(find_order(&Runs::default()))
+            .tool(find_order(&Counter::default()))
             .await
             .unwrap()
             .name,
@@ -248,12 +250,12 @@ async fn a_call_that_the_provider_refused_is_not_run_and_its_faults_are_named() 
             "error": {"code": "tool_use_failed", "message": "x", "failed_generation": generation},
         });
         let (server, client) = Wire::Chat
-            .respond([
+            .serve_responses([
                 Response::json(400, &refused),
                 Wire::Chat.reply(&Turn::text(ANSWER)),
             ])
             .await;
-        let runs = Runs::default();
+        let runs = Counter::default();
 
         let order = ask_for::<Order>(&client)
             .tool(find_order(&runs))
@@ -275,10 +277,10 @@ async fn several_calls_in_one_text_all_run() {
     struct Find {}
     let text = format!("{}\n<function=find>{{}}</function>", CLEAR_CALLS[0]);
     let (_server, client) = Wire::Chat
-        .say([Turn::text(&text), Turn::text(ANSWER)])
+        .serve_turns([Turn::text(&text), Turn::text(ANSWER)])
         .await;
     let call = ask_for::<Order>(&client)
-        .tool(find_order(&Runs::default()))
+        .tool(find_order(&Counter::default()))
         .tool(Tool::read_only(|_: Find, _| async { Ok(1) }));
 
     let report = call.run().await.unwrap().report;
@@ -295,7 +297,7 @@ async fn the_name_of_a_made_up_tool_is_not_the_answers_name() {
         r#"{"name": "json", "arguments": {"name": "Bob"}}"#,
         r#"{"name": "search", "parameters": {}}"#,
     ] {
-        let (_server, client) = Wire::Chat.say([text, ANSWER].map(Turn::text)).await;
+        let (_server, client) = Wire::Chat.serve_turns([text, ANSWER].map(Turn::text)).await;
 
         assert_eq!(
             ask_for::<Order>(&client)

@@ -44,8 +44,9 @@ impl Constraint {
                 true
             }
             (Self::MaxLength(max), Subject::Text(text, _)) if text.len() as u64 <= *max => true,
-            (Self::Quoted, Subject::Number(number)) => sources
-                .is_none_or(|sources| sources.allow(Quoting::of(number), &number.to_string())),
+            (Self::Quoted, Subject::Number(number)) => sources.is_none_or(|sources| {
+                sources.allows_quote(Quoting::of(number), &number.to_string())
+            }),
             (_, Subject::Text(text, form)) => self.allows_text(text, form, sources),
             _ => true,
         }
@@ -60,14 +61,14 @@ impl Constraint {
             Self::Email => text.validate_email(),
             Self::AnyUrl => text.validate_url(),
             Self::Url(hosts) => is_web_url(text, hosts),
-            Self::Quoted => sources.is_none_or(|sources| sources.allow(form.quoting, text)),
+            Self::Quoted => sources.is_none_or(|sources| sources.allows_quote(form.quoting, text)),
             _ => self.is_within_text_bound(text, form),
         }
     }
 
     /// Tests a `range` bound on a string that has an order, such as a date or a decimal.
     fn is_within_text_bound(&self, text: &str, form: &TextForm) -> bool {
-        let (Some((side, bound)), Some(order)) = (self.text_bound(), form.order) else {
+        let (Some((side, bound)), Some(order)) = (self.text_bound(), form.compare) else {
             return true;
         };
         order(text, &bound).is_some_and(|ordering| match side {
@@ -127,8 +128,8 @@ pub(crate) fn violation_of(
         (Constraint::Quoted, Subject::Text(_, form)) if form.quoting != Quoting::Text => {
             Constraint::STATED.into()
         }
-        (_, Subject::Text(..)) => constraint.demand("character").unwrap_or_default(),
-        _ => constraint.demand("item").unwrap_or_default(),
+        (_, Subject::Text(..)) => constraint.requirement("character").unwrap_or_default(),
+        _ => constraint.requirement("item").unwrap_or_default(),
     };
 
     let found = match (constraint, subject) {

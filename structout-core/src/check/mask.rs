@@ -140,7 +140,7 @@ impl Mask {
         for (quoting, value) in &self.0 {
             for place in sources.find(*quoting, value).iter() {
                 let index = Source::index_at(sources.all(), place.range.start);
-                let (_, bytes) = Source::holding(sources.all(), &place.range);
+                let (_, bytes) = Source::containing(sources.all(), &place.range);
                 found[index].push(bytes);
             }
         }
@@ -265,14 +265,14 @@ pub(crate) fn masked(text: &str, part: Range<usize>, hidden: &[Range<usize>]) ->
 }
 
 /// Adds each string and number within a JSON value to `leaves`.
-pub fn leaves_in<'a>(json: &'a mut serde_json::Value, leaves: &mut Vec<&'a mut dyn Leaf>) {
+pub fn collect_leaves<'a>(json: &'a mut serde_json::Value, leaves: &mut Vec<&'a mut dyn Leaf>) {
     match json {
-        serde_json::Value::Array(items) => {
-            items.iter_mut().for_each(|item| leaves_in(item, leaves))
-        }
+        serde_json::Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| collect_leaves(item, leaves)),
         serde_json::Value::Object(members) => members
             .values_mut()
-            .for_each(|member| leaves_in(member, leaves)),
+            .for_each(|member| collect_leaves(member, leaves)),
         serde_json::Value::Bool(_) | serde_json::Value::Null => {}
         leaf => leaves.push(leaf),
     }

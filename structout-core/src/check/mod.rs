@@ -18,7 +18,7 @@ pub use secrets::Secrets;
 pub(crate) use secrets::redact_copies;
 use serde::{Deserialize, Serialize};
 pub(crate) use walk::walk;
-pub use walk::{At, Pass, spell};
+pub use walk::{At, Pass, canonical_form};
 
 /// One thing that is wrong with a value, and where.
 #[doc(alias = "ValidationError", alias = "ModelRetry")]
@@ -119,7 +119,7 @@ impl Violation {
     /// Puts `parent` in front of the violation's path.
     #[doc(hidden)]
     pub fn under(mut self, parent: &str) -> Self {
-        self.path = crate::path::joined(parent, &self.path);
+        self.path = crate::path::join_path(parent, &self.path);
         self
     }
 }
@@ -142,7 +142,7 @@ impl std::error::Error for Violation {}
 pub struct Violations(#[doc(hidden)] pub Vec<Violation>);
 
 /// The default text of a re-ask. `{violations}` stands for the list of what is wrong.
-pub const REASK: &str =
+pub const DEFAULT_REASK: &str =
     "That answer is not valid:\n- {violations}\nGive the whole answer again, corrected.";
 
 impl Violations {
@@ -150,7 +150,7 @@ impl Violations {
     /// ask for a person.
     #[doc(alias = "retry_prompt")]
     pub fn reask(&self) -> String {
-        REASK.replace("{violations}", &feedback_on_answer(self))
+        DEFAULT_REASK.replace("{violations}", &feedback_on_answer(self))
     }
 }
 
@@ -164,7 +164,7 @@ impl std::ops::Deref for Violations {
 
 impl fmt::Display for Violations {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&list(self, "; "))
+        f.write_str(&list_violations(self, "; "))
     }
 }
 
@@ -178,7 +178,7 @@ const MAX_LINE_CHARS: usize = 1000;
 const MAX_LIST_BYTES: usize = 8000;
 
 /// Lists the first violations for a person, and counts the rest.
-pub fn list(violations: &[Violation], separator: &str) -> String {
+pub fn list_violations(violations: &[Violation], separator: &str) -> String {
     join_limited(violations, separator, Violation::to_string)
 }
 

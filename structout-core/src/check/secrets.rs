@@ -46,7 +46,7 @@ impl Secrets {
                 // A date or an id prints in its type's own way, which may have a space for the `T`
                 // and another zone.
                 if let Some(serde_json::Value::String(normal)) =
-                    tree.normal.and_then(|normal| normal(text))
+                    tree.canonicalize.and_then(|normal| normal(text))
                 {
                     let spaced = [text, &normal]
                         .map(|text| text.replacen('T', " ", 1).chars().take(19).collect());

@@ -19,10 +19,10 @@ pub enum Pass {
     Rules,
     /// Checks nothing, and writes the value's canonical form. With that, `unique` can compare items
     /// of any type.
-    Spell,
+    Canonical,
     /// Also writes a canonical form, but writes a converted value as it is held in memory, and not
     /// as it is on the wire.
-    Identify,
+    CanonicalAsHeld,
 }
 
 /// The state that all positions of one walk share.
@@ -94,7 +94,7 @@ pub(crate) fn walk(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Vec<Violation> {
 
 /// Returns the canonical form of the value that `visit` walks: a text that is equal for equal
 /// values. Returns `None` if a part of the value is of a foreign type.
-pub fn spell(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Option<String> {
+pub fn canonical_form(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Option<String> {
     Walk::run(pass, visit).canonical.into_inner()
 }
 
@@ -283,12 +283,12 @@ impl<'a> At<'a> {
     /// Returns true if this pass writes a canonical form, so that equal values must give equal
     /// texts.
     pub(crate) fn is_canonicalizing(&self) -> bool {
-        matches!(self.walk.pass, Pass::Spell | Pass::Identify)
+        matches!(self.walk.pass, Pass::Canonical | Pass::CanonicalAsHeld)
     }
 
     /// Returns true if this pass writes a converted value as it is held in memory.
     pub fn identifies(&self) -> bool {
-        self.walk.pass == Pass::Identify
+        self.walk.pass == Pass::CanonicalAsHeld
     }
 
     /// Visits a number, which must be one that JSON can carry.
@@ -325,7 +325,8 @@ impl<'a> At<'a> {
             let at = self.child(Step::Item(index), &[]);
             visit(item, &at);
 
-            if unique && let Some(canonical) = spell(Pass::Spell, |at| visit(item, at)) {
+            if unique && let Some(canonical) = canonical_form(Pass::Canonical, |at| visit(item, at))
+            {
                 let first = *seen.entry(canonical).or_insert(index);
                 if first != index {
                     at.refuse(&format!("repeats item {first}; the items must differ"));
@@ -348,8 +349,8 @@ impl<'a> At<'a> {
                     visit(member, index, self);
                 }
             }
-            pass @ (Pass::Spell | Pass::Identify) => {
-                let forms = members.map(|member| spell(pass, |at| visit(member, 0, at)));
+            pass @ (Pass::Canonical | Pass::CanonicalAsHeld) => {
+                let forms = members.map(|member| canonical_form(pass, |at| visit(member, 0, at)));
                 match forms.collect::<Option<Vec<_>>>() {
                     Some(mut forms) => {
                         forms.sort();

@@ -25,7 +25,7 @@ impl Contract {
             has_null: false,
             has_escaped_names: false,
             has_imported: false,
-            flaw: None,
+            config_error: None,
         }
     }
 
@@ -36,7 +36,7 @@ impl Contract {
         }
         self.defs = Arc::new(defs);
 
-        let mut contract = self.part(root);
+        let mut contract = self.with_root(root);
         contract.mark_recursive_defs();
         contract.mark_shared_defs();
         contract

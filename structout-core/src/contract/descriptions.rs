@@ -70,7 +70,7 @@ impl Contract {
 
     /// Returns the contract with `descriptions` in place of all its own, or `None` if that would
     /// change nothing.
-    pub fn described_as(&self, descriptions: &Descriptions) -> Option<Self> {
+    pub fn with_descriptions(&self, descriptions: &Descriptions) -> Option<Self> {
         let mut contract = self.clone();
         let mut has_changed = false;
         contract.visit_descriptions(&mut |path, docs| {

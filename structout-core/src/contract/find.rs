@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{Contract, Form, Node};
-use crate::path::{Step, after_name, steps, tuple_key};
+use crate::path::{Step, parse_path, strip_name, tuple_key};
 use crate::shape::Constraint;
 
 impl Node {
@@ -24,7 +24,7 @@ impl Node {
             (Form::Object(object), _) => {
                 let props = object.props.iter().enumerate();
                 props
-                    .filter_map(|(index, prop)| Some((index, after_name(path, &prop.name)?)))
+                    .filter_map(|(index, prop)| Some((index, strip_name(path, &prop.name)?)))
                     .collect()
             }
             _ => Vec::new(),
@@ -65,10 +65,10 @@ impl Contract {
     /// without the wrapper. If an index follows the wrapper's name, the path comes from a violation
     /// and does not mean a field of that name, so the order is reversed.
     pub(super) fn interpretations<'a>(&self, path: &'a str) -> Vec<Vec<Step<'a>>> {
-        let whole = steps(path);
+        let whole = parse_path(path);
         let unwrapped = self
             .wrapper
-            .and_then(|wrapper| after_name(&whole, wrapper))
+            .and_then(|wrapper| strip_name(&whole, wrapper))
             .map(<[Step]>::to_vec);
         match unwrapped {
             Some(unwrapped) if matches!(unwrapped[..], [Step::Item(_), ..]) => {
@@ -82,9 +82,9 @@ impl Contract {
     /// Parses a violation's path into steps from the root of an answer's tree, which has no
     /// wrapper.
     pub fn steps<'a>(&self, path: &'a str) -> Vec<Step<'a>> {
-        let whole = steps(path);
+        let whole = parse_path(path);
         self.wrapper
-            .and_then(|wrapper| after_name(&whole, wrapper))
+            .and_then(|wrapper| strip_name(&whole, wrapper))
             .map(<[Step]>::to_vec)
             .unwrap_or(whole)
     }

@@ -6,7 +6,7 @@ use crate::tree::PASSAGE;
 
 /// How the chunks' answers for one node are merged into one.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Merging {
+pub enum MergeStrategy {
     /// The answers are objects, and are merged field by field.
     Record,
     /// The answers are lists or maps, and their items or entries are combined.
@@ -31,7 +31,7 @@ impl Node {
 impl Contract {
     /// Returns a copy of the node with its references inlined, and how its answers are merged.
     /// Below the root, a recursive record is merged as one value.
-    pub fn opened(&self, node: &Node, is_root: bool) -> (Node, Merging) {
+    pub fn inline_for_merge(&self, node: &Node, is_root: bool) -> (Node, MergeStrategy) {
         let mut opened = node.clone();
         let mut is_recursive = false;
         for _ in 0..self.defs.len() {
@@ -45,14 +45,14 @@ impl Contract {
             Form::Object(object)
                 if is_recursive || object.props.iter().any(|prop| is_variant(prop.role)) =>
             {
-                Merging::Whole
+                MergeStrategy::Whole
             }
-            Form::Object(_) if !opened.is_cited() => Merging::Record,
+            Form::Object(_) if !opened.is_cited() => MergeStrategy::Record,
             Form::List {
                 is_array: false, ..
             }
-            | Form::Map { .. } => Merging::Collection,
-            _ => Merging::Whole,
+            | Form::Map { .. } => MergeStrategy::Collection,
+            _ => MergeStrategy::Whole,
         };
         (opened, merging)
     }
@@ -61,9 +61,9 @@ impl Contract {
     /// short.
     pub fn loosened(&self) -> Self {
         // The root keeps its wrapper, or its lack of one, so that the call's examples still fit.
-        let root = match (self.opened(&self.root, true), self.wrapper) {
+        let root = match (self.inline_for_merge(&self.root, true), self.wrapper) {
             ((record, _), None) => self.loosen_record(record),
-            ((collection, Merging::Collection), _) => self.loosen_collection(collection),
+            ((collection, MergeStrategy::Collection), _) => self.loosen_collection(collection),
             _ => self.loosen(&self.root),
         };
         Self {
@@ -75,16 +75,16 @@ impl Contract {
 
     /// Loosens a node and what is inside it, and makes it nullable.
     fn loosen(&self, node: &Node) -> Node {
-        let (opened, merging) = self.opened(node, false);
+        let (opened, merging) = self.inline_for_merge(node, false);
         let loosened = match (merging, &opened.form) {
-            (Merging::Record, _) => self.loosen_record(opened),
-            (Merging::Collection, _) => self.loosen_collection(opened),
-            (Merging::Whole, Form::Nullable(inner)) => {
-                let mut inner = self.loosen(inner).documented(&opened.docs);
+            (MergeStrategy::Record, _) => self.loosen_record(opened),
+            (MergeStrategy::Collection, _) => self.loosen_collection(opened),
+            (MergeStrategy::Whole, Form::Nullable(inner)) => {
+                let mut inner = self.loosen(inner).with_docs(&opened.docs);
                 inner.sensitive |= opened.sensitive;
                 inner
             }
-            (Merging::Whole, _) => node.clone(),
+            (MergeStrategy::Whole, _) => node.clone(),
         };
         self.nullable(loosened)
     }
@@ -95,7 +95,7 @@ impl Contract {
         if let Form::Object(object) = &mut record.form {
             for prop in &mut object.props {
                 prop.node = match prop.role {
-                    Role::Spliced => self.loosen_collection(prop.node.clone()),
+                    Role::FlattenedMap => self.loosen_collection(prop.node.clone()),
                     _ => self.loosen(&prop.node),
                 };
             }

@@ -25,7 +25,7 @@ pub use descriptions::Descriptions;
 pub use error::SchemaError;
 #[cfg(feature = "json-schema")]
 pub(crate) use import::import;
-pub use loosen::Merging;
+pub use loosen::MergeStrategy;
 pub(crate) use lower::lower;
 pub(crate) use names::name_from;
 pub(crate) use sensitive::ShownKeys;
@@ -65,7 +65,7 @@ pub struct Contract {
     /// True if a part of the contract comes from a JSON Schema.
     pub has_imported: bool,
     /// The reason why the type is unusable, if it has a mistake that the macro cannot see.
-    pub flaw: Option<String>,
+    pub config_error: Option<String>,
 }
 
 /// The definition of a named type.
@@ -201,7 +201,7 @@ pub struct Choice {
     /// The description that the model is shown.
     pub(crate) docs: Cow<'static, str>,
     /// True if serde reads every unknown string as this option.
-    pub(crate) takes_any: bool,
+    pub(crate) is_catch_all: bool,
 }
 
 /// The properties of a [`Form::Object`].
@@ -240,7 +240,7 @@ pub enum Role {
     /// The key that names an externally tagged variant.
     Variant,
     /// A flattened map, whose entries serde sees as members of the surrounding object.
-    Spliced,
+    FlattenedMap,
 }
 
 impl From<Form> for Node {
@@ -263,7 +263,7 @@ impl From<Form> for Node {
 
 impl Node {
     /// Prepends `docs` to the node's description.
-    pub fn documented(mut self, docs: &str) -> Self {
+    pub fn with_docs(mut self, docs: &str) -> Self {
         self.docs = join_docs(docs, &self.docs);
         self
     }
@@ -408,7 +408,7 @@ impl Prop {
 impl Contract {
     /// Returns a contract whose root is one part: a node of this contract, or a new node that
     /// refers to its definitions.
-    pub fn part(&self, root: Node) -> Self {
+    pub fn with_root(&self, root: Node) -> Self {
         let wrapper = match self.resolve(&root).form {
             Form::Object(_) => None,
             Form::List { .. } | Form::Map { .. } => Some("items"),
@@ -433,7 +433,7 @@ impl Contract {
 
     /// Returns a copy of the definition `def`, to stand in place of the `node` that refers to it.
     fn inlined(&self, node: &Node, def: usize) -> Node {
-        let mut copy = self.defs[def].node.clone().documented(&node.docs);
+        let mut copy = self.defs[def].node.clone().with_docs(&node.docs);
         copy.sensitive |= node.sensitive;
         copy.is_untagged = node.is_untagged;
         copy.converts.extend(&node.converts);
@@ -459,7 +459,7 @@ impl Contract {
 
     /// Returns true if serde accepts the object without this property.
     pub(crate) fn is_optional(&self, prop: &Prop) -> bool {
-        matches!(prop.role, Role::Defaulted | Role::Spliced)
+        matches!(prop.role, Role::Defaulted | Role::FlattenedMap)
             || (prop.role != Role::Variant
                 && matches!(self.resolve(&prop.node).form, Form::Nullable(_)))
     }

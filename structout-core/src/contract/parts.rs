@@ -11,7 +11,7 @@ const MAX_KEY_LENGTH: usize = 50;
 impl Contract {
     /// Returns the contract of an object with one field for each part, in order. A field's name is
     /// `prefix` and then the part's path, so that a whole answer is not mistaken for this object.
-    pub fn of_parts(&self, prefix: &str, parts: Vec<(&str, Node)>) -> Self {
+    pub fn for_parts(&self, prefix: &str, parts: Vec<(&str, Node)>) -> Self {
         let mut keys = HashSet::new();
         let props = parts.into_iter().enumerate().map(|(index, (path, node))| {
             let words = path
@@ -30,7 +30,7 @@ impl Contract {
             }
             Prop::new(key, node)
         });
-        self.part(
+        self.with_root(
             Form::Object(Object {
                 props: props.collect(),
                 deny_unknown: false,
@@ -50,6 +50,6 @@ impl Contract {
             return node;
         }
         let docs = std::mem::take(&mut node.docs);
-        Node::from(Form::Nullable(Box::new(node))).documented(&docs)
+        Node::from(Form::Nullable(Box::new(node))).with_docs(&docs)
     }
 }

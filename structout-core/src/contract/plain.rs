@@ -40,7 +40,7 @@ impl Contract {
                     (Form::List { .. }, Step::Item(index)) => Key::Item(*index),
                     (Form::Map { .. }, _) if child == 1 => Key::Entry,
                     (Form::Tuple(_), _) => Key::Member(child),
-                    (Form::Object(object), _) if object.props[child].role != Role::Spliced => {
+                    (Form::Object(object), _) if object.props[child].role != Role::FlattenedMap => {
                         Key::Name(&object.props[child].name)
                     }
                     _ => continue,

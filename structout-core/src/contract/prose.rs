@@ -12,7 +12,7 @@ const MAX_DEPTH: usize = 4;
 impl Contract {
     /// Returns the JSON reply that stands for the plain-text reply `text`, if the root is a string
     /// or has a place for `Prose`.
-    pub fn saying(&self, text: &str) -> Option<String> {
+    pub fn prose_to_json(&self, text: &str) -> Option<String> {
         let root = self.resolve(&self.root);
         let is_string = matches!(root.form, Form::Text(form) if form.name == TextForm::PLAIN.name);
         let value = if is_string && root.options().is_none() {
@@ -46,7 +46,7 @@ impl Contract {
         }
 
         let gives_reply = |text: &str| {
-            self.saying(text).is_some_and(|json| {
+            self.prose_to_json(text).is_some_and(|json| {
                 serde_json::from_str::<Value>(&json).is_ok_and(|json| json == reply)
             })
         };

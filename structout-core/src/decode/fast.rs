@@ -12,16 +12,16 @@ use serde::de::{
     self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor,
 };
 
-use super::{MAX_DEPTH, Reading, number};
+use super::{Decoder, MAX_DEPTH, number};
 use crate::check::{Subject, control};
 use crate::contract::{Form, Node, Prop, Role};
 use crate::shape::{Constraint, Num, TextForm};
 
 /// Returns the value of `text` if it is a regular, valid reply. The caller still has to run the
 /// rules.
-pub(super) fn read<T: DeserializeOwned>(decoder: &Reading<'_>, text: &str) -> Option<T> {
+pub(super) fn read<T: DeserializeOwned>(decoder: &Decoder<'_>, text: &str) -> Option<T> {
     let contract = decoder.contract;
-    if contract.flaw.is_some()
+    if contract.config_error.is_some()
         || contract.has_escaped_names
         || contract.has_imported
         || decoder.plain
@@ -78,7 +78,7 @@ fn ensure(condition: bool) -> Result<(), GiveUp> {
 
 /// Reads strict JSON tokens from a reply.
 struct Scanner<'de> {
-    decoder: &'de Reading<'de>,
+    decoder: &'de Decoder<'de>,
     text: &'de str,
     offset: usize,
     /// How many brackets are open.
@@ -381,7 +381,7 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_, 'de> {
                 if form.convert.is_some() && node.applied.len() == form.constraints.len() =>
             {
                 let text = self.text(form)?;
-                ensure(matches!((form.standard)(&text), Some(Cow::Borrowed(_))))?;
+                ensure(matches!((form.standardize)(&text), Some(Cow::Borrowed(_))))?;
                 visitor.visit_str(&text)
             }
             Form::Text(form) if form.convert.is_none() => match self.text(form)? {

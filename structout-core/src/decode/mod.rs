@@ -15,13 +15,13 @@ mod tests;
 
 pub use align::Aligned;
 use align::Aligner;
-pub use align::field_named;
+pub use align::field_index;
 pub use repair::{Repair, RepairKind};
 use serde::de::DeserializeOwned;
 
 use crate::check::{At, Pass, Secrets, Violation, ViolationKind, Violations, redact_copies, walk};
 use crate::contract::{Contract, Node};
-use crate::decode::reader::Reader;
+use crate::decode::reader::JsonReader;
 use crate::source::Sources;
 use crate::tree::Tree;
 
@@ -32,7 +32,7 @@ pub const MAX_REPLY_BYTES: usize = 8 << 20;
 
 /// Decodes replies with one contract and one set of options.
 #[derive(Clone, Copy)]
-pub struct Reading<'a> {
+pub struct Decoder<'a> {
     /// The form that a reply must have.
     pub contract: &'a Contract,
     /// The texts that `quoted` values must come from. With `None`, that constraint is skipped.
@@ -59,7 +59,7 @@ pub struct Decoded<T> {
 impl<T> Decoded<T> {
     /// Returns the value and its repairs if nothing is wrong, and otherwise the violations.
     #[inline]
-    pub fn accepted(self) -> Result<(T, Vec<Repair>), Violations> {
+    pub fn into_result(self) -> Result<(T, Vec<Repair>), Violations> {
         match self.value {
             Some(value) if self.violations.is_empty() => Ok((value, self.repairs)),
             _ => Err(Violations(self.violations)),
@@ -67,7 +67,7 @@ impl<T> Decoded<T> {
     }
 }
 
-impl<'a> Reading<'a> {
+impl<'a> Decoder<'a> {
     /// Creates a tolerant decoder with no sources and the default size limit.
     pub fn new(contract: &'a Contract) -> Self {
         Self {
@@ -86,7 +86,7 @@ impl<'a> Reading<'a> {
             && let Some(value) = fast::read::<T>(self, text)
         {
             let mut violations = self.run_rules(&value, visit, root_path);
-            self.redact(text, &mut violations);
+            self.redact_violations(text, &mut violations);
             return Decoded {
                 value: Some(value),
                 violations,
@@ -100,7 +100,7 @@ impl<'a> Reading<'a> {
     /// Takes a reply through the tolerant path as far as its aligned tree, which needs no Rust
     /// type.
     pub fn align(&self, text: &str) -> Aligned {
-        match &self.contract.flaw {
+        match &self.contract.config_error {
             Some(flaw) => Aligned::failed(Violation::of(ViolationKind::Schema, "", flaw)),
             None if text.len() > self.max_bytes => {
                 let message = format!(
@@ -117,9 +117,9 @@ impl<'a> Reading<'a> {
     /// Aligns a text that a run has already received, with no sources and no size limit. It catches
     /// panics, since one in the user's rules or conversions may be what ended that run.
     pub fn realign(contract: &Contract, text: &str) -> Aligned {
-        let decoder = Reading {
+        let decoder = Decoder {
             max_bytes: usize::MAX,
-            ..Reading::new(contract)
+            ..Decoder::new(contract)
         };
         let aligned =
             std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| decoder.align(text)));
@@ -128,13 +128,13 @@ impl<'a> Reading<'a> {
     }
 
     /// Returns only the tree that [`Self::realign`] gives.
-    pub fn reread(contract: &Contract, text: &str) -> Tree {
+    pub fn realigned_tree(contract: &Contract, text: &str) -> Tree {
         Self::realign(contract, text).tree
     }
 
     /// Aligns what there is of the answer in a truncated reply. Returns `None` if no answer had
     /// begun.
-    pub fn align_cut(&self, text: &str) -> Option<Aligned> {
+    pub fn align_truncated(&self, text: &str) -> Option<Aligned> {
         locate::unfinished(self, text)
     }
 
@@ -152,7 +152,7 @@ impl<'a> Reading<'a> {
         value: &serde_json::Value,
     ) -> Option<impl Iterator<Item = Aligned>> {
         let text = value.to_string();
-        let written = Reader::value(&text)?.placed(&(0..text.len()));
+        let written = JsonReader::parse_value(&text)?.with_span(&(0..text.len()));
         Some(
             self.contract
                 .find(path)
@@ -162,8 +162,8 @@ impl<'a> Reading<'a> {
     }
 
     /// Returns true if the outermost keys of `written` show that it is meant as an answer.
-    pub fn resembles(&self, written: &Tree) -> bool {
-        Aligner::new(*self, 0).resembles(written)
+    pub fn looks_like_answer(&self, written: &Tree) -> bool {
+        Aligner::new(*self, 0).looks_like_answer(written)
     }
 
     /// Deserializes the aligned part of a reply at `path` into its type, and runs its rules.
@@ -179,7 +179,7 @@ impl<'a> Reading<'a> {
             mut repairs,
         } = aligned;
 
-        let value = match tree.sound().map(T::deserialize) {
+        let value = match tree.if_not_faulty().map(T::deserialize) {
             Some(Ok(value)) => Some(value),
             Some(Err(error)) => {
                 let cause = Secrets::of(&tree, false).scrub(&error.to_string());
@@ -200,7 +200,7 @@ impl<'a> Reading<'a> {
             }
         }
         if self.exact {
-            violations.extend(repairs.drain(..).map(Repair::refused));
+            violations.extend(repairs.drain(..).map(Repair::into_violation));
         }
 
         if self.contract.has_sensitive && !violations.is_empty() {
@@ -226,7 +226,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Returns `message` without the sensitive values of the reply `text`.
-    pub fn redacted(&self, text: &str, message: String) -> String {
+    pub fn redact_message(&self, text: &str, message: String) -> String {
         if !self.contract.has_sensitive {
             return message;
         }
@@ -235,7 +235,7 @@ impl<'a> Reading<'a> {
 
     /// Takes the sensitive values of the reply `text` out of the violations that the user's code
     /// wrote.
-    pub fn redact(&self, text: &str, violations: &mut [Violation]) {
+    pub fn redact_violations(&self, text: &str, violations: &mut [Violation]) {
         if self.contract.has_sensitive && !violations.is_empty() {
             redact_rule_violations(&self.align(text).tree, violations);
         }

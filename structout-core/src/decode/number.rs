@@ -41,7 +41,7 @@ pub(super) fn lacks_leading_zero(text: &str) -> bool {
 
 /// Returns the value of a JSON number if it is an integer, however it is written: `3.0` and `3e2`
 /// both are. One too large for an `i128` saturates.
-pub(crate) fn whole(number: &str) -> Option<i128> {
+pub(crate) fn parse_integer(number: &str) -> Option<i128> {
     let (negative, number) = number
         .strip_prefix('-')
         .map_or((false, number), |rest| (true, rest));

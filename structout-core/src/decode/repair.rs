@@ -107,7 +107,7 @@ impl RepairKind {
 impl Repair {
     /// Returns the violation that this repair becomes when repairs are turned off.
     #[doc(hidden)]
-    pub fn refused(self) -> Violation {
+    pub fn into_violation(self) -> Violation {
         let kind = match self.kind {
             RepairKind::Surroundings
             | RepairKind::ByteOrderMark

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use super::Reading;
+use super::Decoder;
 use crate::output::contract;
-use crate::path::steps;
+use crate::path::parse_path;
 
 type Rows = Vec<(u8, BTreeMap<String, Vec<bool>>)>;
 
 /// Returns the text that `reply` has at `path`, and true if that part is faulty.
 fn written_at<'t>(reply: &'t str, path: &str) -> (&'t str, bool) {
-    let tree = Reading::new(contract::<Rows>()).align(reply).tree;
+    let tree = Decoder::new(contract::<Rows>()).align(reply).tree;
     let part = tree
-        .find(&steps(path))
+        .find(&parse_path(path))
         .unwrap_or_else(|| panic!("nothing at {path}"));
     (&reply[part.span.clone()], part.faulty)
 }

@@ -11,13 +11,13 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-pub use place::place;
+pub use place::place_values;
 use serde::Serialize;
 pub use stored::StoredPlace;
 
 use crate::check::mask::Mask;
-use crate::decode::Reading;
-use crate::path::joined;
+use crate::decode::Decoder;
+use crate::path::join_path;
 use crate::schema::SharedContract;
 use crate::source::{Source, Sources};
 use crate::tree::{PASSAGE, Tree};
@@ -131,7 +131,7 @@ impl Placed {
         let mut by_path = HashMap::with_capacity(found.len());
         let mut plain_paths = plain_paths.into_iter();
         for (path, place) in found {
-            let (source, bytes) = Source::holding(sources.all(), &place.range);
+            let (source, bytes) = Source::containing(sources.all(), &place.range);
             by_path.insert(path.clone(), evidence.len());
             evidence.push(Evidence {
                 path,
@@ -140,7 +140,7 @@ impl Placed {
                 turns_back: source.turns_back,
                 bytes,
                 chars: chars[&place.range.start]..chars[&place.range.end],
-                others: place.others,
+                others: place.other_count,
                 ambiguous: place.is_doubtful,
                 source_text: source.text.clone(),
             });
@@ -167,7 +167,7 @@ fn characters_before(
     let mut counted_to = 0_usize;
     let mut count = 0;
     for position in positions {
-        let (source, bytes) = Source::holding(sources.all(), &(position..position));
+        let (source, bytes) = Source::containing(sources.all(), &(position..position));
         if counted_to < source.start {
             count = 0;
         }
@@ -199,7 +199,7 @@ impl Quotes {
 
     /// Takes the evidence from a `tree` whose values have their places already.
     #[doc(hidden)]
-    pub fn placed_in(contract: &SharedContract, sources: Sources, tree: Tree) -> Self {
+    pub fn from_placed_tree(contract: &SharedContract, sources: Sources, tree: Tree) -> Self {
         let quotes = Self::of(contract, sources, "");
         if let Some(inner) = &quotes.0 {
             inner
@@ -211,7 +211,7 @@ impl Quotes {
 
     /// Sets the run's sensitive values, which the HTML page is to hide.
     #[doc(hidden)]
-    pub fn masking(self, mask: Mask) -> Self {
+    pub fn with_mask(self, mask: Mask) -> Self {
         if let Some(inner) = &self.0 {
             inner.mask.get_or_init(|| mask);
         }
@@ -228,8 +228,8 @@ impl Quotes {
             ..
         } = self.0.as_deref()?;
         Some(placed.get_or_init(|| {
-            let mut tree = Reading::reread(contract, answer);
-            place(&mut tree, sources);
+            let mut tree = Decoder::realigned_tree(contract, answer);
+            place_values(&mut tree, sources);
             Placed::new(tree, contract, sources)
         }))
     }
@@ -243,12 +243,12 @@ impl Quotes {
             let by_path = &placed.by_path;
             by_path
                 .get(path)
-                .or_else(|| by_path.get(&joined(path, PASSAGE)))
+                .or_else(|| by_path.get(&join_path(path, PASSAGE)))
         };
 
         // The caller may leave the root's wrapper out of the path.
         let wrapper = self.0.as_ref()?.contract.wrapper;
-        let index = index_of(path).or_else(|| index_of(&joined(wrapper?, path)))?;
+        let index = index_of(path).or_else(|| index_of(&join_path(wrapper?, path)))?;
         placed.evidence.get(*index)
     }
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use super::{Evidence, Inner, Placed, Quotes};
 use crate::check::mask::{Mask, masked};
-use crate::html::{Text, head};
+use crate::html::{Escaped, head};
 use crate::source::Source;
 use crate::tree::{REDACTED, Style, Tree, Value};
 
@@ -82,7 +82,7 @@ impl<'a> Page<'a> {
             )?;
         }
 
-        let name = Text(&self.inner.contract.name);
+        let name = Escaped(&self.inner.contract.name);
         writeln!(out, "</style>\n<title>{name}</title></head><body><main>")?;
         self.write_sources(out)?;
         writeln!(out, "</main><aside><h1>{name}</h1><table>")?;
@@ -126,7 +126,7 @@ impl<'a> Page<'a> {
                 continue;
             }
 
-            let label = Text(&labels[index]);
+            let label = Escaped(&labels[index]);
             let note = if is_earlier {
                 " <small>from an earlier turn</small>"
             } else {
@@ -157,10 +157,10 @@ impl<'a> Page<'a> {
     fn write_row(&self, out: &mut String, path: &str, leaf: &Tree) -> fmt::Result {
         let value = match leaf.text() {
             Some(text) => text.to_owned(),
-            None => leaf.to_plain(Style::Whole).to_string(),
+            None => leaf.to_plain(Style::Verbatim).to_string(),
         };
-        let name = Text(path);
-        let shown = Text(&value);
+        let name = Escaped(path);
+        let shown = Escaped(&value);
 
         let Some(&n) = self.placed.by_path.get(path) else {
             let note = if leaf.is_quoted {
@@ -184,7 +184,7 @@ impl<'a> Page<'a> {
             &self.hidden[source],
         );
         if written != value && value != REDACTED {
-            let written = Text(written);
+            let written = Escaped(written);
             write!(out, "<small>written as <bdi>{written}</bdi></small>")?;
         }
         if evidence.ambiguous {
@@ -236,7 +236,7 @@ fn write_marked_text(
 /// Writes the text between two edges. `covering` holds the indexes of the values that it is a part
 /// of, and it links to the first of them.
 fn write_piece(out: &mut String, piece: &str, covering: &[usize], all: &[Evidence]) -> fmt::Result {
-    let text = Text(piece);
+    let text = Escaped(piece);
     if covering.is_empty() || piece.is_empty() {
         return write!(out, "{text}");
     }
@@ -252,7 +252,7 @@ fn write_piece(out: &mut String, piece: &str, covering: &[usize], all: &[Evidenc
     let classes = classes.join(" ");
 
     let paths: Vec<_> = covering.iter().map(|index| &*all[*index].path).collect();
-    let title = Text(paths.join(", "));
+    let title = Escaped(paths.join(", "));
     write!(
         out,
         "<a href=\"#v{first}\" class=\"{classes}\" title=\"{title}\">{text}</a>"

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::stats::ValueStats;
-use crate::source::{Found, Place, Sources};
+use crate::source::{Place, Places, Sources};
 use crate::tree::{Located, PASSAGE, Tree, Value};
 
 /// How many places are compared on each side of a position, which keeps the work linear.
@@ -32,7 +32,7 @@ const BACKWARD_FACTOR: usize = 3;
 
 /// Gives a place to each text and number in `tree` that the sources have. The values that are not
 /// `quoted` help to place the others.
-pub fn place(tree: &mut Tree, sources: &Sources) {
+pub fn place_values(tree: &mut Tree, sources: &Sources) {
     let mut placer = Placer {
         sources,
         stats: ValueStats::default(),
@@ -54,7 +54,7 @@ struct Placer<'a> {
 /// A text or a number of the answer, with its possible places.
 struct Leaf<'t> {
     tree: &'t mut Tree,
-    found: Found,
+    found: Places,
     /// True if the value was taken from the sources, and is not in them by chance.
     is_copied: bool,
     /// True if the answer has the value more often than the sources do, like a currency that a
@@ -140,7 +140,7 @@ impl Placer<'_> {
     /// Reserves the place of each `quoted` value that has only one, before any choice is made.
     fn take_sole_places(&mut self, tree: &Tree) {
         if tree.is_quoted
-            && let Some((quoting, value)) = tree.sought()
+            && let Some((quoting, value)) = tree.search_key()
         {
             let found = self.sources.find(quoting, &value);
             if found.len() == 1
@@ -190,7 +190,7 @@ impl Placer<'_> {
                 let records = items.iter_mut().map(std::slice::from_mut).collect();
                 parts.extend(self.place_list(records, field, from).map(Part::List));
             }
-            Value::Map(entries) | Value::Spliced(entries) => {
+            Value::Map(entries) | Value::Flattened(entries) => {
                 let records = entries.iter_mut().map(|entry| &mut entry[..]).collect();
                 parts.extend(self.place_list(records, field, from).map(Part::List));
             }
@@ -215,7 +215,7 @@ impl Placer<'_> {
 
     /// Looks up a text or a number in the sources. Returns `None` if they do not have it.
     fn leaf<'t>(&self, tree: &'t mut Tree, field: &str) -> Option<Leaf<'t>> {
-        let sought = tree.sought()?;
+        let sought = tree.search_key()?;
         let (quoting, value) = &sought;
         let found = self
             .sources
@@ -253,7 +253,7 @@ impl Placer<'_> {
 
     /// Returns the first free place from the position `from` on, or else the last one before it. If
     /// none is free, it returns the one with the least conflict.
-    fn next_free_place(&self, found: &Found, from: usize) -> Option<Place> {
+    fn next_free_place(&self, found: &Places, from: usize) -> Option<Place> {
         let (before, after) = found.split(from);
         let near = after
             .take(MAX_CANDIDATES)
@@ -470,9 +470,9 @@ impl Placer<'_> {
                     }
                     leaf.tree.place = Some(Box::new(Located {
                         range,
-                        others: leaf.found.total() - 1,
+                        other_count: leaf.found.total() - 1,
                         is_doubtful,
-                        is_telling: leaf.is_anchor(),
+                        is_anchor: leaf.is_anchor(),
                     }));
                 }
                 (Part::Leaf(_), None) => {}

@@ -34,7 +34,7 @@ struct FieldStats {
 impl Tree {
     /// Returns what to search the sources for, if this is a text or a number: its kind and its wire
     /// form.
-    pub fn sought(&self) -> Option<(Quoting, String)> {
+    pub fn search_key(&self) -> Option<(Quoting, String)> {
         match &self.value {
             Value::Text(text) => Some((self.quoting?, text.clone())),
             Value::Number(number) => Some((self.quoting?, number.to_string())),
@@ -46,7 +46,7 @@ impl Tree {
 impl ValueStats {
     /// Adds the values of `tree`, which is held by the field named `field`.
     pub(super) fn count(&mut self, tree: &Tree, field: &str, sources: &Sources) {
-        if let Some((quoting, value)) = tree.sought() {
+        if let Some((quoting, value)) = tree.search_key() {
             if !tree.is_quoted {
                 let field = self.fields.entry(field.to_owned()).or_default();
                 field.count += 1;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::Quotes;
-use crate::decode::Reading;
+use crate::decode::Decoder;
 use crate::schema::SharedContract;
 use crate::source::{Source, Sources};
 use crate::tree::{Located, Tree};
@@ -62,7 +62,7 @@ impl Quotes {
             return Self::of(contract, sources, answer);
         }
 
-        let mut tree = Reading::reread(contract, answer);
+        let mut tree = Decoder::realigned_tree(contract, answer);
         let by_path: HashMap<_, _> = places
             .iter()
             .map(|place| (place.path.as_str(), place))
@@ -73,7 +73,7 @@ impl Quotes {
         });
 
         give_places(&mut tree, &mut in_order.into_iter());
-        Self::placed_in(contract, sources, tree)
+        Self::from_placed_tree(contract, sources, tree)
     }
 }
 
@@ -84,9 +84,9 @@ impl StoredPlace {
         source.text.get(self.bytes.clone())?;
         Some(Located {
             range: source.start + self.bytes.start..source.start + self.bytes.end,
-            others: self.others,
+            other_count: self.others,
             is_doubtful: self.ambiguous,
-            is_telling: false,
+            is_anchor: false,
         })
     }
 }

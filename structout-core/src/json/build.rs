@@ -6,7 +6,7 @@ use crate::json::Json;
 
 impl<'a> Json<'a> {
     /// Builds a list, or [`Json::Omitted`] if there are no items.
-    pub fn some_of(items: impl IntoIterator<Item = Self>) -> Self {
+    pub fn list_or_omitted(items: impl IntoIterator<Item = Self>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
         if items.is_empty() {
             Self::Omitted

@@ -170,7 +170,7 @@ impl Serialize for Json<'_> {
 
 /// Returns true if two values are equal, where a missing member counts as null. `scalars_equal`
 /// compares whatever is not a pair of objects or a pair of arrays.
-pub fn agree(
+pub fn equal_with(
     a: &serde_json::Value,
     b: &serde_json::Value,
     scalars_equal: fn(&serde_json::Value, &serde_json::Value) -> bool,
@@ -179,13 +179,13 @@ pub fn agree(
     match (a, b) {
         (Object(ours), Object(theirs)) => (ours.keys())
             .chain(theirs.keys().filter(|key| !ours.contains_key(*key)))
-            .all(|key| agree(&a[key], &b[key], scalars_equal)),
+            .all(|key| equal_with(&a[key], &b[key], scalars_equal)),
         (Array(ours), Array(theirs)) => {
             ours.len() == theirs.len()
                 && ours
                     .iter()
                     .zip(theirs)
-                    .all(|(a, b)| agree(a, b, scalars_equal))
+                    .all(|(a, b)| equal_with(a, b, scalars_equal))
         }
         _ => scalars_equal(a, b),
     }

@@ -31,7 +31,7 @@ impl<'a> Json<'a> {
     }
 
     /// Returns the member `key`, or null if it is missing, so that lookups can be chained.
-    pub fn object(&self, key: &str) -> &Self {
+    pub fn get_or_null(&self, key: &str) -> &Self {
         self.get(key).unwrap_or(&Json::Null)
     }
 
@@ -46,7 +46,7 @@ impl<'a> Json<'a> {
 
     /// Returns the items of the member `key`, if it is an array.
     pub fn list(&self, key: &str) -> &[Self] {
-        self.object(key).items()
+        self.get_or_null(key).items()
     }
 
     /// Returns the member `key` if it is a string that is not empty.

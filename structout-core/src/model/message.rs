@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use super::Media;
-use crate::source::INPUT;
+use crate::source::INPUT_LABEL;
 
 /// One turn of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -143,7 +143,7 @@ impl UserTurn {
         for &(start, end) in spans {
             if let Some(text) = self.text.get(start..end) {
                 let label = self.text.get(previous_end..start).and_then(document_label);
-                texts.push(citable(label.map_or(INPUT.into(), Cow::from), text));
+                texts.push(citable(label.map_or(INPUT_LABEL.into(), Cow::from), text));
             }
             previous_end = end;
         }

@@ -18,7 +18,7 @@ pub use media::{Media, MediaSource};
 pub use message::{AssistantTurn, Message, Native, Origin, ToolCall, ToolResult, UserTurn};
 pub use profile::{Forcing, Mode, Profile};
 pub use reply::{Finish, Reply, Token, Usage};
-pub use request::rough_tokens;
+pub use request::estimate_tokens;
 pub use request::{Format, PromptCache, Request, ToolChoice};
 
 /// A boxed future that can move between threads.

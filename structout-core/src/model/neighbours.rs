@@ -10,7 +10,10 @@ impl Request {
     /// its vote: 1 for the nearest, 1/2 for the next, and so on.
     #[doc(hidden)]
     pub fn neighbours(&self) -> Vec<(Value, f64)> {
-        let picked = self.messages.get(self.picked.clone()).unwrap_or_default();
+        let picked = self
+            .messages
+            .get(self.picked_examples.clone())
+            .unwrap_or_default();
 
         let mut neighbours = Vec::new();
         for message in picked.iter().rev() {

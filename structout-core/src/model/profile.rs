@@ -99,7 +99,7 @@ pub struct Profile {
     /// another passes it on.
     #[serde(skip)]
     #[doc(hidden)]
-    pub connection: Option<Arc<str>>,
+    pub connection_hash: Option<Arc<str>>,
     /// True if the model's provider has a batch service that the library can use.
     #[serde(skip)]
     #[doc(hidden)]
@@ -135,7 +135,7 @@ impl Profile {
             probabilities: false,
             probabilities_with_reasoning: true,
             server: None,
-            connection: None,
+            connection_hash: None,
             has_batches: false,
         }
     }

@@ -53,7 +53,7 @@ pub struct Request {
     /// The range of `messages` that holds the examples picked for this input, with the nearest
     /// last.
     #[doc(hidden)]
-    pub picked: std::ops::Range<usize>,
+    pub picked_examples: std::ops::Range<usize>,
     /// The locale in which the sources write numbers and dates, if the caller set one.
     #[doc(hidden)]
     pub locale: Option<Locale>,
@@ -113,7 +113,7 @@ pub enum ToolChoice {
 }
 
 /// Estimates the number of tokens in this many bytes of text, at four bytes a token.
-pub fn rough_tokens(bytes: usize) -> u64 {
+pub fn estimate_tokens(bytes: usize) -> u64 {
     bytes.div_ceil(4) as u64
 }
 
@@ -138,19 +138,21 @@ impl Request {
             stall_timeout: Duration::MAX,
             answer,
             authored_bytes: 0,
-            picked: 0..0,
+            picked_examples: 0..0,
             locale: None,
         }
     }
 
     /// Returns the first messages, which are the same for every input: the fixed examples.
     pub fn fixed_messages(&self) -> &[Message] {
-        self.messages.get(..self.picked.start).unwrap_or_default()
+        self.messages
+            .get(..self.picked_examples.start)
+            .unwrap_or_default()
     }
 
     /// Estimates the request's input tokens, without its attachments.
     #[doc(hidden)]
-    pub fn rough_tokens(&self) -> u64 {
+    pub fn estimate_tokens(&self) -> u64 {
         let mut bytes = self.instructions.len();
         bytes += self.messages.iter().map(Message::text_bytes).sum::<usize>();
         for tool in &self.tools {
@@ -160,7 +162,7 @@ impl Request {
             bytes += schema.as_json().len();
         }
 
-        rough_tokens(bytes)
+        estimate_tokens(bytes)
     }
 
     /// Returns the caller's part of the instructions, without the library's.
@@ -190,7 +192,7 @@ impl Request {
 
     /// Returns the texts that a `quoted` field may cite, labelled and ready to be searched.
     #[doc(hidden)]
-    pub fn searchable(&self) -> Sources {
+    pub fn searchable_sources(&self) -> Sources {
         let mut turns_back = self
             .messages
             .iter()

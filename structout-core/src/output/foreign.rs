@@ -43,8 +43,8 @@ macro_rules! calendar {
             format: Some("date-time"),
             note: "A date and time with its UTC offset, \
                    as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm.",
-            standard: crate::shape::calendar::date_and_time,
-            order: Some(compare_as::<$type>),
+            standardize: crate::shape::calendar::date_and_time,
+            compare: Some(compare_as::<$type>),
             samples: &["2031-04-09T14:30:00Z", "1999-12-31T23:59:59Z"]
             $(; $($more)*)?
         );
@@ -55,8 +55,8 @@ macro_rules! calendar {
             quoting: crate::tree::Quoting::Date,
             format: Some("date"),
             note: "A date, as YYYY-MM-DD.",
-            standard: crate::shape::calendar::date,
-            order: Some(compare_as::<$type>),
+            standardize: crate::shape::calendar::date,
+            compare: Some(compare_as::<$type>),
             samples: &["2031-04-09", "2000-02-29"]
         );
     };
@@ -66,8 +66,8 @@ macro_rules! calendar {
             name: "Time",
             quoting: crate::tree::Quoting::Time,
             note: "A time of day, as hh:mm:ss with hours from 00 to 23.",
-            standard: crate::shape::calendar::time,
-            order: Some(compare_as::<$type>),
+            standardize: crate::shape::calendar::time,
+            compare: Some(compare_as::<$type>),
             samples: &["14:30:00", "00:05:59"],
             constraints: pattern!(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$")
         );
@@ -77,8 +77,8 @@ macro_rules! calendar {
             name: "LocalDateTime",
             quoting: crate::tree::Quoting::Local,
             note: "A date and time with no offset, as YYYY-MM-DDThh:mm:ss.",
-            standard: crate::shape::calendar::date_and_time,
-            order: Some(compare_as::<$type>),
+            standardize: crate::shape::calendar::date_and_time,
+            compare: Some(compare_as::<$type>),
             samples: &["2031-04-09T14:30:00", "1999-12-31T23:59:59"],
             constraints:
                 pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$")
@@ -107,15 +107,15 @@ const _: () = {
         samples: &["2031-04-09T14:30:00+00:00[UTC]"],
         note: "A date and time with its offset and time zone, \
                as YYYY-MM-DDThh:mm:ss+hh:mm[Area/City].",
-        standard: crate::shape::calendar::date_and_time,
-        order: Some(compare_as::<jiff::ZonedDateTime>);
+        standardize: crate::shape::calendar::date_and_time,
+        compare: Some(compare_as::<jiff::ZonedDateTime>);
         normal |zoned| zoned.with_time_zone(jiff::tz::TimeZone::UTC));
     text_form!(jiff::Span, name: "Span", samples: &["P3DT2H", "P1Y"],
         note: "An ISO 8601 duration, as PnYnMnDTnHnMnS with only the units that it needs.");
     text_form!(jiff::SignedDuration, name: "Duration", samples: &["PT2H30M", "PT45S"],
         note: "An ISO 8601 duration in hours, minutes and seconds, \
                as PTnHnMnS with only the units that it needs.",
-        order: Some(compare_as::<jiff::SignedDuration>));
+        compare: Some(compare_as::<jiff::SignedDuration>));
 };
 
 #[cfg(feature = "uuid")]
@@ -131,8 +131,8 @@ text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.",
 text_form!(rust_decimal::Decimal, name: "Decimal", quoting: crate::tree::Quoting::Exact,
     samples: &["19.99", "-0.005", "1200"],
     note: "A decimal number in a string: up to 28 digits and a point, with no separators.",
-    constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standard: standard_decimal,
-    order: Some(compare_as::<rust_decimal::Decimal>);
+    constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standardize: standard_decimal,
+    compare: Some(compare_as::<rust_decimal::Decimal>);
     normal normal_decimal);
 
 /// Returns the canonical form of a decimal: it has no trailing zeros, except to fill two places of

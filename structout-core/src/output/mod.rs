@@ -11,10 +11,10 @@ mod cited;
     feature = "uuid"
 ))]
 mod foreign;
-pub mod growth;
 mod handle;
 pub(crate) mod held;
 mod parser;
+pub mod partial;
 mod prose;
 #[cfg(feature = "schemars")]
 mod schemars;
@@ -24,18 +24,18 @@ mod valid_items;
 use std::any::TypeId;
 
 pub use cited::Cited;
-pub use growth::PartialOf;
 pub use handle::Output;
 pub use parser::{Parsed, Parser};
+pub use partial::PartialOf;
 pub use prose::Prose;
 use serde::de::DeserializeOwned;
-pub use valid_items::{ValidItems, sift};
+pub use valid_items::{ValidItems, valid_items};
 
 #[cfg(feature = "schemars")]
 pub use self::schemars::Schemars;
 use crate::check::{At, Pass, Violation, Violations, walk};
 use crate::contract::Contract;
-use crate::decode::Reading;
+use crate::decode::Decoder;
 use crate::schema::{self, Dialect, Schema, SharedContract, ToolDefinition};
 use crate::shape::Shape;
 use crate::tree::{DecodeError, Tree};
@@ -57,7 +57,7 @@ pub trait LlmOutput: DeserializeOwned + 'static {
 
     /// How a stream shows a value of this type before it is complete.
     #[doc(hidden)]
-    type __Growth: growth::Growth<Whole = Self>;
+    type __Growth: partial::Growth<Whole = Self>;
 
     /// The shape of a list's items or a map's values.
     #[doc(hidden)]
@@ -105,9 +105,9 @@ pub trait LlmOutput: DeserializeOwned + 'static {
     /// Every violation in the reply.
     #[doc(alias = "model_validate_json", alias = "from_str")]
     fn parse(text: &str) -> Result<Self, Violations> {
-        Reading::new(contract::<Self>())
+        Decoder::new(contract::<Self>())
             .decode(text, Self::__walk)
-            .accepted()
+            .into_result()
             .map(|(value, _)| value)
     }
 
@@ -168,9 +168,9 @@ pub fn to_wire(contract: &Contract, value: &impl serde::Serialize) -> Result<Str
 /// Rewrites a value's plain serde JSON as the reply that would decode to it, or returns the
 /// violations in that value.
 pub fn plain_to_wire(contract: &Contract, plain: &str) -> Result<String, Violations> {
-    let decoder = Reading {
+    let decoder = Decoder {
         plain: true,
-        ..Reading::new(contract)
+        ..Decoder::new(contract)
     };
     let aligned = decoder.align(plain);
     if aligned.fits() && aligned.violations.is_empty() {

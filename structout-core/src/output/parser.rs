@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use super::{LlmOutput, ValidItems, sift};
+use super::{LlmOutput, ValidItems, valid_items};
 use crate::check::{Violation, ViolationKind, Violations};
-use crate::decode::{MAX_REPLY_BYTES, Reading, Repair};
+use crate::decode::{Decoder, MAX_REPLY_BYTES, Repair};
 use crate::evidence::{Evidence, Quotes};
 use crate::schema::SharedContract;
-use crate::source::{INPUT, Locale, Source, Sources};
+use crate::source::{INPUT_LABEL, Locale, Source, Sources};
 use crate::tree::Style;
 
 /// Reads replies into `T`, with the settings that [`LlmOutput::parse`] lacks.
@@ -71,7 +71,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
 
     /// Adds a text that `quoted` fields may cite. With none, `quoted` is skipped.
     pub fn source(self, text: impl Into<Cow<'a, str>>) -> Self {
-        self.context(INPUT, text.into())
+        self.context(INPUT_LABEL, text.into())
     }
 
     /// Like [`Parser::source`], with a label that the text's evidence gives as its source.
@@ -119,15 +119,15 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
             let violation = Violation::of(ViolationKind::Schema, "", unknown);
             return Err(Violations(vec![violation]));
         }
-        Ok((!self.sources.all().is_empty()).then(|| self.sources.anew()))
+        Ok((!self.sources.all().is_empty()).then(|| self.sources.with_fresh_cache()))
     }
 
-    fn decoder<'r>(&'r self, sources: Option<&'r Sources>) -> Reading<'r> {
-        Reading {
+    fn decoder<'r>(&'r self, sources: Option<&'r Sources>) -> Decoder<'r> {
+        Decoder {
             sources,
             exact: self.exact,
             max_bytes: self.max_bytes,
-            ..Reading::new(&self.contract)
+            ..Decoder::new(&self.contract)
         }
     }
 
@@ -140,7 +140,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         let (value, repairs) = self
             .decoder(sources.as_ref())
             .decode(text, T::__walk)
-            .accepted()?;
+            .into_result()?;
         let quotes = sources
             .map(|sources| Quotes::of(&self.contract, sources, text))
             .unwrap_or_default();
@@ -166,7 +166,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         let mut violations = decoder.decode(text, T::__walk).violations;
         let tree = decoder.align(text).tree;
 
-        sift(&decoder, &tree, violations.clone(), path).ok_or_else(|| {
+        valid_items(&decoder, &tree, violations.clone(), path).ok_or_else(|| {
             let message = "is not a list in this reply";
             violations.push(Violation::of(ViolationKind::Schema, path, message));
             Violations(violations)
@@ -184,19 +184,19 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         path: &str,
         value: &serde_json::Value,
     ) -> Result<serde_json::Value, Violations> {
-        self.field_in(Style::Whole, path, value)
+        self.parse_field_in_style(Style::Verbatim, path, value)
     }
 
     /// Like [`Parser::parse_field`], but writes the result in the given `style`.
     #[doc(hidden)]
-    pub fn field_in(
+    pub fn parse_field_in_style(
         &self,
         style: Style,
         path: &str,
         value: &serde_json::Value,
     ) -> Result<serde_json::Value, Violations> {
         let sources = self.sources()?;
-        let decoder = Reading {
+        let decoder = Decoder {
             plain: true,
             ..self.decoder(sources.as_ref())
         };
@@ -207,7 +207,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
 
         // A path names several nodes if it leads through a union, and any of them may fit.
         for aligned in decoder.align_field(path, value).ok_or_else(too_deep)? {
-            match aligned.tree.sound() {
+            match aligned.tree.if_not_faulty() {
                 Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(style)),
                 _ => violations = aligned.violations,
             }

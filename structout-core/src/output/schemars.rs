@@ -35,7 +35,7 @@ pub struct Schemars<T>(pub T);
 
 #[diagnostic::do_not_recommend]
 impl<T: schemars::JsonSchema + DeserializeOwned + 'static> LlmOutput for Schemars<T> {
-    type __Growth = super::growth::AtOnce<Self>;
+    type __Growth = super::partial::AtOnce<Self>;
 
     const SHAPE: &'static Shape = &Shape(Kind::Imported {
         name: || T::schema_name().into_owned(),

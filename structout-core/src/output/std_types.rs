@@ -17,7 +17,7 @@ use crate::tree::DecodeError;
 
 /// Expands to the given `Growth` type, or to `AtOnce` if none is given.
 macro_rules! growth {
-    () => { $crate::output::growth::AtOnce<Self> };
+    () => { $crate::output::partial::AtOnce<Self> };
     ($growth:ty) => { $growth };
 }
 pub(super) use growth;
@@ -114,7 +114,7 @@ macro_rules! text_form {
                 $($field: $value,)*
                 ..TextForm {
                     convert: Some(convert::<$type>),
-                    normal: Some(|text| {
+                    canonicalize: Some(|text| {
                         serde_json::to_value(normal(super::std_types::parse(text)?)).ok()
                     }),
                     ..TextForm::PLAIN
@@ -184,7 +184,7 @@ output!([] f32 = &Shape(Kind::Float { single: true }),
     |value, at| at.number(Num::Single(*value)));
 output!([] f64 = &Shape(Kind::Float { single: false }),
     |value, at| at.number(Num::Float(*value)));
-output!([] String = &Shape(Kind::Text(&TextForm::PLAIN)), grows as super::growth::StreamedText,
+output!([] String = &Shape(Kind::Text(&TextForm::PLAIN)), grows as super::partial::StreamedText,
     |value, at| at.text(value));
 output!([] Cow<'static, str> = String::SHAPE, |value, at| at.text(value));
 output!([] std::path::PathBuf = String::SHAPE, |value, at| {

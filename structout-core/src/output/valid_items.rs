@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::LlmOutput;
 use crate::Violation;
-use crate::decode::{Aligned, Reading};
-use crate::path::{Step, joined};
+use crate::decode::{Aligned, Decoder};
+use crate::path::{Step, join_path};
 use crate::tree::{Tree, Value};
 
 /// The items of a list that pass their own checks, and what is wrong with the rest of the answer.
@@ -20,8 +20,8 @@ pub struct ValidItems<I> {
 
 /// Returns the valid items of the list at `path` in an aligned `tree`, which has these
 /// `violations`. Returns `None` if there is no list there.
-pub fn sift<I: LlmOutput>(
-    decoder: &Reading<'_>,
+pub fn valid_items<I: LlmOutput>(
+    decoder: &Decoder<'_>,
     tree: &Tree,
     mut violations: Vec<Violation>,
     path: &str,
@@ -55,8 +55,8 @@ pub fn sift<I: LlmOutput>(
             violations: Vec::new(),
             repairs: Vec::new(),
         };
-        let decoded = decoder.lift(aligned, I::__walk, &joined(path, &format!("[{index}]")));
-        match decoded.accepted() {
+        let decoded = decoder.lift(aligned, I::__walk, &join_path(path, &format!("[{index}]")));
+        match decoded.into_result() {
             Ok((item, _)) => items.push((index, item)),
             Err(more) => violations.extend(more.0),
         }

@@ -30,7 +30,7 @@ pub(super) struct Wording {
 
 /// The wording that models are shown.
 pub(super) const WORDING: Wording = Wording {
-    demand: Constraint::demand,
+    demand: Constraint::requirement,
     one_of: Constraint::one_of,
     note: |form| form.note,
     stated: Constraint::STATED,

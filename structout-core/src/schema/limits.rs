@@ -8,7 +8,7 @@ use crate::json::Json;
 
 /// The maximum number of unions in a request's strict schemas for Anthropic. Anthropic states 16,
 /// but has rejected schemas with exactly that many as too complex.
-pub const ANTHROPIC_UNIONS: usize = 12;
+pub const MAX_ANTHROPIC_UNIONS: usize = 12;
 
 /// A schema's counts of the things that providers limit, and the first limit that it exceeds.
 #[derive(Default)]
@@ -28,7 +28,7 @@ pub(super) struct Measurements {
 pub(super) fn measure(contract: &Contract, schema: &Json<'_>, dialect: Dialect) -> Measurements {
     let mut measurements = Measurements {
         problem: contract
-            .flaw
+            .config_error
             .clone()
             .or_else(|| unsupported_recursion(contract, dialect)),
         ..Measurements::default()
@@ -195,7 +195,11 @@ impl Measurements {
             ),
             Dialect::Anthropic => (
                 "Anthropic",
-                &[(self.unions, ANTHROPIC_UNIONS, "nullable or union fields")],
+                &[(
+                    self.unions,
+                    MAX_ANTHROPIC_UNIONS,
+                    "nullable or union fields",
+                )],
             ),
             _ => return,
         };

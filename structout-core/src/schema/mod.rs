@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use api::Api;
 pub use dialect::Dialect;
 pub use diff::{Change, Diff, DiffError, diff};
-pub use limits::ANTHROPIC_UNIONS;
+pub use limits::MAX_ANTHROPIC_UNIONS;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 pub use shared::SharedContract;
@@ -130,7 +130,7 @@ impl Schema {
     /// Returns the number of unions that count toward Anthropic's limit. It is zero in other
     /// dialects.
     #[doc(hidden)]
-    pub fn unions(&self) -> usize {
+    pub fn union_count(&self) -> usize {
         self.0.measurements.unions
     }
 }
@@ -194,7 +194,7 @@ impl ToolDefinition {
 
     /// Returns the same tool with another description.
     #[doc(hidden)]
-    pub fn described(&self, description: &str) -> Self {
+    pub fn with_description(&self, description: &str) -> Self {
         Self {
             description: description.into(),
             ..self.clone()

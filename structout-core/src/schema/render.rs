@@ -168,7 +168,7 @@ impl<'a> Renderer<'a> {
         // The root is written in place even if its definition is shared.
         for _ in 0..self.contract.defs.len() {
             let Form::Ref(def) = node.form else { break };
-            node = self.contract.defs[def].node.clone().documented(&node.docs);
+            node = self.contract.defs[def].node.clone().with_docs(&node.docs);
         }
 
         let mut root = self.render_node(&node);
@@ -329,7 +329,7 @@ impl<'a> Renderer<'a> {
         let mut additional = (!self.is_plain() || object.deny_unknown).then_some(Json::Bool(false));
         for prop in &object.props {
             if self.is_plain()
-                && prop.role == Role::Spliced
+                && prop.role == Role::FlattenedMap
                 && let Form::Map { value, .. } = &prop.node.form
             {
                 additional = Some(self.render_node(value).finish());

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 
 /// Returns true if `text` matches the template `form`, in which `0` stands for any digit.
 fn has_form(text: &str, form: &str) -> bool {
-    let fits = |(byte, wanted): (u8, u8)| {
-        if wanted == b'0' {
+    let fits = |(byte, expected_kind): (u8, u8)| {
+        if expected_kind == b'0' {
             byte.is_ascii_digit()
         } else {
-            byte == wanted
+            byte == expected_kind
         }
     };
     text.len() == form.len() && text.bytes().zip(form.bytes()).all(fits)

@@ -87,7 +87,7 @@ impl Constraint {
 
     /// Returns what the constraint requires, as words that follow "must", or `None` if it requires
     /// nothing itself. `unit` names what a length counts, such as "item".
-    pub(crate) fn demand(&self, unit: &str) -> Option<String> {
+    pub(crate) fn requirement(&self, unit: &str) -> Option<String> {
         let plural = |count: &u64| if *count == 1 { "" } else { "s" };
         Some(match self {
             Self::Min(min) => format!("be at least {min}"),

@@ -16,7 +16,7 @@ pub enum Usage<'a> {
 }
 
 /// Returns the compile error, with its fix, if `usage` cannot apply to `shape`.
-pub const fn misfit(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
+pub const fn usage_error(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
     let kind = underlying_kind(shape);
     let message = match usage {
         Usage::Constraint(constraint) => return misfit_constraint(kind, constraint),
@@ -58,7 +58,13 @@ const fn misfit_constraint(kind: &Kind, constraint: &Constraint) -> Option<&'sta
         | Constraint::Above(bound)
         | Constraint::Below(bound) => return misfit_bound(kind, *bound, constraint),
         Constraint::Bound(..) => (
-            matches!(kind, Kind::Text(TextForm { order: Some(_), .. })),
+            matches!(
+                kind,
+                Kind::Text(TextForm {
+                    compare: Some(_),
+                    ..
+                })
+            ),
             "only a date, a time or a decimal takes a bound in quotes; \
              write a number or a constant",
         ),
@@ -128,7 +134,12 @@ const fn misfit_bound(kind: &Kind, bound: Num, constraint: &Constraint) -> Optio
         (Kind::Int { .. }, _) => {
             return Some("an integer field needs whole bounds; round this one");
         }
-        (Kind::Text(TextForm { order: Some(_), .. }), _) => true,
+        (
+            Kind::Text(TextForm {
+                compare: Some(_), ..
+            }),
+            _,
+        ) => true,
         (Kind::Float { single: true }, _) => (bound.as_f64() as f32).is_finite(),
         (Kind::Float { .. }, _) => bound.as_f64().is_finite(),
         _ => {

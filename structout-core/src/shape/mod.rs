@@ -5,18 +5,18 @@
 #[cfg(any(feature = "chrono", feature = "jiff", feature = "json-schema"))]
 pub(crate) mod calendar;
 mod constraint;
+mod expected_kind;
 mod fit;
 mod pattern;
 mod text_form;
-mod wanted;
 
 use std::any::TypeId;
 
 pub use constraint::{Constraint, Side};
-pub use fit::{Usage, misfit};
+pub use expected_kind::{ExpectedKind, expected_kind};
+pub use fit::{Usage, usage_error};
 pub use pattern::{Pattern, PatternRef};
 pub use text_form::TextForm;
-pub use wanted::{Wanted, wanted};
 
 use crate::Violation;
 pub use crate::number::Num;
@@ -122,7 +122,7 @@ pub struct Named {
     /// Returns the type's identity, by which recursion and reuse are detected.
     pub id: fn() -> TypeId,
     /// Returns the kind of JSON that the type's `Deserialize` asks for.
-    pub wanted: fn() -> Wanted,
+    pub expected_kind: fn() -> ExpectedKind,
     /// The description that the model is shown.
     pub docs: &'static str,
     /// The type's fields or variants.
@@ -200,7 +200,7 @@ pub struct Variant {
     /// How the variant is told from the others in JSON.
     pub tagging: Tagging,
     /// True if the variant has `#[serde(other)]`, and so stands for every unknown name.
-    pub takes_any: bool,
+    pub is_catch_all: bool,
     /// The variant's fields.
     pub payload: Payload,
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use super::{Constraint, Convert};
-use crate::tree::{Normal, Quoting};
+use crate::tree::{Canonicalize, Quoting};
 
 /// The syntax of a type that is written as a string, such as a date.
 #[derive(Debug)]
@@ -24,14 +24,14 @@ pub struct TextForm {
     pub(crate) convert: Option<Convert>,
     /// Rewrites a string in the form that the note asks for. It returns `None` if the string is
     /// ambiguous, or if serde would lose a part of it.
-    pub(crate) standard: fn(&str) -> Option<Cow<'_, str>>,
+    pub(crate) standardize: fn(&str) -> Option<Cow<'_, str>>,
     /// Gives the canonical form of a string, if different strings can be equal values.
-    pub(crate) normal: Option<Normal>,
+    pub(crate) canonicalize: Option<Canonicalize>,
     /// How to search a source for a value.
     pub(crate) quoting: Quoting,
     /// Compares two values, for a type that takes a `range`. It returns `None` if either string is
     /// not a valid value.
-    pub(crate) order: Option<fn(&str, &str) -> Option<Ordering>>,
+    pub(crate) compare: Option<fn(&str, &str) -> Option<Ordering>>,
 }
 
 impl TextForm {
@@ -43,10 +43,10 @@ impl TextForm {
         constraints: &[],
         samples: &[],
         convert: None,
-        standard: |text| Some(text.into()),
-        normal: None,
+        standardize: |text| Some(text.into()),
+        canonicalize: None,
         quoting: Quoting::Text,
-        order: None,
+        compare: None,
     };
 
     /// The form of `Prose`, which a model may also write as a plain-text reply.
@@ -56,7 +56,7 @@ impl TextForm {
     };
 
     /// Returns the note as words that follow "must", such as "be a UUID".
-    pub(crate) fn demand(&self) -> Option<String> {
+    pub(crate) fn requirement(&self) -> Option<String> {
         Some(format!(
             "be a{}",
             self.note.strip_prefix('A')?.strip_suffix('.')?

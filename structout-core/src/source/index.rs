@@ -58,7 +58,7 @@ fn lookup_key(quoting: Quoting, value: &str) -> String {
         // Adding zero turns -0.0 into 0.0.
         Quoting::Double => (value.parse().unwrap_or(f64::NAN) + 0.0).to_string(),
         Quoting::Single => (value.parse().unwrap_or(f32::NAN) + 0.0).to_string(),
-        Quoting::Instant => time::instant(value).unwrap_or_else(|| value.to_owned()),
+        Quoting::Instant => time::instant_key(value).unwrap_or_else(|| value.to_owned()),
         Quoting::Time | Quoting::Local => time::split_offset(value).0.to_owned(),
         Quoting::Text | Quoting::Date => value.to_owned(),
     }
@@ -122,7 +122,7 @@ impl Index {
         }
 
         let is_hyphen = |written: &Range<usize>| {
-            let (source, bytes) = Source::holding(sources, written);
+            let (source, bytes) = Source::containing(sources, written);
             source
                 .text
                 .get(bytes)

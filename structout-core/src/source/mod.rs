@@ -18,8 +18,8 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use index::Index;
 pub use locale::Locale;
-pub use time::instant;
-pub use unicode::words;
+pub use time::instant_key;
+pub use unicode::normalized_words;
 
 use crate::tree::Quoting;
 
@@ -32,7 +32,7 @@ const MIN_HITS: usize = 256;
 const MAX_NEAREST_PASSES: usize = 32;
 
 /// The label of a call's input, and of a parser's source that has no other.
-pub const INPUT: &str = "input";
+pub const INPUT_LABEL: &str = "input";
 
 /// One text that values may be quoted from: an input, a context document or a tool's result.
 #[derive(Clone)]
@@ -113,7 +113,7 @@ struct SearchCache {
 
 /// The places of one value, in order of position.
 #[derive(Clone)]
-pub struct Found {
+pub struct Places {
     all: Arc<[Place]>,
     /// The ranges of indexes into `all` whose places lie in the window.
     shown: Vec<Range<usize>>,
@@ -139,17 +139,17 @@ impl Source {
 
     /// Returns the source that has the positions `range`, and that range within the source's own
     /// text.
-    pub fn holding<'a>(all: &'a [Self], range: &Range<usize>) -> (&'a Self, Range<usize>) {
+    pub fn containing<'a>(all: &'a [Self], range: &Range<usize>) -> (&'a Self, Range<usize>) {
         let source = &all[Self::index_at(all, range.start)];
         (source, range.start - source.start..range.end - source.start)
     }
 }
 
 /// Splits `text` wherever a quote may start or end.
-pub fn pieces(text: &str) -> Vec<&str> {
+pub fn split_at_quote_boundaries(text: &str) -> Vec<&str> {
     let Index {
         folded, boundaries, ..
-    } = &Index::new(&[Source::new(INPUT, text)], None);
+    } = &Index::new(&[Source::new(INPUT_LABEL, text)], None);
     let allowed =
         (0..folded.text.len()).filter(|position| boundaries[*position] != index::Boundary::No);
     let mut ends: Vec<_> = allowed
@@ -161,7 +161,7 @@ pub fn pieces(text: &str) -> Vec<&str> {
         .collect()
 }
 
-impl Found {
+impl Places {
     /// Returns how many places the value has in all the sources, whatever the window.
     pub(crate) fn total(&self) -> usize {
         self.all.len()
@@ -230,7 +230,7 @@ impl Sources {
 
         let input = all
             .iter()
-            .find(|source| source.label == INPUT && source.turns_back == 0);
+            .find(|source| source.label == INPUT_LABEL && source.turns_back == 0);
         let input_start = input.map_or(0, |input| input.start);
         Self {
             texts: Arc::new(Texts {
@@ -244,7 +244,7 @@ impl Sources {
     }
 
     /// Returns the same sources with an empty search cache and fresh budgets, for another answer.
-    pub fn anew(&self) -> Self {
+    pub fn with_fresh_cache(&self) -> Self {
         Self {
             cache: Arc::default(),
             ..self.clone()
@@ -252,7 +252,7 @@ impl Sources {
     }
 
     /// Returns the same sources for a model that is shown only these ranges of positions.
-    pub fn within(&self, mut shown: Vec<Range<usize>>) -> Self {
+    pub fn with_window(&self, mut shown: Vec<Range<usize>>) -> Self {
         shown.sort_by_key(|range| range.start);
         shown.dedup_by(|next, last| {
             let overlaps = next.start < last.end;
@@ -327,7 +327,7 @@ impl Sources {
     }
 
     /// Finds the places of `value`, which is in its wire form.
-    pub fn find(&self, quoting: Quoting, value: &str) -> Found {
+    pub fn find(&self, quoting: Quoting, value: &str) -> Places {
         let all = self.all_places(quoting, value);
         let indexes_within = |shown: &Range<usize>| {
             let first = all.partition_point(|place| place.range.start < shown.start);
@@ -337,7 +337,7 @@ impl Sources {
             Some(window) => window.iter().map(indexes_within).collect(),
             None => vec![indexes_within(&(0..usize::MAX))],
         };
-        Found { all, shown }
+        Places { all, shown }
     }
 
     /// Returns the places of `value` whatever the window, from the cache if it was searched for
@@ -362,7 +362,7 @@ impl Sources {
 
     /// Returns true if `value` satisfies `quoted`: it is in the sources, or may be in an
     /// attachment.
-    pub fn allow(&self, quoting: Quoting, value: &str) -> bool {
+    pub fn allows_quote(&self, quoting: Quoting, value: &str) -> bool {
         self.is_incomplete || !self.find(quoting, value).is_empty()
     }
 
@@ -393,7 +393,7 @@ impl Sources {
         }
 
         let passage = index.folded.to_written(&index.nearest(quote, &folded)?);
-        let (source, bytes) = Source::holding(self.all(), &passage);
+        let (source, bytes) = Source::containing(self.all(), &passage);
         source.text.get(bytes).map(str::trim)
     }
 }

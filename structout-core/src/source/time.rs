@@ -279,7 +279,7 @@ pub(super) fn split_offset(text: &str) -> (&str, &str) {
 
 /// Returns a key that is the same for one instant at any UTC offset: its minutes since a fixed day,
 /// and then its seconds. `text` is in RFC 3339 form.
-pub fn instant(text: &str) -> Option<String> {
+pub fn instant_key(text: &str) -> Option<String> {
     let (clock, offset) = split_offset(text);
     let field = |text: &str, range| {
         text.get(range)

@@ -1,7 +1,7 @@
 //! Walks a tree, and finds its parts by path.
 
 use super::{Tree, Value};
-use crate::path::{Step, after_name, joined, push_index, push_name, tuple_key};
+use crate::path::{Step, join_path, push_index, push_name, strip_name, tuple_key};
 
 impl Tree {
     /// Calls `visit` with each part and its wire path, parents first. `path` is this tree's own.
@@ -43,16 +43,16 @@ impl Tree {
             item.walk_plain(&format!("{path}[{index}]"), visit);
         }
         for (name, member) in self.members() {
-            let name = if matches!(member.value, Value::Spliced(_)) {
+            let name = if matches!(member.value, Value::Flattened(_)) {
                 ""
             } else {
                 name
             };
-            member.walk_plain(&joined(path, name), visit);
+            member.walk_plain(&join_path(path, name), visit);
         }
         for [key, value] in self.entries() {
             let name = key.text().map_or_else(|| key.to_reply(None), str::to_owned);
-            let path = joined(path, &name);
+            let path = join_path(path, &name);
             key.walk_plain(&path, visit);
             value.walk_plain(&path, visit);
         }
@@ -69,7 +69,7 @@ impl Tree {
             }
             (Value::Object(members), _) => members
                 .iter()
-                .find_map(|(key, value)| value.find(after_name(path, key)?)),
+                .find_map(|(key, value)| value.find(strip_name(path, key)?)),
             (_, [Step::Item(index), Step::Name("key"), rest @ ..]) => {
                 self.entries().get(*index)?[0].find(rest)
             }
@@ -88,7 +88,7 @@ impl Tree {
         let mut tree = self;
         for step in pointer.split('/').skip(1) {
             let step = step.replace("~1", "/").replace("~0", "~");
-            let is_spliced = |member: &Self| matches!(member.value, Value::Spliced(_));
+            let is_spliced = |member: &Self| matches!(member.value, Value::Flattened(_));
 
             if let Some(member) = tree.get(&step).filter(|member| !is_spliced(member)) {
                 push_name(&mut path, &step);
@@ -141,9 +141,9 @@ impl Tree {
             }
             (Value::Object(members), _) => members
                 .iter_mut()
-                .find_map(|(key, value)| value.find_mut(after_name(path, key)?)),
+                .find_map(|(key, value)| value.find_mut(strip_name(path, key)?)),
             (
-                Value::Map(entries) | Value::Spliced(entries),
+                Value::Map(entries) | Value::Flattened(entries),
                 [Step::Item(index), Step::Name("value"), rest @ ..],
             ) => entries.get_mut(*index)?[1].find_mut(rest),
             _ => None,

@@ -32,7 +32,7 @@ impl<'de> Key<'de> {
 impl Tree {
     /// Returns the entries of an object or a map as serde gets them: without absent fields, and
     /// with a flattened map's entries in its place.
-    pub(crate) fn lifted(&self) -> Vec<(Key<'_>, &Self)> {
+    pub(crate) fn serde_entries(&self) -> Vec<(Key<'_>, &Self)> {
         let mut entries: Vec<_> = self
             .entries()
             .iter()
@@ -41,14 +41,14 @@ impl Tree {
         for (name, member) in self.members() {
             match member.value {
                 Value::Absent => {}
-                Value::Spliced(_) => entries.extend(member.lifted()),
+                Value::Flattened(_) => entries.extend(member.serde_entries()),
                 _ => entries.push((Key::Name(name), member)),
             }
         }
 
         // Scalars go first, so that a wrong variant fails on a small field before it has read the
         // large ones for nothing.
-        if self.is_tried_in_turn {
+        if self.is_later_untagged_variant {
             entries.sort_by_key(|(key, value)| {
                 matches!(key, Key::Typed(_)) || value.parts().next().is_some()
             });
@@ -75,8 +75,8 @@ impl<'de> Deserializer<'de> for &'de Tree {
             Value::List(items) | Value::Tuple(items) => {
                 SeqDeserializer::new(items.iter()).deserialize_any(visitor)
             }
-            Value::Object(_) | Value::Map(_) | Value::Spliced(_) => {
-                visitor.visit_map(MapDeserializer::new(self.lifted().into_iter()))
+            Value::Object(_) | Value::Map(_) | Value::Flattened(_) => {
+                visitor.visit_map(MapDeserializer::new(self.serde_entries().into_iter()))
             }
             Value::Json(json) => json
                 .as_ref()
@@ -118,7 +118,7 @@ impl<'de> Deserializer<'de> for &'de Tree {
                 .deserialize_enum(name, variants, visitor)
                 .map_err(DecodeError::custom),
             _ => visitor.visit_enum(MapAccessDeserializer::new(MapDeserializer::new(
-                self.lifted().into_iter(),
+                self.serde_entries().into_iter(),
             ))),
         }
     }

@@ -37,11 +37,11 @@ pub struct Tree {
     /// make a part faulty.
     pub faulty: bool,
     /// True if the part is an untagged variant, before which serde tries other variants.
-    pub is_tried_in_turn: bool,
+    pub is_later_untagged_variant: bool,
     /// True if the part is a list whose order has no meaning.
     pub is_set: bool,
     /// The function that gives a string's canonical form, if its type has one.
-    pub normal: Option<Normal>,
+    pub canonicalize: Option<Canonicalize>,
     /// How to search a source for the part, if it is a string or a number.
     pub quoting: Option<Quoting>,
     /// True if the part is marked `quoted`, and so must occur in a source.
@@ -52,7 +52,7 @@ pub struct Tree {
     pub is_variant: bool,
     /// The number of strings that the part was chosen from, or zero if they are not fixed. A null
     /// in place of such a string has the count too.
-    pub options: usize,
+    pub option_count: usize,
     /// The measured confidence in a scalar's value, in an object's presence, or in a list's length.
     pub confidence: Option<f64>,
 }
@@ -63,12 +63,12 @@ pub struct Located {
     /// The value's byte range in the sources.
     pub range: Range<usize>,
     /// The number of other places that have the same value.
-    pub others: usize,
+    pub other_count: usize,
     /// True if the text at this place could also be read as another value.
     pub(crate) is_doubtful: bool,
     /// True if the place is an anchor, which shows where the value's record is in the source. A
     /// value that several records share, such as a currency in a heading, is no anchor.
-    pub is_telling: bool,
+    pub is_anchor: bool,
 }
 
 /// What makes a stretch of a source the same as a value.
@@ -128,7 +128,7 @@ impl Quoting {
 }
 
 /// A function that gives one canonical form to all strings that stand for equal values.
-pub(crate) type Normal = fn(&str) -> Option<serde_json::Value>;
+pub(crate) type Canonicalize = fn(&str) -> Option<serde_json::Value>;
 
 /// The key and the value of an object's member.
 pub type Member = (Cow<'static, str>, Tree);
@@ -166,7 +166,7 @@ pub enum Value {
     /// A map's entries, each as its key and its value.
     Map(Vec<[Tree; 2]>),
     /// A flattened map, whose entries join the members of the object that holds it.
-    Spliced(Vec<[Tree; 2]>),
+    Flattened(Vec<[Tree; 2]>),
     /// Free-form JSON, as a `serde_json::Value` field holds.
     Json(Box<serde_json::Value>),
 }
@@ -190,7 +190,7 @@ impl From<Value> for Tree {
 
 impl Tree {
     /// Returns the tree, unless a part of it is faulty.
-    pub(crate) fn sound(&self) -> Option<&Self> {
+    pub(crate) fn if_not_faulty(&self) -> Option<&Self> {
         (!self.faulty).then_some(self)
     }
 
@@ -223,7 +223,7 @@ impl Tree {
 
     /// Returns the keys and values of a map. Any other value has none.
     fn entries(&self) -> &[[Self; 2]] {
-        if let Value::Map(entries) | Value::Spliced(entries) = &self.value {
+        if let Value::Map(entries) | Value::Flattened(entries) = &self.value {
             entries
         } else {
             &[]
@@ -252,15 +252,17 @@ impl Tree {
         match &mut self.value {
             Value::List(items) | Value::Tuple(items) => Box::new(items.iter_mut()),
             Value::Object(members) => Box::new(members.iter_mut().map(|(_, value)| value)),
-            Value::Map(entries) | Value::Spliced(entries) => Box::new(entries.iter_mut().flatten()),
+            Value::Map(entries) | Value::Flattened(entries) => {
+                Box::new(entries.iter_mut().flatten())
+            }
             _ => Box::new(std::iter::empty()),
         }
     }
 
     /// Returns the minimum confidence of this part and of all parts inside it.
-    pub fn least_confidence(&self) -> Option<f64> {
+    pub fn min_confidence(&self) -> Option<f64> {
         self.parts()
-            .filter_map(Self::least_confidence)
+            .filter_map(Self::min_confidence)
             .chain(self.confidence)
             .reduce(f64::min)
     }
@@ -272,15 +274,15 @@ impl Tree {
 
     /// Sets the span of every part of a tree from the reader. This is for a tree that was read from
     /// a copy of its text, such as JSON inside a string.
-    pub(crate) fn placed(mut self, span: &Range<usize>) -> Self {
+    pub(crate) fn with_span(mut self, span: &Range<usize>) -> Self {
         self.value = match self.value {
             Value::List(items) => {
-                Value::List(items.into_iter().map(|item| item.placed(span)).collect())
+                Value::List(items.into_iter().map(|item| item.with_span(span)).collect())
             }
             Value::Object(members) => Value::Object(
                 members
                     .into_iter()
-                    .map(|(key, value)| (key, value.placed(span)))
+                    .map(|(key, value)| (key, value.with_span(span)))
                     .collect(),
             ),
             scalar => scalar,

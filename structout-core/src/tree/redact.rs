@@ -1,7 +1,7 @@
 //! Removes the sensitive values from a tree.
 
 use super::{REDACTED, Tree, Value};
-use crate::check::mask::{Leaf, Mask, leaves_in};
+use crate::check::mask::{Leaf, Mask, collect_leaves};
 
 impl Leaf for Value {
     fn text(&self) -> String {
@@ -35,19 +35,19 @@ impl Tree {
     /// Collects the scalars that could hold a copy of a sensitive value.
     fn collect_maskable_leaves<'a>(&'a mut self, leaves: &mut Vec<&'a mut dyn Leaf>) {
         // One of a fixed set of options is not a copy, even if its text is the same.
-        if self.sensitive || self.options > 0 {
+        if self.sensitive || self.option_count > 0 {
             return;
         }
 
         match &mut self.value {
-            Value::Json(json) => leaves_in(json, leaves),
+            Value::Json(json) => collect_leaves(json, leaves),
             Value::List(parts) | Value::Tuple(parts) => parts
                 .iter_mut()
                 .for_each(|part| part.collect_maskable_leaves(leaves)),
             Value::Object(members) => members
                 .iter_mut()
                 .for_each(|(_, part)| part.collect_maskable_leaves(leaves)),
-            Value::Map(entries) | Value::Spliced(entries) => {
+            Value::Map(entries) | Value::Flattened(entries) => {
                 entries
                     .iter_mut()
                     .flatten()
@@ -80,7 +80,7 @@ impl Tree {
             Value::List(items) => Value::List(redact_parts(items)),
             Value::Tuple(members) => Value::Tuple(redact_parts(members)),
             Value::Map(entries) => Value::Map(redact_entries(entries)),
-            Value::Spliced(entries) => Value::Spliced(redact_entries(entries)),
+            Value::Flattened(entries) => Value::Flattened(redact_entries(entries)),
             Value::Object(members) => Value::Object(
                 members
                     .into_iter()

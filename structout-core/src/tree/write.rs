@@ -17,10 +17,10 @@ pub const REDACTED: &str = "[redacted]";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
     /// Each value is kept as it is in the tree.
-    Whole,
+    Verbatim,
     /// Each value is in canonical form, which is the same for equal values however they were
     /// written.
-    Normal,
+    Canonical,
 }
 
 /// Parses a number's digits, or returns null if the number is too large for a float.
@@ -70,7 +70,7 @@ impl Tree {
                     .enumerate()
                     .map(|(index, item)| (tuple_key(index), item.to_wire())),
             ),
-            Value::Map(entries) | Value::Spliced(entries) => Json::List(
+            Value::Map(entries) | Value::Flattened(entries) => Json::List(
                 entries
                     .iter()
                     .map(|[key, value]| object! { "key": key.to_wire(), "value": value.to_wire() })
@@ -89,16 +89,18 @@ impl Tree {
 
         match &self.value {
             Value::Null | Value::Absent | Value::Unread | Value::Decoy => Plain::Null,
-            Value::Text(text) if style == Style::Normal => self
-                .normal
+            Value::Text(text) if style == Style::Canonical => self
+                .canonicalize
                 .and_then(|normal| normal(text))
                 .unwrap_or_else(|| text.as_str().into()),
             // Negative zero equals zero, so both have one canonical form.
-            Value::Number(Num::Float(zero)) if style == Style::Normal && *zero == 0.0 => 0.0.into(),
-            Value::Number(Num::Single(zero)) if style == Style::Normal && *zero == 0.0 => {
+            Value::Number(Num::Float(zero)) if style == Style::Canonical && *zero == 0.0 => {
                 0.0.into()
             }
-            Value::List(items) if style == Style::Normal && self.is_set => {
+            Value::Number(Num::Single(zero)) if style == Style::Canonical && *zero == 0.0 => {
+                0.0.into()
+            }
+            Value::List(items) if style == Style::Canonical && self.is_set => {
                 let mut items: Vec<_> = items.iter().map(|item| item.to_plain(style)).collect();
                 items.iter_mut().for_each(Plain::sort_all_objects);
                 items.sort_by_cached_key(Plain::to_string);
@@ -111,7 +113,7 @@ impl Tree {
             Value::List(items) | Value::Tuple(items) => {
                 items.iter().map(|item| item.to_plain(style)).collect()
             }
-            Value::Map(entries) | Value::Spliced(entries) => {
+            Value::Map(entries) | Value::Flattened(entries) => {
                 Plain::Object(entries.iter().map(entry).collect())
             }
             Value::Object(members) => {
@@ -119,7 +121,7 @@ impl Tree {
                 for (key, member) in members {
                     match (&member.value, member.to_plain(style)) {
                         (Value::Absent | Value::Decoy, _) => {}
-                        (Value::Spliced(_), Plain::Object(entries)) => object.extend(entries),
+                        (Value::Flattened(_), Plain::Object(entries)) => object.extend(entries),
                         (_, plain) => {
                             object.insert(key.to_string(), plain);
                         }
@@ -140,12 +142,12 @@ impl Tree {
 
     /// Converts a tree from the reader to the plain form. Returns `None` if that would lose a
     /// repeated key or a number that is too large.
-    pub fn to_plain_whole(&self) -> Option<Plain> {
+    pub fn to_plain_lossless(&self) -> Option<Plain> {
         let loses_data = |part: &Self| {
             let mut keys = HashSet::new();
             matches!(&part.value, Value::Digits(digits) if plain_number(digits).is_null())
                 || !part.members().iter().all(|(key, _)| keys.insert(key))
         };
-        (!self.any(loses_data)).then(|| self.to_plain(Style::Whole))
+        (!self.any(loses_data)).then(|| self.to_plain(Style::Verbatim))
     }
 }

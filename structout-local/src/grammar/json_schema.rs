@@ -44,7 +44,7 @@ pub(super) struct GrammarBuilder {
 impl GrammarBuilder {
     pub(super) fn new(request: &Request) -> Self {
         Self {
-            sources: request.searchable(),
+            sources: request.searchable_sources(),
             ..Self::default()
         }
     }

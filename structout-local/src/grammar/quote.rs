@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use regex_syntax::hir::{Hir, HirKind, Look};
 use serde_json::{Value, json};
 use structout_core::model::Failure;
-use structout_core::source::{Sources, pieces};
+use structout_core::source::{Sources, split_at_quote_boundaries};
 use structout_core::tree::Quoting;
 
 use super::lark::literal;
@@ -34,7 +34,11 @@ pub(super) fn definition(sources: &[Cow<'_, str>]) -> String {
     let mut chunks = Vec::new();
     for source in sources {
         let single_spaced = source.split_whitespace().collect::<Vec<_>>().join(" ");
-        chunks.extend(pieces(&single_spaced).into_iter().map(json_escaped));
+        chunks.extend(
+            split_at_quote_boundaries(&single_spaced)
+                .into_iter()
+                .map(json_escaped),
+        );
         chunks.push(SOURCE_SEPARATOR.to_owned());
     }
 

@@ -74,7 +74,8 @@ fn write_gguf(
     writer.flush().or_storage(&context)?;
     drop(writer);
 
-    file::publish(file, &part, target).or_storage(format_args!("cannot write {}", target.display()))
+    file::sync_and_rename(file, &part, target)
+        .or_storage(format_args!("cannot write {}", target.display()))
 }
 
 /// Returns named items in the form that candle's writer takes.

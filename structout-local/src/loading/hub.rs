@@ -340,7 +340,7 @@ impl<'a> HubClient<'a> {
 
         let path = self.snapshot_folder(commit).join(name);
         model_cache::create_parent(&path)?;
-        file::publish(file, &part, &path)
+        file::sync_and_rename(file, &part, &path)
             .or_storage(format_args!("cannot write {}", path.display()))
     }
 

@@ -190,7 +190,7 @@ fn check_usages(shape: &TokenStream, usages: &[(TokenStream, Span)]) -> TokenStr
     let check = |(usage, span): &(TokenStream, Span)| {
         let fail = quote_spanned!(*span=> ::core::panic!("{}", __fix));
         let fix = quote_spanned!(*span=> __fix);
-        quote!(if let __so::Some(#fix) = __so::misfit(#shape, &__so::Usage::#usage) { #fail })
+        quote!(if let __so::Some(#fix) = __so::usage_error(#shape, &__so::Usage::#usage) { #fail })
     };
     usages.iter().map(check).collect()
 }

@@ -115,10 +115,10 @@ fn as_output(ty: &Type) -> TokenStream {
 }
 
 /// Returns true if any identifier in `tokens`, at any depth, satisfies `wanted`.
-pub fn mentions(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> bool {
+pub fn mentions(tokens: TokenStream, expected_kind: &dyn Fn(&Ident) -> bool) -> bool {
     tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => wanted(&ident),
-        TokenTree::Group(group) => mentions(group.stream(), wanted),
+        TokenTree::Ident(ident) => expected_kind(&ident),
+        TokenTree::Group(group) => mentions(group.stream(), expected_kind),
         _ => false,
     })
 }

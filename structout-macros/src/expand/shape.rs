@@ -51,7 +51,7 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
         const SHAPE: &'static __so::Shape = &__so::Shape(__so::Kind::Named(__so::Named {
             name: #name,
             id: __so::TypeId::of::<Self>,
-            wanted: __so::wanted::<Self>,
+            expected_kind: __so::expected_kind::<Self>,
             docs: #docs,
             body: __so::Body::#body,
             options: #options,
@@ -117,7 +117,7 @@ fn variant(model: &Model<'_>, variant: &Variant<'_>) -> TokenStream {
         name,
         aliases,
         docs,
-        takes_any,
+        is_catch_all,
         ..
     } = variant;
     let tagging = match &variant.tagging {
@@ -132,7 +132,7 @@ fn variant(model: &Model<'_>, variant: &Variant<'_>) -> TokenStream {
         aliases: &[#(#aliases),*],
         docs: #docs,
         tagging: __so::Tagging::#tagging,
-        takes_any: #takes_any,
+        is_catch_all: #is_catch_all,
         payload: #payload
     })
 }

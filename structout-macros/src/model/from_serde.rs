@@ -118,7 +118,7 @@ fn read_variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) 
     let name = variant.attrs.name().deserialize_name().value.clone();
     Variant {
         ident: variant.ident.clone(),
-        takes_any: variant.attrs.other(),
+        is_catch_all: variant.attrs.other(),
         aliases: other_names(
             variant.attrs.aliases().iter().map(|alias| &alias.value),
             &name,

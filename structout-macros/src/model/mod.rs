@@ -67,7 +67,7 @@ pub struct Variant<'a> {
     pub docs: String,
     pub tagging: Tagging,
     /// True if the variant has `#[serde(other)]`.
-    pub takes_any: bool,
+    pub is_catch_all: bool,
     pub payload: Payload<'a>,
 }
 

@@ -66,8 +66,8 @@ async fn unclaim(tx: &mut Tx, mut claimed: Approval, error: &Error) -> Result<()
     // After a release, a dead process may have carried out the decisions, so they have to stand.
     if claimed.releases == 0 {
         for call in turn {
-            if call.is_edited() && call.was_turned_down() {
-                has_reopened |= claimed.checkpoint.reopen(&call.id, &original);
+            if call.is_edited() && call.was_invalid_or_denied() {
+                has_reopened |= claimed.checkpoint.undo_decision(&call.id, &original);
             }
         }
     }

@@ -106,7 +106,7 @@ fn read_one(rows: &[Row], id: &str) -> Result<Approval, ApprovalError> {
 
 /// Begins a write transaction. Changes from any number of processes apply one after the other.
 pub(super) async fn begin(store: &Store) -> Result<Tx, StoreError> {
-    store.write("approvals").await
+    store.begin_write("approvals").await
 }
 
 /// Reads a run outside any transaction.

@@ -375,7 +375,7 @@ fn read_pool(binding: &Binding, name: &str, text: &str) -> Result<Examples, Bund
     let output = binding
         .output()
         .map_err(|error| BundleError::in_file(name, error))?;
-    let cases = Cases::named(&output, Path::new(name), || Ok(text.to_owned()));
+    let cases = Cases::parse_by_extension(&output, Path::new(name), || Ok(text.to_owned()));
     let cases = cases.map_err(|error| BundleError::Invalid(error.to_string()))?;
     cases
         .to_examples()

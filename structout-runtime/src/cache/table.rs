@@ -71,7 +71,7 @@ impl Table {
         const PRUNE: &str =
             "DELETE FROM structout_cache WHERE start_byte < $1 OR created_ms <= {now} - $2";
 
-        let mut tx = self.0.write("cache").await?;
+        let mut tx = self.0.begin_write("cache").await?;
         let start = tx
             .query(LAST, params![])
             .await?

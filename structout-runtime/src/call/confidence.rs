@@ -77,7 +77,10 @@ impl Job {
         }
 
         let model = first.id();
-        if !thresholds.iter().any(|threshold| threshold.is_for(&model)) {
+        if !thresholds
+            .iter()
+            .any(|threshold| threshold.applies_to(&model))
+        {
             return Err(Failure::config(format!(
                 "no threshold of the call was found for {model}; evaluate that model"
             )));

@@ -2,7 +2,7 @@
 
 use super::Extract;
 use super::job::Transport;
-use crate::money::Tariff;
+use crate::money::Rates;
 use crate::{Error, LlmOutput, Usage};
 
 /// A guess at what a call will use if its first answers pass. See the
@@ -20,9 +20,9 @@ pub struct Estimate {
     pub batch_cost: Option<f64>,
 }
 
-fn cost(tariff: Option<Tariff>, requests: &[Usage]) -> Option<f64> {
-    let tariff = tariff?;
-    requests.iter().map(|usage| tariff.cost(usage)).sum()
+fn cost(rates: Option<Rates>, requests: &[Usage]) -> Option<f64> {
+    let rates = rates?;
+    requests.iter().map(|usage| rates.cost(usage)).sum()
 }
 
 impl<T: LlmOutput + Send> Extract<T> {
@@ -55,9 +55,9 @@ impl<T: LlmOutput + Send> Extract<T> {
         Ok(Estimate {
             requests: requests.len(),
             usage,
-            cost: cost(prices.tariff(&profile.id()), &requests),
+            cost: cost(prices.rates(&profile.id()), &requests),
             batch_cost: if fits_batch {
-                cost(prices.batch_tariff(profile), &requests)
+                cost(prices.batch_rates(profile), &requests)
             } else {
                 None
             },

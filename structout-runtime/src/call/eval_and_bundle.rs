@@ -51,7 +51,7 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Rewrites all the text that the model reads of the call's input and of its tools' results.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
-    pub(crate) fn redacted(mut self, redact: &crate::tool::redacted::Redactor) -> Self {
+    pub(crate) fn with_redactor(mut self, redact: &crate::tool::redacted::Redactor) -> Self {
         for tool in &mut self.job.tools {
             let redacted = crate::tool::redacted::Redacted {
                 tool: tool.clone(),
@@ -70,12 +70,12 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Keeps the case that is being evaluated out of the examples. Returns true if a fixed example
     /// has its input.
-    pub(crate) fn hide(&mut self, id: &str, input: &str) -> bool {
+    pub(crate) fn hold_out(&mut self, id: &str, input: &str) -> bool {
         let hidden = self
             .job
             .input
-            .hidden
-            .insert(crate::examples::Hidden::new(id, input));
+            .held_out
+            .insert(crate::examples::HeldOutCase::new(id, input));
         self.job
             .input
             .examples

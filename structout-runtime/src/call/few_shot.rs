@@ -2,7 +2,7 @@
 
 use super::Extract;
 use super::job::Job;
-use crate::examples::Picker;
+use crate::examples::ExamplePicker;
 use crate::{Examples, LlmOutput};
 
 /// # Examples picked for each input
@@ -12,7 +12,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// examples. Each chunk of a long input gets its own. The report has their ids.
     #[doc(alias("few_shot", "dynamic_examples", "example_selector"))]
     pub fn examples_from(mut self, pool: &Examples, count: usize) -> Self {
-        let picker = Picker::new(pool, count);
+        let picker = ExamplePicker::new(pool, count);
         self.job.task.settings.pool = Some(picker.fingerprint());
         self.job.input.picker = Some(picker);
         self

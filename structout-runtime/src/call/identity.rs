@@ -84,7 +84,10 @@ pub(super) fn cache_key(machine: &Machine, chunks: Option<[Value; 3]>) -> String
     for profile in &chain.profiles {
         models.push((
             profile.id(),
-            profile.connection.as_deref().or(profile.server.as_deref()),
+            profile
+                .connection_hash
+                .as_deref()
+                .or(profile.server.as_deref()),
         ));
     }
 

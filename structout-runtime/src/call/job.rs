@@ -118,7 +118,10 @@ impl Job {
             profiles: models.iter().map(|model| model.profile().clone()).collect(),
             falls_back_on: self.client.falls_back_on().to_vec(),
             streamed: stream_queue.is_some(),
-            tariffs: self.client.known_prices().tariffs(&models, is_batched),
+            rates: self
+                .client
+                .known_prices()
+                .rates_by_model(&models, is_batched),
         };
 
         let context = RunContext {
@@ -182,7 +185,7 @@ impl Job {
             return Some([
                 chunks.chars.into(),
                 chunks.overlap.into(),
-                chunks.settles.into(),
+                chunks.resolves_conflicts.into(),
             ]);
         }
         None
@@ -203,7 +206,7 @@ impl Job {
         self.task.validate()?;
         compatibility::check(self, false)?;
         #[cfg(feature = "chunks")]
-        if let Some(problem) = self.chunks.and_then(|chunks| chunks.problem()) {
+        if let Some(problem) = self.chunks.and_then(|chunks| chunks.config_error()) {
             return Err(Failure::config(problem));
         }
 
@@ -236,7 +239,7 @@ impl Job {
             .as_ref()
             .and_then(|batch| batch.budget.as_ref()?.max_cost());
         for max_cost in self.task.limits.cost.into_iter().chain(batch_cap) {
-            prices.vet_cap(max_cost, models)?;
+            prices.validate_cap(max_cost, models)?;
         }
         Ok(())
     }

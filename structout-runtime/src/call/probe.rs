@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use structout_core::contract::{Contract, Form};
-use structout_core::decode::Reading;
-use structout_core::decode::reader::Reader;
+use structout_core::decode::Decoder;
+use structout_core::decode::reader::JsonReader;
 use structout_core::output::contract;
 
 use crate::model::{
@@ -80,7 +80,7 @@ impl Client {
     /// Whatever kept the request from telling, such as `Auth` or `Unavailable`. It is not retried.
     pub async fn probe<T: LlmOutput>(&self) -> Result<Probe, Error> {
         let contract = contract::<T>();
-        if let Some(flaw) = &contract.flaw {
+        if let Some(flaw) = &contract.config_error {
             return Err(Failure::config(flaw).into());
         }
 
@@ -148,8 +148,8 @@ fn follows_schema(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
             ErrorKind::Truncated,
             "the model spent the probe's tokens on reasoning, so it tells nothing",
         )),
-        Finish::Stop | Finish::Unknown(_) if Reading::new(contract).align(text).fits() => {
-            Ok(Reading::new(contract).align(text).repairs.is_empty())
+        Finish::Stop | Finish::Unknown(_) if Decoder::new(contract).align(text).fits() => {
+            Ok(Decoder::new(contract).align(text).repairs.is_empty())
         }
         // The reply is cut off, or a conversion that no schema can state refused it. Its keys still
         // tell.
@@ -159,7 +159,7 @@ fn follows_schema(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
                 return Ok(false);
             };
 
-            let reader = Reader::read(text);
+            let reader = JsonReader::read(text);
             let keys = reader
                 .candidates
                 .first()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::job::Transport;
 use super::{Extract, compatibility, identity};
 use crate::model::{Failure, Media, Model};
-use crate::provider::Service;
+use crate::provider::BatchService;
 use crate::run::Mailbox;
 use crate::{Client, Error, LlmOutput, Outcome};
 
@@ -27,8 +27,9 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Returns true if a batch of the call's own client would send it to a provider's service.
     pub(super) fn fits_batch(&self) -> bool {
-        let has_service =
-            |model: &Arc<dyn Model>| model.profile().has_batches && Service::of(&**model).is_some();
+        let has_service = |model: &Arc<dyn Model>| {
+            model.profile().has_batches && BatchService::of(&**model).is_some()
+        };
         self.check_for_batch(&self.job.client)
             .is_ok_and(|models| models.iter().all(has_service))
     }
@@ -90,5 +91,6 @@ impl<T: LlmOutput + Send> Extract<T> {
 fn belongs_to(model: &Arc<dyn Model>, client: &Client) -> bool {
     let id = model.profile().id();
     let is_same = |own: &Arc<dyn Model>| Arc::ptr_eq(own, model);
-    client.models_with_id(&id).any(is_same) || client.named(&id).is_ok_and(|own| is_same(&own))
+    client.models_with_id(&id).any(is_same)
+        || client.model_by_id(&id).is_ok_and(|own| is_same(&own))
 }

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use structout_runtime::ErrorKind;
 use structout_runtime::eval::{CaseResult, Cases, Eval};
 
-use crate::asking::{self, Options};
-use crate::files::{vet_target, write_page};
+use crate::call_builder::CallOptions;
+use crate::files::{validate_output_path, write_page};
 use crate::output::{Exit, exit_code, show_report};
+use crate::progress::{advance, progress_bar};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    options: Options,
+    options: CallOptions,
     /// The labelled cases, in JSON Lines or CSV
     #[arg(long, value_name = "FILE")]
     cases: PathBuf,
@@ -32,30 +33,30 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
 
     // No output may overwrite an input, or the other output.
     let inputs: Vec<_> = options.sources().chain([&cases]).collect();
-    vet_target(&out, &inputs)?;
+    validate_output_path(&out, &inputs)?;
     if let Some(page) = &options.html {
-        vet_target(page, inputs.into_iter().chain([&out]))?;
+        validate_output_path(page, inputs.into_iter().chain([&out]))?;
     }
 
-    let bar = asking::progress_bar();
-    let mut asking = options.open()?;
-    asking.count_requests(&bar);
+    let bar = progress_bar();
+    let mut builder = options.open()?;
+    builder.count_requests(&bar);
     let name = cases
         .file_stem()
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned();
-    let cases = Cases::read_as(&asking.output, &cases)?;
-    asking.start(&bar, cases.iter().len()).await?;
+    let cases = Cases::read_as(&builder.output, &cases)?;
+    builder
+        .prepare_and_start_bar(&bar, cases.iter().len())
+        .await?;
 
-    let progress_bar = bar.clone();
+    let shown_bar = bar.clone();
     let eval = Eval::new(name, cases)
-        .batch(asking.batch())
+        .batch(builder.batch())
         .save(out)
-        .on_progress(move |progress| {
-            asking::advance(&progress_bar, progress.done, progress.failed)
-        });
-    let run = eval.run(|case| asking.call(&case.input)).await?;
+        .on_progress(move |progress| advance(&shown_bar, progress.done, progress.failed));
+    let run = eval.run(|case| builder.call(&case.input)).await?;
     bar.finish_and_clear();
 
     if let Some(page) = &options.html {

@@ -1,7 +1,7 @@
 //! The `structout` command: everything that needs no Rust type.
 
-mod asking;
 mod bundle;
+mod call_builder;
 mod eval;
 mod extract;
 mod files;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use structout_runtime::eval::{Case, Gate, Run};
 use structout_runtime::schema;
 
-use crate::files::{in_file, read, vet_target, write_page};
+use crate::files::{in_file, read, validate_output_path, write_page};
 use crate::output::{Exit, exit_code, refuse, show_report};
 
 #[derive(clap::Subcommand)]
@@ -126,7 +126,7 @@ fn report(path: &Path, html: Option<PathBuf>, failed: Option<PathBuf>, json: boo
         }
     }
     if let Some(page) = &html {
-        vet_target(page, &failed)?;
+        validate_output_path(page, &failed)?;
     }
 
     if let Some(page) = html {
@@ -150,7 +150,7 @@ fn compare(
 ) -> Exit {
     let comparison = Run::load(baseline)?.compare(&Run::load(candidate)?)?;
     if let Some(page) = html {
-        vet_target(&page, [baseline, candidate])?;
+        validate_output_path(&page, [baseline, candidate])?;
         write_page(&page, &comparison.to_html())?;
     }
 
@@ -190,7 +190,7 @@ fn threshold(
         return Err("--error-rate must be between 0 and 1, such as 0.05 for 5%".into());
     }
     if let Some(out) = &out {
-        vet_target(out, [path])?;
+        validate_output_path(out, [path])?;
     }
 
     let mut run = Run::load(path)?;

@@ -5,7 +5,7 @@ use std::fmt;
 use super::Client;
 use crate::Error;
 use crate::model::Failure;
-use crate::provider::{Connection, Provider, Token, variable};
+use crate::provider::{Connection, Provider, TokenFetcher, variable};
 
 /// Sets where a provider is and how to reach it. All of it stays with that provider, also as a
 /// fallback.
@@ -51,7 +51,7 @@ impl ClientBuilder {
     /// Starts a client for a server that is probably not OpenAI's.
     pub(super) fn like_openai(model: &str, base_url: String) -> Self {
         let mut builder = Self::new(format!("openai-chat:{model}")).base_url(base_url);
-        builder.connection.row = Provider::openai_gateway();
+        builder.connection.spec = Provider::openai_gateway();
         builder
     }
 
@@ -77,7 +77,7 @@ impl ClientBuilder {
         F: Future<Output = Result<String, E>> + Send + 'static,
         E: fmt::Display,
     {
-        let token: Token = std::sync::Arc::new(move || {
+        let token: TokenFetcher = std::sync::Arc::new(move || {
             let fetched = fetch();
             Box::pin(async move { fetched.await.map_err(|error| error.to_string()) })
         });
@@ -104,7 +104,7 @@ impl ClientBuilder {
 
     /// Uses this provider spec, in place of the built-in one of that name.
     pub fn provider(mut self, provider: Provider) -> Self {
-        self.connection.row = Some(provider);
+        self.connection.spec = Some(provider);
         self
     }
 

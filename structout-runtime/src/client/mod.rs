@@ -273,14 +273,14 @@ impl Client {
         for id in settings.fallback_models.iter().rev() {
             if models[0].profile().id() != *id {
                 models.retain(|model| model.profile().id() != *id);
-                models.insert(1, self.named(id)?);
+                models.insert(1, self.model_by_id(id)?);
             }
         }
         Ok(models)
     }
 
     /// Returns the model that a call which names `id` is sent to.
-    pub(crate) fn named(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
+    pub(crate) fn model_by_id(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
         self.models_with_id(id)
             .next()
             .cloned()
@@ -324,7 +324,7 @@ impl Client {
             connection.open(id)?
         } else {
             self.check_key_stays_with_provider(provider)?;
-            connection.elsewhere().open(id)?
+            connection.for_other_provider().open(id)?
         };
 
         if named.len() == MAX_NAMED_MODELS {

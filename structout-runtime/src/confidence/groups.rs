@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use structout_core::tree::{Style, Tree, Value};
 
-use crate::pairing::{Facts, Matching, count_shared_facts};
+use crate::bipartite_matching::{Facts, Matching, count_shared_facts};
 
 /// A list's item, or a map's key and value.
 pub(super) struct Entry<'a> {
@@ -150,7 +150,7 @@ pub(super) fn in_consensus_order(groups: Vec<Group<'_>>, list_count: usize) -> V
 /// Returns the [`Entry::parts`] of each entry of a list or a map.
 fn parts_of_entries(tree: &Tree) -> Vec<&[Tree]> {
     match &tree.value {
-        Value::Map(entries) | Value::Spliced(entries) => {
+        Value::Map(entries) | Value::Flattened(entries) => {
             entries.iter().map(|entry| &entry[..]).collect()
         }
         _ => tree.items().chunks(1).collect(),
@@ -175,7 +175,7 @@ fn add_facts(tree: &Tree, path: &str, facts: &mut Facts) {
             }
         }
         _ if tree.parts().next().is_none() => {
-            facts.push(format!("{path}={}", tree.to_sorted_text(Style::Normal)))
+            facts.push(format!("{path}={}", tree.to_sorted_text(Style::Canonical)))
         }
         _ => {
             for part in tree.parts() {

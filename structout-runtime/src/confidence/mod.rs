@@ -11,9 +11,9 @@ use std::collections::HashMap;
 use std::fmt;
 
 pub(crate) use neighbours::Neighbours;
-pub(crate) use probabilities::weigh;
+pub(crate) use probabilities::score_from_logprobs;
 use serde::{Deserialize, Serialize};
-use structout_core::path::{is_within, joined};
+use structout_core::path::{is_within, join_path};
 use structout_core::tree::{Tree, Value};
 pub use threshold::{Guarantee, Threshold};
 pub(crate) use votes::{count_votes, majority};
@@ -80,7 +80,7 @@ impl Confidence {
     /// Collects the confidences of a tree's parts. Returns `None` if the tree has not been scored.
     pub(crate) fn of(tree: &Tree, wrapper: Option<&str>, method: Method) -> Option<Self> {
         let mut tree = tree.clone();
-        let min = tree.least_confidence()?;
+        let min = tree.min_confidence()?;
         inherit_confidence(&mut tree, min);
 
         // Both walks visit the same parts in the same order.
@@ -91,7 +91,7 @@ impl Confidence {
         let mut parts = Vec::new();
         tree.walk(wrapper.unwrap_or_default(), &mut |path, part| {
             let plain_path = plain_paths.next();
-            let (Some(own), Some(min)) = (part.confidence, part.least_confidence()) else {
+            let (Some(own), Some(min)) = (part.confidence, part.min_confidence()) else {
                 return;
             };
             if part.value == Value::Decoy {
@@ -101,7 +101,7 @@ impl Confidence {
             // A map's key is visited with the path of its value, which comes next.
             let is_key = plain_paths.peek() == plain_path.as_ref();
             let is_root_record = parts.is_empty() && matches!(part.value, Value::Object(_));
-            let is_flattened = matches!(part.value, Value::Spliced(_));
+            let is_flattened = matches!(part.value, Value::Flattened(_));
             let has_plain_path = !(is_key || is_root_record || is_flattened);
             parts.push(Part {
                 path: path.to_owned(),
@@ -114,7 +114,7 @@ impl Confidence {
     }
 
     /// Restores the plain paths, which are not stored, from the answer that this confidence is for.
-    pub(crate) fn with_paths_of(mut self, mut answer: Tree, wrapper: Option<&str>) -> Self {
+    pub(crate) fn with_plain_paths_from(mut self, mut answer: Tree, wrapper: Option<&str>) -> Self {
         // Only the paths are wanted, so any confidence will do.
         answer.confidence = Some(1.0);
         let mut plain_paths: HashMap<_, _> = Self::of(&answer, wrapper, self.method)
@@ -142,7 +142,7 @@ impl Confidence {
     /// wrapper's name, and then the field is returned.
     fn part_for_field(&self, path: &str) -> Option<&Part> {
         let root = &self.parts.first()?.path;
-        self.part_at(&joined(root, path))
+        self.part_at(&join_path(root, path))
             .or_else(|| self.part_at(path).filter(|part| part.path != *root))
     }
 

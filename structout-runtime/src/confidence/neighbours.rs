@@ -47,11 +47,11 @@ impl<'a> Neighbours<'a> {
     /// It is not known which other options the rest of the probability was for, so all of it goes
     /// to the alternative with the most votes.
     pub(super) fn posterior(&self, chosen: &Tree, probability: f64) -> f64 {
-        if chosen.options < 2 || self.0.is_empty() {
+        if chosen.option_count < 2 || self.0.is_empty() {
             return probability;
         }
 
-        let prior = PRIOR_VOTES / chosen.options as f64;
+        let prior = PRIOR_VOTES / chosen.option_count as f64;
         let chosen = Value::from(chosen.text());
         let alternative_votes = self
             .0

@@ -17,7 +17,7 @@ const MAX_TOKEN_BYTES: usize = 256;
 
 /// Sets the confidence of each part of the answer's tree. Returns false, and changes nothing, if
 /// the tokens do not contain the answer or a probability is not from 0 to 1.
-pub(crate) fn weigh(
+pub(crate) fn score_from_logprobs(
     tree: &mut Tree,
     answer: &str,
     tokens: &[Token],
@@ -150,7 +150,7 @@ impl<'a> TokenizedReply<'a> {
             .collect();
         let no_neighbours = Neighbours::default();
 
-        let is_map = matches!(tree.value, Value::Map(_) | Value::Spliced(_));
+        let is_map = matches!(tree.value, Value::Map(_) | Value::Flattened(_));
         let mut key_confidence = None;
         for (index, part) in tree.parts_mut().enumerate() {
             if part.span.is_empty() {

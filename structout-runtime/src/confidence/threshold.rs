@@ -124,7 +124,7 @@ impl Threshold {
     }
 
     /// Returns true if the threshold was found for `model`, or holds for any model.
-    pub(crate) fn is_for(&self, model: &str) -> bool {
+    pub(crate) fn applies_to(&self, model: &str) -> bool {
         self.guarantee
             .as_ref()
             .is_none_or(|guarantee| guarantee.model == model)
@@ -133,7 +133,7 @@ impl Threshold {
     /// Returns a violation for each part of the answer whose confidence is too low. A confidence
     /// that is missing, or measured in another way than the guarantee's, gives one for the whole
     /// answer.
-    pub(crate) fn doubts(&self, confidence: Option<&Confidence>) -> Vec<Violation> {
+    pub(crate) fn violations(&self, confidence: Option<&Confidence>) -> Vec<Violation> {
         let doubt = |path, message: String| {
             Violation::of(ViolationKind::Doubt, path, message).needs_review()
         };

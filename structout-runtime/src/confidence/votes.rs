@@ -14,8 +14,8 @@ fn ballot(tree: &Tree) -> String {
             .fold("object".to_owned(), |names, (name, _)| names + " " + name),
         Value::List(_) => "list".to_owned(),
         Value::Tuple(members) => format!("tuple {}", members.len()),
-        Value::Map(_) | Value::Spliced(_) => "map".to_owned(),
-        _ => tree.to_sorted_text(Style::Normal),
+        Value::Map(_) | Value::Flattened(_) => "map".to_owned(),
+        _ => tree.to_sorted_text(Style::Canonical),
     }
 }
 
@@ -43,7 +43,7 @@ fn most_common(texts: &[String]) -> (usize, usize) {
 fn is_collection(tree: &Tree) -> bool {
     matches!(
         tree.value,
-        Value::List(_) | Value::Map(_) | Value::Spliced(_)
+        Value::List(_) | Value::Map(_) | Value::Flattened(_)
     )
 }
 
@@ -76,7 +76,7 @@ fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
     // The most common list goes first, where it breaks ties and decides the order.
     let texts: Vec<String> = lists
         .iter()
-        .map(|list| list.to_sorted_text(Style::Normal))
+        .map(|list| list.to_sorted_text(Style::Canonical))
         .collect();
     let (leader, leader_votes) = most_common(&texts);
     lists[..=leader].rotate_right(1);
@@ -96,7 +96,7 @@ fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
     let voted = |group: &[Entry<'_>], index: usize| majority(&entry_parts_at(group, index));
     match &mut tree.value {
         Value::List(items) => *items = kept.iter().map(|group| voted(group, 0)).collect(),
-        Value::Map(entries) | Value::Spliced(entries) => {
+        Value::Map(entries) | Value::Flattened(entries) => {
             *entries = kept
                 .iter()
                 .map(|group| [voted(group, 0), voted(group, 1)])

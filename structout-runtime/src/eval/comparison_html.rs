@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use structout_core::html::{Text, head};
+use structout_core::html::{Escaped, head};
 
 use super::html::write_case;
 use super::{Comparison, Flip, Paired};
@@ -21,7 +21,7 @@ impl Comparison {
         out.push_str("<title>Comparison</title></head><body><h1>Baseline and candidate</h1>");
         self.write_metadata(out)?;
         for note in &self.notes {
-            writeln!(out, "<p><small>{}</small></p>", Text(note))?;
+            writeln!(out, "<p><small>{}</small></p>", Escaped(note))?;
         }
         self.write_rates(out)?;
         self.write_flips(out)?;
@@ -44,7 +44,7 @@ impl Comparison {
             for metadata in [before, after] {
                 let row = metadata.iter().find(|(other, _)| *other == heading);
                 let value = row.map_or("", |(_, value)| value);
-                write!(out, "<td>{}</td>", Text(value))?;
+                write!(out, "<td>{}</td>", Escaped(value))?;
             }
             out.push_str("</tr>\n");
         }
@@ -108,9 +108,9 @@ impl Comparison {
                 "<tr><th scope=\"row\">{}</th><td>{}</td><td>{}</td>\
                  <td>{fixed}</td><td>{broken}</td><td>{p_value:.4}</td>\
                  <td><mark>{verdict}</mark></td></tr>",
-                Text(name),
-                Text(before),
-                Text(after),
+                Escaped(name),
+                Escaped(before),
+                Escaped(after),
             )?;
         }
         out.write_str("</table></section>")

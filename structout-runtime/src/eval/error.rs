@@ -27,7 +27,7 @@ impl EvalError {
     }
 
     /// Returns an error with these problems, or `Ok` if there are none.
-    pub(super) fn any(problems: Vec<String>) -> Result<(), Self> {
+    pub(super) fn fail_if_any(problems: Vec<String>) -> Result<(), Self> {
         if problems.is_empty() {
             Ok(())
         } else {
@@ -40,7 +40,7 @@ impl EvalError {
 
     /// Returns the error for a file that could not be read or written.
     pub(super) fn file(path: &Path, error: impl Error + Send + Sync + 'static) -> Self {
-        Self::new(error.to_string()).caused_by(error).within(path)
+        Self::new(error.to_string()).caused_by(error).in_file(path)
     }
 
     pub(super) fn caused_by(self, error: impl Error + Send + Sync + 'static) -> Self {
@@ -51,7 +51,7 @@ impl EvalError {
     }
 
     /// Puts the file's path before each problem.
-    pub(super) fn within(mut self, path: &Path) -> Self {
+    pub(super) fn in_file(mut self, path: &Path) -> Self {
         for problem in &mut self.problems {
             *problem = format!("{}: {problem}", path.display());
         }

@@ -170,7 +170,7 @@ impl<'a> Field<'a> {
             _ => &[],
         });
         // A flattened map has no name of its own in the plain form.
-        props.filter(|prop| prop.role != Role::Spliced)
+        props.filter(|prop| prop.role != Role::FlattenedMap)
     }
 
     /// Returns the names of the field's own fields, over all its alternatives.

@@ -15,7 +15,7 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, EvalError> {
         .map_err(|error| EvalError::file(path, error))?;
 
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(EvalError::new("the file is over the limit of 1 GiB").within(path));
+        return Err(EvalError::new("the file is over the limit of 1 GiB").in_file(path));
     }
     Ok(bytes)
 }
@@ -29,7 +29,7 @@ pub(super) fn read_text(path: &Path) -> Result<String, EvalError> {
         // The cause is not `error` itself, which holds the whole file.
         EvalError::new(problem)
             .caused_by(error.utf8_error())
-            .within(path)
+            .in_file(path)
     })
 }
 

@@ -118,7 +118,7 @@ impl Gate {
     /// Returns the first of `required`'s thresholds that this gate has neither as it is nor with a
     /// stricter limit.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
-    pub(crate) fn lacks(&self, required: &Self) -> Option<String> {
+    pub(crate) fn first_missing_threshold(&self, required: &Self) -> Option<String> {
         for wanted in &required.thresholds {
             let is_as_strict = |own: &MetricThreshold| {
                 own.metric == wanted.metric

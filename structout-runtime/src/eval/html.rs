@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use structout_core::html::{Text, head};
+use structout_core::html::{Escaped, head};
 
 use super::redaction::Redaction;
 use super::report::{HEADLINE_METRICS, MAX_MATRIX_CLASSES};
@@ -20,10 +20,10 @@ impl Run {
 }
 
 fn write_page(out: &mut String, run: &Run) -> fmt::Result {
-    let name = Text(&run.name);
+    let name = Escaped(&run.name);
     writeln!(out, "<title>{name}</title></head><body><h1>{name}</h1><dl>")?;
     for (heading, value) in run.metadata() {
-        writeln!(out, "<dt>{heading}</dt><dd>{}</dd>", Text(value))?;
+        writeln!(out, "<dt>{heading}</dt><dd>{}</dd>", Escaped(value))?;
     }
     out.push_str("</dl>");
 
@@ -56,7 +56,7 @@ fn write_tiles(out: &mut String, summary: &Summary) -> fmt::Result {
         writeln!(
             out,
             "<p>{}<b>{value}</b><small>{interval}, n = {}</small><small>{}</small></p>",
-            Text(&metric.name),
+            Escaped(&metric.name),
             metric.n,
             baseline_caption(metric)
         )?;
@@ -117,7 +117,7 @@ fn write_metric_table<'a>(
 }
 
 fn write_metric_row(out: &mut String, heading: &str, metric: &Metric) -> fmt::Result {
-    write!(out, "<tr><th scope=\"row\">{}</th>", Text(heading))?;
+    write!(out, "<tr><th scope=\"row\">{}</th>", Escaped(heading))?;
     out.push_str("<td class=\"plot\">");
     plots::write_interval(out, metric)?;
 
@@ -149,7 +149,7 @@ fn write_tags(out: &mut String, slices: &[Slice]) -> fmt::Result {
     out.push_str("</table>");
 
     for slice in slices {
-        let tag = Text(slice.tag.as_deref().unwrap_or_default());
+        let tag = Escaped(slice.tag.as_deref().unwrap_or_default());
         write!(out, "<details><summary>Every metric of {tag}</summary>")?;
         write_metric_table(out, &slice.metrics)?;
         out.push_str("</details>");
@@ -158,7 +158,7 @@ fn write_tags(out: &mut String, slices: &[Slice]) -> fmt::Result {
 }
 
 fn write_confusion(out: &mut String, confusion: &Confusion) -> fmt::Result {
-    let field = Text(&confusion.field);
+    let field = Escaped(&confusion.field);
     write!(out, "<section><h2>Confusion: {field}</h2>")?;
 
     out.push_str("<table class=\"matrix\">");
@@ -181,11 +181,11 @@ fn write_matrix_rows(out: &mut String, confusion: &Confusion) -> fmt::Result {
 
     out.push_str("<tr><th><small>labelled \\ answered</small></th>");
     for heading in confusion.column_headings() {
-        write!(out, "<th scope=\"col\">{}</th>", Text(heading))?;
+        write!(out, "<th scope=\"col\">{}</th>", Escaped(heading))?;
     }
 
     for (row, (class, counts)) in confusion.classes.iter().zip(&confusion.counts).enumerate() {
-        write!(out, "</tr>\n<tr><th scope=\"row\">{}</th>", Text(class))?;
+        write!(out, "</tr>\n<tr><th scope=\"row\">{}</th>", Escaped(class))?;
         let total = counts.iter().sum::<usize>().max(1) as f64;
         for (column, &count) in counts.iter().enumerate() {
             let colour = if row == column { BLUE } else { ORANGE };
@@ -206,8 +206,8 @@ fn write_mistake_rows(out: &mut String, confusion: &Confusion) -> fmt::Result {
         write!(
             out,
             "</tr>\n<tr><td>{}</td><td>{}</td><td>{count}</td>",
-            Text(label),
-            Text(answer)
+            Escaped(label),
+            Escaped(answer)
         )?;
     }
     out.write_str("</tr>")
@@ -231,8 +231,8 @@ pub(super) fn write_case(out: &mut String, results: &[(&str, &CaseResult)]) -> f
     write!(
         out,
         "<article><h3>{} <mark>{bucket}</mark> <small>{}</small></h3>",
-        Text(&case.id),
-        Text(tags.join(", "))
+        Escaped(&case.id),
+        Escaped(tags.join(", "))
     )?;
     write_inputs(out, case)?;
 
@@ -261,16 +261,16 @@ fn write_inputs(out: &mut String, case: &Case) -> fmt::Result {
     for (label, text) in &case.context {
         write_collapsed(out, label, text)?;
     }
-    write!(out, "<pre>{}</pre></div>", Text(&case.input))
+    write!(out, "<pre>{}</pre></div>", Escaped(&case.input))
 }
 
 /// Writes why a case failed, its examples, the verdict on each field, and the last reply.
 fn write_result(out: &mut String, result: &CaseResult) -> fmt::Result {
     for cause in result.failure_causes() {
-        write!(out, "<p>{}</p>", Text(cause))?;
+        write!(out, "<p>{}</p>", Escaped(cause))?;
     }
     if !result.setup.examples.is_empty() {
-        let examples = Text(result.setup.examples.join(", "));
+        let examples = Escaped(result.setup.examples.join(", "));
         write!(out, "<p><small>examples: {examples}</small></p>")?;
     }
 
@@ -291,15 +291,15 @@ fn write_result(out: &mut String, result: &CaseResult) -> fmt::Result {
 
 fn write_field_row(out: &mut String, field: &FieldResult, is_answered: bool) -> fmt::Result {
     let class = if field.right { "right" } else { "wrong" };
-    let name = Text(&field.name);
-    let expected = Text(&field.expected);
+    let name = Escaped(&field.name);
+    let expected = Escaped(&field.expected);
     write!(
         out,
         "<tr class=\"{class}\"><td>{name}</td><td>{expected}</td><td>"
     )?;
 
     if is_answered {
-        write!(out, "{}", Text(&field.actual))?;
+        write!(out, "{}", Escaped(&field.actual))?;
     } else {
         out.push_str("(no answer)");
     }
@@ -314,7 +314,7 @@ fn write_collapsed(out: &mut String, title: &str, text: &str) -> fmt::Result {
     write!(
         out,
         "<details><summary>{}</summary><pre>{}</pre></details>",
-        Text(title),
-        Text(text)
+        Escaped(title),
+        Escaped(text)
     )
 }

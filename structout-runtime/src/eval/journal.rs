@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::saved::{VERSION, Versioned};
 use super::{CaseResult, EvalError, file};
-use crate::file::beside;
+use crate::file::with_suffix;
 use crate::format::Version;
 
 /// The first line of a journal.
@@ -33,7 +33,7 @@ impl Journal {
     /// Opens or creates the journal of the run that will be saved at `run`, and returns the results
     /// that it already has.
     pub(super) fn open(run: &Path, identity: String) -> Result<(Self, Vec<Line>), EvalError> {
-        let path = beside(run, ".partial");
+        let path = with_suffix(run, ".partial");
         let header = Header {
             version: Version,
             identity,
@@ -70,7 +70,7 @@ impl Journal {
     }
 
     /// Returns the error for a recorded case whose extraction now has other settings.
-    pub(super) fn changed_setup(&self) -> EvalError {
+    pub(super) fn changed_setup_error(&self) -> EvalError {
         mismatch_error(&self.path, "another model, prompt or request setting")
     }
 
@@ -94,7 +94,7 @@ fn read(path: &Path) -> Result<(Option<Header>, Vec<Line>), EvalError> {
     // replaced.
     let first = lines.next().unwrap_or_default();
     if let Ok(versioned) = serde_json::from_slice::<Versioned>(first) {
-        versioned.check().map_err(|error| error.within(path))?;
+        versioned.check().map_err(|error| error.in_file(path))?;
     }
     let header = serde_json::from_slice(first).ok();
 
@@ -107,5 +107,5 @@ fn read(path: &Path) -> Result<(Option<Header>, Vec<Line>), EvalError> {
 fn mismatch_error(path: &Path, what: &str) -> EvalError {
     let problem =
         format!("this unfinished run used {what}; delete it to start again, or save elsewhere");
-    EvalError::new(problem).within(path)
+    EvalError::new(problem).in_file(path)
 }

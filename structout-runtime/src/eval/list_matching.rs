@@ -6,7 +6,7 @@ use serde_json::Value;
 use structout_core::contract::plain::Key;
 
 use super::comparer::{Canonical, Comparers};
-use crate::pairing::{Facts, Matching};
+use crate::bipartite_matching::{Facts, Matching};
 
 /// Counts the stated values in `value`, which are its scalars other than null, at any depth.
 pub(super) fn count_stated(value: &Value) -> usize {

@@ -4,7 +4,6 @@
 //! [`Run`]: a saved record that gives a [`Summary`], a [`Comparison`] with another run, an HTML
 //! page, and a [`Gate`]'s [`Verdict`].
 
-mod arguments;
 mod calibration;
 mod cases;
 mod comparer;
@@ -12,14 +11,14 @@ mod comparison;
 mod comparison_html;
 mod confusion;
 mod corrections;
-mod coverage;
+mod covered_fields;
 mod error;
 mod fields;
 mod file;
 mod gate;
 mod html;
-mod identity;
 mod journal;
+mod journal_identity;
 mod learn_then_test;
 mod list_matching;
 mod majority_baseline;
@@ -39,6 +38,7 @@ mod statistics;
 mod summary;
 mod terminal;
 mod threshold;
+mod tool_arguments;
 
 pub use calibration::Bin;
 pub use cases::{Case, Cases};

@@ -3,13 +3,13 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use structout_core::check::mask::{Leaf, Mask, leaves_in};
+use structout_core::check::mask::{Leaf, Mask, collect_leaves};
 use structout_core::contract::Contract;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::schema::SharedContract;
 use structout_core::tree::{REDACTED, Style};
 
-use super::cases::Labelled;
+use super::cases::LabelledCase;
 use super::fields::{Fields, join};
 use super::{Case, CaseResult};
 use crate::model::Message;
@@ -32,7 +32,7 @@ impl Redaction {
     /// Collects the sensitive values of a case from its labels, the scored `value`, rejected
     /// answers and tool calls. Returns `None` if neither the type nor a tool has a sensitive field.
     pub(super) fn of<T>(
-        entry: &Labelled,
+        entry: &LabelledCase,
         fields: &Fields,
         tools: &[SharedContract],
         outcome: &Result<Outcome<T>, Error>,
@@ -56,9 +56,9 @@ impl Redaction {
             Ok(outcome) => Some(&outcome.history),
             Err(error) => {
                 for answer in error.rejected_texts() {
-                    let tree = Reading::reread(contract, answer);
+                    let tree = Decoder::realigned_tree(contract, answer);
                     if !tree.faulty {
-                        let plain = tree.to_plain(Style::Whole);
+                        let plain = tree.to_plain(Style::Verbatim);
                         is_complete |= are_sensitive_values_known(entry, fields, "", Some(&plain));
                     }
                     values.add(&tree, false);
@@ -112,7 +112,7 @@ fn add_tool_arguments(
         };
         for call in &turn.calls {
             if let Some(tool) = tools.iter().find(|tool| tool.name == call.name) {
-                values.add(&Reading::reread(tool, &call.arguments), false);
+                values.add(&Decoder::realigned_tree(tool, &call.arguments), false);
                 uncalled.retain(|tool| tool.name != call.name);
             }
         }
@@ -122,11 +122,11 @@ fn add_tool_arguments(
 
 /// Adds the sensitive values in `plain`, which is the field at `path` in its plain serde form.
 fn add_sensitive_values(values: &mut Mask, contract: &Contract, path: &str, plain: &Value) {
-    let reading = Reading {
+    let decoder = Decoder {
         plain: true,
-        ..Reading::new(contract)
+        ..Decoder::new(contract)
     };
-    for aligned in reading.align_field(path, plain).into_iter().flatten() {
+    for aligned in decoder.align_field(path, plain).into_iter().flatten() {
         values.add(&aligned.tree, lies_in_sensitive_part(contract, path));
     }
 }
@@ -155,7 +155,7 @@ pub(super) fn is_sensitive(contract: &Contract, path: &str) -> bool {
 /// Returns true if the labels or the answer give every sensitive value at `path` or within it. An
 /// answer's null gives none, since the model may have missed the value.
 fn are_sensitive_values_known(
-    entry: &Labelled,
+    entry: &LabelledCase,
     fields: &Fields,
     path: &str,
     answer: Option<&Value>,
@@ -218,7 +218,7 @@ impl CaseResult {
             leaves.push(text);
         }
         for message in &mut shown.case.history {
-            leaves_in(message, &mut leaves);
+            collect_leaves(message, &mut leaves);
         }
         if !redaction.is_complete {
             for leaf in leaves.drain(..) {
@@ -237,7 +237,7 @@ impl CaseResult {
                 if field.is_sensitive && !value.is_null() {
                     *value = REDACTED.into();
                 } else {
-                    leaves_in(value, &mut leaves);
+                    collect_leaves(value, &mut leaves);
                 }
             }
         }

@@ -29,7 +29,7 @@ impl Results {
             return Ok(false);
         };
         if earlier_digest != settings_digest {
-            return Err(journal.changed_setup());
+            return Err(journal.changed_setup_error());
         }
 
         self.insert(result);

@@ -8,10 +8,10 @@ use futures_util::StreamExt;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::coverage::Coverage;
+use super::covered_fields::CoveredFields;
 use super::fields::Fields;
-use super::identity::identity;
 use super::journal::Journal;
+use super::journal_identity::journal_identity;
 use super::outcomes::{PendingCase, Runner};
 use super::results::Results;
 use super::saved::VERSION;
@@ -183,10 +183,10 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     /// or `Config`. A run that is to be saved also fails, and stays unfinished, if an outage took
     /// more than one case and more than a tenth.
     pub async fn run(mut self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
-        self.scorers.find_trivial(&self.cases);
+        self.scorers.set_majority_baseline(&self.cases);
         let fields = Fields::of(&self.cases.output);
-        EvalError::any(self.scoring.problems(&fields))?;
-        let coverage = Coverage::of(&self.cases.entries, &fields);
+        EvalError::fail_if_any(self.scoring.problems(&fields))?;
+        let coverage = CoveredFields::of(&self.cases.entries, &fields);
 
         let mut results = self.earlier_results(&fields)?;
         let pending = self.pending_calls(extract, &mut results)?;
@@ -222,7 +222,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
 
         let type_fingerprint = fields.contract.journal_fingerprint(Dialect::Standard);
         let scorers: Vec<&str> = self.scorers.by_name.keys().map(String::as_str).collect();
-        let identity = identity(
+        let identity = journal_identity(
             &self.name,
             &self.cases.fingerprint(),
             type_fingerprint,
@@ -254,16 +254,16 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             };
 
             let mut call = case
-                .dress(extract(case).uncached())
+                .add_history_and_context(extract(case).uncached())
                 .map_err(|error| in_case(&error))?;
             if !self.runs_writes {
                 call = call.dry_run();
             }
             let tools = call.tool_contracts();
-            if let Some(problem) = super::arguments::problem(case, &tools) {
+            if let Some(problem) = super::tool_arguments::label_problem(case, &tools) {
                 return Err(in_case(&problem));
             }
-            results.among_examples += usize::from(call.hide(&case.id, &case.input));
+            results.among_examples += usize::from(call.hold_out(&case.id, &case.input));
 
             let settings_digest = call.settings_digest();
             if !results.restore(&case.id, &settings_digest)? {
@@ -289,7 +289,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         case: &PendingCase,
         outcome: Result<Outcome<T>, Error>,
         fields: &Fields,
-        coverage: &Coverage,
+        coverage: &CoveredFields,
     ) -> Result<CaseResult, EvalError> {
         let PendingCase {
             index, id, tools, ..
@@ -324,7 +324,11 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     }
 
     /// Puts the results of all the cases together.
-    fn assemble(&self, mut results: Results, mut coverage: Coverage) -> Result<Run, EvalError> {
+    fn assemble(
+        &self,
+        mut results: Results,
+        mut coverage: CoveredFields,
+    ) -> Result<Run, EvalError> {
         if let missing @ 1.. = self.cases.entries.len() - results.by_id.len() {
             return Err(EvalError::new(format!(
                 "the batch stopped with {missing} of the cases not run"
@@ -336,7 +340,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             .values()
             .all(|result| result.setup.confidence.is_none())
         {
-            coverage = Coverage::default();
+            coverage = CoveredFields::default();
         }
         let notes = [
             self.cases.notes().to_vec(),
@@ -402,7 +406,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         if let Some(outage) = run.outage() {
             let advice = self.runner.advice_after_outage();
             let problem = format!("the run is unfinished and was not saved: {outage}; {advice}");
-            return Err(EvalError::new(problem).within(path));
+            return Err(EvalError::new(problem).in_file(path));
         }
 
         run.save(path)?;

@@ -278,7 +278,7 @@ impl Run {
     /// not know.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, EvalError> {
         let path = path.as_ref();
-        Self::from_json(&file::read_text(path)?).map_err(|error| error.within(path))
+        Self::from_json(&file::read_text(path)?).map_err(|error| error.in_file(path))
     }
 
     /// Reads the text of a saved run.

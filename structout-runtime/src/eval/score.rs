@@ -10,7 +10,7 @@ use structout_core::path::Step;
 use structout_core::schema::SharedContract;
 use structout_core::tree::Style;
 
-use super::cases::Labelled;
+use super::cases::LabelledCase;
 use super::comparer::Comparers;
 use super::fields::{Fields, ROOT_NAME, json_pointer, steps};
 use super::precision_recall::partial_credit;
@@ -116,7 +116,7 @@ impl Scoring {
     /// `scores` and prompt digest are left for the caller to fill in.
     pub(super) fn score<T: LlmOutput + Serialize>(
         &self,
-        entry: &Labelled,
+        entry: &LabelledCase,
         fields: &Fields,
         covered: &[String],
         tools: &[SharedContract],
@@ -154,7 +154,7 @@ impl Scoring {
             final_schema_pass: answers().next_back().is_some_and(fits_schema),
             rule_pass: outcome.is_ok(),
             tool_calls: tool_call_results(report),
-            wrong_arguments: super::arguments::mistakes(&entry.case, tools, report),
+            wrong_arguments: super::tool_arguments::mistakes(&entry.case, tools, report),
             confidence: value.and_then(|value| fields.float_at(value, self.confidence.as_ref()?)),
             measured_confidence: covered_confidences.reduce(f64::min),
             scores: BTreeMap::new(),
@@ -191,7 +191,7 @@ impl Scoring {
             return None;
         }
         let cost = |attempt: &Attempt| match self.prices.get(&attempt.model) {
-            Some(price) => price.of(&attempt.usage),
+            Some(price) => price.cost(&attempt.usage),
             None => attempt.cost,
         };
         report.attempts.iter().map(cost).sum()
@@ -223,7 +223,7 @@ impl Scoring {
         // In their normal form, equal values are written alike.
         let parser = Output::<T>::of(fields.contract.clone()).parser();
         let [normal_label, normal_actual] = [label, &actual].map(|plain| {
-            let normal = parser.field_in(Style::Normal, path, plain);
+            let normal = parser.parse_field_in_style(Style::Canonical, path, plain);
             normal.unwrap_or_else(|_| plain.clone())
         });
 
@@ -274,7 +274,7 @@ fn is_empty_collection(value: &Value) -> bool {
 
 /// Returns a path's steps, with each index replaced by the step for every item.
 fn without_indices(path: &str) -> impl Iterator<Item = Step<'_>> {
-    let steps = structout_core::path::steps(path).into_iter();
+    let steps = structout_core::path::parse_path(path).into_iter();
     steps.map(|step| match step {
         Step::Item(_) => Step::EveryItem,
         other => other,

@@ -28,7 +28,7 @@ impl<T: LlmOutput> Scorers<T> {
     }
 
     /// Builds the majority baseline's answer from the cases' labels, so that it can be scored too.
-    pub(super) fn find_trivial(&mut self, cases: &Cases<T>) {
+    pub(super) fn set_majority_baseline(&mut self, cases: &Cases<T>) {
         if self.by_name.is_empty() {
             return;
         }

@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use structout_core::source::words;
+use structout_core::source::normalized_words;
 
 /// BM25's k1, at its usual value. It sets how soon a term's repeats stop counting.
 const K1: f32 = 1.2;
@@ -111,7 +111,7 @@ impl Bm25Index {
 /// Returns a text's words and trigrams, sorted and with their repeats.
 fn sorted_terms(text: &str) -> Vec<Term> {
     // The format of a number says more about the kind of text than its value does.
-    let words = words(text).replace(|c: char| c.is_ascii_digit(), "0");
+    let words = normalized_words(text).replace(|c: char| c.is_ascii_digit(), "0");
     let characters: Vec<char> = format!(" {words} ").chars().collect();
 
     let mut terms: Vec<Term> = words.split_whitespace().map(hash).collect();

@@ -12,7 +12,7 @@ use serde_json::Value;
 use structout_core::digest::sha256;
 
 use self::index::Bm25Index;
-pub(crate) use self::pick::{Hidden, Picked, Picker};
+pub(crate) use self::pick::{ExamplePicker, HeldOutCase, PickedExamples};
 use crate::model::BoxFuture;
 
 /// The bytes of a prompt that [`Examples::usual_count`] aims to fill.

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use structout_core::check::list;
+use structout_core::check::list_violations;
 use structout_core::contract::Contract;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::digest::sha256;
-use structout_core::path::{is_within, joined};
-use structout_core::source::words;
+use structout_core::path::{is_within, join_path};
+use structout_core::source::normalized_words;
 use structout_core::tree::{Tree, Value};
 
 use super::{Examples, PoolCase};
@@ -18,7 +18,7 @@ const EXTRA_CANDIDATES: usize = 64;
 
 /// A pool, and the number of its cases to show with each input.
 #[derive(Clone)]
-pub(crate) struct Picker {
+pub(crate) struct ExamplePicker {
     examples: Examples,
     count: usize,
 }
@@ -26,30 +26,30 @@ pub(crate) struct Picker {
 /// A held-out case, which is being evaluated. No example may have its id or its words, or the label
 /// would leak.
 #[derive(Clone)]
-pub(crate) struct Hidden {
+pub(crate) struct HeldOutCase {
     id: String,
     /// The input's words, without letter case and punctuation.
     words: String,
 }
 
-impl Hidden {
+impl HeldOutCase {
     #[cfg(feature = "eval")]
     pub(crate) fn new(id: &str, input: &str) -> Self {
         Self {
             id: id.to_owned(),
-            words: words(input),
+            words: normalized_words(input),
         }
     }
 
     /// Returns true if `input` has the same words as the held-out case's.
     pub(crate) fn has_input(&self, input: &str) -> bool {
-        self.words == words(input)
+        self.words == normalized_words(input)
     }
 }
 
 /// The examples for one input. The nearest is last, where it stands next to the input.
 #[derive(Clone, Default)]
-pub(crate) struct Picked {
+pub(crate) struct PickedExamples {
     /// The id of each example.
     pub(crate) ids: Vec<String>,
     /// The input of each example, and its answer as wire JSON.
@@ -59,7 +59,7 @@ pub(crate) struct Picked {
     pub(crate) note: Option<String>,
 }
 
-impl Picker {
+impl ExamplePicker {
     pub(crate) fn new(examples: &Examples, count: usize) -> Self {
         Self {
             examples: examples.clone(),
@@ -107,10 +107,10 @@ impl Picker {
     pub(crate) async fn pick(
         &self,
         input: &str,
-        hidden: Option<&Hidden>,
+        hidden: Option<&HeldOutCase>,
         contract: &Contract,
-    ) -> Result<Picked, Failure> {
-        let mut picked = Picked::default();
+    ) -> Result<PickedExamples, Failure> {
+        let mut picked = PickedExamples::default();
         let mut seen = HashSet::new();
         for position in self.rank(input).await? {
             if picked.ids.len() == self.count {
@@ -118,7 +118,7 @@ impl Picker {
             }
 
             let case = &self.examples.pool.cases[position];
-            let words = words(&case.input);
+            let words = normalized_words(&case.input);
             let is_hidden =
                 hidden.is_some_and(|hidden| hidden.id == case.id || hidden.words == words);
             if is_hidden || !seen.insert((words, &case.answer)) {
@@ -146,11 +146,11 @@ impl Picker {
     /// field that has no label is left out, since any value would teach the model something that
     /// nobody said.
     fn wire_answer(&self, case: &PoolCase, contract: &Contract) -> Result<String, String> {
-        let reading = Reading {
+        let decoder = Decoder {
             plain: true,
-            ..Reading::new(contract)
+            ..Decoder::new(contract)
         };
-        let mut aligned = reading.align(&case.answer);
+        let mut aligned = decoder.align(&case.answer);
 
         let mut unlabelled = Vec::new();
         if self.examples.pool.is_partial {
@@ -166,7 +166,7 @@ impl Picker {
         if aligned.violations.is_empty() {
             Ok(aligned.tree.to_reply(contract.wrapper))
         } else {
-            Err(list(&aligned.violations, "; "))
+            Err(list_violations(&aligned.violations, "; "))
         }
     }
 }
@@ -178,7 +178,7 @@ fn omit_unlabelled(tree: &mut Tree, path: &str, unlabelled: &mut Vec<String>) {
         return;
     };
     for (name, member) in members {
-        let path = joined(path, name);
+        let path = join_path(path, name);
         let is_unlabelled = member.span.is_empty()
             && matches!(member.value, Value::Null | Value::Absent | Value::Unread);
         if is_unlabelled {

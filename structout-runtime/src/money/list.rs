@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{Price, Tariff};
+use super::{Price, Rates};
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -179,12 +179,12 @@ impl List {
     }
 
     /// Returns the current rates of a `provider:model`.
-    pub(super) fn rates(&self, model: &str) -> Option<Tariff> {
+    pub(super) fn rates(&self, model: &str) -> Option<Rates> {
         parse_rates(current_prices(&self.model(model)?.prices, now())?)
     }
 
     /// Returns a model's batch rates, or half of its usual rates if the list has none.
-    pub(super) fn batch_rates(&self, model: &str) -> Option<Tariff> {
+    pub(super) fn batch_rates(&self, model: &str) -> Option<Rates> {
         let model = self.model(model)?;
         let mut rates = current_prices(&model.prices, now())?.as_object()?.clone();
 
@@ -209,7 +209,7 @@ fn now() -> DateTime {
 }
 
 /// Parses one set of rates, with a tier for each input size at which any of them changes.
-fn parse_rates(rates: &Value) -> Option<Tariff> {
+fn parse_rates(rates: &Value) -> Option<Rates> {
     let mut starts = BTreeSet::new();
     for rate in rates.as_object()?.values() {
         for tier in rate["tiers"].as_array().into_iter().flatten() {
@@ -221,7 +221,7 @@ fn parse_rates(rates: &Value) -> Option<Tariff> {
     for start in starts {
         tiers.push((start, price_at(rates, start.saturating_add(1))?));
     }
-    Some(Tariff {
+    Some(Rates {
         base: price_at(rates, 0)?,
         tiers,
     })

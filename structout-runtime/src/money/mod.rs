@@ -9,7 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use price::Price;
-pub(crate) use price::Tariff;
+pub(crate) use price::Rates;
 
 use crate::model::{Failure, Model, Profile, Usage};
 
@@ -62,56 +62,60 @@ impl Prices {
 
     /// Returns what one request to a `provider:model` costs now, if that is known.
     pub fn cost(&self, model: &str, usage: Usage) -> Option<f64> {
-        self.tariff(model)?.cost(&usage)
+        self.rates(model)?.cost(&usage)
     }
 
     /// Returns the current rates of a `provider:model`, if they are known.
-    pub(crate) fn tariff(&self, model: &str) -> Option<Tariff> {
-        let tariff = self.stated.get(model).map(|price| Tariff {
+    pub(crate) fn rates(&self, model: &str) -> Option<Rates> {
+        let rates = self.stated.get(model).map(|price| Rates {
             base: *price,
             tiers: Vec::new(),
         });
         #[cfg(feature = "prices")]
-        let tariff = tariff.or_else(|| self.listed.rates(model));
-        tariff
+        let rates = rates.or_else(|| self.listed.rates(model));
+        rates
     }
 
     /// Returns the rates of a request in a provider's batch. A server with no batch service has no
     /// discount.
-    pub(crate) fn batch_tariff(&self, profile: &Profile) -> Option<Tariff> {
+    pub(crate) fn batch_rates(&self, profile: &Profile) -> Option<Rates> {
         let model = profile.id();
         if !profile.has_batches {
-            return self.tariff(&model);
+            return self.rates(&model);
         }
         #[cfg(feature = "prices")]
         if !self.stated.contains_key(&model) {
             return self.listed.batch_rates(&model);
         }
-        self.tariff(&model).map(Tariff::halved)
+        self.rates(&model).map(Rates::halved)
     }
 
     /// Returns the rates of those models whose prices are known, by `provider:model`.
-    pub(crate) fn tariffs(
+    pub(crate) fn rates_by_model(
         &self,
         models: &[Arc<dyn Model>],
         is_batched: bool,
-    ) -> BTreeMap<String, Tariff> {
-        let mut tariffs = BTreeMap::new();
+    ) -> BTreeMap<String, Rates> {
+        let mut rates_by_model = BTreeMap::new();
         for model in models {
             let id = model.profile().id();
-            let tariff = if is_batched {
-                self.batch_tariff(model.profile())
+            let rates = if is_batched {
+                self.batch_rates(model.profile())
             } else {
-                self.tariff(&id)
+                self.rates(&id)
             };
-            tariffs.extend(tariff.map(|tariff| (id, tariff)));
+            rates_by_model.extend(rates.map(|rates| (id, rates)));
         }
-        tariffs
+        rates_by_model
     }
 
     /// Checks that spending on these models can be held to `max_cost`, which needs the price of
     /// each.
-    pub(crate) fn vet_cap(&self, max_cost: f64, models: &[Arc<dyn Model>]) -> Result<(), Failure> {
+    pub(crate) fn validate_cap(
+        &self,
+        max_cost: f64,
+        models: &[Arc<dyn Model>],
+    ) -> Result<(), Failure> {
         if !(0.0..f64::INFINITY).contains(&max_cost) {
             return Err(Failure::config(
                 "`max_cost` must be a finite number, 0 or more",
@@ -120,7 +124,7 @@ impl Prices {
 
         for model in models {
             let id = model.profile().id();
-            if self.tariff(&id).is_none() {
+            if self.rates(&id).is_none() {
                 return Err(Failure::config(format!(
                     "`max_cost` needs the price of {id}; give it to `Client::prices`"
                 )));

@@ -80,7 +80,7 @@ impl Price {
     }
 
     /// Returns the cost of one request, or `None` if some of its tokens have no price.
-    pub(crate) fn of(&self, usage: &Usage) -> Option<f64> {
+    pub(crate) fn cost(&self, usage: &Usage) -> Option<f64> {
         let uncached = usage
             .input_tokens
             .saturating_sub(usage.cached_tokens)
@@ -112,14 +112,14 @@ impl Price {
 
 /// One model's rates at one time, which may depend on the size of the input.
 #[derive(Clone)]
-pub(crate) struct Tariff {
+pub(crate) struct Rates {
     pub(super) base: Price,
     /// The thresholds of input tokens in rising order, each with its price. A request that is above
     /// a threshold pays that price for all of its tokens.
     pub(super) tiers: Vec<(u64, Price)>,
 }
 
-impl Tariff {
+impl Rates {
     /// Applies the 50% discount that every batch service publishes.
     pub(super) fn halved(self) -> Self {
         let tiers = self
@@ -143,6 +143,6 @@ impl Tariff {
         if !price.is_valid() {
             return None;
         }
-        price.of(usage)
+        price.cost(usage)
     }
 }

@@ -32,27 +32,28 @@ pub(crate) use structout_core::env::variable;
 pub(crate) use transport::guarded_client;
 #[cfg(feature = "provider-batch")]
 pub(crate) use {
-    codec::batch::{Artifact, Delivery, Ending, Remote, result_line},
-    hosted::batches::Service,
+    codec::batch::{Artifact, BatchResult, Ending, RemoteBatch, result_line},
+    hosted::batches::BatchService,
 };
 
 use crate::model::{BoxFuture, Failure, Model};
 pub use crate::schema::Api;
 
 /// A function that fetches a key that expires, such as an OAuth access token.
-pub(crate) type Token = Arc<dyn Fn() -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
+pub(crate) type TokenFetcher =
+    Arc<dyn Fn() -> BoxFuture<'static, Result<String, String>> + Send + Sync>;
 
 /// What a caller has said about reaching a provider, beyond its name.
 #[derive(Clone, Default)]
 pub(crate) struct Connection {
     /// The provider spec to use in place of the built-in one.
-    pub(crate) row: Option<Provider>,
+    pub(crate) spec: Option<Provider>,
     pub(crate) base_url: Option<String>,
     /// The query parameters that are added to every URL.
     #[cfg(feature = "__http")]
     pub(crate) query: Vec<(String, String)>,
     pub(crate) key: Option<String>,
-    pub(crate) token: Option<Token>,
+    pub(crate) token: Option<TokenFetcher>,
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) extra_body: serde_json::Map<String, serde_json::Value>,
     /// The HTTP client that was built from the caller's settings, or the error in building it.
@@ -92,7 +93,7 @@ fn missing_feature(feature: &str) -> Failure {
 impl Connection {
     /// Returns a connection for another provider. It has the same HTTP client, and so the same
     /// proxy, and nothing that may be a key.
-    pub(crate) fn elsewhere(&self) -> Self {
+    pub(crate) fn for_other_provider(&self) -> Self {
         Self {
             #[cfg(feature = "__http")]
             http: self.http.clone(),
@@ -104,7 +105,7 @@ impl Connection {
     /// provider `other` would send the key from the same variable to a different address.
     pub(crate) fn shares_key_with(&self, own: &str, other: &str) -> bool {
         let built_in = Provider::named(own);
-        let Some(spec) = self.row.as_ref().or(built_in.as_ref()) else {
+        let Some(spec) = self.spec.as_ref().or(built_in.as_ref()) else {
             return false;
         };
         let Some(other) = Provider::named(other) else {
@@ -126,7 +127,7 @@ impl Connection {
     /// Returns the model that `provider:model` names. It sends no request.
     pub(crate) fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
         let (name, model) = split(id)?;
-        let spec = match &self.row {
+        let spec = match &self.spec {
             Some(spec) if spec.profile.provider == name => spec.clone(),
             Some(spec) => {
                 let given = &spec.profile.provider;

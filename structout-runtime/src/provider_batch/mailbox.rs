@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::ledger::{CallState, Changes, RunRow};
 use crate::model::{Failure, Model, Request};
-use crate::provider::{Delivery, Service};
+use crate::provider::{BatchResult, BatchService};
 use crate::run::{Checkpoint, Mail, Mailbox, PendingRequest};
 
 /// The mailbox of one call. The call's own run has the empty name.
@@ -29,7 +29,7 @@ pub(super) struct StoredRun {
     state: CallState,
     checkpoint: Option<Checkpoint>,
     /// The result of the request that the run makes from its checkpoint, or from its start.
-    delivery: Option<Delivery>,
+    delivery: Option<BatchResult>,
     /// Why the batch will not send that request.
     refusal: Option<Failure>,
     /// The run has taken its delivery or its refusal in this step.
@@ -71,7 +71,7 @@ impl StoredRun {
 
     /// Returns true if the provider may have been paid for this run.
     fn has_had_reply(&self) -> bool {
-        let is_answered = matches!(self.delivery, Some(Delivery::Response { .. }));
+        let is_answered = matches!(self.delivery, Some(BatchResult::Response { .. }));
         self.turn > 0 && (is_answered || self.checkpoint.is_some())
     }
 
@@ -195,7 +195,7 @@ impl Mailbox for CallMailbox {
             return Some(Mail::Refused(failure.clone()));
         }
 
-        let result = Service::of(model)?.read(request, run.delivery.as_ref()?);
+        let result = BatchService::of(model)?.read(request, run.delivery.as_ref()?);
         if run.state != CallState::Delivered {
             return Some(Mail::Seen(result));
         }

@@ -38,7 +38,7 @@ use self::remote::service;
 use self::rounds::Rounds;
 use crate::file::unusable;
 use crate::model::{ErrorKind, Failure, Model};
-use crate::provider::{Api, Service};
+use crate::provider::{Api, BatchService};
 use crate::{Client, Error, Extract, LlmOutput, Outcome};
 
 /// A call's id, and its result.
@@ -232,16 +232,16 @@ impl ProviderBatch {
                 .nth(number.parse::<usize>().ok()?.checked_sub(1)?)
                 .cloned()
         });
-        numbered.map_or_else(|| self.client.named(name), Ok)
+        numbered.map_or_else(|| self.client.model_by_id(name), Ok)
     }
 
     /// Returns a hash of the service's address and key, which tells one account from another.
-    async fn account(&self, service: Service<'_>) -> Result<String, Failure> {
+    async fn account(&self, service: BatchService<'_>) -> Result<String, Failure> {
         Ok(self.ledger.account(&service.credentials().await?))
     }
 
     /// Returns the model's service, or fails if this batch cannot send the model new requests.
-    fn service_for_requests<'a>(&self, model: &'a dyn Model) -> Result<Service<'a>, Failure> {
+    fn service_for_requests<'a>(&self, model: &'a dyn Model) -> Result<BatchService<'a>, Failure> {
         let service = service(model)?;
         let problem = match (self.is_offline, service.api()) {
             (true, Api::Responses | Api::Chat) => return Ok(service),

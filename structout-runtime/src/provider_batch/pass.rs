@@ -11,7 +11,7 @@ use super::mailbox::{CallMailbox, Contents, StoredRun};
 use super::remote::service;
 use super::{Ended, ProviderBatch};
 use crate::model::{ErrorKind, Failure};
-use crate::money::Tariff;
+use crate::money::Rates;
 use crate::run::PendingRequest;
 use crate::run::admission::BatchCap;
 use crate::{Error, Extract, LlmOutput, Outcome};
@@ -38,7 +38,7 @@ pub(super) struct Pass {
     /// it.
     is_cap_new: bool,
     /// The batch prices of each model that the pass has met, by `provider:model`.
-    rates: HashMap<String, Option<Tariff>>,
+    rates: HashMap<String, Option<Rates>>,
     /// The number for the next run that the folder does not know.
     free_number: u64,
     /// How many of the calls that the pass has met have not ended.
@@ -90,7 +90,7 @@ impl Pass {
             && batch
                 .client
                 .known_prices()
-                .vet_cap(amount, &[batch.client.model()])
+                .validate_cap(amount, &[batch.client.model()])
                 .is_ok()
         {
             batch.ledger.set_max_cost(amount).await?;
@@ -212,7 +212,7 @@ impl Pass {
         self.batch
             .client
             .known_prices()
-            .vet_cap(max_cost, &models)?;
+            .validate_cap(max_cost, &models)?;
         if !call.has_max_tokens() {
             return Err(Failure::config(
                 "a provider's batch can keep to `max_cost` only if its calls have `max_tokens`",
@@ -350,7 +350,7 @@ impl Pass {
         let service = service(&**model)?;
         let custom_id = self.batch.ledger.custom_id(run.number, run.turn, digest);
         let line = service.line(&custom_id, request);
-        if !service.packing().takes(1, line.len() as u64) {
+        if !service.packing().fits(1, line.len() as u64) {
             return Err(Failure::new(
                 ErrorKind::TooLarge,
                 "the request is larger than a whole batch may be",
@@ -362,7 +362,7 @@ impl Pass {
         let rates = self
             .rates
             .entry(profile.id())
-            .or_insert_with(|| prices.batch_tariff(profile));
+            .or_insert_with(|| prices.batch_rates(profile));
         let estimate = BatchCap::estimate(rates.as_ref(), profile, request);
         if !admission.reserve(request, *forecast, self.cap.as_mut(), estimate)? {
             return Ok(None);

@@ -7,7 +7,7 @@ use super::ledger::OpenPart;
 use super::remote::{affects_all_requests, cancel_remote, is_gone, service};
 use super::results::ImportSummary;
 use crate::model::{ErrorKind, Failure};
-use crate::provider::{Delivery, Ending, Remote, Service};
+use crate::provider::{BatchResult, BatchService, Ending, RemoteBatch};
 
 /// The most downloads of a part's results that lack answers which the provider counts.
 const MAX_SHORT_FETCHES: u64 = 3;
@@ -34,7 +34,7 @@ impl ProviderBatch {
     async fn poll_file(&self, part: &OpenPart, is_cancelled: bool) -> Result<(), Failure> {
         let path = self.request_file(part.number);
         if is_cancelled {
-            self.close(part, &Delivery::cancelled()).await?;
+            self.close(part, &BatchResult::cancelled()).await?;
         } else if part.outstanding < part.requests || !path.exists() {
             self.ledger.requeue(part.number).await?;
         } else if self.is_offline {
@@ -59,7 +59,7 @@ impl ProviderBatch {
 
         match self.follow(service, part, &id, is_cancelled).await {
             Err(failure) if is_gone(&failure) && is_cancelled => {
-                self.close(part, &Delivery::cancelled()).await
+                self.close(part, &BatchResult::cancelled()).await
             }
             // To another account's key the batch would seem gone too, and sending it again would
             // pay twice.
@@ -77,7 +77,7 @@ impl ProviderBatch {
     /// Records the state of the provider's batch `id`, and closes the part if that has ended.
     async fn follow(
         &self,
-        service: Service<'_>,
+        service: BatchService<'_>,
         part: &OpenPart,
         id: &str,
         is_cancelled: bool,
@@ -101,10 +101,10 @@ impl ProviderBatch {
                 self.ledger.requeue(part.number).await?;
                 return Err(failure.clone());
             }
-            Ending::Complete => Delivery::missing(),
-            Ending::Expired => Delivery::expired(),
-            Ending::Cancelled => Delivery::cancelled(),
-            Ending::Failed(failure) => Delivery::Failed(failure.clone()),
+            Ending::Complete => BatchResult::missing(),
+            Ending::Expired => BatchResult::expired(),
+            Ending::Cancelled => BatchResult::cancelled(),
+            Ending::Failed(failure) => BatchResult::Failed(failure.clone()),
         };
 
         // A batch that was cut short may count answers that it never gives.
@@ -138,7 +138,11 @@ impl ProviderBatch {
     }
 
     /// Downloads a batch's results, and stores them in the ledger.
-    async fn fetch(&self, service: Service<'_>, remote: &Remote) -> Result<ImportSummary, Failure> {
+    async fn fetch(
+        &self,
+        service: BatchService<'_>,
+        remote: &RemoteBatch,
+    ) -> Result<ImportSummary, Failure> {
         let path = self.download_file();
         let fetched = async {
             service.download(remote, &path, false).await?;
@@ -156,7 +160,7 @@ impl ProviderBatch {
     async fn on_short_fetch(
         &self,
         part: &OpenPart,
-        remote: &Remote,
+        remote: &RemoteBatch,
         answers: u64,
         is_cancelled: bool,
     ) -> Result<(), Failure> {
@@ -176,14 +180,14 @@ impl ProviderBatch {
         }
 
         let lost = lacking("a retry of the batch asks for this one again").permanent();
-        let lost = serde_json::to_string(&Delivery::Failed(lost)).unwrap_or_default();
+        let lost = serde_json::to_string(&BatchResult::Failed(lost)).unwrap_or_default();
         self.ledger
             .close(part.number, lost, remote.succeeded - answers)
             .await
     }
 
     /// Closes a part, and delivers `unanswered` to each of its requests that has no result.
-    async fn close(&self, part: &OpenPart, unanswered: &Delivery) -> Result<(), Failure> {
+    async fn close(&self, part: &OpenPart, unanswered: &BatchResult) -> Result<(), Failure> {
         let delivery = serde_json::to_string(unanswered).unwrap_or_default();
         self.ledger.close(part.number, delivery, 0).await
     }

@@ -1,11 +1,11 @@
 //! Helpers for talking to a provider's batch service, and for reading its failures.
 
 use crate::model::{ErrorKind, Failure, Model};
-use crate::provider::Service;
+use crate::provider::BatchService;
 
 /// Returns the batch service of a model, or fails if it is not a hosted provider's own.
-pub(super) fn service(model: &dyn Model) -> Result<Service<'_>, Failure> {
-    Service::of(model).ok_or_else(|| {
+pub(super) fn service(model: &dyn Model) -> Result<BatchService<'_>, Failure> {
+    BatchService::of(model).ok_or_else(|| {
         Failure::config(format!(
             "{} is not a hosted provider's own model; use a `Batch`",
             model.profile().id()
@@ -26,7 +26,7 @@ pub(super) fn is_gone(failure: &Failure) -> bool {
 /// Cancels one of the provider's batches.
 ///
 /// A batch that is already ending refuses to be cancelled, which counts as success.
-pub(super) async fn cancel_remote(service: Service<'_>, id: &str) -> Result<(), Failure> {
+pub(super) async fn cancel_remote(service: BatchService<'_>, id: &str) -> Result<(), Failure> {
     let Err(failure) = service.cancel(id).await else {
         return Ok(());
     };

@@ -12,7 +12,7 @@ use super::remote::service;
 use crate::Error;
 use crate::file::unusable;
 use crate::model::{ErrorKind, Failure, Model, Usage};
-use crate::provider::{Api, Delivery, result_line};
+use crate::provider::{Api, BatchResult, result_line};
 use crate::run::Task;
 use crate::schema::Dialect;
 
@@ -154,7 +154,7 @@ impl ProviderBatch {
     /// Stores those of the `results` that are still awaited, and adds their cost to the batch's.
     async fn store(
         &self,
-        results: Vec<(String, Delivery)>,
+        results: Vec<(String, BatchResult)>,
         summary: &mut ImportSummary,
     ) -> Result<(), Failure> {
         let numbers: Vec<_> = results
@@ -184,7 +184,7 @@ impl ProviderBatch {
                     summary.out_of_credit = Some(failure);
                     continue;
                 }
-                Err(failure) => (failure.usage, Delivery::Failed(failure)),
+                Err(failure) => (failure.usage, BatchResult::Failed(failure)),
             };
 
             if usage.total() > 0 {
@@ -215,7 +215,7 @@ impl ProviderBatch {
         request: &Outstanding,
         usage: &Usage,
     ) -> Result<Option<f64>, Failure> {
-        let rates = self.client.known_prices().batch_tariff(model.profile());
+        let rates = self.client.known_prices().batch_rates(model.profile());
         if rates.is_none() && request.estimate > 0.0 {
             let advice = "give it again, or the batch's cost would be unknown from here on";
             return Err(Failure::config(format!(

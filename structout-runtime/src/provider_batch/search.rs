@@ -11,11 +11,11 @@ use super::ledger::OpenPart;
 use super::remote::is_gone;
 use super::results::LineReader;
 use crate::model::Failure;
-use crate::provider::{Remote, Service, result_line};
+use crate::provider::{BatchService, RemoteBatch, result_line};
 
 /// Whether a candidate batch is the part that is being searched for.
 enum Ownership {
-    Ours(Box<Remote>),
+    Ours(Box<RemoteBatch>),
     NotOurs,
     /// The batch has no results yet, so nothing can tell.
     StillRunning,
@@ -27,7 +27,7 @@ impl ProviderBatch {
     /// Returns `None` while the search is undecided, or once the part's requests are requeued.
     pub(super) async fn remote_id(
         &self,
-        service: Service<'_>,
+        service: BatchService<'_>,
         part: &OpenPart,
     ) -> Result<Option<String>, Failure> {
         if part.remote_id.is_some() {
@@ -55,10 +55,10 @@ impl ProviderBatch {
     /// if its grace period is over.
     async fn find_by_label(
         &self,
-        service: Service<'_>,
+        service: BatchService<'_>,
         part: &OpenPart,
         is_overdue: bool,
-    ) -> Result<Option<Remote>, Failure> {
+    ) -> Result<Option<RemoteBatch>, Failure> {
         let label = self.ledger.label(part.number);
         let found = list_batches(service, 1, |remote| remote.label.as_ref() == Some(&label))
             .await?
@@ -72,7 +72,7 @@ impl ProviderBatch {
     /// Returns true if the part was sent with the address and the key that `service` has now.
     async fn has_same_account(
         &self,
-        service: Service<'_>,
+        service: BatchService<'_>,
         part: &OpenPart,
     ) -> Result<bool, Failure> {
         Ok(part.account == Some(self.account(service).await?))
@@ -82,7 +82,11 @@ impl ProviderBatch {
     ///
     /// Another account's list lacks the batch even if it was created. So with another key, the part
     /// is requeued only after a cancellation.
-    async fn requeue_missing(&self, service: Service<'_>, part: &OpenPart) -> Result<(), Failure> {
+    async fn requeue_missing(
+        &self,
+        service: BatchService<'_>,
+        part: &OpenPart,
+    ) -> Result<(), Failure> {
         if self.has_same_account(service, part).await? || self.ledger.state().await?.is_cancelled {
             return self.ledger.requeue(part.number).await;
         }
@@ -97,9 +101,9 @@ impl ProviderBatch {
     /// candidate, and only its results can tell.
     async fn find_by_results(
         &self,
-        service: Service<'_>,
+        service: BatchService<'_>,
         part: &OpenPart,
-    ) -> Result<Option<Remote>, Failure> {
+    ) -> Result<Option<RemoteBatch>, Failure> {
         let known = self.ledger.remote_ids().await?;
         let candidates = match &part.candidates {
             Some(candidates) => candidates.clone(),
@@ -134,7 +138,7 @@ impl ProviderBatch {
     /// Decides whether the batch `id` is the part, from the custom id of its first result.
     async fn examine(
         &self,
-        service: Service<'_>,
+        service: BatchService<'_>,
         part: &OpenPart,
         id: &str,
     ) -> Result<Ownership, Failure> {
@@ -178,10 +182,10 @@ impl ProviderBatch {
 
 /// Returns the account's batches that are wanted. It reads no further page once it has `limit`.
 async fn list_batches(
-    service: Service<'_>,
+    service: BatchService<'_>,
     limit: usize,
-    is_wanted: impl Fn(&Remote) -> bool,
-) -> Result<Vec<Remote>, Failure> {
+    is_wanted: impl Fn(&RemoteBatch) -> bool,
+) -> Result<Vec<RemoteBatch>, Failure> {
     let mut found = Vec::new();
     let mut cursors = HashSet::new();
     let mut after = None;

@@ -10,7 +10,7 @@ use super::ledger::{MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use super::remote::{cancel_remote, service};
 use crate::file::{create_private, unusable};
 use crate::model::{ErrorKind, Failure};
-use crate::provider::Service;
+use crate::provider::BatchService;
 
 /// The first requests of a model's queue, which have been written to a file.
 #[derive(Default)]
@@ -142,7 +142,7 @@ impl ProviderBatch {
     /// Writes as many of a model's queued requests as one part can hold to the file at `path`.
     async fn pack(
         &self,
-        service: Service<'_>,
+        service: BatchService<'_>,
         model: &str,
         max_requests: u64,
         path: &Path,
@@ -164,7 +164,7 @@ impl ProviderBatch {
 
             for (number, line) in page {
                 let bytes = packed.bytes + line.len() as u64;
-                if packed.requests == max_requests || !packing.takes(packed.requests + 1, bytes) {
+                if packed.requests == max_requests || !packing.fits(packed.requests + 1, bytes) {
                     break 'filling;
                 }
 

@@ -4,7 +4,7 @@
 //! or of a text that a strategy has made in [`Driver::validate`]. [`Driver::accept`] then applies
 //! the threshold, and gives the answer to the history and the stream.
 
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::source::Sources;
 use structout_core::tree::Tree;
 use tokio::time::timeout;
@@ -86,16 +86,16 @@ impl Driver {
         sources: &Sources,
     ) -> Result<Result<Answer, Vec<Violation>>, Failure> {
         // The limit on size is for one reply, and the text may be made from many.
-        let reading = Reading {
+        let decoder = Decoder {
             max_bytes: usize::MAX,
-            ..self.machine.reading(sources)
+            ..self.machine.decoder(sources)
         };
-        let validation = catch_panic(self.context.validator.validate(reading, text));
+        let validation = catch_panic(self.context.validator.validate(decoder, text));
         let Ok(decoded) = timeout(self.machine.task().limits.deadline, validation).await else {
             return Err(self.deadline_failure());
         };
 
-        let (value, _) = match decoded??.accepted() {
+        let (value, _) = match decoded??.into_result() {
             Ok(accepted) => accepted,
             Err(violations) => return Ok(Err(violations.0)),
         };

@@ -102,7 +102,7 @@ impl Checkpoint {
     /// Takes back the decision on a call, with its edit. Returns false if the call has no decision,
     /// or has one in `original` too.
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
-    pub(crate) fn reopen(&mut self, call_id: &str, original: &Self) -> bool {
+    pub(crate) fn undo_decision(&mut self, call_id: &str, original: &Self) -> bool {
         let undecided = original
             .undecided()
             .into_iter()

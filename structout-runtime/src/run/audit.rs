@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use structout_core::check::mask::Mask;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::tree::Style;
 
 use super::machine::Machine;
@@ -87,9 +87,9 @@ pub struct AuditRecord {
 /// Returns the last answer that could be read, without its sensitive values.
 fn redacted_result(machine: &Machine, mask: &Mask) -> Option<Value> {
     for (answer, _) in machine.validated_answers().into_iter().rev() {
-        let tree = Reading::reread(machine.contract(), answer);
+        let tree = Decoder::realigned_tree(machine.contract(), answer);
         if !tree.faulty {
-            return Some(tree.redacted(mask).to_plain(Style::Whole));
+            return Some(tree.redacted(mask).to_plain(Style::Verbatim));
         }
     }
     None

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use structout_core::decode::{Decoded, Reading};
+use structout_core::decode::{Decoded, Decoder};
 use structout_core::source::Sources;
 use tokio::time::{Instant, timeout};
 
@@ -76,7 +76,7 @@ impl Driver {
     pub(crate) async fn check_setup(&mut self) -> Result<(), Failure> {
         let validator = &self.context.validator;
         let violations =
-            |reading: Reading<'_>, text: &str| validator.decode(reading, text).violations;
+            |decoder: Decoder<'_>, text: &str| validator.decode(decoder, text).violations;
         catch_panic(async { self.machine.check_examples(&violations) }).await?;
 
         match self.machine.phase() {
@@ -154,16 +154,16 @@ impl Driver {
     }
 
     async fn decode_reply(&self, sources: &Sources) -> Result<Decoded<AnyValue>, Failure> {
-        let reading = self.machine.reading(sources);
+        let decoder = self.machine.decoder(sources);
         let mut decoded = self
             .context
             .validator
-            .validate(reading, self.machine.answer())
+            .validate(decoder, self.machine.answer())
             .await?;
         if decoded.value.is_some() {
             decoded
                 .violations
-                .extend(dropped_items(&reading, &self.machine));
+                .extend(dropped_items(&decoder, &self.machine));
         }
         Ok(decoded)
     }

@@ -63,7 +63,7 @@ impl Driver {
         Ok(Outcome {
             value: answer.value,
             history,
-            quotes: answer.quotes.masking(mask),
+            quotes: answer.quotes.with_mask(mask),
             report,
         })
     }

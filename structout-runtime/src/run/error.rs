@@ -3,8 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
-use structout_core::decode::Reading;
-use structout_core::output::{contract, sift};
+use structout_core::decode::Decoder;
+use structout_core::output::{contract, valid_items};
 use structout_core::schema::SharedContract;
 
 use super::machine::Machine;
@@ -120,15 +120,15 @@ impl Error {
             Some(own) if own.has_imported => own.clone(),
             _ => narrowed(contract::<T>(), &self.0.choices, &Default::default()).ok()?,
         };
-        let reading = Reading {
+        let decoder = Decoder {
             max_bytes: usize::MAX,
-            ..Reading::new(&contract)
+            ..Decoder::new(&contract)
         };
         self.0
             .rejected
             .iter()
             .rev()
-            .find_map(|(text, _)| reading.decode(text, T::__walk).value)
+            .find_map(|(text, _)| decoder.decode(text, T::__walk).value)
     }
 
     /// Returns the rejected answers, unredacted.
@@ -143,9 +143,9 @@ impl Error {
     pub fn valid_items<I: LlmOutput>(&self, path: &str) -> Option<ValidItems<I>> {
         let contract = self.0.contract.as_ref()?;
         self.0.rejected.iter().rev().find_map(|(text, violations)| {
-            sift(
-                &Reading::new(contract),
-                &Reading::reread(contract, text),
+            valid_items(
+                &Decoder::new(contract),
+                &Decoder::realigned_tree(contract, text),
                 violations.clone(),
                 path,
             )

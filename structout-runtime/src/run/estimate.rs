@@ -1,6 +1,6 @@
 //! Guesses at the size of a run's next request and of its reply.
 
-use structout_core::model::rough_tokens;
+use structout_core::model::estimate_tokens;
 
 use super::Driver;
 use super::admission::Forecast;
@@ -15,7 +15,7 @@ impl Driver {
         }
         Forecast {
             usage,
-            cost: self.machine.tariff().and_then(|tariff| tariff.cost(&usage)),
+            cost: self.machine.rates().and_then(|rates| rates.cost(&usage)),
         }
     }
 
@@ -32,8 +32,9 @@ impl Driver {
         let sizes: Vec<_> = answers.map(Message::text_bytes).collect();
         let mean = sizes.iter().sum::<usize>().checked_div(sizes.len());
 
-        let output = rough_tokens(mean.unwrap_or_else(|| self.machine.contract().outline().len()));
+        let output =
+            estimate_tokens(mean.unwrap_or_else(|| self.machine.contract().outline().len()));
         let cap = request.max_tokens.map_or(u64::MAX, u64::from);
-        Usage::new(request.rough_tokens(), output.min(cap))
+        Usage::new(request.estimate_tokens(), output.min(cap))
     }
 }

@@ -3,7 +3,7 @@
 use super::context::catch_panic;
 use super::task::narrowed;
 use super::{History, Task};
-use crate::examples::{Hidden, Picked, Picker};
+use crate::examples::{ExamplePicker, HeldOutCase, PickedExamples};
 use crate::model::{ErrorKind, Failure, Media};
 
 /// The limit on all attachments of one input together, in base64.
@@ -19,11 +19,11 @@ pub(crate) struct Input {
     /// The fixed few-shot examples, each as its input and its answer in wire JSON.
     pub(crate) examples: Vec<(String, String)>,
     /// Picks more examples for this input from a pool, if the call has one.
-    pub(crate) picker: Option<Picker>,
+    pub(crate) picker: Option<ExamplePicker>,
     /// The examples that `picker` has picked.
-    pub(crate) picked: Picked,
+    pub(crate) picked: PickedExamples,
     /// The case that is being evaluated, which must not be among the examples.
-    pub(crate) hidden: Option<Hidden>,
+    pub(crate) held_out: Option<HeldOutCase>,
     pub(crate) history: History,
     /// How many of the history's last turns are sent, if not all.
     pub(crate) window: Option<usize>,
@@ -57,7 +57,7 @@ impl Input {
                 "the examples were not ranked within the deadline",
             )
         };
-        let picking = catch_panic(picker.pick(&self.text, self.hidden.as_ref(), &contract));
+        let picking = catch_panic(picker.pick(&self.text, self.held_out.as_ref(), &contract));
         self.picked = tokio::time::timeout(task.limits.deadline, picking)
             .await
             .map_err(overdue)???;

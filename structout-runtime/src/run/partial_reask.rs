@@ -2,9 +2,9 @@
 //! patched into it.
 
 use structout_core::contract::{Contract, Form};
-use structout_core::decode::Reading;
-use structout_core::decode::reader::Reader;
-use structout_core::path::{is_within, joined};
+use structout_core::decode::Decoder;
+use structout_core::decode::reader::JsonReader;
+use structout_core::path::{is_within, join_path};
 use structout_core::schema::SharedContract;
 use structout_core::tree::{Tree, Value};
 
@@ -66,7 +66,7 @@ impl PartialReask {
             return None;
         }
 
-        let mut tree = Reading::reread(whole, answer);
+        let mut tree = Decoder::realigned_tree(whole, answer);
         let mut paths: Vec<&str> = Vec::new();
         for violation in violations
             .iter()
@@ -111,7 +111,7 @@ impl PartialReask {
         }
 
         Some(Self {
-            contract: SharedContract::new(whole.of_parts("fixed", parts)),
+            contract: SharedContract::new(whole.for_parts("fixed", parts)),
             answer,
             paths,
         })
@@ -120,7 +120,7 @@ impl PartialReask {
     /// Returns a line of feedback for each part. Models miscount items, so it shows what the part
     /// is now.
     pub(super) fn list_parts(&self, whole: &Contract) -> String {
-        let tree = Reading::reread(whole, &self.answer);
+        let tree = Decoder::realigned_tree(whole, &self.answer);
         let line = |(key, path): (&str, &String)| {
             let now = tree
                 .find(&whole.steps(path))
@@ -133,7 +133,7 @@ impl PartialReask {
 
     /// Puts the model's reply into the answer.
     pub(super) fn assemble(&self, whole: &Contract, reply: &str) -> Assembly {
-        let tree = Reading::reread(whole, &self.answer);
+        let tree = Decoder::realigned_tree(whole, &self.answer);
         if let Some(patched) = self.patch_answer(tree.clone(), whole, reply) {
             return patched;
         }
@@ -145,7 +145,7 @@ impl PartialReask {
             .iter()
             .filter_map(|path| tree.find(&whole.steps(path)));
         let replaced: usize = old_parts.map(count_values).sum();
-        let new_tree = Reading::reread(whole, reply);
+        let new_tree = Decoder::realigned_tree(whole, reply);
         let keeps_the_rest = new_tree.parts().next().is_some()
             && count_values(&new_tree) + replaced >= count_values(&tree);
         if keeps_the_rest {
@@ -158,7 +158,7 @@ impl PartialReask {
     /// Replaces the parts in `tree` with the reply's. Returns `None` unless the reply has all of
     /// them.
     fn patch_answer(&self, mut tree: Tree, whole: &Contract, reply: &str) -> Option<Assembly> {
-        let patch = Reading::realign(&self.contract, reply);
+        let patch = Decoder::realign(&self.contract, reply);
         let members = patch.tree.members();
         if members.len() != self.paths.len() || members.iter().any(|(_, part)| part.span.is_empty())
         {
@@ -169,7 +169,7 @@ impl PartialReask {
         let mut repairs = patch.repairs.clone();
         for ((key, part), path) in members.iter().zip(&self.paths) {
             let mut part = if part.faulty {
-                Reader::value(reply.get(part.span.clone())?)?
+                JsonReader::parse_value(reply.get(part.span.clone())?)?
             } else {
                 part.clone()
             };
@@ -190,7 +190,7 @@ impl PartialReask {
                 .iter_mut()
                 .filter(|repair| is_within(&repair.path, key))
             {
-                repair.path = joined(path, repair.path[key.len()..].trim_start_matches('.'));
+                repair.path = join_path(path, repair.path[key.len()..].trim_start_matches('.'));
             }
         }
 

@@ -190,7 +190,7 @@ impl Plan {
             offer.form = AnswerForm::Call;
             offer.format = Format::Text;
             offer.tools.push(if answer.description().is_empty() {
-                answer.described("Gives the final answer.")
+                answer.with_description("Gives the final answer.")
             } else {
                 answer.clone()
             });

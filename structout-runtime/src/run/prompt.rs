@@ -54,9 +54,9 @@ pub(super) fn instructions(
         .as_ref()
         .map_or("", |excerpt| phrases.get(excerpt.phrase));
     let last = match form {
-        AnswerForm::Schema => phrases.say(Phrase::AnswerInJson, ""),
-        AnswerForm::Outline => phrases.say(Phrase::AnswerInOutline, contract.outline()),
-        AnswerForm::Call => phrases.say(Phrase::AnswerByCall, &contract.name),
+        AnswerForm::Schema => phrases.render(Phrase::AnswerInJson, ""),
+        AnswerForm::Outline => phrases.render(Phrase::AnswerInOutline, contract.outline()),
+        AnswerForm::Call => phrases.render(Phrase::AnswerByCall, &contract.name),
     };
 
     joined(
@@ -77,7 +77,7 @@ fn joined(separator: &str, parts: &[&str]) -> String {
 
 /// Returns the feedback on an invalid answer.
 pub(super) fn reask(phrases: &Phrases, phrase: Phrase, violations: &[Violation]) -> String {
-    phrases.say(phrase, &feedback_on_answer(violations))
+    phrases.render(phrase, &feedback_on_answer(violations))
 }
 
 /// Returns the violation of an answer that came before a required tool was called.
@@ -90,7 +90,7 @@ pub(super) fn call_first(tool: &str) -> Violation {
 pub(super) fn bad_arguments(phrases: &Phrases, tool: &str, violations: &str) -> String {
     format!(
         "`{tool}`: {}",
-        phrases.say(Phrase::BadArguments, violations)
+        phrases.render(Phrase::BadArguments, violations)
     )
 }
 

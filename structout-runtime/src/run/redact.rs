@@ -4,14 +4,14 @@
 use structout_core::check::Secrets;
 use structout_core::check::mask::Mask;
 use structout_core::contract::Contract;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::tree::{REDACTED, Tree};
 
 use super::machine::Machine;
 use super::{Attempt, AttemptOutcome, Report};
 use crate::model::Message;
 use crate::tool::ToolRecord;
-use crate::tool::turn::CUT_MARK_END;
+use crate::tool::turn::TRUNCATION_MARK_END;
 
 /// Writes a tree as JSON without its sensitive values. A text that could not be read is redacted
 /// whole, since its sensitive parts cannot be told from the rest.
@@ -39,7 +39,7 @@ fn scrub_free_texts(record: &mut ToolRecord, secrets: &Secrets, mask: &Mask) {
 
     for text in std::iter::once(&mut record.result).chain(&mut record.cause) {
         // What is left of a secret where a text was truncated cannot be found.
-        *text = if text.ends_with(CUT_MARK_END) {
+        *text = if text.ends_with(TRUNCATION_MARK_END) {
             REDACTED.to_owned()
         } else {
             secrets.scrub(text)
@@ -93,7 +93,7 @@ impl Machine {
         }
 
         for answer in answers {
-            mask.add(&Reading::reread(self.contract(), answer), false);
+            mask.add(&Decoder::realigned_tree(self.contract(), answer), false);
         }
         for (name, arguments) in calls {
             // An answer can be a call too.
@@ -101,7 +101,7 @@ impl Machine {
                 .task()
                 .tool(name)
                 .map_or(self.contract(), |tool| &tool.contract);
-            mask.add(&Reading::reread(contract, arguments), false);
+            mask.add(&Decoder::realigned_tree(contract, arguments), false);
         }
         mask.without_short_values()
     }
@@ -119,7 +119,7 @@ impl Machine {
             AttemptOutcome::Refused | AttemptOutcome::ToolCalls | AttemptOutcome::Truncated => {
                 REDACTED.to_owned()
             }
-            _ => redacted_text(contract, Reading::reread(contract, raw), mask),
+            _ => redacted_text(contract, Decoder::realigned_tree(contract, raw), mask),
         };
         if attempt.outcome == AttemptOutcome::Refused {
             mask.apply(vec![&mut raw]);
@@ -140,12 +140,15 @@ impl Machine {
     fn redact_calls(&self, records: &mut [ToolRecord], attempts: &[Attempt], mask: &Mask) {
         let read_arguments = |record: &ToolRecord| {
             let contract = &self.task().tool(&record.name)?.contract;
-            Some((contract, Reading::reread(contract, &record.arguments)))
+            Some((
+                contract,
+                Decoder::realigned_tree(contract, &record.arguments),
+            ))
         };
         let arguments: Vec<_> = records.iter().map(read_arguments).collect();
         let raws = attempts.iter().filter_map(|attempt| attempt.raw.as_ref());
         let answers: Vec<_> = raws
-            .map(|raw| Reading::reread(self.contract(), raw))
+            .map(|raw| Decoder::realigned_tree(self.contract(), raw))
             .collect();
         let argument_trees = arguments.iter().flatten().map(|(_, tree)| tree);
         let secrets = Secrets::of_all(argument_trees.chain(&answers), false);

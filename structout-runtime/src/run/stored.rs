@@ -14,13 +14,13 @@ pub(super) struct Write {
     record: ToolRecord,
 }
 
-impl From<turn::Write> for Write {
-    fn from(turn::Write { canonical, record }: turn::Write) -> Self {
+impl From<turn::LedgerEntry> for Write {
+    fn from(turn::LedgerEntry { canonical, record }: turn::LedgerEntry) -> Self {
         Self { canonical, record }
     }
 }
 
-impl From<Write> for turn::Write {
+impl From<Write> for turn::LedgerEntry {
     fn from(Write { canonical, record }: Write) -> Self {
         Self { canonical, record }
     }
@@ -82,16 +82,16 @@ pub(super) enum Decision {
     Rejected(String),
 }
 
-impl From<turn::Word> for Decision {
-    fn from(live: turn::Word) -> Self {
+impl From<turn::Verdict> for Decision {
+    fn from(live: turn::Verdict) -> Self {
         match live {
-            turn::Word::Approved => Self::Approved,
-            turn::Word::Rejected(reason) => Self::Rejected(reason),
+            turn::Verdict::Approved => Self::Approved,
+            turn::Verdict::Rejected(reason) => Self::Rejected(reason),
         }
     }
 }
 
-impl From<Decision> for turn::Word {
+impl From<Decision> for turn::Verdict {
     fn from(stored: Decision) -> Self {
         match stored {
             Decision::Approved => Self::Approved,

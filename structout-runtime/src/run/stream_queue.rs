@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
-use structout_core::decode::{Reading, RepairKind};
+use structout_core::decode::{Decoder, RepairKind};
 use structout_core::schema::SharedContract;
 use structout_core::source::Sources;
 use structout_core::tree::Tree;
@@ -152,7 +152,7 @@ impl StreamQueue {
         // The text is written anew, since the report has no repairs that would correct it later.
         let contract = machine.contract();
         self.push_if_unstreamed(
-            &Reading::reread(contract, machine.answer()).to_reply(contract.wrapper),
+            &Decoder::realigned_tree(contract, machine.answer()).to_reply(contract.wrapper),
         );
     }
 
@@ -166,7 +166,7 @@ impl StreamQueue {
             return;
         }
 
-        let tree = Reading::reread(contract, answer);
+        let tree = Decoder::realigned_tree(contract, answer);
         let signals = &mut self.state().signals;
         // A repeated member has been streamed twice, though the reply so far holds it once.
         if repairs

@@ -89,7 +89,7 @@ impl Task {
                 None if name.is_empty() => &mut self.contract,
                 None => continue,
             };
-            if let Some(described) = contract.described_as(pinned) {
+            if let Some(described) = contract.with_descriptions(pinned) {
                 *contract = SharedContract::new(described);
             }
         }
@@ -131,7 +131,7 @@ impl Task {
 
     /// Fails if the task could never work, whatever its input.
     pub(crate) fn validate(&self) -> Result<(), Failure> {
-        let own_flaw = self.contract.flaw.as_deref();
+        let own_flaw = self.contract.config_error.as_deref();
         if let Some(flaw) = own_flaw.or_else(|| self.tools.iter().find_map(ToolSpec::flaw)) {
             return Err(Failure::config(flaw));
         }

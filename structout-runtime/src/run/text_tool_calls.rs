@@ -2,7 +2,7 @@
 //! syntax or because the call was faulty. Their arguments must never be read as the answer.
 
 use structout_core::contract::{Contract, Form};
-use structout_core::decode::reader::Reader;
+use structout_core::decode::reader::JsonReader;
 use structout_core::tree::{Member, Tree, Value};
 
 use crate::model::ToolCall;
@@ -88,7 +88,7 @@ pub(super) fn find(
     answer: &Contract,
     is_flagged: bool,
 ) -> Option<TextCalls> {
-    let visible = Reader::without_reasoning(text);
+    let visible = JsonReader::without_reasoning(text);
     let start = visible.trim_start();
     let parts = split_at_objects(&visible);
     let object_count = parts.len() - 1;
@@ -107,7 +107,7 @@ pub(super) fn find(
     };
     for &(prose, object) in &parts {
         if !search.scan_prose(prose, object)
-            && let Some(tree) = Reader::value(object)
+            && let Some(tree) = JsonReader::parse_value(object)
         {
             search.scan_json(&tree);
         }
@@ -230,7 +230,7 @@ fn has_field(contract: &Contract, key: &str) -> bool {
 
 /// Returns true if `object` is JSON, and the tool has a field for each of its keys.
 fn could_be_arguments(object: &str, tool: &Contract) -> bool {
-    Reader::value(object)
+    JsonReader::parse_value(object)
         .is_some_and(|tree| tree.members().iter().all(|(key, _)| has_field(tool, key)))
 }
 
@@ -274,7 +274,7 @@ impl Search<'_> {
                 if !self.is_called(tool, before, after, object) {
                     continue;
                 }
-                if !is_taken && is_separator(after) && Reader::value(object).is_some() {
+                if !is_taken && is_separator(after) && JsonReader::parse_value(object).is_some() {
                     self.calls.push(ToolCall::new("", &tool.name, object));
                     is_taken = true;
                 } else {
@@ -387,7 +387,7 @@ impl Search<'_> {
 fn object_text(arguments: &Tree) -> Option<String> {
     let text = match arguments.text() {
         Some(text) => text.to_owned(),
-        None => arguments.to_plain_whole()?.to_string(),
+        None => arguments.to_plain_lossless()?.to_string(),
     };
     text.trim_start().starts_with('{').then_some(text)
 }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use structout_core::decode::{Decoded, Reading, Repair};
+use structout_core::decode::{Decoded, Decoder, Repair};
 
 use crate::model::{BoxFuture, ErrorKind, Failure};
 use crate::{LlmOutput, Violation};
@@ -15,16 +15,16 @@ pub(crate) type AnyValue = Box<dyn Any + Send>;
 /// Decodes answers, and finds what is wrong with them.
 pub(crate) trait Validator: Send + Sync {
     /// Decodes `text`, and applies the type's constraints and rules.
-    fn decode(&self, reading: Reading<'_>, text: &str) -> Decoded<AnyValue>;
+    fn decode(&self, decoder: Decoder<'_>, text: &str) -> Decoded<AnyValue>;
 
     /// Decodes `text` as [`Validator::decode`] does, and then runs the call's own checks. It fails
     /// if one of them cannot run.
     fn validate<'a>(
         &'a self,
-        reading: Reading<'a>,
+        decoder: Decoder<'a>,
         text: &'a str,
     ) -> BoxFuture<'a, Result<Decoded<AnyValue>, Failure>> {
-        Box::pin(async move { Ok(self.decode(reading, text)) })
+        Box::pin(async move { Ok(self.decode(decoder, text)) })
     }
 }
 
@@ -90,19 +90,19 @@ impl<T> Clone for Checks<T> {
 }
 
 impl<T: LlmOutput + Send> Validator for Checks<T> {
-    fn decode(&self, reading: Reading<'_>, text: &str) -> Decoded<AnyValue> {
-        erase_type(reading.decode(text, T::__walk))
+    fn decode(&self, decoder: Decoder<'_>, text: &str) -> Decoded<AnyValue> {
+        erase_type(decoder.decode(text, T::__walk))
     }
 
     /// Every check runs, so that one re-ask can name all the violations. Checks and rules need a
     /// `T`, so they wait for an answer in which every part has the right type.
     fn validate<'a>(
         &'a self,
-        reading: Reading<'a>,
+        decoder: Decoder<'a>,
         text: &'a str,
     ) -> BoxFuture<'a, Result<Decoded<AnyValue>, Failure>> {
         Box::pin(async move {
-            let mut decoded = reading.decode(text, T::__walk);
+            let mut decoded = decoder.decode(text, T::__walk);
             let Some(value) = &decoded.value else {
                 return Ok(erase_type(decoded));
             };
@@ -114,22 +114,24 @@ impl<T: LlmOutput + Send> Validator for Checks<T> {
                 .collect();
             for check in &self.async_checks {
                 // An async check owns its value, and `T` need not be `Clone`.
-                let Some(copy) = reading.decode(text, T::__walk).value else {
+                let Some(copy) = decoder.decode(text, T::__walk).value else {
                     continue;
                 };
                 match check(copy).await {
                     Ok(()) => {}
                     Err(CheckError(Ok(violations))) => found.extend(violations),
                     Err(CheckError(Err(reason))) => {
-                        let message =
-                            format!("a check could not run: {}", reading.redacted(text, reason));
+                        let message = format!(
+                            "a check could not run: {}",
+                            decoder.redact_message(text, reason)
+                        );
                         return Err(Failure::new(ErrorKind::CheckFailed, message));
                     }
                 }
             }
 
-            reading.redact(text, &mut found);
-            let wrapper = reading.contract.wrapper.unwrap_or_default();
+            decoder.redact_violations(text, &mut found);
+            let wrapper = decoder.contract.wrapper.unwrap_or_default();
             decoded
                 .violations
                 .extend(found.into_iter().map(|violation| violation.under(wrapper)));
@@ -150,12 +152,12 @@ fn erase_type<T: Send + 'static>(decoded: Decoded<T>) -> Decoded<AnyValue> {
 pub(super) struct ContractOnly;
 
 impl Validator for ContractOnly {
-    fn decode(&self, reading: Reading<'_>, text: &str) -> Decoded<AnyValue> {
-        let mut aligned = reading.align(text);
-        if reading.exact {
+    fn decode(&self, decoder: Decoder<'_>, text: &str) -> Decoded<AnyValue> {
+        let mut aligned = decoder.align(text);
+        if decoder.exact {
             aligned
                 .violations
-                .extend(aligned.repairs.drain(..).map(Repair::refused));
+                .extend(aligned.repairs.drain(..).map(Repair::into_violation));
         }
         // A person reviews only the combined answer, on which the rules run again.
         aligned

@@ -31,7 +31,7 @@ impl Store {
         }
 
         let apply = async {
-            let mut tx = self.write("migrations").await?;
+            let mut tx = self.begin_write("migrations").await?;
             tx.migrate(component, steps).await?;
             tx.commit().await
         };

@@ -251,7 +251,7 @@ impl Store {
     /// process, so each can read, decide and write. SQLite has one lock for them all: while a `Tx`
     /// is open, run statements through it and not through the store.
     #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
-    pub(crate) async fn write(&self, lock: &'static str) -> Result<Tx, StoreError> {
+    pub(crate) async fn begin_write(&self, lock: &'static str) -> Result<Tx, StoreError> {
         match &self.pool {
             #[cfg(feature = "sqlite")]
             Pool::Sqlite(pool) => pool

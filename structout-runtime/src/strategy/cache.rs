@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::evidence::StoredPlace;
 use tokio::time::timeout;
 
@@ -153,7 +153,10 @@ async fn revalidate(driver: &mut Driver, entry: &str) -> Result<Option<Answer>, 
     let contract = driver.machine().contract();
     answer.quotes = Quotes::restored(contract, sources, &entry.answer, &entry.places);
     answer.confidence = entry.confidence.map(|stored| {
-        stored.with_paths_of(Reading::reread(contract, &entry.answer), contract.wrapper)
+        stored.with_plain_paths_from(
+            Decoder::realigned_tree(contract, &entry.answer),
+            contract.wrapper,
+        )
     });
     let run = CachedRun {
         model: entry.model,

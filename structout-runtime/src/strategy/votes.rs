@@ -2,10 +2,12 @@
 //! for more samples and taking a majority vote (self-consistency).
 
 use futures_util::future::join_all;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::tree::{Style, Tree};
 
-use crate::confidence::{Confidence, Method, Neighbours, count_votes, majority, weigh};
+use crate::confidence::{
+    Confidence, Method, Neighbours, count_votes, majority, score_from_logprobs,
+};
 use crate::model::ErrorKind;
 use crate::run::{Answer, ChildReport, Driver, Stop};
 
@@ -16,7 +18,7 @@ pub(super) async fn answer(driver: &mut Driver) -> Result<Answer, Stop> {
         return Ok(answer);
     }
 
-    let mut tree = Reading::reread(driver.machine().contract(), driver.machine().answer());
+    let mut tree = Decoder::realigned_tree(driver.machine().contract(), driver.machine().answer());
     if score_by_logprobs(driver, &mut tree) {
         return Ok(with_scores(driver, answer, tree, Method::Probabilities));
     }
@@ -44,7 +46,7 @@ fn score_by_logprobs(driver: &Driver, tree: &mut Tree) -> bool {
 
     let examples = machine.request().neighbours();
     let neighbours = Neighbours::new(&examples, machine.contract().wrapper);
-    weigh(tree, machine.answer(), machine.tokens(), &neighbours)
+    score_from_logprobs(tree, machine.answer(), machine.tokens(), &neighbours)
 }
 
 /// Returns the majority's answer if that is valid, and otherwise the `first`.
@@ -61,7 +63,7 @@ async fn vote(driver: &mut Driver, first: Answer, mut first_tree: Tree) -> Resul
     let mut voted = majority(&samples);
     count_votes(&mut voted, &samples, total);
     count_votes(&mut first_tree, &samples, total);
-    if voted.to_sorted_text(Style::Normal) == first_tree.to_sorted_text(Style::Normal) {
+    if voted.to_sorted_text(Style::Canonical) == first_tree.to_sorted_text(Style::Canonical) {
         return Ok(with_scores(driver, first, first_tree, method));
     }
 

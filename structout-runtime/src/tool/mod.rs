@@ -315,7 +315,7 @@ impl ToolSpec {
 
     /// Returns the reason why the argument type cannot be used, if there is one.
     pub(crate) fn flaw(&self) -> Option<&str> {
-        self.contract.flaw.as_deref()
+        self.contract.config_error.as_deref()
     }
 
     pub(crate) fn description(&self) -> &str {
@@ -328,7 +328,7 @@ impl ToolSpec {
     pub(crate) fn definition(&self, dialect: Dialect) -> ToolDefinition {
         let definition = self.contract.tool(dialect);
         match &self.description {
-            Some(description) => definition.described(description),
+            Some(description) => definition.with_description(description),
             None => definition.clone(),
         }
     }

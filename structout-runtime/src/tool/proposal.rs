@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use regex::Regex;
 use serde_json::Value;
-use structout_core::check::{Pass, spell};
-use structout_core::decode::Reading;
-use structout_core::source::instant;
+use structout_core::check::{Pass, canonical_form};
+use structout_core::decode::Decoder;
+use structout_core::source::instant_key;
 use structout_core::tree::Style;
 
 use super::error::Severity;
@@ -78,7 +78,7 @@ pub(crate) trait AnyTool: Send + Sync {
     /// [`Proposal::await_policies`], and the tool's body is not started.
     fn propose(
         &self,
-        reading: &Reading<'_>,
+        decoder: &Decoder<'_>,
         arguments: &str,
         caller: &Caller,
     ) -> Result<Proposal, Vec<Violation>>;
@@ -90,18 +90,18 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
     }
 
     fn canonical_form(&self, text: &str) -> Option<String> {
-        let reading = Reading::new(&self.spec.contract);
-        let arguments = reading.decode(text, A::__walk).value?;
-        Some(canonical_form(&reading, text, &arguments))
+        let decoder = Decoder::new(&self.spec.contract);
+        let arguments = decoder.decode(text, A::__walk).value?;
+        Some(held_form(&decoder, text, &arguments))
     }
 
     fn propose(
         &self,
-        reading: &Reading<'_>,
+        decoder: &Decoder<'_>,
         text: &str,
         caller: &Caller,
     ) -> Result<Proposal, Vec<Violation>> {
-        let decoded = reading.decode(text, A::__walk);
+        let decoded = decoder.decode(text, A::__walk);
         let arguments = match decoded.value {
             Some(arguments) if decoded.violations.is_empty() => arguments,
             _ => return Err(decoded.violations),
@@ -119,7 +119,7 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
                 .chain(&self.needs_approval_async)
             {
                 // The policy owns its arguments, and `A` need not be `Clone`.
-                let copy = reading.decode(text, A::__walk);
+                let copy = decoder.decode(text, A::__walk);
                 async_policies.push(policy(caller.clone(), copy.value.ok_or(copy.violations)?));
             }
         }
@@ -130,8 +130,8 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
             .any(|needs| needs(caller, &arguments));
         let key = self.key.as_ref().map(|key| key(caller, &arguments));
         let write = self.spec.writes.then(|| WriteForms {
-            key_input: key_input(reading, text, &arguments),
-            canonical: canonical_form(reading, text, &arguments),
+            key_input: key_input(decoder, text, &arguments),
+            canonical: held_form(decoder, text, &arguments),
         });
 
         let body = self.body.clone();
@@ -149,23 +149,23 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
 
 /// Returns the text that a default idempotency key hashes. It is made from the decoded value, or
 /// from what the model wrote if a part of the value has a foreign type.
-fn key_input<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
-    let written = || reading.align(text).tree.to_sorted_text(Style::Normal);
-    spell(Pass::Spell, |at| arguments.__walk(at)).unwrap_or_else(written)
+fn key_input<A: LlmOutput>(decoder: &Decoder<'_>, text: &str, arguments: &A) -> String {
+    let written = || decoder.align(text).tree.to_sorted_text(Style::Canonical);
+    canonical_form(Pass::Canonical, |at| arguments.__walk(at)).unwrap_or_else(written)
 }
 
 /// Returns the text that identifies a repeated write within a run. It is never stored as a key, so
 /// it can look further into converted values than [`key_input`] does.
-fn canonical_form<A: LlmOutput>(reading: &Reading<'_>, text: &str, arguments: &A) -> String {
-    if reading.contract.has_imported {
-        let mut plain = reading.align(text).tree.to_plain(Style::Normal);
+fn held_form<A: LlmOutput>(decoder: &Decoder<'_>, text: &str, arguments: &A) -> String {
+    if decoder.contract.has_imported {
+        let mut plain = decoder.align(text).tree.to_plain(Style::Canonical);
         normalize_texts(&mut plain);
         plain.sort_all_objects();
         return plain.to_string();
     }
 
-    spell(Pass::Identify, |at| arguments.__walk(at))
-        .unwrap_or_else(|| key_input(reading, text, arguments))
+    canonical_form(Pass::CanonicalAsHeld, |at| arguments.__walk(at))
+        .unwrap_or_else(|| key_input(decoder, text, arguments))
 }
 
 /// Rewrites each timestamp and UUID in one form, as their Rust types would. An imported JSON Schema
@@ -183,7 +183,7 @@ fn normalize_texts(json: &mut Value) {
     match json {
         Value::String(text) if has_form(&UUID, text) => text.make_ascii_lowercase(),
         Value::String(text) if has_form(&INSTANT, text) => {
-            *text = instant(text).unwrap_or_else(|| text.clone());
+            *text = instant_key(text).unwrap_or_else(|| text.clone());
         }
         Value::Array(items) => items.iter_mut().for_each(normalize_texts),
         Value::Object(members) => members.values_mut().for_each(normalize_texts),

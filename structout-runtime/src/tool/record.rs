@@ -125,14 +125,14 @@ impl ToolRecord {
     }
 
     /// Returns true if the call would have run, had side effects been on.
-    pub(crate) fn was_held_back(&self) -> bool {
+    pub(crate) fn was_skipped_as_read_only(&self) -> bool {
         self.status == ToolStatus::Skipped && self.result == READ_ONLY
     }
 
     /// Returns true if the call did not run because of a problem of its own, rather than because of
     /// another call or `read_only`.
     #[cfg(any(feature = "eval", feature = "sqlite", feature = "postgres"))]
-    pub(crate) fn was_turned_down(&self) -> bool {
+    pub(crate) fn was_invalid_or_denied(&self) -> bool {
         match self.status {
             ToolStatus::Skipped => ![STOPPED, READ_ONLY].contains(&self.result.as_str()),
             status => matches!(status, ToolStatus::BadArguments | ToolStatus::Denied),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 
 use super::proposal::Proposal;
 use super::{AnyTool, Caller, Start, ToolError, ToolSpec};
@@ -28,11 +28,11 @@ impl AnyTool for Redacted {
 
     fn propose(
         &self,
-        reading: &Reading<'_>,
+        decoder: &Decoder<'_>,
         arguments: &str,
         caller: &Caller,
     ) -> Result<Proposal, Vec<Violation>> {
-        let mut proposal = self.tool.propose(reading, arguments, caller)?;
+        let mut proposal = self.tool.propose(decoder, arguments, caller)?;
 
         let unredacted = proposal.start;
         let redact = self.redact.clone();

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use crate::fixture::{CommandOutput, Fixture};
-use crate::support::batch_service::{BatchService, Fate, Mishap, run_offline};
+use crate::support::batch_service::{BatchService, CreationFault, ScriptedResult, run_offline};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
@@ -15,7 +15,7 @@ const EXTRACT: &str = "extract --schema schema.json --jsonl in.jsonl";
 const PRICE: &str = "--price 0,400000";
 
 /// Plays the model: it lists the input's order, but invents one the first time for A-2.
-fn list_order(body: &str) -> Fate {
+fn list_order(body: &str) -> ScriptedResult {
     let (_, rest) = body.split_once("Order A-").unwrap();
     let order = format!("A-{}", rest.split('.').next().unwrap());
     let order = if order == "A-2" && !body.contains("That answer") {
@@ -23,7 +23,7 @@ fn list_order(body: &str) -> Fate {
     } else {
         &order
     };
-    Fate::Says(Turn::text(
+    ScriptedResult::Answers(Turn::text(
         &json!({"orders": [order], "note": null}).to_string(),
     ))
 }
@@ -43,7 +43,7 @@ fn write_inputs(fixture: &Fixture, orders: impl IntoIterator<Item = usize>) {
 async fn direct_fixture(inputs: usize) -> Fixture {
     let mut fixture = Fixture::new().await;
     fixture.server = Server::from_fn(|request| match list_order(&request.body) {
-        Fate::Says(turn) => Wire::Chat.reply(&turn),
+        ScriptedResult::Answers(turn) => Wire::Chat.reply(&turn),
         _ => unreachable!(),
     })
     .await;
@@ -274,7 +274,7 @@ async fn a_batch_is_submitted_watched_and_collected_by_the_same_command() {
 async fn a_batch_stops_without_credit_and_can_be_cancelled_and_retried() {
     let (fixture, service) = batch_fixture().await;
 
-    service.lock().unwrap().mishaps = [Mishap::Refused(402)].into();
+    service.lock().unwrap().creation_faults = [CreationFault::Refused(402)].into();
     let refused = extract(&fixture, "--batch b").await;
     assert_eq!(
         (refused.code, outcomes(&refused).join(" ")),

@@ -16,10 +16,10 @@ use structout_runtime::{
 use super::{paid, prices};
 use crate::support::databases::{Database, on_both_databases};
 use crate::support::desk::{
-    BAD, FindOrder, GOOD, INPUT, Runs, Ticket, ask, connect, customer, find_order, leak,
+    BAD, Counter, FindOrder, GOOD, INPUT, Ticket, ask, connect, customer, find_order, good_ticket,
 };
 use crate::support::formats::{Turn, Wire};
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 use crate::support::server::Server;
 
 /// Returns a model that always gives a valid answer.
@@ -53,7 +53,10 @@ async fn a_hit_costs_nothing_and_has_the_history_and_an_audit_record() {
     let first = ask(&client).run().await.unwrap();
     let second = ask(&client).max_cost(0.0).run().await.unwrap();
 
-    assert_eq!((second.value, &second.history), (leak(), &first.history));
+    assert_eq!(
+        (second.value, &second.history),
+        (good_ticket(), &first.history)
+    );
     assert_eq!(
         (
             first.report.cost(),
@@ -63,7 +66,7 @@ async fn a_hit_costs_nothing_and_has_the_history_and_an_audit_record() {
         (Some(2.0), Some(0.0), 0)
     );
 
-    let result = Some(json!(leak()));
+    let result = Some(json!(good_ticket()));
     assert_eq!(
         records.try_iter().collect::<Vec<_>>(),
         [(false, result.clone()), (true, result)]
@@ -98,7 +101,7 @@ async fn whatever_shapes_a_request_is_in_the_key_and_nothing_else_is() {
         client.extract("Another leak"),
         ask(&client).instructions("Be terse."),
         ask(&client).context("lease", "Ours."),
-        ask(&client).example("A drip", &leak()),
+        ask(&client).example("A drip", &good_ticket()),
         ask(&client).history(history),
         ask(&client).attach(picture(0)),
         ask(&client).attach(picture(1)),
@@ -110,9 +113,9 @@ async fn whatever_shapes_a_request_is_in_the_key_and_nothing_else_is() {
         ask(&client).header("x-beta", "1"),
         ask(&client).votes(2),
         ask(&client).chunked(Chunks::chars(500)),
-        ask(&client).tool(find_order(&Runs::default()).cacheable()),
+        ask(&client).tool(find_order(&Counter::default()).cacheable()),
         ask(&client)
-            .tool(find_order(&Runs::default()).cacheable())
+            .tool(find_order(&Counter::default()).cacheable())
             .max_tool_turns(0),
         ask(&client).caller(Caller::new("ada")),
         ask(&client).caller(Caller::new("ada").scope("north")),
@@ -259,7 +262,7 @@ async fn a_hit_has_the_evidence_that_its_chunks_found() {
 
 #[tokio::test]
 async fn an_answer_after_a_failed_tool_call_is_not_cached() {
-    let tool_call = || calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
+    let tool_call = || tool_calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
     let client = caching_client(&script([tool_call(), paid(GOOD), tool_call(), paid(GOOD)]));
     let call = ask(&client).tool(
         Tool::read_only(async |_: FindOrder, _| Err::<u8, _>(ToolError::new("down"))).cacheable(),
@@ -346,12 +349,12 @@ async fn a_cached_tool_result_is_still_the_evidence_and_serves_only_its_own_call
 
     let turns = || {
         [
-            calls(&[("c1", "find_order", r#"{"id": 7}"#)]),
+            tool_calls(&[("c1", "find_order", r#"{"id": 7}"#)]),
             Reply::text(r#"{"status": "has shipped"}"#),
         ]
     };
     let client = caching_client(&script(turns().into_iter().chain(turns())));
-    let runs = Runs::default();
+    let runs = Counter::default();
     let call = client
         .extract::<Status>(INPUT)
         .tool(find_order(&runs).cacheable())
@@ -378,7 +381,10 @@ async fn a_call_that_has_a_write_tool_or_a_rule_for_approval_is_never_cached() {
     let model = valid_model();
     let write = Tool::write(async |_: FindOrder, _| Ok::<_, ToolError>("done"));
 
-    for tool in [write, find_order(&Runs::default()).needs_approval(|_| true)] {
+    for tool in [
+        write,
+        find_order(&Counter::default()).needs_approval(|_| true),
+    ] {
         let call = ask(&caching_client(&model))
             .caller(customer())
             .tool(tool.cacheable());

@@ -8,8 +8,8 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Batch, Chunks, Decision, ErrorKind};
 
 use super::{paid, prices};
-use crate::support::desk::{BAD, GOOD, Runs, Ticket, ask, find_order};
-use crate::support::script::{calls, script};
+use crate::support::desk::{BAD, Counter, GOOD, Ticket, ask, find_order};
+use crate::support::script::{script, tool_calls};
 
 /// Returns a model that always answers with `text`, at a cost of 1.
 fn always(text: &'static str) -> Scripted {
@@ -59,11 +59,11 @@ async fn chunks_share_their_calls_cap() {
 
 #[tokio::test]
 async fn a_resumed_run_keeps_its_cap_and_what_it_has_spent() {
-    let mut tool_call = calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
+    let mut tool_call = tool_calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
     tool_call.usage = paid("").usage;
     let model = script([tool_call, paid(BAD), paid(GOOD)]);
     let client = model.client().prices(prices());
-    let tool = || find_order(&Runs::default()).needs_approval(|_| true);
+    let tool = || find_order(&Counter::default()).needs_approval(|_| true);
 
     let paused = ask(&client).tool(tool()).max_cost(2.0).await.unwrap_err();
     let mut checkpoint: structout_runtime::Checkpoint =

@@ -3,23 +3,23 @@
 use serde_json::{Value, json};
 use structout_runtime::{Client, Examples, Extract, Mode, PromptCache};
 
-use crate::support::desk::{BAD, GOOD, Ticket, finish, leak, serve};
+use crate::support::desk::{BAD, GOOD, Ticket, finish, good_ticket, serve};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Response;
-use crate::support::strict::{MODELS, strict};
+use crate::support::strict::{MODELS, serve_strictly};
 
 /// Returns a call with instructions, two fixed examples, and one example picked for the input.
 fn call(client: &Client, input: &str) -> Extract<Ticket> {
     let pool = Examples::new([
-        ("roof", "Picked for a roof", leak()),
-        ("door", "Picked for a door", leak()),
+        ("roof", "Picked for a roof", good_ticket()),
+        ("door", "Picked for a door", good_ticket()),
     ]);
     let call = client
         .extract::<Ticket>(input)
         .instructions("Triage.")
         .prompt_cache(PromptCache::Short);
-    call.example("First example", &leak())
-        .example("Last example", &leak())
+    call.example("First example", &good_ticket())
+        .example("Last example", &good_ticket())
         .examples_from(&pool, 1)
 }
 
@@ -132,7 +132,7 @@ fn prefix(mut body: Value) -> String {
 #[tokio::test]
 async fn the_prefix_is_the_same_from_call_to_call_and_through_reasks_on_every_provider() {
     for model in MODELS {
-        let (server, client) = strict(model, [BAD, GOOD, GOOD].map(Turn::answer)).await;
+        let (server, client) = serve_strictly(model, [BAD, GOOD, GOOD].map(Turn::answer)).await;
         call(&client, "A roof").await.unwrap();
         call(&client, "A door")
             .context("lease", "Doors are ours.")
@@ -152,7 +152,7 @@ async fn a_large_answer_is_reasked_whole_so_that_its_schema_stays_cached() {
     let answer = |last: &str| format!(r#"{{"items": [{}{last}]}}"#, format!("{GOOD},").repeat(60));
     for (keep, is_same) in [(PromptCache::Short, true), (PromptCache::Off, false)] {
         let (server, client) = Wire::Anthropic
-            .say([BAD, GOOD].map(|last| Turn::text(&answer(last))))
+            .serve_turns([BAD, GOOD].map(|last| Turn::text(&answer(last))))
             .await;
 
         client

@@ -9,7 +9,7 @@ use structout_runtime::testing::{Recorder, Scripted};
 use structout_runtime::{Caller, Client, ErrorKind, Price, Prices};
 
 use super::prices;
-use crate::support::desk::{GOOD, Runs, ask, connect, connect_to, find_order, finish};
+use crate::support::desk::{Counter, GOOD, ask, connect, connect_to, find_order, finish};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::refunds::Payments;
 use crate::support::server::{Response, Server};
@@ -39,7 +39,7 @@ async fn an_estimate_has_no_batch_price_for_a_call_that_a_batch_refuses() {
         ask(&client)
             .caller(Caller::new("u7"))
             .tool(Payments::default().tool()),
-        ask(&client).tool(find_order(&Runs::default()).needs_approval(|_| true)),
+        ask(&client).tool(find_order(&Counter::default()).needs_approval(|_| true)),
         ask(&client).header("x-team", "north"),
         ask(&client.clone().fallback(connect("groq", &server))),
         ask(&wrapped),
@@ -56,7 +56,7 @@ async fn an_estimate_has_no_batch_price_for_a_call_that_a_batch_refuses() {
 
     assert!(
         ask(&client)
-            .tool(find_order(&Runs::default()))
+            .tool(find_order(&Counter::default()))
             .estimate()
             .await
             .unwrap()
@@ -90,11 +90,14 @@ fn the_outdated_price_list_that_is_no_longer_updated_is_refused() {
 #[tokio::test]
 async fn a_stream_that_stalls_or_is_cut_counts_toward_the_cap() {
     for wire in WIRES {
-        let begun = || Response::events(wire.unfinished(r#"{"title": "A long"#));
+        let begun = || Response::events(wire.unfinished_events(r#"{"title": "A long"#));
         for response in [begun().then_stall(), begun().then_cut()] {
             let server = Server::always(response).await;
-            let prices = Prices::new().price(wire.plain_model(), Price::per_million(0.0, 10_000.0));
-            let client = connect_to(wire.plain_model(), &server).prices(prices);
+            let prices = Prices::new().price(
+                wire.non_reasoning_model(),
+                Price::per_million(0.0, 10_000.0),
+            );
+            let client = connect_to(wire.non_reasoning_model(), &server).prices(prices);
             let call = ask(&client)
                 .max_tokens(100)
                 .max_cost(0.5)

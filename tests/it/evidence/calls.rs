@@ -8,7 +8,7 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Defaults, ErrorKind, Media, Outcome, Tool, ToolError, llm_output};
 
 use super::Quoted;
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 
 #[llm_output]
 #[derive(Debug)]
@@ -43,7 +43,7 @@ async fn each_value_names_its_source_and_its_range_there() {
     struct Lookup {}
 
     let model = script([
-        calls(&[("1", "Lookup", "{}")]),
+        tool_calls(&[("1", "Lookup", "{}")]),
         names_reply(&["Ada", "Bo", "C \"D\""]),
         names_reply(&["Bo", "Eve"]),
     ]);

@@ -5,7 +5,7 @@ use structout_runtime::model::{Failure, Format, Reply, Request, ToolCall};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, Mode};
 
-use crate::support::desk::{GOOD, Ticket, ask, leak};
+use crate::support::desk::{GOOD, Ticket, ask, good_ticket};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
 
@@ -17,7 +17,7 @@ async fn the_probe_takes_one_request_and_tells_whether_the_schema_is_enforced() 
             ("Hello there.", false),
             (r#"{"other":1}"#, false),
         ] {
-            let (server, client) = wire.say([Turn::text(reply)]).await;
+            let (server, client) = wire.serve_turns([Turn::text(reply)]).await;
 
             let probe = client.probe::<Ticket>().await.unwrap();
 
@@ -29,7 +29,7 @@ async fn the_probe_takes_one_request_and_tells_whether_the_schema_is_enforced() 
             assert_eq!((server.count(), probe.usage.total()), (1, 15));
             let body = server.body(0);
             assert!(
-                wire.schema(&body).is_object() && wire.token_cap(&body).is_number(),
+                wire.schema(&body).is_object() && wire.max_tokens(&body).is_number(),
                 "{body}"
             );
             assert!(
@@ -43,7 +43,7 @@ async fn the_probe_takes_one_request_and_tells_whether_the_schema_is_enforced() 
 #[tokio::test]
 async fn the_probe_reports_a_refused_schema_and_passes_other_failures_on() {
     let (server, client) = Wire::Chat
-        .respond([Wire::Chat.error(400), Wire::Chat.error(401)])
+        .serve_responses([Wire::Chat.error(400), Wire::Chat.error(401)])
         .await;
 
     let probe = client.probe::<Ticket>().await.unwrap();
@@ -77,13 +77,15 @@ async fn the_mode_that_the_probe_names_works_where_the_native_one_does_not() {
     let client = model.client();
 
     let probe = client.probe::<Ticket>().await.unwrap();
-    assert_eq!(ask(&client).mode(probe.mode).await.unwrap(), leak());
+    assert_eq!(ask(&client).mode(probe.mode).await.unwrap(), good_ticket());
 }
 
 #[tokio::test]
 async fn the_probe_does_not_blame_the_schema_for_a_missing_model() {
     let body = json!({"error": {"code": "model_not_found", "message": "no such model"}});
-    let (_server, client) = Wire::Responses.respond([Response::json(400, &body)]).await;
+    let (_server, client) = Wire::Responses
+        .serve_responses([Response::json(400, &body)])
+        .await;
 
     assert_eq!(
         client.probe::<u8>().await.unwrap_err().kind(),

@@ -13,8 +13,8 @@ use structout_runtime::{Chunks, Decision, ErrorKind, Mode, Output, Tool, llm_out
 use super::{STRICT_DIALECTS, assert_strict, import, strict_schema_allows};
 use crate::support::desk::customer;
 use crate::support::formats::Turn;
-use crate::support::script::{calls, script, statuses};
-use crate::support::strict::strict;
+use crate::support::script::{script, statuses, tool_calls};
+use crate::support::strict::serve_strictly;
 
 /// Returns an output with a quoted `id`, and a `multipleOf` that only the original schema checks.
 fn order() -> Output {
@@ -126,7 +126,7 @@ async fn a_tool_with_an_imported_schema_has_the_same_policies_as_a_typed_one() {
             .caller(customer())
             .tool(ship.clone())
     };
-    let call = |arguments| calls(&[("c", "ship_order", arguments)]);
+    let call = |arguments| tool_calls(&[("c", "ship_order", arguments)]);
     let yes = Reply::text(r#"{"value": true}"#);
 
     // Arguments are validated, and the same arguments in another form are a repeated call.
@@ -325,7 +325,7 @@ async fn shared_function_schemas_are_sent_strict_and_their_labelled_answers_roun
 
             assert!(strict_schema_allows(&output, &reply), "{}", case["id"]);
 
-            let (_server, client) = strict(model, [Turn::answer(&reply)]).await;
+            let (_server, client) = serve_strictly(model, [Turn::answer(&reply)]).await;
             let call = client
                 .extract_as(&output, case["input"].as_str().unwrap())
                 .mode(Mode::Native)

@@ -11,10 +11,10 @@ use structout_runtime::{ErrorKind, Extract, LlmOutput, Tool, Violation, llm_outp
 
 use super::{SEED, damage};
 use crate::agreement::mutate::TOKEN;
-use crate::kinds::{Kind, assert_holds, every_kind};
-use crate::observability::traced;
+use crate::kinds::{Kind, assert_holds_for_every_kind, every_kind};
+use crate::observability::capture_traces;
 use crate::support::desk::customer;
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 
 const SECRET: &str = "41114111";
 
@@ -41,7 +41,7 @@ async fn run_diagnostics<T: LlmOutput + Send>(
             *audits.lock().unwrap() += &format!("{:?}", (&record.result, &record.violations))
         });
 
-    let log = traced(async {
+    let log = capture_traces(async {
         let result = match configure(client.extract::<T>("x").reasks(0)).run().await {
             Ok(outcome) => format!("{:?}", outcome.report),
             Err(error) => format!("{error} {error:?} {:?}", error.report()),
@@ -98,7 +98,7 @@ fn a_sensitive_field_of_any_kind_appears_nowhere() {
         }
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[llm_output(name = "charge")]
@@ -194,7 +194,7 @@ async fn a_truncated_reply_is_redacted() {
 async fn tool_calls_are_redacted_even_when_the_tools_name_is_misspelt() {
     let arguments = r#"{"number":"41114111"}"#;
     let replies = vec![
-        calls(&[("a", "charge", arguments), ("b", "chrage", arguments)]),
+        tool_calls(&[("a", "charge", arguments), ("b", "chrage", arguments)]),
         Reply::text("1"),
     ];
     let echo = Tool::write(|card: Card, _| async move { Ok(format!("charged {}", card.number)) });
@@ -228,7 +228,7 @@ async fn the_rejected_value_and_the_checkpoint_keep_what_the_report_redacts() {
 
     let charge = Tool::write(|_: Card, _| async { Ok(()) }).needs_approval(|_| true);
 
-    let error = script([calls(&[("a", "charge", reply)])])
+    let error = script([tool_calls(&[("a", "charge", reply)])])
         .client()
         .extract::<u8>("x")
         .caller(customer())
@@ -277,7 +277,7 @@ async fn a_tools_idempotency_key_and_truncated_result_are_redacted() {
         echo().max_result_bytes(12),
     ] {
         let diagnostics = run_diagnostics::<u8>(
-            vec![calls(&[("a", "charge", card)]), Reply::text(card)],
+            vec![tool_calls(&[("a", "charge", card)]), Reply::text(card)],
             |call| call.tool(tool.clone()),
         )
         .await;
@@ -295,7 +295,7 @@ async fn a_tool_result_is_redacted_when_a_later_answer_shows_it_to_be_sensitive(
     let find = Tool::read_only(|_: Find, _| async { Ok(SECRET) });
 
     let diagnostics = run_diagnostics::<Card>(
-        vec![calls(&[("a", "find", "{}")]), Reply::text(card)],
+        vec![tool_calls(&[("a", "find", "{}")]), Reply::text(card)],
         |call| call.tool(find.clone()),
     )
     .await;

@@ -7,7 +7,7 @@ use structout_runtime::testing::{Recorder, Replay, Scripted};
 use structout_runtime::{Client, ErrorKind, Tool, ToolError, llm_output};
 
 use crate::support::desk::{
-    BAD, GOOD, INPUT, KEY, Runs, ask, ask_for, find_order, finish, leak, outcomes, tokens,
+    BAD, Counter, GOOD, INPUT, KEY, ask, ask_for, find_order, finish, good_ticket, outcomes, tokens,
 };
 use crate::support::formats::{Turn, WIRES, Wire};
 
@@ -19,11 +19,11 @@ async fn a_recorded_run_replays_offline_and_holds_no_key() {
         let run = |client: &Client| {
             ask(client)
                 .header("x-token", "header-secret")
-                .tool(find_order(&Runs::default()))
+                .tool(find_order(&Counter::default()))
         };
         let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
         let (server, client) = wire
-            .say([call, Turn::answer(BAD), Turn::answer(GOOD)])
+            .serve_turns([call, Turn::answer(BAD), Turn::answer(GOOD)])
             .await;
 
         let live = run(&Client::from_model(Recorder::new(client.model(), &path)))
@@ -48,7 +48,7 @@ async fn a_recorded_run_replays_offline_and_holds_no_key() {
             .await
             .unwrap();
 
-        assert_eq!(replayed.value, leak());
+        assert_eq!(replayed.value, good_ticket());
         assert_eq!(
             (outcomes(&replayed.report), tokens(&replayed.report)),
             (outcomes(&live), tokens(&live))
@@ -85,7 +85,7 @@ async fn a_replay_fails_if_a_description_or_a_tools_error_has_changed() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("run.json");
     let (_server, client) = Wire::Chat
-        .say([
+        .serve_turns([
             Turn::call("c1", "look", "{}"),
             Turn::text(r#"{"a":1,"b":2}"#),
         ])
@@ -156,7 +156,7 @@ async fn a_replay_fails_once_its_replies_are_used_up() {
             .await
             .unwrap()
             .value,
-        leak()
+        good_ticket()
     );
     assert_eq!(
         ask(&client)

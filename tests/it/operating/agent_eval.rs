@@ -6,7 +6,7 @@ use structout_runtime::model::{Reply, Request};
 use structout_runtime::testing::Scripted;
 
 use super::ledger::{Ledger, refund_of};
-use crate::support::script::{calls, results};
+use crate::support::script::{tool_calls, tool_results};
 
 /// Returns a case that expects the refund tool to be called with `arguments`. Its id is markup,
 /// which a page has to escape.
@@ -27,7 +27,7 @@ fn case(arguments: Value) -> Value {
 async fn score(case: &Value, reply: Reply) -> Result<Run, EvalError> {
     let model = Scripted::from_fn(move |request: &Request| {
         assert!(request.sources().concat().contains("Refunds are in cents."));
-        Ok(if results(request).is_empty() {
+        Ok(if tool_results(request).is_empty() {
             reply.clone()
         } else {
             Reply::text("Done.")
@@ -46,7 +46,7 @@ async fn score(case: &Value, reply: Reply) -> Result<Run, EvalError> {
 
 #[tokio::test]
 async fn a_case_is_correct_only_if_the_tool_calls_match_its_labels_one_for_one() {
-    let two_calls = calls(&[
+    let two_calls = tool_calls(&[
         ("1", "refund", r#"{"order":"A-1","cents":5}"#),
         ("2", "refund", r#"{"order":"A-1","cents":59}"#),
     ]);

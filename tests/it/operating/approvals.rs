@@ -14,7 +14,7 @@ use structout_runtime::{Checkpoint, Decision, ErrorKind};
 
 use super::ledger::Ledger;
 use crate::support::databases::{Database, on_both_databases};
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 
 on_both_databases!(
     of_two_processes_exactly_one_decides_and_one_resumes,
@@ -308,7 +308,12 @@ async fn a_resumed_run_that_pauses_again_is_stored_anew(database: &Database) {
         .decide(&id, "1", Decision::approve("lead"))
         .await
         .unwrap();
-    let client = script([calls(&[("2", "refund", r#"{"order":"A-1","cents":7}"#)])]).client();
+    let client = script([tool_calls(&[(
+        "2",
+        "refund",
+        r#"{"order":"A-1","cents":7}"#,
+    )])])
+    .client();
     let resume = |checkpoint| {
         client
             .resume::<String>(checkpoint)
@@ -343,7 +348,7 @@ async fn a_resumed_run_that_pauses_again_is_stored_anew(database: &Database) {
 async fn a_refused_edit_takes_back_no_other_decision(database: &Database) {
     let approvals = open(database).await;
     let ledger = Ledger::default();
-    let two = calls(&[
+    let two = tool_calls(&[
         ("1", "refund", r#"{"order":"A-1","cents":7}"#),
         ("2", "refund", r#"{"order":"A-1","cents":9000}"#),
     ]);

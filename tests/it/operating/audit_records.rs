@@ -6,8 +6,8 @@ use structout_runtime::model::Reply;
 use structout_runtime::{AuditRecord, Caller, Decision, Usage};
 
 use super::ledger::{Ledger, refund_of};
-use crate::bundle_fixtures::{Files, Ticket, answering};
-use crate::observability::traced;
+use crate::bundle_fixtures::{BundleFiles, Ticket, fixed_model};
+use crate::observability::capture_traces;
 use crate::support::script::script;
 
 #[tokio::test]
@@ -66,14 +66,14 @@ async fn the_records_of_a_resumed_run_share_its_id_and_add_up() {
 
 #[tokio::test]
 async fn a_runs_span_names_its_bundle() {
-    let bundle = Files::of::<Ticket>("1").bundle();
-    let call = answering()
+    let bundle = BundleFiles::of::<Ticket>("1").bundle();
+    let call = fixed_model()
         .client()
         .extract::<Ticket>("Help.")
         .bundle(&bundle);
 
     let mut run_id = String::new();
-    let log = traced(async { run_id = call.run().await.unwrap().report.run_id }).await;
+    let log = capture_traces(async { run_id = call.run().await.unwrap().report.run_id }).await;
 
     for field in [
         format!("structout.run_id={run_id}"),

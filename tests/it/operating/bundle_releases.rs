@@ -10,12 +10,12 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Decision, ErrorKind, Tool, llm_output};
 
 use crate::bundle_fixtures::{
-    ANSWER, Files, Refund, Ticket, answering, node, registry_with, versions,
+    ANSWER, BundleFiles, Refund, Ticket, fixed_model, node, registry_with, versions,
 };
 use crate::support::databases::{Database, on_both_databases};
 use crate::support::desk::customer;
 use crate::support::formats::{Turn, Wire};
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 
 on_both_databases!(
     a_shadow_reports_its_agreement_by_field,
@@ -36,7 +36,7 @@ fn router(registry: &Registry) -> Router {
 }
 
 async fn a_shadow_reports_its_agreement_by_field(database: &Database) {
-    let registry = registry_with(database, &["1", "2"].map(Files::of::<Rated>)).await;
+    let registry = registry_with(database, &["1", "2"].map(BundleFiles::of::<Rated>)).await;
     registry
         .canary(&node(), "triage", "2", Traffic::Shadow(100))
         .await
@@ -91,7 +91,7 @@ async fn counts_can_be_limited_to_a_time_window(database: &Database) {
             .sql("UPDATE structout_bundle_tallies SET start_ms = start_ms - 7200000")
             .await;
         router
-            .run("key", answering().client().extract::<Ticket>("Help."))
+            .run("key", fixed_model().client().extract::<Ticket>("Help."))
             .await
             .unwrap();
         router.flush().await.unwrap();
@@ -125,7 +125,7 @@ async fn the_last_stable_bundle_survives_a_restart_during_an_outage() {
             .registry_timeout(Duration::from_secs(60))
             .keep_spare_in(&snapshots);
         let outcome = router
-            .run("key", answering().client().extract::<Ticket>("Help."))
+            .run("key", fixed_model().client().extract::<Ticket>("Help."))
             .await;
         let pin = outcome
             .map_err(|error| error.kind())?
@@ -164,13 +164,13 @@ async fn the_last_stable_bundle_survives_a_restart_during_an_outage() {
 
 #[tokio::test]
 async fn a_bundle_names_its_owner_and_fallback_models() {
-    let files = Files::of::<Ticket>("1").setting(r#"owner = "Support""#);
+    let files = BundleFiles::of::<Ticket>("1").with_manifest_line(r#"owner = "Support""#);
     let bundle = files
-        .setting(r#"model = { fallbacks = ["openai-chat:spare"] }"#)
+        .with_manifest_line(r#"model = { fallbacks = ["openai-chat:spare"] }"#)
         .bundle();
     assert_eq!(bundle.owner(), Some("Support"));
     let (server, client) = Wire::Chat
-        .respond([Wire::Chat.error(503), Wire::Chat.reply(&Turn::text(ANSWER))])
+        .serve_responses([Wire::Chat.error(503), Wire::Chat.reply(&Turn::text(ANSWER))])
         .await;
 
     client
@@ -201,12 +201,12 @@ async fn a_bundle_can_pin_descriptions() {
         urgency: u8,
     }
     for is_pinned in [false, true] {
-        let files = Files::of::<Then>("1")
+        let files = BundleFiles::of::<Then>("1")
             .with_refund_tool()
-            .setting(&format!("pin_descriptions = {is_pinned}"));
+            .with_manifest_line(&format!("pin_descriptions = {is_pinned}"));
         let tool = || Tool::write(async |_: Refund, _| Ok(())).needs_approval(|_| true);
         let model = script([
-            calls(&[("1", "refund", r#"{"order": "A-1"}"#)]),
+            tool_calls(&[("1", "refund", r#"{"order": "A-1"}"#)]),
             Reply::text(ANSWER),
         ]);
 
@@ -240,16 +240,17 @@ async fn a_bundle_can_pin_descriptions() {
 
 #[test]
 fn mistakes_in_a_bundle_fail_its_checks() {
-    let good = Files::of::<Ticket>("1");
+    let good = BundleFiles::of::<Ticket>("1");
     let edited = good.0["output.json"].replace("urgency", "priority");
     for (files, why) in [
         (
-            good.clone().setting(r#"model = { id = "opnai:gpt" }"#),
+            good.clone()
+                .with_manifest_line(r#"model = { id = "opnai:gpt" }"#),
             "write `openai`",
         ),
         (
             good.clone()
-                .setting(r#"model = { fallbacks = ["antropic:x"] }"#),
+                .with_manifest_line(r#"model = { fallbacks = ["antropic:x"] }"#),
             "write `anthropic`",
         ),
         (
@@ -275,13 +276,13 @@ fn mistakes_in_a_bundle_fail_its_checks() {
 
 #[test]
 fn a_reformatted_schema_and_a_declared_provider_pass_a_bundles_checks() {
-    let good = Files::of::<Ticket>("1");
+    let good = BundleFiles::of::<Ticket>("1");
     let reformatted = serde_json::from_str::<serde_json::Value>(&good.0["output.json"])
         .unwrap()
         .to_string();
     let own = good
         .with("output.json", &reformatted)
-        .setting(r#"model = { id = "opnai:x", own_providers = ["opnai"] }"#);
+        .with_manifest_line(r#"model = { id = "opnai:x", own_providers = ["opnai"] }"#);
 
     assert_eq!(own.bundle().check(), []);
 }
@@ -289,12 +290,12 @@ fn a_reformatted_schema_and_a_declared_provider_pass_a_bundles_checks() {
 async fn a_later_demand_adds_to_the_earlier_ones(database: &Database) {
     let case =
         r#"{"input": "Yes.", "context": {"policy": "Be calm."}, "expected": {"urgency": 2}}"#;
-    let second = Files::of::<Ticket>("2")
-        .setting(r#"evaluation = "cases.jsonl""#)
+    let second = BundleFiles::of::<Ticket>("2")
+        .with_manifest_line(r#"evaluation = "cases.jsonl""#)
         .with("cases.jsonl", case);
     let bundle = second.bundle();
-    let client = answering().client();
-    let registry = registry_with(database, &[Files::of::<Ticket>("1"), second]).await;
+    let client = fixed_model().client();
+    let registry = registry_with(database, &[BundleFiles::of::<Ticket>("1"), second]).await;
     let strict = Gate::new().at_least("correct", 0.9);
     for demands in [
         Demands::new().thresholds(strict.clone()),
@@ -343,7 +344,8 @@ async fn a_shadow_of_an_enum_agrees_by_its_variants_fields() {
         Ignore,
     }
     let database = Database::sqlite();
-    let bundles = ["1", "2"].map(|version| Files::of::<Triage>(version).with("examples.jsonl", ""));
+    let bundles =
+        ["1", "2"].map(|version| BundleFiles::of::<Triage>(version).with("examples.jsonl", ""));
     let registry = registry_with(&database, &bundles).await;
     registry
         .canary(&node(), "triage", "2", Traffic::Shadow(100))

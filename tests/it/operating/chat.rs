@@ -9,7 +9,7 @@ use structout_runtime::{ErrorKind, History, Prose, llm_output};
 use super::ledger::{Ledger, refund_of};
 use crate::support::desk::{GOOD, Ticket, customer, finish};
 use crate::support::formats::{Turn, WIRES};
-use crate::support::script::{results, script};
+use crate::support::script::{script, tool_results};
 
 // An answer that is either a result or a question back to the user, in prose.
 #[llm_output]
@@ -47,7 +47,7 @@ async fn the_turn_after_an_outage_knows_of_the_refund_on_every_wire() {
 
     let stored = serde_json::to_string(error.history().unwrap()).unwrap();
     for wire in WIRES {
-        let (server, client) = wire.say([Turn::text("It is paid.")]).await;
+        let (server, client) = wire.serve_turns([Turn::text("It is paid.")]).await;
         let next = client
             .extract::<String>("Well?")
             .history(serde_json::from_str(&stored).unwrap());
@@ -87,7 +87,7 @@ async fn every_call_in_an_unfinished_history_has_its_result() {
             .await
             .unwrap();
 
-        let results = results(&model.requests()[0]);
+        let results = tool_results(&model.requests()[0]);
         assert!(
             results.len() == 1
                 && results[0].is_error
@@ -202,7 +202,7 @@ async fn a_question_takes_one_request_even_with_a_required_tool() {
         .into_iter()
         .flat_map(|wire| [(wire, false), (wire, true)])
     {
-        let (_server, client) = wire.say([Turn::text("Which order?")]).await;
+        let (_server, client) = wire.serve_turns([Turn::text("Which order?")]).await;
         let call = client
             .extract::<Step>("Refund it.")
             .caller(customer())
@@ -397,7 +397,7 @@ async fn a_long_turn_is_cut_and_keeps_its_tool_result() {
         .unwrap();
     ask("Is it paid?").history(first.history).await.unwrap();
 
-    assert_eq!(results(&model.requests()[2])[0].content, "paid 5900");
+    assert_eq!(tool_results(&model.requests()[2])[0].content, "paid 5900");
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use structout_runtime::model::Reply;
 use structout_runtime::{Checkpoint, Decision, ErrorKind};
 
 use super::ledger::Ledger;
-use crate::support::script::{calls, results, script};
+use crate::support::script::{script, tool_calls, tool_results};
 
 /// Returns `checkpoint` after it has been written as JSON and read back.
 fn round_trip(checkpoint: &Checkpoint) -> Checkpoint {
@@ -43,7 +43,7 @@ async fn a_checkpoint_keeps_its_id_and_who_decided_and_takes_no_second_decision(
 
 #[test]
 fn a_version_1_checkpoint_has_an_id_that_lasts() {
-    let mut undecided: serde_json::Value = crate::stored::read("checkpoint-1.json");
+    let mut undecided: serde_json::Value = crate::stored::read_json("checkpoint-1.json");
     undecided["decisions"] = serde_json::json!({});
     let mut checkpoint: Checkpoint = serde_json::from_value(undecided).unwrap();
     let id = checkpoint.id();
@@ -124,7 +124,7 @@ async fn edited_arguments_are_checked_and_authorized_again_and_the_model_is_told
         paused.pending()[0].idempotency_key
     );
     assert!(
-        results(&model.requests()[0])[0]
+        tool_results(&model.requests()[0])[0]
             .content
             .starts_with("A person changed the arguments")
     );
@@ -160,7 +160,7 @@ async fn an_edit_survives_serialization_and_is_never_taken_without_its_arguments
 async fn a_pending_call_still_waits_after_a_policy_change_and_its_repeat_follows_an_edit() {
     let ledger = Ledger::default();
     let arguments = r#"{"order":"A-1","cents":5900}"#;
-    let twice = calls(&[("1", "refund", arguments), ("2", "refund", arguments)]);
+    let twice = tool_calls(&[("1", "refund", arguments), ("2", "refund", arguments)]);
     let mut checkpoint = ledger
         .ask(&script([twice]).client())
         .await

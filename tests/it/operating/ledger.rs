@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use structout_runtime::model::Reply;
 use structout_runtime::{Caller, Checkpoint, Client, Extract, Tool, llm_output};
 
-use crate::support::script::{calls, script};
+use crate::support::script::{script, tool_calls};
 
 #[llm_output(name = "refund")]
 #[derive(Clone, Debug)]
@@ -81,7 +81,7 @@ impl Ledger {
 
 /// Returns a turn that asks for a refund on order A-1, as the tool call `1`.
 pub fn refund_of(cents: u32) -> Reply {
-    calls(&[(
+    tool_calls(&[(
         "1",
         "refund",
         &format!(r#"{{"order":"A-1","cents":{cents}}}"#),

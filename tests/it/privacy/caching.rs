@@ -7,7 +7,7 @@ use structout_runtime::model::{Message, Reply, Request};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Cache, Caller, Client, ErrorKind, Tool, ToolError, llm_output};
 
-use crate::support::script::calls;
+use crate::support::script::tool_calls;
 
 #[llm_output(name = "balance")]
 struct Balance {}
@@ -19,7 +19,7 @@ fn bank() -> Client {
             r#"{{"value": {}}}"#,
             results[0].content
         ))),
-        _ => Ok(calls(&[("1", "balance", "{}")])),
+        _ => Ok(tool_calls(&[("1", "balance", "{}")])),
     });
     model.client().cache(Cache::in_memory())
 }

@@ -10,7 +10,7 @@ use structout_runtime::model::{Reply, ToolCall};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{LlmOutput, Tool, llm_output};
 
-use crate::bundle_fixtures::Files;
+use crate::bundle_fixtures::BundleFiles;
 
 #[llm_output]
 #[derive(Debug)]
@@ -150,7 +150,7 @@ async fn a_copy_in_another_field_is_in_no_report_or_audit_record() {
 
 #[test]
 fn an_exported_type_keeps_its_sensitive_fields() {
-    let output = Files::of::<Payee>("1").bundle().output().unwrap();
+    let output = BundleFiles::of::<Payee>("1").bundle().output().unwrap();
 
     let page = output
         .parser()

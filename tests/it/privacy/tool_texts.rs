@@ -7,10 +7,10 @@ use structout_runtime::model::{Message, Reply, Request};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Tool, ToolError};
 
-use crate::bundle_fixtures::{ANSWER, Files, Refund, Ticket, node, registry_with};
+use crate::bundle_fixtures::{ANSWER, BundleFiles, Refund, Ticket, node, registry_with};
 use crate::support::databases::Database;
 use crate::support::desk::{FindOrder, GOOD, ask};
-use crate::support::script::{calls, results, script};
+use crate::support::script::{script, tool_calls, tool_results};
 
 /// An error's text with a secret in it, as an HTTP client might give.
 const CAUSE: &str = "error sending request for url (https://shop.example/orders?api_key=hunter2)";
@@ -21,7 +21,7 @@ async fn the_model_gets_a_general_message_and_the_report_the_cause() {
         1 => Err::<(), _>(std::io::Error::other(CAUSE).into()),
         _ => Err(ToolError::new("There is no such order.")),
     });
-    let turn = calls(&[
+    let turn = tool_calls(&[
         ("1", "find_order", r#"{"id": 1}"#),
         ("2", "find_order", r#"{"id": 2}"#),
     ]);
@@ -29,7 +29,7 @@ async fn the_model_gets_a_general_message_and_the_report_the_cause() {
 
     let outcome = ask(&model.client()).tool(tool).run().await.unwrap();
 
-    let sent = results(&model.requests()[1]);
+    let sent = tool_results(&model.requests()[1]);
     assert!(
         sent[0].is_error && !sent[0].content.contains("hunter2"),
         "{sent:?}"
@@ -53,7 +53,7 @@ async fn the_model_gets_a_general_message_and_the_report_the_cause() {
 #[tokio::test]
 async fn a_fatal_errors_text_stays_out_of_the_history() {
     let tool = Tool::read_only(async |_: FindOrder, _| Err::<(), _>(ToolError::fatal(CAUSE)));
-    let client = script([calls(&[("1", "find_order", r#"{"id": 1}"#)])]).client();
+    let client = script([tool_calls(&[("1", "find_order", r#"{"id": 1}"#)])]).client();
 
     let error = ask(&client).tool(tool).await.unwrap_err();
 
@@ -68,7 +68,7 @@ async fn a_fatal_errors_text_stays_out_of_the_history() {
 #[tokio::test]
 async fn a_shadow_run_gets_its_tool_results_redacted() {
     let database = Database::sqlite();
-    let bundles = ["1", "2"].map(|version| Files::of::<Ticket>(version).with_refund_tool());
+    let bundles = ["1", "2"].map(|version| BundleFiles::of::<Ticket>(version).with_refund_tool());
     let registry = registry_with(&database, &bundles).await;
     registry
         .canary(&node(), "triage", "2", Traffic::Shadow(100))
@@ -79,7 +79,7 @@ async fn a_shadow_run_gets_its_tool_results_redacted() {
 
     let model = Scripted::from_fn(|request: &Request| match request.messages.last() {
         Some(Message::ToolResults(_)) => Ok(Reply::text(ANSWER)),
-        _ => Ok(calls(&[("1", "refund", r#"{"order": "A-1"}"#)])),
+        _ => Ok(tool_calls(&[("1", "refund", r#"{"order": "A-1"}"#)])),
     });
     let tool = Tool::read_only(async |_: Refund, _| Ok("Ada was refunded."));
 
@@ -92,7 +92,7 @@ async fn a_shadow_run_gets_its_tool_results_redacted() {
     let sent: Vec<_> = model
         .requests()
         .iter()
-        .flat_map(results)
+        .flat_map(tool_results)
         .map(|result| result.content)
         .collect();
     assert_eq!(sent, ["Ada was refunded.", "NAME was refunded."]);

@@ -4,7 +4,7 @@ use structout_runtime::{Defaults, ErrorKind, Price, Prices};
 
 use super::{Fixture, Results, calls, collect_results, error_kinds, fault_number, valid_ticket};
 use crate::eval_support::assert_close;
-use crate::support::batch_service::{Fate, State};
+use crate::support::batch_service::{ScriptedResult, State};
 use crate::support::desk::connect_to;
 use crate::support::formats::{WIRES, Wire};
 
@@ -95,14 +95,17 @@ async fn a_cap_holds_across_processes_until_it_is_raised() {
 #[tokio::test]
 async fn short_replies_at_first_do_not_let_long_ones_pass_the_cap() {
     let model = |body: &str| {
-        let Fate::Says(turn) = valid_ticket(body) else {
+        let ScriptedResult::Answers(turn) = valid_ticket(body) else {
             unreachable!()
         };
-        Fate::Says(turn.usage(10, if fault_number(body) < 10 { 1 } else { 100 }))
+        ScriptedResult::Answers(turn.usage(10, if fault_number(body) < 10 { 1 } else { 100 }))
     };
 
     let mut fixture = Fixture::non_reasoning(Wire::Chat, model).await;
-    let prices = Prices::new().price(Wire::Chat.plain_model(), Price::per_million(0.0, 20_000.0));
+    let prices = Prices::new().price(
+        Wire::Chat.non_reasoning_model(),
+        Price::per_million(0.0, 20_000.0),
+    );
     fixture.client = fixture
         .client
         .clone()

@@ -3,7 +3,7 @@
 use structout_runtime::ErrorKind;
 
 use super::{Fixture, calls, collect_results, error_kinds, invalid_at_first, valid_ticket};
-use crate::support::batch_service::Mishap;
+use crate::support::batch_service::CreationFault;
 use crate::support::formats::{WIRES, Wire};
 
 /// Gemini gets this many requests as a file, and fewer inline.
@@ -14,7 +14,7 @@ async fn uploads_and_results_are_deleted_once_they_are_stored() {
     for wire in WIRES {
         let fixture = Fixture::new(wire, invalid_at_first(|number| number == 0)).await;
         fixture.submit(MANY).await.unwrap();
-        assert_ne!(fixture.service().held(), [""; 0], "{wire:?}");
+        assert_ne!(fixture.service().undeleted_ids(), [""; 0], "{wire:?}");
 
         for _ in 0..2 {
             assert_eq!(
@@ -22,7 +22,7 @@ async fn uploads_and_results_are_deleted_once_they_are_stored() {
                 [None; MANY],
                 "{wire:?}"
             );
-            assert_eq!(fixture.service().held(), [""; 0], "{wire:?}");
+            assert_eq!(fixture.service().undeleted_ids(), [""; 0], "{wire:?}");
         }
     }
 }
@@ -31,17 +31,18 @@ async fn uploads_and_results_are_deleted_once_they_are_stored() {
 async fn an_upload_is_deleted_when_its_batch_is_refused_or_never_arrives() {
     for wire in [Wire::Responses, Wire::Gemini] {
         let fixture = Fixture::new(wire, valid_ticket).await;
-        fixture.service().mishaps = [Mishap::Refused(400), Mishap::LostRequest].into();
+        fixture.service().creation_faults =
+            [CreationFault::Refused(400), CreationFault::LostRequest].into();
 
         assert_eq!(
             fixture.submit(MANY).await.unwrap_err().kind(),
             ErrorKind::BadRequest
         );
-        assert_eq!(fixture.service().held(), [""; 0], "{wire:?}");
+        assert_eq!(fixture.service().undeleted_ids(), [""; 0], "{wire:?}");
 
         fixture.submit(MANY).await.unwrap_err();
         fixture.run(MANY).await;
-        assert_eq!(fixture.service().held(), [""; 0], "{wire:?}");
+        assert_eq!(fixture.service().undeleted_ids(), [""; 0], "{wire:?}");
     }
 }
 
@@ -67,6 +68,6 @@ async fn a_deletion_that_fails_loses_no_result_and_is_tried_again() {
         fixture.service().refuses_deletion = false;
         let status = fixture.submit(2).await.unwrap();
         assert!(!status.to_string().contains("not deleted"), "{wire:?}");
-        assert_eq!(fixture.service().held(), [""; 0], "{wire:?}");
+        assert_eq!(fixture.service().undeleted_ids(), [""; 0], "{wire:?}");
     }
 }

@@ -9,7 +9,7 @@ use structout_runtime::{Defaults, Effort};
 use super::{
     Fixture, calls, collect_results, error_kinds, error_message, fault_number, ticket, valid_ticket,
 };
-use crate::support::batch_service::{Fate, State};
+use crate::support::batch_service::{ScriptedResult, State};
 use crate::support::formats::{WIRES, Wire};
 
 #[tokio::test]
@@ -49,9 +49,9 @@ async fn with_no_retries_an_expired_request_is_an_error_until_the_batch_is_retri
 async fn a_transient_error_or_a_missing_line_is_retried_and_a_bad_request_is_not() {
     for wire in WIRES {
         let model = |body: &str| match fault_number(body) {
-            1 => Fate::Fails(400),
-            2 => Fate::Fails(503),
-            3 => Fate::Missing,
+            1 => ScriptedResult::Fails(400),
+            2 => ScriptedResult::Fails(503),
+            3 => ScriptedResult::Missing,
             _ => valid_ticket(body),
         };
         let fixture = Fixture::new(wire, model).await;
@@ -69,7 +69,7 @@ async fn a_transient_error_or_a_missing_line_is_retried_and_a_bad_request_is_not
 
 #[tokio::test]
 async fn a_rejected_request_for_logprobs_is_sent_once_more_without_them() {
-    let fixture = Fixture::non_reasoning(Wire::Chat, |_| Fate::Fails(400)).await;
+    let fixture = Fixture::non_reasoning(Wire::Chat, |_| ScriptedResult::Fails(400)).await;
 
     let results = fixture
         .run_with(1, |call| call.reasoning(Effort::Off).with_confidence())
@@ -239,7 +239,7 @@ async fn running_out_of_credit_stops_the_run_and_fails_no_call() {
     let model = move |body: &str| {
         replies += 1;
         if (3..=4).contains(&replies) {
-            Fate::Fails(402)
+            ScriptedResult::Fails(402)
         } else {
             valid_ticket(body)
         }
@@ -278,7 +278,7 @@ async fn running_out_of_credit_stops_the_run_and_fails_no_call() {
 async fn a_rejected_call_can_be_corrected_under_the_same_id() {
     let fixture = Fixture::new(Wire::Chat, |body| {
         if body.contains("typo") {
-            Fate::Fails(400)
+            ScriptedResult::Fails(400)
         } else {
             valid_ticket(body)
         }

@@ -13,7 +13,7 @@ use super::{
     Results, calls, collect_results, error_kinds, error_message, invalid_at_first, open,
     valid_ticket,
 };
-use crate::support::batch_service::{Fate, run_offline};
+use crate::support::batch_service::{ScriptedResult, run_offline};
 use crate::support::desk::connect;
 use crate::support::server::Server;
 
@@ -64,7 +64,7 @@ fn request_file(status: &Status) -> PathBuf {
 }
 
 /// Returns the lines of results that `model` gives for the status's request file.
-fn answer_file(status: &Status, model: impl FnMut(&str) -> Fate) -> Vec<String> {
+fn answer_file(status: &Status, model: impl FnMut(&str) -> ScriptedResult) -> Vec<String> {
     run_offline(&fs::read_to_string(request_file(status)).unwrap(), model)
 }
 

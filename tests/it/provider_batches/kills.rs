@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::strategies::{chunked, list_faults};
 use super::{call, valid_ticket};
-use crate::support::batch_service::{BatchService, Fate};
+use crate::support::batch_service::{BatchService, ScriptedResult};
 use crate::support::desk::{KEY, Ticket};
 use crate::support::formats::Wire;
 use crate::support::server::Server;
@@ -26,7 +26,7 @@ const WORKER_VARIABLE: &str = "STRUCTOUT_TEST_BATCH_WORKER";
 struct Scenario {
     /// The name of the test that does the work when it runs as the worker.
     test: &'static str,
-    model: fn(&str) -> Fate,
+    model: fn(&str) -> ScriptedResult,
     /// How many requests the work needs, if none is sent twice.
     requests: usize,
 }

@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use super::open;
 use crate::support::desk::{KEY, tokens};
 use crate::support::server::{Response, Server};
-use crate::traffic::exchanges;
+use crate::traffic::traffic_exchanges;
 
 /// A batch whose server replays one recording.
 struct Replay {
@@ -26,7 +26,7 @@ struct Replay {
 impl Replay {
     /// Loads the recording `name`. `version` is the API's version in the base URL, such as `/v1`.
     async fn new(name: &str, model: &str, version: &str) -> Self {
-        let exchanges = exchanges(name);
+        let exchanges = traffic_exchanges(name);
         let script = Mutex::new((exchanges.clone().into_iter(), Vec::new()));
         let sent_id = Regex::new(r#""custom_id":"([^"]+)""#).unwrap();
         let recorded_id = Regex::new(r#""custom_id": ?"(\d)""#).unwrap();

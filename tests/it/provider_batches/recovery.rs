@@ -14,7 +14,7 @@ use super::{
     Fixture, calls, collect_results, error_kinds, fault_number, invalid_at_first, open,
     valid_ticket,
 };
-use crate::support::batch_service::{BatchService, Fate, Mishap, State};
+use crate::support::batch_service::{BatchService, CreationFault, ScriptedResult, State};
 use crate::support::desk::{KEY, connect};
 use crate::support::formats::{WIRES, Wire};
 use crate::support::server::{Received, Response, Server};
@@ -44,10 +44,10 @@ fn add_foreign_batches(fixture: &Fixture, count: usize, size: usize) {
 #[tokio::test]
 async fn a_batch_whose_reply_was_lost_is_found_among_others_of_its_size() {
     for wire in WIRES {
-        for fault in [Mishap::LostReply, Mishap::ErrorAfterCreation] {
+        for fault in [CreationFault::LostReply, CreationFault::ErrorAfterCreation] {
             let fixture = Fixture::new(wire, valid_ticket).await;
             add_foreign_batches(&fixture, 2, 3);
-            fixture.service().mishaps = [fault].into();
+            fixture.service().creation_faults = [fault].into();
 
             assert_eq!(fixture.submit(3).await.unwrap_err().kind(), Unavailable);
 
@@ -63,7 +63,7 @@ async fn two_lost_batches_of_one_size_are_told_apart() {
     for wire in WIRES {
         let fixture = Fixture::new(wire, valid_ticket).await;
         fixture.service().is_held = true;
-        fixture.service().mishaps = [Mishap::LostReply; 2].into();
+        fixture.service().creation_faults = [CreationFault::LostReply; 2].into();
 
         for _ in 0..2 {
             fixture
@@ -92,7 +92,7 @@ async fn a_batch_that_never_arrived_is_sent_again_only_after_the_grace_period() 
     for wire in WIRES {
         let fixture = Fixture::new(wire, valid_ticket).await;
         add_foreign_batches(&fixture, 1, 3);
-        fixture.service().mishaps = [Mishap::LostRequest].into();
+        fixture.service().creation_faults = [CreationFault::LostRequest].into();
 
         fixture.submit(3).await.unwrap_err();
         let batch = fixture.open().await.grace(Duration::from_secs(3600));
@@ -122,7 +122,7 @@ async fn cancelling_finds_a_lost_batch_and_leaves_another_applications_alone() {
         let fixture = Fixture::new(wire, valid_ticket).await;
         fixture.service().is_held = true;
         add_foreign_batches(&fixture, 1, 2);
-        fixture.service().mishaps = [Mishap::LostReply].into();
+        fixture.service().creation_faults = [CreationFault::LostReply].into();
 
         fixture.submit(2).await.unwrap_err();
         fixture.open().await.cancel().await.unwrap();
@@ -148,7 +148,7 @@ async fn a_refused_batch_stops_the_run_at_once_and_is_sent_by_the_next_run() {
     for wire in WIRES {
         for (status, kind) in [(401, Auth), (402, Quota)] {
             let fixture = Fixture::new(wire, valid_ticket).await;
-            fixture.service().mishaps = [Mishap::Refused(status)].into();
+            fixture.service().creation_faults = [CreationFault::Refused(status)].into();
             let batch = fixture.open().await.part_size(1).grace(Duration::MAX);
 
             assert_eq!(
@@ -259,7 +259,7 @@ async fn results_that_come_cut_short_or_as_a_web_page_are_fetched_again() {
 async fn an_answer_that_never_arrives_is_an_error_and_is_sent_again_only_by_retry() {
     let fixture = Fixture::new(Wire::Chat, |body| {
         if fault_number(body) == 3 {
-            Fate::Fails(400)
+            ScriptedResult::Fails(400)
         } else {
             valid_ticket(body)
         }
@@ -310,7 +310,7 @@ async fn a_duplicate_result_line_counts_once() {
 #[tokio::test]
 async fn creations_that_keep_failing_end_the_run() {
     let fixture = Fixture::new(Wire::Responses, valid_ticket).await;
-    fixture.service().mishaps = [Mishap::Refused(500); 11].into();
+    fixture.service().creation_faults = [CreationFault::Refused(500); 11].into();
 
     let batch = fixture.open().await.grace(Duration::from_millis(5));
     assert_eq!(
@@ -333,7 +333,7 @@ async fn creations_that_keep_failing_end_the_run() {
 async fn a_request_rate_limit_does_not_shrink_the_parts() {
     for wire in [Wire::Responses, Wire::Anthropic] {
         let fixture = Fixture::new(wire, valid_ticket).await;
-        fixture.service().mishaps = [Mishap::Refused(429); 7].into();
+        fixture.service().creation_faults = [CreationFault::Refused(429); 7].into();
         assert_eq!(
             (
                 error_kinds(&fixture.run(20).await),

@@ -8,7 +8,7 @@ use structout_runtime::{Client, Defaults, ErrorKind, Media, Price, Prices};
 use super::{
     Fixture, calls, calls_with, collect_results, error_kinds, invalid_at_first, open, valid_ticket,
 };
-use crate::support::batch_service::{BatchService, Fate, Mishap};
+use crate::support::batch_service::{BatchService, CreationFault, ScriptedResult};
 use crate::support::desk::{KEY, connect_to};
 use crate::support::formats::{WIRES, Wire};
 use crate::support::server::Server;
@@ -68,7 +68,7 @@ async fn a_folder_keeps_its_cap_until_it_is_given_another() {
 async fn under_a_cap_one_attachment_is_priced_before_the_rest_are_sent() {
     let mut fixture = priced().await;
     *fixture.service() = BatchService::new(Wire::Chat, |body| match valid_ticket(body) {
-        Fate::Says(turn) => Fate::Says(turn.usage(1_000_000, 5)),
+        ScriptedResult::Answers(turn) => ScriptedResult::Answers(turn.usage(1_000_000, 5)),
         other => other,
     });
     // A reply then costs 1 in a batch, nearly all of it for the attachment.
@@ -107,7 +107,7 @@ async fn an_unconfirmed_batch_is_not_sent_again_under_another_key() {
         .await;
         let model = format!("{}:m", wire.provider());
         fixture.client = connect_to(&model, &fixture.server);
-        fixture.service().mishaps = [Mishap::LostReply].into();
+        fixture.service().creation_faults = [CreationFault::LostReply].into();
 
         fixture.submit(3).await.unwrap_err();
 
@@ -144,7 +144,7 @@ async fn an_unconfirmed_batch_is_not_sent_again_under_another_key() {
 
 #[tokio::test]
 async fn one_model_at_two_addresses_falls_back_to_the_second() {
-    let mut fixture = Fixture::new(Wire::Chat, |_| Fate::Fails(503)).await;
+    let mut fixture = Fixture::new(Wire::Chat, |_| ScriptedResult::Fails(503)).await;
 
     let fallback = Fixture::new(Wire::Chat, invalid_at_first(|_| true)).await;
     fixture.client = fixture

@@ -12,13 +12,13 @@ use super::{
     Fixture, call, calls, calls_with, collect_results, error_kinds, fault_number, invalid_at_first,
     is_reask, open, ticket, valid_ticket,
 };
-use crate::support::batch_service::Fate;
-use crate::support::desk::{GOOD, Runs, Ticket, connect_to, find_order, outcomes, tokens};
+use crate::support::batch_service::ScriptedResult;
+use crate::support::desk::{Counter, GOOD, Ticket, connect_to, find_order, outcomes, tokens};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Server;
 
 /// A model whose first answer to every third call is invalid.
-fn every_third_invalid_at_first(body: &str) -> Fate {
+fn every_third_invalid_at_first(body: &str) -> ScriptedResult {
     invalid_at_first(|number| number.is_multiple_of(3))(body)
 }
 
@@ -55,7 +55,7 @@ async fn a_batched_request_equals_the_live_request_byte_for_byte() {
         let live =
             Server::from_fn(
                 move |request| match every_third_invalid_at_first(&request.body) {
-                    Fate::Says(turn) => wire.reply(&turn),
+                    ScriptedResult::Answers(turn) => wire.reply(&turn),
                     _ => unreachable!(),
                 },
             )
@@ -229,8 +229,8 @@ async fn a_stored_answer_is_checked_again_with_the_current_checks() {
 #[tokio::test]
 async fn hooks_are_called_once_for_each_attempt_and_each_finished_call() {
     let mut fixture = Fixture::new(Wire::Gemini, every_third_invalid_at_first).await;
-    let attempts = Runs::default();
-    let audits = Runs::default();
+    let attempts = Counter::default();
+    let audits = Counter::default();
     let on_attempt = attempts.clone();
     let on_audit = audits.clone();
     fixture.client = fixture
@@ -256,7 +256,7 @@ async fn a_quote_is_checked_and_has_its_evidence() {
     }
 
     let model = |body: &str| {
-        Fate::Says(Turn::text(if is_reask(body) {
+        ScriptedResult::Answers(Turn::text(if is_reask(body) {
             r#"{"id":"A-7"}"#
         } else {
             r#"{"id":"B-1"}"#
@@ -283,11 +283,11 @@ async fn a_tool_call_takes_a_round_and_runs_once() {
         if body.contains("has shipped") {
             valid_ticket(body)
         } else {
-            Fate::Says(Turn::call("c1", "find_order", r#"{"id":7}"#))
+            ScriptedResult::Answers(Turn::call("c1", "find_order", r#"{"id":7}"#))
         }
     };
     let fixture = Fixture::new(Wire::Responses, model).await;
-    let runs = Runs::default();
+    let runs = Counter::default();
 
     for _ in 0..2 {
         let calls = || calls_with(&fixture.client, 2, |call| call.tool(find_order(&runs)));

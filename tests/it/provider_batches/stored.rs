@@ -7,7 +7,7 @@
 use serde_json::Value;
 
 use super::{Fixture, error_kinds, valid_ticket};
-use crate::stored::{copy_folder, read};
+use crate::stored::{copy_stored_folder, read_json};
 use crate::support::formats::Wire;
 
 /// Each provider's folder in `tests/stored`.
@@ -21,8 +21,9 @@ pub(super) const FOLDERS: [(Wire, &str); 3] = [
 async fn a_version_1_folder_finishes_and_sends_nothing_again() {
     for (wire, name) in FOLDERS {
         let fixture = Fixture::new(wire, valid_ticket).await;
-        copy_folder(name, &fixture.folder.path().join("batch"));
-        let batches: Vec<(Value, Vec<(String, String)>)> = read(&format!("{name}/provider.json"));
+        copy_stored_folder(name, &fixture.folder.path().join("batch"));
+        let batches: Vec<(Value, Vec<(String, String)>)> =
+            read_json(&format!("{name}/provider.json"));
 
         for (label, requests) in batches {
             fixture.service().add(label, requests);

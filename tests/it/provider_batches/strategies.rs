@@ -9,8 +9,8 @@ use structout_runtime::{
 };
 
 use super::{Fixture, call, is_reask, open, ticket};
-use crate::support::batch_service::Fate;
-use crate::support::desk::{Runs, Ticket, connect, find_order};
+use crate::support::batch_service::ScriptedResult;
+use crate::support::desk::{Counter, Ticket, connect, find_order};
 use crate::support::formats::{Turn, Wire};
 
 /// Returns a document with a line for each of so many faults, and each line longer than 200 bytes.
@@ -33,12 +33,14 @@ fn numbers_in(body: &str) -> Vec<u32> {
 }
 
 /// Answers with the numbers of all the faults in the request.
-pub(super) fn list_faults(body: &str) -> Fate {
-    Fate::Says(Turn::text(&json!({"items": numbers_in(body)}).to_string()).usage(100, 10))
+pub(super) fn list_faults(body: &str) -> ScriptedResult {
+    ScriptedResult::Answers(
+        Turn::text(&json!({"items": numbers_in(body)}).to_string()).usage(100, 10),
+    )
 }
 
 /// Returns a model that answers with each of these priorities in turn.
-fn priorities(all: &'static [u8]) -> impl FnMut(&str) -> Fate + Send + 'static {
+fn priorities(all: &'static [u8]) -> impl FnMut(&str) -> ScriptedResult + Send + 'static {
     let mut all = all.iter();
     move |_| ticket(0, *all.next().expect("one request too many"))
 }
@@ -59,7 +61,7 @@ async fn all_chunks_go_in_one_round_and_only_a_wrong_one_is_asked_again() {
     for wire in [Wire::Responses, Wire::Anthropic, Wire::Gemini] {
         let fixture = Fixture::new(wire, |body| {
             if numbers_in(body) == [3] && !is_reask(body) {
-                return Fate::Says(Turn::text(r#"{"items": ["three"]}"#));
+                return ScriptedResult::Answers(Turn::text(r#"{"items": ["three"]}"#));
             }
             list_faults(body)
         })
@@ -123,7 +125,7 @@ async fn the_status_counts_calls_and_not_their_chunks() {
 #[tokio::test]
 async fn a_truncated_chunk_is_split_in_the_next_round() {
     let fixture = Fixture::new(Wire::Chat, |body| match numbers_in(body).len() {
-        3.. => Fate::Says(Turn::text(r#"{"items": ["#).cut_short()),
+        3.. => ScriptedResult::Answers(Turn::text(r#"{"items": ["#).truncated()),
         _ => list_faults(body),
     })
     .await;
@@ -140,7 +142,7 @@ async fn a_failed_chunk_keeps_the_others_and_a_retry_sends_only_that_one() {
     let mut has_failed = false;
     let fixture = Fixture::new(Wire::Chat, move |body| {
         if numbers_in(body) == [0] && !std::mem::replace(&mut has_failed, true) {
-            return Fate::Fails(401);
+            return ScriptedResult::Fails(401);
         }
         list_faults(body)
     })
@@ -295,11 +297,11 @@ async fn a_tool_runs_once_although_the_call_takes_a_step_for_each_round_of_votes
         if body.contains("has shipped") {
             ticket(0, 2)
         } else {
-            Fate::Says(Turn::call("c1", "find_order", r#"{"id": 7}"#))
+            ScriptedResult::Answers(Turn::call("c1", "find_order", r#"{"id": 7}"#))
         }
     })
     .await;
-    let runs = Runs::default();
+    let runs = Counter::default();
     let call: Extract<Ticket> = call(&fixture.client, 0).tool(find_order(&runs)).votes(3);
 
     let outcome = run_one(&fixture.open().await, call).await.unwrap();

@@ -4,7 +4,7 @@ use structout_runtime::schema::{Dialect, diff};
 use structout_runtime::testing::assert_compatible;
 use structout_runtime::{LlmOutput, llm_output};
 
-use crate::kinds::{Kind, assert_holds, every_kind};
+use crate::kinds::{Kind, assert_holds_for_every_kind, every_kind};
 
 /// What a change breaks: old code that reads new data, new code that reads old data, or both.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +77,7 @@ fn a_schema_does_not_differ_from_itself() {
         }
     }
 
-    assert_holds(&every_kind!(property));
+    assert_holds_for_every_kind(&every_kind!(property));
 }
 
 #[test]

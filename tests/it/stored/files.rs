@@ -7,8 +7,8 @@ use structout_runtime::tool::ToolStatus;
 use structout_runtime::{Client, Effort, ErrorKind, Extract, Threshold};
 
 use super::shop::{Tracking, track_with_lookup};
-use super::{path, read};
-use crate::bundle_fixtures::{Ticket, answering, node};
+use super::{path, read_json};
+use crate::bundle_fixtures::{Ticket, fixed_model, node};
 use crate::support::script::statuses;
 
 /// Returns a model that answers an input such as `0.9 a` with the urgency 1, at that probability.
@@ -46,7 +46,7 @@ async fn a_version_1_threshold_reads_whole_and_fits_its_call() {
     let threshold = Threshold::load(path("threshold-1.json")).unwrap();
     assert_eq!(
         serde_json::to_value(&threshold).unwrap(),
-        read::<serde_json::Value>("threshold-1.json")
+        read_json::<serde_json::Value>("threshold-1.json")
     );
 
     assert_eq!(
@@ -94,10 +94,10 @@ async fn a_version_2_recording_plays_through_a_failed_tool_call_and_votes() {
 #[tokio::test]
 async fn a_version_1_snapshot_serves_while_the_registry_is_down() {
     let folder = tempfile::tempdir().unwrap();
-    super::copy_folder("snapshot-1", folder.path());
+    super::copy_stored_folder("snapshot-1", folder.path());
     let router = Router::at(folder.path().join("away.db"), &node()).keep_spare_in(folder.path());
 
-    let model = answering();
+    let model = fixed_model();
     let outcome = router
         .run("key", model.client().extract::<Ticket>("Help."))
         .await

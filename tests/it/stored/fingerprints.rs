@@ -10,7 +10,7 @@ use structout_runtime::testing::assert_compatible;
 use structout_runtime::{Caller, Tool};
 
 use super::shop::Resolution;
-use super::{read, text};
+use super::{read_json, text};
 use crate::kinds::{Kind, every_kind};
 use crate::support::desk::{GOOD, ask};
 use crate::support::script::script;
@@ -65,7 +65,8 @@ fn only_a_corrected_schema_has_another_fingerprint_than_in_version_1() {
     let now: BTreeMap<_, fn() -> BTreeMap<_, _>> = BTreeMap::from(every_kind!(fingerprints));
     let mut changed = BTreeMap::<String, Vec<String>>::new();
 
-    for (kind, pinned) in read::<BTreeMap<String, BTreeMap<String, String>>>("fingerprints-1.json")
+    for (kind, pinned) in
+        read_json::<BTreeMap<String, BTreeMap<String, String>>>("fingerprints-1.json")
     {
         for (dialect, fingerprint) in now[kind.as_str()]() {
             if dialect != "structure" && REWORDED.contains(&kind.as_str()) {
@@ -125,7 +126,7 @@ fn default_key<T: Kind>() -> KeyOf {
 #[test]
 fn default_idempotency_keys_are_those_of_version_1() {
     let key_of: BTreeMap<_, fn() -> KeyOf> = BTreeMap::from(every_kind!(default_key));
-    for (kind, arguments, key) in read::<Vec<(String, String, String)>>("keys-1.json") {
+    for (kind, arguments, key) in read_json::<Vec<(String, String, String)>>("keys-1.json") {
         assert_eq!(
             key_of[kind.as_str()]()(&arguments),
             key,

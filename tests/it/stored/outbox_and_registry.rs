@@ -18,9 +18,9 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus;
 
 use super::shop::{RESOLVED, Resolution, pay, resolve};
-use super::{path, read};
+use super::{path, read_json};
 use crate::support::databases::{Database, on_both_databases};
-use crate::support::script::{calls, script, statuses};
+use crate::support::script::{script, statuses, tool_calls};
 
 on_both_databases!(
     version_1_tables_read_whole,
@@ -101,7 +101,7 @@ async fn version_1_tables_read_whole(database: &Database) {
         Outbox::open(store.clone()).await.unwrap(),
         Registry::open(store).await.unwrap(),
     );
-    assert_includes(&now.await, &read(&file_of(database, "contents")));
+    assert_includes(&now.await, &read_json(&file_of(database, "contents")));
 }
 
 async fn version_1_tables_read_whole_without_a_migration(database: &Database) {
@@ -125,7 +125,7 @@ async fn version_1_tables_read_whole_without_a_migration(database: &Database) {
     assert!(rehearsed.trial.is_none());
     assert_includes(
         &contents(outbox, registry).await,
-        &read(&file_of(database, "contents")),
+        &read_json(&file_of(database, "contents")),
     );
     assert_eq!(migrations().await, before);
 }
@@ -258,14 +258,14 @@ async fn a_version_1_registry_serves_and_rolls_back(database: &Database) {
 
 async fn a_version_1_checkpoint_resumes_and_ends_its_hold(database: &Database) {
     let registry = Registry::open(restored(database).await).await.unwrap();
-    let mut checkpoint: Checkpoint = read(&file_of(database, "checkpoint"));
+    let mut checkpoint: Checkpoint = read_json(&file_of(database, "checkpoint"));
     let key = checkpoint.pending()[0].idempotency_key.clone().unwrap();
     checkpoint
         .decide("large", Decision::approve("lead"))
         .unwrap();
 
     let model = script([
-        calls(&[("again", "pay", r#"{"order":7,"amount":"5.50"}"#)]),
+        tool_calls(&[("again", "pay", r#"{"order":7,"amount":"5.50"}"#)]),
         Reply::text(RESOLVED),
     ]);
     let router =

@@ -8,7 +8,7 @@ use structout_runtime::{AttemptOutcome, Caller, Client, ErrorKind, Extract, Mode
 use super::shop::{RESOLVED, Remedy, Resolution, pay, resolve, resolved};
 use super::{path, text};
 use crate::support::desk::outcomes;
-use crate::support::script::calls;
+use crate::support::script::tool_calls;
 
 /// Returns the recorded call that has instructions, a document and an example.
 fn prompted(client: &Client) -> Extract<Resolution> {
@@ -157,7 +157,7 @@ async fn what_the_caller_changed_is_drift_in_old_and_new_recordings() {
     let folder = tempfile::tempdir().unwrap();
     let fresh = folder.path().join("fresh.json");
     let turns = [
-        calls(&[("c", "pay", r#"{"order":7,"amount":"5"}"#)]),
+        tool_calls(&[("c", "pay", r#"{"order":7,"amount":"5"}"#)]),
         Reply::text(RESOLVED),
     ];
     let real = Scripted::new(turns.map(Ok)).client();

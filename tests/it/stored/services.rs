@@ -14,7 +14,7 @@ use structout_runtime::{Cache, Decision, Report};
 
 use super::outbox_and_registry::assert_includes;
 use super::shop::{RESOLVED, Resolution, pay, resolved, track, track_with_lookup};
-use super::{path, read};
+use super::{path, read_json};
 use crate::bundle_fixtures::node;
 use crate::support::databases::{Database, on_both_databases};
 use crate::support::script::script;
@@ -75,7 +75,7 @@ async fn version_1_service_tables_read_whole(database: &Database) {
     } else {
         "sqlite"
     };
-    let pinned = read(&format!("store-2/{name}-contents.json"));
+    let pinned = read_json(&format!("store-2/{name}-contents.json"));
     assert_includes(&contents(restored(database).await).await, &pinned);
 }
 

@@ -72,7 +72,7 @@ impl Wire {
     }
 
     /// Returns the limit on output tokens, or null.
-    pub fn token_cap(self, body: &Value) -> &Value {
+    pub fn max_tokens(self, body: &Value) -> &Value {
         match self {
             Self::Responses => &body["max_output_tokens"],
             Self::Chat => &body["max_completion_tokens"],

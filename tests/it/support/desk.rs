@@ -33,7 +33,7 @@ pub struct Ticket {
 }
 
 /// Returns the ticket that [`GOOD`] decodes to.
-pub fn leak() -> Ticket {
+pub fn good_ticket() -> Ticket {
     Ticket {
         title: "Leak".to_owned(),
         priority: 2,
@@ -50,9 +50,9 @@ pub struct FindOrder {
 
 /// A shared counter, such as of how often a tool's body has run.
 #[derive(Clone, Default)]
-pub struct Runs(Arc<AtomicUsize>);
+pub struct Counter(Arc<AtomicUsize>);
 
-impl Runs {
+impl Counter {
     /// Adds one, and returns the new count.
     pub fn add(&self) -> usize {
         self.0.fetch_add(1, SeqCst) + 1
@@ -64,7 +64,7 @@ impl Runs {
 }
 
 /// Returns a read-only tool that says that an order has shipped, and counts its runs.
-pub fn find_order(runs: &Runs) -> Tool<FindOrder> {
+pub fn find_order(runs: &Counter) -> Tool<FindOrder> {
     let runs = runs.clone();
     Tool::read_only(move |order: FindOrder, _| {
         runs.add();
@@ -148,7 +148,7 @@ pub async fn serve(model: &str, script: impl IntoIterator<Item = Response>) -> (
 
 impl Wire {
     /// Returns a model that takes a temperature, and reasons only when it is asked to.
-    pub fn plain_model(self) -> &'static str {
+    pub fn non_reasoning_model(self) -> &'static str {
         match self {
             Self::Responses => "openai:gpt-5.4",
             Self::Chat => "openai-chat:gpt-5.4",
@@ -179,7 +179,10 @@ impl Wire {
     }
 
     /// Returns a server that gives these responses, and a client for it.
-    pub async fn respond(self, script: impl IntoIterator<Item = Response>) -> (Server, Client) {
+    pub async fn serve_responses(
+        self,
+        script: impl IntoIterator<Item = Response>,
+    ) -> (Server, Client) {
         let server = Server::start(script).await;
         let client = connect(self.provider(), &server);
         (server, client)
@@ -187,7 +190,7 @@ impl Wire {
 
     /// Returns a server that replies with these turns, each streamed if its request asks for that,
     /// and a client for it.
-    pub async fn say(self, turns: impl IntoIterator<Item = Turn>) -> (Server, Client) {
+    pub async fn serve_turns(self, turns: impl IntoIterator<Item = Turn>) -> (Server, Client) {
         let turns = Mutex::new(turns.into_iter().enumerate().collect::<VecDeque<_>>());
         let server = Server::from_fn(move |request| {
             let Some((index, turn)) = turns.lock().unwrap().pop_front() else {
@@ -195,7 +198,7 @@ impl Wire {
             };
 
             let body = request.json();
-            let turn = turn.fitted(&self.tool_names(&body), &format!("answer_{index}"));
+            let turn = turn.for_tools(&self.tool_names(&body), &format!("answer_{index}"));
             let streamed = body["stream"] == true || request.path.contains("streamGenerateContent");
             if streamed {
                 self.stream(&turn)

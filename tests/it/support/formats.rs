@@ -99,7 +99,7 @@ impl Turn {
     }
 
     /// Makes the turn end at the token limit.
-    pub fn cut_short(self) -> Self {
+    pub fn truncated(self) -> Self {
         Self {
             stop: Stop::Length,
             ..self
@@ -130,7 +130,7 @@ impl Turn {
     }
 
     /// Returns this turn as a model would give it when offered `tools`.
-    pub fn fitted(mut self, tools: &[String], call_id: &str) -> Self {
+    pub fn for_tools(mut self, tools: &[String], call_id: &str) -> Self {
         if self.is_answer && tools.iter().any(|tool| tool == "Ticket") {
             let json = std::mem::take(&mut self.text);
             return self.and_call(call_id, "Ticket", &json);
@@ -196,7 +196,7 @@ impl Wire {
     }
 
     /// Returns the events of a text turn, without those that say how it ended.
-    pub fn unfinished(self, text: &str) -> String {
+    pub fn unfinished_events(self, text: &str) -> String {
         let events = self.events(&Turn::text(text), 4);
         let closing = match self {
             Self::Responses | Self::Gemini => 1,

@@ -6,7 +6,7 @@ use serde_json::json;
 use structout_runtime::model::Reply;
 use structout_runtime::{Caller, Client, Extract, Tool, ToolError, llm_output};
 
-use super::script::calls;
+use super::script::tool_calls;
 
 #[llm_output(name = "refund")]
 #[derive(Clone, Debug)]
@@ -48,7 +48,7 @@ impl Payments {
 
 /// Returns a turn that calls the tool for order A-102. The reason is also the call's id.
 pub fn refund_for(reason: &str) -> Reply {
-    calls(&[(
+    tool_calls(&[(
         reason,
         "refund",
         &json!({"order": "A-102", "reason": reason}).to_string(),

@@ -11,7 +11,7 @@ pub fn script(replies: impl IntoIterator<Item = Reply>) -> Scripted {
 }
 
 /// Returns a reply of tool calls, each given as its id, its tool's name and its arguments.
-pub fn calls(calls: &[(&str, &str, &str)]) -> Reply {
+pub fn tool_calls(calls: &[(&str, &str, &str)]) -> Reply {
     Reply::calls(
         calls
             .iter()
@@ -20,7 +20,7 @@ pub fn calls(calls: &[(&str, &str, &str)]) -> Reply {
 }
 
 /// Returns every tool result in a request, in order.
-pub fn results(request: &Request) -> Vec<ToolResult> {
+pub fn tool_results(request: &Request) -> Vec<ToolResult> {
     let mut all = Vec::new();
     for message in &request.messages {
         if let Message::ToolResults(results) = message {

@@ -44,7 +44,7 @@ pub const MODELS: [&str; 25] = [
 
 /// Returns a server that replies with these turns to the requests that `model`'s provider would
 /// accept, and a client for it.
-pub async fn strict(
+pub async fn serve_strictly(
     model: &'static str,
     turns: impl IntoIterator<Item = Turn>,
 ) -> (Server, Client) {
@@ -132,16 +132,16 @@ fn check_schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
         .flatten()
         .map(|tool| tool.get("function").unwrap_or(tool))
     {
-        subset::name(tool["name"].as_str().unwrap())?;
+        subset::check_name(tool["name"].as_str().unwrap())?;
         let schema = ["parameters", "input_schema", "parametersJsonSchema"]
             .iter()
             .find_map(|key| tool.get(key));
-        subset::schema(schema.ok_or("a tool with no schema")?, dialect(model))?;
+        subset::check_schema(schema.ok_or("a tool with no schema")?, dialect(model))?;
         enforced.extend(schema.filter(|_| tool["strict"] == true));
     }
     enforced
         .iter()
-        .try_for_each(|schema| subset::schema(schema, dialect(model)))?;
+        .try_for_each(|schema| subset::check_schema(schema, dialect(model)))?;
 
     if dialect(model) != Dialect::Anthropic {
         return Ok(());

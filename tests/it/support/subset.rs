@@ -40,7 +40,7 @@ pub fn forbid(found: bool, fault: &str) -> Result<(), String> {
 }
 
 /// Checks that a name is one that providers accept for a tool or a schema.
-pub fn name(name: &str) -> Result<(), String> {
+pub fn check_name(name: &str) -> Result<(), String> {
     let valid = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     forbid(
         !(1..=64).contains(&name.len()) || !name.chars().all(valid),
@@ -61,7 +61,7 @@ pub fn children(part: &Value) -> Vec<&Value> {
 }
 
 /// Checks that a whole schema is in the dialect's subset.
-pub fn schema(root: &Value, dialect: Dialect) -> Result<(), String> {
+pub fn check_schema(root: &Value, dialect: Dialect) -> Result<(), String> {
     forbid(
         root["type"] != "object" || root.get("anyOf").is_some(),
         "a root that is not one object",

@@ -62,7 +62,7 @@ async fn a_run_that_can_give_no_threshold_says_why() {
         assert!(error.contains("between 0 and 1"), "{error}");
     }
 
-    let without = crate::eval_support::run_of(&[true; 60])
+    let without = crate::eval_support::run_with_verdicts(&[true; 60])
         .await
         .threshold(0.1)
         .unwrap_err();

@@ -7,7 +7,7 @@ use structout_runtime::model::{Message, Origin, Reply, Request};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, ErrorKind, Examples, ViolationKind, llm_output};
 
-use crate::bundle_fixtures::{self, Files};
+use crate::bundle_fixtures::{self, BundleFiles};
 
 #[llm_output]
 #[derive(Debug)]
@@ -277,8 +277,8 @@ async fn an_evaluation_never_shows_a_case_its_own_label() {
 
 #[tokio::test]
 async fn a_bundle_carries_a_pool() {
-    let files =
-        Files::of::<bundle_fixtures::Ticket>("1").setting("pool = \"pool.csv\"\npool_examples = 1");
+    let files = BundleFiles::of::<bundle_fixtures::Ticket>("1")
+        .with_manifest_line("pool = \"pool.csv\"\npool_examples = 1");
     let bundle = files
         .clone()
         .with(
@@ -286,7 +286,7 @@ async fn a_bundle_carries_a_pool() {
             "id,input,urgency\r\nfire,It is on fire,3\r\nhow,How do I?,1",
         )
         .bundle();
-    let call = bundle_fixtures::answering()
+    let call = bundle_fixtures::fixed_model()
         .client()
         .extract::<bundle_fixtures::Ticket>("Fire!");
 

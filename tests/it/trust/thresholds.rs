@@ -12,9 +12,9 @@ use structout_runtime::{
 };
 
 use super::{last_input, logprobs_model, reply_from_tokens};
-use crate::bundle_fixtures::Files;
+use crate::bundle_fixtures::BundleFiles;
 use crate::support::desk::FindOrder;
-use crate::support::script::calls;
+use crate::support::script::tool_calls;
 
 #[llm_output]
 #[derive(Debug)]
@@ -317,7 +317,7 @@ async fn a_chunked_answer_is_held_and_passed_on_as_a_whole() {
 #[tokio::test]
 async fn a_resumed_run_keeps_its_threshold() {
     let model = logprobs_model("small", |request| match request.messages.len() {
-        1 => calls(&[("1", "find_order", r#"{"id": 7}"#)]),
+        1 => tool_calls(&[("1", "find_order", r#"{"id": 7}"#)]),
         _ => reply_from_tokens(r#"{"summary": "a", "urgency":| |1@0.2|}"#),
     });
     let tool = || {
@@ -345,7 +345,7 @@ async fn a_resumed_run_keeps_its_threshold() {
 #[tokio::test]
 async fn a_threshold_from_an_untyped_evaluation_applies_to_a_typed_call_with_the_bundle() {
     let client = urgency_model("small").client();
-    let files = Files::of::<Triage>("1").with("examples.jsonl", "");
+    let files = BundleFiles::of::<Triage>("1").with("examples.jsonl", "");
     let bundle = files.bundle();
     let output = bundle.output().unwrap();
     let eval = Eval::new(
@@ -375,9 +375,9 @@ async fn a_threshold_from_an_untyped_evaluation_applies_to_a_typed_call_with_the
 
     let saved = std::fs::read_to_string(&path).unwrap();
     let files = files
-        .setting(r#"thresholds = ["threshold.json"]"#)
+        .with_manifest_line(r#"thresholds = ["threshold.json"]"#)
         .with("threshold.json", &saved);
-    let kind = async |files: &Files, input| {
+    let kind = async |files: &BundleFiles, input| {
         client
             .extract::<Triage>(input)
             .bundle(&files.bundle())

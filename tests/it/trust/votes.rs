@@ -8,8 +8,8 @@ use structout_runtime::stream::Event;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, Extract, LlmOutput, Method, Violation, llm_output};
 
-use crate::support::desk::{BAD, GOOD, Runs, Ticket, ask, find_order};
-use crate::support::script::{calls, results, script};
+use crate::support::desk::{BAD, Counter, GOOD, Ticket, ask, find_order};
+use crate::support::script::{script, tool_calls, tool_results};
 
 #[llm_output]
 #[derive(Debug, PartialEq)]
@@ -265,8 +265,8 @@ async fn samples_share_the_runs_budget() {
 
 #[tokio::test]
 async fn tools_run_once_and_every_sample_reads_their_results() {
-    let runs = Runs::default();
-    let tool_call = || calls(&[("1", "find_order", r#"{"id": 7}"#)]);
+    let runs = Counter::default();
+    let tool_call = || tool_calls(&[("1", "find_order", r#"{"id": 7}"#)]);
     let model = script([
         tool_call(),
         Reply::text(BAD),
@@ -287,7 +287,7 @@ async fn tools_run_once_and_every_sample_reads_their_results() {
 
     let sample = &model.requests()[3];
     assert_eq!(
-        (results(sample).len(), sample.messages.len()),
+        (tool_results(sample).len(), sample.messages.len()),
         (1, 3),
         "the rejected answer is not shown"
     );
@@ -323,7 +323,7 @@ async fn hooks_see_each_sample_once_with_sensitive_values_masked() {
         number: String,
     }
 
-    let hook_calls = Runs::default();
+    let hook_calls = Counter::default();
     let counter = hook_calls.clone();
     let client = Scripted::texts([r#"{"number": "4242"}"#; 3])
         .client()

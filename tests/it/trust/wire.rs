@@ -9,7 +9,7 @@ use crate::eval_support::assert_close;
 use crate::support::desk::{GOOD, ask, finish, serve};
 use crate::support::formats::{Turn, Wire, event};
 use crate::support::server::Response;
-use crate::traffic::play;
+use crate::traffic::serve_traffic;
 
 /// The tokens of [`TEXT`], with their probabilities. The `é` of the title is split between two.
 const TOKENS: [(&[u8], f64); 5] = [
@@ -139,7 +139,8 @@ async fn logprobs_are_not_requested_from_a_model_that_would_reject_them() {
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_rejected_request_for_logprobs_falls_back_to_votes() {
     let answers = (0..5).map(|_| Wire::Chat.reply(&Turn::text(GOOD)));
-    let (server, client) = play("compatible:m", "logprobs--mistral-400", &[0], answers).await;
+    let (server, client) =
+        serve_traffic("compatible:m", "logprobs--mistral-400", &[0], answers).await;
 
     let report = ask(&client).with_confidence().run().await.unwrap().report;
 
@@ -171,7 +172,8 @@ async fn shared_recorded_tokens_are_read() {
     ];
 
     for (name, first, logprob) in recorded {
-        let (_server, client) = play("vllm:m", &format!("logprobs--{name}"), &[0], None).await;
+        let (_server, client) =
+            serve_traffic("vllm:m", &format!("logprobs--{name}"), &[0], None).await;
         let sink: structout_runtime::model::Sink<'_> = &|_| {};
         let reply = client
             .model()

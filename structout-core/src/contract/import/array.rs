@@ -77,7 +77,7 @@ impl<'d> Importer<'d> {
         {
             node.constrain(Constraint::Unique);
         }
-        Ok(node.documented(&describe_prefix_items(all)))
+        Ok(node.with_docs(&describe_prefix_items(all)))
     }
 
     /// Returns a list in which each item can be any of `items`.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::describe;
 use super::document::{Document, id, is_among};
-use crate::decode::number::whole;
+use crate::decode::number::parse_integer;
 use crate::tree::{Style, Tree, Value};
 
 /// The values of JSON Schema's `type` keyword.
@@ -68,7 +68,7 @@ pub(super) fn kind_of(value: &Tree) -> &'static str {
         Value::Object(_) => "object",
         Value::List(_) => "array",
         Value::Text(_) => "string",
-        Value::Digits(digits) if whole(digits).is_some() => "integer",
+        Value::Digits(digits) if parse_integer(digits).is_some() => "integer",
         Value::Digits(_) => "number",
         Value::Bool(_) => "boolean",
         _ => "null",
@@ -78,11 +78,11 @@ pub(super) fn kind_of(value: &Tree) -> &'static str {
 /// Returns a text that is the same for values that JSON Schema takes as equal, such as 1 and 1.0.
 fn canonical_text(value: &Tree) -> String {
     if let Value::Digits(digits) = &value.value
-        && let Some(int) = whole(digits)
+        && let Some(int) = parse_integer(digits)
     {
         return int.to_string();
     }
-    value.to_sorted_text(Style::Whole)
+    value.to_sorted_text(Style::Verbatim)
 }
 
 /// Returns true if a keyword restricts a value, as opposed to annotating or referring.
@@ -181,7 +181,7 @@ impl<'d> Conjunction<'d> {
         min_keyword: &'static str,
         max_keyword: &'static str,
     ) -> (u64, Option<u64>) {
-        let count = |digits: &str| u64::try_from(whole(digits)?).ok();
+        let count = |digits: &str| u64::try_from(parse_integer(digits)?).ok();
         let min = self.numbers(min_keyword).filter_map(count).max();
         let max = self.numbers(max_keyword).filter_map(count).min();
         (min.unwrap_or(0), max)

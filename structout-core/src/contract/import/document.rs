@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use url::Url;
 
 use crate::contract::SchemaError;
-use crate::decode::reader::Reader;
+use crate::decode::reader::JsonReader;
 use crate::tree::{Tree, Value};
 
 /// The limit on a schema's text, which is 1 MiB.
@@ -60,7 +60,7 @@ pub(super) fn read(text: &str) -> Result<Tree, SchemaError> {
     // Our own reader repairs what it can, so serde_json decides whether the text is JSON.
     serde_json::from_str::<serde_json::Value>(text)
         .map_err(|error| SchemaError::new(format!("the schema is not JSON: {error}")))?;
-    Reader::value(text).ok_or_else(|| SchemaError::new("the schema is nested too deeply"))
+    JsonReader::parse_value(text).ok_or_else(|| SchemaError::new("the schema is nested too deeply"))
 }
 
 /// Returns the schemas directly under the listed keywords of `schema`.

@@ -54,13 +54,13 @@ macro_rules! formats {
 
 formats! {
     "date": "A date, as YYYY-MM-DD.",
-        quoting: Quoting::Date, standard: calendar::date, samples: &["2031-04-09"];
+        quoting: Quoting::Date, standardize: calendar::date, samples: &["2031-04-09"];
     "date-time": "A date and time with its UTC offset, as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm \
         or -hh:mm.",
-        quoting: Quoting::Instant, standard: calendar::date_and_time,
+        quoting: Quoting::Instant, standardize: calendar::date_and_time,
         samples: &["2031-04-09T14:30:00Z"];
     "time": "A time of day with its UTC offset, as hh:mm:ss and then Z, +hh:mm or -hh:mm.",
-        standard: calendar::time, samples: &["14:30:00Z"];
+        standardize: calendar::time, samples: &["14:30:00Z"];
     "duration": "An ISO 8601 duration, as PnYnMnDTnHnMnS with no unit left out between two that it \
         has.",
         samples: &["P3DT2H"];

@@ -72,7 +72,7 @@ pub(super) fn import_into(
     // The root is inlined, so that its form is known below.
     for _ in 0..defs.len() {
         let Form::Ref(def) = root.form else { break };
-        root = defs[def].node.clone().documented(&root.docs);
+        root = defs[def].node.clone().with_docs(&root.docs);
     }
     if matches!(root.form, Form::Json) {
         document.reject_non_schema()?;
@@ -211,7 +211,7 @@ impl<'d> Importer<'d> {
             _ => self.import_value(&all, at),
         };
         self.depth -= 1;
-        Ok(node?.documented(&describe::annotations(&beside)))
+        Ok(node?.with_docs(&describe::annotations(&beside)))
     }
 
     /// Returns a reference to the definition for `all`, and builds the definition on first use. The
@@ -244,7 +244,7 @@ impl<'d> Importer<'d> {
         if let Err(ImportError::Unsatisfiable(cause)) = node {
             self.known.insert(all.key(), Err(cause));
         }
-        self.defs[def].node = node?.documented(&describe::annotations(described));
+        self.defs[def].node = node?.with_docs(&describe::annotations(described));
         Ok(imported_node(Form::Ref(def)))
     }
 
@@ -274,7 +274,7 @@ impl<'d> Importer<'d> {
             ));
         }
         let Some(kinds) = kinds else {
-            return Ok(imported_node(Form::Json).documented(&describe::requirements(all, "any")));
+            return Ok(imported_node(Form::Json).with_docs(&describe::requirements(all, "any")));
         };
 
         let mut cause = at;
@@ -289,7 +289,7 @@ impl<'d> Importer<'d> {
                 _ => Ok(imported_node(Form::Null)),
             };
             match node {
-                Ok(node) => nodes.push(node.documented(&describe::requirements(all, kind))),
+                Ok(node) => nodes.push(node.with_docs(&describe::requirements(all, kind))),
                 Err(ImportError::Unsatisfiable(inner)) => cause = inner,
                 Err(rejected) => return Err(rejected),
             }

@@ -33,7 +33,7 @@ pub(super) fn spliced(map: Node, props: &[Prop]) -> Prop {
         name.push('_');
     }
     Prop {
-        role: Role::Spliced,
+        role: Role::FlattenedMap,
         ..Prop::new(name, map)
     }
 }

@@ -113,7 +113,7 @@ fn normalize(document: &Document<'_>, tree: &Tree) -> Plain {
             .iter()
             .map(|(key, value)| (key.to_string(), normalize(document, value)))
             .collect(),
-        _ => return tree.to_plain(Style::Whole),
+        _ => return tree.to_plain(Style::Verbatim),
     };
     if !document.is_schema(tree) {
         return keywords.into();
@@ -181,7 +181,7 @@ fn without_annotations(document: &Document<'_>, tree: &Tree) -> Plain {
             kept.map(|(key, value)| (key.to_string(), without_annotations(document, value)))
                 .collect()
         }
-        _ => tree.to_plain(Style::Whole),
+        _ => tree.to_plain(Style::Verbatim),
     }
 }
 
@@ -192,7 +192,7 @@ fn depth(tree: &Tree) -> u32 {
 
 /// Validates a value. An invalid one always gives at least one violation.
 fn violations(validator: &Validator, branching: usize, tree: &Tree) -> Vec<Violation> {
-    let value = tree.to_plain(Style::Whole);
+    let value = tree.to_plain(Style::Verbatim);
     let mut found = Vec::new();
     if validator.is_valid(&value) {
         return found;

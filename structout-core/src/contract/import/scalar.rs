@@ -7,7 +7,7 @@ use serde::de::Error;
 use super::conjunction::Conjunction;
 use super::{ImportError, ImportResult, Importer, formats, imported_node};
 use crate::contract::{Applied, Choice, Form, Node, join_docs};
-use crate::decode::number::whole;
+use crate::decode::number::parse_integer;
 use crate::shape::{Constraint, Convert, Num, Pattern, PatternRef, TextForm};
 use crate::tree::{DecodeError, Tree, Value};
 
@@ -38,7 +38,7 @@ fn choice(name: &str) -> Choice {
         name: name.to_owned().into(),
         aliases: &[],
         docs: "".into(),
-        takes_any: false,
+        is_catch_all: false,
     }
 }
 
@@ -69,7 +69,7 @@ pub(super) fn import_boolean(all: &Conjunction<'_>) -> Node {
 
 /// Parses a bound, as an integer if it is whole and fits in an `i64`.
 fn parse_bound(digits: &str) -> Num {
-    match whole(digits) {
+    match parse_integer(digits) {
         Some(int) if i64::try_from(int).is_ok() => Num::Int(int),
         _ => Num::Float(digits.parse().unwrap_or_default()),
     }
@@ -78,7 +78,7 @@ fn parse_bound(digits: &str) -> Num {
 /// Returns a number's floor and ceiling.
 fn floor_and_ceil(digits: &str) -> (i128, i128) {
     let float: f64 = digits.parse().unwrap_or_default();
-    whole(digits).map_or((float.floor() as i128, float.ceil() as i128), |int| {
+    parse_integer(digits).map_or((float.floor() as i128, float.ceil() as i128), |int| {
         (int, int)
     })
 }
@@ -205,7 +205,7 @@ impl<'d> Importer<'d> {
             let mut options = Vec::new();
             for value in values {
                 if let Value::Digits(digits) = &value.value
-                    && let Some(int) = whole(digits)
+                    && let Some(int) = parse_integer(digits)
                     && (min..=max).contains(&int)
                 {
                     options.push(int);

@@ -65,12 +65,12 @@ impl Importer<'_> {
         for mut node in nodes {
             if let Form::Nullable(inner) = node.form {
                 takes_null = true;
-                node = inner.documented(&node.docs);
+                node = inner.with_docs(&node.docs);
             }
             match node.form {
                 Form::Null => takes_null = true,
                 Form::Union(inner) => {
-                    parts.extend(inner.into_iter().map(|part| part.documented(&node.docs)))
+                    parts.extend(inner.into_iter().map(|part| part.with_docs(&node.docs)))
                 }
                 _ => parts.push(node),
             }
@@ -93,7 +93,7 @@ impl Importer<'_> {
             return Some(imported_node(Form::Null));
         };
         let docs = std::mem::take(&mut node.docs);
-        Some(imported_node(Form::Nullable(Box::new(node))).documented(&docs))
+        Some(imported_node(Form::Nullable(Box::new(node))).with_docs(&docs))
     }
 }
 

@@ -2,19 +2,24 @@
 //! `serde_repr` does.
 
 use crate::contract::{Contract, Form, Node};
-use crate::shape::Wanted;
+use crate::shape::ExpectedKind;
 
 /// Returns an error message if `node`, which describes the type `name`, never has the kind of JSON
 /// that the type's `Deserialize` wants. No reply could then be read as that type.
-pub(super) fn find(contract: &Contract, name: &str, node: &Node, wanted: Wanted) -> Option<String> {
-    let (kind, example, is_kind): (_, _, fn(&Form) -> bool) = match wanted {
-        Wanted::Number => ("a number", "u8", |form| {
+pub(super) fn find(
+    contract: &Contract,
+    name: &str,
+    node: &Node,
+    expected_kind: ExpectedKind,
+) -> Option<String> {
+    let (kind, example, is_kind): (_, _, fn(&Form) -> bool) = match expected_kind {
+        ExpectedKind::Number => ("a number", "u8", |form| {
             matches!(form, Form::Int { .. } | Form::Float { .. })
         }),
-        Wanted::Text => ("a string", "String", |form| {
+        ExpectedKind::Text => ("a string", "String", |form| {
             matches!(form, Form::Text(_) | Form::Choice(_))
         }),
-        Wanted::Other => return None,
+        ExpectedKind::Other => return None,
     };
 
     let alternatives = contract.alternatives(node);

@@ -127,9 +127,9 @@ impl Lowering {
                 merged
             }
             Kind::Map { .. } => {
-                let node = self.lower_shape(shape, applied).documented(field.docs);
+                let node = self.lower_shape(shape, applied).with_docs(field.docs);
                 vec![Merged::of(vec![Prop {
-                    role: Role::Spliced,
+                    role: Role::FlattenedMap,
                     ..Prop::new(name, node)
                 }])]
             }

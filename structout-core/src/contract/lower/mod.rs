@@ -34,15 +34,15 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
     let mut contract = lowering.contract.finish(root, lowering.defs);
 
     // These two checks follow references, so they need the finished contract.
-    if contract.flaw.is_none() {
+    if contract.config_error.is_none() {
         let mut enums = lowering.untagged.iter();
-        contract.flaw =
+        contract.config_error =
             enums.find_map(|(name, variants)| untagged_overlap::find(&contract, name, variants));
     }
-    if contract.flaw.is_none() {
-        contract.flaw = lowering.described.iter().find_map(|&(named, def)| {
+    if contract.config_error.is_none() {
+        contract.config_error = lowering.described.iter().find_map(|&(named, def)| {
             let node = &contract.defs[def].node;
-            deserialize_mismatch::find(&contract, named.name, node, (named.wanted)())
+            deserialize_mismatch::find(&contract, named.name, node, (named.expected_kind)())
         });
     }
     contract
@@ -105,7 +105,7 @@ fn tag_prop(name: &'static str, variant: &Variant) -> Prop {
         name: variant.name.into(),
         aliases: variant.aliases,
         docs: "".into(),
-        takes_any: variant.takes_any,
+        is_catch_all: variant.is_catch_all,
     };
     Prop {
         role: Role::Tag,
@@ -116,7 +116,7 @@ fn tag_prop(name: &'static str, variant: &Variant) -> Prop {
 impl Lowering {
     /// Records why the type is unusable, unless an earlier reason is known.
     fn report_flaw(&mut self, message: String) {
-        self.contract.flaw.get_or_insert(message);
+        self.contract.config_error.get_or_insert(message);
     }
 
     /// Lowers a shape, with the constraints that its field and any newtypes around it put on it.
@@ -263,13 +263,13 @@ impl Lowering {
     fn check_constraint(&mut self, form: &Form, constraint: &Constraint) {
         // A bound that cannot be compared with itself is not a value of the type.
         if let Form::Text(text) = form
-            && let Some(order) = text.order
+            && let Some(order) = text.compare
             && let Some((_, bound)) = constraint.text_bound()
             && order(&bound, &bound).is_none()
         {
             self.report_flaw(format!(
                 "the bound {bound} of a `range` must {}",
-                text.demand().unwrap_or_default()
+                text.requirement().unwrap_or_default()
             ));
         }
 
@@ -332,7 +332,7 @@ impl Lowering {
         node.sensitive |= sensitive;
         self.contract.has_sensitive |= sensitive;
         self.flattening = outer;
-        self.defs[index].node = node.documented(named.docs);
+        self.defs[index].node = node.with_docs(named.docs);
         index
     }
 
@@ -349,7 +349,7 @@ impl Lowering {
 
         let mut node = self
             .lower_shape((field.shape)(), applied)
-            .documented(field.docs);
+            .with_docs(field.docs);
         node.sensitive |= sensitive;
         self.contract.has_sensitive |= sensitive;
         if let Some((rules, convert)) = field.options.via {
@@ -403,7 +403,7 @@ impl Lowering {
                 props,
                 deny_unknown: deny_unknown || owner.options.deny_unknown_fields,
             };
-            let mut node = Node::from(Form::Object(object)).documented(&docs);
+            let mut node = Node::from(Form::Object(object)).with_docs(&docs);
             node.is_untagged = is_untagged;
             nodes.push(node);
         }
@@ -422,11 +422,11 @@ impl Lowering {
                         name: variant.name.into(),
                         aliases: variant.aliases,
                         docs: variant.docs.into(),
-                        takes_any: variant.takes_any,
+                        is_catch_all: variant.is_catch_all,
                     });
                 }
                 (Tagging::Untagged, payload) => {
-                    let mut node = self.lower_payload(owner, payload).documented(variant.docs);
+                    let mut node = self.lower_payload(owner, payload).with_docs(variant.docs);
                     node.is_untagged = true;
                     untagged.push((variant, node.clone()));
                     nodes.push(node);

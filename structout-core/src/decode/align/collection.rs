@@ -119,7 +119,7 @@ impl Aligner<'_> {
                 continue;
             }
 
-            let canonical = value.to_sorted_text(Style::Normal);
+            let canonical = value.to_sorted_text(Style::Canonical);
             let first = *seen.entry(canonical).or_insert(index);
             if first != index {
                 let path = format!("{}[{index}]{suffix}", self.path);
@@ -270,7 +270,7 @@ impl Aligner<'_> {
         // In a plain map a string is a string, not JSON inside one.
         let was_plain = std::mem::replace(&mut self.decoder.plain, true);
         let align = |(index, (key, member)): (usize, &Member)| {
-            let key = Tree::from(Value::Text(key.to_string())).placed(&member.span);
+            let key = Tree::from(Value::Text(key.to_string())).with_span(&member.span);
             self.in_item(index, |aligner| aligner.align_entry(nodes, [&key, member]))
         };
         let entries = members.enumerate().map(align).collect();

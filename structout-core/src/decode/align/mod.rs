@@ -14,11 +14,11 @@ mod untagged;
 
 use std::collections::HashSet;
 
-pub use object::field_named;
+pub use object::field_index;
 use spelling::{is_likely_typo, is_same_name};
 
-use super::reader::{Reader, starts_like_json};
-use super::{MAX_DEPTH, Reading, Repair, RepairKind};
+use super::reader::{JsonReader, starts_like_json};
+use super::{Decoder, MAX_DEPTH, Repair, RepairKind};
 use crate::check::{Secrets, Subject, Violation, ViolationKind, excerpt, violation_of};
 use crate::contract::{Form, Node, Original, ShownKeys};
 use crate::path::{push_index, push_name};
@@ -110,7 +110,7 @@ impl Aligned {
 
 /// Walks a written tree and the contract together.
 pub(super) struct Aligner<'a> {
-    decoder: Reading<'a>,
+    decoder: Decoder<'a>,
     /// The wire path of the part being aligned.
     path: String,
     violations: Vec<Violation>,
@@ -133,7 +133,7 @@ pub(super) struct Aligner<'a> {
 
 impl<'a> Aligner<'a> {
     /// Creates an aligner with the budget for a reply of this many `bytes`.
-    pub(super) fn new(decoder: Reading<'a>, bytes: usize) -> Self {
+    pub(super) fn new(decoder: Decoder<'a>, bytes: usize) -> Self {
         Self {
             decoder,
             path: String::new(),
@@ -173,7 +173,7 @@ impl<'a> Aligner<'a> {
         let is_call = written.members().len() == 2
             && written.get("name").and_then(Tree::text) == Some(&self.decoder.contract.name);
         let arguments = written.get("arguments").or(written.get("parameters"))?;
-        (is_call && !self.resembles(written)).then_some(arguments)
+        (is_call && !self.looks_like_answer(written)).then_some(arguments)
     }
 
     /// Aligns a root that is no object. The schema puts such a root in the field `wrapper`, but a
@@ -184,7 +184,7 @@ impl<'a> Aligner<'a> {
         // `{}` stands for a unit struct, as in the call of a tool that takes no arguments.
         let is_unit = matches!(contract.resolve(&contract.root).form, Form::Null);
         if is_unit && matches!(&written.value, Value::Object(members) if members.is_empty()) {
-            let null = Tree::default().placed(&written.span);
+            let null = Tree::default().with_span(&written.span);
             return self.align_part(&contract.root, &null, wrapper);
         }
 
@@ -250,7 +250,7 @@ impl<'a> Aligner<'a> {
     }
 
     /// Returns true if the outermost keys of `written` show that it is meant as an answer.
-    pub(super) fn resembles(&self, written: &Tree) -> bool {
+    pub(super) fn looks_like_answer(&self, written: &Tree) -> bool {
         let names = self.outermost_names();
         let has_known_key = |written: &Tree| {
             let mut keys = written.members().iter().map(|(key, _)| key);
@@ -401,7 +401,7 @@ impl<'a> Aligner<'a> {
             (Form::Ref(def), _) => self.align(&contract.defs[*def].node, written),
             (Form::Null, Value::Null) => Value::Null.into(),
             (Form::Nullable(inner), Value::Null) => Tree {
-                options: contract.resolve(inner).option_count(),
+                option_count: contract.resolve(inner).option_count(),
                 ..Value::Null.into()
             },
             (Form::Nullable(inner), _) => self.align(inner, written),
@@ -443,7 +443,7 @@ impl<'a> Aligner<'a> {
                 is_quoted: node
                     .constraints()
                     .any(|constraint| matches!(constraint, Constraint::Quoted)),
-                options: node.option_count(),
+                option_count: node.option_count(),
                 ..self.align_scalar(node, written)
             },
         }
@@ -451,11 +451,11 @@ impl<'a> Aligner<'a> {
 
     /// Aligns a list or an object that the model sent inside the string `text`.
     fn align_nested_json(&mut self, node: &Node, text: &str, written: &Tree) -> Tree {
-        let Some(inner) = Reader::value(text) else {
+        let Some(inner) = JsonReader::parse_value(text) else {
             return self.reject("must be JSON itself, not a string");
         };
         self.repair(RepairKind::NestedJson);
-        self.align_form(node, &inner.placed(&written.span))
+        self.align_form(node, &inner.with_span(&written.span))
     }
 
     /// Runs the user's own conversions and rules on a part that has the right form.

@@ -27,7 +27,7 @@ fn find_field<'n>(
 }
 
 /// Returns the index of the field of `object` that a reply's `key` is taken for.
-pub fn field_named(object: &Object, key: &str) -> Option<usize> {
+pub fn field_index(object: &Object, key: &str) -> Option<usize> {
     find_field(key, field_names(object))
 }
 
@@ -102,7 +102,7 @@ impl Aligner<'_> {
             .props
             .iter()
             .zip(&fields)
-            .position(|(prop, found)| prop.role == Role::Spliced && found.is_empty());
+            .position(|(prop, found)| prop.role == Role::FlattenedMap && found.is_empty());
         let mut map_entries = Vec::new();
         if map_index.is_some() {
             map_entries = std::mem::take(&mut extra);
@@ -151,7 +151,10 @@ impl Aligner<'_> {
         // lose the value. Beside a flattened map, it is one of that map's entries.
         let is_closed = object.deny_unknown
             || has_missing
-            || object.props.iter().any(|prop| prop.role == Role::Spliced);
+            || object
+                .props
+                .iter()
+                .any(|prop| prop.role == Role::FlattenedMap);
 
         let mut all_dropped = true;
         for member in extra {
@@ -176,10 +179,10 @@ impl Aligner<'_> {
                 if prop.role == Role::Defaulted && !matches!(node.form, Form::Nullable(_)) =>
             {
                 Tree {
-                    options: node.option_count(),
+                    option_count: node.option_count(),
                     ..Value::Absent.into()
                 }
-                .placed(&written.span)
+                .with_span(&written.span)
             }
             _ => self.align(&prop.node, written),
         }
@@ -215,7 +218,7 @@ impl Aligner<'_> {
                 .any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key))
         };
         match tree.value {
-            Value::Map(entries) if prop.role == Role::Spliced => {
+            Value::Map(entries) if prop.role == Role::FlattenedMap => {
                 if entries
                     .iter()
                     .any(|[key, _]| key.text().is_some_and(is_field))
@@ -225,7 +228,7 @@ impl Aligner<'_> {
                     });
                 }
                 Tree {
-                    value: Value::Spliced(entries),
+                    value: Value::Flattened(entries),
                     ..tree
                 }
             }

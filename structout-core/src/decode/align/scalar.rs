@@ -50,7 +50,7 @@ impl Aligner<'_> {
     fn align_number(&mut self, node: &Node, digits: &str, written: &Tree) -> Tree {
         let number = match node.form {
             Form::Int { min, max, nonzero } => {
-                let Some(int) = number::whole(digits) else {
+                let Some(int) = number::parse_integer(digits) else {
                     return self.mismatch("be an integer", written);
                 };
                 if int < min {
@@ -72,7 +72,11 @@ impl Aligner<'_> {
             }
             Form::Float { single: true } => Num::Single(digits.parse().unwrap_or(f32::NAN)),
             // JSON Schema has one kind of number, so `5.0` and `5` give the same value.
-            _ => match node.is_imported.then(|| number::whole(digits)).flatten() {
+            _ => match node
+                .is_imported
+                .then(|| number::parse_integer(digits))
+                .flatten()
+            {
                 Some(int) if i64::try_from(int).is_ok() || u64::try_from(int).is_ok() => {
                     Num::Int(int)
                 }
@@ -100,7 +104,7 @@ impl Aligner<'_> {
         let broken = node
             .constraints()
             .find(|constraint| !constraint.allows(subject, None));
-        let demand = broken.unwrap_or(&type_bound).demand("");
+        let demand = broken.unwrap_or(&type_bound).requirement("");
         self.mismatch(&demand.unwrap_or_default(), written)
     }
 }

@@ -7,7 +7,7 @@ use super::spelling::{find_choice, find_respelled};
 use crate::check::{MAX_LISTED_VIOLATIONS, Subject, control, demand, excerpt};
 use crate::contract::{Choice, Node};
 use crate::decode::RepairKind;
-use crate::decode::reader::Reader;
+use crate::decode::reader::JsonReader;
 use crate::shape::TextForm;
 use crate::tree::{Tree, Value};
 
@@ -24,7 +24,7 @@ impl Aligner<'_> {
             return Value::Unread.into();
         };
         let tree = |text: &str| Tree {
-            normal: form.normal,
+            canonicalize: form.canonicalize,
             ..Value::Text(text.to_owned()).into()
         };
 
@@ -60,14 +60,14 @@ impl Aligner<'_> {
             Some(convert) if !form.note.is_empty() => convert,
             _ => return Some(text.into()),
         };
-        let demand = || form.demand().unwrap_or_default();
+        let demand = || form.requirement().unwrap_or_default();
 
         let has_form = |text: &Cow<'_, str>| {
             form.constraints
                 .iter()
                 .all(|constraint| constraint.allows(Subject::Text(text, form), None))
         };
-        let Some(standard) = (form.standard)(text).filter(has_form) else {
+        let Some(standard) = (form.standardize)(text).filter(has_form) else {
             self.mismatch(&demand(), written);
             return None;
         };
@@ -79,7 +79,7 @@ impl Aligner<'_> {
             return Some(standard);
         };
 
-        if self.sensitive || form.order.is_none() {
+        if self.sensitive || form.compare.is_none() {
             self.mismatch(&demand(), written);
         } else {
             // The syntax is right, as in a 30th of February, so the message needs the cause too.
@@ -147,7 +147,7 @@ impl Aligner<'_> {
             }
             pending.extend(part.parts());
         }
-        written.to_plain_whole()
+        written.to_plain_lossless()
     }
 
     /// Aligns a `serde_json::Value`. On the wire it is JSON within a string, but plain JSON is
@@ -158,7 +158,7 @@ impl Aligner<'_> {
         } else {
             written.text()
         };
-        let json = match encoded.map(|text| (text, Reader::value(text))) {
+        let json = match encoded.map(|text| (text, JsonReader::parse_value(text))) {
             Some((text, Some(inner))) => {
                 if serde_json::from_str::<serde::de::IgnoredAny>(text).is_err() {
                     self.repair(RepairKind::NestedJson);

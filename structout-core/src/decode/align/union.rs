@@ -10,9 +10,9 @@ use super::spelling::find_choice;
 use super::{Aligned, Aligner};
 use crate::check::excerpt;
 use crate::contract::{Form, Node, Object, Prop, Role};
-use crate::decode::reader::{Reader, starts_like_json};
+use crate::decode::reader::{JsonReader, starts_like_json};
 use crate::decode::{Repair, RepairKind};
-use crate::json::agree;
+use crate::json::equal_with;
 use crate::path::push_name;
 use crate::tree::{Member, Style, Tree, Value};
 
@@ -89,8 +89,11 @@ impl Fit {
             }
         }
 
-        let takes_any_key =
-            node.is_imported && object.props.iter().any(|prop| prop.role == Role::Spliced);
+        let takes_any_key = node.is_imported
+            && object
+                .props
+                .iter()
+                .any(|prop| prop.role == Role::FlattenedMap);
         let has_no_known_key = matched.extra.len() == members.len() && !members.is_empty();
         let has_all_fields = matched.fields.iter().all(|found| !found.is_empty());
         if has_no_known_key && !takes_any_key {
@@ -144,8 +147,8 @@ fn keep_least_flawed(trials: &mut Vec<Aligned>) {
     trials.retain(|trial| Some(count_flaws(trial)) == fewest);
 
     // One branch may take a null that another reads as a property left out.
-    let plain = |trial: &Aligned| trial.tree.to_plain(Style::Whole);
-    trials.dedup_by(|later, earlier| agree(&plain(later), &plain(earlier), PartialEq::eq));
+    let plain = |trial: &Aligned| trial.tree.to_plain(Style::Verbatim);
+    trials.dedup_by(|later, earlier| equal_with(&plain(later), &plain(earlier), PartialEq::eq));
 
     // If all that remain break a constraint, the violations of one are enough for the re-ask.
     if trials
@@ -277,8 +280,8 @@ impl Aligner<'_> {
         let nested = written
             .text()
             .filter(|text| starts_like_json(text))
-            .and_then(Reader::value)
-            .map(|inner| inner.placed(&written.span));
+            .and_then(JsonReader::parse_value)
+            .map(|inner| inner.with_span(&written.span));
         let (kind, inner) = match (&nested, written.members()) {
             (Some(inner), _) => (RepairKind::NestedJson, inner),
             (None, [(key, member)])

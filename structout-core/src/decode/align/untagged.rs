@@ -17,10 +17,10 @@ fn has_name(name: &str, aliases: &[&str], written: Option<&str>) -> bool {
 
 /// Returns true if serde reads `written` as one of these unit variants.
 fn is_choice(choices: &[Choice], written: Option<&str>) -> bool {
-    let takes_any = |choice: &Choice| choice.takes_any && written.is_some();
+    let is_catch_all = |choice: &Choice| choice.is_catch_all && written.is_some();
     choices
         .iter()
-        .any(|choice| takes_any(choice) || has_name(&choice.name, choice.aliases, written))
+        .any(|choice| is_catch_all(choice) || has_name(&choice.name, choice.aliases, written))
 }
 
 /// Returns the steps to charge for one copy of `tree`.
@@ -59,7 +59,7 @@ impl Aligner<'_> {
             return tree;
         }
 
-        tree.is_tried_in_turn = true;
+        tree.is_later_untagged_variant = true;
         self.add_decoys(earlier, chosen, &mut tree);
         match earlier
             .iter()
@@ -94,7 +94,7 @@ impl Aligner<'_> {
             || chosen
                 .props
                 .iter()
-                .any(|prop| matches!(prop.role, Role::Spliced | Role::Variant))
+                .any(|prop| matches!(prop.role, Role::FlattenedMap | Role::Variant))
         {
             return;
         }
@@ -168,7 +168,7 @@ impl Aligner<'_> {
             }
             (Form::Choice(choices), Value::Text(text)) => is_choice(choices, Some(text)),
             // A unit variant can also be read from `{"name": null}`.
-            (Form::Choice(choices), _) => match tree.lifted()[..] {
+            (Form::Choice(choices), _) => match tree.serde_entries()[..] {
                 [(key, content)] => content.value == Value::Null && is_choice(choices, key.text()),
                 _ => false,
             },
@@ -188,7 +188,7 @@ impl Aligner<'_> {
                         .all(|(node, item)| self.serde_accepts(node, item))
             }
             (Form::Map { .. }, Value::Object(_) | Value::Map(_)) => tree
-                .lifted()
+                .serde_entries()
                 .into_iter()
                 .all(|entry| self.serde_accepts_entry(node, entry)),
             (Form::Object(object), Value::Object(_) | Value::Map(_)) => {
@@ -230,7 +230,7 @@ impl Aligner<'_> {
         let (spliced, fields): (Vec<_>, Vec<_>) = object
             .props
             .iter()
-            .partition(|prop| prop.role == Role::Spliced);
+            .partition(|prop| prop.role == Role::FlattenedMap);
         let field = |key: Key<'_>| {
             fields
                 .iter()
@@ -238,7 +238,7 @@ impl Aligner<'_> {
                 .find(|prop| has_name(&prop.name, prop.aliases, key.text()))
         };
         let mut members: Vec<_> = tree
-            .lifted()
+            .serde_entries()
             .into_iter()
             .map(|entry| (field(entry.0), entry))
             .collect();

@@ -161,7 +161,7 @@ fn is_attempt(contract: &Contract, aligner: &Aligner<'_>, candidate: &Candidate)
     let is_broken_list = contract.wrapper == Some("items")
         && candidate.fault.is_some()
         && matches!(candidate.tree.value, Value::List(_));
-    is_broken_list || candidate.is_cut_off() || aligner.resembles(&candidate.tree)
+    is_broken_list || candidate.is_cut_off() || aligner.looks_like_answer(&candidate.tree)
 }
 
 /// Returns true if a value fits with no repair other than for its plain form or a number in quotes.

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use self::choice::choose;
 use self::surroundings::Surroundings;
-use super::reader::{Candidate, Reader, starts_like_json};
-use super::{Aligned, Aligner, MAX_DEPTH, Reading, Repair, RepairKind};
+use super::reader::{Candidate, JsonReader, starts_like_json};
+use super::{Aligned, Aligner, Decoder, MAX_DEPTH, Repair, RepairKind};
 use crate::check::{Violation, ViolationKind};
 use crate::contract::{Contract, Form};
 use crate::tree::{Tree, Value};
@@ -18,7 +18,7 @@ fn syntax_error(message: &str) -> Aligned {
 }
 
 /// Finds the answer in a whole reply, and aligns it.
-pub(super) fn answer(decoder: &Reading<'_>, text: &str) -> Aligned {
+pub(super) fn answer(decoder: &Decoder<'_>, text: &str) -> Aligned {
     let without_bom = text.strip_prefix('\u{feff}').unwrap_or(text);
     let span = text.len() - without_bom.len()..text.len();
     let mut aligner = Aligner::new(*decoder, text.len());
@@ -39,7 +39,7 @@ fn search(
     text: &str,
     span: &Range<usize>,
 ) -> Aligned {
-    let reader = Reader::read_from(text, span.start, contract.shown_keys());
+    let reader = JsonReader::read_from(text, span.start, contract.shown_keys());
     if reader.too_deep {
         let message = format!("the reply is nested more than {MAX_DEPTH} levels deep");
         return Aligned::failed(Violation::of(ViolationKind::Limit, "", message));
@@ -85,15 +85,16 @@ fn first_fault(candidates: &[Candidate]) -> Option<&str> {
 
 /// Aligns what there is of the answer in a reply that was cut off. The parts that had not ended
 /// have empty spans.
-pub(super) fn unfinished(decoder: &Reading<'_>, text: &str) -> Option<Aligned> {
-    let candidates = Reader::read(text).candidates;
+pub(super) fn unfinished(decoder: &Decoder<'_>, text: &str) -> Option<Aligned> {
+    let candidates = JsonReader::read(text).candidates;
     let mut aligner = Aligner::new(*decoder, text.len());
     if are_list_items(decoder.contract, &candidates) {
         return Some(aligner.align_root(&as_list(&candidates)));
     }
 
-    let is_meant =
-        |candidate: &&Candidate| candidate.is_cut_off() || aligner.resembles(&candidate.tree);
+    let is_meant = |candidate: &&Candidate| {
+        candidate.is_cut_off() || aligner.looks_like_answer(&candidate.tree)
+    };
     let last = candidates.iter().rfind(is_meant)?;
     Some(aligner.align_root(&last.tree))
 }
@@ -159,7 +160,7 @@ fn align_unbracketed(
     span: &Range<usize>,
 ) -> Option<Aligned> {
     let text = text.trim();
-    let parse = |text: &str| Some(Reader::value(text)?.placed(span));
+    let parse = |text: &str| Some(JsonReader::parse_value(text)?.with_span(span));
     let takes_scalar = contract.wrapper == Some("value");
 
     if let Some(string) = unescape_once(text)
@@ -185,7 +186,7 @@ fn align_unbracketed(
 
     // Only an enum can tell its own bare word from a refusal or an apology.
     if matches!(contract.resolve(&contract.root).form, Form::Choice(_)) {
-        let word = Tree::from(Value::Text(text.to_owned())).placed(span);
+        let word = Tree::from(Value::Text(text.to_owned())).with_span(span);
         let aligned = aligner.align_root(&word);
         if aligned.fits() {
             return Some(aligned);
@@ -210,7 +211,7 @@ fn unescape_once(text: &str) -> Option<Tree> {
     let inside = quoted.or_else(|| is_escaped().then_some(text))?;
     inside
         .starts_with(['{', '['])
-        .then(|| Reader::value(&format!("\"{inside}\"")))?
+        .then(|| JsonReader::parse_value(&format!("\"{inside}\"")))?
 }
 
 /// Returns what is inside the Markdown code fence that `text` is, or else all of `text`.

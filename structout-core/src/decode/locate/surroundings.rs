@@ -3,7 +3,7 @@
 
 use serde::de::IgnoredAny;
 
-use crate::decode::reader::{Reader, to_half_width};
+use crate::decode::reader::{JsonReader, to_half_width};
 use crate::tree::{Tree, Value};
 
 const QUOTES: [char; 7] = ['"', '\'', '“', '”', '‘', '’', '＂'];
@@ -12,7 +12,7 @@ const EMPHASIS: [char; 5] = ['`', '*', ' ', '\t', '\r'];
 
 /// The text outside of a reply's candidates. Its methods name a candidate by its index.
 pub(super) struct Surroundings<'r> {
-    reader: &'r Reader,
+    reader: &'r JsonReader,
     /// The text before each candidate, and that after the last, with a line break for each block of
     /// reasoning.
     gaps: Vec<String>,
@@ -89,7 +89,7 @@ fn open_brackets_after(gap: &str, open: usize) -> Option<usize> {
 
 impl<'r> Surroundings<'r> {
     /// Collects the gaps of `text`, which `reader` has read from the byte `start` on.
-    pub(super) fn of(reader: &'r Reader, text: &str, start: usize) -> Self {
+    pub(super) fn of(reader: &'r JsonReader, text: &str, start: usize) -> Self {
         let mut gaps = Vec::new();
         let mut offset = start;
         let mut reasoning = reader.reasoning.iter().peekable();
@@ -229,7 +229,7 @@ impl<'r> Surroundings<'r> {
             let mut values = serde_json::Deserializer::from_str(line).into_iter::<IgnoredAny>();
             values.next()?.ok()?;
             let (scalar, after) = line.split_at_checked(values.byte_offset())?;
-            ends_statement(after).then(|| Reader::value(scalar))?
+            ends_statement(after).then(|| JsonReader::parse_value(scalar))?
         })
     }
 

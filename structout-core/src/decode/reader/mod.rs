@@ -72,7 +72,7 @@ pub enum Event {
 
 /// Finds and parses the JSON values in a model's text, which may arrive in pieces.
 #[derive(Default)]
-pub struct Reader {
+pub struct JsonReader {
     /// The candidates that have ended or failed so far, in order.
     pub candidates: Vec<Candidate>,
     /// The bytes of each reasoning block, with its markers.
@@ -176,7 +176,7 @@ pub(super) fn starts_like_json(text: &str) -> bool {
     text.trim_start().starts_with(['{', '['])
 }
 
-impl Reader {
+impl JsonReader {
     /// Reads a whole reply.
     pub fn read(text: &str) -> Self {
         Self::read_from(text, 0, ShownKeys::default())
@@ -196,7 +196,7 @@ impl Reader {
 
     /// Parses a text that is one JSON value of any kind and nothing else. The tree's spans mean
     /// nothing until [`Tree::placed`] sets them.
-    pub fn value(text: &str) -> Option<Tree> {
+    pub fn parse_value(text: &str) -> Option<Tree> {
         // The reader looks for lists and objects, so a scalar needs a list around it.
         let mut reader = Self::default();
         for part in ["[", text, "\n]"] {

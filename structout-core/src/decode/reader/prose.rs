@@ -1,9 +1,9 @@
 //! The reader's states outside of JSON: prose, and the remains of broken candidates.
 
 use super::token::to_half_width;
-use super::{Expect, Reader, State};
+use super::{Expect, JsonReader, State};
 
-impl Reader {
+impl JsonReader {
     /// Starts a candidate if `c` is an opening bracket.
     pub(super) fn step_prose(&mut self, c: char) {
         if matches!(to_half_width(c), '{' | '[') {

@@ -1,7 +1,7 @@
 //! Skips reasoning blocks. Each family of models puts its own markers around its reasoning, and
 //! some servers leave them in the text.
 
-use super::{Event, Reader, State};
+use super::{Event, JsonReader, State};
 
 /// The markers that open a reasoning block, in lower case.
 const OPENINGS: [&str; 18] = [
@@ -62,7 +62,7 @@ const CLOSING_WORDS: [&str; 3] = [
 /// How many recent characters are kept, which is more than any marker has.
 const WINDOW: usize = 32;
 
-impl Reader {
+impl JsonReader {
     /// Looks for a marker that ends with `c`, which has just been read and ends at the byte `end`.
     pub(super) fn watch_for_markers(&mut self, c: char, end: usize) {
         if matches!(self.state, State::String(_)) {

@@ -1,9 +1,9 @@
 //! Reads a reply piece by piece, and lets a stream look at the values read so far.
 
-use super::{Event, Reader};
+use super::{Event, JsonReader};
 use crate::tree::{Tree, Value};
 
-impl Reader {
+impl JsonReader {
     /// Creates a reader that reports its progress as events from [`Self::feed`].
     pub fn streaming() -> Self {
         Self {

@@ -1,6 +1,6 @@
 //! The reader's state within a string: its quotes and its escapes.
 
-use super::{Event, Reader, State, Target};
+use super::{Event, JsonReader, State, Target};
 use crate::decode::RepairKind;
 use crate::tree::Value;
 
@@ -73,7 +73,7 @@ impl OpenString {
     }
 }
 
-impl Reader {
+impl JsonReader {
     pub(super) fn open_string(&mut self, closer: char, is_key: bool) {
         if !is_key {
             self.begin_value(Value::Text(String::new()), self.current.start);

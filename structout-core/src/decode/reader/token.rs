@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::string::OpenString;
-use super::{Expect, Reader, State, Target};
+use super::{Expect, JsonReader, State, Target};
 use crate::decode::{MAX_DEPTH, RepairKind, number};
 use crate::tree::{Member, Value};
 
@@ -53,7 +53,7 @@ fn drop_repeats(members: &mut Vec<Member>) -> bool {
     members.len() < before
 }
 
-impl Reader {
+impl JsonReader {
     /// Reads a character between tokens, where the grammar wants `expect`.
     pub(super) fn step_token(&mut self, original: char, expect: Expect) {
         let c = to_half_width(original);

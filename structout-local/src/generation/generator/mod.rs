@@ -83,7 +83,7 @@ impl Generator {
         }
 
         let is_greedy = request.temperature.unwrap_or(0.0) == 0.0;
-        let searches_options = (request.probabilities || !request.picked.is_empty())
+        let searches_options = (request.probabilities || !request.picked_examples.is_empty())
             && is_greedy
             && grammar.backtrack_keys.has_options();
 

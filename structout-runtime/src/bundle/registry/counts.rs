@@ -169,7 +169,7 @@ impl Registry {
 
         // Counts have a lock of their own, so that on PostgreSQL a rollback never queues behind
         // them.
-        let mut tx = self.store.write("bundle counts").await?;
+        let mut tx = self.store.begin_write("bundle counts").await?;
         for (key, tally) in &tallies.0 {
             let values = params![
                 &node.environment,

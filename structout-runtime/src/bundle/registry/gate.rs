@@ -233,7 +233,10 @@ pub(super) async fn unmet_gate(
 
     let passed = read_gate(row, "passed")?;
     let demanded = read_gate(row, "thresholds")?;
-    let shortfall = match (bundle.gate_passed, passed.lacks(&demanded)) {
+    let shortfall = match (
+        bundle.gate_passed,
+        passed.first_missing_threshold(&demanded),
+    ) {
         (Some(false), _) => "failed its latest".to_owned(),
         (None, _) => "has none recorded".to_owned(),
         (_, Some(threshold)) => format!("passed one without `{threshold}`"),

@@ -127,7 +127,7 @@ impl Registry {
 
     /// Begins the transaction of one change, under the registry's lock.
     async fn begin(&self) -> Result<Tx, BundleError> {
-        let mut tx = self.store.write("bundle").await?;
+        let mut tx = self.store.begin_write("bundle").await?;
         // The migration is part of the change, so that a dry run rolls it back too.
         if !self.has_additions {
             tx.migrate("bundle additions", ADDITIONS).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use structout_core::contract::{Form, Node, Role};
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::json;
 use structout_core::schema::SharedContract;
 use structout_core::tree::Style;
@@ -19,7 +19,7 @@ pub(super) type FieldAgreement = BTreeMap<String, bool>;
 pub(super) fn canonical_answer<T>(contract: &SharedContract, outcome: &Outcome<T>) -> Value {
     match outcome.history.messages().last() {
         Some(Message::Assistant(turn)) => {
-            Reading::reread(contract, &turn.text).to_plain(Style::Normal)
+            Decoder::realigned_tree(contract, &turn.text).to_plain(Style::Canonical)
         }
         _ => Value::Null,
     }
@@ -38,7 +38,7 @@ pub(super) fn compare(
 }
 
 fn agrees(stable: &Value, shadow: Option<&Value>) -> bool {
-    shadow.is_some_and(|shadow| json::agree(stable, shadow, Value::eq))
+    shadow.is_some_and(|shadow| json::equal_with(stable, shadow, Value::eq))
 }
 
 /// Compares each field of `node`, and adds the result under `prefix` and the field's name. An
@@ -58,7 +58,7 @@ fn add_fields(
             continue;
         };
         for prop in &object.props {
-            if prop.role == Role::Spliced {
+            if prop.role == Role::FlattenedMap {
                 continue;
             }
 

@@ -272,7 +272,7 @@ impl Router {
         tokio::spawn(async move {
             let contract = extract.contract();
             let shadow = extract
-                .redacted(&redact)
+                .with_redactor(&redact)
                 .read_only()
                 .dry_run()
                 .tag("shadow", "true");

@@ -7,7 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
 use structout_core::contract::Form;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::tree::Tree;
 
 use super::{Change, Event, ReplyView, Streaming};
@@ -99,14 +99,14 @@ impl<T: LlmOutput + Send> Items<T> {
             return None;
         }
 
-        let reading = Reading {
+        let decoder = Decoder {
             sources: checks.sources.as_ref(),
             exact: checks.exact,
-            ..Reading::new(contract)
+            ..Decoder::new(contract)
         };
-        let aligned = reading.align_node(item, reader.value_at(start)?, &wire_path);
+        let aligned = decoder.align_node(item, reader.value_at(start)?, &wire_path);
         self.yielded.push(aligned.tree.clone());
-        let decoded = reading.lift(aligned, T::__walk, &wire_path);
+        let decoded = decoder.lift(aligned, T::__walk, &wire_path);
 
         self.needs_restart |= !decoded.violations.is_empty();
         Some(match decoded.value {

@@ -14,9 +14,9 @@ pub use items::{Item, Items};
 pub use partial::Partial;
 pub use partials::{Partials, Update};
 use serde_json::Value as Json;
-use structout_core::decode::Reading;
-use structout_core::decode::reader::{self, Reader};
-use structout_core::json::agree;
+use structout_core::decode::Decoder;
+use structout_core::decode::reader::{self, JsonReader};
+use structout_core::json::equal_with;
 use structout_core::tree::Tree;
 
 use super::Extract;
@@ -95,7 +95,7 @@ impl<T> Unpin for Streaming<T> {}
 #[derive(Default)]
 struct ReplyView {
     checks: Option<ReplyChecks>,
-    reader: Reader,
+    reader: JsonReader,
     /// The reader's events that have not been turned into changes yet.
     unread: VecDeque<reader::Event>,
     /// The offset of the JSON value that is being shown as the answer. A reply may have several.
@@ -158,7 +158,7 @@ impl ReplyView {
             Signal::Accepted(answer) => Some(Change::Accepted(answer)),
             Signal::Begin { checks, is_retry } => {
                 self.checks = checks.or(self.checks.take());
-                self.reader = Reader::streaming();
+                self.reader = JsonReader::streaming();
                 self.reset(is_retry)
             }
         }
@@ -170,13 +170,13 @@ impl ReplyView {
         let accepted = serde_json::from_str(&reply).unwrap_or_default();
         if self.open.is_empty()
             && let Some(root) = self.root
-            && let Some(shown) = self.reader.value_at(root).and_then(Tree::to_plain_whole)
-            && agree(&shown, &accepted, is_same_scalar)
+            && let Some(shown) = self.reader.value_at(root).and_then(Tree::to_plain_lossless)
+            && equal_with(&shown, &accepted, is_same_scalar)
         {
             return None;
         }
 
-        self.reader = Reader::streaming();
+        self.reader = JsonReader::streaming();
         self.unread = self.reader.feed(&reply).into();
         self.reset(false)
     }
@@ -206,11 +206,11 @@ impl ReplyView {
                 if depth == 0
                     && let Some(checks) = &self.checks
                 {
-                    let reading = Reading::new(&checks.contract);
+                    let decoder = Decoder::new(&checks.contract);
                     self.has_whole_answer = self
                         .reader
                         .value_at(start)
-                        .is_some_and(|tree| reading.resembles(tree));
+                        .is_some_and(|tree| decoder.looks_like_answer(tree));
                 }
                 self.shown = true;
                 Some(Change::Whole {

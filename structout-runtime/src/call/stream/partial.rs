@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
-use structout_core::path::steps;
+use structout_core::path::parse_path;
 use structout_core::tree::{Style, Tree};
 
 /// A part of a reply that is still growing, in its wire form. Nothing in it has been checked.
@@ -41,7 +41,7 @@ impl<'a> Partial<'a> {
     /// Returns the part at a wire path such as `items[1].title`, if it has begun.
     pub fn get(self, path: &str) -> Option<Self> {
         Some(Self {
-            tree: self.tree.find(&steps(path))?,
+            tree: self.tree.find(&parse_path(path))?,
             ..self
         })
     }
@@ -64,7 +64,7 @@ impl<'a> Partial<'a> {
     /// # Errors
     /// If the part does not fit the type even so.
     pub fn deserialize<U: DeserializeOwned>(self) -> Result<U, serde_json::Error> {
-        let mut plain = self.tree.to_plain(Style::Whole);
+        let mut plain = self.tree.to_plain(Style::Verbatim);
         U::deserialize(&plain).or_else(|error| match drop_growing(self.tree, &mut plain) {
             Some(_) => U::deserialize(&plain),
             None => Err(error),
@@ -75,7 +75,7 @@ impl<'a> Partial<'a> {
 /// Prints the part as JSON, closed where it is still open.
 impl fmt::Display for Partial<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&self.tree.to_plain(Style::Whole), f)
+        fmt::Display::fmt(&self.tree.to_plain(Style::Verbatim), f)
     }
 }
 

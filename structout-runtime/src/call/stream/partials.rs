@@ -7,8 +7,8 @@ use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
 use structout_core::contract::{Contract, Form, Node};
-use structout_core::decode::{Reading, field_named};
-use structout_core::output::growth::{self, Step};
+use structout_core::decode::{Decoder, field_index};
+use structout_core::output::partial::{self, Step};
 use structout_core::shape::Constraint;
 use structout_core::tree::{Tree, Value};
 
@@ -177,8 +177,8 @@ impl<T: LlmOutput> Partials<T> {
     }
 
     /// Applies a change at the current path. Returns true if the partial value has grown.
-    fn apply(&mut self, change: growth::Change<'_>) -> bool {
-        growth::Update {
+    fn apply(&mut self, change: partial::Change<'_>) -> bool {
+        partial::Update {
             path: &self.path,
             change,
         }
@@ -190,9 +190,9 @@ impl<T: LlmOutput> Partials<T> {
         let Some((path, number)) = self.number.take() else {
             return false;
         };
-        growth::Update {
+        partial::Update {
             path: &path,
-            change: growth::Change::Whole(&number),
+            change: partial::Change::Whole(&number),
         }
         .apply::<T::__Growth>(&mut self.value)
     }
@@ -229,7 +229,7 @@ impl<T: LlmOutput> Partials<T> {
             }
             Some(outer) if outer.grows => {
                 let step = match &unwrap_node(contract, node_at(contract, &self.children)?).form {
-                    Form::Object(object) => field_named(object, key)
+                    Form::Object(object) => field_index(object, key)
                         .map(|at| (Step::Field(object.props[at].name.clone()), at)),
                     _ => Some((Step::Item(outer.shown_parts), 0)),
                 };
@@ -245,7 +245,7 @@ impl<T: LlmOutput> Partials<T> {
         let may_grow = matches!(place, Place::Root | Place::Inner)
             && node_at(contract, &self.children)
                 .is_some_and(|node| grows(unwrap_node(contract, node), written));
-        let grows = may_grow && self.apply(growth::Change::Begin);
+        let grows = may_grow && self.apply(partial::Change::Begin);
         self.open.push(Frame {
             place,
             grows,
@@ -259,12 +259,12 @@ impl<T: LlmOutput> Partials<T> {
     fn checked(&self, start: usize) -> Option<Tree> {
         let ReplyView { checks, reader, .. } = &self.stream.view;
         let checks = checks.as_ref()?;
-        let reading = Reading {
+        let decoder = Decoder {
             sources: checks.sources.as_ref(),
-            ..Reading::new(&checks.contract)
+            ..Decoder::new(&checks.contract)
         };
-        let aligned = reading.align_node(
-            node_at(reading.contract, &self.children)?,
+        let aligned = decoder.align_node(
+            node_at(decoder.contract, &self.children)?,
             reader.value_at(start)?,
             "",
         );
@@ -292,7 +292,7 @@ impl<T: LlmOutput> Partials<T> {
                 self.number = Some((self.path.clone(), number));
                 false
             }
-            Some(tree) => self.apply(growth::Change::Whole(&tree)),
+            Some(tree) => self.apply(partial::Change::Whole(&tree)),
             None => false,
         };
 
@@ -316,10 +316,10 @@ impl<T: LlmOutput> Partials<T> {
             Change::Whole { start, .. } => self.show_number() | self.end(start)?,
             Change::Accepted(answer) => {
                 self.clear();
-                self.apply(growth::Change::Whole(&answer))
+                self.apply(partial::Change::Whole(&answer))
             }
             Change::Event(Event::Text { text, .. }) => {
-                self.open.last()?.grows && self.apply(growth::Change::Text(&text))
+                self.open.last()?.grows && self.apply(partial::Change::Text(&text))
             }
             Change::Event(Event::Restart) => return self.clear(),
             Change::Event(Event::Tool(record)) => return Some(Update::Tool(record)),

@@ -13,7 +13,7 @@ use super::inputs::Input;
 use super::journal::{Journal, JournaledModel};
 use super::printer::Printer;
 use super::spending::{self, Spending};
-use crate::asking::Asking;
+use crate::call_builder::CallBuilder;
 
 /// Returns true if the error may say nothing about the input, so that the journal is kept for
 /// another try.
@@ -33,7 +33,7 @@ fn is_outage(error: &structout_runtime::Error) -> bool {
 /// Opens the command's journal, and wraps the client's model in it. If that fails, the run goes on
 /// with a warning and cannot be resumed.
 pub fn open_journal<'a>(
-    asking: &mut Asking,
+    builder: &mut CallBuilder,
     files: impl Iterator<Item = &'a PathBuf>,
     bar: &ProgressBar,
 ) -> Option<Arc<Journal>> {
@@ -41,7 +41,7 @@ pub fn open_journal<'a>(
     let files: Vec<_> = files
         .map(|file| folder.join(file).to_string_lossy().into_owned())
         .collect();
-    match Journal::open(&(asking.journal_identity(), files)) {
+    match Journal::open(&(builder.journal_identity(), files)) {
         Ok((journal, earlier)) => {
             if earlier > 0 {
                 let path = journal.path.display();
@@ -50,7 +50,7 @@ pub fn open_journal<'a>(
                 });
             }
             let journal = Arc::new(journal);
-            asking.wrap_model(|model| JournaledModel {
+            builder.wrap_model(|model| JournaledModel {
                 model,
                 journal: journal.clone(),
             });
@@ -65,22 +65,22 @@ pub fn open_journal<'a>(
 
 /// Extracts from every readable input, prints the lines, and closes the journal.
 pub async fn extract_all(
-    mut asking: Asking,
+    mut builder: CallBuilder,
     spending: &Spending,
     journal: Option<Arc<Journal>>,
     inputs: &[Input],
     printer: &mut Printer<'_>,
 ) -> Result<(), Box<dyn Error>> {
-    asking.client = spending.add_cache_and_rate_limits(asking.client).await?;
-    asking.count_requests(&printer.bar);
+    builder.client = spending.add_cache_and_rate_limits(builder.client).await?;
+    builder.count_requests(&printer.bar);
 
     let texts = inputs
         .iter()
         .enumerate()
-        .filter_map(|(position, input)| Some((position, input.shown()?)));
-    let calls = texts.map(|(position, text)| (position, asking.call(text)));
+        .filter_map(|(position, input)| Some((position, input.text_for_model()?)));
+    let calls = texts.map(|(position, text)| (position, builder.call(text)));
     let mut results = spending
-        .add_stop_conditions(asking.batch())
+        .add_stop_conditions(builder.batch())
         .ordered(false)
         .run_keyed(calls);
 

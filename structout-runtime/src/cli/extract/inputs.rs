@@ -24,7 +24,7 @@ pub struct Input {
 
 impl Input {
     /// Returns the text as the model gets it, or `None` if it could not be read.
-    pub fn shown(&self) -> Option<&str> {
+    pub fn text_for_model(&self) -> Option<&str> {
         let text = self.text.as_ref().ok()?;
         Some(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text))
     }

@@ -1,32 +1,32 @@
 //! `structout extract`: one line of JSON for each input, in order.
 
-mod batched;
 mod direct;
 mod inputs;
 mod journal;
 mod line;
 mod pages;
 mod printer;
+mod provider_batch;
 mod spending;
 
 use std::error::Error;
 use std::io;
 use std::path::PathBuf;
 
-use self::batched::Batching;
 use self::inputs::Input;
 use self::pages::Pages;
 use self::printer::Printer;
+use self::provider_batch::BatchOptions;
 use self::spending::{Settings, Spending};
-use crate::asking::{Asking, Options};
-use crate::files::vet_target;
+use crate::call_builder::{CallBuilder, CallOptions};
+use crate::files::validate_output_path;
 use crate::output::{Exit, exit_code};
 use crate::progress;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    options: Options,
+    options: CallOptions,
     /// Take each line of this file, with "input" and an optional "id", as an input; - is standard input
     #[arg(long, value_name = "FILE", conflicts_with = "files")]
     jsonl: Option<PathBuf>,
@@ -36,7 +36,7 @@ pub struct Arguments {
     #[command(flatten)]
     spending: Spending,
     #[command(flatten)]
-    batching: Batching,
+    batch_options: BatchOptions,
 }
 
 impl Arguments {
@@ -51,53 +51,53 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
     let Arguments {
         options,
         spending,
-        batching,
+        batch_options,
         ..
     } = &arguments;
-    let mut asking = if spending.estimate || batching.offline {
+    let mut builder = if spending.estimate || batch_options.offline {
         options.open_offline()?
     } else {
         options.open()?
     };
-    let settings = spending.settings(&asking)?;
-    settings.apply_to(&mut asking);
+    let settings = spending.settings(&builder)?;
+    settings.apply_to(&mut builder);
 
-    if let Some(folder) = &batching.batch
-        && batching.needs_no_inputs()
+    if let Some(folder) = &batch_options.batch
+        && batch_options.needs_no_inputs()
     {
-        return batching.show_status(&asking, folder, json).await;
+        return batch_options.show_status(&builder, folder, json).await;
     }
 
     if let Some(page) = &options.html {
         let sources = options
             .sources()
             .chain(&spending.prices)
-            .chain(&batching.results);
-        vet_target(page, arguments.input_paths().chain(sources))?;
+            .chain(&batch_options.results);
+        validate_output_path(page, arguments.input_paths().chain(sources))?;
     }
     let inputs = match &arguments.jsonl {
         Some(path) => inputs::from_lines(path)?,
         None => inputs::from_files(&arguments.files)?,
     };
     if spending.estimate {
-        return spending::estimate(&asking, &inputs, json).await;
+        return spending::estimate(&builder, &inputs, json).await;
     }
 
-    extract_inputs(&arguments, asking, &settings, &inputs).await
+    extract_inputs(&arguments, builder, &settings, &inputs).await
 }
 
 /// Sends the inputs, through a provider's batch service or directly, and prints their lines. It
 /// exits with 1 if any input gave no value.
 async fn extract_inputs(
     arguments: &Arguments,
-    mut asking: Asking,
+    mut builder: CallBuilder,
     settings: &Settings,
     inputs: &[Input],
 ) -> Exit {
     let Arguments {
         options,
         spending,
-        batching,
+        batch_options,
         ..
     } = arguments;
     let bar = progress::progress_bar();
@@ -107,22 +107,22 @@ async fn extract_inputs(
     };
     let mut printer = Printer::new(bar.clone(), inputs, pages);
 
-    let finished = if let Some(folder) = &batching.batch {
+    let finished = if let Some(folder) = &batch_options.batch {
         progress::start_bar(&bar, inputs.len());
-        batching
-            .extract_all(&asking, folder, spending.max_cost, inputs, &mut printer)
+        batch_options
+            .extract_all(&builder, folder, spending.max_cost, inputs, &mut printer)
             .await
     } else {
-        asking.start(&bar, inputs.len()).await?;
+        builder.prepare_and_start_bar(&bar, inputs.len()).await?;
         let is_long = inputs.len() > 1 || options.chunk_chars.is_some();
         let journal = if is_long {
-            direct::open_journal(&mut asking, arguments.input_paths(), &bar)
+            direct::open_journal(&mut builder, arguments.input_paths(), &bar)
         } else {
             None
         };
         // The journal has made a new client, which needs the settings again.
-        settings.apply_to(&mut asking);
-        direct::extract_all(asking, spending, journal, inputs, &mut printer).await
+        settings.apply_to(&mut builder);
+        direct::extract_all(builder, spending, journal, inputs, &mut printer).await
     };
     bar.finish_and_clear();
 

@@ -12,7 +12,7 @@ use structout_runtime::{
 };
 
 use super::inputs::Input;
-use crate::asking::Asking;
+use crate::call_builder::CallBuilder;
 use crate::files::in_file;
 use crate::output::{Exit, show};
 
@@ -96,8 +96,8 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn apply_to(&self, asking: &mut Asking) {
-        asking.client = asking
+    pub fn apply_to(&self, builder: &mut CallBuilder) {
+        builder.client = builder
             .client
             .clone()
             .prices(self.prices.clone())
@@ -111,8 +111,8 @@ impl Spending {
     }
 
     /// Loads the prices and builds the defaults. A price list must have the model.
-    pub fn settings(&self, asking: &Asking) -> Result<Settings, Box<dyn Error>> {
-        let model = asking.model();
+    pub fn settings(&self, builder: &CallBuilder) -> Result<Settings, Box<dyn Error>> {
+        let model = builder.model();
         let mut prices = self
             .prices
             .as_ref()
@@ -197,7 +197,7 @@ pub fn format_cost(cost: f64) -> String {
 }
 
 /// Shows the likely requests, tokens and cost of all inputs, and sends nothing.
-pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
+pub async fn estimate(builder: &CallBuilder, inputs: &[Input], json: bool) -> Exit {
     let mut total = TotalEstimate {
         inputs: inputs.len(),
         cost: Some(0.0),
@@ -205,8 +205,8 @@ pub async fn estimate(asking: &Asking, inputs: &[Input], json: bool) -> Exit {
         ..TotalEstimate::default()
     };
     for input in inputs {
-        let estimate = match input.shown() {
-            Some(text) => asking
+        let estimate = match input.text_for_model() {
+            Some(text) => builder
                 .call(text)
                 .estimate()
                 .await

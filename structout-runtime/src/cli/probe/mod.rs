@@ -64,7 +64,7 @@ struct Findings {
 /// Probes the model and shows the table. It exits with 1 if a check fails.
 pub async fn run(arguments: Arguments, json: bool) -> Exit {
     let mut builder =
-        crate::asking::client_builder(Some(&arguments.model), Some(&arguments.model))?;
+        crate::call_builder::client_builder(Some(&arguments.model), Some(&arguments.model))?;
     if let Some(url) = arguments.base_url {
         builder = builder.base_url(url);
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Case, Labelled};
+use super::{Case, LabelledCase};
 use crate::eval::fields::{Fields, join, steps};
 use crate::{LlmOutput, Output};
 
@@ -13,7 +13,7 @@ pub(super) fn validate<T: LlmOutput>(
     mut case: Case,
     output: &Output<T>,
     fields: &Fields,
-) -> Result<Labelled, Vec<String>> {
+) -> Result<LabelledCase, Vec<String>> {
     if case.id.is_empty() {
         case.id = case.default_id();
     }
@@ -44,7 +44,7 @@ pub(super) fn validate<T: LlmOutput>(
         return Err(problems);
     }
     case.expected = nest(&labels);
-    Ok(Labelled { case, labels })
+    Ok(LabelledCase { case, labels })
 }
 
 /// Splits a label into one for each field that it mentions, and adds those to `labels`.

@@ -71,7 +71,7 @@ impl Case {
     }
 
     /// Adds the case's history and documents to a call.
-    pub(super) fn dress<T: LlmOutput + Send>(
+    pub(super) fn add_history_and_context<T: LlmOutput + Send>(
         &self,
         mut call: Extract<T>,
     ) -> Result<Extract<T>, Error> {
@@ -123,7 +123,7 @@ impl Case {
 /// A set of cases whose labels `T` allows.
 #[doc(alias("dataset", "test set", "golden set"))]
 pub struct Cases<T> {
-    pub(super) entries: Vec<Labelled>,
+    pub(super) entries: Vec<LabelledCase>,
     notes: Vec<String>,
     /// A message for each unread column whose heading seems to be a misspelt field name.
     pub(super) misspelt: Vec<String>,
@@ -132,7 +132,7 @@ pub struct Cases<T> {
 
 /// A case, and its validated labels by path.
 #[derive(Clone)]
-pub(super) struct Labelled {
+pub(super) struct LabelledCase {
     pub(super) case: Case,
     pub(super) labels: BTreeMap<String, Value>,
 }
@@ -165,12 +165,12 @@ impl<T: LlmOutput> Cases<T> {
     /// Fails as [`Cases::read`] does.
     pub fn read_as(output: &Output<T>, path: impl AsRef<Path>) -> Result<Self, EvalError> {
         let path = path.as_ref();
-        Self::named(output, path, || file::read_text(path))
+        Self::parse_by_extension(output, path, || file::read_text(path))
     }
 
     /// Parses a file's text in the format that the extension of `path` says. `text` is called only
     /// if the format is known.
-    pub(crate) fn named(
+    pub(crate) fn parse_by_extension(
         output: &Output<T>,
         path: &Path,
         text: impl FnOnce() -> Result<String, EvalError>,
@@ -185,10 +185,10 @@ impl<T: LlmOutput> Cases<T> {
             "csv" | "tsv" | "txt" => Self::parse_table,
             _ => {
                 let problem = "not a .jsonl or .csv file; export a workbook as CSV UTF-8";
-                return Err(EvalError::new(problem).within(path));
+                return Err(EvalError::new(problem).in_file(path));
             }
         };
-        parse(output, &text()?).map_err(|error| error.within(path))
+        parse(output, &text()?).map_err(|error| error.in_file(path))
     }
 
     /// Reads JSON Lines: one [`Case`] a line.
@@ -273,7 +273,7 @@ impl<T: LlmOutput> Cases<T> {
             entries.push(entry);
         }
 
-        EvalError::any(problems)?;
+        EvalError::fail_if_any(problems)?;
         Ok(Self {
             entries,
             notes: unchecked.notes,
@@ -302,7 +302,7 @@ impl<T> Cases<T> {
     /// # Errors
     /// Fails if no case has a label, or a column's heading seems to be a misspelt field name.
     pub fn to_examples(&self) -> Result<Examples, EvalError> {
-        EvalError::any(self.misspelt.clone())?;
+        EvalError::fail_if_any(self.misspelt.clone())?;
         let labelled: Vec<&Case> = self
             .iter()
             .filter(|case| !case.expected.is_null() && case.has_only_input())

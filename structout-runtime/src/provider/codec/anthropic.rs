@@ -56,7 +56,7 @@ pub(super) fn body<'a>(
         "system": &request.instructions,
         "messages": messages,
         "output_config": output_config,
-        "tools": Json::some_of(tools),
+        "tools": Json::list_or_omitted(tools),
         "tool_choice": tool_choice(request, thinking.is_none()),
         "temperature": request.temperature,
         "stream": stream.then_some(true),
@@ -272,7 +272,7 @@ fn read_usage(usage: &Json<'_>, draft: &mut Draft<'_>) {
         let reads = usage.count("cache_read_input_tokens");
         let writes = usage.count("cache_creation_input_tokens");
         let long_writes = usage
-            .object("cache_creation")
+            .get_or_null("cache_creation")
             .count("ephemeral_1h_input_tokens");
         raise(&mut total.cached_tokens, reads);
         raise(&mut total.cache_write_tokens, writes);
@@ -285,7 +285,7 @@ fn read_usage(usage: &Json<'_>, draft: &mut Draft<'_>) {
     }
 
     let thinking = usage
-        .object("output_tokens_details")
+        .get_or_null("output_tokens_details")
         .count("thinking_tokens");
     raise(&mut total.output_tokens, usage.count("output_tokens"));
     raise(&mut total.reasoning_tokens, thinking);
@@ -295,7 +295,7 @@ fn read_stop_reason(message: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Fai
     match message.text("stop_reason") {
         None => {}
         Some("refusal") => {
-            let details = message.object("stop_details");
+            let details = message.get_or_null("stop_details");
             let reason = details
                 .text("explanation")
                 .or_else(|| details.text("category"));
@@ -311,7 +311,7 @@ fn read_stop_reason(message: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Fai
 impl Reader for Blocks {
     fn read_response(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.read_ids(body, ["id", "model"]);
-        read_usage(body.object("usage"), draft);
+        read_usage(body.get_or_null("usage"), draft);
         for (index, block) in body.list("content").iter().enumerate() {
             self.start_block(index as u64, block, draft);
         }
@@ -320,16 +320,18 @@ impl Reader for Blocks {
 
     fn read_event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         match (event.text("type"), event.get("content_block")) {
-            (Some("message_start"), _) => self.read_response(event.object("message"), draft)?,
+            (Some("message_start"), _) => {
+                self.read_response(event.get_or_null("message"), draft)?
+            }
             (Some("content_block_start"), Some(block)) => {
                 self.start_block(event.count("index"), block, draft)
             }
             (Some("content_block_delta"), _) => {
-                self.append_delta(event.count("index"), event.object("delta"), draft)
+                self.append_delta(event.count("index"), event.get_or_null("delta"), draft)
             }
             (Some("message_delta"), _) => {
-                read_usage(event.object("usage"), draft);
-                read_stop_reason(event.object("delta"), draft)?;
+                read_usage(event.get_or_null("usage"), draft);
+                read_stop_reason(event.get_or_null("delta"), draft)?;
             }
             _ => {}
         }

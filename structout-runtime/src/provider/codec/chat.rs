@@ -58,7 +58,7 @@ pub(super) fn body<'a>(
         "model": &spec.profile.model,
         "messages": messages(spec, request),
         "response_format": format,
-        "tools": Json::some_of(tools),
+        "tools": Json::list_or_omitted(tools),
         "tool_choice": tool_choice(request),
         "temperature": request.temperature.or(spec.quirks.default_temperature),
         token_cap_field: spec.profile.token_cap(request),
@@ -187,8 +187,7 @@ fn assistant_message<'a>(spec: &Provider, turn: &'a AssistantTurn) -> Json<'a> {
         .get("content")
         .copied()
         .map_or_else(|| Json::from(&turn.text), Json::from);
-    let mut message =
-        object! { "role": "assistant", "content": content, "tool_calls": Json::some_of(calls) };
+    let mut message = object! { "role": "assistant", "content": content, "tool_calls": Json::list_or_omitted(calls) };
 
     if spec.needs_reasoning && !turn.calls.is_empty() {
         message.set("reasoning_content", "");
@@ -243,11 +242,11 @@ impl Choice {
             return draft.read_error(None, choice);
         }
 
-        let message = choice.object(key);
+        let message = choice.get_or_null(key);
         let is_complete = key == "message";
         draft.finished |= is_complete && choice.get(key).is_some();
         self.read_content(message, is_complete, draft);
-        draft.read_openai_logprobs(choice.object("logprobs").list("content"));
+        draft.read_openai_logprobs(choice.get_or_null("logprobs").list("content"));
         self.read_reasoning(message, is_complete, draft);
         for call in message.list("tool_calls") {
             self.read_call(call, is_complete, draft);
@@ -271,7 +270,7 @@ impl Choice {
         }
         if is_complete && !message.list("content").is_empty() {
             self.replaced
-                .insert("content", message.object("content").to_raw());
+                .insert("content", message.get_or_null("content").to_raw());
         }
 
         if let Some(text) = message.text("refusal") {
@@ -361,7 +360,7 @@ impl Choice {
 
     /// Reads a tool call, or a piece of one from a stream.
     fn read_call(&mut self, call: &Json<'_>, is_complete: bool, draft: &mut Draft<'_>) {
-        let function = call.object("function");
+        let function = call.get_or_null("function");
         let id = call.text("id");
         let name = function.text("name");
         let stream_index = call.count("index");
@@ -415,7 +414,7 @@ fn is_another_block(known: &Map<String, Value>, piece: &Map<String, Value>) -> b
 }
 
 fn read_usage(envelope: &Json<'_>, draft: &mut Draft<'_>) {
-    let groq_usage = || envelope.object("x_groq").get("usage");
+    let groq_usage = || envelope.get_or_null("x_groq").get("usage");
     let Some(usage) = envelope.get("usage").or_else(groq_usage) else {
         return;
     };
@@ -465,11 +464,11 @@ impl Reader for Choice {
                 .details
                 .drain(..)
                 .map(|detail| Value::Object(detail).into());
-            members.push((DETAILS_KEY, Json::some_of(details)));
+            members.push((DETAILS_KEY, Json::list_or_omitted(details)));
         }
         if self.call_extras.iter().any(Option::is_some) {
             let extras = self.call_extras.iter().map(|extra| extra.as_deref().into());
-            members.push(("calls", Json::some_of(extras)));
+            members.push(("calls", Json::list_or_omitted(extras)));
         }
 
         (!members.is_empty()).then(|| Native::new(FORMAT, Json::from_members(members).to_text()))

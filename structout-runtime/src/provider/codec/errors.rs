@@ -23,7 +23,7 @@ fn error_object<'b, 'a>(body: &'b Json<'a>) -> &'b Json<'a> {
 fn codes<'b>(error: &'b Json<'_>) -> impl Iterator<Item = &'b str> {
     let own = ["code", "type", "status"].map(|key| error.text(key));
     error
-        .object("details")
+        .get_or_null("details")
         .text("error_code")
         .into_iter()
         .chain(own.into_iter().flatten())
@@ -44,9 +44,9 @@ pub(super) fn read(
 ) -> Result<Reply, Failure> {
     let error = error_object(body);
     // A gateway passes on the error of the provider behind it, as text or as an object.
-    let metadata = error.object("metadata");
+    let metadata = error.get_or_null("metadata");
     let parsed = metadata.text("raw").map(Json::parse);
-    let cause = error_object(parsed.as_ref().unwrap_or(metadata.object("raw")));
+    let cause = error_object(parsed.as_ref().unwrap_or(metadata.get_or_null("raw")));
 
     let codes: Vec<_> = codes(error).chain(codes(cause)).collect();
     let messages: Vec<_> = message(error)

@@ -28,7 +28,7 @@ pub(super) fn body<'a>(
         .tools
         .iter()
         .map(|tool| Api::Gemini.tool(tool, false));
-    let declarations = Json::some_of(tools);
+    let declarations = Json::list_or_omitted(tools);
     let calling = match &request.tool_choice {
         ToolChoice::Auto => object! { "mode": "AUTO" },
         ToolChoice::None => object! { "mode": "NONE" },
@@ -186,15 +186,15 @@ impl Reader for Parts {
             draft.reply.usage.reasoning_tokens = reasoning_tokens;
         }
 
-        if let Some(reason) = body.object("promptFeedback").text("blockReason") {
+        if let Some(reason) = body.get_or_null("promptFeedback").text("blockReason") {
             draft.set_finish(Finish::Refusal(reason.to_owned()));
         }
 
         let candidate = body.list("candidates").first().unwrap_or(&Json::Null);
-        for part in candidate.object("content").list("parts") {
+        for part in candidate.get_or_null("content").list("parts") {
             self.read_part(part, draft);
         }
-        draft.read_gemini_logprobs(candidate.object("logprobsResult"));
+        draft.read_gemini_logprobs(candidate.get_or_null("logprobsResult"));
 
         if let Some(reason) = candidate
             .text("finishReason")
@@ -214,6 +214,6 @@ impl Reader for Parts {
             Part::Text(text) => object! { "text": text },
             Part::Other(raw) => Json::Raw(raw),
         });
-        (!self.0.is_empty()).then(|| Native::new(FORMAT, Json::some_of(parts).to_text()))
+        (!self.0.is_empty()).then(|| Native::new(FORMAT, Json::list_or_omitted(parts).to_text()))
     }
 }

@@ -270,7 +270,7 @@ fn strict_tools<'a>(
 
     let has_limits = spec.profile.dialect == crate::schema::Dialect::Anthropic;
     let mut unions = if let crate::model::Format::Schema(schema) = &request.format {
-        schema.unions()
+        schema.union_count()
     } else {
         0
     };
@@ -278,9 +278,9 @@ fn strict_tools<'a>(
     let mut strict_count = 0;
 
     request.tools.iter().map(move |tool| {
-        let unions_with_tool = unions.saturating_add(tool.parameters().unions());
+        let unions_with_tool = unions.saturating_add(tool.parameters().union_count());
         let fits = strict_count < MAX_ANTHROPIC_TOOLS
-            && unions_with_tool <= structout_core::schema::ANTHROPIC_UNIONS;
+            && unions_with_tool <= structout_core::schema::MAX_ANTHROPIC_UNIONS;
         let is_strict = is_allowed && tool.strict() && (fits || !has_limits);
         if is_strict {
             unions = unions_with_tool;
@@ -385,8 +385,8 @@ fn openai_usage(
         0
     };
 
-    let input_details = usage.object(input_details);
-    let output_details = usage.object(output_details);
+    let input_details = usage.get_or_null(input_details);
+    let output_details = usage.get_or_null(output_details);
     let mut tokens = crate::model::Usage::new(input_tokens, stated_output + unstated_output);
     tokens.cached_tokens = input_details
         .count("cached_tokens")

@@ -71,7 +71,7 @@ pub(super) fn body<'a>(
         "instructions": (!instructions_in_input).then_some(&request.instructions),
         "input": input,
         "text": format.map(|format| object! { "format": format }),
-        "tools": Json::some_of(tools),
+        "tools": Json::list_or_omitted(tools),
         "tool_choice": tool_choice(request),
         "temperature": request.temperature,
         "max_output_tokens": spec.profile.token_cap(request).map(|cap| cap.max(MIN_TOKEN_CAP)),
@@ -104,7 +104,7 @@ fn push_message<'a>(message: &'a Message, input: &mut Vec<Json<'a>>) {
         Message::User(turn) => {
             let text =
                 non_empty(&turn.text).map(|text| object! { "type": "input_text", "text": text });
-            let content = Json::some_of(turn.media.iter().map(attachment).chain(text));
+            let content = Json::list_or_omitted(turn.media.iter().map(attachment).chain(text));
             input.push(object! { "role": "user", "content": content });
         }
         Message::Assistant(turn) => push_assistant(turn, input),
@@ -297,14 +297,14 @@ impl Items {
 impl Reader for Items {
     fn read_response(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.read_ids(body, ["id", "model"]);
-        draft.reply.usage = openai_usage(body.object("usage"), USAGE_KEYS);
+        draft.reply.usage = openai_usage(body.get_or_null("usage"), USAGE_KEYS);
         if self.items.is_empty() {
             for item in body.list("output") {
                 self.read_item(item, draft);
             }
         }
 
-        let incomplete_reason = body.object("incomplete_details").text("reason");
+        let incomplete_reason = body.get_or_null("incomplete_details").text("reason");
         if incomplete_reason == Some("content_filter") {
             draft.set_finish(Finish::Refusal("content_filter".into()));
         } else if let Some(status) = body.text("status") {
@@ -322,15 +322,15 @@ impl Reader for Items {
         let kind = event.text("type").unwrap_or_default();
         let kind = kind.strip_prefix("response.").unwrap_or_default();
         match kind {
-            "output_item.added" => self.start_item(event.object("item")),
+            "output_item.added" => self.start_item(event.get_or_null("item")),
             "output_text.delta" | "function_call_arguments.delta" if !self.in_commentary => {
                 self.forward_delta(kind, event, draft);
             }
             "output_item.done" => {
-                draft.without_sink(|draft| self.read_item(event.object("item"), draft));
+                draft.without_sink(|draft| self.read_item(event.get_or_null("item"), draft));
             }
             "completed" | "incomplete" | "failed" => {
-                return self.read_last_event(kind, event.object("response"), draft);
+                return self.read_last_event(kind, event.get_or_null("response"), draft);
             }
             _ => {}
         }
@@ -338,7 +338,7 @@ impl Reader for Items {
     }
 
     fn finish(&mut self, _: &mut Draft<'_>) -> Option<Native> {
-        let items = Json::some_of(self.items.iter().map(|item| Json::Raw(item)));
+        let items = Json::list_or_omitted(self.items.iter().map(|item| Json::Raw(item)));
         (!self.must_rebuild && !self.items.is_empty()).then(|| Native::new(FORMAT, items.to_text()))
     }
 }

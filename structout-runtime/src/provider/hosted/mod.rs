@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use super::codec::{self, Draft, call_ids};
 use super::secrets::{make_printable, without_secrets};
 use super::transport::{self, SseParser, WholeResponse};
-use super::{Provider, Token, truncation};
+use super::{Provider, TokenFetcher, truncation};
 use crate::model::{
     BoxFuture, Effort, ErrorKind, Failure, Finish, Model, Profile, Reply, Request, Sink,
 };
@@ -36,7 +36,7 @@ pub(super) struct Hosted {
     headers: HeaderMap,
     /// The members that the client adds to every request body.
     extra_body: Map<String, Value>,
-    token: Option<Token>,
+    token: Option<TokenFetcher>,
     /// The key and the values of the caller's headers, which no error may repeat.
     secrets: Vec<String>,
 }

@@ -20,7 +20,7 @@ impl Hosted {
         let secrets = header_values.chain(key).collect();
 
         spec.profile.server = base.host_str().map(str::to_owned);
-        spec.profile.connection = Some(connection_hash(&base, &spec, connection).into());
+        spec.profile.connection_hash = Some(connection_hash(&base, &spec, connection).into());
         let http = connection
             .http
             .clone()

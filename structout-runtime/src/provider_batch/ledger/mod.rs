@@ -138,7 +138,7 @@ impl Ledger {
         statements: [(&'static str, Vec<Param>); N],
     ) -> Result<(), Failure> {
         let failed = |error: StoreError| unusable(&self.path, error);
-        let mut tx = self.store.write("batch").await.map_err(failed)?;
+        let mut tx = self.store.begin_write("batch").await.map_err(failed)?;
         for (sql, params) in statements {
             tx.execute(sql, params).await.map_err(failed)?;
         }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Ledger, int, json};
 use crate::model::Failure;
-use crate::provider::Remote;
+use crate::provider::RemoteBatch;
 use crate::store::params;
 
 /// A part whose results have not all been stored.
@@ -85,7 +85,11 @@ impl Ledger {
     }
 
     /// Records the id, the state and the progress that the provider reports for a part.
-    pub(crate) async fn record_remote(&self, part: u64, remote: &Remote) -> Result<(), Failure> {
+    pub(crate) async fn record_remote(
+        &self,
+        part: u64,
+        remote: &RemoteBatch,
+    ) -> Result<(), Failure> {
         const RECORD: &str =
             "UPDATE parts SET remote_id = $2, state = $3, finished = $4 WHERE number = $1";
         self.write([(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::budget::{Budget, Spending};
 use crate::model::{ErrorKind, Failure, Message, Profile, Request, Usage};
-use crate::money::Tariff;
+use crate::money::Rates;
 
 /// Estimates are multiplied by this until replies have shown how far off they are.
 const INITIAL_MARGIN: f64 = 2.0;
@@ -56,10 +56,10 @@ impl BatchCap {
     }
 
     /// Estimates a request's cost with the longest reply that it allows.
-    pub(crate) fn estimate(tariff: Option<&Tariff>, profile: &Profile, request: &Request) -> f64 {
-        let input = request.rough_tokens() + count_attachments(request) * ATTACHMENT_TOKENS;
+    pub(crate) fn estimate(rates: Option<&Rates>, profile: &Profile, request: &Request) -> f64 {
+        let input = request.estimate_tokens() + count_attachments(request) * ATTACHMENT_TOKENS;
         let usage = Usage::new(input, profile.token_cap(request).unwrap_or(0).into());
-        tariff.and_then(|tariff| tariff.cost(&usage)).unwrap_or(0.0)
+        rates.and_then(|rates| rates.cost(&usage)).unwrap_or(0.0)
     }
 
     /// Reserves the estimate, or returns false if there may be room once others have replies.

@@ -74,7 +74,7 @@ impl RateLimiter {
         max_wait: Duration,
     ) -> Result<Duration, Failure> {
         let arrived = Instant::now();
-        let (entry, mut turn) = self.enqueue(request.rough_tokens());
+        let (entry, mut turn) = self.enqueue(request.estimate_tokens());
 
         loop {
             let wait = turn.saturating_duration_since(Instant::now());

@@ -27,10 +27,10 @@ fn labels(item: &Tree) -> Labels {
     while let Some((path, part)) = pending.pop() {
         let label = match &part.value {
             Value::Text(text) if count_words(text) > MAX_LABEL_WORDS => None,
-            Value::Text(text) if part.normal.is_none() => Some(text.to_lowercase()),
+            Value::Text(text) if part.canonicalize.is_none() => Some(text.to_lowercase()),
             Value::Number(Num::Float(_) | Num::Single(_)) if !path.is_empty() => None,
             Value::Text(_) | Value::Number(_) | Value::Bool(_) => {
-                Some(part.to_sorted_text(Style::Normal))
+                Some(part.to_sorted_text(Style::Canonical))
             }
             _ => None,
         };

@@ -6,7 +6,7 @@ mod matching;
 use std::collections::{HashMap, HashSet};
 
 use structout_core::contract::Contract;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::path::{is_within, push_index, push_name};
 use structout_core::shape::Constraint;
 use structout_core::tree::{Style, Tree, Value};
@@ -25,7 +25,7 @@ const MAX_SHOWN_CHARS: usize = 80;
 
 /// Returns a violation for each list of the machine's answer that lacks items of the same model's
 /// truncated reply.
-pub(super) fn dropped_items(reading: &Reading<'_>, machine: &Machine) -> Vec<Violation> {
+pub(super) fn dropped_items(decoder: &Decoder<'_>, machine: &Machine) -> Vec<Violation> {
     let Some((last, earlier)) = machine.report().attempts.split_last() else {
         return Vec::new();
     };
@@ -38,13 +38,13 @@ pub(super) fn dropped_items(reading: &Reading<'_>, machine: &Machine) -> Vec<Vio
     let Some(truncated) = earlier[index]
         .raw
         .as_ref()
-        .and_then(|raw| reading.align_cut(raw))
+        .and_then(|raw| decoder.align_truncated(raw))
     else {
         return Vec::new();
     };
 
     let mut comparison = Comparison {
-        contract: reading.contract,
+        contract: decoder.contract,
         invalid: truncated
             .violations
             .iter()
@@ -67,7 +67,7 @@ pub(super) fn dropped_items(reading: &Reading<'_>, machine: &Machine) -> Vec<Vio
         let is_objection = |violation: &&Violation| {
             violation.kind() == ViolationKind::Rule && !reminders.contains(violation)
         };
-        let answer = reading
+        let answer = decoder
             .align(attempt.raw.as_deref().unwrap_or_default())
             .tree;
         for objection in attempt.violations.iter().filter(is_objection) {
@@ -75,11 +75,11 @@ pub(super) fn dropped_items(reading: &Reading<'_>, machine: &Machine) -> Vec<Vio
         }
     }
 
-    let answer = reading.align(machine.answer()).tree;
+    let answer = decoder.align(machine.answer()).tree;
     comparison.compare(
         &truncated.tree,
         &answer,
-        reading.contract.wrapper.unwrap_or_default(),
+        decoder.contract.wrapper.unwrap_or_default(),
     );
     comparison.dropped
 }
@@ -99,7 +99,7 @@ fn item_path(list: &str, index: usize) -> String {
 fn entries(tree: &Tree) -> Vec<(&Tree, &Tree)> {
     match &tree.value {
         Value::List(items) => items.iter().map(|item| (item, item)).collect(),
-        Value::Map(entries) | Value::Spliced(entries) => {
+        Value::Map(entries) | Value::Flattened(entries) => {
             entries.iter().map(|[key, value]| (key, value)).collect()
         }
         _ => Vec::new(),
@@ -215,7 +215,7 @@ impl<'a> Comparison<'a> {
             .count();
         if repeats >= MIN_LOOP_REPEATS {
             let mut seen = HashSet::new();
-            expected.retain(|(key, _)| seen.insert(key.to_sorted_text(Style::Normal)));
+            expected.retain(|(key, _)| seen.insert(key.to_sorted_text(Style::Canonical)));
         }
         expected
     }

@@ -1,6 +1,6 @@
 //! What follows a valid answer: the thresholds, and answers that come from a strategy.
 
-use structout_core::check::list;
+use structout_core::check::list_violations;
 
 use super::{Machine, Phase};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Message};
@@ -39,7 +39,7 @@ impl Machine {
 
         let message = format!(
             "the answer needs a person's review: {}",
-            list(&violations, "; ")
+            list_violations(&violations, "; ")
         );
         self.answer_override = Some((self.answer().to_owned(), violations));
         self.fall_back_or_fail(Failure::new(ErrorKind::NeedsReview, message))
@@ -54,13 +54,13 @@ impl Machine {
         let model = self.profile().id();
         let own: Vec<_> = thresholds
             .iter()
-            .filter(|threshold| threshold.is_for(&model))
+            .filter(|threshold| threshold.applies_to(&model))
             .collect();
         if !own.is_empty() {
             let confidence = self.report.confidence.as_ref();
             return own
                 .iter()
-                .flat_map(|threshold| threshold.doubts(confidence))
+                .flat_map(|threshold| threshold.violations(confidence))
                 .collect();
         }
 

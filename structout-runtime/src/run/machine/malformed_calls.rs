@@ -1,7 +1,7 @@
 //! Malformed tool calls: those that a server left in the reply's text, or flagged as unreadable.
 
-use structout_core::check::list;
-use structout_core::decode::Reading;
+use structout_core::check::list_violations;
+use structout_core::decode::Decoder;
 
 use super::{Machine, Phase};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Mode, ToolCall};
@@ -53,14 +53,14 @@ impl Machine {
                 reasons.push(prompt::NO_SUCH_TOOL.to_owned());
                 continue;
             };
-            let violations = Reading::new(&tool.contract)
+            let violations = Decoder::new(&tool.contract)
                 .align(&call.arguments)
                 .violations;
             if !violations.is_empty() {
                 let reason = prompt::bad_arguments(
                     &self.task.settings.phrases,
                     &call.name,
-                    &list(&violations, "\n- "),
+                    &list_violations(&violations, "\n- "),
                 );
                 self.report.tool_calls.push(ToolRecord::new(
                     &call,

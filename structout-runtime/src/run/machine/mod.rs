@@ -25,17 +25,17 @@ use std::time::Duration;
 
 pub(crate) use acceptance::CachedRun;
 pub(crate) use setup::Start;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::schema::SharedContract;
 use structout_core::source::Sources;
 
 use super::partial_reask::PartialReask;
 use super::{Plan, Report, Task};
 use crate::model::{ErrorKind, Failure, Message, Profile, Reply, Request, Token};
-use crate::money::Tariff;
+use crate::money::Rates;
 use crate::phrase::Phrase;
 use crate::tool::ToolRecord;
-use crate::tool::turn::{Decisions, Settled, Write};
+use crate::tool::turn::{Decisions, LedgerEntry, TurnOutcome};
 use crate::{Confidence, Repair, Violation};
 
 /// What the driver has to do next.
@@ -61,7 +61,7 @@ pub(super) enum Event {
     NotSent(Failure),
     Replied(Result<Reply, Failure>, RequestStats),
     Waited,
-    ToolsRan(Settled),
+    ToolsRan(TurnOutcome),
     Validated(Vec<Violation>, Vec<Repair>),
     /// A strategy has made this valid answer, which takes the place of any that the run had.
     Combined(String),
@@ -100,7 +100,7 @@ pub(crate) struct FallbackChain {
     pub(crate) falls_back_on: Vec<ErrorKind>,
     pub(crate) streamed: bool,
     /// The rates of the models that have a price, by `provider:model`.
-    pub(crate) tariffs: BTreeMap<String, Tariff>,
+    pub(crate) rates: BTreeMap<String, Rates>,
 }
 
 /// The state of one run. It makes all of the run's decisions, and does no I/O.
@@ -165,7 +165,7 @@ struct Progress {
     /// The model has failed to give parts, and is not asked for any again.
     needs_whole: bool,
     /// The writes that the run has made, and must not make again.
-    completed_writes: Vec<Write>,
+    completed_writes: Vec<LedgerEntry>,
     /// The hash of the input, for the audit record.
     input_digest: String,
 }
@@ -293,21 +293,21 @@ impl Machine {
     }
 
     fn sources_in(&self, request: &Request) -> Sources {
-        let mut sources = request.searchable();
+        let mut sources = request.searchable_sources();
         sources.is_incomplete = self.progress.has_media;
         sources
     }
 
     /// Returns the decoder for this run's answers.
-    pub(super) fn reading<'a>(&'a self, sources: &'a Sources) -> Reading<'a> {
+    pub(super) fn decoder<'a>(&'a self, sources: &'a Sources) -> Decoder<'a> {
         let Task {
             settings, limits, ..
         } = &self.task;
-        Reading {
+        Decoder {
             sources: Some(sources),
             exact: settings.exact,
             max_bytes: limits.reply_bytes,
-            ..Reading::new(&self.contract)
+            ..Decoder::new(&self.contract)
         }
     }
 
@@ -324,7 +324,7 @@ impl Machine {
         &self.paused_calls
     }
 
-    pub(super) fn completed_writes(&self) -> &[Write] {
+    pub(super) fn completed_writes(&self) -> &[LedgerEntry] {
         &self.progress.completed_writes
     }
 
@@ -346,8 +346,8 @@ impl Machine {
     }
 
     /// Returns the rates of the model in use, if it has a price.
-    pub(super) fn tariff(&self) -> Option<&Tariff> {
-        self.chain.tariffs.get(&self.report.model)
+    pub(super) fn rates(&self) -> Option<&Rates> {
+        self.chain.rates.get(&self.report.model)
     }
 
     pub(super) fn add_elapsed(&mut self, time: Duration) {

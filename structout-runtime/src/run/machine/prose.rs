@@ -1,7 +1,7 @@
 //! Takes a plain-text reply as the answer, if the answer's type has a place for prose.
 
-use structout_core::decode::Reading;
-use structout_core::decode::reader::Reader;
+use structout_core::decode::Decoder;
+use structout_core::decode::reader::JsonReader;
 
 use super::Machine;
 use crate::model::{AssistantTurn, Finish};
@@ -21,20 +21,20 @@ impl Machine {
             && !self.asks_for_parts()
             && !turn.text.starts_with('{')
             && turn.text.len() <= self.task.limits.reply_bytes;
-        if !may_be_prose || self.contract.saying("").is_none() {
+        if !may_be_prose || self.contract.prose_to_json("").is_none() {
             return;
         }
 
-        let prose = Reader::without_reasoning(&turn.text);
+        let prose = JsonReader::without_reasoning(&turn.text);
         let prose = prose.trim();
         if prose.is_empty()
             || looks_like_json(prose)
-            || Reading::realign(&self.contract, &turn.text).fits()
+            || Decoder::realign(&self.contract, &turn.text).fits()
         {
             return;
         }
 
-        if let Some(text) = self.contract.saying(prose) {
+        if let Some(text) = self.contract.prose_to_json(prose) {
             *turn = AssistantTurn::new(text, Vec::new());
             self.note("the model replied in prose, which was taken as its answer");
         }
@@ -44,7 +44,8 @@ impl Machine {
     pub(super) fn is_answer_only_prose(&self) -> bool {
         let contract = &self.contract;
         contract.has_prose()
-            && contract
-                .is_prose(&Reading::reread(contract, self.answer()).to_reply(contract.wrapper))
+            && contract.is_prose(
+                &Decoder::realigned_tree(contract, self.answer()).to_reply(contract.wrapper),
+            )
     }
 }

@@ -64,7 +64,7 @@ impl Machine {
         let must_stay_as_written = settings.exact || self.request.probabilities;
         // A provider's cache of the prompt starts with the schema.
         let needs_whole = self.progress.needs_whole || !settings.prompt_cache.is_off();
-        if needs_whole || must_stay_as_written || !settings.phrases.allow_parts() {
+        if needs_whole || must_stay_as_written || !settings.phrases.allows_partial_reask() {
             return None;
         }
 

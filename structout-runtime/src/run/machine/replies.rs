@@ -33,11 +33,11 @@ impl Machine {
         let index = self.report.attempts.len();
         self.report.usage += usage;
 
-        let tariff = self.tariff();
+        let rates = self.rates();
         let cost = match outcome {
-            _ if usage.total() > 0 => tariff.and_then(|tariff| tariff.cost(&usage)),
+            _ if usage.total() > 0 => rates.and_then(|rates| rates.cost(&usage)),
             // A request that is rejected is not billed.
-            AttemptOutcome::Failed(_) => tariff.map(|_| 0.0),
+            AttemptOutcome::Failed(_) => rates.map(|_| 0.0),
             _ => None,
         };
 

@@ -138,7 +138,7 @@ impl Machine {
         let plan = &self.plans[self.model_index];
 
         let fixed = self.progress.examples.saturating_sub(self.progress.picked);
-        self.request.picked = fixed..self.progress.examples;
+        self.request.picked_examples = fixed..self.progress.examples;
 
         let examples = self
             .request

@@ -1,8 +1,8 @@
 //! The start of a run: its plans, its first messages, and the checks that need no request.
 
-use structout_core::check::list;
-use structout_core::decode::Reading;
-use structout_core::source::{INPUT, Source, Sources};
+use structout_core::check::list_violations;
+use structout_core::decode::Decoder;
+use structout_core::source::{INPUT_LABEL, Source, Sources};
 
 use super::{FallbackChain, Machine, Phase, Progress};
 use crate::Violation;
@@ -133,7 +133,7 @@ impl Machine {
 
     /// Starts the conversation with the fixed examples, followed by those picked for this input.
     fn add_examples(&mut self, input: &mut Input) {
-        if let Some(hidden) = &input.hidden {
+        if let Some(hidden) = &input.held_out {
             input
                 .examples
                 .retain(|(example, _)| !hidden.has_input(example));
@@ -178,7 +178,7 @@ impl Machine {
     /// applies the type's rules.
     pub(in crate::run) fn check_examples(
         &mut self,
-        validate: &dyn Fn(Reading<'_>, &str) -> Vec<Violation>,
+        validate: &dyn Fn(Decoder<'_>, &str) -> Vec<Violation>,
     ) {
         let contract = &self.contract;
         // Their types and constraints were checked when they were added.
@@ -191,11 +191,14 @@ impl Machine {
             let [Message::User(input), Message::Assistant(answer)] = example else {
                 continue;
             };
-            let sources = Sources::new(vec![Source::new(INPUT, &input.text)], self.request.locale);
+            let sources = Sources::new(
+                vec![Source::new(INPUT_LABEL, &input.text)],
+                self.request.locale,
+            );
             let violations = validate(
-                Reading {
+                Decoder {
                     sources: Some(&sources),
-                    ..Reading::new(contract)
+                    ..Decoder::new(contract)
                 },
                 &answer.text,
             );
@@ -203,7 +206,7 @@ impl Machine {
                 notes.push(format!(
                     "example {} was sent, but would be refused as an answer: {}",
                     index + 1,
-                    list(&violations, "; ")
+                    list_violations(&violations, "; ")
                 ));
             }
         }

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use serde_json::json;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::output::contract;
 
 use super::{Event, FallbackChain, Machine, Phase, RequestStats, Start};
 use crate::model::{ErrorKind, Failure, Finish, Message, Profile, Reply, ToolCall};
 use crate::run::{AttemptOutcome, Input, Task};
-use crate::tool::turn::Settled;
+use crate::tool::turn::TurnOutcome;
 use crate::tool::{AnyTool, ToolRecord, ToolStatus};
 use crate::{LlmOutput, Tool, Violation};
 
@@ -36,7 +36,7 @@ fn chain() -> FallbackChain {
         profiles,
         falls_back_on: vec![ErrorKind::Unavailable],
         streamed: false,
-        tariffs: Default::default(),
+        rates: Default::default(),
     }
 }
 
@@ -67,7 +67,7 @@ fn fails(kind: ErrorKind) -> Event {
 
 /// Validates the machine's answer, as the driver would.
 fn validation(machine: &Machine) -> Event {
-    let decoded = Reading::new(machine.contract()).decode(machine.answer(), u8::__walk);
+    let decoded = Decoder::new(machine.contract()).decode(machine.answer(), u8::__walk);
     Event::Validated(decoded.violations, decoded.repairs)
 }
 
@@ -78,7 +78,7 @@ fn tools_ran(machine: &Machine, status: ToolStatus, stop: Option<Failure>) -> Ev
         .iter()
         .map(|call| ToolRecord::new(call, status, "found"))
         .collect();
-    Event::ToolsRan(Settled {
+    Event::ToolsRan(TurnOutcome {
         records,
         writes: Vec::new(),
         stop,

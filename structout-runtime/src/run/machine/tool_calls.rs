@@ -6,7 +6,7 @@ use super::requests::over_budget;
 use super::{Machine, Phase};
 use crate::model::{ErrorKind, Failure, Message, ToolCall};
 use crate::phrase::Phrase;
-use crate::tool::turn::Settled;
+use crate::tool::turn::TurnOutcome;
 use crate::tool::{ToolRecord, ToolStatus};
 
 impl Machine {
@@ -27,7 +27,7 @@ impl Machine {
     /// Returns the first required tool that has neither run nor been rejected by a person.
     pub(super) fn missing_required_tool(&self) -> Option<&str> {
         let counts = |call: &ToolRecord| match call.status {
-            ToolStatus::Skipped => self.task.is_dry_run && call.was_held_back(),
+            ToolStatus::Skipped => self.task.is_dry_run && call.was_skipped_as_read_only(),
             status => status != ToolStatus::BadArguments,
         };
         let calls = &self.report.tool_calls;
@@ -81,7 +81,7 @@ impl Machine {
     }
 
     /// Records a turn of tool calls and sends their results, unless the turn has stopped the run.
-    pub(super) fn on_tools(&mut self, settled: Settled) -> Phase {
+    pub(super) fn on_tools(&mut self, settled: TurnOutcome) -> Phase {
         let mut records = settled.records.iter();
         let mut results = Vec::new();
         for call in self.last_calls() {

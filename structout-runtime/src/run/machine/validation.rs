@@ -1,6 +1,6 @@
 //! What follows the validation of an answer: acceptance, a re-ask, a fallback or the run's end.
 
-use structout_core::check::list;
+use structout_core::check::list_violations;
 
 use super::{Machine, Phase};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Message};
@@ -50,7 +50,7 @@ impl Machine {
             attempt.repairs.extend(repairs);
         }
 
-        let summary = list(&violations, "; ");
+        let summary = list_violations(&violations, "; ");
         match outcome {
             AttemptOutcome::Valid => self.on_valid(),
             AttemptOutcome::Failed(kind) => self.fall_back_or_fail(Failure::new(kind, summary)),

@@ -30,7 +30,7 @@ impl ChunkAnswer {
 pub(super) fn is_blank(tree: &Tree) -> bool {
     match tree.value {
         Value::Null | Value::Absent => true,
-        Value::Object(_) | Value::List(_) | Value::Map(_) | Value::Spliced(_) => {
+        Value::Object(_) | Value::List(_) | Value::Map(_) | Value::Flattened(_) => {
             tree.parts().all(is_blank)
         }
         _ => false,

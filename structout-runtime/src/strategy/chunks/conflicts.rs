@@ -38,7 +38,7 @@ impl Conflict {
             return chunk.clone();
         };
 
-        let (Source { text, start, .. }, bytes) = Source::holding(sources.all(), &extent);
+        let (Source { text, start, .. }, bytes) = Source::containing(sources.all(), &extent);
         let is_boundary = |at: &usize| text.is_char_boundary(*at);
         let from = (bytes.start.saturating_sub(CONTEXT_BYTES)..=bytes.start)
             .find(is_boundary)
@@ -103,14 +103,14 @@ pub(super) fn resolution_request(
             whole.nullable(conflict.node.clone()),
         )
     });
-    let contract = whole.of_parts("right", nodes.collect());
+    let contract = whole.for_parts("right", nodes.collect());
 
     let mut input = Input::default();
     let mut shown = Vec::new();
     for (conflict, key) in conflicts.iter().zip(contract.keys()) {
         for alternative in &conflict.alternatives {
             let passage = conflict.passage(alternative, sources);
-            let (source, bytes) = Source::holding(sources.all(), &passage);
+            let (source, bytes) = Source::containing(sources.all(), &passage);
             let label = format!("{key} = {}", alternative.tree.to_reply(None));
             input
                 .documents

@@ -62,7 +62,7 @@ impl Joiner<'_> {
             items.retain(|item| {
                 let is_from_context =
                     anchors(item, self.input_start).is_empty() && self.cites_context(item);
-                !is_from_context || context_items.insert(item.to_sorted_text(Style::Normal))
+                !is_from_context || context_items.insert(item.to_sorted_text(Style::Canonical))
             });
             repeats.add(items, chunk);
         }

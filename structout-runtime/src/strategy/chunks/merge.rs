@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use structout_core::contract::{Contract, Form, Merging, Node, Prop, Role};
-use structout_core::path::joined;
+use structout_core::contract::{Contract, Form, MergeStrategy, Node, Prop, Role};
+use structout_core::path::join_path;
 use structout_core::shape::Constraint;
 use structout_core::tree::{Style, Tree, Value};
 
@@ -32,14 +32,14 @@ pub(super) fn normal_form(node: &Node, tree: &Tree) -> String {
     tree.get("value")
         .filter(|_| node.is_cited())
         .unwrap_or(tree)
-        .to_sorted_text(Style::Normal)
+        .to_sorted_text(Style::Canonical)
 }
 
 /// Returns the lowest confidence of any value in the answers.
 fn min_confidence(answers: &[ChunkAnswer]) -> Option<f64> {
     answers
         .iter()
-        .filter_map(|answer| answer.tree.least_confidence())
+        .filter_map(|answer| answer.tree.min_confidence())
         .reduce(f64::min)
 }
 
@@ -55,7 +55,7 @@ impl Merger<'_> {
         is_sensitive: bool,
     ) -> Tree {
         let is_root = std::ptr::eq(node, &self.contract.root);
-        let (mut node, merging) = self.contract.opened(node, is_root);
+        let (mut node, merging) = self.contract.inline_for_merge(node, is_root);
         node.sensitive |= is_sensitive;
 
         // Any chunk that is unsure of a null or of a list's length may have missed something.
@@ -69,7 +69,7 @@ impl Merger<'_> {
             (Form::Nullable(inner), _) => {
                 return self.merge_nullable(&node, inner, answers, path, confidence);
             }
-            (Form::Object(object), Merging::Record) => {
+            (Form::Object(object), MergeStrategy::Record) => {
                 let mut members = Vec::new();
                 for prop in &object.props {
                     let member = self.merge_field(prop, &mut answers, path, node.sensitive);
@@ -77,7 +77,7 @@ impl Merger<'_> {
                 }
                 Value::Object(members)
             }
-            (Form::List { .. }, Merging::Collection) => self.merge_list(&node, answers, path),
+            (Form::List { .. }, MergeStrategy::Collection) => self.merge_list(&node, answers, path),
             (Form::Map { value, .. }, _) => self.merge_map(value, answers, path, node.sensitive),
             _ => return self.merge_atomic(node, answers, path),
         };
@@ -102,8 +102,8 @@ impl Merger<'_> {
             .into_iter()
             .chain(confidence)
             .reduce(f64::min);
-        let (_, merging) = self.contract.opened(inner, false);
-        if merging == Merging::Record {
+        let (_, merging) = self.contract.inline_for_merge(inner, false);
+        if merging == MergeStrategy::Record {
             answers.retain(|answer| !is_blank(&answer.tree));
         }
         if answers.is_empty() {
@@ -113,7 +113,7 @@ impl Merger<'_> {
             };
         }
 
-        let inner = inner.clone().documented(&node.docs);
+        let inner = inner.clone().with_docs(&node.docs);
         self.merge(&inner, answers, path, node.sensitive)
     }
 
@@ -142,9 +142,14 @@ impl Merger<'_> {
             }
         }
 
-        let mut member = self.merge(&prop.node, answers, &joined(path, &prop.name), is_sensitive);
-        if let (Role::Spliced, Value::Map(entries)) = (prop.role, &mut member.value) {
-            member.value = Value::Spliced(std::mem::take(entries));
+        let mut member = self.merge(
+            &prop.node,
+            answers,
+            &join_path(path, &prop.name),
+            is_sensitive,
+        );
+        if let (Role::FlattenedMap, Value::Map(entries)) = (prop.role, &mut member.value) {
+            member.value = Value::Flattened(std::mem::take(entries));
         }
         member
     }
@@ -157,7 +162,7 @@ impl Merger<'_> {
             .any(|constraint| matches!(constraint, Constraint::Unique))
         {
             let mut seen = HashSet::new();
-            items.retain(|item| seen.insert(item.to_sorted_text(Style::Normal)));
+            items.retain(|item| seen.insert(item.to_sorted_text(Style::Canonical)));
         }
         Value::List(items)
     }
@@ -179,7 +184,7 @@ impl Merger<'_> {
         let mut groups = Vec::new();
         let mut index_of_key = HashMap::new();
         for ChunkAnswer { tree, chunk } in maps {
-            let (Value::Map(entries) | Value::Spliced(entries)) = tree.value else {
+            let (Value::Map(entries) | Value::Flattened(entries)) = tree.value else {
                 continue;
             };
             for [key, tree] in entries {
@@ -187,7 +192,7 @@ impl Merger<'_> {
                     continue;
                 }
                 let index = *index_of_key
-                    .entry(key.to_sorted_text(Style::Normal))
+                    .entry(key.to_sorted_text(Style::Canonical))
                     .or_insert(groups.len());
                 if index == groups.len() {
                     groups.push((key, Vec::new()));

@@ -13,8 +13,8 @@ mod split;
 
 use std::ops::Range;
 
-use structout_core::check::list;
-use structout_core::model::rough_tokens;
+use structout_core::check::list_violations;
+use structout_core::model::estimate_tokens;
 use structout_core::source::{Source, Sources};
 use structout_core::tree::{Style, Tree};
 
@@ -88,7 +88,7 @@ impl Chunking {
             .ranges
             .get_or_insert_with(|| first_split.split(text, 0..text.len()))
             .clone();
-        let sources = sources.anew();
+        let sources = sources.with_fresh_cache();
         let merged = self
             .read_and_merge(driver, &document, &sources, ranges)
             .await?;
@@ -134,7 +134,7 @@ impl Chunking {
         }
 
         let mut conflicts = merger.conflicts;
-        if !conflicts.is_empty() && results.failed.is_empty() && self.chunks.settles {
+        if !conflicts.is_empty() && results.failed.is_empty() && self.chunks.resolves_conflicts {
             conflicts = reader.resolve(driver, &mut tree, conflicts).await?;
         }
 
@@ -161,10 +161,12 @@ impl Chunking {
             return vec![whole];
         };
 
-        let prompt_tokens = whole.input_tokens.saturating_sub(rough_tokens(text.len()));
+        let prompt_tokens = whole
+            .input_tokens
+            .saturating_sub(estimate_tokens(text.len()));
         let usage = |chunk: Range<usize>| {
             Usage::new(
-                prompt_tokens + rough_tokens(chunk.len()),
+                prompt_tokens + estimate_tokens(chunk.len()),
                 whole.output_tokens,
             )
         };
@@ -217,7 +219,7 @@ async fn validate(driver: &mut Driver, merged: Merged, sources: Sources) -> Resu
     } else {
         match driver.validate(&text, &sources).await {
             Ok(Ok(mut answer)) if conflicts.is_empty() => {
-                answer.quotes = Quotes::placed_in(&contract, sources, tree);
+                answer.quotes = Quotes::from_placed_tree(&contract, sources, tree);
                 answer.confidence = confidence;
                 return Ok(answer);
             }
@@ -227,9 +229,9 @@ async fn validate(driver: &mut Driver, merged: Merged, sources: Sources) -> Resu
     };
 
     let unfinished = Unfinished {
-        value: tree.to_plain(Style::Whole),
+        value: tree.to_plain(Style::Verbatim),
         missing,
-        quotes: Quotes::placed_in(&contract, sources, tree),
+        quotes: Quotes::from_placed_tree(&contract, sources, tree),
     };
     Err(driver.reject(text, violations, failure, unfinished))
 }
@@ -279,7 +281,7 @@ fn violations_failure(
     }
     let violations = [conflicts, found].concat();
 
-    let listed = list(&violations, "; ");
+    let listed = list_violations(&violations, "; ");
     let failure = if violations.iter().all(Violation::is_for_review) {
         Failure::new(
             ErrorKind::NeedsReview,

@@ -6,7 +6,7 @@ use std::ops::Range;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use structout_core::digest::sha256;
-use structout_core::evidence::place;
+use structout_core::evidence::place_values;
 use structout_core::schema::SharedContract;
 use structout_core::source::{Source, Sources};
 use structout_core::tree::Tree;
@@ -181,7 +181,7 @@ impl<'a> ChunkReader<'a> {
     /// Returns the sources as a chunk's request shows them: those before the input, and `range`.
     fn shown(&self, range: Range<usize>) -> Sources {
         self.sources
-            .within(vec![0..self.document.start.saturating_sub(1), range])
+            .with_window(vec![0..self.document.start.saturating_sub(1), range])
     }
 
     /// Finds the place in the chunk of each value of its answer.
@@ -194,7 +194,7 @@ impl<'a> ChunkReader<'a> {
 
         let place_from = |start: usize| {
             let mut tree = tree.clone();
-            place(&mut tree, &self.shown(start..chunk.end));
+            place_values(&mut tree, &self.shown(start..chunk.end));
             let places = anchors(&tree, chunk.start);
             let in_order = places
                 .windows(2)
@@ -227,7 +227,7 @@ impl<'a> ChunkReader<'a> {
     ) -> Result<Vec<Conflict>, Stop> {
         let whole = parent.machine().contract().clone();
         let (contract, input, shown) = resolution_request(&whole, &conflicts, self.sources);
-        let shown = self.sources.within(shown);
+        let shown = self.sources.with_window(shown);
 
         let mut task = self.task.clone();
         task.contract = SharedContract::new(contract);
@@ -252,7 +252,7 @@ impl<'a> ChunkReader<'a> {
                 return Ok(conflicts);
             }
         };
-        place(&mut answer, &shown);
+        place_values(&mut answer, &shown);
 
         let mut decisions = answer.parts();
         let mut undecided = Vec::new();

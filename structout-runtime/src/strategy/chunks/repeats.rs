@@ -69,7 +69,7 @@ pub(super) fn margin(range: &Range<usize>, chunk: &Range<usize>) -> usize {
 pub(super) fn anchor(tree: &Tree, from: usize) -> Option<&Located> {
     tree.place
         .as_deref()
-        .filter(|place| place.is_telling && place.range.start >= from)
+        .filter(|place| place.is_anchor && place.range.start >= from)
 }
 
 /// Adds to `found` each value of the tree that has an [`anchor`].
@@ -198,25 +198,28 @@ impl<'a> Repeats<'a> {
         }
 
         let overlap = chunk.start..self.last_chunk.end.min(chunk.end);
-        let (source, bytes) = Source::holding(self.sources.all(), &overlap);
+        let (source, bytes) = Source::containing(self.sources.all(), &overlap);
         let sentences = whole_sentences(&source.text, bytes);
         let sentences = source.start + sentences.start..source.start + sentences.end;
-        let shared = self.sources.within([sentences].into());
+        let shared = self.sources.with_window([sentences].into());
 
         // A value can be repeated only as often as the overlap states it.
         let mut uses = HashMap::new();
         let is_in_overlap = |reading: &&ChunkAnswer| {
             let mut values = Vec::new();
             collect_anchored(&reading.tree, self.input_start, &mut values);
-            values.into_iter().filter_map(Tree::sought).all(|sought| {
-                let stated = shared.find(sought.0, &sought.1).len();
-                let used: &mut usize = uses.entry(sought).or_default();
-                *used += 1;
-                *used <= stated
-            })
+            values
+                .into_iter()
+                .filter_map(Tree::search_key)
+                .all(|sought| {
+                    let stated = shared.find(sought.0, &sought.1).len();
+                    let used: &mut usize = uses.entry(sought).or_default();
+                    *used += 1;
+                    *used <= stated
+                })
         };
 
-        let text = |reading: &ChunkAnswer| reading.tree.to_sorted_text(Style::Normal);
+        let text = |reading: &ChunkAnswer| reading.tree.to_sorted_text(Style::Canonical);
         let opening: Vec<_> = list
             .iter()
             .take(MAX_VALUE_MATCHES)
@@ -294,7 +297,7 @@ impl<'a> Repeats<'a> {
         chunks: [&Range<usize>; 2],
         comparison: &mut Comparison,
     ) -> Option<()> {
-        let is_equal = a.to_sorted_text(Style::Normal) == b.to_sorted_text(Style::Normal);
+        let is_equal = a.to_sorted_text(Style::Canonical) == b.to_sorted_text(Style::Canonical);
         match (anchor(a, self.input_start), anchor(b, self.input_start)) {
             (Some(ours), Some(theirs)) if overlaps(&ours.range, &theirs.range) => {
                 // Quotes of one place may differ only if a chunk's edge has cut one of them.

@@ -18,7 +18,7 @@ pub struct Chunks {
     pub(crate) overlap: usize,
     pub(super) concurrency: usize,
     /// The model is asked to resolve conflicting values, before they go to review.
-    pub(crate) settles: bool,
+    pub(crate) resolves_conflicts: bool,
 }
 
 /// Returns the byte offset at which the first `count` characters end.
@@ -62,7 +62,7 @@ impl Chunks {
             chars,
             overlap: chars / 10,
             concurrency: 4,
-            settles: true,
+            resolves_conflicts: true,
         }
     }
 
@@ -87,13 +87,13 @@ impl Chunks {
     #[doc(alias = "review_conflicts")]
     pub fn review_rivals(self) -> Self {
         Self {
-            settles: false,
+            resolves_conflicts: false,
             ..self
         }
     }
 
     /// Returns what is wrong with the settings, if anything.
-    pub(crate) fn problem(&self) -> Option<&'static str> {
+    pub(crate) fn config_error(&self) -> Option<&'static str> {
         if self.chars == 0 {
             return Some("a chunk cannot have 0 characters; give `Chunks::chars` more");
         }

@@ -7,7 +7,7 @@ use structout_core::digest::sha256;
 
 use super::plan::{Check, Planner};
 use super::slot::Action;
-use super::{Turn, Write};
+use super::{LedgerEntry, Turn};
 use crate::tool::proposal::Proposal;
 use crate::tool::{ToolRecord, ToolStatus};
 
@@ -23,7 +23,7 @@ struct EarlierCall<'p> {
 impl Turn<'_> {
     /// Returns the ledger with its canonical forms computed again. A checkpoint may come from a
     /// release, or from a version of a tool, that had another canonical form.
-    pub(super) fn recanonicalized_ledger(&self) -> Vec<Write> {
+    pub(super) fn recanonicalized_ledger(&self) -> Vec<LedgerEntry> {
         let mut ledger = self.ledger.to_vec();
         for write in &mut ledger {
             if let Some(tool) = self.tool(&write.record.name)

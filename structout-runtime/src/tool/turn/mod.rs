@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::source::Sources;
 use tokio::time::Instant;
 
@@ -29,22 +29,22 @@ use crate::phrase::Phrases;
 /// The maximum number of calls in one turn. Further calls are skipped.
 const MAX_CALLS: usize = 64;
 /// The end of the mark that follows a tool result that was cut for its length.
-pub(crate) const CUT_MARK_END: &str = " more bytes]";
+pub(crate) const TRUNCATION_MARK_END: &str = " more bytes]";
 
 /// An entry of the run's ledger: a write that must not happen again in that run.
 #[derive(Clone)]
-pub(crate) struct Write {
+pub(crate) struct LedgerEntry {
     /// The arguments in canonical form, so that equal arguments have equal texts.
     pub(crate) canonical: String,
     pub(crate) record: ToolRecord,
 }
 
 /// People's decisions on the calls of a paused turn, by call id.
-pub(crate) type Decisions = BTreeMap<String, Word>;
+pub(crate) type Decisions = BTreeMap<String, Verdict>;
 
 /// A person's decision on one call.
 #[derive(Clone)]
-pub(crate) enum Word {
+pub(crate) enum Verdict {
     Approved,
     /// The call is rejected for this reason, which the model is told.
     Rejected(String),
@@ -65,7 +65,7 @@ pub(crate) struct Turn<'a> {
     /// The records that these calls had when the run paused for them. It is empty if it did not.
     pub(crate) paused: &'a [ToolRecord],
     /// The writes of the run's earlier turns.
-    pub(crate) ledger: &'a [Write],
+    pub(crate) ledger: &'a [LedgerEntry],
     /// True if arguments are decoded without repairs.
     pub(crate) exact: bool,
     /// True if writes, and calls that need approval, are skipped.
@@ -77,11 +77,11 @@ pub(crate) struct Turn<'a> {
 }
 
 /// The outcome of a turn's tool calls.
-pub(crate) struct Settled {
+pub(crate) struct TurnOutcome {
     /// One record for each call, in the order of the calls.
     pub(crate) records: Vec<ToolRecord>,
     /// The entries to add to the run's ledger.
-    pub(crate) writes: Vec<Write>,
+    pub(crate) writes: Vec<LedgerEntry>,
     /// The reason why the run cannot go on, if there is one.
     pub(crate) stop: Option<Failure>,
 }
@@ -91,7 +91,11 @@ impl<'a> Turn<'a> {
     ///
     /// While the tools run, `running` holds the turn's records, so that a run that is dropped
     /// meanwhile can still report them.
-    pub(crate) async fn run(self, calls: &[ToolCall], running: &mut Vec<ToolRecord>) -> Settled {
+    pub(crate) async fn run(
+        self,
+        calls: &[ToolCall],
+        running: &mut Vec<ToolRecord>,
+    ) -> TurnOutcome {
         let started = Instant::now();
         let ledger = self.recanonicalized_ledger();
         let within_limit = &calls[..calls.len().min(MAX_CALLS)];
@@ -104,7 +108,7 @@ impl<'a> Turn<'a> {
 
         let time_left = self.time_left.saturating_sub(started.elapsed());
         if let Some(failure) = halt::reason(&slots, time_left) {
-            return Settled {
+            return TurnOutcome {
                 records: slots.into_iter().map(|slot| slot.record).collect(),
                 writes: Vec::new(),
                 stop: Some(failure),
@@ -158,11 +162,11 @@ impl<'a> Turn<'a> {
     }
 
     /// Returns the settings for decoding arguments that the model wrote for this tool.
-    fn reading(&self, spec: &'a ToolSpec) -> Reading<'a> {
-        Reading {
+    fn decoder(&self, spec: &'a ToolSpec) -> Decoder<'a> {
+        Decoder {
             sources: Some(self.sources),
             exact: self.exact,
-            ..Reading::new(&spec.contract)
+            ..Decoder::new(&spec.contract)
         }
     }
 }

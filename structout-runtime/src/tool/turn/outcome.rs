@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 
 use super::slot::{Action, Slot};
-use super::{CUT_MARK_END, Settled, Write};
+use super::{LedgerEntry, TRUNCATION_MARK_END, TurnOutcome};
 use crate::model::{ErrorKind, Failure};
 use crate::tool::error::Severity;
 use crate::tool::execute::Exit;
@@ -13,9 +13,9 @@ use crate::tool::{FAILED, INTERNAL_ERROR, ToolSpec, ToolStatus};
 
 /// Completes every call's record. `exits` has one entry for each call that ran, in order, with its
 /// latency.
-pub(super) fn settle(slots: Vec<Slot<'_>>, exits: Vec<(Exit, Duration)>) -> Settled {
+pub(super) fn settle(slots: Vec<Slot<'_>>, exits: Vec<(Exit, Duration)>) -> TurnOutcome {
     let mut exits = exits.into_iter();
-    let mut settled = Settled {
+    let mut settled = TurnOutcome {
         records: Vec::new(),
         writes: Vec::new(),
         stop: None,
@@ -35,7 +35,7 @@ pub(super) fn settle(slots: Vec<Slot<'_>>, exits: Vec<(Exit, Duration)>) -> Sett
         }
 
         if slot.is_final && slot.record.idempotency_key.is_some() {
-            settled.writes.push(Write {
+            settled.writes.push(LedgerEntry {
                 canonical: slot.canonical,
                 record: slot.record.clone(),
             });
@@ -54,7 +54,8 @@ fn fatal_failure(slot: &Slot<'_>, spec: &ToolSpec, exit: &Exit) -> Option<Failur
         return None;
     }
 
-    let error = Reading::new(&spec.contract).redacted(&slot.record.arguments, error.to_string());
+    let error =
+        Decoder::new(&spec.contract).redact_message(&slot.record.arguments, error.to_string());
     let message = format!("the tool `{}` failed: {error}", spec.name());
     Some(Failure::new(ErrorKind::CheckFailed, message))
 }
@@ -105,5 +106,8 @@ fn truncate(text: String, max_bytes: usize) -> String {
         .rev()
         .find_map(|end| text.get(..end))
         .unwrap_or_default();
-    format!("{kept}\n[cut: {}{CUT_MARK_END}", text.len() - kept.len())
+    format!(
+        "{kept}\n[cut: {}{TRUNCATION_MARK_END}",
+        text.len() - kept.len()
+    )
 }

@@ -4,13 +4,13 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use serde_json::Value;
-use structout_core::check::{feedback, list};
-use structout_core::json::agree;
+use structout_core::check::{feedback, list_violations};
+use structout_core::json::equal_with;
 use structout_core::tree::Style;
 
 use super::propose::Proposed;
 use super::slot::{Action, Slot};
-use super::{MAX_CALLS, Turn, Word, Write};
+use super::{LedgerEntry, MAX_CALLS, Turn, Verdict};
 use crate::model::ToolCall;
 use crate::phrase::Phrase;
 use crate::tool::proposal::Proposal;
@@ -28,9 +28,9 @@ pub(super) struct Planner<'p, 'a> {
     /// The record that this call had when the run paused for it.
     pub(super) paused: Option<&'a ToolRecord>,
     /// A person's decision on this call.
-    decision: Option<&'a Word>,
+    decision: Option<&'a Verdict>,
     /// The writes of the run's earlier turns.
-    pub(super) ledger: &'p [Write],
+    pub(super) ledger: &'p [LedgerEntry],
     /// The calls before this one in the same turn.
     pub(super) earlier: &'p [Slot<'a>],
     pub(super) slot: &'p mut Slot<'a>,
@@ -42,7 +42,7 @@ impl<'a> Turn<'a> {
         &self,
         call: &ToolCall,
         proposed: Option<Proposed>,
-        ledger: &[Write],
+        ledger: &[LedgerEntry],
         earlier: &[Slot<'a>],
     ) -> Slot<'a> {
         let mut slot = Slot::new(call);
@@ -132,11 +132,11 @@ impl<'a> Planner<'_, 'a> {
         match proposed {
             Ok(proposal) => Continue(proposal),
             Err(violations) if self.approved_record().is_some() => {
-                Break(self.halt_outdated(list(&violations, "; ")))
+                Break(self.halt_outdated(list_violations(&violations, "; ")))
             }
             Err(violations) => {
                 let violations = feedback(&violations);
-                let result = self.turn.phrases.say(Phrase::BadArguments, &violations);
+                let result = self.turn.phrases.render(Phrase::BadArguments, &violations);
                 Break(self.answer(ToolStatus::BadArguments, result))
             }
         }
@@ -154,7 +154,7 @@ impl<'a> Planner<'_, 'a> {
 
         let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_default();
         let current = parse(&self.checked_arguments());
-        if agree(&current, &parse(&approved.arguments), Value::eq) {
+        if equal_with(&current, &parse(&approved.arguments), Value::eq) {
             Continue(())
         } else {
             Break(self.halt_outdated("its arguments are now read otherwise"))
@@ -163,15 +163,17 @@ impl<'a> Planner<'_, 'a> {
 
     /// Stops a call that an authorizer denied, or for which a policy gave no usable answer.
     fn check_policies(&mut self, proposal: &mut Proposal) -> Check<'a> {
-        let reading = self.turn.reading(self.spec);
+        let decoder = self.turn.decoder(self.spec);
         let arguments = &self.slot.record.arguments;
 
         if let Some(denial) = proposal.denial.take() {
-            let reason = reading.redacted(arguments, denial);
+            let reason = decoder.redact_message(arguments, denial);
             return Break(self.answer(ToolStatus::Denied, reason));
         }
         if let Some(error) = proposal.policy_error.take() {
-            return Break(Action::HaltPolicyError(reading.redacted(arguments, error)));
+            return Break(Action::HaltPolicyError(
+                decoder.redact_message(arguments, error),
+            ));
         }
         if let Some(key) = &proposal.key
             && key.trim().is_empty()
@@ -201,7 +203,7 @@ impl<'a> Planner<'_, 'a> {
         let needs_approval = proposal.needs_approval || was_pending || reason_to_wait.is_some();
 
         match self.decision {
-            Some(Word::Rejected(reason)) => {
+            Some(Verdict::Rejected(reason)) => {
                 self.slot.is_final = true;
                 let result = format!("A person rejected this call: {reason}");
                 self.answer(ToolStatus::Rejected, result)
@@ -210,27 +212,27 @@ impl<'a> Planner<'_, 'a> {
                 self.slot.record.arguments = self.checked_arguments();
                 self.answer(ToolStatus::Pending, reason_to_wait.unwrap_or_default())
             }
-            Some(Word::Approved) | None if self.turn.is_dry_run && self.spec.writes => {
+            Some(Verdict::Approved) | None if self.turn.is_dry_run && self.spec.writes => {
                 self.slot.is_final = true;
                 self.answer(ToolStatus::Skipped, READ_ONLY)
             }
-            Some(Word::Approved) | None => Action::Run(self.spec, proposal.start),
+            Some(Verdict::Approved) | None => Action::Run(self.spec, proposal.start),
         }
     }
 
     /// Returns the call's paused record if a person has approved the call.
     fn approved_record(&self) -> Option<&'a ToolRecord> {
         match self.decision {
-            Some(Word::Approved) => self.paused,
-            Some(Word::Rejected(_)) | None => None,
+            Some(Verdict::Approved) => self.paused,
+            Some(Verdict::Rejected(_)) | None => None,
         }
     }
 
     /// Returns the model's arguments after repairs, as JSON with sorted keys. This is the text that
     /// a person approves.
     fn checked_arguments(&self) -> String {
-        let aligned = self.turn.reading(self.spec).align(&self.call.arguments);
-        aligned.tree.to_sorted_text(Style::Whole)
+        let aligned = self.turn.decoder(self.spec).align(&self.call.arguments);
+        aligned.tree.to_sorted_text(Style::Verbatim)
     }
 
     /// Gives the call a result without running it.

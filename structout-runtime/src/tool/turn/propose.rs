@@ -1,7 +1,7 @@
 //! Turns a turn's calls into proposals: validated arguments, with the answers of the policies.
 
 use futures_util::future::join_all;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::output::plain_to_wire;
 
 use super::Turn;
@@ -41,8 +41,8 @@ impl Turn<'_> {
             // does not apply to a person.
             Some(paused) if paused.is_edited() => plain_to_wire(&spec.contract, &paused.arguments)
                 .map_err(|violations| violations.0)
-                .and_then(|text| tool.propose(&Reading::new(&spec.contract), &text, self.caller)),
-            _ => tool.propose(&self.reading(spec), &call.arguments, self.caller),
+                .and_then(|text| tool.propose(&Decoder::new(&spec.contract), &text, self.caller)),
+            _ => tool.propose(&self.decoder(spec), &call.arguments, self.caller),
         };
 
         let timeout = spec.timeout.min(self.time_left);

@@ -12,8 +12,8 @@ use super::formats::{Turn, Wire};
 use super::server::{Received, Response};
 
 /// The scripted result of one request in a batch.
-pub enum Fate {
-    Says(Turn),
+pub enum ScriptedResult {
+    Answers(Turn),
     /// The request fails with this HTTP status.
     Fails(u16),
     /// The request has no line among the results.
@@ -22,7 +22,7 @@ pub enum Fate {
 
 /// What goes wrong with one call that creates a batch.
 #[derive(Clone, Copy)]
-pub enum Mishap {
+pub enum CreationFault {
     /// The batch is created, and the connection closes with no reply.
     LostReply,
     /// The connection closes, and no batch is created.
@@ -65,7 +65,7 @@ pub struct Batch {
 pub struct BatchService {
     wire: Wire,
     /// Decides each request's result from its body.
-    model: Box<dyn FnMut(&str) -> Fate + Send>,
+    model: Box<dyn FnMut(&str) -> ScriptedResult + Send>,
     /// The uploads that have not been deleted. A batch takes the text out of its own.
     files: HashMap<String, String>,
     /// The ids of the batches and the result files that have been deleted.
@@ -74,7 +74,7 @@ pub struct BatchService {
     pub refuses_deletion: bool,
     pub batches: Vec<Batch>,
     /// The faults that the next calls to create a batch meet, in order.
-    pub mishaps: VecDeque<Mishap>,
+    pub creation_faults: VecDeque<CreationFault>,
     /// While this is set, batches keep running. Otherwise a batch ends when it is first polled.
     pub is_held: bool,
     /// The indexes of the batches that will expire, with half of their requests run.
@@ -88,7 +88,7 @@ pub struct BatchService {
 }
 
 impl BatchService {
-    pub fn new(wire: Wire, model: impl FnMut(&str) -> Fate + Send + 'static) -> Self {
+    pub fn new(wire: Wire, model: impl FnMut(&str) -> ScriptedResult + Send + 'static) -> Self {
         Self {
             wire,
             model: Box::new(model),
@@ -96,7 +96,7 @@ impl BatchService {
             deleted: HashSet::new(),
             refuses_deletion: false,
             batches: Vec::new(),
-            mishaps: VecDeque::new(),
+            creation_faults: VecDeque::new(),
             is_held: false,
             expiring: Vec::new(),
             queue_limit: usize::MAX,
@@ -111,7 +111,7 @@ impl BatchService {
     }
 
     /// Returns the ids of the files and batches that still hold data, and can be deleted.
-    pub fn held(&self) -> Vec<String> {
+    pub fn undeleted_ids(&self) -> Vec<String> {
         let mut ids: Vec<_> = self.files.keys().cloned().collect();
         for Batch { id, results, .. } in &self.batches {
             match self.wire {
@@ -140,7 +140,7 @@ impl BatchService {
         {
             return Err(400);
         }
-        if !self.held().iter().any(|held| held == id) {
+        if !self.undeleted_ids().iter().any(|held| held == id) {
             return Err(404);
         }
 
@@ -195,7 +195,7 @@ impl BatchService {
         requests: Vec<(String, String)>,
         is_inline: bool,
     ) -> Result<Response, u16> {
-        let fault = self.mishaps.pop_front();
+        let fault = self.creation_faults.pop_front();
         let distinct: HashSet<_> = requests.iter().map(|(id, _)| id).collect();
         let running = self
             .batches
@@ -205,8 +205,8 @@ impl BatchService {
             running.map(|batch| batch.size).sum::<usize>() + requests.len() > self.queue_limit;
 
         match fault {
-            Some(Mishap::LostRequest) => return Ok(Response::dropped()),
-            Some(Mishap::Refused(status)) => return Err(status),
+            Some(CreationFault::LostRequest) => return Ok(Response::dropped()),
+            Some(CreationFault::Refused(status)) => return Err(status),
             _ if requests.is_empty() || distinct.len() < requests.len() => return Err(400),
             _ if is_full && matches!(self.wire, Wire::Anthropic | Wire::Gemini) => return Err(429),
             _ if is_full => self.add(label, requests).state = State::Failed("token_limit_exceeded"),
@@ -220,8 +220,8 @@ impl BatchService {
         }
 
         match fault {
-            Some(Mishap::LostReply) => Ok(Response::dropped()),
-            Some(Mishap::ErrorAfterCreation) => Err(500),
+            Some(CreationFault::LostReply) => Ok(Response::dropped()),
+            Some(CreationFault::ErrorAfterCreation) => Err(500),
             _ => Ok(self.describe(self.batches.len() - 1)),
         }
     }
@@ -268,7 +268,7 @@ impl BatchService {
         for (position, (id, body)) in std::mem::take(&mut batch.requests).into_iter().enumerate() {
             let is_run = state == State::Complete || position < batch.size / 2;
             let result = is_run.then(|| (self.model)(&body));
-            let has_answer = matches!(result, Some(Fate::Says(_)));
+            let has_answer = matches!(result, Some(ScriptedResult::Answers(_)));
             batch.succeeded += usize::from(has_answer);
             let line = shapes::result(self.wire, &id, result, state, batch.is_inline);
             batch.results[usize::from(!has_answer)].extend(line.map(|line| line.to_string()));
@@ -283,7 +283,7 @@ impl BatchService {
 
 /// Returns the lines of results that an offline runner, such as vLLM's, writes for a file of
 /// requests.
-pub fn run_offline(requests: &str, mut model: impl FnMut(&str) -> Fate) -> Vec<String> {
+pub fn run_offline(requests: &str, mut model: impl FnMut(&str) -> ScriptedResult) -> Vec<String> {
     let mut results = Vec::new();
     for (id, body) in routes::openai_lines(requests, "/v1/chat/completions").unwrap() {
         let line = shapes::result(Wire::Chat, &id, Some(model(&body)), State::Complete, false);

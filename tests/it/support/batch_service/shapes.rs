@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::super::formats::Wire;
-use super::{Batch, Fate, State};
+use super::{Batch, ScriptedResult, State};
 
 /// Returns the provider's description of a batch.
 pub(super) fn batch(wire: Wire, batch: &Batch) -> Value {
@@ -91,33 +91,35 @@ pub(super) fn batch(wire: Wire, batch: &Batch) -> Value {
 pub(super) fn result(
     wire: Wire,
     id: &str,
-    scripted: Option<Fate>,
+    scripted: Option<ScriptedResult>,
     state: State,
     is_inline: bool,
 ) -> Option<Value> {
     let has_expired = state == State::Expired;
     let mut line = match (wire, scripted) {
-        (_, Some(Fate::Missing)) | (Wire::Gemini, None) => return None,
-        (Wire::Gemini, Some(Fate::Says(turn))) => json!({"response": wire.body(&turn)}),
-        (Wire::Gemini, Some(Fate::Fails(status))) => {
+        (_, Some(ScriptedResult::Missing)) | (Wire::Gemini, None) => return None,
+        (Wire::Gemini, Some(ScriptedResult::Answers(turn))) => {
+            json!({"response": wire.body(&turn)})
+        }
+        (Wire::Gemini, Some(ScriptedResult::Fails(status))) => {
             let code = if status == 400 { 3 } else { 14 };
             json!({"error": {"code": code, "message": "scripted fault"}})
         }
-        (Wire::Anthropic, Some(Fate::Says(turn))) => {
+        (Wire::Anthropic, Some(ScriptedResult::Answers(turn))) => {
             json!({"result": {"type": "succeeded", "message": wire.body(&turn)}})
         }
-        (Wire::Anthropic, Some(Fate::Fails(status))) => {
+        (Wire::Anthropic, Some(ScriptedResult::Fails(status))) => {
             json!({"result": {"type": "errored", "error": wire.error_body(status)}})
         }
         (Wire::Anthropic, None) => {
             json!({"result": {"type": if has_expired { "expired" } else { "canceled" }}})
         }
-        (_, Some(Fate::Says(turn))) => {
+        (_, Some(ScriptedResult::Answers(turn))) => {
             let body = wire.body(&turn);
             let response = json!({"status_code": 200, "request_id": "req_1", "body": body});
             json!({"response": response, "error": null})
         }
-        (_, Some(Fate::Fails(status))) => {
+        (_, Some(ScriptedResult::Fails(status))) => {
             json!({"response": {"status_code": status, "body": wire.error_body(status)}})
         }
         (_, None) => {

@@ -15,7 +15,7 @@ const GRPC_CANCELLED: u64 = 1;
 /// The result of one request in a batch. A batch's folder stores it in this form.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Delivery {
+pub(crate) enum BatchResult {
     /// The response that the same request would have got outside a batch.
     Response {
         status: u16,
@@ -26,7 +26,7 @@ pub(crate) enum Delivery {
     Failed(Failure),
 }
 
-impl Delivery {
+impl BatchResult {
     pub(crate) fn expired() -> Self {
         Self::Failed(Failure::new(
             ErrorKind::Timeout,
@@ -116,7 +116,7 @@ pub(in crate::provider) fn inline_requests(lines: &str) -> serde_json::Result<Js
 }
 
 /// Reads a request's id and its result from a line, or returns `None` if the line is not a result.
-pub(crate) fn result_line(api: Api, line: &str) -> Option<(String, Delivery)> {
+pub(crate) fn result_line(api: Api, line: &str) -> Option<(String, BatchResult)> {
     match api {
         Api::Anthropic => anthropic_result(line),
         Api::Gemini => gemini_result(line),
@@ -125,7 +125,7 @@ pub(crate) fn result_line(api: Api, line: &str) -> Option<(String, Delivery)> {
     }
 }
 
-fn openai_result(line: &str) -> Option<(String, Delivery)> {
+fn openai_result(line: &str) -> Option<(String, BatchResult)> {
     #[derive(Deserialize)]
     struct Line {
         custom_id: String,
@@ -155,8 +155,8 @@ fn openai_result(line: &str) -> Option<(String, Delivery)> {
         (None, Some(error)) => {
             let parsed = Json::parse(error.get());
             match parsed.text("code") {
-                Some("batch_expired") => return Some((custom_id, Delivery::expired())),
-                Some("batch_cancelled") => return Some((custom_id, Delivery::cancelled())),
+                Some("batch_expired") => return Some((custom_id, BatchResult::expired())),
+                Some("batch_cancelled") => return Some((custom_id, BatchResult::cancelled())),
                 // vLLM gives the whole envelope, the error in it, or only its message.
                 _ if parsed.get("error").is_some() => error.clone(),
                 _ => object! { "error": &*error }.to_raw(),
@@ -169,7 +169,7 @@ fn openai_result(line: &str) -> Option<(String, Delivery)> {
     let status = status_code.or((body.get() != "null").then_some(200))?;
     Some((
         custom_id,
-        Delivery::Response {
+        BatchResult::Response {
             status,
             body,
             request_id,
@@ -177,7 +177,7 @@ fn openai_result(line: &str) -> Option<(String, Delivery)> {
     ))
 }
 
-fn anthropic_result(line: &str) -> Option<(String, Delivery)> {
+fn anthropic_result(line: &str) -> Option<(String, BatchResult)> {
     #[derive(Deserialize)]
     struct Line {
         custom_id: String,
@@ -192,12 +192,15 @@ fn anthropic_result(line: &str) -> Option<(String, Delivery)> {
 
     let Line { custom_id, result } = serde_json::from_str(line).ok()?;
     let delivery = match result.r#type.as_str() {
-        "succeeded" => Delivery::response(200, &result.message?),
-        "expired" => Delivery::expired(),
-        "canceled" => Delivery::cancelled(),
+        "succeeded" => BatchResult::response(200, &result.message?),
+        "expired" => BatchResult::expired(),
+        "canceled" => BatchResult::cancelled(),
         _ => {
             let envelope = result.error?;
-            let status = match Json::parse(envelope.get()).object("error").text("type") {
+            let status = match Json::parse(envelope.get())
+                .get_or_null("error")
+                .text("type")
+            {
                 Some("invalid_request_error") => 400,
                 Some("authentication_error") => 401,
                 Some("billing_error") => 402,
@@ -206,13 +209,13 @@ fn anthropic_result(line: &str) -> Option<(String, Delivery)> {
                 Some("rate_limit_error") => 429,
                 _ => 500,
             };
-            Delivery::response(status, &envelope)
+            BatchResult::response(status, &envelope)
         }
     };
     Some((custom_id, delivery))
 }
 
-fn gemini_result(line: &str) -> Option<(String, Delivery)> {
+fn gemini_result(line: &str) -> Option<(String, BatchResult)> {
     #[derive(Deserialize)]
     struct Line {
         key: Option<String>,
@@ -233,10 +236,10 @@ fn gemini_result(line: &str) -> Option<(String, Delivery)> {
     } = serde_json::from_str(line).ok()?;
 
     let delivery = match error {
-        None => Delivery::response(200, &response?),
+        None => BatchResult::response(200, &response?),
         Some(error) => match Json::parse(error.get()).count("code") {
-            GRPC_CANCELLED => Delivery::cancelled(),
-            code => Delivery::response(status_of_grpc(code), &error),
+            GRPC_CANCELLED => BatchResult::cancelled(),
+            code => BatchResult::response(status_of_grpc(code), &error),
         },
     };
     let id = key.or(metadata.map(|metadata| metadata.custom_id))?;

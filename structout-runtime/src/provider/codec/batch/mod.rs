@@ -4,9 +4,9 @@
 mod lines;
 mod remote;
 
-pub(crate) use lines::{Delivery, result_line};
+pub(crate) use lines::{BatchResult, result_line};
 pub(in crate::provider) use lines::{endpoint, inline_requests, request_line};
-pub(crate) use remote::{Artifact, Ending, Remote};
+pub(crate) use remote::{Artifact, Ending, RemoteBatch};
 pub(in crate::provider) use remote::{Output, read_batch, read_page};
 use structout_core::json::Json;
 

@@ -9,7 +9,7 @@ use crate::model::{ErrorKind, Failure};
 use crate::provider::{Api, Provider, unknown_variant};
 
 /// The state of a batch at its provider.
-pub(crate) struct Remote {
+pub(crate) struct RemoteBatch {
     pub(crate) id: String,
     /// The name that the batch was created with. Anthropic keeps no name.
     pub(crate) label: Option<String>,
@@ -39,7 +39,7 @@ pub(crate) enum Artifact {
     Batch(String),
 }
 
-impl Remote {
+impl RemoteBatch {
     /// Returns true if the batch has ended, or is past being cancelled.
     pub(crate) fn is_ending(&self) -> bool {
         self.ending.is_some()
@@ -79,7 +79,7 @@ fn parse<'a, T: Deserialize<'a>>(body: &'a str) -> Result<T, Failure> {
 }
 
 /// Reads a provider's description of one batch.
-pub(in crate::provider) fn read_batch(spec: &Provider, body: &str) -> Result<Remote, Failure> {
+pub(in crate::provider) fn read_batch(spec: &Provider, body: &str) -> Result<RemoteBatch, Failure> {
     Ok(match spec.api {
         Api::Anthropic => parse::<Anthropic>(body)?.read(),
         Api::Gemini => parse::<Gemini>(body)?.read(spec),
@@ -92,7 +92,7 @@ pub(in crate::provider) fn read_batch(spec: &Provider, body: &str) -> Result<Rem
 pub(in crate::provider) fn read_page(
     spec: &Provider,
     body: &str,
-) -> Result<(Vec<Remote>, Option<String>), Failure> {
+) -> Result<(Vec<RemoteBatch>, Option<String>), Failure> {
     #[derive(Deserialize)]
     struct Page {
         data: Vec<Box<RawValue>>,
@@ -113,7 +113,10 @@ pub(in crate::provider) fn read_page(
     Ok((batches, next))
 }
 
-fn read_gemini_page(spec: &Provider, body: &str) -> Result<(Vec<Remote>, Option<String>), Failure> {
+fn read_gemini_page(
+    spec: &Provider,
+    body: &str,
+) -> Result<(Vec<RemoteBatch>, Option<String>), Failure> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Page {
@@ -132,7 +135,7 @@ fn read_gemini_page(spec: &Provider, body: &str) -> Result<(Vec<Remote>, Option<
     Ok((read_batches(spec, &page.operations)?, next))
 }
 
-fn read_batches(spec: &Provider, batches: &[Box<RawValue>]) -> Result<Vec<Remote>, Failure> {
+fn read_batches(spec: &Provider, batches: &[Box<RawValue>]) -> Result<Vec<RemoteBatch>, Failure> {
     batches
         .iter()
         .map(|batch| read_batch(spec, batch.get()))
@@ -177,7 +180,7 @@ struct OpenAi {
 }
 
 impl OpenAi {
-    fn read(self, spec: &Provider) -> Remote {
+    fn read(self, spec: &Provider) -> RemoteBatch {
         let error = &self.errors["data"][0];
         let is_full =
             error["code"] == "token_limit_exceeded" || error["code"] == "request_limit_exceeded";
@@ -194,7 +197,7 @@ impl OpenAi {
             .flatten()
             .filter(|id| !id.is_empty());
         let upload = self.input_file_id.map(Artifact::Upload);
-        Remote {
+        RemoteBatch {
             id: self.id,
             label: self.metadata["structout"].as_str().map(str::to_owned),
             state: self.status,
@@ -224,7 +227,7 @@ struct Anthropic {
 }
 
 impl Anthropic {
-    fn read(self) -> Remote {
+    fn read(self) -> RemoteBatch {
         let finished = count(
             &self.request_counts,
             &["succeeded", "errored", "canceled", "expired"],
@@ -235,7 +238,7 @@ impl Anthropic {
             Ending::Complete
         };
 
-        Remote {
+        RemoteBatch {
             label: None,
             ending: (self.processing_status == "ended").then_some(ending),
             state: self.processing_status,
@@ -286,7 +289,7 @@ struct GeminiResponses {
 }
 
 impl Gemini {
-    fn read(self, spec: &Provider) -> Remote {
+    fn read(self, spec: &Provider) -> RemoteBatch {
         let GeminiBatch {
             display_name,
             state,
@@ -308,7 +311,7 @@ impl Gemini {
         let inline = output.inlined_responses.inlined_responses;
         let inline = (!inline.is_empty()).then_some(Output::Inline(inline));
 
-        Remote {
+        RemoteBatch {
             // The file of results has a longer name than the endpoint for deleting a file accepts.
             artifacts: vec![Artifact::Batch(self.name.clone())],
             id: self.name,

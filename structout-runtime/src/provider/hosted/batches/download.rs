@@ -6,18 +6,18 @@ use reqwest::Response;
 use reqwest::header::{HeaderMap, LOCATION};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
-use super::{MAX_RESPONSE_BYTES, Service, TIMEOUT, within};
+use super::{BatchService, MAX_RESPONSE_BYTES, TIMEOUT, within};
 use crate::file::{create_private, unusable};
 use crate::model::Failure;
-use crate::provider::codec::batch::{self, Output, Remote};
+use crate::provider::codec::batch::{self, Output, RemoteBatch};
 use crate::provider::{Api, transport, unknown_variant};
 
-impl Service<'_> {
+impl BatchService<'_> {
     /// Writes a line to the file at `path` for each result. With `only_first`, each download stops
     /// once it has a complete line.
     pub(crate) async fn download(
         self,
-        remote: &Remote,
+        remote: &RemoteBatch,
         path: &Path,
         only_first: bool,
     ) -> Result<(), Failure> {

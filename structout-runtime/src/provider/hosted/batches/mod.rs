@@ -11,7 +11,7 @@ use reqwest::{Method, RequestBuilder, Url};
 
 use super::{Hosted, join_url, read_whole};
 use crate::model::{ErrorKind, Failure, Model, Reply, Request};
-use crate::provider::codec::batch::{self, Artifact, Delivery, Ending, Remote};
+use crate::provider::codec::batch::{self, Artifact, BatchResult, Ending, RemoteBatch};
 use crate::provider::codec::{Draft, Path, call_ids};
 use crate::provider::sdk::BatchCall;
 use crate::provider::secrets::make_printable;
@@ -27,7 +27,7 @@ const MAX_RESPONSE_BYTES: usize = 128 << 20;
 
 /// The batch service of one hosted model.
 #[derive(Clone, Copy)]
-pub(crate) struct Service<'a>(&'a Hosted);
+pub(crate) struct BatchService<'a>(&'a Hosted);
 
 /// The limits and the layout of a provider's file of requests.
 pub(crate) struct Packing {
@@ -39,7 +39,7 @@ pub(crate) struct Packing {
 
 impl Packing {
     /// Returns true if one batch can hold this many lines, of this many bytes together.
-    pub(crate) fn takes(&self, requests: u64, bytes: u64) -> bool {
+    pub(crate) fn fits(&self, requests: u64, bytes: u64) -> bool {
         let [start, between, end] = self.frame.map(|text| text.len() as u64);
         requests <= self.max_requests && start + bytes + between * requests + end <= self.max_bytes
     }
@@ -59,7 +59,7 @@ async fn within<T>(
     tokio::time::timeout(time, work).await.map_err(late)?
 }
 
-impl<'a> Service<'a> {
+impl<'a> BatchService<'a> {
     /// Returns the service of a built-in provider's model. A model that wraps one has none, so
     /// that a batch never bypasses the wrapper.
     pub(crate) fn of(model: &'a dyn Model) -> Option<Self> {
@@ -111,14 +111,14 @@ impl<'a> Service<'a> {
     }
 
     /// Decodes a batch's result into what [`Model::send`] would have returned for the request.
-    pub(crate) fn read(self, request: &Request, delivery: &Delivery) -> Result<Reply, Failure> {
+    pub(crate) fn read(self, request: &Request, delivery: &BatchResult) -> Result<Reply, Failure> {
         let (status, body, request_id) = match delivery {
-            Delivery::Response {
+            BatchResult::Response {
                 status,
                 body,
                 request_id,
             } => (*status, body.get().to_owned(), request_id),
-            Delivery::Failed(failure) => return Err(failure.clone()),
+            BatchResult::Failed(failure) => return Err(failure.clone()),
         };
         let response = WholeResponse {
             status,
@@ -134,7 +134,7 @@ impl<'a> Service<'a> {
     }
 
     /// Fetches the current state of a batch.
-    pub(crate) async fn get(self, id: &str) -> Result<Remote, Failure> {
+    pub(crate) async fn get(self, id: &str) -> Result<RemoteBatch, Failure> {
         let body = self
             .call_service(BatchCall::Get(id), Method::GET, self.batch_url(id, ""))
             .await?;
@@ -186,7 +186,7 @@ impl<'a> Service<'a> {
     pub(crate) async fn list(
         self,
         after: Option<&str>,
-    ) -> Result<(Vec<Remote>, Option<String>), Failure> {
+    ) -> Result<(Vec<RemoteBatch>, Option<String>), Failure> {
         let (path, size, cursor) = match self.api() {
             Api::Anthropic => ("messages/batches", ("limit", "1000"), "after_id"),
             Api::Gemini => ("batches", ("pageSize", "100"), "pageToken"),

@@ -11,10 +11,10 @@ use serde_json::value::RawValue;
 use structout_core::json::object;
 use tokio::fs;
 
-use super::{Service, within};
+use super::{BatchService, within};
 use crate::file::unusable;
 use crate::model::{ErrorKind, Failure};
-use crate::provider::codec::batch::{self, Artifact, Remote};
+use crate::provider::codec::batch::{self, Artifact, RemoteBatch};
 use crate::provider::sdk::BatchCall;
 use crate::provider::transport::WholeResponse;
 use crate::provider::{Api, unknown_variant};
@@ -82,7 +82,7 @@ async fn with_file(request: RequestBuilder, path: &Path) -> Result<RequestBuilde
         .body(file))
 }
 
-impl Service<'_> {
+impl BatchService<'_> {
     /// Prepares the file at `path`, which has this many requests, and uploads it if the provider
     /// needs that.
     pub(crate) async fn stage(self, path: &Path, requests: u64) -> Result<Staged, Failure> {
@@ -175,7 +175,7 @@ impl Service<'_> {
     }
 
     /// Creates the batch, which starts its requests. If this fails, the batch may still exist.
-    pub(crate) async fn create(self, staged: Staged, label: &str) -> Result<Remote, Failure> {
+    pub(crate) async fn create(self, staged: Staged, label: &str) -> Result<RemoteBatch, Failure> {
         let created = self.with_credentials(|headers| self.send_create(staged, label, headers));
         batch::read_batch(&self.0.spec, &within(UPLOAD_TIMEOUT, created).await?.body)
     }

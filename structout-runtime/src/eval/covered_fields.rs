@@ -9,12 +9,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use structout_core::path::is_within;
 
-use super::cases::Labelled;
+use super::cases::LabelledCase;
 use super::fields::{Fields, join, steps};
 
 /// The fields of a case set that a threshold can cover.
 #[derive(Default)]
-pub(super) struct Coverage {
+pub(super) struct CoveredFields {
     pub(super) fields: Vec<String>,
     /// A note for each labelled field that is not covered.
     pub(super) notes: Vec<String>,
@@ -38,8 +38,8 @@ fn lacks_label(mut label: &Value, path: &str, fields: &Fields) -> bool {
     false
 }
 
-impl Coverage {
-    pub(super) fn of(entries: &[Labelled], fields: &Fields) -> Self {
+impl CoveredFields {
+    pub(super) fn of(entries: &[LabelledCase], fields: &Fields) -> Self {
         let labelled: BTreeSet<&String> = entries
             .iter()
             .flat_map(|entry| entry.labels.keys())
@@ -54,7 +54,8 @@ impl Coverage {
                 continue;
             }
 
-            let is_unlabelled = |entry: &&Labelled| lacks_label(&entry.case.expected, path, fields);
+            let is_unlabelled =
+                |entry: &&LabelledCase| lacks_label(&entry.case.expected, path, fields);
             match entries.iter().filter(is_unlabelled).count() {
                 0 => coverage.fields.push(path.clone()),
                 count => coverage.notes.push(format!(

@@ -13,7 +13,7 @@ use structout_runtime::{ErrorKind, ProviderBatch};
 
 use super::inputs::Input;
 use super::printer::Printer;
-use crate::asking::Asking;
+use crate::call_builder::CallBuilder;
 use crate::files::in_file;
 use crate::output::{Exit, show_report};
 
@@ -23,7 +23,7 @@ use crate::output::{Exit, show_report};
     next_help_heading = "Provider batches",
     group = clap::ArgGroup::new("action").requires("batch").conflicts_with("estimate")
 )]
-pub struct Batching {
+pub struct BatchOptions {
     /// Use the provider's batch service, at half the price, and keep the state in this folder
     #[arg(long, value_name = "FOLDER")]
     pub batch: Option<PathBuf>,
@@ -85,7 +85,7 @@ fn with_call_ids(inputs: &[Input]) -> impl Iterator<Item = (CallId<'_>, &str)> {
                 occurrence: *count,
             };
             *count += 1;
-            Some((call_id, input.shown()?))
+            Some((call_id, input.text_for_model()?))
         })
 }
 
@@ -97,20 +97,24 @@ fn is_local(kind: ErrorKind) -> bool {
     )
 }
 
-impl Batching {
+impl BatchOptions {
     /// Returns true if the command only shows the status, or cancels the batch.
     pub fn needs_no_inputs(&self) -> bool {
         self.status || self.cancel
     }
 
     /// Opens the batch with these flags. A flag that acts on an existing batch creates none.
-    async fn open(&self, asking: &Asking, folder: &Path) -> Result<ProviderBatch, Box<dyn Error>> {
+    async fn open(
+        &self,
+        builder: &CallBuilder,
+        folder: &Path,
+    ) -> Result<ProviderBatch, Box<dyn Error>> {
         let must_exist = self.needs_no_inputs() || self.retry || !self.results.is_empty();
         if must_exist && !folder.join("state.db").exists() {
             return Err(in_file(folder, "there is no batch in this folder").into());
         }
 
-        let mut batch = ProviderBatch::open(&asking.client, folder).await?;
+        let mut batch = ProviderBatch::open(&builder.client, folder).await?;
         if let Some(seconds) = self.poll_seconds {
             batch = batch.poll_interval(Duration::from_secs(seconds.get()));
         }
@@ -118,8 +122,8 @@ impl Batching {
     }
 
     /// Shows the batch's status, after cancelling it if `--cancel` was given.
-    pub async fn show_status(&self, asking: &Asking, folder: &Path, json: bool) -> Exit {
-        let batch = self.open(asking, folder).await?;
+    pub async fn show_status(&self, builder: &CallBuilder, folder: &Path, json: bool) -> Exit {
+        let batch = self.open(builder, folder).await?;
         if self.cancel {
             batch.cancel().await?;
         }
@@ -130,13 +134,13 @@ impl Batching {
     /// Runs the inputs through the batch, and prints their results.
     pub async fn extract_all(
         &self,
-        asking: &Asking,
+        builder: &CallBuilder,
         folder: &Path,
         max_cost: Option<f64>,
         inputs: &[Input],
         printer: &mut Printer<'_>,
     ) -> Result<(), Box<dyn Error>> {
-        let mut batch = self.open(asking, folder).await?;
+        let mut batch = self.open(builder, folder).await?;
         if let Some(amount) = max_cost {
             batch = batch.max_cost(amount);
         }
@@ -148,7 +152,7 @@ impl Batching {
         }
 
         let calls =
-            || stream::iter(with_call_ids(inputs)).map(|(key, text)| (key, asking.call(text)));
+            || stream::iter(with_call_ids(inputs)).map(|(key, text)| (key, builder.call(text)));
         let is_one_round = self.no_wait || self.offline;
         let mut results = if is_one_round {
             batch.collect(calls()).left_stream()

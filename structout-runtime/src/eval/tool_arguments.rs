@@ -1,12 +1,12 @@
 //! Scores the arguments of a run's tool calls against those that a case expects.
 
 use serde_json::Value;
-use structout_core::decode::Reading;
+use structout_core::decode::Decoder;
 use structout_core::schema::SharedContract;
 use structout_core::tree::Style;
 
 use super::{Case, Comparer};
-use crate::pairing::Matching;
+use crate::bipartite_matching::Matching;
 use crate::tool::ToolStatus;
 use crate::{Output, Report, Violations};
 
@@ -18,7 +18,7 @@ fn expected_calls(label: &Value) -> &[Value] {
 }
 
 /// Returns the first reason why a case's `tool_arguments` cannot be scored with these tools.
-pub(super) fn problem(case: &Case, tools: &[SharedContract]) -> Option<String> {
+pub(super) fn label_problem(case: &Case, tools: &[SharedContract]) -> Option<String> {
     for (name, label) in &case.tool_arguments {
         let Some(tool) = tools.iter().find(|tool| tool.name == *name) else {
             return Some(format!(
@@ -76,7 +76,7 @@ fn labels_sensitive_value(tool: &SharedContract, path: &str, label: &Value) -> b
 fn normal_form(tool: &SharedContract, field: &str, label: &Value) -> Result<Value, Violations> {
     Output::<Value>::of(tool.clone())
         .parser()
-        .field_in(Style::Normal, field, label)
+        .parse_field_in_style(Style::Canonical, field, label)
 }
 
 /// Returns true if `value` has all that `label` has. What the label leaves out, at any depth, may
@@ -113,15 +113,15 @@ fn fits(tool: &SharedContract, label: &Value, call: &Arguments) -> bool {
 fn calls_made(tool: &SharedContract, report: &Report) -> Vec<Arguments> {
     let mut calls: Vec<Arguments> = Vec::new();
     for call in &report.tool_calls {
-        let counts_as_made = call.status == ToolStatus::Denied || !call.was_turned_down();
+        let counts_as_made = call.status == ToolStatus::Denied || !call.was_invalid_or_denied();
         if call.name != tool.name || !counts_as_made {
             continue;
         }
 
-        let tree = Reading::reread(tool, &call.arguments);
-        let normal = tree.to_plain(Style::Normal);
+        let tree = Decoder::realigned_tree(tool, &call.arguments);
+        let normal = tree.to_plain(Style::Canonical);
         if calls.iter().all(|earlier| earlier.normal != normal) {
-            let as_written = tree.to_plain(Style::Whole);
+            let as_written = tree.to_plain(Style::Verbatim);
             calls.push(Arguments { as_written, normal });
         }
     }

@@ -10,7 +10,7 @@ use super::{Comparer, Price};
 
 /// Returns the hash of all that must stay the same for a journal's results to be resumed. `scorers`
 /// are the names of the caller's scorers.
-pub(super) fn identity(
+pub(super) fn journal_identity(
     name: &str,
     cases_fingerprint: &str,
     schema_fingerprint: &str,

@@ -19,8 +19,6 @@ use structout_runtime::{
 
 use crate::files::{in_file, read};
 use crate::progress::start_bar;
-// `eval` reaches the bar through this module.
-pub use crate::progress::{advance, progress_bar};
 
 /// The model that is used if none is named and the `local` feature is on.
 const EMBEDDED_MODEL: &str = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct";
@@ -34,7 +32,7 @@ const EMBEDDED_CONCURRENCY: usize = 4;
 // The options that `extract` and `eval` have in common.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("form").required(true))]
-pub struct Options {
+pub struct CallOptions {
     /// The JSON Schema of the value; "x-quoted": true marks a value that has to be in the input
     #[arg(long, value_name = "FILE", group = "form")]
     schema: Option<PathBuf>,
@@ -76,7 +74,7 @@ pub struct Options {
 }
 
 /// The loaded options, from which the call for each input is built.
-pub struct Asking {
+pub struct CallBuilder {
     pub output: Output,
     pub client: Client,
     /// The clients of the bundle's fallback models. `client` has them too.
@@ -134,7 +132,7 @@ pub fn client_builder(
     Ok(builder)
 }
 
-impl Options {
+impl CallOptions {
     /// Returns the paths that these options read, which an output must not overwrite.
     pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.schema, &self.bundle, &self.examples, &self.threshold]
@@ -143,12 +141,12 @@ impl Options {
     }
 
     /// Reads the files that the options name, builds the client, and validates the call.
-    pub fn open(&self) -> Result<Asking, Box<dyn Error>> {
+    pub fn open(&self) -> Result<CallBuilder, Box<dyn Error>> {
         self.open_with(|client| client)
     }
 
     /// Like `open`, for a command that sends nothing and so needs no key.
-    pub fn open_offline(&self) -> Result<Asking, Box<dyn Error>> {
+    pub fn open_offline(&self) -> Result<CallBuilder, Box<dyn Error>> {
         self.open_with(|client| client.api_key("never-sent"))
     }
 
@@ -156,7 +154,7 @@ impl Options {
     fn open_with(
         &self,
         configure: fn(ClientBuilder) -> ClientBuilder,
-    ) -> Result<Asking, Box<dyn Error>> {
+    ) -> Result<CallBuilder, Box<dyn Error>> {
         let bundle = self.bundle.as_ref().map(Bundle::open).transpose()?;
         let output = match (&bundle, &self.schema) {
             (Some(bundle), _) => bundle.output()?,
@@ -188,7 +186,7 @@ impl Options {
             client = client.fallback(fallback.clone());
         }
 
-        let asking = Asking {
+        let builder = CallBuilder {
             output,
             client,
             fallbacks,
@@ -200,12 +198,12 @@ impl Options {
             threshold: self.threshold.as_ref().map(Threshold::load).transpose()?,
             chunk_chars: self.chunk_chars,
         };
-        asking.call("any input").vet()?;
-        Ok(asking)
+        builder.call("any input").vet()?;
+        Ok(builder)
     }
 }
 
-impl Asking {
+impl CallBuilder {
     /// Returns the first model as `provider:model`.
     pub fn model(&self) -> String {
         self.client.model().profile().id()
@@ -228,7 +226,11 @@ impl Asking {
     }
 
     /// Prepares the model and then starts the bar, since a download draws a bar of its own.
-    pub async fn start(&self, bar: &ProgressBar, total: usize) -> Result<(), Failure> {
+    pub async fn prepare_and_start_bar(
+        &self,
+        bar: &ProgressBar,
+        total: usize,
+    ) -> Result<(), Failure> {
         self.client.model().prepare().await?;
         start_bar(bar, total);
         Ok(())

@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 /// The kind of JSON that a type asks for first. It is also the error by which the answer leaves
 /// `deserialize`.
 #[derive(Clone, Copy, Debug)]
-pub enum Wanted {
+pub enum ExpectedKind {
     /// An integer or a float.
     Number,
     /// A string or a character.
@@ -18,19 +18,21 @@ pub enum Wanted {
 }
 
 /// Returns the kind of JSON that `T` asks its deserializer for.
-pub fn wanted<T: DeserializeOwned>() -> Wanted {
-    T::deserialize(KindDetector).err().unwrap_or(Wanted::Other)
+pub fn expected_kind<T: DeserializeOwned>() -> ExpectedKind {
+    T::deserialize(KindDetector)
+        .err()
+        .unwrap_or(ExpectedKind::Other)
 }
 
-impl fmt::Display for Wanted {
+impl fmt::Display for ExpectedKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("there is no value")
     }
 }
 
-impl std::error::Error for Wanted {}
+impl std::error::Error for ExpectedKind {}
 
-impl de::Error for Wanted {
+impl de::Error for ExpectedKind {
     fn custom<M: fmt::Display>(_: M) -> Self {
         Self::Other
     }
@@ -41,15 +43,15 @@ struct KindDetector;
 
 /// Defines `Deserializer` methods that fail with one kind.
 macro_rules! fail_with {
-    ($wanted:ident: $($method:ident)*) => {$(
-        fn $method<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Wanted> {
-            Err(Wanted::$wanted)
+    ($expected_kind:ident: $($method:ident)*) => {$(
+        fn $method<V: Visitor<'de>>(self, _: V) -> Result<V::Value, ExpectedKind> {
+            Err(ExpectedKind::$expected_kind)
         }
     )*};
 }
 
 impl<'de> Deserializer<'de> for KindDetector {
-    type Error = Wanted;
+    type Error = ExpectedKind;
 
     fail_with!(Other: deserialize_any);
     fail_with!(Text: deserialize_char deserialize_str deserialize_string);
