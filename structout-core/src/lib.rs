@@ -1,5 +1,6 @@
 //! The part of `structout-runtime` that needs no executor and no network: schemas, checks and
 //! decoding. Depend on that crate instead, since this one does not follow semver.
+#![deny(missing_docs)]
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 pub mod cause;
@@ -19,12 +20,13 @@ pub mod model;
 pub mod number;
 pub mod output;
 pub mod path;
+pub mod reader;
 pub mod schema;
 pub mod shape;
 pub mod source;
 pub mod tree;
+pub mod violation;
 
-use check::{Violation, Violations};
 use output::LlmOutput;
 use shape::Shape;
 use structout_macros::LlmOutput;

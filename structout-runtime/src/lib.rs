@@ -96,16 +96,16 @@ pub mod stream {
 pub use provider_batch::ProviderBatch;
 #[doc(hidden)]
 pub use structout_core::__private;
-pub use structout_core::check::{Violation, ViolationKind, Violations};
 pub use structout_core::contract::SchemaError;
-pub use structout_core::decode::{Repair, RepairKind};
 pub use structout_core::evidence::{Evidence, Quotes};
 #[cfg(feature = "schemars")]
 pub use structout_core::output::Schemars;
 pub use structout_core::output::{
     Cited, LlmOutput, Output, Parsed, Parser, PartialOf, Prose, ValidItems,
 };
+pub use structout_core::reader::{Repair, RepairKind};
 pub use structout_core::shape::Shape;
+pub use structout_core::violation::{Violation, ViolationKind, Violations};
 pub use structout_macros::{LlmOutput, llm_output};
 #[cfg(feature = "client")]
 pub use {

@@ -65,7 +65,7 @@ impl Phrase {
                 "Answer with one JSON object and nothing else, in this form:\n{outline}"
             }
             Self::AnswerByCall => "Give your answer by calling `{tool}`.",
-            Self::Reask => structout_core::check::DEFAULT_REASK,
+            Self::Reask => structout_core::violation::DEFAULT_REASK,
             Self::BadArguments => "The arguments are not valid:\n- {violations}",
             Self::CallAgain => {
                 "Make it again as a proper tool call with nothing around it, or give the answer \

@@ -3,10 +3,11 @@
 
 use validator::{ValidateEmail, ValidateLength, ValidateRange, ValidateUrl};
 
-use super::{Violation, ViolationKind, demand};
+use super::demand;
 use crate::shape::{Constraint, Num, Side, TextForm};
 use crate::source::Sources;
 use crate::tree::Quoting;
+use crate::violation::{Violation, ViolationKind};
 
 /// The aspect of a value that a constraint is tested on.
 #[derive(Clone, Copy)]

@@ -3,7 +3,8 @@
 
 use std::borrow::Borrow;
 
-use super::{At, Violation};
+use super::At;
+use crate::violation::Violation;
 
 /// A value that can be passed to a rule which takes `&Argument`. `How` is [`Directly`] or
 /// [`IfPresent`], and only keeps the two impls from overlapping.

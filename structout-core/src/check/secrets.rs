@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::excerpt;
 use super::mask::Mask;
-use super::{Violation, excerpt};
 use crate::tree::{REDACTED, Tree, Value};
+use crate::violation::Violation;
 
 /// A shorter secret, such as "4", is also a part of many innocent words, numbers and paths.
 pub(super) const MIN_SECRET_BYTES: usize = 4;

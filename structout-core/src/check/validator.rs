@@ -5,9 +5,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{At, Violation, ViolationKind};
+use super::At;
 use crate::path::{push_index, push_name};
 use crate::shape::{Body, Field, Kind, Named, Shape};
+use crate::violation::{Violation, ViolationKind};
 
 impl At<'_> {
     /// Runs a derived `Validate`, and reports its errors under wire names.

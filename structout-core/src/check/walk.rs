@@ -5,9 +5,10 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::{CanonicalPart, Subject, Violation, ViolationKind, violation_of};
+use super::{CanonicalPart, Subject, violation_of};
 use crate::path::{push_index, push_name, tuple_key};
 use crate::shape::{Body, Constraint, Field, Kind, Named, Num, Payload, Shape, Tagging, TextForm};
+use crate::violation::{Violation, ViolationKind};
 
 /// What a walk over a value does.
 #[derive(Clone, Copy, PartialEq)]

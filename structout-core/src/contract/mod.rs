@@ -28,11 +28,10 @@ pub(crate) use import::import;
 pub use loosen::MergeStrategy;
 pub(crate) use lower::lower;
 pub(crate) use names::name_from;
-pub(crate) use sensitive::ShownKeys;
 
-use crate::Violation;
 use crate::shape::{Constraint, Convert, Count, Rules, TextForm};
 use crate::tree::{Quoting, Tree};
+use crate::violation::Violation;
 
 /// A wire name, borrowed from a shape or owned by a contract that is made at run time.
 pub(crate) type Name = Cow<'static, str>;

@@ -5,49 +5,24 @@ use std::sync::Arc;
 
 use super::{Contract, Form, Node};
 use crate::path::tuple_key;
-use crate::tree::REDACTED;
+use crate::reader::ShownKeys;
 
 /// The number of tuple member names, from `item1`, that count as known keys.
 const MAX_TUPLE_KEYS: usize = 16;
-
-/// The keys that a path in a message may show, or `None` for all keys. An unknown key may belong to
-/// a sensitive map, or be a value that the model wrote in a key's place.
-#[derive(Clone, Default)]
-pub(crate) struct ShownKeys(Option<HashSet<String>>);
-
-/// Returns a name in lowercase and without separators, so that its variations compare equal.
-fn normalize_name(name: &str) -> String {
-    name.chars()
-        .filter(|c| c.is_alphanumeric())
-        .flat_map(char::to_lowercase)
-        .collect()
-}
-
-impl ShownKeys {
-    /// Returns `key` if it may be shown, and otherwise [`REDACTED`].
-    pub(crate) fn show<'k>(&self, key: &'k str) -> &'k str {
-        match &self.0 {
-            Some(known) if !known.contains(&normalize_name(key)) => REDACTED,
-            _ => key,
-        }
-    }
-}
 
 impl Contract {
     /// Returns the keys that may be shown: only the type's own names if it has a sensitive field,
     /// and otherwise every key.
     pub(crate) fn shown_keys(&self) -> ShownKeys {
         if !self.has_sensitive {
-            return ShownKeys(None);
+            return ShownKeys::default();
         }
+        let tuple_keys: Vec<_> = (0..MAX_TUPLE_KEYS).map(tuple_key).collect();
         let own = self
             .field_names()
             .into_iter()
-            .chain(["key", "value", "items"])
-            .map(normalize_name);
-        ShownKeys(Some(
-            own.chain((0..MAX_TUPLE_KEYS).map(tuple_key)).collect(),
-        ))
+            .chain(["key", "value", "items"]);
+        ShownKeys::only(own.chain(tuple_keys.iter().map(String::as_str)))
     }
 
     /// Returns true if the node or its items are sensitive, rather than some of its fields.

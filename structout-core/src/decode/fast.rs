@@ -12,9 +12,10 @@ use serde::de::{
     self, DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor,
 };
 
-use super::{Decoder, MAX_DEPTH, number};
+use super::Decoder;
 use crate::check::{Subject, control};
 use crate::contract::{Form, Node, Prop, Role};
+use crate::reader::{MAX_DEPTH, number};
 use crate::shape::{Constraint, Num, TextForm};
 
 /// Returns the value of `text` if it is a regular, valid reply. The caller still has to run the

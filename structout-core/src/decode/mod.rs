@@ -7,26 +7,21 @@
 mod align;
 mod fast;
 mod locate;
-pub(crate) mod number;
-pub mod reader;
-mod repair;
 #[cfg(test)]
 mod tests;
 
 pub use align::Aligned;
 use align::Aligner;
 pub use align::field_index;
-pub use repair::{Repair, RepairKind};
 use serde::de::DeserializeOwned;
 
-use crate::check::{At, Pass, Secrets, Violation, ViolationKind, Violations, redact_copies, walk};
+use crate::check::{At, Pass, Secrets, redact_copies, walk};
 use crate::contract::{Contract, Node};
-use crate::decode::reader::JsonReader;
+use crate::reader::{JsonReader, Repair};
 use crate::source::Sources;
 use crate::tree::Tree;
+use crate::violation::{Violation, ViolationKind, Violations};
 
-/// The deepest nesting of lists and objects that a reply may have.
-pub(crate) const MAX_DEPTH: usize = 128;
 /// The default limit on a reply's size, in bytes.
 pub const MAX_REPLY_BYTES: usize = 8 << 20;
 

@@ -6,9 +6,9 @@ use std::marker::PhantomData;
 use serde_json::value::RawValue;
 
 use super::{LlmOutput, Parser, contract, plain_to_wire};
-use crate::Violations;
 use crate::contract::{Contract, SchemaError};
 use crate::schema::{Api, Dialect, Schema, SharedContract};
+use crate::violation::Violations;
 
 /// What a model is asked for: a Rust type, or a JSON Schema that is known only at run time. It has
 /// all that a call needs, also through a client of your own. Clones share their renderings.

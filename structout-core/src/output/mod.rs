@@ -33,12 +33,13 @@ pub use valid_items::{ValidItems, valid_items};
 
 #[cfg(feature = "schemars")]
 pub use self::schemars::Schemars;
-use crate::check::{At, Pass, Violation, Violations, walk};
+use crate::check::{At, Pass, walk};
 use crate::contract::Contract;
 use crate::decode::Decoder;
 use crate::schema::{self, Dialect, Schema, SharedContract, ToolDefinition};
 use crate::shape::Shape;
 use crate::tree::{DecodeError, Tree};
+use crate::violation::{Violation, Violations};
 
 /// A type that a model can be asked for. Derive it, or use
 /// [`llm_output`](structout_macros::llm_output).

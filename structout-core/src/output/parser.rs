@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use super::{LlmOutput, ValidItems, valid_items};
-use crate::check::{Violation, ViolationKind, Violations};
-use crate::decode::{Decoder, MAX_REPLY_BYTES, Repair};
+use crate::decode::{Decoder, MAX_REPLY_BYTES};
 use crate::evidence::{Evidence, Quotes};
+use crate::reader::Repair;
 use crate::schema::SharedContract;
 use crate::source::{INPUT_LABEL, Locale, Source, Sources};
 use crate::tree::Style;
+use crate::violation::{Violation, ViolationKind, Violations};
 
 /// Reads replies into `T`, with the settings that [`LlmOutput::parse`] lacks.
 ///

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::LlmOutput;
-use crate::Violation;
 use crate::decode::{Aligned, Decoder};
 use crate::path::{Step, join_path};
 use crate::tree::{Tree, Value};
+use crate::violation::Violation;
 
 /// The items of a list that pass their own checks, and what is wrong with the rest of the answer.
 #[derive(Clone, Debug, PartialEq)]

@@ -18,9 +18,9 @@ pub use fit::{Usage, usage_error};
 pub use pattern::{Pattern, PatternRef};
 pub use text_form::TextForm;
 
-use crate::Violation;
 pub use crate::number::Num;
 use crate::tree::{DecodeError, Tree};
+use crate::violation::Violation;
 
 /// A type's description, built at compile time. Schemas, checks and decoding all derive from it.
 #[derive(Debug)]

@@ -6,7 +6,6 @@
 
 mod find;
 mod lift;
-mod redact;
 mod write;
 
 use std::borrow::Cow;

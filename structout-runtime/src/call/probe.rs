@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use structout_core::contract::{Contract, Form};
 use structout_core::decode::Decoder;
-use structout_core::decode::reader::JsonReader;
 use structout_core::output::contract;
+use structout_core::reader::JsonReader;
 
 use crate::model::{
     Effort, ErrorKind, Failure, Finish, Format, Message, Mode, Origin, Reply, Usage,

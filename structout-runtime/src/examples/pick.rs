@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use structout_core::check::list_violations;
 use structout_core::contract::Contract;
 use structout_core::decode::Decoder;
 use structout_core::digest::sha256;
 use structout_core::path::{is_within, join_path};
 use structout_core::source::normalized_words;
 use structout_core::tree::{Tree, Value};
+use structout_core::violation::list_violations;
 
 use super::{Examples, PoolCase};
 use crate::model::{ErrorKind, Failure};

@@ -3,8 +3,8 @@
 
 use structout_core::contract::{Contract, Form};
 use structout_core::decode::Decoder;
-use structout_core::decode::reader::JsonReader;
 use structout_core::path::{is_within, join_path};
+use structout_core::reader::JsonReader;
 use structout_core::schema::SharedContract;
 use structout_core::tree::{Tree, Value};
 

@@ -1,9 +1,9 @@
 //! Puts together what a model is told. A violation has its own text, and `tool` words a call's
 //! result.
 
-use structout_core::check::feedback_on_answer;
 use structout_core::digest::sha256;
 use structout_core::schema::SharedContract;
+use structout_core::violation::feedback_on_answer;
 
 use super::{Input, Settings, Task};
 use crate::Violation;

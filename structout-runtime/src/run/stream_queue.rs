@@ -7,7 +7,8 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
-use structout_core::decode::{Decoder, RepairKind};
+use structout_core::decode::Decoder;
+use structout_core::reader::RepairKind;
 use structout_core::schema::SharedContract;
 use structout_core::source::Sources;
 use structout_core::tree::Tree;

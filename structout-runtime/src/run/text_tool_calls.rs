@@ -2,7 +2,7 @@
 //! syntax or because the call was faulty. Their arguments must never be read as the answer.
 
 use structout_core::contract::{Contract, Form};
-use structout_core::decode::reader::JsonReader;
+use structout_core::reader::JsonReader;
 use structout_core::tree::{Member, Tree, Value};
 
 use crate::model::ToolCall;

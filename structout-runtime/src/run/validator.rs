@@ -4,7 +4,8 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use structout_core::decode::{Decoded, Decoder, Repair};
+use structout_core::decode::{Decoded, Decoder};
+use structout_core::reader::Repair;
 
 use crate::model::{BoxFuture, ErrorKind, Failure};
 use crate::{LlmOutput, Violation};

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::describe;
 use super::document::{Document, id, is_among};
-use crate::decode::number::parse_integer;
+use crate::reader::number::parse_integer;
 use crate::tree::{Style, Tree, Value};
 
 /// The values of JSON Schema's `type` keyword.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use url::Url;
 
 use crate::contract::SchemaError;
-use crate::decode::reader::JsonReader;
+use crate::reader::JsonReader;
 use crate::tree::{Tree, Value};
 
 /// The limit on a schema's text, which is 1 MiB.

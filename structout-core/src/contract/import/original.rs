@@ -11,10 +11,10 @@ use serde_json::{Map, Value as Plain};
 
 use super::conjunction::KINDS;
 use super::document::{Document, is_among};
-use crate::check::{Violation, ViolationKind};
 use crate::contract::{Original, SchemaError};
 use crate::fingerprint::fingerprint;
 use crate::tree::{Style, Tree, Value};
+use crate::violation::{Violation, ViolationKind};
 
 const MAX_VIOLATIONS: usize = 100;
 /// The limit on the paths through a schema's unions for which a failure is explained. To explain

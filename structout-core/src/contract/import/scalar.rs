@@ -7,7 +7,7 @@ use serde::de::Error;
 use super::conjunction::Conjunction;
 use super::{ImportError, ImportResult, Importer, formats, imported_node};
 use crate::contract::{Applied, Choice, Form, Node, join_docs};
-use crate::decode::number::parse_integer;
+use crate::reader::number::parse_integer;
 use crate::shape::{Constraint, Convert, Num, Pattern, PatternRef, TextForm};
 use crate::tree::{DecodeError, Tree, Value};
 

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use super::object::match_members;
 use super::{Aligned, Aligner};
-use crate::check::{Subject, Violation, ViolationKind};
+use crate::check::Subject;
 use crate::contract::{Form, Node};
-use crate::decode::RepairKind;
 use crate::path::tuple_key;
+use crate::reader::RepairKind;
 use crate::shape::{Constraint, Count};
 use crate::tree::{Member, Style, Tree, Value};
+use crate::violation::{Violation, ViolationKind};
 
 impl Aligner<'_> {
     /// Aligns a list, a set or a fixed-size array. Only a set has a `count`, which gives its size

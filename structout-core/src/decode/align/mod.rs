@@ -17,13 +17,16 @@ use std::collections::HashSet;
 pub use object::field_index;
 use spelling::{is_likely_typo, is_same_name};
 
-use super::reader::{JsonReader, starts_like_json};
-use super::{Decoder, MAX_DEPTH, Repair, RepairKind};
-use crate::check::{Secrets, Subject, Violation, ViolationKind, excerpt, violation_of};
-use crate::contract::{Form, Node, Original, ShownKeys};
+use super::Decoder;
+use crate::check::{Secrets, Subject, excerpt, violation_of};
+use crate::contract::{Form, Node, Original};
 use crate::path::{push_index, push_name};
+use crate::reader::ShownKeys;
+use crate::reader::{JsonReader, starts_like_json};
+use crate::reader::{MAX_DEPTH, Repair, RepairKind};
 use crate::shape::Constraint;
 use crate::tree::{Tree, Value};
+use crate::violation::{Violation, ViolationKind};
 
 /// The limit on recursion. One level of JSON can take several steps, through a reference, an option
 /// and a union.

@@ -3,7 +3,7 @@
 use super::Aligner;
 use super::spelling::{find_respelled, is_likely_typo, is_same_name};
 use crate::contract::{Form, Node, Object, Prop, Role};
-use crate::decode::RepairKind;
+use crate::reader::RepairKind;
 use crate::tree::{Member, Tree, Value};
 
 /// An object's written members, grouped by the field that each one fills.

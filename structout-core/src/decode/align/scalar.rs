@@ -3,7 +3,7 @@
 use super::Aligner;
 use crate::check::Subject;
 use crate::contract::{Form, Node};
-use crate::decode::{RepairKind, number};
+use crate::reader::{RepairKind, number};
 use crate::shape::{Constraint, Num};
 use crate::tree::{Tree, Value};
 

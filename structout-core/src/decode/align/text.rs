@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use super::Aligner;
 use super::spelling::{find_choice, find_respelled};
-use crate::check::{MAX_LISTED_VIOLATIONS, Subject, control, demand, excerpt};
+use crate::check::{Subject, control, demand, excerpt};
 use crate::contract::{Choice, Node};
-use crate::decode::RepairKind;
-use crate::decode::reader::JsonReader;
+use crate::reader::JsonReader;
+use crate::reader::RepairKind;
 use crate::shape::TextForm;
 use crate::tree::{Tree, Value};
+use crate::violation::MAX_LISTED_VIOLATIONS;
 
 impl Aligner<'_> {
     /// Aligns the string `text`, which is `written` after any trimming.

@@ -10,10 +10,10 @@ use super::spelling::find_choice;
 use super::{Aligned, Aligner};
 use crate::check::excerpt;
 use crate::contract::{Form, Node, Object, Prop, Role};
-use crate::decode::reader::{JsonReader, starts_like_json};
-use crate::decode::{Repair, RepairKind};
 use crate::json::equal_with;
 use crate::path::push_name;
+use crate::reader::{JsonReader, starts_like_json};
+use crate::reader::{Repair, RepairKind};
 use crate::tree::{Member, Style, Tree, Value};
 
 /// How many levels of unions within unions are flattened into branches.

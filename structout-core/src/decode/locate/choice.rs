@@ -3,8 +3,9 @@
 use super::surroundings::{Surroundings, has_key};
 use super::syntax_error;
 use crate::contract::Contract;
-use crate::decode::reader::Candidate;
-use crate::decode::{Aligned, Aligner, Repair, RepairKind};
+use crate::decode::{Aligned, Aligner};
+use crate::reader::Candidate;
+use crate::reader::{Repair, RepairKind};
 use crate::tree::{Tree, Value};
 
 const TWO_ANSWERS: &str = "the reply holds two different answers; give exactly one";

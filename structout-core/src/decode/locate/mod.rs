@@ -7,11 +7,12 @@ use std::ops::Range;
 
 use self::choice::choose;
 use self::surroundings::Surroundings;
-use super::reader::{Candidate, JsonReader, starts_like_json};
-use super::{Aligned, Aligner, Decoder, MAX_DEPTH, Repair, RepairKind};
-use crate::check::{Violation, ViolationKind};
+use super::{Aligned, Aligner, Decoder};
 use crate::contract::{Contract, Form};
+use crate::reader::{Candidate, JsonReader, starts_like_json};
+use crate::reader::{MAX_DEPTH, Repair, RepairKind};
 use crate::tree::{Tree, Value};
+use crate::violation::{Violation, ViolationKind};
 
 fn syntax_error(message: &str) -> Aligned {
     Aligned::failed(Violation::of(ViolationKind::Syntax, "", message))

@@ -3,7 +3,7 @@
 
 use serde::de::IgnoredAny;
 
-use crate::decode::reader::{JsonReader, to_half_width};
+use crate::reader::{JsonReader, to_half_width};
 use crate::tree::{Tree, Value};
 
 const QUOTES: [char; 7] = ['"', '\'', '“', '”', '‘', '’', '＂'];

@@ -15,8 +15,8 @@ pub use partial::Partial;
 pub use partials::{Partials, Update};
 use serde_json::Value as Json;
 use structout_core::decode::Decoder;
-use structout_core::decode::reader::{self, JsonReader};
 use structout_core::json::equal_with;
+use structout_core::reader::{self, JsonReader};
 use structout_core::tree::Tree;
 
 use super::Extract;

@@ -1,6 +1,6 @@
 //! What follows a valid answer: the thresholds, and answers that come from a strategy.
 
-use structout_core::check::list_violations;
+use structout_core::violation::list_violations;
 
 use super::{Machine, Phase};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Message};

@@ -1,7 +1,7 @@
 //! Malformed tool calls: those that a server left in the reply's text, or flagged as unreadable.
 
-use structout_core::check::list_violations;
 use structout_core::decode::Decoder;
+use structout_core::violation::list_violations;
 
 use super::{Machine, Phase};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Mode, ToolCall};

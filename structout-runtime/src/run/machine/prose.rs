@@ -1,7 +1,7 @@
 //! Takes a plain-text reply as the answer, if the answer's type has a place for prose.
 
 use structout_core::decode::Decoder;
-use structout_core::decode::reader::JsonReader;
+use structout_core::reader::JsonReader;
 
 use super::Machine;
 use crate::model::{AssistantTurn, Finish};

@@ -1,8 +1,8 @@
 //! The start of a run: its plans, its first messages, and the checks that need no request.
 
-use structout_core::check::list_violations;
 use structout_core::decode::Decoder;
 use structout_core::source::{INPUT_LABEL, Source, Sources};
+use structout_core::violation::list_violations;
 
 use super::{FallbackChain, Machine, Phase, Progress};
 use crate::Violation;

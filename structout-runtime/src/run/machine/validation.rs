@@ -1,6 +1,6 @@
 //! What follows the validation of an answer: acceptance, a re-ask, a fallback or the run's end.
 
-use structout_core::check::list_violations;
+use structout_core::violation::list_violations;
 
 use super::{Machine, Phase};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Message};

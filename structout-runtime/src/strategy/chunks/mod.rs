@@ -13,10 +13,10 @@ mod split;
 
 use std::ops::Range;
 
-use structout_core::check::list_violations;
 use structout_core::model::estimate_tokens;
 use structout_core::source::{Source, Sources};
 use structout_core::tree::{Style, Tree};
+use structout_core::violation::list_violations;
 
 use self::join::Joiner;
 use self::merge::Merger;

@@ -4,9 +4,9 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use serde_json::Value;
-use structout_core::check::{feedback, list_violations};
 use structout_core::json::equal_with;
 use structout_core::tree::Style;
+use structout_core::violation::{feedback, list_violations};
 
 use super::propose::Proposed;
 use super::slot::{Action, Slot};

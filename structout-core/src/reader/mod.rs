@@ -4,21 +4,26 @@
 //! It looks at each character once and never goes back, so its time is linear and any chunking of a
 //! text gives the same result. The submodules hold the transitions of its states.
 
+pub(crate) mod number;
 mod prose;
 mod reasoning;
+mod repair;
+mod shown_keys;
 mod streaming;
 mod string;
 mod token;
 
 use std::ops::Range;
 
-pub(super) use token::to_half_width;
+pub use repair::{Repair, RepairKind};
+pub(crate) use shown_keys::ShownKeys;
+pub(crate) use token::to_half_width;
 
-use super::{Repair, RepairKind};
-use crate::contract::ShownKeys;
 use crate::path::{push_index, push_name};
 use crate::tree::{Tree, Value};
 
+/// The deepest nesting of lists and objects that a reply may have.
+pub(crate) const MAX_DEPTH: usize = 128;
 /// The length at which a repair's path is cut short. Paths are made of the model's own keys, so
 /// without a limit their memory would be out of proportion to the reply.
 const MAX_PATH_BYTES: usize = 512;
@@ -40,7 +45,7 @@ pub struct Candidate {
 
 impl Candidate {
     /// Returns true if the candidate's brackets are never closed.
-    pub(super) fn is_cut_off(&self) -> bool {
+    pub(crate) fn is_cut_off(&self) -> bool {
         self.end == usize::MAX
     }
 }
@@ -172,7 +177,7 @@ enum Target {
 }
 
 /// Returns true if `text` starts with the bracket of a list or an object, after any white space.
-pub(super) fn starts_like_json(text: &str) -> bool {
+pub(crate) fn starts_like_json(text: &str) -> bool {
     text.trim_start().starts_with(['{', '['])
 }
 
@@ -183,7 +188,7 @@ impl JsonReader {
     }
 
     /// Reads what comes after the byte `start`.
-    pub(super) fn read_from(text: &str, start: usize, shown_keys: ShownKeys) -> Self {
+    pub(crate) fn read_from(text: &str, start: usize, shown_keys: ShownKeys) -> Self {
         let mut reader = Self {
             current: start..start,
             shown_keys,

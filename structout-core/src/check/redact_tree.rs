@@ -1,7 +1,7 @@
 //! Removes the sensitive values from a tree.
 
-use super::{REDACTED, Tree, Value};
-use crate::check::mask::{Leaf, Mask, collect_leaves};
+use super::mask::{Leaf, Mask, collect_leaves};
+use crate::tree::{REDACTED, Tree, Value};
 
 impl Leaf for Value {
     fn text(&self) -> String {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Violation, ViolationKind};
+use crate::violation::{Violation, ViolationKind};
 
 /// A change of notation that made a reply readable. No repair changes a reply's meaning.
 #[doc(alias = "json_repair", alias = "coercion")]

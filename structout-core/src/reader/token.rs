@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use super::string::OpenString;
-use super::{Expect, JsonReader, State, Target};
-use crate::decode::{MAX_DEPTH, RepairKind, number};
+use super::{Expect, JsonReader, MAX_DEPTH, RepairKind, State, Target, number};
 use crate::tree::{Member, Value};
 
 /// How far a comment has been read.
@@ -20,7 +19,7 @@ pub(super) enum Comment {
 }
 
 /// Returns the ASCII form of full-width punctuation or space, and any other character as it is.
-pub(in crate::decode) fn to_half_width(c: char) -> char {
+pub(crate) fn to_half_width(c: char) -> char {
     match c {
         '｛' => '{',
         '｝' => '}',

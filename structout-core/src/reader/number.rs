@@ -3,7 +3,7 @@
 /// Returns the length of the JSON number at the start of `bytes`, and true if it is written as an
 /// integer.
 #[inline]
-pub(super) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
+pub(crate) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
     let end_of_digits = |from: usize| {
         let count = bytes
             .get(from..)?
@@ -29,12 +29,12 @@ pub(super) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
 }
 
 /// Returns true if all of `text` is one JSON number.
-pub(super) fn is_number(text: &str) -> bool {
+pub(crate) fn is_number(text: &str) -> bool {
     scan(text.as_bytes()).is_some_and(|(length, _)| length == text.len())
 }
 
 /// Returns true if `text` is a number such as `.5`.
-pub(super) fn lacks_leading_zero(text: &str) -> bool {
+pub(crate) fn lacks_leading_zero(text: &str) -> bool {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     unsigned.starts_with('.') && is_number(&format!("0{unsigned}"))
 }

@@ -1,7 +1,6 @@
 //! The reader's state within a string: its quotes and its escapes.
 
-use super::{Event, JsonReader, State, Target};
-use crate::decode::RepairKind;
+use super::{Event, JsonReader, RepairKind, State, Target};
 use crate::tree::Value;
 
 /// The state of a string that has begun and not ended.
