@@ -4,7 +4,7 @@
 
 #![no_main]
 
-#[path = "../../tests/it/meaning/damage.rs"]
+#[path = "../../tests/it/decode/damaged_replies/damage.rs"]
 mod damage;
 
 use std::collections::BTreeMap;

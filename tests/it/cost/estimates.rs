@@ -5,8 +5,8 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, Client, ErrorKind, Price, Prices};
 
 use super::prices;
-use crate::eval_support::assert_close;
 use crate::support::desk::{Ticket, ask};
+use crate::support::evaluations::assert_close;
 
 /// Returns a client with prices, whose model has no replies to give.
 fn client() -> Client {

@@ -9,8 +9,8 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, Price, Prices, Usage};
 
 use super::{paid, prices};
-use crate::eval_support::assert_close;
 use crate::support::desk::{BAD, GOOD, Ticket, ask};
+use crate::support::evaluations::assert_close;
 use crate::support::script::script;
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use structout_runtime::model::{Reply, ToolCall};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{LlmOutput, Tool, llm_output};
 
-use crate::bundle_fixtures::BundleFiles;
+use crate::support::bundles::BundleFiles;
 
 #[llm_output]
 #[derive(Debug)]

@@ -7,7 +7,7 @@ use structout_runtime::model::{Message, Reply, Request};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Tool, ToolError};
 
-use crate::bundle_fixtures::{ANSWER, BundleFiles, Refund, Ticket, node, registry_with};
+use crate::support::bundles::{ANSWER, BundleFiles, Refund, Ticket, node, registry_with};
 use crate::support::databases::Database;
 use crate::support::desk::{FindOrder, GOOD, ask};
 use crate::support::script::{script, tool_calls, tool_results};

@@ -8,7 +8,7 @@ use structout_runtime::{Client, Effort, ErrorKind, Extract, Threshold};
 
 use super::shop::{Tracking, track_with_lookup};
 use super::{path, read_json};
-use crate::bundle_fixtures::{Ticket, fixed_model, node};
+use crate::support::bundles::{Ticket, fixed_model, node};
 use crate::support::script::statuses;
 
 /// Returns a model that answers an input such as `0.9 a` with the urgency 1, at that probability.

@@ -11,7 +11,7 @@ use structout_runtime::{Caller, Tool};
 
 use super::shop::Resolution;
 use super::{read_json, text};
-use crate::kinds::{Kind, every_kind};
+use crate::output::kinds::{Kind, every_kind};
 use crate::support::desk::{GOOD, ask};
 use crate::support::script::script;
 

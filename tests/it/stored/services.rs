@@ -15,7 +15,7 @@ use structout_runtime::{Cache, Decision, Report};
 use super::outbox_and_registry::assert_includes;
 use super::shop::{RESOLVED, Resolution, pay, resolved, track, track_with_lookup};
 use super::{path, read_json};
-use crate::bundle_fixtures::node;
+use crate::support::bundles::node;
 use crate::support::databases::{Database, on_both_databases};
 use crate::support::script::script;
 

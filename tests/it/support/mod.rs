@@ -3,10 +3,13 @@
 
 pub mod batch_service;
 pub mod bodies;
+pub mod bundles;
 pub mod databases;
 pub mod desk;
+pub mod evaluations;
 pub mod formats;
 pub mod helpdesk;
+pub mod ledger;
 pub mod refunds;
 pub mod script;
 pub mod server;

@@ -1,0 +1,4 @@
+//! Paused runs, and the decisions on them.
+
+mod decisions;
+mod store;

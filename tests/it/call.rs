@@ -1,0 +1,5 @@
+//! Batches of calls, and every pair of the features of a call.
+
+mod batch;
+mod batch_failures;
+mod feature_pairs;

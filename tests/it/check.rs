@@ -1,0 +1,3 @@
+//! Violations and their paths.
+
+mod violation_paths;

@@ -1,0 +1,220 @@
+//! The statistics behind a threshold, and a simulation of how often its guarantee holds.
+
+use serde_json::json;
+use structout_runtime::eval::{Bucket, Case, Cases, Eval};
+use structout_runtime::llm_output;
+
+use super::thresholds::{evaluate, repeated_cases};
+use super::{last_input, logprobs_model, reply_from_tokens};
+
+/// Evaluates the cases, and returns the message that says why they give no threshold.
+async fn threshold_error(answers: Vec<Case>, error_rate: f64) -> String {
+    evaluate(answers)
+        .await
+        .threshold(error_rate)
+        .unwrap_err()
+        .to_string()
+}
+
+#[tokio::test]
+async fn a_five_percent_error_rate_needs_59_right_answers() {
+    let threshold = evaluate(repeated_cases([(59, "1@0.9")]))
+        .await
+        .threshold(0.05)
+        .unwrap();
+
+    assert_eq!(
+        threshold.to_string(),
+        "a confidence of 0.9000 or more in `urgency` accepts 59 of 59 cases, 0 of them wrong; \
+         at 95% confidence, at most 5% of the answers that it accepts are wrong"
+    );
+
+    let error = threshold_error(repeated_cases([(58, "1@0.9")]), 0.05).await;
+    assert!(error.contains("it takes about 1 more"), "{error}");
+
+    let error = threshold_error(repeated_cases([(10, "1@0.9"), (10, "2@0.5")]), 0.05).await;
+    assert!(error.contains("it takes about 9"), "{error}");
+}
+
+/// SciPy's `binom.cdf(4, 100, 0.1)` is 0.024, and `binom.cdf(5, 100, 0.1)` is 0.058.
+#[tokio::test]
+async fn a_threshold_is_certified_by_the_exact_binomial_test() {
+    assert!(
+        evaluate(repeated_cases([(96, "1@0.9"), (4, "2@0.9")]))
+            .await
+            .threshold(0.1)
+            .is_ok()
+    );
+
+    let error = threshold_error(repeated_cases([(95, "1@0.9"), (5, "2@0.9")]), 0.1).await;
+    assert!(error.contains("too few"), "{error}");
+}
+
+#[tokio::test]
+async fn a_run_that_can_give_no_threshold_says_why() {
+    let error = threshold_error(repeated_cases([(80, "1@0.9"), (20, "2@0.9")]), 0.1).await;
+    assert!(
+        error.contains("20 of the 100 surest answers are wrong"),
+        "{error}"
+    );
+    for error_rate in [0.0, 1.0, 5.0, f64::NAN] {
+        let error = threshold_error(repeated_cases([(1, "1@0.9")]), error_rate).await;
+        assert!(error.contains("between 0 and 1"), "{error}");
+    }
+
+    let without = crate::support::evaluations::run_with_verdicts(&[true; 60])
+        .await
+        .threshold(0.1)
+        .unwrap_err();
+    assert!(without.to_string().contains("--confidence"), "{without}");
+}
+
+#[tokio::test]
+async fn a_field_that_some_cases_leave_unlabelled_is_not_covered() {
+    let mut partly = repeated_cases([(60, "1@0.9")]);
+    for case in &mut partly[..20] {
+        case.expected = json!({"urgency": 1, "summary": "Another"});
+    }
+
+    let run = evaluate(partly).await;
+
+    assert_eq!(
+        run.notes,
+        ["`summary` has no label in 40 of the cases, so no threshold covers it"]
+    );
+
+    let threshold = run.threshold(0.1).unwrap();
+    assert_eq!(
+        (
+            threshold.confidence,
+            threshold.fields,
+            threshold.guarantee.unwrap().accepted
+        ),
+        (0.9, vec!["urgency".into()], 60)
+    );
+}
+
+#[tokio::test]
+async fn a_label_of_one_variant_covers_the_fields_of_the_others() {
+    #[llm_output]
+    #[serde(tag = "type")]
+    enum Pet {
+        Cat { name: String },
+        Dog { name: String, breed: u8 },
+    }
+    #[llm_output]
+    struct Home {
+        pet: Option<Pet>,
+    }
+
+    let model = logprobs_model("m", |request| reply_from_tokens(last_input(request)));
+    let threshold = async |breed: u8| {
+        let rows = [
+            (r#"{"pet":| null@0.9|}"#, json!(null)),
+            (
+                r#"{"pet": {"type": "Cat", "name":| "A"@0.8|}}"#,
+                json!({"type": "Cat", "name": "A"}),
+            ),
+            (
+                r#"{"pet": {"type": "Dog", "name": "B", "breed":| |1@0.95|}}"#,
+                json!({"type": "Dog", "name": "B", "breed": breed}),
+            ),
+        ];
+        let cases = (0..90).map(|index| {
+            Case::new(
+                index.to_string(),
+                rows[index % 3].0,
+                json!({"pet": rows[index % 3].1}),
+            )
+        });
+        let eval = Eval::new("pets", Cases::<Home>::new(cases).unwrap());
+        eval.run(|case| model.client().extract(&case.input).with_confidence())
+            .await
+            .unwrap()
+            .threshold(0.1)
+    };
+
+    let found = threshold(1).await.unwrap();
+
+    assert_eq!(
+        (found.confidence, found.fields.join(" ")),
+        (0.8, "pet.breed pet.name pet.type".to_owned())
+    );
+    assert!(
+        threshold(2).await.is_err(),
+        "every dog is wrong, and surest"
+    );
+}
+
+/// Maps a uniform number from 0 to 1 to an answer's confidence and the chance that it is wrong.
+type Scenario = fn(f64) -> (f64, f64);
+
+/// The scenarios in which the guarantee is hardest to keep, since their errors lie just above or
+/// around the target rate.
+const SCENARIOS: [(&str, Scenario); 5] = [
+    ("errors fall as confidence rises", |x| (x, 0.4 * (1.0 - x))),
+    ("errors begin at one confidence", |x| {
+        (x, if x > 0.4 { 0.02 } else { 0.25 })
+    }),
+    ("confidence says nothing", |x| (x, 0.101)),
+    ("the surest are the most wrong", |x| {
+        (x, if x > 0.9 { 0.3 } else { 0.08 })
+    }),
+    ("five votes", |x| {
+        if x > 0.5 {
+            (1.0, 0.03)
+        } else if x > 0.2 {
+            (0.8, 0.22)
+        } else {
+            (0.6, 0.5)
+        }
+    }),
+];
+
+#[tokio::test]
+async fn the_guarantee_fails_in_at_most_one_evaluation_of_twenty() {
+    const TRIALS: u32 = 1000;
+
+    let mut random = fastrand::Rng::with_seed(19);
+    for size in [100, 500] {
+        let mut run = evaluate(repeated_cases([(size, "1@0.9")])).await;
+        for (name, scenario) in SCENARIOS {
+            let population: Vec<_> = (0..2000)
+                .map(|index| scenario((f64::from(index) + 0.5) / 2000.0))
+                .collect();
+
+            let mut found = 0;
+            let mut broken = 0;
+            for _ in 0..TRIALS {
+                for result in &mut run.results {
+                    let (confidence, error) = scenario(random.f64());
+                    result.measured_confidence = Some(confidence);
+                    result.failure = (random.f64() < error).then_some(Bucket::Semantic);
+                }
+
+                let Ok(threshold) = run.threshold(0.1) else {
+                    continue;
+                };
+                let errors: Vec<f64> = population
+                    .iter()
+                    .filter(|answer| answer.0 >= threshold.confidence)
+                    .map(|answer| answer.1)
+                    .collect();
+                found += 1;
+                broken += u32::from(errors.iter().sum::<f64>() / errors.len() as f64 > 0.1);
+            }
+
+            println!(
+                "{size} cases, {name}: {found} of {TRIALS} gave a threshold, \
+                 and {broken} broke the promise"
+            );
+            assert!(broken <= TRIALS / 20, "{name}: {broken}");
+            // Never giving a threshold would keep the guarantee too, so most trials must give one.
+            let can_be_kept = population[1000].1 < 0.05;
+            assert!(
+                !can_be_kept || size < 500 || found >= TRIALS * 8 / 10,
+                "{name}: {found}"
+            );
+        }
+    }
+}

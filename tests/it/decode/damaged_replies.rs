@@ -1,0 +1,195 @@
+//! Seeded property tests that decoding preserves what a reply says: no value is lost, changed or
+//! invented, even when the reply is damaged.
+
+mod damage;
+mod linear_work;
+mod redaction;
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::Value;
+use structout_runtime::stream::Event;
+use structout_runtime::testing::{Scripted, samples, wire_json};
+use structout_runtime::{Parsed, RepairKind};
+
+use crate::decode::schema_agreement::{assert_nothing_lost, mutants, mutate};
+use crate::output::kinds::{Kind, assert_holds_for_every_kind, every_kind};
+
+const SEED: u64 = 11;
+const SAMPLES: usize = 8;
+
+/// Returns `(value, reply, alternative)` for sample values of `T`, with each reply both in the wire
+/// form and in serde's own. The alternative is the reply for the next sample, in the same form.
+fn valid_replies<T: Kind>() -> Vec<(T, String, String)> {
+    let wire: Vec<_> = samples::<T>(SEED).take(SAMPLES).collect();
+    let plain = wire
+        .iter()
+        .map(|sample| serde_json::to_string(&sample.value).unwrap())
+        .collect();
+    let forms: [Vec<_>; 2] = [wire.into_iter().map(|sample| sample.json).collect(), plain];
+
+    let pairs = forms
+        .iter()
+        .flat_map(|form| form.iter().zip(form.iter().cycle().skip(1)));
+    pairs
+        .filter_map(|(reply, alternative)| {
+            Some((T::parse(reply).ok()?, reply.clone(), alternative.clone()))
+        })
+        .collect()
+}
+
+/// Returns true if every repair that was made is of one of these kinds.
+fn has_only_repairs<T>(parsed: &Parsed<T>, kinds: &[RepairKind]) -> bool {
+    parsed
+        .repairs
+        .iter()
+        .all(|repair| kinds.contains(&repair.kind))
+}
+
+/// Removes the unknown key that `mutate::structure` adds, which the decoder may drop.
+fn remove_surplus_keys(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(remove_surplus_keys),
+        Value::Object(members) => {
+            members.remove("surplus");
+            members.values_mut().for_each(remove_surplus_keys);
+        }
+        _ => {}
+    }
+}
+
+#[test]
+fn an_accepted_reply_passes_its_checks_and_loses_no_value() {
+    fn property<T: Kind>() {
+        let intact = valid_replies::<T>().into_iter().map(|(_, reply, _)| reply);
+        let mut accepted = 0;
+        for reply in intact.chain(mutants::<T>(&[mutate::token, mutate::structure])) {
+            let (Ok(value), Ok(mut written)) = (T::parse(&reply), serde_json::from_str(&reply))
+            else {
+                continue;
+            };
+            accepted += 1;
+
+            assert_eq!(value.check(), Ok(()), "{reply}");
+
+            remove_surplus_keys(&mut written);
+            assert_nothing_lost(&written.to_string(), &wire_json(&value).unwrap());
+        }
+
+        assert!(accepted >= SAMPLES);
+    }
+
+    assert_holds_for_every_kind(&every_kind!(property));
+}
+
+#[test]
+fn a_damaged_reply_gives_its_own_value_or_a_violation() {
+    fn property<T: Kind>() {
+        let mut rng = Rng::with_seed(SEED);
+        for (value, reply, alternative) in valid_replies::<T>() {
+            for damaged in damage::all(&reply, &alternative, 40, &mut rng) {
+                let Ok(parsed) = T::parser().parse(&damaged) else {
+                    continue;
+                };
+
+                // Damage can leave another well-formed reply, as when a number is cut short.
+                let is_whole = has_only_repairs(&parsed, &[RepairKind::PlainForm]);
+                assert!(
+                    is_whole || parsed.value == value,
+                    "{damaged} gave {:?}",
+                    parsed.value
+                );
+            }
+        }
+    }
+
+    assert_holds_for_every_kind(&every_kind!(property));
+}
+
+#[test]
+fn a_meaningful_key_is_never_dropped_as_a_wrapper() {
+    fn property<T: Kind>() {
+        let mut rng = Rng::with_seed(SEED);
+        for (_, reply, _) in valid_replies::<T>() {
+            for key in ["free_from", "error", "except"].repeat(4) {
+                let damaged = damage::wrapped(&reply, key, &mut rng);
+                let Ok(value) = T::parse(&damaged) else {
+                    continue;
+                };
+
+                assert!(
+                    wire_json(&value).unwrap().contains(key),
+                    "{damaged} gave {value:?}"
+                );
+            }
+        }
+    }
+
+    assert_holds_for_every_kind(&every_kind!(property));
+}
+
+#[test]
+fn the_stream_events_since_the_last_restart_add_up_to_the_value() {
+    /// Streams the reply. If it is accepted, the text events, the partial value and the final value
+    /// must agree.
+    async fn assert_events_match_value<T: Kind>(reply: &str) {
+        let mut stream = Scripted::texts([reply])
+            .client()
+            .extract::<T>("x")
+            .reasks(0)
+            .stream();
+
+        let mut texts_by_path = BTreeMap::<_, String>::new();
+        let value = loop {
+            match stream.next().await.unwrap() {
+                Ok(Event::Text { path, text }) => *texts_by_path.entry(path).or_default() += &text,
+                Ok(Event::Restart) => texts_by_path.clear(),
+                Ok(Event::Done(outcome)) => break outcome.value,
+                Ok(_) => {}
+                Err(_) => return,
+            }
+        };
+
+        let shown = stream
+            .partial()
+            .unwrap_or_else(|| panic!("nothing of {reply} was streamed"));
+
+        for (path, text) in &texts_by_path {
+            assert_eq!(
+                shown.get(path).and_then(|part| part.as_str()),
+                Some(&**text),
+                "{path} of {reply}"
+            );
+        }
+
+        let parsed = T::parser()
+            .parse(&shown.to_string())
+            .unwrap_or_else(|_| panic!("{reply} showed {shown}"));
+        let is_as_shown =
+            has_only_repairs(&parsed, &[RepairKind::MissingField]) && parsed.value == value;
+
+        assert!(is_as_shown, "{reply} showed {shown}");
+    }
+
+    fn property<T: Kind>() {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build()
+            .unwrap();
+        let mut rng = Rng::with_seed(SEED);
+
+        for (_, reply, alternative) in valid_replies::<T>() {
+            let draft = mutate::token(&alternative, &mut rng);
+            let corrected = format!("{draft} Sorry: {reply}");
+            for text in damage::all(&reply, &alternative, 2, &mut rng)
+                .into_iter()
+                .chain([corrected, draft, reply])
+            {
+                runtime.block_on(assert_events_match_value::<T>(&text));
+            }
+        }
+    }
+
+    assert_holds_for_every_kind(&every_kind!(property));
+}

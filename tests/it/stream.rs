@@ -1,0 +1,4 @@
+//! Streams of events and of partial values.
+
+mod events;
+mod partials;

@@ -1,0 +1,3 @@
+//! The helpers for users' own tests.
+
+mod replay;
