@@ -22,7 +22,7 @@ on_both_databases!(a_bad_canary_is_rolled_back_in_two_processes);
 /// The second process is this test run again, with the first one's database in this variable.
 const SECOND_PROCESS: &str = "STRUCTOUT_TEST_ROLLOUT_STORE";
 const THIS_TEST: &str =
-    "bundle_rollout::a_bad_canary_is_rolled_back_in_two_processes::sqlite_store";
+    "bundle::rollout::a_bad_canary_is_rolled_back_in_two_processes::sqlite_store";
 const POINTER_LIFETIME: Duration = Duration::from_millis(200);
 /// The number of keys that each process runs before the rollback, and again after it.
 const KEYS: u64 = 500;
