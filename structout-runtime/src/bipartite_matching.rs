@@ -31,7 +31,7 @@ impl Matching {
     }
 
     /// Matches equal items. The second copy of an item on the left gets the second on the right.
-    fn by_equality<T: Eq + Hash>(left_items: &[T], right_items: &[T]) -> Self {
+    pub(crate) fn by_equality<T: Eq + Hash>(left_items: &[T], right_items: &[T]) -> Self {
         let mut unmatched = HashMap::<&T, VecDeque<usize>>::new();
         for (right, item) in right_items.iter().enumerate() {
             unmatched.entry(item).or_default().push_back(right);

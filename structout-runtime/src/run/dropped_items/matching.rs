@@ -1,9 +1,11 @@
 //! Finds the items of one reply again in another, where their texts may be shorter.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use structout_core::number::Num;
 use structout_core::tree::{Style, Tree, Value};
+
+use crate::bipartite_matching::Matching;
 
 /// A longer text is prose, which a brief answer may put in other words.
 const MAX_LABEL_WORDS: usize = 3;
@@ -58,17 +60,14 @@ pub(super) fn match_items(before: &[&Tree], after: &[&Tree]) -> Vec<Option<usize
     let after: Vec<_> = after.iter().map(|item| labels(item)).collect();
 
     // Items with equal labels are matched first, in order.
-    let mut by_labels = HashMap::<_, Vec<_>>::new();
-    for (index, labels) in after.iter().enumerate().rev() {
-        by_labels.entry(labels).or_default().push(index);
-    }
-    let mut matches: Vec<_> = before
-        .iter()
-        .map(|labels| by_labels.get_mut(labels)?.pop())
+    let equal = Matching::by_equality(&before, &after);
+    let mut matches: Vec<_> = (0..before.len())
+        .map(|index| equal.right_of(index))
         .collect();
 
-    let mut free: Vec<_> = by_labels.into_values().flatten().collect();
-    free.sort_unstable();
+    let mut free: Vec<_> = (0..after.len())
+        .filter(|index| equal.left_of(*index).is_none())
+        .collect();
     let mut unmatched: Vec<_> = (0..before.len())
         .filter(|index| matches[*index].is_none())
         .collect();
