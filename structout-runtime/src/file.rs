@@ -14,11 +14,8 @@ pub(crate) async fn create_private(path: &std::path::Path) -> std::io::Result<to
 
 /// Returns a function that turns an I/O error into a failure which names the file.
 #[cfg(feature = "provider-batch")]
-pub(crate) fn unusable(
+pub(crate) fn file_failure(
     path: &std::path::Path,
 ) -> impl Fn(std::io::Error) -> crate::model::Failure + '_ {
-    move |error| {
-        let message = format!("{}: {error}", path.display());
-        crate::model::Failure::new(crate::ErrorKind::Storage, message).caused_by(error)
-    }
+    move |error| crate::model::Failure::of_file(path, error)
 }

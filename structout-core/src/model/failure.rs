@@ -1,7 +1,8 @@
 //! The kinds of error that a run can end in, and the failure of a single request.
 
-use std::fmt;
+use std::path::Path;
 use std::time::Duration;
+use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -156,6 +157,16 @@ impl Failure {
     #[doc(hidden)]
     pub fn config(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Config, message)
+    }
+
+    /// Creates the failure for an I/O error on a file. A missing file means a wrong path.
+    #[doc(hidden)]
+    pub fn of_file(path: &Path, error: io::Error) -> Self {
+        let kind = match error.kind() {
+            io::ErrorKind::NotFound => ErrorKind::Config,
+            _ => ErrorKind::Storage,
+        };
+        Self::new(kind, format!("{}: {error}", path.display())).caused_by(error)
     }
 }
 

@@ -105,7 +105,8 @@ impl Media {
     /// Reads a file, as [`Media::from_bytes`] takes it.
     ///
     /// # Errors
-    /// The errors are those of [`Media::from_bytes`], and `Config` if the file cannot be read.
+    /// The errors are those of [`Media::from_bytes`], `Config` if the file does not exist, and
+    /// `Storage` if it cannot be read.
     pub fn from_path(path: impl AsRef<Path>) -> Result<Self, Failure> {
         let path = path.as_ref();
 
@@ -116,9 +117,7 @@ impl Media {
                 file.take(Self::MAX_BYTES as u64 + 1)
                     .read_to_end(&mut bytes)
             })
-            .map_err(|error| {
-                Failure::config(format!("{}: {error}", path.display())).caused_by(error)
-            })?;
+            .map_err(|error| Failure::of_file(path, error))?;
 
         Self::from_bytes(&bytes).map_err(|failure| {
             Failure::new(

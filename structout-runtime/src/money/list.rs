@@ -16,6 +16,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::{Price, Rates};
+use crate::model::Failure;
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -113,9 +114,14 @@ fn listed_as(provider: &str) -> &str {
 }
 
 impl List {
-    pub(super) fn read(path: &Path) -> Result<Self, String> {
+    pub(super) fn read(path: &Path) -> Result<Self, Failure> {
         let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)));
-        let text = text.map_err(|error| error.to_string())?;
+        let text = text.map_err(|error| Failure::of_file(path, error))?;
+        Self::parse(&text)
+            .map_err(|problem| Failure::config(format!("{}: {problem}", path.display())))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
         if text.len() as u64 > MAX_BYTES {
             return Err("the file is over the limit of 64 MiB".to_owned());
         }

@@ -42,15 +42,13 @@ impl Prices {
     /// Reads a price list of pydantic's genai-prices, which is in US dollars.
     ///
     /// # Errors
-    /// `Config` if the file cannot be read or is no such list, and for the list that is no longer
-    /// updated.
+    /// `Config` if the file does not exist, is no such list or is the list that is no longer
+    /// updated, and `Storage` if it cannot be read.
     #[cfg(feature = "prices")]
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, Failure> {
-        let path = path.as_ref();
-        let in_file = |why| Failure::config(format!("{}: {why}", path.display()));
         Ok(Self {
             stated: BTreeMap::new(),
-            listed: list::List::read(path).map_err(in_file)?.into(),
+            listed: list::List::read(path.as_ref())?.into(),
         })
     }
 

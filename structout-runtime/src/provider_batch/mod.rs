@@ -36,7 +36,7 @@ use self::ledger::Ledger;
 use self::pass::Revisit;
 use self::remote::service;
 use self::rounds::Rounds;
-use crate::file::unusable;
+use crate::file::file_failure;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::provider::{Api, BatchService};
 use crate::{Client, Error, Extract, LlmOutput, Outcome};
@@ -92,8 +92,8 @@ impl ProviderBatch {
         builder
             .recursive(true)
             .create(&folder)
-            .map_err(unusable(&folder))?;
-        let folder = std::path::absolute(&folder).map_err(unusable(&folder))?;
+            .map_err(file_failure(&folder))?;
+        let folder = std::path::absolute(&folder).map_err(file_failure(&folder))?;
 
         Ok(Self {
             client: client.clone(),
@@ -196,10 +196,10 @@ impl ProviderBatch {
     /// released when the file is dropped or the process ends.
     fn lock(&self) -> Result<File, Failure> {
         let path = self.folder.join("lock");
-        let file = File::create(&path).map_err(unusable(&path))?;
+        let file = File::create(&path).map_err(file_failure(&path))?;
         match file.try_lock() {
             Ok(()) => Ok(file),
-            Err(TryLockError::Error(error)) => Err(unusable(&path)(error)),
+            Err(TryLockError::Error(error)) => Err(file_failure(&path)(error)),
             Err(TryLockError::WouldBlock) => Err(Failure::new(
                 ErrorKind::Busy,
                 format!(

@@ -10,7 +10,7 @@ use super::ProviderBatch;
 use super::ledger::{MAX_PAGE_BYTES, MAX_PAGE_ROWS, NewResult, Outstanding};
 use super::remote::service;
 use crate::Error;
-use crate::file::unusable;
+use crate::file::file_failure;
 use crate::model::{ErrorKind, Failure, Model, Usage};
 use crate::provider::{Api, BatchResult, result_line};
 use crate::run::Task;
@@ -28,7 +28,7 @@ pub(super) struct LineReader<'a> {
 
 impl<'a> LineReader<'a> {
     pub(super) async fn open(path: &'a Path) -> Result<Self, Failure> {
-        let file = File::open(path).await.map_err(unusable(path))?;
+        let file = File::open(path).await.map_err(file_failure(path))?;
         Ok(Self {
             path,
             reader: BufReader::with_capacity(1 << 20, file),
@@ -47,7 +47,7 @@ impl<'a> LineReader<'a> {
                 .await;
             self.number += 1;
 
-            match read.map_err(unusable(self.path))? as u64 {
+            match read.map_err(file_failure(self.path))? as u64 {
                 0 => return Ok(None),
                 MAX_LINE_BYTES => {
                     let place = format!("{}: line {}", self.path.display(), self.number);

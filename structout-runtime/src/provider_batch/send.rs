@@ -8,7 +8,7 @@ use tokio::io::{AsyncWriteExt, BufWriter};
 use super::ProviderBatch;
 use super::ledger::{MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use super::remote::{cancel_remote, service};
-use crate::file::{create_private, unusable};
+use crate::file::{create_private, file_failure};
 use crate::model::{ErrorKind, Failure};
 use crate::provider::BatchService;
 
@@ -76,7 +76,7 @@ impl ProviderBatch {
         if self.is_offline {
             fs::rename(draft, self.request_file(part))
                 .await
-                .map_err(unusable(draft))?;
+                .map_err(file_failure(draft))?;
             return self
                 .ledger
                 .open_part(part, model_name, packed.last_number, None)
@@ -149,8 +149,10 @@ impl ProviderBatch {
     ) -> Result<Packed, Failure> {
         let packing = service.packing();
         let [start, between, end] = packing.frame;
-        let mut file =
-            BufWriter::with_capacity(1 << 20, create_private(path).await.map_err(unusable(path))?);
+        let mut file = BufWriter::with_capacity(
+            1 << 20,
+            create_private(path).await.map_err(file_failure(path))?,
+        );
 
         let mut packed = Packed::default();
         let mut rows = 1;
@@ -171,7 +173,7 @@ impl ProviderBatch {
                 let before = if packed.requests == 0 { start } else { between };
                 file.write_all([before, &line].concat().as_bytes())
                     .await
-                    .map_err(unusable(path))?;
+                    .map_err(file_failure(path))?;
                 packed = Packed {
                     requests: packed.requests + 1,
                     bytes,
@@ -185,10 +187,13 @@ impl ProviderBatch {
 
         file.write_all(end.as_bytes())
             .await
-            .map_err(unusable(path))?;
-        file.flush().await.map_err(unusable(path))?;
+            .map_err(file_failure(path))?;
+        file.flush().await.map_err(file_failure(path))?;
         if self.is_offline {
-            file.get_ref().sync_all().await.map_err(unusable(path))?;
+            file.get_ref()
+                .sync_all()
+                .await
+                .map_err(file_failure(path))?;
         }
         Ok(packed)
     }

@@ -129,8 +129,6 @@ async fn connect_once(options: &SqliteConnectOptions) -> Result<(), StoreError> 
 /// report when it opens the file.
 #[cfg(all(feature = "sqlite", unix))]
 fn create_private(path: &std::path::Path) {
-    use std::os::unix::fs::OpenOptionsExt;
-
     // Closing a file drops the whole process's locks on it, so no other store may have opened it by
     // then.
     static CREATING: std::sync::Mutex<()> = std::sync::Mutex::new(());
@@ -138,10 +136,9 @@ fn create_private(path: &std::path::Path) {
 
     // The path may be a link to a file that is yet to be made.
     if !path.exists() {
-        let _ = std::fs::File::options()
+        let _ = structout_core::file::private_options()
             .append(true)
             .create(true)
-            .mode(0o600)
             .open(path);
     }
 }

@@ -37,10 +37,6 @@ enum Answer {
     Failure(Failure),
 }
 
-fn file_failure(path: &Path, error: impl std::fmt::Display) -> Failure {
-    Failure::config(format!("the recording {}: {error}", path.display()))
-}
-
 /// A model that passes requests on and writes each exchange to a JSON file. The file holds the
 /// inputs and the replies, and no keys or headers.
 #[doc(alias = "vcr", alias = "cassette")]
@@ -101,7 +97,7 @@ impl Model for Recorder {
                 answer,
             };
             self.save(exchange)
-                .map_err(|error| file_failure(&self.path, error))?;
+                .map_err(|error| Failure::of_file(&self.path, error))?;
             result
         })
     }
@@ -121,12 +117,14 @@ impl Replay {
     /// Reads a recording.
     ///
     /// # Errors
-    /// `Config` if the file cannot be read or is not a recording.
+    /// `Config` if the file does not exist or is not a recording, and `Storage` if it cannot be read.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Failure> {
         let path = path.as_ref();
-        let text = std::fs::read_to_string(path).map_err(|error| file_failure(path, error))?;
+        let text = std::fs::read_to_string(path).map_err(|error| Failure::of_file(path, error))?;
         let recording: Recording = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| file_failure(path, error))?;
+            .map_err(|error| {
+                Failure::config(format!("the recording {}: {error}", path.display()))
+            })?;
         Ok(Self {
             profile: recording.profile,
             unused: Mutex::new(recording.exchanges),

@@ -603,3 +603,22 @@ async fn no_part_of_an_echoed_key_is_printed() {
         assert!(!ask(&client).await.unwrap_err().to_string().contains("sk-t"));
     }
 }
+
+#[test]
+fn a_missing_file_is_a_config_error_and_an_unreadable_one_a_storage_error() {
+    use structout_runtime::testing::Replay;
+    use structout_runtime::{ErrorKind, Media, Prices};
+
+    let folder = tempfile::tempdir().unwrap();
+    let missing = folder.path().join("missing");
+
+    // A folder cannot be read as a file, by any user.
+    for (path, kind) in [
+        (missing.as_path(), ErrorKind::Config),
+        (folder.path(), ErrorKind::Storage),
+    ] {
+        assert_eq!(Media::from_path(path).err().unwrap().kind, kind);
+        assert_eq!(Prices::load(path).err().unwrap().kind, kind);
+        assert_eq!(Replay::open(path).err().unwrap().kind, kind);
+    }
+}

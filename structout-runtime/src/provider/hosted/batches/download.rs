@@ -7,7 +7,7 @@ use reqwest::header::{HeaderMap, LOCATION};
 use tokio::io::{AsyncWriteExt, BufWriter};
 
 use super::{BatchService, MAX_RESPONSE_BYTES, TIMEOUT, within};
-use crate::file::{create_private, unusable};
+use crate::file::{create_private, file_failure};
 use crate::model::Failure;
 use crate::provider::codec::batch::{self, Output, RemoteBatch};
 use crate::provider::{Api, transport, unknown_variant};
@@ -21,7 +21,7 @@ impl BatchService<'_> {
         path: &Path,
         only_first: bool,
     ) -> Result<(), Failure> {
-        let file = create_private(path).await.map_err(unusable(path))?;
+        let file = create_private(path).await.map_err(file_failure(path))?;
         let mut file = BufWriter::with_capacity(1 << 20, file);
 
         for output in &remote.outputs {
@@ -31,7 +31,7 @@ impl BatchService<'_> {
                         let line = result.get().replace(['\n', '\r'], " ") + "\n";
                         file.write_all(line.as_bytes())
                             .await
-                            .map_err(unusable(path))?;
+                            .map_err(file_failure(path))?;
                     }
                 }
                 Output::File(id) => {
@@ -40,17 +40,17 @@ impl BatchService<'_> {
                     while let Some(chunk) = within(TIMEOUT, transport::chunk(&mut response)).await?
                     {
                         let bytes = chunk.as_ref();
-                        file.write_all(bytes).await.map_err(unusable(path))?;
+                        file.write_all(bytes).await.map_err(file_failure(path))?;
                         if only_first && bytes.contains(&b'\n') {
                             break;
                         }
                     }
-                    file.write_all(b"\n").await.map_err(unusable(path))?;
+                    file.write_all(b"\n").await.map_err(file_failure(path))?;
                 }
             }
         }
 
-        file.flush().await.map_err(unusable(path))
+        file.flush().await.map_err(file_failure(path))
     }
 
     /// Requests a file of results, and returns the response with its body unread.

@@ -12,7 +12,7 @@ use structout_core::json::object;
 use tokio::fs;
 
 use super::{BatchService, within};
-use crate::file::unusable;
+use crate::file::file_failure;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::codec::batch::{self, Artifact, RemoteBatch};
 use crate::provider::sdk::BatchCall;
@@ -71,12 +71,12 @@ fn not_an_upload() -> Failure {
 }
 
 async fn file_size(path: &Path) -> Result<u64, Failure> {
-    Ok(fs::metadata(path).await.map_err(unusable(path))?.len())
+    Ok(fs::metadata(path).await.map_err(file_failure(path))?.len())
 }
 
 /// Makes the file at `path` the request's body, which is streamed.
 async fn with_file(request: RequestBuilder, path: &Path) -> Result<RequestBuilder, Failure> {
-    let file = fs::File::open(path).await.map_err(unusable(path))?;
+    let file = fs::File::open(path).await.map_err(file_failure(path))?;
     Ok(request
         .header(CONTENT_LENGTH, file_size(path).await?)
         .body(file))
@@ -94,9 +94,9 @@ impl BatchService<'_> {
                 if requests <= MAX_INLINE_REQUESTS
                     && file_size(path).await? <= MAX_INLINE_BYTES =>
             {
-                let lines = fs::read_to_string(path).await.map_err(unusable(path))?;
-                let input =
-                    batch::inline_requests(&lines).map_err(|error| unusable(path)(error.into()))?;
+                let lines = fs::read_to_string(path).await.map_err(file_failure(path))?;
+                let input = batch::inline_requests(&lines)
+                    .map_err(|error| file_failure(path)(error.into()))?;
                 Ok(Staged::Gemini {
                     input: input.to_raw(),
                     file_name: None,
