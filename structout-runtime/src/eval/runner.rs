@@ -18,6 +18,7 @@ use super::saved::VERSION;
 use super::score::Scoring;
 use super::scorers::Scorers;
 use super::{Case, CaseResult, Cases, Comparer, EvalError, Price, Run};
+use crate::run::admission::BatchCapReached;
 use crate::schema::Dialect;
 use crate::{Batch, Error, Extract, LlmOutput, Outcome};
 
@@ -195,6 +196,14 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             let (case, outcome) = next.map_err(|error| {
                 EvalError::new(format!("the provider's batch stopped: {error}")).caused_by(error)
             })?;
+            // The case has not been run, and counts as missing.
+            if outcome
+                .as_ref()
+                .is_err_and(|error| BatchCapReached::is_source_of(error))
+            {
+                continue;
+            }
+
             let result = self.score(&case, outcome, &fields, &coverage)?;
             results.add(&case.settings_digest, result)?;
             (self.on_progress)(Progress {

@@ -95,6 +95,26 @@ async fn it_costs_half_and_has_no_latency_for_a_gate_to_pass() {
 }
 
 #[tokio::test]
+async fn a_case_that_the_spending_cap_stops_is_not_scored_as_a_failure() {
+    let mut setup = Setup::new().await;
+    setup.batch = setup.batch.clone().max_cost(300.0);
+
+    let error = setup
+        .evaluate(|call| call.max_tokens(10))
+        .await
+        .unwrap_err();
+    assert!(
+        error.to_string().contains("of the cases not run"),
+        "{error}"
+    );
+
+    setup.batch = setup.batch.clone().max_cost(10_000.0);
+    let run = setup.evaluate(|call| call.max_tokens(10)).await.unwrap();
+    assert_eq!(run.summary().metric("correct").unwrap().value, 0.75);
+    assert_eq!(setup.batch_sizes().iter().sum::<usize>(), 4);
+}
+
+#[tokio::test]
 async fn a_write_is_recorded_and_not_run() {
     let setup = Setup::new().await;
     let runs = Counter::default();

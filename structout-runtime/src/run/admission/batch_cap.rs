@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::budget::{Budget, Spending};
-use crate::model::{ErrorKind, Failure, Message, Profile, Request, Usage};
+use super::budget::{BatchCapReached, Budget, Spending};
+use crate::model::{Failure, Message, Profile, Request, Usage};
 use crate::money::Rates;
 
 /// Estimates are multiplied by this until replies have shown how far off they are.
@@ -86,7 +86,7 @@ impl BatchCap {
                 "the batch has too little of its {} left for this call; raise `max_cost`",
                 self.max_cost
             );
-            return Err(Failure::new(ErrorKind::Budget, message));
+            return Err(BatchCapReached::failure(message));
         }
         Ok(false)
     }

@@ -1,5 +1,7 @@
 //! Limits on the requests, tokens and money that a call or a batch may use.
 
+use std::error::Error;
+use std::fmt;
 use std::ops::Add;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -46,11 +48,40 @@ impl Add for Spending {
 
 /// A set of limits, and how much of them is used. No request is sent once any is reached.
 pub(crate) struct Budget {
-    /// Names the budget in messages, as "run" or "batch".
-    owner: &'static str,
+    owner: Owner,
     state: Mutex<State>,
 }
 
+/// What a budget limits.
+enum Owner {
+    Run,
+    Batch,
+}
+
+/// The source of the failure of a call that its batch's spending cap has stopped. Unlike a call's
+/// own budget, that says nothing about the call.
+#[derive(Debug)]
+pub(crate) struct BatchCapReached;
+
+impl BatchCapReached {
+    pub(super) fn failure(message: String) -> Failure {
+        Failure::new(ErrorKind::Budget, message).caused_by(Self)
+    }
+
+    pub(crate) fn is_source_of(error: &dyn Error) -> bool {
+        error.source().is_some_and(|source| source.is::<Self>())
+    }
+}
+
+impl fmt::Display for BatchCapReached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the batch's spending cap has no room")
+    }
+}
+
+impl Error for BatchCapReached {}
+
+/// A budget's limits, and what counts against them.
 struct State {
     max_requests: Option<u64>,
     max_tokens: Option<u64>,
@@ -62,7 +93,7 @@ struct State {
 
 impl Budget {
     fn new(
-        owner: &'static str,
+        owner: Owner,
         max_requests: Option<u32>,
         max_tokens: Option<u64>,
         max_cost: Option<f64>,
@@ -83,7 +114,7 @@ impl Budget {
     /// Returns the budget that a call shares with all of its child runs.
     pub(super) fn for_call(limits: &Limits) -> Arc<Self> {
         Self::new(
-            "run",
+            Owner::Run,
             Some(limits.requests),
             limits.total_tokens,
             limits.cost,
@@ -91,11 +122,11 @@ impl Budget {
     }
 
     pub(super) fn for_requests(max_requests: u32) -> Arc<Self> {
-        Self::new("run", Some(max_requests), None, None)
+        Self::new(Owner::Run, Some(max_requests), None, None)
     }
 
     pub(crate) fn for_batch(max_cost: f64) -> Arc<Self> {
-        Self::new("batch", None, None, Some(max_cost))
+        Self::new(Owner::Batch, None, None, Some(max_cost))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -123,13 +154,13 @@ impl Budget {
     /// Fails if a limit is reached. The limit on cost does not apply if the request `is_prepaid`.
     pub(crate) fn check(&self, is_prepaid: bool) -> Result<(), Failure> {
         let state = self.state();
-        match state.reached_limit(state.spent, is_prepaid) {
-            Some(problem) => Err(Failure::new(
-                ErrorKind::Budget,
-                format!("the {} {problem}", self.owner),
-            )),
-            None => Ok(()),
-        }
+        let Some(problem) = state.reached_limit(state.spent, is_prepaid) else {
+            return Ok(());
+        };
+        Err(match self.owner {
+            Owner::Run => Failure::new(ErrorKind::Budget, format!("the run {problem}")),
+            Owner::Batch => BatchCapReached::failure(format!("the batch {problem}")),
+        })
     }
 
     /// Returns true if no limit would be reached even once the reserved requests are paid for.

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use batch_cap::BatchCap;
-pub(crate) use budget::Budget;
+pub(crate) use budget::{BatchCapReached, Budget};
 pub(crate) use rate_limiter::{PerMinute, RateLimiter, RateLimiters};
 pub(crate) use throttle::{Lane, Throttle};
 use tokio::time::Instant;
