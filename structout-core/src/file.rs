@@ -26,7 +26,7 @@ pub fn private_options() -> OpenOptions {
 }
 
 /// Replaces a file atomically, so that an interruption leaves the old one whole. A new file is
-/// [`private`].
+/// readable by its owner alone.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     replace_with(private_options(), path, bytes)
 }

@@ -39,7 +39,7 @@ impl Contract {
         )
     }
 
-    /// Returns the field names of a contract from [`Self::of_parts`], in the order of its parts.
+    /// Returns the field names of a contract from [`Self::for_parts`], in the order of its parts.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.root.props().iter().map(|prop| &*prop.name)
     }

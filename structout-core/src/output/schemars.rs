@@ -10,7 +10,7 @@ use crate::check::At;
 use crate::shape::{Kind, Shape};
 
 /// A type that derives `schemars::JsonSchema`, wherever an [`LlmOutput`] is wanted. Its schema is
-/// read as [`Output::from_json_schema`](crate::Output::from_json_schema) reads one.
+/// read as [`Output::from_json_schema`](super::Output::from_json_schema) reads one.
 ///
 /// ```
 /// use structout_runtime::{LlmOutput, Schemars};

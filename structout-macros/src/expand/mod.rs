@@ -114,7 +114,7 @@ fn as_output(ty: &Type) -> TokenStream {
     quote_spanned!(ty.span()=> <#ty as __LlmOutput>)
 }
 
-/// Returns true if any identifier in `tokens`, at any depth, satisfies `wanted`.
+/// Returns true if any identifier in `tokens`, at any depth, satisfies `expected_kind`.
 pub fn mentions(tokens: TokenStream, expected_kind: &dyn Fn(&Ident) -> bool) -> bool {
     tokens.into_iter().any(|token| match token {
         TokenTree::Ident(ident) => expected_kind(&ident),

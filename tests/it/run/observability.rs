@@ -133,7 +133,7 @@ impl<S: tracing::Subscriber> Layer<S> for SignedFields {
 
 #[tokio::test]
 async fn counts_are_of_the_type_that_opentelemetry_exports_as_a_number() {
-    // The second subscriber keeps call sites switched on, as in `traced`.
+    // The second subscriber keeps call sites switched on, as in `capture_traces`.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let signed = SignedFields::default();
     let _guard =

@@ -12,7 +12,7 @@ use super::names::valid_name;
 use super::{Applied, Choice, Contract, Def, Form, Node, Object, Prop, Role, join_docs};
 use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Rules, Shape, Tagging, Variant};
 
-/// Builds the contract of a type. If the type is unusable, [`Contract::flaw`] has the first reason.
+/// Builds the contract of a type. If the type is unusable, [`Contract::config_error`] has the first reason.
 pub(crate) fn lower(shape: &'static Shape) -> Contract {
     let (name, description) = match &shape.0 {
         Kind::Named(Named { options, docs, .. }) => {

@@ -34,7 +34,7 @@ pub(crate) struct Outstanding {
 #[derive(Serialize)]
 pub(crate) struct NewResult {
     pub(crate) number: u64,
-    /// The `Delivery`, as JSON.
+    /// The `BatchResult`, as JSON.
     pub(crate) delivery: String,
 }
 
