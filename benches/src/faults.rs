@@ -96,7 +96,7 @@ fn readable() -> Vec<Fault> {
 /// Returns the model's mistakes, which take a re-ask.
 fn mistakes() -> Vec<Fault> {
     let wrong = |name, spoil: fn(&str) -> String| fault(name, INVALID, Form::Text(spoil));
-    let cut = Form::Turn(|valid| Turn::text(&valid[..valid.len() / 2]).cut_short());
+    let cut = Form::Turn(|valid| Turn::text(&valid[..valid.len() / 2]).truncated());
     vec![
         wrong("out of range", |valid| {
             valid.replace("\"priority\":4", "\"priority\":9")
@@ -175,7 +175,7 @@ fn from_the_provider() -> Vec<Fault> {
 /// Returns the faults that need a stream, a time limit or a size limit, which not every stack has.
 pub fn of_streams_and_limits() -> Vec<Fault> {
     fn half(valid: &str) -> String {
-        Wire::Chat.unfinished(&valid[..valid.len() / 2])
+        Wire::Chat.unfinished_events(&valid[..valid.len() / 2])
     }
     let stream =
         |name, class, respond: fn(&str) -> Response| fault(name, class, Form::Stream(respond));

@@ -12,7 +12,7 @@ mod formats;
 mod server;
 
 #[cfg(feature = "provider-batch")]
-pub use batch_service::{BatchService, Fate};
+pub use batch_service::{BatchService, ScriptedResult};
 pub use formats::{Turn, Wire};
 use serde_json::json;
 pub use server::{Received, Response, Server};

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use self::supervisor::{KillPoint, Supervisor, lock};
 use crate::Fallible;
-use crate::loopback::{BatchService, Fate, Loopback, Turn, Wire};
+use crate::loopback::{BatchService, Loopback, ScriptedResult, Turn, Wire};
 use crate::measure::{ensure, row};
 
 /// The variable that makes this process the client, and holds its settings.
@@ -46,7 +46,7 @@ fn expected(number: usize) -> (usize, String) {
 
 /// Answers one request, and adds it to `bill`. A faulty answer has an order that is not in the
 /// input.
-fn answer(body: &str, bill: &mut Bill) -> Option<Fate> {
+fn answer(body: &str, bill: &mut Bill) -> Option<ScriptedResult> {
     let number: usize = body
         .split_once("Order A-")?
         .1
@@ -64,7 +64,9 @@ fn answer(body: &str, bill: &mut Bill) -> Option<Fate> {
     let (input, output) = (body.len() as u64 / 4, text.len() as u64 / 4);
     bill.replies[number] += 1;
     bill.plain_cost += (input as f64 * PRICES[0] + output as f64 * PRICES[1]) / 1e6;
-    Some(Fate::Says(Turn::text(&text).usage(input, output)))
+    Some(ScriptedResult::Answers(
+        Turn::text(&text).usage(input, output),
+    ))
 }
 
 pub fn run() -> Fallible {
@@ -91,7 +93,7 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
     }));
     let billing = bill.clone();
     let mut service = BatchService::new(wire, move |body| {
-        answer(body, &mut lock(&billing)).unwrap_or(Fate::Fails(400))
+        answer(body, &mut lock(&billing)).unwrap_or(ScriptedResult::Fails(400))
     });
     service.expiring = vec![0];
 
