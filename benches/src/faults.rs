@@ -1,4 +1,4 @@
-//! The ways in which a reply goes wrong, and how a call should then end.
+//! The faults that the mock server injects into its replies, and how a call should then end.
 
 use serde_json::json;
 use structout_runtime::ErrorKind;
@@ -60,7 +60,7 @@ fn fault(name: &'static str, class: Class, form: Form) -> Fault {
     Fault { name, class, form }
 }
 
-/// Returns the faults that every stack can meet in a call that is not streamed.
+/// Returns the faults that every library under test can meet in a call that is not streamed.
 pub fn common() -> Vec<Fault> {
     [readable(), mistakes(), from_the_provider()].concat()
 }
@@ -93,7 +93,8 @@ fn readable() -> Vec<Fault> {
     ]
 }
 
-/// Returns the model's mistakes, which take a re-ask.
+/// Returns the faults that make the model's answer invalid or truncated, and so need another
+/// request.
 fn mistakes() -> Vec<Fault> {
     let wrong = |name, spoil: fn(&str) -> String| fault(name, INVALID, Form::Text(spoil));
     let cut = Form::Turn(|valid| Turn::text(&valid[..valid.len() / 2]).truncated());
@@ -172,7 +173,8 @@ fn from_the_provider() -> Vec<Fault> {
     ]
 }
 
-/// Returns the faults that need a stream, a time limit or a size limit, which not every stack has.
+/// Returns the faults that need a stream, a time limit or a size limit, which not every library
+/// has.
 pub fn of_streams_and_limits() -> Vec<Fault> {
     fn half(valid: &str) -> String {
         Wire::Chat.unfinished_events(&valid[..valid.len() / 2])

@@ -1,4 +1,7 @@
 //! Lets one server play a different script to each call, and counts each call's requests.
+//!
+//! A script is the fault that the server injects into a call's replies. A call without one gets the
+//! valid reply.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -65,6 +68,7 @@ impl Ledger {
         self.calls().remove(&call).map_or(0, |entry| entry.requests)
     }
 
+    /// Returns the number of replies so far that had an injected fault.
     pub fn faulty_replies(&self) -> usize {
         self.faulty_replies.load(Relaxed)
     }

@@ -1,5 +1,6 @@
-//! llama.cpp in this process, driven as its own server drives it: a cached prefix, one sequence for each request,
-//! all of them in each decode, and a grammar on the sampler.
+//! Runs llama.cpp in this process, as the peer of the embedded model. Like llama.cpp's own server,
+//! it caches the prompts' common prefix, gives each request a sequence, advances all sequences in
+//! each forward pass, and constrains sampling with a grammar.
 
 use std::ffi::CStr;
 use std::num::NonZeroU32;
@@ -21,33 +22,42 @@ use structout_runtime::model::{Format, Message, Reply, Request};
 use crate::Fallible;
 use crate::measure::ensure;
 
-const CONTEXT: u32 = 4096;
-const SEQUENCES: u32 = 32;
+/// The size of the KV cache, which all sequences share.
+const CONTEXT_TOKENS: u32 = 4096;
+const MAX_SEQUENCES: u32 = 32;
 const DEFAULT_MAX_TOKENS: u32 = 200;
 
+/// A loaded model, with its KV cache.
 pub struct LlamaCpp {
     model: &'static LlamaModel,
     context: LlamaContext<'static>,
+    /// The factory that compiles a JSON Schema into a grammar for this model's tokens.
     parsers: ParserFactory,
-    /// The prompt that the first sequence holds.
+    /// The prompt that sequence 0 has in the KV cache, from the previous call of `answer`.
     cached: Vec<LlamaToken>,
 }
 
+/// The state of one request while its reply is generated.
 struct Sequence {
     id: i32,
+    /// The prompt's tokens, followed by those generated so far.
     tokens: Vec<LlamaToken>,
+    /// The number of `tokens` that are in the KV cache.
     read: usize,
     sampler: LlamaSampler,
+    /// The reply so far, which may end within a UTF-8 character.
     text: Vec<u8>,
     usage: Usage,
     max_tokens: u64,
     has_ended: bool,
 }
 
-/// The instruction sets that it was built with. A build that lacks one of the CPU's is no fair peer.
+/// Returns the CPU instruction sets that llama.cpp was built with. Fails if the build lacks AVX2 or
+/// AVX-512 VNNI and the CPU has it, since the comparison would be unfair.
 #[allow(unsafe_code, reason = "llama-cpp-2 does not wrap this function")]
 pub fn instructions() -> Fallible<String> {
-    // SAFETY: it returns a terminated string, which stays until its next call, and only this thread calls it.
+    // SAFETY: The function returns a NUL-terminated string, which stays until its next call, and
+    // only this thread calls it.
     let info = unsafe { CStr::from_ptr(llama_cpp_sys_2::llama_print_system_info()) }.to_str()?;
     #[cfg(target_arch = "x86_64")]
     for (name, found) in [
@@ -63,10 +73,12 @@ pub fn instructions() -> Fallible<String> {
 }
 
 impl LlamaCpp {
+    /// Loads a GGUF file, to run on all cores.
     pub fn load(file: &str) -> Fallible<Self> {
         let mut backend = LlamaBackend::init()?;
         backend.void_logs();
-        // A context borrows both, and the process ends with the benchmark.
+        // The backend and the model are leaked because the context borrows them. The process ends
+        // with the benchmark.
         let backend = Box::leak(Box::new(backend));
         let model = Box::leak(Box::new(LlamaModel::load_from_file(
             backend,
@@ -75,9 +87,9 @@ impl LlamaCpp {
         )?));
         let threads = i32::try_from(std::thread::available_parallelism()?.get())?;
         let settings = LlamaContextParams::default()
-            .with_n_ctx(NonZeroU32::new(CONTEXT))
-            .with_n_batch(CONTEXT)
-            .with_n_seq_max(SEQUENCES)
+            .with_n_ctx(NonZeroU32::new(CONTEXT_TOKENS))
+            .with_n_batch(CONTEXT_TOKENS)
+            .with_n_seq_max(MAX_SEQUENCES)
             .with_kv_unified(true)
             .with_n_threads(threads)
             .with_n_threads_batch(threads);
@@ -90,12 +102,14 @@ impl LlamaCpp {
         })
     }
 
-    /// Answers up to [`SEQUENCES`] requests at once.
+    /// Answers up to [`MAX_SEQUENCES`] requests at once.
     pub fn answer(&mut self, requests: &[Request]) -> Fallible<Vec<Reply>> {
         let mut sequences = Vec::new();
         for (id, request) in (0..).zip(requests) {
             sequences.push(self.sequence(id, request)?);
         }
+        // Keep the cached prefix that all prompts share, and give it to every sequence. At least
+        // one token of each prompt is left to read, since sampling needs its logits.
         let shared = |sequence: &Sequence| {
             sequence
                 .tokens
@@ -118,7 +132,9 @@ impl LlamaCpp {
         }
         self.cached.clone_from(&sequences[0].tokens);
 
-        let mut batch = LlamaBatch::new(CONTEXT as usize, 1);
+        // Each pass reads the unread tokens of all unfinished sequences, and samples one token for
+        // each. `rows` has the position in the batch of each sequence's last token.
+        let mut batch = LlamaBatch::new(CONTEXT_TOKENS as usize, 1);
         while sequences.iter().any(|sequence| !sequence.has_ended) {
             batch.clear();
             let mut rows = Vec::new();
@@ -149,6 +165,7 @@ impl LlamaCpp {
         Ok(sequences.into_iter().map(reply).collect())
     }
 
+    /// Renders a request with the ChatML template, and returns its tokens.
     pub fn prompt(&self, request: &Request) -> Fallible<Vec<LlamaToken>> {
         let mut turns = vec![LlamaChatMessage::new(
             "system".into(),
@@ -157,7 +174,7 @@ impl LlamaCpp {
         for message in &request.messages {
             turns.push(match message {
                 Message::User(user) => LlamaChatMessage::new("user".into(), user.text.clone())?,
-                // Spaced as the embedded model spaces its examples.
+                // The JSON gets the spaces that the embedded model puts in its examples.
                 Message::Assistant(turn) => LlamaChatMessage::new(
                     "assistant".into(),
                     turn.text.replace("\":", "\": ").replace(",\"", ", \""),
@@ -171,6 +188,7 @@ impl LlamaCpp {
         Ok(self.model.vocab().tokenize(prompt.as_bytes(), false, true))
     }
 
+    /// Creates a request's sequence, with a greedy sampler that follows any schema.
     fn sequence(&self, id: i32, request: &Request) -> Fallible<Sequence> {
         let tokens = self.prompt(request)?;
         let mut samplers = Vec::new();
@@ -197,7 +215,8 @@ impl LlamaCpp {
 }
 
 impl Sequence {
-    /// Whole JSON ends a reply, so that no decode is spent on the end token.
+    /// Appends a generated token. The reply ends at the end token, at the token cap, or as soon as
+    /// it is complete JSON, which saves the pass for the end token.
     fn add(&mut self, token: LlamaToken, model: &LlamaModel) {
         self.tokens.push(token);
         self.text

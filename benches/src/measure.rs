@@ -11,7 +11,7 @@ use crate::Fallible;
 pub type Side<'a> = &'a mut dyn FnMut() -> Fallible;
 
 /// Returns each side's median time in seconds. Every round runs all sides, starting from a
-/// different one, so that drift in the machine's speed falls on them alike.
+/// different one, so that drift in the computer's speed affects them alike.
 pub fn medians<const N: usize>(rounds: usize, sides: [Side<'_>; N]) -> Fallible<[f64; N]> {
     let mut samples: [Vec<f64>; N] = std::array::from_fn(|_| Vec::with_capacity(rounds));
     for round in 0..rounds {

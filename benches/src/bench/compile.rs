@@ -43,6 +43,7 @@ fn checker(stack: Stack) -> Fallible<impl FnMut() -> Fallible> {
     })
 }
 
+/// Returns the `use` lines for a stack, which is a set of libraries under test.
 fn imports(stack: Stack) -> &'static str {
     match stack {
         Stack::Serde => "",

@@ -11,6 +11,7 @@ use structout_runtime::{Chunks, Client, llm_output};
 use crate::Fallible;
 use crate::measure::{ensure, medians, peak_mib, resident_mib, row, runtime};
 
+/// The sizes of the short and the long document.
 const KILOBYTES: [usize; 2] = [500, 5_000];
 /// The chunk sizes in characters. `None` reads the document whole.
 const CHUNK_SIZES: [Option<usize>; 3] = [None, Some(8_000), Some(500)];
@@ -70,7 +71,8 @@ impl Model for PerfectReader {
     }
 }
 
-/// Extracts the payments, and fails unless each value's evidence is on its own line.
+/// Extracts the payments. Fails unless each payee and amount is located on the line of its payment,
+/// and not on another line with the same text.
 fn read(text: &str, chunk_size: Option<usize>) -> Fallible {
     let client = Client::from_model(PerfectReader(Profile::new("perfect", "reader")));
     let mut call = client.extract::<Vec<Payment>>(text);
@@ -79,6 +81,7 @@ fn read(text: &str, chunk_size: Option<usize>) -> Fallible {
     }
 
     let outcome = runtime()?.block_on(call.run())?;
+    // Each line has 100 bytes, and two quoted values.
     let lines = outcome
         .quotes
         .iter()
@@ -133,28 +136,29 @@ pub fn run() -> Fallible {
     measure_partial_reask()
 }
 
-/// Checks that a re-ask for one invalid item gives the right list, and prints that reply's size as
-/// a share of the whole list's.
+/// Checks that a partial re-ask, which asks again for the one invalid item only, gives the right
+/// list. It prints that reply's size as a share of the whole list's. The output's "mend" means this
+/// re-ask.
 fn measure_partial_reask() -> Fallible {
     let text = ledger(20);
     let mut items = payments(&text);
-    let (whole, part) = (
+    let (whole, correction) = (
         json!({ "items": items }).to_string(),
         json!({"fixed_items_57": items[57]}).to_string(),
     );
     items[57]["amount"] = json!(0);
-    let model = Scripted::texts([&json!({ "items": items }).to_string(), &part]);
+    let model = Scripted::texts([&json!({ "items": items }).to_string(), &correction]);
 
     let value = runtime()?.block_on(model.client().extract::<Vec<Payment>>(text).into_future())?;
     let corrected = json!({ "items": value }).to_string();
     ensure(corrected == whole, "the mended list is not the right one")?;
 
-    let share = 100.0 * part.len() as f64 / whole.len() as f64;
+    let share = 100.0 * correction.len() as f64 / whole.len() as f64;
     row(
         "Mend one item in 200",
         &[format!(
             "{share:.1}% ({} of {} bytes)",
-            part.len(),
+            correction.len(),
             whole.len()
         )],
     );

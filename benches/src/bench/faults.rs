@@ -1,4 +1,8 @@
 //! Counts the requests spent for each right value, over a fixed mix of faulty replies.
+//!
+//! A stack is a library under test. Each array of three results is in the order structout,
+//! rstructor, hand-made. A script is one fault, injected into a call's first reply or into all of
+//! them.
 
 use std::time::Duration;
 

@@ -11,7 +11,8 @@ use crate::stacks::structout::Article;
 
 const KILOBYTES: [usize; 2] = [100, 1_000];
 const ROUNDS: usize = 7;
-/// Texts that open something. A reply that only repeats one could take a parser quadratic time.
+/// Texts that open an object, a list, a string or a reasoning block. A reply that only repeats one
+/// could take a parser quadratic time.
 const OPENERS: [&str; 5] = ["{", "[", "{\"a\":", "\"", "<think>"];
 
 /// A reply, and the paragraphs in it if it is acceptable.

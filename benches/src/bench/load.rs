@@ -22,7 +22,7 @@ use crate::stacks::structout::{self, Ticket};
 /// The number of calls in the first phase. The whole test makes ten times as many.
 const CALLS: usize = 10_000;
 const CONCURRENCY: usize = 500;
-/// One call in this many gets a fault. Lasting faults are sent again, so about a third of the
+/// One call in this many gets a fault. Some faults recur on every retry, so about a third of the
 /// replies are faulty.
 const FAULTY_ONE_IN: usize = 4;
 /// One call in this many is cancelled. The number is prime, so that cancelling meets every fault.
@@ -155,6 +155,7 @@ async fn leftovers(server: &Server) -> (usize, usize) {
 /// What happens to one call. It follows from the call's number, so every run is the same mix.
 struct Plan {
     call: usize,
+    /// The fault that the server injects into this call, if any.
     script: Option<Script>,
     streamed: bool,
     cancel_after: Option<Duration>,

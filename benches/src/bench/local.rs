@@ -1,4 +1,5 @@
-//! The ticket example on the embedded model, against llama.cpp on the same file.
+//! Times the ticket example on structout's embedded model ("ours") and on llama.cpp ("theirs"),
+//! with the same model file. A pair of results has ours at `OURS` and theirs at `THEIRS`.
 
 #[path = "../../../examples/common/ticket.rs"]
 mod ticket;
@@ -22,12 +23,18 @@ use crate::llama_cpp::{self, LlamaCpp};
 use crate::measure::{ensure, medians, peak_mib, row, runtime};
 
 const CASES: &str = include_str!("../../../examples/cases/ticket.jsonl");
+/// A message that is not timed, and that puts the shared prompt in each engine's cache.
 const WARM_UP: &str = "Can order Z-1 be delivered on a Saturday?";
-const BATCH: usize = 32;
-const BUSY_TICKETS: usize = 6;
+/// The number of cases that are used, which is also the size of the largest batch.
+const TICKETS: usize = 32;
+/// The number of tickets that are timed again while another process keeps one core busy.
+const TICKETS_UNDER_LOAD: usize = 6;
 const ROUNDS: usize = 3;
 const LONG_PROMPT_TOKENS: usize = 2_000;
+const OURS: usize = 0;
+const THEIRS: usize = 1;
 
+/// Prints the rows for memory, single tickets, batches, a long prompt, and tickets under load.
 pub fn run() -> Fallible {
     let file = std::env::var("STRUCTOUT_BENCH_GGUF")
         .map_err(|_| "set STRUCTOUT_BENCH_GGUF to an 8-bit SmolLM2 file")?;
@@ -37,7 +44,7 @@ pub fn run() -> Fallible {
         llama_cpp::instructions()?
     );
     let mut messages = Vec::new();
-    for line in CASES.lines().take(BATCH) {
+    for line in CASES.lines().take(TICKETS) {
         messages.push(
             serde_json::from_str::<Value>(line)?["input"]
                 .as_str()
@@ -58,7 +65,7 @@ pub fn run() -> Fallible {
         &[format!("{:.0} MiB", peak_mib()?)],
     );
     let mut theirs = LlamaCpp::load(&file)?;
-    theirs.answer(&ours.requests(&[WARM_UP.into()]))?;
+    theirs.answer(&ours.capture_requests(&[WARM_UP.into()]))?;
 
     let alone = one_at_a_time(&ours, &mut theirs, &messages)?;
     let [time, their_time] = mean_seconds(&alone);
@@ -76,15 +83,20 @@ pub fn run() -> Fallible {
         .count();
     row(
         "Tokens written",
-        &[tokens(0), tokens(1), format!("{same} replies are the same")],
+        &[
+            tokens(OURS),
+            tokens(THEIRS),
+            format!("{same} replies are the same"),
+        ],
     );
 
     batches(&ours, &mut theirs, &messages)?;
     long_prompt(&ours, &mut theirs, &messages)?;
 
-    theirs.answer(&ours.requests(&[WARM_UP.into()]))?;
+    theirs.answer(&ours.capture_requests(&[WARM_UP.into()]))?;
     ours.tickets(&[WARM_UP.into()], 1)?;
-    let _busy = Busy(
+    // The shell's endless loop competes with the engines for a core until this function returns.
+    let _busy = BusyProcess(
         Command::new("sh")
             .args(["-c", "while :; do :; done"])
             .spawn()?,
@@ -92,9 +104,9 @@ pub fn run() -> Fallible {
     let busy = mean_seconds(&one_at_a_time(
         &ours,
         &mut theirs,
-        &messages[..BUSY_TICKETS],
+        &messages[..TICKETS_UNDER_LOAD],
     )?);
-    let quiet = mean_seconds(&alone[..BUSY_TICKETS]);
+    let quiet = mean_seconds(&alone[..TICKETS_UNDER_LOAD]);
     let cell = |side: usize| {
         format!(
             "{:.2} s, {:.1}x slower",
@@ -102,17 +114,22 @@ pub fn run() -> Fallible {
             busy[side] / quiet[side]
         )
     };
-    row("One ticket, beside one busy process", &[cell(0), cell(1)]);
+    row(
+        "One ticket, beside one busy process",
+        &[cell(OURS), cell(THEIRS)],
+    );
     Ok(())
 }
 
+/// One engine's reply to one message, and the time that it took.
 struct Answer {
     seconds: f64,
     text: String,
     usage: Usage,
 }
 
-/// The two sides take turns, so that drift in the machine's speed falls on them alike.
+/// Times each message on both engines. They take turns, so that drift in the computer's speed
+/// affects them alike.
 fn one_at_a_time(
     ours: &Embedded<'_>,
     theirs: &mut LlamaCpp,
@@ -120,7 +137,7 @@ fn one_at_a_time(
 ) -> Fallible<Vec<[Answer; 2]>> {
     let mut answers = Vec::new();
     for message in messages.chunks(1) {
-        let request = ours.requests(message);
+        let request = ours.capture_requests(message);
         let start = Instant::now();
         let report = ours.tickets(message, 1)?.remove(0);
         let our = Answer {
@@ -144,14 +161,17 @@ fn one_at_a_time(
     Ok(answers)
 }
 
+/// Returns each engine's mean time for one message.
 fn mean_seconds(answers: &[[Answer; 2]]) -> [f64; 2] {
-    [0, 1].map(|side| {
+    [OURS, THEIRS].map(|side| {
         answers.iter().map(|pair| pair[side].seconds).sum::<f64>() / answers.len() as f64
     })
 }
 
+/// Times all messages on our engine at three concurrencies, and all at once on llama.cpp. Fails if
+/// the concurrency changes one of our answers.
 fn batches(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) -> Fallible {
-    let requests = ours.requests(messages);
+    let requests = ours.capture_requests(messages);
     let texts = RefCell::new(HashSet::new());
     let batch = |at_once: usize| {
         texts.borrow_mut().insert(
@@ -167,7 +187,7 @@ fn batches(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) -> F
         [
             &mut || batch(1),
             &mut || batch(8),
-            &mut || batch(BATCH),
+            &mut || batch(TICKETS),
             &mut || theirs.answer(&requests).map(drop),
         ],
     )?;
@@ -181,7 +201,8 @@ fn batches(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) -> F
     Ok(())
 }
 
-/// Each round's prompt starts differently, so that neither side has any of it cached.
+/// Times how long each engine takes to read a long prompt and write one token. Each round's prompt
+/// starts differently, so that neither engine has any of it cached.
 fn long_prompt(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) -> Fallible {
     let request = |round: usize, count: usize| {
         let text: Vec<&str> = messages
@@ -190,7 +211,7 @@ fn long_prompt(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) 
             .take(count)
             .map(String::as_str)
             .collect();
-        let mut request = ours.requests(&[text.join(" ")]).remove(0);
+        let mut request = ours.capture_requests(&[text.join(" ")]).remove(0);
         request.instructions = format!("{round}: summarize.");
         request.messages.drain(..request.messages.len() - 1);
         request.format = Format::Text;
@@ -226,6 +247,7 @@ fn long_prompt(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) 
     Ok(())
 }
 
+/// Formats the two engines' times in seconds, and their ratio.
 fn cells(ours: f64, theirs: f64) -> Vec<String> {
     vec![
         format!("{ours:.2} s"),
@@ -242,17 +264,20 @@ fn reply_text(report: &Report) -> String {
         .unwrap_or_default()
 }
 
+/// A client of the embedded model, with the runtime that its calls block on.
 struct Embedded<'a> {
     runtime: &'a Runtime,
     client: Client,
 }
 
-/// One request each, valid or not, so that the time is the engine's and not a count of re-asks.
+/// Builds the call for one message. It has no re-asks, so that each time is that of one request.
 fn call(client: &Client, message: &str) -> Extract<Ticket> {
     ticket::extract(client, message).temperature(0.0).reasks(0)
 }
 
 impl Embedded<'_> {
+    /// Extracts a ticket from each message, `at_once` at a time, and returns the reports. A failed
+    /// run counts too, if the model wrote anything.
     fn tickets(&self, messages: &[String], at_once: usize) -> Fallible<Vec<Report>> {
         let calls = messages.iter().map(|message| call(&self.client, message));
         let mut reports = Vec::new();
@@ -271,8 +296,9 @@ impl Embedded<'_> {
         Ok(reports)
     }
 
-    /// What the embedded model is asked for each message.
-    fn requests(&self, messages: &[String]) -> Vec<Request> {
+    /// Returns the request that the embedded model would get for each message, so that llama.cpp
+    /// can be given the same. It captures them by running the calls on a scripted model.
+    fn capture_requests(&self, messages: &[String]) -> Vec<Request> {
         let profile = self.client.model().profile().clone();
         let scripted = Scripted::texts(messages.iter().map(|_| "null")).with_profile(profile);
         for message in messages {
@@ -283,6 +309,7 @@ impl Embedded<'_> {
         scripted.requests()
     }
 
+    /// Sends a request straight to the embedded model, with no parsing or validation.
     fn send(&self, request: &Request) -> Fallible<Reply> {
         Ok(self
             .runtime
@@ -290,9 +317,10 @@ impl Embedded<'_> {
     }
 }
 
-struct Busy(Child);
+/// A child process that keeps one core busy, and is killed when this is dropped.
+struct BusyProcess(Child);
 
-impl Drop for Busy {
+impl Drop for BusyProcess {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();

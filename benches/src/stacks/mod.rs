@@ -1,4 +1,5 @@
-//! One ticket with the same checks, written three times: once for each stack.
+//! One ticket with the same checks, written three times: once for each stack, which is a library or
+//! a set of libraries under test.
 
 pub mod hand_made;
 pub mod rstructor;

@@ -1,4 +1,4 @@
-//! A paused run as callers see it, and its states.
+//! A run that is paused until its tool calls are approved, as callers see it, and its states.
 
 use serde::Serialize;
 

@@ -1,4 +1,7 @@
 //! Records how a resumed run ended: it is done, it paused again, or it can be resumed once more.
+//!
+//! A process claims a run by moving it to `Resuming`. A release takes that claim away from a
+//! process that is thought to have died, and `releases` counts how often that has happened.
 
 use super::approval::{Approval, State};
 use super::error::ApprovalError;
@@ -25,6 +28,7 @@ pub(super) async fn record(
                 unclaim(&mut tx, claimed, error).await?;
             }
         }
+        // The run gave a value, or got past its pause before it failed or paused again.
         _ => table::set_state(&mut tx, &claimed.id, State::Done).await?,
     }
 
@@ -34,7 +38,7 @@ pub(super) async fn record(
     Ok(tx.commit().await?)
 }
 
-/// Returns true if the turn at which the run had paused has been carried out.
+/// Returns true if the run has made a request or run a tool call since it was resumed.
 fn has_progressed(resumed: &Checkpoint, error: &Error) -> bool {
     let calls_run = |report: &Report| {
         report
@@ -48,9 +52,9 @@ fn has_progressed(resumed: &Checkpoint, error: &Error) -> bool {
     after.attempts.len() > before.attempts.len() || calls_run(after) > calls_run(before)
 }
 
-/// Hands back a run that ended before any of its calls started. A call whose edit was rejected
-/// waits for a new decision, a run that an authorizer denied is done, and any other run can be
-/// resumed again.
+/// Gives up the claim on a run that ended before any of its tool calls started. A call whose edited
+/// arguments were rejected waits for a new decision, a run that an authorizer denied is done, and
+/// any other run can be resumed again.
 async fn unclaim(tx: &mut Tx, mut claimed: Approval, error: &Error) -> Result<(), ApprovalError> {
     if let Some(paused) = error.checkpoint() {
         return Ok(table::save(tx, paused).await?);

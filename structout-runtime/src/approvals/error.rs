@@ -24,7 +24,8 @@ pub enum ApprovalError {
     /// The call already has this decision, which stands. The decision is `None` if there is no
     /// record of who made it.
     Decided(Option<Decision>),
-    /// The decision is an edit without its arguments, as one that was read from a record is.
+    /// The decision edits a tool call but lacks the new arguments, as happens when it was read from
+    /// a record.
     NoArguments,
     /// The time for approving has passed.
     Expired,

@@ -1,5 +1,5 @@
-//! Paused runs in a database, where any process can list them, and each is decided and resumed
-//! once.
+//! Runs that are paused until a person approves their tool calls, kept in a database where any
+//! process can list them. Each is decided and resumed once.
 
 mod approval;
 mod ending;
@@ -108,9 +108,9 @@ impl Approvals {
     /// any number of processes, one gets the run. If the run pauses again, that pause is added.
     ///
     /// A run that ends before any of its calls has run can be resumed again, unless an authorizer
-    /// denied one. A call whose edit the tool's checks or authorizers reject waits for a new
-    /// decision. An error that is not the run's own says nothing of its calls, and leaves the run
-    /// `Resuming`.
+    /// denied one. A call whose edited arguments the tool's checks or authorizers reject waits for
+    /// a new decision. An error that is not the run's own says nothing of its calls, and leaves the
+    /// run `Resuming`.
     ///
     /// # Errors
     /// Returns `WrongState` unless the run is `Decided`.
@@ -133,8 +133,8 @@ impl Approvals {
         Ok(result)
     }
 
-    /// Lets a run be resumed again after its process died while it was `Resuming`. Its writes may
-    /// have happened, and are then repeated with the same keys.
+    /// Lets a run be resumed again after its process died while it was `Resuming`. Its tools' side
+    /// effects may have happened, and are then repeated with the same idempotency keys.
     ///
     /// # Errors
     /// Returns `WrongState` unless the run is `Resuming`.

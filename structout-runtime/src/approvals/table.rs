@@ -9,8 +9,10 @@ use crate::store::{Row, Store, StoreError, Tx, params};
 
 /// The steps that create the table.
 ///
-/// `added` is the checkpoint as it came, and `decided` is the checkpoint with its decisions. An
-/// expired row's state is `waiting`.
+/// `added` is the checkpoint as it came, and `decided` is the checkpoint with its decisions, or
+/// null until there is one. `state_ms` is when the run entered its state. An expired row's state is
+/// `waiting`. `releases` counts the times that the run was taken back from a process that had begun
+/// to resume it.
 pub(super) const MIGRATIONS: &[&str] = &["
     CREATE TABLE structout_approvals (
         number {serial},
@@ -119,6 +121,7 @@ pub(super) async fn find(tx: &mut Tx, id: &str) -> Result<Approval, ApprovalErro
     read_one(&tx.query(FIND, params![id]).await?, id)
 }
 
+/// Returns up to `limit` runs in `state` whose number is above `after`, oldest first.
 pub(super) async fn list(
     store: &Store,
     state: State,
@@ -207,6 +210,7 @@ pub(super) async fn transition(
     Ok(approval)
 }
 
+/// Deletes the runs that were done, or expired, at least `age` ago, and returns their number.
 pub(super) async fn purge(store: &Store, age: Duration) -> Result<u64, StoreError> {
     const PURGE: &str = "DELETE FROM structout_approvals
         WHERE (state = 'done' AND state_ms <= {now} - $1)

@@ -133,6 +133,7 @@ impl<T: LlmOutput + Send> Extract<T> {
             }
         }
 
+        // The structures are checked when the run starts, since tools may still be added.
         let bound = bundle.clone();
         let precondition = move |answer: &Schema, tools: &[ToolDefinition]| {
             let usable = match &unusable {
@@ -165,8 +166,8 @@ impl<T: LlmOutput + Send> Extract<T> {
 
 /// Makes the call use the descriptions in the bundle's files, in place of those in the Rust types.
 fn pin_descriptions<T: LlmOutput + Send>(mut call: Extract<T>, contents: &Contents) -> Extract<T> {
-    // An export that is run without its type has the file's descriptions already, under
-    // other paths.
+    // A call without the Rust type takes its schema from the bundle's file. It has the file's
+    // descriptions already, and their paths would not match.
     let is_typed = call.answer_schema().structural_fingerprint() == contents.output.structure;
 
     for tool in &contents.tool_bindings {
@@ -181,7 +182,7 @@ fn pin_descriptions<T: LlmOutput + Send>(mut call: Extract<T>, contents: &Conten
     call
 }
 
-/// Adds the bundle's fixed few-shot examples and its pool.
+/// Adds the bundle's fixed few-shot examples, and the pool from which more are picked by input.
 fn add_examples<T: LlmOutput + Send>(mut call: Extract<T>, contents: &Contents) -> Extract<T> {
     // Examples for another structure would fail too, and hide the cause.
     if contents.output.is_for(call.answer_schema()) {

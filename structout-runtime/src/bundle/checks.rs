@@ -44,8 +44,9 @@ impl Bundle {
         problems
     }
 
-    /// Returns the canonical inputs of the evaluation set, sorted, or `None` if there is no set.
-    /// The set's labels are left out, because they can only be read with the Rust type.
+    /// Returns the [`canonical_input`] of each case in the evaluation set, sorted, or `None` if
+    /// there is no set. The set's labels are left out, because they can only be read with the Rust
+    /// type.
     pub(super) fn evaluation_inputs(&self) -> Option<Result<Vec<String>, String>> {
         self.evaluation().map(sorted_inputs)
     }
@@ -155,7 +156,7 @@ fn conflict_markers(contents: &Contents) -> Vec<Problem> {
     problems
 }
 
-/// Finds the exported types whose checksum no longer matches.
+/// Finds the files of exported Rust types whose checksum no longer matches.
 fn edited_exports(contents: &Contents) -> Vec<Problem> {
     let message = "it has been edited since it was exported; change the type, and export it again";
     contents

@@ -74,13 +74,17 @@ pub(super) struct Contents {
     /// The normalised text of each file, by name.
     pub(super) files: BTreeMap<String, String>,
     pub(super) templates: Templates,
+    /// The output's binding, which is the parsed file of its exported Rust type or JSON Schema.
     pub(super) output: Binding,
     pub(super) tools: ToolStructures,
     /// The tools' bindings, in the manifest's order.
     pub(super) tool_bindings: Vec<Binding>,
+    /// The fixed few-shot examples, which every call is shown.
     pub(super) examples: Vec<Example>,
-    /// The pool of few-shot examples, and the number of them that a call is shown.
+    /// The pool from which few-shot examples are picked for each input, and the number of them that
+    /// a call is shown.
     pub(super) pool: Option<(Examples, usize)>,
+    /// The confidence thresholds below which an answer needs review.
     pub(super) thresholds: Vec<Threshold>,
     /// The structural fingerprint of the output type and the tools together.
     structure: String,
@@ -259,7 +263,8 @@ impl Contents {
         })
     }
 
-    /// Checks that every binding has descriptions if the manifest pins them.
+    /// Checks that every binding has descriptions if the manifest pins them, which makes them
+    /// override those in the Rust types.
     fn check_descriptions(&self) -> Result<(), BundleError> {
         if !self.manifest.pin_descriptions {
             return Ok(());
@@ -297,7 +302,7 @@ impl fmt::Debug for Bundle {
 fn read_file(folder: &Path, name: &str) -> Result<String, BundleError> {
     let path = folder.join(name);
     let failed = |error: io::Error| match error.kind() {
-        // A missing file is a mistake in the path or the manifest, and no fault of the storage.
+        // A missing file means a wrong path or manifest, so it is `Invalid` and not `Storage`.
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
             BundleError::in_file(path.display(), error)
         }
@@ -389,8 +394,8 @@ fn too_large(name: &str) -> BundleError {
     )
 }
 
-/// Returns the text as it is hashed, stored and sent, which is the same from every editor and
-/// checkout.
+/// Removes a byte order mark, converts line ends to `\n`, and leaves exactly one at the end, so
+/// that a bundle has the same hash from every editor and checkout.
 fn normalised(text: &str) -> String {
     let text = text
         .trim_start_matches('\u{feff}')

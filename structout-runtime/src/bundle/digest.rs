@@ -1,4 +1,4 @@
-//! The hash that identifies bundles and their parts.
+//! The hash that identifies bundles, and from which other stored names are made.
 
 /// Returns the SHA-256 of the parts, in hex. Registries store these hashes, so how they are made
 /// must never change.

@@ -24,7 +24,7 @@ pub enum BundleError {
     /// The database failed or could not be reached.
     Unavailable(String),
     /// A file could not be read or written, or the registry's data is damaged or was written by a
-    /// newer release.
+    /// newer version of structout.
     Storage(String),
 }
 

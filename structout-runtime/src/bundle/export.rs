@@ -1,4 +1,5 @@
-//! The file that binds a bundle to a Rust type or a JSON Schema.
+//! The file that binds a bundle to a Rust type or a JSON Schema. A "structure" here is a structural
+//! fingerprint: a hash that identifies a type's shape.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -14,6 +15,7 @@ use crate::format::Version;
 use crate::schema::{Dialect, Schema, ToolDefinition};
 use crate::{LlmOutput, Output, SchemaError, file};
 
+/// The version of the export's file format.
 type Format = Version<1>;
 
 /// The JSON that `export` writes. `S` is the schema: a `Schema` to write, and raw JSON when read.
@@ -23,7 +25,7 @@ struct Exported<S> {
     name: String,
     structure: String,
     schema: S,
-    /// The descriptions of the type's parts. Files that 0.1.0 wrote have none.
+    /// The descriptions within the type. Files that 0.1.0 wrote have none.
     descriptions: Option<Descriptions>,
     /// The checksum that shows an edit by hand. Files that 0.1.0 wrote have none.
     digest: Option<String>,
@@ -58,7 +60,7 @@ pub(super) struct Binding {
     /// The structural fingerprint of the type or the schema.
     pub(super) structure: String,
     pub(super) schema: BoundSchema,
-    /// The descriptions of the type's parts. A file that 0.1.0 exported has none.
+    /// The descriptions within the type. A file that 0.1.0 exported has none.
     pub(super) descriptions: Option<Descriptions>,
     /// True if an exported file no longer matches its checksum.
     pub(super) is_edited: bool,
@@ -66,13 +68,13 @@ pub(super) struct Binding {
 
 /// The schema in a binding.
 pub(super) enum BoundSchema {
-    /// A Rust type's schema. It is imported only on demand, so that a Rust program's bundle does
-    /// not depend on the importer.
+    /// A Rust type's schema. It is converted to an `Output` only on demand, so that a Rust
+    /// program's bundle does not depend on that conversion.
     Exported {
         schema: Box<RawValue>,
         sensitive: BTreeSet<String>,
     },
-    /// A JSON Schema that was written by hand, already imported.
+    /// A JSON Schema that was written by hand, already converted to an `Output`.
     Plain(Output),
 }
 
@@ -187,7 +189,8 @@ impl Binding {
         }
     }
 
-    /// Returns true if a call's answer has the bound type, or that type's schema without the type.
+    /// Returns true if `answer` is the schema of the bound type, or of the `Output` that
+    /// [`Self::output`] makes from it.
     pub(super) fn is_for(&self, answer: &Schema) -> bool {
         let found = answer.structural_fingerprint();
         let is_its_schema =

@@ -13,6 +13,7 @@ use crate::{Effort, Mode};
 pub(super) const MANIFEST: &str = "bundle.toml";
 const MAX_NAME_BYTES: usize = 64;
 
+/// The version of the manifest's format.
 type Format = Version<1>;
 
 /// The keys of `bundle.toml`, which the [guide](crate::guide::bundles) describes. The templates,
@@ -36,13 +37,17 @@ pub(super) struct Manifest {
     pub(super) output: String,
     #[serde(default)]
     pub(super) tools: Vec<String>,
+    /// The few-shot examples that every call is shown.
     pub(super) examples: Option<String>,
+    /// The labelled cases from which few-shot examples are picked for each input.
     pub(super) pool: Option<String>,
     /// The number of the pool's examples that a call is shown.
     pub(super) pool_examples: Option<usize>,
+    /// The confidence thresholds below which an answer needs review.
     #[serde(default)]
     pub(super) thresholds: Vec<String>,
     pub(super) evaluation: Option<String>,
+    /// The size limit of the rendered instructions and the file `examples` together.
     #[serde(default = "default_max_prompt_bytes")]
     pub(super) max_prompt_bytes: usize,
     /// Texts that look like secrets, and that the static checks are to allow.
@@ -188,8 +193,9 @@ impl ModelPolicy {
     }
 }
 
-/// Checks an id, a version, an environment or a node. These are limited to plain characters,
-/// because they are typed on command lines and joined with `@` and `/`.
+/// Checks a bundle's id or version, or the name of an environment or of a node in the registry.
+/// These are limited to plain characters, because they are typed on command lines and joined with
+/// `@` and `/`.
 pub(super) fn validate_name(what: &str, name: &str) -> Result<(), String> {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"._+-".contains(&byte);
     if (1..=MAX_NAME_BYTES).contains(&name.len()) && name.bytes().all(allowed) {

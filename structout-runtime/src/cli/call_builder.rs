@@ -120,6 +120,7 @@ pub fn client_builder(
     // `STRUCTOUT_BASE_URL` belongs to one provider, and another's key must not be sent there.
     // OpenAI's two provider specs share a key.
     let service = |model| provider(model).map(|provider| provider.trim_end_matches("-chat"));
+    // The address belongs to the provider of `STRUCTOUT_MODEL`, or else to that of `first`.
     let is_its_address = env_model
         .as_deref()
         .or(first)
@@ -216,8 +217,8 @@ impl CallBuilder {
         self.client = self.fallbacks.iter().cloned().fold(first, Client::fallback);
     }
 
-    /// Returns the number of concurrent requests that a model on this machine gets, or `None` for a
-    /// hosted one.
+    /// Returns the number of concurrent requests that a local model gets, or `None` for a hosted
+    /// one.
     fn max_concurrency(&self) -> Option<usize> {
         match provider(&self.model())? {
             "local" => Some(EMBEDDED_CONCURRENCY),

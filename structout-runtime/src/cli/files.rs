@@ -39,7 +39,7 @@ pub fn write_page(path: &Path, page: &str) -> Result<(), String> {
 }
 
 /// Checks an output's path before any work is done. It must be in a folder that exists, and must
-/// not be one of the `kept` files.
+/// not be one of the `kept` files, which the command reads or writes for something else.
 pub fn validate_output_path(
     target: &Path,
     kept: impl IntoIterator<Item = impl AsRef<Path>>,

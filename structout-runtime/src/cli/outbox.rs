@@ -1,4 +1,7 @@
 //! `structout outbox`: inspects the outbox, and retries, completes or cancels its entries.
+//!
+//! An entry is a recorded side effect. It is a dead letter once delivery has been given up, and in
+//! doubt if an attempt may have taken effect without giving a result.
 
 use serde_json::Value;
 use structout_runtime::outbox::{Entry, Outbox, OutboxError, State};

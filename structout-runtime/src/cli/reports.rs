@@ -216,6 +216,7 @@ fn threshold(
     show_report(json, &threshold, &threshold)
 }
 
+/// Shows whether a saved run meets the gate's thresholds, and exits with 1 if it does not.
 fn check_gate(path: &Path, gate: &Gate, json: bool) -> Exit {
     let verdict = gate.check(&Run::load(path)?);
     let data = serde_json::json!({
@@ -227,6 +228,7 @@ fn check_gate(path: &Path, gate: &Gate, json: bool) -> Exit {
     Ok(exit_code(verdict.passed()))
 }
 
+/// Shows the changes between two saved schemas, and exits with 1 if one of them is breaking.
 fn schema_diff(old: &Path, new: &Path, json: bool) -> Exit {
     let diff = schema::diff(&read(old)?, &read(new)?)?;
     let data = serde_json::json!({ "breaking": diff.is_breaking(), "changes": diff.changes });

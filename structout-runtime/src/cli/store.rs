@@ -27,6 +27,7 @@ impl Location {
         Ok(Store::open_existing(self.required()?).await?)
     }
 
+    /// Returns the location, or an error if none was given.
     fn required(&self) -> Result<&OsString, &'static str> {
         self.store
             .as_ref()

@@ -1,4 +1,5 @@
-//! The canonical JSON of an intent's arguments or of a result, which tells a repeat from a conflict.
+//! The canonical JSON of an intent's arguments or of a result, in which equal values have equal
+//! text. When an idempotency key comes again, an equal value is a repeat and any other a conflict.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -15,8 +16,8 @@ pub(super) struct Canonical {
     pub(super) json: String,
     /// The same JSON as a tree, in which each decimal is wrapped in an object.
     marked: Value,
-    /// What version 1 stored for the same value, where that differs. It wrote an `f32` with the
-    /// digits of an `f64`.
+    /// What version 1 of this format stored for the same value, where that differs. It wrote an
+    /// `f32` with the digits of an `f64`.
     version_1_json: Option<String>,
 }
 

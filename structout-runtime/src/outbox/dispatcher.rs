@@ -1,4 +1,8 @@
 //! The worker that leases due entries, delivers them, and schedules their retries.
+//!
+//! An entry is a recorded intent to carry out a side effect. A lease reserves it for one worker for
+//! a time. An entry is in doubt if an attempt may have taken effect without giving a result, and is
+//! then looked up at the destination before it is sent again.
 
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
@@ -121,6 +125,7 @@ impl<D: Destination> Dispatcher<D> {
                 in_doubt: true,
                 error: None,
             },
+            // The attempts are used up.
             Ok(None) => Release {
                 state: State::Dead,
                 due_in: None,
@@ -133,8 +138,8 @@ impl<D: Destination> Dispatcher<D> {
         Ok(true)
     }
 
-    /// Makes attempts until nothing is due, and returns their number. Entries in backoff stay
-    /// behind.
+    /// Makes attempts until nothing is due, and returns their number. It does not wait for entries
+    /// that are in backoff.
     pub async fn drain(&self) -> Result<u64, OutboxError> {
         let mut attempts = 0;
         while self.step().await? {
@@ -170,7 +175,8 @@ impl<D: Destination> Dispatcher<D> {
     /// Looks the entry up if it is in doubt, and delivers it if that finds nothing. Returns `None`
     /// if the attempts are used up and nothing was sent.
     async fn attempt(&self, entry: &Entry) -> Result<Option<Delivery>, DeliveryError> {
-        // The last lookup is bounded too, since it may be what kills the workers.
+        // There is only one lookup after the last attempt, since the lookup itself may be what
+        // crashes the workers.
         if entry.in_doubt && entry.attempts <= self.settings.max_attempts + 1 {
             let found = self
                 .call_destination("lookup", async { self.destination.look_up(entry).await })

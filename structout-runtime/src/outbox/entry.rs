@@ -1,4 +1,7 @@
 //! The outbox's records as callers see them: an entry, its state, and counts of entries.
+//!
+//! An entry is a recorded intent, which is a side effect that the application has decided on. A
+//! dispatcher is a worker that delivers entries to their destination.
 
 use std::fmt;
 use std::time::Duration;
@@ -14,7 +17,7 @@ use serde_json::value::RawValue;
 pub enum State {
     /// The entry waits for its first or next attempt.
     Pending,
-    /// A dispatcher holds a lease on the entry.
+    /// A dispatcher has a lease on the entry, which keeps other dispatchers from it for a time.
     Sending,
     /// The destination accepted the entry, and the result will come by callback.
     Accepted,
@@ -122,7 +125,7 @@ impl fmt::Debug for Entry {
     }
 }
 
-/// The answer to recording an intent or a result.
+/// The outcome of recording an intent or a result.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Recorded {

@@ -32,7 +32,7 @@ pub enum OutboxError {
         /// The state that the entry is in.
         state: State,
     },
-    /// The destination has the entry, or may be getting it, so it cannot be cancelled.
+    /// The entry is being sent, or has been accepted or delivered, so it cannot be cancelled.
     UnderWay {
         /// The idempotency key.
         key: String,

@@ -1,4 +1,5 @@
-//! A serializer adapter that writes equal values as equal JSON, and loses nothing on the way.
+//! `Exact`, a serializer adapter that writes equal values as equal JSON, and loses nothing on the
+//! way.
 //!
 //! serde writes a `HashSet` as it writes a `Vec`, and a `Decimal` as it writes a `String`. With only
 //! a `Serialize` bound, the type's name is all that tells them apart. A name that is not recognised
@@ -68,13 +69,15 @@ macro_rules! forward_containers {
     )*};
 }
 
+/// The name of a type, a variant or a field, as serde passes it.
 type Name = &'static str;
 
 impl<S: Serializer> Serializer for Exact<S> {
     type Ok = S::Ok;
     type Error = S::Error;
 
-    /// Refuses NaN and the infinities, which serde_json would write as null.
+    /// Refuses NaN and the infinities, which serde_json would write as null. Negative zero is
+    /// written as zero.
     fn serialize_f64(self, number: f64) -> Result<S::Ok, S::Error> {
         if !number.is_finite() {
             return Err(S::Error::custom(format!("{number} is not a finite number")));
@@ -83,6 +86,7 @@ impl<S: Serializer> Serializer for Exact<S> {
             .serialize_f64(if number == 0.0 { 0.0 } else { number })
     }
 
+    /// Writes the number's shortest digits, so that `0.1_f32` is `0.1` and not `0.10000000149..`.
     fn serialize_f32(self, number: f32) -> Result<S::Ok, S::Error> {
         self.serialize_f64(number.to_string().parse().map_err(S::Error::custom)?)
     }

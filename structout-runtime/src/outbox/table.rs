@@ -1,5 +1,10 @@
 //! The outbox's SQL. Each change is one statement whose `WHERE` holds its precondition, so none
 //! needs a lock.
+//!
+//! Each row is an entry: a recorded intent to carry out a side effect. A lease reserves an entry
+//! for one worker, and the column `lease` counts the leases, so that a former worker's update
+//! matches no row. An entry is in doubt if an attempt may have taken effect without giving a
+//! result.
 
 use std::time::Duration;
 
@@ -137,7 +142,7 @@ pub(super) async fn claim(
     first_entry(store.query(CLAIM, params![action, millis(lease)]).await?)
 }
 
-/// The changes to an entry after an attempt that gave no result.
+/// The changes to an entry when its lease is released, after an attempt that gave no result.
 pub(super) struct Release {
     pub(super) state: State,
     /// The delay until the next attempt, or `None` for a dead letter.
@@ -174,7 +179,7 @@ pub(super) async fn release(
 }
 
 /// Stores a result, or compares it with the one that the entry already has. It needs no lease,
-/// because a result is a fact whoever brings it.
+/// because a result is valid whichever worker or callback reports it.
 pub(super) async fn complete(
     store: &Store,
     key: &str,
@@ -244,6 +249,7 @@ pub(super) async fn cancel(
     first_entry(store.query(CANCEL, values).await?)
 }
 
+/// Returns up to `limit` entries in `state` whose id is above `after`, oldest first.
 pub(super) async fn list(
     store: &Store,
     state: State,
@@ -284,6 +290,7 @@ pub(super) async fn counts(store: &Store) -> Result<Counts, StoreError> {
     Ok(counts)
 }
 
+/// Deletes the entries that were delivered at least `age` ago, and returns their number.
 pub(super) async fn purge(store: &Store, age: Duration) -> Result<u64, StoreError> {
     const PURGE: &str =
         "DELETE FROM structout_outbox WHERE state = 'delivered' AND delivered_ms <= {now} - $1";

@@ -129,8 +129,8 @@ async fn connect_once(options: &SqliteConnectOptions) -> Result<(), StoreError> 
 /// report when it opens the file.
 #[cfg(all(feature = "sqlite", unix))]
 fn create_private(path: &std::path::Path) {
-    // Closing a file drops the whole process's locks on it, so no other store may have opened it by
-    // then.
+    // Closing a file drops the whole process's locks on it, so this mutex keeps other stores from
+    // opening the file until it is closed.
     static CREATING: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _creating = CREATING.lock();
 

@@ -1,4 +1,5 @@
-//! Brings a component's tables up to the version that this release knows.
+//! Brings a component's tables up to the version that this release knows. A component, such as the
+//! outbox, is a group of tables with a version of its own.
 
 use super::Store;
 use super::error::{StoreError, StoreErrorKind};
@@ -12,7 +13,7 @@ const WRITE_VERSION: &str = "INSERT INTO structout_migrations (component, versio
     ON CONFLICT (component) DO UPDATE SET version = excluded.version";
 
 impl Store {
-    /// Runs the `steps` that the database has not had, all or none. A step may hold several
+    /// Runs the `steps` that have not been applied yet, all or none. A step may hold several
     /// statements. The version is the number of steps, so a released step is never edited: append
     /// another.
     pub(crate) async fn migrate(

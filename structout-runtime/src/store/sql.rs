@@ -1,4 +1,4 @@
-//! Runs one SQL text on either database.
+//! Runs the same SQL on SQLite and on PostgreSQL.
 //!
 //! Parameters are `$1`, `$2` and so on, and columns are `TEXT` or `BIGINT`. These placeholders
 //! stand for what the databases write differently:
@@ -261,7 +261,8 @@ impl Store {
                 .map_err(StoreError::from_sqlx),
             #[cfg(feature = "postgres")]
             Pool::Postgres(pool) => {
-                // At a stricter level the snapshot would be older than the lock.
+                // At a stricter isolation level, the transaction would not see what was committed
+                // while it waited for the lock.
                 let begun = pool
                     .begin_with("BEGIN ISOLATION LEVEL READ COMMITTED")
                     .await;

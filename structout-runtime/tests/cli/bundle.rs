@@ -124,7 +124,7 @@ fn fixed_model() -> Scripted {
 }
 
 #[test]
-fn check_tells_a_failed_check_from_bad_input() {
+fn check_exits_with_one_for_a_problem_and_two_for_bad_input() {
     let project = Project::with_bundle();
     let bundle = Bundle::open(project.0.path().join("triage")).unwrap();
 
@@ -147,7 +147,7 @@ fn check_tells_a_failed_check_from_bad_input() {
 }
 
 #[test]
-fn a_mistyped_store_is_not_an_empty_one() {
+fn a_missing_store_file_is_an_error_and_is_not_created() {
     let project = Project::empty();
     for command in [
         "list",
@@ -160,7 +160,7 @@ fn a_mistyped_store_is_not_an_empty_one() {
 }
 
 #[tokio::test]
-async fn a_bundle_is_tried_rolled_back_and_retired() {
+async fn a_bundle_is_tried_as_a_canary_rolled_back_and_retired() {
     let project = Project::with_two_versions();
     project.assert_prints("diff triage@1 triage@2", 0, "+Be brief.");
     assert_eq!(project.json("diff triage@2 triage", 0)["files"], json!([]));
@@ -216,7 +216,7 @@ async fn a_bundle_is_tried_rolled_back_and_retired() {
 }
 
 #[tokio::test]
-async fn promotion_can_wait_for_a_gate() {
+async fn promotion_is_refused_until_the_required_gate_is_passed() {
     let project = Project::with_two_versions();
     let bundle = project.save_half_correct_run().await;
     project.run("require-gate prod", 0);
@@ -396,7 +396,7 @@ fn a_misspelt_environment_gets_a_warning_that_names_the_similar_one() {
 }
 
 #[tokio::test]
-async fn an_environment_can_demand_a_real_gate_of_canaries() {
+async fn an_environment_can_refuse_canaries_whose_gate_had_weaker_thresholds() {
     let project = Project::with_two_versions();
     project.save_half_correct_run().await;
     project.write("strict.txt", "correct >= 0.9");

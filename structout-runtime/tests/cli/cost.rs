@@ -14,7 +14,8 @@ const EXTRACT: &str = "extract --schema schema.json --jsonl in.jsonl";
 /// At this price, each reply of the mock costs 2.
 const PRICE: &str = "--price 0,400000";
 
-/// Plays the model: it lists the input's order, but invents one the first time for A-2.
+/// Plays the model: it lists the input's order, but for A-2 it invents one until it is re-asked. A
+/// re-ask starts with "That answer".
 fn list_order(body: &str) -> ScriptedResult {
     let (_, rest) = body.split_once("Order A-").unwrap();
     let order = format!("A-{}", rest.split('.').next().unwrap());
@@ -141,6 +142,8 @@ async fn a_spending_cap_stops_the_run_and_a_higher_one_pays_only_for_the_rest() 
     assert_eq!((rest.code, fixture.server.count()), (0, 40));
 }
 
+/// While `rejects_key` is set, the fixture's server answers an input that contains "late" with a
+/// 401.
 #[tokio::test]
 async fn stop_on_auth_stops_the_run_and_journaled_replies_skip_the_rate_limiter() {
     let fixture = Fixture::new().await;

@@ -1,4 +1,7 @@
 //! Tests `extract` and `eval` through the built binary and a mock server on loopback.
+//!
+//! The mock model lists the order numbers in its input. The word "invent" makes it add one that is
+//! not there, "slow" delays its reply, and "late" gets a 401 while `rejects_key` is set.
 
 use std::fs;
 use std::sync::atomic::Ordering;
@@ -8,7 +11,7 @@ use serde_json::{Value, json};
 use crate::fixture::Fixture;
 
 #[tokio::test]
-async fn standard_input_gives_one_line_and_a_page() {
+async fn standard_input_gives_one_json_line_and_an_evidence_page() {
     let fixture = Fixture::new().await;
 
     let output = fixture
@@ -216,7 +219,7 @@ async fn bad_usage_is_refused_before_any_request() {
             "extract --schema schema.json --html a.txt a.txt",
             "write to another",
         ),
-        // The variable's address is another provider's, so it is not used.
+        // `STRUCTOUT_BASE_URL` is another provider's address, so it is not used.
         (
             "extract --schema schema.json --model anthropic:claude a.txt",
             "needs a key",

@@ -19,14 +19,15 @@ const SCHEMA: &str = r#"{"type": "object", "required": ["orders"], "properties":
 
 /// A folder with `schema.json`, and a mock model that lists the order numbers in its input.
 ///
-/// Words in an input steer the model: "invent" adds an order that is not there, "slow" delays the
-/// reply, and "late" gets a 401 while `rejects_key` is set.
+/// Marker words in an input steer the model: "invent" adds an order that is not there, and "slow"
+/// delays the reply. "late" marks an input that comes after the API key has stopped working: it
+/// gets a 401 while `rejects_key` is set, so that a test can interrupt a run there.
 pub struct Fixture {
     pub folder: TempDir,
     pub server: Server,
     /// Environment variables that override the defaults of `run`.
     pub variables: Vec<(&'static str, &'static str)>,
-    /// While this is true, the server rejects the key for an input that contains "late".
+    /// While this is true, the server rejects the API key for an input that contains "late".
     pub rejects_key: Arc<AtomicBool>,
 }
 
@@ -47,7 +48,8 @@ impl CommandOutput {
     }
 }
 
-/// Returns the last user message of a request that is not a re-ask.
+/// Returns a request's input: its last user message, apart from re-asks, which start with "That
+/// answer".
 fn input_of(request: &Value) -> &str {
     let messages = request["messages"].as_array().unwrap().iter().rev();
     messages

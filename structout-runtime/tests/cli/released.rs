@@ -37,9 +37,9 @@ fn every_command_keeps_its_released_flags_and_variables() {
     }
 }
 
-/// A journal is named by a hash of its command, so the address and the working directory are those
-/// of the run that wrote it. Both inputs have their replies in it, so nothing is sent to that
-/// address.
+/// A journal holds the replies of an unfinished `extract`. It is named by a hash of its command, so
+/// the address and the working directory are those of the run that wrote it. Both inputs have their
+/// replies in it, so nothing is sent to that address.
 #[cfg(unix)]
 #[test]
 fn a_version_1_journal_answers_its_inputs() {

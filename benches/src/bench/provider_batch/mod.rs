@@ -21,11 +21,11 @@ const PRICES: [f64; 2] = [1.0, 5.0];
 /// An input is asked at most this often.
 const MAX_TRIES: usize = 3;
 
-/// What the service has run.
+/// The replies that the service has given, and their cost.
 struct Bill {
     /// The number of replies to each input.
     replies: Vec<usize>,
-    /// What those replies would cost at the price of plain calls.
+    /// What those replies would cost at the price of direct calls, which is twice that of a batch.
     plain_cost: f64,
 }
 
@@ -95,6 +95,7 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
     let mut service = BatchService::new(wire, move |body| {
         answer(body, &mut lock(&billing)).unwrap_or(ScriptedResult::Fails(400))
     });
+    // The first batch expires with half of its requests run.
     service.expiring = vec![0];
 
     let service = Arc::new(Mutex::new(service));

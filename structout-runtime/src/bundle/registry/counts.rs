@@ -1,4 +1,9 @@
 //! Reads and writes the counts of each bundle version's outcomes on a node.
+//!
+//! A node is one step of an application that calls a model, in one environment. A shadow run
+//! repeats a real run with a candidate bundle, and its answer is only compared. The table
+//! `structout_bundle_tallies` has the counts by time bucket, and `structout_bundle_counts` has the
+//! untimed ones of 0.1.0.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -69,7 +74,8 @@ impl Counts {
         self.outcomes.get("ok").copied().unwrap_or_default()
     }
 
-    /// Adds runs with a stored outcome: a plain name, or `agrees:FIELD` or `differs:FIELD`.
+    /// Adds runs with a stored outcome: a plain name, or `agrees:FIELD` or `differs:FIELD`. An
+    /// empty `FIELD` stands for the whole answer.
     fn add(&mut self, outcome: String, runs: u64) {
         let Some((verdict, field)) = outcome.split_once(':') else {
             *self.outcomes.entry(outcome).or_default() += runs;

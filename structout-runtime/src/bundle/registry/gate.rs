@@ -1,4 +1,7 @@
 //! Evaluation gates: what an environment demands, and the verdict for one content hash.
+//!
+//! A gate is a set of thresholds that an evaluation run must meet. A canary is a candidate bundle
+//! that answers some of the real runs.
 
 use super::Registry;
 use super::hold::set_hold;
@@ -85,8 +88,8 @@ impl Registry {
     }
 
     /// Applies `gate` to `run`, and records the verdict for the bundle that the run used, in place
-    /// of any earlier one. The bundle of a `baseline` is held as `baseline:ID`, until a later gate
-    /// names another.
+    /// of any earlier one. The bundle of a `baseline` is kept from deletion by the holder
+    /// `baseline:ID`, until a later gate names another.
     ///
     /// # Errors
     /// Returns `Refused` unless the run used exactly the published content, and the model and the
@@ -162,6 +165,7 @@ async fn add_demands(tx: &mut Tx, environment: &str, demands: &Demands) -> Resul
     tx.execute(MERGE, values).await.map(drop)
 }
 
+/// Lifts an environment's gate requirement, with all its demands.
 async fn remove_demands(tx: &mut Tx, environment: &str) -> Result<(), StoreError> {
     let sql = "DELETE FROM structout_bundle_demands WHERE environment = $1";
     tx.execute(sql, params![environment]).await?;
@@ -213,7 +217,8 @@ pub(super) struct UnmetGate {
 }
 
 /// Checks a bundle against the gate requirement of the node's environment. Returns `None` if the
-/// environment has none or the bundle meets it.
+/// environment has none or the bundle meets it. The query's column `passed` holds the thresholds of
+/// the bundle's latest gate, and `thresholds` holds those that are demanded.
 pub(super) async fn unmet_gate(
     tx: &mut Tx,
     node: &Node,

@@ -1,4 +1,5 @@
-//! Keeps bundles that something still refers to from deletion.
+//! Holds, which keep a bundle from deletion while something still refers to it. A holder is the
+//! name of that thing, such as a paused run's checkpoint, and holds one bundle at a time.
 
 use super::Registry;
 use super::published::find;

@@ -1,4 +1,6 @@
-//! The registry: published bundles, and the releases that point at them.
+//! The registry: published bundles, and the releases that point at them. A release says which
+//! bundles a node serves. A node is one step of an application that calls a model, in one
+//! environment.
 //!
 //! The data types are in `node`, `stage`, `published` and `tallies`, and the releases' rows in
 //! `release_table`. Each of the other files adds one group of methods to [`Registry`].
@@ -34,8 +36,8 @@ use crate::store::{Store, StoreError, StoreErrorKind, Tx};
 
 /// The steps that create the tables that 0.1.0 had.
 const MIGRATIONS: &[&str] = &[include_str!("tables.sql")];
-/// The steps that create the later tables. They are a component of their own, so that 0.1.0 keeps
-/// working with the same database.
+/// The steps that create the later tables. They are migrated under a name and a version of their
+/// own, so that 0.1.0 keeps working with the same database.
 const ADDITIONS: &[&str] = &[include_str!("additions.sql")];
 const DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
@@ -57,7 +59,7 @@ impl Registry {
     /// Opens the registry in a store, and creates or migrates its tables.
     ///
     /// # Errors
-    /// Fails if the database does, or if a newer release has migrated the tables.
+    /// Fails if the database does, or if a newer version of structout has migrated the tables.
     pub async fn open(store: Store) -> Result<Self, BundleError> {
         store.migrate("bundle", MIGRATIONS).await?;
         store.migrate("bundle additions", ADDITIONS).await?;

@@ -10,7 +10,7 @@ use crate::bundle::digest::digest;
 use crate::bundle::error::BundleError;
 use crate::bundle::manifest::validate_name;
 
-/// One place where an application calls a model, in one environment. It is written
+/// One step of an application that calls a model, in one environment. It is written
 /// `production/triage`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
@@ -71,7 +71,8 @@ pub struct Release {
     pub warnings: Vec<String>,
 }
 
-/// A candidate on part of the traffic.
+/// A candidate bundle that is being tried on some of a node's runs: as a canary, which answers
+/// them, or as a shadow, whose answers are only compared.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Trial {
@@ -81,7 +82,7 @@ pub struct Trial {
     pub traffic: Traffic,
 }
 
-/// The runs that a candidate gets, chosen by each run's key.
+/// The runs that a candidate gets, chosen by each run's key, which is a tenant's or a user's id.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

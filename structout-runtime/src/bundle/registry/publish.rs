@@ -83,7 +83,8 @@ impl Registry {
             return Err(BundleError::NotFound(format!("{id}@{version} was deleted")));
         };
 
-        // The files were valid when they were published, so a fault in them now is the storage's.
+        // The files were valid when they were published, so an error in them now means damaged
+        // storage.
         let files: BTreeMap<String, String> = from_json(&files)?;
         let bundle = Bundle::from_files(files).map_err(|error| {
             BundleError::Storage(format!(

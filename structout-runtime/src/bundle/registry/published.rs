@@ -60,7 +60,8 @@ impl Published {
         PromptVersion::new(self.id.as_str(), self.version.as_str(), self.hash.as_str())
     }
 
-    /// Refuses the change unless the bundle is active, which a promotion or a trial requires.
+    /// Refuses the change unless the bundle is active, which promoting it or trying it as a
+    /// candidate requires.
     pub(super) fn require_active(&self) -> Result<(), BundleError> {
         if self.stage == Stage::Active {
             return Ok(());

@@ -1,4 +1,9 @@
 //! The changes to what a node serves: promote, canary, rollback and withdraw.
+//!
+//! A node is one step of an application that calls a model, in one environment. It has one release
+//! for each structure, the fingerprint of an output type and its tools. A release names the stable
+//! bundle and any trial, in which a candidate bundle answers some runs (a canary) or runs beside
+//! them (a shadow).
 
 use super::gate::unmet_gate;
 use super::node::{Node, Release, Traffic, Trial, bundle_name, describe_previous};
@@ -34,7 +39,7 @@ impl Registry {
     /// there.
     ///
     /// # Errors
-    /// Returns `Refused` if the bundle is deprecated, or the environment requires a gate that it
+    /// Returns `Refused` if the bundle is not active, or the environment requires a gate that it
     /// has not passed.
     pub async fn promote(
         &self,
@@ -80,7 +85,7 @@ impl Registry {
     ///
     /// # Errors
     /// Returns `NotFound` if the node has no stable bundle of the same structure. Returns `Refused`
-    /// if this bundle is the stable one, is deprecated, or has not passed a gate that the
+    /// if this bundle is the stable one, is not active, or has not passed a gate that the
     /// environment [demands](super::Demands) of canaries. If the environment demands the gate only
     /// for promotion, that is a warning.
     pub async fn canary(
@@ -212,8 +217,8 @@ impl Registry {
         Ok(release)
     }
 
-    /// Removes the release whose stable bundle this is, once no program with its structure runs
-    /// there.
+    /// Removes the release whose stable bundle this is. Call it when no program with that structure
+    /// uses the node any more, which is not checked.
     ///
     /// # Errors
     /// Returns `Refused` if the bundle is not the node's stable one.

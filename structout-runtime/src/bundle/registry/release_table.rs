@@ -1,5 +1,8 @@
 //! Reads and writes the releases' rows. A release is one row, so a reader sees all of a change or
 //! none of it. The column `manifest` holds the release as JSON.
+//!
+//! A release says which bundles a node (one step of an application) serves for one structure (the
+//! fingerprint of an output type and its tools). The column `revision` orders the changes.
 
 use super::json::{from_json, to_json};
 use super::node::{Node, Release};
@@ -64,11 +67,13 @@ pub(super) async fn find_json(
     rows.first().map(|row| row.text("manifest")).transpose()
 }
 
+/// Inserts or updates a release, through [`replace`].
 pub(super) async fn save(tx: &mut Tx, release: &Release) -> Result<(), StoreError> {
     replace(tx, &release.node, &release.structure, Some(release)).await
 }
 
-/// Sets or removes a release, and keeps what it was, so that this can be undone.
+/// Sets a release, or removes it if `release` is `None`. It records this as the node's last change,
+/// so that it can be undone.
 pub(super) async fn replace(
     tx: &mut Tx,
     node: &Node,

@@ -1,4 +1,7 @@
 //! Deprecates, disables and deletes bundles.
+//!
+//! A bundle is in use while a release has it as its stable bundle, or on trial as a candidate. It
+//! is held while something, such as a paused run, still refers to it.
 
 use std::time::Duration;
 

@@ -15,7 +15,7 @@ pub enum Stage {
     /// The bundle can be released.
     Active,
     /// The bundle serves where it is released, and a rollback can return to it, but it cannot be
-    /// promoted or tried.
+    /// promoted, or tried as a canary or shadow.
     Deprecated,
     /// No new run gets the bundle. Its files can still be read.
     Disabled,

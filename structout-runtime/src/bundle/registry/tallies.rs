@@ -14,8 +14,11 @@ pub(crate) struct Tallies(pub(super) BTreeMap<TallyKey, Tally>);
 /// What a tally counts: one outcome of one bundle's real or shadow runs.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct TallyKey {
+    /// The bundle's content hash.
     pub(crate) hash: String,
+    /// True for a shadow run, whose answer is only compared with that of a real run.
     pub(crate) shadow: bool,
+    /// `ok`, an error's kind, `skipped`, `agrees:FIELD` or `differs:FIELD`.
     pub(crate) outcome: String,
 }
 

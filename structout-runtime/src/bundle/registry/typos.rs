@@ -1,4 +1,7 @@
 //! Warnings about environments and nodes whose names look like typos.
+//!
+//! A node is one step of an application that calls a model. An environment is gated if a bundle
+//! must pass an evaluation before it is promoted there.
 
 use super::node::Node;
 use super::release_table;

@@ -1,4 +1,7 @@
 //! Takes back a node's last change, whatever it was.
+//!
+//! A node is one step of an application that calls a model, in one environment. The columns
+//! `manifest_before` and `manifest_after` hold its release as JSON, and are null where it had none.
 
 use super::json::from_json;
 use super::node::{Node, Release, describe_previous};
@@ -9,7 +12,8 @@ use crate::store::params;
 
 impl Registry {
     /// Takes back the last promotion, canary, rollback or withdrawal on a node, and returns the
-    /// release as it then is. Undoing again repeats that change. It needs no gate.
+    /// release as it then is, or `None` if the change had created it. Undoing again repeats that
+    /// change. It needs no gate.
     ///
     /// # Errors
     /// Returns `Refused` if no change is known, or undoing it would bring back a bundle that has
@@ -38,6 +42,7 @@ impl Registry {
             .as_deref()
             .map(from_json)
             .transpose()?;
+        // The bundles that come back must not have been disabled since.
         let mut stable = None;
         if let Some(release) = &before {
             if let Some(trial) = &release.trial {

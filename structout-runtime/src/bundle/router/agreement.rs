@@ -1,4 +1,6 @@
 //! Compares a shadow run's answer with the stable bundle's, as a whole and field by field.
+//!
+//! A shadow run repeats a real run with a candidate bundle, and its answer is only compared.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +17,8 @@ use crate::model::Message;
 /// Says for each field's path whether two answers agree. The empty path is the whole answer.
 pub(super) type FieldAgreement = BTreeMap<String, bool>;
 
-/// Returns an accepted answer in canonical form, in which equal values have equal JSON.
+/// Returns an accepted answer in canonical form, in which equal values have equal JSON. It is null
+/// if the history does not end with the model's turn.
 pub(super) fn canonical_answer<T>(contract: &SharedContract, outcome: &Outcome<T>) -> Value {
     match outcome.history.messages().last() {
         Some(Message::Assistant(turn)) => {
@@ -41,9 +44,9 @@ fn agrees(stable: &Value, shadow: Option<&Value>) -> bool {
     shadow.is_some_and(|shadow| json::equal_with(stable, shadow, Value::eq))
 }
 
-/// Compares each field of `node`, and adds the result under `prefix` and the field's name. An
-/// enum's fields are those of the stable answer's variant. Names come from the type, and never from
-/// an answer.
+/// Compares each field of the type `node`, and adds the result under `prefix` and the field's name.
+/// An enum's fields are those of the stable answer's variant. Names come from the type, and never
+/// from an answer.
 fn add_fields(
     contract: &SharedContract,
     node: &Node,

@@ -1,4 +1,8 @@
 //! A process's cache of one node's releases, which expire quickly, and of bundles, which do not.
+//!
+//! A node is one step of an application that calls a model, in one environment. It has one release
+//! for each structure, the fingerprint of an output type and its tools. A release names the stable
+//! bundle and any trial, in which a candidate bundle gets some of the runs.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -40,7 +44,7 @@ pub(super) struct Cache(Mutex<Entries>);
 
 #[derive(Default)]
 struct Entries {
-    /// The last answer for each structure, with the time from which its age counts.
+    /// The result of the last refresh for each structure, with the time from which its age counts.
     by_structure: HashMap<String, (Instant, Result<LoadedRelease, BundleError>)>,
     /// The bundles that have been loaded, by content hash.
     by_hash: HashMap<String, Bundle>,
@@ -75,6 +79,8 @@ impl Cache {
 
         let snapshot = snapshot_folder.map(|folder| Snapshot::new(folder, node, structure));
         let last = entries.last_stable(structure);
+        // A new stable bundle replaces the snapshot on disk, and a release that is gone deletes it.
+        // Any other error falls back to the last stable bundle, or else to the snapshot.
         let (as_of, resolved) = match read {
             Ok(resolved) => {
                 let has_changed = last.is_none_or(|last| last.hash() != resolved.stable.hash());
@@ -114,7 +120,7 @@ impl Cache {
 }
 
 impl Entries {
-    /// Returns the stable bundle of the last answer for a structure, however old that is.
+    /// Returns the stable bundle of the last refresh for a structure, however old that is.
     fn last_stable(&self, structure: &str) -> Option<&Bundle> {
         let (_, last) = self.by_structure.get(structure)?;
         Some(&last.as_ref().ok()?.stable)

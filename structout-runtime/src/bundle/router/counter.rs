@@ -1,5 +1,7 @@
 //! Gathers outcomes in memory and writes them in the background, so that no run waits for the
 //! database.
+//!
+//! A shadow run tries a candidate bundle beside a real run, and its answer is only compared.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -13,7 +15,7 @@ use crate::{Error, ErrorKind, Outcome, Report};
 /// The time between counting an outcome and writing it, during which more outcomes are gathered.
 const WRITE_DELAY: Duration = Duration::from_secs(1);
 
-/// Counts the outcomes of one node's runs.
+/// Counts the outcomes of the runs of one node, which is one step of an application.
 pub(super) struct Counter {
     registry: LazyRegistry,
     node: Node,
@@ -65,6 +67,7 @@ impl Counter {
         }
     }
 
+    /// Counts a shadow run that was not made, under the candidate bundle's `hash`.
     pub(super) fn count_skipped_shadow(self: &Arc<Self>, hash: &str) {
         let key = TallyKey {
             hash: hash.to_owned(),
@@ -74,6 +77,8 @@ impl Counter {
         self.add(key, None);
     }
 
+    /// Counts, for each field, whether the shadow run of the bundle `hash` agreed with the real
+    /// run.
     pub(super) fn count_agreement(self: &Arc<Self>, hash: &str, agreement: &FieldAgreement) {
         for (field, agrees) in agreement {
             self.add(TallyKey::of_agreement(hash, field, *agrees), None);

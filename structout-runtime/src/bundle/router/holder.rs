@@ -1,15 +1,16 @@
-//! The name under which a paused run holds its bundle.
+//! The name of a paused run's hold, which keeps the run's bundle from deletion.
 //!
-//! Registries store the name, and a later release must compute it again from the checkpoint. So the
-//! JSON that is hashed is written out here and must never change, whatever fields an attempt gains.
+//! Registries store the name, and a later version of structout must compute it again from the
+//! checkpoint. So the JSON that is hashed is written out here and must never change, whatever
+//! fields an attempt gains.
 
 use serde::Serialize;
 
 use crate::bundle::digest::digest;
 use crate::{Attempt, Checkpoint, Repair, Usage, Violation};
 
-/// Returns the name of a checkpoint's hold. It is a hash of the attempts, which approvals leave
-/// alone and whose timings differ between runs.
+/// Returns the name of a checkpoint's hold. It is a hash of the attempts, which an approval does
+/// not change, and whose timings make it unique to the run.
 pub(super) fn holder_name(checkpoint: &Checkpoint) -> String {
     let attempts = list(&checkpoint.report().attempts, attempt_json);
     format!("checkpoint:{:.16}", digest([attempts.as_str()]))
@@ -69,6 +70,7 @@ fn object(members: &[(&str, String)]) -> String {
     format!("{{{}}}", members.join(","))
 }
 
+/// Writes an array, with `write` giving the JSON of each item.
 fn list<T>(items: &[T], write: fn(&T) -> String) -> String {
     let items: Vec<String> = items.iter().map(write).collect();
     format!("[{}]", items.join(","))

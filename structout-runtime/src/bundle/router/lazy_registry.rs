@@ -12,6 +12,7 @@ use crate::store::Store;
 /// A registry that is open already, or the location at which to open one. Clones share it.
 #[derive(Clone)]
 pub(super) struct LazyRegistry {
+    /// The database's location. It is empty and unused if the registry was open from the start.
     location: OsString,
     registry: Arc<OnceCell<Registry>>,
 }

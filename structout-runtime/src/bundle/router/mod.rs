@@ -1,4 +1,9 @@
 //! Gives each run the bundle that the registry has released for it.
+//!
+//! A node is one step of an application that calls a model, in one environment. Its release names a
+//! stable bundle, and may have a trial: a candidate bundle that either answers some runs (a canary)
+//! or runs beside them with its answer unused (a shadow). A hold keeps a paused run's bundle from
+//! deletion, and is stored under a holder name that is computed from the run's checkpoint.
 
 mod agreement;
 mod cache;
@@ -31,15 +36,17 @@ use crate::{Error, Extract, LlmOutput, Outcome, PromptVersion};
 /// The largest number of shadow runs at a time. Further ones are skipped.
 const MAX_SHADOWS: u32 = 16;
 
-/// Serves one node's bundles to a process, and counts the outcomes. Make one and keep it: clones
-/// share its cache.
+/// Serves bundles to a process for one [`Node`], and counts the outcomes. Make one and keep it:
+/// clones share its cache.
 #[derive(Clone)]
 pub struct Router {
     registry: LazyRegistry,
     snapshot_folder: Option<PathBuf>,
     node: Node,
     timing: Timing,
+    /// The template variables to set in each served bundle that declares them.
     variables: BTreeMap<String, String>,
+    /// The function that rewrites the texts of shadow runs. Without one, they are skipped.
     redactor: Option<Redactor>,
     cache: Arc<Cache>,
     counter: Arc<Counter>,
@@ -87,9 +94,10 @@ impl Router {
         }
     }
 
-    /// Keeps a last-known-good snapshot of the stable bundle in this folder, and serves it as
-    /// degraded if the registry is down before this process has read the release. Keep the folder
-    /// where only the application can write.
+    /// Keeps a spare of the stable bundle in this folder, which is a snapshot of the last known
+    /// good one. If the registry is down before this process has read the release, runs get the
+    /// snapshot, and their reports are marked as degraded. Keep the folder where only the
+    /// application can write.
     #[must_use]
     #[doc(alias = "snapshot", alias = "last_known_good")]
     pub fn keep_spare_in(mut self, folder: impl Into<PathBuf>) -> Self {
@@ -97,8 +105,9 @@ impl Router {
         self
     }
 
-    /// Sets how long a release is used before it is read again, and so how long a rollback takes to
-    /// reach this process. The default is 5 seconds.
+    /// Sets how long the node's release, which is its pointer to the current bundles, is cached
+    /// before it is read again. That is also how long a rollback takes to reach this process. The
+    /// default is 5 seconds.
     #[must_use]
     #[doc(alias = "ttl", alias = "cache_ttl")]
     pub fn pointer_lifetime(mut self, lifetime: Duration) -> Self {
@@ -140,9 +149,9 @@ impl Router {
     /// Runs `extract` on the bundle for `key`, which is a tenant's or a user's id, and counts the
     /// outcome. It also starts any shadow run, and keeps the bundle of a paused run from deletion.
     ///
-    /// A call from [`Client::resume`](crate::Client::resume) goes on with the bundle that it paused
-    /// with, and has no shadow. When it succeeds or pauses again, its checkpoint no longer holds
-    /// the bundle.
+    /// A call from [`Client::resume`](crate::Client::resume) keeps the bundle that it paused with,
+    /// and has no shadow. When it succeeds or pauses again, its checkpoint no longer holds the
+    /// bundle.
     ///
     /// # Errors
     /// Returns the run's own error, or `Config` if no release fits the run's type and tools. If
@@ -291,8 +300,8 @@ impl Router {
         });
     }
 
-    /// Runs and counts the call, and moves its hold. `resumed_hold` names the hold of the
-    /// checkpoint that the call resumes.
+    /// Runs and counts the call, and adds a hold if it pauses. `resumed_hold` is the holder name of
+    /// the checkpoint that the call resumes, if any.
     async fn run_and_record<T: LlmOutput + Send>(
         &self,
         extract: Extract<T>,
@@ -309,19 +318,21 @@ impl Router {
             new_hold = Some((holder_name(checkpoint), version.clone()));
         }
 
-        // A run that pauses again without a request keeps its hold's name, so that hold must stay.
-        let ended_hold = resumed_hold
-            .filter(|old| result.is_ok() || new_hold.as_ref().is_some_and(|(new, _)| new != old));
+        // The old hold ends when the run succeeds or a new hold replaces it. It stays after a
+        // failure, and after a pause without a new request, which has the same holder name.
+        let is_replaced = |old: &String| new_hold.as_ref().is_some_and(|(new, _)| new != old);
+        let ended_hold = resumed_hold.filter(|old| result.is_ok() || is_replaced(old));
 
         if new_hold.is_some() || ended_hold.is_some() {
-            self.move_hold(new_hold, ended_hold).await;
+            self.update_holds(new_hold, ended_hold).await;
         }
         result
     }
 
-    /// Adds one hold and ends another. A failure is only logged, because a checkpoint carries its
-    /// own prompt and does not need the bundle to resume.
-    async fn move_hold(
+    /// Adds `new_hold`, a holder name with the bundle to hold, and ends the hold whose holder name
+    /// is `ended_hold`. A failure is only logged, because a checkpoint carries its own prompt and
+    /// does not need the bundle to resume.
+    async fn update_holds(
         &self,
         new_hold: Option<(String, PromptVersion)>,
         ended_hold: Option<String>,

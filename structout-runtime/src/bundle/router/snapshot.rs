@@ -1,5 +1,5 @@
 //! The last-known-good snapshot of a stable bundle on disk, for a process that starts while the
-//! registry is down.
+//! registry is down. `Router::keep_spare_in` and the log call it a spare.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,7 +20,8 @@ struct Stored {
     files: BTreeMap<String, String>,
 }
 
-/// The snapshot file of one node's release for one structure.
+/// The path of the snapshot for one node (a step of the application) and one structure (the
+/// fingerprint of an output type and its tools).
 pub(super) struct Snapshot(PathBuf);
 
 impl Snapshot {
@@ -46,6 +47,7 @@ impl Snapshot {
         }
     }
 
+    /// Deletes the snapshot, if there is one.
     pub(super) fn discard(&self) {
         let _ = std::fs::remove_file(&self.0);
     }

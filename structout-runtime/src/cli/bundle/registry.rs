@@ -1,4 +1,7 @@
 //! The commands that read or change the registry.
+//!
+//! A node is one step of an application that calls a model, in one environment. A gate is a set of
+//! thresholds that an evaluation run must meet.
 
 use std::env;
 use std::error::Error;
@@ -162,6 +165,7 @@ async fn list(registry: &Registry, json: bool) -> Exit {
     )
 }
 
+/// Shows each bundle's outcomes on a node, for all time or for the last `since`.
 async fn counts(registry: &Registry, node: &Node, since: Option<Duration>, json: bool) -> Exit {
     let counts = match since {
         Some(window) => registry.counts_since(node, window).await?,
@@ -243,6 +247,7 @@ async fn undo(registry: &Registry, node: &Node, json: bool) -> Exit {
     show(json, &json!(null), [line])
 }
 
+/// Ends the hold with which `holder`, such as a paused run, keeps a bundle from deletion.
 async fn unhold(registry: &Registry, holder: &str, json: bool) -> Exit {
     if !registry.unhold(holder).await? {
         return Err(format!("{holder:?} holds no bundle").into());

@@ -7,7 +7,7 @@ use super::args::BundleName;
 use super::text;
 use crate::output::{Exit, show};
 
-/// Returns the names of a release's stable bundle and of its candidate, if it has one.
+/// Returns the names of a release's stable bundle and of any candidate that is being tried.
 fn served_bundles(release: &Release) -> impl Iterator<Item = BundleName> {
     let bundles = [&release.stable]
         .into_iter()

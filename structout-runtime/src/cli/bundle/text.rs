@@ -2,6 +2,7 @@
 
 use structout_runtime::bundle::{Agreement, Counts, LogEntry, Published, Release};
 
+/// Formats a published bundle's name, stage, hash, structural fingerprint and gate verdict.
 pub fn published(bundle: &Published) -> String {
     let gate = match bundle.gate_passed {
         Some(true) => "  gate passed",
@@ -19,6 +20,7 @@ pub fn published(bundle: &Published) -> String {
     format!("{id}@{version}  {stage}  hash {hash:.12}  structure {structure}{gate}")
 }
 
+/// Formats which stable bundle a release serves, and any candidate that is being tried.
 pub fn release(release: &Release) -> String {
     let Release {
         node,
@@ -41,6 +43,7 @@ pub fn release(release: &Release) -> String {
     )
 }
 
+/// Formats the share of the compared runs that agreed.
 fn percent(agreement: Agreement) -> String {
     format!(
         "{:.1}%",
@@ -48,8 +51,8 @@ fn percent(agreement: Agreement) -> String {
     )
 }
 
-/// Formats how often a shadow agrees with the stable bundle. A shadow's line starts with this,
-/// since being valid says little about it.
+/// Formats how often a shadow, a candidate bundle that runs beside the stable one, gives the same
+/// answer. A shadow's line starts with this, since being valid says little about it.
 fn agreement(counts: &Counts) -> String {
     if counts.agreement.compared == 0 {
         return " (shadow)  not compared with the stable bundle;".to_owned();
@@ -72,6 +75,7 @@ fn agreement(counts: &Counts) -> String {
     )
 }
 
+/// Formats the outcomes of one bundle's runs, and their mean requests, tokens and time.
 pub fn counts(counts: &Counts) -> String {
     let outcomes: Vec<String> = counts
         .outcomes

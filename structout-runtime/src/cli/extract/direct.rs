@@ -1,5 +1,5 @@
 //! Sends the requests directly, without a provider's batch service: several at a time, with a
-//! journal of their replies.
+//! journal of their replies, from which an interrupted command resumes.
 
 use std::error::Error;
 use std::path::PathBuf;
@@ -15,23 +15,23 @@ use super::printer::Printer;
 use super::spending::{self, Spending};
 use crate::call_builder::CallBuilder;
 
-/// Returns true if the error may say nothing about the input, so that the journal is kept for
-/// another try.
+/// Returns true if the error may have a cause other than the input, such as the provider, the key
+/// or a spending cap. The journal is then kept for another try.
 fn is_outage(error: &structout_runtime::Error) -> bool {
     use ErrorKind::{
         Auth, BadRequest, Budget, Busy, Internal, Quota, RateLimited, Storage, Timeout, Unavailable,
     };
 
-    let is_local_fault = matches!(error.kind(), Busy | Internal | Storage);
-    is_local_fault
+    let is_local = matches!(error.kind(), Busy | Internal | Storage);
+    is_local
         || matches!(
             error.kind(),
             Auth | BadRequest | Budget | Quota | RateLimited | Timeout | Unavailable
         )
 }
 
-/// Opens the command's journal, and wraps the client's model in it. If that fails, the run goes on
-/// with a warning and cannot be resumed.
+/// Opens the command's journal, and wraps the client's model in it. If that fails, it prints a
+/// warning and returns `None`, and the run cannot be resumed.
 pub fn open_journal<'a>(
     builder: &mut CallBuilder,
     files: impl Iterator<Item = &'a PathBuf>,

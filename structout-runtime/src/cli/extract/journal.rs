@@ -20,7 +20,7 @@ pub struct Journal {
     pub path: PathBuf,
     file: File,
     /// The replies of earlier runs, by request key. Each is given once, so that a retry reaches the
-    /// model. Votes have several replies to one request.
+    /// model. A call with votes sends one request several times, so a key can have several replies.
     earlier: Mutex<HashMap<String, VecDeque<Reply>>>,
 }
 
@@ -40,7 +40,8 @@ fn hash(value: &impl serde::Serialize) -> String {
         .collect()
 }
 
-/// Returns the key of a request. The parts that it leaves out follow from the command.
+/// Returns the key of a request. The fields that it leaves out follow from the command. A request
+/// for logprobs gets the suffix `p`.
 fn request_key(request: &Request) -> String {
     let key = hash(&(&request.instructions, &request.messages, request.max_tokens));
     if request.probabilities {
@@ -105,7 +106,8 @@ impl Journal {
             .pop_front()
     }
 
-    /// Deletes the journal, unless it has replies and another try will need them.
+    /// Deletes the journal, unless it has replies and `needed` says that the command will be run
+    /// again.
     pub fn close(&self, needed: bool) -> io::Result<()> {
         if needed && self.file.metadata()?.len() > 0 {
             Ok(())

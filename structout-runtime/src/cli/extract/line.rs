@@ -16,7 +16,9 @@ pub struct Line {
 /// One entry of a line's `evidence`: where a quoted value is in the input.
 #[derive(Serialize)]
 struct EvidenceSpan<'a> {
+    /// The value's path in the printed `value`.
     path: &'a str,
+    /// The name of the text that the quote is from.
     source: &'a str,
     chars: [usize; 2],
     bytes: [usize; 2],
@@ -54,7 +56,7 @@ impl Line {
         }
     }
 
-    /// Builds the line of a failed run. An answer that is held for review is included.
+    /// Builds the line of a failed run. An answer that needs review is included as `held`.
     pub fn of_error(input: &Input, error: &Error) -> Self {
         let mut cause = json!({ "kind": error.kind(), "message": error.to_string() });
         if error.kind() == ErrorKind::NeedsReview
@@ -70,6 +72,7 @@ impl Line {
         Self::of_cause(input, &json!({ "kind": kind, "message": message }), "")
     }
 
+    /// Builds an error line, with `cause` as its `error` and the report's `members` after that.
     fn of_cause(input: &Input, cause: &Value, members: &str) -> Self {
         Self {
             has_value: false,

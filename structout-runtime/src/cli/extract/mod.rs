@@ -120,7 +120,8 @@ async fn extract_inputs(
         } else {
             None
         };
-        // The journal has made a new client, which needs the settings again.
+        // Opening the journal, which saves replies for resuming, replaces the client. The new one
+        // needs the settings again.
         settings.apply_to(&mut builder);
         direct::extract_all(builder, spending, journal, inputs, &mut printer).await
     };

@@ -1,4 +1,5 @@
-//! Prints each input's line as soon as those before it are there, and writes its page.
+//! Prints each input's line as soon as those before it are printed, and writes its HTML page of
+//! evidence.
 
 use std::error::Error;
 use std::io::{self, Write};
@@ -88,6 +89,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
+    /// Counts a finished line, and keeps it until those before it are printed.
     fn enqueue(&mut self, position: usize, line: Line) {
         self.done += 1;
         self.failed += usize::from(!line.has_value);

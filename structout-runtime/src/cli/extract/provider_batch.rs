@@ -89,7 +89,7 @@ fn with_call_ids(inputs: &[Input]) -> impl Iterator<Item = (CallId<'_>, &str)> {
         })
 }
 
-/// Returns true if the fault is in the command or on this computer, and not with the provider.
+/// Returns true if the error comes from the command or this computer, and not from the provider.
 fn is_local(kind: ErrorKind) -> bool {
     matches!(
         kind,
@@ -153,6 +153,7 @@ impl BatchOptions {
 
         let calls =
             || stream::iter(with_call_ids(inputs)).map(|(key, text)| (key, builder.call(text)));
+        // A round collects the results that are ready and submits what is left, without waiting.
         let is_one_round = self.no_wait || self.offline;
         let mut results = if is_one_round {
             batch.collect(calls()).left_stream()
@@ -168,8 +169,8 @@ impl BatchOptions {
         let mut printed = Ok(());
         while let Some(next) = results.next().await {
             match next {
-                // A round sends only after it has yielded all its results, so it goes on even if
-                // printing fails.
+                // A round submits new requests only after it has yielded all its results, so it
+                // continues even if printing fails.
                 Ok((key, result)) if is_one_round => {
                     printed = printed.and_then(|()| printer.add(key.position, &result))
                 }

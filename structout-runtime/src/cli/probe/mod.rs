@@ -36,7 +36,7 @@ pub struct Arguments {
 enum Verdict {
     Works,
     Fails,
-    /// The provider spec says that there is no such feature, so nothing was sent.
+    /// The model's profile has no such feature, so nothing was sent.
     NotOffered,
 }
 
@@ -188,8 +188,8 @@ impl Findings {
         });
     }
 
-    /// Adds the row and the usage of a finished call. A valid answer works even if it is wrong,
-    /// which gets a remark.
+    /// Adds the row and the usage of a finished call. A valid answer counts as `Works` even if it
+    /// is wrong, and then gets a remark.
     fn add<T: Sample>(
         &mut self,
         name: &str,

@@ -1,5 +1,5 @@
-//! Small types with the parts that providers reject most often, each with an input and its expected
-//! value.
+//! Small types with the schema features that providers reject most often, each with an input and
+//! its expected value.
 //!
 //! The sample types have no doc comments, because those would be sent to the model as descriptions.
 
