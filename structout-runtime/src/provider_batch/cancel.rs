@@ -1,4 +1,6 @@
 //! Cancelling a batch, and retrying the calls that got no reply.
+//!
+//! A part is a sub-batch: one batch at the provider or, offline, one file of requests.
 
 use super::ProviderBatch;
 use super::ledger::OpenPart;
@@ -16,7 +18,7 @@ impl ProviderBatch {
     pub async fn cancel(&self) -> Result<(), Error> {
         self.ledger.cancel().await?;
 
-        // Without the lock, a part that has no id is left to the process that holds it.
+        // Without the lock, a part that has no id yet is left to the process that holds the lock.
         let lock = self.lock().ok();
         let mut result = Ok(());
         for part in self.ledger.open_parts().await? {
@@ -27,6 +29,7 @@ impl ProviderBatch {
         Ok(result?)
     }
 
+    /// Cancels a part at the provider. If the part has no id yet, it is searched for first.
     async fn cancel_part(&self, part: &OpenPart) -> Result<(), Failure> {
         if self.is_offline {
             return Err(Failure::config(

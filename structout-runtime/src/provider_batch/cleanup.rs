@@ -1,4 +1,8 @@
-//! Deleting uploads and results at the provider, once the folder needs them no longer.
+//! Deleting uploads and results at the provider, once the batch's state folder needs them no
+//! longer.
+//!
+//! A part is a sub-batch: one batch at the provider. It is closed once no more of its results are
+//! awaited.
 
 use super::ProviderBatch;
 use super::ledger::Leftover;
@@ -8,7 +12,7 @@ use crate::model::Failure;
 impl ProviderBatch {
     /// Deletes the uploads and results of closed parts at the provider.
     ///
-    /// A deletion that fails holds up no result. It is counted in the status, and tried again in
+    /// A deletion that fails delays no result. It is counted in the status, and tried again in
     /// the next round.
     pub(super) async fn clean_up(&self) -> Result<(), Failure> {
         if self.is_offline {
@@ -34,6 +38,7 @@ impl ProviderBatch {
         Ok(())
     }
 
+    /// Deletes one upload or result. One that is already gone counts as deleted.
     async fn delete(&self, leftover: &Leftover) -> Result<(), Failure> {
         let model = self.model(&leftover.model)?;
         let service = service(&*model)?;

@@ -1,8 +1,8 @@
 //! Many calls through a provider's batch service, at half the price. See the
 //! [guide](crate::guide::batches).
 
-// A part is one of the provider's batches, or one file of requests. Each of these files uses only
-// those before it, and the `ProviderBatch` of this one:
+// A part is a sub-batch: one batch at the provider or, offline, one file of requests. Each of these
+// files uses only those before it, and the `ProviderBatch` of this one:
 //
 // 1. `ledger` keeps the state on disk, and `remote` has helpers for the provider's service.
 // 2. `mailbox` and `pass` let each call take a step, and queue its next requests.
@@ -71,11 +71,13 @@ pub type Ended<K, T> = (K, Result<Outcome<T>, Error>);
 pub struct ProviderBatch {
     client: Client,
     folder: PathBuf,
+    /// The database in the folder.
     ledger: Ledger,
     is_offline: bool,
     max_cost: Option<f64>,
     part_size: u64,
     poll_interval: Duration,
+    /// How long an unconfirmed part is searched for, before its requests are sent again.
     grace: Duration,
 }
 
@@ -161,8 +163,9 @@ impl ProviderBatch {
         Rounds::until_done(self.clone(), calls).results()
     }
 
-    /// Runs one round, and does not wait for the provider. The round fetches the parts that have
-    /// ended, yields every result that there is, and then sends the new calls and the re-asks.
+    /// Runs one round, and does not wait for the provider. The round fetches the
+    /// [sub-batches](Part) that have ended, yields every result that there is, and then sends the
+    /// new calls and the re-asks.
     pub fn collect<K, T, S>(
         &self,
         calls: S,

@@ -1,4 +1,7 @@
 //! Polling the open parts, and fetching the results of those that have ended.
+//!
+//! A part is a sub-batch: one batch at the provider or, offline, one file of requests. It is open
+//! until no more of its results are awaited, and then closed.
 
 use tokio::fs;
 
@@ -9,11 +12,11 @@ use super::results::ImportSummary;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::{BatchResult, BatchService, Ending, RemoteBatch};
 
-/// The most downloads of a part's results that lack answers which the provider counts.
+/// After this many downloads with fewer answers than the provider counts, the rest may be given up.
 const MAX_SHORT_FETCHES: u64 = 3;
 
 impl ProviderBatch {
-    /// Polls every open part and returns the first failure, which does not hold up the other parts.
+    /// Polls every open part and returns the first failure, which does not delay the other parts.
     pub(super) async fn poll(&self) -> Result<(), Failure> {
         let is_cancelled = self.ledger.state().await?.is_cancelled;
 
@@ -125,8 +128,8 @@ impl ProviderBatch {
         self.close(part, &unanswered).await
     }
 
-    /// Requeues a part that the provider had no room for. Fails if it was one request and nothing
-    /// else is running, since neither waiting nor a smaller part can help then.
+    /// Requeues a part that the provider had no capacity for. Fails if it was one request and
+    /// nothing else is running, since neither waiting nor a smaller part can help then.
     async fn on_queue_full(&self, part: &OpenPart, failure: &Failure) -> Result<(), Failure> {
         let are_others_running = self
             .requeue_and_throttle(part.number, part.requests, true)
@@ -155,7 +158,7 @@ impl ProviderBatch {
 
     /// Handles a download that has fewer `answers` than the provider counts.
     ///
-    /// The missing answers have been paid for, so they are fetched again and at last reported as
+    /// The missing answers have been paid for, so they are fetched again and in the end reported as
     /// failures. Only `retry` sends their requests again.
     async fn on_short_fetch(
         &self,
@@ -174,6 +177,7 @@ impl ProviderBatch {
             Failure::new(ErrorKind::Unavailable, message)
         };
 
+        // A download with no answers at all is retried until the batch is cancelled.
         let may_give_up = answers > 0 || is_cancelled;
         if self.ledger.count_short_fetch(part.number).await? < MAX_SHORT_FETCHES || !may_give_up {
             return Err(lacking("try again or, if that lasts, cancel and retry"));

@@ -1,4 +1,5 @@
-//! Reading a file of results, downloaded or given by the user, into the ledger.
+//! Reading a file of results, downloaded or given by the user, into the ledger, which is the
+//! database in the batch's folder.
 
 use std::path::{Path, PathBuf};
 
@@ -36,8 +37,8 @@ impl<'a> LineReader<'a> {
         })
     }
 
-    /// Returns the next line. A line that is not UTF-8 comes back empty, and so parses as no
-    /// result.
+    /// Returns the next line. A line that is not UTF-8 comes back as an empty string, and so parses
+    /// as no result.
     pub(super) async fn next(&mut self) -> Result<Option<String>, Failure> {
         loop {
             let mut bytes = Vec::new();
@@ -163,6 +164,7 @@ impl ProviderBatch {
             .collect();
         let mut outstanding = self.ledger.outstanding(&numbers).await?;
 
+        // Reading a result needs a request, and a blank one will do.
         // A reply's tokens, and whether it is a failure, do not depend on its request.
         let any_request = Task::new(contract::<bool>().clone()).blank_request(Dialect::OpenAi);
 

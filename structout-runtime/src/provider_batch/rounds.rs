@@ -1,5 +1,8 @@
 //! The order of the work. A round fetches the parts that have ended, passes over the calls, and
 //! sends the queue. `run` then waits for the provider and starts another round.
+//!
+//! A part is a sub-batch: one batch at the provider or, offline, one file of requests. In a pass,
+//! each call runs as far as its stored results allow, and queues its next requests.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -24,6 +27,7 @@ pub(super) struct Rounds<S, F> {
     calls: Pin<Box<S>>,
     /// Gives the calls for a further round. It is `None` if there is only one round.
     make_calls: Option<F>,
+    /// Which of the calls that have already ended the first pass runs again.
     revisit: Revisit,
     stage: Stage,
     /// The folder's lock, which is held from the first round's start.
@@ -71,6 +75,7 @@ where
     S: Stream<Item = (K, Extract<T>)>,
     F: FnMut() -> S,
 {
+    /// Returns the stream of the calls' results. Polling it runs the rounds.
     pub(super) fn results(self) -> impl Stream<Item = Result<Ended<K, T>, Error>> + Unpin {
         let pages = stream::try_unfold(self, |mut rounds| async move {
             let page = rounds.next_page().await?;

@@ -1,5 +1,9 @@
 //! Finding a batch whose creation was not confirmed, because the reply was lost or the process
 //! ended before it came.
+//!
+//! A part is a sub-batch: the local record of one batch at the provider. An unconfirmed part has no
+//! id from the provider. If no batch is found after the grace period, its requests are queued
+//! again.
 
 use std::collections::HashSet;
 use std::time::Duration;

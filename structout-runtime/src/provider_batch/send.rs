@@ -1,4 +1,5 @@
-//! Sending the queued requests as parts: the provider's batches or, offline, files.
+//! Sending the queued requests as parts. A part is a sub-batch: one batch at the provider or,
+//! offline, one file of requests.
 
 use std::path::{Path, PathBuf};
 
@@ -34,7 +35,8 @@ impl ProviderBatch {
         self.folder.join(format!("requests-{part}.jsonl"))
     }
 
-    /// Sends as much of the queue as the provider has room for. Returns true if that was any.
+    /// Sends as much of the queue as the provider has capacity for. Returns true if anything was
+    /// sent.
     pub(super) async fn send(&self) -> Result<bool, Failure> {
         let mut has_sent = false;
         let draft = self.folder.join("outgoing.jsonl");
@@ -79,7 +81,7 @@ impl ProviderBatch {
                 .map_err(file_failure(draft))?;
             return self
                 .ledger
-                .open_part(part, model_name, packed.last_number, None)
+                .create_part(part, model_name, packed.last_number, None)
                 .await;
         }
 
@@ -87,7 +89,7 @@ impl ProviderBatch {
         let staged = service.stage(draft, packed.requests).await?;
         // From here on, a crash leaves a part that is looked for and not sent again.
         self.ledger
-            .open_part(part, model_name, packed.last_number, Some(&account))
+            .create_part(part, model_name, packed.last_number, Some(&account))
             .await?;
         self.ledger
             .add_artifacts(part, staged.upload().as_slice())
@@ -119,7 +121,8 @@ impl ProviderBatch {
         }
     }
 
-    /// Requeues a part that the provider had no room for. Returns true if other parts are running.
+    /// Requeues a part that the provider had no capacity for. Returns true if other parts are
+    /// running.
     ///
     /// The next part waits for those. If there are none and this part `may_be_too_large`, the next
     /// is half its size.

@@ -1,4 +1,6 @@
-//! A batch's progress: how many calls are in each state, and which parts are open.
+//! A batch's progress: how many calls are in each state, and which parts still await results.
+//!
+//! A part is a sub-batch: one batch at the provider or, offline, one file of requests.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -15,7 +17,7 @@ use crate::model::Failure;
 #[non_exhaustive]
 pub struct Status {
     /// The calls that a later round will send, because the provider's queue or the spending cap had
-    /// no room.
+    /// no capacity.
     pub waiting: u64,
     /// The calls that have a request in one of the `parts`.
     pub running: u64,
@@ -36,7 +38,7 @@ pub struct Status {
     pub parts: Vec<Part>,
 }
 
-/// One of the provider's batches, or one file of requests.
+/// A sub-batch: one of the provider's batches, or one file of requests.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Part {
@@ -150,7 +152,7 @@ impl ProviderBatch {
         Ok(status)
     }
 
-    /// Returns the status as the ledger has it, without asking the provider.
+    /// Returns the status as the folder's database has it, without asking the provider.
     pub(super) async fn known_status(&self) -> Result<Status, Failure> {
         let counts = self.ledger.counts().await?;
         let state = self.ledger.state().await?;

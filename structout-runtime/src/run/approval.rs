@@ -1,4 +1,4 @@
-//! A person's decisions on the calls that a run has paused for.
+//! A person's decisions on the tool calls that a run has paused for.
 
 use super::{Checkpoint, Error, stored};
 use crate::clock::unix_ms;
@@ -99,8 +99,8 @@ impl Checkpoint {
         self.settled_calls
     }
 
-    /// Takes back the decision on a call, with its edit. Returns false if the call has no decision,
-    /// or has one in `original` too.
+    /// Undoes the decision on a call, and any edit of its arguments, by restoring the call from
+    /// `original`. Returns false if the call has no decision, or has one in `original` too.
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
     pub(crate) fn undo_decision(&mut self, call_id: &str, original: &Self) -> bool {
         let undecided = original

@@ -53,7 +53,7 @@ pub struct AuditRecord {
     pub schema_fingerprint: String,
     /// SHA-256 over the context documents, the input and the attachments.
     pub input_digest: String,
-    /// Room for the input itself. The library leaves it empty; a record needs it to become an
+    /// A slot for the input itself. The library leaves it empty; a record needs it to become an
     /// evaluation case.
     pub input: Option<String>,
     /// The accepted answer, or else the last rejected one, in its plain serde form.
@@ -64,7 +64,7 @@ pub struct AuditRecord {
     pub violations: Vec<Violation>,
     /// Each tool call's name and status.
     pub tools: Vec<(String, ToolStatus)>,
-    /// The key of each write, by its index in `tools`.
+    /// The idempotency key of each call with side effects, by its index in `tools`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub idempotency_keys: Vec<(usize, String)>,
     /// Each person's decision, by its call's index in `tools`.
@@ -80,7 +80,7 @@ pub struct AuditRecord {
     pub is_cached: bool,
     /// The caller's own tags.
     pub tags: BTreeMap<String, String>,
-    /// Room for the value that a person later says is right.
+    /// A slot for the value that a person later says is right.
     pub correction: Option<Value>,
 }
 
@@ -95,8 +95,8 @@ fn redacted_result(machine: &Machine, mask: &Mask) -> Option<Value> {
     None
 }
 
-/// Returns the violations of `attempts` and of the answer's override, without sensitive values or
-/// passages of the input.
+/// Returns the violations of `attempts` and of an answer that is no attempt's (its override),
+/// without sensitive values or passages of the input.
 fn redacted_violations(machine: &Machine, attempts: &[Attempt], mask: &Mask) -> Vec<Violation> {
     let mut violations: Vec<_> = attempts
         .iter()

@@ -36,10 +36,13 @@ pub struct Checkpoint {
     pub(super) settled_calls: usize,
     /// The decisions that a person has made so far, by call id.
     pub(super) decisions: BTreeMap<String, stored::Decision>,
+    /// What the run does next. A pause for approval is always at `Tools`.
     #[serde(default, skip_serializing_if = "stored::Phase::is_tools")]
     pub(super) phase: stored::Phase,
+    /// Until when the pending calls can be approved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) expires_unix_ms: Option<u64>,
+    /// How many checks and tool policies the run had, which a resumed call must have too.
     #[serde(
         rename = "guards",
         default,
@@ -67,7 +70,7 @@ impl Checkpoint {
         &self.caller
     }
 
-    /// Returns the report of the run so far. Its `prompt_version` is the one that the run goes on
+    /// Returns the report of the run so far. Its `prompt_version` is the one that the run resumes
     /// with.
     pub fn report(&self) -> &Report {
         &self.report
@@ -77,6 +80,7 @@ impl Checkpoint {
     /// but the id.
     pub(crate) fn restore_defaults(&self, task: &mut Task) {
         let defaults = std::mem::replace(&mut task.limits, self.limits);
+        // The client's caps apply where the checkpoint has none.
         task.limits.cost = task.limits.cost.or(defaults.cost);
         task.limits.total_tokens = task.limits.total_tokens.or(defaults.total_tokens);
 

@@ -11,18 +11,21 @@ use super::{Hooks, Mailbox, Validator};
 use crate::model::{ErrorKind, Failure, Model};
 use crate::tool::AnyTool;
 
-/// Everything that a driver needs beside its machine.
+/// Everything that the driver, which does a run's I/O, needs beside the run's state machine.
 #[derive(Clone)]
 pub(crate) struct RunContext {
-    /// The models, in the order of the machine's fallback chain.
+    /// The models, in the order of the fallback chain.
     pub(crate) models: Vec<Arc<dyn Model>>,
     pub(crate) tools: Vec<Arc<dyn AnyTool>>,
     pub(crate) validator: Arc<dyn Validator>,
+    /// The caller's callbacks for each attempt and for the run's end.
     pub(crate) hooks: Hooks,
+    /// The budgets and rate limits that decide whether a request may be sent, and when.
     pub(crate) admission: Admission,
     /// The queue that a stream reads, if the call is streamed.
     pub(crate) stream_queue: Option<Arc<StreamQueue>>,
-    /// In a provider's batch, requests go here and not to the models.
+    /// Where requests are left, and their results picked up, if the call is in a provider's batch.
+    /// The models are then not asked directly.
     pub(crate) mailbox: Option<Arc<dyn Mailbox>>,
 }
 

@@ -1,4 +1,4 @@
-//! The end of a call's own run: its span, its audit record, and its outcome or error.
+//! The end of a call's top-level run: its tracing span, its audit record, and its outcome or error.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -8,14 +8,15 @@ use super::machine::Event;
 use super::{Answer, AnyValue, AuditRecord, Driver, Error, Outcome, trace};
 use crate::model::{ErrorKind, Failure};
 
-/// Writes the audit record of a run that is dropped after a write, as when a web client hangs up.
+/// Writes the audit record of a run that is dropped after a tool call with side effects, as when a
+/// web client hangs up.
 pub(crate) struct AuditOnDrop<'a> {
     pub(crate) driver: &'a mut Driver,
     pub(crate) span: &'a Span,
 }
 
 impl AuditOnDrop<'_> {
-    /// Says that the run has stopped by itself.
+    /// Discards the guard without writing a record, because the run has stopped by itself.
     pub(crate) fn disarm(self) {
         std::mem::forget(self);
     }
@@ -28,6 +29,7 @@ impl Drop for AuditOnDrop<'_> {
             .machine
             .add_unfinished_calls(std::mem::take(&mut driver.running_calls));
 
+        // Only a call with side effects has an idempotency key.
         let calls = &driver.machine.report().tool_calls;
         if calls.iter().any(|call| call.idempotency_key.is_some()) {
             driver.record_end(self.span, Some(ErrorKind::Cancelled));
@@ -68,7 +70,8 @@ impl Driver {
         })
     }
 
-    /// Tells the span and the hooks that the run has ended. Its result stands even if they panic.
+    /// Notifies the span and the hooks that the run has ended. Its result stands even if they
+    /// panic.
     fn record_end(&mut self, span: &Span, error: Option<ErrorKind>) {
         let _ = catch_unwind(AssertUnwindSafe(|| self.announce_attempts()));
 

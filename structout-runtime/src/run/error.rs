@@ -27,14 +27,16 @@ struct Inner {
     history: Option<History>,
     /// The rejected answers as they were written, which the report may have redacted.
     rejected: Vec<(String, Vec<Violation>)>,
-    /// Returns the last rejected answer is no attempt's: it was merged from chunks, or its
+    /// The last rejected answer is no attempt's: it was merged from chunks, or its
     /// confidence is what is wrong with it.
     has_answer_override: bool,
     /// The run was resumed, and failed before it had carried out the turn that it had paused at.
     is_at_paused_turn: bool,
     /// The run's contract, with which the rejected answers are decoded on demand.
     contract: Option<SharedContract>,
+    /// The strings that the call allowed in some fields, which restrict that decoding too.
     choices: Choices,
+    /// What a chunked call had read when it failed.
     unfinished: Option<Box<Unfinished>>,
 }
 
@@ -116,6 +118,7 @@ impl Error {
     /// Returns the last rejected answer that has the form of a `T`, as the checks saw it. It has
     /// not passed its checks.
     pub fn rejected<T: LlmOutput>(&self) -> Option<T> {
+        // A contract that was imported from a JSON Schema cannot be rebuilt from `T`.
         let contract = match &self.0.contract {
             Some(own) if own.has_imported => own.clone(),
             _ => narrowed(contract::<T>(), &self.0.choices, &Default::default()).ok()?,
@@ -170,7 +173,7 @@ impl Error {
 
     /// Returns the conversation as far as it came, with every tool call and its result, for the
     /// next turn of a chat. It is `None` if nothing was sent, and then the history that the call
-    /// had still holds.
+    /// had is still current.
     pub fn history(&self) -> Option<&History> {
         self.0.history.as_ref()
     }

@@ -1,4 +1,4 @@
-//! Guesses at the size of a run's next request and of its reply.
+//! Estimates of the size of a run's next request and of its reply.
 
 use structout_core::model::estimate_tokens;
 
@@ -22,7 +22,7 @@ impl Driver {
     /// Returns what the next request will probably use.
     ///
     /// Its reply is taken to be as long as the earlier answers in the prompt or, if there are
-    /// none, as the type's outline.
+    /// none, as the outline by which a prompt describes the type.
     pub(crate) fn likely_usage(&self) -> Usage {
         let request = self.machine.request();
         let answers = request

@@ -8,6 +8,7 @@ type Hook<T> = Arc<dyn Fn(&T) + Send + Sync>;
 /// A callback that takes a run's record, and the attempts that say which models the run has asked.
 type AuditHook = Arc<dyn Fn(&AuditRecord, &[Attempt]) + Send + Sync>;
 
+/// The callbacks of one client or call.
 #[derive(Clone, Default)]
 pub(crate) struct Hooks {
     pub(crate) on_attempt: Vec<Hook<Attempt>>,

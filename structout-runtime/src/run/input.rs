@@ -16,7 +16,7 @@ pub(crate) struct Input {
     /// The context documents, each as its label and its text.
     pub(crate) documents: Vec<(String, String)>,
     pub(crate) media: Vec<Media>,
-    /// The fixed few-shot examples, each as its input and its answer in wire JSON.
+    /// The fixed few-shot examples, each as its input and its answer as the model would write it.
     pub(crate) examples: Vec<(String, String)>,
     /// Picks more examples for this input from a pool, if the call has one.
     pub(crate) picker: Option<ExamplePicker>,

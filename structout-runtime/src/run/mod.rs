@@ -1,7 +1,7 @@
 //! A run: one conversation with one model at a time, which ends in a validated answer or a failure.
 //!
-//! The [`Machine`] makes every decision, with no I/O, and the [`Driver`] carries them out. Neither
-//! knows the answer's Rust type, which is behind a [`Validator`].
+//! The [`Machine`], a state machine, makes every decision, with no I/O, and the [`Driver`] carries
+//! them out. Neither knows the answer's Rust type, which is behind a [`Validator`].
 
 pub(crate) mod admission;
 mod answer;

@@ -1,5 +1,5 @@
 //! A partial re-ask: the model rewrites only the wrong parts of a large answer, and they are
-//! patched into it.
+//! patched into it. A part is a list's item or a field, and `whole` is the whole answer's contract.
 
 use structout_core::contract::{Contract, Form};
 use structout_core::decode::Decoder;
@@ -12,6 +12,7 @@ use crate::{Repair, Violation, ViolationKind};
 
 /// A shorter answer is re-asked whole, which costs little and which a model does more reliably.
 const MIN_ANSWER_BYTES: usize = 1000;
+/// An answer with more wrong parts than this is re-asked whole.
 const MAX_PARTS: usize = 30;
 /// The answer must have at least this many times the bytes of its wrong parts.
 const MIN_ANSWER_TO_PARTS_RATIO: usize = 3;
@@ -43,7 +44,7 @@ pub(super) enum Assembly {
 }
 
 /// Returns the path of the innermost item that a violation is in, or else of its field. A rule may
-/// be met by changing any field, so outside an item it has no part.
+/// be met by changing any field, so a rule's violation outside any item gives `None`.
 fn part_to_reask<'v>(whole: &Contract, tree: &Tree, violation: &'v Violation) -> Option<&'v str> {
     let path = violation.path();
     let items = path.rmatch_indices(']').map(|(at, _)| &path[..=at]);
@@ -160,6 +161,7 @@ impl PartialReask {
     fn patch_answer(&self, mut tree: Tree, whole: &Contract, reply: &str) -> Option<Assembly> {
         let patch = Decoder::realign(&self.contract, reply);
         let members = patch.tree.members();
+        // A member that the reply lacks has an empty span.
         if members.len() != self.paths.len() || members.iter().any(|(_, part)| part.span.is_empty())
         {
             return None;
@@ -168,6 +170,7 @@ impl PartialReask {
         let mut removed = Vec::new();
         let mut repairs = patch.repairs.clone();
         for ((key, part), path) in members.iter().zip(&self.paths) {
+            // A part of the wrong type goes in as it was written, for validation to report.
             let mut part = if part.faulty {
                 JsonReader::parse_value(reply.get(part.span.clone())?)?
             } else {
@@ -181,6 +184,8 @@ impl PartialReask {
                 && !whole.find(path).iter().any(takes_null)
             {
                 removed.push(path.clone());
+                // A decoy is left out when the tree is written, and keeps the other items' indices
+                // until then.
                 part = Value::Decoy.into();
             }
             *tree.find_mut(&whole.steps(path))? = part;

@@ -36,7 +36,9 @@ pub(super) enum Stage<'a> {
 
 /// The parts of a request that depend on the stage.
 pub(super) struct Offer {
+    /// How the instructions tell the model to answer.
     pub(super) form: AnswerForm,
+    /// The output format that the provider enforces.
     pub(super) format: Format,
     pub(super) tools: Vec<ToolDefinition>,
     pub(super) choice: ToolChoice,

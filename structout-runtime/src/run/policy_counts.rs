@@ -16,10 +16,12 @@ pub(crate) struct PolicyCounts {
     tools: BTreeMap<String, ToolPolicyCounts>,
 }
 
+/// The policies of one tool.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct ToolPolicyCounts {
     authorizers: usize,
     approval_rules: usize,
+    /// The tool has side effects.
     writes: bool,
     /// The tool has an idempotency key of its own, in place of the default one.
     has_own_key: bool,
@@ -80,6 +82,7 @@ impl PolicyCounts {
     }
 }
 
+/// Fails if the resumed call `has` fewer of a kind of `policy` than its `owner` `had` at the pause.
 fn require_at_least(owner: &str, policy: &str, had: usize, has: usize) -> Result<(), Failure> {
     if has >= had {
         return Ok(());

@@ -1,5 +1,5 @@
-//! Puts together what a model is told. A violation has its own text, and `tool` words a call's
-//! result.
+//! Builds the instructions, turns and feedback that a model is sent. The `tool` module writes a
+//! tool call's result.
 
 use structout_core::digest::sha256;
 use structout_core::schema::SharedContract;

@@ -1,5 +1,7 @@
-//! Takes the values of `sensitive` fields out of a report before its caller gets it. The machine
-//! and its checkpoints keep the whole text, to go on from.
+//! Takes the values of `sensitive` fields out of a report before its caller gets it. The run's
+//! state machine and its checkpoints keep the whole text, so that the run can continue.
+//!
+//! A `Mask` and `Secrets` both hold sensitive values, so that they can be found in other texts.
 
 use structout_core::check::Secrets;
 use structout_core::check::mask::Mask;
@@ -135,8 +137,8 @@ impl Machine {
         Some(attempt)
     }
 
-    /// Redacts tool records. A tool's result and its key are the caller's own texts, and may hold
-    /// any secret of the run.
+    /// Redacts tool records. A tool's result and its idempotency key are the caller's own texts,
+    /// and may hold any secret of the run.
     fn redact_calls(&self, records: &mut [ToolRecord], attempts: &[Attempt], mask: &Mask) {
         let read_arguments = |record: &ToolRecord| {
             let contract = &self.task().tool(&record.name)?.contract;
@@ -165,6 +167,7 @@ impl Machine {
         }
     }
 
+    /// Returns a redacted copy of the report's tool records.
     pub(super) fn redacted_calls(&self, mask: &Mask) -> Vec<ToolRecord> {
         let mut calls = self.report().tool_calls.clone();
         if self.has_sensitive() && !calls.is_empty() {

@@ -42,7 +42,7 @@ pub struct Report {
     /// them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<String>,
-    /// The confidence of the answer that was accepted or held for review, and how it was measured.
+    /// The confidence of the answer that was accepted or sent to review, and how it was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<Confidence>,
     /// True if the answer came from the [cache](crate::Client::cache) or an equal call. There are
@@ -90,8 +90,8 @@ pub struct Attempt {
     /// The answer as the model wrote it, whole or not, or its refusal. It is `None` if there was no
     /// reply. Where a field is `sensitive`, it is what could be read of the answer, redacted.
     pub raw: Option<String>,
-    /// What the model wrote, if it was asked again for only some parts. `raw` is then the answer
-    /// with those in it.
+    /// What the model wrote, if it was asked again for only the wrong parts of its answer. `raw` is
+    /// then the answer with those in it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parts: Option<String>,
     /// The bytes of the input that the request held, if that was one chunk of it.
@@ -115,7 +115,7 @@ pub struct Attempt {
     /// tokens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
-    /// What the provider may have billed for a reply that was lost.
+    /// What the provider may have billed for a reply that timed out or broke off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) estimated_cost: Option<f64>,
 }

@@ -38,6 +38,7 @@ pub(crate) struct Settings {
     pub(crate) prompt_version: Option<PromptVersion>,
     pub(crate) model: Option<String>,
     pub(crate) mode: Option<Mode>,
+    /// Replies are not repaired, so that each repair that one would need is a violation.
     pub(crate) exact: bool,
     pub(crate) choices: Choices,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -69,7 +70,8 @@ pub(crate) struct Settings {
     /// The model is told that the user's turns are requests, and not data.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) is_chat: bool,
-    /// The fallback models that a bundle names, which come before the client's own.
+    /// The fallback models that a bundle (a released prompt with its settings) names, which come
+    /// before the client's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) fallback_models: Vec<String>,
     /// The descriptions that a bundle pins, by the tool's name. The answer's have an empty name.

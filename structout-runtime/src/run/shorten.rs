@@ -13,16 +13,16 @@ pub(super) fn bytes(history: &[Message]) -> usize {
     history.iter().map(Message::text_bytes).sum()
 }
 
-/// Drops the oldest turns, and then cuts the newest, until the history has at most `room` bytes.
-/// Returns how many bytes went.
-pub(super) fn shorten_history(history: &mut Vec<Message>, room: usize) -> usize {
+/// Drops the oldest turns, and then cuts the newest, until the history has at most `capacity`
+/// bytes. Returns how many bytes were removed.
+pub(super) fn shorten_history(history: &mut Vec<Message>, capacity: usize) -> usize {
     let whole = bytes(history);
     let newest = history.iter().rposition(Message::starts_turn).unwrap_or(0);
 
     let mut left = whole;
     let mut count = 0;
     for message in &history[..newest] {
-        if message.starts_turn() && left <= room {
+        if message.starts_turn() && left <= capacity {
             break;
         }
         left -= message.text_bytes();
@@ -30,10 +30,10 @@ pub(super) fn shorten_history(history: &mut Vec<Message>, room: usize) -> usize 
     }
     history.drain(..count);
 
-    if left > room {
-        cut_turn(history, left - room);
+    if left > capacity {
+        cut_turn(history, left - capacity);
     }
-    if bytes(history) > room {
+    if bytes(history) > capacity {
         history.clear();
     }
     whole.saturating_sub(bytes(history))
@@ -54,8 +54,8 @@ fn cut_turn(turn: &mut [Message], excess: usize) {
     }
 
     let sizes: Vec<_> = texts.iter().map(|(text, _)| text.len()).collect();
-    let room = sizes.iter().sum::<usize>().saturating_sub(excess);
-    let max = fair_share(sizes, room);
+    let capacity = sizes.iter().sum::<usize>().saturating_sub(excess);
+    let max = fair_share(sizes, capacity);
 
     for (text, spans) in texts {
         let kept = text.len() - cut(text, max);
@@ -66,16 +66,16 @@ fn cut_turn(turn: &mut [Message], excess: usize) {
     }
 }
 
-/// Returns the largest size that each text may keep for all to fit in `room`, so that only the
+/// Returns the largest size that each text may keep for all to fit in `capacity`, so that only the
 /// longest are cut.
-fn fair_share(mut sizes: Vec<usize>, mut room: usize) -> usize {
+fn fair_share(mut sizes: Vec<usize>, mut capacity: usize) -> usize {
     sizes.sort_unstable();
     for (index, size) in sizes.iter().enumerate() {
-        let share = room / (sizes.len() - index);
+        let share = capacity / (sizes.len() - index);
         if *size > share {
             return share;
         }
-        room -= size;
+        capacity -= size;
     }
     usize::MAX
 }
@@ -125,9 +125,9 @@ fn outside_a_number(text: &str, end: usize) -> usize {
 }
 
 impl Input {
-    /// Cuts the ends off the input and the documents until they have at most `room` bytes, and
-    /// returns how many went.
-    pub(super) fn shorten(&mut self, room: usize) -> usize {
+    /// Cuts the ends off the input and the documents until they have at most `capacity` bytes, and
+    /// returns how many were removed.
+    pub(super) fn shorten(&mut self, capacity: usize) -> usize {
         let labels: usize = self.documents.iter().map(|(label, _)| label.len()).sum();
         let texts: Vec<_> = self
             .documents
@@ -137,7 +137,7 @@ impl Input {
             .collect();
         let max = fair_share(
             texts.iter().map(|text| text.len()).collect(),
-            room.saturating_sub(labels),
+            capacity.saturating_sub(labels),
         );
         texts.into_iter().map(|text| cut(text, max)).sum()
     }

@@ -1,4 +1,4 @@
-//! The parts of a checkpoint whose stored form differs from the machine's own.
+//! The parts of a checkpoint whose stored form differs from that in the run's state machine.
 //!
 //! Users have these on disk, so no serialized name may change, and a new field needs a default.
 
@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::tool::{ToolRecord, turn};
 
-/// A write that the run has made, and must not make again.
+/// A tool call with side effects that the run has made, and must not make again.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Write {
-    /// The canonical form of the arguments, by which a repeat of the call is recognized.
+    /// The arguments as a text that is the same for all equal values, by which a repeat of the call
+    /// is recognized.
     canonical: String,
     record: ToolRecord,
 }
@@ -26,7 +27,7 @@ impl From<Write> for turn::LedgerEntry {
     }
 }
 
-/// The machine's `Progress`, where each field is documented.
+/// How far the run has come. Each field is documented at `machine::Progress`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Progress {
     pub(super) examples: usize,
@@ -40,7 +41,7 @@ pub(super) struct Progress {
     #[serde(rename = "closing")]
     pub(super) tools_withdrawn: bool,
     pub(super) has_media: bool,
-    /// An answer, and the paths of the parts of it that have been asked for.
+    /// An answer, and the paths of the parts of it that a partial re-ask has asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) parts: Option<(String, Vec<String>)>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -58,12 +59,15 @@ pub(super) fn is_zero(count: &usize) -> bool {
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Phase {
+    /// Send a request.
     Ask,
+    /// Validate the last answer.
     #[serde(rename = "judge")]
     Validate {
         #[serde(rename = "botched_call")]
         has_malformed_call: bool,
     },
+    /// Run the last turn's tool calls.
     #[default]
     Tools,
 }

@@ -1,4 +1,5 @@
-//! The queue through which the driver tells a stream what has happened.
+//! The queue through which a run's driver, which does its I/O, notifies a stream of what has
+//! happened.
 //!
 //! The stream polls the driver only once it has emptied the queue, so a slow reader slows the
 //! connection and nothing piles up.
@@ -26,7 +27,7 @@ const MAX_PIECE_CHARS: usize = 4096;
 pub(crate) enum Signal {
     /// The reply's text starts over.
     Begin {
-        /// The checks of a new request's reply. Without them, the earlier ones still hold.
+        /// The checks of a new request's reply. Without them, the earlier ones still apply.
         checks: Option<ReplyChecks>,
         /// The last request gave neither a valid answer nor tool calls.
         is_retry: bool,
@@ -44,6 +45,7 @@ pub(crate) struct ReplyChecks {
     pub(crate) contract: SharedContract,
     /// The texts that `quoted` fields may cite, if the type has any such field.
     pub(crate) sources: Option<Sources>,
+    /// Repairs are off, so that each one is a violation.
     pub(crate) exact: bool,
 }
 
@@ -66,6 +68,7 @@ enum Source {
     #[default]
     Nothing,
     Text,
+    /// The arguments of the answer's tool call, which has this index among the reply's calls.
     Call(usize),
 }
 
@@ -147,7 +150,7 @@ impl StreamQueue {
         }
     }
 
-    /// Starts over with the machine's answer, which is not the reply that has been streamed.
+    /// Starts over with the run's current answer, which is not the reply that has been streamed.
     pub(super) fn replace(&self, machine: &Machine) {
         self.begin(machine);
         // The text is written anew, since the report has no repairs that would correct it later.

@@ -48,7 +48,7 @@ pub(crate) struct Task {
     pub(crate) limits: Limits,
     pub(crate) caller: Caller,
     pub(crate) tags: BTreeMap<String, String>,
-    /// Writes, and calls that need approval, are skipped.
+    /// Writes (tool calls with side effects), and calls that need approval, are skipped.
     pub(crate) read_only: bool,
     /// Writes are recorded and count as made, but are not run, as in an evaluation or a shadow run.
     pub(crate) is_dry_run: bool,
@@ -72,7 +72,7 @@ pub(crate) struct Task {
 /// The part of a long input that a child run is shown.
 #[derive(Clone)]
 pub(crate) struct Excerpt {
-    /// The whole call's sources, with a window on what the model is shown.
+    /// The whole call's sources, restricted to the ranges that the model is shown.
     pub(crate) sources: Sources,
     /// The excerpt's byte range in the input, if it is one contiguous range.
     pub(crate) chunk: Option<Range<usize>>,
@@ -81,7 +81,8 @@ pub(crate) struct Excerpt {
 }
 
 impl Task {
-    /// Gives the answer and the tools their pinned descriptions.
+    /// Gives the answer and the tools the descriptions that a bundle pins. The empty name stands
+    /// for the answer.
     pub(crate) fn apply_pinned_descriptions(&mut self) {
         for (name, pinned) in &self.settings.pinned_descriptions {
             let contract = match self.tools.iter_mut().find(|tool| tool.name() == name) {
@@ -131,14 +132,16 @@ impl Task {
 
     /// Fails if the task could never work, whatever its input.
     pub(crate) fn validate(&self) -> Result<(), Failure> {
-        let own_flaw = self.contract.config_error.as_deref();
-        if let Some(flaw) = own_flaw.or_else(|| self.tools.iter().find_map(ToolSpec::flaw)) {
-            return Err(Failure::config(flaw));
+        let own_error = self.contract.config_error.as_deref();
+        if let Some(error) = own_error.or_else(|| self.tools.iter().find_map(ToolSpec::flaw)) {
+            return Err(Failure::config(error));
         }
         self.validate_tool_names()?;
         self.validate_settings()
     }
 
+    /// Fails if two tools, or a tool and the answer, have one name, or if a required tool is
+    /// missing.
     fn validate_tool_names(&self) -> Result<(), Failure> {
         let mut names = vec![self.contract.name.as_str()];
         for name in self.tools.iter().map(ToolSpec::name) {
@@ -190,8 +193,8 @@ impl Task {
         Ok(())
     }
 
-    /// Refuses a write whose default key would be the same for every user who asks for the same
-    /// arguments.
+    /// Refuses a write whose default idempotency key would be the same for every user who asks for
+    /// the same arguments.
     pub(crate) fn check_idempotency_keys(&self) -> Result<(), Failure> {
         if self.read_only || self.is_dry_run || !self.caller.key_scope().is_empty() {
             return Ok(());

@@ -1,5 +1,5 @@
 //! Tool calls that a server has left in a reply's text, because it has no parser for the model's
-//! syntax or because the call was faulty. Their arguments must never be read as the answer.
+//! syntax or because the call was malformed. Their arguments must never be read as the answer.
 
 use structout_core::contract::{Contract, Form};
 use structout_core::reader::JsonReader;
@@ -69,11 +69,12 @@ const MARKUP_WORDS: &str = "function functions tool tools call calls begin start
 const MARKUP_MARKS: &str = "<>|[]/=:.,;_`｜▁";
 /// The words by which prose leads from a tool's name to its arguments.
 const LINKING_WORDS: &str = "with arguments parameters input";
+/// The most calls that are read from one reply.
 const MAX_CALLS: usize = 64;
 
 /// The tool calls that were found in a reply's text.
 pub(super) struct TextCalls {
-    /// The calls whose names and arguments can be read. There may have been others.
+    /// The calls whose names and arguments can be read, with empty ids. There may have been others.
     pub(super) calls: Vec<ToolCall>,
     /// The reply is nothing but calls, and all can be read. Among words, a call may be only a
     /// quotation.
@@ -122,6 +123,7 @@ pub(super) fn find(
         return None;
     }
 
+    // The calls may be run only if nothing but markup stands around them.
     let is_only_calls = (start.starts_with(['<', '[', '{']) || start.starts_with("functions."))
         && parts
             .iter()
@@ -142,8 +144,8 @@ fn contains_marker(prose: &str) -> bool {
     MARKERS.iter().any(|marker| lowercase.contains(marker))
 }
 
-/// Splits a text into spans of prose, each with the braced object that follows it. The last has an
-/// empty one.
+/// Splits a text into spans of prose, each with the braced object that follows it. The last span
+/// has an empty string for its object.
 fn split_at_objects(text: &str) -> Vec<(&str, &str)> {
     let mut parts = Vec::new();
     let mut rest = text;
@@ -176,6 +178,7 @@ fn closing_brace_end(text: &str) -> Option<usize> {
     None
 }
 
+/// Returns true if the character can be in a tool's name.
 fn is_name_part(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
 }
@@ -371,6 +374,7 @@ impl Search<'_> {
             return;
         }
 
+        // The object is no call itself, but its foreign members may hold calls.
         let is_answer = foreign.len() < members.len();
         for (key, value) in foreign {
             if self.is_tool(key) {

@@ -35,6 +35,7 @@ pub(super) fn run(schema: &str, report: &Report) -> Span {
     )
 }
 
+/// Records the number of attempts, and any error, on the span of a whole call.
 pub(super) fn end_run(span: &Span, attempts: usize, error: Option<ErrorKind>) {
     span.record("structout.attempts", count(attempts));
     // A paused run has not failed.

@@ -29,13 +29,14 @@ pub(crate) trait Validator: Send + Sync {
     }
 }
 
-/// An async check's objection, or why it could not run. A [`Violation`] converts into the first and
-/// goes to the model. Any other error converts into the second, and ends the run as `CheckFailed`.
+/// An async check's violations, or why it could not run. A [`Violation`] converts into the first
+/// and goes to the model. Any other error converts into the second, and ends the run as
+/// `CheckFailed`.
 #[derive(Clone, Debug)]
 pub struct CheckError(Result<Vec<Violation>, String>);
 
 impl CheckError {
-    /// Returns several objections at once.
+    /// Returns several violations at once.
     pub fn violations(all: impl IntoIterator<Item = Violation>) -> Self {
         Self(Ok(all.into_iter().collect()))
     }
@@ -155,6 +156,7 @@ pub(super) struct ContractOnly;
 impl Validator for ContractOnly {
     fn decode(&self, decoder: Decoder<'_>, text: &str) -> Decoded<AnyValue> {
         let mut aligned = decoder.align(text);
+        // With `exact`, repairs are off, so that each one is a violation.
         if decoder.exact {
             aligned
                 .violations

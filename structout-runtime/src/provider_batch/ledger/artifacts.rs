@@ -1,4 +1,7 @@
-//! The uploads and results that the provider still holds.
+//! The artifacts: uploads and results that the provider still stores.
+//!
+//! A part is a sub-batch: one batch at the provider. It is closed once no more of its results are
+//! awaited.
 
 use serde::Deserialize;
 
@@ -28,13 +31,15 @@ impl Ledger {
             .await
     }
 
-    /// Leaves a part's results with the provider, because the folder does not have all of them.
+    /// Keeps a part's results from being deleted at the provider, because not all of them have been
+    /// stored here. Its upload is still deleted.
     pub(crate) async fn keep_remote_results(&self, part: u64) -> Result<(), Failure> {
         const FORGET_RESULTS: &str =
             "DELETE FROM artifacts WHERE part = $1 AND artifact->'upload' IS NULL";
         self.write([(FORGET_RESULTS, params![int(part)])]).await
     }
 
+    /// Returns the artifacts that are due for deletion.
     pub(crate) async fn leftovers(&self) -> Result<Vec<Leftover>, Failure> {
         const LEFTOVERS: &str =
             "SELECT json_object('model', model, 'account', account, 'artifact', json(artifact))

@@ -3,6 +3,8 @@
 //!
 //! Rows go in and out as JSON, a page at a time, since a statement for each row would take most of
 //! a large batch's time.
+//!
+//! A part is a sub-batch: one batch at the provider or, offline, one file of requests.
 
 mod artifacts;
 mod calls;
@@ -47,16 +49,16 @@ pub(super) struct Ledger {
 pub(super) struct BatchState {
     pub(super) is_cancelled: bool,
     /// How many requests the provider's queue takes at once. It is unknown until that has been
-    /// full.
+    /// full. Its column is `room`.
     pub(super) capacity: Option<u64>,
     pub(super) max_cost: Option<f64>,
     /// The cost of all replies so far. It is `None` once one has had no known cost.
     pub(super) cost: Option<f64>,
     /// What the same replies were estimated to cost.
     pub(super) estimate: f64,
-    /// The number of requests in open parts.
+    /// The number of requests in open parts, which are those whose results are still awaited.
     pub(super) running: u64,
-    /// The model of the first request in the queue.
+    /// The model of the first request in the local queue, or `None` if that is empty.
     pub(super) queued_model: Option<String>,
 }
 
@@ -157,6 +159,7 @@ impl Ledger {
         .await
     }
 
+    /// Marks the batch as cancelled.
     pub(super) async fn cancel(&self) -> Result<(), Failure> {
         self.write([("UPDATE batch SET is_cancelled = 1", params![])])
             .await
@@ -183,8 +186,8 @@ impl Ledger {
 
     /// Returns the id that matches a result to its request.
     ///
-    /// It includes the turn and the digest, so that a late result of an earlier turn, or of a call
-    /// that has been changed since, does not match.
+    /// It includes the run's `turn` (how many results it has had) and the call's `digest`, so that
+    /// a late result of an earlier turn, or of a call that has been changed since, does not match.
     pub(super) fn custom_id(&self, number: u64, turn: u64, digest: &str) -> String {
         format!("{}-{number}-{turn}-{digest:.12}", self.salt)
     }

@@ -1,4 +1,10 @@
-//! The parts, each a provider's batch or a file, and which requests are in them.
+//! The table of parts, and which requests are in them.
+//!
+//! A part is a sub-batch: one batch at the provider or, offline, one file of requests that the user
+//! runs elsewhere. It is open until no more of its results are awaited, and then closed. It is
+//! unconfirmed while the provider has not returned an id for it, as when that reply was lost.
+//!
+//! A request whose column `part` is null is still in the queue.
 
 use std::collections::HashSet;
 
@@ -9,14 +15,16 @@ use crate::model::Failure;
 use crate::provider::RemoteBatch;
 use crate::store::params;
 
-/// A part whose results have not all been stored.
+/// A part that has not been closed.
 #[derive(Deserialize)]
 pub(crate) struct OpenPart {
     pub(crate) number: u64,
     pub(crate) model: String,
+    /// The number of requests that it was sent with.
     pub(crate) requests: u64,
     /// The number of its requests that have no result in the ledger.
     pub(crate) outstanding: u64,
+    /// It is an offline file of requests, and no batch at the provider.
     pub(crate) is_file: bool,
     /// The provider's id for the batch. It is `None` for a file, and until the provider has
     /// confirmed the batch.
@@ -27,13 +35,14 @@ pub(crate) struct OpenPart {
     pub(crate) state: Option<String>,
     /// The number of requests that the provider had finished at the last poll.
     pub(crate) finished: u64,
-    /// For an unconfirmed part, the ids of the running batches that it may be.
+    /// For an unconfirmed part, the ids of the running batches that it may be. Its column is
+    /// `suspects`.
     pub(crate) candidates: Option<Vec<String>>,
 }
 
 impl Ledger {
-    /// Returns the numbers and lines of up to `rows` of a model's queued requests, from after the
-    /// number `after`.
+    /// Returns the numbers and JSON lines of up to `rows` of a model's queued requests, from after
+    /// the number `after`.
     pub(crate) async fn queued(
         &self,
         model: &str,
@@ -52,9 +61,9 @@ impl Ledger {
             .await
     }
 
-    /// Makes a part of the model's queued requests up to the number `last`. With no account, it is
-    /// a file.
-    pub(crate) async fn open_part(
+    /// Makes a part of the model's queued requests up to the number `last`. With no `account`, it
+    /// is an offline file.
+    pub(crate) async fn create_part(
         &self,
         part: u64,
         model: &str,
@@ -63,16 +72,18 @@ impl Ledger {
     ) -> Result<(), Failure> {
         const TAKE: &str =
             "UPDATE requests SET part = $1 WHERE part IS NULL AND model = $2 AND number <= $3";
-        const OPEN: &str = "INSERT INTO parts (number, model, requests, is_file, account)
+        // An empty account stands for none.
+        const INSERT: &str = "INSERT INTO parts (number, model, requests, is_file, account)
             SELECT $1, $2, count(*), $3 = '', nullif($3, '') FROM requests WHERE part = $1";
         let part = int(part);
         self.write([
             (TAKE, params![part, model, int(last)]),
-            (OPEN, params![part, model, account.unwrap_or_default()]),
+            (INSERT, params![part, model, account.unwrap_or_default()]),
         ])
         .await
     }
 
+    /// Returns the parts that have not been closed, oldest first.
     pub(crate) async fn open_parts(&self) -> Result<Vec<OpenPart>, Failure> {
         const PARTS: &str = "SELECT json_object(
                 'number', number, 'model', model, 'requests', requests,
@@ -99,7 +110,8 @@ impl Ledger {
         .await
     }
 
-    /// Counts a download that lacked answers, and returns how many the part has had.
+    /// Counts a download that had fewer answers than the provider reports, and returns how many the
+    /// part has had.
     pub(crate) async fn count_short_fetch(&self, part: u64) -> Result<u64, Failure> {
         const COUNT: &str = "UPDATE parts SET short_fetches = short_fetches + 1 WHERE number = $1
             RETURNING json_quote(short_fetches) AS row";
@@ -117,6 +129,7 @@ impl Ledger {
             .await
     }
 
+    /// Records how many requests the provider's queue takes at once, in the column `room`.
     pub(crate) async fn set_capacity(&self, requests: u64) -> Result<(), Failure> {
         self.write([("UPDATE batch SET room = $1", params![int(requests)])])
             .await
@@ -129,7 +142,8 @@ impl Ledger {
         Ok(self.select(IDS, params![]).await?.into_iter().collect())
     }
 
-    /// Returns how long an unconfirmed part has been searched for. The first call starts the clock.
+    /// Returns how long an unconfirmed part has been searched for. The first call stores the
+    /// search's start time, in the column `sought_ms`.
     pub(crate) async fn millis_searched(&self, part: u64) -> Result<u64, Failure> {
         const SEEK: &str =
             "UPDATE parts SET sought_ms = coalesce(sought_ms, {now}) WHERE number = $1
@@ -140,6 +154,8 @@ impl Ledger {
             .ok_or_else(|| self.damaged())
     }
 
+    /// Records the ids of the running batches that an unconfirmed part may be, in the column
+    /// `suspects`.
     pub(crate) async fn set_candidates(&self, part: u64, ids: &[String]) -> Result<(), Failure> {
         self.write([(
             "UPDATE parts SET suspects = $2 WHERE number = $1",

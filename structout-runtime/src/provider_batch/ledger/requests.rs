@@ -1,4 +1,8 @@
 //! The requests that have no result yet, and the results when they come.
+//!
+//! A part is a sub-batch: one batch at the provider or, offline, one file of requests.
+//!
+//! A delivery is a request's result, stored with its run until the call next takes a step.
 
 use std::collections::HashMap;
 
@@ -13,6 +17,7 @@ use crate::store::params;
 pub(crate) struct NewRequest {
     pub(crate) number: u64,
     pub(crate) model: String,
+    /// The id that matches the provider's result to this request.
     pub(crate) custom_id: String,
     /// The cost that is reserved for the request under the spending cap.
     pub(crate) estimate: f64,
@@ -92,7 +97,8 @@ impl Ledger {
         const DELIVER: &str = "UPDATE calls SET delivery = $2, state = 'delivered', turn = turn + 1
             WHERE number IN (SELECT number FROM requests WHERE part = $1)";
         const FORGET: &str = "DELETE FROM requests WHERE part = $1";
-        // The provider's queue may take more than it last did.
+        // The provider's queue may take more than it last did, so its known capacity (`room`)
+        // grows.
         const WIDEN: &str =
             "UPDATE batch SET room = room + (SELECT requests FROM parts WHERE number = $1)";
         const CLOSE: &str = "UPDATE parts SET is_open = 0 WHERE number = $1";

@@ -1,4 +1,6 @@
 //! Finds the items of one reply again in another, where their texts may be shorter.
+//!
+//! An item is recognized by its labels: its integers, flags and short texts.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -9,7 +11,7 @@ use crate::bipartite_matching::Matching;
 
 /// A longer text is prose, which a brief answer may put in other words.
 const MAX_LABEL_WORDS: usize = 3;
-/// Past this many comparisons, only items with equal labels are found again.
+/// Past this many comparisons, only items with equal labels, or with none, are matched.
 const MAX_COMPARISONS: usize = 1_000_000;
 
 /// The values by which an item is recognized, by the path of their field.
@@ -21,7 +23,7 @@ fn count_words(text: &str) -> usize {
     text.split_whitespace().count().max(wide / 2)
 }
 
-/// Returns an item's integers, flags and short texts. A float is an estimate as often as not, so it
+/// Returns an item's integers, flags and short texts. A float is often an estimate, so it
 /// counts only if it is the whole item.
 fn labels(item: &Tree) -> Labels {
     let mut pending = vec![(String::new(), item)];

@@ -16,15 +16,15 @@ use super::machine::Machine;
 use super::{Attempt, AttemptOutcome, prompt};
 use crate::{Violation, ViolationKind};
 
-/// A model that has written its last item this often is caught in a loop, and then no repeat
+/// A model that has written its last item this often is caught in a loop, and then no repeated item
 /// counts.
 const MIN_LOOP_REPEATS: usize = 4;
 /// The feedback shows at most this many of the dropped items, each cut to [`MAX_SHOWN_CHARS`].
 const MAX_SHOWN_ITEMS: usize = 10;
 const MAX_SHOWN_CHARS: usize = 80;
 
-/// Returns a violation for each list of the machine's answer that lacks items of the same model's
-/// truncated reply.
+/// Returns a violation for each list of the run's current answer that lacks items of the same
+/// model's truncated reply.
 pub(super) fn dropped_items(decoder: &Decoder<'_>, machine: &Machine) -> Vec<Violation> {
     let Some((last, earlier)) = machine.report().attempts.split_last() else {
         return Vec::new();
@@ -176,8 +176,8 @@ impl<'a> Comparison<'a> {
             return self.report(path, &lost, expected.len());
         }
 
-        // The item that was being written can have whole items of its own. It is taken to have kept
-        // its index.
+        // The item that was being written, which has an empty span, can have complete items of its
+        // own. It is taken to have kept its index.
         let unfinished = before
             .last()
             .filter(|(_, value)| value.span.is_empty())
@@ -195,8 +195,8 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// Returns the entries of a truncated list that the answer has to keep: the whole and valid
-    /// ones.
+    /// Returns the entries of a truncated list that the answer has to keep: the complete and valid
+    /// ones. An entry that was cut off has an empty span.
     fn expected_entries<'t>(
         &self,
         entries: &[(&'t Tree, &'t Tree)],

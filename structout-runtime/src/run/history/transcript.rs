@@ -1,4 +1,4 @@
-//! Builds a history from a conversation that the library did not hold.
+//! Builds a history from a conversation that took place outside the library.
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,6 +23,7 @@ struct Entry {
     tool_call_id: Option<String>,
 }
 
+/// One of a message's `tool_calls`.
 #[derive(Deserialize)]
 struct EntryCall {
     id: String,
@@ -71,7 +72,8 @@ impl History {
     /// `tool`, and its `content`. An assistant's `tool_calls` are followed by their results.
     ///
     /// # Errors
-    /// `Config`, with the message's number. A system message is one: give it as `instructions`.
+    /// `Config`, with the message's number. A system message is such an error: give it as
+    /// `instructions`.
     pub fn from_transcript(messages: &Value) -> Result<Self, Error> {
         let entries = messages
             .as_array()

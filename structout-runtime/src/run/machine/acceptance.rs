@@ -1,4 +1,5 @@
-//! What follows a valid answer: the thresholds, and answers that come from a strategy.
+//! What follows a valid answer: the confidence thresholds, and answers that come from the cache or
+//! from a strategy, such as the merging of chunks or a vote.
 
 use structout_core::violation::list_violations;
 
@@ -28,7 +29,7 @@ impl Machine {
         Phase::Accept
     }
 
-    /// Ends the run if the answer reaches the thresholds. Otherwise it is held for review, or the
+    /// Ends the run if the answer reaches the thresholds. Otherwise it needs review, or the
     /// next model takes over.
     pub(super) fn on_scored(&mut self, confidence: Option<Confidence>) -> Phase {
         self.report.confidence = confidence;
@@ -45,6 +46,8 @@ impl Machine {
         self.fall_back_or_fail(Failure::new(ErrorKind::NeedsReview, message))
     }
 
+    /// Checks the answer's confidence against the thresholds of the model in use. If only other
+    /// models have one, the answer needs review, unless the chain falls back on `NeedsReview`.
     fn threshold_violations(&mut self) -> Vec<Violation> {
         let thresholds = &self.task.settings.thresholds;
         if thresholds.is_empty() {

@@ -1,4 +1,4 @@
-//! Converts a machine to a [`Checkpoint`], and restores one from it.
+//! Converts a run's state machine to a [`Checkpoint`], and restores one from it.
 
 use structout_core::contract::Contract;
 
@@ -109,7 +109,7 @@ impl Machine {
         })
     }
 
-    /// Restores the run from a checkpoint, and returns the phase that it goes on with.
+    /// Restores the run from a checkpoint, and returns the phase that it resumes in.
     pub(super) fn resume(&mut self, checkpoint: Checkpoint) -> Result<Phase, Failure> {
         self.check_resumable(&checkpoint)?;
         let paused_on = self.model_index_of(&checkpoint)?;
@@ -126,6 +126,7 @@ impl Machine {
 
         self.report = checkpoint.report;
         self.report.run_id.clone_from(&self.task.run_id);
+        // The audit record of the pause has covered everything before the paused turn's calls.
         if checkpoint.phase.is_tools() {
             self.audited = (self.report.attempts.len(), checkpoint.settled_calls);
         }
@@ -134,7 +135,8 @@ impl Machine {
             .tool_calls
             .split_off(checkpoint.settled_calls.min(self.report.tool_calls.len()));
 
-        // Version 1 could give two calls one id, and then one decision would hold for both.
+        // An older checkpoint may have two calls with one id, and one decision would then apply to
+        // both.
         if let Some(Message::Assistant(mut turn)) = self
             .request
             .messages

@@ -4,8 +4,8 @@ use super::{Machine, Phase};
 use crate::model::{Failure, Message};
 
 impl Machine {
-    /// Lets the next model take over if it may after this kind of failure, and otherwise ends the
-    /// run.
+    /// Switches to the next model if the chain falls back on this kind of failure, and otherwise
+    /// ends the run.
     pub(super) fn fall_back_or_fail(&mut self, failure: Failure) -> Phase {
         if !self.has_fallback() || !self.chain.falls_back_on.contains(&failure.kind) {
             return Phase::Failed(failure);

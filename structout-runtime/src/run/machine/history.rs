@@ -1,4 +1,4 @@
-//! The history that a run hands back, from which the next call can go on.
+//! The history that a run hands back, which the next call can continue.
 
 use structout_core::fingerprint::fingerprint;
 

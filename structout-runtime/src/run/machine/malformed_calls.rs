@@ -32,11 +32,13 @@ impl Machine {
         if tools.is_empty() && !is_flagged && self.report.mode != Some(Mode::Tool) {
             return None;
         }
+        // The provider has reported a malformed call, but has left nothing of it to read.
         if is_flagged && !tools.is_empty() && turn.text.trim().is_empty() {
             return Some(Vec::new());
         }
 
         let found = text_tool_calls::find(&turn.text, &tools, answer, is_flagged)?;
+        // The `exact` setting forbids repairs, such as reading calls out of the text.
         if !found.is_only_calls || is_flagged || self.task.settings.exact {
             return Some(found.calls);
         }
@@ -45,7 +47,7 @@ impl Machine {
         None
     }
 
-    /// Tells the model why its calls were not run.
+    /// Tells the model why its calls were not run. If no re-ask is left, it falls back or fails.
     pub(super) fn on_malformed_calls(&mut self, calls: Vec<ToolCall>) -> Phase {
         let mut reasons = Vec::new();
         for call in calls {

@@ -57,19 +57,20 @@ pub(super) enum Phase {
 
 /// What has happened, as the driver tells the machine.
 pub(super) enum Event {
-    /// The model could not get ready, or the rate limit had no room, so no request was sent.
+    /// The model could not get ready, or the rate limit had no capacity, so no request was sent.
     NotSent(Failure),
     Replied(Result<Reply, Failure>, RequestStats),
     Waited,
     ToolsRan(TurnOutcome),
     Validated(Vec<Violation>, Vec<Repair>),
-    /// A strategy has made this valid answer, which takes the place of any that the run had.
+    /// A strategy, such as the merging of chunks or a vote, has made this valid answer. It replaces
+    /// any that the run had.
     Combined(String),
     /// The valid answer has this confidence, if one was wanted and could be measured.
     Scored(Option<Confidence>),
     /// The cache has the answer of an equal call, and it is still valid.
     CacheHit(Box<CachedRun>, Option<Confidence>),
-    /// A strategy has made this text, and it is no answer.
+    /// A strategy has made this text, and it is not a valid answer.
     Rejected {
         text: String,
         violations: Vec<Violation>,
@@ -77,7 +78,7 @@ pub(super) enum Event {
     },
     /// The input was too long for one request, and child runs will read it.
     InputSplit,
-    /// The driver cannot go on: its time or its budget is up, or a check could not run.
+    /// The driver cannot continue: its time or its budget is up, or a check could not run.
     Stopped(Failure),
 }
 
@@ -98,6 +99,7 @@ pub(crate) struct FallbackChain {
     pub(crate) profiles: Vec<Profile>,
     /// The kinds of failure after which the next model takes over.
     pub(crate) falls_back_on: Vec<ErrorKind>,
+    /// The replies are streamed.
     pub(crate) streamed: bool,
     /// The rates of the models that have a price, by `provider:model`.
     pub(crate) rates: BTreeMap<String, Rates>,
@@ -106,7 +108,8 @@ pub(crate) struct FallbackChain {
 /// The state of one run. It makes all of the run's decisions, and does no I/O.
 pub(crate) struct Machine {
     task: Task,
-    /// The task's contract, narrowed to its choices.
+    /// The answer's contract, with fields restricted to the strings that the call allows
+    /// (`choices`).
     contract: SharedContract,
     chain: FallbackChain,
     /// How each model of the chain is asked, in the chain's order.
@@ -125,7 +128,7 @@ pub(crate) struct Machine {
     /// The tokens of the last reply, if it came with logprobs.
     tokens: Vec<Token>,
     /// The answer and its violations, where they are not the last attempt's: chunks, votes or the
-    /// cache gave the answer, or a threshold held it for review.
+    /// cache gave the answer, or a confidence threshold sent it to review.
     answer_override: Option<(String, Vec<Violation>)>,
     /// How many attempts, at the end of the report, are those of child runs.
     child_attempts: usize,
@@ -151,6 +154,7 @@ struct Progress {
     reasks: u32,
     /// The retries of the current request.
     retries: u32,
+    /// How many turns of tool calls have run.
     tool_turns: u32,
     /// A reply has been truncated, and the model has been asked for a shorter one.
     asked_for_brevity: bool,
@@ -160,11 +164,13 @@ struct Progress {
     has_malformed_call: bool,
     /// There is an attachment whose text is not known.
     has_media: bool,
-    /// The parts that the model has been asked for, in place of the whole answer.
+    /// The current partial re-ask: the parts of the answer that the model has been asked to
+    /// rewrite.
     parts: Option<PartialReask>,
-    /// The model has failed to give parts, and is not asked for any again.
+    /// The model's reply to a partial re-ask was unusable, so its later re-asks are for the whole
+    /// answer.
     needs_whole: bool,
-    /// The writes that the run has made, and must not make again.
+    /// The tool calls with side effects that the run has made, and must not make again.
     completed_writes: Vec<LedgerEntry>,
     /// The hash of the input, for the audit record.
     input_digest: String,
@@ -174,6 +180,7 @@ impl Machine {
     /// Moves on to the next phase. Nothing else changes the phase once the run has started.
     pub(super) fn advance(&mut self, event: Event) {
         self.phase = match (&self.phase, event) {
+            // A run that failed on a long input is revived, to take the answer of its child runs.
             (Phase::Failed(_), Event::InputSplit) => Phase::Ask,
             (Phase::Done | Phase::Failed(_), _) => return,
 

@@ -1,4 +1,5 @@
-//! Takes a plain-text reply as the answer, if the answer's type has a place for prose.
+//! Takes a plain-text reply as the answer, if the answer's type is a string or has a place for
+//! `Prose`, which is a message to the user.
 
 use structout_core::decode::Decoder;
 use structout_core::reader::JsonReader;
@@ -6,21 +7,25 @@ use structout_core::reader::JsonReader;
 use super::Machine;
 use crate::model::{AssistantTurn, Finish};
 
-/// Returns true if the text seems meant as JSON, so that its mistakes should be re-asked.
+/// Returns true if the text seems meant as JSON, so that it is validated as JSON and not taken as
+/// prose.
 fn looks_like_json(text: &str) -> bool {
     let starts_with_key = |rest: &str| rest.trim_start().starts_with(['"', '\'', '“']);
     text.starts_with('{') || text.starts_with("```") || text.split('{').skip(1).any(starts_with_key)
 }
 
 impl Machine {
-    /// Rewrites a turn of prose as the JSON answer that holds it.
+    /// Rewrites a turn of prose as the JSON answer that holds it, and leaves any other turn alone.
     pub(super) fn wrap_prose(&mut self, turn: &mut AssistantTurn, finish: &Finish) {
+        // The `exact` setting forbids every repair, of which this is one. The reply to a partial
+        // re-ask (`asks_for_parts`) has to be JSON with the parts that were asked for.
         let may_be_prose = turn.calls.is_empty()
             && *finish == Finish::Stop
             && !self.task.settings.exact
             && !self.asks_for_parts()
             && !turn.text.starts_with('{')
             && turn.text.len() <= self.task.limits.reply_bytes;
+        // Converting an empty text tests whether the type can hold prose at all.
         if !may_be_prose || self.contract.prose_to_json("").is_none() {
             return;
         }
@@ -40,7 +45,8 @@ impl Machine {
         }
     }
 
-    /// Returns true if the answer only says or asks something, which needs no required tool.
+    /// Returns true if the answer is nothing but `Prose`, such as a question to the user. Such an
+    /// answer is accepted even if a required tool has not been called.
     pub(super) fn is_answer_only_prose(&self) -> bool {
         let contract = &self.contract;
         contract.has_prose()

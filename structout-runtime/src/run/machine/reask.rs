@@ -59,10 +59,10 @@ impl Machine {
     /// Returns the parts to ask for, or `None` if the re-ask has to be for the whole answer.
     fn choose_parts(&self, violations: &[Violation]) -> Option<PartialReask> {
         let settings = &self.task.settings;
-        // Patching an answer rewrites its text, which would hide what `exact` rejects and separate
-        // the text from its logprobs.
+        // Patching an answer rewrites its text, which would hide what `exact` (no repairs) rejects
+        // and separate the text from its logprobs.
         let must_stay_as_written = settings.exact || self.request.probabilities;
-        // A provider's cache of the prompt starts with the schema.
+        // A provider's prompt cache starts with the schema, so the parts' schema would miss it.
         let needs_whole = self.progress.needs_whole || !settings.prompt_cache.is_off();
         if needs_whole || must_stay_as_written || !settings.phrases.allows_partial_reask() {
             return None;
@@ -78,7 +78,8 @@ impl Machine {
         Some(parts)
     }
 
-    /// Words a partial re-ask. It has the parts' outline unless the model is shown their schema.
+    /// Returns the feedback of a partial re-ask. It has the parts' outline unless the model is
+    /// shown their schema.
     fn feedback_on_parts(&self, parts: &PartialReask, violations: &[Violation]) -> String {
         let mut feedback =
             prompt::reask(&self.task.settings.phrases, Phrase::ReaskParts, violations);

@@ -1,4 +1,7 @@
 //! What follows each request: a retry, a fallback, tool calls, or the validation of an answer.
+//!
+//! The answer comes as the reply's text, or as a tool call that has the contract's name. Every
+//! other call is to a real tool.
 
 use std::time::Duration;
 
@@ -36,7 +39,8 @@ impl Machine {
         let rates = self.rates();
         let cost = match outcome {
             _ if usage.total() > 0 => rates.and_then(|rates| rates.cost(&usage)),
-            // A request that is rejected is not billed.
+            // Any failure that reports no usage counts as free. For a lost reply, which may have
+            // been billed, `on_failure` adds an estimate.
             AttemptOutcome::Failed(_) => rates.map(|_| 0.0),
             _ => None,
         };
@@ -77,13 +81,16 @@ impl Machine {
             self.record_attempt(AttemptOutcome::Failed(failure.kind), failure.usage, latency);
         attempt.error = Some(failure.to_string());
         attempt.request_id = failure.request_id.clone();
+        // A reply that timed out or broke off may have been billed, so spending caps count its
+        // forecast cost.
         attempt.estimated_cost = lost_reply_cost.map(|cost| cost.max(attempt.cost.unwrap_or(0.0)));
 
         if time_left.is_zero() {
             return Phase::Failed(failure);
         }
 
-        // The provider may have rejected only the request for logprobs.
+        // The provider may have rejected only the request for logprobs (`probabilities`), so the
+        // request is sent again without that.
         if failure.kind == ErrorKind::BadRequest && self.request.probabilities {
             self.plans[self.model_index].probabilities = false;
             self.note(&format!(
@@ -120,7 +127,8 @@ impl Machine {
         }
     }
 
-    /// Records a reply, and decides whether it is an answer, tool calls, or neither.
+    /// Records a reply, and decides what follows: a fallback after a refusal, a shorter reply after
+    /// a truncation, a re-ask after unusable calls, the tool calls, or else validation.
     pub(super) fn on_reply(&mut self, reply: Reply, stats: RequestStats) -> Phase {
         let Reply {
             mut turn,
@@ -132,9 +140,12 @@ impl Machine {
             model,
             ..
         } = reply;
+        // These carry the reply's logprobs, and are empty if it has none.
         self.tokens = tokens;
         let request_id = request_id.or(response_id);
 
+        // The turn may be rewritten here: calls in its text become real calls, and prose becomes
+        // JSON.
         self.progress.has_malformed_call = finish == Finish::MalformedCall;
         let malformed = match finish {
             Finish::Length | Finish::Refusal(_) => None,
@@ -161,6 +172,7 @@ impl Machine {
         }
 
         let raw = self.raw_answer(&turn);
+        // `Invalid` is provisional. The cases below, or else validation, set the real outcome.
         let attempt = self.record_attempt(AttemptOutcome::Invalid, usage, stats.latency);
         attempt.request_id = request_id;
         attempt.model_version = model;
@@ -186,6 +198,8 @@ impl Machine {
         match malformed {
             Some(calls) => self.on_malformed_calls(calls),
             None if !calls_tools => {
+                // After a partial re-ask the reply has only some parts, which are patched into the
+                // earlier answer.
                 self.apply_parts();
                 Phase::Validate
             }
@@ -194,7 +208,8 @@ impl Machine {
         }
     }
 
-    /// Returns the answer as the model wrote it, or else whatever it did write.
+    /// Returns the arguments of the turn's answer calls, or else its text, or else the arguments of
+    /// its other calls.
     fn raw_answer(&self, turn: &AssistantTurn) -> String {
         let (answers, tool_calls): (Vec<_>, Vec<_>) = turn
             .calls
@@ -217,7 +232,8 @@ impl Machine {
         }
     }
 
-    /// Asks a model once for a shorter reply, unless a strategy will split the input instead.
+    /// Asks a model once for a shorter reply. If the input may be split into chunks, it ends the
+    /// run instead, so that the chunking strategy can do that.
     fn on_truncation(&mut self) -> Phase {
         if self.task.may_be_split {
             self.note("a reply hit the token cap, and its chunk was split");

@@ -16,8 +16,8 @@ impl Machine {
         let profile = &self.chain.profiles[self.model_index];
         let plan = &self.plans[self.model_index];
 
-        // A partial re-ask has the contract of its parts. The instructions stay as they were, so
-        // that a provider's cache of them holds.
+        // A partial re-ask has the contract of the parts of the answer that it asks for. The
+        // instructions stay as they were, so that a provider's cache of them stays valid.
         let asked_for = match &self.progress.parts {
             Some(parts) => &parts.contract,
             None => &self.contract,
@@ -48,6 +48,8 @@ impl Machine {
         self.request.answer = self.contract.schema(profile.dialect).clone();
     }
 
+    /// Returns whether the next request has to call a required tool, may call tools, or has to
+    /// answer.
     fn stage(&self) -> Stage<'_> {
         if !self.may_call_tools() {
             return Stage::AnswerOnly;
@@ -62,7 +64,7 @@ impl Machine {
         }
     }
 
-    /// Returns the next reply's token cap, with room added for reasoning.
+    /// Returns the next reply's token cap, plus the tokens for reasoning.
     fn token_cap(&self, reasoning: Option<Effort>) -> Option<u32> {
         let settings = &self.task.settings;
         let is_reask = self.progress.reasks > 0 || self.progress.asked_for_brevity;
@@ -79,6 +81,7 @@ impl Machine {
             fingerprint(tools.iter().map(|tool| tool.parameters().fingerprint()))
         };
         // A history's turns and a checkpoint's had all of the call's tools.
+        // No instructions means that no request has been built yet.
         let is_first = self.request.instructions.is_empty();
         tools.len() < self.task.tools.len()
             || (!is_first && schemas(tools) != schemas(&self.request.tools))

@@ -1,4 +1,5 @@
-//! The start of a run: its plans, its first messages, and the checks that need no request.
+//! The start of a run: a plan of how to ask each model, its first messages, and the checks that
+//! need no request.
 
 use structout_core::decode::Decoder;
 use structout_core::source::{INPUT_LABEL, Source, Sources};
@@ -23,7 +24,7 @@ pub(crate) enum Start {
 }
 
 impl Machine {
-    /// Returns a machine at its first phase, which is `Failed` if the call cannot work.
+    /// Returns a state machine at its first phase, which is `Failed` if the call cannot work.
     pub(crate) fn new(
         task: Task,
         chain: FallbackChain,
@@ -67,6 +68,7 @@ impl Machine {
         }
     }
 
+    /// Begins or resumes the run, and returns its first phase.
     fn start(&mut self, start: Start) -> Result<Phase, Failure> {
         let phase = match start {
             Start::Refuse(failure) => return Err(failure),
@@ -83,7 +85,8 @@ impl Machine {
         Ok(phase)
     }
 
-    /// Narrows the contract to the call's choices, and plans how to ask each model.
+    /// Restricts the contract's fields to the strings that the call allows (`choices`), and plans
+    /// how to ask each model.
     fn make_plans(&mut self) -> Result<(), Failure> {
         let settings = &self.task.settings;
         self.contract = narrowed(
@@ -133,6 +136,7 @@ impl Machine {
 
     /// Starts the conversation with the fixed examples, followed by those picked for this input.
     fn add_examples(&mut self, input: &mut Input) {
+        // In an evaluation, the case under test must not be its own example.
         if let Some(hidden) = &input.held_out {
             input
                 .examples
@@ -151,7 +155,7 @@ impl Machine {
     }
 
     /// Shortens the history and the input to fit the limit. The history keeps up to half of the
-    /// room, so that one long message does not push out all that was agreed.
+    /// available bytes, so that one long message does not push out the whole conversation.
     fn cut_to_fit(&mut self, input: &mut Input, earlier: &mut Vec<Message>) {
         let fixed = self.task.settings.instructions.len() + bytes(&self.request.messages);
         let room = self.task.limits.input_bytes.saturating_sub(fixed);
@@ -214,7 +218,8 @@ impl Machine {
         notes.iter().for_each(|note| self.note(note));
     }
 
-    /// Fails unless every model that may yet be asked takes every attachment.
+    /// Fails unless every model that may yet be asked takes every attachment. It also records
+    /// whether any attachment's text is unknown (`has_media`).
     fn check_media(&mut self) -> Result<(), Failure> {
         let had_media = self.progress.has_media;
         for message in &self.request.messages {

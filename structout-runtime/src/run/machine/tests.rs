@@ -1,4 +1,4 @@
-//! Tests of the machine by itself, with no runtime, model or clock.
+//! Tests of the run's state machine by itself, with no runtime, model or clock.
 
 use std::time::Duration;
 
@@ -135,7 +135,7 @@ fn outcomes(machine: &Machine) -> Vec<AttemptOutcome> {
 }
 
 #[test]
-fn a_faulty_answer_is_asked_for_again_with_its_violations() {
+fn an_invalid_answer_is_reasked_with_its_violations() {
     let mut machine = begin(task());
     machine.advance(replies_with(BAD));
     assert!(matches!(machine.phase(), Phase::Validate) && machine.answer() == BAD);
@@ -159,7 +159,7 @@ fn a_faulty_answer_is_asked_for_again_with_its_violations() {
 }
 
 #[test]
-fn waits_double_and_then_the_next_model_takes_over() {
+fn retry_delays_double_and_then_the_next_model_takes_over() {
     let mut machine = begin(task());
     for full in [500, 1000].map(Duration::from_millis) {
         machine.advance(fails(ErrorKind::Unavailable));
@@ -187,7 +187,7 @@ fn a_wait_that_would_pass_the_deadline_is_not_begun() {
 }
 
 #[test]
-fn each_way_to_fail_has_its_kind() {
+fn a_failed_run_has_the_kind_of_its_cause_and_no_checkpoint() {
     let cut = || {
         let mut reply = Reply::text("{");
         reply.finish = Finish::Length;
@@ -210,7 +210,7 @@ fn each_way_to_fail_has_its_kind() {
 }
 
 #[test]
-fn a_run_that_is_stored_before_every_event_ends_as_one_that_never_is() {
+fn storing_and_resuming_before_every_event_does_not_change_the_result() {
     let replies = || {
         let down = || fails(ErrorKind::Unavailable);
         vec![
@@ -244,7 +244,7 @@ fn a_run_that_is_stored_before_every_event_ends_as_one_that_never_is() {
 }
 
 #[test]
-fn a_paused_turn_is_taken_up_from_its_start() {
+fn a_paused_turn_resumes_from_its_start() {
     let mut machine = begin(task());
     machine.advance(calls_tool());
     machine.advance(tools_ran(
@@ -266,7 +266,7 @@ fn a_paused_turn_is_taken_up_from_its_start() {
 }
 
 #[test]
-fn an_event_out_of_turn_fails_the_run_and_none_changes_an_ended_one() {
+fn an_unexpected_event_fails_the_run_and_later_events_are_ignored() {
     let mut machine = begin(task());
     machine.advance(Event::Validated(Vec::new(), Vec::new()));
     assert_eq!(failure(&machine), Some(ErrorKind::Internal));

@@ -1,4 +1,6 @@
 //! The model's tool calls: which there are, whether they are allowed, and what follows them.
+//!
+//! The answer can come as a call too, which then has the contract's name.
 
 use std::collections::HashSet;
 
@@ -24,7 +26,8 @@ impl Machine {
         !self.progress.tools_withdrawn
     }
 
-    /// Returns the first required tool that has neither run nor been rejected by a person.
+    /// Returns the first required tool that has not been called. A call with bad arguments does not
+    /// count, nor does a skipped one, unless only a dry run kept it from running.
     pub(super) fn missing_required_tool(&self) -> Option<&str> {
         let counts = |call: &ToolRecord| match call.status {
             ToolStatus::Skipped => self.task.is_dry_run && call.was_skipped_as_read_only(),
@@ -58,7 +61,7 @@ impl Machine {
             .collect()
     }
 
-    /// Gives each call a unique id, and empty arguments where a server sent none.
+    /// Gives each call a unique id, and `{}` as arguments where a server sent none.
     pub(super) fn normalize_calls(&self, calls: &mut [ToolCall]) {
         let given: HashSet<_> = calls.iter().map(|call| call.id.clone()).collect();
         let mut used = HashSet::new();

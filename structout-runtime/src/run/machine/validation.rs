@@ -32,7 +32,7 @@ impl Machine {
         repairs: Vec<Repair>,
     ) -> Phase {
         let is_prose = self.last_calls().is_empty() && has_kind(&violations, ViolationKind::Syntax);
-        // Prose while tools are on offer is no mistake. It shows that the model has finished with
+        // Prose while tools are on offer is not an error. It shows that the model has finished with
         // them, and can be held to the answer's format.
         let mut is_done_with_tools =
             is_prose && !self.progress.has_malformed_call && self.were_tools_offered();
@@ -64,7 +64,7 @@ impl Machine {
     }
 
     /// Leaves a valid answer in the history as plain text, so that no call stays unanswered and an
-    /// answer that came in parts is whole.
+    /// answer that was patched by a partial re-ask is complete.
     fn on_valid(&mut self) -> Phase {
         let came_in_parts = self
             .report
@@ -87,6 +87,7 @@ impl Machine {
         self.next_request()
     }
 
+    /// Re-asks with the violations. If no re-ask is left, it falls back or fails.
     fn on_invalid(&mut self, violations: &[Violation], summary: &str) -> Phase {
         if let Some(phase) = self.reask_invalid_answer(violations) {
             return phase;

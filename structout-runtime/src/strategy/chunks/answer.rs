@@ -8,7 +8,8 @@ use structout_core::tree::{Tree, Value};
 #[derive(Clone)]
 pub(super) struct ChunkAnswer {
     pub(super) tree: Tree,
-    /// The chunk's byte range, counted through all the sources.
+    /// The chunk's byte range, counted through the call's context documents and input, as if they
+    /// were one text.
     pub(super) chunk: Range<usize>,
 }
 

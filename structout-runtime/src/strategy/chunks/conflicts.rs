@@ -1,5 +1,8 @@
 //! Values on which chunks disagree: what the model is shown to resolve them, and what a reviewer is
 //! told.
+//!
+//! An alternative is one of the conflicting values. The sources are the call's texts, and a value's
+//! place is its range in them.
 
 use std::ops::Range;
 
@@ -28,7 +31,8 @@ fn extent(tree: &Tree) -> Option<Range<usize>> {
 impl Conflict {
     /// Returns the range of the sources that the model is shown with an alternative.
     ///
-    /// A value with no place has its whole chunk for a passage, except that free text needs none.
+    /// A value with no place has its whole chunk for a passage, except that free text needs none
+    /// and gets an empty range.
     fn passage(&self, alternative: &ChunkAnswer, sources: &Sources) -> Range<usize> {
         let Some(extent) = extent(&alternative.tree) else {
             let chunk = &alternative.chunk;

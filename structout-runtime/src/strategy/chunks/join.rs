@@ -1,6 +1,7 @@
 //! Joins the chunks' lists into one, in which an item that several chunks saw counts once.
 //!
-//! A reading is what one chunk made of an item.
+//! A reading is one chunk's version of an item. An anchor is the range in the document of a value
+//! that says where its item is.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -12,7 +13,7 @@ use super::repeats::{Repeats, anchor, anchors, margin};
 
 /// Joins lists, and collects notes for the report on what was in doubt.
 pub(super) struct Joiner<'a> {
-    /// The call's sources, of which the last is the chunked input.
+    /// The texts that values may be quoted from, of which the last is the chunked input.
     pub(super) sources: &'a Sources,
     /// The offset at which that input starts. Every chunk sees the context that comes before it.
     pub(super) input_start: usize,

@@ -1,4 +1,5 @@
-//! Merges the chunks' answers into one, guided by the contract.
+//! Merges the chunks' answers into one, guided by the contract, which describes the answer's type
+//! as a tree of nodes.
 
 use std::collections::{HashMap, HashSet};
 
@@ -13,6 +14,7 @@ use super::join::Joiner;
 /// A value on which chunks disagree.
 pub(super) struct Conflict {
     pub(super) path: String,
+    /// The value's type in the contract.
     pub(super) node: Node,
     /// The distinct values, in the order of the document. The merged answer has the first.
     pub(super) alternatives: Vec<ChunkAnswer>,
@@ -27,7 +29,8 @@ pub(super) struct Merger<'a> {
 
 /// Returns a text that is equal for values that agree.
 ///
-/// It leaves out a cited value's quote, because two passages may support one judgement.
+/// Of a cited value, which is a value with its supporting quote, it leaves out the quote, because
+/// two passages may support one judgement.
 pub(super) fn normal_form(node: &Node, tree: &Tree) -> String {
     tree.get("value")
         .filter(|_| node.is_cited())

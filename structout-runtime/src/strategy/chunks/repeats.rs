@@ -1,7 +1,8 @@
 //! Finds the items of a chunk's list that an earlier chunk has seen too.
 //!
-//! Items are matched by their anchors, or else by their values. An anchor is the place in the
-//! document of a value that says where its record is. A reading is what one chunk made of an item.
+//! Items are matched by their anchors, or else by their values. An anchor is the place (the
+//! byte range) in the document of a value that says where its item is. A reading is one chunk's
+//! version of an item.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
@@ -47,7 +48,8 @@ struct Comparison {
     other_anchors: usize,
     /// One of the values at the same place is a quote.
     has_quoted: bool,
-    /// A value was cut short in one of the readings.
+    /// A value at the same place, or a nested list, differs, as when a chunk's edge has cut it
+    /// short.
     is_cut: bool,
     /// A value that has no anchor differs.
     differs: bool,
@@ -238,7 +240,8 @@ impl<'a> Repeats<'a> {
             .unwrap_or(0)
     }
 
-    /// Returns the comparison of two readings if they are of one item.
+    /// Returns the comparison of two readings if they are of one item. Most of their anchors have
+    /// to coincide. Unless they `must_be_equal`, a shared quote outweighs other values that differ.
     fn same_item(
         &self,
         a: &ChunkAnswer,

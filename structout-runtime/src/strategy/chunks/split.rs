@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use text_splitter::{ChunkConfig, TextSplitter};
 
+/// The marks after which a new sentence starts.
 const SENTENCE_ENDS: [&str; 10] = ["\n", ". ", "! ", "? ", ".\t", "。", "！", "？", "؟ ", "। "];
 
 /// How a long input is split into chunks and read: see
