@@ -80,7 +80,7 @@ impl Engine {
         })
     }
 
-    /// Tokenizes a prompt. Fails unless it leaves room in the context for at least one more token.
+    /// Tokenizes a prompt. Fails unless at least one more token fits in the context.
     pub(crate) fn tokenize_prompt(&self, prompt: &str) -> Result<Vec<u32>, Failure> {
         let context_length = self.transformer.context_length();
         let too_long = |size: String| {

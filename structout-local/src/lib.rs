@@ -48,8 +48,8 @@ pub struct Local {
 struct Loaded {
     engine: Arc<Engine>,
     jobs: Sender<Job>,
-    /// This lock has requests tokenized one at a time, so that they keep their order and leave the
-    /// cores to the model.
+    /// The lock that lets only one request be tokenized at a time, so that requests keep their
+    /// order and leave the cores to the model.
     submit_lock: Mutex<()>,
 }
 
@@ -149,6 +149,7 @@ impl Model for Local {
     }
 }
 
+/// Returns the failure for a blocking task that panicked or was cancelled.
 fn crashed(error: JoinError) -> Failure {
     Failure::new(ErrorKind::Internal, format!("{CRASHED}: {error}")).caused_by(error)
 }

@@ -1,4 +1,5 @@
-//! Causal scaled dot-product attention over the KV cache, with grouped queries.
+//! Causal scaled dot-product attention over the KV cache, with grouped queries. The cache is in
+//! pages of [`PAGE_TOKENS`] positions, which consist of [`Line`]s of that many keys or values.
 
 use std::array;
 

@@ -82,7 +82,7 @@ fn metadata_string<'a>(content: &'a Content, key: &str) -> Option<&'a str> {
     Some(content.metadata.get(key)?.to_string().ok()?)
 }
 
-/// Returns the file's architecture, or the words for what is not supported about it.
+/// Returns the file's architecture, or a description of the feature that is not supported.
 fn architecture(content: &Content) -> std::result::Result<Architecture, String> {
     let name = metadata_string(content, key::ARCHITECTURE).unwrap_or("unnamed");
     let architecture =
@@ -147,6 +147,7 @@ impl<'a> Gguf<'a> {
         Ok((rows, columns))
     }
 
+    /// Reads the numbers of heads, and derives their size from the first layer's query matrix.
     pub(crate) fn attention_shape(&self) -> Result<AttentionShape> {
         let query_heads = self.integer(key::HEADS)?;
         let kv_heads = self.integer(key::KV_HEADS).unwrap_or(query_heads);
@@ -215,6 +216,7 @@ impl<'a> Gguf<'a> {
         info.read(&mut file, self.content.tensor_data_offset, &Device::Cpu)
     }
 
+    /// Reads a one-dimensional tensor of this length as `f32`.
     fn vector(&self, tensor: &str, length: usize) -> Result<Vec<f32>> {
         self.read(self.info_with_shape(tensor, &[length])?)?
             .dequantize(&Device::Cpu)?
@@ -236,6 +238,8 @@ impl<'a> Gguf<'a> {
         })
     }
 
+    /// Loads a matrix that is only ever multiplied by, so that candle need not keep its original
+    /// blocks.
     pub(crate) fn matrix(&self, name: &str, rows: usize, columns: usize) -> Result<Matrix> {
         self.load_matrix(name, rows, columns, matmul_without_duplicate)
     }

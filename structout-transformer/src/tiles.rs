@@ -2,7 +2,7 @@
 //!
 //! The weights are repacked into tiles of [`TILE_ROWS`] rows, laid out so that one instruction
 //! multiplies four inputs into sixteen rows. The activations are quantized to 8 bits too, in groups
-//! of as many tokens as the registers have room for.
+//! of as many tokens as fit in the registers.
 
 use std::io::{self, Read};
 
@@ -18,6 +18,7 @@ use crate::math::ROUNDING_BIAS;
 const BLOCK_COLUMNS: usize = 32;
 /// The size of a `Q8_0` block in a file: an `f16` scale, and a byte for each weight.
 const STORED_BLOCK_BYTES: usize = 2 + BLOCK_COLUMNS;
+/// The number of rows in a tile, which is two SIMD vectors' worth.
 const TILE_ROWS: usize = 2 * LANES;
 /// The number of rows that a thread takes at a time.
 const TASK_ROWS: usize = 2 * TILE_ROWS;
@@ -104,30 +105,30 @@ impl Tiles {
             .chunks_mut(rows)
             .map(|token| token.chunks_mut(TASK_ROWS))
             .collect();
-        let mut parts = Vec::new();
+        let mut outputs = Vec::new();
         for _ in 0..rows.div_ceil(TASK_ROWS) {
-            parts.extend(tokens.iter_mut().filter_map(Iterator::next));
+            outputs.extend(tokens.iter_mut().filter_map(Iterator::next));
         }
 
-        parts
+        outputs
             .par_chunks_mut(tokens.len().max(1))
             .enumerate()
-            .for_each(|(task, parts)| {
-                for start in (0..parts[0].len()).step_by(TILE_ROWS) {
+            .for_each(|(task, outputs)| {
+                for start in (0..outputs[0].len()).step_by(TILE_ROWS) {
                     let index = (task * TASK_ROWS + start) / TILE_ROWS;
-                    self.multiply_tile(cpu, index, input, parts, start);
+                    self.multiply_tile(cpu, index, input, outputs, start);
                 }
             });
     }
 
-    /// Multiplies every token by one tile. `parts` has each token's output, which is written from
+    /// Multiplies every token by one tile. `outputs` has each token's output, which is written from
     /// the offset `start`.
     fn multiply_tile<C: Cpu>(
         &self,
         cpu: C,
         index: usize,
         input: &QuantizedActivations,
-        parts: &mut [&mut [f32]],
+        outputs: &mut [&mut [f32]],
         start: usize,
     ) {
         let tile = self.tile(index);
@@ -139,12 +140,12 @@ impl Tiles {
         let share = (size_of::<TileBlock>() / CACHE_LINE_BYTES).div_ceil(input.groups.len());
         let mut shares = next_tile.chunks(share * tile.len());
 
-        let parts_by_group = parts.chunks_mut(input.group_tokens);
-        for (group, parts) in input.groups.iter().zip(parts_by_group) {
+        let outputs_by_group = outputs.chunks_mut(input.group_tokens);
+        for (group, outputs) in input.groups.iter().zip(outputs_by_group) {
             let prefetches = shares.next().unwrap_or_default().chunks(share);
             with_rows!(
-                parts.len(),
-                multiply_group::<C>(cpu, tile, group, prefetches, parts, start)
+                outputs.len(),
+                multiply_group::<C>(cpu, tile, group, prefetches, outputs, start)
             );
         }
     }
@@ -167,7 +168,7 @@ fn multiply_group<C: Cpu, const TOKENS: usize>(
     tile: &[TileBlock],
     group: &[ActivationBlock],
     mut prefetches: std::slice::Chunks<'_, [u8; CACHE_LINE_BYTES]>,
-    parts: &mut [&mut [f32]],
+    outputs: &mut [&mut [f32]],
     start: usize,
 ) {
     let totals = cpu.vectorized(
@@ -184,10 +185,10 @@ fn multiply_group<C: Cpu, const TOKENS: usize>(
         },
     );
 
-    for (part, totals) in parts.iter_mut().zip(totals) {
+    for (output, totals) in outputs.iter_mut().zip(totals) {
         let totals = totals.map(|half| cpu.to_array(half));
         // A copy of a constant length compiles to a few stores, and any other to a function call.
-        match &mut part[start..] {
+        match &mut output[start..] {
             rows if rows.len() >= TILE_ROWS => {
                 rows[..TILE_ROWS].copy_from_slice(totals.as_flattened())
             }
@@ -272,6 +273,7 @@ impl QuantizedActivations {
 }
 
 impl ActivationBlock {
+    /// Rounds `values` to 8 bits, with the scale that makes the largest magnitude 127.
     #[inline(always)]
     fn quantize(&mut self, values: &[f32; BLOCK_COLUMNS]) {
         // Magnitudes compare as their bits do, and a maximum of integers vectorizes.

@@ -31,7 +31,7 @@ pub struct Transformer {
     pool: ThreadPool,
 }
 
-/// One sequence's part in a forward pass.
+/// One sequence's input to a forward pass.
 pub struct Sequence<'a> {
     /// The cache of the sequence's earlier tokens, which the forward pass extends.
     pub kv_cache: &'a mut KvCache,
@@ -131,6 +131,7 @@ impl Transformer {
         })
     }
 
+    /// Runs [`Self::forward`] with one SIMD instruction set.
     fn forward_on<C: Cpu>(&self, cpu: C, sequences: &mut [Sequence<'_>]) -> Result<Vec<Vec<f32>>> {
         if sequences.is_empty() {
             return Ok(Vec::new());

@@ -1,4 +1,5 @@
 //! Moves the probability of a masked token to an allowed variant in another letter case or spacing.
+//! A token is masked if the grammar does not allow it next.
 //!
 //! Where the input has `FRIDAY` or `7 pm`, a model often means to write `Friday` or `7pm`. The
 //! grammar masks that, and the best of what is left may be null or another word.

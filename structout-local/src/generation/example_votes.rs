@@ -11,7 +11,7 @@ use structout_core::model::Request;
 
 use crate::grammar::key_text;
 
-/// What every option has on top of its votes, so that one that no example has can still win.
+/// The weight that is added to every option's votes, so that an option with none can still win.
 const SMOOTHING: f64 = 0.1;
 
 /// The votes for the values of one key, by each value's JSON text.

@@ -1,9 +1,9 @@
 //! A branch-and-bound search for the option of an enum that is likeliest as a whole.
 //!
-//! With greedy decoding, a model that starts on a word that is no option is led to the nearest one
-//! that is, however unlikely it finds the rest of it. So the branches that were not taken are kept,
-//! and any that scores higher than the best complete option is followed too. Most options outscore
-//! all the other branches, and cost nothing more.
+//! With greedy decoding, a model that starts a word that is not an option is forced into the option
+//! with the same start, however unlikely it finds the rest of that option. So the branches that
+//! were not taken are kept, and any that scores higher than the best complete option is followed
+//! too. Most options outscore all the other branches, and cost nothing more.
 
 use llguidance::toktrie::SimpleVob;
 
@@ -20,12 +20,13 @@ struct Branch {
     text: Vec<u8>,
     /// The product of the tokens' probabilities.
     probability: f64,
-    /// The probability times the best prior that the branch can still get. This is an upper bound
-    /// on the score of every option that starts with the branch.
+    /// The probability times the best prior that the branch can still get from the votes of similar
+    /// examples. This is an upper bound on the score of every option that starts with the branch.
     score: f64,
 }
 
 impl Branch {
+    /// Appends a token, and updates the branch's probability and score.
     fn push(&mut self, token: ScoredToken, votes: &Votes) {
         let logprobs = &token.logprobs;
         let mut probability = logprobs.probability;
@@ -49,9 +50,9 @@ impl Branch {
 
 /// What the generator does next with a value that it may still take back.
 pub(super) enum NextStep {
-    /// Go on with the value.
+    /// Continue the value.
     Continue,
-    /// Go back to the value's start, write these tokens, and go on from them.
+    /// Go back to the value's start, write these tokens, and continue from them.
     Try(Vec<ScoredToken>),
     /// Go back to the value's start, and write these tokens as the final value.
     Restore(Vec<ScoredToken>),
@@ -66,6 +67,7 @@ pub(super) struct OptionSearch {
     untried: Vec<Branch>,
     /// The complete option with the highest score so far.
     best: Option<Branch>,
+    /// The number of branches that have been taken from `untried`.
     tries: usize,
     votes: Votes,
 }
@@ -115,7 +117,8 @@ impl OptionSearch {
         self.current.push(chosen, &self.votes);
     }
 
-    /// Decides how to go on. `is_complete` says whether the current branch is a whole option.
+    /// Decides whether to continue the current branch, try another, or settle on the best.
+    /// `is_complete` says whether the current branch is a complete option.
     pub(super) fn next_step(&mut self, is_complete: bool) -> NextStep {
         let is_leading = self.best.is_none() || self.current.score > self.best_score();
         if is_leading {

@@ -1,4 +1,5 @@
-//! The choice between a quote and null in an optional `quoted` field, which may be taken back.
+//! The choice between a quote and null in an optional `quoted` field, which may be taken back. A
+//! quote is a value that has to be copied from the input.
 //!
 //! A model that means to make a value up opens a string all the same. The grammar then leaves it
 //! only the input's words, and it would copy any of them. So the string is scored as it grows, by
@@ -43,8 +44,8 @@ impl QuoteOrNull {
         })
     }
 
-    /// Takes one more step of the quote into account. Returns true if the quote is still at least
-    /// as likely as null.
+    /// Multiplies the odds by the probability of the tokens that `mask` allows next. Returns true
+    /// if the quote is still at least as likely as null.
     pub(super) fn update(&mut self, probabilities: &Probabilities, mask: &SimpleVob) -> bool {
         let mut allowed_probability = 0.0;
         mask.iter_set_entries(|token| allowed_probability += probabilities.get(token as u32));

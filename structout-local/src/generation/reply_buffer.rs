@@ -74,6 +74,8 @@ impl ReplyBuffer {
         }
     }
 
+    /// Returns the part of the answer or of a call's arguments that is safe to stream. Its text is
+    /// empty while the reply may still become a call.
     fn stable(&self, is_finished: bool) -> Stable<'_> {
         // A token can end in the middle of a character.
         let first_chunk = self.bytes.utf8_chunks().next();

@@ -90,8 +90,9 @@ impl Draft {
     }
 }
 
-/// Returns the token that followed the end of `context` earlier in it, which is how a quote, a name
-/// or an example's value goes on. The longest match that the grammar allows wins, then the latest.
+/// Returns the token that followed the end of `context` earlier in it, which predicts text that is
+/// being copied, such as a quote or a name. The longest match that the grammar allows wins, then
+/// the latest.
 fn prompt_lookup(context: &[u32], matcher: &mut Matcher) -> Option<u32> {
     let last = context.last()?;
     let mut matches = Vec::new();

@@ -8,7 +8,7 @@ use crate::prompt::vocabulary::Vocabulary;
 
 /// A thinking block that is still open.
 pub(super) struct Thinking {
-    /// The tokens that the model may write: all but the special ones, and `</think>`.
+    /// The tokens that the model may write: `</think>`, and every token that is not special.
     pub(super) mask: SimpleVob,
     /// `</think>`, which is one token, and the white space that the template puts after it.
     end_tokens: Vec<u32>,
@@ -44,8 +44,8 @@ impl Thinking {
         })
     }
 
-    /// Appends `token` to `tokens`, or the end of the block in its place if it is time for that.
-    /// Returns true if the block is still open.
+    /// Appends `token` to `tokens`, or the end of the block in its place if the token is `</think>`
+    /// or no tokens are left. Returns true if the block is still open.
     pub(super) fn append(&mut self, token: u32, tokens: &mut Vec<u32>) -> bool {
         if self.tokens_left == 0 || self.end_tokens.first() == Some(&token) {
             tokens.extend(&self.end_tokens);

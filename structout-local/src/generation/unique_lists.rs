@@ -1,7 +1,8 @@
 //! Keeps a `unique` list of strings free of duplicates, which no grammar can do.
 //!
-//! A duplicate is left out of the reply, and the model goes on as if it stood there. A small model
-//! that has started to repeat itself seldom stops, so after a few duplicates the list has to end.
+//! A duplicate is left out of the reply, and the model continues as if it had been kept. A small
+//! model that has started to repeat itself seldom stops, so after a few duplicates the list has to
+//! end.
 
 use std::collections::HashSet;
 

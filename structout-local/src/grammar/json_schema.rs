@@ -1,7 +1,8 @@
 //! Compiles JSON Schemas to Lark rules.
 //!
-//! llguidance's own JSON Schema compiler has no place for `x-quoted`, so objects, arrays and unions
-//! are compiled here, and only the leaves that are not quoted are handed to it.
+//! llguidance's own JSON Schema compiler does not know `x-quoted`, our keyword for a value that
+//! must be copied from the request's texts. So objects, arrays and unions are compiled here, and
+//! only the leaves that are not quoted are handed to it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -16,7 +17,7 @@ use super::lark::{json_array, literal};
 use super::{Grammar, quote};
 use crate::error::OrFailure;
 
-/// The cap on `minItems` and `maxItems`, which is more items than any reply has room for.
+/// The cap on `minItems` and `maxItems`, which is more items than any reply can hold.
 const MAX_ITEMS: u64 = 1_000_000;
 
 /// Collects the rules of a grammar. A method that compiles something returns the name of its rule.
@@ -36,8 +37,10 @@ pub(super) struct GrammarBuilder {
     sources: Sources,
     /// True if some rule refers to the `QUOTE` terminal.
     uses_quote: bool,
+    /// The keys whose values the generator may take back and write differently.
     backtrack_keys: BacktrackKeys,
-    /// The keys that have, anywhere in a schema, a value that is not an option or a list of them.
+    /// The keys that have, anywhere in a schema, a value that is not an enum's option or a list of
+    /// them.
     non_option_keys: HashSet<String>,
 }
 

@@ -1,7 +1,8 @@
 //! The keys of a schema at whose values the generator may backtrack.
 //!
 //! The generator does not parse its own reply. It recognizes such a value by the text before it, so
-//! every key here is in the form that [`key_text`] gives. An *option* is one value of an enum.
+//! every key here is in the form that [`key_text`] gives. An *option* is one value of an enum, and
+//! a *quote* is a value that has to be copied from the input.
 
 use serde_json::Value;
 

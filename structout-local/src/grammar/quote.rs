@@ -1,5 +1,6 @@
-//! The terminals that hold a `quoted` field to the request's sources, by the same definition of a
-//! quote as `structout_core::source` has.
+//! The grammar terminals that restrict a `quoted` field to the request's sources, which are the
+//! texts that it may be copied from. They define a quote as `structout_core::source` does. A `node`
+//! is the field's JSON Schema.
 //!
 //! They match a string as it is written between JSON's quotation marks, escapes included.
 

@@ -143,6 +143,7 @@ fn deserialize_architecture<'de, D: Deserializer<'de>>(
         .ok_or_else(|| serde::de::Error::custom("the architecture is unknown"))
 }
 
+/// Returns the architecture for a `model_type`. Mistral has the same one as Llama.
 fn architecture_of(model_type: &str) -> Option<Architecture> {
     match model_type {
         "mistral" => Some(Architecture::Llama),

@@ -1,4 +1,5 @@
-//! Quantizes a checkpoint into one GGUF file, which also holds its tokenizer and chat template.
+//! Quantizes a Hugging Face checkpoint into one GGUF file, which also holds its tokenizer and chat
+//! template.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -59,7 +60,7 @@ pub(super) fn convert(
     write_gguf(target, &metadata, &tensors)
 }
 
-/// Writes the file under a temporary name, so that `target` is either whole or absent.
+/// Writes the file under a temporary name, so that `target` is either complete or absent.
 fn write_gguf(
     target: &Path,
     metadata: &[(String, Value)],

@@ -179,6 +179,7 @@ impl<'a> HubClient<'a> {
         })
     }
 
+    /// Returns the folder in the cache that holds the files of one commit.
     fn snapshot_folder(&self, commit: &str) -> PathBuf {
         self.cache_folder.join("snapshots").join(commit)
     }
@@ -207,6 +208,7 @@ impl<'a> HubClient<'a> {
         }
     }
 
+    /// Fetches the commit and the file names of the repository's main branch.
     fn listing(&self) -> Result<Listing, Failure> {
         let path = format!("api/models/{}/revision/main", self.repository);
         let response = self.send(self.request(&self.client, Method::GET, &path))?;
@@ -344,7 +346,8 @@ impl<'a> HubClient<'a> {
             .or_storage(format_args!("cannot write {}", path.display()))
     }
 
-    /// Downloads a file to `part`, and resumes from what an interrupted download left there.
+    /// Downloads a file to the temporary path `part`, and resumes from what an interrupted download
+    /// left there.
     fn download_to(
         &self,
         part: &Path,

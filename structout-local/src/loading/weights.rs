@@ -12,7 +12,7 @@ use structout_core::model::{ErrorKind, Failure};
 use super::checkpoint;
 use crate::error::OrFailure;
 
-/// The limit that the safetensors format sets.
+/// The limit that the safetensors format sets on a file's header.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 /// A checkpoint's open safetensors files, with an index of their tensors by name.

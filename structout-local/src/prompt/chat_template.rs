@@ -77,6 +77,7 @@ impl ChatTemplate {
         Ok(template)
     }
 
+    /// Returns true if the template accepts a system message and renders its text.
     fn probe_system_role(&self) -> bool {
         let messages = [message("system", PROBE), greeting()];
         self.render(&messages, &[], GenerationPrompt::Answer)
@@ -101,6 +102,7 @@ impl ChatTemplate {
         }
     }
 
+    /// Finds out whether the template lists tools, and whether it renders calls to them.
     fn probe_tool_support(&self, vocabulary: &Vocabulary) -> ToolSupport {
         let parameters = json!({"type": "object", "properties": {}, "required": []});
         let function = json!({"name": PROBE, "description": "", "parameters": parameters});
@@ -244,6 +246,7 @@ impl ChatTemplate {
         Ok(text)
     }
 
+    /// Runs the template on messages and tools that are already escaped.
     fn render(
         &self,
         messages: &[Value],

@@ -1,5 +1,5 @@
 //! Converts a conversation to the `messages` and `tools` that chat templates take, with all of
-//! users' text escaped.
+//! users' text escaped, so that none of it is read as a control token.
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};

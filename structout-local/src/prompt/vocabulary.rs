@@ -41,6 +41,7 @@ pub(crate) struct Vocabulary {
     control_tokens: Regex,
     /// Matches the text of any special token, or [`ESCAPE`].
     special_tokens: Regex,
+    /// The text of the beginning-of-sequence token, which is empty if the model has none.
     pub(super) bos_token: String,
     pub(super) eos_token: String,
 }

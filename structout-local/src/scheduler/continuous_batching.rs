@@ -1,7 +1,8 @@
 //! Continuous batching: requests join and leave the batch between any two forward passes.
 //!
 //! Reading the weights costs as much for one token as for several. So each forward pass carries
-//! tokens of every active request, and draft tokens for speculative decoding where there is room.
+//! tokens of every active request, and draft tokens for speculative decoding if the pass has
+//! capacity left.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::Receiver;
@@ -13,9 +14,9 @@ use super::prefix_cache::{PrefixCache, common_prefix_length};
 use crate::error::OrFailure;
 
 const MAX_ACTIVE_JOBS: usize = 32;
-/// No job is admitted that would take the KV caches of the active jobs past this size.
+/// No job joins the batch that would take the KV caches of the active jobs past this size.
 const MAX_KV_BYTES_TO_ADMIT: usize = 512 << 20;
-/// Once the KV caches of the active jobs have grown past this size, only the oldest job goes on.
+/// Once the KV caches of the active jobs have grown past this size, only the oldest job runs.
 const MAX_KV_BYTES_TO_BATCH: usize = 1 << 30;
 
 /// Decides which jobs take part in each forward pass, and runs it.
@@ -50,7 +51,7 @@ impl<'a> Scheduler<'a> {
         }
     }
 
-    /// Moves waiting jobs into the batch, in order, for as long as there is room.
+    /// Moves waiting jobs into the batch, in order, until one of them has to wait.
     fn admit(&mut self) {
         self.waiting.retain(|job| !job.is_cancelled());
 
@@ -83,6 +84,8 @@ impl<'a> Scheduler<'a> {
         job.shared_tokens = shared_tokens;
     }
 
+    /// Returns true if `job` may join the batch now. It waits if an active job is about to cache
+    /// its prefix, or if the batch is at its limit of uncached tokens, jobs or memory.
     fn can_admit(&self, job: &Job) -> bool {
         if self.active.is_empty() {
             return true;

@@ -22,7 +22,7 @@ pub(crate) struct Job {
     generator: Generator,
     events: UnboundedSender<Event>,
     pub(super) kv_cache: KvCache,
-    /// How many of the job's first tokens another active job had cached when it was admitted.
+    /// How many of the job's first tokens another active job had cached when it joined the batch.
     pub(super) shared_tokens: usize,
     /// The job's tokens in the current forward pass: uncached ones, and then draft tokens.
     pass_tokens: Vec<u32>,
@@ -79,10 +79,11 @@ impl Job {
             .set_cached_tokens(self.kv_cache.tokens().len());
     }
 
-    /// Returns the job's part in the next forward pass, if it needs one.
+    /// Returns the job's input to the next forward pass, if it needs one.
     ///
-    /// With the last chunk of uncached tokens comes a draft. That may fill what is left of
-    /// `token_budget`, or a third of the budget if that is more.
+    /// The last chunk of uncached tokens is followed by a draft: the tokens that speculative
+    /// decoding expects next. That may fill what is left of `token_budget`, or a third of the
+    /// budget if that is more.
     pub(super) fn plan_pass(&mut self, token_budget: usize) -> Option<Sequence<'_>> {
         self.pass_tokens.clear();
         self.logit_indices.clear();

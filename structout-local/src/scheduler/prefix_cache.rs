@@ -14,6 +14,7 @@ pub(super) fn common_prefix_length(a: &[u32], b: &[u32]) -> usize {
 pub(super) struct PrefixCache {
     /// The entries, from the oldest to the newest.
     entries: Vec<KvCache>,
+    /// The number of tokens that fit in [`MAX_BYTES`].
     max_tokens: usize,
 }
 

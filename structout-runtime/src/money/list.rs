@@ -144,7 +144,7 @@ impl List {
     }
 
     /// Returns true for the published list that is no longer updated. That list has no version, but
-    /// it is known by its lack of a rate for a one-hour cache write.
+    /// it is recognised by its lack of a rate for a one-hour cache write.
     fn is_frozen(&self) -> bool {
         let Some(anthropic) = self.provider("anthropic") else {
             return false;
@@ -165,8 +165,8 @@ impl List {
         self.providers.iter().find(|provider| provider.id == id)
     }
 
-    /// Finds a `provider:model` among the provider's own entries, and then among those of its
-    /// fallback makers.
+    /// Finds a `provider:model` among the provider's own entries, and then among those of the model
+    /// makers that the list names as its fallbacks.
     fn model(&self, model: &str) -> Option<&Model> {
         let (provider, name) = model.split_once(':')?;
         let provider = self.provider(listed_as(provider))?;
@@ -274,7 +274,8 @@ fn condition_holds(condition: &Value, now: DateTime) -> Option<bool> {
     })
 }
 
-/// Returns the price for a request with this many input tokens.
+/// Returns the price for a request with this many input tokens. In the list's keys, `mtok` is a
+/// million tokens and `kcount` a thousand requests.
 fn price_at(rates: &Value, input_tokens: u64) -> Option<Price> {
     let rate = |key: &str| {
         let rate = rates.get(key)?;

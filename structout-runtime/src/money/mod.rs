@@ -29,6 +29,7 @@ use crate::model::{Failure, Model, Profile, Usage};
 pub struct Prices {
     /// The prices that the caller gave, by `provider:model`. They take precedence over the list.
     stated: BTreeMap<String, Price>,
+    /// The price list that was loaded from a file, or an empty one.
     #[cfg(feature = "prices")]
     listed: Arc<list::List>,
 }
@@ -74,8 +75,8 @@ impl Prices {
         rates
     }
 
-    /// Returns the rates of a request in a provider's batch. A server with no batch service has no
-    /// discount.
+    /// Returns the rates of a request in a provider's batch: the listed batch rates, or else half
+    /// of the usual ones. A server with no batch service has no discount.
     pub(crate) fn batch_rates(&self, profile: &Profile) -> Option<Rates> {
         let model = profile.id();
         if !profile.has_batches {
@@ -107,7 +108,7 @@ impl Prices {
         rates_by_model
     }
 
-    /// Checks that spending on these models can be held to `max_cost`, which needs the price of
+    /// Checks that spending on these models can be limited to `max_cost`, which needs the price of
     /// each.
     pub(crate) fn validate_cap(
         &self,

@@ -7,6 +7,7 @@ use crate::model::Usage;
 #[must_use]
 pub struct Price {
     pub(crate) input: f64,
+    /// The price of input that is read from a cache.
     pub(crate) cached: f64,
     pub(crate) cache_write: f64,
     /// The price of input that is cached for an hour, if that is known.
@@ -37,7 +38,8 @@ impl Price {
         Self { cached, ..self }
     }
 
-    /// Sets the price of input that is written to a cache, for as long as your calls have it kept.
+    /// Sets the price of input that is written to a cache. It applies to both short and long cache
+    /// lifetimes.
     pub fn cache_write(self, cache_write: f64) -> Self {
         Self {
             cache_write,
@@ -46,6 +48,7 @@ impl Price {
         }
     }
 
+    /// Returns the price with every rate for tokens halved. The fee for a request stays.
     fn halved(self) -> Self {
         Self {
             input: self.input / 2.0,
@@ -113,6 +116,7 @@ impl Price {
 /// One model's rates at one time, which may depend on the size of the input.
 #[derive(Clone)]
 pub(crate) struct Rates {
+    /// The price of a request that is above no threshold.
     pub(super) base: Price,
     /// The thresholds of input tokens in rising order, each with its price. A request that is above
     /// a threshold pays that price for all of its tokens.

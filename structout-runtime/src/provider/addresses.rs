@@ -17,8 +17,8 @@ fn service(provider: &str) -> &str {
     provider.trim_end_matches("-chat")
 }
 
-/// Returns the base URL that the environment gives a provider. The key in its variable is then
-/// meant for that address.
+/// Returns the base URL of a gateway that the environment puts in a provider's place, if any. The
+/// provider's key variable then holds the key for that gateway.
 pub(super) fn gateway(provider: &str) -> Option<String> {
     // `STRUCTOUT_BASE_URL` belongs only to the provider of the model that the environment names.
     let model = variable("STRUCTOUT_MODEL");

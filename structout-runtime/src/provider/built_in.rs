@@ -11,8 +11,8 @@ use crate::model::ErrorKind::{BadRequest, Quota, RateLimited, TooLarge};
 use crate::model::{Effort, Forcing, Mode};
 use crate::schema::Dialect;
 
-/// A provider's name, wire format, base URL and key variable, and the function that makes its other
-/// settings.
+/// A provider's name, wire format, base URL and key variable, and the function that sets the rest
+/// of its spec. The base URL is empty if it has to come from the environment or the caller.
 type Entry = (
     &'static str,
     Api,
@@ -71,7 +71,7 @@ pub(super) fn spec(name: &str) -> Option<Provider> {
     Some(spec)
 }
 
-/// Makes the settings that every spec of a wire format starts with.
+/// Applies the settings that every spec of a wire format starts with.
 pub(super) fn set_format_defaults(spec: &mut Provider) {
     match spec.api {
         Api::Responses => {
@@ -120,7 +120,7 @@ pub(super) fn set_format_defaults(spec: &mut Provider) {
     }
 }
 
-/// Makes the settings that OpenAI's service and Azure's have in common.
+/// Applies the settings that OpenAI's service and Azure's have in common.
 fn openai_or_azure(spec: &mut Provider) {
     spec.profile.probabilities = true;
     spec.profile.probabilities_with_reasoning = false;
@@ -143,6 +143,7 @@ fn openai_chat(spec: &mut Provider) {
     spec.quirks.call_ids = CallIds::Short(40);
 }
 
+/// Configures Azure OpenAI with a Microsoft Entra ID token in place of an API key.
 fn azure_entra(spec: &mut Provider) {
     openai_or_azure(spec);
     spec.quirks.overrides.extend(gpt::AT_AZURE);
@@ -286,6 +287,7 @@ fn ollama(spec: &mut Provider) {
     spec.quirks.errors = &[(Message(400, "exceeded max context length"), TooLarge)];
 }
 
+/// Configures any server that copies Chat Completions and has no spec of its own.
 fn compatible(spec: &mut Provider) {
     spec.profile.forcing = Forcing::Required;
     spec.profile.probabilities = true;

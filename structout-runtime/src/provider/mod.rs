@@ -55,6 +55,7 @@ pub(crate) struct Connection {
     pub(crate) key: Option<String>,
     pub(crate) token: Option<TokenFetcher>,
     pub(crate) headers: Vec<(String, String)>,
+    /// The members that are merged into every request body.
     pub(crate) extra_body: serde_json::Map<String, serde_json::Value>,
     /// The HTTP client that was built from the caller's settings, or the error in building it.
     #[cfg(feature = "__http")]

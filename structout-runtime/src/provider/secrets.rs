@@ -2,10 +2,12 @@
 
 use crate::model::Failure;
 
+/// The length to which a failure's message is cut.
 const MAX_MESSAGE_CHARS: usize = 700;
+/// The length to which a failure's code is cut.
 const MAX_CODE_CHARS: usize = 80;
 
-/// Replaces each of the secrets in `text` with `[key]`.
+/// Replaces each of the secrets in `text` with `[key]`, unless it is shorter than five bytes.
 pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a String>) -> String {
     // A server may repeat only a part, such as what follows `Bearer`. A very short part would match
     // ordinary words.

@@ -85,6 +85,7 @@ pub(super) struct Quirks {
     pub(super) address_variable: Option<&'static str>,
     /// The errors that are not of the kind that their status or code usually means.
     pub(super) errors: &'static [(ErrorPattern, ErrorKind)],
+    /// The form that the ids of tool calls must have.
     pub(super) call_ids: CallIds,
     /// True if a fetched token goes in `authorization`, whatever the key's header is.
     pub(super) token_is_bearer: bool,
@@ -92,7 +93,7 @@ pub(super) struct Quirks {
     pub(super) refuses_user_after_tool: bool,
     /// True if a request that reasons has to be streamed.
     pub(super) reasons_only_in_streams: bool,
-    /// True if the server drops whole messages that do not fit its context, so that even a tiny
+    /// True if the server drops entire messages that do not fit its context, so that even a tiny
     /// count of input tokens is a true one.
     pub(super) drops_messages: bool,
     /// The temperature to send when the caller sets none.
@@ -100,11 +101,13 @@ pub(super) struct Quirks {
     /// True if requests say `store: false`. Without that, a setting of the account decides whether
     /// the provider keeps them.
     pub(super) takes_store: bool,
+    /// True if no tool may be sent as `strict`, which asks the provider to enforce its schema.
     pub(super) refuses_strict_tools: bool,
     /// The size of the largest body that the provider takes.
     pub(super) max_request_bytes: Option<usize>,
     /// True for Anthropic's format as Vertex serves it, with the model in the path.
     pub(super) is_on_vertex: bool,
+    /// The way to mark a prefix for prompt caching, or `None` if the provider takes no marks.
     pub(super) cache_mark: Option<CacheMark>,
     /// True if the provider takes a `prompt_cache_key`, by which it sends requests to where their
     /// prefix is cached.
@@ -154,6 +157,7 @@ pub(super) enum CallIds {
     NineAlphanumeric,
 }
 
+/// Returns true if a model's name matches a pattern of a [`ModelOverride`].
 fn matches_pattern(pattern: &str, name: &str) -> bool {
     let text = pattern.trim_matches('*');
     match (pattern.starts_with('*'), pattern.ends_with('*')) {

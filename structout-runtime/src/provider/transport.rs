@@ -9,6 +9,7 @@ use super::codec::seconds;
 use crate::model::{ErrorKind, Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The headers in which providers give their id for a request.
 const REQUEST_ID_HEADERS: [&str; 5] = [
     "x-request-id",
     "request-id",
@@ -80,6 +81,7 @@ pub(super) fn connection_failure(error: reqwest::Error) -> Failure {
     Failure::new(ErrorKind::Unavailable, message).caused_by(error)
 }
 
+/// Returns the failure for a reply that is over the caller's limit on its size.
 pub(super) fn too_large(max_reply_bytes: usize) -> Failure {
     let message = format!(
         "the reply is over {max_reply_bytes} bytes; set `max_tokens`, or raise `max_reply_bytes`"
@@ -87,8 +89,8 @@ pub(super) fn too_large(max_reply_bytes: usize) -> Failure {
     Failure::new(ErrorKind::TooLarge, message)
 }
 
-/// Returns the maximum size of a response body, which leaves room for the JSON around the reply and
-/// for its escapes. The reply inside is held to `max_reply_bytes` itself.
+/// Returns the maximum size of a response body, which allows for the JSON around the reply and for
+/// its escapes. The reply inside is limited to `max_reply_bytes` itself.
 pub(super) fn envelope_limit(max_reply_bytes: usize) -> usize {
     max_reply_bytes.saturating_mul(2).saturating_add(256 << 10)
 }
@@ -125,6 +127,7 @@ pub(super) fn add_retry_hints(failure: &mut Failure, headers: &HeaderMap) {
     }
 }
 
+/// Reads the delay that the headers ask for, in milliseconds, in seconds or as a date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     if let Some(millis_as_seconds) = header(headers, "retry-after-ms").and_then(seconds) {
         return Some(millis_as_seconds / 1000);

@@ -1,5 +1,5 @@
-//! Detects a server that has silently dropped a part of the prompt, as Ollama does past its
-//! context.
+//! Detects a server that has silently dropped a part of the prompt, as Ollama does when the prompt
+//! exceeds the model's context length.
 
 use super::{Provider, unknown_variant};
 use crate::model::{ErrorKind, Failure, Message, Request, Usage};
@@ -25,7 +25,7 @@ pub(super) fn check(spec: &Provider, request: &Request, usage: Usage) -> Result<
 
     let texts = prompt_texts(request);
     let is_far_above = |sent: u64| sent.saturating_sub(tokens_read) > MIN_SHORTFALL.max(sent / 5);
-    // No token is shorter than a byte, which spares most requests the count.
+    // No token is shorter than a byte, so most requests pass here, before any tokens are estimated.
     if !is_far_above(texts.iter().map(|text| text.len() as u64).sum()) {
         return Ok(());
     }

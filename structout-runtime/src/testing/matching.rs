@@ -1,6 +1,6 @@
 //! Decides whether a live request matches a recorded one. What the caller chose has to be the same.
-//! The library's own wording and a dialect's keywords may differ, so that a recording outlives the
-//! release that made it.
+//! The library's own wording and the schema keywords that a provider's dialect uses may differ, so
+//! that a recording outlives the release that made it.
 
 use std::collections::BTreeMap;
 
@@ -26,6 +26,7 @@ pub(super) struct Authored {
 }
 
 impl Authored {
+    /// Extracts the caller's instructions and types from a request.
     pub(super) fn of(request: &Request) -> Self {
         let entry = |schema: &Schema| {
             let words = schema
@@ -194,8 +195,8 @@ fn caller_choices(request: &Value, instructions: &str, answer: &Schema) -> Value
     })
 }
 
-/// Returns what the caller, the model or a tool said in a message, or `None` for the run's
-/// feedback.
+/// Returns what the caller, the model or a tool said in a message, or `None` for the feedback with
+/// which the run re-asks.
 fn authored_part(message: &Value) -> Option<Value> {
     if let Some(user) = message.get("user") {
         return (user["origin"] != "feedback")
@@ -209,6 +210,7 @@ fn authored_part(message: &Value) -> Option<Value> {
         return Some(json!({ "text": assistant["text"], "calls": calls.collect::<Vec<_>>() }));
     }
 
+    // A result that the library wrote may be reworded, so only its `is_error` is compared.
     let results = list(&message["tool_results"]).iter().map(|result| {
         let content = result["content"].as_str().unwrap_or_default();
         let is_from_tool = result["citable"] == true || content.starts_with(FAILED);
@@ -217,7 +219,8 @@ fn authored_part(message: &Value) -> Option<Value> {
     Some(results.collect())
 }
 
-/// Returns a user turn's labels, documents and input, without the tags between them.
+/// Returns a user turn's labels, documents and input, without the tags between them. The turn's
+/// `spans` are the byte ranges that the caller wrote, and without them all of the text counts.
 fn untagged(user: &Value) -> Vec<&str> {
     let text = user["text"].as_str().unwrap_or_default();
     let spans = Vec::<(usize, usize)>::deserialize(&user["spans"])
@@ -282,6 +285,8 @@ fn schemas_agree(old: &Value, new: &Value) -> bool {
     })
 }
 
+/// Returns true if one keyword has the same value in both schemas. Subschemas are compared by
+/// [`schemas_agree`].
 fn keyword_agrees(keyword: &str, old: &Value, new: &Value) -> bool {
     match (keyword, old, new) {
         ("description", ..) => true,

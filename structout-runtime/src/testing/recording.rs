@@ -30,6 +30,7 @@ struct Exchange {
     answer: Answer,
 }
 
+/// What the model gave for a request.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Answer {

@@ -10,8 +10,10 @@ use structout_core::shape::{Constraint, Num, TextForm};
 
 use crate::LlmOutput;
 
+/// The number of rejected values in a row at which [`samples`] panics.
 const MAX_TRIES: usize = 1000;
-/// The depth past which a sample takes the shortest way out of a recursive type.
+/// The depth past which a sample avoids further recursion: it prefers null, the shortest list, and
+/// a variant that is not recursive.
 const SOFT_DEPTH: usize = 10;
 /// The depth past which a sample is cut off with a null.
 const HARD_DEPTH: usize = 60;
@@ -61,8 +63,9 @@ pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
     })
 }
 
-/// Generates random JSON that has the form of a contract. It aims at the constraints but may miss
-/// them, so [`samples`] validates each result.
+/// Generates random JSON that has the form of a contract, which is a type as it looks in JSON. A
+/// node is the type at one position in it. It aims at the constraints but may miss them, so
+/// [`samples`] validates each result.
 struct Sampler<'a> {
     contract: &'a Contract,
     rng: Rng,
@@ -188,7 +191,8 @@ impl Sampler<'_> {
         Json::int(choices[self.rng.usize(..choices.len())])
     }
 
-    /// Picks a float within the node's bounds. A missing bound is taken to be 2,000 from the other.
+    /// Picks a float within the node's bounds. A missing bound is taken to be 2,000 from the other,
+    /// and with no bounds the range is -1,000 to 1,000. `single` is true for an `f32`.
     fn float(&mut self, node: &Node, single: bool) -> Json<'static> {
         let mut min = None;
         let mut max = None;

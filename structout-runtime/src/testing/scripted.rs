@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::Client;
 use crate::model::{BoxFuture, Delta, Failure, Model, Profile, Reply, Request, Sink};
 
+/// The function that gives the reply or the failure for each request.
 type Script = dyn Fn(&Request) -> Result<Reply, Failure> + Send + Sync;
 
 /// A model that answers from a script and keeps the requests. Clones share the script and the
@@ -66,7 +67,7 @@ impl Scripted {
     }
 
     /// Claims another name or other abilities. By default it is `scripted:model`, and can do
-    /// everything.
+    /// everything but give logprobs and run batches.
     pub fn with_profile(self, profile: Profile) -> Self {
         Self { profile, ..self }
     }

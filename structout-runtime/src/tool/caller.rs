@@ -26,9 +26,9 @@ impl Caller {
         }
     }
 
-    /// Sets the scope, such as a tenant or a conversation. Within a scope, equal writes count as
-    /// one and cached answers are shared. The default scope is the id, so give scopes a prefix if
-    /// some callers have none, as in `tenant/42`.
+    /// Sets the scope, such as a tenant or a conversation. Within a scope, equal calls to a tool
+    /// with side effects count as one and cached answers are shared. The default scope is the id,
+    /// so give scopes a prefix if some callers have none, as in `tenant/42`.
     pub fn scope(mut self, scope: impl Into<String>) -> Self {
         self.scope = Some(scope.into());
         self
@@ -62,6 +62,7 @@ impl Caller {
         self.roles.contains(role)
     }
 
+    /// Returns the caller as an audit record has it, with no attributes.
     pub(crate) fn without_attributes(&self) -> Self {
         Self {
             attributes: BTreeMap::new(),
@@ -79,6 +80,7 @@ impl Caller {
 #[derive(Clone, Debug)]
 #[doc(alias = "RunContext", alias = "ToolContext")]
 pub struct Call {
+    /// The idempotency key, which is empty for a read-only tool.
     pub(super) key: String,
     pub(super) caller: Caller,
 }

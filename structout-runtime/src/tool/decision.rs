@@ -18,7 +18,7 @@ pub struct Decision {
     pub is_approved: bool,
     /// True if the call runs with other arguments than the model's.
     pub is_edited: bool,
-    /// The time when the decision was recorded, in milliseconds since 1970.
+    /// The time when the decision was recorded, in milliseconds since 1970. It is 0 until then.
     pub unix_ms: u64,
     /// The edited arguments, until the decision is recorded. They then move to the call's record,
     /// where a report redacts them.
@@ -43,8 +43,8 @@ impl Decision {
         }
     }
 
-    /// Lets the call run with these arguments in place of the model's. Give all of them, in their
-    /// plain serde form. They need not be quoted from the input.
+    /// Lets the call run with these arguments in place of the model's. Give all of them, as the
+    /// JSON that serde writes for them. They need not be quoted from the input.
     pub fn approve_with(by: impl Into<String>, arguments: Value) -> Self {
         Self {
             is_edited: true,

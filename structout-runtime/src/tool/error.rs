@@ -1,4 +1,5 @@
-//! The error that a tool's body or async policy returns.
+//! The error that a tool's body or async policy returns. A *write* is a call to a tool with side
+//! effects.
 
 use std::fmt;
 

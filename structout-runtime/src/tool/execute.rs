@@ -18,6 +18,7 @@ pub(super) struct Execution<'a> {
     /// The id of the model's call, for the trace.
     pub(super) id: &'a str,
     pub(super) call: Call,
+    /// The closure that runs the tool's body on the decoded arguments.
     pub(super) start: Start,
 }
 
@@ -87,8 +88,9 @@ impl Execution<'_> {
 
 /// Runs the calls, and returns how each one ended and how long it took.
 ///
-/// A write that has started gets all of its own time, whatever is left of the run's. It runs on a
-/// separate task, so that it also finishes if the run is dropped or is not polled.
+/// A write, which is a call with side effects, gets its tool's full timeout even if that is more
+/// than the run's `time_left`. It runs on a separate task, so that it also finishes if the run is
+/// dropped or is not polled.
 pub(super) async fn execute(
     calls: Vec<Execution<'_>>,
     time_left: Duration,

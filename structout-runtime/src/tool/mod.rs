@@ -1,5 +1,6 @@
 //! Typed tools and their policies. The model proposes a call; the application decides whether it
-//! runs.
+//! runs. A *policy* is an authorizer or an approval rule, and a *write* is a tool with side
+//! effects, or a call to one.
 
 mod caller;
 mod decision;
@@ -91,7 +92,8 @@ pub struct Tool<A> {
 /// A tool's schema and settings, without its body and policies.
 #[derive(Clone)]
 pub(crate) struct ToolSpec {
-    /// The contract of the arguments, which also gives the tool its name.
+    /// The contract of the arguments, which is their type as it looks in JSON. It also gives the
+    /// tool its name.
     pub(crate) contract: SharedContract,
     /// The description that replaces the contract's own.
     description: Option<String>,
@@ -105,6 +107,7 @@ pub(crate) struct ToolSpec {
     pub(crate) approval_rules: usize,
     /// True if the tool makes its own idempotency keys.
     pub(crate) has_own_key: bool,
+    /// True if the user called [`Tool::cacheable`]. The method of this name has the final say.
     is_cacheable: bool,
 }
 
@@ -313,7 +316,7 @@ impl ToolSpec {
         self.is_cacheable && !self.writes_or_pauses()
     }
 
-    /// Returns the reason why the argument type cannot be used, if there is one.
+    /// Returns the configuration error that makes the argument type unusable, if there is one.
     pub(crate) fn flaw(&self) -> Option<&str> {
         self.contract.config_error.as_deref()
     }

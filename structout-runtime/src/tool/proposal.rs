@@ -1,4 +1,5 @@
-//! Checks one call's arguments, and asks its tool's policies.
+//! Checks one call's arguments, and asks its tool's policies: the authorizers and approval rules. A
+//! *write* is a call with side effects, and a *canonical form* is one text for all equal values.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -29,6 +30,7 @@ pub(crate) struct Proposal {
     pub(super) key: Option<String>,
     /// The forms by which a write is recognised. It is `None` for a read-only tool.
     pub(super) write: Option<WriteForms>,
+    /// The closure that runs the tool's body on the decoded arguments.
     pub(super) start: Start,
 }
 
@@ -92,7 +94,7 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
     fn canonical_form(&self, text: &str) -> Option<String> {
         let decoder = Decoder::new(&self.spec.contract);
         let arguments = decoder.decode(text, A::__walk).value?;
-        Some(held_form(&decoder, text, &arguments))
+        Some(repeat_form(&decoder, text, &arguments))
     }
 
     fn propose(
@@ -131,7 +133,7 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         let key = self.key.as_ref().map(|key| key(caller, &arguments));
         let write = self.spec.writes.then(|| WriteForms {
             key_input: key_input(decoder, text, &arguments),
-            canonical: held_form(decoder, text, &arguments),
+            canonical: repeat_form(decoder, text, &arguments),
         });
 
         let body = self.body.clone();
@@ -148,15 +150,17 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
 }
 
 /// Returns the text that a default idempotency key hashes. It is made from the decoded value, or
-/// from what the model wrote if a part of the value has a foreign type.
+/// from what the model wrote if a part of the value has a type that gives no canonical form, such
+/// as one from another crate.
 fn key_input<A: LlmOutput>(decoder: &Decoder<'_>, text: &str, arguments: &A) -> String {
     let written = || decoder.align(text).tree.to_sorted_text(Style::Canonical);
     canonical_form(Pass::Canonical, |at| arguments.__walk(at)).unwrap_or_else(written)
 }
 
 /// Returns the text that identifies a repeated write within a run. It is never stored as a key, so
-/// it can look further into converted values than [`key_input`] does.
-fn held_form<A: LlmOutput>(decoder: &Decoder<'_>, text: &str, arguments: &A) -> String {
+/// unlike [`key_input`] it can use a converted value as it is in memory, and not as it is in JSON.
+fn repeat_form<A: LlmOutput>(decoder: &Decoder<'_>, text: &str, arguments: &A) -> String {
+    // A type that is imported from a JSON Schema has no Rust values, so its JSON is normalized.
     if decoder.contract.has_imported {
         let mut plain = decoder.align(text).tree.to_plain(Style::Canonical);
         normalize_texts(&mut plain);

@@ -1,4 +1,5 @@
-//! The record of one tool call, as reports and checkpoints keep it.
+//! The record of one tool call, as reports and checkpoints keep it. A *write* is a call with side
+//! effects.
 
 use std::time::Duration;
 
@@ -115,8 +116,8 @@ impl ToolRecord {
         self.status == ToolStatus::Ok || self.is_in_doubt()
     }
 
-    /// Returns true for a write that started and did not succeed, and so may or may not have taken
-    /// effect.
+    /// Returns true if the tool started and did not succeed. A write may then have taken effect or
+    /// not.
     pub(super) fn is_in_doubt(&self) -> bool {
         matches!(
             self.status,

@@ -1,4 +1,5 @@
-//! A tool whose results pass through a redactor before a model reads them, for shadow runs.
+//! A tool whose results pass through a redactor before a model reads them, for shadow runs, which
+//! try a candidate on a copy of live traffic.
 
 use std::sync::Arc;
 
@@ -26,6 +27,8 @@ impl AnyTool for Redacted {
         self.tool.canonical_form(arguments)
     }
 
+    /// Checks the call as the wrapped tool does. The proposal's `start`, the closure that later
+    /// runs the tool's body, is replaced by one that also redacts the result or the error.
     fn propose(
         &self,
         decoder: &Decoder<'_>,
@@ -34,11 +37,11 @@ impl AnyTool for Redacted {
     ) -> Result<Proposal, Vec<Violation>> {
         let mut proposal = self.tool.propose(decoder, arguments, caller)?;
 
-        let unredacted = proposal.start;
+        let start_unredacted = proposal.start;
         let redact = self.redact.clone();
         let start: Start = Box::new(move |call| {
             Box::pin(async move {
-                match unredacted(call).await {
+                match start_unredacted(call).await {
                     Ok(result) => Ok(redact(&result)),
                     Err(error) => Err(ToolError {
                         message: redact(&error.message),

@@ -43,6 +43,7 @@ pub(crate) trait Cpu: Copy + Send + Sync {
     fn initial_sums(self, offset_correction: i32) -> Self::Sums;
     /// Adds to each lane the dot product of its four weights and the four inputs.
     fn dot(self, sums: Self::Sums, weights: &[[u8; 4]; LANES], inputs: [i8; 4]) -> Self::Sums;
+    /// Converts the accumulators to `f32`.
     fn to_floats(self, sums: Self::Sums) -> Self::Floats;
 
     /// Hints that a cache line will be read soon.

@@ -1,4 +1,5 @@
-//! Backtracking within one value: a quote can give way to null, and an option to a likelier one.
+//! Backtracking within one value. A quote, which is a value copied from the input, can be replaced
+//! by null, and an enum's option by a likelier one.
 //!
 //! The generator takes a snapshot where such a value starts, and streams nothing more until the
 //! value has been decided.
@@ -39,20 +40,21 @@ struct Snapshot {
 }
 
 impl TentativeValue {
-    /// Returns true if the text is a whole string, null or number.
+    /// Returns true if the text is a complete string, null or number.
     fn is_complete(&self) -> bool {
         match self.text.trim_ascii_start() {
             [] => false,
             [b'"', rest @ ..] => has_closing_quotation_mark(rest),
-            // The grammar allows nothing but `null` to start so.
+            // The grammar allows nothing but `null` to start with `n`.
             [b'n', ..] => true,
-            // A number is whole once something else follows it.
+            // A number is complete once something else follows it.
             number => number
                 .iter()
                 .any(|byte| !matches!(byte, b'-' | b'.' | b'0'..=b'9')),
         }
     }
 
+    /// Decides whether to continue the value, accept it, or backtrack.
     fn next_step(&mut self) -> NextStep {
         let is_complete = self.is_complete();
         match &mut self.strategy {
@@ -63,6 +65,7 @@ impl TentativeValue {
     }
 }
 
+/// Returns true if the text after a JSON string's opening quotation mark has an unescaped one.
 fn has_closing_quotation_mark(string: &[u8]) -> bool {
     let mut after_backslash = false;
     for &byte in string {
@@ -104,7 +107,7 @@ impl Generator {
         }
     }
 
-    /// Makes the next value tentative, if it is an option and options are searched for.
+    /// Makes the next value tentative, if it is an option and the option search is turned on.
     pub(super) fn start_option_search(&mut self) {
         if self.tentative.is_none()
             && let Some(votes) = &self.option_votes
@@ -115,6 +118,7 @@ impl Generator {
         }
     }
 
+    /// Takes a snapshot, and makes the value that starts with `value_prefix` tentative.
     fn start_tentative(&mut self, strategy: Strategy, value_prefix: &'static [u8]) {
         let snapshot = Snapshot {
             matcher: self.matcher.deep_clone(),

@@ -65,6 +65,7 @@ impl Generator {
         // A softmax over the whole vocabulary is expensive, and most steps do not need one.
         let probabilities = LazyCell::new(|| Probabilities::softmax(logits));
 
+        // An optional `quoted` value is replaced by null as soon as null would have been likelier.
         if let Some(quote) = self.tentative_quote()
             && !quote.update(&probabilities, &mask)
         {
@@ -86,7 +87,8 @@ impl Generator {
         self.score_and_append(token, alternatives, &probabilities)
     }
 
-    /// Samples a token, and masks any that would prolong a unique list that has to end.
+    /// Samples a token, and masks any that would add an item to a `unique` list that has had too
+    /// many duplicates.
     fn sample(&mut self, logits: &[f32], mask: &mut SimpleVob) -> Result<u32, Failure> {
         let trie = self.vocabulary.tok_trie();
         let mut token = self.sampler.sample(logits, mask)?;
@@ -101,7 +103,8 @@ impl Generator {
         Ok(token)
     }
 
-    /// Appends `token` with its logprobs, and tells any option search of it and its `alternatives`.
+    /// Appends `token` with its logprobs, and passes it and its `alternatives` to any search for an
+    /// enum's likeliest option.
     fn score_and_append(
         &mut self,
         token: u32,
@@ -130,6 +133,7 @@ impl Generator {
             return Ok(());
         }
 
+        // The text is shorter than expected only if a unique list has just dropped a duplicate.
         if self.generated_length() < expected_length {
             self.drop_logprobs_of_duplicate(token.logprobs.probability);
         } else if let Some(logprobs) = &mut self.logprobs {

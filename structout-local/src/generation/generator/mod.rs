@@ -39,13 +39,16 @@ pub(crate) struct Generator {
     thinking: Option<Thinking>,
     /// The grammar's state after the answer so far.
     matcher: Matcher,
+    /// The filter that drops duplicates from `unique` lists.
     unique_lists: UniqueListFilter,
 
+    /// The keys whose values may be taken back and written differently.
     backtrack_keys: BacktrackKeys,
     /// The value that is being written, if it may yet be taken back.
     tentative: Option<TentativeValue>,
-    /// The examples' votes by key. This is `Some`, even if empty, when options are searched for as
-    /// a whole, and `None` when they are decoded token by token.
+    /// The votes that similar examples give to an enum's options, by key. This is `Some`, even if
+    /// empty, when the likeliest complete option is searched for, and `None` when options are
+    /// decoded token by token.
     option_votes: Option<HashMap<String, Votes>>,
 
     /// The logprobs of the answer's tokens, if the caller or the option search needs them.
@@ -149,7 +152,8 @@ impl Generator {
         }
     }
 
-    /// Returns the text to stream since the last delta. There is none while a value is tentative.
+    /// Returns the text to stream since the last delta. There is none while a value may yet be
+    /// taken back.
     pub(crate) fn take_delta(&mut self) -> Option<ReplyDelta> {
         let is_finished = self.is_finished();
         if self.tentative.is_some() && !is_finished {

@@ -15,16 +15,17 @@ use crate::model::{
 };
 use crate::provider::{Api, Provider, unknown_variant};
 
-/// The name of this format in a [`Native`] turn.
+/// The name of this format in a [`Native`] turn, which is a turn's JSON as the provider sent it.
 const FORMAT: &str = "anthropic";
-/// The token cap when the caller sets none, since the API needs one. The room for the reasoning
-/// that the caller asks for comes on top of it.
+/// The token cap when the caller sets none, since the API needs one. The tokens for the reasoning
+/// that the caller asks for are added to it.
 const DEFAULT_CAP: u32 = 8192;
 /// The cap that Anthropic advises for a model that reasons by default.
 const REASONING_CAP: u32 = 16_000;
 /// The cap that Anthropic advises for a stream from a model that reasons by default.
 const STREAMED_REASONING_CAP: u32 = 64_000;
 
+/// Builds a request's body. The caller merges the `extras` into it afterwards.
 pub(super) fn body<'a>(
     spec: &'a Provider,
     request: &'a Request,
@@ -40,6 +41,7 @@ pub(super) fn body<'a>(
         strict_tools(spec, request).map(|(tool, is_strict)| Api::Anthropic.tool(tool, is_strict));
     let thinking = manual_thinking(extras);
 
+    // With prompt caching, the last fixed example and the instructions each get a cache mark.
     let mark = Mark::of(spec, request);
     let mut messages = alternating(request.messages.iter().map(role_and_blocks), "content");
     let examples = messages.iter_mut().take(request.fixed_messages().len());
@@ -67,7 +69,8 @@ pub(super) fn body<'a>(
     body
 }
 
-/// Returns the `thinking` option that the body will end up with, if it turns on manual thinking.
+/// Returns the `thinking` option that the body will end up with, if it turns on manual thinking,
+/// which is thinking with a fixed budget of tokens.
 fn manual_thinking<'a>(extras: &Extras<'a>) -> Option<&'a Value> {
     let thinking = extras
         .iter()
@@ -76,7 +79,7 @@ fn manual_thinking<'a>(extras: &Extras<'a>) -> Option<&'a Value> {
     (thinking["type"] == "enabled").then_some(thinking)
 }
 
-/// Returns the request's token cap, or a default with room for the reasoning.
+/// Returns the request's token cap, or the default plus the tokens for reasoning.
 fn max_tokens(spec: &Provider, request: &Request, thinking: Option<&Value>, stream: bool) -> u32 {
     if let Some(cap) = spec.profile.token_cap(request) {
         return cap;
@@ -89,8 +92,8 @@ fn max_tokens(spec: &Provider, request: &Request, thinking: Option<&Value>, stre
     };
     let budget =
         thinking.and_then(|thinking| u32::try_from(thinking["budget_tokens"].as_u64()?).ok());
-    let room = budget.or(request.reasoning.map(Effort::tokens));
-    cap.saturating_add(room.unwrap_or(0))
+    let reasoning_tokens = budget.or(request.reasoning.map(Effort::tokens));
+    cap.saturating_add(reasoning_tokens.unwrap_or(0))
 }
 
 /// Encodes the tool choice. `can_force` is false with manual thinking, which rules out a forced

@@ -19,17 +19,19 @@ use crate::model::{
 };
 use crate::provider::{Api, Provider, unknown_variant};
 
-/// The name of this format in a [`Native`] turn.
+/// The name of this format in a [`Native`] turn. That holds the members of a reply, such as its
+/// reasoning, that servers want back when the turn is sent again in a later request.
 const FORMAT: &str = "openai-chat";
 /// The members of a message that servers want back, and whose text a stream appends to.
 const APPENDED_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
 /// The list of reasoning blocks, which servers want back, and whose items a stream sends in pieces.
 const DETAILS_KEY: &str = "reasoning_details";
-/// The members of a message that servers want back, and which a stream sends whole.
+/// The members of a message that servers want back, and which a stream sends in one piece.
 const REPLACED_KEYS: [&str; 2] = ["extra_content", "thought_signature"];
 /// Stands in for a turn that was empty or cut off, where the server needs a turn and rejects an
 /// empty one.
 const PLACEHOLDER_TEXT: &str = "...";
+/// This format's names for the input tokens, the output tokens, and the details of each.
 const USAGE_KEYS: [&str; 4] = [
     "prompt_tokens",
     "completion_tokens",
@@ -37,6 +39,7 @@ const USAGE_KEYS: [&str; 4] = [
     "completion_tokens_details",
 ];
 
+/// Builds a request's body.
 pub(super) fn body<'a>(
     spec: &'a Provider,
     request: &'a Request,
@@ -255,7 +258,8 @@ impl Choice {
         read_stop_reason(choice, draft)
     }
 
-    /// Reads a message's text, which is a string or a list of parts, and its refusal.
+    /// Reads a message's text, which is a string or a list of parts, and its refusal. Here and
+    /// below, `is_complete` is false for a stream's delta.
     fn read_content(&mut self, message: &Json<'_>, is_complete: bool, draft: &mut Draft<'_>) {
         if let Some(text) = message.text("content") {
             draft.push_text(text);

@@ -11,16 +11,18 @@ use crate::provider::Provider;
 pub(in crate::provider) struct Draft<'a> {
     pub(super) spec: &'a Provider,
     pub(in crate::provider) request: &'a Request,
+    /// The receiver of each new piece of the reply, if the caller wants a stream.
     pub(super) sink: Option<Sink<'a>>,
     pub(in crate::provider) reply: Reply,
     /// True once all of the reply has arrived.
     pub(super) finished: bool,
+    /// True once the server has said why the model stopped.
     has_stop_reason: bool,
     /// True once further events are to be ignored.
     pub(in crate::provider) closed: bool,
     /// The size of the text and the tool arguments so far.
     pub(in crate::provider) answer_bytes: usize,
-    /// The size of what is held besides the answer, such as reasoning.
+    /// The size of what is kept besides the answer, such as reasoning.
     pub(in crate::provider) kept_bytes: usize,
 }
 
@@ -175,8 +177,8 @@ impl<'a> Draft<'a> {
         raw
     }
 
-    /// Records why the model stopped. A clean end never replaces an earlier reason, and only a
-    /// clean or unknown one is ever replaced.
+    /// Records why the model stopped. `Stop` never replaces an earlier reason, and only `Stop` or
+    /// `Unknown` is ever replaced.
     pub(super) fn set_finish(&mut self, finish: Finish) {
         self.finished = true;
         self.has_stop_reason = true;

@@ -129,7 +129,7 @@ fn by_spec(spec: &Provider, status: Option<u16>, codes: &[&str], text: &str) -> 
         .map(|(_, kind)| *kind)
 }
 
-/// Classifies the codes that overrule the status.
+/// Classifies an error by a code that overrides its status.
 fn by_decisive_code(code: &str) -> Option<ErrorKind> {
     match code {
         "insufficient_quota"
@@ -173,7 +173,8 @@ fn by_status(status: u16) -> ErrorKind {
     }
 }
 
-/// Classifies an error inside a successful response, which has no status.
+/// Classifies an error by a common code. This is for an error inside a successful response, which
+/// has no status.
 fn by_code(code: &str) -> Option<ErrorKind> {
     match code {
         "rate_limit_exceeded" | "rate_limit_error" | "slow_down" => Some(ErrorKind::RateLimited),

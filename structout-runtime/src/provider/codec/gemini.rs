@@ -1,4 +1,5 @@
-//! The codec for Gemini's `generateContent`.
+//! The codec for Gemini's `generateContent`. A *part* is Gemini's unit of a message: a text, an
+//! attachment, a tool call or a tool result.
 
 use serde_json::value::RawValue;
 use structout_core::json::{Json, items, object};
@@ -12,11 +13,12 @@ use crate::model::{
 };
 use crate::provider::{Api, Provider, unknown_variant};
 
-/// The name of this format in a [`Native`] turn.
+/// The name of this format in a [`Native`] turn, which is a turn's JSON as the provider sent it.
 const FORMAT: &str = "gemini";
 /// The value that Google accepts in place of the signature of a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
+/// Builds a request's body, which is the same for a stream.
 pub(super) fn body<'a>(
     spec: &'a Provider,
     request: &'a Request,

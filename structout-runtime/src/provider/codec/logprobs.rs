@@ -35,7 +35,7 @@ impl Draft<'_> {
     /// Adds a token and its alternatives to the reply, if the request asked for logprobs.
     ///
     /// A token that cannot be read is left out. The others then do not add up to the answer, so its
-    /// confidence comes from votes.
+    /// confidence comes from votes among sampled answers, and not from logprobs.
     fn push_token(&mut self, chosen: &Json<'_>, alternatives: &[Json<'_>], logprob_key: &str) {
         if !self.request.probabilities {
             return;

@@ -1,5 +1,6 @@
 //! A codec for each wire format. It turns a request into a path and a body, and a body or a
-//! stream's events into a reply. Nothing here knows about HTTP.
+//! stream's events into a reply. Nothing here knows about HTTP. A turn's *native* form is its JSON
+//! as the provider sent it, which is sent back in later requests.
 //!
 //! `Api`, `Message`, `Format`, `ToolChoice` and `MediaSource` are non-exhaustive enums of another
 //! crate, so a `match` on one needs a wildcard arm. That arm is never taken, since the two crates
@@ -157,7 +158,8 @@ fn parse_envelope(text: &str) -> Result<Json<'_>, Failure> {
     match serde_json::from_str(text) {
         Ok(object @ Json::Object(_)) => Ok(object),
         Ok(_) => Err(not_an_object()),
-        // Any JSON is accepted, so this is an error of syntax, which gives a position and no text.
+        // Only a syntax error can get here. It has a position and none of the response's text, so
+        // it is safe to keep as the cause.
         Err(error) => Err(not_an_object().caused_by(error)),
     }
 }
@@ -259,8 +261,9 @@ impl Stream {
     }
 }
 
-/// Pairs each tool with true if it is to be sent as strict. Anthropic's limits count over the whole
-/// request, and tools past them go unenforced.
+/// Pairs each tool with true if it is to be sent as strict, so that the provider enforces its
+/// schema. Anthropic limits the strict tools and the unions in a request, and a tool that would
+/// exceed a limit is sent as not strict.
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 fn strict_tools<'a>(
     spec: &Provider,
@@ -323,8 +326,8 @@ fn as_json_object(text: &str) -> Option<&RawValue> {
         .filter(|raw| raw.get().starts_with('{'))
 }
 
-/// Returns a past call's arguments as an object. Many servers parse them, and fail the request on
-/// anything else.
+/// Returns a past call's arguments as an object, with a wrapper around them if they are not one.
+/// Many servers parse them, and fail the request on anything else.
 fn arguments(call: &ToolCall) -> Json<'_> {
     as_json_object(&call.arguments).map_or_else(
         || object! { "malformed_arguments": &call.arguments },

@@ -15,10 +15,11 @@ use crate::model::{
 };
 use crate::provider::{Api, Provider, unknown_variant};
 
-/// The name of this format in a [`Native`] turn.
+/// The name of this format in a [`Native`] turn, which is a turn's JSON as the provider sent it.
 const FORMAT: &str = "openai-responses";
 /// The lowest `max_output_tokens` that the API accepts.
 const MIN_TOKEN_CAP: u32 = 16;
+/// This format's names for the input tokens, the output tokens, and the details of each.
 const USAGE_KEYS: [&str; 4] = [
     "input_tokens",
     "output_tokens",
@@ -26,6 +27,7 @@ const USAGE_KEYS: [&str; 4] = [
     "output_tokens_details",
 ];
 
+/// Builds a request's body.
 pub(super) fn body<'a>(
     spec: &'a Provider,
     request: &'a Request,
@@ -44,7 +46,8 @@ pub(super) fn body<'a>(
         .map(|tool| Api::Responses.tool(tool, tool.strict()));
 
     let mark = Mark::of(spec, request);
-    // JSON mode looks for the word "JSON" in the input alone, and `instructions` can have no mark.
+    // JSON mode looks for the word "JSON" in the input alone, and `instructions` cannot have a mark
+    // for prompt caching.
     let instructions_in_input = matches!(request.format, Format::Json) || mark.is_some();
     let mut input = Vec::new();
     if instructions_in_input {
@@ -164,13 +167,15 @@ fn attachment(media: &Media) -> Json<'_> {
 /// make the reply.
 #[derive(Default)]
 pub(super) struct Items {
+    /// The complete items so far, as they came.
     items: Vec<Box<RawValue>>,
     /// True if the item being streamed is commentary, which is not a part of the answer.
     in_commentary: bool,
     /// The tool's name, if the item being streamed is a call.
     open_call: Option<String>,
+    /// The number of tool calls that the stream has started.
     calls_seen: usize,
-    /// The streamed text, for servers that never send it whole.
+    /// The streamed text, for servers that never send the complete item.
     streamed: String,
     /// True if an item cannot be sent back, so that the turn has to be rebuilt from its text and
     /// calls.

@@ -59,6 +59,7 @@ impl SurrogateJoiner {
                 }
                 // A high surrogate at the end of a string is taken out and held.
                 Some(high @ 0xd800..0xdc00) if json[end..].starts_with('"') => {
+                    // The high surrogate of an earlier event never got its low one.
                     if earlier.is_some() && self.held == earlier && copied == 0 {
                         return Err(unpaired_surrogate());
                     }

@@ -36,6 +36,7 @@ pub(super) struct Hosted {
     headers: HeaderMap,
     /// The members that the client adds to every request body.
     extra_body: Map<String, Value>,
+    /// The source of each request's token, if the client uses tokens in place of a key.
     token: Option<TokenFetcher>,
     /// The key and the values of the caller's headers, which no error may repeat.
     secrets: Vec<String>,
@@ -154,7 +155,7 @@ impl Hosted {
             sent.await?
         };
 
-        // A server may answer a streamed request with a whole reply.
+        // A server may answer a streamed request with a reply that is not streamed.
         let is_json = response
             .headers()
             .get(CONTENT_TYPE)

@@ -8,7 +8,7 @@ use crate::model::Failure;
 use crate::provider::{Api, Connection, Provider, codec, transport, variable};
 
 impl Hosted {
-    /// Checks the address and the key, and sends no request.
+    /// Builds the model, and checks its address and its key. It sends no request.
     pub(in crate::provider) fn new(
         mut spec: Provider,
         connection: &Connection,

@@ -8,6 +8,7 @@ use crate::model::{Forcing, Mode};
 use crate::provider::spec::{CallIds, Provider};
 use crate::schema::Dialect;
 
+/// Returns the major and minor version in a Claude model's name.
 fn version(name: &str) -> Option<(u8, u8)> {
     ["claude-", "claude-opus-", "claude-sonnet-", "claude-haiku-"]
         .iter()
@@ -37,8 +38,8 @@ pub(in crate::provider) fn set_conversation_rules(spec: &mut Provider) {
     spec.quirks.call_ids = CallIds::Plain;
 }
 
-/// Sets whether the model takes a temperature, thinks by default and can stop, through any
-/// provider.
+/// Sets whether the model takes a temperature, thinks by default and can have thinking turned off.
+/// That is the same through any provider.
 pub(super) fn set_limits(spec: &mut Provider) {
     let name = spec.normalized_model();
     match version(&name) {
@@ -48,15 +49,16 @@ pub(super) fn set_limits(spec: &mut Provider) {
             spec.profile.reasons_by_default = true;
         }
         Some((5, 5)) if name.contains("haiku") => spec.profile.reasons_by_default = true,
-        // The name is an alias or another maker's model, so nothing says that it needs more than
-        // the user's token cap.
+        // The name is an alias or another maker's model, so it is not assumed to reason by default,
+        // which would raise the user's token cap.
         None if !name.contains("claude") => drop(spec.reasoning.remove(&Off)),
         _ => always_reasons(spec),
     }
     spec.profile.temperature = false;
 }
 
-/// Sets the model's limits, and its efforts in the words of Anthropic's own format.
+/// Sets up a model on Anthropic's Messages API: its limits, and its reasoning efforts in that API's
+/// terms.
 pub(in crate::provider) fn on_messages(spec: &mut Provider) {
     set_limits(spec);
 

@@ -10,6 +10,7 @@ fn thinking_config(config: Value) -> Value {
     json!({ "generationConfig": { "thinkingConfig": config } })
 }
 
+/// Returns the addition to a request's body that sets this thinking level.
 fn level(level: &str) -> Value {
     thinking_config(json!({ "thinkingLevel": level }))
 }
@@ -24,8 +25,8 @@ pub(in crate::provider) fn efforts() -> Efforts {
     .into()
 }
 
-/// Sets whether a Gemini model uses a temperature, thinks by default and can stop, through any
-/// provider.
+/// Sets whether a Gemini model uses a temperature, thinks by default and can have thinking turned
+/// off. That is the same through any provider.
 pub(super) fn set_limits(spec: &mut Provider) {
     let name = spec.normalized_model();
     let version = version_after("gemini-", &name);
@@ -41,7 +42,8 @@ pub(super) fn set_limits(spec: &mut Provider) {
     spec.profile.temperature = version.is_some_and(|version| version <= (3, 1));
 }
 
-/// Sets the model's limits, and its efforts in the words of Google's own format.
+/// Sets up a model on Google's `generateContent` API: its limits, and its reasoning efforts in that
+/// API's terms.
 pub(in crate::provider) fn on_generate_content(spec: &mut Provider) {
     let name = spec.normalized_model();
     if name.starts_with("gemma") {

@@ -8,14 +8,17 @@ use crate::provider::spec::{CacheMark, ModelOverride, Provider};
 /// models.
 const NAMES: &[&str] = &["*gpt*", "o1*", "o3*", "o4*", "ft:*"];
 
+/// The overrides at Azure, where any name is taken for one of OpenAI's models.
 pub(in crate::provider) const AT_AZURE: [ModelOverride; 2] =
     [(&["*"], set_efforts), (&["*"], set_storage)];
+/// The overrides at OpenAI itself.
 pub(in crate::provider) const AT_OPENAI: [ModelOverride; 4] = [
     AT_AZURE[0],
     AT_AZURE[1],
     (&["gpt-*"], mark_unnumbered),
     (&["*"], reset_other_makers),
 ];
+/// The overrides at a server that stands in for OpenAI's, and may have other makers' models.
 pub(in crate::provider) const AT_GATEWAY: [ModelOverride; 2] =
     [(NAMES, set_efforts), (NAMES, set_storage)];
 
@@ -51,7 +54,7 @@ fn variant(name: &str) -> Option<&str> {
 /// Sets which efforts the model takes, and whether it reasons by default.
 pub(super) fn set_efforts(spec: &mut Provider) {
     let name = base_name(spec);
-    let can_stop = ["gpt-6-sol", "gpt-6-luna", "gpt-6.1-terra"]
+    let can_turn_reasoning_off = ["gpt-6-sol", "gpt-6-luna", "gpt-6.1-terra"]
         .iter()
         .any(|model| name.contains(model));
 
@@ -69,13 +72,13 @@ pub(super) fn set_efforts(spec: &mut Provider) {
         (Some((5, 1)), _) => drop(spec.reasoning.remove(&Max)),
         (Some((5, 2..=4)), _) => {}
         (Some((5, 5 | 6)), _) => spec.profile.reasons_by_default = true,
-        _ if can_stop => spec.profile.reasons_by_default = true,
+        _ if can_turn_reasoning_off => spec.profile.reasons_by_default = true,
         _ => always_reasons(spec),
     }
 }
 
-/// Sets how the model is told what the provider may keep: no log of a request, and only the prompts
-/// that are marked.
+/// Sets whether requests say `store: false`, and whether they mark the prefix of the prompt that is
+/// to be cached.
 fn set_storage(spec: &mut Provider) {
     let name = base_name(spec);
     spec.quirks.takes_store = !name.contains("gpt-oss");
@@ -86,7 +89,7 @@ fn set_storage(spec: &mut Provider) {
 }
 
 /// Assumes that a model which is not OpenAI's does not reason by default. Other makers' models are
-/// served in OpenAI's formats too, and nothing says that they need more than the user's token cap.
+/// served in OpenAI's formats too, and assuming that they reason would raise the user's token cap.
 fn reset_other_makers(spec: &mut Provider) {
     let name = base_name(spec);
     if !name.contains("gpt") && !is_o_series(&name) {

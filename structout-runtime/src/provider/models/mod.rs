@@ -1,5 +1,7 @@
 //! Model overrides: what differs between one provider's models, matched by their names. The rules
-//! list the older models, so that an unknown name gets what is safe for the newest ones.
+//! list the older models, so that an unknown name gets what is safe for the newest ones. Each
+//! constant that is named for a provider lists its overrides, as patterns of names with a change to
+//! the spec.
 
 pub(super) mod claude;
 pub(super) mod gemini;
@@ -49,11 +51,13 @@ fn version_after(prefix: &str, name: &str) -> Option<(u8, u8)> {
     Some((major, parts.next().and_then(number).unwrap_or(0)))
 }
 
+/// Sets up a model that cannot reason.
 fn never_reasons(spec: &mut Provider) {
     spec.reasoning.clear();
     spec.profile.reasons_by_default = false;
 }
 
+/// Sets up a model whose reasoning cannot be turned off.
 fn always_reasons(spec: &mut Provider) {
     spec.reasoning.remove(&Off);
     spec.profile.reasons_by_default = true;
@@ -76,6 +80,7 @@ pub(super) fn mistral_turns(spec: &mut Provider) {
     spec.quirks.refuses_user_after_tool = true;
 }
 
+/// The override for OpenAI's open-weight models on any server.
 pub(super) const GPT_OSS: ModelOverride = (&["*gpt-oss*"], gpt::set_efforts);
 
 /// The override for OpenAI's fine-tuned models, whose strict mode takes fewer schema keywords.
@@ -85,7 +90,7 @@ pub(super) const FINE_TUNED: [ModelOverride; 1] = [(&["ft:*"], |spec| {
     }
 })];
 
-/// Moves a Bedrock spec to the wire format and the path under which a family is served.
+/// Moves a Bedrock spec to the wire format and the path under which a family of models is served.
 fn serve_under(spec: &mut Provider, api: Api, path: &str) {
     if let Some(host) = spec.base_url.strip_suffix(".api.aws/v1") {
         spec.base_url = format!("{host}.api.aws/{path}/v1");
@@ -193,7 +198,7 @@ pub(super) const MISTRAL: [ModelOverride; 6] = [
 
 pub(super) const VLLM: [ModelOverride; 2] = [GPT_OSS, (&["mistralai/*"], mistral_turns)];
 
-/// OpenRouter forwards a request as it is, so each maker's rules hold.
+/// The overrides for OpenRouter. It forwards a request as it is, so each maker's rules apply.
 pub(super) const OPENROUTER: [ModelOverride; 5] = [
     (&["anthropic/*"], |spec| {
         claude::set_conversation_rules(spec);

@@ -25,6 +25,7 @@ pub(in crate::provider) enum BatchCall<'a> {
 }
 
 impl Sdk {
+    /// Makes one call, and returns its raw response, which may have a failing status.
     pub(in crate::provider) async fn batch(
         &self,
         call: BatchCall<'_>,
@@ -60,8 +61,8 @@ impl Sdk {
         .await
     }
 
-    /// Returns the response that has a file's content, with its body unread. The crate is given an
-    /// empty response, since it would hold the whole file in memory.
+    /// Returns the response that has a file's content, with its body unread. async-openai is given
+    /// an empty response, since it would hold the whole file in memory.
     pub(in crate::provider) async fn open_file(
         &self,
         id: &str,

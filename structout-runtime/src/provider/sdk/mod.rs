@@ -1,8 +1,9 @@
 //! Sends OpenAI requests that are not streamed through async-openai, which builds each request and
 //! reads each successful reply.
 //!
-//! Our service takes the place of its executor, to stop its retries, to cap the body, and to
-//! intercept failures. The crate loses a failure's headers and often its status, and logs its body.
+//! "The crate" below is async-openai, and "our service" is the tower service that takes the place
+//! of its executor, to stop its retries, to cap the body, and to intercept failures. The crate
+//! loses a failure's headers and often its status, and logs its body.
 
 #[cfg(feature = "provider-batch")]
 mod batches;
@@ -125,6 +126,7 @@ impl Sdk {
         headers: HeaderMap,
         max_bytes: usize,
     ) -> Result<WholeResponse, Failure> {
+        // The `_byot` ("bring your own types") methods take and return raw JSON.
         // The crate's own reply types refuse what many servers send, and have no place for their
         // reasoning.
         self.exchange(max_bytes, |client| async move {

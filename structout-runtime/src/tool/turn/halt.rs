@@ -1,5 +1,5 @@
 //! Decides whether a planned turn may start. One call that halts it keeps all of its calls from
-//! running.
+//! running. A slot is one call with its planned action.
 
 use std::time::Duration;
 
@@ -17,6 +17,7 @@ pub(super) fn reason(slots: &[Slot<'_>], time_left: Duration) -> Option<Failure>
         .or_else(|| passed_deadline(time_left))
 }
 
+/// Returns the failure for a call that a person approved, and that can no longer run as approved.
 fn outdated_approval(slots: &[Slot<'_>]) -> Option<Failure> {
     let slot = slots
         .iter()
@@ -34,6 +35,7 @@ fn denial(slots: &[Slot<'_>]) -> Option<Failure> {
     Some(Failure::new(ErrorKind::Refused, message))
 }
 
+/// Returns the failure for an authorizer, approval rule or idempotency key that could not be used.
 fn policy_error(slots: &[Slot<'_>]) -> Option<Failure> {
     for slot in slots {
         if let Action::HaltPolicyError(error) = &slot.action {
@@ -47,6 +49,8 @@ fn policy_error(slots: &[Slot<'_>]) -> Option<Failure> {
 
 fn pending_approval(slots: &[Slot<'_>]) -> Option<Failure> {
     let ToolRecord { name, result, .. } = first_with_status(slots, ToolStatus::Pending)?;
+    // A pending call's result is the reason for the wait, or empty if an approval rule asked for
+    // it.
     let why = if result.is_empty() {
         String::new()
     } else {

@@ -1,5 +1,6 @@
-//! Keeps a write from running twice in one run: it gives each write its idempotency key, and finds
-//! the earlier write that a call repeats or conflicts with.
+//! Keeps a write, which is a call with side effects, from running twice in one run. It gives each
+//! write its idempotency key, and finds the earlier write that a call repeats or conflicts with.
+//! The *ledger* lists the writes of the run's earlier turns.
 
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -14,7 +15,7 @@ use crate::tool::{ToolRecord, ToolStatus};
 /// A call that came before the one that is being planned.
 struct EarlierCall<'p> {
     record: &'p ToolRecord,
-    /// The call's arguments in canonical form.
+    /// The call's arguments in canonical form, which is one text for all equal values.
     canonical: &'p str,
     /// The call's index in the current turn, or `None` for a write in the ledger.
     index: Option<usize>,
@@ -37,8 +38,9 @@ impl Turn<'_> {
 }
 
 impl<'p, 'a> Planner<'p, 'a> {
-    /// Makes a call follow the earlier call that it repeated when the run paused, if a person has
-    /// edited that one. The two now differ, and the repeat must not run with the model's arguments.
+    /// Handles a call that was a duplicate of an earlier one when the run paused, if a person has
+    /// since edited the earlier one. The duplicate gets the edited call's result, and does not run
+    /// with the model's arguments.
     pub(super) fn check_repeat_of_edit(&mut self) -> Check<'a> {
         let Some(index) = self.edited_original() else {
             return Continue(());

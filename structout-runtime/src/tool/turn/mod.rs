@@ -1,4 +1,5 @@
-//! Runs the tool calls of one model turn. Every call is checked before any of them starts.
+//! Runs the tool calls of one model turn. Every call is checked before any of them starts. A
+//! *write* is a call with side effects.
 //!
 //! 1. `propose` validates each call's arguments and asks its tool's policies.
 //! 2. `plan` chooses one action for each call, with `idempotency` for repeated writes.
@@ -60,6 +61,7 @@ pub(crate) struct Turn<'a> {
     pub(crate) key_scope: &'a str,
     /// The texts that `quoted` arguments may cite.
     pub(crate) sources: &'a Sources,
+    /// The wording of the library's messages to the model.
     pub(crate) phrases: &'a Phrases,
     pub(crate) decisions: &'a Decisions,
     /// The records that these calls had when the run paused for them. It is empty if it did not.

@@ -1,4 +1,5 @@
-//! Records how a turn's calls ended, and which of them go into the run's ledger of writes.
+//! Records how a turn's calls ended, and which of them go into the run's ledger: its list of writes
+//! (calls with side effects) that must not run again.
 
 use std::time::Duration;
 

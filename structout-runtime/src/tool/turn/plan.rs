@@ -1,5 +1,6 @@
 //! Chooses the action for one call. The order of the checks matters: a call is authorized before it
-//! can get an earlier write's result, and a repeat is found before anyone is asked to approve it.
+//! can get an earlier write's result, and a repeat is found before anyone is asked to approve it. A
+//! *write* is a call with side effects, and a *slot* holds one call's record and action.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
@@ -38,6 +39,8 @@ pub(super) struct Planner<'p, 'a> {
 
 impl<'a> Turn<'a> {
     /// Returns the slot of the call that follows the `earlier` ones, with its action chosen.
+    /// `proposed` is the result of validating the call and asking its tool's policies, or `None` if
+    /// the tool is unknown or the call is past the turn's limit.
     pub(super) fn plan(
         &self,
         call: &ToolCall,

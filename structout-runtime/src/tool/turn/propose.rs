@@ -1,4 +1,5 @@
-//! Turns a turn's calls into proposals: validated arguments, with the answers of the policies.
+//! Turns a turn's calls into proposals: validated arguments, with the answers of the tool's
+//! policies, which are its authorizers and approval rules.
 
 use futures_util::future::join_all;
 use structout_core::decode::Decoder;
@@ -37,8 +38,9 @@ impl Turn<'_> {
         let spec = tool.spec();
 
         let proposed = match self.paused_record(call, index) {
-            // An edit is read without sources: `quoted` keeps a model from making values up, and
-            // does not apply to a person.
+            // An edit is the JSON that serde writes, so it is first converted to the JSON that a
+            // model writes. It is read without the texts that `quoted` values must come from: that
+            // keeps a model from making values up, and does not apply to a person.
             Some(paused) if paused.is_edited() => plain_to_wire(&spec.contract, &paused.arguments)
                 .map_err(|violations| violations.0)
                 .and_then(|text| tool.propose(&Decoder::new(&spec.contract), &text, self.caller)),

@@ -1,4 +1,5 @@
-//! The state of one tool call while its turn is planned and run.
+//! The state of one tool call while its turn is planned and run. A *write* is a call with side
+//! effects.
 
 use crate::model::ToolCall;
 use crate::tool::record::STOPPED;
@@ -7,7 +8,8 @@ use crate::tool::{Start, ToolRecord, ToolSpec, ToolStatus};
 /// One call of a turn: its record so far, and what is still to be done with it.
 pub(super) struct Slot<'a> {
     pub(super) record: ToolRecord,
-    /// A write's arguments in canonical form. It is empty for any other call.
+    /// A write's arguments in canonical form, which is one text for all equal values. It is empty
+    /// for any other call.
     pub(super) canonical: String,
     /// True if a repeat of this write gets this result and does not run. That includes most
     /// failures, since the write may still have happened.

@@ -41,6 +41,7 @@ impl BatchResult {
         ))
     }
 
+    /// Returns the result of a request that the ended batch has no line for.
     pub(crate) fn missing() -> Self {
         Self::Failed(Failure::new(
             ErrorKind::Unavailable,
@@ -191,7 +192,7 @@ fn anthropic_result(line: &str) -> Option<(String, BatchResult)> {
     }
 
     let Line { custom_id, result } = serde_json::from_str(line).ok()?;
-    let delivery = match result.r#type.as_str() {
+    let batch_result = match result.r#type.as_str() {
         "succeeded" => BatchResult::response(200, &result.message?),
         "expired" => BatchResult::expired(),
         "canceled" => BatchResult::cancelled(),
@@ -212,7 +213,7 @@ fn anthropic_result(line: &str) -> Option<(String, BatchResult)> {
             BatchResult::response(status, &envelope)
         }
     };
-    Some((custom_id, delivery))
+    Some((custom_id, batch_result))
 }
 
 fn gemini_result(line: &str) -> Option<(String, BatchResult)> {
@@ -235,7 +236,7 @@ fn gemini_result(line: &str) -> Option<(String, BatchResult)> {
         error,
     } = serde_json::from_str(line).ok()?;
 
-    let delivery = match error {
+    let batch_result = match error {
         None => BatchResult::response(200, &response?),
         Some(error) => match Json::parse(error.get()).count("code") {
             GRPC_CANCELLED => BatchResult::cancelled(),
@@ -243,5 +244,5 @@ fn gemini_result(line: &str) -> Option<(String, BatchResult)> {
         },
     };
     let id = key.or(metadata.map(|metadata| metadata.custom_id))?;
-    Some((id, delivery))
+    Some((id, batch_result))
 }

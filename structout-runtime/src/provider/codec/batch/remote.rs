@@ -28,13 +28,14 @@ pub(crate) struct RemoteBatch {
     pub(crate) artifacts: Vec<Artifact>,
 }
 
-/// What holds a batch's requests or results at the provider and can be deleted, by its id.
 // The variants' names are the stored format.
 /// The id of a file or batch that holds requests or results at the provider, and can be deleted.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Artifact {
+    /// The uploaded file of requests.
     Upload(String),
+    /// A file of results or of errors.
     Results(String),
     Batch(String),
 }
@@ -55,7 +56,7 @@ pub(crate) enum Ending {
     Complete,
     Expired,
     Cancelled,
-    /// The account's queue had no room for the batch, so nothing was run.
+    /// The account's queue had no capacity for the batch, so nothing was run.
     NoRoom(Failure),
     Failed(Failure),
 }
@@ -152,8 +153,8 @@ fn count(counts: &Value, names: &[&str]) -> u64 {
         .fold(0, u64::saturating_add)
 }
 
-/// Translates the error of a whole batch. It came with no HTTP status, so `status` only serves to
-/// classify it.
+/// Translates the error of a batch that failed as a whole. It came with no HTTP status, so `status`
+/// only serves to classify it.
 fn failed(spec: &Provider, status: u16, error: &Value) -> Ending {
     let failure = service_failure(spec, status, &error.to_string()).with_status(None);
     if failure.kind == ErrorKind::RateLimited {

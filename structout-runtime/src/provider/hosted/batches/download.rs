@@ -57,9 +57,9 @@ impl BatchService<'_> {
     async fn open(self, id: &str, headers: HeaderMap) -> Result<Response, Failure> {
         let get = |url| self.send(self.0.http.get(url).headers(headers.clone()));
         let mut response = match self.api() {
-            Api::Anthropic => get(self.batch_url(id, "/results")).await?,
+            Api::Anthropic => get(self.resource_url(id, "/results")).await?,
             Api::Gemini => {
-                let mut url = self.batch_url(id, ":download");
+                let mut url = self.resource_url(id, ":download");
                 url.query_pairs_mut().append_pair("alt", "media");
                 get(url).await?
             }

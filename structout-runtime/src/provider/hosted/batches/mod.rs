@@ -1,4 +1,6 @@
-//! A hosted model's batch service. No method retries a request or keeps any state.
+//! A hosted model's batch service. Each provider has its own endpoints for uploading, creating,
+//! polling and deleting batches, and this gives them one interface. No method retries a request or
+//! keeps any state.
 
 mod download;
 mod upload;
@@ -70,6 +72,7 @@ impl<'a> BatchService<'a> {
         self.0.spec.api
     }
 
+    /// Returns the provider's limits and layout for a file of requests.
     pub(crate) fn packing(self) -> Packing {
         let lines = ["", "\n", "\n"];
         match self.api() {
@@ -97,22 +100,25 @@ impl<'a> BatchService<'a> {
         self.api() != Api::Anthropic
     }
 
-    /// Returns true if a 429 on creating a batch may be for its size. OpenAI fails such a batch
-    /// later, and Anthropic's queue always has room for one.
+    /// Returns true if a 429 on creating a batch may mean that the batch is too large for the
+    /// account's queue, and not only that requests come too fast. OpenAI accepts such a batch and
+    /// fails it later, and Anthropic's queue can hold a batch of any size.
     pub(crate) fn refuses_large_batches(self) -> bool {
         self.api() == Api::Gemini
     }
 
-    /// Encodes a request as one line of a batch, under the `id` that its result will have.
+    /// Encodes a request as one JSON line of a batch's file of requests, under the `id` that its
+    /// result will have.
     pub(crate) fn line(self, id: &str, request: &Request) -> String {
         let spec = &self.0.spec;
         let request = call_ids::with_valid_ids(request, spec.quirks.call_ids);
         batch::request_line(spec, &request, &self.0.extra_body, id)
     }
 
-    /// Decodes a batch's result into what [`Model::send`] would have returned for the request.
-    pub(crate) fn read(self, request: &Request, delivery: &BatchResult) -> Result<Reply, Failure> {
-        let (status, body, request_id) = match delivery {
+    /// Decodes the result that a batch has for `request` into the reply or the failure that
+    /// [`Model::send`] would have returned. It sends nothing.
+    pub(crate) fn read(self, request: &Request, result: &BatchResult) -> Result<Reply, Failure> {
+        let (status, body, request_id) = match result {
             BatchResult::Response {
                 status,
                 body,
@@ -136,7 +142,7 @@ impl<'a> BatchService<'a> {
     /// Fetches the current state of a batch.
     pub(crate) async fn get(self, id: &str) -> Result<RemoteBatch, Failure> {
         let body = self
-            .call_service(BatchCall::Get(id), Method::GET, self.batch_url(id, ""))
+            .call_service(BatchCall::Get(id), Method::GET, self.resource_url(id, ""))
             .await?;
         let mut remote = batch::read_batch(&self.0.spec, &body)?;
         if let Some(Ending::Failed(failure) | Ending::NoRoom(failure)) = &mut remote.ending {
@@ -145,13 +151,14 @@ impl<'a> BatchService<'a> {
         Ok(remote)
     }
 
+    /// Asks the provider to cancel a batch, which may take a while to end.
     pub(crate) async fn cancel(self, id: &str) -> Result<(), Failure> {
         let action = if self.api() == Api::Gemini {
             ":cancel"
         } else {
             "/cancel"
         };
-        let url = self.batch_url(id, action);
+        let url = self.resource_url(id, action);
         self.call_service(BatchCall::Cancel(id), Method::POST, url)
             .await?;
         Ok(())
@@ -161,8 +168,10 @@ impl<'a> BatchService<'a> {
     pub(crate) async fn delete(self, artifact: &Artifact) -> Result<(), Failure> {
         let (Artifact::Upload(id) | Artifact::Results(id) | Artifact::Batch(id)) = artifact;
         let is_gemini_file = self.api() == Api::Gemini && matches!(artifact, Artifact::Upload(_));
-        let url = self.batch_url(id, "");
+        let url = self.resource_url(id, "");
 
+        // Only OpenAI uses `DeleteFile`, and all of its artifacts are files. Elsewhere, `url` may
+        // name a batch.
         let deleted = self.call_service(BatchCall::DeleteFile(id), Method::DELETE, url);
         match deleted.await {
             // Gemini answers 403 for a file that has expired.
@@ -173,7 +182,9 @@ impl<'a> BatchService<'a> {
         }
     }
 
-    /// Returns everything that decides which account a request reaches, with its secrets.
+    /// Returns the texts that identify the account at the provider: the base URL, the values of the
+    /// caller's headers, the key, and any fetched token. The caller hashes them to tell one account
+    /// from another. They are secret, and must not be stored as they are.
     pub(crate) async fn credentials(self) -> Result<Vec<String>, Failure> {
         let mut credentials = vec![self.url("").to_string()];
         credentials.extend(self.0.secrets.iter().cloned());
@@ -216,9 +227,9 @@ impl<'a> BatchService<'a> {
         join_url(&self.0.base, path, &self.0.query)
     }
 
-    /// Returns the URL of a batch on Anthropic or Gemini, followed by `action`. Gemini's ids are
-    /// already paths.
-    fn batch_url(self, id: &str, action: &str) -> Url {
+    /// Returns the URL of a batch on Anthropic, or of a batch or a file on Gemini, followed by
+    /// `action`. Gemini's ids are already paths, such as `batches/1` or `files/1`.
+    fn resource_url(self, id: &str, action: &str) -> Url {
         let folder = if self.api() == Api::Gemini {
             ""
         } else {
@@ -231,8 +242,8 @@ impl<'a> BatchService<'a> {
         matches!(self.api(), Api::Responses | Api::Chat)
     }
 
-    /// Makes a small request and returns the response's body. The request is `call` on OpenAI, and
-    /// `method` on `url` elsewhere.
+    /// Makes a small request and returns the response's body. The request is described twice:
+    /// OpenAI uses only `call`, and the other providers use only `method` and `url`.
     async fn call_service(
         self,
         call: BatchCall<'_>,
@@ -267,6 +278,7 @@ impl<'a> BatchService<'a> {
         })
     }
 
+    /// Makes a call to OpenAI through async-openai, and fails unless the response is a success.
     async fn through_sdk(
         self,
         call: BatchCall<'_>,
@@ -275,6 +287,7 @@ impl<'a> BatchService<'a> {
         self.require_success(self.0.sdk.batch(call, headers, MAX_RESPONSE_BYTES).await?)
     }
 
+    /// Sends a request, and returns its response with the body unread, whatever its status.
     async fn send(self, request: RequestBuilder) -> Result<reqwest::Response, Failure> {
         transport::send(
             &self.0.http,

@@ -1,5 +1,6 @@
-//! Turns a file of requests into a batch, in two steps: staging and creating. Only creating can
-//! cost money, which is why it is a step of its own.
+//! Turns a file of requests into a batch, in two steps: staging, which uploads the file if the
+//! provider needs that, and creating. Only creating can cost money, which is why it is a step of
+//! its own.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,9 +22,11 @@ use crate::provider::{Api, unknown_variant};
 
 /// The time allowed for an upload, which may be hundreds of megabytes on a slow line.
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(3 * 3600);
-/// The size up to which Gemini's requests go inline. It takes 20 MB without a file, but then gives
-/// all results in one response, which has to be held in memory.
+/// The size up to which Gemini's requests go inline, in the request that creates the batch. Gemini
+/// accepts 20 MB that way, but then gives all results in one response, which has to be held in
+/// memory.
 const MAX_INLINE_BYTES: u64 = 1 << 20;
+/// The number up to which Gemini's requests go inline.
 const MAX_INLINE_REQUESTS: u64 = 100;
 
 /// Requests that are ready to become a batch.
@@ -38,6 +41,7 @@ pub(crate) enum Staged {
     Gemini {
         /// The batch's `inputConfig`, which has the requests or the name of their file.
         input: Box<RawValue>,
+        /// The name of the uploaded file, or `None` if the requests are inline.
         file_name: Option<String>,
     },
 }
@@ -180,6 +184,7 @@ impl BatchService<'_> {
         batch::read_batch(&self.0.spec, &within(UPLOAD_TIMEOUT, created).await?.body)
     }
 
+    /// Sends the request that creates the batch. Anthropic has no place for the `label`.
     async fn send_create(
         self,
         staged: Staged,
