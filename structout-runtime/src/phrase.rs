@@ -106,6 +106,7 @@ impl Phrase {
     /// Returns true if the phrase goes in the system prompt, and false if it is feedback on a
     /// reply.
     fn is_instruction(self) -> bool {
+        // The variants that are declared before `Reask` are all instructions.
         self < Self::Reask || matches!(self, Self::Chunk | Self::Rivals | Self::ChatRules)
     }
 }

@@ -28,6 +28,7 @@ impl Memory {
         (created.elapsed() < retention.expiry).then_some(entry)
     }
 
+    /// Stores an entry, and evicts those that have expired or no longer fit.
     pub(super) fn put(&self, key: &str, entry: Arc<str>, retention: Retention) {
         let Entries { by_key, bytes } = &mut *self.entries();
         *bytes += key.len() + entry.len();

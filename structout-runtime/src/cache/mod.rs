@@ -36,6 +36,7 @@ use crate::model::Failure;
 pub struct Cache {
     backend: Backend,
     retention: Retention,
+    /// The calls that are under way in this process, so that equal ones share one run.
     flights: Arc<SingleFlight>,
 }
 
@@ -138,7 +139,7 @@ impl Cache {
         Ok(())
     }
 
-    /// Joins the equal calls that are under way for `key`.
+    /// Joins the equal calls that are under way for `key`, or becomes the first of them.
     pub(crate) fn join<'a>(&'a self, key: &'a str) -> Flight<'a> {
         self.flights.join(key)
     }

@@ -6,8 +6,9 @@ use super::Retention;
 use crate::model::{ErrorKind, Failure};
 use crate::store::{Store, StoreError, params};
 
-/// Entries are numbered as if they lay end to end in the order of their writing, so the newest
-/// bytes are a range of `start_byte`, and nothing has to be summed.
+/// The SQL that creates the table. `start_byte` and `end_byte` place each entry as if all lay end
+/// to end in the order of their writing, so the newest bytes are a range of `start_byte`, and
+/// nothing has to be summed.
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE structout_cache (
         cache_key TEXT PRIMARY KEY,
@@ -22,6 +23,7 @@ const MIGRATIONS: &[&str] = &["
 #[derive(Clone)]
 pub(super) struct Table(Store);
 
+/// Converts a database error to an `Unavailable` failure.
 pub(super) fn unavailable(error: StoreError) -> Failure {
     Failure::new(ErrorKind::Unavailable, error.to_string()).caused_by(error)
 }

@@ -16,7 +16,7 @@ use crate::{Error, LlmOutput, Outcome};
 /// Runs many calls with bounded concurrency and one rate limit. A 429 holds back every request to
 /// that provider.
 ///
-/// Calls are taken from their iterator only as there is room, so memory does not grow with their
+/// Calls are taken from their iterator only as others finish, so memory does not grow with their
 /// number.
 ///
 /// ```
@@ -40,10 +40,11 @@ use crate::{Error, LlmOutput, Outcome};
 #[doc(alias("parallel", "concurrent", "bulk"))]
 pub struct Batch {
     concurrency: usize,
-    /// The time between two requests.
+    /// The time between two requests. Zero means that there is no rate limit.
     interval: Duration,
     ordered: bool,
     max_cost: Option<f64>,
+    /// The kinds of error after which no more calls are taken.
     stops_on: Vec<ErrorKind>,
 }
 

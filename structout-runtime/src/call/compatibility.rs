@@ -10,11 +10,14 @@ enum Feature {
     Chunks,
     Headers,
     ProviderBatch,
+    /// The call skips the tools that have side effects.
     ReadOnly,
+    /// A tool that has side effects must run before an answer is accepted.
     RequiredWrite,
     Resume,
     Tool,
     UncacheableTool,
+    /// A tool has side effects, or can pause the run for a person's approval.
     WriteOrApproval,
 }
 
@@ -60,6 +63,8 @@ const BYPASSES_CACHE: [Feature; 3] = [
 ];
 
 impl Feature {
+    /// Returns true if the call uses this feature. `is_batched` means that the call is in a
+    /// provider's batch.
     fn is_used_by(self, job: &Job, is_batched: bool) -> bool {
         let task = &job.task;
         match self {

@@ -20,6 +20,7 @@ pub struct Estimate {
     pub batch_cost: Option<f64>,
 }
 
+/// Returns the total cost of the requests, or `None` if there is no price.
 fn cost(rates: Option<Rates>, requests: &[Usage]) -> Option<f64> {
     let rates = rates?;
     requests.iter().map(|usage| rates.cost(usage)).sum()

@@ -1,4 +1,7 @@
 //! The crate-private methods by which evaluations and bundles inspect and adjust a call.
+//!
+//! A bundle is a published version of a prompt and its settings. A contract describes a type as it
+//! looks in JSON.
 
 use structout_core::schema::SharedContract;
 
@@ -62,7 +65,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         self.map_text(&**redact)
     }
 
-    /// Makes the run record its writes, and not run them.
+    /// Makes the run record its calls of tools that have side effects, and not make them.
     pub(crate) fn dry_run(mut self) -> Self {
         self.job.task.is_dry_run = true;
         self
@@ -71,7 +74,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// Keeps the case that is being evaluated out of the examples. Returns true if a fixed example
     /// has its input.
     pub(crate) fn hold_out(&mut self, id: &str, input: &str) -> bool {
-        let hidden = self
+        let held_out = self
             .job
             .input
             .held_out
@@ -80,10 +83,11 @@ impl<T: LlmOutput + Send> Extract<T> {
             .input
             .examples
             .iter()
-            .any(|(example, _)| hidden.has_input(example))
+            .any(|(example, _)| held_out.has_input(example))
     }
 
-    /// Gives the call the structural fingerprint that its bundle is bound to.
+    /// Gives the call the structural fingerprint that its bundle is bound to, which is a hash of
+    /// the answer's schema without its descriptions.
     #[cfg(feature = "bundle")]
     pub(crate) fn bound_to(mut self, structure: &str) -> Self {
         self.job.structure = Some(structure.to_owned());
@@ -114,7 +118,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Returns the checkpoint that the call goes on from.
+    /// Returns the checkpoint that the call resumes from.
     #[cfg(feature = "bundle")]
     pub(crate) fn resumed_from(&self) -> Option<&crate::Checkpoint> {
         self.job.resume.as_deref()

@@ -19,7 +19,7 @@ use crate::tool::{AnyTool, Caller, Tool};
 use crate::{Client, LlmOutput, Output, Violation, Violations};
 
 /// One call, being set up. Await it for the value, or see [`Extract::run`] and [`Extract::stream`].
-/// A mistake in its settings is a `Config` error before any request.
+/// An invalid setting is a `Config` error before any request.
 ///
 /// ```
 /// use structout_runtime::{llm_output, testing::Scripted};
@@ -75,16 +75,16 @@ impl Client {
         ))
     }
 
-    /// Goes on with a paused run. Add its tools, checks and headers again; its prompt, model and
-    /// mode come from the checkpoint and cannot be changed. Its counts of requests and tokens go
-    /// on, and its deadline starts anew.
+    /// Resumes a paused run. Add its tools, checks and headers again; its prompt, model and mode
+    /// come from the checkpoint and cannot be changed. Its counts of requests and tokens continue,
+    /// and its deadline starts anew.
     #[doc(alias = "human_in_the_loop")]
     pub fn resume<T: LlmOutput + Send>(&self, checkpoint: Checkpoint) -> Extract<T> {
         self.resume_as(&Output::new(), checkpoint)
     }
 
-    /// Goes on with a paused run that [`Client::extract_as`] began, as [`Client::resume`] does with
-    /// any other.
+    /// Resumes a paused run that [`Client::extract_as`] began, as [`Client::resume`] does with any
+    /// other.
     pub fn resume_as<T: LlmOutput + Send>(
         &self,
         output: &Output<T>,
@@ -147,7 +147,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         self.push_example(input.into(), wire)
     }
 
-    /// Adds a few-shot example that was read from a file, in `T`'s plain serde form.
+    /// Adds a few-shot example that was read from a file, as the JSON that serde writes for a `T`.
     pub fn example_json(self, input: impl Into<String>, answer: &serde_json::Value) -> Self {
         let wire = plain_to_wire(&self.job.task.contract, &answer.to_string());
         self.push_example(input.into(), wire)
@@ -168,8 +168,8 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 
     /// Allows only these strings in a string or enum field, in the schema and in the checks. `path`
-    /// is wire names joined by dots. A violation's path works too, and its indexes stand for every
-    /// item.
+    /// is the fields' names in the JSON, joined by dots. A violation's path works too, and its
+    /// indexes stand for every item.
     #[doc(alias("classification", "labels", "dynamic_enum"))]
     pub fn choices(
         mut self,
@@ -241,8 +241,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         /// Continues a conversation.
         #[doc(alias = "message_history")]
         history(history: History) => input.history = history;
-        /// Keeps only the last `turns` turns of the history. A tool call is never parted from its
-        /// answer.
+        /// Keeps only the last `turns` turns of the history. A tool call is never separated from
+        /// its result.
         window(turns: usize) => input.window = Some(turns);
         /// Names the prompt's version in the report and the audit record.
         prompt_version(version: PromptVersion) => settings.prompt_version = Some(version);
@@ -355,7 +355,7 @@ impl<T: LlmOutput + Send> Extract<T> {
 
 /// # Running
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Finds the mistakes in the settings that no input would fix, and sends nothing.
+    /// Finds the errors in the settings that no input would fix, and sends nothing.
     ///
     /// # Errors
     /// The `Config` error that running it would give.
@@ -372,7 +372,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         Box::pin(self.drive(Transport::Whole)).await
     }
 
-    /// Runs a call whose replies come at once, and not in a provider's batch.
+    /// Runs a live call to its end. A call in a provider's batch uses `step` instead.
     pub(super) async fn drive(mut self, transport: Transport) -> Result<Outcome<T>, Error> {
         if self.job.input.picker.is_some() {
             Box::pin(self.job.pick_examples()).await;
@@ -381,6 +381,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         let (driver, strategies) = self.start(transport);
         match strategies.run(driver).await {
             Some(result) => result?.downcast(),
+            // Only a call in a provider's batch can stop without a result, to wait for replies.
             None => Err(Failure::new(
                 ErrorKind::Internal,
                 "a call with no mailbox waits for a reply",
@@ -389,7 +390,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         }
     }
 
-    /// Turns the call into its driver and its strategies.
+    /// Turns the call into its driver, which does the run's I/O, and its strategies, such as
+    /// caching and chunking.
     pub(super) fn start(mut self, transport: Transport) -> (Driver, Strategies) {
         self.job.task.checks = self.checks.count();
         self.job.start(Arc::new(self.checks), transport)

@@ -19,7 +19,8 @@ use crate::format::Version;
 use crate::run::{Machine, Settings};
 use crate::schema::Dialect;
 
-/// A hash that has the call's settings in it. The batch's has them through the prompt's.
+/// A hash that includes the call's settings. `batch_digest` is not listed, since it includes them
+/// through [`prompt_digest`].
 #[derive(Clone, Copy, PartialEq)]
 enum Hash {
     Cache,
@@ -56,6 +57,7 @@ const IGNORED_SETTINGS: [(&[Hash], Reset); 9] = {
     ]
 };
 
+/// Returns the settings with those that `hash` leaves out reset to their defaults.
 fn hashed_settings(settings: &Settings, hash: Hash) -> Settings {
     let mut settings = settings.clone();
     for (ignored_by, reset) in IGNORED_SETTINGS {
@@ -72,7 +74,8 @@ fn digest(mut json: Value) -> String {
     sha256([json.to_string().as_str()])
 }
 
-/// Returns a hash of all that shapes the requests of a run which has sent none.
+/// Returns a hash of all that shapes a run's requests. `machine` is the run's state machine before
+/// its first request, and `chunks` is [`Job::chunk_settings`].
 pub(super) fn cache_key(machine: &Machine, chunks: Option<[Value; 3]>) -> String {
     let task = machine.task();
     let request = machine.request();
@@ -139,7 +142,7 @@ pub(super) fn prompt_digest(job: &Job) -> String {
 }
 
 /// Returns a hash of what the caller has asked, and of which model. The library's own wording is
-/// not in it, so that a folder outlives an upgrade.
+/// not in it, so that a batch's folder outlives an upgrade.
 #[cfg(feature = "provider-batch")]
 pub(super) fn batch_digest(job: &Job) -> String {
     let input = &job.input;

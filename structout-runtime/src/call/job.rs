@@ -1,4 +1,5 @@
-//! A call without its output type, and how it becomes a run with its strategies.
+//! A call without its Rust output type, and how it becomes a run with its strategies, such as
+//! caching and chunking.
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub(super) type Precondition =
 #[derive(Clone)]
 pub(super) struct Job {
     pub(super) client: Client,
+    /// The answer's type, the tools' definitions, the settings and the limits.
     pub(super) task: Task,
     pub(super) input: Input,
     /// The bodies and policies of the task's tools.
@@ -36,10 +38,10 @@ pub(super) struct Job {
     pub(super) is_uncached: bool,
     #[cfg(feature = "chunks")]
     pub(super) chunks: Option<crate::Chunks>,
-    /// The checkpoint that the call goes on from, if it is a resumed one.
+    /// The checkpoint that the call resumes from, if it is a resumed one.
     pub(super) resume: Option<Box<Checkpoint>>,
-    /// The structural fingerprint that the call's bundle is bound to, which a Rust type and its
-    /// exported schema have in common.
+    /// The structural fingerprint that the call's bundle is bound to. It is a hash of the schema
+    /// without its descriptions, and is the same for a Rust type and its exported schema.
     pub(super) structure: Option<String>,
     /// The first error in setting the call up. Running the call gives it.
     pub(super) setup_error: Option<Failure>,
@@ -47,8 +49,12 @@ pub(super) struct Job {
 
 /// How a call's replies come.
 pub(super) enum Transport {
+    /// Each reply comes in one piece.
     Whole,
+    /// Each reply's text goes to this queue as it arrives.
     Streamed(Arc<StreamQueue>),
+    /// The call is in a provider's batch. It leaves its requests in this mailbox, and later finds
+    /// the replies there.
     #[cfg_attr(not(feature = "provider-batch"), expect(dead_code))]
     Batched(Arc<dyn Mailbox>),
 }
@@ -80,9 +86,10 @@ impl Job {
         }
     }
 
-    /// Returns the call's own run and its strategies.
+    /// Returns the driver, which does the I/O of the call's main run, and the call's strategies.
     ///
-    /// A call that cannot work becomes a run that has failed already, so that the hooks hear of it.
+    /// A call that cannot work becomes a run that has failed already, so that the hooks are
+    /// notified of it.
     pub(super) fn start(
         mut self,
         validator: Arc<dyn Validator>,
@@ -101,7 +108,8 @@ impl Job {
             .chunks
             .map(|chunks| crate::strategy::Chunking::new(chunks, &mut self.input));
 
-        // A batch's checkpoint has the input in its conversation already.
+        // The main run's name is empty. Its checkpoint in a batch has the input in its conversation
+        // already.
         if let Some(checkpoint) = mailbox.as_ref().and_then(|mailbox| mailbox.checkpoint("")) {
             self.input = Input::default();
             self.resume = Some(Box::new(checkpoint));
@@ -114,6 +122,8 @@ impl Job {
             (Ok(models), None) => (models, Start::Begin(Box::new(self.input))),
             (Err(failure), _) => (vec![self.client.model()], Start::Refuse(failure)),
         };
+        // The state machine makes the decisions, from the chain. The context has what the driver
+        // needs for I/O, including the admission: the budgets and rate limits.
         let chain = FallbackChain {
             profiles: models.iter().map(|model| model.profile().clone()).collect(),
             falls_back_on: self.client.falls_back_on().to_vec(),
@@ -178,7 +188,8 @@ impl Job {
         }
     }
 
-    /// Returns the settings of the chunks that shape the answer, as the stored hashes have them.
+    /// Returns the chunks' size, their overlap and whether conflicts are resolved, as the stored
+    /// hashes have them. Returns `None` if the call is not chunked.
     pub(super) fn chunk_settings(&self) -> Option<[serde_json::Value; 3]> {
         #[cfg(feature = "chunks")]
         if let Some(chunks) = self.chunks {
@@ -198,7 +209,7 @@ impl Job {
         named.unwrap_or_else(|| self.client.model().profile().id())
     }
 
-    /// Returns the call's fallback chain, unless the call is set up in a way that cannot work.
+    /// Validates the call's setup, and returns its models in the order in which they are tried.
     pub(super) fn checked_models(&self) -> Result<Vec<Arc<dyn Model>>, Failure> {
         if let Some(failure) = &self.setup_error {
             return Err(failure.clone());

@@ -16,7 +16,8 @@ use crate::{Client, Error, LlmOutput};
 /// The probe's token cap is enough for a little reasoning and the start of an answer.
 const TOKEN_CAP: u32 = 256;
 const TIMEOUT: Duration = Duration::from_secs(300);
-/// A model that is free to obey this will not write the type's JSON.
+/// A prompt that contradicts the schema. A model writes the type's JSON after it only if the schema
+/// is enforced.
 const CONTRARY_PROMPT: &str =
     "Reply with the one word pong, in plain text. Do not write JSON or braces.";
 
@@ -77,11 +78,12 @@ impl Client {
     /// `T`'s schema.
     ///
     /// # Errors
-    /// Whatever kept the request from telling, such as `Auth` or `Unavailable`. It is not retried.
+    /// Any failure that leaves the question open, such as `Auth` or `Unavailable`. It is not
+    /// retried.
     pub async fn probe<T: LlmOutput>(&self) -> Result<Probe, Error> {
         let contract = contract::<T>();
-        if let Some(flaw) = &contract.config_error {
-            return Err(Failure::config(flaw).into());
+        if let Some(message) = &contract.config_error {
+            return Err(Failure::config(message).into());
         }
 
         let model = self.model();
@@ -136,7 +138,8 @@ fn lacks_model(failure: &Failure) -> bool {
         )
 }
 
-/// Returns true if the reply has the schema's form. It fails if the reply cannot tell.
+/// Returns true if the reply has the schema's form. It fails if the reply is a refusal, or is cut
+/// off before any text.
 fn follows_schema(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
     let text = reply.turn.text.trim();
     match &reply.finish {
@@ -152,7 +155,7 @@ fn follows_schema(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
             Ok(Decoder::new(contract).align(text).repairs.is_empty())
         }
         // The reply is cut off, or a conversion that no schema can state refused it. Its keys still
-        // tell.
+        // show whether it follows the schema.
         finish => {
             let root = contract.wrapped_root();
             let Form::Object(object) = &contract.resolve(&root).form else {

@@ -1,4 +1,7 @@
 //! A call in a provider's batch: whether it can be in one, and how it takes a step.
+//!
+//! The call does not send its requests. It leaves them in a mailbox, and a later step finds the
+//! provider's replies there.
 
 use std::sync::Arc;
 
@@ -67,7 +70,8 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Takes each of the call's runs as far as the replies in the mailbox allow.
     ///
-    /// Returns `None` if the call has not ended, and has left requests in the mailbox.
+    /// Returns `None` if the call has not ended, and has left requests in the mailbox. `is_muted`
+    /// turns the hooks off, for a call that has already ended in an earlier step.
     pub(crate) async fn step(
         mut self,
         mailbox: Arc<dyn Mailbox>,
@@ -75,6 +79,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         is_muted: bool,
     ) -> Option<Result<Outcome<T>, Error>> {
         self.job.task.run_id = run_id;
+        // The empty name is the call's main run. Examples are picked only if the mailbox has
+        // nothing stored for it.
         if self.job.input.picker.is_some() && !mailbox.knows("") {
             self.job.pick_examples().await;
         }

@@ -7,8 +7,8 @@ use crate::Error;
 use crate::model::Failure;
 use crate::provider::{Connection, Provider, TokenFetcher, variable};
 
-/// Sets where a provider is and how to reach it. All of it stays with that provider, also as a
-/// fallback.
+/// Sets where a provider is and how to reach it. These settings are used only for that provider,
+/// even if the client becomes a fallback.
 #[must_use]
 pub struct ClientBuilder {
     model: String,
@@ -30,8 +30,7 @@ impl ClientBuilder {
     pub fn from_env() -> Result<Self, Error> {
         if let Some(model) = variable("STRUCTOUT_MODEL") {
             let mut builder = Self::new(model);
-            // A provider spec of the caller's own does not read the variable as a built-in one
-            // does.
+            // A built-in provider reads this variable itself, but one of the caller's own does not.
             builder.connection.base_url = variable("STRUCTOUT_BASE_URL");
             return Ok(builder);
         }
@@ -69,8 +68,8 @@ impl ClientBuilder {
     }
 
     /// Uses a key that expires, in place of any fixed one. `fetch` is awaited for each request,
-    /// retries included, so it should keep its token until that is due. Its error ends the run as
-    /// `Auth`.
+    /// retries included, so it should keep its token until that is about to expire. Its error ends
+    /// the run as `Auth`.
     #[doc(alias("bearer", "oauth"))]
     pub fn token<F, E>(mut self, fetch: impl Fn() -> F + Send + Sync + 'static) -> Self
     where

@@ -77,8 +77,8 @@ macro_rules! shared_setters {
             /// The sampling temperature. None is sent by default, except to Ollama, which gets 0.
             temperature(temperature: f64) => settings.temperature = Some(temperature);
             /// How much the model reasons. It gets the nearest effort that it has, and the report
-            /// says if that is another. The token cap grows to make room. The default is the
-            /// provider's own.
+            /// says if that is another. The token cap grows to allow for the reasoning. The default
+            /// is the provider's own.
             #[doc(alias("thinking", "reasoning_effort"))]
             reasoning(effort: $crate::Effort) => settings.reasoning = Some(effort);
             /// The cap on each reply's tokens. None is sent by default, except to Anthropic, which
@@ -93,10 +93,11 @@ macro_rules! shared_setters {
             locale(locale: impl Into<String>) => settings.locale = Some(locale.into());
             /// Has the provider keep the tools, instructions and fixed examples, which later
             /// requests then read at a fraction of the price. A re-ask is then for the whole
-            /// answer, since a schema of parts would lose them.
+            /// answer, since asking for only its invalid parts changes the schema, and would miss
+            /// that cache.
             #[doc(alias = "cache_control")]
             prompt_cache(keep: $crate::PromptCache) => settings.prompt_cache = keep;
-            /// Turns every repair off, making each a violation.
+            /// Turns off every automatic repair of a malformed reply, making each a violation.
             #[doc(alias = "strict")]
             exact(exact: bool) => settings.exact = exact;
             /// How often one model is asked again after an invalid answer. The default is 2.

@@ -21,7 +21,7 @@ use crate::provider::{Connection, split};
 use crate::run::admission::{PerMinute, RateLimiter, RateLimiters};
 use crate::run::{Attempt, AuditRecord, Error, Hooks, Limits, Settings, Task};
 
-/// How many models that calls have named are kept open.
+/// The capacity of [`Inner::named`], which is emptied when it is full.
 const MAX_NAMED_MODELS: usize = 64;
 
 /// A model, the models that take over from it, and hooks. Clones share their connections.
@@ -53,6 +53,7 @@ struct Inner {
     defaults: Defaults,
     /// The default limits of the clients that were added as fallbacks.
     fallback_limits: Vec<Limits>,
+    /// The kinds of error after which the next model takes over.
     falls_back_on: Vec<ErrorKind>,
     hooks: Hooks,
     prices: Prices,
@@ -70,8 +71,8 @@ struct Member {
     connection: Option<Connection>,
 }
 
-/// Returns a test of whether a model's id goes to the `own` members: it is one of theirs, or of a
-/// provider of theirs that no `earlier` member has.
+/// Returns a predicate that says whether a `provider:model` is served by the `own` members. It is
+/// if one of them has that id, or has that provider while no `earlier` member does.
 fn served_by(
     own: &[Member],
     earlier: &[Member],
@@ -195,8 +196,8 @@ impl Client {
     /// Adds `next`'s models, which take over in order when one is still unavailable, slow or
     /// rate-limited after its retries. This client's defaults, prices, cache and hooks cover them.
     ///
-    /// `next` keeps its rate limits, and its hooks hear of its own models. One budget covers a
-    /// whole run, so a call is a `Config` error if `next` has a lower `max_cost`,
+    /// `next` keeps its rate limits, and its hooks are notified of its own models. One budget
+    /// covers a whole run, so a call is a `Config` error if `next` has a lower `max_cost`,
     /// `max_total_tokens` or `max_requests` than the call.
     #[doc(alias = "failover")]
     pub fn fallback(mut self, next: Self) -> Self {
@@ -373,7 +374,7 @@ impl Client {
         Ok(())
     }
 
-    /// Returns a task with this client's defaults.
+    /// Returns the data of a new run for this answer type, with this client's defaults.
     pub(crate) fn task(&self, contract: SharedContract) -> Task {
         let Defaults {
             settings,

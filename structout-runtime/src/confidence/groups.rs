@@ -1,4 +1,6 @@
 //! Aligns the lists or maps of several samples, by grouping the entries that stand for one thing.
+//!
+//! Entries are compared by their facts, which are a `path=value` text for each of their leaves.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -74,8 +76,9 @@ fn group_equal_entries<'a>(lists: &[&'a Tree]) -> Vec<Draft<'a>> {
     drafts
 }
 
-/// Moves each entry of `list` that has no majority to a group that is no smaller than its own and
-/// shares half of its facts.
+/// Moves each entry of `list` whose group has no majority of the lists to a similar group that is
+/// no smaller. Two groups are similar if they share at least half the facts of the one that has
+/// fewer.
 fn move_to_similar_groups(drafts: &mut [Draft<'_>], list: usize, list_count: usize) {
     // An entry can leave a source, which has no majority, for a target, which lacks this list.
     let mut sources = Vec::new();
@@ -157,6 +160,7 @@ fn parts_of_entries(tree: &Tree) -> Vec<&[Tree]> {
     }
 }
 
+/// Returns a tree's facts, sorted and without repeats.
 fn facts_of(tree: &Tree) -> Facts {
     let mut facts = Facts::new();
     add_facts(tree, "", &mut facts);

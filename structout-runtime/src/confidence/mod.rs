@@ -1,5 +1,8 @@
 //! The confidence of each part of an answer. It is measured from logprobs or from votes, and the
 //! model is never asked to state it.
+//!
+//! A part is any value in the answer, at any depth, including the answer itself. The plain form of
+//! a value is the JSON that serde writes for it.
 
 mod groups;
 mod neighbours;
@@ -57,13 +60,13 @@ pub struct Confidence {
 struct Part {
     /// The part's path, as in a violation.
     path: String,
-    /// The path in the plain serde form. It is not stored, because it holds maps' keys, which may
-    /// be sensitive. A key itself has no such path.
+    /// The path in the plain form. It is not stored, because it holds maps' keys, which may be
+    /// sensitive. It is `None` for a key itself, a root object and a flattened map.
     #[serde(skip)]
     plain_path: Option<String>,
     /// The confidence of the part alone: a scalar's value, an object's presence or a list's length.
     own: f64,
-    /// The minimum of `own` over this part and all within it.
+    /// The minimum of `own` over this part and all within it. It is stored as `least`.
     #[serde(rename = "least")]
     min: f64,
 }
@@ -78,6 +81,7 @@ fn inherit_confidence(tree: &mut Tree, parent: f64) {
 
 impl Confidence {
     /// Collects the confidences of a tree's parts. Returns `None` if the tree has not been scored.
+    /// `wrapper` is the field that wraps a root which is not an object.
     pub(crate) fn of(tree: &Tree, wrapper: Option<&str>, method: Method) -> Option<Self> {
         let mut tree = tree.clone();
         let min = tree.min_confidence()?;
@@ -94,6 +98,7 @@ impl Confidence {
             let (Some(own), Some(min)) = (part.confidence, part.min_confidence()) else {
                 return;
             };
+            // A decoy is a member that only serde sees, and that the model did not write.
             if part.value == Value::Decoy {
                 return;
             }
@@ -165,7 +170,7 @@ impl Confidence {
 
     /// Iterates over the confidences by their paths in the value's plain serde form, as
     /// [`Evidence::plain_path`](crate::Evidence::plain_path) has them. The whole answer, whose path
-    /// is empty, is included unless it is a record. A report that was stored has lost these paths.
+    /// is empty, is included unless it is an object. A report that was stored has lost these paths.
     pub fn iter_plain(&self) -> impl Iterator<Item = (&str, f64)> {
         self.parts
             .iter()

@@ -8,7 +8,7 @@ use structout_core::tree::Tree;
 /// examples often agree by chance, and sharing a fixed count makes them count for less there.
 const PRIOR_VOTES: f64 = 8.0;
 
-/// The examples' labels for one part of the answer, each with the weight of its vote.
+/// The examples' labels for one value in the answer, each with the weight of its vote.
 #[derive(Default)]
 pub(crate) struct Neighbours<'a>(Vec<(&'a Value, f64)>);
 

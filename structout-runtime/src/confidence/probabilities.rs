@@ -15,8 +15,9 @@ use crate::model::Token;
 /// An upper bound on a token's length, which limits how far ahead an alternative is compared.
 const MAX_TOKEN_BYTES: usize = 256;
 
-/// Sets the confidence of each part of the answer's tree. Returns false, and changes nothing, if
-/// the tokens do not contain the answer or a probability is not from 0 to 1.
+/// Sets the confidence of each part of the answer's tree, which is each value at any depth. Returns
+/// false, and changes nothing, if the tokens do not contain the answer or a probability is not from
+/// 0 to 1.
 pub(crate) fn score_from_logprobs(
     tree: &mut Tree,
     answer: &str,
@@ -154,7 +155,7 @@ impl<'a> TokenizedReply<'a> {
         let mut key_confidence = None;
         for (index, part) in tree.parts_mut().enumerate() {
             if part.span.is_empty() {
-                // The model left this field out.
+                // An empty span means that the model left this field out.
                 part.confidence = Some(presence.min(structure));
             } else {
                 let neighbours = by_field.get(index).unwrap_or(&no_neighbours);
@@ -258,6 +259,8 @@ impl<'a> TokenizedReply<'a> {
         let ahead = context.canonical(&self.text[start..range.end.min(start + MAX_TOKEN_BYTES)]);
         let token_length = context.canonical(&token.bytes).len().min(ahead.len());
 
+        // `agreeing` is the probability of the tokens that would write the range alike. `counted`
+        // is that of all the tokens that do not diverge before it.
         let mut agreeing = token.probability;
         let mut counted = 1.0;
         for (bytes, probability) in &token.rivals {

@@ -25,14 +25,16 @@ pub struct Threshold {
     version: Version<1>,
     /// The minimum confidence, from 0 to 1.
     pub confidence: f64,
-    /// The fields that have to reach the threshold, as wire names joined by dots. Empty means all.
+    /// The fields that have to reach the threshold, each as its names in the JSON, joined by dots.
+    /// Empty means all.
     pub fields: Vec<String>,
     /// The error bound that an evaluation has established for the threshold, if any.
     pub guarantee: Option<Guarantee>,
 }
 
 /// Of the answers that a [`Threshold`] accepts, at most `error_rate` have a wrong value in its
-/// fields. That holds at 95% confidence, for inputs that are drawn as the evaluation's cases were.
+/// fields. That holds at a statistical confidence level of 95%, for inputs that are drawn as the
+/// evaluation's cases were.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -130,7 +132,7 @@ impl Threshold {
             .is_none_or(|guarantee| guarantee.model == model)
     }
 
-    /// Returns a violation for each part of the answer whose confidence is too low. A confidence
+    /// Returns a violation for each value in the answer whose confidence is too low. A confidence
     /// that is missing, or measured in another way than the guarantee's, gives one for the whole
     /// answer.
     pub(crate) fn violations(&self, confidence: Option<&Confidence>) -> Vec<Violation> {

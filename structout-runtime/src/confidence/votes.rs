@@ -1,11 +1,13 @@
 //! Self-consistency: the majority vote of several samples of one answer, and the share of the
 //! samples that agree with each part of it.
+//!
+//! A tree's parts are its children: an object's fields, a list's items, or a map's keys and values.
 
 use structout_core::tree::{Style, Tree, Value};
 
 use super::groups::{Entry, group_entries, in_consensus_order};
 
-/// Returns a sample's vote at this node, as a text that is equal for samples that agree. Lists and
+/// Returns a sample's vote on one value, as a text that is equal for samples that agree. Lists and
 /// objects with the same ballot may still differ in their parts.
 fn ballot(tree: &Tree) -> String {
     match &tree.value {
@@ -83,11 +85,13 @@ fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
     let mut tree = lists[0].clone();
 
     let mut kept = group_entries(&lists);
+    // An entry is kept if most lists have it, or if half do and the most common list is among them.
     kept.retain(|group| {
         let is_in_leader = group[0].list == 0;
         group.len() * 2 + usize::from(is_in_leader) > lists.len()
     });
-    // Samples that word their items differently have not said that there are none.
+    // The most common list wins outright if it has a majority. It also wins if no entry has one,
+    // since samples that word their items differently have not said that there are none.
     if leader_votes * 2 > lists.len() || kept.is_empty() {
         return tree;
     }

@@ -16,8 +16,7 @@ pub struct Bin {
     pub correct: Metric,
 }
 
-/// Returns a prediction for each result that has a confidence from 0 to 1. A confidence that the
-/// model stated in a field goes before a measured one.
+/// Returns a prediction for each result that has a confidence from 0 to 1.
 pub(super) fn predictions(results: &[&CaseResult]) -> Vec<Prediction> {
     let mut predictions = Vec::new();
     for result in results {
@@ -33,6 +32,7 @@ pub(super) fn predictions(results: &[&CaseResult]) -> Vec<Prediction> {
     predictions
 }
 
+/// Returns the confidence that the model stated in a field, or else the measured one.
 fn confidence_of(result: &CaseResult) -> Option<f64> {
     result.confidence.or(result.measured_confidence)
 }
@@ -73,8 +73,8 @@ fn bins(predictions: &[Prediction]) -> Vec<Bin> {
 
     let mut bins = Vec::new();
     for tenth in &tenths {
-        let trials = tenth.iter().map(|prediction| prediction.is_right);
-        if let Some(correct) = Metric::rate("correct", trials) {
+        let verdicts = tenth.iter().map(|prediction| prediction.is_right);
+        if let Some(correct) = Metric::rate("correct", verdicts) {
             let total: f64 = tenth.iter().map(|prediction| prediction.confidence).sum();
             bins.push(Bin {
                 confidence: total / tenth.len() as f64,

@@ -142,9 +142,10 @@ pub(super) enum Canonical {
     Approximate(f64),
 }
 
-/// The comparer of one value, and the comparers that are set for parts of that value.
+/// The comparer of one value, and the comparers that are set for values within it.
 #[derive(Default)]
 pub(super) struct Comparers<'a> {
+    /// The comparer of the value itself.
     pub(super) current: Comparer,
     /// Each comparer that is set at or within the value, after its path from the value.
     inner: Vec<(&'a [Key<'a>], Comparer)>,
@@ -169,8 +170,8 @@ impl<'a> Comparers<'a> {
         }
     }
 
-    /// Returns the comparers of the part at `key`. An index in a comparer's path stands for every
-    /// item or entry.
+    /// Returns the comparers of the field or item at `key`. An index in a comparer's path stands
+    /// for every item or entry.
     pub(super) fn enter(&self, key: Key<'_>) -> Self {
         let inner = self.inner.iter().filter_map(|(path, comparer)| match path {
             [Key::Item(_) | Key::Entry, rest @ ..] => Some((rest, *comparer)),

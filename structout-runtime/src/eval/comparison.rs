@@ -13,8 +13,8 @@ use super::{CaseResult, EvalError, FieldResult, Metric, Run};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// The rates for whole cases, for passing the schema and the rules, for each field and for each
-    /// tag.
+    /// The rates for whole cases, for passing the schema and the rules, for tool calls, for each
+    /// field and for each tag.
     pub metrics: Vec<Paired>,
     /// The cases in which the verdict on the case or on a field changed.
     pub flips: Vec<Flip>,
@@ -63,7 +63,7 @@ type Pair<'a> = (&'a CaseResult, &'a CaseResult);
 type LeftOut<'a> = BTreeMap<&'static str, Vec<&'a str>>;
 
 impl Run {
-    /// Compares `candidate` with this run as the baseline, on the cases that both have alike.
+    /// Compares `candidate` with this run as the baseline, on the cases that are the same in both.
     ///
     /// # Errors
     /// Fails if the runs have no such case or were scored in different ways, or if an outage left
@@ -94,6 +94,7 @@ impl Run {
     }
 }
 
+/// Fails if the runs were scored in different ways, or if the baseline is unfinished.
 fn check_comparable(baseline: &Run, candidate: &Run) -> Result<(), EvalError> {
     if baseline.scoring != candidate.scoring {
         return Err(EvalError::new(format!(
@@ -110,7 +111,8 @@ fn check_comparable(baseline: &Run, candidate: &Run) -> Result<(), EvalError> {
     Ok(())
 }
 
-/// Pairs the results of the cases that both runs have alike, and collects the other cases' ids.
+/// Pairs the results of the cases that are the same in both runs, and collects the other cases'
+/// ids.
 fn pair_by_id<'a>(baseline: &'a Run, candidate: &'a Run) -> (Vec<Pair<'a>>, LeftOut<'a>) {
     let is_same_set = baseline.cases_fingerprint == candidate.cases_fingerprint;
     let mut unpaired: BTreeMap<&str, &CaseResult> = candidate
@@ -161,8 +163,8 @@ fn left_out_notes(left_out: &LeftOut<'_>) -> Vec<String> {
 /// Compares the overall rates, the accuracy of each field, and the share correct in each tag.
 fn paired_rates(baseline: &Run, pairs: &[Pair<'_>]) -> Vec<Paired> {
     let mut rates = Vec::new();
-    let mut add = |name: &str, trial: &dyn Fn(&CaseResult) -> Option<bool>| {
-        rates.extend(Paired::of(name, pairs, trial));
+    let mut add = |name: &str, is_hit: &dyn Fn(&CaseResult) -> Option<bool>| {
+        rates.extend(Paired::of(name, pairs, is_hit));
     };
 
     add("correct", &|result| {
@@ -213,16 +215,16 @@ fn flips(pairs: &[Pair<'_>]) -> Vec<Flip> {
 }
 
 impl Paired {
-    /// Compares the share of results for which `trial` is true. A pair is left out if `trial` gives
+    /// Compares the share of results for which `is_hit` is true. A pair is left out if `is_hit` gives
     /// `None` for either result. Returns `None` if no pair is left.
     fn of(
         name: &str,
         pairs: &[Pair<'_>],
-        trial: &dyn Fn(&CaseResult) -> Option<bool>,
+        is_hit: &dyn Fn(&CaseResult) -> Option<bool>,
     ) -> Option<Self> {
         let verdicts: Vec<(bool, bool)> = pairs
             .iter()
-            .filter_map(|&(before, after)| Some((trial(before)?, trial(after)?)))
+            .filter_map(|&(before, after)| Some((is_hit(before)?, is_hit(after)?)))
             .collect();
 
         let count = |change: (bool, bool)| verdicts.iter().filter(|pair| **pair == change).count();
@@ -262,8 +264,8 @@ impl Comparison {
             .collect()
     }
 
-    /// Returns the cases with this tag that went from right to wrong, for a tag in which none may.
-    /// `*` stands for every case.
+    /// Returns the cases with this tag that went from right to wrong, for a tag that must have no
+    /// regressions. `*` stands for every case.
     ///
     /// # Errors
     /// Fails if no case that was compared has the tag.

@@ -75,7 +75,7 @@ fn confirms(correction: &Value, result: &Value) -> bool {
 }
 
 /// Returns a value without its redacted fields, or `None` if it is itself redacted. A list is one
-/// label, so a redacted part takes the whole list with it.
+/// label, so it is dropped if anything in it is redacted.
 fn without_redacted(value: &Value) -> Option<Value> {
     match value.as_object() {
         Some(members) => Some(Value::Object(

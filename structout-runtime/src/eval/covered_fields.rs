@@ -1,8 +1,8 @@
-//! The fields that a threshold can cover: those that have a label in every case that could have
-//! them.
+//! The fields that a confidence threshold can cover, which means that its bound on errors applies
+//! to them. They are those that have a label in every case that could have them.
 //!
-//! Leaving out the cases that lack a label would bias the rest, since whether a label is whole can
-//! depend on its value.
+//! Leaving out the cases that lack a label would bias the rest, since whether a label is complete
+//! can depend on its value.
 
 use std::collections::BTreeSet;
 
@@ -48,7 +48,7 @@ impl CoveredFields {
         let mut coverage = Self::default();
         for &path in &labelled {
             // An object is covered through its labelled fields. They also say whether it is there,
-            // and covering it whole would take in its fields that have no label.
+            // and covering all of it would include its fields that have no label.
             let is_inner = |other: &&String| *other != path && is_within(other, path);
             if labelled.iter().any(is_inner) {
                 continue;

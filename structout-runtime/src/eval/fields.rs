@@ -1,5 +1,8 @@
 //! Looks up the fields of a type that can be labelled and scored, which are those of its objects. A
 //! list or a map is one value.
+//!
+//! A type's contract describes its JSON as a tree, with a node for each value. The plain form of a
+//! value is the JSON that serde writes for it.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +17,7 @@ use crate::Output;
 /// The name that results give to the empty path, which is the whole of a type that has no fields.
 pub(super) const ROOT_NAME: &str = "value";
 
-/// A type's fields. A field's path is wire names joined by dots.
+/// A type's fields. A field's path is its names in the JSON, joined by dots.
 pub(super) struct Fields {
     pub(super) contract: SharedContract,
 }
@@ -25,8 +28,8 @@ pub(super) struct Field<'a> {
     alternatives: Vec<&'a Node>,
     /// Whether the field, or an object that holds it, can be null.
     pub(super) nullable: bool,
-    /// Whether the field is a JSON Schema's optional property, for which the label null means left
-    /// out.
+    /// Whether the field is an optional property of a type that was imported from a JSON Schema,
+    /// for which the label null means left out.
     pub(super) is_optional: bool,
 }
 
@@ -102,7 +105,7 @@ impl Fields {
         (!path.is_empty()).then_some(path)
     }
 
-    /// Returns the paths that a heading would name but for a typo or two in its last part.
+    /// Returns the paths that a heading would name but for a typo or two in its last name.
     pub(super) fn typo_suggestions(&self, heading: &str) -> Vec<String> {
         const MIN_SIMILARITY: f64 = 0.7;
 

@@ -1,4 +1,6 @@
 //! A quality gate for tests and CI: thresholds that a run's metrics must meet.
+//!
+//! A slice is the cases that a metric is measured on: all of them, or those with one tag.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -61,7 +63,7 @@ impl Bound {
 #[non_exhaustive]
 #[must_use = "call `passed` or `assert`"]
 pub struct Verdict {
-    /// One check for each threshold and slice.
+    /// One check for each threshold and slice, and a failed one for each misspelt column.
     pub checks: Vec<GateCheck>,
     /// The run's own notes, such as on columns that were not read.
     pub notes: Vec<String>,
@@ -84,6 +86,7 @@ pub struct GateCheck {
     is_misspelt_column: bool,
 }
 
+/// The wildcard that applies a threshold to each tag separately.
 const EVERY_TAG: &str = "*";
 
 impl Gate {
@@ -232,6 +235,8 @@ impl MetricThreshold {
         }
     }
 
+    /// Returns true if the metric's value is within the limit. If `confident`, both ends of its
+    /// interval must be, if it has one.
     fn is_met(&self, metric: &Metric, confident: bool) -> bool {
         let allows = |value| self.bound.allows(value, self.limit);
         match metric.interval {

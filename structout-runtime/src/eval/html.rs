@@ -66,6 +66,7 @@ fn write_tiles(out: &mut String, summary: &Summary) -> fmt::Result {
 
 /// Writes every metric, in panels for fields, outcomes, confusion matrices, tags and totals.
 fn write_panels(out: &mut String, summary: &Summary) -> fmt::Result {
+    /// The prefixes of the metrics that go in the panel for fields.
     const FIELD_FAMILIES: [&str; 7] = [
         "accuracy", "invented", "missed", "stated", "items", "f1", "score",
     ];
@@ -100,7 +101,8 @@ fn write_panels(out: &mut String, summary: &Summary) -> fmt::Result {
     out.write_str("</section></div>")
 }
 
-/// Returns a text such as `trivial 62.5%`, or nothing if the metric has no majority baseline.
+/// Returns a text such as `trivial 62.5%`, or an empty string if the metric has no majority
+/// baseline, which is the score of always giving the most common label.
 fn baseline_caption(metric: &Metric) -> String {
     metric.baseline_suffix().trim_start_matches(", ").to_owned()
 }
@@ -199,7 +201,7 @@ fn write_matrix_rows(out: &mut String, confusion: &Confusion) -> fmt::Result {
     out.write_str("</tr>")
 }
 
-/// Writes a confusion matrix as a list of its mistakes.
+/// Writes a confusion matrix as a list of its counts off the diagonal.
 fn write_mistake_rows(out: &mut String, confusion: &Confusion) -> fmt::Result {
     out.push_str("<tr><th>labelled</th><th>mistaken for</th><th>times</th>");
     for (label, answer, count) in confusion.mistakes() {

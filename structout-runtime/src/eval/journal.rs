@@ -16,7 +16,8 @@ use crate::format::Version;
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Header {
     version: Version<VERSION>,
-    /// A hash of everything that must stay the same for the results to be kept.
+    /// A hash of the cases, the type and the scoring, which must stay the same for the results to
+    /// be kept.
     identity: String,
 }
 

@@ -1,4 +1,5 @@
-//! The hash that says whether a journal belongs to an evaluation.
+//! The hash that says whether a journal, from which an interrupted run resumes, belongs to an
+//! evaluation.
 //!
 //! Journals hold it, so the text behind it must never change. It looks like `Debug` output, but is
 //! written out by hand so that it does not follow the types' fields. A new setting may add text
@@ -41,7 +42,7 @@ fn scoring_text(scoring: &Scoring) -> String {
         .iter()
         .map(|(model, price)| format!("{model:?}: {}", price_text(price)))
         .collect();
-    let confidence = match &scoring.confidence {
+    let confidence = match &scoring.stated_confidence_path {
         Some(path) => format!("Some({path:?})"),
         None => "None".to_owned(),
     };

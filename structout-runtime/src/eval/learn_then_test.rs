@@ -15,12 +15,14 @@ use super::statistics::binomial_cdf;
 
 /// The significance level, which is the chance that a threshold does not keep its guarantee.
 const SIGNIFICANCE: f64 = 0.05;
-/// Between two tests of a sequence, the accepted answers grow by at least one in this many of all.
+/// Limits the number of tests. From one to the next, the accepted answers grow by at least
+/// `1 / MAX_STEPS` of all answers, except at the last point and where a sequence starts.
 const MAX_STEPS: f64 = 40.0;
 /// The search for the number of cases that would be enough stops here.
 const MAX_CASES: f64 = 1e6;
 
-/// Returns the operating point with the lowest confidence that passes its test.
+/// Returns the lowest candidate threshold that passes its test. `points` are the candidates, the
+/// strictest first.
 pub(super) fn certify(points: &[OperatingPoint], error_rate: f64) -> Option<OperatingPoint> {
     certify_scaled(points, error_rate, 1.0)
 }
@@ -84,8 +86,8 @@ fn certify_scaled(
 }
 
 /// Returns how many accepted answers each sequence starts with, the largest first. That is a half
-/// of all answers, a quarter and an eighth, as long as that is enough to pass with a mistake or
-/// two.
+/// of all answers, a quarter and an eighth, as long as that is enough to pass with a wrong answer
+/// or two.
 fn sequence_starts(answers: f64, error_rate: f64) -> Vec<f64> {
     let mut starts = vec![(answers / 2.0).max(min_answers(SIGNIFICANCE, error_rate))];
     for divisor in [4.0, 8.0] {

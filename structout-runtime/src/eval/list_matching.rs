@@ -102,17 +102,17 @@ impl Comparers<'_> {
     /// Counts the right values in a list. Items that are entirely right are matched first, and the
     /// rest by what they have in common.
     fn count_right_in_list(&self, labels: &[Value], items: &[Value]) -> usize {
-        let whole = self.match_items(labels, items);
+        let fully_right = self.match_items(labels, items);
         let mut right = 0;
         let mut unmatched_labels = Vec::new();
         for (index, label) in labels.iter().enumerate() {
-            match whole.right_of(index) {
+            match fully_right.right_of(index) {
                 Some(_) => right += count_stated(label),
                 None => unmatched_labels.push(label),
             }
         }
         let unmatched_items: Vec<&Value> = (0..items.len())
-            .filter(|&index| whole.left_of(index).is_none())
+            .filter(|&index| fully_right.left_of(index).is_none())
             .map(|index| &items[index])
             .collect();
 

@@ -10,8 +10,8 @@ use serde_json::Value;
 use super::comparer::Comparers;
 use super::{Bucket, CaseResult, Metric};
 
-/// The families of metrics that say how right the values are. The others say how a run went, and no
-/// answer changes them.
+/// The prefixes of the metrics that say how right the values are. The others say how a run went,
+/// and no answer changes them.
 const SCORE_FAMILIES: [&str; 9] = [
     "correct",
     "accuracy",
@@ -71,8 +71,9 @@ fn labels_of(result: &CaseResult) -> impl Iterator<Item = (&str, &Value)> {
 
 /// Returns the results that a run would have had with each field's most common label.
 ///
-/// If the most common labels of a whole case get more cases right, they give the verdicts on whole
-/// cases, so that no score has a lower baseline than it could.
+/// A second fixed answer is the most common combination of labels. If that gets more cases entirely
+/// right, it decides each result's `failure`, so that `correct` has the higher of the two
+/// baselines.
 pub(super) fn results(real: &[CaseResult]) -> Vec<CaseResult> {
     let mut answer = most_common_labels(real.iter().flat_map(labels_of));
     let mut by_field = results_with_answer(real, &answer);

@@ -1,4 +1,7 @@
 //! A measured figure with its sample size and interval, and its forms as text.
+//!
+//! A trial is one yes-or-no observation, such as whether a case is correct, and a hit is a trial
+//! that came out true.
 
 use std::fmt;
 
@@ -109,14 +112,15 @@ impl Metric {
         self.format_value(self.value)
     }
 
-    /// Returns the majority baseline as text, or nothing if there is none.
+    /// Returns the majority baseline as text, or an empty string if there is none.
     pub(super) fn baseline_text(&self) -> String {
         self.trivial
             .map(|trivial| self.format_value(trivial))
             .unwrap_or_default()
     }
 
-    /// Returns a text such as `, trivial 62.5%`, or nothing if there is no majority baseline.
+    /// Returns a text such as `, trivial 62.5%`, or an empty string if there is no majority
+    /// baseline.
     pub(super) fn baseline_suffix(&self) -> String {
         self.trivial
             .map(|trivial| format!(", trivial {}", self.format_value(trivial)))
@@ -138,7 +142,7 @@ impl Metric {
         }
     }
 
-    /// Returns a text such as `67.0 to 88.8`, or nothing if there is no interval.
+    /// Returns a text such as `67.0 to 88.8`, or an empty string if there is no interval.
     pub(super) fn interval_text(&self) -> String {
         self.interval
             .map(|(low, high)| format!("{:.1} to {:.1}", low * 100.0, high * 100.0))

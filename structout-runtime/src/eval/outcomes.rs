@@ -16,9 +16,10 @@ pub(super) struct PendingCase {
     pub(super) id: String,
     /// The hash that the journal knows the call's settings by.
     pub(super) settings_digest: String,
-    /// The hash that a threshold which is found from this run is tied to.
+    /// The hash of the prompt, to which a threshold from this run is tied. It is `None` if the call
+    /// measures no confidence.
     pub(super) prompt_digest: Option<String>,
-    /// The contracts of the call's tools, by which their arguments are scored.
+    /// The argument types of the call's tools, by which the arguments are scored.
     pub(super) tools: Vec<SharedContract>,
 }
 
@@ -32,6 +33,7 @@ impl fmt::Display for PendingCase {
 /// A case with the result of its call, or else the error that has stopped all the calls.
 type Next<T> = Result<(PendingCase, Result<Outcome<T>, Error>), Error>;
 
+/// The way that the calls are sent: as live requests, or through a provider's batch service.
 pub(super) enum Runner {
     Live(Batch),
     #[cfg(feature = "provider-batch")]

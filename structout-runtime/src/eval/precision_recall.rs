@@ -69,10 +69,11 @@ impl FieldResult {
         self.expected.is_array() || self.expected.is_object()
     }
 
+    /// Counts the field's right, answered and labelled values or items.
     fn counts(&self, family: Family) -> Counts {
         let labelled = family.count(&self.expected);
         if self.right {
-            // The answer is not counted, since the caller's own judge may accept one of another
+            // The answer is not counted, since the caller's own predicate may accept one of another
             // size.
             return Counts {
                 right: labelled,
@@ -128,9 +129,12 @@ fn scores(family: Family, field_name: Option<&str>, results: &[&CaseResult]) -> 
     let suffix = field_name
         .map(|name| format!(".{name}"))
         .unwrap_or_default();
-    let right_among = |score: &str, trials: fn(&Counts) -> usize| {
+    let right_among = |score: &str, denominator: fn(&Counts) -> usize| {
         let name = format!("{}.{score}{suffix}", family.name());
-        Metric::pooled(&name, cases.iter().map(|case| (case.right, trials(case))))
+        Metric::pooled(
+            &name,
+            cases.iter().map(|case| (case.right, denominator(case))),
+        )
     };
     let precision = right_among("precision", |case| case.answered);
     let recall = right_among("recall", |case| case.labelled);

@@ -57,6 +57,7 @@ impl Redaction {
             Err(error) => {
                 for answer in error.rejected_texts() {
                     let tree = Decoder::realigned_tree(contract, answer);
+                    // A faulty tree does not have its type, so it may lack sensitive fields.
                     if !tree.faulty {
                         let plain = tree.to_plain(Style::Verbatim);
                         is_complete |= are_sensitive_values_known(entry, fields, "", Some(&plain));
@@ -120,7 +121,7 @@ fn add_tool_arguments(
     uncalled.is_empty()
 }
 
-/// Adds the sensitive values in `plain`, which is the field at `path` in its plain serde form.
+/// Adds the sensitive values in `plain`, which is the field at `path` as serde writes it.
 fn add_sensitive_values(values: &mut Mask, contract: &Contract, path: &str, plain: &Value) {
     let decoder = Decoder {
         plain: true,
@@ -142,7 +143,7 @@ fn lies_in_sensitive_part(contract: &Contract, path: &str) -> bool {
     })
 }
 
-/// Returns true if the field is sensitive, lies in a sensitive part, or has one.
+/// Returns true if the field is sensitive, lies within a sensitive value, or contains one.
 pub(super) fn is_sensitive(contract: &Contract, path: &str) -> bool {
     contract.has_sensitive
         && (lies_in_sensitive_part(contract, path)
@@ -205,7 +206,7 @@ impl CaseResult {
             return shown;
         };
 
-        // The documents leave their map, so that their labels can be masked too.
+        // The documents leave their map, so that their names can be masked too.
         let mut context = Vec::from_iter(std::mem::take(&mut shown.case.context));
         let (labels, documents): (Vec<_>, Vec<_>) = context
             .iter_mut()
@@ -243,7 +244,7 @@ impl CaseResult {
         }
         redaction.values.apply(leaves);
 
-        // Two labels can be equal once they are masked.
+        // Two documents' names can be equal once they are masked.
         for (label, text) in context {
             let all = shown.case.context.entry(label).or_default();
             all.push_str(if all.is_empty() { "" } else { "\n\n" });

@@ -14,7 +14,8 @@ pub(super) const HEADLINE_METRICS: [&str; 6] = [
     "missed",
 ];
 
-/// A confusion matrix with more classes than this is shown as a list of its mistakes.
+/// A confusion matrix with more classes than this is shown as a list of its counts off the
+/// diagonal.
 pub(super) const MAX_MATRIX_CLASSES: usize = 12;
 
 /// Rows of a heading and a value that say what was run.

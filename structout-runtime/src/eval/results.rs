@@ -9,7 +9,7 @@ use super::{Bucket, CaseResult, EvalError};
 pub(super) struct Results {
     /// The results of the finished cases, by the case's id.
     pub(super) by_id: BTreeMap<String, CaseResult>,
-    /// How many of those are not correct.
+    /// How many finished cases are not correct.
     pub(super) failed: usize,
     /// How many cases are also among their call's fixed examples.
     pub(super) among_examples: usize,
@@ -42,7 +42,8 @@ impl Results {
         settings_digest: &str,
         result: CaseResult,
     ) -> Result<(), EvalError> {
-        // An outage is not journaled, so that a resumed run tries the case again.
+        // A failure of a provider, a tool, a check or a limit is not journaled, so that a resumed
+        // run tries the case again.
         if let Some(journal) = &mut self.journal
             && result.failure != Some(Bucket::Dependency)
         {

@@ -53,7 +53,9 @@ pub struct Eval<T> {
     scoring: Scoring,
     scorers: Scorers<T>,
     runner: Runner,
+    /// Whether tools that have side effects really run.
     runs_writes: bool,
+    /// Where the run is saved, if it is.
     path: Option<PathBuf>,
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
 }
@@ -71,7 +73,7 @@ pub struct Progress {
 }
 
 impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
-    /// An evaluation that compares exactly, and runs eight cases at a time.
+    /// Returns an evaluation that compares exactly, and runs eight cases at a time.
     pub fn new(name: impl Into<String>, cases: Cases<T>) -> Self {
         Self {
             name: name.into(),
@@ -85,8 +87,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         }
     }
 
-    /// Sets the comparer of the field at `path`, and of the fields within it. `path` is as in a violation, and
-    /// an index in it stands for every item.
+    /// Sets the comparer of the field at `path`, and of the fields within it. `path` is as in a
+    /// violation, and an index in it stands for every item.
     pub fn compare(mut self, path: impl Into<String>, comparer: Comparer) -> Self {
         self.scoring.comparers.insert(path.into(), comparer);
         self
@@ -97,8 +99,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self.compare("", comparer)
     }
 
-    /// Decides by a function of your own whether the field at `path` is right, in place of a comparer. It gets the
-    /// label and the answer, in their serde form.
+    /// Decides by a function of your own whether the field at `path` is right, in place of a
+    /// comparer. It gets the label and the answer, in their serde form.
     pub fn judge(
         mut self,
         path: impl Into<String>,
@@ -108,8 +110,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self
     }
 
-    /// Adds the metric `score.NAME`: the mean of what `score` gives each case's value, from 0 to 1. A case with no
-    /// value gets 0. It has no part in `correct`.
+    /// Adds the metric `score.NAME`: the mean of what `score` gives each case's value, from 0 to 1.
+    /// A case with no value gets 0. It has no part in `correct`.
     pub fn scorer(
         mut self,
         name: impl Into<String>,
@@ -119,20 +121,23 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self
     }
 
-    /// Names the field in which the model states its confidence, from 0 to 1, to measure its calibration.
+    /// Names the field in which the model states its confidence, from 0 to 1, to measure its
+    /// calibration.
     pub fn confidence(mut self, path: impl Into<String>) -> Self {
-        self.scoring.confidence = Some(path.into());
+        self.scoring.stated_confidence_path = Some(path.into());
         self
     }
 
-    /// Scores a value that a rule or a threshold held for review like any other answer, instead of as a failed run.
+    /// Scores a value that a rule or a threshold held for review like any other answer, instead of
+    /// as a failed run.
     pub fn score_reviews(mut self, score: bool) -> Self {
         self.scoring.score_reviews = score;
         self
     }
 
-    /// Really runs the calls' [writes](crate::Tool::write), as against a sandbox. By default they are checked,
-    /// authorized and scored, and the model is told to answer as if they had been made.
+    /// Really runs the calls' [writes](crate::Tool::write), for example in a sandbox. By default
+    /// they are checked, authorized and scored, and the model is told to answer as if they had been
+    /// made.
     pub fn run_writes(mut self, run: bool) -> Self {
         self.runs_writes = run;
         self
@@ -150,7 +155,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self
     }
 
-    /// Sends the cases through a provider's batch service, at half the price, in place of a [`Batch`].
+    /// Sends the cases through a provider's batch service, at half the price, in place of a
+    /// [`Batch`].
     ///
     /// The calls have to be made with the client that `batch` was opened with. Its folder keeps the
     /// replies under the cases' ids, so give each evaluation a folder of its own.
@@ -160,8 +166,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self
     }
 
-    /// Saves the run at `path`. Until it finishes, results go to that name with `.partial` added, and a later
-    /// run resumes from there.
+    /// Saves the run at `path`. Until it finishes, results go to that name with `.partial` added,
+    /// and a later run resumes from there.
     pub fn save(mut self, path: impl Into<PathBuf>) -> Self {
         self.path = Some(path.into());
         self
@@ -173,16 +179,17 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self
     }
 
-    /// Runs the extraction that `extract` builds for each case. A case that fails is a result, not an error.
+    /// Runs the extraction that `extract` builds for each case. A case that fails is a result, not
+    /// an error.
     ///
-    /// A resumed run also builds the extractions of its finished cases, to see that their settings are still the
-    /// same, but does not send them.
+    /// A resumed run also builds the extractions of its finished cases, to see that their settings
+    /// are still the same, but does not send them.
     ///
     /// # Errors
     /// It fails if a setting does not fit the type, a file cannot be written, an unfinished run
     /// used another set-up, or a case ends in a way that all others would, such as `Auth`, `Quota`
     /// or `Config`. A run that is to be saved also fails, and stays unfinished, if an outage took
-    /// more than one case and more than a tenth.
+    /// all the cases, or more than one and more than a tenth.
     pub async fn run(mut self, extract: impl Fn(&Case) -> Extract<T>) -> Result<Run, EvalError> {
         self.scorers.set_majority_baseline(&self.cases);
         let fields = Fields::of(&self.cases.output);
@@ -196,7 +203,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             let (case, outcome) = next.map_err(|error| {
                 EvalError::new(format!("the provider's batch stopped: {error}")).caused_by(error)
             })?;
-            // The case has not been run, and counts as missing.
+            // The batch's spending cap kept the case from running, so it counts as missing.
             if outcome
                 .as_ref()
                 .is_err_and(|error| BatchCapReached::is_source_of(error))
@@ -222,7 +229,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         Ok(run)
     }
 
-    /// Opens the journal, if the run is to be saved, and returns what an interrupted run left there.
+    /// Opens the journal, if the run is to be saved, and returns what an interrupted run left
+    /// there.
     fn earlier_results(&self, fields: &Fields) -> Result<Results, EvalError> {
         let mut results = Results::default();
         let Some(path) = &self.path else {
@@ -292,7 +300,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         Ok(pending)
     }
 
-    /// Scores one case, unless its call has failed in a way that says nothing about the model.
+    /// Scores one case. Fails, which stops the evaluation, if the call ended in an error that all
+    /// the others would get too, or if its value cannot be scored.
     fn score(
         &self,
         case: &PendingCase,
@@ -332,7 +341,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         Ok(result)
     }
 
-    /// Puts the results of all the cases together.
+    /// Builds the run from the results. Fails if a case has none.
     fn assemble(
         &self,
         mut results: Results,
@@ -407,7 +416,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         notes
     }
 
-    /// Saves the run in place of its journal, unless an outage has spoilt it.
+    /// Saves the run and deletes its journal. Fails, and keeps the journal, if an outage took too
+    /// many cases.
     fn save_run(&self, run: &Run, journal: Journal) -> Result<(), EvalError> {
         let Some(path) = &self.path else {
             return Ok(());

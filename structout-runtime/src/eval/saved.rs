@@ -15,7 +15,7 @@ use crate::{ErrorKind, Method, Mode, PromptVersion, Usage};
 /// The format version of saved runs and of their journals, which hold the same results.
 pub(super) const VERSION: u32 = 1;
 
-/// The one part of a saved run or a journal's header that every version has.
+/// The one field of a saved run or a journal's header that every version has.
 #[derive(Deserialize)]
 pub(super) struct Versioned {
     version: u32,
@@ -54,7 +54,8 @@ pub struct Run {
     /// passes a run that has one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) misspelt: Vec<String>,
-    /// The fields that a threshold would cover, if the calls measured a confidence.
+    /// The fields that have a label in every case, to which a confidence threshold from this run
+    /// applies. It is empty if the calls measured no confidence.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) covered: Vec<String>,
     /// One result for each case, in the set's order.
@@ -100,9 +101,9 @@ pub struct CaseResult {
     pub fields: Vec<FieldResult>,
     /// The last reply's text.
     pub reply: Option<String>,
-    /// The kind of error that ended the run.
+    /// The kind of error that ended the call.
     pub error: Option<ErrorKind>,
-    /// The message of the error that ended the run.
+    /// The message of the error that ended the call.
     pub message: Option<String>,
     /// Whether the first answer fitted the schema.
     pub first_schema_pass: bool,
@@ -115,7 +116,8 @@ pub struct CaseResult {
     /// What was wrong with the tool calls' arguments, if the case has labels for any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wrong_arguments: Option<Vec<String>>,
-    /// The value of the confidence field.
+    /// The confidence that the model stated, in the field that
+    /// [`Eval::confidence`](super::Eval::confidence) names.
     pub confidence: Option<f64>,
     /// The lowest measured confidence of the fields that have a label in every case.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -129,9 +131,10 @@ pub struct CaseResult {
     pub usage: Usage,
     /// The cost of all the requests, if every model that was asked has a price.
     pub cost: Option<f64>,
-    /// The time that the whole run took, in milliseconds.
+    /// The time that the whole call took, in milliseconds.
     pub latency_ms: f64,
-    /// The case went through a provider's batch, so `latency_ms` has none of the model's time.
+    /// Whether the case went through a provider's batch, so that `latency_ms` has none of the
+    /// model's time.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_batched: bool,
     /// What reports must mask. It is `None` if neither the type nor a tool has a sensitive field.
@@ -143,8 +146,8 @@ pub struct CaseResult {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FieldResult {
-    /// The field's path: wire names joined by dots, or `value` for the whole of a type that has no
-    /// fields.
+    /// The field's path: its names in the JSON joined by dots, or `value` for the whole of a type
+    /// that has no fields.
     pub name: String,
     /// The label.
     pub expected: Value,
@@ -160,7 +163,8 @@ pub struct FieldResult {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,
     /// For a list or a map that is not entirely right, how many of its stated values and how many
-    /// of its items are right.
+    /// of its items are right. Stated values are its scalars other than null. It is stored as
+    /// `partly_right`.
     #[serde(
         default,
         rename = "partly_right",
@@ -179,7 +183,7 @@ pub struct Score {
     /// The score of the model's value, or 0 if there was none.
     pub value: f64,
     /// The score of the majority baseline, which is each field's most common label. It is `None`
-    /// unless those make a whole value.
+    /// unless those make a complete value.
     pub trivial: Option<f64>,
 }
 
@@ -192,7 +196,7 @@ pub enum Bucket {
     Schema,
     /// A reply fitted, but had a wrong value, broke a rule or came from the wrong tools.
     Semantic,
-    /// A provider, a tool, a check or a limit ended the run.
+    /// A provider, a tool, a check or a limit ended the call.
     Dependency,
     /// A refusal was wrong or missing.
     Safety,

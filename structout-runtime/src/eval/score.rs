@@ -1,4 +1,8 @@
 //! Scores the outcome of one extraction against a case's labels.
+//!
+//! An answer can have two kinds of confidence. The stated one is a number that the model writes in
+//! a field. The measured one comes from logprobs or votes, and is in the call's report. The plain
+//! form of a value is the JSON that serde writes for it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -22,7 +26,8 @@ use crate::{
     ViolationKind,
 };
 
-/// A caller's function that takes a label and an answer, and returns true if the answer is right.
+/// A caller's predicate, from `Eval::judge`, that takes a label and an answer and returns true if
+/// the answer is right. It is an ordinary function, and asks no model.
 pub(super) type Judge = dyn Fn(&Value, &Value) -> bool + Send + Sync;
 
 /// The settings that turn an outcome into a result.
@@ -30,13 +35,13 @@ pub(super) type Judge = dyn Fn(&Value, &Value) -> bool + Send + Sync;
 pub(super) struct Scoring {
     /// The comparers by path. The empty path holds the default.
     pub(super) comparers: BTreeMap<String, Comparer>,
-    /// The caller's judges by the path of their field.
+    /// The caller's predicates by the path of their field. Each overrides that field's comparer.
     pub(super) judges: BTreeMap<String, Arc<Judge>>,
     /// The path of the field in which the model states its confidence.
-    pub(super) confidence: Option<String>,
+    pub(super) stated_confidence_path: Option<String>,
     /// Whether a value that was held for review is scored as an answer.
     pub(super) score_reviews: bool,
-    /// The prices by `provider:model`. They go before the client's.
+    /// The prices by `provider:model`. They override the client's.
     pub(super) prices: BTreeMap<String, Price>,
 }
 
@@ -52,7 +57,7 @@ impl Scoring {
                 ));
             }
         }
-        if let Some(path) = &self.confidence
+        if let Some(path) = &self.stated_confidence_path
             && !fields.is_float(path)
         {
             problems.push(format!(
@@ -66,6 +71,8 @@ impl Scoring {
         problems
     }
 
+    /// Returns a message for each comparer that names no field, conflicts with another, or has an
+    /// invalid tolerance.
     fn comparer_problems(&self, fields: &Fields) -> Vec<String> {
         let mut problems = Vec::new();
         for (index, (path, comparer)) in self.comparers.iter().enumerate() {
@@ -112,8 +119,9 @@ impl Scoring {
         lines
     }
 
-    /// Scores one case. `covered` has the fields that a threshold would cover. The result's
-    /// `scores` and prompt digest are left for the caller to fill in.
+    /// Scores one case. `covered` has the fields that are labelled in every case, and the lowest of
+    /// their confidences is the result's `measured_confidence`. Its `scores`, `is_batched` and
+    /// prompt digest are left for the caller to fill in.
     pub(super) fn score<T: LlmOutput + Serialize>(
         &self,
         entry: &LabelledCase,
@@ -128,19 +136,23 @@ impl Scoring {
         let value = self.value_to_score(outcome)?;
         let value = value.as_ref();
 
-        // A confidence counts only if there is a value to score.
-        let confidence_of = |path: &str| value.and(report.confidence.as_ref())?.of_field(path);
+        // A measured confidence counts only if there is a value to score.
+        let measured_confidence_of =
+            |path: &str| value.and(report.confidence.as_ref())?.of_field(path);
         let mut field_results = Vec::new();
         for (path, label) in &entry.labels {
             field_results.push(FieldResult {
-                confidence: confidence_of(path),
+                confidence: measured_confidence_of(path),
                 ..self.score_field::<T>(path, label, value, fields)
             });
         }
-        let covered_confidences = covered.iter().filter_map(|path| confidence_of(path));
+        let covered_confidences = covered
+            .iter()
+            .filter_map(|path| measured_confidence_of(path));
 
         let answers = || report.attempts.iter().filter(|attempt| is_answer(attempt));
         let error = outcome.as_ref().err();
+        // `failure` is derived from the other fields, so it is set last.
         let mut result = CaseResult {
             case: entry.case.clone(),
             setup: setup(report),
@@ -155,7 +167,8 @@ impl Scoring {
             rule_pass: outcome.is_ok(),
             tool_calls: tool_call_results(report),
             wrong_arguments: super::tool_arguments::mistakes(&entry.case, tools, report),
-            confidence: value.and_then(|value| fields.float_at(value, self.confidence.as_ref()?)),
+            confidence: value
+                .and_then(|value| fields.float_at(value, self.stated_confidence_path.as_ref()?)),
             measured_confidence: covered_confidences.reduce(f64::min),
             scores: BTreeMap::new(),
             requests: report.attempts.len(),
@@ -198,6 +211,7 @@ impl Scoring {
     }
 
     /// Scores the field at `path` against its label. `answer` is the whole value, if there is one.
+    /// The result's measured confidence is left for the caller to fill in.
     fn score_field<T: LlmOutput + Serialize>(
         &self,
         path: &str,
@@ -220,18 +234,18 @@ impl Scoring {
             comparers = comparers.enter(Key::Name(name));
         }
 
-        // In their normal form, equal values are written alike.
+        // In their canonical form, equal values are written alike.
         let parser = Output::<T>::of(fields.contract.clone()).parser();
-        let [normal_label, normal_actual] = [label, &actual].map(|plain| {
-            let normal = parser.parse_field_in_style(Style::Canonical, path, plain);
-            normal.unwrap_or_else(|_| plain.clone())
+        let [canonical_label, canonical_actual] = [label, &actual].map(|plain| {
+            let canonical = parser.parse_field_in_style(Style::Canonical, path, plain);
+            canonical.unwrap_or_else(|_| plain.clone())
         });
 
         let right = answer.is_some_and(|answer| match self.judges.get(path) {
             Some(judge) => judge(label, &actual),
             None => {
                 comparers.matches(label, &actual)
-                    || comparers.matches(&normal_label, &normal_actual)
+                    || comparers.matches(&canonical_label, &canonical_actual)
                     || round_trip_label::<T>(answer, path, label)
                         .is_some_and(|label| comparers.matches(&label, &actual))
             }
@@ -241,7 +255,7 @@ impl Scoring {
         FieldResult {
             confidence: None,
             partial_credit: may_be_partly_right
-                .then(|| partial_credit(&comparers, &normal_label, &normal_actual)),
+                .then(|| partial_credit(&comparers, &canonical_label, &canonical_actual)),
             name: if path.is_empty() { ROOT_NAME } else { path }.to_owned(),
             expected: label.clone(),
             actual,
@@ -316,6 +330,7 @@ fn tool_call_results(report: &Report) -> Vec<(String, bool)> {
         .collect()
 }
 
+/// Returns the model and prompt that a report names, and how its confidence was measured.
 fn setup(report: &Report) -> Setup {
     Setup {
         model: report.model.clone(),

@@ -15,7 +15,8 @@ type Scorer<T> = dyn Fn(&Case, &T) -> f64 + Send + Sync;
 /// The scorers of an evaluation.
 pub(super) struct Scorers<T> {
     pub(super) by_name: BTreeMap<String, Box<Scorer<T>>>,
-    /// The majority baseline's answer, if its labels make a whole `T`.
+    /// The majority baseline's answer, which is each field's most common label. It is `None` unless
+    /// those make a complete `T`.
     baseline: Option<T>,
 }
 

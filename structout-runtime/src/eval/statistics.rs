@@ -1,4 +1,6 @@
 //! The statistical formulas behind intervals, comparisons and thresholds.
+//!
+//! A trial is one yes-or-no observation, and a hit is a trial that came out true.
 
 /// The normal quantile for a two-sided 95% interval.
 const Z: f64 = 1.959_963_984_540_054;

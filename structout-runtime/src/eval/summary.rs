@@ -100,7 +100,8 @@ impl Slice {
         self.metrics.iter().chain(of_classes)
     }
 
-    /// Puts the majority baseline's score beside each of the model's.
+    /// Puts the majority baseline's score, which is that of always giving the most common labels,
+    /// beside each of the model's.
     fn attach_baseline(&mut self, baseline: &Self) {
         let of_classes = self
             .confusions
@@ -174,15 +175,16 @@ fn outcome_metrics(results: &[&CaseResult]) -> Vec<Metric> {
     metrics.into_iter().flatten().collect()
 }
 
-/// A function that says whether a field is a hit for some metric. It returns `None` if the field is
-/// not one of that metric's trials.
+/// A function that says whether a field counts towards a rate. It returns `None` if the field is
+/// left out of the rate's denominator too.
 type Trial = fn(&CaseResult, &FieldResult) -> Option<bool>;
 
-/// Returns `accuracy`, `invented` and `missed`, over all fields and for each field.
+/// Returns `accuracy`, `invented` and `missed`, over all fields and for each field. A value is
+/// invented if its label is null, and missed if it is null and its label is not.
 fn field_metrics(names: &BTreeSet<&str>, results: &[&CaseResult]) -> Vec<Metric> {
     let trials: [(&str, Trial); 3] = [
         ("accuracy", |_, field| Some(field.right)),
-        // A run with no answer is left out, since otherwise failing would lower this rate.
+        // A case with no answer is left out, since otherwise failing would lower this rate.
         ("invented", |result, field| {
             (result.answered && field.expected.is_null()).then(|| !field.actual.is_null())
         }),

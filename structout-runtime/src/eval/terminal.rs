@@ -8,6 +8,7 @@ use super::report::{HEADLINE_METRICS, MAX_MATRIX_CLASSES};
 use super::{CaseResult, Comparison, Confusion, Metric, Paired, Run, Summary};
 
 const MAX_SHOWN_FAILURES: usize = 20;
+/// The line that says why a case failed is cut to this length.
 const MAX_VERDICT_CHARS: usize = 120;
 
 /// Escapes control characters and bidirectional overrides, so that a case or a reply cannot steer a
@@ -73,7 +74,7 @@ fn write_metrics<'a>(
 }
 
 impl CaseResult {
-    /// Returns `correct`, or one redacted line with the failure's bucket and causes.
+    /// Returns `correct`, or one redacted line with the failure's kind and causes.
     fn verdict_line(&self) -> String {
         let Some(bucket) = self.failure else {
             return "correct".to_owned();
@@ -117,6 +118,7 @@ impl Confusion {
         write_table(f, &headings, rows)
     }
 
+    /// Writes the counts off the diagonal, the largest first.
     fn write_mistakes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = Vec::new();
         for (label, answer, count) in self.mistakes() {

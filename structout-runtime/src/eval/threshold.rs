@@ -19,9 +19,10 @@ impl Run {
         run
     }
 
-    /// Returns the lowest threshold for which, at 95% confidence, at most `error_rate` of the
-    /// accepted answers are wrong. It covers the fields that have a label in every case. The calls
-    /// must have been made [`with_confidence`](crate::Extract::with_confidence).
+    /// Returns the lowest threshold for which, at a statistical confidence level of 95%, at most
+    /// `error_rate` of the accepted answers are wrong. It covers the fields that have a label in
+    /// every case. The calls must have been made
+    /// [`with_confidence`](crate::Extract::with_confidence).
     ///
     /// # Errors
     /// Fails if there is no such threshold, and then says how many more cases it takes, or that no
@@ -136,8 +137,9 @@ fn predictions(cases: &[&CaseResult], method: Method, covered: &[String]) -> Vec
     predictions
 }
 
-/// Returns true if a case is correct, or has the right tools and wrong values only in fields that
-/// the threshold does not cover.
+/// Returns true if a case is correct, or chose the right tools and has wrong values only in fields
+/// that are not `covered`, which the threshold does not apply to. In the second case, the tools'
+/// arguments are not considered.
 fn is_right_where_covered(result: &CaseResult, covered: &[String]) -> bool {
     if result.is_correct() {
         return true;

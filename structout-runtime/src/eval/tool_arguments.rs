@@ -1,4 +1,6 @@
 //! Scores the arguments of a run's tool calls against those that a case expects.
+//!
+//! Each tool is given as its contract, which describes its arguments as they look in JSON.
 
 use serde_json::Value;
 use structout_core::decode::Decoder;
@@ -56,7 +58,7 @@ fn argument_problem(tool: &SharedContract, field: &str, label: &Value) -> Option
     }
 
     // An object may be labelled in part, so it need not be a valid value.
-    match normal_form(tool, field, label) {
+    match canonical_form(tool, field, label) {
         Err(violations) if !label.is_object() => Some(format!(
             "the label of `{name}` cannot be right: {violations}"
         )),
@@ -72,8 +74,8 @@ fn labels_sensitive_value(tool: &SharedContract, path: &str, label: &Value) -> b
             .any(|(name, inner)| labels_sensitive_value(tool, &format!("{path}.{name}"), inner))
 }
 
-/// Returns an argument's label in the form in which equal values are written alike.
-fn normal_form(tool: &SharedContract, field: &str, label: &Value) -> Result<Value, Violations> {
+/// Returns an argument's label in canonical form, in which equal values are written alike.
+fn canonical_form(tool: &SharedContract, field: &str, label: &Value) -> Result<Value, Violations> {
     Output::<Value>::of(tool.clone())
         .parser()
         .parse_field_in_style(Style::Canonical, field, label)
@@ -93,18 +95,18 @@ fn is_subset(label: &Value, value: &Value) -> bool {
 /// The arguments of a call that the model made.
 struct Arguments {
     as_written: Value,
-    normal: Value,
+    canonical: Value,
 }
 
-/// Returns true if a call has every argument of the label, as written or in normal form.
+/// Returns true if a call has every argument of the label, as written or in canonical form.
 fn fits(tool: &SharedContract, label: &Value, call: &Arguments) -> bool {
     let mut expected = label.as_object().into_iter().flatten();
     expected.all(|(name, value)| {
         if is_subset(value, &call.as_written[name]) {
             return true;
         }
-        let normal = normal_form(tool, name, value).unwrap_or_else(|_| value.clone());
-        is_subset(&normal, &call.normal[name])
+        let canonical = canonical_form(tool, name, value).unwrap_or_else(|_| value.clone());
+        is_subset(&canonical, &call.canonical[name])
     })
 }
 
@@ -119,10 +121,13 @@ fn calls_made(tool: &SharedContract, report: &Report) -> Vec<Arguments> {
         }
 
         let tree = Decoder::realigned_tree(tool, &call.arguments);
-        let normal = tree.to_plain(Style::Canonical);
-        if calls.iter().all(|earlier| earlier.normal != normal) {
+        let canonical = tree.to_plain(Style::Canonical);
+        if calls.iter().all(|earlier| earlier.canonical != canonical) {
             let as_written = tree.to_plain(Style::Verbatim);
-            calls.push(Arguments { as_written, normal });
+            calls.push(Arguments {
+                as_written,
+                canonical,
+            });
         }
     }
     calls

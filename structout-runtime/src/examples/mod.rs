@@ -23,7 +23,7 @@ const MAX_USUAL_COUNT: usize = 24;
 /// Takes an input, and returns positions in the pool, the nearest first.
 type RankFn = dyn Fn(String) -> BoxFuture<'static, Result<Vec<usize>, String>> + Send + Sync;
 
-/// PoolCase cases, from which [`Extract::examples_from`](crate::Extract::examples_from) picks those
+/// Labelled cases, from which [`Extract::examples_from`](crate::Extract::examples_from) picks those
 /// most like each input. Make it once: clones share its index. See the
 /// [guide](crate::guide::trust).
 ///
@@ -62,12 +62,12 @@ struct Pool {
 struct PoolCase {
     id: String,
     input: String,
-    /// The answer as JSON, in the plain serde form.
+    /// The answer as the JSON that serde writes. It is empty if the answer could not be serialized.
     answer: String,
 }
 
 impl Examples {
-    /// Takes each case's id, input and whole answer. A case file gives a pool through
+    /// Takes each case's id, input and complete answer. A case file gives a pool through
     /// `eval::Cases::to_examples`.
     pub fn new(
         cases: impl IntoIterator<Item = (impl Into<String>, impl Into<String>, impl Serialize)>,
@@ -151,8 +151,8 @@ impl Examples {
             .nearest(input, count)
     }
 
-    /// Returns how many examples the binary and a bundle show: as many of this pool's as fill 1,400
-    /// bytes, from 2 to 24.
+    /// Returns how many examples the `structout` command and a bundle show: as many of this pool's
+    /// as fill 1,400 bytes, from 2 to 24.
     pub fn usual_count(&self) -> usize {
         let cases = &self.pool.cases;
         let bytes: usize = cases

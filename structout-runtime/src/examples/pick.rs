@@ -1,4 +1,6 @@
 //! Picks the examples for one input, and writes their answers in the form that the model must use.
+//!
+//! That form is given by the contract, which describes the answer's type as it looks in JSON.
 
 use std::collections::HashSet;
 
@@ -52,7 +54,7 @@ impl HeldOutCase {
 pub(crate) struct PickedExamples {
     /// The id of each example.
     pub(crate) ids: Vec<String>,
-    /// The input of each example, and its answer as wire JSON.
+    /// The input of each example, and its answer as the JSON that the model should write.
     pub(crate) examples: Vec<(String, String)>,
     /// A note for the report on the first case that was skipped because it does not fit the
     /// contract.
@@ -107,7 +109,7 @@ impl ExamplePicker {
     pub(crate) async fn pick(
         &self,
         input: &str,
-        hidden: Option<&HeldOutCase>,
+        held_out: Option<&HeldOutCase>,
         contract: &Contract,
     ) -> Result<PickedExamples, Failure> {
         let mut picked = PickedExamples::default();
@@ -119,9 +121,9 @@ impl ExamplePicker {
 
             let case = &self.examples.pool.cases[position];
             let words = normalized_words(&case.input);
-            let is_hidden =
-                hidden.is_some_and(|hidden| hidden.id == case.id || hidden.words == words);
-            if is_hidden || !seen.insert((words, &case.answer)) {
+            let is_held_out =
+                held_out.is_some_and(|held_out| held_out.id == case.id || held_out.words == words);
+            if is_held_out || !seen.insert((words, &case.answer)) {
                 continue;
             }
 
@@ -179,10 +181,11 @@ fn omit_unlabelled(tree: &mut Tree, path: &str, unlabelled: &mut Vec<String>) {
     };
     for (name, member) in members {
         let path = join_path(path, name);
+        // An empty span means that the case's JSON does not have this field.
         let is_unlabelled = member.span.is_empty()
             && matches!(member.value, Value::Null | Value::Absent | Value::Unread);
         if is_unlabelled {
-            // A decoy is never written.
+            // A decoy is a member that is never written as JSON, so this leaves the field out.
             member.value = Value::Decoy;
             unlabelled.push(path);
         } else {

@@ -1,4 +1,4 @@
-//! A stream of a list's items, each of which is checked as soon as it is whole.
+//! A stream of a list's items, each of which is checked as soon as it is complete.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -40,7 +40,7 @@ pub enum Item<T> {
     },
     /// The items so far are void, and the list starts over.
     Restart,
-    /// The list is whole, and the items since the last restart are all of it.
+    /// The list is complete, and the items since the last restart are all of it.
     Done(Report),
 }
 
@@ -51,7 +51,7 @@ pub struct Items<T> {
     stream: Streaming<Vec<T>>,
     /// The items since the last restart.
     yielded: Vec<Tree>,
-    /// The items that were yielded are not the start of the accepted answer.
+    /// Whether the items that were yielded are known not to be the start of the accepted answer.
     needs_restart: bool,
     /// What the stream has to yield before it reads on.
     ready: VecDeque<Item<T>>,
@@ -61,7 +61,7 @@ pub struct Items<T> {
 impl<T> Unpin for Items<T> {}
 
 impl<T: LlmOutput + Send> Extract<Vec<T>> {
-    /// Runs, and yields each item as soon as it is whole and checked.
+    /// Runs, and yields each item as soon as it is complete and checked.
     #[doc(alias = "create_iterable")]
     pub fn items(self) -> Items<T> {
         Items {
@@ -79,8 +79,10 @@ impl<T: LlmOutput + Send> Items<T> {
         futures_util::StreamExt::next(self).await
     }
 
-    /// Checks a whole value, if it is the list's next item.
+    /// Checks the value that has just ended, and began at the offset `start`. Returns `None` unless
+    /// it is the list's next item.
     fn check(&mut self, start: usize, depth: usize, path: &str) -> Option<Item<T>> {
+        // An item is at most two levels deep: in the list, which is in the wrapper object.
         if depth > 2 {
             return None;
         }
@@ -93,7 +95,7 @@ impl<T: LlmOutput + Send> Items<T> {
         let Form::List { item, .. } = &contract.resolve(&contract.root).form else {
             return None;
         };
-        // A model may leave out the wrapper object, which is a repair.
+        // A model may leave out the wrapper object, which is a repair. `exact` turns repairs off.
         let is_in_bare_list = depth == 1 && wire_path.ends_with(path) && !checks.exact;
         if path != wire_path && !is_in_bare_list {
             return None;
@@ -124,7 +126,7 @@ impl<T: LlmOutput + Send> Items<T> {
         self.ready.push_back(Item::Restart);
     }
 
-    /// Queues the items that only the whole reply showed, as when the list came inside a string,
+    /// Queues the items that only the complete reply showed, as when the list came inside a string,
     /// and then the end.
     fn finish(&mut self, outcome: Outcome<Vec<T>>) {
         if self.needs_restart {
@@ -150,7 +152,7 @@ impl<T: LlmOutput + Send> Stream for Items<T> {
         while items.ready.is_empty() {
             match ready!(items.stream.poll_change(context)?) {
                 None => return Poll::Ready(None),
-                Some(Change::Whole { start, depth, path }) => {
+                Some(Change::Complete { start, depth, path }) => {
                     // A rule that panics here does so again in the run, which then ends with its
                     // report.
                     match catch_unwind(AssertUnwindSafe(|| items.check(start, depth, &path))) {

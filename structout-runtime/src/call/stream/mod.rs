@@ -1,4 +1,4 @@
-//! Streamed calls, which tell what changes as the reply grows.
+//! Streamed calls, which report what changes as the reply grows.
 
 mod items;
 mod partial;
@@ -37,14 +37,14 @@ use crate::tool::ToolRecord;
 pub enum Event<T> {
     /// A string has grown.
     Text {
-        /// The string's wire path.
+        /// The string's path in the JSON that the model writes, such as `items[1].title`.
         path: Arc<str>,
         /// The text that was added.
         text: String,
     },
-    /// A value is whole. Read it with [`Streaming::partial`].
+    /// A value is complete. Read it with [`Streaming::partial`].
     Value {
-        /// The value's wire path, which is empty for the whole reply.
+        /// The value's path in the JSON that the model writes. It is empty for the whole reply.
         path: Arc<str>,
     },
     /// All so far is void, because of a re-ask, a retry, a false start or a repair. Clear the
@@ -91,9 +91,10 @@ pub struct Streaming<T> {
 // The run is boxed, and nothing else is ever pinned.
 impl<T> Unpin for Streaming<T> {}
 
-/// The reply so far, and how much of it the stream has told of.
+/// The reply so far, and how much of it the stream has yielded.
 #[derive(Default)]
 struct ReplyView {
+    /// What is needed to check values of the reply. It is `None` until the first reply begins.
     checks: Option<ReplyChecks>,
     reader: JsonReader,
     /// The reader's events that have not been turned into changes yet.
@@ -102,10 +103,10 @@ struct ReplyView {
     root: Option<usize>,
     /// The values that have begun and not ended, outermost first: where each starts, and its path.
     open: Vec<(usize, Arc<str>)>,
-    /// Something has been yielded since the last restart.
+    /// Whether anything has been yielded since the last restart.
     shown: bool,
-    /// A whole answer has been read, so later brackets are prose.
-    has_whole_answer: bool,
+    /// Whether a complete answer has been read, so that later brackets are prose.
+    has_complete_answer: bool,
 }
 
 /// A step of the reply, which each kind of stream turns into its own items.
@@ -116,7 +117,7 @@ enum Change<T> {
     /// A value has begun at this offset.
     Began { start: usize },
     /// The value that began at `start` has ended.
-    Whole {
+    Complete {
         start: usize,
         depth: usize,
         path: Arc<str>,
@@ -125,8 +126,8 @@ enum Change<T> {
     Accepted(Tree),
 }
 
-/// Returns true if two scalars of the wire form are one value. A `serde_json::Value` is JSON in a
-/// string, in any layout.
+/// Returns true if two scalars, as a model writes them, are one value. A `serde_json::Value` is
+/// JSON in a string, in any layout.
 fn is_same_scalar(a: &Json, b: &Json) -> bool {
     let inner = |value: &Json| {
         serde_json::from_str::<Json>(value.as_str().filter(|text| text.starts_with(['{', '[']))?)
@@ -142,12 +143,12 @@ impl ReplyView {
     /// `forced`.
     fn reset<T>(&mut self, forced: bool) -> Option<Change<T>> {
         self.root = None;
-        self.has_whole_answer = false;
+        self.has_complete_answer = false;
         self.open.clear();
         (std::mem::take(&mut self.shown) || forced).then_some(Change::Event(Event::Restart))
     }
 
-    /// Applies a signal from the driver.
+    /// Applies a signal from the run.
     fn receive<T>(&mut self, signal: Signal) -> Option<Change<T>> {
         match signal {
             Signal::Text(text) => {
@@ -164,7 +165,8 @@ impl ReplyView {
         }
     }
 
-    /// Starts over with the accepted answer, unless that is what has been shown.
+    /// Starts over with the accepted answer, unless that is what has been shown. Returns a restart
+    /// if anything else was yielded.
     fn correct<T>(&mut self, answer: &Tree) -> Option<Change<T>> {
         let reply = answer.to_reply(self.checks.as_ref()?.contract.wrapper);
         let accepted = serde_json::from_str(&reply).unwrap_or_default();
@@ -185,7 +187,7 @@ impl ReplyView {
     fn read<T>(&mut self, event: reader::Event) -> Option<Change<T>> {
         match event {
             reader::Event::Retracted => self.reset(false),
-            _ if self.has_whole_answer => None,
+            _ if self.has_complete_answer => None,
             reader::Event::Candidate(start) => {
                 let restart = self.reset(false);
                 self.root = Some(start);
@@ -207,13 +209,13 @@ impl ReplyView {
                     && let Some(checks) = &self.checks
                 {
                     let decoder = Decoder::new(&checks.contract);
-                    self.has_whole_answer = self
+                    self.has_complete_answer = self
                         .reader
                         .value_at(start)
                         .is_some_and(|tree| decoder.looks_like_answer(tree));
                 }
                 self.shown = true;
-                Some(Change::Whole {
+                Some(Change::Complete {
                     start,
                     depth,
                     path: self.open.pop()?.1,
@@ -224,7 +226,7 @@ impl ReplyView {
 }
 
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Runs, and tells what changes as the reply grows.
+    /// Runs, and reports what changes as the reply grows.
     pub fn stream(self) -> Streaming<T> {
         let stream_queue = Arc::<StreamQueue>::default();
         Streaming {
@@ -291,7 +293,7 @@ impl<T> Stream for Streaming<T> {
         while let Some(change) = ready!(stream.poll_change(context)?) {
             let event = match change {
                 Change::Event(event) => event,
-                Change::Whole { path, .. } => Event::Value { path },
+                Change::Complete { path, .. } => Event::Value { path },
                 Change::Accepted(answer) if stream.view.correct::<T>(&answer).is_some() => {
                     Event::Restart
                 }

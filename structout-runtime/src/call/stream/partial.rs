@@ -8,7 +8,9 @@ use serde_json::Value as Json;
 use structout_core::path::parse_path;
 use structout_core::tree::{Style, Tree};
 
-/// A part of a reply that is still growing, in its wire form. Nothing in it has been checked.
+/// A reply that is still growing, or a value within it. Nothing in it has been checked. It is the
+/// JSON as the model writes it, where a root that is not an object has a wrapper, and a map is a
+/// list of entries.
 #[derive(Clone, Copy)]
 pub struct Partial<'a> {
     tree: &'a Tree,
@@ -16,13 +18,15 @@ pub struct Partial<'a> {
     open: &'a [(usize, Arc<str>)],
 }
 
-/// Takes the string that is still growing out of a tree's plain form.
-fn drop_growing(tree: &Tree, plain: &mut Json) -> Option<Json> {
+/// Removes the unfinished string from `json`, which is a copy of `tree`, and returns it. Returns
+/// `None` if the tree does not end in such a string.
+fn drop_growing(tree: &Tree, json: &mut Json) -> Option<Json> {
+    // Only the last child can be unfinished. Its span is empty until the reader has seen its end.
     let last = tree
         .parts()
         .next_back()
         .filter(|last| last.span.is_empty())?;
-    match (plain, tree.members().last(), last.text()) {
+    match (json, tree.members().last(), last.text()) {
         (Json::Array(items), _, Some(_)) => items.pop(),
         (Json::Array(items), _, None) => drop_growing(last, items.last_mut()?),
         (Json::Object(members), Some((key, _)), Some(_)) => members.remove(key.as_ref()),
@@ -38,7 +42,7 @@ impl<'a> Partial<'a> {
         Self { tree, open }
     }
 
-    /// Returns the part at a wire path such as `items[1].title`, if it has begun.
+    /// Returns the value at a path such as `items[1].title`, if it has begun.
     pub fn get(self, path: &str) -> Option<Self> {
         Some(Self {
             tree: self.tree.find(&parse_path(path))?,
@@ -51,28 +55,29 @@ impl<'a> Partial<'a> {
         self.tree.text()
     }
 
-    /// Returns true if the stream has told of this part's end.
+    /// Returns true if this value is complete, which is once the stream has yielded its end.
     pub fn is_whole(self) -> bool {
         self.open
             .iter()
             .all(|(start, _)| *start != self.tree.span.start)
     }
 
-    /// Copies this part into a type of your own, whose fields are usually options. A growing string
-    /// that the type refuses, such as half an enum value, is left out.
+    /// Copies this value into a type of your own, whose fields are usually options. A growing
+    /// string that the type refuses, such as half an enum value, is left out.
     ///
     /// # Errors
-    /// If the part does not fit the type even so.
+    /// If the value does not fit the type even so.
     pub fn deserialize<U: DeserializeOwned>(self) -> Result<U, serde_json::Error> {
-        let mut plain = self.tree.to_plain(Style::Verbatim);
-        U::deserialize(&plain).or_else(|error| match drop_growing(self.tree, &mut plain) {
-            Some(_) => U::deserialize(&plain),
+        // `Verbatim` keeps each value as it was read, and does not normalise it.
+        let mut json = self.tree.to_plain(Style::Verbatim);
+        U::deserialize(&json).or_else(|error| match drop_growing(self.tree, &mut json) {
+            Some(_) => U::deserialize(&json),
             None => Err(error),
         })
     }
 }
 
-/// Prints the part as JSON, closed where it is still open.
+/// Prints the value as JSON, with its unfinished strings and brackets closed.
 impl fmt::Display for Partial<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(&self.tree.to_plain(Style::Verbatim), f)

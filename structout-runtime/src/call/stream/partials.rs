@@ -1,4 +1,7 @@
-//! A stream of a type's partial form.
+//! A stream of a type's partial form, which is the type with every field optional.
+//!
+//! The reply is followed through the type's contract, which describes its JSON as a tree with a
+//! node for each value.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
@@ -72,8 +75,8 @@ pub struct Partials<T: LlmOutput> {
     path: Vec<Step>,
     /// The index of each step of `path` among its node's children in the contract.
     children: Vec<usize>,
-    /// A number that has ended, and its path. It may be the start of `1,234` or `2 million`, until
-    /// more has been read.
+    /// A number that has ended, and its path. It is held back until more has been read, since it
+    /// may be the start of `1,234` or `2 million`.
     number: Option<(Vec<Step>, Tree)>,
 }
 
@@ -83,16 +86,17 @@ impl<T: LlmOutput> Unpin for Partials<T> {}
 /// A value of the reply that has begun and not ended.
 struct Frame {
     place: Place,
-    /// The value is a free text, a list or an object that is shown before it is whole.
+    /// Whether the value is a free text, a list or an object that is shown before it is complete.
     grows: bool,
-    /// How many of the value's parts have been shown, which is the index of a list's next item.
+    /// How many of the value's fields or items have been shown, which is the index of a list's next
+    /// item.
     shown_parts: usize,
 }
 
 /// Where a value of the reply belongs in the type.
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
-    /// The type has no such part, or shows it only with the whole that it is in.
+    /// The type has no such field, or the value is shown only once its parent is complete.
     Nowhere,
     /// The value is the object around a root that is not an object.
     Wrapper,
@@ -103,7 +107,7 @@ enum Place {
 
 impl<T: LlmOutput + Send> Extract<T> {
     /// Runs, and keeps [`T`'s partial form](PartialOf) up to date as the reply grows, with repairs
-    /// applied. Free text grows. Any other value appears when it is whole and has passed its own
+    /// applied. Free text grows. Any other value appears when it is complete and has passed its own
     /// constraints, `quoted` among them.
     #[doc(alias("create_partial", "stream_object"))]
     pub fn partials(self) -> Partials<T> {
@@ -150,7 +154,7 @@ fn node_at<'c>(contract: &'c Contract, children: &[usize]) -> Option<&'c Node> {
     })
 }
 
-/// Returns true if a value is shown before it is whole: a list, an object, or a text whose only
+/// Returns true if a value is shown before it is complete: a list, an object, or a text whose only
 /// constraints are on its length.
 fn grows(node: &Node, written: &Tree) -> bool {
     let is_length =
@@ -207,7 +211,7 @@ impl<T: LlmOutput> Partials<T> {
     }
 
     /// Opens a frame for the value that begins at `start`, and returns whether that is shown
-    /// already.
+    /// already. Returns `None` if the value or its node cannot be found.
     fn begin(&mut self, start: usize) -> Option<bool> {
         let ReplyView {
             checks,
@@ -277,8 +281,8 @@ impl<T: LlmOutput> Partials<T> {
         let Frame { place, grows, .. } = self.open.pop()?;
         let written = &self.stream.view.reader.value_at(start)?.value;
         let is_number = matches!(written, Value::Digits(_));
-        // The parts of a built value have been shown, and reading it again at every level would not
-        // take linear time.
+        // An inner list or object that grew has been built from its children. Checking it again at
+        // every level would not take linear time.
         let is_built = grows && place == Place::Inner && !matches!(written, Value::Text(_));
         let has_place = matches!(place, Place::Root | Place::Inner);
         let checked = if has_place && !is_built {
@@ -313,7 +317,7 @@ impl<T: LlmOutput> Partials<T> {
                 return self.begin(start)?.then_some(Update::Grew).or(restart);
             }
             Change::Began { start } => self.show_number() | self.begin(start)?,
-            Change::Whole { start, .. } => self.show_number() | self.end(start)?,
+            Change::Complete { start, .. } => self.show_number() | self.end(start)?,
             Change::Accepted(answer) => {
                 self.clear();
                 self.apply(partial::Change::Whole(&answer))

@@ -8,8 +8,8 @@ use crate::eval::fields::Field;
 
 const LIST_SEPARATORS: [char; 4] = [',', ';', '|', '\n'];
 
-/// Returns a field's label, or `None` if the cell gives none. Numbers and booleans stay text, for
-/// the type's parser to read.
+/// Returns a field's label, or `None` if the cell gives none: it is `?`, or is empty and the field
+/// cannot be null. Numbers and booleans stay text, for the type's parser to read.
 pub(super) fn parse_label(text: &str, field: &Field<'_>) -> Result<Option<Value>, String> {
     let is_text = field.allows("string") && !field.allows("object") && !field.allows("array");
     match text {

@@ -27,6 +27,7 @@ struct Line {
     other: BTreeMap<String, Value>,
 }
 
+/// Reads a case from each line that is not blank, and notes the keys that were ignored.
 pub(super) fn read(text: &str) -> Result<UncheckedCases, EvalError> {
     if text.trim_start().starts_with('[') {
         return Err(EvalError::new(

@@ -8,7 +8,7 @@ use super::{Case, LabelledCase};
 use crate::eval::fields::{Fields, join, steps};
 use crate::{LlmOutput, Output};
 
-/// Returns the case with an id and with its labels in their plain serde form, or all its problems.
+/// Returns the case with an id and with its labels as serde writes them, or all its problems.
 pub(super) fn validate<T: LlmOutput>(
     mut case: Case,
     output: &Output<T>,

@@ -26,11 +26,12 @@ pub struct Case {
     pub id: String,
     /// The text to extract from.
     pub input: String,
-    /// The labels, in the type's plain serde form. A field that is left out is not scored.
+    /// The labels, as the JSON that serde writes for the type. A field that is left out is not
+    /// scored.
     #[serde(default, skip_serializing_if = "Value::is_null")]
     #[doc(alias("ground truth", "expected_output"))]
     pub expected: Value,
-    /// The slices that the case belongs to.
+    /// The tags by which metrics are broken down.
     #[serde(default)]
     pub tags: BTreeSet<String>,
     /// Whether the run should end as refused.
@@ -359,8 +360,8 @@ impl<T> fmt::Debug for Cases<T> {
 }
 
 /// Returns a case as a set's fingerprint sees it. Saved runs and journals hold fingerprints, so
-/// this is written out by hand and does not follow the struct. A new part may be added only for the
-/// cases that have it.
+/// this is written out by hand and does not follow the struct. A new member may be added only for
+/// the cases that have it.
 fn hashed_form(case: &Case) -> Value {
     let mut form = json!({ "id": case.id, "input": case.input, "tags": case.tags });
     if !case.expected.is_null() {

@@ -9,7 +9,7 @@ use crate::eval::EvalError;
 use crate::eval::fields::{Fields, fold_heading};
 
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// The header has to be among this many first rows, which leaves room for a title and an export's
+/// The header has to be among this many first rows, which allows for a title and an export's
 /// details.
 const HEADER_SEARCH_ROWS: usize = 20;
 
@@ -44,6 +44,7 @@ struct Header<'a> {
     max_cells: usize,
 }
 
+/// Finds the header row, and reads each row below it as a case.
 pub(super) fn read(text: &str, fields: &Fields) -> Result<UncheckedCases, EvalError> {
     if text.trim().is_empty() {
         return Ok(UncheckedCases::default());
@@ -146,6 +147,8 @@ fn strip_qualifier<'a>(qualifier: &str, heading: &'a str) -> Option<&'a str> {
 }
 
 impl Column {
+    /// Returns what a heading names. The prefixes `case.` and `expected.` tell a case's own column
+    /// from a field of the same name.
     fn from_heading(heading: &str, fields: &Fields) -> Self {
         match fold_heading(strip_qualifier("case", heading).unwrap_or(heading)).as_str() {
             "id" => Self::Id,
@@ -342,6 +345,7 @@ impl<'a> Header<'a> {
             }
         }
 
+        // The empty path is the column that labels the whole value.
         case.expected = match labels.remove("") {
             Some(whole) if labels.is_empty() => whole,
             Some(_) => {
