@@ -25,7 +25,7 @@ pub fn private_options() -> OpenOptions {
     options
 }
 
-/// Replaces a file atomically, so that an interruption leaves the old one whole. A new file is
+/// Replaces a file atomically, so that an interruption leaves the old one intact. A new file is
 /// readable by its owner alone.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     replace_with(private_options(), path, bytes)
@@ -58,7 +58,8 @@ fn copy_permissions(path: &Path, temporary: &File) -> io::Result<()> {
         return Ok(());
     };
 
-    // With another group, the same mode would let other people read it.
+    // If the group cannot be copied, neither is the mode, since with another group it would let
+    // other people read the file.
     #[cfg(unix)]
     if std::os::unix::fs::fchown(
         temporary,

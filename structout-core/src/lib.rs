@@ -31,7 +31,7 @@ use output::LlmOutput;
 use shape::Shape;
 use structout_macros::LlmOutput;
 
-/// What generated code names. It is not part of the API.
+/// The items that the macros' generated code refers to. It is not part of the API.
 #[doc(hidden)]
 pub mod __private {
     pub use std::any::TypeId;

@@ -1,4 +1,4 @@
-//! The number type of trees, JSON values and constraints' bounds.
+//! The number type of parsed replies, JSON values and constraints' bounds.
 
 use std::fmt;
 

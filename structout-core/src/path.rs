@@ -2,15 +2,15 @@
 //!
 //! There is one syntax, which violations, repairs and streams write and which callers may copy:
 //! `lines[2].price`, `totals[0].key` for a map's entry, `pair.item1` for a tuple's member, and
-//! `items[0]` or `value` for a root that is not an object. Callers may leave out that wrapper, and
-//! `choices` takes `[]` for an index.
+//! `items[0]` or `value` for a root that is not an object. There `items` or `value` is the wrapper
+//! field, which callers may leave out. A call's `choices` method also takes `[]` for an index.
 
 use std::fmt::Write;
 
 /// One segment of a path.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Step<'a> {
-    /// A field, by its wire name.
+    /// A field, by its wire name, which is its name in the JSON that the model writes.
     Name(&'a str),
     /// An item of a list or an entry of a map, by its index: `[2]`.
     Item(usize),

@@ -12,8 +12,9 @@ pub struct Violation {
     pub(crate) message: String,
     kind: ViolationKind,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// True if a person should look at the value, and the model is not re-asked about it.
     needs_review: bool,
-    /// The source passage that is most like a wrong quote. It is the caller's text, so it is
+    /// The passage of the input that is most like a wrong quote. It is the caller's text, so it is
     /// neither stored nor logged.
     #[serde(skip)]
     #[doc(hidden)]
@@ -25,7 +26,7 @@ pub struct Violation {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ViolationKind {
-    /// There is no one whole JSON value to read.
+    /// The reply has no single complete JSON value.
     Syntax,
     /// The JSON has a wrong type or breaks a constraint.
     Schema,
@@ -58,23 +59,23 @@ impl Violation {
         }
     }
 
-    /// Points at a part of the value that the rule was given, by wire path.
+    /// Points at a part of the value that the rule was given. `path` has the names that the model
+    /// writes, such as `items[1].price`.
     #[must_use]
     pub fn at(mut self, path: impl Into<String>) -> Self {
         self.path = path.into();
         self
     }
 
-    /// Sends the run to a person once nothing else is wrong, instead of pressing the model for
-    /// another answer.
+    /// Sends the run to a person once nothing else is wrong, instead of re-asking the model.
     #[must_use]
     pub fn needs_review(mut self) -> Self {
         self.needs_review = true;
         self
     }
 
-    /// Returns the wire path of the wrong part, such as `items[1].price`. It is empty for the whole
-    /// value.
+    /// Returns the path of the wrong part in the model's JSON, such as `items[1].price`. It is
+    /// empty for the whole value.
     pub fn path(&self) -> &str {
         &self.path
     }
@@ -95,7 +96,7 @@ impl Violation {
     }
 
     /// For a `quoted` value that is not in the input, returns the passage that is most like it. The
-    /// model is shown that passage, but it is no part of the message and is not serialised.
+    /// model is shown that passage, but it is not part of the message and is not serialised.
     pub fn nearest(&self) -> Option<&str> {
         self.nearest.as_deref()
     }
@@ -177,8 +178,8 @@ pub fn feedback(violations: &[Violation]) -> String {
     })
 }
 
-/// Like [`feedback`], but leaves out the violations that ask for a person, because those must not
-/// press the model to make something up.
+/// Lists violations like [`feedback`], but leaves out the violations that ask for a person, because
+/// those must not press the model to make something up.
 pub fn feedback_on_answer(violations: &[Violation]) -> String {
     let for_model: Vec<_> = violations
         .iter()

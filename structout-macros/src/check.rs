@@ -1,5 +1,6 @@
-//! Finds the mistakes that involve more than one attribute. Those that depend on a field's real
-//! type are left to the const assertions in `expand/assertions.rs`.
+//! Finds the errors in a [`Model`], the parsed definition of the annotated type, that involve more
+//! than one attribute. Those that depend on a field's real type are left to the const assertions in
+//! `expand/assertions.rs`.
 
 use std::collections::HashSet;
 
@@ -9,7 +10,7 @@ use syn::{GenericArgument, PathArguments, Type, TypeReference};
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 use crate::sink::Sink;
 
-/// Reports the mistakes in a type's options, fields and variants.
+/// Reports the errors in a type's options, fields and variants.
 pub fn check_model(model: &Model<'_>, sink: &mut Sink) {
     check_tool_name(model, sink);
     if let Some(partial) = &model.attrs.partial
@@ -137,7 +138,7 @@ fn check_wire_type(field: &Field<'_>, sink: &mut Sink) {
     }
 }
 
-/// Reports fields that have the same wire name.
+/// Reports fields that have the same name in JSON.
 fn check_field_names(payload: &Payload<'_>, sink: &mut Sink) {
     let mut seen = HashSet::new();
     for field in &payload.fields {
@@ -179,7 +180,7 @@ fn check_variants(variants: &[Variant<'_>], denies_unknown: bool, sink: &mut Sin
 }
 
 /// Returns true if the syntax alone shows that the untagged variant `earlier` accepts every value
-/// of `later`. Lowering a contract compares the real types at run time.
+/// of `later`. The real types are compared at run time, when the type's schema is first built.
 fn captures(earlier: &Payload<'_>, later: &Payload<'_>, denies_unknown: bool) -> bool {
     let alike = |a: &Field<'_>, b: &Field<'_>| {
         a.name == b.name

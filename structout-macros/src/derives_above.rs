@@ -25,6 +25,7 @@ pub fn serde_derives(attribute: Span) -> Vec<&'static str> {
         .collect()
 }
 
+/// Returns true if a path starts with the crate `serde` or `serde_derive`.
 fn is_in_serde(path: &str) -> bool {
     matches!(
         path.trim_start_matches("::").split("::").next(),

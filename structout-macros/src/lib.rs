@@ -1,8 +1,8 @@
 //! The macros behind `structout-runtime`, which re-exports and documents them.
 //!
-//! The derive reads attributes (`attr`) into a model of the type (`model`), checks that (`check`),
-//! and writes the impl (`expand`). Every error goes to one `Sink`, so a single build shows them
-//! all, and expansion itself cannot fail.
+//! The derive reads attributes (`attr`) into a description of the type (`model`), checks that
+//! (`check`), and writes the impl (`expand`). Every error goes to one `Sink`, so a single build
+//! shows them all, and expansion itself cannot fail.
 
 mod attr;
 mod check;

@@ -72,7 +72,8 @@ pub fn add_bounds(input: &mut DeriveInput, runtime: &Path) -> TokenStream {
     for (position, (variant_attrs, field)) in fields.into_iter().enumerate() {
         let ty = field.ty.to_token_stream();
         let nested = quote_spanned!(ty.span()=> #runtime::__private::Nested<#owner, #position>);
-        // Without the binder, the compiler would check the supertraits in each impl again.
+        // Without the `for<'__any>` binder, the compiler would check the supertraits in each impl
+        // again.
         let bound = quote!(for<'__any> #ty: #nested).to_string();
 
         // A bound is a string, in which `$crate`, `Self` and a later edition's keywords would mean

@@ -32,7 +32,7 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
         let is_below = |path: &Path| path.segments.last().is_some_and(|last| last.ident == name);
         !above.contains(&name) && !below.iter().any(is_below)
     };
-    // A type that is only converted from its wire form has no way back to it.
+    // A type that is only converted from another type cannot be serialized as that type.
     let is_one_way =
         (has_serde_option("from") || has_serde_option("try_from")) && !has_serde_option("into");
     let mut derives = Vec::new();
@@ -46,7 +46,8 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
         derives.push(quote!(#serde::Deserialize));
     }
 
-    // If the user derives only one of serde's two traits, that derive may be another crate's.
+    // If the user derives only one of serde's two traits, that derive may be another crate's, so
+    // the bounds that shorten a nested type's compile errors are left out.
     let mut nested = TokenStream::new();
     if lacks("Serialize") == lacks("Deserialize") {
         nested = nested::add_bounds(&mut input, &runtime);

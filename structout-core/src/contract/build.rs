@@ -1,4 +1,6 @@
-//! The first and last steps of building a contract, which lowering and importing have in common.
+//! The first and last steps of building a contract, which are the same whether it is lowered from a
+//! Rust type or imported from a JSON Schema. A contract describes a type as it looks in JSON, as a
+//! tree of nodes.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -6,11 +8,13 @@ use std::sync::Arc;
 use super::names::unique_name;
 use super::{Contract, Def, Form, Node};
 
-/// A type that is used more than once goes under `$defs` if it has more parts than this.
-const MAX_INLINE_PARTS: usize = 40;
+/// A type that is used more than once goes under `$defs` if it has more nodes and enum options than
+/// this.
+const MAX_INLINE_SIZE: usize = 40;
 
 impl Contract {
-    /// Starts a contract with no nodes. The caller sets the `has_*` flags as it builds them.
+    /// Starts a contract with no definitions, and a provisional null root. The caller sets the
+    /// `has_*` flags as it builds them.
     pub(super) fn empty(name: String, description: Cow<'static, str>) -> Self {
         Self {
             name,
@@ -31,6 +35,7 @@ impl Contract {
 
     /// Completes the contract with its root and its definitions.
     pub(super) fn finish(mut self, root: Node, defs: Vec<Def>) -> Self {
+        // A root that is imported from a JSON Schema also describes the tool.
         if root.original.is_some() {
             self.description = root.docs.clone().into();
         }
@@ -42,6 +47,7 @@ impl Contract {
         contract
     }
 
+    /// Marks each definition that can contain itself.
     fn mark_recursive_defs(&mut self) {
         for def in 0..self.defs.len() {
             let recursive = self.reachable(&self.defs[def].node, |_| true)[def];
@@ -61,14 +67,14 @@ impl Contract {
 
         for (index, uses) in uses.into_iter().enumerate() {
             let def = &self.defs[index];
-            let is_large = || self.budget_after(&def.node, MAX_INLINE_PARTS).is_none();
+            let is_large = || self.budget_after(&def.node, MAX_INLINE_SIZE).is_none();
             let shared = def.recursive || (uses > 1 && is_large());
             Arc::make_mut(&mut self.defs)[index].shared = shared;
         }
     }
 
-    /// Subtracts from `budget` the parts that `node` has when written in place. Returns `None` if
-    /// the budget runs out.
+    /// Subtracts from `budget` the nodes and enum options that `node` has when written in place.
+    /// Returns `None` if the budget runs out.
     fn budget_after(&self, node: &Node, budget: usize) -> Option<usize> {
         match &node.form {
             Form::Ref(def) if !self.defs[*def].recursive => {
@@ -87,7 +93,7 @@ impl Contract {
 }
 
 impl Def {
-    /// Returns a definition whose node is not built yet, so that recursive uses can refer to it.
+    /// Returns a definition with a provisional null node, so that recursive uses can refer to it.
     /// Its name is `base`, made unique among the `others`.
     pub(super) fn placeholder(base: &str, others: &[Self]) -> Self {
         Self {

@@ -1,5 +1,10 @@
-//! Takes the descriptions out of a contract and puts them back, so that a bundle can pin them.
+//! Takes the descriptions out of a contract and puts them back, so that a bundle (a saved release
+//! of a call) can pin them. A contract describes a type as it looks in JSON, as a tree of nodes.
 //! Exported files hold the paths used here, so their syntax must not change.
+//!
+//! A path starts at `$`. Then `.name` is a field, `:` a named type, `?` the inside of an option,
+//! `[]` an item or a map's value, `[key]` a map's key, `[0]` a tuple's member or a union's branch,
+//! and `=name` one of a choice of strings.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -51,6 +56,7 @@ fn walk(node: &mut Node, path: String, defs: &mut [Option<&mut Def>], visit: &mu
 }
 
 impl Contract {
+    /// Visits the tool's description, and then all those under the root.
     fn visit_descriptions(&mut self, visit: &mut Visit<'_>) {
         visit(TOOL_PATH.to_owned(), self.description.to_mut());
         let mut defs: Vec<_> = Arc::make_mut(&mut self.defs).iter_mut().map(Some).collect();

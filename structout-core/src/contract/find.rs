@@ -1,4 +1,7 @@
 //! Finds the nodes and the fields of a contract, by path or by kind.
+//!
+//! A contract describes a type as it looks in JSON, and a node is one position in it. The wrapper
+//! is the field that holds a root which is not an object.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -33,8 +36,8 @@ impl Node {
 }
 
 impl Contract {
-    /// Returns each name for which every field with that name is a `unique` list of strings, or
-    /// null.
+    /// Returns the field names that always stand for a `unique` list of strings or for null,
+    /// wherever in the contract they occur.
     pub(crate) fn unique_lists(&self) -> Vec<String> {
         let is_unique_list_or_null = |node: &Node| match &node.form {
             Form::List { item, .. } => {
@@ -142,8 +145,8 @@ impl Contract {
                 }
             }
 
-            // The order decides which variant reads a value that fits several, so stored labels
-            // depend on it.
+            // The order decides which variant reads a value that fits several. Evaluations store
+            // labels that were read in this order, so it must not change.
             for (node, rest) in std::mem::take(&mut level).into_iter().rev() {
                 for alternative in self.alternatives(node) {
                     if !seen.insert((std::ptr::from_ref(alternative), rest.len())) {

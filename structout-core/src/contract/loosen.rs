@@ -1,4 +1,7 @@
 //! Loosens a contract for one chunk of a document, which may leave any field unanswered.
+//!
+//! A contract describes a type as it looks in JSON, and a node is one position in it. A record is
+//! an object whose fields can come from different chunks.
 
 use super::{Contract, Form, Node, Role};
 use crate::shape::Constraint;
@@ -32,29 +35,29 @@ impl Contract {
     /// Returns a copy of the node with its references inlined, and how its answers are merged.
     /// Below the root, a recursive record is merged as one value.
     pub fn inline_for_merge(&self, node: &Node, is_root: bool) -> (Node, MergeStrategy) {
-        let mut opened = node.clone();
+        let mut inlined = node.clone();
         let mut is_recursive = false;
         for _ in 0..self.defs.len() {
-            let Form::Ref(def) = opened.form else { break };
+            let Form::Ref(def) = inlined.form else { break };
             is_recursive |= self.defs[def].recursive && !is_root;
-            opened = self.inlined(&opened, def);
+            inlined = self.inlined(&inlined, def);
         }
 
         let is_variant = |role| matches!(role, Role::Tag | Role::Variant);
-        let merging = match &opened.form {
+        let merging = match &inlined.form {
             Form::Object(object)
                 if is_recursive || object.props.iter().any(|prop| is_variant(prop.role)) =>
             {
                 MergeStrategy::Whole
             }
-            Form::Object(_) if !opened.is_cited() => MergeStrategy::Record,
+            Form::Object(_) if !inlined.is_cited() => MergeStrategy::Record,
             Form::List {
                 is_array: false, ..
             }
             | Form::Map { .. } => MergeStrategy::Collection,
             _ => MergeStrategy::Whole,
         };
-        (opened, merging)
+        (inlined, merging)
     }
 
     /// Returns the contract for one chunk, in which any field may be null and any list may be
@@ -75,13 +78,13 @@ impl Contract {
 
     /// Loosens a node and what is inside it, and makes it nullable.
     fn loosen(&self, node: &Node) -> Node {
-        let (opened, merging) = self.inline_for_merge(node, false);
-        let loosened = match (merging, &opened.form) {
-            (MergeStrategy::Record, _) => self.loosen_record(opened),
-            (MergeStrategy::Collection, _) => self.loosen_collection(opened),
+        let (inlined, merging) = self.inline_for_merge(node, false);
+        let loosened = match (merging, &inlined.form) {
+            (MergeStrategy::Record, _) => self.loosen_record(inlined),
+            (MergeStrategy::Collection, _) => self.loosen_collection(inlined),
             (MergeStrategy::Whole, Form::Nullable(inner)) => {
-                let mut inner = self.loosen(inner).with_docs(&opened.docs);
-                inner.sensitive |= opened.sensitive;
+                let mut inner = self.loosen(inner).with_docs(&inlined.docs);
+                inner.sensitive |= inlined.sensitive;
                 inner
             }
             (MergeStrategy::Whole, _) => node.clone(),
@@ -108,14 +111,15 @@ impl Contract {
         }
     }
 
-    /// Loosens a list or a map by dropping its minimum length and its own checks.
+    /// Loosens a list or a map by dropping its minimum length, its conversions and its own rules. A
+    /// map's values are loosened too.
     fn loosen_collection(&self, mut collection: Node) -> Node {
         collection
             .applied
             .retain(|applied| !matches!(applied.constraint, Constraint::MinLength(_)));
         match &mut collection.form {
-            // Each item comes whole from one chunk, so its rules can run while that chunk can still
-            // be re-asked.
+            // Each item comes complete from one chunk, so its rules can run while that chunk can
+            // still be re-asked.
             Form::List {
                 item,
                 item_rules: Some(rules),

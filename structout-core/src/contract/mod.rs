@@ -1,5 +1,9 @@
 //! A type as it looks in JSON, with serde's representations, flattening and constraints resolved.
 //! Rendering, decoding and sampling all read this one form, which is why they agree.
+//!
+//! A wire name is a name in the JSON that the model writes. A shape is the Rust definition that a
+//! contract is built from, unless it is imported from a JSON Schema. A rule is a user's validation
+//! function, and a source is a text that `quoted` values may come from.
 
 mod build;
 mod descriptions;
@@ -47,7 +51,8 @@ pub struct Contract {
     pub root: Node,
     /// The name of the field that wraps a root which is not an object, as strict modes require.
     pub wrapper: Option<&'static str>,
-    /// The named types, which [`Form::Ref`] indexes. Contracts for parts of this one share them.
+    /// The named types, which [`Form::Ref`] indexes. Contracts that are derived from this one share
+    /// them.
     pub defs: Arc<Vec<Def>>,
     /// True if some type or field has a `rule`, or uses `validator`.
     pub has_rules: bool,
@@ -63,7 +68,7 @@ pub struct Contract {
     pub(crate) has_escaped_names: bool,
     /// True if a part of the contract comes from a JSON Schema.
     pub has_imported: bool,
-    /// The reason why the type is unusable, if it has a mistake that the macro cannot see.
+    /// The reason why the type is unusable, if it has an error that the macro cannot see.
     pub config_error: Option<String>,
 }
 
@@ -99,12 +104,12 @@ pub struct Node {
     pub(crate) is_untagged: bool,
     /// True if the node comes from a JSON Schema, so that no Rust type decides how it is read.
     pub is_imported: bool,
-    /// The imported schema, on the node that stands for all of it.
+    /// The JSON Schema that the node was imported from. Only that schema's root node has it.
     pub(crate) original: Option<Arc<Original>>,
     /// The conversions that can reject the value, innermost first.
     pub(crate) converts: Vec<Convert>,
-    /// The rules that decoding runs at this node, because the decoded whole would not show them
-    /// this value or its position.
+    /// The rules that decoding runs at this node, because the complete decoded answer would not
+    /// show them this value or its position.
     pub(crate) rules: Vec<Rules>,
 }
 
@@ -405,8 +410,8 @@ impl Prop {
 }
 
 impl Contract {
-    /// Returns a contract whose root is one part: a node of this contract, or a new node that
-    /// refers to its definitions.
+    /// Returns a copy of the contract with another root, and the wrapper that this needs. The root
+    /// is a node of this contract, or a new node that refers to its definitions.
     pub fn with_root(&self, root: Node) -> Self {
         let wrapper = match self.resolve(&root).form {
             Form::Object(_) => None,
@@ -478,6 +483,7 @@ impl Contract {
 
     /// Returns every field name, option and line of description that a rendering shows, sorted.
     /// Each is paired with the name of the field or option that it belongs to, which comes first.
+    /// That name is empty for what belongs to a type itself.
     pub(crate) fn authored_words(&self) -> Vec<(String, String)> {
         let mut words = BTreeSet::new();
         let mut seen = vec![false; self.defs.len()];

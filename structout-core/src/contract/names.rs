@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::Def;
 use crate::fingerprint::fingerprint;
 
+/// The maximum length of a name that providers accept.
 const MAX_NAME_LENGTH: usize = 64;
 /// The number of hex digits in the hash that ends a changed name.
 const HASH_LENGTH: usize = 8;

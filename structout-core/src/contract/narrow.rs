@@ -1,4 +1,5 @@
-//! Narrows a field to choices that are known only at run time.
+//! Narrows a field to choices that are known only at run time. A node is one position in a
+//! contract, which describes a type as it looks in JSON.
 
 use std::collections::HashSet;
 
@@ -46,11 +47,13 @@ impl Contract {
         choices: &[(String, String)],
         hops: usize,
     ) -> Result<bool, String> {
+        // Each target is the index of a child to enter, with the path that is left for it.
         let targets = match (&node.form, path) {
             (_, [Step::EveryItem, rest @ ..]) => {
                 return self.narrow_node(node, rest, choices, hops);
             }
-            // Other fields of this type keep its definition, so the narrowed copy goes in place.
+            // Other fields of this type keep its definition, so a narrowed copy replaces the
+            // reference.
             (&Form::Ref(def), _) if hops <= self.defs.len() => {
                 let mut copy = self.inlined(node, def);
                 let found = self.narrow_node(&mut copy, path, choices, hops + 1)?;
@@ -75,6 +78,7 @@ impl Contract {
             (Form::List { .. } | Form::Map { .. }, [Step::Item(_), ..]) => {
                 node.matching_children(path)
             }
+            // The path passes through these without using a step. A map's value is its child 1.
             (Form::List { .. } | Form::Nullable(_), _) => vec![(0, path)],
             (Form::Map { .. }, _) => vec![(1, path)],
             (Form::Union(parts), _) => (0..parts.len()).map(|index| (index, path)).collect(),

@@ -1,16 +1,20 @@
 //! Builds a contract for some parts of an answer, so that a re-ask can request only those.
+//!
+//! A contract describes a type as it looks in JSON. A part is a value inside the answer, given by
+//! its path and by its node in the contract.
 
 use std::collections::HashSet;
 
 use super::{Contract, Form, Node, Object, Prop};
 
-/// The length at which a field's name is cut. It leaves room for a suffix within the 64 characters
-/// that providers accept.
+/// The length at which a field's name is cut. A suffix still fits within the 64 characters that
+/// providers accept.
 const MAX_KEY_LENGTH: usize = 50;
 
 impl Contract {
     /// Returns the contract of an object with one field for each part, in order. A field's name is
-    /// `prefix` and then the part's path, so that a whole answer is not mistaken for this object.
+    /// `prefix` and then the part's path, so that a complete answer is not mistaken for this
+    /// object.
     pub fn for_parts(&self, prefix: &str, parts: Vec<(&str, Node)>) -> Self {
         let mut keys = HashSet::new();
         let props = parts.into_iter().enumerate().map(|(index, (path, node))| {

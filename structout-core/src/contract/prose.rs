@@ -1,4 +1,5 @@
-//! Converts a plain-text reply to JSON, for a contract that has a place for one.
+//! Converts a plain-text reply to JSON, for a contract that accepts one: its root is a string, or
+//! can consist of nothing but enum tags and one `Prose` value.
 
 use serde_json::Value;
 
@@ -6,12 +7,13 @@ use super::{Contract, Form, Node, Role};
 use crate::json::{Json, object};
 use crate::shape::TextForm;
 
-/// The levels that are searched for `Prose`: an enum, its variant, a struct in that, and its field.
+/// The number of levels that are searched for `Prose`: an enum, its variant, a struct in that, and
+/// its field.
 const MAX_DEPTH: usize = 4;
 
 impl Contract {
     /// Returns the JSON reply that stands for the plain-text reply `text`, if the root is a string
-    /// or has a place for `Prose`.
+    /// or can be `Prose` alone.
     pub fn prose_to_json(&self, text: &str) -> Option<String> {
         let root = self.resolve(&self.root);
         let is_string = matches!(root.form, Form::Text(form) if form.name == TextForm::PLAIN.name);
@@ -27,12 +29,12 @@ impl Contract {
         })
     }
 
-    /// Returns true if the contract has a place for `Prose`.
+    /// Returns true if an answer can consist of nothing but enum tags and one `Prose`.
     pub fn has_prose(&self) -> bool {
         self.prose_value(&self.root, "", MAX_DEPTH).is_some()
     }
 
-    /// Returns true if a reply in its wire form is nothing but `Prose`.
+    /// Returns true if a JSON reply holds nothing but enum tags and one `Prose`.
     pub fn is_prose(&self, reply: &str) -> bool {
         let reply = serde_json::from_str::<Value>(reply).unwrap_or_default();
         let mut texts = Vec::new();
@@ -55,7 +57,7 @@ impl Contract {
     }
 
     /// Builds the first value of `node` that consists only of tags and one `Prose`, with `text` as
-    /// the prose.
+    /// the prose. `depth` is the number of levels still to search.
     fn prose_value<'a>(&'a self, node: &'a Node, text: &'a str, depth: usize) -> Option<Json<'a>> {
         let deeper = depth.checked_sub(1)?;
         match &self.resolve(node).form {

@@ -1,4 +1,6 @@
 //! Finds and marks a contract's sensitive fields, and decides which keys of a reply may be shown.
+//!
+//! A contract describes a type as it looks in JSON, and a node is one position in it.
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -12,7 +14,7 @@ const MAX_TUPLE_KEYS: usize = 16;
 
 impl Contract {
     /// Returns the keys that may be shown: only the type's own names if it has a sensitive field,
-    /// and otherwise every key.
+    /// and otherwise every key. A key that the model made up could hold a sensitive value.
     pub(crate) fn shown_keys(&self) -> ShownKeys {
         if !self.has_sensitive {
             return ShownKeys::default();

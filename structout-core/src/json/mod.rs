@@ -1,6 +1,6 @@
-//! Plain JSON, for schemas, request bodies and reply envelopes. Unlike a `serde_json::Value`, it
-//! keeps the order of its members, which in a schema is the order of generation, and it borrows its
-//! strings.
+//! A JSON value for schemas, request bodies and providers' responses. Unlike a `serde_json::Value`,
+//! it keeps the order of its members, which in a schema is the order of generation, and it borrows
+//! its strings.
 
 mod build;
 mod read;

@@ -1,5 +1,5 @@
-//! Lenient reading of providers' reply envelopes, in one pass. A member that is missing, null or of
-//! another type reads as empty.
+//! Lenient reading of providers' reply envelopes (the JSON around a model's text), in one pass. A
+//! member that is missing, null or of another type reads as empty.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -69,7 +69,8 @@ impl<'a> Json<'a> {
     }
 
     /// Returns the JSON text of a tool call's arguments, which servers send either in a string or
-    /// as the JSON itself. `key` must be one that is kept raw: `arguments`, `args` or `input`.
+    /// as the JSON itself. The text is empty if they are missing or null. `key` must be one that is
+    /// kept raw: `arguments`, `args` or `input`.
     pub fn arguments(&self, key: &str) -> Cow<'a, str> {
         match self.get(key) {
             Some(Self::Raw(raw)) if raw.get() != "null" => {

@@ -1,4 +1,5 @@
-//! The kinds of error that a run can end in, and the failure of a single request.
+//! The kinds of error that a run (one conversation with a model) can end in, and the failure of a
+//! single request.
 
 use std::path::Path;
 use std::time::Duration;
@@ -15,7 +16,8 @@ use crate::cause::Cause;
 pub enum ErrorKind {
     /// The reply still broke the type's checks after the last re-ask.
     Invalid,
-    /// A rule asked for a person or a field is below the threshold, and nothing else was wrong.
+    /// A rule asked for a person's review, or a field's confidence is below the threshold, and
+    /// nothing else was wrong.
     NeedsReview,
     /// The model declined, a content filter stopped it, or an authorizer denied a tool call.
     Refused,
@@ -43,8 +45,8 @@ pub enum ErrorKind {
     CheckFailed,
     /// A tool call waits for a person's approval.
     Paused,
-    /// The provider's batch that the request was in or meant for was cancelled. In an audit record,
-    /// it can also mean that the run was dropped.
+    /// The provider's batch was cancelled, with the request in it or still waiting to join it. In
+    /// an audit record, it can also mean that the run was dropped.
     Cancelled,
     /// A local file or database could not be read or written, or it is damaged.
     Storage,

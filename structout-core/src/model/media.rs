@@ -81,6 +81,7 @@ impl Media {
         let mime_type = match infer::get(bytes) {
             Some(kind) => kind.mime_type(),
             None if has_pdf_header(bytes) => PDF,
+            // This is not a supported type, so it is rejected below and named in the message.
             None => "unrecognised",
         };
         Self::from_bytes_as(bytes, mime_type)
@@ -144,6 +145,7 @@ impl Media {
         Self::new(mime_type, MediaSource::Url(url))
     }
 
+    /// Creates an attachment, or fails if its type is not a supported one.
     fn new(mime_type: &str, source: MediaSource) -> Result<Self, Failure> {
         if !SUPPORTED_TYPES.contains(&mime_type) {
             return Err(Failure::config(format!(

@@ -1,4 +1,6 @@
 //! The turns of a conversation, and the texts in them that `quoted` fields may cite.
+//!
+//! A run is the library's side of one conversation with a model.
 
 use std::borrow::Cow;
 
@@ -64,11 +66,11 @@ pub struct AssistantTurn {
     pub native: Option<Native>,
 }
 
-/// A turn in one wire format's own JSON.
+/// A turn in the JSON of one provider's API.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Native {
-    /// The name of the wire format that can read `json`.
+    /// The name of the API format that can read `json`.
     pub format: String,
     /// The JSON text.
     pub json: String,
@@ -105,7 +107,7 @@ pub struct ToolResult {
 
 /// A text that `quoted` fields may cite.
 pub(super) struct Citable<'a> {
-    /// The name under which evidence refers to the text.
+    /// The name by which a quote's location refers to the text, such as a document's label.
     pub(super) label: Cow<'a, str>,
     pub(super) text: &'a str,
     pub(super) is_tool_result: bool,
@@ -163,13 +165,14 @@ impl Message {
         })
     }
 
-    /// Returns true if the message is an input of the caller's, which starts a new turn of a chat.
+    /// Returns true if the message is an input of the caller's, which starts a new exchange in a
+    /// chat.
     #[doc(hidden)]
     pub fn starts_turn(&self) -> bool {
         matches!(self, Self::User(turn) if turn.origin == Origin::Input)
     }
 
-    /// Returns the size of the message's text, tool arguments and tool results, without
+    /// Returns the size in bytes of the message's text, tool arguments and tool results, without
     /// attachments.
     #[doc(hidden)]
     pub fn text_bytes(&self) -> usize {

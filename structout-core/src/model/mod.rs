@@ -88,13 +88,14 @@ pub trait Model: Any + Send + Sync {
     fn profile(&self) -> &Profile;
 
     /// Gets ready, such as by loading weights. It is awaited before every request, so it should
-    /// return at once when there is nothing left to do. The run's deadline stands still meanwhile.
+    /// return at once when there is nothing left to do. That time does not count toward the run's
+    /// deadline.
     fn prepare(&self) -> BoxFuture<'_, Result<(), Failure>> {
         Box::pin(std::future::ready(Ok(())))
     }
 
-    /// Returns true if the model would answer this request from a record of its own. No rate limit
-    /// or spending cap then holds the request back.
+    /// Returns true if the model would answer this request from a stored reply, such as a
+    /// recording. No rate limit or spending cap then applies to the request.
     fn has_reply(&self, _request: &Request) -> bool {
         false
     }

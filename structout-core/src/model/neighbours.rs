@@ -18,6 +18,7 @@ impl Request {
         let mut neighbours = Vec::new();
         for message in picked.iter().rev() {
             if let Message::Assistant(example) = message {
+                // An answer that is not JSON becomes null, and still takes its rank.
                 let answer = serde_json::from_str(&example.text).unwrap_or_default();
                 let vote = 1.0 / (neighbours.len() + 1) as f64;
                 neighbours.push((answer, vote));

@@ -1,4 +1,5 @@
-//! The description of a model's capabilities, from which a run chooses how to ask it.
+//! The description of a model's capabilities, from which a run (one conversation with the model)
+//! chooses how to ask it.
 
 use std::sync::Arc;
 
@@ -45,15 +46,16 @@ pub enum Forcing {
 #[non_exhaustive]
 #[doc(alias = "ModelProfile", alias = "capabilities")]
 pub struct Profile {
-    /// The provider's name: the part before the colon.
+    /// The provider's name: what comes before the colon in `provider:model`.
     pub provider: String,
-    /// The model's name: the part after the colon.
+    /// The model's name: what comes after the colon in `provider:model`.
     pub model: String,
     /// The schema keywords that the provider takes.
     pub dialect: Dialect,
     /// The modes that work, best first.
     pub modes: Vec<Mode>,
-    /// True if the model gets to read a native schema. Otherwise the prompt repeats the schema.
+    /// True if the model gets to read a native schema, which is one that is sent in
+    /// [`Mode::Native`]. Otherwise the prompt repeats the schema.
     pub shows_schema: bool,
     /// True if a native schema leaves the model free to call tools.
     pub schema_with_tools: bool,
@@ -145,8 +147,8 @@ impl Profile {
         [&self.provider, ":", &self.model].concat()
     }
 
-    /// Returns the token cap that the provider gets: the request's own, with room for reasoning
-    /// that was not asked for.
+    /// Returns the token cap that the provider gets: the request's own, plus an allowance for
+    /// reasoning that was not asked for.
     #[doc(hidden)]
     pub fn token_cap(&self, request: &Request) -> Option<u32> {
         // Every model that reasons can write this much. A higher cap may be its maximum already.
@@ -161,15 +163,15 @@ impl Profile {
         Some(with_reasoning.min(SURELY_ALLOWED).max(cap))
     }
 
-    /// Returns true if a request that sets no effort must keep the rules for reasoning: the model
-    /// reasons by default, or it cannot be told to stop.
+    /// Returns true if a request that sets no effort has to be treated as one with reasoning,
+    /// because the model reasons by default, or it cannot be told to stop.
     #[doc(hidden)]
     pub fn may_reason_unasked(&self) -> bool {
         self.reasons_by_default || !(self.efforts.is_empty() || self.efforts.contains(&Effort::Off))
     }
 
-    /// Returns true if the model refuses its own reasoning once the instructions or the tools
-    /// before it have changed.
+    /// Returns true if the model rejects a request that sends its earlier reasoning back, once the
+    /// instructions or the tools before it have changed.
     #[doc(hidden)]
     pub fn binds_reasoning(&self) -> bool {
         self.dialect == Dialect::Anthropic && self.may_reason_unasked()

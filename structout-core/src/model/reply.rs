@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{AssistantTurn, ToolCall};
 
-/// A model's whole answer to one request.
+/// A model's complete answer to one request.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Reply {
@@ -22,7 +22,8 @@ pub struct Reply {
     pub response_id: Option<String>,
     /// The model's name as the provider gives it, often with a version.
     pub model: Option<String>,
-    /// The reply token by token, if the request asked for probabilities and got them.
+    /// The reply token by token, if the request asked for logprobs and got them. It is empty
+    /// otherwise.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tokens: Vec<Token>,
 }

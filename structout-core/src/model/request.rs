@@ -26,7 +26,8 @@ pub struct Request {
     pub tool_choice: ToolChoice,
     /// The sampling temperature, if the caller set one.
     pub temperature: Option<f64>,
-    /// The cap on output tokens, if the caller set one, with room for the reasoning.
+    /// The cap on output tokens, if the caller set one, plus an allowance for the requested
+    /// reasoning.
     pub max_tokens: Option<u32>,
     /// The reasoning effort, if the caller set one. It is one of the profile's `efforts`.
     pub reasoning: Option<Effort>,
@@ -47,14 +48,16 @@ pub struct Request {
     /// The answer's schema, also in the modes that do not send it.
     #[doc(hidden)]
     pub answer: Schema,
-    /// The length of the caller's part of `instructions`, which comes before the library's.
+    /// The length in bytes of the caller's part of `instructions`, which comes before the
+    /// library's.
     #[doc(hidden)]
     pub authored_bytes: usize,
     /// The range of `messages` that holds the examples picked for this input, with the nearest
-    /// last.
+    /// last. Even when the range is empty, its start is where the fixed examples end.
     #[doc(hidden)]
     pub picked_examples: std::ops::Range<usize>,
-    /// The locale in which the sources write numbers and dates, if the caller set one.
+    /// The locale in which the [sources](Request::sources) write numbers and dates, if the caller
+    /// set one.
     #[doc(hidden)]
     pub locale: Option<Locale>,
 }
@@ -193,6 +196,7 @@ impl Request {
     /// Returns the texts that a `quoted` field may cite, labelled and ready to be searched.
     #[doc(hidden)]
     pub fn searchable_sources(&self) -> Sources {
+        // `turns_back` is the number of the caller's inputs that come after the current message.
         let mut turns_back = self
             .messages
             .iter()

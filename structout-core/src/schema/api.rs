@@ -3,7 +3,7 @@
 use super::{Dialect, Schema, ToolDefinition};
 use crate::json::{Json, object};
 
-/// A provider's wire format.
+/// A provider's API, which decides the JSON of a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Api {

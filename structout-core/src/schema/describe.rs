@@ -1,5 +1,8 @@
 //! States a node's constraints: as keywords where the dialect accepts them, and otherwise as
 //! sentences for the description.
+//!
+//! A node is one position in a type's JSON. An outline is the compact notation for prompts, which
+//! has no keywords.
 
 use super::dialect::{Dialect, MAX_SAFE_INTEGER};
 use crate::contract::{Form, Node};
@@ -8,10 +11,10 @@ use crate::shape::{Constraint, Num, TextForm};
 use crate::tree::Quoting;
 
 /// The sentences that the library itself adds to descriptions. There are two sets: [`WORDING`], and
-/// a frozen one for stored hashes.
+/// the one in `frozen.rs`, which never changes because stored hashes are made of it.
 pub(super) struct Wording {
     /// Gives the words after "Must" for a constraint, with lengths in the given unit.
-    pub(super) demand: fn(&Constraint, &str) -> Option<String>,
+    pub(super) requirement: fn(&Constraint, &str) -> Option<String>,
     /// Gives the words after "Must" for a choice among strings.
     pub(super) one_of: fn(&[&str]) -> String,
     /// Gives the sentence that says how to write a kind of string, such as a date.
@@ -30,7 +33,7 @@ pub(super) struct Wording {
 
 /// The wording that models are shown.
 pub(super) const WORDING: Wording = Wording {
-    demand: Constraint::requirement,
+    requirement: Constraint::requirement,
     one_of: Constraint::one_of,
     note: |form| form.note,
     stated: Constraint::STATED,
@@ -71,6 +74,7 @@ impl Statement {
         }
     }
 
+    /// Returns a keyword's value, if it is set.
     fn get(&self, keyword: &str) -> Option<&Json<'_>> {
         self.keywords
             .iter()
@@ -88,7 +92,7 @@ impl Statement {
     }
 
     /// Sets a bound, keeping the tighter of two, and returns true unless it is too large for the
-    /// dialect. Such a bound is left out and never reduced, because a model that is held to a
+    /// dialect. Such a bound is left out and never reduced, because a model that is restricted to a
     /// smaller one could not write the right value.
     fn set_bound(&mut self, keyword: &'static str, bound: Num) -> bool {
         if !self.can_hold(bound) {
@@ -110,9 +114,9 @@ impl Statement {
         true
     }
 
-    /// Adds the sentence "Must `demand`.", unless it is there already.
-    fn add_demand(&mut self, demand: &str) {
-        let note = format!("Must {demand}.");
+    /// Adds the sentence "Must `requirement`.", unless it is there already.
+    fn add_requirement(&mut self, requirement: &str) {
+        let note = format!("Must {requirement}.");
         if !self.notes.contains(&note) {
             self.notes.push(note);
         }
@@ -175,9 +179,9 @@ fn add_sentence(
         _ => "item",
     };
     if matches!(constraint, Constraint::Quoted) && node.quoting() != Some(Quoting::Text) {
-        statement.add_demand(wording.stated);
-    } else if let Some(demand) = (wording.demand)(constraint, unit) {
-        statement.add_demand(&demand);
+        statement.add_requirement(wording.stated);
+    } else if let Some(requirement) = (wording.requirement)(constraint, unit) {
+        statement.add_requirement(&requirement);
     }
 }
 
@@ -188,6 +192,7 @@ fn add_type_sentences(
     wording: &Wording,
     statement: &mut Statement,
 ) {
+    // The standard dialect describes what serde writes, where maps and free-form JSON are as usual.
     let is_plain = dialect == Some(Dialect::Standard);
     match &node.form {
         Form::Text(form) if !(wording.note)(form).is_empty() => {
@@ -196,10 +201,10 @@ fn add_type_sentences(
         Form::Int {
             nonzero: true, min, ..
         } if *min < 0 || statement.get("minimum").is_none() => {
-            statement.add_demand(wording.not_zero)
+            statement.add_requirement(wording.not_zero)
         }
         Form::Json if !is_plain => statement.notes.push(wording.any_json.into()),
-        Form::Map { .. } if !is_plain => statement.add_demand(wording.distinct_keys),
+        Form::Map { .. } if !is_plain => statement.add_requirement(wording.distinct_keys),
         _ => {}
     }
 }
@@ -243,7 +248,7 @@ fn add_options(node: &Node, dialect: Dialect, wording: &Wording, statement: &mut
         let options = options.iter().copied().map(Json::string).collect();
         statement.set("enum", Json::List(options));
     } else {
-        statement.add_demand(&(wording.one_of)(&options));
+        statement.add_requirement(&(wording.one_of)(&options));
     }
     statement.notes.extend(option_docs(node));
 }
@@ -273,6 +278,7 @@ fn add_keyword(
     };
 
     match (form, constraint) {
+        // JSON Schema has no keyword for a bound on a string, such as a date.
         (Form::Text(_), _) if constraint.text_bound().is_some() => false,
         (Form::Int { .. }, Constraint::Min(Num::Int(min))) => int("minimum", *min, statement),
         (Form::Int { .. }, Constraint::Max(Num::Int(max))) => int("maximum", *max, statement),

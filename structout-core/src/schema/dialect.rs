@@ -22,7 +22,7 @@ pub enum Dialect {
     LlamaCpp,
     /// The embedded model, which also enforces `quoted`.
     Local,
-    /// JSON Schema 2020-12 of the plain serde form, with nothing rewritten for a strict mode.
+    /// JSON Schema 2020-12 of the JSON that serde writes, with nothing rewritten for a strict mode.
     Standard,
 }
 
@@ -38,6 +38,7 @@ impl Dialect {
     /// The number of dialects, for arrays that are indexed by dialect.
     pub(super) const COUNT: usize = Self::Standard as usize + 1;
 
+    /// Returns true if a float may have `minimum` and `maximum`.
     pub(super) fn takes_float_bounds(self) -> bool {
         matches!(
             self,
@@ -45,6 +46,7 @@ impl Dialect {
         )
     }
 
+    /// Returns true if an integer may have `minimum` and `maximum`.
     pub(super) fn takes_int_bounds(self) -> bool {
         self == Self::LlamaCpp || self.takes_float_bounds()
     }
@@ -66,7 +68,7 @@ impl Dialect {
         }
     }
 
-    /// Returns true if `minItems`, or else `maxItems`, may have this value.
+    /// Returns true if `minItems` (with `is_minimum`) or `maxItems` (without) may have this value.
     pub(super) fn takes_item_count(self, count: u64, is_minimum: bool) -> bool {
         match self {
             Self::OpenAiFineTuned => false,
@@ -78,6 +80,7 @@ impl Dialect {
         }
     }
 
+    /// Returns true if `format` may have this value.
     pub(super) fn takes_format(self, format: &str) -> bool {
         let is_date_or_time = matches!(format, "date-time" | "date" | "time");
         match self {
@@ -89,6 +92,7 @@ impl Dialect {
         }
     }
 
+    /// Returns true if the dialect supports everything that the pattern uses.
     pub(super) fn takes_pattern(self, pattern: &Pattern) -> bool {
         let features = &pattern.features;
         !features.rust_only

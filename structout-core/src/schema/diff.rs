@@ -19,7 +19,7 @@ pub struct Diff {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
-    /// The path of the changed part, such as `items[].price`. It is empty for the root.
+    /// The path of the changed field or item, such as `items[].price`. It is empty for the root.
     pub path: String,
     /// A description of the change.
     pub what: String,
@@ -79,11 +79,13 @@ impl Diff {
 /// How a change alters the set of allowed values.
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
+    /// The same values are allowed.
     Neither,
     /// More values are allowed, which breaks old readers.
     Widens,
     /// Fewer values are allowed, which breaks old data.
     Narrows,
+    /// Some values are newly allowed, and others no longer are.
     Both,
 }
 
@@ -106,6 +108,7 @@ struct Differ<'a> {
     new: &'a Value,
     /// The pairs of branches that have been compared, so that recursive schemas end.
     seen: HashSet<(*const Value, *const Value)>,
+    /// The current nesting, which counts toward [`MAX_DEPTH`].
     depth: usize,
     diff: Diff,
 }
@@ -172,11 +175,11 @@ fn take_pairs<'a>(
     pairs
 }
 
-/// Iterates over the lines of a description that state constraints if `demands` is true, and over
-/// the other lines if it is false.
-fn sentences(schema: &Value, demands: bool) -> impl Iterator<Item = &str> {
+/// Iterates over the lines of a description that state constraints if `requirements` is true, and
+/// over the other lines if it is false.
+fn description_lines(schema: &Value, requirements: bool) -> impl Iterator<Item = &str> {
     let lines = schema["description"].as_str().unwrap_or_default().lines();
-    lines.filter(move |line| line.starts_with("Must ") == demands)
+    lines.filter(move |line| line.starts_with("Must ") == requirements)
 }
 
 fn property_names(schema: &Value) -> BTreeSet<&str> {
@@ -220,8 +223,9 @@ fn needs_value(schema: &Value, root: &Value, name: &str) -> bool {
             .all(|branch| branch["type"] != "null")
 }
 
-/// Returns true if the type has `deny_unknown_fields`. Strict dialects close every object whatever
-/// serde does, so only the standard dialect, which has `$schema`, shows this.
+/// Returns true if the type has `deny_unknown_fields`. Strict dialects forbid other properties in
+/// every object, whatever serde does, so only the standard dialect, which has `$schema`, shows
+/// this.
 fn denies_unknown(schema: &Value, root: &Value) -> bool {
     root["$schema"].is_string() && schema["additionalProperties"] == false
 }
@@ -253,7 +257,7 @@ impl<'a> Differ<'a> {
     /// Compares two schemas at `path`, each of which may be a union or a reference.
     fn compare(&mut self, old: &'a Value, new: &'a Value, path: &str) {
         self.compare_descriptions(old, new, path);
-        self.compare_demands(old, new, path);
+        self.compare_requirements(old, new, path);
         if self.depth == MAX_DEPTH {
             return self.record(
                 path,
@@ -262,6 +266,7 @@ impl<'a> Differ<'a> {
             );
         }
 
+        // Once the pairs are taken out, the two lists hold only the removed and the added branches.
         let mut removed = branches(old, self.old);
         let mut added = branches(new, self.new);
         let pairs = take_pairs(&mut removed, &mut added);
@@ -282,6 +287,7 @@ impl<'a> Differ<'a> {
             if !self.seen.insert((was, is)) {
                 continue;
             }
+            // A branch that is the schema itself has had its description compared above.
             if !std::ptr::eq(was, old) && !std::ptr::eq(is, new) {
                 self.compare_descriptions(was, is, path);
             }
@@ -290,20 +296,21 @@ impl<'a> Differ<'a> {
         self.depth -= 1;
     }
 
+    /// Compares two descriptions, apart from the lines that state constraints.
     fn compare_descriptions(&mut self, old: &Value, new: &Value, path: &str) {
-        if !sentences(old, false).eq(sentences(new, false)) {
+        if !description_lines(old, false).eq(description_lines(new, false)) {
             self.record(path, "the description changed".into(), Effect::Neither);
         }
     }
 
     /// Compares the constraints that descriptions state because the dialect has no keyword for
     /// them. A changed one shows as one removed and one added.
-    fn compare_demands(&mut self, old: &'a Value, new: &'a Value, path: &str) {
+    fn compare_requirements(&mut self, old: &'a Value, new: &'a Value, path: &str) {
         let all = |schema: &'a Value, root: &'a Value| -> BTreeSet<&'a str> {
             branches(schema, root)
                 .into_iter()
                 .chain([schema])
-                .flat_map(|part| sentences(part, true))
+                .flat_map(|part| description_lines(part, true))
                 .collect()
         };
         let was = all(old, self.old);

@@ -1,13 +1,14 @@
-//! The frozen wording that stored hashes are made of. Bundles, registries and checkpoints hold
-//! structural fingerprints, and journals hold a hash of a whole schema, so no string here may
-//! change. The strings look like the library's messages, but nobody is shown them.
+//! The frozen wording that stored hashes are made of. Saved bundles, registries and checkpoints
+//! store structural fingerprints, and journals (the records from which work is resumed) store a
+//! hash of a whole schema, so no string here may change. The strings look like the library's
+//! messages, but nobody is shown them.
 
 use super::describe::Wording;
 use crate::shape::{Constraint, Num, Side};
 
 /// The wording of a schema's descriptions in version 1 of a journal.
 pub(super) const VERSION_1: Wording = Wording {
-    demand: canonical_text,
+    requirement: canonical_text,
     one_of,
     note: |form| match form.name {
         "DateTime" => "A date and time with its UTC offset, such as 2031-04-09T14:30:00Z.",
@@ -83,6 +84,7 @@ fn number(number: Num) -> String {
     }
 }
 
+/// Writes an option as a JSON string, in quotes.
 fn json_string(option: &&str) -> String {
     serde_json::Value::from(*option).to_string()
 }

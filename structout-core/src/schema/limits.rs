@@ -13,10 +13,13 @@ pub const MAX_ANTHROPIC_UNIONS: usize = 12;
 /// A schema's counts of the things that providers limit, and the first limit that it exceeds.
 #[derive(Default)]
 pub(super) struct Measurements {
+    /// Why the strict mode cannot accept the schema, or `None` if it can.
     pub(super) problem: Option<String>,
+    /// The number of `anyOf` lists. They are counted only for Anthropic.
     pub(super) unions: usize,
     /// The number of unions in each of `$defs`, by the reference to it.
     shared_unions: HashMap<String, usize>,
+    /// The number of properties, at any depth.
     properties: usize,
     /// The number of `enum` values.
     options: usize,
@@ -49,6 +52,7 @@ pub(super) fn measure(contract: &Contract, schema: &Json<'_>, dialect: Dialect) 
 
 /// Returns an error message if the contract has recursion that the dialect rejects.
 fn unsupported_recursion(contract: &Contract, dialect: Dialect) -> Option<String> {
+    // `follow` accepts the nodes through which the dialect allows no cycle.
     let (follow, limit): (fn(&Node) -> bool, _) = match dialect {
         Dialect::Anthropic => (|_| true, "Anthropic's strict mode takes no recursion"),
         Dialect::Gemini => (
@@ -100,7 +104,7 @@ impl Measurements {
             .get("$defs")
             .and_then(|defs| defs.get(target.strip_prefix("#/$defs/")?))
         {
-            // The zero ends a cycle.
+            // The provisional zero ends a cycle, and is replaced with the real count below.
             self.shared_unions.insert(target.to_string(), 0);
             let before = self.unions;
             self.visit(

@@ -59,12 +59,16 @@ struct Rendered {
     json: Box<RawValue>,
     fingerprint: String,
     structural_fingerprint: String,
+    /// The schema's counts of what providers limit, and the first limit that it exceeds.
     measurements: limits::Measurements,
+    /// The value of [`Schema::authored_words`].
     authored_words: Vec<(String, String)>,
+    /// The value of [`Schema::unique_lists`].
     unique_lists: Vec<String>,
 }
 
 impl Schema {
+    /// Renders a contract, which describes a type as it looks in JSON, in this dialect.
     fn render(contract: &Contract, dialect: Dialect) -> Self {
         let tree = render::schema(contract, dialect);
         let json = tree.to_raw();
@@ -109,7 +113,8 @@ impl Schema {
     }
 
     /// Returns the names and descriptions that the type's author wrote, which no dialect changes.
-    /// Each follows the name of the field or option that it belongs to.
+    /// Each pair is the name of a field or an option, and one text that belongs to it. That name is
+    /// empty for a text that belongs to a type itself.
     #[doc(hidden)]
     pub fn authored_words(&self) -> &[(String, String)] {
         &self.0.authored_words

@@ -1,5 +1,8 @@
 //! Renders a contract as an outline, which is a compact notation for prompts. An outline is shorter
 //! than JSON Schema and looks like the answer, so small models do not copy it back.
+//!
+//! A contract describes a type as it looks in JSON, and a node is one position in it. A shared
+//! definition is a named type that is written once and referred to by its name.
 
 use std::fmt::Write;
 

@@ -1,4 +1,8 @@
 //! Renders a contract as JSON Schema.
+//!
+//! A contract describes a type as a tree of nodes. The standard dialect renders the plain form,
+//! which is the JSON that serde writes. The others render the wire form, which the model writes,
+//! and in which a map is a list of entries and a tuple is an object.
 
 use super::describe::{self, WORDING, Wording};
 use super::{Dialect, frozen};
@@ -14,8 +18,8 @@ pub(super) fn schema(contract: &Contract, dialect: Dialect) -> Json<'static> {
     Renderer::new(contract, dialect).document()
 }
 
-/// Renders a schema as version 1 of a journal hashed it: in that version's wording, and with
-/// numbers of any size.
+/// Renders a schema as version 1 of a journal (the record from which work is resumed) hashed it: in
+/// that version's wording, and with numbers of any size.
 pub(super) fn for_journal(contract: &Contract, dialect: Dialect) -> Json<'static> {
     let renderer = Renderer::new(contract, dialect);
     Renderer {
@@ -190,7 +194,8 @@ impl<'a> Renderer<'a> {
         root.finish()
     }
 
-    /// Returns a shared definition's name under `$defs`, and marks the definition as used.
+    /// Returns a shared definition's name under `$defs`, and marks the definition as used. Without
+    /// type names, its position among the used ones stands in.
     fn def_name(&mut self, def: usize) -> String {
         let position = self
             .used
@@ -209,7 +214,8 @@ impl<'a> Renderer<'a> {
 
     /// Renders a node with its constraints and its description.
     fn render_node(&mut self, node: &Node) -> Draft {
-        // A stored hash must not depend on how a schema is imported, so it uses the original's.
+        // A stored hash must not depend on how a schema is imported, so it uses the hash of the
+        // JSON Schema as that was written.
         if self.is_hashed
             && let Some(original) = &node.original
         {
@@ -229,16 +235,17 @@ impl<'a> Renderer<'a> {
             draft = without_zero(draft);
         }
 
+        // A structural fingerprint has no descriptions, so it lists the constraints under `x-must`.
         if self.is_structure_only {
-            let demands: Vec<_> = node
+            let requirements: Vec<_> = node
                 .constraints()
                 .filter_map(|constraint| frozen::canonical_text(constraint, ""))
                 .map(Json::string)
                 .collect();
-            return if demands.is_empty() {
+            return if requirements.is_empty() {
                 draft
             } else {
-                draft.with("x-must", Json::List(demands))
+                draft.with("x-must", Json::List(requirements))
             };
         }
         draft.docs = join_docs(
@@ -371,6 +378,7 @@ impl<'a> Renderer<'a> {
         }
     }
 
+    /// Returns true if the node holds a recursive type, at any depth.
     fn leads_to_recursion(&self, node: &Node) -> bool {
         let reached = self.contract.reachable(node, |_| true);
         let mut defs = self.contract.defs.iter().zip(reached);

@@ -1,4 +1,7 @@
 //! Caches each type's contract, and each contract's renderings.
+//!
+//! A contract describes a type as it looks in JSON. It is lowered from the type's shape, which
+//! mirrors the Rust definition.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -68,8 +71,8 @@ impl SharedContract {
         self.tool(dialect).parameters()
     }
 
-    /// Returns the hash by which a journal identifies the type. The library's own wording does not
-    /// affect it.
+    /// Returns the hash by which a journal, the record from which work is resumed, identifies the
+    /// type. The library's own wording does not affect it.
     pub fn journal_fingerprint(&self, dialect: Dialect) -> &str {
         let json = || super::render::for_journal(self, dialect).to_text();
         self.0.journal_fingerprints[dialect as usize]

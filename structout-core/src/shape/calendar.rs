@@ -5,11 +5,11 @@ use std::borrow::Cow;
 
 /// Returns true if `text` matches the template `form`, in which `0` stands for any digit.
 fn has_form(text: &str, form: &str) -> bool {
-    let fits = |(byte, expected_kind): (u8, u8)| {
-        if expected_kind == b'0' {
+    let fits = |(byte, expected): (u8, u8)| {
+        if expected == b'0' {
             byte.is_ascii_digit()
         } else {
-            byte == expected_kind
+            byte == expected
         }
     };
     text.len() == form.len() && text.bytes().zip(form.bytes()).all(fits)
@@ -41,7 +41,7 @@ pub(crate) fn time(text: &str) -> Option<Cow<'_, str>> {
 
     match rest.chars().next() {
         Some(':') => Some(text.into()),
-        // This is a fraction of a minute.
+        // A fraction of a minute, as in `14:30.5`, is rejected.
         Some('.' | ',') => None,
         _ => Some(format!("{minutes}:00{rest}").into()),
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Num, PatternRef};
 
-/// One constraint or mark from a field's attributes.
+/// One constraint from a field's attributes, or a setting such as `trim` that rejects nothing.
 #[derive(Clone, Debug)]
 pub enum Constraint {
     /// An inclusive lower bound.

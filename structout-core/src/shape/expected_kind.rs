@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 
-/// The kind of JSON that a type asks for first. It is also the error by which the answer leaves
-/// `deserialize`.
+/// The kind of JSON that a type asks for first. It doubles as `KindDetector`'s error type, which is
+/// how the kind gets out of `deserialize`.
 #[derive(Clone, Copy, Debug)]
 pub enum ExpectedKind {
     /// An integer or a float.

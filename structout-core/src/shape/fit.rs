@@ -19,7 +19,7 @@ pub enum Usage<'a> {
 pub const fn usage_error(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
     let kind = underlying_kind(shape);
     let message = match usage {
-        Usage::Constraint(constraint) => return misfit_constraint(kind, constraint),
+        Usage::Constraint(constraint) => return constraint_error(kind, constraint),
         Usage::Flatten => {
             "`flatten` needs a struct, an enum or a map; remove it to make this a plain field"
         }
@@ -47,7 +47,7 @@ const fn can_flatten(kind: &Kind) -> bool {
 }
 
 /// Returns the compile error if `constraint` does not suit a value of this kind.
-const fn misfit_constraint(kind: &Kind, constraint: &Constraint) -> Option<&'static str> {
+const fn constraint_error(kind: &Kind, constraint: &Constraint) -> Option<&'static str> {
     let is_text = matches!(kind, Kind::Text(_));
     let is_list = matches!(kind, Kind::List { .. } | Kind::Set { .. });
     let is_map = matches!(kind, Kind::Map { .. });
@@ -56,7 +56,7 @@ const fn misfit_constraint(kind: &Kind, constraint: &Constraint) -> Option<&'sta
         Constraint::Min(bound)
         | Constraint::Max(bound)
         | Constraint::Above(bound)
-        | Constraint::Below(bound) => return misfit_bound(kind, *bound, constraint),
+        | Constraint::Below(bound) => return bound_error(kind, *bound, constraint),
         Constraint::Bound(..) => (
             matches!(
                 kind,
@@ -68,9 +68,9 @@ const fn misfit_constraint(kind: &Kind, constraint: &Constraint) -> Option<&'sta
             "only a date, a time or a decimal takes a bound in quotes; \
              write a number or a constant",
         ),
-        Constraint::OneOfInts(Cow::Borrowed(options)) => return misfit_options(kind, options),
+        Constraint::OneOfInts(Cow::Borrowed(options)) => return options_error(kind, options),
         Constraint::OneOfInts(Cow::Owned(options)) => {
-            return misfit_options(kind, options.as_slice());
+            return options_error(kind, options.as_slice());
         }
         Constraint::MinLength(_) | Constraint::MaxLength(_) => (
             is_text || is_list || is_map,
@@ -124,7 +124,7 @@ const fn underlying_kind(shape: &Shape) -> &Kind {
 }
 
 /// Returns the compile error if this kind takes no `range`, or cannot hold `bound`.
-const fn misfit_bound(kind: &Kind, bound: Num, constraint: &Constraint) -> Option<&'static str> {
+const fn bound_error(kind: &Kind, bound: Num, constraint: &Constraint) -> Option<&'static str> {
     let is_in_range = match (kind, bound) {
         (Kind::Int { min, max, .. }, Num::Int(bound)) => match constraint {
             Constraint::Above(_) => *min <= bound && bound < *max,
@@ -158,7 +158,7 @@ const fn misfit_bound(kind: &Kind, bound: Num, constraint: &Constraint) -> Optio
 }
 
 /// Returns the compile error if this kind is not an integer that can hold all the `options`.
-const fn misfit_options(kind: &Kind, options: &[i128]) -> Option<&'static str> {
+const fn options_error(kind: &Kind, options: &[i128]) -> Option<&'static str> {
     let Kind::Int { min, max, .. } = kind else {
         return Some(
             "`one_of` with integers needs an integer field; for a string field, quote the values",
@@ -166,7 +166,7 @@ const fn misfit_options(kind: &Kind, options: &[i128]) -> Option<&'static str> {
     };
     match options {
         [] => None,
-        [first, rest @ ..] if *min <= *first && *first <= *max => misfit_options(kind, rest),
+        [first, rest @ ..] if *min <= *first && *first <= *max => options_error(kind, rest),
         _ => Some(
             "a value of this `one_of` is outside the field's type; change it or widen the type",
         ),

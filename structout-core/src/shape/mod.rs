@@ -1,5 +1,6 @@
 //! What a type is, as `const` data that mirrors its Rust definition.
 //!
+//! "Wire" refers to the JSON that the model writes. A rule is a user's validation function.
 //! Everything here but [`Shape`] is public only so that generated code can build it.
 
 #[cfg(any(feature = "chrono", feature = "jiff", feature = "json-schema"))]
@@ -32,8 +33,8 @@ pub type Edge = fn() -> &'static Shape;
 /// A function that runs a conversion which can reject a well-formed value, such as `try_from`.
 pub type Convert = fn(&Tree) -> Result<(), DecodeError>;
 
-/// A function that decodes one part of a reply and runs its rules. It is used where the decoded
-/// whole would lose that part's position, as a set does.
+/// A function that decodes one value inside a reply and runs its rules. It is used where the
+/// decoded container would lose that value's position, as a set does.
 pub type Rules = fn(&Tree) -> Vec<Violation>;
 
 /// A function that decodes a set or a map and counts its members. A count below the number written
@@ -102,7 +103,7 @@ pub enum Kind {
     },
     /// A struct or an enum that derives `LlmOutput`.
     Named(Named),
-    /// A type that gives its name and its own JSON Schema.
+    /// A type that is described by its own JSON Schema, from `schemars`.
     #[cfg(feature = "schemars")]
     Imported {
         /// Returns the type's name.

@@ -13,6 +13,7 @@ use regex_syntax::ast::{
 pub struct Pattern {
     /// The pattern's text, with `\d` and `\w` rewritten as ASCII classes.
     source: String,
+    /// The compiled `source`, or `None` if it is invalid or too large to compile.
     regex: Option<Regex>,
     pub(crate) features: Features,
 }
@@ -90,7 +91,7 @@ impl Pattern {
     }
 }
 
-/// Walks a pattern's syntax tree to collect its [`Traits`].
+/// Walks a pattern's syntax tree to collect its [`Features`].
 #[derive(Default)]
 struct Analyzer {
     features: Features,

@@ -14,7 +14,7 @@ pub struct TextForm {
     /// The JSON Schema `format`.
     pub(crate) format: Option<&'static str>,
     /// A sentence that tells the model how to write a value. It gives a template and never an
-    /// example, which a model would copy.
+    /// example, which a model would copy. It is empty if any text will do.
     pub(crate) note: &'static str,
     /// The constraints that every value of the type has.
     pub(crate) constraints: &'static [Constraint],
@@ -27,7 +27,7 @@ pub struct TextForm {
     pub(crate) standardize: fn(&str) -> Option<Cow<'_, str>>,
     /// Gives the canonical form of a string, if different strings can be equal values.
     pub(crate) canonicalize: Option<Canonicalize>,
-    /// How to search a source for a value.
+    /// How to search the input for a `quoted` value of the type.
     pub(crate) quoting: Quoting,
     /// Compares two values, for a type that takes a `range`. It returns `None` if either string is
     /// not a valid value.
@@ -55,7 +55,8 @@ impl TextForm {
         ..Self::PLAIN
     };
 
-    /// Returns the note as words that follow "must", such as "be a UUID".
+    /// Returns the note as words that follow "must", such as "be a UUID". Returns `None` if the
+    /// note is empty or does not start with "A".
     pub(crate) fn requirement(&self) -> Option<String> {
         Some(format!(
             "be a{}",

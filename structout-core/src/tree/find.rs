@@ -1,4 +1,7 @@
 //! Walks a tree, and finds its parts by path.
+//!
+//! A part is a subtree at any depth. A wire path follows the wire form, which is the JSON that the
+//! model writes. The plain form is the JSON that serde writes for the same value.
 
 use super::{Tree, Value};
 use crate::path::{Step, join_path, push_index, push_name, strip_name, tuple_key};
@@ -80,28 +83,32 @@ impl Tree {
         }
     }
 
-    /// Translates a JSON Pointer into the plain form to a wire path. The path ends early where the
-    /// tree has no such part.
+    /// Takes a JSON Pointer, which follows the plain form, and returns the matching wire path. The
+    /// path ends early where the tree has no such part.
     #[cfg(feature = "json-schema")]
     pub(crate) fn wire_path(&self, pointer: &str) -> String {
         let mut path = String::new();
         let mut tree = self;
         for step in pointer.split('/').skip(1) {
             let step = step.replace("~1", "/").replace("~0", "~");
-            let is_spliced = |member: &Self| matches!(member.value, Value::Flattened(_));
+            let is_flattened_map = |member: &Self| matches!(member.value, Value::Flattened(_));
 
-            if let Some(member) = tree.get(&step).filter(|member| !is_spliced(member)) {
+            if let Some(member) = tree.get(&step).filter(|member| !is_flattened_map(member)) {
                 push_name(&mut path, &step);
                 tree = member;
                 continue;
             }
 
             // A key that names no field belongs to the object's flattened map, if it has one.
-            if let Some((name, map)) = tree.members().iter().find(|(_, member)| is_spliced(member))
+            if let Some((name, map)) = tree
+                .members()
+                .iter()
+                .find(|(_, member)| is_flattened_map(member))
             {
                 push_name(&mut path, name);
                 tree = map;
             }
+            // The step is a map's key, or else an index into a list or a tuple.
             if let Some(index) = tree
                 .entries()
                 .iter()

@@ -1,5 +1,5 @@
-//! Lifts a [`Tree`] into a user's type, by making the tree a serde `Deserializer`. Map keys stay
-//! typed, so integer keys survive `flatten` and `tag`.
+//! Deserializes ("lifts") a [`Tree`] into a user's type, by making the tree a serde `Deserializer`.
+//! Map keys stay typed, so integer keys survive `flatten` and `tag`.
 
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
@@ -46,8 +46,8 @@ impl Tree {
             }
         }
 
-        // Scalars go first, so that a wrong variant fails on a small field before it has read the
-        // large ones for nothing.
+        // serde tries the earlier untagged variants on this value first. Scalars go first, so that
+        // such a variant fails on a small field before it has read the large ones.
         if self.is_later_untagged_variant {
             entries.sort_by_key(|(key, value)| {
                 matches!(key, Key::Typed(_)) || value.parts().next().is_some()
@@ -82,7 +82,8 @@ impl<'de> Deserializer<'de> for &'de Tree {
                 .as_ref()
                 .deserialize_any(visitor)
                 .map_err(DecodeError::custom),
-            // The bytes are not UTF-8, because a string would accept them if they were.
+            // A decoy is a member that no type can read, which makes an earlier untagged variant
+            // fail. The bytes are not UTF-8, because a string would accept them if they were.
             Value::Decoy => visitor.visit_bytes(&[0xff]),
             Value::Digits(_) | Value::Unread => {
                 Err(DecodeError::custom("a part has not been read as its type"))

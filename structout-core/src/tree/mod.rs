@@ -1,8 +1,10 @@
-//! A reply as a tree in which each part knows where it was written.
+//! A reply as a tree in which each part, that is each value at any depth, knows where it was
+//! written.
 //!
 //! The reader (`decode/reader`) builds a tree of what the model wrote. The aligner (`decode/align`)
-//! builds a second one that has the contract's form, and in which the valid parts survive beside
-//! the faulty ones. The aligned tree is lifted, that is deserialized, into the user's type last.
+//! builds a second one that has the form of the contract, which describes the user's type in JSON.
+//! There the valid parts survive beside the faulty ones, which do not have their type. The aligned
+//! tree is lifted, that is deserialized, into the user's type last.
 
 mod find;
 mod lift;
@@ -41,7 +43,8 @@ pub struct Tree {
     pub is_set: bool,
     /// The function that gives a string's canonical form, if its type has one.
     pub canonicalize: Option<Canonicalize>,
-    /// How to search a source for the part, if it is a string or a number.
+    /// How to search a source (a text that `quoted` values may come from) for the part, if it is a
+    /// string or a number.
     pub quoting: Option<Quoting>,
     /// True if the part is marked `quoted`, and so must occur in a source.
     pub is_quoted: bool,
@@ -56,7 +59,7 @@ pub struct Tree {
     pub confidence: Option<f64>,
 }
 
-/// The place in the sources that was chosen for a value.
+/// The place, or range of text, in the sources that was chosen for a value.
 #[derive(Clone, Debug)]
 pub struct Located {
     /// The value's byte range in the sources.
@@ -66,16 +69,15 @@ pub struct Located {
     /// True if the text at this place could also be read as another value.
     pub(crate) is_doubtful: bool,
     /// True if the place is an anchor, which shows where the value's record is in the source. A
-    /// value that several records share, such as a currency in a heading, is no anchor.
+    /// value that several records share, such as a currency in a heading, is not an anchor.
     pub is_anchor: bool,
 }
 
-/// What makes a stretch of a source the same as a value.
+/// The kind of a quoted value, which decides what text in a source counts as a match.
 // The variants' names are the stored format.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
 )]
-/// The kind of a quoted value, which decides what text in a source counts as a match.
 #[serde(rename_all = "snake_case")]
 pub enum Quoting {
     /// A string, which is matched as text.

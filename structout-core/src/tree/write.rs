@@ -140,8 +140,8 @@ impl Tree {
         plain.to_string()
     }
 
-    /// Converts a tree from the reader to the plain form. Returns `None` if that would lose a
-    /// repeated key or a number that is too large.
+    /// Converts a tree from the JSON reader, whose numbers are still digits, to the plain form.
+    /// Returns `None` if that would lose a repeated key or a number that is too large.
     pub fn to_plain_lossless(&self) -> Option<Plain> {
         let loses_data = |part: &Self| {
             let mut keys = HashSet::new();

@@ -1,4 +1,5 @@
-//! Reads constraints, and finds the mistakes that need no knowledge of the field's type.
+//! Reads the constraints in a field's `#[llm(..)]`, and finds the errors that need no knowledge of
+//! the field's type.
 
 use std::collections::HashSet;
 
@@ -33,11 +34,11 @@ pub struct Constraint {
     pub span: Span,
 }
 
+/// What a constraint requires.
 #[allow(
     clippy::large_enum_variant,
     reason = "a type has only a few, and only while it compiles"
 )]
-/// What a constraint requires.
 pub enum Kind {
     /// The bounds of a `range`, each with the name of its variant of the runtime's `Constraint`.
     Range(Vec<(&'static str, Bound)>),
@@ -51,7 +52,9 @@ pub enum Kind {
     Url(Vec<LitStr>),
     /// The name of a variant of the runtime's `Constraint` that has no data.
     Flag(&'static str),
+    /// Constraints on each item of a list, or on each value of a map.
     Each(Vec<Constraint>),
+    /// Constraints that are checked locally, and never sent as schema keywords.
     Unsent(Vec<Constraint>),
 }
 
@@ -74,8 +77,8 @@ pub struct Bound {
     pub is_text: bool,
 }
 
-/// Evaluates arithmetic on integer literals. Left to rustc, the result would be an `i32`, which `1
-/// << 40` overflows.
+/// Evaluates arithmetic on integer literals. If rustc did that, the result would be an `i32`, which
+/// an expression such as `1 << 40` overflows.
 fn evaluate(expr: &Expr) -> Option<i128> {
     match expr {
         Expr::Lit(syn::ExprLit {
@@ -102,6 +105,7 @@ fn evaluate(expr: &Expr) -> Option<i128> {
 impl Bound {
     /// Reads a bound, with its value if that is known from the syntax.
     pub(super) fn new(expr: Expr) -> Result<Self> {
+        // Arithmetic on literals is replaced with its result.
         if !matches!(expr, Expr::Lit(_) | Expr::Unary(_))
             && let Some(int) = evaluate(&expr)
         {
@@ -142,6 +146,7 @@ impl Bound {
                     ));
                 }
             },
+            // Anything else is taken as a constant, whose value only the compiler knows.
             _ => (None, None),
         };
 

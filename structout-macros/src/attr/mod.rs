@@ -95,6 +95,7 @@ fn split(tokens: TokenStream, sink: &mut Sink) -> Vec<Item> {
 }
 
 impl Item {
+    /// Parses the tokens between two commas as an item.
     fn parse(tokens: Vec<TokenTree>) -> Result<Self> {
         let (name, value, list) = match &tokens[..] {
             [TokenTree::Ident(name)] => (name, None, None),

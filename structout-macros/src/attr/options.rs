@@ -22,7 +22,9 @@ pub struct Rule {
 pub struct TypeAttrs {
     /// The path from `crate = ..`.
     pub runtime: Option<Path>,
+    /// The text from `name = ..`.
     pub tool_name: Option<LitStr>,
+    /// The text from `description = ..`.
     pub tool_description: Option<String>,
     /// The description that the model is shown, including those of the rules.
     pub docs: String,

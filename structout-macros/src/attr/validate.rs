@@ -1,5 +1,5 @@
 //! Reads the constraints in the `validator` crate's `#[validate(..)]`, so that they reach the
-//! schema. Mistakes in that attribute are left for `validator` to report.
+//! schema. Errors in that attribute are left for `validator` to report.
 
 use syn::{Attribute, Expr};
 
@@ -26,6 +26,8 @@ pub(super) fn constraints(attrs: &[Attribute]) -> Vec<(&'static str, Constraint)
     items.iter().filter_map(read_constraint).collect()
 }
 
+/// Reads one item of `#[validate(..)]` as its error code and its constraint. Returns `None` if it
+/// has no counterpart here, or is not known at compile time.
 fn read_constraint(item: &Item) -> Option<(&'static str, Constraint)> {
     let mut options = split(item.list.clone().unwrap_or_default(), &mut Sink::default());
     options.retain(|option| option.name != "message" && option.name != "code");

@@ -1,5 +1,8 @@
 //! Writes const assertions that each attribute suits its field's real type, which a macro cannot
 //! see.
+//!
+//! A [`Model`] is the parsed definition of the annotated type. In generated code, `__so` is the
+//! runtime crate's `__private` module, and a `Usage` is something that an attribute asks of a type.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -20,6 +23,8 @@ pub struct Assertions {
 }
 
 impl Assertions {
+    /// Builds the assertions for every field's constraints and `flatten`, and for the content of
+    /// each internally tagged newtype variant.
     pub fn of(model: &Model<'_>) -> Self {
         let mut assertions = Self::default();
         for field in model.fields() {
@@ -53,7 +58,7 @@ impl Assertions {
         assertions
     }
 
-    /// Adds the checks on `ty`, each in a constant of its own so that all failures are reported.
+    /// Adds the checks on `ty`, each in a constant of its own so that all errors are reported.
     fn add(&mut self, model: &Model<'_>, ty: &Type, checks: &[TokenStream]) {
         if is_generic(model, ty) {
             self.generic.extend(quote!(#(const { #checks };)*));

@@ -1,4 +1,6 @@
 //! Writes constraints as expressions of the runtime's `Constraint` type.
+//!
+//! In generated code, `__so` is the runtime crate's `__private` module.
 
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;

@@ -1,4 +1,6 @@
-//! Writes the impl: a shape as `const` data, a walk that names each field, and const assertions.
+//! Writes the `LlmOutput` impl for a [`Model`], the parsed definition of the annotated type. The
+//! impl has a shape, which describes the type as `const` data, a walk that visits each field of a
+//! value, and const assertions.
 //!
 //! A field's type is only ever named as `<Type as LlmOutput>::..`, so that rustc folds the errors
 //! for an unsupported type into one.
@@ -33,6 +35,7 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
         generic,
     } = Assertions::of(model);
 
+    // `growth` is how the type appears in a stream: at once, unless it has the `partial` option.
     let mut growth = quote!(__so::AtOnce<Self>);
     let mut partial_struct = None;
     let mut partial_impls = None;
@@ -94,8 +97,8 @@ fn bounded_generics(model: &Model<'_>) -> Generics {
         }
     }
 
-    // A broken type may lack this supertrait. Its mistake has been reported, so the bound is
-    // assumed, to prevent a second error.
+    // A type whose definition has an error may lack this supertrait. That error has been reported,
+    // so the bound is assumed, to prevent a second error.
     if matches!(model.body, Body::Broken) {
         predicates.push(syn::parse_quote!(for<'__any> Self: __so::serde::de::DeserializeOwned));
     }
@@ -114,11 +117,11 @@ fn as_output(ty: &Type) -> TokenStream {
     quote_spanned!(ty.span()=> <#ty as __LlmOutput>)
 }
 
-/// Returns true if any identifier in `tokens`, at any depth, satisfies `expected_kind`.
-pub fn mentions(tokens: TokenStream, expected_kind: &dyn Fn(&Ident) -> bool) -> bool {
+/// Returns true if any identifier in `tokens`, at any depth, satisfies `predicate`.
+pub fn mentions(tokens: TokenStream, predicate: &dyn Fn(&Ident) -> bool) -> bool {
     tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => expected_kind(&ident),
-        TokenTree::Group(group) => mentions(group.stream(), expected_kind),
+        TokenTree::Ident(ident) => predicate(&ident),
+        TokenTree::Group(group) => mentions(group.stream(), predicate),
         _ => false,
     })
 }
@@ -138,8 +141,8 @@ fn with_self_named(ty: &Type, owner: &Ident) -> Type {
     syn::parse2(replace(ty.to_token_stream(), owner)).unwrap_or_else(|_| ty.clone())
 }
 
-/// Returns the type parameters that the model is shown, and not those that only skipped fields or
-/// markers use.
+/// Returns the type parameters that the language model is shown, and not those that only skipped
+/// fields or markers use.
 fn described_params<'a>(model: &Model<'a>) -> Vec<&'a Ident> {
     let mut types: Vec<_> = model
         .fields()

@@ -1,5 +1,9 @@
 //! Writes the struct that `partial` asks for: the same fields, each of which may not have been
 //! streamed yet.
+//!
+//! A [`Model`] is the parsed definition of the annotated type, and "whole" means a complete value
+//! of that type. In generated code, `__so` is the runtime crate's `__private` module, whose
+//! `Growth` trait applies a stream's updates to a partial value.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -16,8 +20,8 @@ struct PartialField<'a> {
     ty: Type,
     /// True if the original field is an `Option`.
     is_option: bool,
-    /// True if the field is converted from another wire type, so that it appears only once it is
-    /// whole.
+    /// True if the field is converted from another type that the model writes, so that it appears
+    /// only once it is complete.
     is_converted: bool,
 }
 
@@ -120,6 +124,7 @@ impl<'a> PartialField<'a> {
                 quote!(__so::serde::Deserialize::deserialize),
                 |read| quote!(#read),
             );
+            // An `Option` field would be read as `Option<Option<T>>`, so one level is removed.
             let flat = self
                 .is_option
                 .then(|| quote!(.and_then(|option: __so::Option<_>| option)));

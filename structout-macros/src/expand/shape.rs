@@ -1,4 +1,7 @@
 //! Writes a type's `Shape` as `const` data.
+//!
+//! A [`Model`] is the parsed definition of that type, and a wire type is the type that the language
+//! model writes. In generated code, `__so` is the runtime crate's `__private` module.
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -9,7 +12,8 @@ use super::{as_output, constraints, described_params};
 use crate::attr::FieldAttrs;
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 
-/// Returns the impl's `SHAPE`, and also `__ITEM` if the type wraps or is converted from another.
+/// Returns the impl's `SHAPE`, and also `__ITEM`, the shape of a collection's items, if the type
+/// wraps or is converted from another.
 pub fn constants(model: &Model<'_>) -> TokenStream {
     let (body, inner) = match &model.body {
         Body::Struct(fields) => {
@@ -60,7 +64,8 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
     }
 }
 
-/// Returns `&Type::NONE`, with the fields in `set` changed.
+/// Returns `&Type::NONE`, with the fields in `overrides` changed. Each `None` among them is
+/// skipped.
 fn overriding(
     ty: TokenStream,
     overrides: impl IntoIterator<Item = Option<TokenStream>>,

@@ -1,5 +1,13 @@
 //! Writes `__walk`, which visits each field of a value so that the runtime can check its
 //! constraints and run its rules.
+//!
+//! A [`Model`] is the parsed definition of the annotated type. A wire type is the type that the
+//! language model writes, where that differs from the type in memory.
+//!
+//! In generated code, `__at` is the walk's position, and tells which pass is running. `inspects()`
+//! is true in every pass but the one that only runs rules. `identifies()` is true in the pass that
+//! writes the canonical form, one text for all equal values, of a value as it is in memory.
+//! `opaque()` says that the value has no canonical form.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
@@ -121,6 +129,7 @@ fn visit_field(field: &Field<'_>, index: usize, value: &TokenStream) -> TokenStr
         Some(wire) if same_type(wire, &field.original.ty) => {
             quote!(if __at.inspects() { #output::__walk(#value, &#at); } #rules)
         }
+        // The value is not of the wire type, so the constraints cannot be checked on it.
         Some(_) => {
             let held = identify(value);
             quote!(#held #rules)
@@ -131,7 +140,7 @@ fn visit_field(field: &Field<'_>, index: usize, value: &TokenStream) -> TokenStr
 /// Returns the calls of `rules` on `value`, with their violations reported at the position `at`.
 fn call_rules(rules: &[Rule], at: &TokenStream, value: &TokenStream) -> TokenStream {
     let call = |Rule { path, .. }: &Rule| {
-        // A wrong signature is reported on the rule's name, wherever rustc finds the fault.
+        // A wrong signature is reported on the rule's name, wherever rustc finds the error.
         let subject = quote_spanned!(path.span()=> __subject);
         let call = quote_spanned!(path.span()=> rule(#subject, #path));
         quote!({ let #subject = #value; #at.#call; })

@@ -1,5 +1,5 @@
-//! Builds a [`Model`] with `serde_derive_internals`, so that renames, tags and defaults mean what
-//! they mean to serde. No other file uses that crate.
+//! Builds a [`Model`], the description of the annotated type, with `serde_derive_internals`, so
+//! that renames, tags and defaults mean what they mean to serde. No other file uses that crate.
 
 use proc_macro2::Span;
 use serde_derive_internals::attr::TagType;
@@ -12,7 +12,7 @@ use crate::attr::{self, FieldAttrs, TypeAttrs};
 use crate::sink::Sink;
 
 impl<'a> Model<'a> {
-    /// Reads a type's definition. If serde would reject it, the model's body is `Broken`.
+    /// Reads a type's definition. If serde would reject it, the body is left as `Broken`.
     pub fn read(input: &'a DeriveInput, sink: &mut Sink) -> Self {
         let attrs = TypeAttrs::read(&input.attrs, sink);
         let context = Ctxt::new();
@@ -22,7 +22,7 @@ impl<'a> Model<'a> {
             Derive::Deserialize,
             &Ident::new("__private", Span::call_site()),
         );
-        // serde's own derive reports these mistakes.
+        // serde's own derive reports these errors.
         let container = context.check().ok().and(container);
 
         let mut model = Self {
@@ -108,6 +108,7 @@ fn reject_llm_attrs(attrs: &[Attribute], message: &str, sink: &mut Sink) {
     }
 }
 
+/// Reads a variant, with the tagging that it gets from its enum's `tag` or from its own attributes.
 fn read_variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Variant<'a> {
     if let Some(function) = variant.attrs.deserialize_with() {
         let message = "a variant's own deserializer has no known wire form; \
@@ -184,6 +185,7 @@ fn read_payload<'a>(
         ast::Style::Struct => Style::Fields,
         ast::Style::Tuple => Style::Tuple,
         ast::Style::Newtype if !fields.is_empty() => Style::Newtype,
+        // A newtype whose only field is skipped has nothing to read.
         ast::Style::Newtype | ast::Style::Unit => Style::Unit,
     };
     Payload { style, fields }

@@ -1,4 +1,7 @@
 //! The annotated type as serde reads it, with the syntax kept for errors to point at.
+//!
+//! [`Model`] is this description of the type. "The model" in prose is the language model, and a
+//! wire name or wire type is what that writes in its JSON.
 
 mod from_serde;
 
@@ -37,7 +40,7 @@ pub enum Body<'a> {
         /// True if serde's `into` converts back to the same wire type.
         reversible: bool,
     },
-    /// A type with a mistake that leaves nothing to describe. It still gets an impl, so that code
+    /// A type with an error that leaves nothing to describe. It still gets an impl, so that code
     /// which uses it shows no further errors.
     Broken,
 }
@@ -82,6 +85,7 @@ pub enum Tagging {
 
 /// A field that serde does not skip.
 pub struct Field<'a> {
+    /// The field's syntax.
     pub original: &'a syn::Field,
     /// The field's Rust name or index.
     pub member: Member,
@@ -105,7 +109,8 @@ impl Field<'_> {
 }
 
 impl<'a> Model<'a> {
-    /// Returns true for a struct with named fields and no generics, which can have a partial form.
+    /// Returns true for a struct with named fields and no generics, which can take the `partial`
+    /// option.
     pub fn is_plain_record(&self) -> bool {
         matches!(&self.body, Body::Struct(payload) if payload.style == Style::Fields)
             && self.input.generics.params.is_empty()

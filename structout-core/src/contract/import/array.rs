@@ -1,4 +1,7 @@
 //! Imports array schemas as lists and tuples.
+//!
+//! `all` is the set of schemas that apply to the value, and each of them is a part. `at` is the
+//! schema that an error would point to.
 
 use super::conjunction::Conjunction;
 use super::{ImportError, ImportResult, Importer, describe, imported_node, optional};
@@ -26,7 +29,8 @@ fn describe_prefix_items(all: &Conjunction<'_>) -> String {
 }
 
 impl<'d> Importer<'d> {
-    /// Imports an array: as a tuple if only its first items are described, and otherwise as a list.
+    /// Imports an array: as a tuple if only its first items are described or allowed, and otherwise
+    /// as a list. A list is used too if `minItems` requires only some of those items.
     pub(super) fn import_array(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> ImportResult<'d> {
         let schemas: Vec<_> = all.parts().map(|part| item_schemas(part)).collect();
         let prefix_lengths = schemas.iter().map(|(first, _)| first.len());
@@ -66,6 +70,7 @@ impl<'d> Importer<'d> {
             }
         }
 
+        // A list has one schema for all positions, so its item is the union of them all.
         items.extend(further_item);
         let mut node = self.list_of(items);
         if !node.constrain_length((min, max)) {
@@ -80,7 +85,8 @@ impl<'d> Importer<'d> {
         Ok(node.with_docs(&describe_prefix_items(all)))
     }
 
-    /// Returns a list in which each item can be any of `items`.
+    /// Returns a list in which each item can be any of `items`. With no `items`, null stands in as
+    /// the item of a list that has to be empty.
     fn list_of(&mut self, items: Vec<Node>) -> Node {
         let item = self.any_of(items).unwrap_or(imported_node(Form::Null));
         imported_node(Form::List {

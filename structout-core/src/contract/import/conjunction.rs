@@ -1,5 +1,6 @@
 //! The set of schemas that one value has to satisfy together. `allOf`, `$ref` and a branch of
-//! `anyOf` each add to the set.
+//! `anyOf` each add to the set. A part is one schema of the set, and a kind is a value of JSON
+//! Schema's `type`.
 
 use std::collections::HashSet;
 
@@ -102,8 +103,8 @@ impl<'d> Conjunction<'d> {
         }
     }
 
-    /// Returns the starting conjunction for an array's items, which the array's `x-quoted` and
-    /// `contains` concern.
+    /// Returns the starting conjunction for an array's items, which inherit the array's `x-quoted`.
+    /// Its `contains` schemas become conditional ones.
     pub(super) fn for_items(&self) -> Self {
         Self {
             is_quoted: self.is_quoted,
@@ -153,10 +154,12 @@ impl<'d> Conjunction<'d> {
         }
     }
 
+    /// Iterates over the schemas that restrict the value.
     pub(super) fn parts(&self) -> impl Iterator<Item = &&'d Tree> {
         self.parts.iter()
     }
 
+    /// Returns true if this very schema is among those that restrict the value.
     pub(super) fn has_part(&self, schema: &Tree) -> bool {
         self.parts.iter().any(|part| id(part) == id(schema))
     }
@@ -209,7 +212,7 @@ impl<'d> Conjunction<'d> {
                 .iter()
                 .any(|(keyword, _)| is_among(FORM_KEYWORDS, keyword))
         };
-        // "At least one of these properties" is no choice between them.
+        // An `anyOf` that means "at least one of these properties" is not a choice between them.
         let only_adds = |list: &Tree| {
             self.keyword_values("properties").next().is_some()
                 && self

@@ -1,5 +1,5 @@
-//! Writes the descriptions of an imported schema: its annotations, and the requirements that a
-//! contract cannot express.
+//! Writes the descriptions that a model is shown for an imported JSON Schema: its annotations, and
+//! the requirements that a contract (the imported form of the schema) cannot express.
 
 use super::conjunction::{Conjunction, kind_of};
 use super::document::{holds_schemas, id, is_among};
@@ -10,12 +10,14 @@ use crate::tree::{Member, Tree, Value};
 /// checked.
 const MAX_SHOWN_BYTES: usize = 600;
 
-/// The sentences by which an exported type's description says `quoted`. Bundles store these words.
+/// The sentences by which an exported type's description says `quoted`. Bundles, which are saved
+/// releases of a call, store these words, so they must not change.
 const EXPORTED_AS_QUOTED: [&str; 2] = [
     "Must be copied exactly from the input.",
     "Must be stated in the input.",
 ];
 
+/// Returns a schema's `description`, or an empty string if it has none.
 fn description(schema: &Tree) -> &str {
     schema
         .get("description")
@@ -49,6 +51,7 @@ pub(super) fn estimated_size(schema: &Tree) -> usize {
             value.span.len()
         }
     };
+    // The 200 bytes stand for the node itself.
     200 + schema.members().iter().map(own).sum::<usize>()
 }
 
@@ -89,7 +92,8 @@ fn listed<'d>(values: impl Iterator<Item = &'d Tree>) -> String {
         .join(", ")
 }
 
-/// Describes what the schemas require of a value of this kind that only the original schema checks.
+/// Describes the requirements on a value of this `type` that the contract cannot express, and that
+/// only the validator of the original schema checks.
 pub(super) fn requirements(all: &Conjunction<'_>, kind: &str) -> String {
     let unexpressed = match kind {
         "null" => return String::new(),

@@ -11,7 +11,7 @@ use crate::tree::{Tree, Value};
 
 /// The limit on a schema's text, which is 1 MiB.
 const MAX_BYTES: usize = 1 << 20;
-/// The limit on a chain of schemas that apply to one value, each by way of the one before.
+/// The maximum length of a chain of schemas that apply to one value, each by way of the one before.
 const MAX_CHAIN: usize = 32;
 /// The limit on the total number of schemas that apply to one value.
 const MAX_APPLIED: usize = 20_000;
@@ -191,6 +191,8 @@ impl<'d> Document<'d> {
             )
         };
 
+        // The URL without its fragment names a schema, and the fragment a pointer or an anchor in
+        // it.
         let address = base.join(written).map_err(|_| dangling())?;
         let mut resource_url = address.clone();
         resource_url.set_fragment(None);
@@ -273,6 +275,7 @@ impl<'d> Document<'d> {
         self.targets.get(&id(schema)).into_iter().flatten().copied()
     }
 
+    /// Returns true if this part of the document is a schema, and not data such as a `default`.
     pub(super) fn is_schema(&self, tree: &Tree) -> bool {
         self.schemas.contains_key(&id(tree))
     }

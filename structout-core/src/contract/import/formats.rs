@@ -1,4 +1,5 @@
-//! The values of `format` that a contract knows. The original schema checks the others.
+//! The values of JSON Schema's `format` that an import turns into a kind of string or a range of
+//! integers. Any other format is left to the validator of the original schema.
 
 use std::sync::LazyLock;
 
@@ -26,8 +27,8 @@ fn check(validator: Option<&Validator>, text: &Tree) -> Result<(), DecodeError> 
     }
 }
 
-/// Defines `text_form` from a table of formats, each with its note and any other [`TextForm`]
-/// fields.
+/// Defines `text_form` from a table of formats, each with its note, which tells the model how to
+/// write a value, and any other [`TextForm`] fields.
 macro_rules! formats {
     ($($format:literal: $note:literal $(, $field:ident: $value:expr)*;)*) => {
         /// Returns the form of a string with this `format`, if the format is a known one.

@@ -1,4 +1,5 @@
-//! Imports a JSON Schema as a contract.
+//! Imports a JSON Schema as a contract, which is the tree of nodes that schemas are rendered from
+//! and replies are decoded by.
 //!
 //! The contract expresses all that it can, and may allow more than the schema does. Every value is
 //! also validated against the schema itself: see `original.rs`.
@@ -120,6 +121,7 @@ struct Importer<'d> {
     patterns: HashMap<&'d str, Arc<Pattern>>,
     /// The ids of the schemas that have gone into a node.
     seen: HashSet<usize>,
+    /// The current nesting of schemas, which counts toward [`MAX_DEPTH`].
     depth: usize,
     /// The size so far, which counts toward [`MAX_WORK`].
     work: usize,
@@ -196,6 +198,7 @@ impl<'d> Importer<'d> {
         let parts = added.iter().chain(all.parts());
         self.spend(parts.map(|part| describe::estimated_size(part)).sum(), at)?;
 
+        // A schema that a reference leads to has a name, and becomes a definition.
         let target = added.iter().find_map(|part| self.document.name_of(part));
         // An annotation beside a reference is about that one use, so it stays out of the
         // definition.
@@ -251,6 +254,7 @@ impl<'d> Importer<'d> {
     /// Returns the node for `all`, as a union of its branches or of the kinds that it allows.
     fn import_value(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> ImportResult<'d> {
         let mut nodes = Vec::new();
+        // Each branch of an `anyOf` or a `oneOf` is imported together with the rest of `all`.
         if let Some(branches) = all.next_union() {
             for branch in branches.items() {
                 nodes.extend(optional(
@@ -273,10 +277,12 @@ impl<'d> Importer<'d> {
                 "`x-quoted` goes on a string, a number or an array of them",
             ));
         }
+        // If no keyword tells the kind, the value can be any JSON.
         let Some(kinds) = kinds else {
             return Ok(imported_node(Form::Json).with_docs(&describe::requirements(all, "any")));
         };
 
+        // Each kind gives a node. `cause` is the schema to blame if none can be satisfied.
         let mut cause = at;
         for kind in kinds {
             let node = match kind {

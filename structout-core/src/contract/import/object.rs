@@ -1,4 +1,8 @@
 //! Imports object schemas as records, maps, and records with a map of other properties.
+//!
+//! A record is an object with named properties. `all` is the set of schemas that apply to the
+//! value, and each of them is a part. `at` is the schema that an error would point to. A node is
+//! what a schema becomes in the contract.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,7 +13,7 @@ use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::shape::TextForm;
 use crate::tree::{Member, Tree, Value};
 
-/// The wire name of a record's map of other properties.
+/// The name under which the model writes a record's map of other properties.
 const OTHER_PROPERTIES: &str = "other_properties";
 
 /// Returns the members of the object under `keyword`, or none if there is no such object.
@@ -27,7 +31,7 @@ fn required(schema: &Tree) -> impl Iterator<Item = &str> {
 }
 
 /// Returns the property for a flattened map beside `props`, with a name that none of them has.
-pub(super) fn spliced(map: Node, props: &[Prop]) -> Prop {
+pub(super) fn flattened_map_prop(map: Node, props: &[Prop]) -> Prop {
     let mut name = OTHER_PROPERTIES.to_owned();
     while props.iter().any(|prop| prop.name == name) {
         name.push('_');
@@ -46,6 +50,7 @@ struct Properties<'d> {
 }
 
 impl<'d> Properties<'d> {
+    /// Adds a property if it is new, and `schema` to that property's schemas.
     fn add(&mut self, name: &'d str, schema: Option<&'d Tree>) {
         if !self.schemas.contains_key(name) {
             self.names.push(name);
@@ -83,7 +88,8 @@ impl<'d> Importer<'d> {
         let deny_unknown = forbids("additionalProperties") || forbids("unevaluatedProperties");
 
         // Any object allows other properties unless it says otherwise, and few authors mean that.
-        // A root with empty `properties` is a tool that takes no arguments.
+        // So a map is added unasked only if the object names too few properties to be of use. A
+        // root with empty `properties` is an exception: it is a tool that takes no arguments.
         let has_properties = all.keyword_values("properties").next().is_some();
         let is_argument_list = self.depth == 1 && has_properties;
         let (min, max) = all.length_bounds("minProperties", "maxProperties");
@@ -99,7 +105,7 @@ impl<'d> Importer<'d> {
                 }
                 return Ok(map);
             }
-            props.push(spliced(map, &props));
+            props.push(flattened_map_prop(map, &props));
         }
         Ok(imported_node(Form::Object(Object {
             props,
@@ -204,6 +210,7 @@ impl<'d> Importer<'d> {
             }
 
             if !is_matched && let Some(others) = part.get("additionalProperties") {
+                // The search below counts toward the import's work limit, at a low weight.
                 self.spend(members(part, "properties").len() / 16, at)?;
                 if members(part, "properties")
                     .iter()
@@ -228,6 +235,7 @@ impl<'d> Importer<'d> {
         let mut parts: Vec<_> = all.parts().copied().collect();
         let mut conditional = Vec::new();
         let mut dependents = Vec::new();
+        // Each round queues the conditional schemas of `parts`, and then expands the next one.
         loop {
             for part in parts {
                 pending.extend(
@@ -248,6 +256,7 @@ impl<'d> Importer<'d> {
                 .document
                 .expand_all_of(vec![schema])
                 .unwrap_or_default();
+            // Each schema counts as 200 bytes toward the import's work limit.
             self.spend(200 * parts.len(), at)?;
             for list in parts
                 .iter()
@@ -294,6 +303,7 @@ impl<'d> Importer<'d> {
         if unmatched.is_empty() {
             unmatched.extend(all.keyword_values("unevaluatedProperties"));
         }
+        // The map's values can have any pattern's schema, or that of the keys that match none.
         let takes_unmatched = (wanted && patterns.is_empty()) || !unmatched.is_empty();
 
         let schemas: Vec<_> = patterns.iter().map(|(_, schema)| schema).collect();
@@ -319,6 +329,7 @@ impl<'d> Importer<'d> {
         Ok(Some(imported_node(Form::Map {
             key: Box::new(key),
             value: Box::new(value),
+            // No Rust map holds the keys, so there is no count of distinct ones.
             count: |_| None,
         })))
     }
@@ -339,6 +350,7 @@ impl<'d> Importer<'d> {
         let Some(key) = optional(self.import_string(&names, at))? else {
             return Ok(None);
         };
+        // If no listed value is a string, the key is any text, which the validator checks later.
         if matches!(&key.form, Form::Choice(options) if options.is_empty()) {
             return Ok(Some(imported_node(Form::Text(&TextForm::PLAIN))));
         }

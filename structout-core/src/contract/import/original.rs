@@ -1,4 +1,5 @@
-//! Validates values against an imported schema as it was written, and explains the failures.
+//! Validates values against an imported JSON Schema as it was written, and turns the validator's
+//! errors into violations.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::LazyLock;
@@ -16,10 +17,10 @@ use crate::fingerprint::fingerprint;
 use crate::tree::{Style, Tree, Value};
 use crate::violation::{Violation, ViolationKind};
 
+/// The maximum number of violations that are reported for one value.
 const MAX_VIOLATIONS: usize = 100;
-/// The limit on the paths through a schema's unions for which a failure is explained. To explain
-/// one, the validator follows every branch at every level, so past this limit it gives only its
-/// verdict.
+/// The limit on the paths through a schema's unions for which violations are listed. To list them,
+/// the validator follows every branch at every level, so past this limit it gives only its verdict.
 const MAX_EXPLAINED_PATHS: usize = 20_000;
 
 /// The characters that have to be percent-encoded in the fragment of a `$ref`.
@@ -37,7 +38,7 @@ const FRAGMENT_ESCAPES: &AsciiSet = &CONTROLS
     .add(b'`')
     .add(b'\\');
 
-/// The keywords that a structural fingerprint leaves out. Bundles and checkpoints store those
+/// The keywords that a structural fingerprint leaves out. Saved bundles and checkpoints store those
 /// fingerprints, so this list must not change.
 const ANNOTATIONS: &str = "title description default examples deprecated $comment";
 
@@ -93,7 +94,7 @@ fn build_validator(document: &Document<'_>) -> Result<Validator, SchemaError> {
     validator.map_err(|error| invalid_schema(&error))
 }
 
-/// Converts the validator's complaint about the schema itself.
+/// Converts the validator's error about the schema itself.
 fn invalid_schema(error: &ValidationError<'_>) -> SchemaError {
     let cause = match error.kind() {
         Kind::AnyOf { .. } if error.instance_path().as_str().ends_with("/type") => {
@@ -190,7 +191,8 @@ fn depth(tree: &Tree) -> u32 {
     tree.parts().map(|part| depth(part) + 1).max().unwrap_or(0)
 }
 
-/// Validates a value. An invalid one always gives at least one violation.
+/// Validates a value. An invalid one always gives at least one violation. `branching` is the
+/// schema's [`Document::branching_factor`].
 fn violations(validator: &Validator, branching: usize, tree: &Tree) -> Vec<Violation> {
     let value = tree.to_plain(Style::Verbatim);
     let mut found = Vec::new();

@@ -1,4 +1,7 @@
 //! Imports the schemas of booleans, strings and numbers.
+//!
+//! `all` is the set of schemas that apply to the value, and `at` is the schema that an error would
+//! point to. A node is what they become in the contract.
 
 use std::sync::Arc;
 
@@ -113,7 +116,7 @@ impl<'d> Importer<'d> {
     pub(super) fn constrain_pattern(&mut self, node: &mut Node, source: &'d str) {
         let pattern = self.pattern(source);
         // A pattern that Rust cannot read, or reads differently, is only described here. The
-        // original schema checks it.
+        // validator of the original schema checks it.
         if pattern.features.rust_only || pattern.regex().is_none() {
             node.docs = join_docs(&node.docs, &format!("Must match the pattern {source}."));
         } else {
@@ -238,6 +241,7 @@ impl<'d> Importer<'d> {
             });
         }
 
+        // The tightest bounds are tracked only to find out whether any number lies between them.
         let mut min = f64::NEG_INFINITY;
         let mut max = f64::INFINITY;
         for (keyword, constraint) in [

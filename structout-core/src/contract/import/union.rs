@@ -1,4 +1,7 @@
 //! Combines the branches of a union into one node, in which a reply can tell them apart.
+//!
+//! A node describes one position in the contract. "On the wire" means in the JSON that the model
+//! writes.
 
 use std::collections::HashSet;
 
@@ -17,50 +20,50 @@ impl Importer<'_> {
     }
 
     /// Drops or wraps the branches that would look like another branch on the wire.
-    fn disambiguate(&self, mut parts: Vec<Node>) -> Vec<Node> {
+    fn disambiguate(&self, mut branches: Vec<Node>) -> Vec<Node> {
         // Free-form JSON is a string on the wire, which another branch's strings could not be told
         // from. So a branch that accepts any value, item or entry replaces the others of its kind.
         let is_any = |node: &Node| matches!(self.form_of(node), Form::Json);
-        let kind = |part: &Node| std::mem::discriminant(self.form_of(part));
-        if let Some(any) = parts.iter().position(is_any) {
-            return vec![parts.swap_remove(any)];
+        let kind = |branch: &Node| std::mem::discriminant(self.form_of(branch));
+        if let Some(any) = branches.iter().position(is_any) {
+            return vec![branches.swap_remove(any)];
         }
-        let holds_any = |part: &&Node| match self.form_of(part) {
+        let holds_any = |branch: &&Node| match self.form_of(branch) {
             Form::List { item: inner, .. } | Form::Map { value: inner, .. } => {
-                is_any(inner) && part.applied.is_empty()
+                is_any(inner) && branch.applied.is_empty()
             }
             _ => false,
         };
-        let widest: Vec<_> = parts.iter().filter(holds_any).map(kind).collect();
-        parts.retain(|part| holds_any(&part) || !widest.contains(&kind(part)));
+        let widest: Vec<_> = branches.iter().filter(holds_any).map(kind).collect();
+        branches.retain(|branch| holds_any(&branch) || !widest.contains(&kind(branch)));
 
         // An empty map is an empty list on the wire, so beside a list a map goes inside an object.
-        if parts
+        if branches
             .iter()
-            .any(|part| matches!(self.form_of(part), Form::List { .. }))
+            .any(|branch| matches!(self.form_of(branch), Form::List { .. }))
         {
-            for part in &mut parts {
-                let map = if let Form::Ref(def) = part.form {
+            for branch in &mut branches {
+                let map = if let Form::Ref(def) = branch.form {
                     &self.defs[def].node
                 } else {
-                    &*part
+                    &*branch
                 };
                 if matches!(map.form, Form::Map { .. }) {
-                    let props = vec![object::spliced(map.clone(), &[])];
-                    *part = imported_node(Form::Object(Object {
+                    let props = vec![object::flattened_map_prop(map.clone(), &[])];
+                    *branch = imported_node(Form::Object(Object {
                         props,
                         deny_unknown: false,
                     }));
                 }
             }
         }
-        parts
+        branches
     }
 
     /// Returns one node that accepts the values of all `nodes`, or `None` if there are none. Nested
     /// unions are flattened, and null moves outside the union.
     pub(super) fn any_of(&mut self, nodes: Vec<Node>) -> Option<Node> {
-        let mut parts: Vec<Node> = Vec::new();
+        let mut branches: Vec<Node> = Vec::new();
         let mut takes_null = false;
         for mut node in nodes {
             if let Form::Nullable(inner) = node.form {
@@ -70,19 +73,19 @@ impl Importer<'_> {
             match node.form {
                 Form::Null => takes_null = true,
                 Form::Union(inner) => {
-                    parts.extend(inner.into_iter().map(|part| part.with_docs(&node.docs)))
+                    branches.extend(inner.into_iter().map(|branch| branch.with_docs(&node.docs)))
                 }
-                _ => parts.push(node),
+                _ => branches.push(node),
             }
         }
 
-        let mut parts = merge_choices(self.disambiguate(parts));
-        let is_nullable = |part: &Node| matches!(self.form_of(part), Form::Nullable(_));
-        takes_null |= parts.len() > 1 && parts.iter().any(is_nullable);
-        let node = if parts.len() > 1 {
-            Some(imported_node(Form::Union(parts)))
+        let mut branches = merge_choices(self.disambiguate(branches));
+        let is_nullable = |branch: &Node| matches!(self.form_of(branch), Form::Nullable(_));
+        takes_null |= branches.len() > 1 && branches.iter().any(is_nullable);
+        let node = if branches.len() > 1 {
+            Some(imported_node(Form::Union(branches)))
         } else {
-            parts.pop()
+            branches.pop()
         };
         if !takes_null {
             return node;
@@ -99,22 +102,22 @@ impl Importer<'_> {
 
 /// Merges the branches that are choices of strings into one choice. A schema gives each option a
 /// branch of its own in order to describe it.
-fn merge_choices(parts: Vec<Node>) -> Vec<Node> {
-    if parts
+fn merge_choices(branches: Vec<Node>) -> Vec<Node> {
+    if branches
         .iter()
-        .filter(|part| matches!(part.form, Form::Choice(_)))
+        .filter(|branch| matches!(branch.form, Form::Choice(_)))
         .count()
         < 2
     {
-        return parts;
+        return branches;
     }
 
     let mut others = Vec::new();
     let mut options = Vec::new();
     let mut seen = HashSet::new();
-    for part in parts {
-        let Form::Choice(own) = part.form else {
-            others.push(part);
+    for branch in branches {
+        let Form::Choice(own) = branch.form else {
+            others.push(branch);
             continue;
         };
         for option in own
@@ -122,7 +125,7 @@ fn merge_choices(parts: Vec<Node>) -> Vec<Node> {
             .filter(|option| seen.insert(option.name.clone()))
         {
             options.push(Choice {
-                docs: join_docs(&part.docs, &option.docs).into(),
+                docs: join_docs(&branch.docs, &option.docs).into(),
                 ..option
             });
         }

@@ -1,4 +1,7 @@
 //! Merges flattened fields into the objects that hold them.
+//!
+//! This is a step of lowering, which turns a Rust type's shape into the nodes that describe its
+//! JSON. A wire name is a name in that JSON.
 
 use super::{Lowering, Pending, add_constraints};
 use crate::contract::{Prop, Role, join_docs};
@@ -8,12 +11,14 @@ use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Shape};
 /// of their variants.
 const MAX_COMBINATIONS: usize = 1000;
 
-/// One of the objects that a type can be once its flattened parts are merged in.
+/// One of the objects that a type can be once its flattened fields are merged in.
 #[derive(Clone, Default)]
 pub(super) struct Merged {
     pub(super) props: Vec<Prop>,
     pub(super) docs: String,
+    /// True if any other property is an error.
     pub(super) deny_unknown: bool,
+    /// True if the object comes from an untagged variant.
     pub(super) is_untagged: bool,
 }
 
@@ -34,7 +39,8 @@ impl Merged {
         }
     }
 
-    /// Returns this object with a flattened part's properties appended.
+    /// Returns this object with the properties of `part`, which comes from a flattened field,
+    /// appended.
     fn followed_by(&self, part: &Self) -> Self {
         Self {
             props: [&self.props[..], &part.props].concat(),
@@ -63,12 +69,13 @@ impl Lowering {
                 continue;
             }
 
+            // The field can be one of several objects, and each combines with every object so far.
             let mut parts = self.flatten_field(owner, field, field.name);
             for prop in parts.iter_mut().flat_map(|part| &mut part.props) {
                 prop.is_flattened = true;
             }
             if merged.len() * parts.len() > MAX_COMBINATIONS {
-                self.report_flaw(format!(
+                self.report_error(format!(
                     "`{}` flattens into over {MAX_COMBINATIONS} variants; unflatten `{}`",
                     owner.name, field.name
                 ));
@@ -123,6 +130,7 @@ impl Lowering {
             Kind::Unit => vec![Merged::default()],
             Kind::Option(inner) => {
                 let mut merged = self.flatten(flattened, inner, applied);
+                // The empty object stands for `None`.
                 merged.push(Merged::default());
                 merged
             }
@@ -186,10 +194,10 @@ impl Lowering {
         merged
     }
 
-    /// Records that `part` cannot be flattened, and returns an empty object so that lowering can go
-    /// on.
+    /// Records that the field or variant named `part` cannot be flattened, and returns an empty
+    /// object so that lowering can continue.
     pub(super) fn cannot_flatten(&mut self, owner: &Named, part: &str) -> Vec<Merged> {
-        self.report_flaw(format!(
+        self.report_error(format!(
             "`{part}` of `{}` cannot be merged into an object; make it a named field",
             owner.name
         ));

@@ -1,4 +1,7 @@
 //! Lowers a type's shape to its contract, by resolving serde's attributes into JSON forms.
+//!
+//! A shape mirrors the Rust definition. A contract is a tree of nodes, each of which describes one
+//! position in the JSON. A rule is a user's validation function.
 
 mod deserialize_mismatch;
 mod flatten;
@@ -12,7 +15,8 @@ use super::names::valid_name;
 use super::{Applied, Choice, Contract, Def, Form, Node, Object, Prop, Role, join_docs};
 use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Rules, Shape, Tagging, Variant};
 
-/// Builds the contract of a type. If the type is unusable, [`Contract::config_error`] has the first reason.
+/// Builds the contract of a type. If the type is unusable, [`Contract::config_error`] has the first
+/// reason.
 pub(crate) fn lower(shape: &'static Shape) -> Contract {
     let (name, description) = match &shape.0 {
         Kind::Named(Named { options, docs, .. }) => {
@@ -52,6 +56,7 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
 #[derive(Clone, Copy)]
 struct Pending {
     constraint: &'static Constraint,
+    /// True if a schema may state the constraint as a keyword, and false under `unsent`.
     sent: bool,
 }
 
@@ -115,7 +120,7 @@ fn tag_prop(name: &'static str, variant: &Variant) -> Prop {
 
 impl Lowering {
     /// Records why the type is unusable, unless an earlier reason is known.
-    fn report_flaw(&mut self, message: String) {
+    fn report_error(&mut self, message: String) {
         self.contract.config_error.get_or_insert(message);
     }
 
@@ -146,6 +151,7 @@ impl Lowering {
                     self.contract.has_sensitive |= node.sensitive;
                     return node;
                 }
+                // The error has been recorded, and null stands in for the type.
                 None => Form::Null,
             },
             Kind::Text(form) => {
@@ -221,7 +227,7 @@ impl Lowering {
                 Some(node)
             }
             Err(error) => {
-                self.report_flaw(format!(
+                self.report_error(format!(
                     "the schema of `{}` cannot be used: {error}",
                     name()
                 ));
@@ -259,7 +265,7 @@ impl Lowering {
         node
     }
 
-    /// Reports the mistakes in a constraint that cannot be found at compile time.
+    /// Reports the errors in a constraint that cannot be found at compile time.
     fn check_constraint(&mut self, form: &Form, constraint: &Constraint) {
         // A bound that cannot be compared with itself is not a value of the type.
         if let Form::Text(text) = form
@@ -267,7 +273,7 @@ impl Lowering {
             && let Some((_, bound)) = constraint.text_bound()
             && order(&bound, &bound).is_none()
         {
-            self.report_flaw(format!(
+            self.report_error(format!(
                 "the bound {bound} of a `range` must {}",
                 text.requirement().unwrap_or_default()
             ));
@@ -276,7 +282,7 @@ impl Lowering {
         if let Constraint::Pattern(pattern) = constraint
             && pattern.regex().is_none()
         {
-            self.report_flaw(format!(
+            self.report_error(format!(
                 "the pattern {} is too large to compile; simplify it",
                 pattern.source()
             ));
@@ -341,8 +347,8 @@ impl Lowering {
         self.contract.has_null |= field.options.default;
         add_constraints(&mut applied, field.constraints, true);
 
-        // The mark goes on the field's node and is not passed down, so that a sensitive field
-        // shares its type's definition with other fields.
+        // The `sensitive` mark goes on the field's node and is not passed down, so that a sensitive
+        // field shares its type's definition with other fields.
         let count_with_mark = applied.len();
         applied.retain(|pending| !matches!(pending.constraint, Constraint::Sensitive));
         let sensitive = applied.len() < count_with_mark;
@@ -390,7 +396,7 @@ impl Lowering {
         {
             let mut names = HashSet::new();
             if let Some(duplicate) = props.iter().find(|prop| !names.insert(&prop.name)) {
-                self.report_flaw(format!(
+                self.report_error(format!(
                     "`{}` has two fields named `{}` on the wire; rename one",
                     owner.name, duplicate.name
                 ));
@@ -458,6 +464,8 @@ impl Lowering {
             (Tagging::Adjacent { content, .. }, payload) => {
                 single(vec![Prop::new(content, self.lower_payload(owner, payload))])
             }
+            // Internally tagged and untagged variants remain. If one holds a map, the property that
+            // carries it is called `entries`.
             (_, Payload::Newtype(field)) => self.flatten_field(owner, field, "entries"),
             (_, Payload::Tuple(_)) => self.cannot_flatten(owner, variant.name),
             (_, payload) => self.merge_fields(owner, payload.fields()),

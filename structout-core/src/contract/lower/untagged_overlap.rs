@@ -1,4 +1,7 @@
 //! Finds untagged variants that serde would read as an earlier variant.
+//!
+//! An earlier variant "captures" a later one if serde, which tries them in order, would read the
+//! later one's values as the earlier one. A node describes the JSON of one variant or field.
 
 use crate::contract::{Contract, Form, Node, Object};
 use crate::shape::Variant;
@@ -118,6 +121,7 @@ fn captures(
 }
 
 /// Returns true if serde would read a map, a list or a tuple of the form `later` as `object`.
+/// `is_named` is true if the object is a named struct, and not a variant's own fields.
 fn captures_collection(
     contract: &Contract,
     object: &Object,
