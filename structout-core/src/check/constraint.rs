@@ -53,6 +53,7 @@ impl Constraint {
         }
     }
 
+    /// Returns true if the string `text`, whose type has this `form`, satisfies this constraint.
     fn allows_text(&self, text: &str, form: &TextForm, sources: Option<&Sources>) -> bool {
         match self {
             Self::MinLength(min) => text.validate_length(Some(*min), None, None),

@@ -1,17 +1,17 @@
-//! Finds control characters that a model wrote by mistake. For example, `\frac` with one backslash
-//! is read as a form feed and "rac".
+//! Finds stray control characters, which a model wrote without meaning to. For example, `\frac`
+//! with one backslash is read as a form feed and "rac".
 
 use crate::source::Sources;
 
 /// TeX commands that start with `\n` or `\t`, and whose other letters are no word. Tabs and line
-/// breaks are common, so they count as mistakes only where they start a command.
+/// breaks are common, so they count as stray only where they start a command.
 const TEX_COMMANDS: &str =
     "nabla newline nleq ngeq nonumber notin textbf textit textrm tfrac theta times triangle";
 /// TeX commands whose other letters may be a real word, like the "ext" of `\text`. They count only
 /// inside a formula or before an argument.
 const AMBIGUOUS_TEX_COMMANDS: &str = "neg neq tan tanh tau text tilde to top";
 
-/// Returns the first control character in `text` that is likely a mistake and occurs in no source.
+/// Returns the first control character in `text` that is likely stray and occurs in no source.
 pub(crate) fn find_stray(text: &str, sources: Option<&Sources>) -> Option<char> {
     let bytes = text.as_bytes();
     let last_dollar = text.rfind('$').unwrap_or_default();
@@ -25,7 +25,7 @@ pub(crate) fn find_stray(text: &str, sources: Option<&Sources>) -> Option<char> 
 
         let rest = &text[index + 1..];
         let in_formula = has_open_dollar && index < last_dollar;
-        let is_mistake = match byte {
+        let is_stray = match byte {
             b'\n' => is_tex_command('n', rest, in_formula),
             b'\t' => is_tex_command('t', rest, in_formula),
             b'\r' => rest.starts_with(|next: char| next.is_ascii_lowercase()),
@@ -35,7 +35,7 @@ pub(crate) fn find_stray(text: &str, sources: Option<&Sources>) -> Option<char> 
         // Nearly every source has a line break, so one there does not show that this one is copied.
         let is_copied =
             || byte != b'\n' && sources.is_some_and(|sources| sources.have_control(byte));
-        if is_mistake && !is_copied() {
+        if is_stray && !is_copied() {
             return Some(char::from(byte));
         }
     }

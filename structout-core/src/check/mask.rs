@@ -12,7 +12,8 @@ use super::secrets::MIN_SECRET_BYTES;
 use crate::source::{Source, Sources};
 use crate::tree::{Quoting, REDACTED, Tree, Value};
 
-/// A match of this many letters and digits is no accident, even inside a longer word.
+/// The fewest bytes of letters and digits for which a match counts even inside a longer word, since
+/// it is then no accident.
 const MIN_BYTES_INSIDE_WORD: usize = 8;
 
 /// A text or a number that may hold a copy of a sensitive value.
@@ -45,7 +46,8 @@ impl Leaf for serde_json::Value {
     }
 }
 
-/// A set of sensitive values to hide, each in its wire form. It is stored in saved evaluation runs.
+/// A set of sensitive values to hide, each as the model wrote it and with the kind of search that
+/// finds it. It is stored in saved evaluation runs.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mask(BTreeSet<(Quoting, String)>);
 
@@ -58,7 +60,7 @@ impl Mask {
     }
 
     /// Adds the sensitive values of `tree`. Set `all_sensitive` if the tree lies inside a sensitive
-    /// part, so that all its values count.
+    /// field, so that all its values count.
     pub fn add(&mut self, tree: &Tree, all_sensitive: bool) {
         let all_sensitive = all_sensitive || tree.sensitive;
         match &tree.value {
@@ -85,6 +87,7 @@ impl Mask {
         }
     }
 
+    /// Adds one value, unless it is blank.
     fn insert(&mut self, quoting: Quoting, value: String) {
         if !value.trim().is_empty() {
             self.0.insert((quoting, value));
@@ -244,24 +247,24 @@ fn merge_overlaps(ranges: &mut Vec<Range<usize>>) {
     });
 }
 
-/// Returns `text[part]`, with a redaction mark in place of each `hidden` range that it touches.
-pub(crate) fn masked(text: &str, part: Range<usize>, hidden: &[Range<usize>]) -> String {
-    if part.is_empty() {
+/// Returns `text[span]`, with a redaction mark in place of each `hidden` range that it touches.
+pub(crate) fn masked(text: &str, span: Range<usize>, hidden: &[Range<usize>]) -> String {
+    if span.is_empty() {
         return String::new();
     }
 
-    let first = hidden.partition_point(|range| range.end <= part.start);
+    let first = hidden.partition_point(|range| range.end <= span.start);
     let touched = hidden[first..]
         .iter()
-        .take_while(|range| range.start < part.end);
+        .take_while(|range| range.start < span.end);
     let mut shown = String::new();
-    let mut copied_to = part.start;
+    let mut copied_to = span.start;
     for range in touched {
         shown += text.get(copied_to..range.start).unwrap_or_default();
         shown += REDACTED;
         copied_to = range.end;
     }
-    shown + text.get(copied_to..part.end).unwrap_or_default()
+    shown + text.get(copied_to..span.end).unwrap_or_default()
 }
 
 /// Adds each string and number within a JSON value to `leaves`.

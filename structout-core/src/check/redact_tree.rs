@@ -1,4 +1,7 @@
 //! Removes the sensitive values from a tree.
+//!
+//! A part is any value within the tree. A part that could not be read is removed too, since it may
+//! have been meant for a sensitive field.
 
 use super::mask::{Leaf, Mask, collect_leaves};
 use crate::tree::{REDACTED, Tree, Value};
@@ -74,6 +77,7 @@ impl Tree {
 
         let value = match self.value {
             Value::Null | Value::Absent | Value::Decoy => return self,
+            // An empty span means that the reply left the field out, so there is nothing to hide.
             Value::Unread if self.span.is_empty() => Value::Absent,
             Value::Unread => Value::Text(REDACTED.into()),
             _ if self.sensitive => Value::Text(REDACTED.into()),

@@ -7,15 +7,16 @@ use super::mask::Mask;
 use crate::tree::{REDACTED, Tree, Value};
 use crate::violation::Violation;
 
-/// A shorter secret, such as "4", is also a part of many innocent words, numbers and paths.
+/// The length from which a secret is redacted even in paths and inside longer words. A shorter one,
+/// such as "4", is also a part of many innocent words, numbers and paths.
 pub(super) const MIN_SECRET_BYTES: usize = 4;
-/// Scrubbing a message takes one search per secret, so only the first messages are scrubbed. Nobody
-/// reads the later ones, which are withheld whole.
+/// How many violations are searched for secrets, which takes one search per secret. Nobody reads
+/// the later ones, which lose their whole message and path.
 const MAX_SCRUBBED_VIOLATIONS: usize = 100;
-/// A text is withheld whole if its length times the number of secrets is more than this.
+/// The limit on a text's length times the number of secrets. A text past it is withheld entirely.
 const MAX_SEARCHED_BYTES: usize = 16 << 20;
 
-/// Every string and number within a tree's sensitive parts, longest first.
+/// Every string and number within a tree's sensitive fields, longest first.
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
@@ -25,7 +26,7 @@ impl Secrets {
     }
 
     /// Collects the secrets of `trees`. Set `all_sensitive` if the trees lie inside a sensitive
-    /// part, so that all their values count.
+    /// field, so that all their values count.
     pub fn of_all<'t>(trees: impl IntoIterator<Item = &'t Tree>, all_sensitive: bool) -> Self {
         let mut secrets = Self(Vec::new());
         for tree in trees {
@@ -39,13 +40,15 @@ impl Secrets {
         secrets
     }
 
+    /// Adds the sensitive strings and numbers of `tree`, in each form that a message may show.
     fn gather(&mut self, tree: &Tree, all_sensitive: bool) {
         let all_sensitive = all_sensitive || tree.sensitive;
         match &tree.value {
             Value::Text(text) if all_sensitive => {
                 self.add(text);
                 // A date or an id prints in its type's own way, which may have a space for the `T`
-                // and another zone.
+                // and another zone. The first 19 characters are the date and the time without a
+                // zone.
                 if let Some(serde_json::Value::String(normal)) =
                     tree.canonicalize.and_then(|normal| normal(text))
                 {

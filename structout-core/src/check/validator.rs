@@ -1,4 +1,5 @@
-//! Turns the errors of a `validator::Validate` impl into violations under wire names.
+//! Turns the errors of a `validator::Validate` impl into violations. Their paths use wire names,
+//! which are the fields' names in JSON and not in Rust.
 //!
 //! The errors are read through `Serialize`, so the user's version of `validator` need not be ours.
 

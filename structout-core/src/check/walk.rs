@@ -1,6 +1,10 @@
 //! Walks a typed value, to validate it or to write its canonical form.
 //!
 //! Generated code only says which field is which. All decisions are made here.
+//!
+//! The canonical form is one text for all equal values. Wire names and paths are those of the JSON
+//! that the model writes. A converted value is held as one type and written as another, and a
+//! foreign type is one whose contents the walk cannot see.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -72,6 +76,7 @@ pub struct Fields<'a> {
 }
 
 impl Walk {
+    /// Runs `visit` from the root position, and returns the finished walk.
     fn run(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Self {
         let walk = Self {
             pass,
@@ -100,6 +105,7 @@ pub fn canonical_form(pass: Pass, visit: impl FnOnce(&At<'_>)) -> Option<String>
 }
 
 impl<'a> At<'a> {
+    /// Returns the position one `step` below this one, where these `constraints` are declared.
     #[inline]
     fn child(&'a self, step: Step, constraints: &'static [Constraint]) -> Self {
         Self {
@@ -239,6 +245,7 @@ impl<'a> At<'a> {
         found
     }
 
+    /// Returns true if this position, or one that holds it, is marked `sensitive`.
     fn is_sensitive(&self) -> bool {
         self.has_constraint(|constraint| matches!(constraint, Constraint::Sensitive))
             || self.parent.is_some_and(At::is_sensitive)

@@ -3,6 +3,9 @@
 //!
 //! This path only ever accepts. At anything irregular, invalid or unusual it gives up, and the
 //! tolerant path (`locate` and `align`) decides.
+//!
+//! A regular reply is strict JSON in exactly the form that was asked for, with all its fields in
+//! order. A node is the contract's description of one value.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -118,13 +121,15 @@ impl<'de> Scanner<'de> {
         found
     }
 
+    /// Consumes an opening `bracket`, and counts it towards the depth.
     #[inline]
     fn open(&mut self, bracket: u8) -> Result<(), GiveUp> {
         self.depth += 1;
-        // Deep replies go to the tolerant path, which has the last word on the limits.
+        // Deep replies go to the tolerant path, which enforces the limits.
         ensure(self.depth <= MAX_DEPTH / 4).and_then(|()| self.expect_byte(bracket))
     }
 
+    /// Consumes a closing `bracket`.
     #[inline]
     fn close(&mut self, bracket: u8) -> Result<(), GiveUp> {
         self.depth -= 1;
@@ -149,7 +154,7 @@ impl<'de> Scanner<'de> {
     fn string(&mut self) -> Result<Cow<'de, str>, GiveUp> {
         self.expect_byte(b'"')?;
         let start = self.offset;
-        self.offset += plain_length(self.rest()) + 1;
+        self.offset += unescaped_length(self.rest()) + 1;
         if self.text.as_bytes().get(self.offset - 1) == Some(&b'"') {
             return self
                 .text
@@ -220,7 +225,7 @@ impl<'de> Scanner<'de> {
 /// Returns the number of bytes before the first quote, backslash or control character. It tests
 /// eight bytes at a time, with the SWAR technique ("SIMD within a register").
 #[inline]
-fn plain_length(bytes: &[u8]) -> usize {
+fn unescaped_length(bytes: &[u8]) -> usize {
     /// A word in which each byte is 1.
     const ONES: u64 = u64::MAX / 255;
     // This sets the high bit of the first byte that is below `limit`, and of no earlier byte.
@@ -382,6 +387,7 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_, 'de> {
                 if form.convert.is_some() && node.applied.len() == form.constraints.len() =>
             {
                 let text = self.text(form)?;
+                // A borrowed result means that the text was in the standard syntax already.
                 ensure(matches!((form.standardize)(&text), Some(Cow::Borrowed(_))))?;
                 visitor.visit_str(&text)
             }
@@ -390,6 +396,7 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_, 'de> {
                 Cow::Owned(text) => visitor.visit_string(text),
             },
             Form::Choice(_) => visitor.visit_borrowed_str(self.choice()?),
+            // Sets, which have a `count`, and `unique` lists are left to the tolerant path.
             Form::List {
                 item, count: None, ..
             } if !node
@@ -454,6 +461,7 @@ struct ListAccess<'c, 'de> {
     scanner: &'c mut Scanner<'de>,
     /// The node of each item.
     node: &'de Node,
+    /// How many items have been read.
     count: usize,
 }
 

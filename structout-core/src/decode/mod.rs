@@ -1,8 +1,13 @@
 //! Decodes a reply's text into a checked value.
 //!
-//! A regular reply takes the `fast` path. Any other takes the tolerant path: `reader` parses the
-//! JSON in it, `locate` picks the answer, `align` fits that to the contract, and the resulting tree
-//! is lifted into the user's type.
+//! A regular reply, which is strict JSON in exactly the form that was asked for, takes the `fast`
+//! path. Any other takes the tolerant path: `reader` parses the JSON in it, `locate` picks the
+//! answer, `align` fits that to the contract, and the resulting tree is lifted (deserialized) into
+//! the user's type.
+//!
+//! The contract is the answer's type as it looks in JSON, and a node is its description of one
+//! value. A part is any value within a reply. A repair is an irregularity that is accepted and
+//! recorded.
 
 mod align;
 mod fast;
@@ -74,7 +79,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    /// Decodes and checks a whole reply. `visit` is the type's own walk, which runs its rules.
+    /// Decodes and checks a complete reply. `visit` is the type's own walk, which runs its rules.
     pub fn decode<T: DeserializeOwned>(&self, text: &str, visit: fn(&T, &At<'_>)) -> Decoded<T> {
         let root_path = self.contract.wrapper.unwrap_or_default();
         if text.len() <= self.max_bytes
@@ -96,7 +101,7 @@ impl<'a> Decoder<'a> {
     /// type.
     pub fn align(&self, text: &str) -> Aligned {
         match &self.contract.config_error {
-            Some(flaw) => Aligned::failed(Violation::of(ViolationKind::Schema, "", flaw)),
+            Some(error) => Aligned::failed(Violation::of(ViolationKind::Schema, "", error)),
             None if text.len() > self.max_bytes => {
                 let message = format!(
                     "the reply has {} bytes, and the limit is {}",
@@ -210,6 +215,7 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    /// Runs the user's rules on `value`, and returns their violations under `path`.
     fn run_rules<T>(&self, value: &T, visit: fn(&T, &At<'_>), path: &str) -> Vec<Violation> {
         if !self.contract.has_rules {
             return Vec::new();

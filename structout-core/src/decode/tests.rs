@@ -1,4 +1,5 @@
-//! Tests the spans and faults of an aligned tree, which the public API does not show.
+//! Tests the spans and `faulty` flags of an aligned tree, which the public API does not show. A
+//! part is any value within the tree, and is faulty if it does not have its type.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +19,7 @@ fn written_at<'t>(reply: &'t str, path: &str) -> (&'t str, bool) {
 }
 
 #[test]
-fn each_part_has_its_bytes_and_the_good_ones_survive_the_bad() {
+fn each_part_keeps_its_span_and_a_faulty_part_leaves_its_siblings_intact() {
     let reply = "\u{feff}好的：{'items': [{item1: 7, item2: [{key: \"雪\", value: [True]}]}, \
                  {item1: \"x\", item2: []}]}";
     assert_eq!(written_at(reply, "[0].item1"), ("7", false));
@@ -33,7 +34,7 @@ fn each_part_has_its_bytes_and_the_good_ones_survive_the_bad() {
 }
 
 #[test]
-fn the_parts_of_json_in_a_string_have_the_string_s_bytes() {
+fn a_part_of_json_inside_a_string_has_the_span_of_that_string() {
     let reply = r#"{"items": ["[1, []]"]}"#;
     assert_eq!(written_at(reply, "[0].item1"), (r#""[1, []]""#, false));
 }

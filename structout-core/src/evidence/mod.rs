@@ -1,5 +1,8 @@
 //! Evidence: where each `quoted` value of an answer stands in the sources. It is found by a search,
 //! and never asked of the model.
+//!
+//! A place is a value's range in the sources, which are the texts that it may be quoted from. A
+//! position is a byte offset in all the sources laid end to end.
 
 mod page;
 mod place;
@@ -97,9 +100,9 @@ struct Inner {
 struct Placed {
     tree: Tree,
     evidence: Vec<Evidence>,
-    /// For each item of `evidence`, its position in all the sources.
+    /// For each item of `evidence`, the position at which its place starts.
     starts: Vec<usize>,
-    /// The index into `evidence` for each wire path.
+    /// The index into `evidence` for each [`Evidence::path`].
     by_path: HashMap<String, usize>,
 }
 
@@ -184,7 +187,8 @@ fn characters_before(
 }
 
 impl Quotes {
-    /// Prepares the evidence for the text of an accepted `answer`.
+    /// Prepares the evidence for the text of an accepted `answer`. It is empty if the type has no
+    /// `quoted` field.
     #[doc(hidden)]
     pub fn of(contract: &SharedContract, sources: Sources, answer: &str) -> Self {
         let inner = || Inner {
@@ -200,6 +204,7 @@ impl Quotes {
     /// Takes the evidence from a `tree` whose values have their places already.
     #[doc(hidden)]
     pub fn from_placed_tree(contract: &SharedContract, sources: Sources, tree: Tree) -> Self {
+        // The answer's text is left empty, since it is needed only for a search.
         let quotes = Self::of(contract, sources, "");
         if let Some(inner) = &quotes.0 {
             inner

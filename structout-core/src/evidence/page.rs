@@ -1,5 +1,5 @@
 //! Renders evidence as an HTML page: the sources and the answer side by side, with each value
-//! linked to its place.
+//! linked to its place, which is its range in a source.
 //!
 //! For the evidence at index `n`, `#sn` is its place in a source, `#vn` its row in the answer, and
 //! the class `qn` marks both.
@@ -14,7 +14,7 @@ use crate::html::{Escaped, head};
 use crate::source::Source;
 use crate::tree::{REDACTED, Style, Tree, Value};
 
-/// The most overlapping values that one piece of a source is marked for.
+/// The most overlapping values that one piece of a source is marked for. The shortest are kept.
 const MAX_OVERLAPS: usize = 8;
 
 const EMPTY_PAGE: &str = "<title>Evidence</title></head><body><main><h1>No value is quoted</h1>\
@@ -23,6 +23,7 @@ const EMPTY_PAGE: &str = "<title>Evidence</title></head><body><main><h1>No value
 /// The start or the end of one value's place. At one position, ends sort before starts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Edge {
+    /// The byte offset in all the sources laid end to end.
     position: usize,
     is_start: bool,
     /// The index of the value's evidence.
@@ -154,6 +155,7 @@ impl<'a> Page<'a> {
         result
     }
 
+    /// Writes the row of one `leaf`, with a link to its place and notes on how it was found.
     fn write_row(&self, out: &mut String, path: &str, leaf: &Tree) -> fmt::Result {
         let value = match leaf.text() {
             Some(text) => text.to_owned(),

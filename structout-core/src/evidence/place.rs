@@ -1,9 +1,13 @@
-//! Chooses one place for each value that the sources have more than once.
+//! Chooses one place, or range in the sources, for each value that they have more than once.
 //!
 //! A record is an object, a list's item or a map's entry. Records are taken to follow each other in
 //! the source, and a record's fields to stand together, more likely in their order than against it.
 //! So each record gets a pivot, the field whose place is surest, and its other fields are placed
 //! outward from there, each where it costs least.
+//!
+//! An anchor is a value whose place shows where its record is. A place is taken once an anchor has
+//! it, or a `quoted` value that has no other. A cited record is a `Cited` value, which brings its
+//! own passage.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -47,7 +51,7 @@ pub fn place_values(tree: &mut Tree, sources: &Sources) {
 struct Placer<'a> {
     sources: &'a Sources,
     stats: ValueStats,
-    /// The end of each place that has been given away, by its start.
+    /// The end of each place that is taken, by its start.
     taken: BTreeMap<usize, usize>,
 }
 
@@ -79,7 +83,7 @@ enum Side {
 }
 
 /// One of the things that a record is made of.
-enum Part<'t> {
+enum Element<'t> {
     Leaf(Leaf<'t>),
     /// A list within the record, by the range that its items cover. It is placed already.
     List(Range<usize>),
@@ -87,13 +91,13 @@ enum Part<'t> {
 
 /// A choice of places for one record.
 struct Layout {
-    /// The place of each part that is a leaf, or is the pivot.
+    /// The place of each element that is a leaf, or is the pivot.
     places: Vec<Option<Place>>,
     /// About how many lines the record's anchors are spread over.
     lines_apart: usize,
 }
 
-/// How surely a part shows where its record is. The fields are compared in order.
+/// How surely an element shows where its record is. The fields are compared in order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct PivotRank {
     is_copied: bool,
@@ -101,7 +105,7 @@ struct PivotRank {
     certainty: Certainty,
 }
 
-/// How certain a part's next place is, from least to most.
+/// How certain an element's next place is, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Certainty {
     /// The value has several places, and the next starts here. A record is no earlier than the last
@@ -110,7 +114,7 @@ enum Certainty {
     /// The value has this many places and the best is behind, so the answer is out of order. A
     /// rarer value ranks higher.
     Behind(Reverse<usize>),
-    /// The part is a list, whose items have been placed.
+    /// The element is a list, whose items have been placed.
     List,
     /// The value has only one place.
     Unique,
@@ -126,7 +130,7 @@ fn covering(a: Option<Range<usize>>, b: &Range<usize>) -> Range<usize> {
     a.map_or(b.clone(), |a| a.start.min(b.start)..a.end.max(b.end))
 }
 
-/// Returns what `place` costs more because another value has the range `taken`.
+/// Returns the extra cost of `place` given that another value has the range `taken`.
 fn conflict_cost(taken: &Range<usize>, place: &Range<usize>) -> usize {
     let overlaps = taken.start < place.end && place.start < taken.end;
     if taken == place {
@@ -152,12 +156,13 @@ impl Placer<'_> {
         tree.parts().for_each(|part| self.take_sole_places(part));
     }
 
+    /// Marks `range` as taken, so that other values avoid it.
     fn take(&mut self, range: &Range<usize>) {
         let end = self.taken.entry(range.start).or_default();
         *end = range.end.max(*end);
     }
 
-    /// Returns what `range` costs more because of the places that have been given away.
+    /// Returns the extra cost of `range` from the places that are taken.
     fn conflict_with_taken(&self, range: &Range<usize>) -> usize {
         self.taken
             .range(..range.end)
@@ -170,40 +175,40 @@ impl Placer<'_> {
         range.len() + LINE_BREAK_COST * self.sources.line_breaks(&range)
     }
 
-    /// Adds the parts of the record `tree` to `parts`, in order. Its lists, and the values that
-    /// bring their own passage, are placed at once, from the position `from` on. `field` is the
-    /// name of the field that holds `tree`.
+    /// Adds the elements of the record `tree` to `elements`, in order. Its lists, and the values
+    /// that bring their own passage, are placed at once, from the position `from` on. `field` is
+    /// the name of the field that holds `tree`.
     fn gather<'t>(
         &mut self,
         tree: &'t mut Tree,
         field: &str,
         from: usize,
-        parts: &mut Vec<Part<'t>>,
+        elements: &mut Vec<Element<'t>>,
     ) {
         if matches!(tree.value, Value::Text(_) | Value::Number(_)) {
-            parts.extend(self.leaf(tree, field).map(Part::Leaf));
+            elements.extend(self.leaf(tree, field).map(Element::Leaf));
             return;
         }
 
         match &mut tree.value {
             Value::List(items) => {
                 let records = items.iter_mut().map(std::slice::from_mut).collect();
-                parts.extend(self.place_list(records, field, from).map(Part::List));
+                elements.extend(self.place_list(records, field, from).map(Element::List));
             }
             Value::Map(entries) | Value::Flattened(entries) => {
                 let records = entries.iter_mut().map(|entry| &mut entry[..]).collect();
-                parts.extend(self.place_list(records, field, from).map(Part::List));
+                elements.extend(self.place_list(records, field, from).map(Element::List));
             }
             Value::Tuple(members) => {
                 for member in members {
-                    self.gather(member, field, from, parts);
+                    self.gather(member, field, from, elements);
                 }
             }
             Value::Object(members) => {
                 let (cited, plain): (Vec<_>, Vec<_>) =
                     members.iter_mut().partition(|(_, member)| is_cited(member));
                 for (name, member) in plain {
-                    self.gather(member, name, from, parts);
+                    self.gather(member, name, from, elements);
                 }
                 for (name, member) in cited {
                     self.place_record(std::slice::from_mut(member), name, from);
@@ -262,8 +267,8 @@ impl Placer<'_> {
             .cloned()
     }
 
-    /// Returns the cheapest place for `leaf` on one `side` of its neighbour, after its cost. `own`
-    /// holds the record's places so far.
+    /// Returns the cost and the place that is cheapest for `leaf`, which is expected on this `side`
+    /// of its neighbour. `own` holds the record's places so far.
     fn best_place_beside(
         &self,
         leaf: &Leaf<'_>,
@@ -320,22 +325,22 @@ impl Placer<'_> {
         Some(factor * self.distance(between))
     }
 
-    /// Chooses a place for each leaf, going outward from the pivot: first through the later parts,
-    /// and then back through the earlier ones. A cited record's values are all expected inside its
-    /// passage, which is the pivot.
+    /// Chooses a place for each leaf, going outward from the pivot: first through the later
+    /// elements, and then back through the earlier ones. A cited record's values are all expected
+    /// inside its passage, which is the pivot.
     fn lay_out(
         &self,
-        parts: &[Part<'_>],
+        elements: &[Element<'_>],
         pivot_index: usize,
         pivot: &Place,
         is_cited: bool,
     ) -> Layout {
-        let mut places = vec![None; parts.len()];
+        let mut places = vec![None; elements.len()];
         places[pivot_index] = Some(pivot.clone());
         let mut neighbour = pivot.range.clone();
         let mut total_cost = 0;
 
-        for index in (pivot_index + 1..parts.len()).chain((0..pivot_index).rev()) {
+        for index in (pivot_index + 1..elements.len()).chain((0..pivot_index).rev()) {
             if index + 1 == pivot_index || is_cited {
                 neighbour = pivot.range.clone();
             }
@@ -347,9 +352,9 @@ impl Placer<'_> {
                 Side::After
             };
 
-            match &parts[index] {
-                Part::List(range) => neighbour = range.clone(),
-                Part::Leaf(leaf) => {
+            match &elements[index] {
+                Element::List(range) => neighbour = range.clone(),
+                Element::Leaf(leaf) => {
                     let Some((cost, place)) =
                         self.best_place_beside(leaf, &neighbour, side, &places)
                     else {
@@ -370,20 +375,20 @@ impl Placer<'_> {
         }
     }
 
-    /// Returns the index and the place of the first part that best shows where its record is.
-    fn choose_pivot(&self, parts: &[Part<'_>], from: usize) -> Option<(usize, Place)> {
-        let ranked = parts
+    /// Returns the index and the place of the first element that best shows where its record is.
+    fn choose_pivot(&self, elements: &[Element<'_>], from: usize) -> Option<(usize, Place)> {
+        let ranked = elements
             .iter()
             .enumerate()
-            .filter_map(|(index, part)| Some((index, self.rank_as_pivot(part, from)?)));
+            .filter_map(|(index, element)| Some((index, self.rank_as_pivot(element, from)?)));
         let (index, (_, place)) = ranked.rev().max_by_key(|(_, (rank, _))| *rank)?;
         Some((index, place))
     }
 
-    /// Returns how good a pivot `part` is, and the place that it would have.
-    fn rank_as_pivot(&self, part: &Part<'_>, from: usize) -> Option<(PivotRank, Place)> {
-        match part {
-            Part::List(range) => {
+    /// Returns how good a pivot `element` is, and the place that it would have.
+    fn rank_as_pivot(&self, element: &Element<'_>, from: usize) -> Option<(PivotRank, Place)> {
+        match element {
+            Element::List(range) => {
                 let rank = PivotRank {
                     is_copied: true,
                     is_unshared: true,
@@ -395,7 +400,7 @@ impl Placer<'_> {
                 };
                 Some((rank, place))
             }
-            Part::Leaf(leaf) => {
+            Element::Leaf(leaf) => {
                 let place = self.next_free_place(&leaf.found, from)?;
                 let certainty = match leaf.found.len() {
                     1 => Certainty::Unique,
@@ -422,25 +427,25 @@ impl Placer<'_> {
         from: usize,
     ) -> Option<(usize, Range<usize>)> {
         let is_cited = trees.iter().any(is_cited);
-        let mut parts = Vec::new();
+        let mut elements = Vec::new();
         for tree in trees {
-            self.gather(tree, field, from, &mut parts);
+            self.gather(tree, field, from, &mut elements);
         }
 
-        let (pivot_index, pivot) = match parts.first() {
-            Some(Part::Leaf(passage)) if is_cited => {
+        let (pivot_index, pivot) = match elements.first() {
+            Some(Element::Leaf(passage)) if is_cited => {
                 (0, self.next_free_place(&passage.found, from)?)
             }
-            _ => self.choose_pivot(&parts, from)?,
+            _ => self.choose_pivot(&elements, from)?,
         };
-        let mut best = self.lay_out(&parts, pivot_index, &pivot, is_cited);
+        let mut best = self.lay_out(&elements, pivot_index, &pivot, is_cited);
 
         // The answer may have skipped a record that has the pivot's value too.
-        if let Part::Leaf(leaf) = &parts[pivot_index] {
+        if let Element::Leaf(leaf) = &elements[pivot_index] {
             let (_, later) = leaf.found.split(pivot.range.start + 1);
             for place in later.take(MAX_LATER_PIVOTS) {
                 if best.lines_apart > 0 && self.conflict_with_taken(&place.range) == 0 {
-                    let other = self.lay_out(&parts, pivot_index, place, is_cited);
+                    let other = self.lay_out(&elements, pivot_index, place, is_cited);
                     if other.lines_apart < best.lines_apart {
                         best = other;
                     }
@@ -449,21 +454,21 @@ impl Placer<'_> {
         }
 
         let pivot = best.places[pivot_index].as_ref()?.range.clone();
-        Some((pivot.start, self.assign(parts, best, pivot)))
+        Some((pivot.start, self.assign(elements, best, pivot)))
     }
 
     /// Writes the places of `layout` into the tree, and takes those of its anchors. Returns
     /// `extent` widened over the record's anchors and lists.
     fn assign(
         &mut self,
-        parts: Vec<Part<'_>>,
+        elements: Vec<Element<'_>>,
         layout: Layout,
         mut extent: Range<usize>,
     ) -> Range<usize> {
-        for (part, place) in parts.into_iter().zip(layout.places) {
-            match (part, place) {
-                (Part::List(range), _) => extent = covering(Some(extent), &range),
-                (Part::Leaf(leaf), Some(Place { range, is_doubtful })) => {
+        for (element, place) in elements.into_iter().zip(layout.places) {
+            match (element, place) {
+                (Element::List(range), _) => extent = covering(Some(extent), &range),
+                (Element::Leaf(leaf), Some(Place { range, is_doubtful })) => {
                     if leaf.is_anchor() {
                         self.take(&range);
                         extent = covering(Some(extent), &range);
@@ -475,7 +480,7 @@ impl Placer<'_> {
                         is_anchor: leaf.is_anchor(),
                     }));
                 }
-                (Part::Leaf(_), None) => {}
+                (Element::Leaf(_), None) => {}
             }
         }
         extent

@@ -1,12 +1,14 @@
-//! Statistics of an answer's values, gathered before any is placed. They show which values were
-//! copied from the sources, and which are shared among records.
+//! Statistics of an answer's values, gathered before any is given its place in the sources. They
+//! show which values were copied from the sources, and which are shared among records, such as a
+//! list's items.
 
 use std::collections::{HashMap, HashSet};
 
 use crate::source::Sources;
 use crate::tree::{Quoting, Tree, Value};
 
-/// A shorter value, like a grade from 1 to 5, is in most texts by chance.
+/// The length from which a value counts as copied. A shorter one, like a grade from 1 to 5, is in
+/// most texts by chance.
 const MIN_VALUE_BYTES: usize = 3;
 /// A field with this many different values counts as copied even where they are short.
 const MIN_DISTINCT_VALUES: usize = 6;
@@ -32,8 +34,8 @@ struct FieldStats {
 }
 
 impl Tree {
-    /// Returns what to search the sources for, if this is a text or a number: its kind and its wire
-    /// form.
+    /// Returns what to search the sources for, if this is a text or a number: its kind and its
+    /// text.
     pub fn search_key(&self) -> Option<(Quoting, String)> {
         match &self.value {
             Value::Text(text) => Some((self.quoting?, text.clone())),

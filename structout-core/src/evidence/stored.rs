@@ -1,5 +1,6 @@
-//! Stores evidence in a cache entry, and restores it. Places that were found chunk by chunk need
-//! this, because a search of the whole input may choose others.
+//! Stores evidence in a cache entry, and restores it. Places, which are values' ranges in the
+//! sources, need this if they were found chunk by chunk, because a search of the whole input may
+//! choose others.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -20,7 +21,9 @@ pub struct StoredPlace {
     /// The source's index among the call's sources.
     source: usize,
     bytes: Range<usize>,
+    /// How many other places have the value, which `Located` calls `other_count`.
     others: usize,
+    /// True if the text can be read in another way, which `Located` calls `is_doubtful`.
     ambiguous: bool,
 }
 
@@ -91,7 +94,8 @@ impl StoredPlace {
     }
 }
 
-/// Sets the place of each part of `tree`. `places` has an item for each, in the order of a walk.
+/// Sets the place of `tree` and of each value within it. `places` has an item for each, in the
+/// order of a walk.
 fn give_places(tree: &mut Tree, places: &mut impl Iterator<Item = Option<Located>>) {
     tree.place = places.next().flatten().map(Box::new);
     tree.parts_mut().for_each(|part| give_places(part, places));

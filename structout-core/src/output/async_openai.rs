@@ -8,6 +8,7 @@ use super::{LlmOutput, Output};
 use crate::contract::SchemaError;
 use crate::schema::Api;
 
+/// Reads rendered JSON as one of async-openai's types.
 fn deserialize_raw<U: DeserializeOwned>(json: &RawValue) -> Result<U, SchemaError> {
     serde_json::from_str(json.get())
         .map_err(|error| SchemaError::new(format!("async-openai refuses it: {error}")))
@@ -16,7 +17,8 @@ fn deserialize_raw<U: DeserializeOwned>(json: &RawValue) -> Result<U, SchemaErro
 /// Implements `TryFrom<&Output<T>>` for each type, from the expression that gives its JSON.
 macro_rules! conversions {
     ($($type:ty = |$output:ident| $json:expr;)*) => {$(
-        /// The fields keep their order, since this feature turns `preserve_order` on.
+        /// Converts the output's format or tool. The fields keep their order, since this feature
+        /// turns `preserve_order` on.
         impl<T: LlmOutput> TryFrom<&Output<T>> for $type {
             type Error = SchemaError;
 

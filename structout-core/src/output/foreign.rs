@@ -1,5 +1,5 @@
-//! [`LlmOutput`](super::LlmOutput) for well-known crates' types that are strings on the wire. Each
-//! is described so that a model writes what serde reads.
+//! [`LlmOutput`](super::LlmOutput) for well-known crates' types that are strings in JSON. Each is
+//! described so that a model writes what serde reads.
 
 use super::convert;
 use super::std_types::{output, text_form};
@@ -126,7 +126,7 @@ text_form!(uuid::Uuid, name: "Uuid", format: Some("uuid"), note: "A UUID.",
 text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.",
     samples: &["https://example.com/", "https://example.org/a?b=c"]);
 
-// A decimal is a string on the wire, because a JSON number would pass through a float.
+// A decimal is a string in JSON, because a JSON number would pass through a float.
 #[cfg(feature = "rust_decimal")]
 text_form!(rust_decimal::Decimal, name: "Decimal", quoting: crate::tree::Quoting::Exact,
     samples: &["19.99", "-0.005", "1200"],

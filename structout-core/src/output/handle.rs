@@ -11,7 +11,7 @@ use crate::schema::{Api, Dialect, Schema, SharedContract};
 use crate::violation::Violations;
 
 /// What a model is asked for: a Rust type, or a JSON Schema that is known only at run time. It has
-/// all that a call needs, also through a client of your own. Clones share their renderings.
+/// all that a call needs, also through a client of your own. Clones share their rendered schemas.
 ///
 /// ```
 /// use structout_runtime::{Output, llm_output, schema::Api};
@@ -31,7 +31,8 @@ use crate::violation::Violations;
 #[must_use]
 #[doc(alias = "response_model", alias = "output_type", alias = "result_type")]
 pub struct Output<T = serde_json::Value> {
-    /// The output's contract, with its cached renderings.
+    /// The output's contract, which is its type as it looks in JSON, with the schemas that have
+    /// been rendered from it.
     #[doc(hidden)]
     pub contract: SharedContract,
     target: PhantomData<fn() -> T>,
@@ -61,7 +62,8 @@ impl<T: LlmOutput> Output<T> {
         }))
     }
 
-    /// Allows only these strings in a string or enum field. `path` is wire names joined by dots.
+    /// Allows only these strings in a string or enum field. `path` is the fields' names in JSON,
+    /// joined by dots.
     ///
     /// # Errors
     /// If there is no such field, there are no choices, or the field's own options lack one of
@@ -127,8 +129,8 @@ impl<T: LlmOutput> Output<T> {
         self.contract.outline()
     }
 
-    /// Returns the reply that would give this value, for a few-shot example. `value` is in its
-    /// plain serde form.
+    /// Returns the reply that would give this value, for a few-shot example. `value` is the JSON
+    /// that serde writes for it.
     ///
     /// # Errors
     /// Every violation in `value`.

@@ -4,6 +4,9 @@
 //! A macro cannot ask whether a type has a trait, so this uses autoref specialization:
 //! `(&Held(x)).identify(at)` finds the method of [`Known`] first, and that of [`Foreign`] only
 //! where `Known` does not apply.
+//!
+//! The canonical form is one text for all equal values. A converted field is held as one type and
+//! written in JSON as another, its wire type.
 
 use super::LlmOutput;
 use crate::check::At;

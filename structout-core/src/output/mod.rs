@@ -1,4 +1,8 @@
 //! The trait that ties a Rust type to its shape, schema, checks and decoding.
+//!
+//! A shape is the type as `const` data, and a contract is the same type as it looks in JSON. A part
+//! is any value within a reply. The wire form is the JSON that the model writes, and the plain form
+//! is the JSON that serde writes.
 
 #[cfg(feature = "async-openai")]
 mod async_openai;

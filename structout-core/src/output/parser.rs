@@ -34,6 +34,7 @@ pub struct Parser<'a, T> {
     sources: Sources,
     /// The locale if one was set, or else the error for its unknown name, which each parse reports.
     locale: Result<Option<Locale>, String>,
+    /// True if each repair counts as a violation.
     exact: bool,
     max_bytes: usize,
     target: PhantomData<fn() -> (&'a str, T)>,
@@ -174,9 +175,9 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         })
     }
 
-    /// Reads one field by itself, such as a label in a test set, and gives its plain serde form.
-    /// `path` is as in a violation, or empty for the whole value. The field's type and constraints
-    /// are checked; rules, which need the whole value, are not.
+    /// Reads one field by itself, such as a label in a test set, and gives it as serde would write
+    /// it. `path` is as in a violation, or empty for the whole value. The field's type and
+    /// constraints are checked; rules, which need the whole value, are not.
     ///
     /// # Errors
     /// Every violation in `value`, or one that says that there is no such field.
@@ -206,7 +207,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         let too_deep = || Violations(violation("is nested too deeply".to_owned()));
         let mut violations = violation(format!("is not a field of `{}`", decoder.contract.name));
 
-        // A path names several nodes if it leads through a union, and any of them may fit.
+        // A path names several fields if it leads through a union, and any of them may fit.
         for aligned in decoder.align_field(path, value).ok_or_else(too_deep)? {
             match aligned.tree.if_not_faulty() {
                 Some(value) if aligned.violations.is_empty() => return Ok(value.to_plain(style)),

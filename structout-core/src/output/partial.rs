@@ -1,5 +1,7 @@
 //! Partial values: how the partial form of a type takes in a streamed reply. It is updated in
 //! place, so a stream's time stays linear.
+//!
+//! A part is any value within the streamed one, such as a field or a list's item.
 
 use std::marker::PhantomData;
 
@@ -8,21 +10,21 @@ use serde::de::DeserializeOwned;
 use super::LlmOutput;
 use crate::tree::{Tree, Value};
 
-/// What a stream shows of a `T` that is not yet whole.
+/// What a stream shows of a `T` that is not yet complete.
 ///
 /// | `T` | Its partial form |
 /// | --- | --- |
 /// | A struct with `#[llm_output(partial)]` | The generated `Partial..` struct |
 /// | `String` | The text so far, if it is free text |
 /// | `Vec`, `Option`, `Box` | That container, holding the partial form |
-/// | Any other | `T`, which appears when it is whole |
+/// | Any other | `T`, which appears when it is complete |
 #[doc(alias = "Partial")]
 pub type PartialOf<T> = <<T as LlmOutput>::__Growth as Growth>::Partial;
 
 /// One step of the path from a partial value to the part of it that changes.
 #[derive(Clone)]
 pub enum Step {
-    /// Enters the field with this wire name.
+    /// Enters the field with this name in JSON.
     Field(crate::contract::Name),
     /// Enters a list's item, by its index among the items that are shown.
     Item(usize),
@@ -42,7 +44,7 @@ pub enum Change<'a> {
 /// A change somewhere in a value.
 #[derive(Clone, Copy)]
 pub struct Update<'a> {
-    /// The way to the part that changes. It is empty for the value itself.
+    /// The path to the part that changes. It is empty for the value itself.
     pub path: &'a [Step],
     /// What has happened to that part.
     pub change: Change<'a>,
@@ -108,8 +110,8 @@ impl Update<'_> {
             .is_some_and(|update| update.apply::<G>(slot))
     }
 
-    /// Like [`Self::field`], for a field whose type is not its wire type. It is shown only once it
-    /// is complete, as `convert` reads it.
+    /// Like [`Self::field`], for a field that is written in JSON as another type. It is shown only
+    /// once it is complete, as `convert` reads it.
     pub fn converted<T>(
         self,
         name: &str,

@@ -51,8 +51,8 @@ impl<T: schemars::JsonSchema + DeserializeOwned + 'static> LlmOutput for Schemar
 #[diagnostic::do_not_recommend]
 impl<T> super::Described for Schemars<T> where Self: LlmOutput + Serialize {}
 
-/// This goes through `serde_json::Value`, because the schema describes what serde_json reads, such
-/// as an integer key in a string.
+/// Deserializes `T` by way of `serde_json::Value`, because the schema describes what serde_json
+/// reads, such as an integer key in a string.
 impl<'de, T: DeserializeOwned> Deserialize<'de> for Schemars<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         T::deserialize(serde_json::Value::deserialize(deserializer)?)

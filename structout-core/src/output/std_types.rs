@@ -101,8 +101,8 @@ macro_rules! maps {
 }
 
 /// Implements the trait for a type that is a string with a syntax of its own, from fields of
-/// `TextForm`. `show` writes a value, where its `Display` is not the wire form. `normal` maps all
-/// equal values to one canonical value.
+/// `TextForm`. `show` writes a value, where its `Display` is not its text in JSON. `normal` maps
+/// all equal values to one canonical value.
 macro_rules! text_form {
     ($type:ty, $($field:ident: $value:expr),* $(; show $show:expr)? $(; normal $normal:expr)?) => {
         const _: () = {

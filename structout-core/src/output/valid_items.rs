@@ -18,8 +18,8 @@ pub struct ValidItems<I> {
     pub violations: Vec<Violation>,
 }
 
-/// Returns the valid items of the list at `path` in an aligned `tree`, which has these
-/// `violations`. Returns `None` if there is no list there.
+/// Returns the valid items of the list at `path` in `tree`, an answer that has been matched with
+/// its type and has these `violations`. Returns `None` if there is no list there.
 pub fn valid_items<I: LlmOutput>(
     decoder: &Decoder<'_>,
     tree: &Tree,
@@ -44,7 +44,7 @@ pub fn valid_items<I: LlmOutput>(
     };
 
     let mut items = Vec::new();
-    // Rules wait for an answer in which every part has its type, so they may not have run yet.
+    // Rules wait for an answer in which every value has its type, so they may not have run yet.
     for (index, item) in all.iter().enumerate() {
         if invalid.contains(&index) {
             continue;

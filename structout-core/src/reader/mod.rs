@@ -3,6 +3,10 @@
 //!
 //! It looks at each character once and never goes back, so its time is linear and any chunking of a
 //! text gives the same result. The submodules hold the transitions of its states.
+//!
+//! A candidate is a span of the reply that begins like JSON. A value is open from its first
+//! character until its last has been read. A repair is an irregularity that is accepted and
+//! recorded.
 
 pub(crate) mod number;
 mod prose;
@@ -32,7 +36,7 @@ const MAX_LOCATED_REPAIRS: usize = 10_000;
 
 /// A span of the reply that begins like JSON, and so may be the answer.
 pub struct Candidate {
-    /// The value. For a broken candidate, it holds all that was read before the fault.
+    /// The value. For a broken candidate, it holds all that was read before the syntax error.
     pub tree: Tree,
     /// The byte after the candidate. A broken one lasts until its brackets are closed, and has
     /// `usize::MAX` if they never are.
@@ -80,7 +84,8 @@ pub enum Event {
 pub struct JsonReader {
     /// The candidates that have ended or failed so far, in order.
     pub candidates: Vec<Candidate>,
-    /// The bytes of each reasoning block, with its markers.
+    /// The bytes of each reasoning block, with its markers. One that is not closed ends at
+    /// `usize::MAX`.
     pub(crate) reasoning: Vec<Range<usize>>,
     /// The last characters outside of strings, in lower case, in which reasoning markers are looked
     /// for.
@@ -158,11 +163,12 @@ enum State {
     String(string::OpenString),
     /// The reader is inside a comment, and goes back to this expectation after it.
     Comment(token::Comment, Expect),
-    /// The reader passes over the rest of a broken candidate, so that its parts are not taken for
-    /// answers.
+    /// The reader passes over the rest of a broken candidate, so that the values in it are not
+    /// taken for answers. `depth` counts the open brackets, and `escaped` is true after a backslash
+    /// in a string.
     Skip {
         depth: usize,
-        quoted: bool,
+        in_string: bool,
         escaped: bool,
     },
 }
@@ -182,7 +188,7 @@ pub(crate) fn starts_like_json(text: &str) -> bool {
 }
 
 impl JsonReader {
-    /// Reads a whole reply.
+    /// Reads a complete reply.
     pub fn read(text: &str) -> Self {
         Self::read_from(text, 0, ShownKeys::default())
     }
@@ -229,8 +235,8 @@ impl JsonReader {
     fn push(&mut self, mut text: &str) {
         let end = self.current.end + text.len();
         while !self.too_deep {
-            if let State::String(quoted) = self.state {
-                text = self.take_plain_run(quoted, text);
+            if let State::String(string) = self.state {
+                text = self.take_plain_run(string, text);
             }
             let mut chars = text.chars();
             let Some(c) = chars.next() else { break };
@@ -260,13 +266,13 @@ impl JsonReader {
             State::Reasoning => {}
             State::Token(expect) => self.step_token(c, expect),
             State::Word { is_key } => self.step_word(c, is_key),
-            State::String(quoted) => self.step_string(c, quoted),
+            State::String(string) => self.step_string(c, string),
             State::Comment(comment, expect) => self.step_comment(c, comment, expect),
             State::Skip {
                 depth,
-                quoted,
+                in_string,
                 escaped,
-            } => self.step_skip(c, depth, quoted, escaped),
+            } => self.step_skip(c, depth, in_string, escaped),
         }
     }
 
@@ -370,7 +376,7 @@ impl JsonReader {
         self.state = State::Prose;
     }
 
-    /// Moves each open value into its parent.
+    /// Moves each open value into its parent, so that the outermost holds all that has been read.
     fn nest(&mut self) {
         for index in (1..self.open.len()).rev() {
             let part = std::mem::take(&mut self.open[index].tree);
@@ -378,9 +384,10 @@ impl JsonReader {
         }
     }
 
-    /// Gives up on the open candidate at `c`, which is read again as whatever comes next.
-    fn fail(&mut self, c: char, fault: &str) {
-        let quoted = matches!(self.state, State::String(quoted) if quoted.closer == '"');
+    /// Gives up on the open candidate because of a syntax error at `c`, which is then read again in
+    /// the next state.
+    fn fail(&mut self, c: char, message: &str) {
+        let in_string = matches!(self.state, State::String(string) if string.closer == '"');
         let depth = self
             .open
             .iter()
@@ -389,7 +396,7 @@ impl JsonReader {
         self.state = if self.is_surely_json {
             State::Skip {
                 depth,
-                quoted,
+                in_string,
                 escaped: false,
             }
         } else {
@@ -398,12 +405,13 @@ impl JsonReader {
 
         let path = self.path(Target::NewestValue);
         let near = if path.is_empty() { "" } else { " near " };
-        self.abandon(&format!("the JSON is malformed{near}{path}: {fault}"));
+        self.abandon(&format!("the JSON is malformed{near}{path}: {message}"));
         self.step(c);
     }
 
-    /// Ends the open candidate as a broken one with this `fault`, or drops it if it was only prose.
-    fn abandon(&mut self, fault: &str) {
+    /// Ends the open candidate as a broken one with this error `message`, or drops it if it was
+    /// only prose.
+    fn abandon(&mut self, message: &str) {
         // A key tells what was being attempted, even without its value.
         if let Some(frame) = self.open.last_mut().filter(|frame| frame.key.is_some()) {
             frame.add(Tree {
@@ -420,7 +428,7 @@ impl JsonReader {
                 tree: std::mem::take(&mut root.tree),
                 end: usize::MAX,
                 repairs: Vec::new(),
-                fault: Some(fault.to_owned()),
+                fault: Some(message.to_owned()),
             });
         }
 

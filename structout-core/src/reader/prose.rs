@@ -1,4 +1,6 @@
 //! The reader's states outside of JSON: prose, and the remains of broken candidates.
+//!
+//! A candidate is a span of the reply that begins like JSON. It is broken if it has a syntax error.
 
 use super::token::to_half_width;
 use super::{Expect, JsonReader, State};
@@ -12,12 +14,12 @@ impl JsonReader {
         }
     }
 
-    /// Counts the brackets of a broken candidate until all are closed. `quoted` is true inside a
+    /// Counts the brackets of a broken candidate until all are closed. `in_string` is true inside a
     /// string, and `escaped` after a backslash there.
-    pub(super) fn step_skip(&mut self, c: char, depth: usize, quoted: bool, escaped: bool) {
+    pub(super) fn step_skip(&mut self, c: char, depth: usize, in_string: bool, escaped: bool) {
         let depth = match to_half_width(c) {
-            '{' | '[' if !quoted => depth + 1,
-            '}' | ']' if !quoted => depth.saturating_sub(1),
+            '{' | '[' if !in_string => depth + 1,
+            '}' | ']' if !in_string => depth.saturating_sub(1),
             _ => depth,
         };
         if depth == 0
@@ -30,8 +32,8 @@ impl JsonReader {
             0 => State::Prose,
             _ => State::Skip {
                 depth,
-                quoted: quoted != (c == '"' && !escaped),
-                escaped: quoted && c == '\\' && !escaped,
+                in_string: in_string != (c == '"' && !escaped),
+                escaped: in_string && c == '\\' && !escaped,
             },
         };
     }

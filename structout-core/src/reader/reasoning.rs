@@ -98,6 +98,8 @@ impl JsonReader {
         }
     }
 
+    /// Starts a reasoning block at `marker`, which ends at the byte `end`. The block's own end is
+    /// `usize::MAX` until it is closed.
     fn open_reasoning(&mut self, marker: &str, end: usize) {
         self.reasoning
             .push(end.saturating_sub(marker.len())..usize::MAX);

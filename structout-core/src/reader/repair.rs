@@ -11,7 +11,7 @@ use crate::violation::{Violation, ViolationKind};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Repair {
-    /// The wire path of the repaired part. It is empty for the whole reply.
+    /// The path of the repaired value, as in a violation. It is empty for the whole reply.
     pub path: String,
     /// What was irregular.
     pub kind: RepairKind,
@@ -52,11 +52,12 @@ pub enum RepairKind {
     LoneItem,
     /// An object around the value that the type does not have.
     Wrapper,
-    /// A nullable field that was left out.
+    /// A nullable or defaulted field that was left out.
     MissingField,
     /// A field that the type does not have.
     ExtraField,
-    /// The plain serde form of a map, a tuple, a JSON value or a root that is not an object.
+    /// A map, a tuple, a JSON value or a root that is not an object, written as serde writes it and
+    /// not as the schema asks.
     PlainForm,
     /// `\'` in a string, or a whole reply that has been escaped once.
     Escape,

@@ -12,8 +12,9 @@ impl JsonReader {
         }
     }
 
-    /// Reads more text, and returns the events that it caused. Between two calls the open values
-    /// are nested, so that the reply so far is one tree.
+    /// Reads more text, and returns the events that it caused. Between two calls each open value,
+    /// which has begun and not ended, is kept inside its parent, so that the reply so far is one
+    /// tree.
     pub fn feed(&mut self, text: &str) -> Vec<Event> {
         self.unnest();
         self.push(text);

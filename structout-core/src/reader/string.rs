@@ -25,6 +25,7 @@ pub(super) struct OpenString {
 enum Quotes {
     /// Only this many opening marks have been read, so it is not known yet.
     Opening(u8),
+    /// The string has one mark at each end, of whatever kind.
     Single,
     /// The string opened with three marks, and this many of the closing ones have been read.
     Triple(u8),
@@ -73,6 +74,7 @@ impl OpenString {
 }
 
 impl JsonReader {
+    /// Starts a key or a string value, which the quotation mark `closer` will end.
     pub(super) fn open_string(&mut self, closer: char, is_key: bool) {
         if !is_key {
             self.begin_value(Value::Text(String::new()), self.current.start);

@@ -1,4 +1,7 @@
 //! The reader's states between JSON's tokens, and within words and comments.
+//!
+//! A word is a number, a literal such as `true`, or a key without quotes. A candidate is the span
+//! of the reply that is being read as JSON.
 
 use std::collections::HashMap;
 
@@ -136,6 +139,7 @@ impl JsonReader {
         self.state = State::Token(expect);
     }
 
+    /// Opens a list in parentheses, as Python writes a tuple.
     fn open_tuple(&mut self) {
         self.open_container(
             Value::List(Vec::new()),
@@ -161,7 +165,8 @@ impl JsonReader {
         self.end_value(self.current.end);
     }
 
-    /// Makes the buffer the open object's pending key.
+    /// Makes the buffer the open object's pending key, and records the `repair` that the key
+    /// needed, if any.
     pub(super) fn end_key(&mut self, repair: Option<RepairKind>) {
         let key = std::mem::take(&mut self.buffer);
         if let Some(frame) = self.open.last_mut() {
@@ -212,6 +217,7 @@ impl JsonReader {
         self.step(c);
     }
 
+    /// Reads one character of a comment. After the comment, the grammar wants `expect` again.
     pub(super) fn step_comment(&mut self, c: char, comment: Comment, expect: Expect) {
         if let (Comment::Slash, '/' | '*') = (comment, c) {
             self.repair(RepairKind::Comment, Target::Container);

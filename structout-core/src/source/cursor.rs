@@ -1,5 +1,7 @@
 //! A small parser for the parts of dates and times in folded text. Each step may skip one leading
 //! space, and a step that fails consumes no token.
+//!
+//! The text is folded: its Unicode forms, digits, dashes and white space are normalised.
 
 use super::unicode::{is_hangul, is_letter};
 
@@ -47,6 +49,7 @@ pub(super) fn token_starts(text: &str, from: usize) -> impl Iterator<Item = Curs
 }
 
 impl<'a> Cursor<'a> {
+    /// Returns the text before the cursor.
     pub(super) fn before(&self) -> &'a str {
         &self.text[..self.offset]
     }

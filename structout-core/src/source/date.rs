@@ -1,5 +1,9 @@
 //! Finds the dates that a text mentions. A date with no year, or one such as "tomorrow", does not
 //! count.
+//!
+//! The text is folded: its Unicode forms, digits, dashes and white space are normalised. A mention
+//! is one value that a range of it can mean, and is doubtful if the range can also mean something
+//! else.
 
 use super::cursor::{Cursor, token_starts};
 use super::locale::{DateOrder, MONTHS, Months};
@@ -58,7 +62,7 @@ impl DateParser {
     }
 
     /// Reads `2026-03-04`, `4.3.2026` or `03/04/26`. Returns the date in the locale's order if that
-    /// is one, and otherwise in each order that gives a date.
+    /// gives a valid one, and otherwise in each order that gives a date.
     fn numeric(&self, cursor: &mut Cursor<'_>) -> Option<Vec<Date>> {
         let start = *cursor;
         let read = |order: DateOrder| {

@@ -83,7 +83,7 @@ pub(super) fn unescaped(json: &str, base: usize) -> impl Iterator<Item = SourceC
     })
 }
 
-/// Folds a short text such as a quote, and keeps no way back.
+/// Folds a short text such as a quote, and keeps no mapping to its written positions.
 pub(super) fn fold(text: &str, hyphenated: &HyphenatedWords) -> String {
     let mut folded = Folded::default();
     folded.append(characters(text, 0), hyphenated);
@@ -238,6 +238,7 @@ impl Folded {
         }
     }
 
+    /// Adds the line break that separates this source from the next.
     pub(super) fn end_source(&mut self) {
         self.text.push('\n');
     }
@@ -299,7 +300,8 @@ impl Folded {
         self.text.push_str(piece);
     }
 
-    /// Returns the kind of the separator at `offset`, which follows a digit.
+    /// Returns the kind of the separator at `offset`, which follows a digit. An ASCII comma is not
+    /// recorded, and so is `Tight`.
     pub(super) fn digit_gap_at(&self, offset: usize) -> DigitGap {
         self.digit_gaps
             .binary_search_by_key(&offset, |(offset, _)| *offset)

@@ -1,5 +1,8 @@
 //! The search index of the sources: their folded text, a suffix array for quotes, and tables of the
 //! numbers, dates and times in them. The last two are built when they are first needed.
+//!
+//! Folded text has its Unicode forms, dashes, digits and white space normalised. A hit is a match
+//! in it, and a place is a value's range in the sources as they were written.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -17,12 +20,14 @@ use crate::tree::Quoting;
 /// How many quotes are searched for by a linear scan before the suffix array is built. A few short
 /// quotes are found sooner that way.
 const MAX_SCANS: usize = 32;
+/// The length of the longest quote that is searched for by a linear scan.
 const MAX_SCANNED_QUOTE_BYTES: usize = 256;
 
 /// Says whether a quote may start or end at an offset. Inside a word or a number it may not.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Boundary {
     No,
+    /// The offset may be between two words or numbers, or inside one.
     Doubtful,
     Yes,
 }
@@ -112,6 +117,7 @@ fn fold_sources(sources: &[Source], hyphenated: &HyphenatedWords) -> (Folded, Ve
 }
 
 impl Index {
+    /// Folds the sources, and finds where a quote may start and end in them.
     pub(super) fn new(sources: &[Source], locale: Option<Locale>) -> Self {
         // The first pass finds the words that are hyphenated at a line's end, and a second one
         // rejoins them everywhere.
@@ -201,7 +207,7 @@ impl Index {
         (sorted_unique(places), seen)
     }
 
-    /// Returns all the values of one kind that the sources mention, in their wire form.
+    /// Returns all the values of one kind that the sources mention, each as a model would write it.
     pub(super) fn mentions(&self, quoting: Quoting) -> impl Iterator<Item = Mention> {
         self.sources.iter().flat_map(move |(range, locale)| {
             let source = FoldedSource {

@@ -45,6 +45,7 @@ impl Locale {
         table.map(Self).map_err(advice)
     }
 
+    /// Returns this locale's decimal mark, which is a comma or a point.
     pub(super) fn decimal_mark(self) -> u8 {
         if locale_match!(self.0 => LC_NUMERIC::DECIMAL_POINT) == "," {
             b','
@@ -70,7 +71,8 @@ impl Locale {
         order.unwrap_or(DateOrder::Dmy)
     }
 
-    /// Returns this locale's full and abbreviated month names, folded.
+    /// Returns this locale's full and abbreviated month names, in lower case and normalised as the
+    /// sources are.
     pub(super) fn months(self) -> Months {
         let lists = [
             locale_match!(self.0 => LC_TIME::MON),

@@ -1,6 +1,11 @@
 //! The texts that `quoted` values come from, and the search for a value in them.
 //!
 //! A position is a byte offset in all the sources laid end to end, with one byte between each two.
+//!
+//! A place is a range of positions at which a value stands. The window is those positions that the
+//! model was shown. Searches run on folded text, whose Unicode forms, dashes, digits and white
+//! space are normalised. A hit is a match in that text, and becomes a place unless it splits a word
+//! or a number. A value's wire form is its text in the model's JSON, such as `2026-03-04`.
 
 mod cursor;
 mod date;
@@ -43,6 +48,8 @@ pub struct Source {
     pub text: Arc<str>,
     /// How many inputs of the conversation came after this source.
     pub(crate) turns_back: usize,
+    /// True for a tool's result, which is also searched with its JSON escapes decoded, and is read
+    /// without the locale.
     pub(crate) is_tool_result: bool,
     /// The position of the text's first byte. [`Sources::new`] sets it.
     pub start: usize,
@@ -278,6 +285,7 @@ impl Sources {
         self.texts.input_start
     }
 
+    /// Returns the position after the last source.
     fn end(&self) -> usize {
         self.all()
             .last()

@@ -1,7 +1,8 @@
 //! Finds the passage that a wrong quote was most likely copied from, so that a re-ask can show it.
 //!
 //! Candidates come from exact hits of the quote's pieces, and are ranked by Sørensen-Dice
-//! similarity.
+//! similarity. All ranges are in the folded text, which is the sources with their Unicode forms,
+//! dashes, digits and white space normalised.
 
 use std::ops::Range;
 
@@ -10,7 +11,9 @@ use super::index::{Boundary, Index};
 /// How many pieces a quote is split into. One wrong character leaves all but one of them as they
 /// are in the source.
 const PIECES: usize = 4;
+/// How many matches of one piece become candidates, in each range that is searched.
 const MAX_HITS_PER_PIECE: usize = 16;
+/// The lowest similarity, from 0 to 1, at which a passage is shown.
 const MIN_SIMILARITY: f64 = 0.5;
 /// How many bytes a passage may be widened by on each side, to start and end with a whole word.
 const MAX_WORD_BYTES: usize = 40;
@@ -88,7 +91,7 @@ impl Index {
     }
 }
 
-/// Returns the whole `quote` and then its pieces, each after its byte offset in the quote.
+/// Returns the whole `quote` and then its pieces, each paired with its byte offset in the quote.
 fn needles(quote: &str) -> Vec<(usize, &str)> {
     let piece_chars = quote.chars().count().div_ceil(PIECES).max(2);
     let starts = quote

@@ -1,4 +1,8 @@
 //! Finds the numbers that a text mentions, in all the ways that each can be read.
+//!
+//! The text is folded: its Unicode forms, digits, dashes and white space are normalised. A mention
+//! is one value that a range of it can mean, and is doubtful if the range can also mean something
+//! else.
 
 use std::ops::Range;
 
@@ -7,9 +11,9 @@ use super::locale::Locale;
 use super::unicode::{is_currency, is_hangul, is_letter};
 use super::{FoldedSource, Mention};
 
-/// A longer text is taken for no number.
+/// The length of the longest text that is read as a number.
 const MAX_NUMBER_BYTES: usize = 80;
-/// The most pieces between loose separators that one number is made of.
+/// The most pieces that one number is made of, where a `DigitRun` is cut at its `loose` separators.
 const MAX_PIECES: usize = 7;
 /// Letters that stand right before a number without making it a name, as `A102` is.
 const PREFIXES: &str = "R Rs Rp RM kr Kr Fr No Nr x X";
@@ -277,8 +281,9 @@ fn exponent(after: &str) -> Option<(i32, usize)> {
     Some((power, 1 + written.len()))
 }
 
-/// Returns whether the number between these two texts may be a part of something else, such as a
-/// fraction or a time. Returns `None` if it surely is one, as in `A102`.
+/// Returns `Some(true)` if the number between these two texts may be a part of something else, such
+/// as a fraction or a time, and `Some(false)` if it stands alone. Returns `None` if it surely is
+/// one, as in `A102`.
 fn may_be_embedded(before: &str, after: &str) -> Option<bool> {
     let letters = before
         .chars()
@@ -302,7 +307,8 @@ fn may_be_embedded(before: &str, after: &str) -> Option<bool> {
     )
 }
 
-/// Returns the ways to read the sign of the number at `range`.
+/// Returns the ways to read the sign of the number at `range`. `has_cents` is true if it has a
+/// fraction, which suggests an amount of money.
 fn signs(text: &str, range: Range<usize>, has_cents: bool) -> Vec<Sign> {
     let before = &text[..range.start];
     let after = &text[range.end..];

@@ -1,10 +1,16 @@
 //! Finds the times of day that a text mentions, alone and with their dates.
+//!
+//! The text is folded: its Unicode forms, digits, dashes and white space are normalised. A mention
+//! is one value that a range of it can mean, and is doubtful if the range can also mean something
+//! else.
 
 use super::cursor::{Cursor, token_starts};
 use super::date::dates;
 use super::{FoldedSource, Mention};
 
+/// The words for a.m., separated by `|`.
 const MORNING: &str = "a.m.|am|上午|早上|凌晨|午前|오전";
+/// The words for p.m., separated by `|`.
 const AFTERNOON: &str = "p.m.|pm|下午|中午|晚上|午後|오후";
 /// The most bytes that may stand between a date and its time.
 const MAX_DATE_GAP: usize = 40;
@@ -29,7 +35,7 @@ struct Time {
     /// The time as `hh:mm:ss`.
     clock: Mention,
     /// The UTC offset as `Z` or `+hh:mm`, if one is written.
-    offset: Option<String>,
+    utc_offset: Option<String>,
     /// Where the text ends, with the UTC offset included.
     end: usize,
 }
@@ -198,7 +204,7 @@ fn scan(source: &FoldedSource<'_>) -> Vec<Time> {
                 range: range.clone(),
                 is_doubtful: hours.len() > 1,
             },
-            offset: offset.clone(),
+            utc_offset: offset.clone(),
             end: cursor.offset,
         }));
     }
@@ -221,7 +227,7 @@ pub(super) fn date_times(source: &FoldedSource<'_>, are_instants: bool) -> Vec<M
         };
         let clock = &time.clock;
         let (offset, end) = if are_instants {
-            (time.offset.as_deref(), time.end)
+            (time.utc_offset.as_deref(), time.end)
         } else {
             (None, clock.range.end)
         };
@@ -243,7 +249,7 @@ pub(super) fn date_times(source: &FoldedSource<'_>, are_instants: bool) -> Vec<M
     found
 }
 
-/// Returns the date that `time` belongs to, after the number of bytes between them. That is the
+/// Returns the distance in bytes to the date that `time` belongs to, and that date. It is the
 /// nearer of its two neighbours, or the earlier one if both are close.
 fn nearest_date<'d>(dates: &'d [Mention], time: &Time) -> Option<(usize, &'d Mention)> {
     let start = time.clock.range.start;
@@ -262,7 +268,8 @@ fn nearest_date<'d>(dates: &'d [Mention], time: &Time) -> Option<(usize, &'d Men
         .filter(|(gap, _)| *gap <= MAX_DATE_GAP)
 }
 
-/// Splits a time, or a date and a time, into its clock without needless zeros and its UTC offset.
+/// Splits a time, or a date and a time, before its UTC offset. The first text loses the trailing
+/// zeros of its fraction, and the second is empty if there is no offset.
 pub(super) fn split_offset(text: &str) -> (&str, &str) {
     let after_hours = text.find(':').unwrap_or_default();
     let length = text[after_hours..].find(|c: char| !matches!(c, '0'..='9' | ':' | '.'));

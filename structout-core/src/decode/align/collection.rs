@@ -1,4 +1,7 @@
 //! Aligns lists, sets, tuples and maps.
+//!
+//! `written` is a value as the model wrote it, and a node is the contract's description of the
+//! value that belongs there. A repair is an irregularity that is accepted and recorded.
 
 use std::collections::HashMap;
 
@@ -13,8 +16,8 @@ use crate::tree::{Member, Style, Tree, Value};
 use crate::violation::{Violation, ViolationKind};
 
 impl Aligner<'_> {
-    /// Aligns a list, a set or a fixed-size array. Only a set has a `count`, which gives its size
-    /// once it is deserialized.
+    /// Aligns a list, a set or a fixed-size array. Only a set has a `count`, which is a function
+    /// that gives its size once it is deserialized.
     pub(super) fn align_list(
         &mut self,
         node: &Node,
@@ -36,6 +39,7 @@ impl Aligner<'_> {
         list
     }
 
+    /// Aligns each of `items` with the node `item`, and checks the list's length and uniqueness.
     fn align_items(
         &mut self,
         node: &Node,
@@ -66,6 +70,8 @@ impl Aligner<'_> {
         list
     }
 
+    /// Aligns one item, and marks it meanwhile as the `current_item`, which may not be taken for an
+    /// inner list of one.
     fn align_item(&mut self, index: usize, item: &Node, written: &Tree) -> Tree {
         let outer = self.current_item.replace(written);
         let tree = self.in_item(index, |aligner| aligner.align(item, written));
@@ -78,7 +84,7 @@ impl Aligner<'_> {
     fn align_non_list(&mut self, node: &Node, item: &Node, written: &Tree) -> Tree {
         let may_be_lone = self.current_item != Some(written) && self.is_lone_item(item, written);
         let lone = may_be_lone.then(|| {
-            self.attempt(|aligner| {
+            self.run_trial(|aligner| {
                 aligner.repair(RepairKind::LoneItem);
                 let only = aligner.align_item(0, item, written);
                 aligner.check_constraints(node, Subject::Items(1));
@@ -91,7 +97,7 @@ impl Aligner<'_> {
             && matches!(member.value, Value::List(_))
             && self.is_neutral_key(key, node)
         {
-            wrapped = Some(self.attempt(|aligner| {
+            wrapped = Some(self.run_trial(|aligner| {
                 aligner.repair(RepairKind::Wrapper);
                 aligner.align_form(node, member)
             }));
@@ -134,7 +140,8 @@ impl Aligner<'_> {
     }
 
     /// Rejects a set or a map that has fewer than `length` members once it is deserialized. The
-    /// type's own equality can merge values that look different.
+    /// type's own equality can merge values that look different. `has_repeats` is true if a repeat
+    /// has been reported already.
     fn reject_merged_members(
         &mut self,
         count: Count,
@@ -151,8 +158,8 @@ impl Aligner<'_> {
         }
     }
 
-    /// Aligns a tuple. On the wire it is an object with the keys `item1`, `item2` and so on, but a
-    /// list of the right length is accepted too.
+    /// Aligns a tuple. The model is asked for an object with the keys `item1`, `item2` and so on,
+    /// but a list of the right length is accepted too.
     pub(super) fn align_tuple(&mut self, items: &[Node], written: &Tree) -> Tree {
         let keys: Vec<_> = (0..items.len()).map(tuple_key).collect();
         let members = match &written.value {
@@ -200,8 +207,9 @@ impl Aligner<'_> {
         Some(values)
     }
 
-    /// Aligns a map. On the wire it is a list of `{"key", "value"}` objects, but a plain object is
-    /// accepted too.
+    /// Aligns a map. The model is asked for a list of `{"key", "value"}` objects, but an object,
+    /// which is serde's plain form, is accepted too. `entry_nodes` are the nodes of the key and the
+    /// value.
     pub(super) fn align_map(
         &mut self,
         node: &Node,
@@ -268,7 +276,8 @@ impl Aligner<'_> {
     ) -> Vec<[Tree; 2]> {
         self.repair(RepairKind::PlainForm);
 
-        // In a plain map a string is a string, not JSON inside one.
+        // A map in serde's plain form has its values in that form too, so a string in a
+        // `serde_json::Value` is not read as JSON.
         let was_plain = std::mem::replace(&mut self.decoder.plain, true);
         let align = |(index, (key, member)): (usize, &Member)| {
             let key = Tree::from(Value::Text(key.to_string())).with_span(&member.span);

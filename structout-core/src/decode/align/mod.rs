@@ -2,6 +2,11 @@
 //!
 //! The input is the reader's tree, which is called `written` throughout. The output is a second
 //! tree that has the contract's form, and in which the parts that do not fit are marked as faulty.
+//!
+//! The contract is the answer's type as it looks in JSON, and a node is its description of one
+//! value. A part is any value within a tree. A part fits if it has its type, and is faulty
+//! otherwise. One that only breaks a constraint or a rule has a violation, but still fits. A repair
+//! is an irregularity that is accepted and recorded.
 
 mod collection;
 mod neutral;
@@ -37,7 +42,8 @@ const MAX_STEPS_DEEP: usize = MAX_DEPTH * 4;
 const STEPS_PER_BYTE: usize = 32;
 /// The steps that every reply gets on top, however short it is.
 const BASE_STEPS: usize = 200_000;
-/// A missing field takes memory but no bytes of the reply, so it has a limit apart from the steps.
+/// The most fields that a reply may leave out. A missing field takes memory but no bytes of the
+/// reply, so it has a limit apart from the steps.
 const MAX_MISSING_FIELDS: usize = 1_000_000;
 /// How many nodes of the contract are searched for the keys that an answer starts with.
 const MAX_OUTERMOST_NODES: usize = 256;
@@ -69,6 +75,7 @@ impl Aligned {
         }
     }
 
+    /// Puts a repair first in the list, with the empty path that stands for the entire reply.
     fn prepend_reply_repair(&mut self, kind: RepairKind) {
         let path = String::new();
         self.repairs.insert(0, Repair { path, kind });
@@ -114,7 +121,7 @@ impl Aligned {
 /// Walks a written tree and the contract together.
 pub(super) struct Aligner<'a> {
     decoder: Decoder<'a>,
-    /// The wire path of the part being aligned.
+    /// The path of the part being aligned, by its names in the JSON that the model writes.
     path: String,
     violations: Vec<Violation>,
     repairs: Vec<Repair>,
@@ -127,8 +134,10 @@ pub(super) struct Aligner<'a> {
     /// The value that is being read as a list's item, for comparing by address. It is never taken
     /// as the only item of an inner list, since `[1, 2]` could be one inner list or two.
     current_item: Option<*const Tree>,
+    /// How many steps of recursion are under way, up to `MAX_STEPS_DEEP`.
     depth: usize,
     steps_left: usize,
+    /// How many fields have been found missing, including those in trials.
     missing_fields: usize,
     /// True once the limit on depth, steps or missing fields has been reached.
     exhausted: bool,
@@ -155,7 +164,7 @@ impl<'a> Aligner<'a> {
         }
     }
 
-    /// Aligns a whole reply.
+    /// Aligns the outermost value of a reply.
     pub(super) fn align_root(&mut self, written: &Tree) -> Aligned {
         if let Some(arguments) = self.tool_call_arguments(written) {
             let mut aligned = self.align_root(arguments);
@@ -234,10 +243,11 @@ impl<'a> Aligner<'a> {
         aligned
     }
 
-    /// Aligns the part of a reply at `path`.
+    /// Aligns the part of a reply at `path`. If a limit is reached on the way, that is the only
+    /// violation.
     pub(super) fn align_part(&mut self, node: &Node, written: &Tree, path: &str) -> Aligned {
         path.clone_into(&mut self.path);
-        let mut aligned = self.attempt(|aligner| aligner.align(node, written));
+        let mut aligned = self.run_trial(|aligner| aligner.align(node, written));
 
         if self.exhausted {
             let message = if self.missing_fields > MAX_MISSING_FIELDS {
@@ -296,9 +306,9 @@ impl<'a> Aligner<'a> {
         })
     }
 
-    /// Runs `align` as a trial. Its violations and repairs count only if they are passed to
-    /// `adopt`.
-    fn attempt(&mut self, align: impl FnOnce(&mut Self) -> Tree) -> Aligned {
+    /// Runs `align` as a trial, which tries one way to read a value. Its violations and repairs
+    /// count only if they are passed to `adopt`.
+    fn run_trial(&mut self, align: impl FnOnce(&mut Self) -> Tree) -> Aligned {
         let earlier_violations = self.violations.len();
         let earlier_repairs = self.repairs.len();
         let tree = align(self);
@@ -347,7 +357,8 @@ impl<'a> Aligner<'a> {
         let was_faulty = tree.faulty;
         let before_conversion = self.violations.len();
         let tree = self.run_conversions_and_rules(node, tree);
-        // A scalar that breaks a constraint and so fails its conversion is one mistake.
+        // A scalar that breaks a constraint and so fails its conversion gets only the constraint's
+        // violation.
         if before_conversion > first_own
             && tree.faulty
             && !was_faulty
@@ -361,8 +372,8 @@ impl<'a> Aligner<'a> {
         tree
     }
 
-    /// Validates `tree` against the imported JSON Schema. It skips the paths that already have a
-    /// violation from index `first_own` on.
+    /// Validates `tree` against the JSON Schema that its node was imported from. It skips the paths
+    /// that already have a violation from index `first_own` on.
     fn check_original_schema(&mut self, original: &Original, tree: &Tree, first_own: usize) {
         let mut reported = HashSet::new();
         for violation in &self.violations[first_own..] {
@@ -410,17 +421,18 @@ impl<'a> Aligner<'a> {
             (Form::Nullable(inner), _) => self.align(inner, written),
             // With no tag to go by, a secret that is meant for one variant is also tried in the
             // others.
-            (Form::Union(parts), _)
-                if parts.iter().any(|part| part.is_untagged) && contract.holds_sensitive(node) =>
+            (Form::Union(variants), _)
+                if variants.iter().any(|variant| variant.is_untagged)
+                    && contract.holds_sensitive(node) =>
             {
                 self.sensitive = true;
-                let mut tree = self.align_union(node, parts, written);
+                let mut tree = self.align_union(node, variants, written);
                 tree.sensitive |= tree.faulty;
                 tree
             }
-            (Form::Union(parts), _) => Tree {
+            (Form::Union(variants), _) => Tree {
                 is_variant: true,
-                ..self.align_union(node, parts, written)
+                ..self.align_union(node, variants, written)
             },
             (Form::Json, _) => self.align_json(written),
             (
@@ -553,8 +565,9 @@ impl<'a> Aligner<'a> {
         Value::Unread.into()
     }
 
-    /// Like `mismatch`, for where a list or an object belongs. What stands in its place may be
-    /// meant for any field in it, so it is not shown if the type has a sensitive field.
+    /// Rejects `written` as `mismatch` does, where a list or an object belongs. What stands in its
+    /// place may be meant for any field in it, so it is not shown if the type has a sensitive
+    /// field.
     fn container_mismatch(&mut self, demand: &str, written: &Tree) -> Tree {
         let was_sensitive =
             std::mem::replace(&mut self.sensitive, self.decoder.contract.has_sensitive);

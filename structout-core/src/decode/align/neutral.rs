@@ -1,5 +1,8 @@
 //! Decides when a wrapper object may be removed, or a list's brackets added, without changing what
 //! a value means.
+//!
+//! `written` is a value as the model wrote it, and a node is the contract's description of the
+//! value that belongs there.
 
 use super::Aligner;
 use super::spelling::is_same_name;
@@ -62,6 +65,7 @@ fn is_one_item(text: &str) -> bool {
         return false;
     };
     let is_among = |all: &str, word: &str| all.split_whitespace().any(|known| known == word);
+    // The joined words catch spellings such as `N-A` and `n.d.`.
     let means_none = is_among(NONE_WORDS, first) || ["0", "na", "nd"].contains(&&*words.concat());
     let joins_items = !is_url && words.iter().any(|word| is_among(JOINING_WORDS, word));
     !means_none && !joins_items && !UNSPACED_MARKS.split(' ').any(|mark| text.contains(mark))

@@ -1,4 +1,8 @@
 //! Aligns objects: matches a reply's keys to fields, and handles missing and unknown ones.
+//!
+//! `written` is a value as the model wrote it, and a node is the contract's description of the
+//! value that belongs there. A member is a key and a value in the reply, and a field (`Prop`) is
+//! what the type declares. A repair is an irregularity that is accepted and recorded.
 
 use super::Aligner;
 use super::spelling::{find_respelled, is_likely_typo, is_same_name};
@@ -88,6 +92,7 @@ fn is_schema_echo(object: &Object, written: &Tree) -> bool {
 }
 
 impl Aligner<'_> {
+    /// Aligns `written` with the fields of `object`, which is the form of `node`.
     pub(super) fn align_object(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
         let Value::Object(members) = &written.value else {
             return self.container_mismatch("be an object", written);
@@ -110,6 +115,8 @@ impl Aligner<'_> {
             return self.align_unrelated_object(node, object, written);
         }
 
+        // Give each field its value. An unknown key that is a typo of a missing field is reported
+        // with that field, and is taken out of `extra`.
         let has_extra = !extra.is_empty();
         let mut has_missing = false;
         let mut values = Vec::with_capacity(fields.len());
@@ -132,7 +139,7 @@ impl Aligner<'_> {
                 }
                 _ => aligner.reject("is given more than once"),
             });
-            values.push((prop.name.clone(), self.splice(object, prop, value)));
+            values.push((prop.name.clone(), self.flatten_map(object, prop, value)));
         }
 
         let mut tree = Tree::from(Value::Object(values));
@@ -188,7 +195,9 @@ impl Aligner<'_> {
         }
     }
 
-    /// Returns what stands for a field that the reply left out: its default, null or a violation.
+    /// Returns what stands for a field that the reply left out: its default or null. It rejects the
+    /// field instead unless that is optional and `may_be_omitted`, which is false if the object has
+    /// unknown members.
     fn fill_missing(&mut self, prop: &Prop, may_be_omitted: bool) -> Tree {
         self.missing_fields += 1;
         if !may_be_omitted || !self.decoder.contract.is_optional(prop) {
@@ -212,7 +221,7 @@ impl Aligner<'_> {
 
     /// Marks a flattened map's entries as members of `object`, and rejects a key that is also a
     /// field's name. The tree of any other field is returned as it is.
-    fn splice(&mut self, object: &Object, prop: &Prop, tree: Tree) -> Tree {
+    fn flatten_map(&mut self, object: &Object, prop: &Prop, tree: Tree) -> Tree {
         let is_field = |key: &str| {
             field_names(object)
                 .any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key))

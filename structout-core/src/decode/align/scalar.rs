@@ -1,4 +1,7 @@
 //! Aligns booleans and numbers, and passes strings on to `text`.
+//!
+//! `written` is a value as the model wrote it, and a node is the contract's description of the
+//! value that belongs there. A repair is an irregularity that is accepted and recorded.
 
 use super::Aligner;
 use crate::check::Subject;
@@ -70,6 +73,7 @@ impl Aligner<'_> {
                 }
                 Num::Int(int)
             }
+            // A text that does not parse becomes NaN, which is rejected below.
             Form::Float { single: true } => Num::Single(digits.parse().unwrap_or(f32::NAN)),
             // JSON Schema has one kind of number, so `5.0` and `5` give the same value.
             _ => match node
@@ -91,8 +95,8 @@ impl Aligner<'_> {
         Value::Number(number).into()
     }
 
-    /// Rejects an integer that is past `type_bound`. The message names one of the user's
-    /// constraints instead, if the integer breaks that too.
+    /// Rejects an integer that is past `type_bound`, the minimum or maximum of its type. The
+    /// message names one of the user's constraints instead, if the integer breaks that too.
     fn reject_out_of_range(
         &mut self,
         node: &Node,

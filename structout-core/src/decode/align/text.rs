@@ -1,4 +1,7 @@
 //! Aligns strings: free text, types with a syntax of their own, enums, and JSON in a string.
+//!
+//! `written` is a value as the model wrote it, and a node is the contract's description of the
+//! value that belongs there. A repair is an irregularity that is accepted and recorded.
 
 use std::borrow::Cow;
 
@@ -13,7 +16,9 @@ use crate::tree::{Tree, Value};
 use crate::violation::MAX_LISTED_VIOLATIONS;
 
 impl Aligner<'_> {
-    /// Aligns the string `text`, which is `written` after any trimming.
+    /// Aligns the string `text`, which is `written` after any trimming. It brings the text into its
+    /// type's standard syntax, matches it with the node's options if there are any, and checks the
+    /// constraints.
     pub(super) fn align_text(
         &mut self,
         node: &Node,
@@ -57,6 +62,8 @@ impl Aligner<'_> {
         text: &'t str,
         written: &Tree,
     ) -> Option<Cow<'t, str>> {
+        // The note tells the model the type's syntax. A type with none, such as `char`, has no
+        // syntax to standardize.
         let convert = match form.convert {
             Some(convert) if !form.note.is_empty() => convert,
             _ => return Some(text.into()),
@@ -110,6 +117,7 @@ impl Aligner<'_> {
         true
     }
 
+    /// Reports that `written` is none of `options`.
     fn reject_unknown_option(&mut self, options: &[&str], written: &Tree) {
         // Finding the nearest options is slow, and nobody reads the violations past the first ones.
         let suggests = !self.sensitive && self.violations.len() < MAX_LISTED_VIOLATIONS;
@@ -151,8 +159,8 @@ impl Aligner<'_> {
         written.to_plain_lossless()
     }
 
-    /// Aligns a `serde_json::Value`. On the wire it is JSON within a string, but plain JSON is
-    /// accepted too.
+    /// Aligns a `serde_json::Value`. The model is asked for JSON within a string, but the JSON
+    /// itself is accepted too.
     pub(super) fn align_json(&mut self, written: &Tree) -> Tree {
         let encoded = if self.decoder.plain {
             None

@@ -1,7 +1,13 @@
-//! Aligns unions: finds the one variant of an enum, or branch of a JSON Schema, that a value means.
+//! Aligns unions: finds the one variant that a value means. A union is a Rust enum, or a list of
+//! alternatives that was imported from a JSON Schema.
 //!
-//! Branches are first ranked by a cheap look at the value's outside. The best are then aligned in
-//! full as trials, and exactly one trial has to succeed.
+//! A variant is one of the union's own alternatives. A branch is the same once nested unions are
+//! flattened, so a variant that is itself a union has several branches. Branches are rated by a
+//! cheap look at the outside of the `written` value. The variants of the best are then aligned in
+//! full as trials, whose violations and repairs count only if the trial is adopted.
+//!
+//! A trial fits if its value has the variant's type, and is faulty otherwise. One that fits can
+//! still have violations, from constraints or rules that the value breaks.
 
 use std::collections::HashSet;
 
@@ -23,32 +29,36 @@ const MAX_FLATTENED_DEPTH: usize = 4;
 struct Branch<'n> {
     /// The index of the union's own variant that this branch is, or is nested in.
     variant: usize,
+    /// The contract's description of the branch, with references resolved.
     node: &'n Node,
-    fit: Fit,
+    likeness: Likeness,
 }
 
-/// What a shallow look at an object's members finds wrong. Fewer faults rank first, and then fewer
-/// repairs.
+/// What a shallow look at an object's members finds. Fewer faulty members rank first, and then
+/// fewer repairs.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct ShallowFlaws {
+struct ShallowScore {
     /// How many members cannot be their fields' types.
-    faults: usize,
+    faulty_members: usize,
+    /// How many repairs the members need.
     repairs: usize,
 }
 
-/// How well a value's outside fits a branch, from worst to best.
+/// How much a value's outside (its JSON type, tags and keys) is like a branch, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fit {
+enum Likeness {
+    /// The value has another JSON type, a wrong tag, an unknown option or none of the keys.
     No,
-    /// The value fits only after a repair that changes its JSON type.
+    /// The value needs a repair that changes its JSON type.
     Coerced,
-    /// The value has the right JSON type, but some keys are missing or unknown.
+    /// The value is an object with missing or unknown keys, or a tuple or a map as serde writes it.
     Loose,
     /// The value has the right JSON type and, if it is an object, exactly the right keys.
     Close,
 }
 
-impl Fit {
+impl Likeness {
+    /// Rates `written` against the branch `node`.
     fn of(node: &Node, written: &Tree) -> Self {
         match (&node.form, &written.value) {
             (Form::Null | Form::Nullable(_), Value::Null) => Self::Close,
@@ -62,6 +72,8 @@ impl Fit {
             (Form::Bool, Value::Bool(_))
             | (Form::Int { .. } | Form::Float { .. }, Value::Digits(_))
             | (Form::Text(_), Value::Text(_)) => Self::Close,
+            // In the wire form, which is the JSON that the model is asked for, a map is a list of
+            // entries and a tuple is an object with the keys `item1`, `item2` and so on.
             (Form::List { .. } | Form::Map { .. }, Value::List(_)) => Self::Close,
             (Form::Tuple(_), Value::Object(_)) if written.get("item1").is_some() => Self::Close,
             (Form::Tuple(_), Value::List(_)) | (Form::Map { .. }, Value::Object(_)) => Self::Loose,
@@ -82,8 +94,8 @@ impl Fit {
             if !is_tag(prop) {
                 continue;
             }
-            let written_tag = found.first().and_then(|(_, member)| member.text());
-            match (&prop.node.form, written_tag) {
+            let tag_text = found.first().and_then(|(_, member)| member.text());
+            match (&prop.node.form, tag_text) {
                 (Form::Choice(tag), Some(text)) if find_choice(tag, text).is_some() => {}
                 _ => return Self::No,
             }
@@ -113,7 +125,7 @@ fn is_tag(prop: &Prop) -> bool {
     prop.role == Role::Tag || (prop.node.is_imported && prop.role == Role::Field && is_constant)
 }
 
-/// Returns the name of the branches' tag, and the text that was written for it.
+/// Returns the name of the first branch's tag, and the text that was written for it.
 fn written_tag<'t>(branches: &[Branch<'t>], written: &'t Tree) -> Option<(&'t str, &'t str)> {
     let Form::Object(object) = &branches.first()?.node.form else {
         return None;
@@ -122,10 +134,11 @@ fn written_tag<'t>(branches: &[Branch<'t>], written: &'t Tree) -> Option<(&'t st
     Some((name, written.get(name)?.text()?))
 }
 
-/// Keeps those trials of a JSON Schema's branches that drop the fewest fields, then break the
-/// fewest constraints, and then need the fewest repairs.
-fn keep_least_flawed(trials: &mut Vec<Aligned>) {
-    let count_flaws = |trial: &Aligned| {
+/// Keeps the best of the fitting trials of a union that was imported from a JSON Schema. They are
+/// compared by four counts, in this order: dropped members, violations, repairs other than for a
+/// missing field or for serde's plain form, and all repairs.
+fn keep_best_imported_trials(trials: &mut Vec<Aligned>) {
+    let sort_key = |trial: &Aligned| {
         let count = |is: fn(RepairKind) -> bool| {
             trial
                 .repairs
@@ -143,10 +156,10 @@ fn keep_least_flawed(trials: &mut Vec<Aligned>) {
             trial.repairs.len(),
         )
     };
-    let fewest = trials.iter().map(count_flaws).min();
-    trials.retain(|trial| Some(count_flaws(trial)) == fewest);
+    let lowest = trials.iter().map(sort_key).min();
+    trials.retain(|trial| Some(sort_key(trial)) == lowest);
 
-    // One branch may take a null that another reads as a property left out.
+    // One variant may take a null that another reads as a property left out.
     let plain = |trial: &Aligned| trial.tree.to_plain(Style::Verbatim);
     trials.dedup_by(|later, earlier| equal_with(&plain(later), &plain(earlier), PartialEq::eq));
 
@@ -160,47 +173,57 @@ fn keep_least_flawed(trials: &mut Vec<Aligned>) {
 }
 
 impl Aligner<'_> {
+    /// Aligns `written` with the one of `variants` that it means. `node` is the union itself.
+    ///
+    /// The first trial that fits with no repair wins. Without one, exactly one reading of the value
+    /// must fit, and otherwise the value is rejected.
     pub(super) fn align_union(&mut self, node: &Node, variants: &[Node], written: &Tree) -> Tree {
+        // Rate the branches. A value that is hardly like any may be a string or a wrapper object
+        // with the real value inside.
         let mut branches = Vec::new();
         self.collect_branches(variants, written, 0, &mut branches);
         let best = branches
             .iter()
-            .map(|branch| branch.fit)
+            .map(|branch| branch.likeness)
             .max()
-            .unwrap_or(Fit::No);
-        if best <= Fit::Coerced
+            .unwrap_or(Likeness::No);
+        if best <= Likeness::Coerced
             && let Some(aligned) = self.align_unwrapped(node, written)
         {
             return self.adopt(aligned);
         }
 
-        // Of the variants that are sure to fail, only the nearest is kept, for its violations.
+        // Rank the variants. One with a faulty member cannot fit and gets no trial, but the nearest
+        // of those is remembered, for its violations.
         let mut ranked = self.rank_variants(node, &branches, best, written);
-        let nearest_failing = ranked
+        let nearest_untried = ranked
             .iter()
-            .find(|(flaws, _)| flaws.faults > 0)
+            .find(|(score, _)| score.faulty_members > 0)
             .map(|(_, index)| *index);
-        ranked.retain(|(flaws, _)| flaws.faults == 0);
+        ranked.retain(|(score, _)| score.faulty_members == 0);
 
+        // Try them in order, and stop at one that fits with no repair. A JSON Schema's variants may
+        // differ only in their constraints, so there it must have no violation either.
         let mut trials = Vec::new();
         for (_, index) in ranked {
-            let trial = self.attempt(|aligner| {
+            let trial = self.run_trial(|aligner| {
                 let tree = aligner.align(&variants[index], written);
                 aligner.ensure_serde_picks(&variants[..index], &variants[index], tree)
             });
-            let is_exact = trial.fits() && trial.repairs.is_empty();
-            if is_exact && (trial.violations.is_empty() || !node.is_imported) {
+            let fits_as_written = trial.fits() && trial.repairs.is_empty();
+            if fits_as_written && (trial.violations.is_empty() || !node.is_imported) {
                 return self.adopt(trial);
             }
             trials.push(trial);
         }
 
+        // Narrow down the trials that fit. The value is ambiguous if more than one remains.
         let (mut fitting, faulty): (Vec<_>, Vec<_>) = trials.into_iter().partition(Aligned::fits);
-        if nearest_failing.is_some() || !faulty.is_empty() {
+        if nearest_untried.is_some() || !faulty.is_empty() {
             self.discard_lossy_trials(&mut fitting, &branches, written);
         }
         if node.is_imported {
-            keep_least_flawed(&mut fitting);
+            keep_best_imported_trials(&mut fitting);
         }
         fitting.dedup_by(|a, b| a.tree == b.tree);
         if fitting.len() > 1 {
@@ -210,48 +233,51 @@ impl Aligner<'_> {
             return self.adopt(only);
         }
 
-        // No variant fits, so report the violations of the one that comes nearest.
+        // No variant fits, so report the violations of the one that comes nearest, or else list the
+        // branches.
         let nearest_trial = faulty
             .into_iter()
             .min_by_key(|trial| trial.violations.len());
-        match (nearest_trial, nearest_failing) {
-            (Some(trial), _) if best > Fit::Coerced => self.adopt(trial),
+        match (nearest_trial, nearest_untried) {
+            (Some(trial), _) if best > Likeness::Coerced => self.adopt(trial),
             (_, Some(index)) => self.align(&variants[index], written),
             _ => self.reject_all_branches(&branches, written),
         }
     }
 
-    /// Returns the indexes of the variants that are worth a trial, with the least flawed first.
-    /// `best` is the best fit of any branch.
+    /// Returns the indexes of the variants that are worth a trial, each with its score and the
+    /// lowest score first. `best` is the highest likeness of any branch.
     fn rank_variants(
         &mut self,
         node: &Node,
         branches: &[Branch<'_>],
-        best: Fit,
+        best: Likeness,
         written: &Tree,
-    ) -> Vec<(ShallowFlaws, usize)> {
-        if best == Fit::No {
+    ) -> Vec<(ShallowScore, usize)> {
+        if best == Likeness::No {
             return Vec::new();
         }
 
-        // A JSON Schema's branches may differ only in what they leave optional, or in their
-        // constraints.
-        let min_fit = if node.is_imported {
-            best.min(Fit::Loose)
+        // A JSON Schema's variants may differ only in what they leave optional, or in their
+        // constraints, so a loose likeness is enough for a trial.
+        let min_likeness = if node.is_imported {
+            best.min(Likeness::Loose)
         } else {
             best
         };
-        let fitting = branches.iter().filter(|branch| branch.fit >= min_fit);
-        let has_alternatives = fitting.clone().count() > 1;
+        let alike = branches
+            .iter()
+            .filter(|branch| branch.likeness >= min_likeness);
+        let has_alternatives = alike.clone().count() > 1;
 
         let mut ranked = Vec::new();
-        for branch in fitting {
-            let flaws = if has_alternatives {
-                self.shallow_flaws(branch.node, written)
+        for branch in alike {
+            let score = if has_alternatives {
+                self.shallow_score(branch.node, written)
             } else {
-                ShallowFlaws::default()
+                ShallowScore::default()
             };
-            ranked.push((flaws, branch.variant));
+            ranked.push((score, branch.variant));
         }
         ranked.sort_unstable();
         ranked.dedup();
@@ -292,19 +318,19 @@ impl Aligner<'_> {
             _ => return None,
         };
 
-        let aligned = self.attempt(|aligner| {
+        let aligned = self.run_trial(|aligner| {
             aligner.repair(kind);
             aligner.align_form(node, inner)
         });
         aligned.fits().then_some(aligned)
     }
 
-    /// Tries those members of an object that need no recursion against the fields of `branch`. It
+    /// Scores an object against the fields of `branch`, by the members that need no recursion. It
     /// looks no deeper, so that a wrong variant of a recursive type is not read to its end.
-    fn shallow_flaws(&mut self, branch: &Node, written: &Tree) -> ShallowFlaws {
-        let mut flaws = ShallowFlaws::default();
+    fn shallow_score(&mut self, branch: &Node, written: &Tree) -> ShallowScore {
+        let mut score = ShallowScore::default();
         let Form::Object(object) = &branch.form else {
-            return flaws;
+            return score;
         };
 
         let contract = self.decoder.contract;
@@ -321,17 +347,17 @@ impl Aligner<'_> {
                 _ => true,
             };
             if is_shallow {
-                let trial = self.attempt(|aligner| aligner.align_field(prop, member));
-                flaws.faults += usize::from(!trial.fits());
-                flaws.repairs += trial.repairs.len();
+                let trial = self.run_trial(|aligner| aligner.align_field(prop, member));
+                score.faulty_members += usize::from(!trial.fits());
+                score.repairs += trial.repairs.len();
             }
         }
-        flaws
+        score
     }
 
-    /// Discards the trials that drop a member for which some fitting branch has a field. A bad
-    /// value in one variant's field must not turn the reply into another variant that lacks the
-    /// field.
+    /// Discards the trials that drop a member for which some branch that is like the value has a
+    /// field. A bad value in one variant's field must not turn the reply into another variant that
+    /// lacks the field.
     fn discard_lossy_trials(
         &self,
         trials: &mut Vec<Aligned>,
@@ -339,7 +365,10 @@ impl Aligner<'_> {
         written: &Tree,
     ) {
         let mut field_paths = HashSet::new();
-        for branch in branches.iter().filter(|branch| branch.fit >= Fit::Loose) {
+        for branch in branches
+            .iter()
+            .filter(|branch| branch.likeness >= Likeness::Loose)
+        {
             let Form::Object(object) = &branch.node.form else {
                 continue;
             };
@@ -359,7 +388,8 @@ impl Aligner<'_> {
         trials.retain(|trial| !trial.repairs.iter().any(loses_field));
     }
 
-    /// Adds a branch to `out` for each of `variants`, or for each of its own if it is a union too.
+    /// Adds the branches of `variants` to `out`. `depth` is how many unions have been flattened on
+    /// the way here.
     fn collect_branches<'n>(
         &self,
         variants: &'n [Node],
@@ -380,8 +410,12 @@ impl Aligner<'_> {
                     }
                 }
                 _ => {
-                    let fit = Fit::of(node, written);
-                    out.push(Branch { variant, node, fit });
+                    let likeness = Likeness::of(node, written);
+                    out.push(Branch {
+                        variant,
+                        node,
+                        likeness,
+                    });
                 }
             }
         }
@@ -412,6 +446,8 @@ impl Aligner<'_> {
             Form::Bool => "a boolean".into(),
             Form::Int { .. } => "an integer".into(),
             Form::Float { .. } => "a number".into(),
+            // These name the wire form, in which a map is a list of entries, a tuple is an object,
+            // and free-form JSON is inside a string.
             Form::List { .. } | Form::Map { .. } => "a list".into(),
             Form::Tuple(_) | Form::Union(_) | Form::Ref(_) => "an object".into(),
             Form::Text(_) | Form::Json => "a string".into(),

@@ -3,6 +3,9 @@
 //! serde takes the first variant that it can read, and knows nothing of constraints. So its search
 //! is simulated here. The simulation counts against the aligner's budget of steps, because in a
 //! recursive type that search takes exponential time.
+//!
+//! A node is the contract's description of one value, and a `tree` here is a value that has been
+//! aligned already.
 
 use super::Aligner;
 use crate::contract::{Choice, Form, Node, Object, Prop, Role};
@@ -79,7 +82,7 @@ impl Aligner<'_> {
         }
     }
 
-    /// Adds members that make serde give up early on the `earlier` variants.
+    /// Adds decoys, which are members that make serde give up early on the `earlier` variants.
     ///
     /// serde finds a field missing only once it has read all the others. So each earlier variant
     /// gets one of its fields that `chosen` lacks and ignores, with a value that fails at once.
@@ -149,11 +152,14 @@ impl Aligner<'_> {
             (Form::Ref(def), _) => self.serde_accepts(&contract.defs[*def].node, tree),
             (Form::Null | Form::Nullable(_), Value::Null) => true,
             (Form::Nullable(inner), _) => self.serde_accepts(inner, tree),
-            (Form::Union(parts), _) => {
+            (Form::Union(variants), _) => {
                 // serde copies the whole value before it tries a variant.
                 self.spend(copy_cost(tree));
-                parts.iter().any(|part| self.serde_accepts(part, tree))
+                variants
+                    .iter()
+                    .any(|variant| self.serde_accepts(variant, tree))
             }
+            // In these two cases the node's conversions decide, which `serde_accepts` runs.
             (Form::Text(form), _) if form.convert.is_some() => true,
             (_, Value::Decoy) => !node.converts.is_empty(),
             (Form::Json, _) => {
@@ -227,7 +233,7 @@ impl Aligner<'_> {
 
     /// Returns true if serde would read the members of `tree` as `object`.
     fn serde_accepts_members(&mut self, object: &Object, tree: &Tree) -> bool {
-        let (spliced, fields): (Vec<_>, Vec<_>) = object
+        let (flattened_maps, fields): (Vec<_>, Vec<_>) = object
             .props
             .iter()
             .partition(|prop| prop.role == Role::FlattenedMap);
@@ -270,7 +276,7 @@ impl Aligner<'_> {
             Some(prop) => self.serde_accepts(&prop.node, entry.1),
             None => {
                 !is_closed
-                    && spliced
+                    && flattened_maps
                         .iter()
                         .all(|map| self.serde_accepts_entry(&map.node, entry))
             }

@@ -1,4 +1,9 @@
 //! Chooses the answer among a reply's candidates. A reply that could mean two things is rejected.
+//!
+//! A candidate is a span of the reply that begins like JSON. It fits if it has the contract's type,
+//! and is faulty otherwise. It is intended if it is meant as an answer, whether it fits or not. A
+//! root that is no object is asked for inside a wrapper object, whose key is `items` for a list or
+//! a map and `value` otherwise.
 
 use super::surroundings::{Surroundings, has_key};
 use super::syntax_error;
@@ -13,7 +18,7 @@ const TWO_ANSWERS: &str = "the reply holds two different answers; give exactly o
 /// What the candidates seen so far amount to.
 #[derive(Default)]
 struct Findings {
-    /// The first candidate that fits the contract and is set out as an answer.
+    /// The first candidate that fits the contract and is not a part of a sentence.
     answer: Option<Aligned>,
     /// True if that answer comes right after a word of a sentence.
     answer_follows_word: bool,
@@ -21,10 +26,10 @@ struct Findings {
     alternatives: Vec<Tree>,
     /// The faulty candidate whose violations are reported if there is no answer.
     best_faulty: Option<Aligned>,
-    /// True if that faulty candidate is surely an attempt at an answer.
-    best_faulty_is_attempt: bool,
+    /// True if that faulty candidate is surely meant as an answer.
+    best_faulty_is_intended: bool,
     /// How many candidates are meant as an answer.
-    attempts: usize,
+    intended_count: usize,
 }
 
 /// Aligns each candidate, and returns the one answer or the reason why there is none.
@@ -48,15 +53,15 @@ pub(super) fn choose(
     for (index, candidate) in candidates.iter().enumerate() {
         let written = &candidate.tree;
         let mut aligned = match &candidate.fault {
-            Some(fault) => syntax_error(fault),
+            Some(error) => syntax_error(error),
             None => aligner.align_root(written),
         };
-        let is_attempt = is_attempt(contract, aligner, candidate);
-        findings.attempts += usize::from(is_attempt || (aligned.fits() && has_key(written)));
+        let is_intended = is_intended(contract, aligner, candidate);
+        findings.intended_count += usize::from(is_intended || (aligned.fits() && has_key(written)));
 
         // A value with no key in it may be a part of a sentence, like the citation `[1]`.
         if aligned.fits() && !has_key(written) {
-            // Empty brackets fit many a type, so among others they are more likely prose than the
+            // Empty brackets fit many types, so among others they are more likely prose than the
             // answer.
             if has_more_brackets && written.parts().next().is_none() {
                 if around.stands_alone(index) {
@@ -80,10 +85,10 @@ pub(super) fn choose(
                 findings.answer = Some(aligned);
                 findings.answer_follows_word = around.follows_word(index);
             }
-            (None, false) => findings.note_faulty(aligned, is_attempt),
+            (None, false) => findings.note_faulty(aligned, is_intended),
             (Some(first), true) if first.tree != aligned.tree => return syntax_error(TWO_ANSWERS),
-            // A later attempt may be a correction of the first, so the first cannot be trusted.
-            (Some(_), false) if is_attempt || Aligner::mentions_field(written, &field_names) => {
+            // A later candidate may be a correction of the first, so the first cannot be trusted.
+            (Some(_), false) if is_intended || Aligner::mentions_field(written, &field_names) => {
                 return syntax_error(
                     "the reply holds an answer and then a faulty one; give exactly one",
                 );
@@ -95,11 +100,12 @@ pub(super) fn choose(
 }
 
 impl Findings {
-    /// Keeps the latest faulty candidate, unless that would replace an attempt with mere brackets.
-    fn note_faulty(&mut self, aligned: Aligned, is_attempt: bool) {
-        if is_attempt || !self.best_faulty_is_attempt {
+    /// Keeps the latest faulty candidate, unless that would replace an intended one with mere
+    /// brackets.
+    fn note_faulty(&mut self, aligned: Aligned, is_intended: bool) {
+        if is_intended || !self.best_faulty_is_intended {
             self.best_faulty = Some(aligned);
-            self.best_faulty_is_attempt = is_attempt;
+            self.best_faulty_is_intended = is_intended;
         }
     }
 
@@ -124,7 +130,7 @@ impl Findings {
             repair.kind == RepairKind::LoneItem && contract.wrapper == Some(&repair.path)
         };
         let may_be_incomplete =
-            self.attempts > 1 || around.ends_in_comma() || self.answer_follows_word;
+            self.intended_count > 1 || around.ends_in_comma() || self.answer_follows_word;
         if may_be_incomplete && answer.repairs.iter().any(is_lone_item) {
             return syntax_error(NO_LIST);
         }
@@ -158,14 +164,15 @@ fn scalar_alternatives(
 }
 
 /// Returns true if `candidate` is meant as an answer, whether it fits or not.
-fn is_attempt(contract: &Contract, aligner: &Aligner<'_>, candidate: &Candidate) -> bool {
+fn is_intended(contract: &Contract, aligner: &Aligner<'_>, candidate: &Candidate) -> bool {
     let is_broken_list = contract.wrapper == Some("items")
         && candidate.fault.is_some()
         && matches!(candidate.tree.value, Value::List(_));
     is_broken_list || candidate.is_cut_off() || aligner.looks_like_answer(&candidate.tree)
 }
 
-/// Returns true if a value fits with no repair other than for its plain form or a number in quotes.
+/// Returns true if a value fits with no repair other than for serde's plain form, such as a root
+/// without its wrapper, or for a number or a boolean in quotes.
 fn fits_naturally(aligned: &Aligned) -> bool {
     let is_slight =
         |repair: &Repair| matches!(repair.kind, RepairKind::PlainForm | RepairKind::Stringified);

@@ -1,4 +1,8 @@
 //! Locates the answer among the JSON candidates in a reply, or says why there is not exactly one.
+//!
+//! A candidate is a span of the reply that begins like JSON. To align one is to match it with the
+//! contract, which is the answer's type as it looks in JSON. A root that is no object is asked for
+//! inside a wrapper object, whose key is `items` for a list or a map and `value` otherwise.
 
 mod choice;
 mod surroundings;
@@ -14,11 +18,12 @@ use crate::reader::{MAX_DEPTH, Repair, RepairKind};
 use crate::tree::{Tree, Value};
 use crate::violation::{Violation, ViolationKind};
 
+/// Returns the result for a reply that gives no value, with `message` as its one violation.
 fn syntax_error(message: &str) -> Aligned {
     Aligned::failed(Violation::of(ViolationKind::Syntax, "", message))
 }
 
-/// Finds the answer in a whole reply, and aligns it.
+/// Finds the answer in a complete reply, and aligns it.
 pub(super) fn answer(decoder: &Decoder<'_>, text: &str) -> Aligned {
     let without_bom = text.strip_prefix('\u{feff}').unwrap_or(text);
     let span = text.len() - without_bom.len()..text.len();
@@ -48,6 +53,7 @@ fn search(
 
     let candidates = &reader.candidates;
     let around = Surroundings::of(&reader, text, span.start);
+    // A series is a list's items without the list, as in JSON Lines.
     let is_series =
         around.is_series() && !around.ends_in_comma() && are_list_items(contract, candidates);
 
@@ -56,7 +62,7 @@ fn search(
         align_unbracketed(contract, aligner, text, span).unwrap_or_else(|| no_json_error(text))
     } else if around.has_stray_json() || (around.has_comma_between() && !is_series) {
         const OUTSIDE: &str = "the JSON is malformed: some of it stands outside of its brackets";
-        syntax_error(first_fault(candidates).unwrap_or(OUTSIDE))
+        syntax_error(first_syntax_error(candidates).unwrap_or(OUTSIDE))
     } else if is_series {
         align_series(aligner, candidates)
     } else {
@@ -78,7 +84,8 @@ fn no_json_error(text: &str) -> Aligned {
     }
 }
 
-fn first_fault(candidates: &[Candidate]) -> Option<&str> {
+/// Returns the syntax error of the first candidate that has one.
+fn first_syntax_error(candidates: &[Candidate]) -> Option<&str> {
     candidates
         .iter()
         .find_map(|candidate| candidate.fault.as_deref())
@@ -117,8 +124,8 @@ fn are_list_items(contract: &Contract, candidates: &[Candidate]) -> bool {
 
 /// Aligns objects that follow each other, as in JSON Lines, as the items of a list.
 fn align_series(aligner: &mut Aligner<'_>, candidates: &[Candidate]) -> Aligned {
-    if let Some(fault) = first_fault(candidates) {
-        return syntax_error(fault);
+    if let Some(error) = first_syntax_error(candidates) {
+        return syntax_error(error);
     }
 
     let mut syntax_repairs = Vec::new();

@@ -1,5 +1,8 @@
-//! The text around a reply's candidates. It tells a whole document from a piece of a broken one,
+//! The text around a reply's candidates. It tells a complete document from a piece of a broken one,
 //! and JSON from brackets in a sentence.
+//!
+//! A candidate is a span of the reply that begins like JSON. A gap is the text before, between or
+//! after the candidates.
 
 use serde::de::IgnoredAny;
 
@@ -24,7 +27,7 @@ pub(super) fn has_key(tree: &Tree) -> bool {
     tree.any(|part| !part.members().is_empty())
 }
 
-/// Returns true if `text` goes on as an object would: with a comma and then a string or a member,
+/// Returns true if `text` continues as an object would: with a comma and then a string or a member,
 /// or with a key.
 fn continues_json(text: &str) -> bool {
     let after_comma = text
@@ -110,6 +113,7 @@ impl<'r> Surroundings<'r> {
         Self { reader, gaps }
     }
 
+    /// Returns the gap before a candidate. With no candidates, gap 0 is all the text.
     pub(super) fn before(&self, index: usize) -> &str {
         &self.gaps[index]
     }
@@ -172,6 +176,8 @@ impl<'r> Surroundings<'r> {
             };
             open = now_open;
 
+            // A quote right after the candidate, with none before it, suggests that the closing
+            // bracket was inside a string.
             let ended_in_string = after.starts_with('"') && !before.ends_with('"');
             let is_member = ends_in_key(before) || continues_json(after);
             if is_member || (has_key(&candidate.tree) && (open > 0 || ended_in_string)) {
@@ -179,7 +185,7 @@ impl<'r> Surroundings<'r> {
             }
         }
 
-        !self.has_spare_braces()
+        !self.has_only_surplus_braces()
             && self
                 .gaps
                 .last()
@@ -189,7 +195,7 @@ impl<'r> Surroundings<'r> {
 
     /// Returns true if the reply is one object with only surplus closing braces after it. Such an
     /// object has lost nothing.
-    fn has_spare_braces(&self) -> bool {
+    fn has_only_surplus_braces(&self) -> bool {
         let ([before, after], [only]) = (&self.gaps[..], &self.reader.candidates[..]) else {
             return false;
         };
@@ -211,6 +217,7 @@ impl<'r> Surroundings<'r> {
         self.starts_line(index) && ends_statement(self.after(index))
     }
 
+    /// Returns true if only spacing and Markdown emphasis precede the candidate on its line.
     fn starts_line(&self, index: usize) -> bool {
         let before = self.before(index);
         last_line(before).trim_end_matches(EMPHASIS).is_empty()
@@ -234,7 +241,7 @@ impl<'r> Surroundings<'r> {
     }
 
     /// Returns true if the candidate is a statement of its own: it comes after a line break, a
-    /// colon or a tag, and no sentence goes on after it. One number in brackets is also how a
+    /// colon or a tag, and no sentence continues after it. One number in brackets is also how a
     /// source is cited, so among words it needs a code fence.
     pub(super) fn is_set_apart(&self, index: usize) -> bool {
         let before = self.before(index);
