@@ -137,9 +137,8 @@ fn predictions(cases: &[&CaseResult], method: Method, covered: &[String]) -> Vec
     predictions
 }
 
-/// Returns true if a case is correct, or chose the right tools and has wrong values only in fields
-/// that are not `covered`, which the threshold does not apply to. In the second case, the tools'
-/// arguments are not considered.
+/// Returns true if a case is correct, or made the right tool calls and has wrong values only in
+/// fields that are not `covered`, which the threshold does not apply to.
 fn is_right_where_covered(result: &CaseResult, covered: &[String]) -> bool {
     if result.is_correct() {
         return true;
@@ -153,6 +152,7 @@ fn is_right_where_covered(result: &CaseResult, covered: &[String]) -> bool {
     !wrong_fields.is_empty()
         && !wrong_fields.iter().any(|field| is_covered(&field.name))
         && result.chose_right_tools() != Some(false)
+        && result.had_right_arguments() != Some(false)
 }
 
 /// Returns an error that says why no threshold passes its test, and what would help.

@@ -95,6 +95,22 @@ async fn a_field_that_some_cases_leave_unlabelled_is_not_covered() {
 }
 
 #[tokio::test]
+async fn wrong_tool_arguments_count_even_beside_a_wrong_field_that_is_not_covered() {
+    let mut cases = repeated_cases([(60, "1@0.9")]);
+    for case in &mut cases[..20] {
+        case.expected = json!({"urgency": 1, "summary": "Another"});
+    }
+    let mut saved = serde_json::to_value(evaluate(cases).await).unwrap();
+    for result in &mut saved["results"].as_array_mut().unwrap()[..20] {
+        result["wrong_arguments"] = json!(["`refund` was not called"]);
+    }
+
+    let run = structout_runtime::eval::Run::from_json(&saved.to_string()).unwrap();
+
+    assert!(run.threshold(0.1).is_err());
+}
+
+#[tokio::test]
 async fn a_label_of_one_variant_covers_the_fields_of_the_others() {
     #[llm_output]
     #[serde(tag = "type")]
