@@ -80,7 +80,10 @@ impl Feature {
                     .iter()
                     .any(|tool| tool.writes && required.iter().any(|name| name == tool.name()))
             }
-            Self::Resume => job.resume.is_some(),
+            Self::Resume => job
+                .resume
+                .as_ref()
+                .is_some_and(|checkpoint| checkpoint.is_paused()),
             Self::Tool => !task.tools.is_empty(),
             Self::UncacheableTool => task.tools.iter().any(|tool| !tool.is_cacheable()),
             // A dry run makes no write, but it does wait for approvals.

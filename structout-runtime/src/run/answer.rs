@@ -18,6 +18,7 @@ use crate::{Confidence, Quotes, Violation};
 /// An answer that has passed the run's validator.
 pub(crate) struct Answer {
     pub(super) value: AnyValue,
+    text: String,
     origin: Origin,
     /// The sources that the answer may quote, and the places of its values in them.
     pub(crate) quotes: Quotes,
@@ -31,7 +32,7 @@ enum Origin {
     /// The text is the run's last reply, which the machine has already.
     Reply,
     /// A strategy has made this text from the answers of child runs.
-    Combined(String),
+    Combined,
     /// The text is that of an earlier run.
     Cache(Box<CachedRun>),
 }
@@ -50,14 +51,20 @@ impl From<Failure> for Stop {
 }
 
 impl Answer {
-    pub(super) fn of_reply(value: AnyValue, quotes: Quotes) -> Self {
+    pub(super) fn of_reply(value: AnyValue, text: &str, quotes: Quotes) -> Self {
         Self {
             value,
+            text: text.to_owned(),
             origin: Origin::Reply,
             quotes,
             confidence: None,
             scored_tree: None,
         }
+    }
+
+    /// Returns the answer's JSON, in the form in which the model writes it.
+    pub(crate) fn text(&self) -> &str {
+        &self.text
     }
 
     /// Marks the answer as that of an earlier run, whose turns and notes the call then takes over.
@@ -69,7 +76,7 @@ impl Answer {
     }
 
     /// Returns a child run's answer as a tree.
-    pub(crate) fn into_tree(self) -> Tree {
+    pub(super) fn into_tree(self) -> Tree {
         let decoded = || self.value.downcast().map(|tree| *tree).unwrap_or_default();
         self.scored_tree.unwrap_or_else(decoded)
     }
@@ -101,8 +108,8 @@ impl Driver {
         };
         let quotes = Quotes::of(self.machine.contract(), sources.clone(), text);
         Ok(Ok(Answer {
-            origin: Origin::Combined(text.to_owned()),
-            ..Answer::of_reply(value, quotes)
+            origin: Origin::Combined,
+            ..Answer::of_reply(value, text, quotes)
         }))
     }
 
@@ -115,7 +122,8 @@ impl Driver {
         let confidence = answer.confidence.take();
         match std::mem::replace(&mut answer.origin, Origin::Reply) {
             Origin::Reply => self.machine.advance(Event::Scored(confidence)),
-            Origin::Combined(text) => {
+            Origin::Combined => {
+                let text = std::mem::take(&mut answer.text);
                 self.machine.advance(Event::Combined(text));
                 self.machine.advance(Event::Scored(confidence));
             }

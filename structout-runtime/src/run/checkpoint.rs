@@ -55,6 +55,11 @@ pub struct Checkpoint {
 }
 
 impl Checkpoint {
+    /// Returns true if the run has paused for a person, and false if it waits for a batch's reply.
+    pub(crate) fn is_paused(&self) -> bool {
+        self.phase.is_tools()
+    }
+
     /// Returns the calls that need a decision. A run that is resumed without all of them pauses
     /// again.
     pub fn pending(&self) -> Vec<&ToolRecord> {

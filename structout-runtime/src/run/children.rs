@@ -8,9 +8,11 @@
 
 use std::sync::Arc;
 
+use structout_core::tree::Tree;
+
 use super::machine::Event;
 use super::validator::ContractOnly;
-use super::{Checkpoint, Driver, Input, Machine, Report, RunContext, Start, Task};
+use super::{Answer, Checkpoint, Driver, Input, Machine, Report, RunContext, Start, Stop, Task};
 
 /// The report of a child run that has ended, for [`Driver::absorb`].
 pub(crate) struct ChildReport {
@@ -90,8 +92,11 @@ impl Driver {
         self.context.admission.room_for(last_cost.unwrap_or(0.0))
     }
 
-    /// Ends a child run.
-    pub(crate) fn into_report(mut self) -> ChildReport {
+    /// Ends a child run, and returns its answer as a tree, with the report for its parent.
+    pub(crate) fn end_child(
+        mut self,
+        result: Result<Answer, Stop>,
+    ) -> (Result<Tree, Stop>, ChildReport) {
         let is_sample = self.machine.task().is_sample;
         let report = if is_sample {
             // A sample has its parent's contract, so the parent redacts it with its own attempts.
@@ -100,7 +105,10 @@ impl Driver {
             let mask = self.machine.mask();
             self.machine.into_report(&mask)
         };
-        ChildReport { report, is_sample }
+        (
+            result.map(Answer::into_tree),
+            ChildReport { report, is_sample },
+        )
     }
 
     /// Adds a child's attempts and usage to the report. The child has told the hooks of them.

@@ -150,7 +150,11 @@ impl Driver {
         // A valid answer stands, even if a hook panics on hearing of it.
         let _ = catch_unwind(AssertUnwindSafe(|| self.announce_attempts()));
         let quotes = Quotes::of(self.machine.contract(), sources, self.machine.answer());
-        Some(Answer::of_reply(decoded.value?, quotes))
+        Some(Answer::of_reply(
+            decoded.value?,
+            self.machine.answer(),
+            quotes,
+        ))
     }
 
     async fn decode_reply(&self, sources: &Sources) -> Result<Decoded<AnyValue>, Failure> {

@@ -187,10 +187,11 @@ impl Machine {
             self.redact_calls(&mut report.tool_calls, &report.attempts, mask);
         }
 
-        let own = report.attempts.len().saturating_sub(self.child_attempts());
-        let (own, child_attempts) = report.attempts.split_at_mut(own);
-        for attempt in own {
-            if let Some(redacted) = self.redacted(attempt, mask) {
+        let mut child_attempts = Vec::new();
+        for (index, attempt) in report.attempts.iter_mut().enumerate() {
+            if self.is_child_attempt(index) {
+                child_attempts.push(attempt);
+            } else if let Some(redacted) = self.redacted(attempt, mask) {
                 *attempt = redacted;
             }
         }

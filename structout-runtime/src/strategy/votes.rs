@@ -18,7 +18,7 @@ pub(super) async fn answer(driver: &mut Driver) -> Result<Answer, Stop> {
         return Ok(answer);
     }
 
-    let mut tree = Decoder::realigned_tree(driver.machine().contract(), driver.machine().answer());
+    let mut tree = Decoder::realigned_tree(driver.machine().contract(), answer.text());
     if score_by_logprobs(driver, &mut tree) {
         return Ok(with_scores(driver, answer, tree, Method::Probabilities));
     }
@@ -113,8 +113,8 @@ async fn more_samples(driver: &mut Driver, count: usize) -> Result<Option<Vec<Tr
 }
 
 async fn run_sample(mut sample: Driver) -> (Result<Tree, Stop>, ChildReport) {
-    let tree = sample.converse().await.map(Answer::into_tree);
-    (tree, sample.into_report())
+    let result = sample.converse().await;
+    sample.end_child(result)
 }
 
 fn is_models_fault(kind: ErrorKind) -> bool {

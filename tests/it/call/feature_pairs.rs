@@ -284,7 +284,10 @@ async fn check_pair(features: [Feature; 2]) {
 
     let result = pair.extract().await;
 
-    if REFUSED.contains(&features.into()) {
+    if REFUSED
+        .iter()
+        .any(|(first, second)| pair.has(*first) && pair.has(*second))
+    {
         assert_eq!(
             result.unwrap_err().kind(),
             ErrorKind::Config,

@@ -87,11 +87,7 @@ impl Machine {
 
     /// Adds a sample's attempts and usage to the report.
     pub(in crate::run) fn absorb_sample(&mut self, sample: Report) {
-        // The answer has to be kept apart, since it is no longer the last attempt's.
-        if self.answer_override.is_none() {
-            self.answer_override = Some((self.answer().to_owned(), Vec::new()));
-        }
-
+        self.keep_valid_answer();
         self.report.usage += sample.usage;
         for mut attempt in sample.attempts {
             attempt.is_sample = true;
@@ -101,6 +97,8 @@ impl Machine {
 
     /// Adds a child's attempts, usage, examples and notes to the report.
     pub(in crate::run) fn absorb_child(&mut self, child: Report) {
+        self.keep_valid_answer();
+
         // The examples that were picked for the whole input are reported only if that was sent.
         if self.report.attempts.is_empty() {
             self.report.examples.clear();
@@ -115,7 +113,9 @@ impl Machine {
             self.report.model = child.model;
             self.report.mode = child.mode;
         }
-        self.child_attempts += child.attempts.len();
+        let first = self.report.attempts.len();
+        self.child_attempts
+            .extend(first..first + child.attempts.len());
         self.report.attempts.extend(child.attempts);
         self.report.usage += child.usage;
 
@@ -124,6 +124,14 @@ impl Machine {
         }
     }
 
+    /// Sets the run's valid answer apart, if it has one, since that will not be the last attempt's.
+    fn keep_valid_answer(&mut self) {
+        if matches!(self.phase, Phase::Accept) && self.answer_override.is_none() {
+            self.answer_override = Some((self.answer().to_owned(), Vec::new()));
+        }
+    }
+
+    /// Sets whether a truncated reply ends the run, so that a strategy can split its input.
     pub(in crate::run) fn allow_split(&mut self, is_allowed: bool) {
         self.task.may_be_split = is_allowed;
     }

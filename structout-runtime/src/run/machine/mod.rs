@@ -130,8 +130,9 @@ pub(crate) struct Machine {
     /// The answer and its violations, where they are not the last attempt's: chunks, votes or the
     /// cache gave the answer, or a confidence threshold sent it to review.
     answer_override: Option<(String, Vec<Violation>)>,
-    /// How many attempts, at the end of the report, are those of child runs.
-    child_attempts: usize,
+    /// The indexes of the attempts that child runs have made and redacted, in order. Samples are
+    /// not among them.
+    child_attempts: Vec<usize>,
     /// How many attempts and tool calls the audit records of earlier pauses have covered.
     audited: (usize, usize),
     /// The index in the report of the first tool call of the turn that ended the run.
@@ -265,10 +266,9 @@ impl Machine {
             .collect()
     }
 
-    /// Returns how many attempts, at the end of the report, are those of child runs. Each child has
-    /// redacted its own.
-    pub(super) fn child_attempts(&self) -> usize {
-        self.child_attempts
+    /// Returns true if a child run has made the attempt at `index`, and has redacted it.
+    pub(super) fn is_child_attempt(&self, index: usize) -> bool {
+        self.child_attempts.binary_search(&index).is_ok()
     }
 
     /// Returns how many attempts and tool calls earlier audit records have covered.

@@ -59,7 +59,7 @@ impl Machine {
             report,
             tokens: Vec::new(),
             answer_override: None,
-            child_attempts: 0,
+            child_attempts: Vec::new(),
             audited: (0, 0),
             stopped_turn_start: None,
             expires_unix_ms: None,

@@ -18,7 +18,7 @@ use super::repeats::anchors;
 use super::split::Chunks;
 use crate::model::{ErrorKind, Failure};
 use crate::phrase::Phrase;
-use crate::run::{Answer, ChildReport, Driver, Excerpt, Input, Stop, Task};
+use crate::run::{ChildReport, Driver, Excerpt, Input, Stop, Task};
 use crate::strategy::votes;
 
 /// A chunk of at most this many characters is not split, as it is not what makes a reply too long.
@@ -281,6 +281,6 @@ impl<'a> ChunkReader<'a> {
 
 /// Runs a child to its answer, which has a confidence if the call wants one.
 async fn run_child(mut child: Driver) -> (Result<Tree, Stop>, ChildReport) {
-    let tree = votes::answer(&mut child).await.map(Answer::into_tree);
-    (tree, child.into_report())
+    let result = votes::answer(&mut child).await;
+    child.end_child(result)
 }
