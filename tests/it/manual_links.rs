@@ -54,7 +54,7 @@ fn every_page_is_in_the_guide_and_every_link_leads_to_a_heading() {
             );
             assert!(
                 guide.contains(&format!(
-                    "[{target}]: crate::manual_links::{module}{fragment}\n"
+                    "[{target}]: crate::guide::{module}{fragment}\n"
                 )),
                 "the guide lacks {target}"
             );
