@@ -20,12 +20,15 @@ impl ProviderBatch {
     pub(super) async fn poll(&self) -> Result<(), Failure> {
         let is_cancelled = self.ledger.state().await?.is_cancelled;
 
+        let parts = self.ledger.open_parts().await?;
+        let is_alone = parts.len() == 1;
+
         let mut result = Ok(());
-        for part in self.ledger.open_parts().await? {
+        for part in parts {
             if part.is_file {
                 result = result.and(self.poll_file(&part, is_cancelled).await);
             } else if !self.is_offline {
-                result = result.and(self.poll_remote(&part, is_cancelled).await);
+                result = result.and(self.poll_remote(&part, is_cancelled, is_alone).await);
             }
         }
 
@@ -53,14 +56,22 @@ impl ProviderBatch {
     }
 
     /// Polls a part that was sent to the provider, and handles one that the provider does not have.
-    async fn poll_remote(&self, part: &OpenPart, is_cancelled: bool) -> Result<(), Failure> {
+    async fn poll_remote(
+        &self,
+        part: &OpenPart,
+        is_cancelled: bool,
+        is_alone: bool,
+    ) -> Result<(), Failure> {
         let model = self.model(&part.model)?;
         let service = service(&*model)?;
         let Some(id) = self.remote_id(service, part).await? else {
             return Ok(());
         };
 
-        match self.follow(service, part, &id, is_cancelled).await {
+        match self
+            .follow(service, part, &id, is_cancelled, is_alone)
+            .await
+        {
             Err(failure) if is_gone(&failure) && is_cancelled => {
                 self.close(part, &BatchResult::cancelled()).await
             }
@@ -84,6 +95,7 @@ impl ProviderBatch {
         part: &OpenPart,
         id: &str,
         is_cancelled: bool,
+        is_alone: bool,
     ) -> Result<(), Failure> {
         let remote = service.get(id).await?;
         self.ledger.record_remote(part.number, &remote).await?;
@@ -99,7 +111,7 @@ impl ProviderBatch {
 
         // Each request that has no result of its own gets this one.
         let unanswered = match ending {
-            Ending::NoRoom(failure) => return self.on_queue_full(part, failure).await,
+            Ending::NoRoom(failure) => return self.on_queue_full(part, failure, is_alone).await,
             Ending::Failed(failure) if affects_all_requests(failure) && remote.succeeded == 0 => {
                 self.ledger.requeue(part.number).await?;
                 return Err(failure.clone());
@@ -129,12 +141,16 @@ impl ProviderBatch {
     }
 
     /// Requeues a part that the provider had no capacity for. Fails if it was one request and
-    /// nothing else is running, since neither waiting nor a smaller part can help then.
-    async fn on_queue_full(&self, part: &OpenPart, failure: &Failure) -> Result<(), Failure> {
-        let are_others_running = self
-            .requeue_and_throttle(part.number, part.requests, true)
+    /// `is_alone`, the only open part, since neither waiting nor a smaller part can help then.
+    async fn on_queue_full(
+        &self,
+        part: &OpenPart,
+        failure: &Failure,
+        is_alone: bool,
+    ) -> Result<(), Failure> {
+        self.requeue_and_throttle(part.number, part.requests, true)
             .await?;
-        if !are_others_running && part.requests == 1 {
+        if is_alone && part.requests == 1 {
             return Err(failure.clone().permanent());
         }
         Ok(())
