@@ -5,6 +5,7 @@ mod caps;
 mod deletion;
 mod faults;
 mod files;
+mod interruptions;
 mod kills;
 mod recorded;
 mod recovery;

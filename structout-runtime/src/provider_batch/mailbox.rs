@@ -32,8 +32,8 @@ pub(super) struct StoredRun {
     delivery: Option<BatchResult>,
     /// Why the batch will not send that request.
     refusal: Option<Failure>,
-    /// The run has taken its delivery or its refusal in this step.
-    has_received: bool,
+    /// The run has asked for a reply in this step, and taken any delivery or refusal that it had.
+    has_asked: bool,
     /// The row has to be written.
     is_changed: bool,
     /// The checkpoint has to be written, and the delivery deleted.
@@ -49,7 +49,7 @@ impl StoredRun {
             checkpoint: None,
             delivery: None,
             refusal: None,
-            has_received: false,
+            has_asked: false,
             is_changed: true,
             has_moved: false,
         }
@@ -85,6 +85,11 @@ impl StoredRun {
         self.checkpoint = checkpoint;
         self.delivery = None;
         self.has_moved = true;
+    }
+
+    /// Records that the run has asked for a reply in this step.
+    pub(super) fn mark_used(&mut self) {
+        self.has_asked = true;
     }
 
     /// Has the run's request fail in the call's next step.
@@ -130,7 +135,21 @@ impl Contents {
     /// Lets each run receive its delivery or its refusal again, for another step.
     pub(super) fn rewind(&mut self) {
         for run in self.runs.values_mut() {
-            run.has_received = false;
+            run.has_asked = false;
+        }
+    }
+
+    /// Records which child runs have had a part in the step, so that a retry leaves the others.
+    pub(super) fn mark_unused_children(&mut self) {
+        for (name, run) in &mut self.runs {
+            if name.is_empty() || run.state == CallState::Delivered {
+                continue;
+            }
+            run.set_state(if run.has_asked {
+                CallState::Waiting
+            } else {
+                CallState::Unused
+            });
         }
     }
 
@@ -188,7 +207,7 @@ impl Mailbox for CallMailbox {
     fn receive(&self, run: &str, model: &dyn Model, request: &Request) -> Option<Mail> {
         let mut contents = self.contents();
         let run = contents.runs.get_mut(run)?;
-        if std::mem::replace(&mut run.has_received, true) {
+        if std::mem::replace(&mut run.has_asked, true) {
             return None;
         }
         if let Some(failure) = &run.refusal {
@@ -196,7 +215,7 @@ impl Mailbox for CallMailbox {
         }
 
         let result = BatchService::of(model)?.read(request, run.delivery.as_ref()?);
-        if run.state != CallState::Delivered {
+        if !matches!(run.state, CallState::Delivered | CallState::Skipped) {
             return Some(Mail::Seen(result));
         }
         run.set_state(CallState::Waiting);

@@ -194,8 +194,8 @@ impl Pass {
     fn takes_step(&self, known: &CallSummary) -> bool {
         match known.state {
             CallState::Accepted => self.revisit == Revisit::All,
-            CallState::Failed => self.revisit != Revisit::None,
-            CallState::Waiting | CallState::Delivered => !known.is_running,
+            CallState::Failed | CallState::Skipped => self.revisit != Revisit::None,
+            CallState::Waiting | CallState::Delivered | CallState::Unused => !known.is_running,
         }
     }
 
@@ -290,10 +290,14 @@ impl Pass {
         let state = match &step {
             None => CallState::Waiting,
             Some(Ok(_)) => CallState::Accepted,
+            Some(Err(_)) if call.problem.is_some() && !call.had_ended => CallState::Skipped,
             Some(Err(_)) => CallState::Failed,
         };
         let mut contents = call.mailbox.contents();
         self.stored_run(&mut contents, "").set_state(state);
+        if call.problem.is_none() {
+            contents.mark_unused_children();
+        }
         contents.write(&call.id, &call.digest, changes);
         step
     }
@@ -311,6 +315,7 @@ impl Pass {
         let mut is_waiting = false;
         for mut pending in std::mem::take(&mut contents.posted) {
             let run = self.stored_run(&mut contents, &pending.run);
+            run.mark_used();
             if let Some(checkpoint) = pending.checkpoint.take() {
                 run.move_to(Some(checkpoint));
             }

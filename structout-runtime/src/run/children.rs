@@ -10,9 +10,11 @@ use std::sync::Arc;
 
 use structout_core::tree::Tree;
 
+use super::admission::BatchCapReached;
 use super::machine::Event;
 use super::validator::ContractOnly;
 use super::{Answer, Checkpoint, Driver, Input, Machine, Report, RunContext, Start, Stop, Task};
+use crate::model::{ErrorKind, Failure};
 
 /// The report of a child run that has ended, for [`Driver::absorb`].
 pub(crate) struct ChildReport {
@@ -70,15 +72,29 @@ impl Driver {
     /// It reads the results of the parent's tool calls, and makes none. `number` tells it from the
     /// other samples of that answer.
     pub(crate) fn sample(&self, number: usize) -> Self {
-        // The attempt is in the name, since a later answer of the parent has samples of its own.
-        let attempts = self.machine.report().attempts.len();
-        let name = format!("{}/sample {number} of attempt {attempts}", self.name);
+        // A re-ask does not change what a sample is asked, but a fallback or a tool's result does.
+        let name = format!(
+            "{}/sample {number} of {} at {} after {} turns",
+            self.name,
+            self.machine.profile().id(),
+            self.machine.model_index(),
+            self.machine.tool_turns()
+        );
         let machine = self.machine.sample(self.checkpoint_of(&name));
         Self {
             name,
             started: self.started,
             ..Self::new(machine, self.child_context())
         }
+    }
+
+    /// Returns true if a child's failure has to end the call, and not be worked around.
+    ///
+    /// The caller can lift a cancellation or a limit of a batch, and then go on. An answer that was
+    /// made without the child would by then have been given, scored or passed to a fallback.
+    pub(crate) fn is_interrupted_by(&self, failure: &Failure) -> bool {
+        let can_be_lifted = matches!(failure.kind, ErrorKind::Budget | ErrorKind::Cancelled);
+        (self.is_batched() && can_be_lifted) || BatchCapReached::is_source_of(failure)
     }
 
     /// Returns how many more requests as expensive as the last fit under the spending caps.

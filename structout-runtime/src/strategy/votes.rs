@@ -94,22 +94,29 @@ async fn more_samples(driver: &mut Driver, count: usize) -> Result<Option<Vec<Tr
     }
 
     let mut samples = Vec::new();
-    let mut is_any_lost = false;
+    let mut losses = Vec::new();
     for (result, report) in results {
         driver.absorb(report);
         match result {
             Ok(tree) => samples.push(tree),
             Err(Stop::Waiting) => return Err(Stop::Waiting),
             Err(Stop::Failed(failure)) if is_models_fault(failure.kind) => {}
-            Err(Stop::Failed(failure)) => {
-                driver.note(&format!(
-                    "there is no confidence, because a sample was lost: {failure}"
-                ));
-                is_any_lost = true;
-            }
+            Err(Stop::Failed(failure)) => losses.push(failure),
         }
     }
-    Ok(if is_any_lost { None } else { Some(samples) })
+
+    if let Some(failure) = losses
+        .iter()
+        .find(|failure| driver.is_interrupted_by(failure))
+    {
+        return Err(failure.clone().into());
+    }
+    for failure in &losses {
+        driver.note(&format!(
+            "there is no confidence, because a sample was lost: {failure}"
+        ));
+    }
+    Ok(losses.is_empty().then_some(samples))
 }
 
 async fn run_sample(mut sample: Driver) -> (Result<Tree, Stop>, ChildReport) {

@@ -194,7 +194,7 @@ async fn an_evaluation_whose_batch_stopped_gives_no_scores() {
 
     let error = eval.run(|_| ask(&client)).await.unwrap_err();
     assert!(
-        error.to_string().contains("6 of the cases not run"),
+        error.to_string().contains("7 of the cases not run"),
         "{error}"
     );
 }

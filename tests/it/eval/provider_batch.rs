@@ -96,22 +96,26 @@ async fn it_costs_half_and_has_no_latency_for_a_gate_to_pass() {
 
 #[tokio::test]
 async fn a_case_that_the_spending_cap_stops_is_not_scored_as_a_failure() {
-    let mut setup = Setup::new().await;
-    setup.batch = setup.batch.clone().max_cost(300.0);
+    // With votes, the first answers fit under the cap, and the samples do not.
+    for (votes, cap, requests) in [(None, 300.0, 4), (Some(3), 900.0, 12)] {
+        let change = move |call: Extract<Ticket>| match votes {
+            Some(votes) => call.max_tokens(10).votes(votes).review_below(0.9),
+            None => call.max_tokens(10),
+        };
+        let mut setup = Setup::new().await;
+        setup.batch = setup.batch.clone().max_cost(cap);
 
-    let error = setup
-        .evaluate(|call| call.max_tokens(10))
-        .await
-        .unwrap_err();
-    assert!(
-        error.to_string().contains("of the cases not run"),
-        "{error}"
-    );
+        let error = setup.evaluate(change).await.unwrap_err();
+        assert!(
+            error.to_string().contains("of the cases not run"),
+            "{error}"
+        );
 
-    setup.batch = setup.batch.clone().max_cost(10_000.0);
-    let run = setup.evaluate(|call| call.max_tokens(10)).await.unwrap();
-    assert_eq!(run.summary().metric("correct").unwrap().value, 0.75);
-    assert_eq!(setup.batch_sizes().iter().sum::<usize>(), 4);
+        setup.batch = setup.batch.clone().max_cost(10_000.0);
+        let run = setup.evaluate(change).await.unwrap();
+        assert_eq!(run.summary().metric("correct").unwrap().value, 0.75);
+        assert_eq!(setup.batch_sizes().iter().sum::<usize>(), requests);
+    }
 }
 
 #[tokio::test]

@@ -27,7 +27,7 @@ pub(super) fn chunked(client: &Client, faults: u32) -> Extract<Vec<u32>> {
         .chunked(Chunks::chars(300).overlap(0))
 }
 
-fn numbers_in(body: &str) -> Vec<u32> {
+pub(super) fn numbers_in(body: &str) -> Vec<u32> {
     let number = |after: &str| after.split('.').next().unwrap().parse().unwrap();
     body.split("Fault no. ").skip(1).map(number).collect()
 }
@@ -46,7 +46,7 @@ fn priorities(all: &'static [u8]) -> impl FnMut(&str) -> ScriptedResult + Send +
 }
 
 /// Runs one call through the batch to its end.
-async fn run_one<T>(batch: &ProviderBatch, call: Extract<T>) -> Result<Outcome<T>, Error>
+pub(super) async fn run_one<T>(batch: &ProviderBatch, call: Extract<T>) -> Result<Outcome<T>, Error>
 where
     T: structout_runtime::LlmOutput + Send,
 {
@@ -205,7 +205,7 @@ async fn another_input_under_the_id_of_an_answered_chunked_call_is_refused() {
 }
 
 /// A request costs 110 at these prices, in a batch, and is estimated at a little more.
-fn priced(fixture: &Fixture) -> Client {
+pub(super) fn priced(fixture: &Fixture) -> Client {
     fixture
         .client
         .clone()

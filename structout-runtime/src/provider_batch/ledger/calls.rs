@@ -9,7 +9,7 @@ use super::{Ledger, json};
 use crate::model::Failure;
 use crate::store::params;
 
-/// How far a call has come. A child run is only ever `Waiting` or `Delivered`.
+/// How far a call, or one of its child runs, has come.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum CallState {
@@ -19,6 +19,11 @@ pub(crate) enum CallState {
     Delivered,
     Accepted,
     Failed,
+    /// The call failed without taking a step, as when another input was given under its id. So the
+    /// hooks have not been told of its results.
+    Skipped,
+    /// The child run had no part in its call's last step, as when a fallback had taken over.
+    Unused,
 }
 
 /// What decides whether a known call takes a step.
@@ -164,15 +169,23 @@ impl Ledger {
 
     /// Undoes a cancellation, and has every run that got no reply ask again.
     pub(crate) async fn reopen_unanswered(&self) -> Result<(), Failure> {
-        // A child that was too large has been split, and its halves have been paid for.
+        // A run that was too large has been split, and its halves have been paid for.
         const CHILDREN: &str = "UPDATE calls SET state = 'waiting', delivery = NULL
-            WHERE parent IS NOT NULL AND delivery->>'$.failed.kind' != 'too_large'";
-        const PARENTS: &str = "UPDATE calls SET state = 'waiting'
-            WHERE state IN ('accepted', 'failed')
-            AND number IN (SELECT parent FROM calls WHERE parent IS NOT NULL AND delivery IS NULL)";
+            WHERE parent IS NOT NULL AND state != 'unused'
+            AND delivery->>'$.failed.kind' != 'too_large'";
+        // A call that is read in chunks may never have a request of its own.
         const CALLS: &str = "UPDATE calls SET state = 'waiting', delivery = NULL
-            WHERE parent IS NULL AND state IN ('delivered', 'failed')
-            AND (delivery IS NULL OR delivery->'failed' IS NOT NULL)";
+            WHERE parent IS NULL AND state IN ('delivered', 'failed', 'skipped') AND iif(
+                number IN (SELECT parent FROM calls WHERE parent IS NOT NULL),
+                delivery->>'$.failed.kind' != 'too_large'
+                    OR (delivery IS NULL AND checkpoint IS NOT NULL),
+                delivery IS NULL OR delivery->'failed' IS NOT NULL
+            )";
+        const PARENTS: &str = "UPDATE calls SET state = 'waiting'
+            WHERE state IN ('accepted', 'failed', 'skipped') AND number IN (
+                SELECT parent FROM calls
+                WHERE parent IS NOT NULL AND state = 'waiting' AND delivery IS NULL
+            )";
         const UNCANCEL: &str = "UPDATE batch SET is_cancelled = 0";
         self.write([CHILDREN, CALLS, PARENTS, UNCANCEL].map(|sql| (sql, params![])))
             .await
@@ -186,10 +199,10 @@ impl Ledger {
                 'running', count(*) FILTER (WHERE kind = 'running'),
                 'unchecked', count(*) FILTER (WHERE kind = 'delivered'),
                 'accepted', count(*) FILTER (WHERE kind = 'accepted'),
-                'failed', count(*) FILTER (WHERE kind = 'failed')
+                'failed', count(*) FILTER (WHERE kind IN ('failed', 'skipped'))
             ) AS row FROM (
                 SELECT CASE
-                    WHEN state IN ('accepted', 'failed') THEN state
+                    WHEN state IN ('accepted', 'failed', 'skipped') THEN state
                     WHEN number IN (
                         SELECT coalesce(parent, number) FROM requests JOIN calls USING (number)
                         WHERE part IS NOT NULL

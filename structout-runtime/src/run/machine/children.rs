@@ -23,6 +23,11 @@ impl Machine {
         task
     }
 
+    /// Returns how many turns of tool calls the conversation has had.
+    pub(in crate::run) fn tool_turns(&self) -> u32 {
+        self.progress.tool_turns
+    }
+
     /// Returns the model in use, followed by those that may take over from it.
     pub(in crate::run) fn remaining_chain(&self) -> FallbackChain {
         FallbackChain {

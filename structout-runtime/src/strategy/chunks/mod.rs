@@ -46,6 +46,8 @@ struct Merged {
     conflicts: Vec<Violation>,
     /// The chunks that gave no answer, in order.
     failed: Vec<(Range<usize>, Failure)>,
+    /// The cancellation or the limit that kept the model from being asked about the conflicts.
+    interruption: Option<Failure>,
     confidence: Option<Confidence>,
 }
 
@@ -134,8 +136,13 @@ impl Chunking {
         }
 
         let mut conflicts = merger.conflicts;
+        let mut interruption = None;
         if !conflicts.is_empty() && results.failed.is_empty() && self.chunks.resolves_conflicts {
-            conflicts = reader.resolve(driver, &mut tree, conflicts).await?;
+            match reader.resolve(driver, &mut tree, &mut conflicts).await {
+                Ok(()) => {}
+                Err(Stop::Failed(failure)) => interruption = Some(failure),
+                Err(Stop::Waiting) => return Err(Stop::Waiting),
+            }
         }
 
         Ok(Merged {
@@ -149,6 +156,7 @@ impl Chunking {
                 None
             },
             failed: results.failed,
+            interruption,
             tree,
         })
     }
@@ -207,6 +215,7 @@ async fn validate(driver: &mut Driver, merged: Merged, sources: Sources) -> Resu
         tree,
         conflicts,
         failed,
+        interruption,
         confidence,
     } = merged;
     let contract = driver.machine().contract().clone();
@@ -216,6 +225,8 @@ async fn validate(driver: &mut Driver, merged: Merged, sources: Sources) -> Resu
     // While a chunk is missing, what has been read is no answer to validate.
     let (violations, failure) = if let Some((_, first)) = failed.first() {
         (Vec::new(), unread_failure(first, &missing))
+    } else if let Some(failure) = interruption {
+        (conflicts, failure)
     } else {
         match driver.validate(&text, &sources).await {
             Ok(Ok(mut answer)) if conflicts.is_empty() => {

@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use structout_core::digest::sha256;
 use structout_core::evidence::place_values;
 use structout_core::schema::SharedContract;
 use structout_core::source::{Source, Sources};
@@ -218,15 +217,15 @@ impl<'a> ChunkReader<'a> {
     }
 
     /// Asks the model which of the conflicting values are right, and puts those into `merged`.
-    /// Returns the conflicts that it has not decided.
+    /// It leaves in `conflicts` those that the model has not decided.
     pub(super) async fn resolve(
         &self,
         parent: &mut Driver,
         merged: &mut Tree,
-        conflicts: Vec<Conflict>,
-    ) -> Result<Vec<Conflict>, Stop> {
+        conflicts: &mut Vec<Conflict>,
+    ) -> Result<(), Stop> {
         let whole = parent.machine().contract().clone();
-        let (contract, input, shown) = resolution_request(&whole, &conflicts, self.sources);
+        let (contract, input, shown) = resolution_request(&whole, conflicts, self.sources);
         let shown = self.sources.with_window(shown);
 
         let mut task = self.task.clone();
@@ -239,24 +238,23 @@ impl<'a> ChunkReader<'a> {
         });
 
         // The name hashes the question, so that a stored reply about other values is never used.
-        let name = format!("conflicts {:.16}", sha256(input.texts()));
+        let name = format!("conflicts {:.16}", input.digest());
         let (result, report) = run_child(parent.child(&name, task, input).await).await;
         parent.absorb(report);
         let mut answer = match result {
             Ok(answer) => answer,
-            Err(Stop::Waiting) => return Err(Stop::Waiting),
-            Err(Stop::Failed(failure)) => {
+            Err(Stop::Failed(failure)) if !parent.is_interrupted_by(&failure) => {
                 parent.note(&format!(
                     "the model could not decide between the chunks' values: {failure}"
                 ));
-                return Ok(conflicts);
+                return Ok(());
             }
+            Err(stop) => return Err(stop),
         };
         place_values(&mut answer, &shown);
 
         let mut decisions = answer.parts();
-        let mut undecided = Vec::new();
-        for conflict in conflicts {
+        for conflict in std::mem::take(conflicts) {
             if let Some(value) = decisions
                 .next()
                 .and_then(|decision| conflict.resolved_value(decision))
@@ -272,10 +270,10 @@ impl<'a> ChunkReader<'a> {
                     "chunks disagreed on {path}, and the model decided"
                 ));
             } else {
-                undecided.push(conflict);
+                conflicts.push(conflict);
             }
         }
-        Ok(undecided)
+        Ok(())
     }
 }
 
