@@ -53,9 +53,7 @@ fn every_page_is_in_the_guide_and_every_link_leads_to_a_heading() {
                 "{file} does not define {target}"
             );
             assert!(
-                guide.contains(&format!(
-                    "[{target}]: crate::guide::{module}{fragment}\n"
-                )),
+                guide.contains(&format!("[{target}]: crate::guide::{module}{fragment}\n")),
                 "the guide lacks {target}"
             );
 

@@ -126,6 +126,7 @@ impl<'a> Json<'a> {
     }
 
     /// Returns the member `key`, unless it is missing or null.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Self> {
         let mut members = self.members();
         members

@@ -31,11 +31,13 @@ impl<'a> Json<'a> {
     }
 
     /// Returns the member `key`, or null if it is missing, so that lookups can be chained.
+    #[inline]
     pub fn get_or_null(&self, key: &str) -> &Self {
         self.get(key).unwrap_or(&Json::Null)
     }
 
     /// Returns an array's items. Any other value has none.
+    #[inline]
     pub fn items(&self) -> &[Self] {
         if let Self::List(items) = self {
             items
@@ -45,16 +47,19 @@ impl<'a> Json<'a> {
     }
 
     /// Returns the items of the member `key`, if it is an array.
+    #[inline]
     pub fn list(&self, key: &str) -> &[Self] {
         self.get_or_null(key).items()
     }
 
     /// Returns the member `key` if it is a string that is not empty.
+    #[inline]
     pub fn text(&self, key: &str) -> Option<&str> {
         self.get(key)?.as_str().filter(|text| !text.is_empty())
     }
 
     /// Returns the member `key` if it is an integer that is not negative.
+    #[inline]
     pub fn number(&self, key: &str) -> Option<u64> {
         if let Self::Number(Num::Int(int)) = self.get(key)? {
             u64::try_from(*int).ok()
@@ -64,6 +69,7 @@ impl<'a> Json<'a> {
     }
 
     /// Returns the member `key` as a count, such as of tokens, which defaults to zero.
+    #[inline]
     pub fn count(&self, key: &str) -> u64 {
         self.number(key).unwrap_or_default()
     }

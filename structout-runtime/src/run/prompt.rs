@@ -67,12 +67,15 @@ pub(super) fn instructions(
 
 /// Joins the parts that are not empty.
 fn joined(separator: &str, parts: &[&str]) -> String {
-    parts
-        .iter()
-        .copied()
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join(separator)
+    let capacity = parts.iter().map(|part| separator.len() + part.len()).sum();
+    let mut text = String::with_capacity(capacity);
+    for part in parts.iter().filter(|part| !part.is_empty()) {
+        if !text.is_empty() {
+            text.push_str(separator);
+        }
+        text.push_str(part);
+    }
+    text
 }
 
 /// Returns the feedback on an invalid answer.
