@@ -392,7 +392,7 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Turns the call into its driver, which does the run's I/O, and its strategies, such as
     /// caching and chunking.
-    pub(super) fn start(mut self, transport: Transport) -> (Driver, Strategies) {
+    pub(super) fn start(mut self, transport: Transport) -> (Box<Driver>, Strategies) {
         self.job.task.checks = self.checks.count();
         self.job.start(Arc::new(self.checks), transport)
     }

@@ -94,7 +94,7 @@ impl Job {
         mut self,
         validator: Arc<dyn Validator>,
         transport: Transport,
-    ) -> (Driver, Strategies) {
+    ) -> (Box<Driver>, Strategies) {
         let (stream_queue, mailbox) = match transport {
             Transport::Whole => (None, None),
             Transport::Streamed(stream_queue) => (Some(stream_queue), None),
@@ -156,7 +156,8 @@ impl Job {
             #[cfg(feature = "chunks")]
             chunking,
         };
-        (Driver::new(machine, context), strategies)
+        // The driver is large, and would otherwise be copied from one future into the next.
+        (Box::new(Driver::new(machine, context)), strategies)
     }
 
     /// Gives the task its run id and, if it is resumed, the settings of its checkpoint.

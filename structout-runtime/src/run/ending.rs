@@ -45,7 +45,7 @@ impl Driver {
 
     /// Turns the accepted answer, or the failure, into what the caller gets.
     pub(crate) fn end(
-        mut self,
+        mut self: Box<Self>,
         span: &Span,
         result: Result<Answer, Failure>,
     ) -> Result<Outcome<AnyValue>, Error> {

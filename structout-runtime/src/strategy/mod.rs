@@ -32,7 +32,7 @@ impl Strategies {
     /// Runs a call to its end. Returns `None` if it has left requests in its mailbox instead.
     pub(crate) async fn run(
         mut self,
-        mut driver: Driver,
+        mut driver: Box<Driver>,
     ) -> Option<Result<Outcome<AnyValue>, Error>> {
         let span = driver.open_span();
         let guard = AuditOnDrop {

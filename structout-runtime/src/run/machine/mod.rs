@@ -30,6 +30,7 @@ use structout_core::schema::SharedContract;
 use structout_core::source::Sources;
 
 use super::partial_reask::PartialReask;
+use super::prompt::AnswerForm;
 use super::{Plan, Report, Task};
 use crate::model::{ErrorKind, Failure, Message, Profile, Reply, Request, Token};
 use crate::money::Rates;
@@ -119,6 +120,9 @@ pub(crate) struct Machine {
     phase: Phase,
     /// The next request. Its messages are the whole conversation.
     request: Request,
+    /// The form of answer that the request's instructions ask for, and whether they offer tools.
+    /// Nothing else in them changes during a run.
+    instructed: Option<(AnswerForm, bool)>,
     progress: Progress,
     /// A person's decisions on the calls of the turn that the run had paused at.
     decisions: Decisions,

@@ -32,10 +32,13 @@ impl Machine {
             .tools
             .iter()
             .any(|tool| tool.name() != self.contract.name);
-        self.request.instructions =
-            prompt::instructions(&self.task, &self.contract, offer.form, offers_tools);
-        if self.task.settings.phrases.has_instructions() {
-            self.request.authored_bytes = self.request.instructions.len();
+        if self.instructed != Some((offer.form, offers_tools)) {
+            self.instructed = Some((offer.form, offers_tools));
+            self.request.instructions =
+                prompt::instructions(&self.task, &self.contract, offer.form, offers_tools);
+            if self.task.settings.phrases.has_instructions() {
+                self.request.authored_bytes = self.request.instructions.len();
+            }
         }
 
         self.request.format = offer.format;

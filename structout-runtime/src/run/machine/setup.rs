@@ -53,6 +53,7 @@ impl Machine {
             model_index: 0,
             phase: Phase::Ask,
             request: task.blank_request(first.dialect),
+            instructed: None,
             progress: Progress::default(),
             decisions: Default::default(),
             paused_calls: Vec::new(),
