@@ -206,7 +206,7 @@ impl JsonReader {
     }
 
     /// Parses a text that is one JSON value of any kind and nothing else. The tree's spans mean
-    /// nothing until [`Tree::with_span`] sets them.
+    /// nothing until the caller sets them.
     pub fn parse_value(text: &str) -> Option<Tree> {
         // The reader looks for lists and objects, so a scalar needs a list around it.
         let mut reader = Self::default();
