@@ -94,7 +94,7 @@ impl Contract {
 
 impl Def {
     /// Returns a definition with a provisional null node, so that recursive uses can refer to it.
-    /// Its name is `base`, made unique among the `others`.
+    /// The definition's name is `base`, made unique among the `others`.
     pub(super) fn placeholder(base: &str, others: &[Self]) -> Self {
         Self {
             name: unique_name(base, others),

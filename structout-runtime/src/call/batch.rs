@@ -96,7 +96,7 @@ impl Batch {
     }
 
     /// Takes no more calls once one has failed with one of these kinds, such as `Quota` and `Auth`.
-    /// Those that it has taken finish, and then the results end.
+    /// The calls that the batch has already taken finish, and then the results end.
     pub fn stop_on(mut self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
         self.stops_on.extend(kinds);
         self

@@ -32,9 +32,9 @@ pub struct Threshold {
     pub guarantee: Option<Guarantee>,
 }
 
-/// Of the answers that a [`Threshold`] accepts, at most `error_rate` have a wrong value in its
-/// fields. That holds at a statistical confidence level of 95%, for inputs that are drawn as the
-/// evaluation's cases were.
+/// A bound on a [`Threshold`]'s errors: at most `error_rate` of the accepted answers have a wrong
+/// value in the threshold's fields. The bound holds at a statistical confidence level of 95%, for
+/// inputs that are drawn as the evaluation's cases were.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]

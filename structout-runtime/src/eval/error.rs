@@ -10,8 +10,8 @@ use super::terminal::escape_controls;
 
 /// Why cases could not be read, or an evaluation could not be run, loaded or compared.
 ///
-/// Its [`source`](Error::source) is the I/O or JSON error behind it, or the [error](crate::Error)
-/// that stopped an evaluation. A list of problems in cases has none.
+/// The error's [`source`](Error::source) is the underlying I/O or JSON error, or the
+/// [error](crate::Error) that stopped an evaluation. A list of problems in cases has no source.
 #[derive(Clone)]
 pub struct EvalError {
     problems: Vec<String>,

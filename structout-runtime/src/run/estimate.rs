@@ -21,7 +21,7 @@ impl Driver {
 
     /// Returns what the next request will probably use.
     ///
-    /// Its reply is taken to be as long as the earlier answers in the prompt or, if there are
+    /// The estimate assumes a reply as long as the earlier answers in the prompt or, if there are
     /// none, as the outline by which a prompt describes the type.
     pub(crate) fn likely_usage(&self) -> Usage {
         let request = self.machine.request();

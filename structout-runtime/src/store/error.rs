@@ -7,8 +7,8 @@ use structout_core::cause::Cause;
 
 /// The reason that a store could not be opened, read or written.
 ///
-/// Its [`source`](Error::source) is the driver's or the JSON error behind it. There is none where
-/// that could quote a location, which may hold a password.
+/// The error's [`source`](Error::source) is the underlying driver or JSON error. The source is
+/// left out where it could quote the store's location, which may hold a password.
 #[derive(Clone, Debug)]
 pub struct StoreError {
     kind: StoreErrorKind,

@@ -104,7 +104,7 @@ impl<'d> Conjunction<'d> {
     }
 
     /// Returns the starting conjunction for an array's items, which inherit the array's `x-quoted`.
-    /// Its `contains` schemas become conditional ones.
+    /// The array's `contains` schemas become conditional schemas of the items.
     pub(super) fn for_items(&self) -> Self {
         Self {
             is_quoted: self.is_quoted,

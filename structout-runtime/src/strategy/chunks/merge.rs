@@ -29,8 +29,8 @@ pub(super) struct Merger<'a> {
 
 /// Returns a text that is equal for values that agree.
 ///
-/// Of a cited value, which is a value with its supporting quote, it leaves out the quote, because
-/// two passages may support one judgement.
+/// The text leaves out a cited value's supporting quote, because two passages may support one
+/// judgement.
 pub(super) fn normal_form(node: &Node, tree: &Tree) -> String {
     tree.get("value")
         .filter(|_| node.is_cited())
