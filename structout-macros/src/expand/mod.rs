@@ -103,7 +103,7 @@ fn bounded_generics(model: &Model<'_>) -> Generics {
         predicates.push(syn::parse_quote!(for<'__any> Self: __so::serde::de::DeserializeOwned));
     }
 
-    // Of the fields' serde bounds, only those that `nested.rs` added are repeated here.
+    // The impl repeats only those serde bounds of the fields that `nested.rs` added.
     for bound in model.fields().into_iter().flat_map(|field| &field.bounds) {
         if mentions(bound.to_token_stream(), &|word| word == "__private") {
             predicates.push(bound.clone());
