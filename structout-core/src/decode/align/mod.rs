@@ -8,9 +8,11 @@
 //! otherwise. One that only breaks a constraint or a rule has a violation, but still fits. A repair
 //! is an irregularity that is accepted and recorded.
 
+mod checks;
 mod collection;
 mod neutral;
 mod object;
+mod root;
 mod scalar;
 mod spelling;
 mod text;
@@ -20,15 +22,13 @@ mod untagged;
 use std::collections::HashSet;
 
 pub use object::field_index;
-use spelling::{is_likely_typo, is_same_name};
+use spelling::is_same_name;
 
 use super::Decoder;
-use crate::check::{Secrets, Subject, excerpt, violation_of};
-use crate::contract::{Form, Node, Original};
+use crate::check::excerpt;
+use crate::contract::{Form, Node};
 use crate::path::{push_index, push_name};
-use crate::reader::ShownKeys;
-use crate::reader::{JsonReader, starts_like_json};
-use crate::reader::{MAX_DEPTH, Repair, RepairKind};
+use crate::reader::{JsonReader, MAX_DEPTH, Repair, RepairKind, ShownKeys, starts_like_json};
 use crate::shape::Constraint;
 use crate::tree::{Tree, Value};
 use crate::violation::{Violation, ViolationKind};
@@ -45,8 +45,6 @@ const BASE_STEPS: usize = 200_000;
 /// The most fields that a reply may leave out. A missing field takes memory but no bytes of the
 /// reply, so it has a limit apart from the steps.
 const MAX_MISSING_FIELDS: usize = 1_000_000;
-/// How many nodes of the contract are searched for the keys that an answer starts with.
-const MAX_OUTERMOST_NODES: usize = 256;
 
 /// The result of aligning a reply, or a part of one, with its contract.
 pub struct Aligned {
@@ -164,85 +162,6 @@ impl<'a> Aligner<'a> {
         }
     }
 
-    /// Aligns the outermost value of a reply.
-    pub(super) fn align_root(&mut self, written: &Tree) -> Aligned {
-        if let Some(arguments) = self.tool_call_arguments(written) {
-            let mut aligned = self.align_root(arguments);
-            aligned.prepend_reply_repair(RepairKind::Wrapper);
-            return aligned;
-        }
-
-        let contract = self.decoder.contract;
-        match contract.wrapper {
-            Some(wrapper) => self.align_wrapped_or_bare(written, wrapper),
-            None => self.align_part(&contract.root, written, ""),
-        }
-    }
-
-    /// Returns the arguments if the reply is a tool call written out as text, as a small model may
-    /// give it.
-    fn tool_call_arguments<'t>(&self, written: &'t Tree) -> Option<&'t Tree> {
-        let is_call = written.members().len() == 2
-            && written.get("name").and_then(Tree::text) == Some(&self.decoder.contract.name);
-        let arguments = written.get("arguments").or(written.get("parameters"))?;
-        (is_call && !self.looks_like_answer(written)).then_some(arguments)
-    }
-
-    /// Aligns a root that is no object. The schema puts such a root in the field `wrapper`, but a
-    /// model may also give it bare.
-    fn align_wrapped_or_bare(&mut self, written: &Tree, wrapper: &str) -> Aligned {
-        let contract = self.decoder.contract;
-
-        // `{}` stands for a unit struct, as in the call of a tool that takes no arguments.
-        let is_unit = matches!(contract.resolve(&contract.root).form, Form::Null);
-        if is_unit && matches!(&written.value, Value::Object(members) if members.is_empty()) {
-            let null = Tree::default().with_span(&written.span);
-            return self.align_part(&contract.root, &null, wrapper);
-        }
-
-        let mut keys = written.members().iter().map(|(key, _)| key);
-        if self.decoder.plain || !keys.any(|key| is_same_name(key, wrapper)) {
-            return self.align_bare(written, wrapper);
-        }
-
-        let wrapped = self.align_wrapped(written);
-        // An object of the wrapper's key alone is never meant as the bare value.
-        if written.members().len() == 1 {
-            return wrapped;
-        }
-
-        let bare = self.align_bare(written, wrapper);
-        if !bare.fits() {
-            return wrapped;
-        }
-        if !wrapped.fits() {
-            return bare;
-        }
-        let message = format!(
-            "the reply can be read in two ways; give an object whose only field is `{wrapper}`"
-        );
-        Aligned::failed(Violation::of(ViolationKind::Schema, "", message))
-    }
-
-    /// Aligns `written` as the wrapper object, and returns the value inside it.
-    fn align_wrapped(&mut self, written: &Tree) -> Aligned {
-        let mut aligned = self.align_part(&self.decoder.contract.wrapped_root(), written, "");
-        if let Value::Object(members) = &mut aligned.tree.value {
-            aligned.tree = Tree {
-                faulty: aligned.tree.faulty,
-                ..members.swap_remove(0).1
-            };
-        }
-        aligned
-    }
-
-    /// Aligns `written` as the root value without its wrapper object.
-    fn align_bare(&mut self, written: &Tree, wrapper: &str) -> Aligned {
-        let mut aligned = self.align_part(&self.decoder.contract.root, written, wrapper);
-        aligned.prepend_reply_repair(RepairKind::PlainForm);
-        aligned
-    }
-
     /// Aligns the part of a reply at `path`. If a limit is reached on the way, that is the only
     /// violation.
     pub(super) fn align_part(&mut self, node: &Node, written: &Tree, path: &str) -> Aligned {
@@ -260,50 +179,6 @@ impl<'a> Aligner<'a> {
 
         aligned.reject_misplaced_fields();
         aligned
-    }
-
-    /// Returns true if the outermost keys of `written` show that it is meant as an answer.
-    pub(super) fn looks_like_answer(&self, written: &Tree) -> bool {
-        let names = self.outermost_names();
-        let has_known_key = |written: &Tree| {
-            let mut keys = written.members().iter().map(|(key, _)| key);
-            keys.any(|key| names.iter().any(|name| is_same_name(name, key)))
-        };
-        if let Value::List(items) = &written.value {
-            return items.iter().any(has_known_key);
-        }
-
-        let is_tool_call = written.get("name").is_some()
-            && written.get("arguments").is_some()
-            && !names.contains(&"arguments");
-        has_known_key(written) && !is_tool_call
-    }
-
-    /// Returns the wrapper's key and the field names of the contract's outermost objects.
-    fn outermost_names(&self) -> Vec<&'a str> {
-        let contract = self.decoder.contract;
-        let mut names = Vec::from_iter(contract.wrapper);
-        let mut pending = vec![&contract.root];
-        for _ in 0..MAX_OUTERMOST_NODES {
-            let Some(node) = pending.pop().map(|node| contract.resolve(node)) else {
-                break;
-            };
-            match &node.form {
-                Form::Object(object) => names.extend(object.props.iter().map(|prop| &*prop.name)),
-                _ => pending.extend(node.children()),
-            }
-        }
-        names
-    }
-
-    /// Returns true if a key of `written` is one of `names` or a typo of one. The value is then
-    /// meant as a part of an answer or as a correction.
-    pub(super) fn mentions_field(written: &Tree, names: &[&str]) -> bool {
-        written.members().iter().any(|(key, _)| {
-            names
-                .iter()
-                .any(|name| is_same_name(name, key) || is_likely_typo(name, key))
-        })
     }
 
     /// Runs `align` as a trial, which tries one way to read a value. Its violations and repairs
@@ -370,27 +245,6 @@ impl<'a> Aligner<'a> {
         self.sensitive = was_sensitive;
         self.depth -= 1;
         tree
-    }
-
-    /// Validates `tree` against the JSON Schema that its node was imported from. It skips the paths
-    /// that already have a violation from index `first_own` on.
-    fn check_original_schema(&mut self, original: &Original, tree: &Tree, first_own: usize) {
-        let mut reported = HashSet::new();
-        for violation in &self.violations[first_own..] {
-            let path = violation.path();
-            // The aligner reports a repeat on the item, and the schema's validator on its list.
-            let list = path
-                .strip_suffix(']')
-                .and_then(|open| open.rsplit_once('['))
-                .map(|(list, _)| list);
-            reported.extend(list.into_iter().chain([path]).map(str::to_owned));
-        }
-
-        let violations = (original.check)(tree)
-            .into_iter()
-            .map(|violation| violation.under(&self.path));
-        self.violations
-            .extend(violations.filter(|violation| !reported.contains(violation.path())));
     }
 
     /// Goes one step deeper, and returns false instead if a limit has been reached.
@@ -471,63 +325,6 @@ impl<'a> Aligner<'a> {
         };
         self.repair(RepairKind::NestedJson);
         self.align_form(node, &inner.with_span(&written.span))
-    }
-
-    /// Runs the user's own conversions and rules on a part that has the right form.
-    fn run_conversions_and_rules(&mut self, node: &Node, mut tree: Tree) -> Tree {
-        tree.sensitive |= node.sensitive;
-        if tree.faulty {
-            return tree;
-        }
-
-        let error = node
-            .converts
-            .iter()
-            .find_map(|convert| convert(&tree).err());
-        if let Some(error) = error {
-            let message = format!("is not valid: {error}");
-            let mut violation = Violation::of(ViolationKind::Schema, &self.path, message);
-            self.redact(&tree, std::slice::from_mut(&mut violation));
-            self.violations.push(violation);
-            tree.faulty = true;
-            return tree;
-        }
-
-        if self.decoder.contract.has_rules && !node.rules.is_empty() {
-            let mut violations: Vec<_> = node.rules.iter().flat_map(|rules| rules(&tree)).collect();
-            self.redact(&tree, &mut violations);
-            for violation in violations {
-                self.violations.push(violation.under(&self.path));
-            }
-        }
-        tree
-    }
-
-    /// Takes the sensitive values of `tree` out of messages that the user's code wrote.
-    fn redact(&self, tree: &Tree, violations: &mut [Violation]) {
-        if self.decoder.contract.has_sensitive && !violations.is_empty() {
-            Secrets::of(tree, self.sensitive).redact(violations);
-        }
-    }
-
-    /// Reports each constraint of `node` that `subject` breaks.
-    fn check_constraints(&mut self, node: &Node, subject: Subject<'_>) {
-        for constraint in node.constraints() {
-            if constraint.allows(subject, self.decoder.sources) {
-                continue;
-            }
-
-            let mut violation = violation_of(constraint, subject, &self.path, self.sensitive);
-            // The nearest passage may hold the value of any field, so a type with secrets gets
-            // none.
-            if let (Constraint::Quoted, Subject::Text(text, _)) = (constraint, subject)
-                && let Some(sources) = self.decoder.sources
-                && !self.decoder.contract.has_sensitive
-            {
-                violation.nearest = sources.nearest(text).map(Box::from);
-            }
-            self.violations.push(violation);
-        }
     }
 
     /// Runs `align` with the field `name` added to the path.
