@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use reqwest::header::HeaderMap;
+use reqwest::header::{AsHeaderName, HeaderMap, HeaderName};
 use reqwest::{Response, Url};
 
 use super::codec::seconds;
@@ -10,12 +10,12 @@ use crate::model::{ErrorKind, Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The headers in which providers give their id for a request.
-const REQUEST_ID_HEADERS: [&str; 5] = [
-    "x-request-id",
-    "request-id",
-    "apim-request-id",
-    "mistral-correlation-id",
-    "x-amzn-requestid",
+static REQUEST_ID_HEADERS: [HeaderName; 5] = [
+    HeaderName::from_static("x-request-id"),
+    HeaderName::from_static("request-id"),
+    HeaderName::from_static("apim-request-id"),
+    HeaderName::from_static("mistral-correlation-id"),
+    HeaderName::from_static("x-amzn-requestid"),
 ];
 
 /// Builds the default HTTP client for a base URL. Requests to the local machine bypass any proxy.
@@ -141,7 +141,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     Some(date.duration_since(SystemTime::now()).unwrap_or_default())
 }
 
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+fn header(headers: &HeaderMap, name: impl AsHeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
