@@ -33,7 +33,7 @@ pub(super) struct Exact<T>(pub(super) T);
 
 impl<T: Serialize + ?Sized> Serialize for Exact<&T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if type_name::<T>().ends_with("::decimal::Decimal") {
+        if is_named::<T>("Decimal") {
             return serializer.collect_map([(DECIMAL, self.0)]);
         }
         self.0.serialize(Exact(serializer))
