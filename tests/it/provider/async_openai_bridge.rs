@@ -1,4 +1,4 @@
-//! The bridge to async-openai: its request types made from an `Output`, and our client made from
+//! The bridge to async-openai: its request types made from an `Output`, and a `Client` made from
 //! its client.
 
 use async_openai::config::{AzureConfig, OpenAIConfig};
@@ -14,7 +14,7 @@ use crate::support::desk::finish;
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::{Response, Server};
 
-/// Judges.
+/// A decision on a request, with the reasoning before it.
 #[llm_output]
 #[derive(Debug)]
 struct Judgement {
@@ -22,6 +22,7 @@ struct Judgement {
     approved: bool,
 }
 
+/// A valid [`Judgement`].
 const ANSWER: &str = r#"{"reasoning": "Fine.", "approved": true}"#;
 
 #[tokio::test]
@@ -33,17 +34,23 @@ async fn async_openai_request_types_keep_the_field_order() {
         .response_format(ResponseFormat::try_from(&output).unwrap())
         .tools([ChatCompletionTools::try_from(&output).unwrap()])
         .build();
-    let theirs = async_openai::Client::with_config(
+    let openai_client = async_openai::Client::with_config(
         OpenAIConfig::new()
             .with_api_base(server.url())
             .with_api_key("k"),
     );
 
-    let _: Value = theirs.chat().create_byot(request.unwrap()).await.unwrap();
+    let _: Value = openai_client
+        .chat()
+        .create_byot(request.unwrap())
+        .await
+        .unwrap();
     let schema = output
         .schema(structout_runtime::schema::Dialect::OpenAi)
         .as_json();
 
+    // The schema's text is in the request unchanged, once as the response format and once as the
+    // tool.
     assert_eq!(server.requests()[0].body.matches(schema).count(), 2);
     assert_eq!(
         server.body(0)["response_format"],
@@ -72,10 +79,10 @@ async fn a_client_made_from_async_openai_uses_its_url_and_headers() {
     let azure = AzureConfig::new()
         .with_api_base(server.url())
         .with_deployment_id("desk");
-    let theirs = async_openai::Client::with_config(
+    let openai_client = async_openai::Client::with_config(
         azure.with_api_version("2026-01-01").with_api_key("secret"),
     );
-    let client = Client::from_async_openai(&theirs, "gpt-4.1").unwrap();
+    let client = Client::from_async_openai(&openai_client, "gpt-4.1").unwrap();
 
     for streamed in [false, true] {
         assert!(
@@ -110,10 +117,10 @@ async fn the_async_openai_key_stays_out_of_errors() {
             .with_api_key(key)
             .with_org_id("shop")
     };
-    let ours =
+    let client_with_key =
         |key| Client::from_async_openai(&async_openai::Client::with_config(config(key)), "m");
 
-    let error = ours("sk-secret")
+    let error = client_with_key("sk-secret")
         .unwrap()
         .extract::<Judgement>("Fine?")
         .await
@@ -127,5 +134,10 @@ async fn the_async_openai_key_stays_out_of_errors() {
         server.requests()[0].header("openai-organization"),
         Some("shop")
     );
-    assert_eq!(ours("sk-secret\n").unwrap_err().kind(), ErrorKind::Config);
+
+    // A key with a line break is not a valid header.
+    assert_eq!(
+        client_with_key("sk-secret\n").unwrap_err().kind(),
+        ErrorKind::Config
+    );
 }

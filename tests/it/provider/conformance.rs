@@ -4,25 +4,17 @@ use serde_json::json;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{AttemptOutcome, ErrorKind, Mode};
 
+use super::wires_streamed_and_not;
 use crate::support::desk::{
     BAD, Counter, GOOD, KEY, ask, find_order, finish, good_ticket, outcomes, tokens,
 };
-use crate::support::formats::{Turn, WIRES, Wire};
-use crate::support::server::Response;
-
-/// Yields each format with `streamed` false and true. It prints each case, so that a failing test's
-/// output names it.
-fn cases() -> impl Iterator<Item = (Wire, bool)> {
-    let cases = WIRES
-        .into_iter()
-        .flat_map(|wire| [(wire, false), (wire, true)]);
-    cases.inspect(|(wire, streamed)| println!("{wire:?}, streamed: {streamed}"))
-}
+use crate::support::formats::{Turn, Wire};
 
 #[tokio::test]
 async fn a_valid_reply_takes_one_request() {
-    for (wire, streamed) in cases() {
+    for (wire, streamed) in wires_streamed_and_not() {
         let (server, client) = wire.serve_turns([Turn::text(GOOD)]).await;
+
         let outcome = finish(ask(&client), streamed).await.unwrap();
         let report = &outcome.report;
 
@@ -44,9 +36,11 @@ async fn a_valid_reply_takes_one_request() {
 
 #[tokio::test]
 async fn the_request_has_the_formats_url_path_key_header_and_schema() {
-    for (wire, streamed) in cases() {
+    for (wire, streamed) in wires_streamed_and_not() {
         let (server, client) = wire.serve_turns([Turn::text(GOOD)]).await;
+
         finish(ask(&client), streamed).await.unwrap();
+
         let (path, header, key) = match wire {
             Wire::Responses => ("/v1/responses", "authorization", format!("Bearer {KEY}")),
             Wire::Chat => (
@@ -93,8 +87,8 @@ async fn the_request_has_the_formats_url_path_key_header_and_schema() {
 }
 
 #[tokio::test]
-async fn one_reask_names_every_violation_and_only_appends() {
-    for (wire, streamed) in cases() {
+async fn a_reask_names_every_violation_and_only_appends_to_the_conversation() {
+    for (wire, streamed) in wires_streamed_and_not() {
         let wrong = r#"{"title":{"a":1},"priority":9}"#;
         let (server, client) = wire
             .serve_turns([Turn::text(wrong), Turn::text(GOOD)])
@@ -116,9 +110,12 @@ async fn one_reask_names_every_violation_and_only_appends() {
 
         assert_eq!(paths, ["title", "priority"]);
 
-        let (first, second) = (server.body(0), server.body(1));
-        let (before, after) = (wire.conversation(&first), wire.conversation(&second));
+        let first = server.body(0);
+        let second = server.body(1);
+        let before = wire.conversation(&first);
+        let after = wire.conversation(&second);
 
+        // The two new turns are the rejected reply and the feedback.
         assert!(
             after.starts_with(&before) && after.len() == before.len() + 2,
             "{after:?}"
@@ -134,44 +131,17 @@ async fn one_reask_names_every_violation_and_only_appends() {
 }
 
 #[tokio::test]
-async fn usage_is_summed_on_success_and_on_error() {
-    for (wire, streamed) in cases() {
-        for last in [GOOD, BAD] {
-            let turns = [
-                Turn::text(BAD).usage(100, 10),
-                Turn::text(BAD).usage(130, 12),
-                Turn::text(last).usage(160, 14),
-            ];
-            let (server, client) = wire.serve_turns(turns).await;
-
-            let result = finish(ask(&client), streamed).await;
-
-            assert_eq!(
-                result.as_ref().err().map(|error| error.kind()),
-                (last == BAD).then_some(ErrorKind::Invalid)
-            );
-
-            let report =
-                result.map_or_else(|error| error.report().clone(), |outcome| outcome.report);
-
-            assert_eq!(
-                (server.count(), report.attempts.len(), tokens(&report)),
-                (3, 3, (390, 36))
-            );
-        }
-    }
-}
-
-#[tokio::test]
 async fn a_refusal_or_a_content_filter_is_not_retried() {
-    for (wire, streamed) in cases() {
+    for (wire, streamed) in wires_streamed_and_not() {
         for turn in [
             Turn::refusal(),
             Turn::text("").filtered(),
             Turn::text(GOOD).filtered(),
         ] {
             let (server, client) = wire.serve_turns([turn, Turn::text(GOOD)]).await;
+
             let error = finish(ask(&client), streamed).await.unwrap_err();
+
             assert_eq!((error.kind(), server.count()), (ErrorKind::Refused, 1));
             assert_eq!(
                 (outcomes(error.report()), tokens(error.report())),
@@ -182,24 +152,35 @@ async fn a_refusal_or_a_content_filter_is_not_retried() {
 }
 
 #[tokio::test]
-async fn a_truncated_reply_gets_one_more_try_and_is_never_completed() {
-    let cut = r#"{"priority":2,"title":"Roof le"#;
-    for (wire, streamed) in cases() {
-        let (server, client) = wire.serve_turns(vec![Turn::text(cut).truncated(); 3]).await;
+async fn a_truncated_reply_gets_one_more_try_and_is_never_repaired_into_an_answer() {
+    let partial_json = r#"{"priority":2,"title":"Roof le"#;
+    for (wire, streamed) in wires_streamed_and_not() {
+        let (server, client) = wire
+            .serve_turns(vec![Turn::text(partial_json).truncated(); 3])
+            .await;
+
         let error = finish(ask(&client), streamed).await.unwrap_err();
+
         assert_eq!((error.kind(), server.count()), (ErrorKind::Truncated, 2));
         assert_eq!(
             outcomes(error.report()),
             [AttemptOutcome::Truncated, AttemptOutcome::Truncated]
         );
-        assert_eq!(error.report().attempts[1].raw.as_deref(), Some(cut));
+        assert_eq!(
+            error.report().attempts[1].raw.as_deref(),
+            Some(partial_json)
+        );
         assert_ne!(
             wire.last_turn(&server.body(0)),
             wire.last_turn(&server.body(1)),
-            "it asks for brevity"
+            "the second request asks for a shorter reply"
         );
+    }
+}
 
-        // The second try can succeed.
+#[tokio::test]
+async fn the_second_try_after_a_truncated_reply_can_succeed() {
+    for (wire, streamed) in wires_streamed_and_not() {
         let (_server, client) = wire
             .serve_turns([Turn::text("").truncated(), Turn::text(GOOD)])
             .await;
@@ -215,7 +196,7 @@ async fn a_truncated_reply_gets_one_more_try_and_is_never_completed() {
 
 #[tokio::test]
 async fn a_rate_limit_is_retried_with_the_same_request() {
-    for (wire, streamed) in cases() {
+    for (wire, streamed) in wires_streamed_and_not() {
         let good = if streamed {
             wire.stream(&Turn::text(GOOD))
         } else {
@@ -238,7 +219,7 @@ async fn a_rate_limit_is_retried_with_the_same_request() {
 
 #[tokio::test]
 async fn parallel_tool_calls_and_an_answer_take_two_requests() {
-    for (wire, streamed) in cases() {
+    for (wire, streamed) in wires_streamed_and_not() {
         let calls = Turn::call("c1", "find_order", r#"{"id":7}"#).and_call(
             "c2",
             "find_order",
@@ -279,7 +260,7 @@ async fn parallel_tool_calls_and_an_answer_take_two_requests() {
 
 #[tokio::test]
 async fn each_invalid_call_to_the_output_tool_gets_a_result_before_any_other_turn() {
-    for (wire, streamed) in cases() {
+    for (wire, streamed) in wires_streamed_and_not() {
         let calls = Turn::call("c1", "Ticket", BAD).and_call(
             "c2",
             "Ticket",
@@ -311,11 +292,11 @@ async fn each_invalid_call_to_the_output_tool_gets_a_result_before_any_other_tur
 
 #[tokio::test]
 async fn no_tool_call_of_a_truncated_reply_is_run() {
-    for (wire, streamed) in cases() {
-        let cut = Turn::call("c1", "find_order", r#"{"id":7}"#)
+    for (wire, streamed) in wires_streamed_and_not() {
+        let truncated = Turn::call("c1", "find_order", r#"{"id":7}"#)
             .and_call("c2", "find_order", "")
             .truncated();
-        let (server, client) = wire.serve_turns(vec![cut; 2]).await;
+        let (server, client) = wire.serve_turns(vec![truncated; 2]).await;
         let runs = Counter::default();
 
         let error = finish(ask(&client).tool(find_order(&runs)), streamed)
@@ -330,59 +311,8 @@ async fn no_tool_call_of_a_truncated_reply_is_run() {
 }
 
 #[tokio::test]
-async fn reasoning_goes_back_with_its_signature_and_is_not_the_answer() {
-    for (wire, streamed) in cases() {
-        let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
-        let turns = [
-            call,
-            Turn::answer(BAD).signed("c2lnLTI="),
-            Turn::answer(GOOD).signed("c2lnLTM="),
-        ];
-        let (server, client) = wire.serve_turns(turns).await;
-
-        let outcome = finish(ask(&client).tool(find_order(&Counter::default())), streamed)
-            .await
-            .unwrap();
-
-        assert_eq!((outcome.value, server.count()), (good_ticket(), 3));
-
-        let requests = server.requests();
-        assert!(
-            requests[1].body.contains("c2lnLTE="),
-            "{}",
-            requests[1].body
-        );
-        assert!(
-            requests[2].body.contains("c2lnLTE=") && requests[2].body.contains("c2lnLTI="),
-            "{}",
-            requests[2].body
-        );
-        assert!(
-            wire.conversation(&server.body(2))
-                .starts_with(&wire.conversation(&server.body(1)))
-        );
-        assert_eq!(
-            server.body(0)["tools"],
-            server.body(2)["tools"],
-            "a change would void the signatures"
-        );
-
-        if wire == Wire::Gemini {
-            let parts = server.body(2)["contents"][1]["parts"].clone();
-            let call = parts
-                .as_array()
-                .unwrap()
-                .iter()
-                .find(|part| part.get("functionCall").is_some())
-                .unwrap();
-            assert_eq!(call["thoughtSignature"], "c2lnLTE=");
-        }
-    }
-}
-
-#[tokio::test]
 async fn an_empty_reply_is_reasked_without_replaying_an_empty_turn() {
-    for (wire, streamed) in cases() {
+    for (wire, streamed) in wires_streamed_and_not() {
         let (server, client) = wire.serve_turns([Turn::text(""), Turn::text(GOOD)]).await;
         assert_eq!(
             finish(ask(&client), streamed).await.unwrap().value,
@@ -406,9 +336,11 @@ async fn an_empty_reply_is_reasked_without_replaying_an_empty_turn() {
 
 #[tokio::test]
 async fn a_messy_reply_is_repaired_in_one_request_unless_exact() {
+    // This reply has a draft in its reasoning, a code fence, single quotes, a number in a string
+    // and a trailing comma.
     let messy = "<think>{\"title\":\"draft\",\"priority\":5}</think>\n\
         ```json\n{'title': 'Leak', \"priority\": \"2\",}\n```";
-    for (wire, streamed) in cases() {
+    for (wire, streamed) in wires_streamed_and_not() {
         let (server, client) = wire
             .serve_turns([Turn::text(messy), Turn::text(messy)])
             .await;
@@ -421,47 +353,5 @@ async fn a_messy_reply_is_repaired_in_one_request_unless_exact() {
             .unwrap_err();
 
         assert_eq!(error.kind(), ErrorKind::Invalid);
-    }
-}
-
-#[tokio::test]
-async fn cached_and_reasoning_tokens_are_parts_of_the_totals() {
-    // These are the same counts in each format's own fields, in the order of `WIRES`.
-    let usages = [
-        json!({"input_tokens": 100, "input_tokens_details": {"cached_tokens": 60},
-               "output_tokens": 30, "output_tokens_details": {"reasoning_tokens": 20}}),
-        json!({"prompt_tokens": 100, "prompt_tokens_details": {"cached_tokens": 60},
-               "completion_tokens": 30, "completion_tokens_details": {"reasoning_tokens": 20}}),
-        json!({
-            "input_tokens": 15,
-            "cache_read_input_tokens": 60,
-            "cache_creation_input_tokens": 25,
-            "output_tokens": 30,
-        }),
-        json!({
-            "promptTokenCount": 100,
-            "cachedContentTokenCount": 60,
-            "candidatesTokenCount": 10,
-            "thoughtsTokenCount": 20,
-        }),
-    ];
-
-    for (wire, usage) in WIRES.into_iter().zip(usages) {
-        let mut body = wire.body(&Turn::text(GOOD));
-        let usage_key = match wire {
-            Wire::Gemini => "usageMetadata",
-            _ => "usage",
-        };
-        body[usage_key] = usage;
-        let (_server, client) = wire.serve_responses([Response::json(200, &body)]).await;
-        let report = ask(&client).run().await.unwrap().report;
-        let reasoning = if wire == Wire::Anthropic { 0 } else { 20 };
-        let parts = (report.usage.cached_tokens, report.usage.reasoning_tokens);
-
-        assert_eq!(
-            (tokens(&report), parts),
-            ((100, 30), (60, reasoning)),
-            "{wire:?}"
-        );
     }
 }

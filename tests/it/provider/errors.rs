@@ -1,22 +1,12 @@
-//! Errors that are specific to one provider, input that a server silently drops, attachments that a
-//! model rejects, and what an error may print.
+//! How each provider's errors are classified, and what an error's message may contain.
 
 use serde_json::{Value, json};
-use structout_runtime::{Client, ErrorKind, Media};
+use structout_runtime::ErrorKind;
 
-use crate::support::desk::{
-    BAD, GOOD, KEY, Ticket, ask, connect, connect_to, finish, good_ticket, serve,
-};
+use super::builder_for;
+use crate::support::desk::{ask, connect_to, serve};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
-
-/// English, Chinese and CSV, which take different numbers of tokens for their size. Tests repeat
-/// them to make long inputs.
-const SENTENCES: [&str; 3] = [
-    "The tenant reports that water comes through the ceiling whenever it rains. ",
-    "租户说每次下雨的时候，天花板都会漏水。",
-    "2026-03-03,A-102,59.00,EUR,paid\n",
-];
 
 /// Returns an error body in OpenAI's form, with this message.
 fn error_body(message: &str) -> Value {
@@ -27,8 +17,8 @@ fn error_body(message: &str) -> Value {
 async fn a_providers_own_error_wording_is_recognized_only_for_that_provider() {
     use ErrorKind::{BadRequest, Quota, RateLimited, TooLarge, Unavailable};
 
-    let context = error_body("This model's maximum context length is 4096 tokens.");
-    let gemini =
+    let context_overflow = error_body("This model's maximum context length is 4096 tokens.");
+    let gemini_overflow =
         error_body("The input token count (9) exceeds the maximum number of tokens allowed (8).");
 
     // Each case is a model, a status and a body, then the error's kind for that model's provider
@@ -55,10 +45,22 @@ async fn a_providers_own_error_wording_is_recognized_only_for_that_provider() {
             Quota,
             BadRequest,
         ),
-        ("gemini:m", 400, gemini, TooLarge, BadRequest),
-        ("deepseek:m", 400, context.clone(), TooLarge, BadRequest),
-        ("openrouter:m", 400, context.clone(), TooLarge, BadRequest),
-        ("vllm:m", 400, context, TooLarge, BadRequest),
+        ("gemini:m", 400, gemini_overflow, TooLarge, BadRequest),
+        (
+            "deepseek:m",
+            400,
+            context_overflow.clone(),
+            TooLarge,
+            BadRequest,
+        ),
+        (
+            "openrouter:m",
+            400,
+            context_overflow.clone(),
+            TooLarge,
+            BadRequest,
+        ),
+        ("vllm:m", 400, context_overflow, TooLarge, BadRequest),
         (
             "mistral:m",
             400,
@@ -107,6 +109,8 @@ async fn a_providers_own_error_wording_is_recognized_only_for_that_provider() {
         for (model, kind) in [(model, own_kind), ("openai-chat:m", kind_elsewhere)] {
             let server = Server::always(Response::json(status, &body)).await;
             let error = ask(&connect_to(model, &server)).await.unwrap_err();
+
+            // A transient error is retried twice.
             let requests = if matches!(kind, RateLimited | Unavailable) {
                 3
             } else {
@@ -150,6 +154,9 @@ async fn a_permanent_error_code_in_a_failed_response_is_not_retried() {
 async fn a_gateways_error_is_described_and_classified_by_its_upstream_cause() {
     let overflow =
         json!({"error": {"code": "context_length_exceeded", "message": "Too many tokens."}});
+
+    // Each case is the upstream error as the gateway passes it on, the text that the message must
+    // have, and the error's kind.
     for (raw, cause, kind) in [
         (
             json!(error_body("For 'integer' type, maximum is not supported").to_string()),
@@ -185,12 +192,13 @@ async fn a_gateways_error_is_described_and_classified_by_its_upstream_cause() {
 #[tokio::test]
 async fn an_error_repeats_no_header_or_token_and_has_no_control_character() {
     for wire in WIRES {
+        // This message has a line break, two terminal escapes, a right-to-left override, and each
+        // secret that the request carried.
         let message = "bad\r\nINFO forged \u{1b}[2J \u{9b} \u{202e}: \
             call-secret, client-secret, fetched-secret";
         let body = json!({"error": {"code": "call-secret\u{1b}", "message": message}});
         let server = Server::always(Response::json(400, &body)).await;
-        let builder = Client::builder(format!("{}:m", wire.provider())).base_url(server.url());
-        let builder = builder
+        let builder = builder_for(&format!("{}:m", wire.provider()), &server)
             .header("x-team", "client-secret")
             .token(|| async { Ok::<_, String>("fetched-secret".into()) });
 
@@ -235,177 +243,4 @@ async fn a_refusal_or_stop_reason_repeats_no_header() {
             "{printed}"
         );
     }
-}
-
-#[tokio::test]
-async fn cached_tokens_that_are_reported_separately_count_as_input_that_was_read() {
-    let mut body = Wire::Chat.body(&Turn::text(GOOD));
-
-    // The 40 prompt tokens alone would suggest that the server dropped most of the input.
-    body["usage"] = json!({"prompt_tokens": 40, "prompt_tokens_details": {"cached_tokens": 3000}});
-    let (_server, client) = Wire::Chat
-        .serve_responses([Response::json(200, &body)])
-        .await;
-
-    assert_eq!(
-        client
-            .extract::<Ticket>(SENTENCES[0].repeat(200))
-            .await
-            .unwrap(),
-        good_ticket()
-    );
-}
-
-#[tokio::test]
-async fn input_that_the_server_truncated_is_a_too_large_error() {
-    for (model, streamed) in [
-        ("ollama:m", false),
-        ("ollama:m", true),
-        ("compatible:m", false),
-        ("anthropic:m", false),
-    ] {
-        for sentence in SENTENCES {
-            let (server, _) = Wire::of(model)
-                .serve_turns([Turn::text(GOOD).usage(4096, 5)])
-                .await;
-            let call = connect_to(model, &server).extract::<Ticket>(sentence.repeat(1_000));
-
-            let error = finish(call, streamed).await.unwrap_err();
-
-            assert_eq!(
-                (error.kind(), server.count()),
-                (ErrorKind::TooLarge, 1),
-                "{model}: {sentence}"
-            );
-            assert!(
-                error.to_string().contains("read 4096 tokens")
-                    && error.report().usage.input_tokens == 4096
-            );
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_message_that_was_dropped_on_a_reask_lets_a_larger_model_take_over() {
-    // The re-ask reports only 15 input tokens, so the server has dropped the first message.
-    let (small, _) = Wire::Chat
-        .serve_turns([
-            Turn::text(BAD).usage(4000, 5),
-            Turn::text(GOOD).usage(15, 5),
-        ])
-        .await;
-    let (_large, next) = Wire::Anthropic
-        .serve_turns([Turn::text(GOOD).usage(4000, 5)])
-        .await;
-    let client = connect("ollama", &small)
-        .fallback(next)
-        .fallback_on([ErrorKind::TooLarge]);
-
-    let outcome = client
-        .extract::<Ticket>(SENTENCES[0].repeat(280))
-        .run()
-        .await
-        .unwrap();
-
-    assert_eq!(
-        (outcome.report.model.as_str(), small.count()),
-        ("anthropic:m", 2)
-    );
-}
-
-#[tokio::test]
-async fn input_with_few_tokens_for_its_size_is_not_mistaken_for_truncated() {
-    let english = SENTENCES[0].repeat(1_000);
-    for (input, tokens) in [
-        (english.clone(), 13_000),
-        (english, 0),
-        (format!("A leak.{}Really.", " ".repeat(100_000)), 900),
-        ("-".repeat(100_000), 1_600),
-        ("a".repeat(100_000), 1_600),
-    ] {
-        let (server, _) = Wire::Chat
-            .serve_turns([Turn::text(GOOD).usage(tokens, 5)])
-            .await;
-        assert_eq!(
-            connect("ollama", &server)
-                .extract::<Ticket>(input)
-                .await
-                .unwrap(),
-            good_ticket()
-        );
-    }
-}
-
-#[tokio::test]
-async fn attachments_that_a_model_rejects_are_not_sent() {
-    let png = Media::from_bytes(b"\x89PNG\r\n\x1a\n").unwrap();
-    let gif = Media::from_bytes(b"GIF89a").unwrap();
-    let by_url = Media::from_url("https://example.com/a.png", "image/png").unwrap();
-
-    for (model, media, expected_in_error) in [
-        ("ollama:m", &png, None),
-        ("ollama:m", &gif, Some("GIF")),
-        ("ollama:m", &by_url, Some("address")),
-        ("deepseek:deepseek-flash", &png, None),
-        ("deepseek:deepseek-v4-pro", &png, Some("images")),
-    ] {
-        let (server, client) = serve(model, [Wire::Chat.reply(&Turn::text(GOOD))]).await;
-
-        match (ask(&client).attach(media.clone()).await, expected_in_error) {
-            (Ok(_), None) => assert!(server.requests()[0].body.contains("image_url")),
-            (Err(error), Some(words)) => {
-                assert!(
-                    error.to_string().contains(words) && server.count() == 0,
-                    "{error}"
-                )
-            }
-            (result, _) => panic!("{model}: {result:?}"),
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_pdf_is_recognized_by_a_late_header_or_by_the_callers_mime_type() {
-    let late = ["\n%PDF-1.4", "\r\n  %PDF-1.7", "\u{feff}%PDF-2.0"]
-        .map(|bytes| Media::from_bytes(bytes).unwrap());
-    for pdf in late
-        .into_iter()
-        .chain([Media::from_bytes_as("odd", "application/pdf").unwrap()])
-    {
-        let (server, client) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
-        ask(&client).attach(pdf).await.unwrap();
-
-        assert_eq!(
-            server.body(0)["messages"][0]["content"][0]["source"]["media_type"],
-            "application/pdf"
-        );
-    }
-
-    assert!(
-        Media::from_bytes("Save it as %PDF-like.").is_err()
-            && Media::from_bytes_as("a", "text/plain").is_err()
-    );
-}
-
-#[tokio::test]
-async fn ollama_samples_greedily_unless_told_otherwise() {
-    let (server, _) = Wire::Chat.serve_turns([GOOD; 3].map(Turn::text)).await;
-    let ollama = Client::builder("ollama:m")
-        .base_url(server.url())
-        .api_key(KEY)
-        .build()
-        .unwrap();
-
-    for call in [
-        ask(&ollama),
-        ask(&ollama).temperature(0.7),
-        ask(&connect("vllm", &server)),
-    ] {
-        call.await.unwrap();
-    }
-
-    assert_eq!(
-        [0, 1, 2].map(|index| server.body(index)["temperature"].as_f64()),
-        [Some(0.0), Some(0.7), None]
-    );
 }

@@ -9,8 +9,8 @@ use crate::support::formats::{Turn, Wire, event};
 use crate::support::server::Response;
 
 /// Returns a Chat Completions body with one choice, which has this finish reason and message.
-fn chat_body(finish: &str, message: Value) -> Value {
-    json!({"choices": [{"finish_reason": finish, "message": message}]})
+fn chat_body(finish_reason: &str, message: Value) -> Value {
+    json!({"choices": [{"finish_reason": finish_reason, "message": message}]})
 }
 
 fn http_200(body: &Value) -> Response {
@@ -84,6 +84,7 @@ async fn a_200_with_no_answer_is_classified_by_the_error_in_its_body() {
 
     for (wire, body, kind, requests) in cases {
         let (server, client) = wire.serve_responses(vec![http_200(&body); 4]).await;
+
         let error = ask(&client).await.unwrap_err();
 
         assert_eq!(
@@ -94,8 +95,10 @@ async fn a_200_with_no_answer_is_classified_by_the_error_in_its_body() {
         assert_eq!(
             server.body(0),
             server.body(requests - 1),
-            "it is not a re-ask"
+            "a retry repeats the request, unlike a re-ask"
         );
+
+        // Any error but a refusal must repeat the provider's message, if there is one.
         assert!(
             kind == Refused
                 || body.get("error").is_none()
@@ -208,6 +211,8 @@ struct ListQueues {}
 
 #[tokio::test]
 async fn tool_calls_with_irregular_arguments_and_ids_are_run_and_answered() {
+    // The arguments are an object, empty, `null` and absent. The ids are repeated, empty and
+    // absent.
     let calls = json!([
         {"id": "a", "type": "function", "function": {"name": "find_order", "arguments": {"id": 7}}},
         {"id": "a", "type": "function", "function": {"name": "list_queues", "arguments": ""}},
@@ -277,7 +282,7 @@ async fn a_thought_signature_on_a_chat_tool_call_is_sent_back() {
     ]);
     let chunk =
         json!({"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "tool_calls"}]});
-    let whole = [
+    let unstreamed = [
         http_200(&chat_body("tool_calls", json!({"tool_calls": calls}))),
         Wire::Chat.reply(&Turn::text(GOOD)),
     ];
@@ -286,7 +291,7 @@ async fn a_thought_signature_on_a_chat_tool_call_is_sent_back() {
         Wire::Chat.stream(&Turn::text(GOOD)),
     ];
 
-    for (script, streamed) in [(whole, false), (stream, true)] {
+    for (script, streamed) in [(unstreamed, false), (stream, true)] {
         let (server, client) = Wire::Chat.serve_responses(script).await;
 
         finish(ask(&client).tool(find_order(&Counter::default())), streamed)
@@ -301,7 +306,7 @@ async fn a_thought_signature_on_a_chat_tool_call_is_sent_back() {
 }
 
 #[tokio::test]
-async fn a_generation_that_the_provider_rejected_is_re_asked() {
+async fn a_generation_that_the_provider_rejected_is_reasked() {
     let rejected = |code: &str| {
         Response::json(
             400,
@@ -352,10 +357,10 @@ async fn a_stream_may_have_comments_crlf_and_an_empty_finish_reason() {
         chunk(&GOOD[..9], ""),
         event(&chunk(&GOOD[9..], ""))
     );
-    let whole = format!("{opening}{}data: [DONE]\n\n", event(&chunk("", "stop")));
+    let complete = format!("{opening}{}data: [DONE]\n\n", event(&chunk("", "stop")));
     let (_server, client) = Wire::Chat
         .serve_responses([
-            Response::events(whole).chunks([1]),
+            Response::events(complete).chunks([1]),
             Response::events(opening),
         ])
         .await;
@@ -365,7 +370,7 @@ async fn a_stream_may_have_comments_crlf_and_an_empty_finish_reason() {
         good_ticket()
     );
 
-    // The second stream ends with no finish reason but the empty ones, so it is incomplete.
+    // The second stream has only empty finish reasons, so it is incomplete.
     assert_eq!(
         finish(ask(&client).retries(0), true)
             .await

@@ -2,10 +2,11 @@
 //! is safe for the newest models.
 
 use serde_json::{Value, json};
-use structout_runtime::provider::{Api, Provider};
-use structout_runtime::{Client, Effort, ErrorKind, Extract, Media, Mode, llm_output};
+use structout_runtime::provider::Provider;
+use structout_runtime::{Client, Effort, Extract};
 
-use crate::support::desk::{Counter, GOOD, Ticket, ask, ask_for, find_order, serve};
+use super::token_cap;
+use crate::support::desk::{GOOD, Ticket, ask};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 use crate::support::strict::serve_strictly;
@@ -25,6 +26,7 @@ async fn request_body(
 
 #[tokio::test]
 async fn only_a_model_that_is_known_to_accept_a_temperature_gets_one() {
+    // Some of these names are invented, to stand for future models, aliases and Azure deployments.
     let with_temperature = [
         "openai:gpt-4.1",
         "openai:gpt-5.4-mini",
@@ -92,109 +94,35 @@ async fn only_a_model_that_is_known_to_accept_a_temperature_gets_one() {
 #[tokio::test]
 async fn a_model_gets_only_a_reasoning_effort_that_it_accepts() {
     let level = "/generationConfig/thinkingConfig/thinkingLevel";
-    for (model, effort, pointer, expected) in [
-        (
-            "anthropic:claude-opus-5-6",
-            Effort::Off,
-            "/thinking/type",
-            "adaptive",
-        ),
-        (
-            "anthropic:claude-sonnet-5-6",
-            Effort::Off,
-            "/thinking/type",
-            "adaptive",
-        ),
-        (
-            "anthropic:claude-poem-6",
-            Effort::Off,
-            "/thinking/type",
-            "adaptive",
-        ),
-        (
-            "anthropic:claude-haiku-5-5",
-            Effort::Off,
-            "/thinking/type",
-            "disabled",
-        ),
-        (
-            "anthropic:claude-sonnet-5",
-            Effort::Off,
-            "/thinking/type",
-            "disabled",
-        ),
-        (
-            "anthropic:claude-opus-4-20250514",
-            Effort::Low,
-            "/thinking/type",
-            "enabled",
-        ),
-        (
-            "openrouter:anthropic/claude-opus-5.6",
-            Effort::Off,
-            "/reasoning/effort",
-            "low",
-        ),
-        (
-            "openrouter:anthropic/claude-haiku-4.5",
-            Effort::Off,
-            "/reasoning/effort",
-            "none",
-        ),
-        (
-            "azure:gpt-5.4-chatbot",
-            Effort::Off,
-            "/reasoning/effort",
-            "none",
-        ),
-        (
-            "openrouter:openai/gpt-5.5-pro:online",
-            Effort::Off,
-            "/reasoning/effort",
-            "medium",
-        ),
+
+    // Each case is a model, an effort, a JSON pointer into the request, and the value there.
+    #[rustfmt::skip]
+    let cases = [
+        ("anthropic:claude-opus-5-6", Effort::Off, "/thinking/type", "adaptive"),
+        ("anthropic:claude-sonnet-5-6", Effort::Off, "/thinking/type", "adaptive"),
+        ("anthropic:claude-poem-6", Effort::Off, "/thinking/type", "adaptive"),
+        ("anthropic:claude-haiku-5-5", Effort::Off, "/thinking/type", "disabled"),
+        ("anthropic:claude-sonnet-5", Effort::Off, "/thinking/type", "disabled"),
+        ("anthropic:claude-opus-4-20250514", Effort::Low, "/thinking/type", "enabled"),
+        ("openrouter:anthropic/claude-opus-5.6", Effort::Off, "/reasoning/effort", "low"),
+        ("openrouter:anthropic/claude-haiku-4.5", Effort::Off, "/reasoning/effort", "none"),
+        ("azure:gpt-5.4-chatbot", Effort::Off, "/reasoning/effort", "none"),
+        ("openrouter:openai/gpt-5.5-pro:online", Effort::Off, "/reasoning/effort", "medium"),
         ("openai:o3-pro", Effort::Low, "/reasoning/effort", "low"),
         ("openai:gpt-7", Effort::Off, "/reasoning/effort", "low"),
-        (
-            "openai:gpt-6-luna",
-            Effort::Off,
-            "/reasoning/effort",
-            "none",
-        ),
+        ("openai:gpt-6-luna", Effort::Off, "/reasoning/effort", "none"),
         ("gemini:gemma-4-31b-it", Effort::Low, level, "HIGH"),
         ("gemini:gemma-4-31b-it", Effort::Off, level, "MINIMAL"),
-        (
-            "mistral:mistral-large-4",
-            Effort::Low,
-            "/reasoning_effort",
-            "low",
-        ),
-        (
-            "mistral:mistral-large-latest",
-            Effort::Medium,
-            "/reasoning_effort",
-            "medium",
-        ),
-        (
-            "mistral:zai-glm-5-3",
-            Effort::Off,
-            "/reasoning_effort",
-            "low",
-        ),
-        (
-            "mistral:mistral-huge-9",
-            Effort::Off,
-            "/reasoning_effort",
-            "high",
-        ),
-        (
-            "mistral:mistral-small-latest",
-            Effort::Off,
-            "/reasoning_effort",
-            "none",
-        ),
-    ] {
+        ("mistral:mistral-large-4", Effort::Low, "/reasoning_effort", "low"),
+        ("mistral:mistral-large-latest", Effort::Medium, "/reasoning_effort", "medium"),
+        ("mistral:zai-glm-5-3", Effort::Off, "/reasoning_effort", "low"),
+        ("mistral:mistral-huge-9", Effort::Off, "/reasoning_effort", "high"),
+        ("mistral:mistral-small-latest", Effort::Off, "/reasoning_effort", "none"),
+    ];
+
+    for (model, effort, pointer, expected) in cases {
         let body = request_body(model, |call| call.reasoning(effort)).await;
+
         assert_eq!(
             body.pointer(pointer),
             Some(&json!(expected)),
@@ -205,13 +133,6 @@ async fn a_model_gets_only_a_reasoning_effort_that_it_accepts() {
 
 #[tokio::test]
 async fn a_small_token_cap_is_raised_for_a_model_that_reasons_by_default() {
-    let fields = [
-        "/max_tokens",
-        "/max_completion_tokens",
-        "/max_output_tokens",
-        "/generationConfig/maxOutputTokens",
-    ];
-
     // A model that reasons unasked gets 8,192 tokens on top of the caller's cap.
     for (model, cap, expected) in [
         ("openai:gpt-5.6", 100, 8292),
@@ -229,16 +150,12 @@ async fn a_small_token_cap_is_raised_for_a_model_that_reasons_by_default() {
         ("openai:llama3", 100, 100),
         ("openai-chat:llama3", 100, 100),
         ("anthropic:llama3", 100, 100),
-        // A cap may be the model's own maximum already.
+        // A large cap is not raised, because it may be the model's own maximum already.
         ("azure:desk", 16_384, 16_384),
         ("gemini:gemini-2.5-flash", 65_536, 65_536),
     ] {
         let body = request_body(model, |call| call.max_tokens(cap)).await;
-        assert_eq!(
-            fields.iter().find_map(|field| body.pointer(field)),
-            Some(&json!(expected)),
-            "{model}"
-        );
+        assert_eq!(token_cap(&body), Some(&json!(expected)), "{model}");
     }
 }
 
@@ -295,47 +212,6 @@ async fn a_provider_that_stores_requests_by_default_is_told_not_to() {
 }
 
 #[tokio::test]
-async fn thinking_is_not_sent_back_once_the_tools_have_changed() {
-    #[llm_output]
-    struct Counts {
-        counts: Vec<u8>,
-    }
-
-    // One invalid item of 400 is re-asked by itself, which changes the output tool's schema.
-    let mut counts = vec![100; 400];
-    counts[57] = 300;
-    let wrong = Turn::call("1", "Counts", &json!({ "counts": counts }).to_string())
-        .signed("bound-to-the-tools");
-    let part = Turn::call("2", "Counts", r#"{"fixed_counts_57": 3}"#);
-    let (server, client) = serve_strictly("anthropic:claude-opus-5-5", [wrong, part]).await;
-
-    assert_eq!(
-        ask_for::<Counts>(&client)
-            .mode(Mode::Tool)
-            .await
-            .unwrap()
-            .counts[57],
-        3
-    );
-    assert_ne!(server.body(0)["tools"], server.body(1)["tools"]);
-    assert!(!server.requests()[1].body.contains("bound-to-the-tools"));
-}
-
-#[tokio::test]
-async fn thinking_is_sent_back_while_the_tools_stay_the_same() {
-    let tool_call = Turn::call("1", "find_order", r#"{"id": 7}"#).signed("bound-to-the-tools");
-    let (server, client) =
-        serve_strictly("anthropic:claude-opus-5-5", [tool_call, Turn::text(GOOD)]).await;
-
-    ask(&client)
-        .tool(find_order(&Counter::default()))
-        .await
-        .unwrap();
-
-    assert!(server.requests()[1].body.contains("bound-to-the-tools"));
-}
-
-#[tokio::test]
 async fn an_azure_deployment_can_be_given_the_overrides_of_its_model() {
     let server = Server::always(Wire::Responses.reply(&Turn::text(GOOD))).await;
     let spec = Provider::named("azure").unwrap().for_model("gpt-4.1");
@@ -351,89 +227,4 @@ async fn an_azure_deployment_can_be_given_the_overrides_of_its_model() {
         (&server.body(0)["model"], &server.body(0)["temperature"]),
         (&json!("desk"), &json!(0.2))
     );
-}
-
-#[test]
-fn bedrock_serves_each_family_at_its_own_path() {
-    for (model, api, path) in [
-        ("anthropic.claude-opus-5-5", Api::Anthropic, "/anthropic/v1"),
-        ("openai.gpt-5.6-sol", Api::Responses, "/openai/v1"),
-        (
-            "openai.gpt-daybreak-blue-6-sol",
-            Api::Responses,
-            "/openai/v1",
-        ),
-        ("google.gemma-4-31b", Api::Chat, "/openai/v1"),
-        ("xai.grok-4.7", Api::Chat, "/openai/v1"),
-        ("google.gemma-3-27b-it", Api::Chat, "/v1"),
-        ("openai.gpt-oss-120b", Api::Chat, "/v1"),
-    ] {
-        let mut spec = Provider::named("bedrock").unwrap();
-        spec.base_url = "https://bedrock-mantle.eu-west-1.api.aws/v1".into();
-        let spec = spec.for_model(model);
-
-        assert_eq!(
-            (spec.api, spec.base_url.split_once(".api.aws").unwrap().1),
-            (api, path),
-            "{model}"
-        );
-    }
-}
-
-#[tokio::test]
-async fn claude_on_bedrock_gets_a_bearer_key_and_no_schema_to_enforce() {
-    let answer = Wire::Anthropic.reply(&Turn::call("1", "Ticket", GOOD));
-    let (server, client) = serve("bedrock:anthropic.claude-opus-5-5", [answer]).await;
-    ask(&client).temperature(0.2).await.unwrap();
-
-    let request = server.requests().remove(0);
-    assert_eq!(
-        (request.path.as_str(), request.header("anthropic-version")),
-        ("/v1/messages", Some("2023-06-01"))
-    );
-    assert!(
-        request
-            .header("authorization")
-            .unwrap()
-            .starts_with("Bearer ")
-    );
-
-    for unsupported in ["output_config", "strict", "temperature"] {
-        assert!(
-            !request.body.contains(unsupported),
-            "{unsupported} is in {}",
-            request.body
-        );
-    }
-}
-
-#[tokio::test]
-async fn claude_on_a_cloud_is_sent_no_attachment_by_url() {
-    for model in [
-        "vertex-anthropic:claude-sonnet-5-5",
-        "bedrock:anthropic.claude-opus-5-5",
-    ] {
-        let (server, client) = serve(model, []).await;
-        for mime_type in ["image/png", "application/pdf"] {
-            let media = Media::from_url("https://example.com/scan", mime_type).unwrap();
-            let error = ask(&client).attach(media).await.unwrap_err();
-
-            assert_eq!(
-                (error.kind(), server.count()),
-                (ErrorKind::Config, 0),
-                "{model} {mime_type}"
-            );
-        }
-    }
-}
-
-#[tokio::test]
-async fn an_attachment_over_anthropics_size_limit_is_not_sent() {
-    // Base64 adds a third to these bytes, which takes them over the limit.
-    let scan = Media::from_bytes_as(vec![0; 24_100_000], "application/pdf").unwrap();
-    let (server, client) = serve("anthropic:claude-opus-5-5", []).await;
-
-    let error = ask(&client).attach(scan).await.unwrap_err();
-
-    assert_eq!((error.kind(), server.count()), (ErrorKind::TooLarge, 0));
 }

@@ -20,8 +20,8 @@ pub fn traffic_exchanges(name: &str) -> Vec<Value> {
         .clone()
 }
 
-/// Starts a server that gives the file's responses at these positions and then `last`, and returns
-/// it with a client for `model`.
+/// Starts a server that gives the traffic file's responses at these positions and then `last`, and
+/// returns it with a client for `model`.
 pub async fn serve_traffic(
     model: &str,
     name: &str,
@@ -37,6 +37,8 @@ pub async fn serve_traffic(
         } else {
             "text/event-stream"
         };
+
+        // Chunks of 61 bytes split the events at arbitrary places.
         Response::new(status.try_into().unwrap(), content_type, body).chunks([61])
     };
     serve(model, positions.iter().map(response).chain(last)).await
@@ -82,14 +84,15 @@ async fn shared_tool_call_that_groq_rejected_gets_feedback_on_its_arguments() {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_cut_off_replies_are_truncation_errors() {
+async fn shared_truncated_replies_are_truncation_errors() {
     #[llm_output(name = "file_report")]
     #[derive(Debug)]
     struct Incident {
         summary: String,
     }
 
-    for (name, streamed, spent) in [
+    // The last column has the input and output tokens of both attempts together.
+    for (name, streamed, expected_tokens) in [
         ("cut-call", false, (216, 32)),
         ("length-then-error", true, (86, 20)),
     ] {
@@ -107,7 +110,7 @@ async fn shared_cut_off_replies_are_truncation_errors() {
 
         assert_eq!(
             (error.kind(), tokens(error.report())),
-            (ErrorKind::Truncated, spent),
+            (ErrorKind::Truncated, expected_tokens),
             "{name}"
         );
     }
@@ -194,9 +197,9 @@ async fn shared_context_overflows_let_a_larger_model_take_over() {
             "{provider}"
         );
 
-        let (_large, next) = Wire::Gemini.serve_turns([Turn::text(GOOD)]).await;
+        let (_large_server, fallback) = Wire::Gemini.serve_turns([Turn::text(GOOD)]).await;
 
-        let outcome = ask(&client.fallback(next).fallback_on([ErrorKind::TooLarge]))
+        let outcome = ask(&client.fallback(fallback).fallback_on([ErrorKind::TooLarge]))
             .run()
             .await
             .unwrap();

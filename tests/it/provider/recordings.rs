@@ -64,12 +64,12 @@ enum Expect {
     /// The call fails with an error of this kind.
     Fails(ErrorKind),
     /// The recording ends in tool calls. Their results are sent, and the server has no reply left.
-    Calls,
+    ToolCalls,
     /// The recording ends in prose that starts with this text, and is not a valid answer.
     Prose(&'static str),
 }
 
-/// One recording, with how to make its call and what must come of it.
+/// One recording, with the settings of its call and the expected outcome.
 struct Case {
     /// The file's name without `.json`. The part before `--` names the provider.
     file: &'static str,
@@ -78,8 +78,8 @@ struct Case {
     /// The names of the tools that the model calls, in order.
     calls: &'static [&'static str],
     expect: Expect,
-    /// The expected numbers of requests, input tokens and output tokens.
-    spent: (usize, u64, u64),
+    /// The numbers of requests, input tokens and output tokens.
+    expected_usage: (usize, u64, u64),
 }
 
 /// Returns a tool with the arguments `A` and a fixed result.
@@ -108,9 +108,9 @@ fn run<T: LlmOutput + Serialize + Send + Sync>(
             .tool(read_only_tool::<Orchard>());
     }
 
-    // These recordings stop short of an answer, and so must the run.
+    // A recording that ends in prose has no reply to a re-ask, so the run must stop before one.
     if matches!(case.expect, Expect::Prose(_)) {
-        extract = extract.max_requests(case.spent.0.try_into().unwrap());
+        extract = extract.max_requests(case.expected_usage.0.try_into().unwrap());
     }
 
     Box::pin(async move {
@@ -123,14 +123,19 @@ fn run<T: LlmOutput + Serialize + Send + Sync>(
 }
 
 impl Case {
-    fn new(file: &'static str, run: RunCall, expect: Expect, spent: (usize, u64, u64)) -> Self {
+    fn new(
+        file: &'static str,
+        run: RunCall,
+        expect: Expect,
+        expected_usage: (usize, u64, u64),
+    ) -> Self {
         Self {
             file,
             run,
             mode: None,
             calls: &[],
             expect,
-            spent,
+            expected_usage,
         }
     }
 
@@ -146,14 +151,15 @@ impl Case {
     }
 }
 
-/// Returns one case for each recording.
+/// Returns one case for each recording. A case's arguments are its file, its output type, its
+/// outcome, and its numbers of requests, input tokens and output tokens.
 #[rustfmt::skip]
 fn cases() -> Vec<Case> {
     use ErrorKind::{BadRequest, RateLimited, Refused, Truncated};
-    use Expect::{Calls, Fails, Has, Prose};
+    use Expect::{ToolCalls, Fails, Has, Prose};
 
-    let country = &["get_user_country"];
-    let labels = &["lookup_harbor_label", "lookup_orchard_label"];
+    let country_tool = &["get_user_country"];
+    let label_tools = &["lookup_harbor_label", "lookup_orchard_label"];
     let mexico = || Has("", json!({"city": "Mexico City", "country": "Mexico"}));
     let paris = || Has("", json!({"city": "Paris", "country": "France"}));
     let meetup = || Has("/title", json!("Seattle Rust Meetup"));
@@ -167,14 +173,14 @@ fn cases() -> Vec<Case> {
         Case::new("anthropic--native-json",
             run::<Meetup>, meetup(), (1, 244, 50)),
         Case::new("anthropic--streamed-parallel-calls",
-            run::<City>, Calls, (2, 700, 70))
-            .calling(labels),
+            run::<City>, ToolCalls, (2, 700, 70))
+            .calling(label_tools),
         Case::new("anthropic--strict-tool-then-native-json",
             run::<Census>, Has("/population", json!(2_161_000)), (2, 1555, 76))
             .calling(&["lookup_country"]),
         Case::new("anthropic--tool-call-then-output-tool",
             run::<City>, mexico(), (2, 942, 79))
-            .in_mode(Mode::Tool).calling(country),
+            .in_mode(Mode::Tool).calling(country_tool),
         Case::new("deepseek--400-forced-tool-while-thinking",
             run::<City>, Fails(BadRequest), (1, 0, 0))
             .in_mode(Mode::Tool),
@@ -214,17 +220,17 @@ fn cases() -> Vec<Case> {
         Case::new("openai-chat--streamed-native-json-115-events",
             run::<Answer>, Has("/answer", json!(oak)), (1, 46, 111)),
         Case::new("openai-chat--streamed-parallel-calls",
-            run::<City>, Calls, (2, 157, 45))
-            .calling(labels),
+            run::<City>, ToolCalls, (2, 157, 45))
+            .calling(label_tools),
         Case::new("openai-chat--tool-arguments-cut-by-length",
             run::<Incident>, Fails(Truncated), (2, 202, 64))
             .in_mode(Mode::Tool),
         Case::new("openai-chat--tool-call-then-native-json",
             run::<City>, mexico(), (2, 163, 27))
-            .calling(country),
+            .calling(country_tool),
         Case::new("openai-chat--tool-call-then-output-tool",
             run::<City>, mexico(), (2, 157, 48))
-            .in_mode(Mode::Tool).calling(country),
+            .in_mode(Mode::Tool).calling(country_tool),
         Case::new("openai-responses--400-model-not-found",
             run::<City>, Fails(BadRequest), (1, 0, 0)),
         Case::new("openai-responses--refusal-part",
@@ -235,10 +241,10 @@ fn cases() -> Vec<Case> {
             run::<Meetup>, meetup(), (1, 55, 40)),
         Case::new("openai-responses--tool-call-then-native-json",
             run::<City>, mexico(), (2, 155, 28))
-            .calling(country),
+            .calling(country_tool),
         Case::new("openai-responses--tool-call-then-output-tool",
             run::<City>, mexico(), (2, 147, 32))
-            .in_mode(Mode::Tool).calling(country),
+            .in_mode(Mode::Tool).calling(country_tool),
         Case::new("openrouter--429-three-times",
             run::<City>, Fails(RateLimited), (3, 0, 0)),
         Case::new("openrouter--error-in-a-200-stream-sse-comments",
@@ -269,15 +275,17 @@ async fn serve_exchanges(case: &Case, exchanges: &[Value], streamed: bool) -> Se
     };
     let respond = |exchange: &Value| {
         let status = u16::try_from(exchange["status"].as_u64().unwrap()).unwrap();
+
+        // Chunks of 61 bytes split the events at arbitrary places.
         Response::new(status, content_type, exchange["body"].as_str().unwrap()).chunks([61])
     };
 
     // A truncated reply gets a second try, which gets the same reply.
-    let rounds = match case.expect {
+    let repeats = match case.expect {
         Expect::Fails(ErrorKind::Truncated) => 2,
         _ => 1,
     };
-    let script = exchanges.iter().cycle().take(exchanges.len() * rounds);
+    let script = exchanges.iter().cycle().take(exchanges.len() * repeats);
     Server::start(script.map(respond)).await
 }
 
@@ -317,7 +325,7 @@ fn assert_outcome(result: Result<(Value, Report), Error>, expect: &Expect) -> Re
             error.report().clone()
         }
         // The mock server answers 418 when it has no reply left.
-        (Err(error), Expect::Calls) if error.status() == Some(418) => error.report().clone(),
+        (Err(error), Expect::ToolCalls) if error.status() == Some(418) => error.report().clone(),
         (result, _) => panic!("the wrong outcome: {result:?}"),
     }
 }
@@ -369,7 +377,7 @@ async fn replay(case: Case) {
 
     let report = assert_outcome(result, &case.expect);
     let (input, output) = tokens(&report);
-    assert_eq!((server.count(), input, output), case.spent);
+    assert_eq!((server.count(), input, output), case.expected_usage);
 
     let called: Vec<_> = report
         .tool_calls

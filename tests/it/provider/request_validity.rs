@@ -1,5 +1,5 @@
-//! Every built-in provider accepts our requests, whatever the output type and the conversation. The
-//! mock servers enforce each provider's rules.
+//! Every built-in provider accepts the library's requests, whatever the output type and the
+//! conversation. The mock servers enforce each provider's rules.
 
 use structout_runtime::model::BoxFuture;
 use structout_runtime::provider::Provider;
@@ -35,7 +35,7 @@ struct ExtremeBounds {
     text: String,
 }
 
-/// Large enough to go under `$defs`, with three unions.
+/// This type is large enough to go under `$defs`, and has three unions.
 #[llm_output]
 #[derive(Debug, PartialEq)]
 struct Block {
@@ -53,11 +53,11 @@ type Row = (EightFlags, EightFlags, EightFlags, EightFlags);
 struct SharedUnions {
     /// A described reference.
     a: Block,
-    /// Another.
+    /// A second described reference.
     b: Block,
-    /// Another.
+    /// A third described reference.
     c: Block,
-    /// Another.
+    /// A fourth described reference.
     d: Block,
 }
 
@@ -179,7 +179,10 @@ async fn claudes_limit_on_unions_counts_over_the_whole_request() {
 
         assert!(server.requests()[0].body.matches("anyOf").count() >= 16);
     }
+}
 
+#[test]
+fn claudes_limit_on_unions_counts_each_use_of_a_shared_definition() {
     assert!(
         SharedUnions::schema_for(structout_runtime::schema::Dialect::Anthropic)
             .problem()
@@ -190,12 +193,12 @@ async fn claudes_limit_on_unions_counts_over_the_whole_request() {
 /// Returns a stored conversation from another provider. Few providers accept its tool call ids, and
 /// one id is used twice.
 async fn foreign_history() -> History {
-    let long = "a".repeat(70);
+    let long_id = "a".repeat(70);
     let call = |id: &str| tool_calls(&[(id, "find_order", r#"{"id":7}"#)]);
     let turns = [
         call("functions.find_order:0"),
         call("functions.find_order:0"),
-        call(&long),
+        call(&long_id),
         call("c00000000"),
     ];
     let model = script(
@@ -218,6 +221,8 @@ async fn foreign_history() -> History {
 async fn every_provider_accepts_random_sequences_of_turns() {
     let history = foreign_history().await;
     let mut rng = fastrand::Rng::with_seed(7);
+
+    // Each model gets eight conversations, each of four random turns and then a valid answer.
     for model in MODELS.into_iter().cycle().take(MODELS.len() * 8) {
         let mut turn = || match rng.u8(..8) {
             0 => Turn::text(""),
@@ -245,6 +250,7 @@ async fn every_provider_accepts_random_sequences_of_turns() {
             call = call.mode(Mode::Tool);
         }
 
+        // A conversation may fail only because its replies were truncated.
         match finish(call, rng.bool()).await {
             Ok(outcome) => assert_eq!((outcome.value, server.count()), (good_ticket(), 5)),
             Err(error) => assert_eq!(error.kind(), ErrorKind::Truncated, "{error}"),
@@ -254,14 +260,14 @@ async fn every_provider_accepts_random_sequences_of_turns() {
 
 #[tokio::test]
 async fn a_fallback_gets_tool_call_ids_that_it_accepts_and_that_stay_the_same() {
-    let first = Turn::call("functions.find_order:0", "find_order", r#"{"id":7}"#);
+    let tool_call = Turn::call("functions.find_order:0", "find_order", r#"{"id":7}"#);
     for model in MODELS {
-        let (_first, client) = Wire::Chat
-            .serve_responses([Wire::Chat.reply(&first), Wire::Chat.error(503)])
+        let (_failing_server, client) = Wire::Chat
+            .serve_responses([Wire::Chat.reply(&tool_call), Wire::Chat.error(503)])
             .await;
-        let (server, next) = serve_strictly(model, [Turn::text(BAD), Turn::text(GOOD)]).await;
+        let (server, fallback) = serve_strictly(model, [Turn::text(BAD), Turn::text(GOOD)]).await;
         let runs = Counter::default();
-        let call = ask(&client.fallback(next))
+        let call = ask(&client.fallback(fallback))
             .retries(0)
             .tool(find_order(&runs));
 
@@ -301,5 +307,7 @@ async fn a_tool_with_no_fields_runs_on_empty_arguments() {
         );
     }
 
-    assert!(Option::<u8>::parse("{}").is_err() && Lookup::parse(r#"{"id":7}"#).is_err());
+    // An empty object is not `None`, and a tool with no fields does not take unknown ones.
+    assert!(Option::<u8>::parse("{}").is_err());
+    assert!(Lookup::parse(r#"{"id":7}"#).is_err());
 }

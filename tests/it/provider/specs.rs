@@ -41,7 +41,8 @@ async fn each_provider_is_sent_its_own_mode_and_token_cap_field() {
             (good_ticket(), format!("{name}:m"))
         );
 
-        let (request, body) = (server.requests().remove(0), server.body(0));
+        let request = server.requests().remove(0);
+        let body = request.json();
         assert_eq!(
             (request.path.as_str(), body["model"].as_str()),
             ("/v1/chat/completions", Some("m"))
@@ -56,21 +57,18 @@ async fn each_provider_is_sent_its_own_mode_and_token_cap_field() {
             caps.len() == 1 && cap_field.is_none_or(|field| caps[0] == field),
             "{name}: {body}"
         );
-        assert!(
-            !repeats_schema
-                || Wire::Chat
-                    .instructions(&body)
-                    .contains("A few words on the fault."),
-            "{name}"
-        );
-        assert!(
-            name != "deepseek"
-                || (Wire::Chat.schema(&body).is_null() && !Wire::Chat.forces_a_call(&body))
-        );
-        assert!(
-            name != "openrouter" || body["provider"]["require_parameters"] == true,
-            "{body}"
-        );
+
+        if repeats_schema {
+            // This text is the description of the ticket's `title`.
+            let instructions = Wire::Chat.instructions(&body);
+            assert!(instructions.contains("A few words on the fault."), "{name}");
+        }
+        if name == "deepseek" {
+            assert!(Wire::Chat.schema(&body).is_null() && !Wire::Chat.forces_a_call(&body));
+        }
+        if name == "openrouter" {
+            assert_eq!(body["provider"]["require_parameters"], true, "{body}");
+        }
     }
 }
 
@@ -132,41 +130,10 @@ async fn a_user_can_define_a_provider_and_a_model_name_keeps_its_colons() {
 }
 
 #[tokio::test]
-async fn azure_uses_the_responses_api_with_its_own_key_header() {
-    let (server, _) = Wire::Responses.serve_turns([Turn::text(GOOD)]).await;
-    assert_eq!(
-        ask(&connect("azure", &server)).await.unwrap(),
-        good_ticket()
-    );
-
-    let request = server.requests().remove(0);
-    assert_eq!(
-        (request.header("api-key"), request.header("authorization")),
-        (Some(KEY), None)
-    );
-}
-
-#[tokio::test]
-async fn a_call_can_pick_another_model_of_the_same_provider() {
-    let (server, client) = Wire::Chat.serve_turns([Turn::text(GOOD)]).await;
-
-    let report = ask(&client)
-        .model("openai-chat:larger")
-        .run()
-        .await
-        .unwrap()
-        .report;
-
-    assert_eq!(
-        (report.model.as_str(), server.body(0)["model"].as_str()),
-        ("openai-chat:larger", Some("larger"))
-    );
-}
-
-#[tokio::test]
 async fn a_model_name_cannot_change_the_path_or_query() {
     let (server, _) = Wire::Gemini.serve_turns([Turn::text(GOOD)]).await;
 
+    // The name may be either rejected or escaped.
     match Client::builder("gemini:../files?x=1#y")
         .base_url(server.url())
         .api_key(KEY)
@@ -316,4 +283,23 @@ async fn a_recursive_type_works_on_anthropic_through_another_mode() {
 
     assert_eq!((error.kind(), server.count()), (ErrorKind::Config, 1));
     assert!(error.to_string().contains("next"), "{error}");
+}
+
+#[tokio::test]
+async fn only_ollama_gets_a_temperature_of_zero_by_default() {
+    let (server, _) = Wire::Chat.serve_turns([GOOD; 3].map(Turn::text)).await;
+    let ollama = connect("ollama", &server);
+
+    for call in [
+        ask(&ollama),
+        ask(&ollama).temperature(0.7),
+        ask(&connect("vllm", &server)),
+    ] {
+        call.await.unwrap();
+    }
+
+    assert_eq!(
+        [0, 1, 2].map(|index| server.body(index)["temperature"].as_f64()),
+        [Some(0.0), Some(0.7), None]
+    );
 }
