@@ -1,19 +1,21 @@
 //! Tests of `ProviderBatch`, against a fake batch service on loopback. This file has their
 //! fixtures.
 
-mod caps;
+mod accounts;
+mod chunk_fixtures;
 mod deletion;
-mod faults;
-mod files;
+mod failures;
 mod interruptions;
-mod kills;
+mod killed_processes;
+mod offline;
 mod recorded;
 mod recovery;
-mod refusals;
-mod reopening;
+mod rejected_calls;
 mod results;
+mod spending_caps;
 mod stored;
 mod strategies;
+mod submitting;
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -23,13 +25,15 @@ use std::time::Duration;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use serde_json::json;
 use structout_runtime::provider_batch::{Ended, Status};
-use structout_runtime::{Client, Defaults, Error, ErrorKind, Extract, Outcome, ProviderBatch};
+use structout_runtime::{
+    Client, Defaults, Error, ErrorKind, Extract, LlmOutput, Outcome, ProviderBatch,
+};
 use tempfile::TempDir;
 
 use crate::support::batch_service::{BatchService, ScriptedResult};
 use crate::support::desk::{Ticket, connect, connect_to};
 use crate::support::formats::{Turn, Wire};
-use crate::support::server::Server;
+use crate::support::server::{Received, Response, Server};
 
 /// The result of each call, by its id.
 type Results = BTreeMap<usize, Result<Outcome<Ticket>, Error>>;
@@ -43,7 +47,7 @@ struct Fixture {
 }
 
 /// Returns the number of the [`call`] that a request's body belongs to.
-fn fault_number(body: &str) -> usize {
+fn call_number(body: &str) -> usize {
     body.split_once("Fault no. ")
         .unwrap()
         .1
@@ -54,6 +58,7 @@ fn fault_number(body: &str) -> usize {
         .unwrap()
 }
 
+/// Returns true if a request's body has the feedback on a rejected answer.
 fn is_reask(body: &str) -> bool {
     body.contains("That answer")
 }
@@ -67,7 +72,7 @@ fn ticket(number: usize, priority: u8) -> ScriptedResult {
 
 /// A model that gives each request a valid ticket.
 fn valid_ticket(body: &str) -> ScriptedResult {
-    ticket(fault_number(body), 2)
+    ticket(call_number(body), 2)
 }
 
 /// Returns a model whose first answer is invalid for the calls that `is_chosen` picks by number.
@@ -75,13 +80,19 @@ fn invalid_at_first(
     is_chosen: fn(usize) -> bool,
 ) -> impl Fn(&str) -> ScriptedResult + Send + 'static {
     move |body| {
-        let number = fault_number(body);
+        let number = call_number(body);
         let is_invalid = is_chosen(number) && !is_reask(body);
         ticket(number, if is_invalid { 9 } else { 2 })
     }
 }
 
-/// Returns a call whose input has `number`, so that a model can tell it from the others.
+/// A model whose first answer to every third call is invalid.
+fn every_third_invalid_at_first(body: &str) -> ScriptedResult {
+    invalid_at_first(|number| number.is_multiple_of(3))(body)
+}
+
+/// Returns a call whose input has `number`, so that a model can tell it from the others. The stored
+/// folders have inputs with this wording.
 fn call(client: &Client, number: usize) -> Extract<Ticket> {
     client.extract(format!("Fault no. {number}."))
 }
@@ -101,7 +112,7 @@ fn calls_with<F: Fn(Extract<Ticket>) -> Extract<Ticket>>(
     stream::iter(0..count).map(move |number| (number, change(call(&client, number))))
 }
 
-/// Collects a batch's results. It panics if a call ends twice, or has another call's value.
+/// Collects a batch's results. Panics if a call ends twice, or has another call's value.
 async fn collect_results(
     results: impl Stream<Item = Result<Ended<usize, Ticket>, Error>>,
 ) -> Result<Results, Error> {
@@ -119,6 +130,22 @@ async fn collect_results(
         assert!(all.insert(id, result).is_none(), "{id} ended twice");
     }
     Ok(all)
+}
+
+/// Runs `count` of the client's [`calls`] through `batch`, until all have ended or the run fails.
+async fn try_run(batch: &ProviderBatch, client: &Client, count: usize) -> Result<Results, Error> {
+    collect_results(batch.run(|| calls(client, count))).await
+}
+
+/// Runs one call through the batch to its end.
+async fn run_one<T>(batch: &ProviderBatch, call: Extract<T>) -> Result<Outcome<T>, Error>
+where
+    T: LlmOutput + Send,
+{
+    let results = batch.run(|| stream::iter([("only", call.clone())]));
+    let mut results: Vec<_> = results.try_collect().await.unwrap();
+    assert_eq!(results.len(), 1);
+    results.remove(0).1
 }
 
 /// Returns each call's kind of error in the order of the ids, with `None` for a success.
@@ -203,4 +230,17 @@ impl Fixture {
     async fn submit(&self, count: usize) -> Result<Status, Error> {
         self.open().await.submit(calls(&self.client, count)).await
     }
+}
+
+/// Puts `rewrite` between the fixture's client and its service. `rewrite` gets each request with
+/// the service's response, and returns the response to send.
+async fn intercept(
+    fixture: &mut Fixture,
+    rewrite: impl Fn(&Received, Response) -> Response + Send + Sync + 'static,
+) {
+    let service: Arc<Mutex<BatchService>> = fixture.service.clone();
+    fixture.server =
+        Server::from_fn(move |request| rewrite(request, service.lock().unwrap().respond(request)))
+            .await;
+    fixture.client = connect(&fixture.client.model().profile().provider, &fixture.server);
 }

@@ -6,8 +6,8 @@ use structout_runtime::{
     Chunks, Client, ErrorKind, Extract, LlmOutput, Price, Prices, ProviderBatch, Violation,
 };
 
-use super::strategies::{chunked, document, list_faults, numbers_in, priced, run_one};
-use super::{Fixture, call, calls, is_reask, open, valid_ticket};
+use super::chunk_fixtures::{chunked_call, document, list_numbers, numbers_in, priced_client};
+use super::{Fixture, call, is_reask, open, run_one};
 use crate::support::batch_service::ScriptedResult;
 use crate::support::desk::{Counter, Ticket, connect};
 use crate::support::formats::{Turn, Wire};
@@ -18,22 +18,24 @@ fn with_priority(priority: u32) -> ScriptedResult {
     ScriptedResult::Answers(Turn::text(&ticket.to_string()).usage(100, 10))
 }
 
-/// Gives each chunk another priority, and resolves that conflict as 2.
-fn disagreeing(body: &str) -> ScriptedResult {
+/// A model that gives each chunk a different priority, and answers 2 when it is asked to resolve
+/// the conflict.
+fn conflicting_priorities(body: &str) -> ScriptedResult {
     if body.contains("right_priority") {
         return ScriptedResult::Answers(Turn::text(r#"{"right_priority": 2}"#));
     }
     with_priority(numbers_in(body)[0] + 1)
 }
 
+/// Returns a call with two chunks, whose answers from [`conflicting_priorities`] conflict.
 fn conflicting_call(client: &Client) -> Extract<Ticket> {
     client
         .extract(document(2))
         .chunked(Chunks::chars(300).overlap(0))
 }
 
-/// Does one round with one call.
-async fn submit<T: LlmOutput + Send>(batch: &ProviderBatch, call: &Extract<T>) {
+/// Runs one round with one call.
+async fn submit_one<T: LlmOutput + Send>(batch: &ProviderBatch, call: &Extract<T>) {
     batch
         .submit(stream::iter([("only", call.clone())]))
         .await
@@ -41,17 +43,19 @@ async fn submit<T: LlmOutput + Send>(batch: &ProviderBatch, call: &Extract<T>) {
 }
 
 /// Returns the client with hooks that count its attempts and its audit records.
-fn counted(client: Client) -> (Client, Counter, Counter) {
+fn with_counting_hooks(client: Client) -> (Client, Counter, Counter) {
     let attempts = Counter::default();
     let audits = Counter::default();
-    let (on_attempt, on_audit) = (attempts.clone(), audits.clone());
+    let on_attempt = attempts.clone();
+    let on_audit = audits.clone();
     let client = client
         .on_attempt(move |_| _ = on_attempt.add())
         .on_audit(move |_| _ = on_audit.add());
     (client, attempts, audits)
 }
 
-/// Returns a client whose doubtful answers go from the first service's model to the second's.
+/// Returns a client that falls back from the first service's model to the second's when an answer's
+/// confidence is low. A token costs 1 in a batch.
 fn with_fallback(first: &Fixture, second: &Fixture) -> Client {
     let price = Price::per_million(2e6, 2e6);
     let prices = Prices::new()
@@ -66,14 +70,16 @@ fn with_fallback(first: &Fixture, second: &Fixture) -> Client {
 }
 
 #[tokio::test]
-async fn a_cancelled_vote_goes_on_after_a_retry_and_is_not_passed_to_the_fallback() {
+async fn a_cancelled_vote_resumes_after_a_retry_and_is_not_passed_to_the_fallback() {
     let first = Fixture::new(Wire::Anthropic, |_| with_priority(2)).await;
     let second = Fixture::new(Wire::Gemini, |_| with_priority(5)).await;
     let client = with_fallback(&first, &second);
     let batch = open(&client, &first.folder).await;
     let call = call(&client, 0).votes(3).review_below(0.9);
-    submit(&batch, &call).await;
-    submit(&batch, &call).await;
+
+    // The first round asks for the answer, and the second for the other samples.
+    submit_one(&batch, &call).await;
+    submit_one(&batch, &call).await;
 
     batch.cancel().await.unwrap();
     let error = run_one(&batch, call.clone()).await.unwrap_err();
@@ -86,7 +92,7 @@ async fn a_cancelled_vote_goes_on_after_a_retry_and_is_not_passed_to_the_fallbac
 }
 
 #[tokio::test]
-async fn a_vote_that_a_limit_has_stopped_goes_on_once_that_is_raised() {
+async fn a_vote_that_a_cost_limit_stopped_resumes_without_the_limit() {
     let first = Fixture::new(Wire::Anthropic, |_| with_priority(2)).await;
     let second = Fixture::new(Wire::Gemini, |_| with_priority(5)).await;
     let client = with_fallback(&first, &second);
@@ -98,7 +104,7 @@ async fn a_vote_that_a_limit_has_stopped_goes_on_once_that_is_raised() {
         .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Budget);
 
-    submit(&batch, &call).await;
+    submit_one(&batch, &call).await;
     assert!(!batch.status().await.unwrap().is_done());
     assert_eq!(run_one(&batch, call).await.unwrap().value.priority, 2);
     assert_eq!(first.service().sizes(), [1, 2]);
@@ -106,11 +112,13 @@ async fn a_vote_that_a_limit_has_stopped_goes_on_once_that_is_raised() {
 
 #[tokio::test]
 async fn a_cancelled_conflict_keeps_the_chunks_and_is_resolved_after_a_retry() {
-    let fixture = Fixture::new(Wire::Anthropic, disagreeing).await;
+    let fixture = Fixture::new(Wire::Anthropic, conflicting_priorities).await;
     let batch = fixture.open().await;
     let call = conflicting_call(&fixture.client);
-    submit(&batch, &call).await;
-    submit(&batch, &call).await;
+
+    // The first round asks for the chunks, and the second for the resolution of their conflict.
+    submit_one(&batch, &call).await;
+    submit_one(&batch, &call).await;
 
     batch.cancel().await.unwrap();
     let error = run_one(&batch, call.clone()).await.unwrap_err();
@@ -123,12 +131,12 @@ async fn a_cancelled_conflict_keeps_the_chunks_and_is_resolved_after_a_retry() {
 }
 
 #[tokio::test]
-async fn a_stricter_check_re_asks_the_answer_and_keeps_its_samples() {
+async fn a_stricter_check_reasks_the_answer_and_keeps_its_samples() {
     let fixture = Fixture::new(Wire::Anthropic, |body| {
         with_priority(if is_reask(body) { 3 } else { 2 })
     })
     .await;
-    let client = priced(&fixture);
+    let client = priced_client(&fixture);
     let batch = open(&client, &fixture.folder).await;
     let call = call(&client, 0).votes(5);
     run_one(&batch, call.clone()).await.unwrap();
@@ -145,8 +153,8 @@ async fn a_stricter_check_re_asks_the_answer_and_keeps_its_samples() {
 }
 
 #[tokio::test]
-async fn a_retry_leaves_a_failed_call_whose_chunks_all_have_replies() {
-    let fixture = Fixture::new(Wire::Anthropic, disagreeing).await;
+async fn a_retry_skips_a_failed_call_whose_chunks_all_have_replies() {
+    let fixture = Fixture::new(Wire::Anthropic, conflicting_priorities).await;
     let batch = fixture.open().await;
     let call =
         conflicting_call(&fixture.client).chunked(Chunks::chars(300).overlap(0).review_rivals());
@@ -162,7 +170,7 @@ async fn a_retry_leaves_a_failed_call_whose_chunks_all_have_replies() {
 }
 
 #[tokio::test]
-async fn a_retry_leaves_a_call_whose_fallback_has_made_up_for_a_lost_sample() {
+async fn a_retry_skips_a_call_that_its_fallback_answered_after_a_sample_failed() {
     let mut replies = [
         with_priority(2),
         ScriptedResult::Fails(400),
@@ -183,15 +191,17 @@ async fn a_retry_leaves_a_call_whose_fallback_has_made_up_for_a_lost_sample() {
 
 #[tokio::test]
 async fn a_retry_does_not_send_an_input_that_was_too_large_and_has_been_split() {
+    // A request with three lines or more is too large, and the first half fails once after the
+    // split.
     let mut has_failed = false;
     let fixture = Fixture::new(Wire::Chat, move |body| match numbers_in(body)[..] {
         [_, _, _, ..] => ScriptedResult::Fails(413),
         [0, ..] if !std::mem::replace(&mut has_failed, true) => ScriptedResult::Fails(400),
-        _ => list_faults(body),
+        _ => list_numbers(body),
     })
     .await;
     let batch = fixture.open().await;
-    let call = chunked(&fixture.client, 4).chunked(Chunks::chars(5000).overlap(0));
+    let call = chunked_call(&fixture.client, 4).chunked(Chunks::chars(5000).overlap(0));
     run_one(&batch, call.clone()).await.unwrap_err();
 
     batch.retry().await.unwrap();
@@ -201,30 +211,17 @@ async fn a_retry_does_not_send_an_input_that_was_too_large_and_has_been_split() 
 }
 
 #[tokio::test]
-async fn the_hooks_hear_of_replies_that_came_while_another_input_was_given() {
-    for faults in [1, 3] {
-        let fixture = Fixture::new(Wire::Chat, list_faults).await;
-        let (client, attempts, audits) = counted(fixture.client.clone());
+async fn hooks_get_the_replies_that_arrived_while_the_id_had_another_input() {
+    for lines in [1, 3] {
+        let fixture = Fixture::new(Wire::Chat, list_numbers).await;
+        let (client, attempts, audits) = with_counting_hooks(fixture.client.clone());
         let batch = open(&client, &fixture.folder).await;
-        submit(&batch, &chunked(&client, faults)).await;
-        submit(&batch, &chunked(&client, 4)).await;
+        submit_one(&batch, &chunked_call(&client, lines)).await;
+        submit_one(&batch, &chunked_call(&client, 4)).await;
         assert_eq!(batch.status().await.unwrap().failed, 1);
 
-        run_one(&batch, chunked(&client, faults)).await.unwrap();
+        run_one(&batch, chunked_call(&client, lines)).await.unwrap();
 
-        assert_eq!((attempts.get(), audits.get()), (faults as usize, 1));
+        assert_eq!((attempts.get(), audits.get()), (lines as usize, 1));
     }
-}
-
-#[tokio::test]
-async fn a_last_part_of_one_request_waits_for_the_parts_that_filled_the_queue() {
-    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
-    fixture.service().queue_limit = 4;
-    let batch = fixture.open().await.part_size(2);
-
-    let results = super::collect_results(batch.run(|| calls(&fixture.client, 7)))
-        .await
-        .unwrap();
-
-    assert!(results.len() == 7 && results.values().all(Result::is_ok));
 }

@@ -43,9 +43,9 @@ impl Replay {
             }
 
             let exchange = script.next().unwrap();
-            let ours =
+            let to_sent_id =
                 |found: &regex::Captures<'_>| ids[found[1].parse::<usize>().unwrap()].clone();
-            let body = recorded_id.replace_all(exchange["body"].as_str().unwrap(), ours);
+            let body = recorded_id.replace_all(exchange["body"].as_str().unwrap(), to_sent_id);
             Response::new(200, "application/json", body.as_bytes()).chunks([61])
         })
         .await;
@@ -94,7 +94,7 @@ impl Replay {
         );
     }
 
-    /// Returns the paths of the deletions, without their ids. The recordings end before those.
+    /// Returns the paths of the deletions, without their ids. The recordings have no deletions.
     fn deletions(&self) -> Vec<String> {
         let requests = self.server.requests();
         let deletions = requests.iter().filter(|request| request.method == "DELETE");
@@ -104,7 +104,7 @@ impl Replay {
     }
 
     /// Runs both calls, and returns their reports. The sum has a value, and the planet's answer is
-    /// no number.
+    /// invalid because it is not a number.
     async fn run(&self) -> [Report; 2] {
         let results: Vec<_> = self
             .batch
@@ -163,6 +163,7 @@ async fn shared_openai_batch_matches_the_recording() {
         Some("792c1a99-eabf-4ce2-82bf-f0256f7de7f1")
     );
 
+    // The request that creates the batch is the recorded one, apart from the label in `metadata`.
     let mut created = replay.server.body(1);
     created.as_object_mut().unwrap().remove("metadata");
     assert_eq!(

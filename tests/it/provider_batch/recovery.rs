@@ -6,31 +6,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
-use structout_runtime::ErrorKind::{Auth, BadRequest, Quota, Storage, Unavailable};
-use structout_runtime::ProviderBatch;
+use structout_runtime::ErrorKind::{Auth, BadRequest, Quota, Unavailable};
 use tokio::sync::Notify;
 
 use super::{
-    Fixture, calls, collect_results, error_kinds, fault_number, invalid_at_first, open,
-    valid_ticket,
+    Fixture, call_number, calls, error_kinds, intercept, invalid_at_first, try_run, valid_ticket,
 };
-use crate::support::batch_service::{BatchService, CreationFault, ScriptedResult, State};
-use crate::support::desk::{KEY, connect};
+use crate::support::batch_service::{CreationFault, ScriptedResult, State};
 use crate::support::formats::{WIRES, Wire};
-use crate::support::server::{Received, Response, Server};
-
-/// Puts `rewrite` between the fixture's client and its service. It gets each request with the
-/// service's response, and returns the response to send.
-async fn intercept(
-    fixture: &mut Fixture,
-    rewrite: impl Fn(&Received, Response) -> Response + Send + Sync + 'static,
-) {
-    let service: Arc<Mutex<BatchService>> = fixture.service.clone();
-    fixture.server =
-        Server::from_fn(move |request| rewrite(request, service.lock().unwrap().respond(request)))
-            .await;
-    fixture.client = connect(&fixture.client.model().profile().provider, &fixture.server);
-}
+use crate::support::server::Response;
 
 /// Adds `count` batches of `size` requests, as another application on the account would.
 fn add_foreign_batches(fixture: &Fixture, count: usize, size: usize) {
@@ -42,7 +26,7 @@ fn add_foreign_batches(fixture: &Fixture, count: usize, size: usize) {
 }
 
 #[tokio::test]
-async fn a_batch_whose_reply_was_lost_is_found_among_others_of_its_size() {
+async fn a_batch_whose_creation_reply_was_lost_is_found_among_others_of_its_size() {
     for wire in WIRES {
         for fault in [CreationFault::LostReply, CreationFault::ErrorAfterCreation] {
             let fixture = Fixture::new(wire, valid_ticket).await;
@@ -59,7 +43,7 @@ async fn a_batch_whose_reply_was_lost_is_found_among_others_of_its_size() {
 }
 
 #[tokio::test]
-async fn two_lost_batches_of_one_size_are_told_apart() {
+async fn two_unconfirmed_batches_of_one_size_are_told_apart() {
     for wire in WIRES {
         let fixture = Fixture::new(wire, valid_ticket).await;
         fixture.service().is_held = true;
@@ -76,14 +60,8 @@ async fn two_lost_batches_of_one_size_are_told_apart() {
         }
 
         fixture.service().is_held = false;
-        assert_eq!(
-            (
-                error_kinds(&fixture.run(6).await),
-                fixture.service().sizes()
-            ),
-            (vec![None; 6], vec![3, 3]),
-            "{wire:?}"
-        );
+        assert_eq!(error_kinds(&fixture.run(6).await), [None; 6], "{wire:?}");
+        assert_eq!(fixture.service().sizes(), [3, 3], "{wire:?}");
     }
 }
 
@@ -95,6 +73,7 @@ async fn a_batch_that_never_arrived_is_sent_again_only_after_the_grace_period() 
         fixture.service().creation_faults = [CreationFault::LostRequest].into();
 
         fixture.submit(3).await.unwrap_err();
+
         let batch = fixture.open().await.grace(Duration::from_secs(3600));
         let status = batch.submit(calls(&fixture.client, 3)).await.unwrap();
         assert_eq!(
@@ -105,19 +84,13 @@ async fn a_batch_that_never_arrived_is_sent_again_only_after_the_grace_period() 
             ),
             (3, &None, 1)
         );
-        assert_eq!(
-            (
-                error_kinds(&fixture.run(3).await),
-                fixture.service().sizes()
-            ),
-            (vec![None; 3], vec![3, 3]),
-            "{wire:?}"
-        );
+        assert_eq!(error_kinds(&fixture.run(3).await), [None; 3], "{wire:?}");
+        assert_eq!(fixture.service().sizes(), [3, 3], "{wire:?}");
     }
 }
 
 #[tokio::test]
-async fn cancelling_finds_a_lost_batch_and_leaves_another_applications_alone() {
+async fn cancelling_finds_an_unconfirmed_batch_and_spares_another_applications_batch() {
     for wire in WIRES {
         let fixture = Fixture::new(wire, valid_ticket).await;
         fixture.service().is_held = true;
@@ -126,8 +99,9 @@ async fn cancelling_finds_a_lost_batch_and_leaves_another_applications_alone() {
 
         fixture.submit(2).await.unwrap_err();
         fixture.open().await.cancel().await.unwrap();
-        // Anthropic keeps no labels, so a lost batch cannot be identified while it runs.
-        let ours = if wire == Wire::Anthropic {
+
+        // Anthropic keeps no labels, so an unconfirmed batch cannot be identified while it runs.
+        let own_state = if wire == Wire::Anthropic {
             State::Running
         } else {
             State::Cancelled
@@ -139,7 +113,7 @@ async fn cancelling_finds_a_lost_batch_and_leaves_another_applications_alone() {
             .map(|batch| batch.state)
             .collect();
 
-        assert_eq!(states, [State::Running, ours]);
+        assert_eq!(states, [State::Running, own_state]);
     }
 }
 
@@ -152,7 +126,7 @@ async fn a_refused_batch_stops_the_run_at_once_and_is_sent_by_the_next_run() {
             let batch = fixture.open().await.part_size(1).grace(Duration::MAX);
 
             assert_eq!(
-                collect_results(batch.run(|| calls(&fixture.client, 3)))
+                try_run(&batch, &fixture.client, 3)
                     .await
                     .unwrap_err()
                     .kind(),
@@ -166,11 +140,7 @@ async fn a_refused_batch_stops_the_run_at_once_and_is_sent_by_the_next_run() {
                 (3, 0)
             );
             assert_eq!(
-                error_kinds(
-                    &collect_results(batch.run(|| calls(&fixture.client, 3)))
-                        .await
-                        .unwrap()
-                ),
+                error_kinds(&try_run(&batch, &fixture.client, 3).await.unwrap()),
                 [None; 3]
             );
         }
@@ -200,18 +170,15 @@ async fn a_run_may_be_dropped_at_any_exchange_and_any_reply_may_be_lost() {
             })
             .await;
             let batch = fixture.open().await.part_size(2);
-            let run = || collect_results(batch.run(|| calls(&fixture.client, 4)));
+            let run = || try_run(&batch, &fixture.client, 4);
 
             let results = tokio::select! {
                 results = run() => results,
                 () = reached.notified() => run().await,
             };
 
-            assert_eq!(
-                (error_kinds(&results.unwrap()), fixture.service().sizes()),
-                (vec![None; 4], vec![2, 2, 1]),
-                "{wire:?} {case}"
-            );
+            assert_eq!(error_kinds(&results.unwrap()), [None; 4], "{wire:?} {case}");
+            assert_eq!(fixture.service().sizes(), [2, 2, 1], "{wire:?} {case}");
 
             if fixture.server.count() <= target {
                 break;
@@ -221,7 +188,9 @@ async fn a_run_may_be_dropped_at_any_exchange_and_any_reply_may_be_lost() {
 }
 
 #[tokio::test]
-async fn results_that_come_cut_short_or_as_a_web_page_are_fetched_again() {
+async fn results_that_are_truncated_or_a_web_page_are_fetched_again() {
+    // Each function gets the first of four result lines. The downloads are that line alone, that
+    // line and part of another, a dropped connection, a web page, and an empty body.
     let corruptions: [fn(&str) -> Response; 5] = [
         |first| Response::new(200, "text/plain", format!("{first}\n")),
         |first| Response::new(200, "text/plain", format!("{first}\n{first:.30}")),
@@ -236,29 +205,25 @@ async fn results_that_come_cut_short_or_as_a_web_page_are_fetched_again() {
         fixture.service().end(0, State::Complete);
         let corrupted = Mutex::new(Some(corrupt(&fixture.service().batches[0].results[0][0])));
         intercept(&mut fixture, move |request, response| {
-            corrupted
-                .lock()
-                .unwrap()
-                .take_if(|_| request.path.ends_with("results"))
-                .unwrap_or(response)
+            if request.path.ends_with("results") {
+                // Only the first download is corrupted.
+                corrupted.lock().unwrap().take().unwrap_or(response)
+            } else {
+                response
+            }
         })
         .await;
 
         assert_eq!(fixture.submit(4).await.unwrap_err().kind(), Unavailable);
-        assert_eq!(
-            (
-                error_kinds(&fixture.run(4).await),
-                fixture.service().sizes()
-            ),
-            (vec![None; 4], vec![4])
-        );
+        assert_eq!(error_kinds(&fixture.run(4).await), [None; 4]);
+        assert_eq!(fixture.service().sizes(), [4]);
     }
 }
 
 #[tokio::test]
 async fn an_answer_that_never_arrives_is_an_error_and_is_sent_again_only_by_retry() {
     let fixture = Fixture::new(Wire::Chat, |body| {
-        if fault_number(body) == 3 {
+        if call_number(body) == 3 {
             ScriptedResult::Fails(400)
         } else {
             valid_ticket(body)
@@ -268,21 +233,21 @@ async fn an_answer_that_never_arrives_is_an_error_and_is_sent_again_only_by_retr
 
     fixture.submit(4).await.unwrap();
     fixture.service().end(0, State::Complete);
-    // This damages the result of the third call, whose custom id has number 3 and turn 0.
+
+    // The third call's result, whose custom id has number 3 and turn 0, becomes unreadable.
     fixture.service().batches[0].results[0]
         .iter_mut()
         .find(|line| line.contains("-3-0-"))
         .unwrap()
         .truncate(9);
+
     let results = fixture.run(4).await;
 
     assert_eq!(
-        (error_kinds(&results), fixture.service().sizes()),
-        (
-            vec![None, None, Some(Unavailable), Some(BadRequest)],
-            vec![4]
-        )
+        error_kinds(&results),
+        [None, None, Some(Unavailable), Some(BadRequest)]
     );
+    assert_eq!(fixture.service().sizes(), [4]);
 
     fixture.open().await.retry().await.unwrap();
     assert_eq!(
@@ -298,35 +263,27 @@ async fn a_duplicate_result_line_counts_once() {
     fixture.service().end(0, State::Complete);
     fixture.service().batches[0].results[0].extend_from_within(..1);
 
-    assert_eq!(
-        (
-            error_kinds(&fixture.run(3).await),
-            fixture.service().sizes()
-        ),
-        (vec![None; 3], vec![3])
-    );
+    assert_eq!(error_kinds(&fixture.run(3).await), [None; 3]);
+    assert_eq!(fixture.service().sizes(), [3]);
 }
 
 #[tokio::test]
 async fn creations_that_keep_failing_end_the_run() {
     let fixture = Fixture::new(Wire::Responses, valid_ticket).await;
+
+    // A run gives up after more than ten failures in a row.
     fixture.service().creation_faults = [CreationFault::Refused(500); 11].into();
 
     let batch = fixture.open().await.grace(Duration::from_millis(5));
     assert_eq!(
-        collect_results(batch.run(|| calls(&fixture.client, 2)))
+        try_run(&batch, &fixture.client, 2)
             .await
             .unwrap_err()
             .kind(),
         Unavailable
     );
-    assert_eq!(
-        (
-            error_kinds(&fixture.run(2).await),
-            fixture.service().sizes()
-        ),
-        (vec![None; 2], vec![2])
-    );
+    assert_eq!(error_kinds(&fixture.run(2).await), [None; 2]);
+    assert_eq!(fixture.service().sizes(), [2]);
 }
 
 #[tokio::test]
@@ -334,80 +291,7 @@ async fn a_request_rate_limit_does_not_shrink_the_parts() {
     for wire in [Wire::Responses, Wire::Anthropic] {
         let fixture = Fixture::new(wire, valid_ticket).await;
         fixture.service().creation_faults = [CreationFault::Refused(429); 7].into();
-        assert_eq!(
-            (
-                error_kinds(&fixture.run(20).await),
-                fixture.service().sizes()
-            ),
-            (vec![None; 20], vec![20])
-        );
+        assert_eq!(error_kinds(&fixture.run(20).await), [None; 20]);
+        assert_eq!(fixture.service().sizes(), [20]);
     }
-}
-
-#[tokio::test]
-async fn a_batch_that_the_provider_does_not_have_is_sent_again_only_after_cancel_and_retry() {
-    let fixture = Fixture::new(Wire::Responses, valid_ticket).await;
-    fixture.submit(2).await.unwrap();
-    let other_account = Fixture::new(Wire::Responses, valid_ticket).await;
-    let batch = open(&other_account.client, &fixture.folder).await;
-    let run = async || collect_results(batch.run(|| calls(&other_account.client, 2))).await;
-
-    assert!(
-        run()
-            .await
-            .unwrap_err()
-            .to_string()
-            .contains("check the key")
-    );
-    assert_eq!(other_account.service().batches.len(), 0);
-
-    batch.cancel().await.unwrap();
-    assert_eq!(
-        batch.status().await.unwrap().parts[0].state.as_deref(),
-        Some("not found")
-    );
-
-    batch.retry().await.unwrap();
-    assert_eq!(error_kinds(&run().await.unwrap()), [None; 2]);
-}
-
-#[tokio::test]
-async fn the_key_appears_in_no_error_and_no_file() {
-    for wire in WIRES {
-        let mut fixture = Fixture::new(wire, valid_ticket).await;
-        let body = serde_json::json!({"error": {"message": format!("{KEY} is wrong")}});
-        intercept(&mut fixture, move |_, _| Response::json(401, &body)).await;
-
-        let error = fixture.submit(1).await.unwrap_err().to_string();
-        assert!(error.contains("[key] is wrong"), "{error}");
-
-        for file in std::fs::read_dir(fixture.folder.path().join("batch")).unwrap() {
-            assert!(
-                !String::from_utf8_lossy(&std::fs::read(file.unwrap().path()).unwrap())
-                    .contains(KEY)
-            );
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_folder_from_a_newer_release_is_refused_with_its_version() {
-    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
-    fixture.submit(1).await.unwrap();
-    let folder = fixture.folder.path().join("batch");
-    let database = sqlx::SqlitePool::connect(folder.join("state.db").to_str().unwrap())
-        .await
-        .unwrap();
-    sqlx::query("UPDATE structout_migrations SET version = 99")
-        .execute(&database)
-        .await
-        .unwrap();
-    let error = ProviderBatch::open(&fixture.client, folder)
-        .await
-        .unwrap_err();
-
-    assert!(
-        error.kind() == Storage && error.to_string().contains("version 99"),
-        "{error}"
-    );
 }

@@ -6,21 +6,18 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use structout_runtime::AttemptOutcome::{Invalid, ToolCalls, Valid};
 use structout_runtime::eval::{Case, Cases};
-use structout_runtime::{Client, Defaults, ErrorKind, Extract, Violation, llm_output};
+use structout_runtime::{
+    Client, Defaults, Effort, ErrorKind, Extract, Method, Violation, llm_output,
+};
 
 use super::{
-    Fixture, call, calls, calls_with, collect_results, error_kinds, fault_number, invalid_at_first,
-    is_reask, open, ticket, valid_ticket,
+    Fixture, call, call_number, calls_with, collect_results, error_kinds,
+    every_third_invalid_at_first, is_reask, open, ticket, try_run, valid_ticket,
 };
 use crate::support::batch_service::ScriptedResult;
 use crate::support::desk::{Counter, GOOD, Ticket, connect_to, find_order, outcomes, tokens};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Server;
-
-/// A model whose first answer to every third call is invalid.
-fn every_third_invalid_at_first(body: &str) -> ScriptedResult {
-    invalid_at_first(|number| number.is_multiple_of(3))(body)
-}
 
 #[tokio::test]
 async fn rejected_answers_go_back_in_a_smaller_batch() {
@@ -86,93 +83,6 @@ async fn a_batched_request_equals_the_live_request_byte_for_byte() {
 }
 
 #[tokio::test]
-async fn one_process_submits_and_another_collects_and_a_third_reads_it_all_again() {
-    for wire in WIRES {
-        let fixture = Fixture::new(wire, every_third_invalid_at_first).await;
-        fixture.service().is_held = true;
-
-        let status = fixture.submit(6).await.unwrap();
-        assert_eq!(
-            (status.running, status.parts.len(), status.is_done()),
-            (6, 1, false)
-        );
-        assert_eq!(fixture.submit(6).await.unwrap().running, 6);
-
-        fixture.service().is_held = false;
-        let early = collect_results(fixture.open().await.collect(calls(&fixture.client, 6)))
-            .await
-            .unwrap();
-
-        assert_eq!(early.keys().copied().collect::<Vec<_>>(), [1, 2, 4, 5]);
-
-        let status = fixture.submit(6).await.unwrap();
-        assert_eq!((status.accepted, status.is_done()), (6, true));
-
-        let requests = fixture.server.count();
-        assert_eq!(error_kinds(&fixture.run(6).await), [None; 6]);
-        assert_eq!(
-            (fixture.server.count(), fixture.service().sizes()),
-            (requests, vec![6, 2])
-        );
-    }
-}
-
-#[tokio::test]
-async fn calls_are_matched_by_id_in_any_order_and_more_can_be_added() {
-    let fixture = Fixture::new(Wire::Anthropic, valid_ticket).await;
-    fixture.submit(3).await.unwrap();
-    let backwards = || stream::iter((1..5).rev()).map(|id| (id, call(&fixture.client, id)));
-    assert_eq!(
-        error_kinds(
-            &collect_results(fixture.open().await.run(backwards))
-                .await
-                .unwrap()
-        ),
-        [None; 4]
-    );
-    assert_eq!(fixture.service().sizes(), [3, 2]);
-}
-
-#[tokio::test]
-async fn any_text_is_an_id() {
-    let fixture = Fixture::new(Wire::Anthropic, valid_ticket).await;
-    let ids = [
-        "",
-        "1",
-        "01",
-        "a\0b",
-        "'; DROP TABLE calls; --",
-        "\"\\",
-        "😀",
-        &"long".repeat(1000),
-    ]
-    .map(str::to_owned);
-    let calls = || {
-        stream::iter(ids.iter().enumerate()).map(|(index, id)| (id, call(&fixture.client, index)))
-    };
-
-    let results: Vec<_> = fixture
-        .open()
-        .await
-        .run(calls)
-        .map(Result::unwrap)
-        .collect()
-        .await;
-    let titles: Vec<_> = results
-        .into_iter()
-        .map(|(id, result)| (id, result.unwrap().value.title))
-        .collect();
-
-    assert_eq!(
-        titles,
-        ids.iter()
-            .zip(0..)
-            .map(|(id, index)| (id, index.to_string()))
-            .collect::<Vec<_>>()
-    );
-}
-
-#[tokio::test]
 async fn a_calls_own_checks_run_and_it_ends_as_invalid_when_its_reasks_are_spent() {
     let fixture = Fixture::new(Wire::Responses, valid_ticket).await;
     let reject = |title: &'static str| {
@@ -209,11 +119,12 @@ async fn a_calls_own_checks_run_and_it_ends_as_invalid_when_its_reasks_are_spent
 #[tokio::test]
 async fn a_stored_answer_is_checked_again_with_the_current_checks() {
     let fixture = Fixture::new(Wire::Chat, |body| {
-        ticket(fault_number(body), if is_reask(body) { 4 } else { 2 })
+        ticket(call_number(body), if is_reask(body) { 4 } else { 2 })
     })
     .await;
 
     fixture.run(1).await;
+
     let is_urgent = |ticket: &Ticket| {
         if ticket.priority < 3 {
             Err(Violation::new("higher"))
@@ -244,6 +155,8 @@ async fn hooks_are_called_once_for_each_attempt_and_each_finished_call() {
 
     fixture.run(3).await;
     fixture.run(3).await;
+
+    // Call 0 took two attempts, and the second run called no hook.
     assert_eq!((attempts.get(), audits.get()), (4, 3));
 }
 
@@ -305,7 +218,7 @@ async fn a_tool_call_takes_a_round_and_runs_once() {
 }
 
 #[tokio::test]
-async fn picked_examples_stay_with_their_request() {
+async fn the_report_names_the_examples_that_were_picked_for_the_request() {
     let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
     let answer: Value = serde_json::from_str(GOOD).unwrap();
     let cases = [
@@ -330,8 +243,8 @@ async fn picked_examples_stay_with_their_request() {
 async fn a_fallback_on_another_provider_gets_a_batch_of_its_own() {
     let first = Fixture::new(Wire::Gemini, |body| {
         ticket(
-            fault_number(body),
-            if fault_number(body) == 1 { 9 } else { 2 },
+            call_number(body),
+            if call_number(body) == 1 { 9 } else { 2 },
         )
     })
     .await;
@@ -343,7 +256,7 @@ async fn a_fallback_on_another_provider_gets_a_batch_of_its_own() {
         .fallback_on([ErrorKind::Invalid]);
     let client = client.defaults(Defaults::new().reasks(0));
 
-    let results = collect_results(open(&client, &first.folder).await.run(|| calls(&client, 3)))
+    let results = try_run(&open(&client, &first.folder).await, &client, 3)
         .await
         .unwrap();
     assert_eq!(results[&1].as_ref().unwrap().report.model, "anthropic:m");
@@ -356,16 +269,14 @@ async fn a_fallback_on_another_provider_gets_a_batch_of_its_own() {
 #[tokio::test]
 async fn a_reply_without_logprobs_is_voted_on_in_the_next_round() {
     let fixture = Fixture::non_reasoning(Wire::Chat, valid_ticket).await;
-    let confident = |call: Extract<Ticket>| {
-        call.reasoning(structout_runtime::Effort::Off)
-            .with_confidence()
-    };
+    let confident = |call: Extract<Ticket>| call.reasoning(Effort::Off).with_confidence();
+
     let results = fixture.run_with(1, confident).await;
     let report = &results[&0].as_ref().unwrap().report;
 
     assert_eq!(
         report.confidence.as_ref().unwrap().method(),
-        structout_runtime::Method::Votes(5)
+        Method::Votes(5)
     );
     assert_eq!(fixture.service().sizes(), [1, 4]);
     assert!(
@@ -375,34 +286,4 @@ async fn a_reply_without_logprobs_is_voted_on_in_the_next_round() {
             .iter()
             .all(|request| !request.path.contains("completions"))
     );
-}
-
-#[tokio::test]
-async fn work_is_split_at_the_part_size() {
-    for wire in WIRES {
-        let fixture = Fixture::new(wire, valid_ticket).await;
-        let batch = fixture.open().await.part_size(4);
-        let results = collect_results(batch.run(|| calls(&fixture.client, 10)))
-            .await
-            .unwrap();
-
-        assert_eq!(
-            (error_kinds(&results), fixture.service().sizes()),
-            (vec![None; 10], vec![4, 4, 2])
-        );
-    }
-}
-
-#[tokio::test]
-async fn a_run_can_be_spawned() {
-    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
-    let batch = fixture.open().await;
-    let client = fixture.client.clone();
-
-    let task = tokio::spawn(async move {
-        batch.submit(calls(&client, 2)).await.unwrap();
-        batch.run(|| calls(&client, 2)).count().await
-    });
-
-    assert_eq!(task.await.unwrap(), 2);
 }

@@ -2,58 +2,20 @@
 
 use std::sync::{Arc, Mutex};
 
-use futures_util::{TryStreamExt, stream};
+use futures_util::stream;
 use serde_json::json;
-use structout_runtime::{
-    Chunks, Client, Error, ErrorKind, Extract, Method, Outcome, Price, Prices, ProviderBatch,
-};
+use structout_runtime::{Chunks, ErrorKind, Extract, Method};
 
-use super::{Fixture, call, is_reask, open, ticket};
+use super::chunk_fixtures::{chunked_call, list_numbers, numbers_in, priced_client};
+use super::{Fixture, call, is_reask, open, run_one, ticket};
 use crate::support::batch_service::ScriptedResult;
 use crate::support::desk::{Counter, Ticket, connect, find_order};
 use crate::support::formats::{Turn, Wire};
-
-/// Returns a document with a line for each of so many faults, and each line longer than 200 bytes.
-pub(super) fn document(faults: u32) -> String {
-    (0..faults)
-        .map(|number| format!("Fault no. {number}.{}\n", " Nothing else.".repeat(20)))
-        .collect()
-}
-
-/// Returns a call that reads each line of the [`document`] as a chunk.
-pub(super) fn chunked(client: &Client, faults: u32) -> Extract<Vec<u32>> {
-    client
-        .extract(document(faults))
-        .chunked(Chunks::chars(300).overlap(0))
-}
-
-pub(super) fn numbers_in(body: &str) -> Vec<u32> {
-    let number = |after: &str| after.split('.').next().unwrap().parse().unwrap();
-    body.split("Fault no. ").skip(1).map(number).collect()
-}
-
-/// Answers with the numbers of all the faults in the request.
-pub(super) fn list_faults(body: &str) -> ScriptedResult {
-    ScriptedResult::Answers(
-        Turn::text(&json!({"items": numbers_in(body)}).to_string()).usage(100, 10),
-    )
-}
 
 /// Returns a model that answers with each of these priorities in turn.
 fn priorities(all: &'static [u8]) -> impl FnMut(&str) -> ScriptedResult + Send + 'static {
     let mut all = all.iter();
     move |_| ticket(0, *all.next().expect("one request too many"))
-}
-
-/// Runs one call through the batch to its end.
-pub(super) async fn run_one<T>(batch: &ProviderBatch, call: Extract<T>) -> Result<Outcome<T>, Error>
-where
-    T: structout_runtime::LlmOutput + Send,
-{
-    let results = batch.run(|| stream::iter([("only", call.clone())]));
-    let mut results: Vec<_> = results.try_collect().await.unwrap();
-    assert_eq!(results.len(), 1);
-    results.remove(0).1
 }
 
 #[tokio::test]
@@ -63,11 +25,11 @@ async fn all_chunks_go_in_one_round_and_only_a_wrong_one_is_asked_again() {
             if numbers_in(body) == [3] && !is_reask(body) {
                 return ScriptedResult::Answers(Turn::text(r#"{"items": ["three"]}"#));
             }
-            list_faults(body)
+            list_numbers(body)
         })
         .await;
 
-        let outcome = run_one(&fixture.open().await, chunked(&fixture.client, 6))
+        let outcome = run_one(&fixture.open().await, chunked_call(&fixture.client, 6))
             .await
             .unwrap();
 
@@ -79,9 +41,10 @@ async fn all_chunks_go_in_one_round_and_only_a_wrong_one_is_asked_again() {
 
 #[tokio::test]
 async fn a_finished_call_is_replayed_from_the_folder_and_hooks_get_each_reply_once() {
-    let fixture = Fixture::new(Wire::Anthropic, list_faults).await;
-    let heard = Arc::new(Mutex::new(Vec::new()));
-    let (attempts, audits) = (heard.clone(), heard.clone());
+    let fixture = Fixture::new(Wire::Anthropic, list_numbers).await;
+    let hook_calls = Arc::new(Mutex::new(Vec::new()));
+    let attempts = hook_calls.clone();
+    let audits = hook_calls.clone();
     let client = fixture
         .client
         .clone()
@@ -91,7 +54,7 @@ async fn a_finished_call_is_replayed_from_the_folder_and_hooks_get_each_reply_on
     for _ in 0..2 {
         let outcome = run_one(
             &open(&client, &fixture.folder).await,
-            chunked(&client, 2).votes(3),
+            chunked_call(&client, 2).votes(3),
         )
         .await
         .unwrap();
@@ -99,18 +62,19 @@ async fn a_finished_call_is_replayed_from_the_folder_and_hooks_get_each_reply_on
         assert_eq!(outcome.confidence("[1]"), Some(1.0));
     }
 
+    // The first round has the two chunks, and the second has two more samples of each.
     assert_eq!(fixture.service().sizes(), [2, 4]);
     assert_eq!(
-        *heard.lock().unwrap(),
+        *hook_calls.lock().unwrap(),
         [["attempt"; 6].as_slice(), &["audit"]].concat()
     );
 }
 
 #[tokio::test]
 async fn the_status_counts_calls_and_not_their_chunks() {
-    let fixture = Fixture::new(Wire::Chat, list_faults).await;
+    let fixture = Fixture::new(Wire::Chat, list_numbers).await;
     let batch = fixture.open().await;
-    let calls = || stream::iter([(1, chunked(&fixture.client, 5))]);
+    let calls = || stream::iter([(1, chunked_call(&fixture.client, 5))]);
 
     let sent = batch.submit(calls()).await.unwrap();
     let done = batch.submit(calls()).await.unwrap();
@@ -126,10 +90,10 @@ async fn the_status_counts_calls_and_not_their_chunks() {
 async fn a_truncated_chunk_is_split_in_the_next_round() {
     let fixture = Fixture::new(Wire::Chat, |body| match numbers_in(body).len() {
         3.. => ScriptedResult::Answers(Turn::text(r#"{"items": ["#).truncated()),
-        _ => list_faults(body),
+        _ => list_numbers(body),
     })
     .await;
-    let call = chunked(&fixture.client, 4).chunked(Chunks::chars(5000).overlap(0));
+    let call = chunked_call(&fixture.client, 4).chunked(Chunks::chars(5000).overlap(0));
 
     let outcome = run_one(&fixture.open().await, call).await.unwrap();
 
@@ -144,12 +108,12 @@ async fn a_failed_chunk_keeps_the_others_and_a_retry_sends_only_that_one() {
         if numbers_in(body) == [0] && !std::mem::replace(&mut has_failed, true) {
             return ScriptedResult::Fails(401);
         }
-        list_faults(body)
+        list_numbers(body)
     })
     .await;
     let batch = fixture.open().await;
 
-    let error = run_one(&batch, chunked(&fixture.client, 8))
+    let error = run_one(&batch, chunked_call(&fixture.client, 8))
         .await
         .unwrap_err();
     assert_eq!(
@@ -159,57 +123,55 @@ async fn a_failed_chunk_keeps_the_others_and_a_retry_sends_only_that_one() {
 
     batch.retry().await.unwrap();
     assert_eq!(batch.status().await.unwrap().waiting, 1);
-    let outcome = run_one(&batch, chunked(&fixture.client, 8)).await.unwrap();
+    let outcome = run_one(&batch, chunked_call(&fixture.client, 8))
+        .await
+        .unwrap();
     assert_eq!(outcome.value, [0, 1, 2, 3, 4, 5, 6, 7]);
     assert_eq!(fixture.service().sizes(), [8, 1]);
 }
 
 #[tokio::test]
 async fn a_cancelled_call_keeps_the_chunks_that_were_read() {
-    let fixture = Fixture::new(Wire::Chat, list_faults).await;
+    let fixture = Fixture::new(Wire::Chat, list_numbers).await;
     let batch = fixture.open().await;
     batch
-        .submit(stream::iter([("only", chunked(&fixture.client, 4))]))
+        .submit(stream::iter([("only", chunked_call(&fixture.client, 4))]))
         .await
         .unwrap();
 
     batch.cancel().await.unwrap();
-    let error = run_one(&batch, chunked(&fixture.client, 4))
+    let error = run_one(&batch, chunked_call(&fixture.client, 4))
         .await
         .unwrap_err();
 
     assert_eq!(error.kind(), ErrorKind::Cancelled);
+
+    // The fake service has run the first half of a batch that is cancelled.
     assert_eq!(error.unfinished().unwrap().value, json!([0, 1]));
     assert_eq!(fixture.service().sizes(), [4]);
 }
 
 #[tokio::test]
 async fn another_input_under_the_id_of_an_answered_chunked_call_is_refused() {
-    let fixture = Fixture::new(Wire::Chat, list_faults).await;
+    let fixture = Fixture::new(Wire::Chat, list_numbers).await;
     let batch = fixture.open().await;
-    run_one(&batch, chunked(&fixture.client, 3)).await.unwrap();
+    run_one(&batch, chunked_call(&fixture.client, 3))
+        .await
+        .unwrap();
 
-    let error = run_one(&batch, chunked(&fixture.client, 4))
+    let error = run_one(&batch, chunked_call(&fixture.client, 4))
         .await
         .unwrap_err();
 
     assert_eq!(error.kind(), ErrorKind::Config);
     assert_eq!(
-        run_one(&batch, chunked(&fixture.client, 3))
+        run_one(&batch, chunked_call(&fixture.client, 3))
             .await
             .unwrap()
             .value,
         [0, 1, 2]
     );
     assert_eq!(fixture.service().sizes(), [3]);
-}
-
-/// A request costs 110 at these prices, in a batch, and is estimated at a little more.
-pub(super) fn priced(fixture: &Fixture) -> Client {
-    fixture
-        .client
-        .clone()
-        .prices(Prices::new().price("anthropic:m", Price::per_million(2e6, 2e6)))
 }
 
 #[tokio::test]
@@ -220,10 +182,10 @@ async fn a_calls_own_limits_hold_although_its_chunks_could_all_be_sent_at_once()
         |call| call.max_total_tokens(500),
     ];
     for limit in limits {
-        let fixture = Fixture::new(Wire::Anthropic, list_faults).await;
-        let client = priced(&fixture);
+        let fixture = Fixture::new(Wire::Anthropic, list_numbers).await;
+        let client = priced_client(&fixture);
         let batch = open(&client, &fixture.folder).await;
-        let call = chunked(&client, 20).max_tokens(50);
+        let call = chunked_call(&client, 20).max_tokens(50);
 
         let error = run_one(&batch, limit(call.clone())).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Budget);
@@ -237,11 +199,11 @@ async fn a_calls_own_limits_hold_although_its_chunks_could_all_be_sent_at_once()
 
 #[tokio::test]
 async fn the_batchs_cap_holds_for_chunks() {
-    let fixture = Fixture::new(Wire::Anthropic, list_faults).await;
-    let client = priced(&fixture);
+    let fixture = Fixture::new(Wire::Anthropic, list_numbers).await;
+    let client = priced_client(&fixture);
     let batch = open(&client, &fixture.folder).await.max_cost(1000.0);
 
-    let error = run_one(&batch, chunked(&client, 20).max_tokens(50))
+    let error = run_one(&batch, chunked_call(&client, 20).max_tokens(50))
         .await
         .unwrap_err();
 
@@ -253,6 +215,7 @@ async fn the_batchs_cap_holds_for_chunks() {
 
 #[tokio::test]
 async fn the_majority_of_the_samples_wins_and_an_invalid_sample_is_asked_again() {
+    // The priority 9 is invalid.
     let fixture = Fixture::new(Wire::Anthropic, priorities(&[1, 4, 9, 4])).await;
 
     let outcome = run_one(&fixture.open().await, call(&fixture.client, 0).votes(3))
@@ -292,7 +255,7 @@ async fn a_low_confidence_answer_goes_to_the_next_model_which_has_samples_of_its
 }
 
 #[tokio::test]
-async fn a_tool_runs_once_although_the_call_takes_a_step_for_each_round_of_votes() {
+async fn a_tool_runs_once_although_its_call_goes_through_rounds_of_votes() {
     let fixture = Fixture::new(Wire::Chat, |body| {
         if body.contains("has shipped") {
             ticket(0, 2)

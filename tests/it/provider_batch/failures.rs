@@ -2,18 +2,16 @@
 //! is full.
 
 use structout_runtime::ErrorKind::{
-    BadRequest, Cancelled, Quota, RateLimited, Timeout, Unavailable,
+    BadRequest, Busy, Cancelled, Quota, RateLimited, Timeout, Unavailable,
 };
 use structout_runtime::{Defaults, Effort};
 
-use super::{
-    Fixture, calls, collect_results, error_kinds, error_message, fault_number, ticket, valid_ticket,
-};
+use super::{Fixture, call_number, error_kinds, error_message, ticket, try_run, valid_ticket};
 use crate::support::batch_service::{ScriptedResult, State};
 use crate::support::formats::{WIRES, Wire};
 
 #[tokio::test]
-async fn what_an_expired_batch_did_not_run_is_sent_again() {
+async fn the_requests_that_an_expired_batch_did_not_run_are_sent_again() {
     for wire in WIRES {
         let fixture = Fixture::new(wire, valid_ticket).await;
         fixture.service().expiring = vec![0];
@@ -35,20 +33,15 @@ async fn with_no_retries_an_expired_request_is_an_error_until_the_batch_is_retri
         assert_eq!(error_kinds(&fixture.run(2).await), [None, Some(Timeout)]);
 
         fixture.open().await.retry().await.unwrap();
-        assert_eq!(
-            (
-                error_kinds(&fixture.run(2).await),
-                fixture.service().sizes()
-            ),
-            (vec![None; 2], vec![2, 1])
-        );
+        assert_eq!(error_kinds(&fixture.run(2).await), [None; 2]);
+        assert_eq!(fixture.service().sizes(), [2, 1]);
     }
 }
 
 #[tokio::test]
 async fn a_transient_error_or_a_missing_line_is_retried_and_a_bad_request_is_not() {
     for wire in WIRES {
-        let model = |body: &str| match fault_number(body) {
+        let model = |body: &str| match call_number(body) {
             1 => ScriptedResult::Fails(400),
             2 => ScriptedResult::Fails(503),
             3 => ScriptedResult::Missing,
@@ -98,7 +91,7 @@ async fn cancelling_keeps_what_was_answered_and_sends_nothing_more() {
         let mut is_first = true;
         let fixture = Fixture::new(wire, move |body| {
             ticket(
-                fault_number(body),
+                call_number(body),
                 if std::mem::take(&mut is_first) { 9 } else { 2 },
             )
         })
@@ -116,6 +109,8 @@ async fn cancelling_keeps_what_was_answered_and_sends_nothing_more() {
             fixture.open().await.cancel().await.unwrap();
         }
 
+        // The service ran the first two requests. The first answer was invalid and is not re-asked,
+        // and the fifth call, which is new, is not sent.
         let cancelled = Some(Cancelled);
         assert_eq!(
             error_kinds(&fixture.run(5).await),
@@ -126,13 +121,8 @@ async fn cancelling_keeps_what_was_answered_and_sends_nothing_more() {
 
         fixture.service().is_held = false;
         fixture.open().await.retry().await.unwrap();
-        assert_eq!(
-            (
-                error_kinds(&fixture.run(5).await),
-                fixture.service().sizes()
-            ),
-            (vec![None; 5], vec![4, 4])
-        );
+        assert_eq!(error_kinds(&fixture.run(5).await), [None; 5]);
+        assert_eq!(fixture.service().sizes(), [4, 4]);
     }
 }
 
@@ -154,7 +144,7 @@ async fn a_batch_that_someone_else_cancels_is_not_sent_again() {
 async fn another_process_can_watch_and_cancel_a_run_but_not_join_it() {
     let fixture = Fixture::new(Wire::Responses, valid_ticket).await;
     fixture.service().is_held = true;
-    let meanwhile = async {
+    let other_process = async {
         let other = fixture.open().await;
         loop {
             let status = other.status().await.unwrap();
@@ -162,18 +152,20 @@ async fn another_process_can_watch_and_cancel_a_run_but_not_join_it() {
                 break;
             }
         }
+
         let error = fixture.submit(2).await.unwrap_err();
-        assert_eq!(error.kind(), structout_runtime::ErrorKind::Busy);
+        assert_eq!(error.kind(), Busy);
         assert!(error.to_string().contains("another process"));
         other.cancel().await.unwrap();
     };
-    let (results, ()) = tokio::join!(fixture.run(2), meanwhile);
+
+    let (results, ()) = tokio::join!(fixture.run(2), other_process);
 
     assert_eq!(error_kinds(&results), [None, Some(Cancelled)]);
 }
 
 #[tokio::test]
-async fn a_full_queue_is_filled_as_it_frees_up_and_uses_no_calls_retries() {
+async fn requests_wait_for_room_in_a_full_queue_without_using_their_retries() {
     for wire in WIRES {
         let mut fixture = Fixture::new(wire, valid_ticket).await;
         fixture.set_defaults(Defaults::new().retries(0));
@@ -181,15 +173,15 @@ async fn a_full_queue_is_filled_as_it_frees_up_and_uses_no_calls_retries() {
         let size = if wire == Wire::Anthropic { 10 } else { 30 };
 
         let batch = fixture.open().await.part_size(size);
-        let results = collect_results(batch.run(|| calls(&fixture.client, 100)))
-            .await
-            .unwrap();
+        let results = try_run(&batch, &fixture.client, 100).await.unwrap();
 
         assert_eq!(
             (error_kinds(&results), fixture.service().repeats),
             (vec![None; 100], 0),
             "{wire:?}"
         );
+
+        // The parts have not shrunk to a request or two each.
         assert!(
             fixture.service().batches.len() < 40,
             "{:?}",
@@ -199,12 +191,12 @@ async fn a_full_queue_is_filled_as_it_frees_up_and_uses_no_calls_retries() {
 }
 
 #[tokio::test]
-async fn a_queue_that_takes_nothing_ends_the_run_and_loses_nothing() {
+async fn a_queue_that_is_always_full_ends_the_run_and_loses_no_call() {
     for wire in WIRES {
         let fixture = Fixture::new(wire, valid_ticket).await;
         fixture.service().queue_limit = 0;
 
-        let error = collect_results(fixture.open().await.run(|| calls(&fixture.client, 8)))
+        let error = try_run(&fixture.open().await, &fixture.client, 8)
             .await
             .unwrap_err();
         assert_eq!(error.kind(), RateLimited, "{wire:?}");
@@ -222,14 +214,8 @@ async fn a_retry_can_follow_a_cancel_at_once() {
         fixture.open().await.cancel().await.unwrap();
         fixture.open().await.retry().await.unwrap();
 
-        assert_eq!(
-            (
-                error_kinds(&fixture.run(4).await),
-                fixture.service().sizes()
-            ),
-            (vec![None; 4], vec![4, 2]),
-            "{wire:?}"
-        );
+        assert_eq!(error_kinds(&fixture.run(4).await), [None; 4], "{wire:?}");
+        assert_eq!(fixture.service().sizes(), [4, 2], "{wire:?}");
     }
 }
 
@@ -247,19 +233,14 @@ async fn running_out_of_credit_stops_the_run_and_fails_no_call() {
     let fixture = Fixture::new(Wire::Responses, model).await;
 
     assert_eq!(
-        collect_results(fixture.open().await.run(|| calls(&fixture.client, 4)))
+        try_run(&fixture.open().await, &fixture.client, 4)
             .await
             .unwrap_err()
             .kind(),
         Quota
     );
-    assert_eq!(
-        (
-            error_kinds(&fixture.run(4).await),
-            fixture.service().sizes()
-        ),
-        (vec![None; 4], vec![4, 2])
-    );
+    assert_eq!(error_kinds(&fixture.run(4).await), [None; 4]);
+    assert_eq!(fixture.service().sizes(), [4, 2]);
 
     // The same holds when a batch fails as a whole for lack of credit.
     fixture.submit(5).await.unwrap();
@@ -291,4 +272,15 @@ async fn a_rejected_call_can_be_corrected_under_the_same_id() {
 
     assert_eq!(error_kinds(&mistyped), [Some(BadRequest); 2]);
     assert_eq!(error_kinds(&fixture.run(2).await), [None; 2]);
+}
+
+#[tokio::test]
+async fn a_last_part_with_one_request_waits_for_room_in_a_full_queue() {
+    let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
+    fixture.service().queue_limit = 4;
+    let batch = fixture.open().await.part_size(2);
+
+    let results = try_run(&batch, &fixture.client, 7).await.unwrap();
+
+    assert!(results.len() == 7 && results.values().all(Result::is_ok));
 }

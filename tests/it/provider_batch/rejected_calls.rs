@@ -13,15 +13,17 @@ use crate::support::formats::Wire;
 #[tokio::test]
 async fn nothing_is_sent_if_one_call_cannot_be_batched() {
     let fixture = Fixture::new(Wire::Anthropic, valid_ticket).await;
-    let last = || call(&fixture.client, 700);
+
+    // The 700 valid calls before the last one fill several of the pages in which calls are read.
+    let last_call = || call(&fixture.client, 700);
     let write = Tool::write(|_: FindOrder, _| async { Ok::<_, ToolError>("done") });
     let cases: [(Extract<Ticket>, &str); 4] = [
-        (last().tool(write.clone()), "a write"),
+        (last_call().tool(write.clone()), "a write"),
         (
-            last().tool(write).chunked(Chunks::chars(500)),
+            last_call().tool(write).chunked(Chunks::chars(500)),
             "chunked call cannot have tools",
         ),
-        (last().header("x-tenant", "a"), "headers"),
+        (last_call().header("x-tenant", "a"), "headers"),
         (
             call(&connect("anthropic", &fixture.server), 700),
             "another client",
@@ -80,6 +82,8 @@ async fn every_model_needs_a_batch_service() {
 #[tokio::test]
 async fn a_duplicate_id_is_rejected() {
     let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
+
+    // With 600 calls, the two that share an id are read in different pages.
     for count in [2, 600] {
         let repeated = calls(&fixture.client, count).chain(calls(&fixture.client, 1));
         let error = fixture.open().await.submit(repeated).await.unwrap_err();
@@ -108,13 +112,8 @@ async fn a_call_that_has_changed_does_not_get_the_old_answer() {
         assert!(error_message(&results, 0).contains("was sent under this id"));
     }
 
-    assert_eq!(
-        (
-            error_kinds(&fixture.run(1).await),
-            fixture.service().sizes()
-        ),
-        (vec![None], vec![1])
-    );
+    assert_eq!(error_kinds(&fixture.run(1).await), [None]);
+    assert_eq!(fixture.service().sizes(), [1]);
 }
 
 #[tokio::test]
@@ -131,11 +130,6 @@ async fn a_bad_input_fails_alone_and_can_be_corrected() {
         ),
         [None, Some(ErrorKind::Config)]
     );
-    assert_eq!(
-        (
-            error_kinds(&fixture.run(2).await),
-            fixture.service().sizes()
-        ),
-        (vec![None; 2], vec![1, 1])
-    );
+    assert_eq!(error_kinds(&fixture.run(2).await), [None; 2]);
+    assert_eq!(fixture.service().sizes(), [1, 1]);
 }

@@ -10,7 +10,7 @@ use structout_runtime::{Client, Error, ProviderBatch};
 use tempfile::TempDir;
 
 use super::{
-    Results, calls, collect_results, error_kinds, error_message, invalid_at_first, open,
+    Results, calls, collect_results, error_kinds, error_message, invalid_at_first, open, try_run,
     valid_ticket,
 };
 use crate::support::batch_service::{ScriptedResult, run_offline};
@@ -18,14 +18,14 @@ use crate::support::desk::connect;
 use crate::support::server::Server;
 
 /// An offline batch, with a server that shows whether any request reaches the network.
-struct Offline {
+struct OfflineFixture {
     server: Server,
     client: Client,
     folder: TempDir,
     batch: ProviderBatch,
 }
 
-impl Offline {
+impl OfflineFixture {
     async fn new(provider: &str) -> Self {
         let server = Server::start([]).await;
         let folder = TempDir::new().unwrap();
@@ -48,8 +48,8 @@ impl Offline {
             .unwrap()
     }
 
-    /// Gives the batch a file with these results.
-    async fn read(&self, results: impl AsRef<[u8]>) -> Result<u64, Error> {
+    /// Gives the batch a file with these results, and returns how many of them were new.
+    async fn read_results(&self, results: impl AsRef<[u8]>) -> Result<u64, Error> {
         let path = self.folder.path().join("results.jsonl");
         fs::write(&path, results).unwrap();
         self.batch.read_results(path).await
@@ -70,14 +70,14 @@ fn answer_file(status: &Status, model: impl FnMut(&str) -> ScriptedResult) -> Ve
 
 #[tokio::test]
 async fn request_files_are_written_until_every_answer_is_valid() {
-    let fixture = Offline::new("vllm").await;
+    let fixture = OfflineFixture::new("vllm").await;
     let model = invalid_at_first(|number| number == 1);
 
     let first = fixture.submit(3).await;
     assert_eq!(fixture.submit(3).await, first);
 
     let results = answer_file(&first, &model).join("\n");
-    assert_eq!(fixture.read(&results).await.unwrap(), 3);
+    assert_eq!(fixture.read_results(&results).await.unwrap(), 3);
 
     let second = fixture.submit(3).await;
     assert_eq!(
@@ -88,11 +88,12 @@ async fn request_files_are_written_until_every_answer_is_valid() {
         ),
         (2, 1, false)
     );
+
     // The rejected answer is not taken for the re-ask's.
-    assert_eq!(fixture.read(&results).await.unwrap(), 0);
+    assert_eq!(fixture.read_results(&results).await.unwrap(), 0);
 
     fixture
-        .read(answer_file(&second, &model).join("\n"))
+        .read_results(answer_file(&second, &model).join("\n"))
         .await
         .unwrap();
 
@@ -107,10 +108,12 @@ async fn request_files_are_written_until_every_answer_is_valid() {
 
 #[tokio::test]
 async fn a_truncated_result_file_is_kept_up_to_the_cut_and_the_rest_may_come_later() {
-    let fixture = Offline::new("vllm").await;
+    let fixture = OfflineFixture::new("vllm").await;
     let lines = answer_file(&fixture.submit(3).await, valid_ticket);
+
+    // The file has one whole result, a blank line, and the first 40 characters of another.
     let error = fixture
-        .read(format!("{}\n\n{:.40}", lines[0], lines[1]))
+        .read_results(format!("{}\n\n{:.40}", lines[0], lines[1]))
         .await
         .unwrap_err()
         .to_string();
@@ -123,9 +126,11 @@ async fn a_truncated_result_file_is_kept_up_to_the_cut_and_the_rest_may_come_lat
         answer_file(&fixture.submit(3).await, valid_ticket),
         lines[1..]
     );
+
+    // The whole file comes later, with a byte order mark and Windows line endings.
     assert_eq!(
         fixture
-            .read(format!("\u{feff}{}\r\n", lines.join("\r\n")))
+            .read_results(format!("\u{feff}{}\r\n", lines.join("\r\n")))
             .await
             .unwrap(),
         2
@@ -135,18 +140,20 @@ async fn a_truncated_result_file_is_kept_up_to_the_cut_and_the_rest_may_come_lat
 
 #[tokio::test]
 async fn a_file_that_has_no_results_for_this_folder_is_an_error_and_changes_nothing() {
-    let fixture = Offline::new("vllm").await;
-    let other = Offline::new("vllm").await;
+    let fixture = OfflineFixture::new("vllm").await;
+    let other = OfflineFixture::new("vllm").await;
     let status = fixture.submit(2).await;
     let foreign = fixture
-        .read(answer_file(&other.submit(2).await, valid_ticket).join("\n"))
+        .read_results(answer_file(&other.submit(2).await, valid_ticket).join("\n"))
         .await
         .unwrap_err();
 
     assert!(foreign.to_string().contains("another folder"), "{foreign}");
+
+    // The request file is not a file of results either.
     assert_eq!(
         fixture
-            .read(fs::read(request_file(&status)).unwrap())
+            .read_results(fs::read(request_file(&status)).unwrap())
             .await
             .unwrap_err()
             .kind(),
@@ -157,7 +164,7 @@ async fn a_file_that_has_no_results_for_this_folder_is_an_error_and_changes_noth
 
 #[tokio::test]
 async fn each_form_of_vllms_errors_is_read() {
-    let fixture = Offline::new("vllm").await;
+    let fixture = OfflineFixture::new("vllm").await;
     let message = "This model's maximum context length is 8 tokens";
     let errors = [
         json!({"error": {"message": message}}),
@@ -176,7 +183,7 @@ async fn each_form_of_vllms_errors_is_read() {
         );
     }
 
-    fixture.read(lines.join("\n")).await.unwrap();
+    fixture.read_results(lines.join("\n")).await.unwrap();
     let results = fixture.collect(3).await;
     assert_eq!(
         error_kinds(&results),
@@ -187,11 +194,11 @@ async fn each_form_of_vllms_errors_is_read() {
 
 #[tokio::test]
 async fn requests_in_a_file_are_not_also_sent_online_and_can_be_cancelled() {
-    let fixture = Offline::new("openai-chat").await;
+    let fixture = OfflineFixture::new("openai-chat").await;
     fixture.submit(2).await;
     let online = open(&fixture.client, &fixture.folder).await;
     assert_eq!(
-        collect_results(online.run(|| calls(&fixture.client, 2)))
+        try_run(&online, &fixture.client, 2)
             .await
             .unwrap_err()
             .kind(),
@@ -209,8 +216,8 @@ async fn requests_in_a_file_are_not_also_sent_online_and_can_be_cancelled() {
 }
 
 #[tokio::test]
-async fn files_need_openais_format_and_cannot_be_waited_for() {
-    let fixture = Offline::new("anthropic").await;
+async fn an_offline_batch_needs_openais_format() {
+    let fixture = OfflineFixture::new("anthropic").await;
     assert_eq!(
         fixture
             .batch
@@ -220,10 +227,13 @@ async fn files_need_openais_format_and_cannot_be_waited_for() {
             .kind(),
         Config
     );
+}
 
-    let fixture = Offline::new("vllm").await;
+#[tokio::test]
+async fn an_offline_batch_cannot_be_run_to_its_end() {
+    let fixture = OfflineFixture::new("vllm").await;
     assert_eq!(
-        collect_results(fixture.batch.run(|| calls(&fixture.client, 1)))
+        try_run(&fixture.batch, &fixture.client, 1)
             .await
             .unwrap_err()
             .kind(),

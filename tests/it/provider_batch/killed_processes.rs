@@ -1,5 +1,6 @@
-//! A process that is killed at any of its requests to the batch service finishes when it is started
-//! again, and pays for nothing twice. The process is this test binary, running only one test.
+//! Tests that a process that is killed at any of its requests to the batch service finishes when it
+//! is started again, and pays for nothing twice. That process, the worker, is this test binary
+//! running only one test.
 
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -11,7 +12,7 @@ use structout_runtime::eval::{Cases, Eval};
 use structout_runtime::{Client, ProviderBatch};
 use tempfile::TempDir;
 
-use super::strategies::{chunked, list_faults};
+use super::chunk_fixtures::{chunked_call, list_numbers};
 use super::{call, valid_ticket};
 use crate::support::batch_service::{BatchService, ScriptedResult};
 use crate::support::desk::{KEY, Ticket};
@@ -61,25 +62,24 @@ struct Worker {
 
 impl Scenario {
     /// Kills one worker at its first request, another at its second, and so on until one finishes.
-    async fn survives_every_kill(&self) {
+    async fn assert_recovers_from_every_kill(&self) {
         for wire in [Wire::Responses, Wire::Anthropic] {
-            let mut requests = 1;
-            while self.is_killed_and_recovers(wire, requests).await {
-                requests += 1;
+            let mut kill_at = 1;
+            while self.kill_and_restart(wire, kill_at).await {
+                kill_at += 1;
             }
-            assert!(
-                requests > 3,
-                "{wire:?}: only {requests} workers were started"
-            );
+
+            assert!(kill_at > 3, "{wire:?}: only {kill_at} workers were started");
         }
     }
 
-    /// Returns false if the worker finished with fewer than `requests` requests.
-    async fn is_killed_and_recovers(&self, wire: Wire, requests: usize) -> bool {
+    /// Kills a worker at its HTTP request number `kill_at`, restarts it, and asserts that nothing
+    /// was sent twice. Returns false if the worker finished before that request.
+    async fn kill_and_restart(&self, wire: Wire, kill_at: usize) -> bool {
         let service = Arc::new(Mutex::new(BatchService::new(wire, self.model)));
         let worker = Arc::new(Mutex::new(Worker {
             process: None,
-            requests_left: Some(requests),
+            requests_left: Some(kill_at),
         }));
         let server = killing_server(service.clone(), worker.clone()).await;
         let folder = TempDir::new().unwrap();
@@ -92,11 +92,11 @@ impl Scenario {
 
         let has_finished = self.run_worker(&setup, &worker).await;
         let was_killed = worker.lock().unwrap().requests_left.take().is_none();
-        assert_eq!(has_finished, !was_killed, "{wire:?}, request {requests}");
+        assert_eq!(has_finished, !was_killed, "{wire:?}, request {kill_at}");
         if was_killed {
             assert!(
                 self.run_worker(&setup, &worker).await,
-                "{wire:?}, after a kill at request {requests}"
+                "{wire:?}, after a kill at request {kill_at}"
             );
         }
 
@@ -105,7 +105,7 @@ impl Scenario {
         assert_eq!(
             (sent, service.repeats),
             (self.requests, 0),
-            "{wire:?}, request {requests}"
+            "{wire:?}, request {kill_at}"
         );
         was_killed
     }
@@ -147,40 +147,40 @@ async fn killing_server(service: Arc<Mutex<BatchService>>, worker: Arc<Mutex<Wor
         if worker.requests_left == Some(1) {
             worker.process.as_mut().unwrap().kill().unwrap();
         }
-        worker.requests_left = worker
-            .requests_left
-            .map(|left| left - 1)
-            .filter(|left| *left > 0);
+        worker.requests_left = match worker.requests_left {
+            Some(1) | None => None,
+            Some(left) => Some(left - 1),
+        };
         response
     })
     .await
 }
 
 #[tokio::test]
-async fn a_chunked_call_survives() {
+async fn a_chunked_call_finishes_after_a_kill_at_any_request() {
     let Some((client, batch, _)) = as_worker().await else {
         let scenario = Scenario {
-            test: "a_chunked_call_survives",
-            model: list_faults,
+            test: "a_chunked_call_finishes_after_a_kill_at_any_request",
+            model: list_numbers,
             requests: 5,
         };
-        return scenario.survives_every_kill().await;
+        return scenario.assert_recovers_from_every_kill().await;
     };
 
-    let mut results = batch.run(|| stream::iter([("only", chunked(&client, 5))]));
+    let mut results = batch.run(|| stream::iter([("only", chunked_call(&client, 5))]));
     let (_, result) = results.try_next().await.unwrap().unwrap();
     assert_eq!(result.unwrap().value, [0, 1, 2, 3, 4]);
 }
 
 #[tokio::test]
-async fn a_voted_call_survives() {
+async fn a_voted_call_finishes_after_a_kill_at_any_request() {
     let Some((client, batch, _)) = as_worker().await else {
         let scenario = Scenario {
-            test: "a_voted_call_survives",
+            test: "a_voted_call_finishes_after_a_kill_at_any_request",
             model: valid_ticket,
             requests: 3,
         };
-        return scenario.survives_every_kill().await;
+        return scenario.assert_recovers_from_every_kill().await;
     };
 
     let mut results = batch.run(|| stream::iter([("only", call(&client, 7).votes(3))]));
@@ -192,18 +192,18 @@ async fn a_voted_call_survives() {
 }
 
 #[tokio::test]
-async fn an_evaluation_survives() {
+async fn an_evaluation_finishes_after_a_kill_at_any_request() {
     let Some((client, batch, folder)) = as_worker().await else {
         let scenario = Scenario {
-            test: "an_evaluation_survives",
+            test: "an_evaluation_finishes_after_a_kill_at_any_request",
             model: valid_ticket,
             requests: 8,
         };
-        return scenario.survives_every_kill().await;
+        return scenario.assert_recovers_from_every_kill().await;
     };
 
-    let labels = "input,priority\nFault no. 1.,2\nFault no. 2.,2\nFault no. 3.,2\nFault no. 4.,5";
-    let eval = Eval::new("faults", Cases::<Ticket>::from_csv(labels).unwrap());
+    let csv = "input,priority\nFault no. 1.,2\nFault no. 2.,2\nFault no. 3.,2\nFault no. 4.,5";
+    let eval = Eval::new("faults", Cases::<Ticket>::from_csv(csv).unwrap());
     let eval = eval
         .provider_batch(batch)
         .save(Path::new(&folder).join("run.json"));
@@ -211,5 +211,7 @@ async fn an_evaluation_survives() {
         .run(|case| client.extract(&case.input).votes(2))
         .await
         .unwrap();
+
+    // The model always answers 2, which is right for three of the four cases.
     assert_eq!(run.summary().metric("correct").unwrap().value, 0.75);
 }
