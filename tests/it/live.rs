@@ -17,7 +17,7 @@ enum Category {
     Other,
 }
 
-/// Bounded in every field, so that an enforced reply always fits the token cap.
+/// Every field is bounded, so that an enforced reply always fits the token cap.
 #[llm_output]
 #[derive(Debug)]
 struct Triage {
@@ -50,7 +50,7 @@ fn triage(provider: &str) -> Extract<Triage> {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
-async fn live_reply_is_valid_and_accounted_for() {
+async fn live_reply_is_valid_and_reports_its_usage() {
     let outcome = triage("llamacpp").run().await.unwrap();
 
     outcome.value.check().unwrap();
@@ -81,6 +81,7 @@ async fn live_rejected_reply_is_reasked() {
         outcomes(&report),
         [AttemptOutcome::Invalid, AttemptOutcome::Valid]
     );
+
     let first = &report.attempts[0];
     let second = &report.attempts[1];
     assert_eq!(first.violations[0].path(), "summary");
@@ -101,24 +102,26 @@ struct Order {
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_invented_order_number_is_never_accepted() {
     // The grammar forces an id, and the message has none.
-    let run = client("llamacpp")
+    let call = client("llamacpp")
         .extract::<Order>("My parcel is late.")
         .temperature(0.0)
         .max_tokens(48);
 
-    let error = run.reasks(1).await.unwrap_err();
+    let error = call.reasks(1).await.unwrap_err();
 
     assert_eq!(
         (error.kind(), outcomes(error.report())),
         (ErrorKind::Invalid, vec![AttemptOutcome::Invalid; 2])
     );
     assert_eq!(error.violations()[0].path(), "id");
+
+    // The rejected id has the five characters that the pattern asks for.
     assert_eq!(error.rejected::<Order>().unwrap().id.len(), 5);
 }
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
-async fn live_stream_adds_up_to_its_value() {
+async fn live_streamed_text_equals_the_final_value() {
     let mut stream = triage("llamacpp").stream();
     let mut summary = String::new();
 
@@ -137,7 +140,7 @@ async fn live_stream_adds_up_to_its_value() {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
-async fn live_token_cap_is_truncation() {
+async fn live_reply_that_reaches_the_token_cap_is_a_truncation_error() {
     for (provider, streamed) in [
         ("llamacpp", false),
         ("llamacpp", true),
@@ -147,6 +150,7 @@ async fn live_token_cap_is_truncation() {
         let error = finish(triage(provider).max_tokens(2).reask_max_tokens(2), streamed)
             .await
             .unwrap_err();
+
         assert_eq!(
             (error.kind(), error.report().attempts.len()),
             (ErrorKind::Truncated, 2),
@@ -157,21 +161,22 @@ async fn live_token_cap_is_truncation() {
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
-async fn live_anthropic_format_gives_a_checked_value_or_says_why_not() {
-    // This endpoint enforces nothing, so a small model may well fail; the format must not.
+async fn live_anthropic_format_gives_a_valid_value_or_an_invalid_or_truncated_error() {
+    // This endpoint enforces no schema, so a small model may give no valid answer. The server must
+    // still accept every request.
     let example = Triage {
         summary: "App crashes".to_owned(),
         category: Category::Technical,
         priority: 3,
     };
     for streamed in [false, true] {
-        let run = triage("anthropic")
+        let call = triage("anthropic")
             .mode(Mode::Prompt)
             .example("The app crashes.", &example)
             .max_tokens(64)
             .reasks(1);
 
-        let report = match finish(run, streamed).await {
+        let report = match finish(call, streamed).await {
             Ok(outcome) => {
                 outcome.value.check().unwrap();
                 outcome.report
@@ -183,7 +188,7 @@ async fn live_anthropic_format_gives_a_checked_value_or_says_why_not() {
                 );
                 assert!(
                     error.report().attempts.len() >= 2,
-                    "the server took the re-ask"
+                    "the server accepted the re-ask"
                 );
                 error.report().clone()
             }
@@ -240,12 +245,14 @@ fn trip(input: &str) -> Extract<Trip> {
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_TEST_LLAMACPP"]
 async fn live_logprobs_give_low_confidence_to_a_value_that_the_grammar_forced() {
+    // Paris is among the choices and Tokyo is not, so the grammar forces the second answer.
     let mut confidences = Vec::new();
     for (input, streamed) in [("I flew to Paris.", false), ("I flew to Tokyo.", true)] {
         let report = finish(trip(input).with_confidence(), streamed)
             .await
             .unwrap()
             .report;
+
         let confidence = report.confidence.unwrap();
         assert_eq!(
             (confidence.method(), report.attempts.len()),
@@ -269,6 +276,7 @@ async fn live_votes_count_the_samples_that_agree() {
         .iter()
         .filter(|attempt| agrees(&attempt.raw))
         .count();
+
     assert!(agreeing >= 2 && outcome.report.attempts.len() == 3);
     assert_eq!(outcome.confidence("city"), Some(agreeing as f64 / 3.0));
 }

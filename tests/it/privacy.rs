@@ -5,6 +5,6 @@ mod addresses;
 mod caching;
 #[cfg(unix)]
 mod file_modes;
+mod flattened_newtypes;
 mod masking;
 mod tool_texts;
-mod wrappers;

@@ -12,8 +12,8 @@ use crate::support::script::tool_calls;
 #[llm_output(name = "balance")]
 struct Balance {}
 
-/// Returns a client whose model looks the balance up, and then repeats it.
-fn bank() -> Client {
+/// Returns a client with a cache, whose model looks the balance up and then repeats it.
+fn caching_client() -> Client {
     let model = Scripted::from_fn(|request: &Request| match request.messages.last() {
         Some(Message::ToolResults(results)) => Ok(Reply::text(format!(
             r#"{{"value": {}}}"#,
@@ -32,7 +32,7 @@ fn balance(cents: u32) -> Tool<Balance> {
 #[tokio::test]
 async fn a_call_with_a_tool_is_not_cached_by_default() {
     for caller in [Caller::default(), Caller::new("ada")] {
-        let client = bank();
+        let client = caching_client();
         for cents in [100, 7] {
             let call = client
                 .extract::<u32>("My balance?")
@@ -44,11 +44,11 @@ async fn a_call_with_a_tool_is_not_cached_by_default() {
 }
 
 #[tokio::test]
-async fn a_hit_is_refused_to_a_caller_whose_access_was_revoked() {
+async fn a_cached_answer_is_refused_to_a_caller_whose_access_was_revoked() {
     for is_async in [false, true] {
         let is_revoked = Arc::new(AtomicBool::new(false));
         let flag = is_revoked.clone();
-        let verdict = move || {
+        let check_access = move || {
             if flag.load(SeqCst) {
                 Err("revoked".to_owned())
             } else {
@@ -57,12 +57,12 @@ async fn a_hit_is_refused_to_a_caller_whose_access_was_revoked() {
         };
         let tool = if is_async {
             balance(100).authorize_async(move |_, _| {
-                std::future::ready(verdict().map_err(ToolError::denied))
+                std::future::ready(check_access().map_err(ToolError::denied))
             })
         } else {
-            balance(100).authorize(move |_, _| verdict())
+            balance(100).authorize(move |_, _| check_access())
         };
-        let call = bank()
+        let call = caching_client()
             .extract::<u32>("My balance?")
             .caller(Caller::new("ada"))
             .tool(tool.cacheable());
@@ -81,7 +81,7 @@ async fn one_tool_that_is_not_cacheable_keeps_the_call_out_of_the_cache() {
     struct Rate {}
 
     let rate = Tool::read_only(async |_: Rate, _| Ok(2));
-    let call = bank()
+    let call = caching_client()
         .extract::<u32>("My balance?")
         .tool(balance(100).cacheable())
         .tool(rate);

@@ -22,12 +22,15 @@ fn mode(path: &Path) -> u32 {
 /// Writes each kind of file that can hold users' data into `folder`, and returns what keeps the
 /// databases open.
 async fn write_all(folder: &Path) -> impl Sized {
-    let real = Scripted::texts([GOOD]).client();
+    let scripted = Scripted::texts([GOOD]).client();
     let cache = Cache::open(&Store::open(folder.join("cache.db")).await.unwrap())
         .await
         .unwrap();
-    let client =
-        Client::from_model(Recorder::new(real.model(), folder.join("recording.json"))).cache(cache);
+    let client = Client::from_model(Recorder::new(
+        scripted.model(),
+        folder.join("recording.json"),
+    ))
+    .cache(cache);
     let url = format!("sqlite://{}", folder.join("approvals.db").display());
     let approvals = Approvals::open(Store::open(url).await.unwrap())
         .await
@@ -56,15 +59,17 @@ async fn write_all(folder: &Path) -> impl Sized {
 #[tokio::test]
 async fn files_are_created_for_their_owner_alone() {
     let folder = tempfile::tempdir().unwrap();
-    let _open = write_all(folder.path()).await;
+    let _open_databases = write_all(folder.path()).await;
 
     let mut names = Vec::new();
     for entry in fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {
+        // The batch's lock file holds no data.
         if entry.file_name() != "lock" {
             assert_eq!(mode(&entry.path()), 0o600, "{entry:?}");
             names.push(entry.file_name().into_string().unwrap());
         }
     }
+
     for name in [
         "cache.db",
         "cache.db-wal",
@@ -82,18 +87,18 @@ async fn files_are_created_for_their_owner_alone() {
 }
 
 #[tokio::test]
-async fn an_existing_mode_stays() {
-    for given in [0o600, 0o640, 0o664] {
+async fn a_file_that_is_written_again_keeps_its_mode() {
+    for given_mode in [0o600, 0o640, 0o664] {
         let folder = tempfile::tempdir().unwrap();
         let paths = ["cache.db", "recording.json", "run.json", "failed.jsonl"]
             .map(|name| folder.path().join(name));
         drop(write_all(folder.path()).await);
         for path in &paths {
-            fs::set_permissions(path, Permissions::from_mode(given)).unwrap();
+            fs::set_permissions(path, Permissions::from_mode(given_mode)).unwrap();
         }
 
         drop(write_all(folder.path()).await);
-        assert_eq!(paths.map(|path| mode(&path)), [given; 4]);
+        assert_eq!(paths.map(|path| mode(&path)), [given_mode; 4]);
     }
 }
 

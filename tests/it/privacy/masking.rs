@@ -1,5 +1,5 @@
-//! Tests that a `sensitive` value is masked wherever it stands on a page or in a record, however it
-//! is written there.
+//! Tests that a `sensitive` value is masked wherever it appears on a page or in a record, however
+//! it is written there.
 
 use std::sync::mpsc::channel;
 
@@ -54,7 +54,7 @@ fn assert_masked(text: &str) {
 }
 
 /// Returns the page without its styles, whose numbers could be taken for a secret's.
-fn body(page: &str) -> &str {
+fn page_body(page: &str) -> &str {
     page.split_once("<body>").unwrap().1
 }
 
@@ -70,9 +70,9 @@ fn the_evidence_page_masks_every_form_of_a_value_in_every_source() {
         .quotes
         .to_html();
 
-    assert_masked(body(&page));
-    for rest in ["Ada", "she earns", "in Berlin.", "Reference ", "[redacted]"] {
-        assert!(page.contains(rest), "{rest} is not in {page}");
+    assert_masked(page_body(&page));
+    for visible in ["Ada", "she earns", "in Berlin.", "Reference ", "[redacted]"] {
+        assert!(page.contains(visible), "{visible} is not in {page}");
     }
 }
 
@@ -94,25 +94,37 @@ async fn evaluate(reply: &str, labels: serde_json::Value) -> Run {
     Run::from_json(&serde_json::to_string(&run).unwrap()).unwrap()
 }
 
+/// Returns the part of an evaluation's page that shows its cases. The numbers in the summary before
+/// it could be taken for a secret's.
+fn cases_section(page: &str) -> &str {
+    page.split_once("<article>").unwrap().1
+}
+
 #[tokio::test]
 async fn an_evaluations_reports_mask_labels_answers_and_inputs() {
     let labels = json!({"name": "Ada", "iban": IBAN, "born": "1980-03-05", "salary": 52_300});
     let right = evaluate(&right_answer(), labels.clone()).await;
+
+    // These answers have a wrong name, wrong sensitive values, a name that is not in the input, and
+    // no JSON.
     let wrong_answers = [
         answer("Berlin", "Pay"),
         right_answer().replace("52300", "1").replace("1980", "1981"),
         answer("Nobody", "Pay"),
         "I cannot say.".to_owned(),
     ];
+
     for reply in wrong_answers {
         let wrong = evaluate(&reply, labels.clone()).await;
         let comparison = right.compare(&wrong).unwrap();
 
         for page in [wrong.to_html(), comparison.to_html()] {
-            let cases = page.split_once("<article>").unwrap().1;
+            let cases = cases_section(&page);
             assert_masked(cases);
             assert!(cases.contains("in Berlin."), "{cases}");
         }
+
+        // The text report lists its cases after the column heading "why".
         assert_masked(wrong.to_string().split_once("why").unwrap().1);
     }
 }
@@ -125,7 +137,7 @@ async fn an_evaluations_page_masks_a_sensitive_value_that_has_no_label() {
         "I cannot say.".to_owned(),
     ] {
         let page = evaluate(&reply, json!({"name": "Ada"})).await.to_html();
-        assert_masked(page.split_once("<article>").unwrap().1);
+        assert_masked(cases_section(&page));
     }
 }
 
@@ -160,7 +172,7 @@ fn an_exported_type_keeps_its_sensitive_fields() {
         .quotes
         .to_html();
 
-    assert_masked(body(&page));
+    assert_masked(page_body(&page));
     assert!(page.contains("in Berlin."));
 }
 
@@ -183,16 +195,16 @@ struct Receipt {
 }
 
 #[tokio::test]
-async fn a_tools_sensitive_argument_is_masked_in_the_answer_also_a_turn_later() {
+async fn a_tools_sensitive_argument_is_masked_in_the_answer_and_in_a_later_call() {
     let call = Reply::calls([ToolCall::new("1", "pay", json!({"iban": IBAN}).to_string())]);
     let receipt =
         Reply::text(json!({"name": "Ada", "note": format!("Sent to {IBAN}.")}).to_string());
-    let (sender, seen) = channel();
-    let attempts = sender.clone();
+    let (sender, hook_texts) = channel();
+    let attempt_sender = sender.clone();
     let client = Scripted::new([call, receipt.clone(), receipt].map(Ok))
         .client()
         .on_audit(move |record| sender.send(format!("{:?}", record.result)).unwrap())
-        .on_attempt(move |attempt| attempts.send(format!("{:?}", attempt.raw)).unwrap());
+        .on_attempt(move |attempt| attempt_sender.send(format!("{:?}", attempt.raw)).unwrap());
 
     let first = client
         .extract::<Receipt>(format!("Pay Ada at {IBAN}"))
@@ -200,24 +212,23 @@ async fn a_tools_sensitive_argument_is_masked_in_the_answer_also_a_turn_later() 
         .run()
         .await
         .unwrap();
-    let again = client
+    let follow_up = client
         .extract::<Receipt>("What did you send Ada?")
         .tool(pay())
         .history(first.history.clone());
 
-    for outcome in [again.run().await.unwrap(), first] {
+    for outcome in [follow_up.run().await.unwrap(), first] {
         assert!(outcome.value.note.contains(IBAN));
-        assert_masked(body(&outcome.quotes.to_html()));
-        outcome
-            .report
-            .attempts
-            .iter()
-            .for_each(|attempt| assert_masked(attempt.raw.as_ref().unwrap()));
+        assert_masked(page_body(&outcome.quotes.to_html()));
+        for attempt in &outcome.report.attempts {
+            assert_masked(attempt.raw.as_ref().unwrap());
+        }
     }
 
-    let seen: Vec<_> = seen.try_iter().collect();
-    assert_eq!(seen.len(), 5);
-    assert_masked(&seen.concat());
+    // The hooks got three attempts and two audit records.
+    let hook_texts: Vec<_> = hook_texts.try_iter().collect();
+    assert_eq!(hook_texts.len(), 5);
+    assert_masked(&hook_texts.concat());
 }
 
 #[llm_output]
@@ -233,6 +244,8 @@ struct Note {
 #[tokio::test]
 async fn a_value_is_masked_in_a_numeric_field_and_in_an_earlier_attempt() {
     let account = 5_320_130_001_u64;
+
+    // The first reply has the number before any reply has shown it to be sensitive.
     let model = Scripted::texts([
         json!({"secret": null, "note": format!("send to {account}"), "reference": null})
             .to_string(),
@@ -250,6 +263,7 @@ async fn a_value_is_masked_in_a_numeric_field_and_in_an_earlier_attempt() {
         (outcome.value.reference, record.violations.len()),
         (Some(account), 1)
     );
+
     let attempts = outcome
         .report
         .attempts
@@ -264,7 +278,8 @@ async fn a_value_is_masked_in_a_numeric_field_and_in_an_earlier_attempt() {
 }
 
 #[tokio::test]
-async fn a_value_is_masked_in_any_script_in_json_escapes_and_in_a_documents_name() {
+async fn a_value_is_masked_in_any_writing_system_in_json_escapes_and_in_a_documents_name() {
+    // Each case is the value as the model gives it, and as the input has it.
     for (secret, written) in [
         ("Hauptstraße 5", "HAUPTSTRASSE 5"),
         ("Παπαδόπουλος", "ΠΑΠΑΔΌΠΟΥΛΟΣ"),
@@ -290,7 +305,7 @@ async fn a_value_is_masked_in_any_script_in_json_escapes_and_in_a_documents_name
         assert!(
             page.contains(" [redacted]!") && page.contains("[redacted].pdf"),
             "{}",
-            body(&page)
+            page_body(&page)
         );
     }
 }
@@ -326,7 +341,7 @@ async fn a_report_withholds_an_input_whose_sensitive_value_the_model_may_have_mi
         assert!(
             page.contains("[withheld") && !page.contains(IBAN),
             "{}",
-            body(&page)
+            page_body(&page)
         );
     }
 }
@@ -340,6 +355,7 @@ async fn a_report_has_no_confusion_matrix_of_a_sensitive_field_and_no_id_that_is
         #[llm(sensitive)]
         number: String,
     }
+
     let case = json!({
         "id": "NHS-943476",
         "input": "Wheezes",

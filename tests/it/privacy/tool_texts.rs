@@ -16,7 +16,7 @@ use crate::support::script::{script, tool_calls, tool_results};
 const CAUSE: &str = "error sending request for url (https://shop.example/orders?api_key=hunter2)";
 
 #[tokio::test]
-async fn the_model_gets_a_general_message_and_the_report_the_cause() {
+async fn a_tool_errors_cause_is_in_the_report_and_is_not_sent_to_the_model() {
     let tool = Tool::read_only(async |order: FindOrder, _| match order.id {
         1 => Err::<(), _>(std::io::Error::other(CAUSE).into()),
         _ => Err(ToolError::new("There is no such order.")),
@@ -95,5 +95,7 @@ async fn a_shadow_run_gets_its_tool_results_redacted() {
         .flat_map(tool_results)
         .map(|result| result.content)
         .collect();
+
+    // The first result went to the caller's run, and the second to the shadow run.
     assert_eq!(sent, ["Ada was refunded.", "NAME was refunded."]);
 }

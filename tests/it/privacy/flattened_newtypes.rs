@@ -1,4 +1,5 @@
-//! Tests that a mark on a newtype's field holds when serde merges the newtype into another object.
+//! Tests that the attributes of a newtype's field still apply when serde merges the newtype into
+//! another object.
 
 use std::collections::BTreeMap;
 
@@ -38,9 +39,10 @@ enum Tagged {
     Card(SecretCard),
 }
 
-/// Asserts that the reply is refused for its type, and that the violation does not show the secret.
+/// Puts [`SECRET`] in place of the word `SECRET` in `reply`, where an integer belongs. Asserts that
+/// the reply is rejected, and that the violation does not show the secret.
 #[track_caller]
-fn assert_is_not_shown<T: LlmOutput + std::fmt::Debug>(reply: &str) {
+fn assert_violation_hides_secret<T: LlmOutput + std::fmt::Debug>(reply: &str) {
     let violations = T::parse(&reply.replace("SECRET", SECRET))
         .unwrap_err()
         .to_string();
@@ -51,12 +53,12 @@ fn assert_is_not_shown<T: LlmOutput + std::fmt::Debug>(reply: &str) {
 }
 
 #[test]
-fn a_flattened_newtype_keeps_its_sensitive_mark() {
+fn a_flattened_newtype_keeps_its_sensitive_attribute() {
     let entries = r#"{"inner": [{"key": "a", "value": "SECRET"}]}"#;
-    assert_is_not_shown::<Flattened<Pins>>(entries);
-    assert_is_not_shown::<Flattened<EachPin>>(entries);
-    assert_is_not_shown::<Flattened<SecretCard>>(r#"{"pin": "SECRET"}"#);
-    assert_is_not_shown::<Tagged>(r#"{"value": {"kind": "Card", "pin": "SECRET"}}"#);
+    assert_violation_hides_secret::<Flattened<Pins>>(entries);
+    assert_violation_hides_secret::<Flattened<EachPin>>(entries);
+    assert_violation_hides_secret::<Flattened<SecretCard>>(r#"{"pin": "SECRET"}"#);
+    assert_violation_hides_secret::<Tagged>(r#"{"value": {"kind": "Card", "pin": "SECRET"}}"#);
 }
 
 #[test]
@@ -73,6 +75,8 @@ fn a_flattened_newtype_keeps_its_constraints() {
     };
 
     assert_eq!(parse(3).unwrap().quotes.iter().count(), 1);
+
+    // The source does not have 4, and 12 is out of range.
     assert!(parse(4).is_err());
     assert!(parse(12).is_err());
 }
