@@ -5,6 +5,8 @@ mod failures;
 mod lists;
 mod merging;
 mod repeats;
+mod settings;
+mod splitting;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -13,7 +15,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 use structout_runtime::model::{Message, Reply, Request};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Chunks, llm_output};
+use structout_runtime::{Chunks, Extract, LlmOutput, llm_output};
 
 #[llm_output]
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +24,14 @@ struct Payment {
     payee: String,
     #[llm(quoted)]
     amount: u32,
+}
+
+#[llm_output]
+#[derive(Debug, PartialEq)]
+struct Party {
+    #[llm(quoted)]
+    name: String,
+    city: Option<String>,
 }
 
 /// A generated document, with the payments that it states.
@@ -41,6 +51,7 @@ impl PaymentLog {
         let mut random = fastrand::Rng::with_seed(seed);
         while log.text.len() < bytes {
             if random.bool() {
+                // The multi-byte characters make byte offsets differ from character offsets.
                 log.text += random
                     .choice(["Nothing else happened.", "Café closed… 休业。"])
                     .unwrap();
@@ -94,6 +105,7 @@ fn perfect_reply(request: &Request) -> Reply {
     Reply::text(json!({ "items": payments(input(request)) }).to_string())
 }
 
+/// Returns a model that gives [`perfect_reply`] to every request.
 fn perfect_reader() -> Scripted {
     Scripted::from_fn(|request| Ok(perfect_reply(request)))
 }
@@ -101,6 +113,7 @@ fn perfect_reader() -> Scripted {
 /// Returns a document with a paragraph for each of these texts, and a model that gives each
 /// paragraph its answer. Any other request gets `other`.
 fn paragraphs(each: &[(&str, Value)], other: Value) -> (String, Scripted) {
+    // Two paragraphs of 60 characters do not fit in one chunk of `by_paragraph`.
     let padded: Vec<_> = each.iter().map(|(text, _)| format!("{text:<60}")).collect();
     let answers: Vec<_> = each
         .iter()
@@ -121,4 +134,17 @@ fn paragraphs(each: &[(&str, Value)], other: Value) -> (String, Scripted) {
 /// Returns settings that make a chunk of each of the [`paragraphs`].
 fn by_paragraph() -> Chunks {
     Chunks::chars(100).overlap(0)
+}
+
+/// Returns a call that reads each of the [`paragraphs`] of `text` as a chunk.
+fn call_by_paragraph<T: LlmOutput + Send>(model: &Scripted, text: &str) -> Extract<T> {
+    model.client().extract(text).chunked(by_paragraph())
+}
+
+/// Returns a call that reads the payments of `log` in chunks of `chars` characters.
+fn payments_call(model: &Scripted, log: &PaymentLog, chars: usize) -> Extract<Vec<Payment>> {
+    model
+        .client()
+        .extract(&log.text)
+        .chunked(Chunks::chars(chars))
 }

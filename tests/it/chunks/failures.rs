@@ -4,17 +4,9 @@
 use serde_json::json;
 use structout_runtime::model::{Failure, Finish, Reply, Usage};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Chunks, ErrorKind, Extract, Media, Tool, ToolError, llm_output};
+use structout_runtime::{Chunks, ErrorKind, Media, Tool, ToolError, llm_output};
 
-use super::{Payment, PaymentLog, input, payments, perfect_reader, perfect_reply};
-
-/// Returns a call that reads the payments in chunks of `chars` characters.
-fn chunked_call(model: &Scripted, log: &PaymentLog, chars: usize) -> Extract<Vec<Payment>> {
-    model
-        .client()
-        .extract(&log.text)
-        .chunked(Chunks::chars(chars))
-}
+use super::{Payment, PaymentLog, input, payments, payments_call, perfect_reader, perfect_reply};
 
 fn truncated_reply() -> Reply {
     let mut reply = Reply::text(r#"{"items": [{"payee": "Ada", "amount": 2"#);
@@ -35,7 +27,7 @@ async fn a_chunk_that_is_too_long_is_split_again() {
         });
 
         for chars in [3_000, 20_000] {
-            let outcome = chunked_call(&model, &log, chars).run().await.unwrap();
+            let outcome = payments_call(&model, &log, chars).run().await.unwrap();
             assert_eq!(outcome.value, log.payments);
             assert!(
                 outcome
@@ -51,8 +43,10 @@ async fn a_chunk_that_is_too_long_is_split_again() {
 #[tokio::test]
 async fn the_error_for_a_failed_chunk_has_its_range_and_the_rest_of_the_value() {
     let mut log = PaymentLog::prose(6_000);
-    let bad = log.text[3_000..].find("Nothing").unwrap() + 3_000;
-    log.text.replace_range(bad..bad + 7, "Mystery");
+    // The model fails on any chunk that has the word `Mystery`.
+    let marker_at = log.text[3_000..].find("Nothing").unwrap() + 3_000;
+    log.text
+        .replace_range(marker_at..marker_at + "Nothing".len(), "Mystery");
     let failures = [
         (ErrorKind::Truncated, Ok(truncated_reply())),
         (
@@ -76,7 +70,7 @@ async fn the_error_for_a_failed_chunk_has_its_range_and_the_rest_of_the_value() 
             }
         });
 
-        let error = chunked_call(&model, &log, 800).await.unwrap_err();
+        let error = payments_call(&model, &log, 800).await.unwrap_err();
         let unfinished = error.unfinished().unwrap();
         let [missing] = &unfinished.missing[..] else {
             panic!("{unfinished:?}")
@@ -84,7 +78,7 @@ async fn the_error_for_a_failed_chunk_has_its_range_and_the_rest_of_the_value() 
 
         assert_eq!(error.kind(), kind);
         assert!(
-            missing.contains(&bad) && missing.len() < 1_600,
+            missing.contains(&marker_at) && missing.len() < 1_600,
             "{missing:?}"
         );
         assert!(
@@ -109,6 +103,8 @@ async fn the_error_for_a_failed_chunk_has_its_range_and_the_rest_of_the_value() 
                 .iter()
                 .all(|place| found.contains(place) || missing.contains(&place.start))
         );
+
+        // Each payment has two quotes.
         assert_eq!(unfinished.value.as_array().unwrap().len() * 2, found.len());
     }
 }
@@ -117,6 +113,8 @@ async fn the_error_for_a_failed_chunk_has_its_range_and_the_rest_of_the_value() 
 async fn a_chunk_is_reasked_for_a_quote_that_only_another_chunk_has() {
     let mut log = PaymentLog::prose(2_000);
     log.text += "Zed";
+
+    // Only the last chunk has `Zed`. The first answer for each of the others quotes it anyway.
     let model = Scripted::from_fn(|request| {
         let mut items = payments(input(request));
         if request.messages.len() == 1 && !input(request).contains("Zed") {
@@ -125,7 +123,10 @@ async fn a_chunk_is_reasked_for_a_quote_that_only_another_chunk_has() {
         Ok(Reply::text(json!({ "items": items }).to_string()))
     });
 
-    assert_eq!(chunked_call(&model, &log, 500).await.unwrap(), log.payments);
+    assert_eq!(
+        payments_call(&model, &log, 500).await.unwrap(),
+        log.payments
+    );
 }
 
 #[tokio::test]
@@ -137,7 +138,7 @@ async fn max_requests_counts_per_chunk_and_max_total_tokens_per_call() {
         Ok(reply)
     });
 
-    let report = chunked_call(&model, &log, 500)
+    let report = payments_call(&model, &log, 500)
         .max_requests(1)
         .run()
         .await
@@ -147,7 +148,7 @@ async fn max_requests_counts_per_chunk_and_max_total_tokens_per_call() {
     assert!(report.attempts.len() > 20);
     assert_eq!(report.usage.total(), 1_000 * report.attempts.len() as u64);
 
-    let error = chunked_call(&model, &log, 500)
+    let error = payments_call(&model, &log, 500)
         .max_total_tokens(5_000)
         .await
         .unwrap_err();
@@ -165,9 +166,9 @@ async fn max_requests_counts_per_chunk_and_max_total_tokens_per_call() {
 #[tokio::test]
 async fn splitting_chunks_again_does_not_raise_the_request_limit() {
     let log = PaymentLog::prose(10_000);
-    let endless = Scripted::from_fn(|_| Ok(truncated_reply()));
+    let always_truncated = Scripted::from_fn(|_| Ok(truncated_reply()));
 
-    let error = chunked_call(&endless, &log, 5_000)
+    let error = payments_call(&always_truncated, &log, 5_000)
         .max_requests(2)
         .await
         .unwrap_err();
@@ -176,18 +177,25 @@ async fn splitting_chunks_again_does_not_raise_the_request_limit() {
         error.unfinished().unwrap().missing,
         std::slice::from_ref(&(0..log.text.len()))
     );
-    assert_eq!(endless.requests().len(), 4, "two for each of two chunks");
+    assert_eq!(
+        always_truncated.requests().len(),
+        4,
+        "two for each of two chunks"
+    );
 }
 
 #[tokio::test]
 async fn a_wrong_key_is_not_tried_on_every_chunk() {
     let model = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Auth, "wrong key")));
-    let error = chunked_call(&model, &PaymentLog::prose(50_000), 500)
+    let error = payments_call(&model, &PaymentLog::prose(50_000), 500)
         .await
         .unwrap_err();
 
     assert_eq!(error.kind(), ErrorKind::Auth);
-    assert!(model.requests().len() <= 4);
+    assert!(
+        model.requests().len() <= 4,
+        "four chunks run at once by default"
+    );
 }
 
 #[tokio::test]

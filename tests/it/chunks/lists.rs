@@ -1,16 +1,12 @@
 //! Tests that a chunked list has every item once, in order, with its place in the input.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::time::Duration;
-
 use serde_json::json;
-use structout_runtime::model::{BoxFuture, Failure, Model, Profile, Reply, Request, Sink};
+use structout_runtime::model::Reply;
 use structout_runtime::stream::Item;
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Chunks, Client, llm_output};
+use structout_runtime::{Chunks, llm_output};
 
-use super::{Payment, PaymentLog, input, perfect_reader, perfect_reply};
+use super::{Payment, PaymentLog, input, payments_call, perfect_reader};
 
 /// Asserts that reading the document in these chunks gives every payment, at its own offsets.
 async fn assert_read_whole(log: &PaymentLog, chunks: Chunks) {
@@ -74,64 +70,10 @@ async fn with_no_sentence_boundary_an_item_that_fits_the_overlap_is_still_read_o
     let mut log = PaymentLog::new(20_000, 3, &[" "]);
     log.text = log.text.replace('.', ",").replace('。', "、");
 
+    // The longest payment, `Paid Björn Åberg $100 today,`, fits in the overlap of 35 characters.
     for chars in (120..400).step_by(23) {
         assert_read_whole(&log, Chunks::chars(chars).overlap(35)).await;
     }
-}
-
-#[tokio::test]
-async fn chunks_cover_the_input_and_keep_to_their_size() {
-    let log = PaymentLog::prose(20_000);
-    let model = perfect_reader();
-    let call = model
-        .client()
-        .extract::<Vec<Payment>>(&log.text)
-        .chunked(Chunks::chars(500));
-
-    let report = call.run().await.unwrap().report;
-
-    let mut covered = 0;
-    for (attempt, request) in report.attempts.iter().zip(model.requests()) {
-        let chunk = attempt.chunk.clone().unwrap();
-        assert_eq!(&log.text[chunk.clone()], input(&request));
-        assert!(
-            input(&request).chars().count() <= 500 && chunk.start <= covered,
-            "{chunk:?}"
-        );
-        assert!(
-            request
-                .instructions
-                .contains("one part of a longer document")
-        );
-
-        covered = chunk.end;
-    }
-
-    assert_eq!(covered, log.text.len());
-}
-
-#[tokio::test]
-async fn an_input_that_fits_is_an_ordinary_call() {
-    let model = perfect_reader();
-    let call = || {
-        model
-            .client()
-            .extract::<Vec<Payment>>("Paid Ada $25 today.")
-    };
-
-    assert_eq!(
-        call().chunked(Chunks::chars(19)).await.unwrap(),
-        call().await.unwrap()
-    );
-
-    let [chunked, plain] = &model.requests()[..] else {
-        panic!()
-    };
-
-    assert_eq!(
-        (&chunked.instructions, &chunked.messages),
-        (&plain.instructions, &plain.messages)
-    );
 }
 
 #[tokio::test]
@@ -191,7 +133,7 @@ async fn items_that_are_not_quoted_count_once_too() {
         })
     };
 
-    // The second model gives values that the text does not have.
+    // With a shift, the model gives values that the text does not have.
     for shift in [0, 5000] {
         let call = reader(shift)
             .client()
@@ -217,10 +159,7 @@ async fn items_that_are_not_quoted_count_once_too() {
 #[tokio::test]
 async fn a_stream_gives_the_merged_items() {
     let log = PaymentLog::prose(5_000);
-    let call = perfect_reader()
-        .client()
-        .extract::<Vec<Payment>>(&log.text)
-        .chunked(Chunks::chars(500));
+    let call = payments_call(&perfect_reader(), &log, 500);
 
     let mut items = call.items();
     let mut seen = Vec::new();
@@ -232,52 +171,4 @@ async fn a_stream_gives_the_merged_items() {
     }
 
     assert_eq!(seen, log.payments);
-}
-
-/// A model that answers after a wait that differs from chunk to chunk.
-struct Slow {
-    profile: Profile,
-    running: AtomicUsize,
-    /// The most requests that have run at once.
-    peak: Arc<AtomicUsize>,
-}
-
-impl Model for Slow {
-    fn profile(&self) -> &Profile {
-        &self.profile
-    }
-
-    fn send<'a>(
-        &'a self,
-        request: &'a Request,
-        _: Option<Sink<'a>>,
-    ) -> BoxFuture<'a, Result<Reply, Failure>> {
-        Box::pin(async move {
-            self.peak
-                .fetch_max(self.running.fetch_add(1, SeqCst) + 1, SeqCst);
-            tokio::time::sleep(Duration::from_secs(60 + input(request).len() as u64 % 60)).await;
-            self.running.fetch_sub(1, SeqCst);
-            Ok(perfect_reply(request))
-        })
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn chunks_run_concurrently_and_each_has_its_own_deadline() {
-    let log = PaymentLog::prose(30_000);
-    let peak = Arc::new(AtomicUsize::new(0));
-    let model = Slow {
-        profile: Profile::new("slow", "model"),
-        running: 0.into(),
-        peak: peak.clone(),
-    };
-    let call = Client::from_model(model).extract::<Vec<Payment>>(&log.text);
-
-    assert_eq!(
-        call.chunked(Chunks::chars(500).concurrency(3))
-            .await
-            .unwrap(),
-        log.payments
-    );
-    assert_eq!(peak.load(SeqCst), 3);
 }

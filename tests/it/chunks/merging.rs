@@ -1,13 +1,12 @@
 //! Tests of merging records and maps, of conflicting values, and of the checks on the merged value.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Cited, ErrorKind, Violation, llm_output};
 
-use super::{by_paragraph, input, paragraphs};
+use super::{Party, by_paragraph, call_by_paragraph, input, paragraphs};
 
 #[llm_output(rule = adds_up)]
 #[derive(Debug, PartialEq)]
@@ -17,14 +16,6 @@ struct Contract {
     total: u32,
     #[llm(length(min = 2), each(quoted))]
     instalments: Vec<u32>,
-}
-
-#[llm_output]
-#[derive(Debug, PartialEq)]
-struct Party {
-    #[llm(quoted)]
-    name: String,
-    city: Option<String>,
 }
 
 fn adds_up(contract: &Contract) -> Result<(), Violation> {
@@ -44,8 +35,8 @@ fn chunk_answer(
     json!({"buyer": {"name": name, "city": city}, "total": total, "instalments": instalments})
 }
 
-/// Returns a contract's text and its model. The `last` paragraph may state another total, and
-/// `decision` answers the request that resolves the conflict.
+/// Returns a contract's text and its model. `last` is the last paragraph and the total that it
+/// states, if any. `decision` answers the request that resolves the conflict.
 fn contract(last: (&str, Option<u32>), decision: Value) -> (String, Scripted) {
     let each = [
         (
@@ -75,15 +66,13 @@ const AMENDED: (&str, Option<u32>) = ("The price is amended to 700.", Some(700))
 #[tokio::test]
 async fn records_merge_and_conflicts_go_to_one_request_that_sees_only_their_passages() {
     let (text, model) = contract(AMENDED, json!({"right_total": 700}));
+    // The filler puts the two totals far apart, so that a request with the whole text would show.
     let text = text.replace(
         "Nothing of note.",
         &format!("{:<60}\n\n", "Nothing of note.").repeat(20),
     );
 
-    let outcome = model
-        .client()
-        .extract::<Contract>(&text)
-        .chunked(by_paragraph())
+    let outcome = call_by_paragraph::<Contract>(&model, &text)
         .run()
         .await
         .unwrap();
@@ -111,24 +100,23 @@ async fn records_merge_and_conflicts_go_to_one_request_that_sees_only_their_pass
 
     let requests = model.requests();
     let shown = input(requests.last().unwrap());
+
     assert!(
         shown.contains("buys it for 900") && shown.contains("amended to 700"),
         "{shown}"
     );
     assert!(shown.matches("Nothing of note").count() < 6, "{shown}");
-    assert_eq!(
-        outcome
-            .report
-            .attempts
-            .iter()
-            .filter(|attempt| attempt.chunk.is_none())
-            .count(),
-        1
-    );
+
+    let attempts = outcome.report.attempts.iter();
+    let conflict_requests = attempts.filter(|attempt| attempt.chunk.is_none());
+
+    assert_eq!(conflict_requests.count(), 1);
 }
 
 #[tokio::test]
 async fn unresolved_conflicts_go_to_review() {
+    // There are five chunks. A sixth request asks the model to decide, unless conflicts go straight
+    // to review.
     for (chunks, requests) in [(by_paragraph(), 6), (by_paragraph().review_rivals(), 5)] {
         let (text, model) = contract(AMENDED, json!({"right_total": null}));
         let error = model
@@ -152,11 +140,9 @@ async fn unresolved_conflicts_go_to_review() {
 
 #[tokio::test]
 async fn rules_run_on_the_merged_value() {
+    // The instalments add up to 700, and the only total is 900.
     let (text, model) = contract(("Signed.", None), Value::Null);
-    let error = model
-        .client()
-        .extract::<Contract>(text)
-        .chunked(by_paragraph())
+    let error = call_by_paragraph::<Contract>(&model, &text)
         .await
         .unwrap_err();
 
@@ -179,10 +165,7 @@ async fn a_required_value_that_no_chunk_gives_is_a_violation() {
     let nothing = chunk_answer(None, None, None, &[]);
     let (text, model) = paragraphs(&[("One.", nothing.clone()), ("Two.", nothing)], Value::Null);
 
-    let error = model
-        .client()
-        .extract::<Contract>(text)
-        .chunked(by_paragraph())
+    let error = call_by_paragraph::<Contract>(&model, &text)
         .await
         .unwrap_err();
     let paths: Vec<_> = error.violations().iter().map(Violation::path).collect();
@@ -197,7 +180,7 @@ async fn a_required_value_that_no_chunk_gives_is_a_violation() {
 }
 
 #[tokio::test]
-async fn maps_sets_judgements_and_defaults_merge() {
+async fn maps_sets_cited_values_and_defaults_merge() {
     #[llm_output]
     #[derive(Debug)]
     struct Minutes {
@@ -234,12 +217,7 @@ async fn maps_sets_judgements_and_defaults_merge() {
     ];
     let (text, model) = paragraphs(&each, Value::Null);
 
-    let minutes = model
-        .client()
-        .extract::<Minutes>(text)
-        .chunked(by_paragraph())
-        .await
-        .unwrap();
+    let minutes = call_by_paragraph::<Minutes>(&model, &text).await.unwrap();
     let expected = json!({
         "votes": {"Ada": [1, 3], "Bo": [2]},
         "present": ["Ada", "Bo"],
@@ -249,91 +227,6 @@ async fn maps_sets_judgements_and_defaults_merge() {
     });
 
     assert_eq!((json!(minutes), model.requests().len()), (expected, 2));
-}
-
-#[tokio::test]
-async fn context_goes_with_each_chunk_and_an_item_from_it_counts_once() {
-    #[llm_output]
-    struct Names {
-        #[llm(each(quoted))]
-        names: Vec<String>,
-    }
-
-    let each = [
-        ("Bo came.", json!({"names": ["Ada", "Bo"]})),
-        ("Cy came.", json!({"names": ["Ada", "Cy"]})),
-    ];
-    let (text, model) = paragraphs(&each, Value::Null);
-    let call = model
-        .client()
-        .extract::<Names>(text)
-        .context("host", "Ada")
-        .chunked(by_paragraph());
-
-    let outcome = call.run().await.unwrap();
-    let places: Vec<_> = outcome
-        .quotes
-        .iter()
-        .map(|quote| (quote.text(), &*quote.source, quote.bytes.start))
-        .collect();
-
-    assert_eq!(
-        places,
-        [("Ada", "host", 0), ("Bo", "input", 0), ("Cy", "input", 62)]
-    );
-}
-
-#[tokio::test]
-async fn one_audit_record_has_the_merged_value_and_nothing_sensitive() {
-    #[llm_output]
-    #[derive(Debug)]
-    struct Login {
-        user: String,
-        #[llm(sensitive, quoted)]
-        password: String,
-    }
-
-    let each = [
-        (
-            "ada has hunter2",
-            json!({"user": "ada", "password": "hunter2"}),
-        ),
-        (
-            "It is now tulip9",
-            json!({"user": null, "password": "tulip9"}),
-        ),
-    ];
-
-    for decision in [json!("tulip9"), Value::Null] {
-        let (text, model) = paragraphs(&each, json!({ "right_password": decision }));
-        let records = Arc::new(Mutex::new(Vec::new()));
-        let seen = records.clone();
-        let client = model
-            .client()
-            .on_audit(move |record| seen.lock().unwrap().push(json!(record)));
-
-        let shown = match client
-            .extract::<Login>(text)
-            .chunked(by_paragraph())
-            .run()
-            .await
-        {
-            Ok(outcome) => format!("{:?}", outcome.report),
-            Err(error) => format!("{error:?} {:?} {:?}", error.report(), error.unfinished()),
-        };
-        let [record] = &records.lock().unwrap()[..] else {
-            panic!("not one record")
-        };
-
-        assert_eq!(record["result"]["user"], "ada");
-
-        let shown = format!("{shown} {record}");
-        assert!(shown.contains("right_password"), "{shown}");
-        assert!(
-            !shown.contains("hunter2") && !shown.contains("tulip9"),
-            "{shown}"
-        );
-    }
 }
 
 #[tokio::test]
@@ -357,14 +250,11 @@ async fn null_does_not_conflict_and_a_number_that_no_chunk_gave_resolves_nothing
         ("See below.", answer(None, "See below", 4)),
         ("Three, then.", answer(Some(3), "Three", 5)),
     ];
+
+    // The chunks give 4 and 5 days, and the model decides on neither.
     let (text, model) = paragraphs(&each, json!({"right_days": 77}));
 
-    let error = model
-        .client()
-        .extract::<Terms>(text)
-        .chunked(by_paragraph())
-        .await
-        .unwrap_err();
+    let error = call_by_paragraph::<Terms>(&model, &text).await.unwrap_err();
 
     assert_eq!(
         (error.kind(), error.violations().len()),
@@ -373,57 +263,4 @@ async fn null_does_not_conflict_and_a_number_that_no_chunk_gave_resolves_nothing
 
     let terms = error.rejected::<Terms>().unwrap();
     assert_eq!((terms.fees["late"], terms.notice.value), (3, Some(3)));
-}
-
-#[tokio::test]
-async fn history_examples_and_choices_apply_to_every_chunk() {
-    let answer = |name: &str, city: &str| json!({"name": name, "city": city}).to_string();
-    let nothing = json!({"name": null, "city": null}).to_string();
-    let replies = [
-        answer("Bo", "Rome"),
-        answer("Ada", "Paris"),
-        answer("Ada", "Oslo"),
-        nothing,
-    ];
-    let model = Scripted::texts(replies);
-
-    let earlier = model
-        .client()
-        .extract::<Party>("Bo, of Rome.")
-        .run()
-        .await
-        .unwrap();
-    let call = model
-        .client()
-        .extract::<Party>(format!("{:<60}\n\n{:<60}", "Ada buys.", "Signed."));
-    let call = call.history(earlier.history).example(
-        "Cy",
-        &Party {
-            name: "Cy".into(),
-            city: None,
-        },
-    );
-    let outcome = call
-        .choices("city", ["Oslo"])
-        .chunked(by_paragraph().concurrency(1))
-        .run()
-        .await
-        .unwrap();
-
-    assert_eq!(
-        outcome.value,
-        Party {
-            name: "Ada".into(),
-            city: Some("Oslo".into())
-        }
-    );
-    assert_eq!(model.requests()[3].messages.len(), 5);
-
-    let history = json!(outcome.history).to_string();
-    assert!(
-        ["Bo, of Rome", "Ada buys", "Signed", "Oslo"]
-            .iter()
-            .all(|text| history.contains(text)),
-        "{history}"
-    );
 }

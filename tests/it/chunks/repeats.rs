@@ -23,7 +23,10 @@ fn log() -> String {
     (0..300).map(line).collect()
 }
 
-/// Extracts the log's errors at several chunk sizes, and asserts that each is found once. `item`
+/// Chunk sizes in characters, from a few lines of the log to all of it.
+const CHUNK_SIZES: [usize; 5] = [200, 450, 1_000, 3_000, 100_000];
+
+/// Extracts the log's errors at every chunk size, and asserts that each is found once. `item`
 /// makes the model's answer for an error from its time and its service.
 async fn extract_errors<T: LlmOutput + Serialize + Send>(
     context: &str,
@@ -37,14 +40,15 @@ async fn extract_errors<T: LlmOutput + Serialize + Send>(
     };
     let model = Scripted::from_fn(move |request| {
         let Some(Message::User(turn)) = request.messages.last() else {
-            panic!()
+            panic!("the request does not end with a user turn")
         };
         Ok(Reply::text(
             json!({ "items": read(&turn.text) }).to_string(),
         ))
     });
+
     let mut outcomes = Vec::new();
-    for chars in [200, 450, 1_000, 3_000, 100_000] {
+    for chars in CHUNK_SIZES {
         let call = model
             .client()
             .extract::<Vec<T>>(log())
@@ -54,7 +58,9 @@ async fn extract_errors<T: LlmOutput + Serialize + Send>(
             .run()
             .await
             .unwrap();
+
         assert_eq!(json!(outcome.value), read(&log()), "{chars}");
+
         outcomes.push(outcome);
     }
     outcomes
@@ -63,7 +69,7 @@ async fn extract_errors<T: LlmOutput + Serialize + Send>(
 #[tokio::test]
 async fn a_field_copied_from_the_input_anchors_the_quote_beside_it() {
     #[llm_output]
-    struct Fault {
+    struct LogError {
         time: String,
         #[llm(quoted)]
         service: String,
@@ -75,12 +81,9 @@ async fn a_field_copied_from_the_input_anchors_the_quote_beside_it() {
         .collect();
 
     for context in ["None.", "We run db and web."] {
-        for outcome in extract_errors::<Fault>(
-            context,
-            |time, service| json!({"time": time, "service": service}),
-        )
-        .await
-        {
+        let item = |time: &str, service: &str| json!({"time": time, "service": service});
+
+        for outcome in extract_errors::<LogError>(context, item).await {
             let places: Vec<_> = outcome
                 .quotes
                 .iter()
@@ -95,37 +98,42 @@ async fn a_field_copied_from_the_input_anchors_the_quote_beside_it() {
 #[tokio::test]
 async fn an_item_whose_place_is_ambiguous_is_matched_by_its_values() {
     #[llm_output]
-    struct Fault {
+    struct LogError {
         summary: String,
         #[llm(quoted)]
         service: String,
     }
 
-    let fault = |time: &str, service: &str| {
+    let item = |time: &str, service: &str| {
         let summary = format!("Failed at {time}");
         json!({"summary": summary, "service": service})
     };
 
-    let notes = &extract_errors::<Fault>("None.", fault).await[1]
-        .report
-        .notes;
+    let outcomes = extract_errors::<LogError>("None.", item).await;
+
+    let notes = &outcomes[1].report.notes;
     assert!(notes[0].contains("told apart by their values"), "{notes:?}");
 }
 
 #[tokio::test]
 async fn a_number_that_occurs_in_the_text_by_chance_is_no_anchor() {
     #[llm_output]
-    struct Fault {
+    struct LogError {
         summary: String,
         grade: u8,
     }
 
-    let fault = |time: &str, _: &str| {
+    // The grade comes from the last digit of the time. It is from 1 to 5, like the durations in the
+    // log.
+    let item = |time: &str, _: &str| {
         let grade = time.as_bytes()[7] % 5 + 1;
         json!({"summary": format!("At {time}"), "grade": grade})
     };
 
-    assert_eq!(extract_errors::<Fault>("None.", fault).await.len(), 5);
+    // `extract_errors` asserts that each error is found once.
+    let outcomes = extract_errors::<LogError>("None.", item).await;
+
+    assert_eq!(outcomes.len(), CHUNK_SIZES.len());
 }
 
 #[tokio::test]
