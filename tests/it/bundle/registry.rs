@@ -1,60 +1,36 @@
-//! Tests the registry's rules for publishing, rollback, gates and retirement.
+//! Tests the registry's rules for publishing, rollback and retirement.
 
 use std::time::Duration;
 
-use structout_runtime::bundle::{Bundle, BundleError, Node, Registry, Release, Stage, Traffic};
-use structout_runtime::eval::{Case, Cases, Eval, Gate, Run};
+use structout_runtime::bundle::{BundleError, Registry, Stage, Traffic};
 use tokio::task::JoinSet;
 
-use crate::support::bundles::{
-    BundleFiles, Ticket, WiderTicket, fixed_model, node, registry_with, versions,
-};
+use super::{assert_refused, deprecate_and_disable, stable_and_trial, start_trial};
+use crate::support::bundles::{BundleFiles, Ticket, WiderTicket, node, registry_with, versions};
 use crate::support::databases::{Database, on_both_databases};
 
 on_both_databases!(
     a_published_version_never_changes,
     concurrent_publishers_lose_no_change,
     rollback_ends_a_trial_and_then_returns_to_earlier_bundles,
-    a_gate_counts_only_for_the_exact_content_and_cases,
-    deletion_waits_for_every_reference_and_the_retention,
+    a_canary_needs_a_stable_bundle_of_its_structure_and_a_valid_percentage,
+    deletion_waits_for_every_reference_and_the_retention
 );
-
-#[track_caller]
-fn assert_refused<T: std::fmt::Debug>(result: Result<T, BundleError>, cause: &str) {
-    assert!(
-        matches!(&result, Err(BundleError::Refused(why)) if why.contains(cause)),
-        "{result:?}"
-    );
-}
-
-/// Returns a release's stable version, and whether it has a trial.
-fn stable_and_trial(release: Result<Release, BundleError>) -> (String, bool) {
-    let release = release.unwrap();
-    (release.stable.version, release.trial.is_some())
-}
-
-async fn evaluate(bundle: &Bundle, cases: Cases<Ticket>) -> Run {
-    let client = fixed_model().client();
-    let extract = |case: &Case| client.extract::<Ticket>(case.input.as_str()).bundle(bundle);
-    Eval::new("triage", cases).run(extract).await.unwrap()
-}
 
 async fn a_published_version_never_changes(database: &Database) {
     let first = BundleFiles::of::<Ticket>("1");
     let registry = registry_with(database, std::slice::from_ref(&first)).await;
 
     registry.publish(&first.bundle()).await.unwrap();
-    assert_refused(
-        registry
-            .publish(&first.clone().with("instructions.jinja", "Other.").bundle())
-            .await,
-        "other content",
-    );
+
+    let edited = first.clone().with("instructions.jinja", "Other.");
+    assert_refused(registry.publish(&edited.bundle()).await, "other content");
     assert_eq!(
         registry.get("triage", "1").await.unwrap().files(),
         first.bundle().files()
     );
 
+    // A bundle that fails its checks is neither stored nor logged.
     let broken = BundleFiles::of::<Ticket>("2").with("instructions.jinja", "{{ tone }}");
     assert!(matches!(
         registry.publish(&broken.bundle()).await,
@@ -70,13 +46,16 @@ async fn a_published_version_never_changes(database: &Database) {
         .iter()
         .map(|entry| (&*entry.actor, &*entry.action))
         .collect();
+
     assert_eq!(logged, [("ci", "promote"), ("ci", "publish")]);
     assert_eq!(history[0].hash.as_deref(), Some(first.bundle().hash()));
 
+    // An edit in the database is detected when the bundle is read.
     database
         .sql("UPDATE structout_bundles SET files = replace(files, 'brief', 'rude')")
         .await;
     let error = registry.get("triage", "1").await.unwrap_err().to_string();
+
     assert!(error.contains("do not match its hash"), "{error}");
 }
 
@@ -92,25 +71,21 @@ async fn concurrent_publishers_lose_no_change(database: &Database) {
                 .promote(&node(), "triage", own.version())
                 .await
                 .unwrap();
+
+            // Every publisher also tries to publish its own content under the same version.
             let contested =
                 BundleFiles::of::<Ticket>("contested").with("instructions.jinja", own.version());
             registry.publish(&contested.bundle()).await.is_ok()
         });
     }
 
-    assert_eq!(
-        publishers
-            .join_all()
-            .await
-            .into_iter()
-            .filter(|won| *won)
-            .count(),
-        1
-    );
+    let outcomes = publishers.join_all().await;
+
+    assert_eq!(outcomes.into_iter().filter(|won| *won).count(), 1);
 
     let registry = Registry::open(database.store().await).await.unwrap();
     let release = registry.releases().await.unwrap().remove(0);
-    let stable_in_turn: Vec<String> = release
+    let stable_in_order: Vec<String> = release
         .earlier
         .into_iter()
         .chain([release.stable])
@@ -121,8 +96,9 @@ async fn concurrent_publishers_lose_no_change(database: &Database) {
         .filter(|entry| entry.action == "promote")
         .filter_map(|entry| entry.hash)
         .collect();
+
     assert_eq!(promoted.len(), 6);
-    assert_eq!(stable_in_turn, promoted);
+    assert_eq!(stable_in_order, promoted);
 }
 
 async fn rollback_ends_a_trial_and_then_returns_to_earlier_bundles(database: &Database) {
@@ -131,14 +107,7 @@ async fn rollback_ends_a_trial_and_then_returns_to_earlier_bundles(database: &Da
     for version in ["2", "3", "4"] {
         registry.promote(&node, "triage", version).await.unwrap();
     }
-    registry
-        .retire("triage", "3", Stage::Deprecated)
-        .await
-        .unwrap();
-    registry
-        .retire("triage", "3", Stage::Disabled)
-        .await
-        .unwrap();
+    deprecate_and_disable(&registry, "3").await;
 
     assert_eq!(
         stable_and_trial(
@@ -149,6 +118,7 @@ async fn rollback_ends_a_trial_and_then_returns_to_earlier_bundles(database: &Da
         ("4".into(), true)
     );
 
+    // The first rollback only ends the trial.
     assert_eq!(
         stable_and_trial(registry.rollback(&node).await),
         ("4".into(), false)
@@ -161,17 +131,29 @@ async fn rollback_ends_a_trial_and_then_returns_to_earlier_bundles(database: &Da
         registry.rollback_to(&node, "triage", "5").await,
         "not an earlier bundle",
     );
+
+    // The next rollback skips the disabled version 3.
     assert_eq!(
         stable_and_trial(registry.rollback(&node).await),
         ("2".into(), false)
     );
+
+    // Repeating a rollback to a named version changes nothing.
     for _ in 0..2 {
         assert_eq!(
             stable_and_trial(registry.rollback_to(&node, "triage", "1").await),
             ("1".into(), false)
         );
     }
+
     assert_refused(registry.rollback(&node).await, "no bundle before triage@1");
+}
+
+async fn a_canary_needs_a_stable_bundle_of_its_structure_and_a_valid_percentage(
+    database: &Database,
+) {
+    let registry = registry_with(database, &versions(5)).await;
+    let node = node();
 
     registry
         .publish(&BundleFiles::of::<WiderTicket>("6").bundle())
@@ -180,118 +162,26 @@ async fn rollback_ends_a_trial_and_then_returns_to_earlier_bundles(database: &Da
     let other_structure = registry
         .canary(&node, "triage", "6", Traffic::Percent(10))
         .await;
+
     assert!(matches!(other_structure, Err(BundleError::NotFound(_))));
-    let too_many = registry
+
+    let over_100_percent = registry
         .canary(&node, "triage", "5", Traffic::Percent(101))
         .await;
-    assert!(matches!(too_many, Err(BundleError::Invalid(_))));
-}
 
-async fn a_gate_counts_only_for_the_exact_content_and_cases(database: &Database) {
-    let set = r#"{"id": "a", "input": "Slow.", "expected": {"urgency": 2}}
-{"id": "b", "input": "Down!", "expected": {"urgency": 3}}"#;
-    let bundles: Vec<BundleFiles> = versions(2)
-        .into_iter()
-        .map(|files| {
-            files
-                .with_manifest_line(r#"evaluation = "set.jsonl""#)
-                .with("set.jsonl", set)
-        })
-        .collect();
-    let registry = registry_with(database, &bundles)
-        .await
-        .retention(Duration::ZERO);
-    let cases = || Cases::<Ticket>::from_jsonl(set).unwrap();
-    let lenient = Gate::new().at_least("correct", 0.5);
-    let strict = Gate::new().at_least("correct", 0.9);
-
-    registry
-        .demand(
-            "production",
-            Some(&structout_runtime::bundle::Demands::new()),
-        )
-        .await
-        .unwrap();
-    assert_refused(
-        registry.promote(&node(), "triage", "2").await,
-        "has none recorded",
-    );
-
-    let edited = evaluate(
-        &bundles[1]
-            .clone()
-            .with("instructions.jinja", "Edited.")
-            .bundle(),
-        cases(),
-    )
-    .await;
-    assert_refused(
-        registry.record_gate(&edited, &lenient, None).await,
-        "other content",
-    );
-    let sampled = evaluate(&bundles[1].bundle(), cases().sample(1)).await;
-    assert_refused(
-        registry.record_gate(&sampled, &lenient, None).await,
-        "evaluation set",
-    );
-
-    let baseline = evaluate(&bundles[0].bundle(), cases()).await;
-    let run = evaluate(&bundles[1].bundle(), cases()).await;
-    assert!(
-        !registry
-            .record_gate(&run, &strict, None)
-            .await
-            .unwrap()
-            .passed()
-    );
-    assert_refused(
-        registry.promote(&node(), "triage", "2").await,
-        "failed its latest",
-    );
-    let staging = Node::new("staging", "triage").unwrap();
-    assert_eq!(
-        stable_and_trial(registry.promote(&staging, "triage", "2").await),
-        ("2".into(), false)
-    );
-
-    assert!(
-        registry
-            .record_gate(&run, &lenient, Some(&baseline))
-            .await
-            .unwrap()
-            .passed()
-    );
-    assert_eq!(
-        stable_and_trial(registry.promote(&node(), "triage", "2").await),
-        ("2".into(), false)
-    );
-
-    registry
-        .retire("triage", "1", Stage::Deprecated)
-        .await
-        .unwrap();
-    registry
-        .retire("triage", "1", Stage::Disabled)
-        .await
-        .unwrap();
-    assert_refused(
-        registry.retire("triage", "1", Stage::Deleted).await,
-        "held by baseline:triage",
-    );
+    assert!(matches!(over_100_percent, Err(BundleError::Invalid(_))));
 }
 
 async fn deletion_waits_for_every_reference_and_the_retention(database: &Database) {
     let registry = registry_with(database, &versions(2)).await;
     let node = node();
-    registry
-        .canary(&node, "triage", "2", Traffic::Shadow(5))
-        .await
-        .unwrap();
+    start_trial(&registry, "2", Traffic::Shadow(5)).await;
 
     assert_refused(
         registry.retire("triage", "2", Stage::Deleted).await,
         "it is active",
     );
+
     for (version, reference) in [
         ("1", "stable on production/triage"),
         ("2", "on trial on production/triage"),
@@ -300,11 +190,13 @@ async fn deletion_waits_for_every_reference_and_the_retention(database: &Databas
             .retire("triage", version, Stage::Deprecated)
             .await
             .unwrap();
+
         assert_refused(
             registry.retire("triage", version, Stage::Disabled).await,
             reference,
         );
     }
+
     assert_refused(
         registry.promote(&node, "triage", "2").await,
         "is deprecated",
@@ -315,6 +207,7 @@ async fn deletion_waits_for_every_reference_and_the_retention(database: &Databas
         .retire("triage", "1", Stage::Disabled)
         .await
         .unwrap();
+
     assert_refused(
         registry.retire("triage", "1", Stage::Deleted).await,
         "retention",
@@ -322,11 +215,13 @@ async fn deletion_waits_for_every_reference_and_the_retention(database: &Databas
 
     let registry = registry.retention(Duration::ZERO);
     registry.hold("dispute-7", "triage", "1").await.unwrap();
+
     assert_refused(
         registry.retire("triage", "1", Stage::Deleted).await,
         "held by dispute-7",
     );
     assert!(registry.unhold("dispute-7").await.unwrap());
+
     registry
         .retire("triage", "1", Stage::Deleted)
         .await

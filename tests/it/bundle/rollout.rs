@@ -14,27 +14,32 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{CheckError, Client, Error, Outcome, PromptVersion, Violation};
 use tokio::sync::Semaphore;
 
+use super::{REGISTRY_TIMEOUT, start_trial};
 use crate::support::bundles::{ANSWER, BundleFiles, Ticket, fixed_model, node, registry_with};
 use crate::support::databases::{Database, on_both_databases};
 
 on_both_databases!(a_bad_canary_is_rolled_back_in_two_processes);
 
-/// The second process is this test run again, with the first one's database in this variable.
-const SECOND_PROCESS: &str = "STRUCTOUT_TEST_ROLLOUT_STORE";
+/// The environment variable that gives the first process's database to the second process, which is
+/// this test run again.
+const STORE_VARIABLE: &str = "STRUCTOUT_TEST_ROLLOUT_STORE";
+/// The name by which the second process selects this test. It opens the database that it is given,
+/// so this name serves for PostgreSQL too.
 const THIS_TEST: &str =
     "bundle::rollout::a_bad_canary_is_rolled_back_in_two_processes::sqlite_store";
+/// How long a router caches a release before it reads the registry again.
 const POINTER_LIFETIME: Duration = Duration::from_millis(200);
 /// The number of keys that each process runs before the rollback, and again after it.
 const KEYS: u64 = 500;
 
 /// Returns the files of a version, which names a model of its own.
-fn version(number: &str) -> BundleFiles {
+fn version_files(number: &str) -> BundleFiles {
     BundleFiles::of::<Ticket>(number)
         .with_manifest_line(&format!(r#"model = {{ id = "scripted:v{number}" }}"#))
 }
 
 async fn a_bad_canary_is_rolled_back_in_two_processes(database: &Database) {
-    if let Ok(location) = std::env::var(SECOND_PROCESS) {
+    if let Ok(location) = std::env::var(STORE_VARIABLE) {
         let registry = Registry::open(Store::open(location).await.unwrap())
             .await
             .unwrap();
@@ -50,14 +55,12 @@ async fn a_bad_canary_is_rolled_back_in_two_processes(database: &Database) {
             .await;
     }
 
-    let registry = registry_with(database, &[version("1"), version("2")]).await;
-    registry
-        .canary(&node(), "triage", "2", Traffic::Percent(10))
-        .await
-        .unwrap();
+    let registry = registry_with(database, &[version_files("1"), version_files("2")]).await;
+    start_trial(&registry, "2", Traffic::Percent(10)).await;
+
     let mut second = Command::new(std::env::current_exe().unwrap())
         .args(["--exact", THIS_TEST, "--nocapture"])
-        .env(SECOND_PROCESS, database.location())
+        .env(STORE_VARIABLE, database.location())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
@@ -70,22 +73,28 @@ async fn a_bad_canary_is_rolled_back_in_two_processes(database: &Database) {
             output.any(|line| line.unwrap().contains("runs are in flight")),
             "the second process ended"
         );
+
         let counts = registry.counts(&node()).await.unwrap();
         let [v1, v2] = &counts[..] else {
             panic!("{counts:?}")
         };
+
         assert_eq!(v1.runs() + v2.runs(), 2 * KEYS);
+
+        // The canary's 10% of 1,000 runs is about 100.
         assert!((60..=140).contains(&v2.runs()), "{v2:?}");
         assert_eq!(
             (v1.ok(), v2.ok(), v2.outcomes["invalid"]),
             (v1.runs(), 0, v2.runs())
         );
+
         registry.rollback(&node()).await.unwrap();
         writeln!(input, "rolled back").unwrap();
     };
     App::new(&registry, "first")
         .serve(see_the_counts_and_roll_back)
         .await;
+
     assert!(second.wait().unwrap().success());
 }
 
@@ -117,7 +126,7 @@ impl App {
         ];
         let router = Router::new(registry, &node())
             .pointer_lifetime(POINTER_LIFETIME)
-            .registry_timeout(Duration::from_secs(60));
+            .registry_timeout(REGISTRY_TIMEOUT);
 
         let client = models[0].client().fallback(models[1].client());
         Self {
@@ -136,7 +145,9 @@ impl App {
         for (key, used) in self.run_every_key("before").await {
             key_by_version.insert(used.version, key);
         }
+
         assert_eq!(key_by_version.len(), 2);
+
         self.router.flush().await.unwrap();
 
         let barrier = Arc::new(Semaphore::new(0));
@@ -150,10 +161,10 @@ impl App {
         roll_back().await;
         tokio::time::sleep(POINTER_LIFETIME).await;
 
-        let v1 = version("1").bundle();
+        let v1 = version_files("1").bundle();
+        let after = self.run_every_key("after").await;
         assert!(
-            self.run_every_key("after")
-                .await
+            after
                 .iter()
                 .all(|(_, used)| used.hash == v1.hash() && !used.degraded)
         );
@@ -162,11 +173,8 @@ impl App {
         for (version, run) in held {
             let result = run.await.unwrap();
             assert_eq!(result.as_ref().unwrap().report.attempts.len(), 2);
-            assert_eq!(
-                self.record_version(format!("held {version}"), &result)
-                    .version,
-                version
-            );
+            let used = self.record_version(format!("held {version}"), &result);
+            assert_eq!(used.version, version);
         }
 
         self.assert_no_run_mixed_versions();

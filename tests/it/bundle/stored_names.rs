@@ -6,6 +6,7 @@ use structout_runtime::store::Store;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Tool, llm_output};
 
+use super::REGISTRY_TIMEOUT;
 use crate::support::bundles::{node, versions};
 use crate::support::desk::{GOOD, Ticket};
 
@@ -46,7 +47,8 @@ fn attempts() -> Value {
 }
 
 #[tokio::test]
-async fn a_resumed_run_ends_the_hold_that_version_1_named() {
+async fn a_resumed_run_ends_a_hold_that_is_named_as_in_format_version_1() {
+    // The name ends with a hash of the checkpoint's attempts.
     const HOLDER: &str = "checkpoint:10705efc6987193e";
     let folder = tempfile::tempdir().unwrap();
     let registry = Registry::open(Store::open(folder.path().join("store.db")).await.unwrap())
@@ -63,8 +65,7 @@ async fn a_resumed_run_ends_the_hold_that_version_1_named() {
     let resumed = client
         .resume::<Ticket>(serde_json::from_value(checkpoint).unwrap())
         .tool(refund);
-    let router =
-        Router::new(&registry, &node()).registry_timeout(std::time::Duration::from_secs(60));
+    let router = Router::new(&registry, &node()).registry_timeout(REGISTRY_TIMEOUT);
 
     router.run("key", resumed).await.unwrap();
 
