@@ -1,25 +1,25 @@
-//! Tests of spending caps on a call and on a `Batch`, and of a batch that stops early.
+//! Tests of a call's spending cap.
 
-use futures_util::{StreamExt, stream};
+use std::time::Duration;
+
 use serde_json::json;
-use structout_runtime::eval::{Case, Cases, Eval};
 use structout_runtime::model::{Failure, Profile, Reply};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Batch, Chunks, Decision, ErrorKind};
+use structout_runtime::{Chunks, Decision, ErrorKind, Price, Prices};
 
-use super::{paid, prices};
-use crate::support::desk::{BAD, Counter, GOOD, Ticket, ask, find_order};
+use super::{model_answering, paid_reply, prices};
+use crate::support::desk::{
+    BAD, Counter, GOOD, Ticket, ask, connect, connect_to, find_order, finish,
+};
+use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::script::{script, tool_calls};
-
-/// Returns a model that always answers with `text`, at a cost of 1.
-fn always(text: &'static str) -> Scripted {
-    Scripted::from_fn(move |_| Ok(paid(text)))
-}
+use crate::support::server::{Response, Server};
 
 #[tokio::test]
 async fn a_run_sends_nothing_more_once_it_has_spent_its_cap() {
+    // Each request costs 1, and the last one may take the run past its cap.
     for (cap, requests) in [(0.0, 0), (1.0, 1), (2.5, 3)] {
-        let model = always(BAD);
+        let model = model_answering(BAD);
         let error = ask(&model.client().prices(prices()))
             .reasks(9)
             .max_cost(cap)
@@ -39,7 +39,7 @@ async fn a_run_sends_nothing_more_once_it_has_spent_its_cap() {
 
 #[tokio::test]
 async fn chunks_share_their_calls_cap() {
-    let model = always(r#"{"items": []}"#);
+    let model = model_answering(r#"{"items": []}"#);
     let call = model
         .client()
         .prices(prices())
@@ -60,8 +60,8 @@ async fn chunks_share_their_calls_cap() {
 #[tokio::test]
 async fn a_resumed_run_keeps_its_cap_and_what_it_has_spent() {
     let mut tool_call = tool_calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
-    tool_call.usage = paid("").usage;
-    let model = script([tool_call, paid(BAD), paid(GOOD)]);
+    tool_call.usage = paid_reply("").usage;
+    let model = script([tool_call, paid_reply(BAD), paid_reply(GOOD)]);
     let client = model.client().prices(prices());
     let tool = || find_order(&Counter::default()).needs_approval(|_| true);
 
@@ -83,31 +83,27 @@ async fn a_resumed_run_keeps_its_cap_and_what_it_has_spent() {
 
 #[tokio::test]
 async fn a_cap_needs_an_amount_and_the_price_of_every_model() {
-    let fallback = always(GOOD).with_profile(Profile::new("other", "large"));
-    let error = ask(&always(GOOD)
+    let fallback = model_answering(GOOD).with_profile(Profile::new("other", "large"));
+    let client = model_answering(GOOD).client().prices(prices());
+    let with_unpriced_fallback = model_answering(GOOD)
         .client()
         .fallback(fallback.client())
-        .prices(prices()))
-    .max_cost(1.0)
-    .vet();
+        .prices(prices());
 
-    assert!(
-        error
-            .unwrap_err()
-            .to_string()
-            .contains("needs the price of other:large")
-    );
+    let error = ask(&with_unpriced_fallback)
+        .max_cost(1.0)
+        .vet()
+        .unwrap_err();
 
-    let error = ask(&always(GOOD).client().prices(prices()))
-        .max_cost(f64::NAN)
-        .vet();
+    assert!(error.to_string().contains("needs the price of other:large"));
 
-    assert_eq!(error.unwrap_err().kind(), ErrorKind::Config);
+    let error = ask(&client).max_cost(f64::NAN).vet().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Config);
 }
 
 #[tokio::test]
 async fn a_reply_with_no_token_count_stops_a_capped_run() {
-    let uncounted = script([Reply::text(BAD), paid(GOOD)]);
+    let uncounted = script([Reply::text(BAD), paid_reply(GOOD)]);
     let error = ask(&uncounted.client().prices(prices()))
         .max_cost(9.0)
         .await
@@ -120,81 +116,60 @@ async fn a_reply_with_no_token_count_stops_a_capped_run() {
 }
 
 #[tokio::test]
-async fn a_batch_stops_at_its_cap_and_says_so() {
-    let model = always(GOOD);
-    let client = model.client().prices(prices());
-    let results = Batch::new()
-        .concurrency(1)
-        .max_cost(5.0)
-        .run(std::iter::repeat_with(|| ask(&client)));
+async fn a_request_that_timed_out_counts_toward_the_cap() {
+    let model = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Timeout, "no reply")));
 
-    let kinds: Vec<_> = results
-        .map(|(_, result)| result.err().map(|error| error.kind()))
-        .collect()
-        .await;
+    // A timeout counts as its input and all 250 output tokens, which is over half of the cap.
+    let call = ask(&model.client().prices(prices()))
+        .max_tokens(250)
+        .max_cost(1.0);
 
+    let error = call.retries(9).backoff(Duration::ZERO).await.unwrap_err();
     assert_eq!(
-        kinds,
-        [None, None, None, None, None, Some(ErrorKind::Budget)]
-    );
-    assert_eq!(model.requests().len(), 5);
-}
-
-#[tokio::test]
-async fn one_calls_own_cap_does_not_stop_its_batch() {
-    let client = always(GOOD).client().prices(prices());
-    let calls = [ask(&client).max_cost(0.0), ask(&client)];
-    let results = Batch::new().concurrency(1).max_cost(5.0).run(calls);
-
-    assert_eq!(
-        results
-            .map(|(_, result)| result.is_ok())
-            .collect::<Vec<_>>()
-            .await,
-        [false, true]
+        (error.kind(), model.requests().len()),
+        (ErrorKind::Budget, 2)
     );
 }
 
 #[tokio::test]
-async fn a_batch_that_stops_gives_a_result_for_every_call_that_it_took() {
-    for ordered in [true, false] {
-        let model = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Quota, "no credit")));
-        let client = model.client();
-        let mut calls = (0..100).map(|_| ask(&client));
-        let batch = Batch::new().concurrency(4).ordered(ordered);
+async fn a_stream_that_stalls_or_is_cut_counts_toward_the_cap() {
+    for wire in WIRES {
+        let begun = || Response::events(wire.unfinished_events(r#"{"title": "A long"#));
+        for response in [begun().then_stall(), begun().then_cut()] {
+            let server = Server::always(response).await;
 
-        let results = batch
-            .clone()
-            .stop_on([ErrorKind::Quota, ErrorKind::Auth])
-            .run(calls.by_ref())
-            .count()
-            .await;
+            // At this price the 100 output tokens cost 1, which is over the cap.
+            let prices = Prices::new().price(
+                wire.non_reasoning_model(),
+                Price::per_million(0.0, 10_000.0),
+            );
+            let client = connect_to(wire.non_reasoning_model(), &server).prices(prices);
+            let call = ask(&client)
+                .max_tokens(100)
+                .max_cost(0.5)
+                .stall_timeout(Duration::from_millis(300));
 
-        assert_eq!((results, model.requests().len(), calls.len()), (4, 4, 96));
-        assert_eq!(batch.run(calls).count().await, 96);
+            let error = finish(call, true).await.unwrap_err();
+            assert_eq!(
+                (error.kind(), server.count()),
+                (ErrorKind::Budget, 1),
+                "{wire:?}"
+            );
+        }
     }
 }
 
 #[tokio::test]
-async fn a_batch_gives_results_while_its_stream_waits_for_more_calls() {
-    let client = always(GOOD).client();
-    let calls = stream::once(async { ("first", ask(&client)) }).chain(stream::pending());
+async fn only_as_many_votes_run_at_once_as_the_cap_has_room_for() {
+    let reply = Wire::Chat
+        .reply(&Turn::text(GOOD).usage(10, 10))
+        .delay(Duration::from_millis(20));
+    let server = Server::always(reply).await;
 
-    let (key, result) = Batch::new().run_stream(calls).next().await.unwrap();
-    assert_eq!((key, result.unwrap().value.priority), ("first", 2));
-}
+    // Each reply costs 1, so the fifth reaches the cap of 4.5.
+    let prices = Prices::new().price("openai-chat:m", Price::per_million(0.0, 100_000.0));
+    let client = connect("openai-chat", &server).prices(prices);
 
-#[tokio::test]
-async fn an_evaluation_whose_batch_stopped_gives_no_scores() {
-    let client = always(GOOD).client().prices(prices());
-    let cases =
-        (0..9).map(|id| Case::new(id.to_string(), format!("Leak {id}"), json!({"priority": 2})));
-    let eval = Eval::new("capped", Cases::<Ticket>::new(cases).unwrap())
-        .batch(Batch::new().concurrency(1).max_cost(2.0));
-
-    let error = eval.run(|_| ask(&client)).await.unwrap_err();
-    assert!(
-        error.to_string().contains("7 of the cases not run"),
-        "{error}"
-    );
+    drop(ask(&client).max_cost(4.5).votes(40).await);
+    assert_eq!(server.count(), 5);
 }

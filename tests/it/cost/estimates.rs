@@ -1,26 +1,29 @@
 //! Tests of `Extract::estimate`, which predicts a call's tokens and cost without a request.
 
 use serde_json::json;
-use structout_runtime::testing::Scripted;
-use structout_runtime::{Chunks, Client, ErrorKind, Price, Prices};
+use structout_runtime::testing::{Recorder, Scripted};
+use structout_runtime::{Caller, Chunks, Client, ErrorKind, Price, Prices};
 
-use super::prices;
-use crate::support::desk::{Ticket, ask};
+use super::{load_prices, prices};
+use crate::support::desk::{Counter, Ticket, ask, connect, connect_to, find_order};
 use crate::support::evaluations::assert_close;
+use crate::support::refunds::Payments;
+use crate::support::server::Server;
 
 /// Returns a client with prices, whose model has no replies to give.
-fn client() -> Client {
+fn priced_client() -> Client {
     Scripted::new([]).client().prices(prices())
 }
 
 #[tokio::test]
 async fn an_estimate_grows_with_the_input_and_is_priced() {
-    let short = client()
+    // The estimate counts four characters as a token, so the long input has 1,000 tokens more.
+    let short = priced_client()
         .extract::<Ticket>("word".repeat(10))
         .estimate()
         .await
         .unwrap();
-    let long = client()
+    let long = priced_client()
         .extract::<Ticket>("word".repeat(1010))
         .estimate()
         .await
@@ -35,43 +38,40 @@ async fn an_estimate_grows_with_the_input_and_is_priced() {
     );
     assert_close(long.cost.unwrap() - short.cost.unwrap(), 1.0);
     assert_eq!(long.batch_cost, None);
-    assert_eq!(
-        ask(&Scripted::new([]).client())
-            .estimate()
-            .await
-            .unwrap()
-            .cost,
-        None
-    );
+}
+
+#[tokio::test]
+async fn an_estimate_has_no_cost_without_a_price() {
+    let unpriced = Scripted::new([]).client();
+
+    let estimate = ask(&unpriced).estimate().await.unwrap();
+
+    assert_eq!(estimate.cost, None);
 }
 
 #[tokio::test]
 async fn the_estimated_output_is_as_long_as_the_examples_and_within_max_tokens() {
+    // This answer has 400 characters of JSON, which count as 100 tokens.
     let answer = json!({"title": "x".repeat(375), "priority": 1});
-    let call = ask(&client()).example_json("A leak", &answer);
-    assert_eq!(
-        call.clone().estimate().await.unwrap().usage.output_tokens,
-        100
-    );
-    assert_eq!(
-        call.max_tokens(30)
-            .estimate()
-            .await
-            .unwrap()
-            .usage
-            .output_tokens,
-        30
-    );
+    let call = ask(&priced_client()).example_json("A leak", &answer);
+
+    let unlimited = call.clone().estimate().await.unwrap();
+    let limited = call.max_tokens(30).estimate().await.unwrap();
+
+    assert_eq!(unlimited.usage.output_tokens, 100);
+    assert_eq!(limited.usage.output_tokens, 30);
 }
 
 #[tokio::test]
 async fn each_chunk_and_vote_pays_for_the_prompt() {
-    let call = client()
+    // The instructions count as 1,000 tokens, and the input has 510 characters.
+    let call = priced_client()
         .extract::<Ticket>("Seven ate nine.\n\n".repeat(30))
         .instructions("rule".repeat(1000));
 
     let whole = call.clone().estimate().await.unwrap();
     let voted = call.clone().votes(3).estimate().await.unwrap();
+
     assert_eq!(
         (voted.requests, voted.usage.total()),
         (3, whole.usage.total() * 3)
@@ -92,17 +92,16 @@ async fn each_chunk_and_vote_pays_for_the_prompt() {
 
 #[tokio::test]
 async fn only_a_provider_with_batches_has_a_batch_cost() {
+    let server = Server::start([]).await;
+
+    // Each row is a model, and its batch cost as a share of its usual cost.
     for (model, share) in [
         ("anthropic:m", Some(0.5)),
         ("gemini:m", Some(0.5)),
         ("groq:m", None),
     ] {
         let prices = Prices::new().price(model, Price::per_million(1.0, 2.0));
-        let client = Client::builder(model)
-            .base_url("http://127.0.0.1:1")
-            .build()
-            .unwrap()
-            .prices(prices);
+        let client = connect_to(model, &server).prices(prices);
 
         let estimate = ask(&client).estimate().await.unwrap();
         assert_eq!(
@@ -114,36 +113,29 @@ async fn only_a_provider_with_batches_has_a_batch_cost() {
         let voted = ask(&client).votes(2).estimate().await.unwrap();
         assert_eq!(voted.batch_cost, estimate.batch_cost.map(|cost| 2.0 * cost));
 
-        let refused = ask(&client)
+        // A call with its own header cannot go into a batch.
+        let with_header = ask(&client)
             .header("x-tenant", "a")
             .estimate()
             .await
             .unwrap();
 
-        assert_eq!(refused.batch_cost, None);
+        assert_eq!(with_header.batch_cost, None);
     }
 }
 
 #[tokio::test]
 async fn a_price_lists_own_batch_rates_apply_from_their_start_date() {
-    // This gives the batch cost as a share of the live cost, for a list with these variants.
+    let server = Server::start([]).await;
+
+    // This closure returns the batch cost as a share of the usual cost, given the price variants.
     let share = async |variants| {
         let prices = json!({"input_mtok": 8, "output_mtok": 8});
         let model = json!({"match": {"equals": "m"}, "prices": prices, "price_variants": variants});
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(
-            &file,
-            json!([{"id": "openai", "models": [model]}]).to_string(),
-        )
-        .unwrap();
-        let client = Client::builder("openai:m")
-            .base_url("http://127.0.0.1:1")
-            .build()
-            .unwrap();
-        let estimate = ask(&client.prices(Prices::load(&file).unwrap()))
-            .estimate()
-            .await
-            .unwrap();
+        let list = json!([{"id": "openai", "models": [model]}]);
+        let client = connect("openai", &server).prices(load_prices(&list.to_string()).unwrap());
+
+        let estimate = ask(&client).estimate().await.unwrap();
         estimate.batch_cost.unwrap() / estimate.cost.unwrap()
     };
     let variant = |when, rate: u8, from| {
@@ -152,6 +144,7 @@ async fn a_price_lists_own_batch_rates_apply_from_their_start_date() {
     };
     let batch = || json!({"processing": "batch"});
 
+    // Where no batch variant applies, a batch costs half.
     assert_close(share(json!(null)).await, 0.5);
     assert_close(
         share(json!([
@@ -170,19 +163,42 @@ async fn a_price_lists_own_batch_rates_apply_from_their_start_date() {
 
 #[tokio::test]
 async fn a_misconfigured_call_has_no_estimate() {
-    assert_eq!(
-        client()
-            .extract::<Ticket>(" ")
-            .estimate()
-            .await
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Config
-    );
+    let blank_input = priced_client().extract::<Ticket>(" ");
+    let unknown_field = ask(&priced_client()).choices("nothing", ["a"]);
 
-    let narrowed = ask(&client()).choices("nothing", ["a"]);
-    assert_eq!(
-        narrowed.estimate().await.unwrap_err().kind(),
-        ErrorKind::Config
-    );
+    for call in [blank_input, unknown_field] {
+        assert_eq!(call.estimate().await.unwrap_err().kind(), ErrorKind::Config);
+    }
+}
+
+#[tokio::test]
+async fn an_estimate_has_no_batch_price_for_a_call_that_a_batch_refuses() {
+    let server = Server::start([]).await;
+    let prices = Prices::new().price("openai:m", Price::per_million(1.0, 1.0));
+    let client = connect("openai", &server).prices(prices.clone());
+    let wrapped =
+        Client::from_model(Recorder::new(client.model(), "never-written.json")).prices(prices);
+    let unbatchable = [
+        ask(&client)
+            .caller(Caller::new("u7"))
+            .tool(Payments::default().tool()),
+        ask(&client).tool(find_order(&Counter::default()).needs_approval(|_| true)),
+        ask(&client).header("x-team", "north"),
+        ask(&client.clone().fallback(connect("groq", &server))),
+        ask(&wrapped),
+    ];
+
+    for (index, call) in unbatchable.into_iter().enumerate() {
+        let estimate = call.estimate().await.unwrap();
+        assert_eq!(
+            (estimate.cost.is_some(), estimate.batch_cost),
+            (true, None),
+            "call {index}"
+        );
+    }
+
+    let with_read_only_tool = ask(&client).tool(find_order(&Counter::default()));
+    let estimate = with_read_only_tool.estimate().await.unwrap();
+
+    assert!(estimate.batch_cost.is_some());
 }

@@ -9,7 +9,7 @@ use crate::support::server::Response;
 use crate::support::strict::{MODELS, serve_strictly};
 
 /// Returns a call with instructions, two fixed examples, and one example picked for the input.
-fn call(client: &Client, input: &str) -> Extract<Ticket> {
+fn call_with_examples(client: &Client, input: &str) -> Extract<Ticket> {
     let pool = Examples::new([
         ("roof", "Picked for a roof", good_ticket()),
         ("door", "Picked for a door", good_ticket()),
@@ -32,9 +32,11 @@ fn collect_breakpoints(body: &Value, pointer: &str, found: &mut Vec<String>) {
     {
         found.push(pointer.to_owned());
     }
+
     for (key, member) in body.as_object().into_iter().flatten() {
         collect_breakpoints(member, &format!("{pointer}/{key}"), found);
     }
+
     for (index, item) in body.as_array().into_iter().flatten().enumerate() {
         collect_breakpoints(item, &format!("{pointer}/{index}"), found);
     }
@@ -60,7 +62,8 @@ async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider
     let in_chat = ["/messages/0/content/0", "/messages/4/content/0"];
     let in_claude = ["/messages/3/content/0", "/system/0"];
 
-    for (model, places) in [
+    // Each row is a model, and the JSON pointers of its breakpoints.
+    for (model, expected) in [
         ("anthropic:claude-haiku-4-5", &in_claude[..]),
         ("vertex-anthropic:claude-sonnet-5-5", &in_claude),
         ("openrouter:anthropic/claude-opus-5.5", &in_chat),
@@ -74,18 +77,18 @@ async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider
         ("gemini:gemini-3.5-flash", &[]),
         ("openrouter:openai/gpt-4.1", &[]),
     ] {
-        let body = first_body(model, |client| call(client, "A roof")).await;
-        assert_eq!(breakpoints(&body), places, "{model}");
+        let body = first_body(model, |client| call_with_examples(client, "A roof")).await;
+        assert_eq!(breakpoints(&body), expected, "{model}");
 
         let is_explicit = body["prompt_cache_options"] == json!({"mode": "explicit"});
         assert_eq!(
             is_explicit,
-            model.starts_with("openai") && !places.is_empty(),
+            model.starts_with("openai") && !expected.is_empty(),
             "{model}"
         );
 
         let off = first_body(model, |client| {
-            call(client, "A roof").prompt_cache(PromptCache::Off)
+            call_with_examples(client, "A roof").prompt_cache(PromptCache::Off)
         })
         .await;
 
@@ -96,19 +99,21 @@ async fn the_instructions_and_the_last_fixed_example_are_marked_where_a_provider
 
 #[tokio::test]
 async fn with_no_example_only_the_instructions_are_marked() {
-    let bare = |client: &Client| client.extract("A roof").prompt_cache(PromptCache::Long);
-    let claude = first_body("anthropic:claude-haiku-4-5", bare).await;
+    let without_examples =
+        |client: &Client| client.extract("A roof").prompt_cache(PromptCache::Long);
+    let claude = first_body("anthropic:claude-haiku-4-5", without_examples).await;
+
     assert_eq!(breakpoints(&claude), ["/system/0"]);
     assert_eq!(
         claude["system"][0]["cache_control"],
         json!({"type": "ephemeral", "ttl": "1h"})
     );
     assert_eq!(
-        breakpoints(&first_body("openai:gpt-5.6", bare).await),
+        breakpoints(&first_body("openai:gpt-5.6", without_examples).await),
         ["/input/0/content/0"]
     );
     assert_eq!(
-        breakpoints(&first_body("openai-chat:gpt-5.6", bare).await),
+        breakpoints(&first_body("openai-chat:gpt-5.6", without_examples).await),
         ["/messages/0/content/0"]
     );
 }
@@ -133,8 +138,8 @@ fn prefix(mut body: Value) -> String {
 async fn the_prefix_is_the_same_from_call_to_call_and_through_reasks_on_every_provider() {
     for model in MODELS {
         let (server, client) = serve_strictly(model, [BAD, GOOD, GOOD].map(Turn::answer)).await;
-        call(&client, "A roof").await.unwrap();
-        call(&client, "A door")
+        call_with_examples(&client, "A roof").await.unwrap();
+        call_with_examples(&client, "A door")
             .context("lease", "Doors are ours.")
             .await
             .unwrap();
@@ -149,15 +154,16 @@ async fn the_prefix_is_the_same_from_call_to_call_and_through_reasks_on_every_pr
 
 #[tokio::test]
 async fn a_large_answer_is_reasked_whole_so_that_its_schema_stays_cached() {
+    // The answer has 60 valid items before its last one.
     let answer = |last: &str| format!(r#"{{"items": [{}{last}]}}"#, format!("{GOOD},").repeat(60));
-    for (keep, is_same) in [(PromptCache::Short, true), (PromptCache::Off, false)] {
+    for (prompt_cache, is_same) in [(PromptCache::Short, true), (PromptCache::Off, false)] {
         let (server, client) = Wire::Anthropic
             .serve_turns([BAD, GOOD].map(|last| Turn::text(&answer(last))))
             .await;
 
         client
             .extract::<Vec<Ticket>>("Many leaks")
-            .prompt_cache(keep)
+            .prompt_cache(prompt_cache)
             .await
             .unwrap();
 
@@ -172,7 +178,10 @@ async fn a_large_answer_is_reasked_whole_so_that_its_schema_stays_cached() {
 async fn requests_with_the_same_prefix_have_the_same_cache_key() {
     for model in ["openai:gpt-4.1", "mistral:mistral-small-latest"] {
         let key = async |input, more| {
-            let body = first_body(model, |client| call(client, input).instructions(more)).await;
+            let body = first_body(model, |client| {
+                call_with_examples(client, input).instructions(more)
+            })
+            .await;
             body["prompt_cache_key"].clone()
         };
 
@@ -191,6 +200,7 @@ async fn cache_reads_and_writes_are_counted_separately() {
     });
     let chat = json!({"prompt_tokens": 1000, "prompt_tokens_details": details});
 
+    // Each row is a model, the usage that it reports, and how many tokens count as one-hour writes.
     for (model, usage, long) in [
         ("anthropic:claude-haiku-4-5", &claude, 300),
         ("openrouter:anthropic/claude-opus-5.5", &chat, 300),
@@ -205,7 +215,7 @@ async fn cache_reads_and_writes_are_counted_separately() {
         body["usage"] = usage.clone();
         let (_server, client) = serve(model, [Response::json(200, &body)]).await;
 
-        let usage = call(&client, "A roof")
+        let usage = call_with_examples(&client, "A roof")
             .prompt_cache(PromptCache::Long)
             .run()
             .await
@@ -245,7 +255,7 @@ async fn shared_marked_requests_pass_openais_own_schemas() {
         for mode in [Mode::Native, Mode::Json] {
             let (server, client) = serve(model, [Wire::of(model).stream(&Turn::text(GOOD))]).await;
             finish(
-                call(&client, "A roof")
+                call_with_examples(&client, "A roof")
                     .mode(mode)
                     .prompt_cache(PromptCache::Long),
                 true,
