@@ -5,7 +5,10 @@ mod few_shot_examples;
 mod guarantee;
 mod logprob_formats;
 mod probabilities;
+mod saved_thresholds;
+mod threshold_fallbacks;
 mod thresholds;
+mod triage;
 mod votes;
 
 use structout_runtime::model::{Message, Origin, Profile, Reply, Request, Token};

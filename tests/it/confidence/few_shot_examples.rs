@@ -26,6 +26,8 @@ fn order(topic: &str, id: Option<&str>) -> Order {
     }
 }
 
+/// Returns five examples, each with an id, an input and an answer. The last two are Chinese for
+/// "refund" and "delivery".
 fn pool() -> Examples {
     Examples::new([
         (
@@ -65,6 +67,8 @@ fn shown_examples(request: &Request) -> Vec<(&str, &str)> {
 #[test]
 fn the_nearest_case_is_found_through_inflection_typos_and_any_script() {
     let pool = pool();
+
+    // Each row is an input, and the position in the pool of its nearest example.
     for (input, nearest) in [
         ("REFUNDED yet?", 1),
         ("still not arived", 0),
@@ -74,6 +78,8 @@ fn the_nearest_case_is_found_through_inflection_typos_and_any_script() {
     ] {
         assert_eq!(pool.nearest(input, 1), [nearest], "{input}");
     }
+
+    // An input that resembles no example gets them in the pool's order.
     assert_eq!(pool.nearest("🙂", usize::MAX), [0, 1, 2, 3, 4]);
     assert!(
         Examples::new([("", "", 0); 0])
@@ -93,8 +99,8 @@ async fn picked_examples_follow_the_fixed_prompt_with_the_nearest_last() {
             .examples_from(&pool, 2)
             .example("Hi", &order("none", None))
     };
-    let first = call("Refund my parcel").run().await.unwrap().report;
 
+    let first = call("Refund my parcel").run().await.unwrap().report;
     let second = call("How do I log in?").run().await.unwrap().report;
 
     assert_eq!(first.examples, ["late", "refund"]);
@@ -103,8 +109,9 @@ async fn picked_examples_follow_the_fixed_prompt_with_the_nearest_last() {
     let requests = model.requests();
     let shown: Vec<_> = shown_examples(&requests[0])
         .into_iter()
-        .map(|example| example.0)
+        .map(|(input, _)| input)
         .collect();
+
     assert_eq!(
         shown,
         [
@@ -122,6 +129,7 @@ async fn picked_examples_follow_the_fixed_prompt_with_the_nearest_last() {
         .await
         .unwrap()
         .report;
+
     assert_ne!(fewer.prompt_fingerprint, first.prompt_fingerprint);
 }
 
@@ -146,6 +154,7 @@ async fn a_value_copied_from_an_example_fails_quoted() {
 
 #[tokio::test]
 async fn a_field_without_a_label_is_left_out_of_its_example() {
+    // A `?` marks a field that has no label.
     let cases = Cases::<Order>::from_csv(
         "input,topic,expected.id\nlate parcel,delivery,?\nlate A-1,?,A-1\nlate,?,?",
     )
@@ -169,6 +178,7 @@ async fn a_field_without_a_label_is_left_out_of_its_example() {
 
     let unlabelled = Cases::<Order>::from_jsonl(r#"{"input": "late"}"#).unwrap();
     let error = unlabelled.to_examples().unwrap_err();
+
     assert!(error.to_string().contains("no case has a label"));
 }
 
@@ -200,6 +210,7 @@ async fn a_custom_ranking_replaces_bm25() {
             .run()
     };
 
+    // A repeated position counts once, and the nearest example comes last.
     assert_eq!(
         ranked(Ok(vec![2, 2, 4, 1])).await.unwrap().report.examples,
         ["快递", "login"]
@@ -266,7 +277,7 @@ async fn an_evaluation_never_shows_a_case_its_own_label() {
     assert!(
         shown_examples(&model.requests()[1])
             .iter()
-            .all(|example| !example.0.starts_with("Refund"))
+            .all(|(input, _)| !input.starts_with("Refund"))
     );
     assert!(
         run.notes[0].starts_with("1 of the cases are also fixed examples"),

@@ -1,21 +1,23 @@
 //! The statistics behind a threshold, and a simulation of how often its guarantee holds.
 
 use serde_json::json;
-use structout_runtime::eval::{Bucket, Case, Cases, Eval};
+use structout_runtime::eval::{Bucket, Case, Cases, Eval, Run};
 use structout_runtime::llm_output;
 
-use super::thresholds::{evaluate, repeated_cases};
+use super::triage::{evaluate, repeated_cases};
 use super::{last_input, logprobs_model, reply_from_tokens};
+use crate::support::evaluations::run_with_verdicts;
 
 /// Evaluates the cases, and returns the message that says why they give no threshold.
-async fn threshold_error(answers: Vec<Case>, error_rate: f64) -> String {
-    evaluate(answers)
+async fn threshold_error(cases: Vec<Case>, error_rate: f64) -> String {
+    evaluate(cases)
         .await
         .threshold(error_rate)
         .unwrap_err()
         .to_string()
 }
 
+/// 59 is the least `n` for which 0.95 to the power of `n` is below 0.05.
 #[tokio::test]
 async fn a_five_percent_error_rate_needs_59_right_answers() {
     let threshold = evaluate(repeated_cases([(59, "1@0.9")]))
@@ -53,30 +55,34 @@ async fn a_threshold_is_certified_by_the_exact_binomial_test() {
 #[tokio::test]
 async fn a_run_that_can_give_no_threshold_says_why() {
     let error = threshold_error(repeated_cases([(80, "1@0.9"), (20, "2@0.9")]), 0.1).await;
+
     assert!(
         error.contains("20 of the 100 surest answers are wrong"),
         "{error}"
     );
+
     for error_rate in [0.0, 1.0, 5.0, f64::NAN] {
         let error = threshold_error(repeated_cases([(1, "1@0.9")]), error_rate).await;
         assert!(error.contains("between 0 and 1"), "{error}");
     }
 
-    let without = crate::support::evaluations::run_with_verdicts(&[true; 60])
+    // This run measured no confidence.
+    let error = run_with_verdicts(&[true; 60])
         .await
         .threshold(0.1)
         .unwrap_err();
-    assert!(without.to_string().contains("--confidence"), "{without}");
+
+    assert!(error.to_string().contains("--confidence"), "{error}");
 }
 
 #[tokio::test]
 async fn a_field_that_some_cases_leave_unlabelled_is_not_covered() {
-    let mut partly = repeated_cases([(60, "1@0.9")]);
-    for case in &mut partly[..20] {
+    let mut cases = repeated_cases([(60, "1@0.9")]);
+    for case in &mut cases[..20] {
         case.expected = json!({"urgency": 1, "summary": "Another"});
     }
 
-    let run = evaluate(partly).await;
+    let run = evaluate(cases).await;
 
     assert_eq!(
         run.notes,
@@ -105,7 +111,7 @@ async fn wrong_tool_arguments_count_even_beside_a_wrong_field_that_is_not_covere
         result["wrong_arguments"] = json!(["`refund` was not called"]);
     }
 
-    let run = structout_runtime::eval::Run::from_json(&saved.to_string()).unwrap();
+    let run = Run::from_json(&saved.to_string()).unwrap();
 
     assert!(run.threshold(0.1).is_err());
 }
@@ -125,6 +131,8 @@ async fn a_label_of_one_variant_covers_the_fields_of_the_others() {
 
     let model = logprobs_model("m", |request| reply_from_tokens(last_input(request)));
     let threshold = async |breed: u8| {
+        // Each row is the tokens of a reply and its label. The dog's label is right only if `breed`
+        // is 1.
         let rows = [
             (r#"{"pet":| null@0.9|}"#, json!(null)),
             (
@@ -158,7 +166,7 @@ async fn a_label_of_one_variant_covers_the_fields_of_the_others() {
     );
     assert!(
         threshold(2).await.is_err(),
-        "every dog is wrong, and surest"
+        "the answers with the highest confidence, the dogs, are all wrong"
     );
 }
 
@@ -190,17 +198,19 @@ const SCENARIOS: [(&str, Scenario); 5] = [
 #[tokio::test]
 async fn the_guarantee_fails_in_at_most_one_evaluation_of_twenty() {
     const TRIALS: u32 = 1000;
+    const ERROR_RATE: f64 = 0.1;
 
     let mut random = fastrand::Rng::with_seed(19);
     for size in [100, 500] {
         let mut run = evaluate(repeated_cases([(size, "1@0.9")])).await;
         for (name, scenario) in SCENARIOS {
+            // An even grid over the scenario gives the true error rate above any threshold.
             let population: Vec<_> = (0..2000)
                 .map(|index| scenario((f64::from(index) + 0.5) / 2000.0))
                 .collect();
 
-            let mut found = 0;
-            let mut broken = 0;
+            let mut with_threshold = 0;
+            let mut violated = 0;
             for _ in 0..TRIALS {
                 for result in &mut run.results {
                     let (confidence, error) = scenario(random.f64());
@@ -208,28 +218,30 @@ async fn the_guarantee_fails_in_at_most_one_evaluation_of_twenty() {
                     result.failure = (random.f64() < error).then_some(Bucket::Semantic);
                 }
 
-                let Ok(threshold) = run.threshold(0.1) else {
+                let Ok(threshold) = run.threshold(ERROR_RATE) else {
                     continue;
                 };
                 let errors: Vec<f64> = population
                     .iter()
-                    .filter(|answer| answer.0 >= threshold.confidence)
-                    .map(|answer| answer.1)
+                    .filter(|(confidence, _)| *confidence >= threshold.confidence)
+                    .map(|(_, error)| *error)
                     .collect();
-                found += 1;
-                broken += u32::from(errors.iter().sum::<f64>() / errors.len() as f64 > 0.1);
+                with_threshold += 1;
+                violated +=
+                    u32::from(errors.iter().sum::<f64>() / errors.len() as f64 > ERROR_RATE);
             }
 
             println!(
-                "{size} cases, {name}: {found} of {TRIALS} gave a threshold, \
-                 and {broken} broke the promise"
+                "{size} cases, {name}: {with_threshold} of {TRIALS} gave a threshold, \
+                 and {violated} violated the guarantee"
             );
-            assert!(broken <= TRIALS / 20, "{name}: {broken}");
+            assert!(violated <= TRIALS / 20, "{name}: {violated}");
             // Never giving a threshold would keep the guarantee too, so most trials must give one.
-            let can_be_kept = population[1000].1 < 0.05;
+            let (_, error_at_median) = population[population.len() / 2];
+            let can_be_kept = error_at_median < 0.05;
             assert!(
-                !can_be_kept || size < 500 || found >= TRIALS * 8 / 10,
-                "{name}: {found}"
+                !can_be_kept || size < 500 || with_threshold >= TRIALS * 8 / 10,
+                "{name}: {with_threshold}"
             );
         }
     }

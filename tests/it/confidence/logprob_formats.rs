@@ -36,18 +36,20 @@ fn logprob_entries() -> Vec<Value> {
 async fn openai_formats_request_logprobs_and_read_tokens_as_bytes() {
     let mut chat = Wire::Chat.body(&Turn::text(TEXT));
     chat["choices"][0]["logprobs"] = json!({"content": logprob_entries()});
+
     let mut chunks: Vec<Value> = logprob_entries()
         .iter()
         .map(|entry| json!({"choices": [{"delta": {}, "logprobs": {"content": [entry]}}]}))
         .collect();
     chunks.push(json!({"choices": [{"delta": {"content": TEXT}, "finish_reason": "stop"}]}));
+
     let part = json!({"type": "output_text", "text": TEXT, "logprobs": logprob_entries()});
     let responses =
         json!({"status": "completed", "output": [{"type": "message", "content": [part]}]});
 
     // Each row is a model, its response, whether that is streamed, and the key and value that
     // request logprobs.
-    let asked = [
+    let cases = [
         (
             "openai-chat:gpt-4.1",
             Response::json(200, &chat),
@@ -71,17 +73,20 @@ async fn openai_formats_request_logprobs_and_read_tokens_as_bytes() {
         ),
     ];
 
-    for (model, response, streamed, key, value) in asked {
+    for (model, response, streamed, key, value) in cases {
         let (server, client) = serve(model, [response]).await;
         let outcome = finish(ask(&client).with_confidence(), streamed)
             .await
             .unwrap();
+
         assert_eq!(
             (&server.body(0)[key], &server.body(0)["top_logprobs"]),
             (&value, &json!(5)),
             "{model}"
         );
         assert_close(outcome.confidence("title").unwrap(), 0.5);
+
+        // The `2` has 0.8, and the number ends there with 0.5.
         assert_close(outcome.confidence("priority").unwrap(), 0.4);
         assert!(!json!(outcome.history).to_string().contains("logprob"));
     }
@@ -107,6 +112,7 @@ async fn vertex_is_asked_for_logprobs_in_the_gemini_format() {
 
 #[tokio::test]
 async fn logprobs_are_not_requested_from_a_model_that_would_reject_them() {
+    // Each row is a model, its reasoning effort, and whether it is asked for logprobs.
     let models = [
         ("anthropic:m", None, false),
         ("gemini:gemini-2.5-flash", None, false),
@@ -130,6 +136,7 @@ async fn logprobs_are_not_requested_from_a_model_that_would_reject_them() {
         let report = call.run().await.unwrap().report;
 
         assert_eq!(report.confidence.unwrap().method(), Method::Votes(5));
+
         let body = server.requests()[0].body.to_lowercase();
         assert_eq!(body.contains("logprobs"), is_asked, "{model}");
     }
@@ -152,6 +159,7 @@ async fn shared_rejected_request_for_logprobs_falls_back_to_votes() {
     assert!(server.body(1).get("logprobs").is_none());
 }
 
+/// Returns a request for plain text with logprobs, to send to a model directly.
 async fn text_request_with_logprobs() -> Request {
     let scripted = Scripted::texts([GOOD]);
     ask(&scripted.client()).await.unwrap();
@@ -165,6 +173,7 @@ async fn text_request_with_logprobs() -> Request {
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_recorded_tokens_are_read() {
+    // Each row is a recording, its first token, and that token's logprob.
     let recorded = [
         ("openai-chat", "42", 0.0),
         ("openai-chat-streamed", "T", -0.000018312570318812504),
@@ -192,6 +201,7 @@ async fn shared_recorded_tokens_are_read() {
                 .collect(),
         )
         .unwrap();
+
         assert!(joined.ends_with(&reply.turn.text), "{name}: {joined}");
         assert_eq!(
             (&reply.tokens[0].bytes[..], reply.tokens[0].rivals.len()),

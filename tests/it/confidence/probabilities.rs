@@ -28,6 +28,7 @@ async fn extract_from_tokens<T: LlmOutput + Send>(tokens: &'static str) -> Outco
         .run()
         .await
         .unwrap();
+
     assert_eq!(
         outcome.report.confidence.as_ref().unwrap().method(),
         Method::Probabilities
@@ -50,6 +51,8 @@ async fn confidence_is_the_product_of_a_values_tokens_and_ignores_its_key() {
     )
     .await;
 
+    // The name has 0.9 * 0.5 * 0.8, and the whole answer has the confidence of its least sure
+    // field.
     assert_confidences(&outcome, &[("name", 0.36), ("people", 0.7), ("", 0.36)]);
     assert_eq!(outcome.confidence("nmae"), None);
 }
@@ -58,6 +61,7 @@ async fn confidence_is_the_product_of_a_values_tokens_and_ignores_its_key() {
 async fn a_choice_that_was_made_in_the_token_of_the_colon_counts() {
     let outcome =
         extract_from_tokens::<Booking>(r#"{"|name|":@0.6~":"@0.4|null|,"|people|":|2|}"#).await;
+
     assert_confidences(&outcome, &[("name", 0.6), ("people", 1.0)]);
 }
 
@@ -96,6 +100,7 @@ async fn letter_case_and_punctuation_do_not_lower_a_quoted_texts_confidence() {
         .await
         .unwrap();
 
+    // Only `am` counts against the quoted text. Every alternative counts against the free one.
     assert_confidences(&outcome, &[("quoted", 0.8), ("free", 0.025)]);
 }
 
@@ -103,6 +108,8 @@ async fn letter_case_and_punctuation_do_not_lower_a_quoted_texts_confidence() {
 async fn the_chance_of_another_digit_lowers_a_numbers_confidence() {
     let outcome =
         extract_from_tokens::<Booking>(r#"{"name": null, "people":| |1|}@0.55~2@0.3~,@0.15"#).await;
+
+    // The brace and the comma both end the number, so their 0.55 and 0.15 add up.
     assert_confidences(&outcome, &[("people", 0.7)]);
 }
 
@@ -162,6 +169,7 @@ async fn the_nearest_examples_raise_or_lower_an_options_confidence() {
     let cards = other + 1.0 + 1.0 / 3.0;
     let loans = other + 0.5;
 
+    // Each row is the chosen option, its votes, and the votes of its strongest alternative.
     for (option, own, alternative) in [
         ("Cards", cards, loans),
         ("Loans", loans, cards),
@@ -173,6 +181,7 @@ async fn the_nearest_examples_raise_or_lower_an_options_confidence() {
         .client();
         let call = client.extract::<Queue>("text").with_confidence();
         assert_confidences(&call.clone().run().await.unwrap(), &[("", 0.8)]);
+
         let outcome = call.examples_from(&pool, 3).run().await.unwrap();
         assert_confidences(
             &outcome,
@@ -215,6 +224,7 @@ async fn examples_vote_only_on_options_outside_lists_that_they_have_a_label_for(
     assert_confidences(
         &call.with_confidence().run().await.unwrap(),
         &[
+            // Null has 8/3 prior votes and the example's one, against the 8/3 of an alternative.
             ("none", 11.0 / 19.0),
             ("unlabelled", 0.5),
             ("text", 0.5),
@@ -255,6 +265,7 @@ async fn examples_vote_on_an_optional_null_and_not_on_a_constant_a_quote_or_a_va
     assert_confidences(
         &call.run().await.unwrap(),
         &[
+            // Null has 2 prior votes, against the 2 of `b` and the example's one.
             ("optional", 0.4),
             ("constant", 0.5),
             ("quote", 0.5),
@@ -292,6 +303,7 @@ async fn a_maps_entries_have_plain_paths_that_a_stored_report_leaves_out() {
 
 #[tokio::test]
 async fn unusable_tokens_fall_back_to_votes() {
+    // The first tokens do not spell the whole reply, and the second have no valid probability.
     for tokens in [r#"{"name": null@0.5"#, r#"{"name": null, "people": 2}@NaN"#] {
         let model = logprobs_model("m", move |_| {
             let mut reply = Reply::text(r#"{"name": null, "people": 2}"#);
@@ -306,6 +318,7 @@ async fn unusable_tokens_fall_back_to_votes() {
             .await
             .unwrap()
             .report;
+
         assert_eq!(
             (report.confidence.unwrap().method(), report.attempts.len()),
             (Method::Votes(5), 5)

@@ -50,12 +50,14 @@ async fn each_field_gets_the_value_that_most_samples_have() {
         Method::Votes(5)
     );
 
+    // The first of the five answers is not marked as a sample.
     let attempts = outcome.report.attempts.iter();
     assert_eq!(attempts.filter(|attempt| attempt.is_sample).count(), 4);
 
     let [_, Message::Assistant(turn)] = outcome.history.messages() else {
-        panic!()
+        panic!("expected an input and one answer")
     };
+
     assert_eq!(turn.text, r#"{"name":"desk","price":2}"#);
 }
 
@@ -82,9 +84,9 @@ async fn items_are_matched_one_to_one_whatever_their_order() {
         ])
     );
 
-    let thirds = |path| (outcome.confidence(path).unwrap() * 3.0).round();
+    let votes_of_three = |path| (outcome.confidence(path).unwrap() * 3.0).round();
     assert_eq!(
-        ["[0]", "[1]", "[2].name", "[2].price", "[3]", ""].map(thirds),
+        ["[0]", "[1]", "[2].name", "[2].price", "[3]", ""].map(votes_of_three),
         [3.0, 2.0, 3.0, 2.0, 2.0, 0.0]
     );
 }
@@ -125,6 +127,7 @@ async fn a_list_has_the_order_and_the_items_that_most_samples_gave_it() {
 
 #[tokio::test]
 async fn an_item_that_the_first_sample_lacks_stands_where_the_others_have_it() {
+    // Each letter is an item of a list.
     for (samples, voted) in [
         (["cd", "abcd", "abcdy", "abcdz", "abcdw"], "abcd"),
         (["xya", "abp", "abq", "abr", "abs"], "ab"),
@@ -141,11 +144,11 @@ async fn an_item_that_the_first_sample_lacks_stands_where_the_others_have_it() {
 
 #[tokio::test]
 async fn samples_that_word_an_item_differently_do_not_make_an_empty_list() {
-    let outcome = call_with_samples::<Vec<String>>(
+    let call = call_with_samples::<Vec<String>>(
         &["nuts", "peanuts", "a nut"].map(|item| json!({"items": [item]})),
     );
 
-    let outcome = outcome.run().await.unwrap();
+    let outcome = call.run().await.unwrap();
 
     assert_eq!(
         (outcome.confidence(""), outcome.value),
@@ -155,11 +158,11 @@ async fn samples_that_word_an_item_differently_do_not_make_an_empty_list() {
 
 #[tokio::test]
 async fn an_item_that_was_voted_out_lowers_its_lists_confidence() {
-    let outcome = call_with_samples::<Vec<u8>>(
+    let call = call_with_samples::<Vec<u8>>(
         &[[1].as_slice(), &[1, 2], &[1], &[1]].map(|items| json!({"items": items})),
     );
 
-    let outcome = outcome.run().await.unwrap();
+    let outcome = call.run().await.unwrap();
 
     assert_eq!(
         (
@@ -216,9 +219,10 @@ async fn a_majority_that_fails_a_check_is_not_returned() {
 }
 
 #[tokio::test]
-async fn an_invalid_sample_is_a_vote_for_nothing_and_a_lost_one_leaves_no_confidence() {
+async fn an_invalid_sample_is_a_vote_for_nothing() {
     let model = Scripted::texts([GOOD, BAD, GOOD, GOOD]);
     let outcome = ask(&model.client()).votes(4).reasks(0).run().await.unwrap();
+
     assert_eq!(outcome.confidence("title"), Some(0.75));
 
     let temperatures: Vec<_> = model
@@ -226,8 +230,12 @@ async fn an_invalid_sample_is_a_vote_for_nothing_and_a_lost_one_leaves_no_confid
         .iter()
         .map(|request| request.temperature)
         .collect();
-    assert_eq!(temperatures, [None, Some(0.8), Some(0.8), Some(0.8)]);
 
+    assert_eq!(temperatures, [None, Some(0.8), Some(0.8), Some(0.8)]);
+}
+
+#[tokio::test]
+async fn a_sample_whose_request_fails_leaves_no_confidence() {
     let down = || {
         Scripted::new([
             Ok(Reply::text(GOOD)),
@@ -236,6 +244,7 @@ async fn an_invalid_sample_is_a_vote_for_nothing_and_a_lost_one_leaves_no_confid
         .client()
     };
     let report = ask(&down()).votes(2).retries(0).run().await.unwrap().report;
+
     assert!(report.confidence.is_none() && report.notes[0].contains("a sample was lost"));
 
     let held = ask(&down()).votes(2).retries(0).review_below(0.0).await;
@@ -255,6 +264,12 @@ async fn samples_share_the_runs_budget() {
         .report;
 
     assert_eq!((model.requests().len(), report.confidence), (3, None));
+}
+
+#[test]
+fn too_few_or_too_many_votes_are_a_config_error() {
+    let model = Scripted::new([]);
+
     for votes in [0, 1, 41] {
         assert_eq!(
             ask(&model.client()).votes(votes).vet().unwrap_err().kind(),
@@ -267,6 +282,9 @@ async fn samples_share_the_runs_budget() {
 async fn tools_run_once_and_every_sample_reads_their_results() {
     let runs = Counter::default();
     let tool_call = || tool_calls(&[("1", "find_order", r#"{"id": 7}"#)]);
+
+    // The first three replies are for the first answer. The sample then tries to call the tool
+    // again.
     let model = script([
         tool_call(),
         Reply::text(BAD),
@@ -341,6 +359,7 @@ async fn hooks_see_each_sample_once_with_sensitive_values_masked() {
         .report;
 
     assert_eq!(hook_calls.get(), 3);
+
     for attempt in &report.attempts {
         assert!(!attempt.raw.as_ref().unwrap().contains("4242"));
     }
