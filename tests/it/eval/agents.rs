@@ -27,6 +27,7 @@ fn case(arguments: Value) -> Value {
 async fn score(case: &Value, reply: Reply) -> Result<Run, EvalError> {
     let model = Scripted::from_fn(move |request: &Request| {
         assert!(request.sources().concat().contains("Refunds are in cents."));
+
         Ok(if tool_results(request).is_empty() {
             reply.clone()
         } else {
@@ -51,6 +52,8 @@ async fn a_case_is_correct_only_if_the_tool_calls_match_its_labels_one_for_one()
         ("2", "refund", r#"{"order":"A-1","cents":59}"#),
     ]);
     let two_labels = json!([{"cents": 5}, {"cents": 59}]);
+
+    // Each row is the expected arguments, the model's first turn, and whether the case is correct.
     for (label, reply, is_right) in [
         (json!({"cents": 5}), refund_of(5), true),
         (json!({"cents": 5}), refund_of(5900), false),
@@ -82,7 +85,8 @@ async fn a_case_is_correct_only_if_the_tool_calls_match_its_labels_one_for_one()
 async fn a_label_that_could_never_match_is_refused() {
     let mut broken_history = case(json!({}));
     broken_history["history"][0]["role"] = json!("system");
-    for (case, why) in [
+
+    for (case, cause) in [
         (
             case(json!({"amount": 5})),
             "`amount` is not an argument of `refund`",
@@ -92,7 +96,7 @@ async fn a_label_that_could_never_match_is_refused() {
         (broken_history, "history: "),
     ] {
         let error = score(&case, refund_of(5)).await.unwrap_err().to_string();
-        assert!(error.contains(why), "{error}");
+        assert!(error.contains(cause), "{error}");
     }
 }
 

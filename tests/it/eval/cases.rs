@@ -23,6 +23,7 @@ struct Order {
     address: Option<Address>,
 }
 
+/// A valid table of two cases, which tests alter in various ways.
 const CLEAN_CSV: &str = "id,input,category,order_id,total,paid,address.city,tags\n\
     a,\"Hello, Zoë\",billing,007,12.5,true,Oslo,one\n\
     b,bye,other,,3,false,,two|three\n";
@@ -53,6 +54,7 @@ fn a_table_and_json_lines_give_the_same_cases() {
     let a = json!({"id": "a", "input": "Hello, Zoë", "expected": first, "tags": ["one"]});
     let b = json!({"id": "b", "input": "bye", "expected": second, "tags": ["two", "three"]});
     let lines = Cases::<Order>::from_jsonl(&format!("\u{feff}{b}\r\n  \r\n{a}")).unwrap();
+
     assert_eq!(lines.fingerprint(), table.fingerprint());
 
     let edited = Cases::<Order>::from_csv(&CLEAN_CSV.replace("007", "7")).unwrap();
@@ -66,6 +68,9 @@ fn spreadsheet_export_variants_give_the_same_cases() {
             .replace(',', separator)
             .replace(&format!("Hello{separator}"), "Hello,")
     };
+
+    // The variants have other line endings, trailing separators, blank rows, loosely written
+    // headings and cells, a title above the header, and other separators.
     let variants = [
         format!("\u{feff}{}", CLEAN_CSV.replace('\n', "\r\n")),
         CLEAN_CSV.replace('\n', "\r"),
@@ -100,6 +105,7 @@ fn spreadsheet_export_variants_give_the_same_cases() {
 fn an_unknown_column_is_skipped_with_a_note() {
     let cases =
         Cases::<Order>::from_csv("input,paid,order_id,catgory\nhi,true,?,billing\n").unwrap();
+
     assert_eq!(labels_of(&cases), [json!({"paid": true})]);
     assert!(cases.notes()[0].contains("`catgory`"));
 }
@@ -185,6 +191,8 @@ fn every_bad_line_of_json_is_reported_at_once() {
 {"input": "d", "expected": {"address": null, "address.city": "Oslo"}}
 {"expected": {}}"#;
     let error = Cases::<Order>::from_jsonl(text).unwrap_err();
+
+    // Each cause belongs to the line at its position.
     let causes = [
         "category",
         "not a JSON object",
@@ -195,6 +203,7 @@ fn every_bad_line_of_json_is_reported_at_once() {
     ];
 
     assert_eq!(error.problems().len(), causes.len(), "{error}");
+
     for (index, (problem, cause)) in error.problems().iter().zip(causes).enumerate() {
         assert!(
             problem.starts_with(&format!("line {}: ", index + 1)) && problem.contains(cause),
@@ -243,9 +252,11 @@ fn files_are_read_by_extension_and_must_be_utf8() {
 
     assert_eq!(cases.iter().len(), 2);
 
+    // The byte EB is `ë` in Latin-1.
     let error = read("latin.csv", b"input,paid\nZo\xeb,true")
         .unwrap_err()
         .to_string();
+
     assert!(
         error.contains("latin.csv: line 2: the text is not UTF-8"),
         "{error}"

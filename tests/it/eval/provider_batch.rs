@@ -13,7 +13,8 @@ use crate::support::desk::{Counter, FindOrder, GOOD, Ticket, connect};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 
-const LABELS: &str = "id,input,priority\na,One.,2\nb,Two.,2\nc,Three.,2\nd,Four.,5";
+/// Four cases, of which the model gets three right, since it always gives a priority of 2.
+const CASES_CSV: &str = "id,input,priority\na,One.,2\nb,Two.,2\nc,Three.,2\nd,Four.,5";
 
 /// A batch service, a client of it at a price of 2 for each token, and a folder.
 struct Setup {
@@ -25,7 +26,7 @@ struct Setup {
 }
 
 /// Calls the tool if there is one and it has not been called, and otherwise gives a ticket.
-fn model(body: &str) -> ScriptedResult {
+fn mock_reply(body: &str) -> ScriptedResult {
     if body.contains("find_order") && !body.contains("call_1") {
         return ScriptedResult::Answers(Turn::call("call_1", "find_order", r#"{"id": 7}"#));
     }
@@ -34,7 +35,7 @@ fn model(body: &str) -> ScriptedResult {
 
 impl Setup {
     async fn new() -> Self {
-        let service = Arc::new(Mutex::new(BatchService::new(Wire::Chat, model)));
+        let service = Arc::new(Mutex::new(BatchService::new(Wire::Chat, mock_reply)));
         let shared = service.clone();
         let server = Server::from_fn(move |request| shared.lock().unwrap().respond(request)).await;
 
@@ -58,7 +59,7 @@ impl Setup {
         &self,
         change: impl Fn(Extract<Ticket>) -> Extract<Ticket> + Send + 'static,
     ) -> Result<Run, EvalError> {
-        let eval = Eval::new("tickets", Cases::<Ticket>::from_csv(LABELS).unwrap());
+        let eval = Eval::new("tickets", Cases::<Ticket>::from_csv(CASES_CSV).unwrap());
         let eval = eval
             .provider_batch(self.batch.clone())
             .save(self.folder.path().join("run.json"));
@@ -74,13 +75,15 @@ impl Setup {
 }
 
 #[tokio::test]
-async fn it_costs_half_and_has_no_latency_for_a_gate_to_pass() {
+async fn a_batched_evaluation_costs_half_and_fails_a_gate_on_latency() {
     let setup = Setup::new().await;
 
     let run = setup.evaluate(|call| call).await.unwrap();
 
     let summary = run.summary();
     assert_eq!(summary.metric("correct").unwrap().value, 0.75);
+
+    // Four cases of 100 tokens cost 800 at the full price.
     assert_eq!(summary.metric("cost").unwrap().value, 400.0);
     assert_eq!(setup.batch_sizes(), [4]);
 
@@ -96,7 +99,8 @@ async fn it_costs_half_and_has_no_latency_for_a_gate_to_pass() {
 
 #[tokio::test]
 async fn a_case_that_the_spending_cap_stops_is_not_scored_as_a_failure() {
-    // With votes, the first answers fit under the cap, and the samples do not.
+    // Each row is the votes, the cap, and the requests that are sent in all. With votes, the first
+    // answers fit under the cap, and the samples do not.
     for (votes, cap, requests) in [(None, 300.0, 4), (Some(3), 900.0, 12)] {
         let change = move |call: Extract<Ticket>| match votes {
             Some(votes) => call.max_tokens(10).votes(votes).review_below(0.9),
@@ -140,7 +144,7 @@ async fn a_write_is_recorded_and_not_run() {
 #[tokio::test]
 async fn a_cancelled_batch_leaves_the_run_unfinished_until_it_is_retried() {
     let setup = Setup::new().await;
-    let cases = Cases::<Ticket>::from_csv(LABELS).unwrap();
+    let cases = Cases::<Ticket>::from_csv(CASES_CSV).unwrap();
     let calls = cases
         .iter()
         .map(|case| (&case.id, setup.client.extract::<Ticket>(&case.input)));
@@ -153,6 +157,7 @@ async fn a_cancelled_batch_leaves_the_run_unfinished_until_it_is_retried() {
 
     setup.batch.retry().await.unwrap();
     let run = setup.evaluate(|call| call).await.unwrap();
+
     assert_eq!(run.summary().metric("correct").unwrap().value, 0.75);
     assert_eq!(setup.batch_sizes(), [4, 2]);
 }

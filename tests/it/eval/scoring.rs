@@ -1,4 +1,4 @@
-//! How answers are scored: failure buckets, nulls, comparers, cost and tool calls.
+//! How answers are scored: failure buckets, nulls, unlabelled cases, cost and tool calls.
 
 use serde_json::{Value, json};
 use structout_runtime::eval::{Bucket, Case, Cases, Comparer, Eval, Price, Summary};
@@ -6,12 +6,14 @@ use structout_runtime::model::{Reply, Request, ToolCall};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Tool, ToolError, llm_output};
 
+use super::{metric_value, run_csv};
 use crate::support::evaluations::{Ticket, assert_close, cases, reply_from_script, run, ticket};
 
 /// Asserts that the metric `name` is `hits` out of `n`.
 #[track_caller]
 fn assert_rate(summary: &Summary, name: &str, hits: usize, n: usize) {
     let metric = summary.metric(name).unwrap();
+
     assert_eq!(
         ((metric.value * metric.n as f64).round() as usize, metric.n),
         (hits, n),
@@ -70,7 +72,8 @@ async fn each_failure_counts_against_the_score_in_its_own_bucket() {
 }
 
 #[tokio::test]
-async fn a_failed_run_is_not_right_about_a_null_and_does_not_dilute_inventions() {
+async fn a_failed_run_is_wrong_about_a_null_and_is_left_out_of_the_invented_rate() {
+    // Each row is a script, and the label of `order_id`.
     let rows = [
         (ticket("other", Some("made up")), None),
         (ticket("other", None), None),
@@ -107,96 +110,9 @@ async fn a_value_held_for_review_is_scored_only_on_request() {
     );
 }
 
-#[test]
-fn comparers_ignore_only_the_differences_that_they_are_set_to() {
-    let exact = Comparer::exact();
-    // Each row is a comparer, a label, a value, and whether they match.
-    let rows = [
-        (exact, json!(3), json!(3.0), true),
-        (exact, json!("Oslo"), json!("oslo"), false),
-        (exact, json!(u64::MAX), json!(u64::MAX - 1), false),
-        (exact, json!([1, 2]), json!([2, 1]), false),
-        (
-            exact.normalised(),
-            json!("Zoë  Ray."),
-            json!(" zoe\u{308}\u{a0}ray"),
-            true,
-        ),
-        (exact.normalised(), json!(".5"), json!("5"), false),
-        (exact.within(0.01), json!(1.0), json!(1.01), true),
-        (exact.within(0.01), json!(1.0), json!(1.02), false),
-        (exact.within(0.01), json!("12.50"), json!("12.5"), true),
-        (exact.within(0.01), json!("007"), json!("7"), false),
-        (
-            exact.within(0.01),
-            json!("9007199254740993"),
-            json!("9007199254740992"),
-            false,
-        ),
-        (
-            exact.unordered(),
-            json!(["a", "b"]),
-            json!(["b", "a"]),
-            true,
-        ),
-        (
-            exact.unordered(),
-            json!(["a", "a", "b"]),
-            json!(["a", "b", "b"]),
-            false,
-        ),
-        (
-            exact.unordered().within(1.0),
-            json!([2, 0]),
-            json!([1, 3]),
-            true,
-        ),
-    ];
-
-    for (comparer, label, value, matches) in rows {
-        assert_eq!(
-            comparer.matches(&label, &value),
-            matches,
-            "{comparer:?}: {label} and {value}"
-        );
-    }
-}
-
-#[tokio::test]
-async fn nested_fields_take_the_nearest_comparer_and_are_compared_in_canonical_form() {
-    #[llm_output]
-    struct Place {
-        city: String,
-        code: String,
-    }
-    #[llm_output]
-    struct Parcel {
-        id: uuid::Uuid,
-        to: Place,
-    }
-
-    let id = "67e55044-10b1-426f-9247-bb680e5fe0c8";
-    let reply = json!({"id": id, "to": {"city": "OSLO", "code": "ab"}});
-    let labels = json!({"id": id.to_uppercase(), "to": {"city": "Oslo", "code": "AB"}});
-    let eval = Eval::new("nested", cases::<Parcel>([(reply.to_string(), labels)]))
-        .compare("to", Comparer::exact().normalised())
-        .compare("to.code", Comparer::exact());
-
-    let run = run(eval).await;
-
-    let verdicts: Vec<_> = run.results[0]
-        .fields
-        .iter()
-        .map(|field| (field.name.as_str(), field.right))
-        .collect();
-    assert_eq!(
-        verdicts,
-        [("id", true), ("to.city", true), ("to.code", false)]
-    );
-}
-
 #[tokio::test]
 async fn cost_covers_every_request_and_is_absent_without_a_price() {
+    // The first case needs a re-ask, so there are three requests of 100 input and 20 output tokens.
     let rows = [
         (
             format!("not JSON then {}", ticket("other", None)),
@@ -242,6 +158,9 @@ async fn tool_choice_and_success_are_scored() {
             None => reply_from_script(request),
         }
     });
+
+    // Each row is an input and the tools that it should call. The second case calls a tool that it
+    // should not, and the third calls none.
     let text = [
         ("look up A-1".to_owned(), vec!["find_order"]),
         ("look up B-2".to_owned(), vec![]),
@@ -277,6 +196,8 @@ async fn tool_choice_and_success_are_scored() {
 async fn a_setting_that_does_not_fit_the_type_stops_before_any_request() {
     let model = Scripted::from_fn(reply_from_script);
     let client = model.client();
+
+    // `order` is not a field, and `category` is not a number.
     let eval = Eval::new(
         "typo",
         cases::<Ticket>([(ticket("other", None), json!({}))]),
@@ -291,4 +212,22 @@ async fn a_setting_that_does_not_fit_the_type_stops_before_any_request() {
 
     assert_eq!(error.problems().len(), 2, "{error}");
     assert!(model.requests().is_empty());
+}
+
+#[tokio::test]
+async fn rows_without_a_label_are_left_out_and_counted() {
+    let run = run_csv("input,category\na,other\nb,\nc,").await;
+
+    let summary = run.summary();
+    let correct = summary.metric("correct").unwrap();
+
+    assert_eq!(
+        (
+            correct.value,
+            correct.n,
+            metric_value(&run, "cases.unlabelled")
+        ),
+        (0.0, 1, 2.0)
+    );
+    assert!(run.to_string().contains("2 of the cases have no label"));
 }

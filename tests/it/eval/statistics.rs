@@ -9,6 +9,7 @@ use crate::support::evaluations::{Ticket, assert_close, cases, run, run_with_ver
 /// The references are from `proportion_confint(hits, n, method="wilson")`.
 #[tokio::test]
 async fn intervals_agree_with_statsmodels() {
+    // Each row is the correct cases, all cases, and the interval's two ends.
     let references = [
         (0, 10, 0.0, 0.277_532_799_863),
         (1, 1, 0.206_549_314_377, 1.0),
@@ -36,6 +37,7 @@ async fn intervals_agree_with_statsmodels() {
 /// `proportion_confint`.
 #[tokio::test]
 async fn labels_of_one_case_do_not_count_as_independent() {
+    // Each row is a number of cases, and the category and order that the model gives for them.
     let answers = [(6, "billing", "A"), (3, "other", "B"), (1, "billing", "B")];
     let rows = answers.into_iter().flat_map(|(times, category, order)| {
         vec![
@@ -68,6 +70,8 @@ async fn class_scores_agree_with_scikit_learn() {
         'o' => "other",
         _ => "no such category",
     };
+
+    // The first text has the labels, and the second the answers.
     let pairs = "bbbbbbbbtttttttooooo"
         .chars()
         .zip("bbbbbbtottttbb-oobbt".chars());
@@ -98,6 +102,7 @@ async fn class_scores_agree_with_scikit_learn() {
     for (name, reference) in references {
         let metric = summary.metric(name).unwrap();
         assert_close(metric.value, reference);
+
         let (low, high) = metric.interval.unwrap();
         assert!(
             0.0 < low && low < reference && reference < high && high < 1.0,
@@ -111,10 +116,11 @@ async fn class_scores_agree_with_scikit_learn() {
 #[tokio::test]
 async fn calibration_agrees_with_scikit_learn() {
     // The last confidence is off the scale, and is not given to scikit-learn.
-    let stated = [
+    let confidences = [
         0.05, 0.15, 0.3, 0.35, 0.5, 0.55, 0.6, 0.8, 0.8, 0.85, 0.9, 0.95, 0.95, 1.0, 95.0,
     ];
-    let rows = stated
+    // A 1 marks each answer that is right.
+    let rows = confidences
         .into_iter()
         .zip("001001110111011".chars())
         .map(|(confidence, right)| {
@@ -140,7 +146,7 @@ async fn calibration_agrees_with_scikit_learn() {
         14.0 / 15.0,
     );
 
-    let means = [
+    let mean_confidences = [
         0.05,
         0.15,
         0.3,
@@ -151,17 +157,20 @@ async fn calibration_agrees_with_scikit_learn() {
         0.875,
         0.966_666_666_667,
     ];
-    let shares = [0.0, 0.0, 1.0, 0.0, 0.0, 1.0, 0.5, 1.0, 0.666_666_666_667];
-    assert_eq!(summary.overall.calibration.len(), means.len());
+    let shares_correct = [0.0, 0.0, 1.0, 0.0, 0.0, 1.0, 0.5, 1.0, 0.666_666_666_667];
+
+    assert_eq!(summary.overall.calibration.len(), mean_confidences.len());
+
     for (index, bin) in summary.overall.calibration.iter().enumerate() {
-        assert_close(bin.confidence, means[index]);
-        assert_close(bin.correct.value, shares[index]);
+        assert_close(bin.confidence, mean_confidences[index]);
+        assert_close(bin.correct.value, shares_correct[index]);
     }
 }
 
 /// The references are from `mcnemar(table, exact=True)`.
 #[tokio::test]
 async fn paired_p_values_agree_with_statsmodels() {
+    // Each row is the cases that became right, those that became wrong, and the p-value.
     let references = [
         (0, 0, 1.0),
         (1, 9, 0.021_484_375),
@@ -196,6 +205,7 @@ async fn latency_percentiles_agree_with_numpy() {
     for (result, latency) in run.results.iter_mut().zip(latencies) {
         result.latency_ms = latency;
     }
+
     assert_close(run.summary().metric("latency.p50").unwrap().value, 200.0);
     assert_close(run.summary().metric("latency.p95").unwrap().value, 848.0);
 }

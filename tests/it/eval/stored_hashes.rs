@@ -45,6 +45,9 @@ fn a_case_set_keeps_its_fingerprint() {
 #[tokio::test]
 async fn a_journal_keeps_its_identity() {
     let plain = Eval::new("plain", varied_cases());
+
+    // The extreme numbers and the model name with escapes pin how such values are written for the
+    // hash.
     let full = Eval::new("full", varied_cases())
         .compare_all(Comparer::exact().within(1e-7))
         .compare("order_id", Comparer::exact().normalised().unordered())
