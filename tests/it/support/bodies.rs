@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::formats::Wire;
 
 /// Returns the items of an array, or none for any other value.
-fn list(value: &Value) -> Vec<Value> {
+fn items(value: &Value) -> Vec<Value> {
     value.as_array().cloned().unwrap_or_default()
 }
 
@@ -25,7 +25,7 @@ fn is_system(message: &Value) -> bool {
 
 impl Wire {
     fn messages(self, body: &Value) -> Vec<Value> {
-        list(match self {
+        items(match self {
             Self::Responses => &body["input"],
             Self::Chat | Self::Anthropic => &body["messages"],
             Self::Gemini => &body["contents"],
@@ -101,7 +101,7 @@ impl Wire {
                 .unwrap()
                 .to_owned()
         };
-        list(tools).iter().map(name).collect()
+        items(tools).iter().map(name).collect()
     }
 
     /// Returns true if the model must call some tool.
@@ -114,28 +114,29 @@ impl Wire {
         }
     }
 
-    /// Returns the call id and the text of each tool result. Gemini's calls need no id, and one
-    /// without goes by its tool's name.
+    /// Returns the call id and the text of each tool result. A Gemini result that has no id is
+    /// listed under its tool's name.
     pub fn tool_results(self, body: &Value) -> Vec<(String, String)> {
-        let answers = self
+        let candidates = self
             .messages(body)
             .into_iter()
             .flat_map(|message| match self {
                 Self::Responses | Self::Chat => vec![message],
-                Self::Anthropic => list(&message["content"]),
-                Self::Gemini => list(&message["parts"]),
+                Self::Anthropic => items(&message["content"]),
+                Self::Gemini => items(&message["parts"]),
             });
 
-        let read = |answer: Value| {
+        // This closure gives `None` for a message or a block that is not a tool result.
+        let read = |result: Value| {
             let (id, content) = match self {
-                Self::Responses => (&answer["call_id"], answer.get("output")?),
-                Self::Chat => (&answer["tool_call_id"], &answer["content"]),
-                Self::Anthropic => (&answer["tool_use_id"], &answer["content"]),
+                Self::Responses => (&result["call_id"], result.get("output")?),
+                Self::Chat => (&result["tool_call_id"], &result["content"]),
+                Self::Anthropic => (&result["tool_use_id"], &result["content"]),
                 Self::Gemini => {
-                    let answer = &answer["functionResponse"];
+                    let result = &result["functionResponse"];
                     (
-                        answer.get("id").unwrap_or(&answer["name"]),
-                        &answer["response"],
+                        result.get("id").unwrap_or(&result["name"]),
+                        &result["response"],
                     )
                 }
             };
@@ -144,11 +145,11 @@ impl Wire {
                 strings(content).trim_end().to_owned(),
             ))
         };
-        answers.filter_map(read).collect()
+        candidates.filter_map(read).collect()
     }
 
-    /// Returns the ids of the tool calls in the conversation. It gives none for Gemini, which needs
-    /// none.
+    /// Returns the ids of the tool calls in the conversation. The list is empty for Gemini, whose
+    /// calls need no ids.
     pub fn call_ids(self, body: &Value) -> Vec<String> {
         let calls = self
             .messages(body)
@@ -157,8 +158,8 @@ impl Wire {
                 Self::Responses => {
                     Vec::from_iter((message["type"] == "function_call").then_some(message))
                 }
-                Self::Chat => list(&message["tool_calls"]),
-                Self::Anthropic => list(&message["content"])
+                Self::Chat => items(&message["tool_calls"]),
+                Self::Anthropic => items(&message["content"])
                     .into_iter()
                     .filter(|block| block["type"] == "tool_use")
                     .collect(),

@@ -7,7 +7,7 @@ use structout_runtime::store::Store;
 use tempfile::TempDir;
 
 /// Makes a SQLite test and a PostgreSQL test of each `async fn name(database: &Database)` that it
-/// is given. They are `name::sqlite_store` and `name::postgres_store`.
+/// is given. The two tests are `name::sqlite_store` and `name::postgres_store`.
 macro_rules! on_both_databases {
     ($($name:ident),+ $(,)?) => {$(
         mod $name {
@@ -29,12 +29,18 @@ macro_rules! on_both_databases {
 
 pub(crate) use on_both_databases;
 
-/// An empty database and a scratch folder. Both are deleted when it is dropped.
+/// An empty database and a scratch folder, which are both deleted on drop.
 pub struct Database {
     location: String,
     folder: TempDir,
-    /// On PostgreSQL, the server's URL and the database's name.
-    created: Option<(String, String)>,
+    /// The database to drop afterwards, or `None` on SQLite.
+    postgres: Option<PostgresDatabase>,
+}
+
+/// A database that a test has created on a PostgreSQL server.
+struct PostgresDatabase {
+    server_url: String,
+    name: String,
 }
 
 impl Database {
@@ -44,13 +50,13 @@ impl Database {
         Self {
             location,
             folder,
-            created: None,
+            postgres: None,
         }
     }
 
     /// Creates a database with a random name on the server at `$STRUCTOUT_TEST_POSTGRES`.
     pub async fn postgres() -> Self {
-        let server = std::env::var("STRUCTOUT_TEST_POSTGRES").expect(
+        let server_url = std::env::var("STRUCTOUT_TEST_POSTGRES").expect(
             "STRUCTOUT_TEST_POSTGRES must be the URL of a server on which databases may be created",
         );
         let name = format!(
@@ -58,14 +64,14 @@ impl Database {
             std::process::id(),
             fastrand::u64(..)
         );
-        run_on_postgres(&server, &format!("CREATE DATABASE {name}")).await;
+        run_on_postgres(&server_url, &format!("CREATE DATABASE {name}")).await;
 
-        let mut url = url::Url::parse(&server).unwrap();
+        let mut url = url::Url::parse(&server_url).unwrap();
         url.set_path(&name);
         Self {
             location: url.into(),
             folder: TempDir::new().unwrap(),
-            created: Some((server, name)),
+            postgres: Some(PostgresDatabase { server_url, name }),
         }
     }
 
@@ -95,7 +101,7 @@ impl Database {
     }
 
     pub fn is_postgres(&self) -> bool {
-        self.created.is_some()
+        self.postgres.is_some()
     }
 
     /// Opens a store with a pool of its own, as another process would.
@@ -134,22 +140,22 @@ async fn run_on_postgres(url: &str, sql: &str) -> Vec<String> {
 
 impl Drop for Database {
     fn drop(&mut self) {
-        let Some((server, name)) = self.created.take() else {
+        let Some(PostgresDatabase { server_url, name }) = self.postgres.take() else {
             return;
         };
 
-        // A runtime cannot be entered from within the test's own.
+        // The clean-up needs its own thread, since a runtime cannot be entered within the test's.
         let cleanup = std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread()
                 .enable_all()
                 .build()
                 .unwrap();
             runtime.block_on(run_on_postgres(
-                &server,
+                &server_url,
                 &format!("DROP DATABASE {name} WITH (FORCE)"),
             ));
         });
-        // That thread reports its own failure; a second panic here would abort a failing test.
+        // The thread reports its own failure, and a second panic here would abort a failing test.
         drop(cleanup.join());
     }
 }

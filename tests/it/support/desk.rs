@@ -1,22 +1,20 @@
 //! The ticket type, the read-only tool and the clients that the tests of calls share.
 
-use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use structout_runtime::provider::{Api, Provider};
 use structout_runtime::stream::Event;
 use structout_runtime::{
     AttemptOutcome, Caller, Client, Error, Extract, LlmOutput, Outcome, Report, Tool, ToolError,
     llm_output,
 };
 
-use super::formats::{Turn, Wire};
 use super::server::{Response, Server};
 
 /// The API key of every test client.
 pub const KEY: &str = "sk-test-0123456789";
+/// The customer's message from which tests extract a [`Ticket`].
 pub const INPUT: &str = "The roof leaks over order 7.";
 /// A valid [`Ticket`].
 pub const GOOD: &str = r#"{"title":"Leak","priority":2}"#;
@@ -115,11 +113,11 @@ pub async fn finish<T: LlmOutput + Send + Sync>(
 
     let mut stream = extract.stream();
     loop {
-        if let Event::Done(outcome) = stream
+        let event = stream
             .next()
             .await
-            .expect("a stream ends in a value or an error")?
-        {
+            .expect("a stream ends in a value or an error")?;
+        if let Event::Done(outcome) = event {
             return Ok(outcome);
         }
     }
@@ -144,70 +142,4 @@ pub async fn serve(model: &str, script: impl IntoIterator<Item = Response>) -> (
     let server = Server::start(script).await;
     let client = connect_to(model, &server);
     (server, client)
-}
-
-impl Wire {
-    /// Returns a model that takes a temperature, and reasons only when it is asked to.
-    pub fn non_reasoning_model(self) -> &'static str {
-        match self {
-            Self::Responses => "openai:gpt-5.4",
-            Self::Chat => "openai-chat:gpt-5.4",
-            Self::Anthropic => "anthropic:claude-sonnet-4-6",
-            Self::Gemini => "gemini:gemini-2.5-flash-lite",
-        }
-    }
-
-    /// Returns the name of a provider that uses this format.
-    pub fn provider(self) -> &'static str {
-        match self {
-            Self::Responses => "openai",
-            Self::Chat => "openai-chat",
-            Self::Anthropic => "anthropic",
-            Self::Gemini => "gemini",
-        }
-    }
-
-    /// Returns the format that `provider:model` uses.
-    pub fn of(model: &str) -> Self {
-        let (provider, name) = model.split_once(':').unwrap();
-        match Provider::named(provider).unwrap().for_model(name).api {
-            Api::Responses => Self::Responses,
-            Api::Anthropic => Self::Anthropic,
-            Api::Gemini => Self::Gemini,
-            _ => Self::Chat,
-        }
-    }
-
-    /// Returns a server that gives these responses, and a client for it.
-    pub async fn serve_responses(
-        self,
-        script: impl IntoIterator<Item = Response>,
-    ) -> (Server, Client) {
-        let server = Server::start(script).await;
-        let client = connect(self.provider(), &server);
-        (server, client)
-    }
-
-    /// Returns a server that replies with these turns, each streamed if its request asks for that,
-    /// and a client for it.
-    pub async fn serve_turns(self, turns: impl IntoIterator<Item = Turn>) -> (Server, Client) {
-        let turns = Mutex::new(turns.into_iter().enumerate().collect::<VecDeque<_>>());
-        let server = Server::from_fn(move |request| {
-            let Some((index, turn)) = turns.lock().unwrap().pop_front() else {
-                return self.error(418);
-            };
-
-            let body = request.json();
-            let turn = turn.for_tools(&self.tool_names(&body), &format!("answer_{index}"));
-            let streamed = body["stream"] == true || request.path.contains("streamGenerateContent");
-            if streamed {
-                self.stream(&turn)
-            } else {
-                self.reply(&turn)
-            }
-        })
-        .await;
-        let client = connect(self.provider(), &server);
-        (server, client)
-    }
 }

@@ -38,6 +38,7 @@ fn not_blocked(ticket: &Ticket) -> Result<(), Violation> {
 pub fn reply_from_script(request: &Request) -> Result<Reply, Failure> {
     let script = request.sources()[0].to_string();
     let steps: Vec<&str> = script.split(" then ").collect();
+    // Each re-ask adds two messages. The last reply repeats once the script has run out.
     let step = steps[(request.messages.len() / 2).min(steps.len() - 1)];
 
     let mut reply = Reply::text(step);
@@ -55,7 +56,7 @@ pub fn ticket(category: &str, order_id: Option<&str>) -> String {
     json!({"category": category, "order_id": order_id, "confidence": null}).to_string()
 }
 
-/// Makes cases from pairs of a script and its labels. Their ids count from 0.
+/// Makes cases from pairs of a script and its labels. The cases' ids count from 0.
 pub fn cases<T: LlmOutput>(rows: impl IntoIterator<Item = (String, Value)>) -> Cases<T> {
     let cases = rows
         .into_iter()
@@ -94,6 +95,7 @@ pub async fn run_with_verdicts(verdicts: &[bool]) -> Run {
     Eval::new("verdicts", cases).run(answer).await.unwrap()
 }
 
+/// Asserts that two numbers differ by no more than rounding.
 #[track_caller]
 pub fn assert_close(actual: f64, expected: f64) {
     assert!(

@@ -1,7 +1,7 @@
-//! A fake ticket system for the outbox, which fails on cue.
+//! A fake ticket system for the outbox, with scripted faults.
 //!
-//! It keeps its tickets in a file, so that processes can share it. It does not drop duplicates, so
-//! that a needless delivery shows as a second ticket.
+//! The helpdesk keeps its tickets in a file, so that processes can share them. Duplicates are not
+//! dropped, so that a needless delivery shows as a second ticket.
 
 use std::collections::VecDeque;
 use std::io::Write;
@@ -16,12 +16,16 @@ use structout_runtime::outbox::{Delivery, DeliveryError, Destination, Entry};
 pub enum Fault {
     HangBeforeWrite,
     HangAfterWrite,
+    /// The ticket is created, and then the connection is reset.
     LoseReply,
     PanicAfterWrite,
+    /// The delivery fails in a way that shows that no ticket was created.
     Unreachable,
+    /// The delivery fails permanently, with a NUL in its message, which PostgreSQL cannot store.
     Reject,
     /// The delivery is only accepted, and its result is to come later.
     AnswerByCallback,
+    /// The ticket is created, and the result is larger than the outbox keeps.
     HugeResult,
 }
 

@@ -1,4 +1,4 @@
-//! A refund tool that records what it pays, and runs that pause for its approval.
+//! A refund tool for tests of authorization and approval, and runs that pause at that tool.
 
 use std::sync::{Arc, Mutex};
 

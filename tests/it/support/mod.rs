@@ -10,6 +10,7 @@ pub mod evaluations;
 pub mod formats;
 pub mod helpdesk;
 pub mod ledger;
+mod providers;
 pub mod refunds;
 pub mod script;
 pub mod server;

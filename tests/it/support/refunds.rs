@@ -1,4 +1,4 @@
-//! A refund tool that remembers what it has paid.
+//! A refund tool for tests of failed writes. The reason given for a refund chooses how it fails.
 
 use std::sync::{Arc, Mutex};
 

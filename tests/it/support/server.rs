@@ -13,6 +13,9 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 
+/// The status for a request past the end of a test's script. No client retries this status.
+pub const SCRIPT_EXHAUSTED: u16 = 418;
+
 /// One request, as it arrived.
 #[derive(Clone, Debug)]
 pub struct Received {
@@ -54,6 +57,7 @@ pub struct Response {
     status: Option<u16>,
     headers: Vec<(String, String)>,
     body: Vec<u8>,
+    /// The sizes of the body's chunks. With none, a complete body is sent with a `content-length`.
     chunk_sizes: Vec<usize>,
     delay: Duration,
     ending: Ending,
@@ -101,7 +105,7 @@ impl Response {
         self
     }
 
-    /// Sends the body in chunks of these sizes, over and over.
+    /// Sends the body in chunks of these sizes, which repeat until the body ends.
     pub fn chunks(mut self, sizes: impl IntoIterator<Item = usize>) -> Self {
         self.chunk_sizes = sizes.into_iter().collect();
         self
@@ -130,6 +134,7 @@ impl Response {
         let Some(status) = self.status else {
             return Ok(());
         };
+
         let mut head = format!("HTTP/1.1 {status} Scripted\r\n");
         for (name, value) in &self.headers {
             head.push_str(&format!("{name}: {value}\r\n"));
@@ -144,6 +149,7 @@ impl Response {
 
         head.push_str("transfer-encoding: chunked\r\n\r\n");
         socket.write_all(head.as_bytes()).await?;
+
         let mut sizes = self.chunk_sizes.iter().copied().cycle();
         let mut rest = self.body.as_slice();
         while !rest.is_empty() {
@@ -166,7 +172,7 @@ impl Response {
 /// What a [`Server`] shares with its connections.
 struct State {
     respond: Box<dyn Fn(&Received) -> Response + Send + Sync>,
-    /// The requests so far. It is `None` when requests are only counted.
+    /// The requests so far, or `None` if requests are only counted.
     log: Option<Mutex<Vec<Received>>>,
     /// The number of requests so far.
     count: AtomicUsize,
@@ -176,7 +182,7 @@ struct State {
     open: AtomicUsize,
 }
 
-/// A running server. It stops, and closes its connections, when dropped.
+/// A running server, which stops and closes its connections when it is dropped.
 pub struct Server {
     address: SocketAddr,
     state: Arc<State>,
@@ -184,11 +190,11 @@ pub struct Server {
 }
 
 impl Server {
-    /// Gives the responses in order. A request past the end gets a 418, which no client retries.
+    /// Gives the responses in order. A request past the end gets [`SCRIPT_EXHAUSTED`].
     pub async fn start(script: impl IntoIterator<Item = Response>) -> Self {
         let script = Mutex::new(script.into_iter().collect::<VecDeque<_>>());
         let exhausted = Response::json(
-            418,
+            SCRIPT_EXHAUSTED,
             &json!({"error": {"message": "the test's script has run out"}}),
         );
         Self::from_fn(move |_| {
@@ -225,6 +231,7 @@ impl Server {
     ) -> Self {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
+        // The load benchmark opens many connections at once, which needs a long backlog.
         let listener = socket.listen(4096).unwrap();
         let address = listener.local_addr().unwrap();
 
@@ -241,6 +248,7 @@ impl Server {
             // Dropping the set aborts its tasks.
             let mut connections = JoinSet::new();
             while let Ok((socket, _)) = listener.accept().await {
+                // Finished tasks are removed, so that the set does not grow.
                 while connections.try_join_next().is_some() {}
                 let state = Arc::clone(&shared);
                 state.accepted.fetch_add(1, SeqCst);
@@ -319,6 +327,7 @@ async fn serve(socket: TcpStream, state: &State) -> io::Result<()> {
             Ending::Complete => {}
             Ending::Cut => break,
             Ending::Stall => {
+                // Reading to the end of the input waits for the client to hang up.
                 return tokio::io::copy(&mut socket, &mut tokio::io::sink())
                     .await
                     .map(drop);

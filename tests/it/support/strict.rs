@@ -10,8 +10,15 @@ use structout_runtime::schema::Dialect;
 
 use super::desk::connect_to;
 use super::formats::{Turn, Wire};
-use super::server::{Response, Server};
+use super::server::{Response, SCRIPT_EXHAUSTED, Server};
 use super::subset::{self, children, forbid};
+
+/// The most unions that this server accepts for Anthropic, over all enforced schemas of a request.
+const MAX_ANTHROPIC_UNIONS: usize = 15;
+/// The most schemas that Anthropic enforces in one request: the output's, and 20 strict tools'.
+const MAX_ANTHROPIC_SCHEMAS: usize = 21;
+/// A longer chain of `$ref`s than this is taken to be recursion.
+const MAX_REFERENCE_DEPTH: usize = 8;
 
 /// A model of every provider spec, and of every model override that changes the spec's rules.
 pub const MODELS: [&str; 25] = [
@@ -60,7 +67,7 @@ pub async fn serve_strictly(
         }
 
         let Some(turn) = turns.lock().unwrap().pop_front() else {
-            return wire.error(418);
+            return wire.error(SCRIPT_EXHAUSTED);
         };
         let streamed = body["stream"] == true || request.path.contains(":stream");
         if streamed {
@@ -93,27 +100,32 @@ fn check(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
     let thinks = model.starts_with("qwen") && body["enable_thinking"] != false;
     forbid(
         thinks && (body["stream"] != true || body.get("response_format").is_some()),
-        "this while it thinks",
+        "a format, or a reply that is not streamed, while it thinks",
     )?;
     forbid(
         model.contains("-thinking") && body["enable_thinking"] == false,
         "to stop thinking",
     )?;
 
-    let never_forces = model.contains("claude") || model.starts_with("deepseek") || thinks;
-    forbid(never_forces && wire.forces_a_call(body), "a forced call")?;
+    let cannot_force_calls = model.contains("claude") || model.starts_with("deepseek") || thinks;
+    forbid(
+        cannot_force_calls && wire.forces_a_call(body),
+        "a forced call",
+    )?;
 
     let has_schema = wire.schema(body).is_object();
     forbid(model.starts_with("deepseek") && has_schema, "a schema")?;
-    let has_more = body["stream"] == true || body.get("tools").is_some();
+
+    let has_tools_or_streams = body["stream"] == true || body.get("tools").is_some();
     forbid(
-        model.starts_with("groq") && has_schema && has_more,
+        model.starts_with("groq") && has_schema && has_tools_or_streams,
         "a schema with tools or in a stream",
     )?;
+
     forbid(
         model.starts_with("vertex-")
             && (body.get("model").is_some() || body["anthropic_version"].is_null()),
-        "this body",
+        "a body with `model`, or without `anthropic_version`",
     )
 }
 
@@ -125,7 +137,10 @@ fn check_schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
         &body["tools"]
     };
 
-    let mut enforced = Vec::from_iter(Some(wire.schema(body)).filter(|schema| schema.is_object()));
+    let mut enforced = Vec::new();
+    if wire.schema(body).is_object() {
+        enforced.push(wire.schema(body));
+    }
     for tool in tools
         .as_array()
         .into_iter()
@@ -135,9 +150,12 @@ fn check_schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
         subset::check_name(tool["name"].as_str().unwrap())?;
         let schema = ["parameters", "input_schema", "parametersJsonSchema"]
             .iter()
-            .find_map(|key| tool.get(key));
-        subset::check_schema(schema.ok_or("a tool with no schema")?, dialect(model))?;
-        enforced.extend(schema.filter(|_| tool["strict"] == true));
+            .find_map(|key| tool.get(key))
+            .ok_or("a tool with no schema")?;
+        subset::check_schema(schema, dialect(model))?;
+        if tool["strict"] == true {
+            enforced.push(schema);
+        }
     }
     enforced
         .iter()
@@ -151,7 +169,7 @@ fn check_schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
         .map(|schema| count_unions(schema, schema, 0))
         .sum::<Result<usize, _>>()?;
     forbid(
-        unions >= 16 || enforced.len() > 21,
+        unions > MAX_ANTHROPIC_UNIONS || enforced.len() > MAX_ANTHROPIC_SCHEMAS,
         "so many unions or strict tools",
     )
 }
@@ -159,7 +177,7 @@ fn check_schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
 /// Counts every `anyOf`, once for each place where it is used. `references` is how many `$ref`s led
 /// here.
 fn count_unions(part: &Value, root: &Value, references: usize) -> Result<usize, String> {
-    forbid(references > 8, "recursion")?;
+    forbid(references > MAX_REFERENCE_DEPTH, "recursion")?;
     if let Some(target) = part["$ref"].as_str() {
         return count_unions(root.pointer(&target[1..]).unwrap(), root, references + 1);
     }
@@ -188,32 +206,39 @@ fn check_conversation(model: &str, wire: Wire, body: &Value) -> Result<(), Strin
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
         forbid(model.contains("claude") && !is_plain, id)?;
-        forbid(
-            is_mistral && (id.len() != 9 || !id.chars().all(|c| c.is_ascii_alphanumeric())),
-            id,
-        )?;
-        forbid(
-            model.contains("gpt-4") && id.len() > if wire == Wire::Chat { 40 } else { 64 },
-            id,
-        )?;
+
+        let is_nine_alphanumerics = id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric());
+        forbid(is_mistral && !is_nine_alphanumerics, id)?;
+
+        let max_openai_length = if wire == Wire::Chat { 40 } else { 64 };
+        forbid(model.contains("gpt-4") && id.len() > max_openai_length, id)?;
     }
 
     let turns = wire.conversation(body);
-    for pair in turns.windows(2).filter(|_| is_mistral) {
+    if is_mistral {
+        check_mistral_turns(&turns)?;
+    }
+    forbid(
+        turns
+            .last()
+            .is_none_or(|last| last["role"] == "assistant" || last["role"] == "model"),
+        "a conversation that is empty or ends with the model's turn",
+    )
+}
+
+/// Checks the rules that only Mistral has for neighbouring turns.
+fn check_mistral_turns(turns: &[Value]) -> Result<(), String> {
+    for pair in turns.windows(2) {
         forbid(
             pair[0]["role"] == "tool" && pair[1]["role"] == "user",
             "`user` after `tool`",
         )?;
+
         let is_empty = pair[0]["role"] == "assistant" && pair[0]["content"] == "";
         forbid(
             is_empty && pair[0].get("tool_calls").is_none(),
             "an empty turn",
         )?;
     }
-    forbid(
-        turns
-            .last()
-            .is_none_or(|last| last["role"] == "assistant" || last["role"] == "model"),
-        "this last turn",
-    )
+    Ok(())
 }

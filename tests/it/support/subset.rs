@@ -1,5 +1,5 @@
-//! The subset of JSON Schema that each provider's strict mode accepts. It is written from the
-//! providers' rules, and not from our renderer.
+//! The subset of JSON Schema that each provider's strict mode accepts. The subsets are written from
+//! the providers' rules, and not from our renderer.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use serde_json::Value;
 use structout_runtime::schema::Dialect;
 
 /// The keywords that every dialect accepts.
-const STRUCTURE: &str =
+const COMMON_KEYWORDS: &str =
     "type description properties required additionalProperties items enum anyOf $ref $defs";
 
 /// Returns the constraint keywords and the formats that a dialect accepts, separated by spaces.
@@ -73,15 +73,15 @@ pub fn check_schema(root: &Value, dialect: Dialect) -> Result<(), String> {
         .flat_map(|defs| defs.values())
         .collect();
     pending.push(root);
-    let mut items = 0.0;
+    let mut total_max_items = 0.0;
     while let Some(part) = pending.pop() {
-        check(part, root, dialect).map_err(|fault| format!("{fault} in {part}"))?;
-        items += part["maxItems"].as_f64().unwrap_or_default();
+        check_subschema(part, root, dialect).map_err(|fault| format!("{fault} in {part}"))?;
+        total_max_items += part["maxItems"].as_f64().unwrap_or_default();
         pending.extend(children(part));
     }
 
     forbid(
-        dialect == Dialect::Gemini && items > 960.0,
+        dialect == Dialect::Gemini && total_max_items > 960.0,
         "over 960 items in all",
     )
 }
@@ -102,7 +102,7 @@ fn check_object(object: &Value, dialect: Dialect) -> Result<(), String> {
 }
 
 /// Checks one subschema of `root`, without its children.
-fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
+fn check_subschema(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
     let listed = |list: &str, word: &str| list.split(' ').any(|known| known == word);
     let (keywords, formats) = vocabulary(dialect);
     let members = part.as_object().ok_or("a boolean schema")?;
@@ -110,12 +110,13 @@ fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
 
     for keyword in members.keys() {
         forbid(
-            !listed(STRUCTURE, keyword) && !listed(keywords, keyword),
+            !listed(COMMON_KEYWORDS, keyword) && !listed(keywords, keyword),
             keyword,
         )?;
     }
 
-    let largest = if dialect == Dialect::LlamaCpp {
+    // A number has to fit an `i64` for llama.cpp, and be exact as an `f64` for the others.
+    let number_limit = if dialect == Dialect::LlamaCpp {
         2_f64.powi(63)
     } else {
         2_f64.powi(53)
@@ -125,7 +126,7 @@ fn check(part: &Value, root: &Value, dialect: Dialect) -> Result<(), String> {
         .chain(part["enum"].as_array().into_iter().flatten())
         .filter_map(Value::as_f64);
     forbid(
-        numbers.any(|number| number.abs() >= largest),
+        numbers.any(|number| number.abs() >= number_limit),
         "so large a number",
     )?;
 

@@ -1,8 +1,8 @@
-//! A fake of each provider's batch service, for the loopback server. It enforces the documented
-//! limits, and shuffles its results.
+//! A fake of each provider's batch service, for the loopback server. The fake enforces the
+//! documented limits, and shuffles its results.
 
+mod payloads;
 mod routes;
-mod shapes;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -10,6 +10,11 @@ use serde_json::Value;
 
 use super::formats::{Turn, Wire};
 use super::server::{Received, Response};
+
+/// The index in [`Batch::results`] of the lines of answers.
+const ANSWERS: usize = 0;
+/// The index in [`Batch::results`] of the lines of errors.
+const ERRORS: usize = 1;
 
 /// The scripted result of one request in a batch.
 pub enum ScriptedResult {
@@ -54,7 +59,7 @@ pub struct Batch {
     label: Value,
     /// The custom id and the body of each request, until the batch ends.
     requests: Vec<(String, String)>,
-    /// The requests came in the call that created the batch, as Gemini allows, and not in a file.
+    /// Whether the requests came in the call that created the batch, which Gemini allows.
     is_inline: bool,
     succeeded: usize,
     /// The lines of answers, and those of errors.
@@ -66,7 +71,7 @@ pub struct BatchService {
     wire: Wire,
     /// Decides each request's result from its body.
     model: Box<dyn FnMut(&str) -> ScriptedResult + Send>,
-    /// The uploads that have not been deleted. A batch takes the text out of its own.
+    /// The uploads that have not been deleted, by id. Creating a batch empties its upload's text.
     files: HashMap<String, String>,
     /// The ids of the batches and the result files that have been deleted.
     deleted: HashSet<String>,
@@ -81,8 +86,8 @@ pub struct BatchService {
     pub expiring: Vec<usize>,
     /// The most requests that may be running.
     pub queue_limit: usize,
-    /// The ids of all requests that it has taken.
-    ids: HashSet<String>,
+    /// The custom ids of all requests that the service has accepted.
+    request_ids: HashSet<String>,
     /// How often a request's id has been submitted a second time.
     pub repeats: usize,
 }
@@ -100,7 +105,7 @@ impl BatchService {
             is_held: false,
             expiring: Vec::new(),
             queue_limit: usize::MAX,
-            ids: HashSet::new(),
+            request_ids: HashSet::new(),
             repeats: 0,
         }
     }
@@ -140,7 +145,7 @@ impl BatchService {
         {
             return Err(400);
         }
-        if !self.undeleted_ids().iter().any(|held| held == id) {
+        if !self.undeleted_ids().iter().any(|other| other == id) {
             return Err(404);
         }
 
@@ -160,6 +165,7 @@ impl BatchService {
         {
             return self.wire.error(401);
         }
+
         let response = match self.wire {
             Wire::Responses | Wire::Chat => self.route_openai(request),
             Wire::Anthropic => self.route_anthropic(request),
@@ -168,7 +174,7 @@ impl BatchService {
         response.unwrap_or_else(|status| self.wire.error(status))
     }
 
-    /// Makes a batch, as this or another application might.
+    /// Adds a running batch directly, so that a test can also plant one of another application.
     pub fn add(&mut self, label: Value, requests: Vec<(String, String)>) -> &mut Batch {
         let prefix = if self.wire == Wire::Gemini {
             "batches/"
@@ -208,12 +214,13 @@ impl BatchService {
             Some(CreationFault::LostRequest) => return Ok(Response::dropped()),
             Some(CreationFault::Refused(status)) => return Err(status),
             _ if requests.is_empty() || distinct.len() < requests.len() => return Err(400),
+            // Anthropic and Gemini refuse a batch over the limit. OpenAI creates it, and fails it.
             _ if is_full && matches!(self.wire, Wire::Anthropic | Wire::Gemini) => return Err(429),
             _ if is_full => self.add(label, requests).state = State::Failed("token_limit_exceeded"),
             _ => {
                 self.repeats += requests
                     .iter()
-                    .filter(|(id, _)| !self.ids.insert(id.clone()))
+                    .filter(|(id, _)| !self.request_ids.insert(id.clone()))
                     .count();
                 self.add(label, requests).is_inline = is_inline;
             }
@@ -270,14 +277,17 @@ impl BatchService {
             let result = is_run.then(|| (self.model)(&body));
             let has_answer = matches!(result, Some(ScriptedResult::Answers(_)));
             batch.succeeded += usize::from(has_answer);
-            let line = shapes::result(self.wire, &id, result, state, batch.is_inline);
-            batch.results[usize::from(!has_answer)].extend(line.map(|line| line.to_string()));
+
+            let line = payloads::result(self.wire, &id, result, state, batch.is_inline);
+            let file = if has_answer { ANSWERS } else { ERRORS };
+            batch.results[file].extend(line.map(|line| line.to_string()));
         }
-        fastrand::Rng::with_seed(index as u64).shuffle(&mut batch.results[0]);
+
+        fastrand::Rng::with_seed(index as u64).shuffle(&mut batch.results[ANSWERS]);
     }
 
     fn describe(&self, index: usize) -> Response {
-        Response::json(200, &shapes::batch(self.wire, &self.batches[index]))
+        Response::json(200, &payloads::batch(self.wire, &self.batches[index]))
     }
 }
 
@@ -286,7 +296,7 @@ impl BatchService {
 pub fn run_offline(requests: &str, mut model: impl FnMut(&str) -> ScriptedResult) -> Vec<String> {
     let mut results = Vec::new();
     for (id, body) in routes::openai_lines(requests, "/v1/chat/completions").unwrap() {
-        let line = shapes::result(Wire::Chat, &id, Some(model(&body)), State::Complete, false);
+        let line = payloads::result(Wire::Chat, &id, Some(model(&body)), State::Complete, false);
         results.extend(line.map(|line| line.to_string()));
     }
     results

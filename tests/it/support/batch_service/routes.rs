@@ -6,10 +6,18 @@ use serde_json::{Value, json};
 
 use super::super::formats::Wire;
 use super::super::server::{Received, Response};
-use super::{BatchService, shapes};
+use super::{ANSWERS, BatchService, ERRORS, payloads};
 
-/// The batches on one page of the list. It is small, so that a search needs several pages.
+/// The number of batches on one page of the list, which is small so that a search needs several.
 const PAGE_SIZE: usize = 2;
+
+// These are the providers' documented limits on one batch.
+const OPENAI_MAX_REQUESTS: usize = 50_000;
+const OPENAI_MAX_FILE_BYTES: usize = 200_000_000;
+const ANTHROPIC_MAX_REQUESTS: usize = 100_000;
+const ANTHROPIC_MAX_BODY_BYTES: usize = 256_000_000;
+const GEMINI_MAX_BODY_BYTES: usize = 20_000_000;
+const GEMINI_MAX_FILE_BYTES: usize = 2_000_000_000;
 
 /// Fails with a 400 unless the condition holds.
 fn require(holds: bool) -> Result<(), u16> {
@@ -53,6 +61,7 @@ pub(super) fn openai_lines(text: &str, endpoint: &str) -> Result<Vec<(String, St
         url: &'a str,
         body: &'a RawValue,
     }
+
     let mut requests = Vec::new();
     for line in text.lines() {
         let line: Line<'_> = parse(line)?;
@@ -74,7 +83,7 @@ impl BatchService {
         let page = self.batches[start..end]
             .iter()
             .rev()
-            .map(|batch| shapes::batch(self.wire, batch));
+            .map(|batch| payloads::batch(self.wire, batch));
         (
             page.collect(),
             (start > 0).then(|| self.batches[start].id.as_str()),
@@ -125,7 +134,7 @@ impl BatchService {
         require(
             part(r#"name="purpose""#) == Some("batch")
                 && part(".jsonl").is_some()
-                && text.len() <= 200_000_000,
+                && text.len() <= OPENAI_MAX_FILE_BYTES,
         )?;
         ok(json!({"id": self.store_upload(text)}))
     }
@@ -141,7 +150,7 @@ impl BatchService {
 
         let text = self.take_upload(body["input_file_id"].as_str().unwrap_or_default())?;
         let requests = openai_lines(&text, endpoint)?;
-        require(requests.len() <= 50_000)?;
+        require(requests.len() <= OPENAI_MAX_REQUESTS)?;
         self.create(body["metadata"].clone(), requests, false)
     }
 
@@ -156,8 +165,8 @@ impl BatchService {
             ("DELETE", ["files", id]) => self.delete(id),
             ("GET", ["files", name, "content"]) if !self.deleted.contains(*name) => {
                 let (id, kind) = name.split_once('.').ok_or(404_u16)?;
-                let kind = usize::from(kind == "errors");
-                results_file(&self.batches[self.find(id)?].results[kind..=kind])
+                let file = if kind == "errors" { ERRORS } else { ANSWERS };
+                results_file(&self.batches[self.find(id)?].results[file..=file])
             }
             _ => Err(404),
         }
@@ -182,8 +191,12 @@ impl BatchService {
                 let Body { requests } = parse(&request.body)?;
                 let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
                 let is_id = |id: &str| (1..=64).contains(&id.len()) && id.chars().all(is_plain);
-                require(requests.len() <= 100_000 && request.body.len() <= 256_000_000)?;
+                require(
+                    requests.len() <= ANTHROPIC_MAX_REQUESTS
+                        && request.body.len() <= ANTHROPIC_MAX_BODY_BYTES,
+                )?;
                 require(requests.iter().all(|line| is_id(&line.custom_id)))?;
+
                 let requests = requests
                     .into_iter()
                     .map(|line| (line.custom_id, line.params.to_string()));
@@ -212,6 +225,7 @@ impl BatchService {
                 let size = request
                     .header("x-goog-upload-header-content-length")
                     .ok_or(400_u16)?;
+                // The upload's id is its announced size, so that the next step can check that size.
                 let url = format!(
                     "http://{}/upload/v1/files?upload_id={size}",
                     request.header("host").unwrap()
@@ -220,7 +234,7 @@ impl BatchService {
             }
             ("POST", ["upload", "files"], Some("upload, finalize")) => {
                 let size = request.body.len();
-                require(query == format!("upload_id={size}") && size <= 2_000_000_000)?;
+                require(query == format!("upload_id={size}") && size <= GEMINI_MAX_FILE_BYTES)?;
                 ok(json!({"file": {"name": self.store_upload(&request.body)}}))
             }
             ("POST", ["models", call], _) if call.ends_with(":batchGenerateContent") => {
@@ -242,7 +256,7 @@ impl BatchService {
                 ))?;
                 ok(json!({}))
             }
-            // The name of a file of results is longer than this route takes.
+            // Gemini cannot delete a file of results, whose name is longer than this route accepts.
             ("DELETE", ["files", name], _) if !name.starts_with("in-") => Err(400),
             ("DELETE", [folder, name], _) => self.delete(&format!("{folder}/{name}")),
             ("GET", ["files", _], _) => Ok(Response::new(302, "text/plain", "")
@@ -262,7 +276,7 @@ impl BatchService {
             request: Box<RawValue>,
         }
 
-        require(request.body.len() <= 20_000_000)?;
+        require(request.body.len() <= GEMINI_MAX_BODY_BYTES)?;
         let batch = &request.json()["batch"];
 
         let mut requests = Vec::new();

@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use super::super::formats::Wire;
-use super::{Batch, ScriptedResult, State};
+use super::{Batch, ERRORS, ScriptedResult, State};
+
+// Gemini reports a batch's errors with these gRPC status codes.
+const INVALID_ARGUMENT: u8 = 3;
+const UNAVAILABLE: u8 = 14;
 
 /// Returns the provider's description of a batch.
 pub(super) fn batch(wire: Wire, batch: &Batch) -> Value {
@@ -16,7 +20,7 @@ pub(super) fn batch(wire: Wire, batch: &Batch) -> Value {
         results,
         ..
     } = batch;
-    let failed = results[1].len();
+    let failed = results[ERRORS].len();
     let (openai_status, gemini_state) = match state {
         State::Running => ("in_progress", "RUNNING"),
         State::Complete => ("completed", "SUCCEEDED"),
@@ -80,7 +84,7 @@ pub(super) fn batch(wire: Wire, batch: &Batch) -> Value {
                     json!({"responsesFile": id.replace("batches", "files")})
                 };
             }
-            let error = code.map(|code| json!({"code": 3, "message": code}));
+            let error = code.map(|code| json!({"code": INVALID_ARGUMENT, "message": code}));
             json!({"name": id, "metadata": metadata, "error": error})
         }
     }
@@ -102,7 +106,11 @@ pub(super) fn result(
             json!({"response": wire.body(&turn)})
         }
         (Wire::Gemini, Some(ScriptedResult::Fails(status))) => {
-            let code = if status == 400 { 3 } else { 14 };
+            let code = if status == 400 {
+                INVALID_ARGUMENT
+            } else {
+                UNAVAILABLE
+            };
             json!({"error": {"code": code, "message": "scripted fault"}})
         }
         (Wire::Anthropic, Some(ScriptedResult::Answers(turn))) => {
