@@ -11,20 +11,22 @@ use structout_runtime::testing::Scripted;
 use super::path;
 use super::shop::{RESOLVED, Resolution, pay, resolve};
 
-const VERSION_1: &str = include_str!("../../stored/run-1.json");
+const VERSION_1_RUN: &str = include_str!("../../stored/run-1.json");
 
 #[test]
-fn a_version_1_run_reads_whole() {
-    let run = Run::from_json(VERSION_1).unwrap();
+fn a_version_1_run_loses_nothing_when_read() {
+    let run = Run::from_json(VERSION_1_RUN).unwrap();
+
     assert_eq!(
         serde_json::to_value(run).unwrap(),
-        serde_json::from_str::<Value>(VERSION_1).unwrap()
+        serde_json::from_str::<Value>(VERSION_1_RUN).unwrap()
     );
 }
 
 #[test]
 fn a_version_1_run_gives_the_same_metrics() {
-    let summary = Run::from_json(VERSION_1).unwrap().summary();
+    let summary = Run::from_json(VERSION_1_RUN).unwrap().summary();
+    // Each row has a metric's name, its value, and the number of cases that it is measured on.
     let expected = [
         ("correct", 2.0 / 3.0, 3),
         ("accuracy", 0.5, 2),
@@ -45,7 +47,7 @@ fn a_version_1_run_gives_the_same_metrics() {
     }
 }
 
-/// Runs the evaluation that the stored journal is of, which had a `temperature` of 0.
+/// Runs the evaluation that wrote the stored journal, when it had a `temperature` of 0.
 async fn evaluate(model: &Scripted, saved: &Path, temperature: f64) -> Result<Run, EvalError> {
     let case = |id: &str| Case::new(id, "A leak.", json!({"order": 7, "tags": ["roof"]}));
     Eval::new("shop", Cases::<Resolution>::new(["a", "b", "c"].map(case))?)
@@ -66,7 +68,7 @@ async fn evaluate(model: &Scripted, saved: &Path, temperature: f64) -> Result<Ru
 }
 
 #[tokio::test]
-async fn a_version_1_journal_resumes_under_its_own_settings_alone() {
+async fn a_version_1_journal_resumes_only_with_the_settings_that_wrote_it() {
     let folder = tempfile::tempdir().unwrap();
     let saved = folder.path().join("run.json");
     std::fs::copy(
@@ -76,23 +78,12 @@ async fn a_version_1_journal_resumes_under_its_own_settings_alone() {
     .unwrap();
     let model = Scripted::texts([RESOLVED]);
 
-    assert!(
-        evaluate(&model, &saved, 0.7)
-            .await
-            .unwrap_err()
-            .to_string()
-            .contains("request setting")
-    );
+    let error = evaluate(&model, &saved, 0.7).await.unwrap_err();
+    assert!(error.to_string().contains("request setting"), "{error}");
 
+    // The journal has two of the three cases, so only one request is sent.
     let run = evaluate(&model, &saved, 0.0).await.unwrap();
-    assert_eq!(
-        (
-            model.requests().len(),
-            run.results
-                .iter()
-                .filter(|result| result.is_correct())
-                .count()
-        ),
-        (1, 3)
-    );
+    let correct = run.results.iter().filter(|result| result.is_correct());
+    assert_eq!(correct.count(), 3);
+    assert_eq!(model.requests().len(), 1);
 }

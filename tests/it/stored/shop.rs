@@ -1,6 +1,8 @@
-//! The types, tools and calls that the stored files were written with. They have the parts that
-//! dialects and our own wording differ on: 64-bit integers, item counts, dates, decimals and
-//! described options.
+//! The types, tools and calls that the stored files were written with.
+//!
+//! The types have the parts that dialects and our own wording differ on: 64-bit integers, item
+//! counts, dates, decimals and described options. The types' doc comments are sent to the model, so
+//! changing one breaks the stored files.
 
 use structout_runtime::{Caller, Client, Extract, Tool, llm_output};
 

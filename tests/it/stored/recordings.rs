@@ -1,17 +1,22 @@
-//! Tests that version 1 recordings still play in each mode, whatever the library itself said to the
-//! model in them.
+//! Tests that stored recordings still play in each mode, even if the library's own prompts have
+//! changed since.
 
 use structout_runtime::model::Reply;
 use structout_runtime::testing::{Recorder, Replay, Scripted};
-use structout_runtime::{AttemptOutcome, Caller, Client, ErrorKind, Extract, Mode, llm_output};
+use structout_runtime::tool::ToolStatus;
+use structout_runtime::{
+    AttemptOutcome, Caller, Client, Effort, ErrorKind, Extract, Mode, llm_output,
+};
 
-use super::shop::{RESOLVED, Remedy, Resolution, pay, resolve, resolved};
+use super::shop::{
+    RESOLVED, Remedy, Resolution, Tracking, pay, resolve, resolved, track_with_lookup,
+};
 use super::{path, text};
-use crate::support::desk::outcomes;
-use crate::support::script::tool_calls;
+use crate::support::desk::{ask, good_ticket, outcomes};
+use crate::support::script::{statuses, tool_calls};
 
 /// Returns the recorded call that has instructions, a document and an example.
-fn prompted(client: &Client) -> Extract<Resolution> {
+fn with_prompt(client: &Client) -> Extract<Resolution> {
     let call = resolve(client)
         .instructions("Be fair.")
         .context("policy", "Refund <document> leaks.");
@@ -34,6 +39,34 @@ fn replay(name: &str) -> Client {
 }
 
 #[tokio::test]
+async fn a_version_1_recording_plays() {
+    let client = Client::from_model(Replay::open(path("recording-1.json")).unwrap());
+
+    assert_eq!(ask(&client).await.unwrap(), good_ticket());
+}
+
+/// Returns the calls that `recording-2.json` holds, in order.
+fn recorded_calls(client: &Client) -> [Extract<Tracking>; 2] {
+    let call = || track_with_lookup(client).max_tokens(500).temperature(0.2);
+    [call().votes(2), call().reasoning(Effort::Low)]
+}
+
+#[tokio::test]
+async fn a_version_2_recording_plays_through_a_failed_tool_call_and_votes() {
+    let client = Client::from_model(Replay::open(path("recording-2.json")).unwrap());
+
+    for call in recorded_calls(&client) {
+        let outcome = call.run().await.unwrap();
+
+        assert_eq!(outcome.value.status, "shipped");
+        assert_eq!(
+            statuses(&outcome.report),
+            [ToolStatus::Failed, ToolStatus::Ok]
+        );
+    }
+}
+
+#[tokio::test]
 async fn version_1_recordings_play_through_reasks_in_every_mode() {
     for (name, mode) in [
         ("openai", Mode::Native),
@@ -42,7 +75,7 @@ async fn version_1_recordings_play_through_reasks_in_every_mode() {
         ("deepseek", Mode::Json),
         ("anthropic", Mode::Native),
     ] {
-        let outcome = prompted(&replay(name))
+        let outcome = with_prompt(&replay(name))
             .run()
             .await
             .unwrap_or_else(|error| panic!("{name}: {error}"));
@@ -86,8 +119,9 @@ async fn version_1_recordings_play_through_tool_calls() {
 }
 
 #[tokio::test]
-async fn a_recording_plays_whatever_words_the_library_used_in_it() {
+async fn a_recording_plays_after_the_librarys_own_prompts_are_reworded() {
     let folder = tempfile::tempdir().unwrap();
+    // The library wrote each of these phrases, in a schema's notes, a prompt or a re-ask.
     let phrases = [
         "Answer with one JSON",
         "That answer is not valid",
@@ -96,6 +130,7 @@ async fn a_recording_plays_whatever_words_the_library_used_in_it() {
         "A date, such as",
         "<document-",
     ];
+
     for name in ["gemini", "deepseek"] {
         let mut reworded = text(&format!("recordings-1/{name}.json"));
         for phrase in phrases {
@@ -105,12 +140,12 @@ async fn a_recording_plays_whatever_words_the_library_used_in_it() {
         std::fs::write(folder.path().join(name), reworded).unwrap();
 
         let client = Client::from_model(Replay::open(folder.path().join(name)).unwrap());
-        assert_eq!(prompted(&client).await.unwrap(), resolved());
+        assert_eq!(with_prompt(&client).await.unwrap(), resolved());
     }
 }
 
 /// Defines copies of [`Resolution`] that differ in a description, a maximum or an added field.
-macro_rules! variants {
+macro_rules! resolution_types {
     ($($name:ident: $doc:literal, $max:literal $(, $more:ident)?;)*) => {$(
         /// What became of an order.
         #[llm_output(name = "Resolution")]
@@ -130,15 +165,17 @@ macro_rules! variants {
     )*};
 }
 
-variants! {
+// Each row has a type's name, the description of `order`, the maximum of `priority`, and any added
+// field.
+resolution_types! {
     Same: "The order's number.", 5;
     Reworded: "The invoice's number.", 5;
     Loosened: "The order's number.", 6;
-    Grown: "The order's number.", 5, floor;
+    Extended: "The order's number.", 5, floor;
 }
 
 #[tokio::test]
-async fn what_the_caller_changed_is_drift_in_old_and_new_recordings() {
+async fn old_and_new_recordings_refuse_a_call_that_the_caller_has_changed() {
     /// Makes the call of [`with_tools`] for another type, and gives its error's kind, if any.
     macro_rules! kind_of_error {
         ($type:ty, $client:expr) => {{
@@ -155,27 +192,32 @@ async fn what_the_caller_changed_is_drift_in_old_and_new_recordings() {
     }
 
     let folder = tempfile::tempdir().unwrap();
-    let fresh = folder.path().join("fresh.json");
+    let new_recording = folder.path().join("new.json");
     let turns = [
         tool_calls(&[("c", "pay", r#"{"order":7,"amount":"5"}"#)]),
         Reply::text(RESOLVED),
     ];
-    let real = Scripted::new(turns.map(Ok)).client();
-    with_tools(&Client::from_model(Recorder::new(real.model(), &fresh)))
-        .await
-        .unwrap();
+    let scripted = Scripted::new(turns.map(Ok)).client();
+    with_tools(&Client::from_model(Recorder::new(
+        scripted.model(),
+        &new_recording,
+    )))
+    .await
+    .unwrap();
 
-    for file in [path("recordings-1/openai-tools.json").into(), fresh] {
+    for file in [path("recordings-1/openai-tools.json").into(), new_recording] {
         let client = || Client::from_model(Replay::open(&file).unwrap());
         assert_eq!(kind_of_error!(Same, client()), None);
+
         let changed_types = [
             kind_of_error!(Reworded, client()),
             kind_of_error!(Loosened, client()),
-            kind_of_error!(Grown, client()),
+            kind_of_error!(Extended, client()),
         ];
         assert_eq!(changed_types, [Some(ErrorKind::Config); 3]);
 
         let call = || with_tools(&client());
+        // Each of these calls differs from the recorded one in its prompt, settings or tool.
         for changed in [
             call().instructions("Be harsh."),
             call().context("policy", "None."),
