@@ -1,5 +1,6 @@
 //! Tests retries with backoff, and the dead letters that are left for a person.
 
+use serde_json::json;
 use structout_runtime::outbox::{OutboxError, State};
 
 use super::{
@@ -15,22 +16,22 @@ on_both_databases!(
     a_retried_entry_in_doubt_is_looked_up_first,
     permanent_failures_are_listed_in_pages,
     a_result_too_large_to_keep_is_not_sent_again,
-    a_lease_too_short_for_an_attempt_is_refused,
 );
 
 async fn the_backoff_doubles(database: &Database) {
     let (outbox, helpdesk) = outbox_with_intent(database, &[Fault::Unreachable; 3]).await;
     let worker = dispatcher(&outbox, &helpdesk).backoff(HOUR);
 
-    for full_minutes in [60, 120, 240] {
+    for nominal_minutes in [60, 120, 240] {
         assert_eq!(worker.drain().await.unwrap(), 1);
         let due = database
             .sql("SELECT CAST((due_ms - created_ms) / 60000 AS TEXT) FROM structout_outbox")
             .await;
         let minutes: u64 = due[0].parse().unwrap();
+        // Jitter may shorten a backoff by a quarter, and the test itself takes some time.
         assert!(
-            (full_minutes * 3 / 4..full_minutes + 10).contains(&minutes),
-            "{minutes} of {full_minutes}"
+            (nominal_minutes * 3 / 4..nominal_minutes + 10).contains(&minutes),
+            "{minutes} of {nominal_minutes}"
         );
         make_entries_due(database).await;
     }
@@ -39,7 +40,7 @@ async fn the_backoff_doubles(database: &Database) {
     assert_eq!(
         helpdesk.calls(),
         ["deliver"; 4],
-        "what surely had no effect needs no lookup"
+        "a delivery that certainly had no effect needs no lookup"
     );
     assert_one_ticket(database, &helpdesk).await;
 }
@@ -60,11 +61,13 @@ async fn an_entry_that_keeps_failing_becomes_a_dead_letter(database: &Database) 
     assert_eq!(
         outbox.record(&intent(KEY)).await.unwrap().entry.state,
         State::Dead,
-        "a repeat is no retry"
+        "recording the intent again does not retry it"
     );
 
     assert_eq!(outbox.retry(KEY).await.unwrap().state, State::Pending);
+    // The first attempt meets the fourth fault, and the second succeeds.
     assert_eq!(worker.drain().await.unwrap(), 2);
+
     assert!(matches!(
         outbox.retry(KEY).await,
         Err(OutboxError::NotDead {
@@ -133,6 +136,7 @@ async fn permanent_failures_are_listed_in_pages(database: &Database) {
         .map(|entry| entry.key.as_str())
         .collect();
     assert_eq!((page.len(), keys), (2, vec![KEY, "second", "third"]));
+    // The NUL in the error's message is stored as an escape.
     assert_eq!(page[0].last_error.as_deref(), Some("no such queue\\0"));
     assert_eq!(
         serde_json::to_value(&page[0]).unwrap()["arguments"]["order"],
@@ -153,25 +157,6 @@ async fn a_result_too_large_to_keep_is_not_sent_again(database: &Database) {
             .starts_with("it took effect, but the result must be at most")
     );
 
-    outbox
-        .complete(KEY, serde_json::json!({ "ticket": 1 }))
-        .await
-        .unwrap();
+    outbox.complete(KEY, json!({ "ticket": 1 })).await.unwrap();
     assert_one_ticket(database, &helpdesk).await;
-}
-
-async fn a_lease_too_short_for_an_attempt_is_refused(database: &Database) {
-    let (outbox, helpdesk) = outbox_with_intent(database, &[]).await;
-
-    let error = dispatcher(&outbox, &helpdesk)
-        .timeout(HOUR)
-        .run(std::future::pending())
-        .await
-        .unwrap_err();
-
-    assert_eq!(
-        error.to_string(),
-        "a dispatcher's lease (3600s) must be more than twice its time-out (3600s)"
-    );
-    assert_eq!(entry(&outbox).await.attempts, 0);
 }

@@ -1,4 +1,4 @@
-//! Tests idempotency keys, conflicts, and intents in the application's own transaction.
+//! Tests how intents are recorded, compared with earlier ones, and purged.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -7,16 +7,17 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use structout_runtime::outbox::{Intent, Outbox, OutboxError, State};
 
-use super::{ACTION, HOUR, KEY, dispatcher, entry, intent, open, outbox_with_intent};
+use super::{ACTION, HOUR, KEY, dispatcher, entry, intent, is_repeat, open, outbox_with_intent};
 use crate::support::databases::{Database, on_both_databases};
 
 on_both_databases!(
     the_same_key_with_other_arguments_is_a_conflict,
-    equal_arguments_are_a_repeat_however_they_are_ordered,
-    a_float_keeps_its_digits,
+    the_order_of_a_hash_set_is_ignored_and_that_of_a_list_is_not,
     a_set_that_keeps_its_order_is_sent_in_that_order,
     a_decimal_keeps_its_digits_and_repeats_by_value,
+    a_float_keeps_its_digits,
     any_text_is_stored_unchanged,
+    a_key_of_the_greatest_length_is_stored,
     an_intent_commits_with_the_applications_transaction,
     purge_deletes_only_delivered_entries,
 );
@@ -34,13 +35,7 @@ async fn the_same_key_with_other_arguments_is_a_conflict(database: &Database) {
         order: "A-102",
     };
 
-    assert!(
-        outbox
-            .record(&Intent::new(KEY, ACTION, &same).unwrap())
-            .await
-            .unwrap()
-            .repeated
-    );
+    assert!(is_repeat(&outbox, &Intent::new(KEY, ACTION, &same).unwrap()).await);
 
     for other in [
         Intent::new(KEY, ACTION, json!({ "order": "A-103" })),
@@ -68,7 +63,7 @@ async fn the_same_key_with_other_arguments_is_a_conflict(database: &Database) {
     );
 }
 
-async fn equal_arguments_are_a_repeat_however_they_are_ordered(database: &Database) {
+async fn the_order_of_a_hash_set_is_ignored_and_that_of_a_list_is_not(database: &Database) {
     #[derive(Serialize)]
     #[serde(tag = "kind")]
     enum Notice {
@@ -77,6 +72,8 @@ async fn equal_arguments_are_a_repeat_however_they_are_ordered(database: &Databa
             steps: Vec<u8>,
         },
     }
+
+    // Each `HashSet` that this makes has its 40 items in another order.
     let notice = |steps: &[u8]| Notice::Mail {
         to: vec![Some((0..40).collect())],
         steps: steps.to_vec(),
@@ -84,17 +81,19 @@ async fn equal_arguments_are_a_repeat_however_they_are_ordered(database: &Databa
     let intent = |steps| Intent::new(KEY, ACTION, notice(steps)).unwrap();
     let outbox = open(database).await;
 
-    assert!(!outbox.record(&intent(&[1, 2])).await.unwrap().repeated);
-    assert!(outbox.record(&intent(&[1, 2])).await.unwrap().repeated);
+    assert!(!is_repeat(&outbox, &intent(&[1, 2])).await);
+    assert!(is_repeat(&outbox, &intent(&[1, 2])).await);
     assert!(matches!(
         outbox.record(&intent(&[2, 1])).await,
         Err(OutboxError::Conflict { .. })
     ));
+
     assert!(!outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
     assert!(outbox.complete(KEY, notice(&[])).await.unwrap().repeated);
 }
 
 async fn a_set_that_keeps_its_order_is_sent_in_that_order(database: &Database) {
+    /// A collection that is named like a set, but keeps the order of its items.
     struct LinkedHashSet([u8; 2]);
     impl IntoIterator for &LinkedHashSet {
         type Item = u8;
@@ -108,6 +107,7 @@ async fn a_set_that_keeps_its_order_is_sent_in_that_order(database: &Database) {
             serializer.collect_seq(self)
         }
     }
+
     let intent = |items| Intent::new(KEY, ACTION, LinkedHashSet(items)).unwrap();
     let outbox = open(database).await;
 
@@ -120,6 +120,7 @@ async fn a_set_that_keeps_its_order_is_sent_in_that_order(database: &Database) {
 
 async fn a_decimal_keeps_its_digits_and_repeats_by_value(database: &Database) {
     let outbox = open(database).await;
+    // `amount` is a decimal, which is compared by value. `code` is text that looks like one.
     let intent = |amount: &str, code: &str| {
         Intent::new(
             KEY,
@@ -131,7 +132,8 @@ async fn a_decimal_keeps_its_digits_and_repeats_by_value(database: &Database) {
 
     let recorded = outbox.record(&intent("50.00", "1.0")).await.unwrap();
     assert_eq!(recorded.entry.arguments_json(), r#"["50.00","1.0"]"#);
-    assert!(outbox.record(&intent("50", "1.0")).await.unwrap().repeated);
+
+    assert!(is_repeat(&outbox, &intent("50", "1.0")).await);
     for other in [intent("5", "1.0"), intent("50", "1")] {
         assert!(matches!(
             outbox.record(&other).await,
@@ -154,14 +156,11 @@ async fn a_float_keeps_its_digits(database: &Database) {
         .record(&Intent::new("old", ACTION, [f64::from(19.99f32)]).unwrap())
         .await
         .unwrap();
-    assert!(
-        outbox
-            .record(&Intent::new("old", ACTION, [19.99f32]).unwrap())
-            .await
-            .unwrap()
-            .repeated
-    );
+    assert!(is_repeat(&outbox, &Intent::new("old", ACTION, [19.99f32]).unwrap()).await);
+}
 
+#[test]
+fn a_float_that_is_not_finite_is_rejected() {
     for number in [f32::NAN, f32::INFINITY] {
         let error = Intent::new(KEY, ACTION, (1, Some(number)))
             .unwrap_err()
@@ -172,6 +171,7 @@ async fn a_float_keeps_its_digits(database: &Database) {
 
 async fn any_text_is_stored_unchanged(database: &Database) {
     let outbox = open(database).await;
+    // The key has SQL's quotes, a comment, placeholders, and characters of several bytes.
     let key = "O'Brien's \"ticket\"; -- $2 {now} 咖啡机";
     let arguments = (format!("{key}\0\r\n"), u64::MAX);
 
@@ -185,8 +185,12 @@ async fn any_text_is_stored_unchanged(database: &Database) {
     );
     let entry = outbox.get(key).await.unwrap().unwrap();
     assert_eq!(entry.arguments::<(String, u64)>().unwrap(), arguments);
+}
 
+async fn a_key_of_the_greatest_length_is_stored(database: &Database) {
+    let outbox = open(database).await;
     let longest = "k".repeat(1024);
+
     assert_eq!(
         outbox.record(&intent(&longest)).await.unwrap().entry.key,
         longest
@@ -217,7 +221,8 @@ fn an_intent_that_cannot_be_stored_is_rejected_with_the_cause() {
 }
 
 async fn an_intent_commits_with_the_applications_transaction(database: &Database) {
-    macro_rules! check {
+    /// Rolls one transaction back and commits another. A macro serves both databases' types.
+    macro_rules! roll_back_and_commit {
         ($pool:ty, $record_in:ident) => {{
             let pool = <$pool>::connect(database.location()).await.unwrap();
             let outbox = Outbox::open(pool.clone().into()).await.unwrap();
@@ -226,20 +231,10 @@ async fn an_intent_commits_with_the_applications_transaction(database: &Database
                 let insert = sqlx::query("INSERT INTO messages VALUES ('message-1')");
                 insert.execute(&mut *transaction).await.unwrap();
 
-                assert!(
-                    !outbox
-                        .$record_in(&mut transaction, &intent(KEY))
-                        .await
-                        .unwrap()
-                        .repeated
-                );
-                assert!(
-                    outbox
-                        .$record_in(&mut transaction, &intent(KEY))
-                        .await
-                        .unwrap()
-                        .repeated
-                );
+                for is_second in [false, true] {
+                    let recorded = outbox.$record_in(&mut transaction, &intent(KEY)).await;
+                    assert_eq!(recorded.unwrap().repeated, is_second);
+                }
                 assert!(
                     outbox.get(KEY).await.unwrap().is_none(),
                     "no dispatcher may see it yet"
@@ -259,12 +254,13 @@ async fn an_intent_commits_with_the_applications_transaction(database: &Database
         }};
     }
 
+    // Opening the store creates the SQLite file, which `sql` needs.
     database.store().await.close().await;
     database.sql("CREATE TABLE messages (id TEXT)").await;
     if database.is_postgres() {
-        check!(sqlx::PgPool, record_in_postgres);
+        roll_back_and_commit!(sqlx::PgPool, record_in_postgres);
     } else {
-        check!(sqlx::SqlitePool, record_in_sqlite);
+        roll_back_and_commit!(sqlx::SqlitePool, record_in_sqlite);
     }
 }
 
@@ -276,6 +272,7 @@ async fn purge_deletes_only_delivered_entries(database: &Database) {
     assert_eq!(outbox.purge(HOUR).await.unwrap(), 0);
     assert_eq!(outbox.purge(Duration::MAX).await.unwrap(), 0);
     assert_eq!(outbox.purge(Duration::ZERO).await.unwrap(), 1);
+
     assert!(outbox.get(KEY).await.unwrap().is_none());
     assert!(outbox.get("waiting").await.unwrap().is_some());
 }

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use structout_runtime::outbox::{Outbox, OutboxError};
 use structout_runtime::store::{Store, StoreErrorKind};
 
-use super::{KEY, intent, open};
+use super::{KEY, intent, is_repeat, open};
 use crate::support::databases::{Database, on_both_databases};
 
 on_both_databases!(
@@ -14,17 +14,14 @@ on_both_databases!(
     a_database_from_a_newer_release_is_refused,
     a_failed_migration_leaves_nothing_behind,
     a_database_failure_has_the_drivers_error_as_its_source,
-    a_location_with_a_password_gives_no_source,
+    a_mistyped_location_gives_an_error_with_no_source,
 );
 
 async fn concurrent_starts_migrate_once(database: &Database) {
     let outboxes = join_all((0..8).map(|_| open(database))).await;
 
     for (index, outbox) in outboxes.iter().enumerate() {
-        assert_eq!(
-            outbox.record(&intent(KEY)).await.unwrap().repeated,
-            index > 0
-        );
+        assert_eq!(is_repeat(outbox, &intent(KEY)).await, index > 0);
     }
     assert_eq!(
         database
@@ -74,15 +71,8 @@ async fn a_failed_migration_leaves_nothing_behind(database: &Database) {
     );
 
     database.sql("DROP TABLE structout_outbox_state").await;
-    assert!(
-        !Outbox::open(store)
-            .await
-            .unwrap()
-            .record(&intent(KEY))
-            .await
-            .unwrap()
-            .repeated
-    );
+    let outbox = Outbox::open(store).await.unwrap();
+    assert!(!is_repeat(&outbox, &intent(KEY)).await);
 }
 
 async fn a_database_failure_has_the_drivers_error_as_its_source(database: &Database) {
@@ -104,7 +94,8 @@ async fn a_database_failure_has_the_drivers_error_as_its_source(database: &Datab
     }
 }
 
-async fn a_location_with_a_password_gives_no_source(database: &Database) {
+/// The driver's error could quote a part of the location, such as a password.
+async fn a_mistyped_location_gives_an_error_with_no_source(database: &Database) {
     let location = database.location();
     let mistyped = if database.is_postgres() {
         let separator = if location.contains('?') { '&' } else { '?' };
@@ -133,19 +124,13 @@ async fn a_path_and_a_url_name_the_same_file() {
     let by_url = Store::open(format!("sqlite:{}", path.display()))
         .await
         .unwrap();
-    assert!(
-        Outbox::open(by_url)
-            .await
-            .unwrap()
-            .get(KEY)
-            .await
-            .unwrap()
-            .is_some()
-    );
+    let by_url = Outbox::open(by_url).await.unwrap();
+
+    assert!(by_url.get(KEY).await.unwrap().is_some());
 }
 
 #[tokio::test]
-async fn a_location_that_cannot_work_is_refused_with_the_cause() {
+async fn an_unusable_location_is_refused_without_showing_its_password() {
     for location in [
         "",
         ":memory:",
@@ -160,12 +145,16 @@ async fn a_location_that_cannot_work_is_refused_with_the_cause() {
         assert!(!format!("{error:?}").contains("secret"), "{error}");
         assert!(error.source().is_none(), "{error}");
     }
+}
 
+#[tokio::test]
+async fn a_file_that_is_not_a_database_is_refused_and_left_unchanged() {
     let folder = tempfile::tempdir().unwrap();
     let notes = folder.path().join("notes.txt");
     std::fs::write(&notes, "This file is no database.").unwrap();
 
     let error = Store::open(&notes).await.unwrap_err().to_string();
+
     assert!(
         error.contains("notes.txt") && error.contains("not a database"),
         "{error}"
