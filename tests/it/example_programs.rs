@@ -2,5 +2,6 @@
 
 #[cfg(feature = "bridges")]
 mod mcp;
+mod product_qa;
 mod support_desk;
-mod ticket_and_product_qa;
+mod ticket_extraction;

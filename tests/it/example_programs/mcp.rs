@@ -13,7 +13,7 @@ use structout_runtime::{Caller, ErrorKind, Extract};
 use crate::support::script::{script, statuses, tool_calls};
 
 /// Valid arguments for the server's `convert_time` tool.
-const NOON: &str =
+const NOON_TO_TOKYO: &str =
     r#"{"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}"#;
 
 /// Starts the server as a child process, and connects to it.
@@ -37,8 +37,8 @@ async fn mcp_tools_are_validated_and_run() {
     // The first try breaks the schema, the second fails on the server, and the third succeeds.
     let tries = [
         r#"{"time": "12:00"}"#,
-        &NOON.replace("Asia/Tokyo", "Nowhere"),
-        NOON,
+        &NOON_TO_TOKYO.replace("Asia/Tokyo", "Nowhere"),
+        NOON_TO_TOKYO,
     ];
     let model = script(
         tries
@@ -85,16 +85,16 @@ async fn mcp_tool_with_no_read_only_hint_waits_for_approval() {
         .find(|tool| tool.name == "convert_time")
         .unwrap();
     unmarked.annotations = None;
-    let call = script([convert(NOON)])
+    let call = script([convert(NOON_TO_TOKYO)])
         .client()
         .extract::<String>("Noon UTC in Tokyo?")
         .caller(Caller::new("user"));
 
-    let held = call
+    let error = call
         .tool(server::tool(connection.peer(), &unmarked).unwrap())
         .await
         .unwrap_err();
 
-    assert_eq!(held.kind(), ErrorKind::Paused);
+    assert_eq!(error.kind(), ErrorKind::Paused);
     connection.cancel().await.unwrap();
 }

@@ -1,40 +1,14 @@
-//! Tests that the ticket and product examples keep their guarantees, whatever the model says.
+//! Tests that the `product_qa` example keeps its rules, whatever the model says.
 
 #[path = "../../../examples/product_qa/assistant/mod.rs"]
 mod assistant;
-#[path = "../../../examples/common/ticket.rs"]
-mod ticket;
 
 use serde_json::json;
 use structout_runtime::model::Reply;
-use structout_runtime::testing::Scripted;
+
 use structout_runtime::{Error, ErrorKind};
 
 use crate::support::script::{script, tool_calls};
-
-#[tokio::test]
-async fn a_billing_message_with_no_order_number_is_never_accepted() {
-    let reply = |order_id| {
-        json!({
-            "order_id": order_id,
-            "summary": "Charged twice",
-            "category": "billing",
-            "urgency": "high",
-        })
-    };
-    // The model copies an id from a few-shot example, then takes the amount for one, then gives up.
-    let model = Scripted::texts([Some("K-5531"), Some("59"), None].map(|id| reply(id).to_string()));
-
-    let error = ticket::extract(&model.client(), "You charged me 59 euros twice.")
-        .await
-        .unwrap_err();
-
-    assert_eq!(
-        (error.kind(), error.report().attempts.len()),
-        (ErrorKind::NeedsReview, 3)
-    );
-    assert_eq!(error.rejected::<ticket::Ticket>().unwrap().order_id, None);
-}
 
 /// Runs the assistant with a model that searches with `intent` and then replies with `answer`.
 async fn run_assistant(
@@ -65,7 +39,9 @@ fn answer(confidence: f64, needs_info: bool, url: Option<&str>) -> serde_json::V
 
 #[tokio::test]
 async fn the_assistant_rejects_an_answer_that_breaks_one_of_its_rules() {
-    let foreign = "https://shop.example.com.evil.example/macina";
+    let lookalike_url = "https://shop.example.com.evil.example/macina";
+
+    // Each row has a question, an answer that breaks a rule, and the path of the violation.
     for (question, reply, path) in [
         (
             "Do you sell toasters?",
@@ -79,8 +55,8 @@ async fn the_assistant_rejects_an_answer_that_breaks_one_of_its_rules() {
             "needs_info",
         ),
         (
-            &format!("Is the Macina at {foreign} good?"),
-            answer(0.9, false, Some(foreign)),
+            &format!("Is the Macina at {lookalike_url} good?"),
+            answer(0.9, false, Some(lookalike_url)),
             "sources[0].url",
         ),
     ] {
@@ -90,12 +66,8 @@ async fn the_assistant_rejects_an_answer_that_breaks_one_of_its_rules() {
         assert_eq!(error.violations()[0].path(), path, "{error}");
     }
 
-    assert!(
-        run_assistant("Do you sell toasters?", "question", answer(0.2, true, None))
-            .await
-            .unwrap()
-            .needs_info
-    );
+    let valid = run_assistant("Do you sell toasters?", "question", answer(0.2, true, None)).await;
+    assert!(valid.unwrap().needs_info);
 }
 
 #[tokio::test]
@@ -107,6 +79,7 @@ async fn the_assistant_declines_a_request_that_it_labels_harmful() {
     )
     .await
     .unwrap_err();
+
     assert_eq!(error.kind(), ErrorKind::Refused);
 }
 
@@ -121,6 +94,7 @@ async fn the_assistant_answers_in_the_questions_language() {
             .is_ok()
     );
 
+    // This question is in English, although it quotes Chinese.
     let error = run_assistant("What does 意式 mean here?", "question", reply)
         .await
         .unwrap_err();
