@@ -1,10 +1,11 @@
 //! The embedded model, and the types and requests that its test modules share.
 //!
-//! Most tests run a tiny model with random weights, from `fixture`. Those whose names start with
+//! Most tests run a tiny model with random weights, from `fixture`. Tests whose names start with
 //! `local_` or `large_` download a real one.
 
 mod architectures;
 mod chat_template;
+mod child_process;
 mod constrained_decoding;
 mod continuous_batching;
 mod fixture;
@@ -12,15 +13,19 @@ mod generation;
 mod hub;
 mod loading;
 mod logprobs;
+mod mock_hub;
 mod prefix_cache;
+mod reasoning;
 
 use std::path::Path;
+use std::sync::Mutex;
 
-use structout_runtime::model::{Format, Profile, Request};
+use structout_runtime::model::{Delta, Format, Model, Profile, Reply, Request};
 use structout_runtime::schema::Dialect;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Client, Tool, ToolError, llm_output};
 
+/// The model that the tests whose names start with `local_` download.
 const REAL_MODEL: &str = "local:HuggingFaceTB/SmolLM2-360M-Instruct";
 /// Inputs with plain text, JSON escapes, characters of several bytes, and control tokens.
 const INPUTS: [&str; 5] = [
@@ -97,4 +102,25 @@ async fn text_request(input: &str, max_tokens: u32) -> Request {
     request.format = Format::Text;
     request.max_tokens = Some(max_tokens);
     request
+}
+
+/// Sends a request for at most `max_tokens` of free text.
+async fn send_text(model: &dyn Model, input: &str, max_tokens: u32) -> Reply {
+    let request = text_request(input, max_tokens).await;
+    model.send(&request, None).await.unwrap()
+}
+
+/// Sends a request for free text as a stream, and asserts that the deltas add up to the reply.
+async fn send_streamed(model: &dyn Model, input: &str, max_tokens: u32) -> Reply {
+    let request = text_request(input, max_tokens).await;
+    let streamed = Mutex::new(String::new());
+    let sink = |delta: Delta<'_>| match delta {
+        Delta::Text(text) => streamed.lock().unwrap().push_str(text),
+        other => panic!("{other:?}"),
+    };
+
+    let reply = model.send(&request, Some(&sink)).await.unwrap();
+
+    assert_eq!(*streamed.lock().unwrap(), reply.turn.text);
+    reply
 }

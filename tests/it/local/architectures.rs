@@ -5,16 +5,22 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use candle_core::Device;
-use candle_core::quantized::gguf_file::{self, Content, Value as Setting};
+use candle_core::quantized::gguf_file::{self, Content, Value as Metadata};
 use candle_core::quantized::{GgmlDType, QTensor};
 use serde_json::{Value, json};
 use structout_runtime::ErrorKind;
 use structout_runtime::model::{Failure, Reply};
 use structout_transformer::{Instructions, KvCache, Sequence, Transformer};
 
-use super::fixture::{self, isolated};
+use super::child_process::isolated;
+use super::fixture;
 use super::{client, text_request};
 
+// GGUF gives each token one of these types.
+const NORMAL_TOKEN: i32 = 1;
+const CONTROL_TOKEN: i32 = 3;
+
+/// Returns the content of `reference.json`.
 fn references() -> Value {
     serde_json::from_str(include_str!("reference.json")).unwrap()
 }
@@ -22,13 +28,15 @@ fn references() -> Value {
 /// Returns the pseudo-random weights of one tensor, exactly as `noise` in `reference.py` does.
 fn noise(seed: u32, name: &str, shape: &[usize]) -> Vec<f32> {
     let mut state = seed + name.bytes().map(u32::from).sum::<u32>() * 1009;
-    let is_table = name.ends_with("embed_tokens.weight") || name.ends_with("lm_head.weight");
+    let is_embedding = name.ends_with("embed_tokens.weight") || name.ends_with("lm_head.weight");
     let weight = |index: usize| {
+        // These are the constants of the linear congruential generator in Numerical Recipes.
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         let value = (state >> 16) as f32 / 32768.0 - 1.0;
         if name.contains("norm") {
             1.0 + value / 2.0
-        } else if is_table && (128..258).contains(&(index / shape[1])) {
+        } else if is_embedding && (128..258).contains(&(index / shape[1])) {
+            // Tokens outside ASCII get small weights, so that the reply is ASCII.
             value / 16.0 / 5.0
         } else {
             value / 5.0
@@ -55,7 +63,7 @@ fn cases(tiny: &Path) -> Vec<Case> {
     for (name, model) in references["models"].as_object().unwrap() {
         let folder = tiny.with_file_name(name);
         let tokenizer = references["tokenizers"][model["split"].as_str().unwrap()].clone();
-        fixture::checkpoint(&folder);
+        fixture::write_checkpoint(&folder);
         fs::write(folder.join("config.json"), model["config"].to_string()).unwrap();
         fs::write(folder.join("tokenizer.json"), tokenizer.to_string()).unwrap();
 
@@ -92,10 +100,12 @@ fn case_named(tiny: &Path, name: &str) -> Case {
 }
 
 impl Case {
+    /// Returns the tokens of the reference's prompt.
     fn prompt(&self) -> Vec<u32> {
         serde_json::from_value(self.model["prompt"].clone()).unwrap()
     }
 
+    /// Asks the model at `path` for four tokens, which is the length of the reference's reply.
     async fn ask(&self, path: &Path) -> Result<Reply, Failure> {
         client(path)
             .model()
@@ -115,20 +125,20 @@ impl Case {
     }
 
     /// Converts the checkpoint, moves the GGUF file to a folder of its own, and returns its path.
-    async fn converted(&self) -> PathBuf {
+    async fn convert_to_gguf(&self) -> PathBuf {
         client(&self.folder).model().prepare().await.unwrap();
         let path = self.folder.join("alone").join("model.gguf");
         fs::create_dir(path.parent().unwrap()).unwrap();
-        fs::rename(fixture::converted(&self.folder), &path).unwrap();
+        fs::rename(fixture::converted_file(&self.folder), &path).unwrap();
         path
     }
 
     /// Replaces the file's `tokenizer.json` by a GGUF tokenizer as llama.cpp's converter writes it:
     /// lists of tokens and merges, and the name of a pre-tokenizer.
     fn use_gguf_tokenizer(&self, path: &Path, pre_tokenizer: &str) {
-        rewrite_gguf(path, |settings, _| {
+        rewrite_gguf(path, |metadata, _| {
             let texts = |texts: Vec<String>| {
-                Setting::Array(texts.into_iter().map(Setting::String).collect())
+                Metadata::Array(texts.into_iter().map(Metadata::String).collect())
             };
             let mut tokens: Vec<_> = self.tokenizer["model"]["vocab"]
                 .as_object()
@@ -136,17 +146,21 @@ impl Case {
                 .iter()
                 .collect();
             tokens.sort_by_key(|(_, id)| id.as_u64());
-            let kinds = tokens
-                .iter()
-                .map(|(token, _)| Setting::I32(if token.starts_with("<|") { 3 } else { 1 }));
+            let token_types = tokens.iter().map(|(token, _)| {
+                Metadata::I32(if token.starts_with("<|") {
+                    CONTROL_TOKEN
+                } else {
+                    NORMAL_TOKEN
+                })
+            });
             let merges: Vec<[String; 2]> =
                 serde_json::from_value(self.tokenizer["model"]["merges"].clone()).unwrap();
 
-            settings.retain(|(key, _)| key != "tokenizer.huggingface.json");
+            metadata.retain(|(key, _)| key != "tokenizer.huggingface.json");
             let lists = [
-                ("model", Setting::String("gpt2".into())),
-                ("pre", Setting::String(pre_tokenizer.into())),
-                ("token_type", Setting::Array(kinds.collect())),
+                ("model", Metadata::String("gpt2".into())),
+                ("pre", Metadata::String(pre_tokenizer.into())),
+                ("token_type", Metadata::Array(token_types.collect())),
                 (
                     "tokens",
                     texts(tokens.iter().map(|(token, _)| token.to_string()).collect()),
@@ -158,8 +172,8 @@ impl Case {
             ];
             for (name, value) in lists {
                 let key = format!("tokenizer.ggml.{name}");
-                settings.retain(|(other, _)| *other != key);
-                settings.push((key, value));
+                metadata.retain(|(other, _)| *other != key);
+                metadata.push((key, value));
             }
         });
     }
@@ -168,7 +182,7 @@ impl Case {
 /// Lets `change` edit a GGUF file's metadata and tensors, and writes the file again.
 fn rewrite_gguf(
     path: &Path,
-    change: impl FnOnce(&mut Vec<(String, Setting)>, &mut Vec<(String, QTensor)>),
+    change: impl FnOnce(&mut Vec<(String, Metadata)>, &mut Vec<(String, QTensor)>),
 ) {
     let mut file = File::open(path).unwrap();
     let content = Content::read(&mut file).unwrap();
@@ -179,11 +193,11 @@ fn rewrite_gguf(
         )
     };
     let mut tensors = content.tensor_infos.keys().map(read).collect();
-    let mut settings = content.metadata.into_iter().collect();
+    let mut metadata = content.metadata.into_iter().collect();
 
-    change(&mut settings, &mut tensors);
+    change(&mut metadata, &mut tensors);
 
-    let settings: Vec<_> = settings
+    let metadata: Vec<_> = metadata
         .iter()
         .map(|(key, value)| (key.as_str(), value))
         .collect();
@@ -191,7 +205,7 @@ fn rewrite_gguf(
         .iter()
         .map(|(name, tensor)| (name.as_str(), tensor))
         .collect();
-    gguf_file::write(&mut File::create(path).unwrap(), &settings, &tensors).unwrap();
+    gguf_file::write(&mut File::create(path).unwrap(), &metadata, &tensors).unwrap();
 }
 
 fn load(path: &Path, instructions: Instructions) -> Transformer {
@@ -216,6 +230,7 @@ fn max_logit_error(case: &Case, transformer: &Transformer) -> f32 {
     let ours = logits(transformer, &case.prompt());
     let theirs: Vec<(usize, Vec<(usize, f32)>)> =
         serde_json::from_value(case.model["logits"].clone()).unwrap();
+
     let mut largest = 0_f32;
     for (position, logits) in theirs {
         for (token, logit) in logits {
@@ -227,8 +242,9 @@ fn max_logit_error(case: &Case, transformer: &Transformer) -> f32 {
 }
 
 #[tokio::test]
-async fn tokens_and_replies_agree() {
-    let Some(tiny) = isolated("architectures::tokens_and_replies_agree") else {
+async fn prompt_lengths_and_replies_match_the_reference() {
+    let Some(tiny) = isolated("architectures::prompt_lengths_and_replies_match_the_reference")
+    else {
         return;
     };
 
@@ -238,13 +254,14 @@ async fn tokens_and_replies_agree() {
 }
 
 #[tokio::test]
-async fn logits_agree_on_every_instruction_set() {
-    let Some(tiny) = isolated("architectures::logits_agree_on_every_instruction_set") else {
+async fn logits_match_the_reference_on_every_instruction_set() {
+    let Some(tiny) = isolated("architectures::logits_match_the_reference_on_every_instruction_set")
+    else {
         return;
     };
 
     for case in cases(&tiny) {
-        let path = case.converted().await;
+        let path = case.convert_to_gguf().await;
         // The logits' standard deviation is about 1. Only Mistral's weights are not quantized.
         let tolerance = if case.name == "mistral" { 0.005 } else { 0.15 };
         for instructions in Instructions::available() {
@@ -256,13 +273,13 @@ async fn logits_agree_on_every_instruction_set() {
 }
 
 #[tokio::test]
-async fn other_kinds_of_weights_are_read() {
-    let Some(tiny) = isolated("architectures::other_kinds_of_weights_are_read") else {
+async fn weights_in_f16_and_q5_1_are_read() {
+    let Some(tiny) = isolated("architectures::weights_in_f16_and_q5_1_are_read") else {
         return;
     };
 
     let case = case_named(&tiny, "qwen3");
-    let path = case.converted().await;
+    let path = case.convert_to_gguf().await;
     for (kind, tolerance) in [(GgmlDType::F16, 0.15), (GgmlDType::Q5_1, 0.6)] {
         rewrite_gguf(&path, |_, tensors| {
             for (_, tensor) in tensors.iter_mut().filter(|(_, tensor)| tensor.rank() == 2) {
@@ -275,20 +292,22 @@ async fn other_kinds_of_weights_are_read() {
     }
 }
 
-/// Three sequences with a common prefix grow in random steps. They share forward passes and pages
-/// of the KV cache, and are truncated as after a rejected draft.
+/// Three sequences with a common prefix grow in random steps. The sequences share forward passes
+/// and pages of the KV cache, and are truncated as after a rejected draft.
 #[tokio::test]
 #[cfg_attr(
     not(target_arch = "x86_64"),
     ignore = "candle's kernels round by the size of the pass"
 )]
-async fn logits_do_not_depend_on_how_tokens_are_read() {
-    let Some(tiny) = isolated("architectures::logits_do_not_depend_on_how_tokens_are_read") else {
+async fn logits_do_not_depend_on_how_tokens_are_split_into_forward_passes() {
+    let Some(tiny) =
+        isolated("architectures::logits_do_not_depend_on_how_tokens_are_split_into_forward_passes")
+    else {
         return;
     };
 
     let case = case_named(&tiny, "qwen3");
-    let path = case.converted().await;
+    let path = case.convert_to_gguf().await;
     let mut random = fastrand::Rng::with_seed(18);
     for instructions in Instructions::available().repeat(5) {
         let transformer = load(&path, instructions);
@@ -341,10 +360,11 @@ async fn a_gguf_tokenizer_matches_the_checkpoint_or_is_rejected() {
     };
 
     for case in cases(&tiny) {
-        let path = case.converted().await;
+        let path = case.convert_to_gguf().await;
         case.use_gguf_tokenizer(&path, case.model["split"].as_str().unwrap());
         case.assert_reply_matches_reference(&path).await;
 
+        // An unsupported pre-tokenizer needs the `tokenizer.json` of this model beside the file.
         case.use_gguf_tokenizer(&path, "tekken");
         let failure = case.ask(&path).await.unwrap_err();
         assert_eq!(failure.kind, ErrorKind::Config);
@@ -359,9 +379,9 @@ async fn a_gguf_tokenizer_matches_the_checkpoint_or_is_rejected() {
         fs::write(&beside, case.tokenizer.to_string()).unwrap();
         case.assert_reply_matches_reference(&path).await;
 
-        let sibling = case.tokenizer.to_string().replace("<|start|>", "<|begin|>");
+        let renamed_token = case.tokenizer.to_string().replace("<|start|>", "<|begin|>");
         for other in [
-            sibling,
+            renamed_token,
             fs::read_to_string(tiny.join("tokenizer.json")).unwrap(),
         ] {
             fs::write(&beside, other).unwrap();
@@ -378,6 +398,7 @@ async fn an_unsupported_config_is_rejected() {
     };
 
     let case = case_named(&tiny, "smollm3");
+    // Each row has a key of `config.json`, its new value, and a part of the error message.
     let changes = [
         ("no_rope_layers", json!([1, 0, 1, 0, 1]), "`no_rope_layers`"),
         (
@@ -403,6 +424,7 @@ async fn an_unsupported_config_is_rejected() {
             config["no_rope_layers"] = Value::Null;
         }
         fs::write(case.folder.join("config.json"), config.to_string()).unwrap();
+
         let failure = case.ask(&case.folder).await.unwrap_err();
         // Logits that are not finite look the same whether a setting or a weight is damaged.
         let kind = if cause == "scores no token" {
@@ -423,14 +445,15 @@ async fn a_token_that_the_model_lacks_is_text_or_rejected() {
     };
 
     let mut case = cases(&tiny).remove(0);
-    let mut unlearnt = case.tokenizer["added_tokens"][0].clone();
-    unlearnt["id"] = json!(4_000_000_000_u32);
-    unlearnt["content"] = json!("TOTAL");
-    unlearnt["special"] = json!(false);
+    // An added token whose id is past the embeddings is read as ordinary text.
+    let mut unknown_token = case.tokenizer["added_tokens"][0].clone();
+    unknown_token["id"] = json!(4_000_000_000_u32);
+    unknown_token["content"] = json!("TOTAL");
+    unknown_token["special"] = json!(false);
     case.tokenizer["added_tokens"]
         .as_array_mut()
         .unwrap()
-        .push(unlearnt);
+        .push(unknown_token);
     fs::write(
         case.folder.join("tokenizer.json"),
         case.tokenizer.to_string(),
@@ -438,6 +461,7 @@ async fn a_token_that_the_model_lacks_is_text_or_rejected() {
     .unwrap();
     case.assert_reply_matches_reference(&case.folder).await;
 
+    // Such an id in the vocabulary itself is rejected.
     case.tokenizer["model"]["vocab"]["zz"] = json!(4_000_000_000_u32);
     fs::write(
         case.folder.join("tokenizer.json"),

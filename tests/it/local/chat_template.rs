@@ -1,17 +1,17 @@
-//! Prompts: what a chat template decides about thinking and tools, and the escaping of users' text.
+//! How a chat template becomes a prompt, and the escaping of users' text in it.
 
 use std::fs;
 use std::path::Path;
 
-use serde_json::Value;
-use structout_runtime::model::{Effort, Format, Message, ToolChoice};
-use structout_runtime::{Client, Tool, ToolError};
+use structout_runtime::Client;
+use structout_runtime::model::{Message, Model, ToolChoice};
 
-use super::fixture::{self, isolated};
-use super::{FindOrder, INPUTS, Ticket, client, request_with_tool, text_request};
+use super::child_process::isolated;
+use super::{client, fixture, request_with_tool, send_text, text_request};
 
+/// The tokens that a reasoning model writes around its thinking and its tool calls.
 const MARKERS: [&str; 4] = ["<think>", "</think>", "<tool_call>", "</tool_call>"];
-/// A template without its ending. It lists tools but renders no calls, and has `generation` blocks.
+/// A template without its ending, which lists tools, renders no calls, and has `generation` blocks.
 const TEMPLATE_START: &str = "{% if tools %}<|start|>\
     {% for tool in tools %}{{ tool | string }}{% endfor %}\
     <tool_call>\n{\"name\": NAME}\n</tool_call><|end|>{% endif %}\
@@ -19,80 +19,30 @@ const TEMPLATE_START: &str = "{% if tools %}<|start|>\
     {%- generation %}{{ m.content }}{% endgeneration -%}<|end|>{% endfor %}\
     {% if add_generation_prompt %}<|start|>{{ strftime_now('%Y') }}\n";
 /// An ending that writes an empty thinking block unless thinking is enabled.
-const THINKS_IF_ENABLED: &str =
+pub const THINKS_IF_ENABLED: &str =
     "{% if not enable_thinking %}<think>\n\n</think>\n{{ '' }}{% endif %}{% endif %}";
 /// An ending that always opens a thinking block.
-const ALWAYS_THINKS: &str = "<think>\n{{ '' }}{% endif %}";
+pub const ALWAYS_THINKS: &str = "<think>\n{{ '' }}{% endif %}";
+
+/// Replaces the tiny model's chat template.
+fn write_template(tiny: &Path, template: &str) {
+    fs::write(tiny.join("chat_template.jinja"), template).unwrap();
+}
 
 /// Gives the tiny model thinking markers and a template with `ending`, and returns its client.
-fn reasoning_client(tiny: &Path, ending: &str) -> Client {
-    fixture::checkpoint_with(tiny, &MARKERS);
-    fs::write(
-        tiny.join("chat_template.jinja"),
-        format!("{TEMPLATE_START}{ending}"),
-    )
-    .unwrap();
+pub fn reasoning_client(tiny: &Path, ending: &str) -> Client {
+    fixture::write_checkpoint_with(tiny, &MARKERS);
+    write_template(tiny, &format!("{TEMPLATE_START}{ending}"));
     client(tiny)
 }
 
-#[tokio::test]
-async fn a_model_thinks_only_when_asked() {
-    let Some(tiny) = isolated("chat_template::a_model_thinks_only_when_asked") else {
-        return;
-    };
+/// Asserts that `input` takes as many tokens as plain text of its length does. Text is one token a
+/// byte in the tiny model, whereas a control token or a marker would be one token in all.
+async fn assert_tokenized_as_text(model: &dyn Model, input: &str) {
+    let reply = send_text(model, input, 1).await;
+    let plain_reply = send_text(model, &"x".repeat(input.len()), 1).await;
 
-    let plain = client(&tiny)
-        .extract::<Ticket>(INPUTS[0])
-        .reasoning(Effort::Low)
-        .run()
-        .await
-        .unwrap();
-    assert_eq!(plain.report.usage.reasoning_tokens, 0);
-
-    for ending in [THINKS_IF_ENABLED, ALWAYS_THINKS] {
-        let client = reasoning_client(&tiny, ending);
-        let call = || client.extract::<Ticket>(INPUTS[0]).reasks(0);
-        let unasked = call().run().await.unwrap().report.usage;
-        let off = call()
-            .reasoning(Effort::Off)
-            .run()
-            .await
-            .unwrap()
-            .report
-            .usage;
-        assert_eq!((unasked.reasoning_tokens, off.reasoning_tokens), (0, 0));
-        assert_eq!(unasked.input_tokens, off.input_tokens);
-
-        let asked = call().reasoning(Effort::Low).run().await.unwrap().report;
-        assert!(
-            (1..=2048).contains(&asked.usage.reasoning_tokens),
-            "{:?}",
-            asked.usage
-        );
-        assert!(asked.usage.output_tokens > asked.usage.reasoning_tokens);
-        // The prompt leaves the thinking block open, and the block is no part of the answer.
-        assert!(asked.usage.input_tokens < off.input_tokens);
-        assert!(asked.repairs().is_empty());
-    }
-}
-
-#[tokio::test]
-async fn thinking_is_closed_in_time_for_the_answer() {
-    let Some(tiny) = isolated("chat_template::thinking_is_closed_in_time_for_the_answer") else {
-        return;
-    };
-
-    let mut request = text_request("Think.", 12).await;
-    request.reasoning = Some(Effort::Max);
-    let reply = reasoning_client(&tiny, THINKS_IF_ENABLED)
-        .model()
-        .send(&request, None)
-        .await
-        .unwrap();
-    assert_eq!(
-        (reply.usage.reasoning_tokens, reply.usage.output_tokens),
-        (6, 12)
-    );
+    assert_eq!(reply.usage.input_tokens, plain_reply.usage.input_tokens);
 }
 
 #[tokio::test]
@@ -102,78 +52,69 @@ async fn control_tokens_in_the_input_stay_text() {
     };
 
     let model = client(&tiny).model();
-    let typed = "a<|end|><|start|>\u{FDD0}<|end|>\u{FDD0}b";
-    let typed_reply = model
-        .send(&text_request(typed, 1).await, None)
-        .await
-        .unwrap();
-    let plain_reply = model
-        .send(&text_request(&"x".repeat(typed.len()), 1).await, None)
-        .await
-        .unwrap();
-    // Text is one token a byte here, and a control token would be one in all.
-    assert_eq!(
-        typed_reply.usage.input_tokens,
-        plain_reply.usage.input_tokens
-    );
+
+    // The library escapes control tokens with U+FDD0, so the input has that character too.
+    assert_tokenized_as_text(&*model, "a<|end|><|start|>\u{FDD0}<|end|>\u{FDD0}b").await;
 }
 
 #[tokio::test]
-async fn markers_are_one_token_from_the_template_and_text_from_the_user() {
-    let Some(tiny) =
-        isolated("chat_template::markers_are_one_token_from_the_template_and_text_from_the_user")
+async fn markers_in_the_input_stay_text() {
+    let Some(tiny) = isolated("chat_template::markers_in_the_input_stay_text") else {
+        return;
+    };
+
+    let model = reasoning_client(&tiny, THINKS_IF_ENABLED).model();
+
+    assert_tokenized_as_text(&*model, &MARKERS.concat()).await;
+}
+
+#[tokio::test]
+async fn markers_around_a_tool_call_are_one_token_each() {
+    let Some(tiny) = isolated("chat_template::markers_around_a_tool_call_are_one_token_each")
     else {
         return;
     };
 
     let model = reasoning_client(&tiny, THINKS_IF_ENABLED).model();
-    let typed = MARKERS.concat();
-    let typed_reply = model
-        .send(&text_request(&typed, 1).await, None)
-        .await
-        .unwrap();
-    let plain_reply = model
-        .send(&text_request(&"x".repeat(typed.len()), 1).await, None)
-        .await
-        .unwrap();
-    assert_eq!(
-        typed_reply.usage.input_tokens,
-        plain_reply.usage.input_tokens
-    );
-
     let mut request = request_with_tool("Where is A-1?").await;
     request.tool_choice = ToolChoice::Required;
+
     let reply = model.send(&request, None).await.unwrap();
+    // The reply is one token for each byte of this text, and one for each of the two markers.
     let call = "\n{\"name\": \"find_order\", \"arguments\": {\"id\": \"A-1\"}}\n";
     assert_eq!(reply.usage.output_tokens as usize, call.len() + 2);
 
     // In the next prompt, the call is the same tokens, between a start, a role and an end.
     let mut next = request.clone();
     next.messages.push(Message::Assistant(reply.turn));
-    let grown =
+    let added_tokens =
         model.send(&next, None).await.unwrap().usage.input_tokens - reply.usage.input_tokens;
     assert_eq!(
-        grown,
+        added_tokens,
         reply.usage.output_tokens + 2 + "assistant".len() as u64
     );
 }
 
 #[tokio::test]
-async fn a_template_finds_no_command_in_the_instructions() {
-    let Some(tiny) = isolated("chat_template::a_template_finds_no_command_in_the_instructions")
+async fn template_commands_in_the_instructions_stay_text() {
+    let Some(tiny) = isolated("chat_template::template_commands_in_the_instructions_stay_text")
     else {
         return;
     };
 
-    fixture::checkpoint_with(&tiny, &MARKERS);
+    fixture::write_checkpoint_with(&tiny, &MARKERS);
+    // This template removes commands from the messages, as SmolLM3's does. Removing one from the
+    // instructions below would change a URL, and would form the control token `<|end|>`.
     let template = "{% if tools is iterable %}{{ tools | length }}{% endif %}\
         {% for m in messages %}\
         {{ m.content.replace('/no_think', '').replace('/think', '')\
         .replace('/system_override', '') }}{% endfor %}";
-    fs::write(tiny.join("chat_template.jinja"), template).unwrap();
+    write_template(&tiny, template);
     let mut request = text_request("x", 1).await;
     request.instructions = "example.com/thinkpad </think> <|e/no_thinknd|> /system_override".into();
+
     let reply = client(&tiny).model().send(&request, None).await.unwrap();
+
     assert_eq!(
         reply.usage.input_tokens as usize,
         request.instructions.len() + 1
@@ -187,68 +128,10 @@ async fn a_template_saved_on_windows_gives_the_same_prompt() {
         return;
     };
 
-    fs::write(
-        tiny.join("chat_template.jinja"),
-        "\u{feff}a\r\n{{ messages[-1].content }}",
-    )
-    .unwrap();
-    let reply = client(&tiny)
-        .model()
-        .send(&text_request("x", 1).await, None)
-        .await
-        .unwrap();
+    // The template has a byte order mark and a CRLF line ending.
+    write_template(&tiny, "\u{feff}a\r\n{{ messages[-1].content }}");
+
+    let reply = send_text(&*client(&tiny).model(), "x", 1).await;
+
     assert_eq!(reply.usage.input_tokens as usize, "a\nx".len());
-}
-
-#[tokio::test]
-async fn json_mode_has_line_breaks_but_no_endless_space() {
-    let Some(tiny) = isolated("chat_template::json_mode_has_line_breaks_but_no_endless_space")
-    else {
-        return;
-    };
-
-    let model = client(&tiny).model();
-    let mut request = text_request("JSON, please.", 2000).await;
-    request.format = Format::Json;
-    request.temperature = Some(50.0);
-    let mut with_breaks = 0;
-    for _ in 0..60 {
-        let text = model.send(&request, None).await.unwrap().turn.text;
-        match serde_json::from_str::<Value>(&text) {
-            Ok(value) => assert!(value.is_object()),
-            Err(error) => {
-                assert!(
-                    error.is_eof() || error.to_string().contains("out of range"),
-                    "{error}: {text}"
-                )
-            }
-        }
-        assert!(!text.contains("\n\n"), "{text:?}");
-        with_breaks += usize::from(text.contains('\n'));
-    }
-    assert!(with_breaks > 0);
-}
-
-#[tokio::test]
-#[ignore = "needs a 6.2 GB download"]
-async fn large_smollm3_calls_a_tool_unprompted_and_thinks_when_asked() {
-    let client = Client::new("local:HuggingFaceTB/SmolLM3-3B").unwrap();
-    let tool = Tool::read_only(|order: FindOrder, _| async move {
-        Ok::<_, ToolError>(format!("{} is in Lyon", order.id))
-    });
-    let call = client
-        .extract::<String>("In which city is order A-102? Look it up.")
-        .tool(tool);
-    let outcome = call.run().await.unwrap();
-    assert!(outcome.value.contains("Lyon"), "{}", outcome.value);
-    assert_eq!(outcome.report.usage.reasoning_tokens, 0);
-
-    let outcome = client
-        .extract::<u32>("What is 17 * 23?")
-        .reasoning(Effort::Low)
-        .run()
-        .await
-        .unwrap();
-    assert_eq!(outcome.value, 391);
-    assert!(outcome.report.usage.reasoning_tokens > 10);
 }

@@ -1,12 +1,17 @@
-//! Constrained decoding. The tiny model writes noise, so only the grammar makes its replies valid.
+//! Constrained decoding. The tiny model's weights are random, so only the grammar makes its replies
+//! valid.
 
 use std::sync::Mutex;
 
+use serde_json::Value;
 use structout_runtime::model::{Delta, Format, ToolChoice};
 use structout_runtime::{Client, ErrorKind, LlmOutput, llm_output};
 
-use super::fixture::isolated;
-use super::{FindOrder, INPUTS, REAL_MODEL, Ticket, client, request_with_tool};
+use super::child_process::isolated;
+use super::{FindOrder, INPUTS, REAL_MODEL, Ticket, client, request_with_tool, text_request};
+
+/// A temperature at which the model picks among the allowed tokens almost at random.
+const RANDOM_TEMPERATURE: f64 = 50.0;
 
 /// Extracts a ticket from every input with no re-asks, so that the first reply has to pass every
 /// check, `quoted` included.
@@ -27,20 +32,27 @@ async fn assert_first_replies_are_valid(client: &Client, temperatures: &[f64]) {
 }
 
 #[tokio::test]
-async fn noise_is_held_to_the_schema_and_the_input() {
-    let Some(tiny) = isolated("constrained_decoding::noise_is_held_to_the_schema_and_the_input")
+async fn random_replies_match_the_schema_and_quote_the_input() {
+    let Some(tiny) =
+        isolated("constrained_decoding::random_replies_match_the_schema_and_quote_the_input")
     else {
         return;
     };
 
-    assert_first_replies_are_valid(&client(&tiny), &[0.0, 1.0, 50.0, 50.0]).await;
+    assert_first_replies_are_valid(
+        &client(&tiny),
+        &[0.0, 1.0, RANDOM_TEMPERATURE, RANDOM_TEMPERATURE],
+    )
+    .await;
 }
 
 #[tokio::test]
-async fn noise_puts_no_control_character_in_free_text() {
+async fn random_replies_have_no_control_character_in_free_text() {
     #[llm_output]
     struct Notes(#[llm(length(equal = 8), each(length(equal = 40)))] Vec<String>);
-    let Some(tiny) = isolated("constrained_decoding::noise_puts_no_control_character_in_free_text")
+
+    let Some(tiny) =
+        isolated("constrained_decoding::random_replies_have_no_control_character_in_free_text")
     else {
         return;
     };
@@ -50,7 +62,7 @@ async fn noise_puts_no_control_character_in_free_text() {
         // By chance, a tab can start one of TeX's commands, which no grammar keeps out.
         let result = client
             .extract::<Notes>("x")
-            .temperature(50.0)
+            .temperature(RANDOM_TEMPERATURE)
             .reasks(0)
             .await;
         let notes = result.unwrap_or_else(|error| error.rejected().unwrap());
@@ -64,7 +76,7 @@ async fn noise_puts_no_control_character_in_free_text() {
 }
 
 #[tokio::test]
-async fn noise_repeats_no_text_in_a_unique_list() {
+async fn random_replies_repeat_no_item_of_a_unique_list() {
     #[llm_output]
     struct Tags {
         #[llm(unique, length(min = 1), each(quoted, length(max = 3)))]
@@ -73,18 +85,20 @@ async fn noise_repeats_no_text_in_a_unique_list() {
         votes: Vec<String>,
     }
 
-    let Some(tiny) = isolated("constrained_decoding::noise_repeats_no_text_in_a_unique_list")
+    let Some(tiny) =
+        isolated("constrained_decoding::random_replies_repeat_no_item_of_a_unique_list")
     else {
         return;
     };
 
     let client = client(&tiny);
-    for temperature in [0.0].into_iter().chain([50.0; 20]) {
+    for temperature in [0.0].into_iter().chain([RANDOM_TEMPERATURE; 20]) {
         let call = client
             .extract::<Tags>("red sky")
             .temperature(temperature)
             .max_tokens(200);
         let tags = call.reasks(0).await.unwrap();
+        // The input has two words to quote. `votes` is not unique, so it may repeat an option.
         assert!(tags.tags.len() <= 2 && tags.votes.len() == 4);
     }
 }
@@ -116,7 +130,7 @@ async fn a_quote_that_nothing_fits_is_null_or_an_error() {
 }
 
 #[tokio::test]
-async fn numbers_and_dates_are_held_to_the_values_that_the_input_states() {
+async fn quoted_numbers_and_dates_are_limited_to_those_that_the_input_states() {
     #[llm_output]
     #[derive(Debug)]
     struct Bill {
@@ -137,7 +151,7 @@ async fn numbers_and_dates_are_held_to_the_values_that_the_input_states() {
     }
 
     let Some(tiny) = isolated(
-        "constrained_decoding::numbers_and_dates_are_held_to_the_values_that_the_input_states",
+        "constrained_decoding::quoted_numbers_and_dates_are_limited_to_those_that_the_input_states",
     ) else {
         return;
     };
@@ -164,6 +178,38 @@ async fn numbers_and_dates_are_held_to_the_values_that_the_input_states() {
         error.kind() == ErrorKind::Invalid && error.to_string().contains("`quoted`"),
         "{error}"
     );
+}
+
+#[tokio::test]
+async fn json_mode_allows_line_breaks_but_no_blank_lines() {
+    let Some(tiny) =
+        isolated("constrained_decoding::json_mode_allows_line_breaks_but_no_blank_lines")
+    else {
+        return;
+    };
+
+    let model = client(&tiny).model();
+    let mut request = text_request("JSON, please.", 2000).await;
+    request.format = Format::Json;
+    request.temperature = Some(RANDOM_TEMPERATURE);
+
+    let mut with_breaks = 0;
+    for _ in 0..60 {
+        let text = model.send(&request, None).await.unwrap().turn.text;
+        match serde_json::from_str::<Value>(&text) {
+            Ok(value) => assert!(value.is_object()),
+            // Random JSON may be cut off at the token limit, or have a number too large to parse.
+            Err(error) => {
+                assert!(
+                    error.is_eof() || error.to_string().contains("out of range"),
+                    "{error}: {text}"
+                )
+            }
+        }
+        assert!(!text.contains("\n\n"), "{text:?}");
+        with_breaks += usize::from(text.contains('\n'));
+    }
+    assert!(with_breaks > 0);
 }
 
 #[tokio::test]
@@ -212,8 +258,8 @@ async fn local_replies_keep_the_schema_and_quote_only_the_input() {
     assert_first_replies_are_valid(&Client::new(REAL_MODEL).unwrap(), &[0.0]).await;
 }
 
-/// The model starts a date of its own here. Held to the input with no way back to null, it would
-/// copy the place's name instead.
+/// The model starts to invent a date here. If the grammar allowed only quotes from then on, with no
+/// way back to null, the model would copy other words of the input instead.
 #[tokio::test]
 #[ignore = "needs a 724 MB download"]
 async fn local_model_gives_null_where_it_would_have_made_a_quote_up() {
@@ -222,6 +268,7 @@ async fn local_model_gives_null_where_it_would_have_made_a_quote_up() {
         #[llm(quoted)]
         date: Option<String>,
     }
+
     let call = Client::new(REAL_MODEL)
         .unwrap()
         .extract::<Booking>("I would like the table by the window, please.");

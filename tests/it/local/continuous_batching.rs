@@ -1,15 +1,13 @@
 //! Continuous batching and speculative decoding: requests share forward passes, and that changes
 //! no reply.
 
-use std::sync::Mutex;
-
 use futures_util::StreamExt;
 use futures_util::future::join_all;
-use structout_runtime::model::Delta;
+
 use structout_runtime::{Batch, Client, ErrorKind, llm_output};
 
-use super::fixture::isolated;
-use super::{FindOrder, INPUTS, REAL_MODEL, Ticket, client, text_request};
+use super::child_process::isolated;
+use super::{FindOrder, INPUTS, REAL_MODEL, Ticket, client, send_streamed};
 
 /// Runs the same calls at three levels of concurrency, and compares their values and token counts.
 async fn assert_batch_matches_single_calls(client: &Client, repeats: usize) {
@@ -37,9 +35,8 @@ async fn assert_batch_matches_single_calls(client: &Client, repeats: usize) {
 }
 
 #[tokio::test]
-async fn a_batch_of_noise_answers_as_single_calls_do() {
-    let Some(tiny) = isolated("continuous_batching::a_batch_of_noise_answers_as_single_calls_do")
-    else {
+async fn a_batch_answers_as_single_calls_do() {
+    let Some(tiny) = isolated("continuous_batching::a_batch_answers_as_single_calls_do") else {
         return;
     };
 
@@ -92,18 +89,10 @@ async fn each_stream_gets_its_own_reply() {
 
     let model = client(&tiny).model();
     let stream = async |input: &str| {
-        let streamed = Mutex::new(String::new());
-        let sink = |delta: Delta<'_>| match delta {
-            Delta::Text(text) => streamed.lock().unwrap().push_str(text),
-            other => panic!("{other:?}"),
-        };
-        let reply = model
-            .send(&text_request(input, 40).await, Some(&sink))
-            .await
-            .unwrap();
+        let reply = send_streamed(&*model, input, 40).await;
         assert!(!reply.turn.text.is_empty());
-        assert_eq!(*streamed.lock().unwrap(), reply.turn.text);
     };
+
     join_all(INPUTS.map(stream)).await;
 }
 
@@ -115,9 +104,10 @@ async fn local_model_stops_when_its_caller_does() {
         #[llm(length(min = 100_000))]
         numbers: Vec<u32>,
     }
+
     let client = Client::new(REAL_MODEL).unwrap();
 
-    // These fill the batch, so unless they stop, the next request waits for 8,000 tokens of each.
+    // These streams fill the batch. Unless they stop, the next request waits for 8,000 tokens.
     let mut streams = [(); 32].map(|()| {
         client
             .extract::<Endless>("Count.")

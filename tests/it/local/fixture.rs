@@ -1,34 +1,34 @@
-//! A tiny Llama with random weights, and a way to run a test with a cache of its own.
+//! A tiny Llama with random weights.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::{Map, Value, json};
 
 /// The tiny model's context length.
-pub const CONTEXT: usize = 4096;
+pub const CONTEXT_LENGTH: usize = 4096;
+/// The number of tokens without markers: one for each byte, and then `<|start|>` and `<|end|>`.
+const BASE_VOCAB_SIZE: usize = 258;
 const HIDDEN_SIZE: usize = 256;
-/// The environment variable that tells a child process its folder.
-const CHILD_HOME: &str = "STRUCTOUT_TEST_CHILD_HOME";
-const CHAT_ML: &str = "{% for m in messages %}\
+/// The tiny model's chat template, in the style of ChatML.
+const CHAT_TEMPLATE: &str = "{% for m in messages %}\
     <|start|>{{ m.role }}\n{{ m.content }}<|end|>{% endfor %}\
     {% if add_generation_prompt %}<|start|>assistant\n{% endif %}";
 
 /// Writes a checkpoint whose tokens are single bytes. The model generates noise, so only the
 /// grammar makes its replies valid.
-pub fn checkpoint(folder: &Path) {
-    checkpoint_with(folder, &[]);
+pub fn write_checkpoint(folder: &Path) {
+    write_checkpoint_with(folder, &[]);
 }
 
 /// Writes the tiny checkpoint with `markers`, which are added tokens that a reply may hold.
-pub fn checkpoint_with(folder: &Path, markers: &[&str]) {
+pub fn write_checkpoint_with(folder: &Path, markers: &[&str]) {
     fs::create_dir_all(folder).unwrap();
     let config = json!({
         "model_type": "llama", "num_hidden_layers": 2, "num_attention_heads": 4,
-        "num_key_value_heads": 2, "rms_norm_eps": 1e-5, "max_position_embeddings": CONTEXT,
+        "num_key_value_heads": 2, "rms_norm_eps": 1e-5, "max_position_embeddings": CONTEXT_LENGTH,
     });
-    let chat = json!({"chat_template": CHAT_ML, "eos_token": "<|end|>"});
+    let chat = json!({"chat_template": CHAT_TEMPLATE, "eos_token": "<|end|>"});
 
     for (name, json) in [
         ("config.json", config),
@@ -39,7 +39,7 @@ pub fn checkpoint_with(folder: &Path, markers: &[&str]) {
     }
     fs::write(
         folder.join("model.safetensors"),
-        weights(258 + markers.len()),
+        weights(BASE_VOCAB_SIZE + markers.len()),
     )
     .unwrap();
 }
@@ -59,9 +59,9 @@ fn tokenizer(markers: &[&str]) -> Value {
         vocabulary.insert(character.into(), byte.into());
     }
 
-    let token = |(id, content): (u32, &&str)| {
+    let token = |(id, content): (usize, &&str)| {
         json!({
-            "id": id, "content": content, "special": id < 258,
+            "id": id, "content": content, "special": id < BASE_VOCAB_SIZE,
             "single_word": false, "lstrip": false, "rstrip": false, "normalized": false,
         })
     };
@@ -95,6 +95,7 @@ fn weights(vocab_size: usize) -> Vec<u8> {
         for name in ["input_layernorm", "post_attention_layernorm"] {
             add(name, vec![HIDDEN_SIZE]);
         }
+        // There are half as many key-value heads as attention heads.
         for name in ["self_attn.k_proj", "self_attn.v_proj"] {
             add(name, vec![HIDDEN_SIZE / 2, HIDDEN_SIZE]);
         }
@@ -146,52 +147,8 @@ pub fn safetensors(tensors: Vec<(String, Vec<usize>, Vec<f32>)>) -> Vec<u8> {
     .concat()
 }
 
-/// Returns the folder that stands for `HF_HOME`, if this process was started by [`rerun`].
-pub fn child_home() -> Option<PathBuf> {
-    std::env::var_os(CHILD_HOME).map(PathBuf::from)
-}
-
-/// Runs one test of `local` in a child process, since the cache and the hub are set by environment
-/// variables. Asserts that the test passed, and returns what it printed.
-pub fn rerun(test: &str, home: &Path, variables: &[(&str, &str)]) -> String {
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command
-        .args([&format!("local::{test}"), "--exact", "--nocapture"])
-        .env(CHILD_HOME, home)
-        .env("HF_HOME", home);
-    command
-        .env_remove("HF_HUB_CACHE")
-        .env_remove("HF_ASSETS_CACHE")
-        .env_remove("HF_TOKEN")
-        .env_remove("HF_TOKEN_PATH")
-        .env_remove("HF_HUB_DISABLE_IMPLICIT_TOKEN")
-        .env_remove("HF_HUB_OFFLINE");
-    command.envs(variables.iter().copied());
-
-    let output = command.output().unwrap();
-    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(
-        output.status.success() && printed.contains("1 passed"),
-        "{printed}"
-    );
-    printed
-}
-
-/// Gives the calling test, whose path under `local` is `test`, a model cache of its own.
-///
-/// In the parent process, this reruns the test in a child and returns `None` once that has passed.
-/// In the child, it returns the folder of a tiny checkpoint.
-pub fn isolated(test: &str) -> Option<PathBuf> {
-    let Some(home) = child_home() else {
-        rerun(test, tempfile::tempdir().unwrap().path(), &[]);
-        return None;
-    };
-    checkpoint(&home.join("tiny"));
-    Some(home.join("tiny"))
-}
-
 /// Returns the one converted file in the cache beside `folder`.
-pub fn converted(folder: &Path) -> PathBuf {
+pub fn converted_file(folder: &Path) -> PathBuf {
     let files = fs::read_dir(folder.with_file_name("assets").join("structout")).unwrap();
     let is_gguf = |path: &PathBuf| {
         path.extension()

@@ -6,7 +6,8 @@ use std::path::Path;
 use structout_runtime::Client;
 use structout_runtime::ErrorKind::{self, Config, Storage};
 
-use super::fixture::{self, isolated};
+use super::child_process::isolated;
+use super::fixture;
 use super::{INPUTS, Ticket, client};
 
 /// Asserts that a call to the model at `path` fails as `kind`, with `cause` in its message.
@@ -23,7 +24,7 @@ async fn a_half_written_conversion_is_made_again() {
     };
 
     let ticket = client(&tiny).extract::<Ticket>(INPUTS[0]).await.unwrap();
-    let converted = fixture::converted(&tiny);
+    let converted = fixture::converted_file(&tiny);
     let whole = fs::read(&converted).unwrap();
     assert_eq!(
         client(&converted)
@@ -33,10 +34,12 @@ async fn a_half_written_conversion_is_made_again() {
         ticket
     );
 
+    // Both the temporary file and the finished one are left half written.
     for path in [converted.with_extension("part"), converted.clone()] {
         fs::write(path, &whole[..whole.len() / 2]).unwrap();
     }
     assert_fails(&converted, Storage, "cut short").await;
+
     assert_eq!(
         client(&tiny).extract::<Ticket>(INPUTS[0]).await.unwrap(),
         ticket
@@ -53,6 +56,7 @@ async fn a_broken_checkpoint_names_its_fault() {
 
     let weights = fs::read(tiny.join("model.safetensors")).unwrap();
     let half_weights = &weights[..weights.len() / 2];
+    // Each row has a file's name, its damaged content, and the error's kind and a part of its text.
     let damages: [(&str, &[u8], ErrorKind, &str); 7] = [
         (
             "config.json",
@@ -73,27 +77,28 @@ async fn a_broken_checkpoint_names_its_fault() {
         ("tokenizer.json", b"[", Storage, "tokenizer.json"),
     ];
     for (name, bytes, kind, cause) in damages {
-        fixture::checkpoint(&tiny);
+        fixture::write_checkpoint(&tiny);
         fs::write(tiny.join(name), bytes).unwrap();
         assert_fails(&tiny, kind, cause).await;
     }
 
     for name in ["config.json", "model.safetensors", "tokenizer.json"] {
-        fixture::checkpoint(&tiny);
+        fixture::write_checkpoint(&tiny);
         fs::remove_file(tiny.join(name)).unwrap();
         assert_fails(&tiny, Config, name).await;
     }
 }
 
 #[tokio::test]
-async fn a_damaged_gguf_file_is_told_from_an_unsupported_one() {
-    let Some(tiny) = isolated("loading::a_damaged_gguf_file_is_told_from_an_unsupported_one")
-    else {
+async fn a_damaged_gguf_file_is_a_storage_error_and_an_unsupported_one_a_config_error() {
+    let Some(tiny) = isolated(
+        "loading::a_damaged_gguf_file_is_a_storage_error_and_an_unsupported_one_a_config_error",
+    ) else {
         return;
     };
 
     client(&tiny).model().prepare().await.unwrap();
-    let path = fixture::converted(&tiny);
+    let path = fixture::converted_file(&tiny);
     let whole = fs::read(&path).unwrap();
     let with_byte = |index: usize, byte: u8| {
         let mut bytes = whole.clone();
@@ -105,6 +110,8 @@ async fn a_damaged_gguf_file_is_told_from_an_unsupported_one() {
     let name_start = whole.windows(name.len()).position(|bytes| bytes == name);
     let type_index = name_start.unwrap() + name.len() + 4 + 8;
 
+    // Each row has a damaged file, and the error's kind and a part of its text. A file starts with
+    // four magic bytes and its version, and 99 is neither a version nor a type.
     let files = [
         (whole[..100].to_vec(), Storage, "GGUF"),
         (whole[..whole.len() / 2].to_vec(), Storage, "cut short"),
@@ -130,6 +137,7 @@ async fn a_cache_that_cannot_be_written_is_a_storage_error() {
         "a file in the folder's place",
     )
     .unwrap();
+
     assert_fails(&tiny, Storage, "cannot create").await;
 }
 
@@ -138,6 +146,7 @@ fn a_missing_folder_is_a_config_error() {
     let Err(error) = Client::new("local:./no/such/folder") else {
         panic!("the folder was accepted")
     };
+
     assert_eq!(error.kind(), Config);
     assert!(error.to_string().contains("./no/such/folder"), "{error}");
 }

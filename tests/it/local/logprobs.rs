@@ -2,11 +2,11 @@
 
 use structout_runtime::{Client, Examples, Method, llm_output};
 
-use super::fixture::isolated;
+use super::child_process::isolated;
 use super::{INPUTS, REAL_MODEL, Ticket, client};
 
 #[tokio::test]
-async fn logprobs_change_no_text_and_count_what_the_grammar_removed() {
+async fn logprobs_change_no_text_and_are_low_for_a_value_that_the_grammar_forced() {
     #[llm_output]
     #[derive(Debug, PartialEq)]
     struct Notes {
@@ -20,9 +20,9 @@ async fn logprobs_change_no_text_and_count_what_the_grammar_removed() {
         forced: String,
     }
 
-    let Some(tiny) =
-        isolated("logprobs::logprobs_change_no_text_and_count_what_the_grammar_removed")
-    else {
+    let Some(tiny) = isolated(
+        "logprobs::logprobs_change_no_text_and_are_low_for_a_value_that_the_grammar_forced",
+    ) else {
         return;
     };
 
@@ -41,7 +41,7 @@ async fn logprobs_change_no_text_and_count_what_the_grammar_removed() {
         );
         assert!(
             outcome.confidence("forced").unwrap() < 1e-4,
-            "noise does not write a word of its own accord"
+            "a random model is unlikely to write the forced word without the grammar"
         );
     }
 }
@@ -60,17 +60,21 @@ async fn the_option_that_is_likeliest_as_a_whole_is_chosen() {
     let client = client(&tiny);
     let options = ["alabaster", "be", "crocodile", "dandelion", "elephant"];
     let call = |input| client.extract::<Pick>(input).choices("word", options);
-    let mut differing = 0;
+
+    let mut greedy_misses = 0;
     for input in INPUTS {
         let outcome = call(input).with_confidence().run().await.unwrap();
         assert_eq!(
             outcome.value.word, "be",
-            "noise makes each further letter unlikely"
+            "each further letter makes an option less likely under a random model"
         );
         let greedy = call(input).await.unwrap();
-        differing += usize::from(greedy.word != "be");
+        greedy_misses += usize::from(greedy.word != "be");
     }
-    assert!(differing > 0, "token by token, the first letter decides");
+    assert!(
+        greedy_misses > 0,
+        "greedy decoding goes by the first letter alone"
+    );
 }
 
 #[tokio::test]
@@ -88,7 +92,8 @@ async fn the_nearest_examples_vote_between_options_that_are_about_as_likely() {
 
     let client = client(&tiny);
     let options = ["a", "b", "c"];
-    let mut following = 0;
+
+    let mut agreeing_with_examples = 0;
     let cases = INPUTS
         .iter()
         .flat_map(|input| options.map(|label| (input, label)));
@@ -103,11 +108,11 @@ async fn the_nearest_examples_vote_between_options_that_are_about_as_likely() {
         };
         let word = call().await.unwrap().word;
         assert_eq!(word, call().with_confidence().await.unwrap().word);
-        following += usize::from(word == label);
+        agreeing_with_examples += usize::from(word == label);
     }
     assert!(
-        following >= 12,
-        "{following} of 15, where noise would give 5"
+        agreeing_with_examples >= 12,
+        "{agreeing_with_examples} of 15, where chance would give 5"
     );
 }
 
@@ -139,6 +144,7 @@ async fn each_item_of_a_list_of_options_is_scored_as_a_whole() {
             "{:?}",
             picks.words
         );
+
         let outcome = client
             .extract::<Ticket>(input)
             .with_confidence()
@@ -152,11 +158,12 @@ async fn each_item_of_a_list_of_options_is_scored_as_a_whole() {
 
 #[tokio::test]
 #[ignore = "needs a 724 MB download"]
-async fn local_model_is_surer_of_what_the_input_states_than_of_what_it_is_made_to_say() {
+async fn local_model_is_more_confident_of_a_stated_value_than_of_a_forced_one() {
     #[llm_output]
     struct Trip {
         city: String,
     }
+
     let client = Client::new(REAL_MODEL).unwrap();
     let confidence = async |input: &str| {
         let call = client

@@ -3,17 +3,12 @@
 use futures_util::future::join_all;
 use structout_runtime::model::Model;
 
-use super::fixture::isolated;
-use super::{client, text_request};
+use super::child_process::isolated;
+use super::{client, send_text, text_request};
 
 /// Sends `text`, and returns how many of its prompt's tokens came from the prefix cache.
 async fn cached_tokens(model: &dyn Model, text: &str) -> u64 {
-    model
-        .send(&text_request(text, 2).await, None)
-        .await
-        .unwrap()
-        .usage
-        .cached_tokens
+    send_text(model, text, 2).await.usage.cached_tokens
 }
 
 #[tokio::test]
@@ -22,17 +17,18 @@ async fn a_cached_prefix_changes_nothing_but_the_usage() {
         return;
     };
 
+    // The shared prefix is 300 bytes long, and each byte is one token.
     let shared = "word ".repeat(60);
     let first = text_request(&format!("{shared}one"), 4).await;
     let second = text_request(&format!("{shared}two"), 4).await;
 
-    let fresh = client(&tiny).model().send(&second, None).await.unwrap();
+    let uncached = client(&tiny).model().send(&second, None).await.unwrap();
     let model = client(&tiny).model();
     model.send(&first, None).await.unwrap();
     let cached = model.send(&second, None).await.unwrap();
 
-    assert_eq!(cached.turn.text, fresh.turn.text);
-    assert_eq!(fresh.usage.cached_tokens, 0);
+    assert_eq!(cached.turn.text, uncached.turn.text);
+    assert_eq!(uncached.usage.cached_tokens, 0);
     assert!(
         (300..cached.usage.input_tokens).contains(&cached.usage.cached_tokens),
         "{:?}",
@@ -41,8 +37,8 @@ async fn a_cached_prefix_changes_nothing_but_the_usage() {
 }
 
 #[tokio::test]
-async fn a_prefix_is_read_once_by_requests_that_come_together() {
-    let Some(tiny) = isolated("prefix_cache::a_prefix_is_read_once_by_requests_that_come_together")
+async fn concurrent_requests_compute_their_shared_prefix_once() {
+    let Some(tiny) = isolated("prefix_cache::concurrent_requests_compute_their_shared_prefix_once")
     else {
         return;
     };
@@ -51,7 +47,10 @@ async fn a_prefix_is_read_once_by_requests_that_come_together() {
     let texts: Vec<String> = (0..10)
         .map(|index| format!("{}{index}", "word ".repeat(200)))
         .collect();
+
     let cached = join_all(texts.iter().map(|text| cached_tokens(&*model, text))).await;
+
+    // Only one request finds the prefix of 1,000 tokens missing from the cache.
     assert_eq!(
         cached.iter().filter(|cached| **cached < 990).count(),
         1,
@@ -60,12 +59,14 @@ async fn a_prefix_is_read_once_by_requests_that_come_together() {
 }
 
 #[tokio::test]
-async fn a_few_prefixes_are_kept_whatever_runs_between() {
-    let Some(tiny) = isolated("prefix_cache::a_few_prefixes_are_kept_whatever_runs_between") else {
+async fn the_cache_keeps_one_entry_for_each_of_a_few_prefixes() {
+    let Some(tiny) = isolated("prefix_cache::the_cache_keeps_one_entry_for_each_of_a_few_prefixes")
+    else {
         return;
     };
 
     let model = client(&tiny).model();
+    // A prompt has at least 200 tokens. On a miss, only the template's first few tokens are cached.
     let text = |prompt: usize, input: usize| format!("{}{input}", format!("{prompt} ").repeat(100));
 
     for prompt in 0..4 {
