@@ -3,45 +3,37 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::{Value, json};
 use structout_runtime::eval::{Case, Cases, Eval};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{LlmOutput, llm_output};
 
+use crate::command::{BAD_USAGE, CommandOutput, FAILURE, SUCCESS, structout};
+
 #[llm_output]
 struct Answer {
     urgent: bool,
 }
 
-/// Runs the binary, and returns its exit code, standard output and standard error.
-fn structout(folder: &Path, arguments: &[&str]) -> (i32, String, String) {
-    let output = Command::new(env!("CARGO_BIN_EXE_structout"))
-        .current_dir(folder)
-        .args(arguments)
-        .output()
-        .unwrap();
-    let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
-    (
-        output.status.code().unwrap(),
-        text(output.stdout),
-        text(output.stderr),
-    )
+/// Runs the binary in `folder`.
+fn run(folder: &Path, arguments: &[&str]) -> CommandOutput {
+    CommandOutput::of(structout().current_dir(folder).args(arguments), "")
 }
 
 /// Creates a folder with two saved runs: `good.json`, in which all ten cases are correct, and
 /// `bad.json`, in which the seven `hard` ones fail.
 async fn saved_runs() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
-    for (name, wrong) in [("good", 0), ("bad", 7)] {
+    for (name, wrong_cases) in [("good", 0), ("bad", 7)] {
         let case = |index: usize| {
             let tag = if index < 7 { "hard" } else { "easy" };
             Case::new(index.to_string(), "text", json!({"urgent": true})).tag(tag)
         };
         let eval = Eval::new(name, Cases::<Answer>::new((0..10).map(case)).unwrap());
         let extract = |case: &Case| {
-            let reply = json!({"urgent": case.id.parse::<usize>().unwrap() >= wrong}).to_string();
+            let reply =
+                json!({"urgent": case.id.parse::<usize>().unwrap() >= wrong_cases}).to_string();
             Scripted::texts([reply.as_str()])
                 .client()
                 .extract::<Answer>(case.input.as_str())
@@ -59,7 +51,7 @@ async fn report_prints_metrics_and_writes_the_page_and_the_failed_cases() {
     let folder = saved_runs().await;
     let path = folder.path();
 
-    let (code, out, _) = structout(
+    let output = run(
         path,
         &[
             "report",
@@ -71,11 +63,13 @@ async fn report_prints_metrics_and_writes_the_page_and_the_failed_cases() {
         ],
     );
 
-    assert_eq!(code, 0);
+    assert_eq!(output.code, SUCCESS);
     assert!(
-        out.lines()
+        output
+            .stdout
+            .lines()
             .any(|line| line.starts_with("accuracy.urgent") && line.contains("30.0%")),
-        "{out}"
+        "{output:?}"
     );
     assert!(
         fs::read_to_string(path.join("page.html"))
@@ -91,7 +85,7 @@ async fn report_prints_metrics_and_writes_the_page_and_the_failed_cases() {
     );
 
     let summary: Value =
-        serde_json::from_str(&structout(path, &["report", "bad.json", "--json"]).1).unwrap();
+        serde_json::from_str(&run(path, &["report", "bad.json", "--json"]).stdout).unwrap();
     assert_eq!(summary["overall"]["metrics"][0]["value"], 0.3);
 }
 
@@ -106,19 +100,20 @@ async fn gate_exits_with_one_when_a_slice_misses_its_threshold() {
     .unwrap();
 
     assert_eq!(
-        structout(path, &["gate", "good.json", "--file", "gate.txt"]).0,
-        0
+        run(path, &["gate", "good.json", "--file", "gate.txt"]).code,
+        SUCCESS
     );
+    // So few cases cannot show 90% with confidence.
     assert_eq!(
-        structout(
+        run(
             path,
             &["gate", "good.json", "--file", "gate.txt", "--confident"]
         )
-        .0,
-        1
+        .code,
+        FAILURE
     );
 
-    let (code, out, _) = structout(
+    let output = run(
         path,
         &[
             "--json",
@@ -128,10 +123,14 @@ async fn gate_exits_with_one_when_a_slice_misses_its_threshold() {
             "correct[hard] >= 0.5",
         ],
     );
-    let verdict: Value = serde_json::from_str(&out).unwrap();
+    let verdict: Value = serde_json::from_str(&output.stdout).unwrap();
     assert_eq!(
-        (code, &verdict["passed"], &verdict["checks"][0]["passed"]),
-        (1, &json!(false), &json!(true))
+        (
+            output.code,
+            &verdict["passed"],
+            &verdict["checks"][0]["passed"]
+        ),
+        (FAILURE, &json!(false), &json!(true))
     );
 }
 
@@ -139,33 +138,38 @@ async fn gate_exits_with_one_when_a_slice_misses_its_threshold() {
 async fn compare_fails_only_when_asked_and_worse() {
     let folder = saved_runs().await;
 
-    let (code, out, _) = structout(folder.path(), &["compare", "good.json", "bad.json"]);
-    assert!(code == 0 && out.contains("0.0156  worse"), "{out}");
+    let output = run(folder.path(), &["compare", "good.json", "bad.json"]);
+    // The p-value for seven cases that all got worse is 2 / 2^7.
+    assert!(
+        output.code == SUCCESS && output.stdout.contains("0.0156  worse"),
+        "{output:?}"
+    );
 
     assert_eq!(
-        structout(
+        run(
             folder.path(),
             &["compare", "good.json", "bad.json", "--fail-if-worse"]
         )
-        .0,
-        1
+        .code,
+        FAILURE
     );
     assert_eq!(
-        structout(
+        run(
             folder.path(),
             &["compare", "bad.json", "good.json", "--fail-if-worse"]
         )
-        .0,
-        0
+        .code,
+        SUCCESS
     );
 
-    for (tag, code) in [("hard", 1), ("easy", 0), ("esay", 2)] {
+    // The tag "esay" is a typo, which must not pass as a slice with no regression.
+    for (tag, code) in [("hard", FAILURE), ("easy", SUCCESS), ("esay", BAD_USAGE)] {
         assert_eq!(
-            structout(
+            run(
                 folder.path(),
                 &["compare", "good.json", "bad.json", "--no-regression", tag]
             )
-            .0,
+            .code,
             code
         );
     }
@@ -174,39 +178,51 @@ async fn compare_fails_only_when_asked_and_worse() {
 #[test]
 fn schema_diff_exits_with_one_on_a_breaking_change() {
     #[llm_output]
-    struct Longer {
+    struct AnswerWithReason {
         urgent: bool,
         reason: String,
     }
 
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("old.json"), Answer::schema().as_json()).unwrap();
-    fs::write(folder.path().join("new.json"), Longer::schema().as_json()).unwrap();
-
-    assert_eq!(
-        structout(folder.path(), &["schema-diff", "old.json", "old.json"]).0,
-        0
-    );
-
-    let (code, out, _) = structout(folder.path(), &["schema-diff", "old.json", "new.json"]);
-    assert!(
-        code == 1 && out.contains("reason: the field was added"),
-        "{out}"
-    );
-
     fs::write(
         folder.path().join("new.json"),
-        Longer::schema().as_json().replace("reason", "a\\u001b[2J"),
+        AnswerWithReason::schema().as_json(),
     )
     .unwrap();
-    let (_, out, _) = structout(folder.path(), &["schema-diff", "old.json", "new.json"]);
-    assert!(out.contains(r"a\u001b[2J: the field was added"), "{out:?}");
+
+    assert_eq!(
+        run(folder.path(), &["schema-diff", "old.json", "old.json"]).code,
+        SUCCESS
+    );
+
+    let output = run(folder.path(), &["schema-diff", "old.json", "new.json"]);
+    assert!(
+        output.code == FAILURE && output.stdout.contains("reason: the field was added"),
+        "{output:?}"
+    );
+
+    // A terminal's escape sequence in a field's name is printed as text.
+    fs::write(
+        folder.path().join("new.json"),
+        AnswerWithReason::schema()
+            .as_json()
+            .replace("reason", "a\\u001b[2J"),
+    )
+    .unwrap();
+    let output = run(folder.path(), &["schema-diff", "old.json", "new.json"]);
+    assert!(
+        output.stdout.contains(r"a\u001b[2J: the field was added"),
+        "{output:?}"
+    );
 }
 
 #[tokio::test]
 async fn bad_input_exits_with_two_and_names_the_cause() {
     let folder = saved_runs().await;
     fs::write(folder.path().join("notes.txt"), "not JSON").unwrap();
+
+    // Each row has the arguments, and a part of the error message.
     let refused: [(&[&str], &str); 7] = [
         (&["report", "absent.json"], "absent.json"),
         (&["report", "notes.txt"], "not a saved run"),
@@ -227,10 +243,10 @@ async fn bad_input_exits_with_two_and_names_the_cause() {
     ];
 
     for (arguments, cause) in refused {
-        let (code, out, error) = structout(folder.path(), arguments);
+        let output = run(folder.path(), arguments);
         assert!(
-            code == 2 && out.is_empty() && error.contains(cause),
-            "{arguments:?}: {error}"
+            output.code == BAD_USAGE && output.stdout.is_empty() && output.stderr.contains(cause),
+            "{arguments:?}: {output:?}"
         );
     }
 }

@@ -1,8 +1,6 @@
 //! A temporary folder and a mock model server, against which the tests run the built binary.
 
 use std::fs;
-use std::io::Write;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -10,6 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::command::{CommandOutput, structout};
 use crate::support::server::{Response, Server};
 
 const SCHEMA: &str = r#"{"type": "object", "required": ["orders"], "properties": {
@@ -28,24 +27,7 @@ pub struct Fixture {
     /// Environment variables that override the defaults of `run`.
     pub variables: Vec<(&'static str, &'static str)>,
     /// While this is true, the server rejects the API key for an input that contains "late".
-    pub rejects_key: Arc<AtomicBool>,
-}
-
-/// What a run of the binary exited with and printed.
-pub struct CommandOutput {
-    pub code: i32,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl CommandOutput {
-    /// Parses each line of the standard output as JSON.
-    pub fn lines(&self) -> Vec<Value> {
-        self.stdout
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
-    }
+    rejects_key: Arc<AtomicBool>,
 }
 
 /// Returns a request's input: its last user message, apart from re-asks, which start with "That
@@ -101,6 +83,11 @@ impl Fixture {
         fixture
     }
 
+    /// Sets whether the server rejects the API key for an input that contains "late".
+    pub fn set_rejects_key(&self, rejects: bool) {
+        self.rejects_key.store(rejects, Ordering::Relaxed);
+    }
+
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
         fs::write(self.folder.path().join(name), text).unwrap();
     }
@@ -111,39 +98,25 @@ impl Fixture {
 
     /// Runs the binary in the folder, with these space-separated arguments and an environment that
     /// points at the mock server.
-    pub async fn run(&self, arguments: &str, stdin: &'static str) -> CommandOutput {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_structout"));
+    pub async fn run(&self, arguments: &str) -> CommandOutput {
+        self.run_with_stdin(arguments, "").await
+    }
+
+    /// Runs the binary as [`Self::run`] does, with `stdin` as its standard input.
+    pub async fn run_with_stdin(&self, arguments: &str, stdin: &'static str) -> CommandOutput {
+        let mut command = structout();
         command
             .env_clear()
             .env("HOME", self.folder.path())
-            .current_dir(self.folder.path());
-        command
+            .current_dir(self.folder.path())
             .env("STRUCTOUT_MODEL", "vllm:m")
-            .env("STRUCTOUT_BASE_URL", self.server.url());
-        command
+            .env("STRUCTOUT_BASE_URL", self.server.url())
             .envs(self.variables.iter().copied())
-            .args(arguments.split(' '))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+            .args(arguments.split(' '));
 
-        let output = tokio::task::spawn_blocking(move || {
-            let mut child = command.spawn().unwrap();
-            child
-                .stdin
-                .take()
-                .unwrap()
-                .write_all(stdin.as_bytes())
-                .unwrap();
-            child.wait_with_output().unwrap()
-        });
-        let output = output.await.unwrap();
-
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        CommandOutput {
-            code: output.status.code().unwrap(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        // Waiting on this thread would block the mock server.
+        tokio::task::spawn_blocking(move || CommandOutput::of(&mut command, stdin))
+            .await
+            .unwrap()
     }
 }

@@ -1,12 +1,18 @@
 //! Runs the built `structout` binary.
 
 mod bundle;
+mod command;
 mod cost;
 mod eval;
 mod extract;
 mod fixture;
+mod gates;
+mod orders;
+mod outbox;
 mod privacy;
 mod probe;
+mod project;
+mod provider_batch;
 mod released;
 #[allow(dead_code, reason = "the library's tests use the rest")]
 #[path = "../../../tests/it/support"]
@@ -15,3 +21,4 @@ mod support {
     pub mod formats;
     pub mod server;
 }
+mod workflows;

@@ -3,6 +3,7 @@
 
 use serde_json::json;
 
+use crate::command::SUCCESS;
 use crate::fixture::Fixture;
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
@@ -19,22 +20,26 @@ async fn the_base_url_is_used_only_for_the_first_provider() {
         ("AZURE_OPENAI_ENDPOINT", azure.url().leak()),
     ];
 
-    fixture.run("init orders --schema schema.json", "").await;
+    fixture.run("init orders --schema schema.json").await;
     let manifest = fixture.read("orders/bundle.toml");
+    // The manifest is cut before its first table, so that `model` can be added as a top-level key.
     let head = manifest.split("\n[").next().unwrap();
     let models = r#"model = { id = "vllm:a", fallbacks = ["vllm:b", "azure:c"] }"#;
     fixture.write("orders/bundle.toml", format!("{head}\n{models}\n"));
     fixture.write("orders/instructions.jinja", "List the orders.");
 
-    let output = fixture.run("extract --bundle orders", "Order A-1").await;
+    let output = fixture
+        .run_with_stdin("extract --bundle orders", "Order A-1")
+        .await;
 
     assert_eq!(
         (output.code, azure.count()),
-        (0, 1),
+        (SUCCESS, 1),
         "{}{}",
         output.stdout,
         output.stderr
     );
+
     let requests = fixture.server.requests();
     assert!(
         requests
@@ -61,8 +66,8 @@ async fn pages_are_readable_only_by_their_owner() {
         "report run.json --html report.html",
         "compare run.json run.json --html compare.html",
     ] {
-        let output = fixture.run(command, "").await;
-        assert_eq!(output.code, 0, "{command}: {}", output.stderr);
+        let output = fixture.run(command).await;
+        assert_eq!(output.code, SUCCESS, "{command}: {}", output.stderr);
     }
 
     for name in [

@@ -1,9 +1,8 @@
 //! Tests `structout probe` against a mock Chat Completions server.
 
-use std::process::{Command, Output};
-
 use serde_json::{Value, json};
 
+use crate::command::{BAD_USAGE, CommandOutput, FAILURE, SUCCESS, structout};
 use crate::support::server::{Response, Server};
 
 /// The reply to each of the probe's inputs, by a phrase in that input.
@@ -61,44 +60,36 @@ fn assistant_message(body: &str) -> Value {
     json!({"content": answer.map_or(r#"{"name":"Lisbon"}"#, |(_, answer)| answer)})
 }
 
-/// Runs the probe with `more` arguments, and returns its exit code, standard output and standard
-/// error.
-async fn probe(model: &str, server: &Server, more: &[&str]) -> (Option<i32>, String, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_structout"));
+/// Runs the probe of `model` at `server`, with more `options`.
+async fn probe(model: &str, server: &Server, options: &[&str]) -> CommandOutput {
+    let mut command = structout();
     command
         .env_clear()
         .args(["probe", model, "--base-url", &server.url()])
-        .args(more);
-    let Output {
-        status,
-        stdout,
-        stderr,
-    } = tokio::task::spawn_blocking(move || command.output())
+        .args(options);
+
+    tokio::task::spawn_blocking(move || CommandOutput::of(&mut command, ""))
         .await
         .unwrap()
-        .unwrap();
-    (
-        status.code(),
-        String::from_utf8(stdout).unwrap(),
-        String::from_utf8(stderr).unwrap(),
-    )
 }
 
 #[tokio::test]
 async fn the_table_says_what_works_and_what_it_cost() {
     let server = server_rejecting("nothing at all").await;
 
-    let (code, table, _) = probe("vllm:m", &server, &[]).await;
+    let output = probe("vllm:m", &server, &[]).await;
 
-    assert_eq!(
-        (code, table.matches(" works ").count(), server.count()),
-        (Some(0), 15, 16),
-        "{table}"
-    );
+    let table = output.stdout;
+    // There are 15 checks, and the one with a tool takes two requests.
+    assert_eq!(output.code, SUCCESS, "{table}");
+    assert_eq!(table.matches(" works ").count(), 15, "{table}");
+    assert_eq!(server.count(), 16, "{table}");
     assert!(
         table.contains("16 requests, 1600 tokens in and 16 out"),
         "{table}"
     );
+
+    // The mock model's answer about the colour is valid, but is not what the input says.
     let wrong: Vec<_> = table
         .lines()
         .filter(|line| line.contains("not what the input says"))
@@ -111,14 +102,14 @@ async fn the_table_says_what_works_and_what_it_cost() {
 
 #[tokio::test]
 async fn a_rejected_schema_fails_only_its_own_check() {
-    let (code, json, _) = probe(
+    let output = probe(
         "compatible:m",
         &server_rejecting("$defs").await,
         &["--json"],
     )
     .await;
 
-    let findings: Value = serde_json::from_str(&json).unwrap();
+    let findings: Value = serde_json::from_str(&output.stdout).unwrap();
     let failed: Vec<_> = findings["checks"]
         .as_array()
         .unwrap()
@@ -126,8 +117,8 @@ async fn a_rejected_schema_fails_only_its_own_check() {
         .filter(|check| check["verdict"] != "works")
         .collect();
     assert_eq!(
-        (code, failed.len(), &failed[0]["name"]),
-        (Some(1), 1, &json!("recursion"))
+        (output.code, failed.len(), &failed[0]["name"]),
+        (FAILURE, 1, &json!("recursion"))
     );
     assert!(
         failed[0]["detail"]
@@ -139,11 +130,12 @@ async fn a_rejected_schema_fails_only_its_own_check() {
 
 #[tokio::test]
 async fn a_feature_that_the_provider_lacks_is_not_sent() {
-    let (code, table, _) = probe("deepseek:m", &server_rejecting("json_schema").await, &[]).await;
+    let output = probe("deepseek:m", &server_rejecting("json_schema").await, &[]).await;
 
+    let table = output.stdout;
     assert_eq!(
-        (code, table.matches("not offered").count()),
-        (Some(0), 2),
+        (output.code, table.matches("not offered").count()),
+        (SUCCESS, 2),
         "{table}"
     );
 }
@@ -157,11 +149,14 @@ async fn a_bad_key_or_model_stops_the_probe_at_once() {
         ))
         .await;
 
-        let (code, table, error) = probe("groq:m", &server, &[]).await;
+        let output = probe("groq:m", &server, &[]).await;
 
         assert!(
-            code == Some(2) && table.is_empty() && error.contains("unknown") && server.count() == 1,
-            "{error}"
+            output.code == BAD_USAGE
+                && output.stdout.is_empty()
+                && output.stderr.contains("unknown")
+                && server.count() == 1,
+            "{output:?}"
         );
     }
 }

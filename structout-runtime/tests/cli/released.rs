@@ -1,10 +1,10 @@
 //! Tests that the binary keeps the flags of released versions, and reads what they left on disk.
 
-use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 use serde_json::Value;
+
+use crate::command::{CommandOutput, structout};
 
 /// Returns the path of a file under `tests/stored`.
 fn stored_path(name: &str) -> PathBuf {
@@ -18,15 +18,11 @@ fn every_command_keeps_its_released_flags_and_variables() {
     let pinned = ["commands-1.txt", "commands-2.txt"]
         .map(|name| std::fs::read_to_string(stored_path(name)).unwrap());
 
+    // Each line has a command, a colon, and the flags and variables of that command.
     for line in pinned.concat().lines() {
         let (command, words) = line.split_once(": ").unwrap();
-        let mut structout = Command::new(env!("CARGO_BIN_EXE_structout"));
-        let output = structout
-            .args(command.split(' ').skip(1))
-            .arg("--help")
-            .output()
-            .unwrap();
-        let help = String::from_utf8(output.stdout).unwrap();
+        let subcommands = command.split(' ').skip(1);
+        let help = CommandOutput::of(structout().args(subcommands).arg("--help"), "").stdout;
 
         let shown: Vec<_> = help
             .split(|c: char| !c.is_alphanumeric() && c != '-' && c != '_')
@@ -37,9 +33,9 @@ fn every_command_keeps_its_released_flags_and_variables() {
     }
 }
 
-/// A journal holds the replies of an unfinished `extract`. It is named by a hash of its command, so
-/// the address and the working directory are those of the run that wrote it. Both inputs have their
-/// replies in it, so nothing is sent to that address.
+/// A journal holds the replies of an unfinished `extract`, and is named by a hash of the command.
+/// This test therefore uses the address and the working directory of the run that wrote the
+/// journal. Both inputs have their replies in the journal, so nothing is sent to that address.
 #[cfg(unix)]
 #[test]
 fn a_version_1_journal_answers_its_inputs() {
@@ -54,41 +50,20 @@ fn a_version_1_journal_answers_its_inputs() {
         .unwrap();
     }
 
-    let mut structout = Command::new(env!("CARGO_BIN_EXE_structout"));
-    structout
+    let mut command = structout();
+    command
         .current_dir("/")
         .env_clear()
-        .env("XDG_CACHE_HOME", cache.path());
-    structout
+        .env("XDG_CACHE_HOME", cache.path())
         .env("STRUCTOUT_MODEL", "openai-chat:gpt-5.6")
-        .env("STRUCTOUT_BASE_URL", "http://127.0.0.1:18931/v1");
-    structout.args([
-        "extract",
-        "--instructions",
-        "Find the order.",
-        "--max-tokens",
-        "200",
-        "--jsonl",
-        "-",
-    ]);
-    structout
+        .env("STRUCTOUT_BASE_URL", "http://127.0.0.1:18931/v1")
+        .args(["extract", "--instructions", "Find the order."])
+        .args(["--max-tokens", "200", "--jsonl", "-"])
         .arg("--schema")
         .arg(stored_path("extract-journal-1/schema.json"));
-
-    let mut child = structout
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
     let inputs = "{\"input\": \"Where is A-1?\"}\n{\"input\": \"Cancel A-2.\"}\n";
-    child
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(inputs.as_bytes())
-        .unwrap();
-    let printed = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
+
+    let printed = CommandOutput::of(&mut command, inputs).stdout;
 
     let order = |line| serde_json::from_str::<Value>(line).unwrap()["value"]["order"].clone();
     assert_eq!(
