@@ -116,7 +116,27 @@ impl Contents {
             });
             contents.runs.insert(name, run);
         }
+        contents.undo_skip();
         (contents, is_intact)
+    }
+
+    /// Gives a skipped call the state that it had before. A call waits for its own reply or for its
+    /// children's, never for both, so its own is new unless a child's has yet to be taken.
+    fn undo_skip(&mut self) {
+        let awaits_child = self.runs.values().any(|run| match run.state {
+            CallState::Delivered => true,
+            CallState::Waiting => run.delivery.is_none(),
+            _ => false,
+        });
+        if let Some(own) = self.runs.get_mut("")
+            && own.state == CallState::Skipped
+        {
+            own.set_state(if awaits_child {
+                CallState::Waiting
+            } else {
+                CallState::Delivered
+            });
+        }
     }
 
     pub(super) fn has_had_reply(&self) -> bool {
@@ -215,7 +235,7 @@ impl Mailbox for CallMailbox {
         }
 
         let result = BatchService::of(model)?.read(request, run.delivery.as_ref()?);
-        if !matches!(run.state, CallState::Delivered | CallState::Skipped) {
+        if run.state != CallState::Delivered {
             return Some(Mail::Seen(result));
         }
         run.set_state(CallState::Waiting);

@@ -71,6 +71,30 @@ async fn a_finished_call_is_replayed_from_the_folder_and_hooks_get_each_reply_on
 }
 
 #[tokio::test]
+async fn hooks_get_each_reply_once_although_another_input_was_given_under_the_id_meanwhile() {
+    // The wrong input comes after the first answer's round, or after the samples' round.
+    for rounds_before in [1, 2] {
+        let fixture = Fixture::new(Wire::Chat, |_| ticket(0, 2)).await;
+        let heard = Arc::new(Mutex::new(0));
+        let count = heard.clone();
+        let client = fixture.client.clone();
+        let client = client.on_attempt(move |_| *count.lock().unwrap() += 1);
+        let batch = open(&client, &fixture.folder).await;
+        for _ in 0..rounds_before {
+            let calls = stream::iter([("only", call(&client, 0).votes(3))]);
+            batch.submit(calls).await.unwrap();
+        }
+
+        let wrong = run_one(&batch, call(&client, 1).votes(3)).await;
+        let right = run_one(&batch, call(&client, 0).votes(3)).await;
+
+        assert_eq!(wrong.unwrap_err().kind(), ErrorKind::Config);
+        assert_eq!(right.unwrap().report.attempts.len(), 3);
+        assert_eq!(*heard.lock().unwrap(), 3, "{rounds_before}");
+    }
+}
+
+#[tokio::test]
 async fn the_status_counts_calls_and_not_their_chunks() {
     let fixture = Fixture::new(Wire::Chat, list_numbers).await;
     let batch = fixture.open().await;
