@@ -1,4 +1,6 @@
-//! Streams of events and of partial values.
+//! Streams of events, of list items and of partial values.
 
 mod events;
+mod items;
 mod partials;
+mod restarts;

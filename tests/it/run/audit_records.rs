@@ -1,14 +1,151 @@
-//! Tests that audit records and spans identify their run, its caller and its bundle.
+//! Tests the records that a run gives its hooks: one for each attempt, and an audit record at its
+//! end.
 
 use std::sync::{Arc, Mutex};
 
+use serde_json::json;
 use structout_runtime::model::Reply;
-use structout_runtime::{AuditRecord, Caller, Decision, Usage};
+use structout_runtime::testing::Scripted;
+use structout_runtime::tool::ToolStatus;
+use structout_runtime::{
+    Attempt, AttemptOutcome, AuditRecord, Caller, Client, Decision, ErrorKind, PromptVersion,
+    Usage, Violation, llm_output,
+};
 
-use crate::run::observability::capture_traces;
-use crate::support::bundles::{BundleFiles, Ticket, fixed_model};
+use crate::support::desk::{BAD, Counter, GOOD, INPUT, Ticket, ask, ask_for, find_order, finish};
+use crate::support::formats::{Turn, Wire};
 use crate::support::ledger::{Ledger, refund_of};
 use crate::support::script::script;
+
+/// Adds an audit hook to `client`, and returns it with the list that the hook fills.
+fn audited(client: Client) -> (Client, Arc<Mutex<Vec<AuditRecord>>>) {
+    let records = Arc::new(Mutex::new(Vec::new()));
+    let sink = Arc::clone(&records);
+    (
+        client.on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone())),
+        records,
+    )
+}
+
+#[tokio::test]
+async fn the_attempt_hook_sees_each_attempt_once() {
+    let wire = Wire::Chat;
+    let (_server, client) = wire
+        .serve_responses([
+            wire.error(500),
+            wire.reply(&Turn::text(BAD)),
+            wire.reply(&Turn::text(GOOD)),
+        ])
+        .await;
+    let seen = Arc::new(Mutex::new(Vec::new()));
+    let sink = Arc::clone(&seen);
+    let client = client.on_attempt(move |attempt: &Attempt| {
+        sink.lock()
+            .unwrap()
+            .push((attempt.outcome, attempt.violations.len()))
+    });
+
+    ask(&client).await.unwrap();
+
+    assert_eq!(
+        *seen.lock().unwrap(),
+        [
+            (AttemptOutcome::Failed(ErrorKind::Unavailable), 0),
+            (AttemptOutcome::Invalid, 1),
+            (AttemptOutcome::Valid, 0)
+        ]
+    );
+}
+
+#[tokio::test]
+async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
+    for streamed in [false, true] {
+        let turns = [
+            Turn::call("c1", "find_order", r#"{"id":7}"#),
+            Turn::answer(GOOD),
+        ];
+        let (_server, client) = Wire::Chat.serve_turns(turns).await;
+        let (client, records) = audited(client);
+        let run = ask(&client)
+            .tool(find_order(&Counter::default()))
+            .tag("team", "roofs");
+
+        let report = finish(
+            run.prompt_version(PromptVersion::new("triage", "3", "abc")),
+            streamed,
+        )
+        .await
+        .unwrap()
+        .report;
+
+        assert_eq!(records.lock().unwrap().len(), 1);
+        let text = serde_json::to_string(&records.lock().unwrap()[0]).unwrap();
+        let record: AuditRecord = serde_json::from_str(&text).unwrap();
+        assert_eq!(json!(record)["version"], 1);
+        assert_eq!(record.model, "openai-chat:m");
+        assert_eq!(record.schema_name, "Ticket");
+        assert_eq!(record.request_ids, ["req_1", "req_1"]);
+        assert_eq!(
+            (record.schema_fingerprint, record.prompt_fingerprint),
+            (report.schema_fingerprint, report.prompt_fingerprint)
+        );
+        assert_eq!(record.prompt_version.unwrap().id, "triage");
+        assert_eq!(
+            (record.result, record.error),
+            (Some(json!({"title": "Leak", "priority": 2})), None)
+        );
+        assert_eq!(record.tools, [("find_order".to_owned(), ToolStatus::Ok)]);
+        assert_eq!(record.tags["team"], "roofs");
+        assert_eq!(record.usage.total(), 30);
+        assert_eq!(record.correction, None);
+        assert!(
+            record.input.is_none() && !text.contains(INPUT) && record.input_digest.len() == 64,
+            "{text}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn failures_are_audited_and_the_input_and_the_prompt_have_separate_digests() {
+    let (client, records) = audited(Scripted::texts([BAD; 3]).client());
+    let runs = [
+        ask(&client),
+        client.extract::<Ticket>("Another input."),
+        ask(&client).instructions("Be terse."),
+        ask(&client).max_input_bytes(1),
+    ];
+
+    for run in runs {
+        run.reasks(0).await.unwrap_err();
+    }
+
+    let records = records.lock().unwrap();
+    let kinds: Vec<_> = records.iter().map(|record| record.error.unwrap()).collect();
+    assert_eq!(
+        kinds,
+        [
+            ErrorKind::Invalid,
+            ErrorKind::Invalid,
+            ErrorKind::Invalid,
+            ErrorKind::TooLarge
+        ]
+    );
+    assert_eq!(records[0].violations[0].path(), "priority");
+
+    let same_input_and_prompt = |other: &AuditRecord| {
+        (
+            other.input_digest == records[0].input_digest,
+            other.prompt_fingerprint == records[0].prompt_fingerprint,
+        )
+    };
+    assert_eq!(
+        [
+            same_input_and_prompt(&records[1]),
+            same_input_and_prompt(&records[2])
+        ],
+        [(false, true), (true, false)]
+    );
+}
 
 #[tokio::test]
 async fn the_records_of_a_resumed_run_share_its_id_and_add_up() {
@@ -17,14 +154,11 @@ async fn the_records_of_a_resumed_run_share_its_id_and_add_up() {
         reply.model = Some("model-2026-11".to_owned());
         reply
     };
-    let records = Arc::new(Mutex::new(Vec::new()));
-    let sink = records.clone();
-    let client = script([
+    let model = script([
         with_usage(refund_of(5900), 100),
         with_usage(Reply::text("Done."), 30),
-    ])
-    .client()
-    .on_audit(move |record: &AuditRecord| sink.lock().unwrap().push(record.clone()));
+    ]);
+    let (client, records) = audited(model.client());
     let ledger = Ledger::default();
 
     let paused = ledger
@@ -64,23 +198,50 @@ async fn the_records_of_a_resumed_run_share_its_id_and_add_up() {
     assert_eq!(records[1].decisions[0].1.by, "lead");
 }
 
+#[llm_output]
+#[derive(Debug)]
+struct Payment {
+    payer: String,
+    #[llm(sensitive, pattern = "^[0-9]{16}$")]
+    card: String,
+}
+
 #[tokio::test]
-async fn a_runs_span_names_its_bundle() {
-    let bundle = BundleFiles::of::<Ticket>("1").bundle();
-    let call = fixed_model()
-        .client()
-        .extract::<Ticket>("Help.")
-        .bundle(&bundle);
+async fn a_sensitive_field_reaches_the_caller_and_no_record_or_error() {
+    let reply = |card: &str| json!({"payer": "Ada", "card": card}).to_string();
+    let good = reply("4111111111111111");
+    let bad = reply("4111111111-oops");
+    let (client, records) =
+        audited(Scripted::texts([good.as_str(), bad.as_str(), good.as_str()]).client());
 
-    let mut run_id = String::new();
-    let log = capture_traces(async { run_id = call.run().await.unwrap().report.run_id }).await;
+    assert_eq!(
+        ask_for::<Payment>(&client).await.unwrap().card,
+        "4111111111111111"
+    );
 
-    for field in [
-        format!("structout.run_id={run_id}"),
-        "structout.bundle.id=triage".to_owned(),
-        format!("structout.bundle.hash={}", bundle.hash()),
-        "structout.bundle.degraded=false".to_owned(),
-    ] {
-        assert!(log.contains(&field), "{field} in {log}");
-    }
+    let pattern_error = ask_for::<Payment>(&client).reasks(0).await.unwrap_err();
+    let blocked = |payment: &Payment| Err(Violation::new(format!("{} is blocked", payment.card)));
+    let check_error = ask_for::<Payment>(&client)
+        .reasks(0)
+        .check(blocked)
+        .await
+        .unwrap_err();
+    assert_eq!(
+        check_error.rejected::<Payment>().unwrap().card,
+        "4111111111111111"
+    );
+
+    let records = records.lock().unwrap();
+    assert_eq!(
+        records[0].result,
+        Some(json!({"payer": "Ada", "card": "[redacted]"}))
+    );
+    let printed = format!(
+        "{pattern_error} {pattern_error:?} {check_error} {check_error:?} {}",
+        serde_json::to_string(&*records).unwrap()
+    );
+    assert!(
+        printed.contains("is blocked") && !printed.contains("4111111111"),
+        "{printed}"
+    );
 }

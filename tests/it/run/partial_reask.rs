@@ -1,20 +1,18 @@
-//! Re-asking for only the invalid parts of a large answer, and getting the valid items of a list
-//! that has invalid ones.
+//! Tests re-asking for only the invalid parts of a large answer.
 
 use serde_json::{Value, json};
 use structout_runtime::model::{Format, Message, Reply, Request};
 use structout_runtime::stream::{Event, Item};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{
-    Checkpoint, Decision, ErrorKind, Extract, LlmOutput, Mode, Phrase, Tool, ToolError, Violation,
-    llm_output,
+    Checkpoint, Decision, Extract, LlmOutput, Mode, Phrase, Tool, ToolError, Violation, llm_output,
 };
 
 use crate::support::script::{script, tool_calls};
 
 #[llm_output]
 #[derive(Clone, Debug, PartialEq)]
-struct Order {
+pub(super) struct Order {
     #[llm(length(max = 10))]
     customer: String,
     lines: Vec<Line>,
@@ -22,7 +20,7 @@ struct Order {
 
 #[llm_output(rule = is_stocked)]
 #[derive(Clone, Debug, PartialEq)]
-struct Line {
+pub(super) struct Line {
     sku: String,
     #[llm(range(min = 1))]
     count: u8,
@@ -36,7 +34,8 @@ fn is_stocked(line: &Line) -> Result<(), Violation> {
     }
 }
 
-fn line(index: usize) -> Line {
+/// Returns the valid line that an order has at `index`.
+pub(super) fn line(index: usize) -> Line {
     Line {
         sku: format!("SKU-{index}"),
         count: 1,
@@ -52,7 +51,7 @@ fn order() -> Order {
 }
 
 /// Returns the order as a reply, with the value at each JSON pointer replaced.
-fn order_with(changes: &[(&str, Value)]) -> String {
+pub(super) fn order_with(changes: &[(&str, Value)]) -> String {
     let mut order = json!(order());
     for (pointer, value) in changes {
         *order.pointer_mut(pointer).unwrap() = value.clone();
@@ -89,7 +88,7 @@ fn requested_fields(request: &Request) -> Value {
 }
 
 #[tokio::test]
-async fn one_invalid_item_in_200_is_re_asked_by_itself_in_every_mode() {
+async fn one_invalid_item_in_200_is_reasked_by_itself_in_every_mode() {
     for mode in [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt] {
         let model = Scripted::from_fn(|request| {
             let text = if request.messages.len() == 1 {
@@ -129,13 +128,11 @@ async fn one_invalid_item_in_200_is_re_asked_by_itself_in_every_mode() {
                     .to_string()
                     .contains("fixed_lines_57")
             ),
-            _ => {
-                assert_eq!(
-                    feedback(request).matches("fixed_lines_57").count(),
-                    2,
-                    "it is in an outline too"
-                )
-            }
+            _ => assert_eq!(
+                feedback(request).matches("fixed_lines_57").count(),
+                2,
+                "the field is in the feedback's outline too"
+            ),
         }
 
         // The history has the whole corrected answer, and not the exchange about its parts.
@@ -148,14 +145,15 @@ async fn one_invalid_item_in_200_is_re_asked_by_itself_in_every_mode() {
 }
 
 #[tokio::test]
-async fn several_invalid_parts_are_re_asked_together_and_a_wrong_fix_is_re_asked() {
+async fn several_invalid_parts_are_reasked_together_and_a_wrong_fix_is_reasked() {
     let first = order_with(&[
         ("/customer", json!("Augusta Ada King")),
         ("/lines/3", json!("three")),
         ("/lines/9/count", json!(999)),
     ]);
-    let gone = json!({"sku": "gone", "count": 1});
-    let second = json!({"fixed_customer": "Ada", "fixed_lines_3": line(3), "fixed_lines_9": gone});
+    let not_stocked = json!({"sku": "gone", "count": 1});
+    let second =
+        json!({"fixed_customer": "Ada", "fixed_lines_3": line(3), "fixed_lines_9": not_stocked});
     let model = Scripted::texts([
         first,
         second.to_string(),
@@ -206,7 +204,7 @@ async fn a_null_fix_removes_the_item_and_the_report_says_so() {
 #[tokio::test]
 async fn a_whole_answer_is_accepted_in_place_of_the_parts() {
     let whole = json!(order()).to_string();
-    let model = Scripted::texts([reply_with_bad_line(), whole.clone()]);
+    let model = Scripted::texts([reply_with_bad_line(), whole]);
 
     assert_eq!(
         model.client().extract::<Order>("An order.").await.unwrap(),
@@ -215,7 +213,7 @@ async fn a_whole_answer_is_accepted_in_place_of_the_parts() {
 }
 
 #[tokio::test]
-async fn an_unusable_reply_for_the_parts_leads_to_a_re_ask_for_the_whole_answer() {
+async fn an_unusable_reply_for_the_parts_leads_to_a_reask_for_the_whole_answer() {
     let whole = json!(order()).to_string();
     let only_the_part = json!({"customer": "Ada", "lines": [line(57)]}).to_string();
     for reply in [&only_the_part, "{}", "Sorry.", r#"{"fixed_lines_57": "#] {
@@ -233,17 +231,17 @@ async fn an_unusable_reply_for_the_parts_leads_to_a_re_ask_for_the_whole_answer(
 }
 
 #[tokio::test]
-async fn the_whole_answer_is_re_asked_where_parts_are_unsuitable() {
+async fn the_whole_answer_is_reasked_where_parts_are_unsuitable() {
     let small =
         json!({"customer": "Ada", "lines": [{"sku": "a", "count": 0}, line(1), line(2), line(3)]});
-    let many = reply_with_bad_line().replacen(r#""count":1"#, r#""count":0"#, 40);
+    let many_invalid = reply_with_bad_line().replacen(r#""count":1"#, r#""count":0"#, 40);
 
     type Configure = fn(Extract<Order>) -> Extract<Order>;
     let cases: [(String, Configure); 5] = [
         // The answer is small.
         (small.to_string(), |call| call),
-        // Too many of its parts are invalid.
-        (many, |call| call),
+        // Too many of the answer's parts are invalid.
+        (many_invalid, |call| call),
         // The call is exact.
         (reply_with_bad_line(), |call| call.exact(true)),
         // The caller has worded the re-ask.
@@ -320,7 +318,7 @@ async fn an_item_stream_ends_with_the_whole_corrected_list() {
 }
 
 #[tokio::test]
-async fn a_run_that_pauses_during_a_re_ask_for_parts_keeps_the_valid_rest() {
+async fn a_run_that_pauses_during_a_reask_for_parts_keeps_the_valid_rest() {
     #[llm_output]
     struct Restock {}
 
@@ -375,70 +373,16 @@ async fn a_sensitive_part_stays_out_of_the_report() {
 
     assert_eq!(outcome.value[5].pin, "7391");
 
-    let attempts = outcome
+    let shown: String = outcome
         .report
         .attempts
         .iter()
-        .map(|attempt| format!("{:?}", (&attempt.raw, &attempt.parts, &attempt.violations)));
-    let shown: String = attempts.collect();
-
+        .map(|attempt| format!("{:?}", (&attempt.raw, &attempt.parts, &attempt.violations)))
+        .collect();
     assert!(
         !["1111", "22222", "7391"]
             .iter()
             .any(|pin| shown.contains(pin)),
         "{shown}"
-    );
-}
-
-#[tokio::test]
-async fn a_lists_valid_items_come_with_the_violations_of_the_others() {
-    let reply = order_with(&[
-        ("/lines/0", json!(7)),
-        ("/lines/5/count", json!(0)),
-        ("/lines/9/sku", json!("gone")),
-    ]);
-
-    let error = Scripted::texts([&reply])
-        .client()
-        .extract::<Order>("An order.")
-        .reasks(0)
-        .await
-        .unwrap_err();
-
-    assert_eq!(error.kind(), ErrorKind::Invalid);
-
-    let parsed = Order::parser()
-        .valid_items::<Line>(&reply, "lines")
-        .unwrap();
-
-    assert_eq!(error.valid_items::<Line>("lines").as_ref(), Some(&parsed));
-
-    let valid: Vec<_> = (0..200)
-        .filter(|index| ![0, 5, 9].contains(index))
-        .map(|index| (index, line(index)))
-        .collect();
-
-    assert_eq!(parsed.items, valid);
-
-    let paths: Vec<_> = parsed.violations.iter().map(Violation::path).collect();
-    assert_eq!(paths, ["lines[0]", "lines[5].count", "lines[9].sku"]);
-
-    assert!(error.valid_items::<Line>("customer").is_none());
-}
-
-#[tokio::test]
-async fn valid_items_reads_a_root_list_unless_it_is_cut_off() {
-    assert_eq!(
-        Vec::<u8>::parser()
-            .valid_items::<u8>("[1, 300, 3]", "")
-            .unwrap()
-            .items,
-        [(0, 1), (2, 3)]
-    );
-    assert!(
-        Vec::<u8>::parser()
-            .valid_items::<u8>("[1, 2, 3", "")
-            .is_err(),
-        "the last item may be cut"
     );
 }

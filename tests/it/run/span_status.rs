@@ -28,6 +28,7 @@ async fn a_failed_span_has_a_status_and_the_errors_type() {
 
     let has_failed =
         |fields: &&str| fields.contains("otel.status_code=ERROR") && fields.contains("error.type=");
+    // Each row has a span's name, and whether each span of that name has failed.
     for (name, wanted) in [
         ("chat", &[false, true][..]),
         ("execute_tool", &[true]),
@@ -45,7 +46,7 @@ async fn a_failed_span_has_a_status_and_the_errors_type() {
 }
 
 #[tokio::test]
-async fn writes_to_a_prompt_cache_have_the_current_name() {
+async fn tokens_written_to_a_prompt_cache_are_named_cache_write() {
     let (_server, client) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
 
     let log = capture_traces(async { drop(ask(&client).await.unwrap()) }).await;
@@ -64,15 +65,15 @@ async fn an_exported_span_has_a_list_of_finish_reasons_and_a_status() {
     use opentelemetry_sdk::trace::{InMemorySpanExporter, SdkTracerProvider};
     use tracing_subscriber::layer::SubscriberExt;
 
+    use crate::run::observability::keep_call_sites_enabled;
+
     let exporter = InMemorySpanExporter::default();
     let provider = SdkTracerProvider::builder()
         .with_simple_exporter(exporter.clone())
         .build();
     let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("test"));
     let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer));
-    // With a single subscriber alive, tracing lets another test's thread switch a call site off for
-    // good.
-    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
+    let _spare = keep_call_sites_enabled();
 
     let (_server, client) = Wire::Chat
         .serve_responses([Wire::Chat.reply(&Turn::text("No.")), Wire::Chat.error(401)])
@@ -82,11 +83,12 @@ async fn an_exported_span_has_a_list_of_finish_reasons_and_a_status() {
 
     let mut spans = exporter.get_finished_spans().unwrap();
     spans.retain(|span| span.name == "chat m");
-    let reasons = spans[0]
+    let reasons: Vec<_> = spans[0]
         .attributes
         .iter()
-        .filter(|pair| pair.key.as_str() == "gen_ai.response.finish_reasons");
-    let reasons: Vec<_> = reasons.map(|pair| pair.value.clone()).collect();
+        .filter(|pair| pair.key.as_str() == "gen_ai.response.finish_reasons")
+        .map(|pair| pair.value.clone())
+        .collect();
     assert_eq!(reasons, [Value::Array(Array::String(vec!["stop".into()]))]);
     assert_eq!(
         (&spans[0].status, &spans[1].status),

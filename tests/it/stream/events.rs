@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::json;
-use structout_runtime::stream::{Event, Item};
+use structout_runtime::stream::Event;
 use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{
@@ -24,7 +24,7 @@ struct Screen {
     /// The text of each string since the last restart, by path.
     texts: BTreeMap<String, String>,
     /// The other events in order: a finished value's path, a tool's name, or `restart`.
-    milestones: Vec<String>,
+    other_events: Vec<String>,
 }
 
 /// Streams `extract` to its end, and returns the screen with the run's result.
@@ -46,13 +46,13 @@ async fn watch<T: LlmOutput + Send + Sync>(
                 .or_default()
                 .push_str(&text),
             Ok(Event::Value { path, .. }) if !path.is_empty() => {
-                screen.milestones.push(path.to_string())
+                screen.other_events.push(path.to_string())
             }
             Ok(Event::Restart) => {
                 screen.texts.clear();
-                screen.milestones.push("restart".to_owned());
+                screen.other_events.push("restart".to_owned());
             }
-            Ok(Event::Tool(call)) => screen.milestones.push(call.name),
+            Ok(Event::Tool(call)) => screen.other_events.push(call.name),
             Ok(Event::Done(outcome)) => break Ok(outcome),
             Ok(_) => {}
             Err(error) => break Err(error),
@@ -67,7 +67,9 @@ async fn watch<T: LlmOutput + Send + Sync>(
 async fn a_character_split_between_chunks_comes_through() {
     let reply = r#"{"title":"Größe 雪 🧊 \ud83e\uddca\n","priority":1}"#;
     for wire in WIRES {
-        let events = wire.events(&Turn::text(reply).signed("c2ln"), 1).concat();
+        let events = wire
+            .events(&Turn::text(reply).signed("signature"), 1)
+            .concat();
         let (_server, client) = wire
             .serve_responses([Response::events(events).chunks([1])])
             .await;
@@ -76,7 +78,7 @@ async fn a_character_split_between_chunks_comes_through() {
 
         assert_eq!(result.unwrap().value.title, "Größe 雪 🧊 🧊\n", "{wire:?}");
         assert_eq!(screen.texts["title"], "Größe 雪 🧊 🧊\n", "{wire:?}");
-        assert_eq!(screen.milestones, ["title", "priority"], "{wire:?}");
+        assert_eq!(screen.other_events, ["title", "priority"], "{wire:?}");
     }
 }
 
@@ -107,6 +109,7 @@ async fn any_chunking_gives_the_same_result_as_the_whole() {
     };
     const ROUNDS: usize = 8;
     let mut rng = fastrand::Rng::with_seed(5);
+    // The server gives each reply once whole, and then once for each round in random chunks.
     for (wire, reply) in WIRES
         .into_iter()
         .flat_map(|wire| replies.map(|reply| (wire, reply)))
@@ -135,34 +138,33 @@ async fn any_chunking_gives_the_same_result_as_the_whole() {
 
 #[tokio::test]
 async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
+    // The stream breaks off in the middle of the answer, or after all of it.
     for (wire, text) in WIRES
         .into_iter()
         .flat_map(|wire| [(wire, &GOOD[..12]), (wire, GOOD)])
     {
-        let opening = || Response::events(wire.unfinished_events(text));
+        let unfinished = || Response::events(wire.unfinished_events(text));
         let cases = [
-            (opening(), ErrorKind::Unavailable),
-            (opening().then_cut(), ErrorKind::Unavailable),
+            (unfinished(), ErrorKind::Unavailable),
+            (unfinished().then_cut(), ErrorKind::Unavailable),
             (
                 Response::events(wire.unfinished_events(text) + &wire.error_event()),
                 ErrorKind::Unavailable,
             ),
             (Response::events(""), ErrorKind::Unavailable),
-            (opening().then_stall(), ErrorKind::Timeout),
+            (unfinished().then_stall(), ErrorKind::Timeout),
         ];
         for (index, (response, kind)) in cases.into_iter().enumerate() {
             let (server, client) = wire.serve_responses([response]).await;
-            let stall = Duration::from_millis(if kind == ErrorKind::Timeout {
-                50
-            } else {
-                60_000
-            });
+            // Only the stalled stream gets a short timeout, so that no other can reach its own.
+            let stall = match kind {
+                ErrorKind::Timeout => Duration::from_millis(50),
+                _ => Duration::from_secs(60),
+            };
 
-            let error = watch(ask(&client).retries(0).stall_timeout(stall))
-                .await
-                .1
-                .unwrap_err();
+            let (_, result) = watch(ask(&client).retries(0).stall_timeout(stall)).await;
 
+            let error = result.unwrap_err();
             assert_eq!(error.kind(), kind, "{wire:?} case {index}: {error}");
             assert_eq!(error.report().attempts.len(), 1);
             assert!(server.count() <= 1);
@@ -171,7 +173,7 @@ async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
 }
 
 #[tokio::test]
-async fn a_retry_or_a_reask_restarts_the_screen() {
+async fn a_retry_or_a_reask_restarts_the_stream() {
     for wire in WIRES {
         let broken =
             Response::events(wire.unfinished_events(r#"{"title":"Boil"#) + &wire.error_event());
@@ -186,7 +188,7 @@ async fn a_retry_or_a_reask_restarts_the_screen() {
 
         assert_eq!(outcomes(&result.unwrap().report).len(), 3);
         assert_eq!(
-            screen.milestones,
+            screen.other_events,
             [
                 "restart", "title", "priority", "restart", "title", "priority"
             ],
@@ -214,11 +216,11 @@ async fn only_the_answers_arguments_are_shown_and_tool_calls_are_events() {
         .await;
 
         assert_eq!(result.unwrap().value, good_ticket());
-        screen.milestones.retain(|mark| mark != "restart");
+        screen.other_events.retain(|event| event != "restart");
         // Gemini's arguments are an object, whose keys the test server may have sorted.
-        screen.milestones[1..].sort();
+        screen.other_events[1..].sort();
         assert_eq!(
-            screen.milestones,
+            screen.other_events,
             ["find_order", "priority", "title"],
             "{wire:?}"
         );
@@ -227,16 +229,17 @@ async fn only_the_answers_arguments_are_shown_and_tool_calls_are_events() {
 }
 
 #[tokio::test]
-async fn the_partial_value_can_be_read_and_dropping_closes_the_connection() {
+async fn the_partial_value_of_an_unfinished_stream_can_be_read() {
     #[derive(serde::Deserialize)]
     struct Preview {
         title: String,
         priority: Option<u8>,
     }
     for wire in WIRES {
-        let opening = Response::events(wire.unfinished_events(r#"{"priority":3,"title":"Roof le"#))
-            .then_stall();
-        let (server, client) = wire.serve_responses([opening]).await;
+        let unfinished =
+            Response::events(wire.unfinished_events(r#"{"priority":3,"title":"Roof le"#))
+                .then_stall();
+        let (_server, client) = wire.serve_responses([unfinished]).await;
 
         let mut stream = ask(&client).stream();
         let mut title = String::new();
@@ -246,24 +249,33 @@ async fn the_partial_value_can_be_read_and_dropping_closes_the_connection() {
             }
         }
 
-        {
-            let partial = stream.partial().unwrap();
-            let title = partial.get("title").unwrap();
-            let priority = partial.get("priority").unwrap();
-            assert_eq!(
-                (title.as_str(), title.is_whole(), priority.is_whole()),
-                (Some("Roof le"), false, true)
-            );
-            assert!(!partial.is_whole() && partial.get("missing").is_none());
-            let preview: Preview = partial.deserialize().unwrap();
-            assert_eq!(
-                (preview.title.as_str(), preview.priority),
-                ("Roof le", Some(3))
-            );
-        }
+        let partial = stream.partial().unwrap();
+        let title = partial.get("title").unwrap();
+        let priority = partial.get("priority").unwrap();
+        assert_eq!(
+            (title.as_str(), title.is_whole(), priority.is_whole()),
+            (Some("Roof le"), false, true)
+        );
+        assert!(!partial.is_whole() && partial.get("missing").is_none());
+        let preview: Preview = partial.deserialize().unwrap();
+        assert_eq!(
+            (preview.title.as_str(), preview.priority),
+            ("Roof le", Some(3))
+        );
+    }
+}
 
+#[tokio::test]
+async fn dropping_a_stream_closes_its_connection() {
+    for wire in WIRES {
+        let unfinished = Response::events(wire.unfinished_events(r#"{"title":"Roof le"#));
+        let (server, client) = wire.serve_responses([unfinished.then_stall()]).await;
+        let mut stream = ask(&client).stream();
+        while !matches!(stream.next().await.unwrap().unwrap(), Event::Text { .. }) {}
         assert_eq!(server.open_connections(), 1);
+
         drop(stream);
+
         let closed = async {
             while server.open_connections() > 0 {
                 tokio::time::sleep(Duration::from_millis(2)).await;
@@ -292,10 +304,7 @@ struct Case {
 
 #[tokio::test]
 async fn checks_run_once_on_the_finished_value() {
-    let model = Scripted::texts([
-        r#"{"state":"Closed","resolution":"Swapped the fuse"}"#,
-        r#"{"state":"Closed"}"#,
-    ]);
+    let model = Scripted::texts([r#"{"state":"Closed","resolution":"Swapped the fuse"}"#]);
     let runs = Counter::default();
     let counter = runs.clone();
     let count = move |_: &Case| {
@@ -309,97 +318,24 @@ async fn checks_run_once_on_the_finished_value() {
         (result.unwrap().value.state, runs.get()),
         (State::Closed, 1)
     );
-    assert_eq!(screen.milestones, ["state", "resolution"]);
+    assert_eq!(screen.other_events, ["state", "resolution"]);
+}
 
-    let error = watch(ask_for::<Case>(&model.client()).reasks(0))
-        .await
-        .1
-        .unwrap_err();
+#[tokio::test]
+async fn a_streamed_answer_that_lacks_a_field_is_invalid() {
+    let model = Scripted::texts([r#"{"state":"Closed"}"#]);
+
+    let (_, result) = watch(ask_for::<Case>(&model.client()).reasks(0)).await;
+
+    let error = result.unwrap_err();
     assert_eq!(
         (error.kind(), error.violations()[0].path()),
         (ErrorKind::Invalid, "resolution")
     );
 }
 
-/// Returns a list in its wire form: an object whose one property is named by the schema.
-fn wrapped(items: &str) -> String {
-    let schema = serde_json::to_value(Vec::<Ticket>::schema()).unwrap();
-    format!("{{{}:{items}}}", schema["required"][0])
-}
-
-/// Streams a list's items, and returns a short description of each event.
-async fn item_events(extract: Extract<Vec<Ticket>>) -> Vec<String> {
-    let mut items = extract.items();
-    let mut seen = Vec::new();
-    while let Some(item) = items.next().await {
-        seen.push(match item {
-            Ok(Item::Valid { index, value, .. }) => format!("{index} {}", value.title),
-            Ok(Item::Invalid {
-                index, violations, ..
-            }) => {
-                assert!(violations[0].path().ends_with("priority"), "{violations}");
-                format!("{index} invalid")
-            }
-            Ok(Item::Restart) => "restart".to_owned(),
-            Ok(Item::Done(_)) => "done".to_owned(),
-            Ok(_) => panic!("an unknown kind of item"),
-            Err(error) => format!("{:?}", error.kind()),
-        });
-    }
-    seen
-}
-
 #[tokio::test]
-async fn each_item_is_validated_and_an_invalid_one_has_its_index() {
-    let list = json!([
-        {"title": "A", "priority": 1},
-        {"title": "B", "priority": "soon"},
-        {"title": "C", "priority": 2},
-        {"title": "D", "priority": 9},
-    ]);
-    for (wire, reply) in WIRES
-        .into_iter()
-        .flat_map(|wire| [(wire, wrapped(&list.to_string())), (wire, list.to_string())])
-    {
-        let (_server, client) = wire.serve_turns([Turn::text(&reply)]).await;
-
-        let seen = item_events(ask_for(&client).reasks(0)).await;
-
-        assert_eq!(
-            seen[..4],
-            ["0 A", "1 invalid", "2 C", "3 invalid"],
-            "{wire:?}: {reply}"
-        );
-        assert_eq!(seen.len(), 5, "{seen:?}");
-    }
-}
-
-#[tokio::test]
-async fn items_come_before_the_end_and_a_broken_list_is_not_done() {
-    let wire = Wire::Chat;
-    let whole = wrapped(r#"[{"title":"A","priority":1},{"title":"B","priority":2}]"#);
-    let broken = || Response::events(wire.unfinished_events(&whole[..whole.len() - 3]));
-    let script = [
-        broken(),
-        broken(),
-        wire.stream(&Turn::text(&whole)),
-        wire.stream(&Turn::text(&wrapped("[]"))),
-    ];
-    let (_server, client) = wire.serve_responses(script).await;
-
-    assert_eq!(
-        item_events(ask_for(&client).retries(0)).await,
-        ["0 A", "Unavailable"]
-    );
-    assert_eq!(
-        item_events(ask_for(&client)).await,
-        ["0 A", "restart", "0 A", "1 B", "done"]
-    );
-    assert_eq!(item_events(ask_for(&client)).await, ["done"]);
-}
-
-#[tokio::test]
-async fn streamed_calls_with_no_ids_stay_apart() {
+async fn streamed_tool_calls_with_no_ids_are_not_merged() {
     let call = |id| {
         json!({
             "id": "",

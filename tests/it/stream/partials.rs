@@ -1,4 +1,4 @@
-//! Typed partial values: what a stream shows of an answer before it is complete.
+//! Tests typed partial values, which show an answer before it is complete.
 
 use std::collections::BTreeMap;
 
@@ -41,6 +41,7 @@ enum State {
 }
 
 const INPUT: &str = "Order A-102";
+/// A valid [`Invoice`] for [`INPUT`], in its wire form.
 const REPLY: &str = r#"{"orderId": "A-102", "total": "1234.50", "issued": "2026-03-13",
     "state": "PaidInPart", "note": "Thanks for the quick delivery.",
     "lines": [{"name": "A desk of oak", "cents": 1234}, {"name": "Lamp", "cents": 7}],
@@ -108,6 +109,7 @@ async fn only_free_text_is_shown_before_it_is_complete() {
         );
     }
 
+    // A complete field is shown before the next one has arrived.
     assert!(
         seen.iter()
             .flatten()
@@ -149,9 +151,12 @@ async fn repairs_are_applied_as_each_value_arrives() {
 }
 
 #[tokio::test]
-async fn a_value_that_fails_its_checks_never_shows_and_a_re_ask_starts_over() {
+async fn a_value_that_fails_its_checks_never_shows_and_a_reask_restarts_the_stream() {
+    // The order id is not in the input, and the cents are out of range.
     let wrong = REPLY.replace("A-102", "A-999").replace("1234}", "9999}");
+
     let (seen, _) = stream_partials::<Invoice>(&[&wrong, REPLY]).await;
+
     assert_eq!(values_at(&seen, "/orderId"), [json!("A-102")]);
     assert_eq!(values_at(&seen, "/lines/0/cents"), [json!(1234)]);
     assert_eq!(seen.iter().filter(|partial| partial.is_none()).count(), 1);
@@ -160,9 +165,9 @@ async fn a_value_that_fails_its_checks_never_shows_and_a_re_ask_starts_over() {
 #[tokio::test]
 async fn the_prefix_of_a_malformed_number_never_shows() {
     for number in ["1,234.50", "1 234", "1/2", "2 thousand"] {
-        let (seen, _) =
-            stream_partials::<Invoice>(&[&REPLY.replace("1234}", &format!("{number}}}")), REPLY])
-                .await;
+        let malformed = REPLY.replace("1234}", &format!("{number}}}"));
+
+        let (seen, _) = stream_partials::<Invoice>(&[&malformed, REPLY]).await;
 
         assert_eq!(
             values_at(&seen, "/lines/0/cents"),
@@ -175,8 +180,12 @@ async fn the_prefix_of_a_malformed_number_never_shows() {
 #[tokio::test]
 async fn a_list_at_the_root_skips_an_item_that_cannot_be_read() {
     let (seen, _) = stream_partials::<Vec<u8>>(&[r#"{"items": [1, "many", 3]}"#, "[4, 5]"]).await;
-    let lists = [&[][..], &[1], &[1, 3]].map(|list| Some(list.to_vec()));
-    assert_eq!(seen[..4], [&lists[..], &[None]].concat());
+
+    // The first reply is invalid, so a restart (`None`) and the second reply follow it.
+    assert_eq!(
+        seen[..4],
+        [Some(vec![]), Some(vec![1]), Some(vec![1, 3]), None]
+    );
     assert_eq!(seen[5..7], [Some(vec![4]), Some(vec![4, 5])]);
 }
 
@@ -235,7 +244,8 @@ async fn partials_honour_flatten_deserialize_with_default_and_skip() {
 
 #[tokio::test]
 async fn every_valid_reply_ends_in_its_value_with_no_restart() {
-    for sample in samples::<Thread>(7).take(100) {
+    let seed = 7;
+    for sample in samples::<Thread>(seed).take(100) {
         let (seen, _) = stream_partials::<Thread>(&[&sample.json]).await;
         assert!(seen.iter().all(Option::is_some), "{}", sample.json);
         assert_eq!(

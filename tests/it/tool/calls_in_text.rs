@@ -10,7 +10,8 @@ use crate::support::formats::{Turn, Wire};
 use crate::support::script::statuses;
 use crate::support::server::Response;
 
-/// The tool's arguments fit it, and so do its name and its envelope.
+// Every field is optional, and one is `name`, so that a tool call or its arguments could be
+// mistaken for an `Order`.
 #[llm_output]
 #[derive(Debug, PartialEq)]
 struct Order {
@@ -18,6 +19,7 @@ struct Order {
     name: Option<String>,
 }
 
+/// A valid [`Order`], whose id differs from the one in any tool call.
 const ANSWER: &str = r#"{"id": 99, "name": "roof"}"#;
 
 /// Replies that are nothing but a call, in the formats of various model families. These run.
@@ -95,7 +97,7 @@ const UNCLEAR_CALLS: [&str; 31] = [
 ];
 
 #[tokio::test]
-async fn a_call_in_the_text_runs_if_it_is_all_that_was_said_and_is_otherwise_explained() {
+async fn a_clear_call_in_the_text_runs_and_an_unclear_one_gets_feedback() {
     let cases = CLEAR_CALLS
         .map(|text| (text, 1))
         .into_iter()
@@ -127,6 +129,7 @@ async fn a_call_in_the_text_runs_if_it_is_all_that_was_said_and_is_otherwise_exp
 
 #[tokio::test]
 async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
+    // An exact call makes no repairs, so even a clear tool call in its text does not run.
     for (text, exact) in [(UNCLEAR_CALLS[7], false), (CLEAR_CALLS[0], true)] {
         let (_server, client) = Wire::Chat.serve_turns([text; 3].map(Turn::text)).await;
         let runs = Counter::default();
@@ -146,29 +149,30 @@ async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
 }
 
 #[tokio::test]
-async fn a_call_in_the_text_meets_the_same_policies_and_limits() {
+async fn a_call_in_the_text_is_subject_to_the_tools_authorizer() {
     let (_server, client) = Wire::Chat.serve_turns([Turn::text(CLEAR_CALLS[0])]).await;
     let runs = Counter::default();
     let denied = find_order(&runs).authorize(|_, _| Err("no".into()));
 
-    assert_eq!(
-        ask_for::<Order>(&client)
-            .tool(denied)
-            .await
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Refused
-    );
+    let error = ask_for::<Order>(&client).tool(denied).await.unwrap_err();
 
+    assert_eq!((error.kind(), runs.get()), (ErrorKind::Refused, 0));
+}
+
+#[tokio::test]
+async fn a_call_in_the_text_is_subject_to_the_turn_limit() {
     let (_server, client) = Wire::Chat
         .serve_turns([CLEAR_CALLS[0], ANSWER].map(Turn::text))
         .await;
+    let runs = Counter::default();
+
     let outcome = ask_for::<Order>(&client)
         .tool(find_order(&runs))
         .max_tool_turns(0)
         .run()
         .await
         .unwrap();
+
     assert_eq!(
         (outcome.value.id, statuses(&outcome.report), runs.get()),
         (Some(99), vec![ToolStatus::Skipped], 0)
@@ -215,18 +219,17 @@ async fn an_answer_whose_type_has_the_shape_of_a_call_is_an_answer() {
         )])
         .await;
 
-    assert_eq!(
-        ask_for::<Step>(&client)
-            .tool(find_order(&Counter::default()))
-            .await
-            .unwrap()
-            .name,
-        "find_order"
-    );
+    let step = ask_for::<Step>(&client)
+        .tool(find_order(&Counter::default()))
+        .await
+        .unwrap();
+
+    assert_eq!(step.name, "find_order");
 }
 
 #[tokio::test]
-async fn a_call_that_the_provider_refused_is_not_run_and_its_faults_are_named() {
+async fn a_call_that_the_provider_refused_is_not_run_and_the_model_is_told_why() {
+    // Each case has the text that the provider refused, and words of the feedback on it.
     for (generation, feedback) in [
         (
             r#"{"name": "find_order", "arguments": {"id": 0}}"#,
@@ -292,22 +295,15 @@ async fn several_calls_in_one_text_all_run() {
 }
 
 #[tokio::test]
-async fn the_name_of_a_made_up_tool_is_not_the_answers_name() {
+async fn a_call_of_an_unknown_tool_is_not_taken_for_an_answer_with_a_name_field() {
     for text in [
         r#"{"name": "json", "arguments": {"name": "Bob"}}"#,
         r#"{"name": "search", "parameters": {}}"#,
     ] {
         let (_server, client) = Wire::Chat.serve_turns([text, ANSWER].map(Turn::text)).await;
 
-        assert_eq!(
-            ask_for::<Order>(&client)
-                .mode(Mode::Tool)
-                .await
-                .unwrap()
-                .name
-                .unwrap(),
-            "roof",
-            "{text}"
-        );
+        let order = ask_for::<Order>(&client).mode(Mode::Tool).await.unwrap();
+
+        assert_eq!(order.name.unwrap(), "roof", "{text}");
     }
 }

@@ -9,6 +9,7 @@ use structout_runtime::tool::ToolStatus;
 use structout_runtime::{ErrorKind, Mode, Tool, ToolError, ViolationKind, llm_output};
 use tokio::sync::Barrier;
 
+use super::fixtures::{Refund, ask_as_customer, counting_write, refund_call, valid_answer};
 use crate::support::desk::{Counter, FindOrder, GOOD, ask, ask_for, find_order, good_ticket};
 use crate::support::script::{script, statuses, tool_calls, tool_results};
 
@@ -27,8 +28,8 @@ fn forces_the_answer(request: &Request) -> bool {
     }
 }
 
-/// A tool body that succeeds for order 1, and misbehaves in its own way for each of 2 to 6.
-async fn faulty_tool(order: FindOrder) -> Result<String, ToolError> {
+/// Runs as a tool that succeeds for order 1, and misbehaves in its own way for each of 2 to 6.
+async fn misbehaving_tool(order: FindOrder) -> Result<String, ToolError> {
     match order.id {
         2 => Err(ToolError::new("no such order")),
         3 => std::future::pending().await,
@@ -40,7 +41,7 @@ async fn faulty_tool(order: FindOrder) -> Result<String, ToolError> {
 }
 
 #[tokio::test(start_paused = true)]
-async fn every_fault_goes_back_as_that_calls_result() {
+async fn each_failed_tool_call_gets_its_error_as_its_result() {
     // Each row has a call, its status, and words that its result has to contain.
     let turn = [
         (
@@ -75,7 +76,7 @@ async fn every_fault_goes_back_as_that_calls_result() {
 
     let outcome = ask(&model.client())
         .reasks(0)
-        .tool(Tool::read_only(|order, _| faulty_tool(order)).timeout(Duration::from_secs(1)))
+        .tool(Tool::read_only(|order, _| misbehaving_tool(order)).timeout(Duration::from_secs(1)))
         .run()
         .await
         .unwrap();
@@ -84,29 +85,29 @@ async fn every_fault_goes_back_as_that_calls_result() {
         (outcome.value, statuses(&outcome.report)),
         (good_ticket(), turn.map(|(_, status, _)| status).to_vec())
     );
-    let answers = tool_results(&model.requests()[1]);
-    assert_eq!(answers.len(), turn.len());
-    for (answer, ((id, ..), status, word)) in answers.iter().zip(turn) {
+    let results = tool_results(&model.requests()[1]);
+    assert_eq!(results.len(), turn.len());
+    for (result, ((id, ..), status, words)) in results.iter().zip(turn) {
         assert_eq!(
-            (answer.id.as_str(), answer.is_error),
+            (result.id.as_str(), result.is_error),
             (id, status != ToolStatus::Ok)
         );
         assert!(
-            !answer.content.is_empty() && answer.content.contains(word),
-            "{answer:?}"
+            !result.content.is_empty() && result.content.contains(words),
+            "{result:?}"
         );
     }
 }
 
 #[tokio::test]
-async fn a_panic_before_the_future_exists_is_caught_too() {
-    let eager = Tool::read_only(|order: FindOrder, _| {
+async fn a_tool_that_panics_before_it_returns_its_future_is_caught() {
+    let tool = Tool::read_only(|order: FindOrder, _| {
         assert_ne!(order.id, 7, "the tool has a bug");
         async { Ok::<_, ToolError>("fine") }
     });
 
     let report = ask(&script([find_order_call("a"), Reply::text(GOOD)]).client())
-        .tool(eager)
+        .tool(tool)
         .run()
         .await
         .unwrap()
@@ -123,7 +124,7 @@ async fn a_fatal_error_ends_the_run() {
     ]);
 
     let error = ask(&model.client())
-        .tool(Tool::read_only(|order, _| faulty_tool(order)))
+        .tool(Tool::read_only(|order, _| misbehaving_tool(order)))
         .await
         .unwrap_err();
 
@@ -146,7 +147,7 @@ async fn a_long_result_is_cut_between_characters_and_marked() {
     ]);
 
     ask(&model.client())
-        .tool(Tool::read_only(|order, _| faulty_tool(order)).max_result_bytes(200))
+        .tool(Tool::read_only(|order, _| misbehaving_tool(order)).max_result_bytes(200))
         .await
         .unwrap();
 
@@ -183,11 +184,11 @@ async fn parallel_calls_run_at_once_and_are_answered_in_order() {
 
     ask(&model.client()).tool(tool).await.unwrap();
 
-    let answers: Vec<_> = tool_results(&model.requests()[1])
+    let results: Vec<_> = tool_results(&model.requests()[1])
         .into_iter()
-        .map(|answer| answer.id + &answer.content)
+        .map(|result| result.id + &result.content)
         .collect();
-    assert_eq!(answers, ["a[1]", "b[2]", "c[3]"]);
+    assert_eq!(results, ["a[1]", "b[2]", "c[3]"]);
 }
 
 #[tokio::test]
@@ -240,14 +241,13 @@ async fn the_answer_is_forced_after_prose() {
         tool_calls(&[("b", "Ticket", GOOD)]),
     ]);
 
-    assert_eq!(
-        ask(&model.client())
-            .mode(Mode::Tool)
-            .tool(find_order(&Counter::default()))
-            .await
-            .unwrap(),
-        good_ticket()
-    );
+    let ticket = ask(&model.client())
+        .mode(Mode::Tool)
+        .tool(find_order(&Counter::default()))
+        .await
+        .unwrap();
+
+    assert_eq!(ticket, good_ticket());
     assert_eq!(
         model
             .requests()
@@ -271,21 +271,20 @@ async fn the_answer_is_forced_at_the_turn_limit() {
         });
         let runs = Counter::default();
 
-        assert_eq!(
-            ask(&model.client())
-                .mode(mode)
-                .tool(find_order(&runs))
-                .max_tool_turns(3)
-                .await
-                .unwrap(),
-            good_ticket()
-        );
+        let ticket = ask(&model.client())
+            .mode(mode)
+            .tool(find_order(&runs))
+            .max_tool_turns(3)
+            .await
+            .unwrap();
+
+        assert_eq!(ticket, good_ticket());
         assert_eq!((runs.get(), model.requests().len()), (3, 4), "{mode:?}");
     }
 }
 
 #[tokio::test]
-async fn a_model_that_never_stops_calling_is_stopped() {
+async fn a_model_that_keeps_calling_tools_past_the_turn_limit_ends_the_run() {
     let model = Scripted::from_fn(|request: &Request| {
         Ok(find_order_call(&format!("c{}", request.messages.len())))
     });
@@ -324,12 +323,47 @@ async fn no_answer_is_taken_before_a_required_tool_succeeds() {
 
     assert_eq!((ticket, runs.get()), (good_ticket(), 1));
     let forced = ToolChoice::Named("find_order".to_owned());
-    let choices: Vec<_> = model
+    let was_forced: Vec<_> = model
         .requests()
         .iter()
         .map(|request| request.tool_choice == forced)
         .collect();
-    assert_eq!(choices, [true, true, true, true, false]);
+    assert_eq!(was_forced, [true, true, true, true, false]);
+}
+
+#[tokio::test]
+async fn a_skipped_call_does_not_satisfy_require_tool() {
+    let runs = Counter::default();
+    let replies = || {
+        [
+            refund_call("a", "5"),
+            valid_answer(),
+            valid_answer(),
+            valid_answer(),
+        ]
+    };
+    let read_only_call = |tool| {
+        ask_as_customer(&script(replies()).client())
+            .tool(tool)
+            .require_tool("refund")
+            .read_only()
+    };
+
+    // A read-only call skips every write, so it cannot require one.
+    let error = read_only_call(counting_write::<Refund>(&runs))
+        .await
+        .unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Config);
+
+    // A read-only call also skips a tool call that needs approval.
+    let needs_approval = Tool::read_only(|_: Refund, _| async { Ok(()) }).needs_approval(|_| true);
+    let error = read_only_call(needs_approval).await.unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("call `refund` before you answer"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
@@ -354,7 +388,7 @@ async fn an_answer_beside_a_tool_call_leaves_no_call_unanswered() {
     assert_eq!(
         tool_results(&model.requests()[1])
             .iter()
-            .map(|answer| answer.id.as_str())
+            .map(|result| result.id.as_str())
             .collect::<Vec<_>>(),
         ["a", "b"]
     );
@@ -380,7 +414,7 @@ async fn quoted_text_may_come_from_a_successful_result_only() {
     ]);
 
     let outcome = ask_for::<Cited>(&model.client())
-        .tool(Tool::read_only(|order, _| faulty_tool(order)))
+        .tool(Tool::read_only(|order, _| misbehaving_tool(order)))
         .run()
         .await
         .unwrap();

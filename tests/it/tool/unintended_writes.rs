@@ -1,16 +1,14 @@
-//! Tests that, with default settings, no write runs that nobody meant, and none runs without a
-//! record.
+//! Tests that the default settings let no write run that nobody meant: in an evaluation, in a
+//! shadow run, after an unknown outcome, or without a key.
 
-use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use serde_json::{Value, json};
 use structout_runtime::bundle::{Router, Traffic};
 use structout_runtime::eval::{Cases, Eval};
 use structout_runtime::model::{Message, Reply, Request};
 use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus;
-use structout_runtime::{Caller, Decision, ErrorKind, Output, Tool};
+use structout_runtime::{Caller, Decision, ErrorKind, Tool};
 
 use crate::support::bundles::{self, ANSWER, BundleFiles, Ticket, node, registry_with};
 use crate::support::databases::Database;
@@ -43,7 +41,7 @@ async fn an_evaluation_scores_a_write_and_does_not_run_it() {
             assert_eq!(summary.metric(metric).unwrap().value, 1.0, "{metric}");
         }
     }
-    assert_eq!(payments.reasons(), [""; 0]);
+    assert!(payments.reasons().is_empty());
 }
 
 #[tokio::test]
@@ -61,10 +59,11 @@ async fn an_evaluation_runs_writes_if_it_asks_for_that() {
 
 #[tokio::test(start_paused = true)]
 async fn after_a_write_with_an_unknown_outcome_the_next_waits_for_approval() {
-    for ending in ["reset", "error", "panic", "hang"] {
+    // The refund's reason tells the tool how to fail.
+    for failure in ["reset", "error", "panic", "hang"] {
         let payments = Payments::default();
         let client = script([
-            refund_for(ending),
+            refund_for(failure),
             refund_for("second try"),
             refund_for("third try"),
         ])
@@ -73,7 +72,7 @@ async fn after_a_write_with_an_unknown_outcome_the_next_waits_for_approval() {
         let error = complain(&client).tool(payments.tool()).await.unwrap_err();
         assert_eq!(
             (error.kind(), payments.reasons()),
-            (ErrorKind::Paused, vec![ending.to_owned()])
+            (ErrorKind::Paused, vec![failure.to_owned()])
         );
         assert!(
             error.to_string().contains("may have taken effect"),
@@ -91,12 +90,12 @@ async fn after_a_write_with_an_unknown_outcome_the_next_waits_for_approval() {
             .await
             .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Paused);
-        assert_eq!(payments.reasons(), [ending, "second try"]);
+        assert_eq!(payments.reasons(), [failure, "second try"]);
     }
 }
 
 #[tokio::test]
-async fn a_write_that_surely_had_no_effect_holds_nothing_up() {
+async fn after_a_write_that_surely_had_no_effect_the_next_needs_no_approval() {
     let payments = Payments::default();
     let client = script([
         refund_for("unapplied"),
@@ -133,6 +132,7 @@ async fn a_write_with_the_default_key_needs_a_caller() {
     }
     assert_eq!(model.requests().len(), 0);
 
+    // A custom key needs no caller, and neither does a read-only call.
     anonymous()
         .tool(
             payments
@@ -182,29 +182,6 @@ async fn a_shadow_run_records_a_required_write_and_goes_on() {
     );
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_run_that_is_dropped_during_a_write_leaves_an_audit_record() {
-    let (sender, records) = channel();
-    let client = script([refund_for("broken"), refund_for("hang")]).client();
-    let client = client.on_audit(move |record| sender.send(record.clone()).unwrap());
-    let run = complain(&client).tool(Payments::default().tool()).run();
-
-    tokio::time::timeout(Duration::from_secs(1), run)
-        .await
-        .unwrap_err();
-
-    let record = records.try_recv().unwrap();
-    assert_eq!(
-        (record.error, record.tools.len()),
-        (Some(ErrorKind::Cancelled), 2)
-    );
-    assert_eq!(
-        (record.idempotency_keys.len(), record.tools[0].1),
-        (2, ToolStatus::Ok)
-    );
-    assert!(records.try_recv().is_err());
-}
-
 #[tokio::test]
 async fn a_write_does_not_run_under_an_empty_key() {
     let payments = Payments::default();
@@ -223,62 +200,4 @@ async fn a_write_does_not_run_under_an_empty_key() {
         (error.kind(), payments.reasons().len()),
         (ErrorKind::CheckFailed, 0)
     );
-}
-
-#[tokio::test]
-async fn a_write_from_a_json_schema_is_not_repeated_for_another_form_of_its_value() {
-    let uuid = "67e55044-10b1-426f-9247-bb680e5fe0c8";
-    // Each case has a format, two values, and how often the write runs.
-    for (format, first, second, runs) in [
-        ("uuid", uuid, &*uuid.to_uppercase(), 1),
-        (
-            "date-time",
-            "2026-01-01T10:00:00Z",
-            "2026-01-01T11:00:00+01:00",
-            1,
-        ),
-        (
-            "note",
-            "2026-01-01 10:00 12 apples",
-            "2026-01-01 10:00 12 pears",
-            2,
-        ),
-        (
-            "date-time",
-            "2026-01-01T10:00:00.1Z",
-            "2026-01-01T10:00:00.2Z",
-            2,
-        ),
-        (
-            "date-time",
-            "2026-01-01T10:00:00Z",
-            "2026-01-01T10:00:01Z",
-            2,
-        ),
-    ] {
-        let schema =
-            json!({"properties": {"n": {"type": "string", "format": format}}, "required": ["n"]});
-        let arguments = Output::from_json_schema(&schema.to_string())
-            .unwrap()
-            .name("book");
-        let tool = Tool::write(async |_: Value, _| Ok("booked")).arguments(&arguments);
-        let book = |id, n| tool_calls(&[(id, "book", &json!({ "n": n }).to_string())]);
-        let client = script([book("1", first), book("2", second), Reply::text("Booked.")]).client();
-
-        let made = complain(&client)
-            .tool(tool)
-            .run()
-            .await
-            .unwrap()
-            .report
-            .tool_calls;
-
-        assert_eq!(
-            made.iter()
-                .filter(|call| call.status == ToolStatus::Ok)
-                .count(),
-            runs,
-            "{second}"
-        );
-    }
 }

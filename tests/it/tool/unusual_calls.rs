@@ -1,5 +1,5 @@
-//! Tests unusual tool calls: repeated writes, sensitive arguments, malformed calls, and a call that
-//! comes beside the answer.
+//! Tests unusual tool calls: one that is repeated after a failure, has sensitive arguments, is
+//! malformed, or comes beside the answer.
 
 use std::collections::BTreeSet;
 
@@ -21,6 +21,7 @@ struct Tag {
 
 /// The default idempotency key of [`TAG`] for the caller `u7`.
 const PINNED_KEY: &str = "8944f35446af09663b51d1a43164a6cce10e6130e80d8c13e153869ff50c262c";
+/// The arguments of a call of the `tag` tool.
 const TAG: &str = r#"{"labels":["a","b"],"weight":null,"account":"DE-7731"}"#;
 /// The arguments of [`TAG`] in another form: in another order, and with the default written out.
 const SAME_TAG: &str = r#"{"account":"DE-7731","labels":["b","a"],"weight":0}"#;
@@ -36,7 +37,7 @@ fn tag_tool(runs: &Counter, result: Result<(), ToolError>) -> Tool<Tag> {
 
 #[tokio::test]
 async fn a_write_runs_again_only_if_it_surely_had_no_effect() {
-    for (result, expected) in [
+    for (result, expected_runs) in [
         (Ok(()), 1),
         (Err(ToolError::new("no reply")), 1),
         (Err(ToolError::unapplied("busy")), 2),
@@ -53,7 +54,7 @@ async fn a_write_runs_again_only_if_it_surely_had_no_effect() {
 
         let report = call.run().await.unwrap().report;
 
-        assert_eq!(runs.get(), expected);
+        assert_eq!(runs.get(), expected_runs);
         // Keys are stored in outboxes, so their derivation cannot change.
         assert!(
             report

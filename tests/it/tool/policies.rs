@@ -1,4 +1,4 @@
-//! Tests async tool policies, and the caller that policies and tools see.
+//! Tests a tool's authorizers and approval rules, and the caller that they and the tool see.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::support::ledger::{Ledger, Refund, refund_of};
 use crate::support::script::script;
 
 /// Runs a call in which the model asks `tool` for `cents`, for a caller whose limit is 100.
-async fn run(tool: Tool<Refund>, cents: u32) -> Result<String, Error> {
+async fn request_refund(tool: Tool<Refund>, cents: u32) -> Result<String, Error> {
     let client = script([refund_of(cents), Reply::text("Done.")]).client();
     client
         .extract("Refund A-1.")
@@ -40,14 +40,14 @@ async fn async_policies_decide_by_the_callers_attributes() {
             Ok(refund.cents > limit(&caller) / 2)
         });
 
-    let denied = run(tool.clone(), 101).await.unwrap_err();
+    let denied = request_refund(tool.clone(), 101).await.unwrap_err();
     assert_eq!(denied.kind(), ErrorKind::Refused);
     assert!(denied.denial().unwrap().result.contains("over the limit"));
 
-    let paused = run(tool.clone(), 51).await.unwrap_err();
+    let paused = request_refund(tool.clone(), 51).await.unwrap_err();
     assert_eq!(limit(paused.checkpoint().unwrap().caller()), 100);
 
-    run(tool, 50).await.unwrap();
+    request_refund(tool, 50).await.unwrap();
     assert_eq!(ledger.paid(), [50]);
 }
 
@@ -69,7 +69,7 @@ async fn a_policy_that_fails_hangs_or_panics_lets_nothing_run() {
             .tool()
             .needs_approval_async(async |_, _| panic!("a bug")),
     ] {
-        let error = run(tool, 5).await.unwrap_err();
+        let error = request_refund(tool, 5).await.unwrap_err();
         assert_eq!(
             (error.kind(), error.denial().is_none()),
             (ErrorKind::CheckFailed, true),
@@ -80,7 +80,7 @@ async fn a_policy_that_fails_hangs_or_panics_lets_nothing_run() {
 }
 
 #[tokio::test]
-async fn a_models_refusal_is_no_denial() {
+async fn a_models_refusal_is_not_reported_as_an_authorizers_denial() {
     let mut reply = Reply::text("");
     reply.finish = Finish::Refusal("No.".to_owned());
 
@@ -108,4 +108,25 @@ async fn a_read_only_tool_sees_the_caller() {
         call.read_only().run().await.unwrap().report.tool_calls[0].result,
         "100"
     );
+}
+
+#[tokio::test]
+async fn a_later_authorizer_or_approval_rule_does_not_replace_an_earlier_one() {
+    let ledger = Ledger::default();
+    let denied = ledger
+        .tool()
+        .authorize(|_, _| Err("no".into()))
+        .authorize(|_, _| Ok(()));
+    let needs_approval = ledger
+        .tool()
+        .needs_approval(|_| true)
+        .needs_approval(|_| false);
+
+    for (tool, kind) in [
+        (denied, ErrorKind::Refused),
+        (needs_approval, ErrorKind::Paused),
+    ] {
+        assert_eq!(request_refund(tool, 5).await.unwrap_err().kind(), kind);
+    }
+    assert!(ledger.paid().is_empty());
 }
