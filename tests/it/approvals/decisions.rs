@@ -42,7 +42,7 @@ async fn a_checkpoint_keeps_its_id_and_who_decided_and_takes_no_second_decision(
 }
 
 #[test]
-fn a_version_1_checkpoint_has_an_id_that_lasts() {
+fn a_version_1_checkpoint_keeps_its_id_after_a_decision() {
     let mut undecided: serde_json::Value = crate::stored::read_json("checkpoint-1.json");
     undecided["decisions"] = serde_json::json!({});
     let mut checkpoint: Checkpoint = serde_json::from_value(undecided).unwrap();
@@ -96,6 +96,7 @@ async fn edited_arguments_are_checked_and_authorized_again_and_the_model_is_told
         round_trip(&checkpoint)
     };
 
+    // The first edit breaks a constraint, the second lacks a field, and the third is denied.
     for (arguments, kind) in [
         (json!({"order": "A-1", "cents": 0}), ErrorKind::Config),
         (json!({"cents": 5}), ErrorKind::Config),
@@ -157,7 +158,7 @@ async fn an_edit_survives_serialization_and_is_never_taken_without_its_arguments
 }
 
 #[tokio::test]
-async fn a_pending_call_still_waits_after_a_policy_change_and_its_repeat_follows_an_edit() {
+async fn a_pending_call_waits_despite_a_policy_change_and_an_edit_covers_its_repeat() {
     let ledger = Ledger::default();
     let arguments = r#"{"order":"A-1","cents":5900}"#;
     let twice = tool_calls(&[("1", "refund", arguments), ("2", "refund", arguments)]);
@@ -168,7 +169,7 @@ async fn a_pending_call_still_waits_after_a_policy_change_and_its_repeat_follows
         .checkpoint()
         .unwrap()
         .clone();
-    // The tool of the resumed run no longer asks for approval.
+    // The tool of the resumed run does not ask for approval.
     let resume = |checkpoint| {
         script([Reply::text("Done.")])
             .client()

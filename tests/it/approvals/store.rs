@@ -10,7 +10,7 @@ use structout_runtime::approvals::{ApprovalError, Approvals, State};
 use structout_runtime::model::Failure;
 use structout_runtime::store::Store;
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Checkpoint, Decision, ErrorKind};
+use structout_runtime::{Checkpoint, Decision, Error, ErrorKind, Outcome};
 
 use crate::support::databases::{Database, on_both_databases};
 use crate::support::ledger::Ledger;
@@ -19,12 +19,12 @@ use crate::support::script::{script, tool_calls};
 on_both_databases!(
     of_two_processes_exactly_one_decides_and_one_resumes,
     a_paid_refund_cannot_be_rejected_or_paid_again,
-    an_expired_run_is_listed_apart_and_purged,
+    an_expired_run_is_listed_as_expired_and_can_be_purged,
     a_refused_edit_waits_for_a_new_decision,
-    a_run_whose_process_died_is_released,
-    a_resumed_run_that_pauses_again_is_stored_anew,
-    a_refused_edit_takes_back_no_other_decision,
-    a_paid_run_is_not_opened_again_by_another_error_or_a_late_process,
+    a_run_whose_process_died_can_be_released_and_resumed,
+    a_resumed_run_that_pauses_again_is_stored_as_a_new_approval,
+    a_refused_edit_leaves_the_other_decisions_in_place,
+    a_paid_run_is_not_reopened_by_another_runs_error_or_a_late_process,
     a_released_run_keeps_its_decisions,
 );
 
@@ -33,6 +33,7 @@ on_both_databases!(
 const STORE_VARIABLE: &str = "STRUCTOUT_TEST_RACE_STORE";
 /// The variable that gives a racer its name: `yes` approves, and `no` rejects.
 const NAME_VARIABLE: &str = "STRUCTOUT_TEST_RACE_NAME";
+/// The number of paused runs that the racers compete for.
 const ROUNDS: usize = 30;
 
 async fn open(database: &Database) -> Approvals {
@@ -46,6 +47,28 @@ async fn state(approvals: &Approvals, id: &str) -> State {
 /// Stores a new paused run, and returns its id.
 async fn add_paused_run(approvals: &Approvals, ledger: &Ledger) -> String {
     approvals.add(&ledger.pause().await).await.unwrap().id
+}
+
+/// Stores a new paused run, approves its refund, and returns its id.
+async fn add_approved_run(approvals: &Approvals, ledger: &Ledger) -> String {
+    let id = add_paused_run(approvals, ledger).await;
+    approvals
+        .decide(&id, "1", Decision::approve("lead"))
+        .await
+        .unwrap();
+    id
+}
+
+/// Resumes the stored run `id` with the ledger's tool, and returns that run's result.
+async fn resume_stored(
+    approvals: &Approvals,
+    id: &str,
+    ledger: &Ledger,
+) -> Result<Outcome<String>, Error> {
+    approvals
+        .resume(id, |checkpoint| ledger.resume(checkpoint).run())
+        .await
+        .unwrap()
 }
 
 /// Returns an approval that changes the amount to `cents`.
@@ -176,9 +199,11 @@ async fn a_paid_refund_cannot_be_rejected_or_paid_again(database: &Database) {
     );
 
     // The model fails after the refund, which must not make the run resumable.
-    let down = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "503"))).client();
+    let unavailable =
+        Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "503"))).client();
     let resume = |checkpoint| {
-        down.resume::<String>(checkpoint)
+        unavailable
+            .resume::<String>(checkpoint)
             .tool(ledger.tool_needing_approval())
             .retries(0)
             .run()
@@ -187,8 +212,10 @@ async fn a_paid_refund_cannot_be_rejected_or_paid_again(database: &Database) {
         approvals.resume(&id, resume).await,
         Err(ApprovalError::WrongState(State::Waiting))
     ));
+
     let unknown = approvals.decide(&id, "2", Decision::approve("lead")).await;
     assert!(matches!(unknown, Err(ApprovalError::NoSuchCall { .. })));
+
     approvals
         .decide(&id, "1", Decision::approve("lead"))
         .await
@@ -208,21 +235,17 @@ async fn a_paid_refund_cannot_be_rejected_or_paid_again(database: &Database) {
     assert_eq!(ledger.paid(), [5900]);
 }
 
-async fn an_expired_run_is_listed_apart_and_purged(database: &Database) {
+async fn an_expired_run_is_listed_as_expired_and_can_be_purged(database: &Database) {
     let approvals = open(database).await;
     let ledger = Ledger::default();
-    let mut ids = Vec::new();
-    for expiry in [Duration::ZERO, Duration::MAX] {
-        ids.push(
-            approvals
-                .add(&ledger.pause_with(|call| call.approval_expiry(expiry)).await)
-                .await
-                .unwrap()
-                .id,
-        );
-    }
+    let add_with_expiry = async |expiry| {
+        let checkpoint = ledger.pause_with(|call| call.approval_expiry(expiry)).await;
+        approvals.add(&checkpoint).await.unwrap().id
+    };
+    let expired = add_with_expiry(Duration::ZERO).await;
+    let waiting = add_with_expiry(Duration::MAX).await;
 
-    for (state, id) in [State::Expired, State::Waiting].into_iter().zip(&ids) {
+    for (state, id) in [(State::Expired, &expired), (State::Waiting, &waiting)] {
         let listed = approvals.list(state, None, 10).await.unwrap();
         assert_eq!(
             listed
@@ -235,7 +258,7 @@ async fn an_expired_run_is_listed_apart_and_purged(database: &Database) {
 
     assert!(matches!(
         approvals
-            .decide(&ids[0], "1", Decision::approve("lead"))
+            .decide(&expired, "1", Decision::approve("lead"))
             .await,
         Err(ApprovalError::Expired)
     ));
@@ -243,7 +266,7 @@ async fn an_expired_run_is_listed_apart_and_purged(database: &Database) {
     assert_eq!(approvals.purge(Duration::MAX).await.unwrap(), 0);
     assert_eq!(approvals.purge(Duration::ZERO).await.unwrap(), 1);
     assert!(matches!(
-        approvals.get(&ids[0]).await,
+        approvals.get(&expired).await,
         Err(ApprovalError::NotFound { .. })
     ));
 }
@@ -254,32 +277,25 @@ async fn a_refused_edit_waits_for_a_new_decision(database: &Database) {
     let id = add_paused_run(&approvals, &ledger).await;
 
     // The first edit breaks a constraint, and the authorizer denies the second.
-    for (cents, after) in [
+    for (cents, state_after) in [
         (0, State::Waiting),
         (10_001, State::Waiting),
         (2000, State::Done),
     ] {
         approvals.decide(&id, "1", edit(cents)).await.unwrap();
-        let result = approvals
-            .resume(&id, |checkpoint| ledger.resume(checkpoint).run())
-            .await
-            .unwrap();
+        let result = resume_stored(&approvals, &id, &ledger).await;
         assert_eq!(
             (result.is_ok(), state(&approvals, &id).await),
-            (after == State::Done, after)
+            (state_after == State::Done, state_after)
         );
     }
     assert_eq!(ledger.paid(), [2000]);
 }
 
-async fn a_run_whose_process_died_is_released(database: &Database) {
+async fn a_run_whose_process_died_can_be_released_and_resumed(database: &Database) {
     let approvals = open(database).await;
     let ledger = Ledger::default();
-    let id = add_paused_run(&approvals, &ledger).await;
-    approvals
-        .decide(&id, "1", Decision::approve("lead"))
-        .await
-        .unwrap();
+    let id = add_approved_run(&approvals, &ledger).await;
     assert!(approvals.release(&id).await.is_err());
 
     // Dropping the future in the middle of the run stands for the process dying.
@@ -292,22 +308,14 @@ async fn a_run_whose_process_died_is_released(database: &Database) {
     assert_eq!(state(&approvals, &id).await, State::Resuming);
 
     approvals.release(&id).await.unwrap();
-    approvals
-        .resume(&id, |checkpoint| ledger.resume(checkpoint).run())
-        .await
-        .unwrap()
-        .unwrap();
+    resume_stored(&approvals, &id, &ledger).await.unwrap();
     assert_eq!(ledger.paid(), [5900]);
 }
 
-async fn a_resumed_run_that_pauses_again_is_stored_anew(database: &Database) {
+async fn a_resumed_run_that_pauses_again_is_stored_as_a_new_approval(database: &Database) {
     let approvals = open(database).await;
     let ledger = Ledger::default();
-    let id = add_paused_run(&approvals, &ledger).await;
-    approvals
-        .decide(&id, "1", Decision::approve("lead"))
-        .await
-        .unwrap();
+    let id = add_approved_run(&approvals, &ledger).await;
     let client = script([tool_calls(&[(
         "2",
         "refund",
@@ -321,16 +329,9 @@ async fn a_resumed_run_that_pauses_again_is_stored_anew(database: &Database) {
             .run()
     };
 
-    assert_eq!(
-        approvals
-            .resume(&id, resume)
-            .await
-            .unwrap()
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Paused
-    );
+    let error = approvals.resume(&id, resume).await.unwrap().unwrap_err();
 
+    assert_eq!(error.kind(), ErrorKind::Paused);
     let waiting = approvals.list(State::Waiting, None, 10).await.unwrap();
     assert_eq!(
         (
@@ -345,14 +346,17 @@ async fn a_resumed_run_that_pauses_again_is_stored_anew(database: &Database) {
     );
 }
 
-async fn a_refused_edit_takes_back_no_other_decision(database: &Database) {
+async fn a_refused_edit_leaves_the_other_decisions_in_place(database: &Database) {
     let approvals = open(database).await;
     let ledger = Ledger::default();
-    let two = tool_calls(&[
+    let two_refunds = tool_calls(&[
         ("1", "refund", r#"{"order":"A-1","cents":7}"#),
         ("2", "refund", r#"{"order":"A-1","cents":9000}"#),
     ]);
-    let paused = ledger.ask(&script([two]).client()).await.unwrap_err();
+    let paused = ledger
+        .ask(&script([two_refunds]).client())
+        .await
+        .unwrap_err();
     let id = approvals
         .add(paused.checkpoint().unwrap())
         .await
@@ -365,8 +369,7 @@ async fn a_refused_edit_takes_back_no_other_decision(database: &Database) {
         .unwrap();
     approvals.decide(&id, "1", edit(0)).await.unwrap();
 
-    let resume = |checkpoint| ledger.resume(checkpoint).run();
-    approvals.resume(&id, resume).await.unwrap().unwrap_err();
+    resume_stored(&approvals, &id, &ledger).await.unwrap_err();
     assert!(matches!(
         approvals.decide(&id, "2", Decision::approve("lead")).await,
         Err(ApprovalError::Decided(_))
@@ -374,27 +377,17 @@ async fn a_refused_edit_takes_back_no_other_decision(database: &Database) {
 
     approvals.decide(&id, "1", edit(5)).await.unwrap();
     let without_the_tool = |checkpoint| script([]).client().resume::<String>(checkpoint).run();
-    assert_eq!(
-        approvals
-            .resume(&id, without_the_tool)
-            .await
-            .unwrap()
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Config
-    );
-    approvals.resume(&id, resume).await.unwrap().unwrap();
+    let result = approvals.resume(&id, without_the_tool).await.unwrap();
+    assert_eq!(result.unwrap_err().kind(), ErrorKind::Config);
+
+    resume_stored(&approvals, &id, &ledger).await.unwrap();
     assert_eq!(ledger.paid(), [5]);
 }
 
-async fn a_paid_run_is_not_opened_again_by_another_error_or_a_late_process(database: &Database) {
+async fn a_paid_run_is_not_reopened_by_another_runs_error_or_a_late_process(database: &Database) {
     let approvals = open(database).await;
     let ledger = Ledger::default();
-    let id = add_paused_run(&approvals, &ledger).await;
-    approvals
-        .decide(&id, "1", Decision::approve("lead"))
-        .await
-        .unwrap();
+    let id = add_approved_run(&approvals, &ledger).await;
 
     // The error is of another run, so the store cannot tell what became of this one.
     let pay_and_fail = async |checkpoint: Checkpoint| {
@@ -412,11 +405,7 @@ async fn a_paid_run_is_not_opened_again_by_another_error_or_a_late_process(datab
     // Another process takes the run over and finishes it, before this one fails.
     let overtaken = async |checkpoint: Checkpoint| {
         approvals.release(&id).await.unwrap();
-        approvals
-            .resume(&id, |checkpoint| ledger.resume(checkpoint).run())
-            .await
-            .unwrap()
-            .unwrap();
+        resume_stored(&approvals, &id, &ledger).await.unwrap();
         script([]).client().resume::<String>(checkpoint).run().await
     };
     approvals.resume(&id, overtaken).await.unwrap().unwrap_err();
@@ -448,15 +437,9 @@ async fn a_released_run_keeps_its_decisions(database: &Database) {
             .run()
     };
 
-    assert_eq!(
-        approvals
-            .resume(&id, denied)
-            .await
-            .unwrap()
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Refused
-    );
+    let error = approvals.resume(&id, denied).await.unwrap().unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::Refused);
     assert!(matches!(
         approvals
             .decide(&id, "1", Decision::reject("other", "no"))
