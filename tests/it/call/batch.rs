@@ -1,5 +1,4 @@
-//! Tests that a `Batch` bounds its work, shares one rate limit, and loses no result. The clock is
-//! paused throughout.
+//! Tests that a `Batch` bounds its work, shares one rate limit, and loses no result.
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
@@ -26,11 +25,14 @@ struct Traffic {
 
 /// A model that takes as many milliseconds as the input says, and answers with the input as the
 /// title. The input `limited` gets a 429 if it is the first request, and `refused` always fails.
-struct Echo(Profile, Arc<Traffic>);
+struct Echo {
+    profile: Profile,
+    traffic: Arc<Traffic>,
+}
 
 impl Model for Echo {
     fn profile(&self) -> &Profile {
-        &self.0
+        &self.profile
     }
 
     fn send<'a>(
@@ -40,7 +42,7 @@ impl Model for Echo {
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
             let input = request.sources()[0].to_string();
-            let traffic = &self.1;
+            let traffic = &self.traffic;
             traffic.starts.lock().unwrap().push(Instant::now());
             let is_first = traffic.starts.lock().unwrap().len() == 1;
 
@@ -67,7 +69,10 @@ impl Model for Echo {
 /// Returns a call to an [`Echo`] model for each input, and the model's traffic.
 fn echo_calls(inputs: &[&str]) -> (Vec<Extract<Ticket>>, Arc<Traffic>) {
     let traffic = Arc::new(Traffic::default());
-    let client = Client::from_model(Echo(Profile::new("echo", "m"), Arc::clone(&traffic)));
+    let client = Client::from_model(Echo {
+        profile: Profile::new("echo", "m"),
+        traffic: Arc::clone(&traffic),
+    });
     (
         inputs
             .iter()
@@ -133,31 +138,24 @@ async fn a_key_comes_back_with_its_result() {
 async fn the_concurrency_limit_is_reached_and_never_exceeded() {
     for ordered in [true, false] {
         let (calls, traffic) = echo_calls(&["10"; 40]);
-        assert_eq!(
-            Batch::new()
-                .concurrency(3)
-                .ordered(ordered)
-                .run(calls)
-                .count()
-                .await,
-            40
-        );
+
+        let results = Batch::new().concurrency(3).ordered(ordered).run(calls);
+
+        assert_eq!(results.count().await, 40);
         assert_eq!(traffic.peak.load(SeqCst), 3);
     }
+}
 
-    assert_eq!(
-        Batch::new()
-            .concurrency(0)
-            .run(echo_calls(&["10"]).0)
-            .count()
-            .await,
-        1,
-        "zero does not hang"
-    );
+#[tokio::test(start_paused = true)]
+async fn a_concurrency_of_zero_does_not_hang() {
+    let (calls, _) = echo_calls(&["10"]);
+
+    assert_eq!(Batch::new().concurrency(0).run(calls).count().await, 1);
 }
 
 #[tokio::test(start_paused = true)]
 async fn inputs_are_taken_lazily_even_behind_a_slow_call() {
+    // The first call takes a minute, and every other one a millisecond.
     let (calls, _) = echo_calls(&["60000", "1"]);
     let taken = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&taken);
@@ -177,6 +175,7 @@ async fn the_rate_limit_is_shared() {
     assert_eq!(Batch::new().per_minute(10).run(calls).count().await, 25);
 
     let starts = traffic.starts.lock().unwrap();
+    // No eleven requests start within one minute, and the batch is no slower than it has to be.
     assert!(
         starts
             .windows(11)
@@ -198,6 +197,7 @@ async fn one_429_delays_every_call() {
     assert!(results.iter().all(|(_, result)| result.is_ok()));
 
     let starts = traffic.starts.lock().unwrap();
+    // The limited call is sent twice. Only the first two requests start before its 429 arrives.
     assert_eq!(starts.len(), 6);
     assert!(
         starts[2..]
@@ -208,20 +208,23 @@ async fn one_429_delays_every_call() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_long_retry_after_delays_other_calls_a_minute_or_in_full_if_its_own_call_waits() {
-    for (requests, held) in [(1, 60), (2, 400)] {
+async fn a_long_retry_after_delays_other_calls_in_full_only_if_its_own_call_waits() {
+    // With one request, the limited call fails, and the other call waits only a minute. With two,
+    // the limited call waits all 400 seconds, and so does the other.
+    for (max_requests, seconds) in [(1, 60), (2, 400)] {
         let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
         limited.retry_after = Some(Duration::from_secs(400));
         let client =
             Scripted::new([Err(limited), Ok(Reply::text("1")), Ok(Reply::text("1"))]).client();
-        let calls = [0, 1].map(|_| client.extract::<u8>("one").max_requests(requests));
+        let calls = [0, 1].map(|_| client.extract::<u8>("one").max_requests(max_requests));
 
         let started = Instant::now();
         let mut results = Batch::new().concurrency(2).ordered(false).run(calls);
 
+        // The loop ends at the result of the second call.
         while results.next().await.unwrap().0 != 1 {}
 
-        assert_eq!(started.elapsed().as_secs(), held);
+        assert_eq!(started.elapsed().as_secs(), seconds);
     }
 }
 

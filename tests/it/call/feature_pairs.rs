@@ -1,5 +1,5 @@
-//! Every pair of a call's features either works, with the effect of each, or is refused before any
-//! request. The model is behind real HTTP, which also serves the provider's batches.
+//! Tests that every pair of a call's features either works, with the effect of each, or is refused
+//! before any request. The model is behind real HTTP, which also serves the provider's batches.
 
 use std::sync::Mutex;
 
@@ -64,9 +64,10 @@ const FEATURES: [Feature; 19] = [
     F::Votes,
 ];
 
-/// These are three ways to run a call, so no program can ask for two of them.
+/// The three ways to run a call, of which no program can ask for two.
 const RUNNERS: [Feature; 3] = [F::Batch, F::ProviderBatch, F::Stream];
 
+/// The pairs that are a configuration error.
 const REFUSED: [(Feature, Feature); 8] = [
     (F::Attachment, F::Chunks),
     (F::Chunks, F::ReadOnlyTool),
@@ -78,15 +79,16 @@ const REFUSED: [(Feature, Feature); 8] = [
     (F::ReadOnly, F::RequiredWrite),
 ];
 
-/// A call with one of these is never answered from the cache.
+/// The features with which a call is never answered from the cache.
 const UNCACHED: [Feature; 3] = [F::ProviderBatch, F::RequiredWrite, F::Resume];
 
 const INPUT: &str = "Fault no. 1.\nFault no. 2.\n";
 
 type Numbers = Vec<u32>;
 
-/// Calls every tool on offer once, and then lists the faults of the input.
-fn model(body: &str) -> ScriptedResult {
+/// Replies as a model that calls every tool on offer once, and then lists the numbers of the
+/// input's faults. The model named `down` always fails.
+fn model_reply(body: &str) -> ScriptedResult {
     let request: Value = serde_json::from_str(body).unwrap();
     if request["model"] == "down" {
         return ScriptedResult::Fails(503);
@@ -106,13 +108,14 @@ fn model(body: &str) -> ScriptedResult {
     ScriptedResult::Answers(Turn::text(&json!({ "items": numbers }).to_string()))
 }
 
+/// Starts a server that gives [`model_reply`] to single requests, streams and batches.
 async fn serve() -> Server {
-    let service = Mutex::new(BatchService::new(Wire::Chat, model));
+    let service = Mutex::new(BatchService::new(Wire::Chat, model_reply));
     Server::from_fn(move |request| {
         if !request.path.ends_with("/chat/completions") {
             return service.lock().unwrap().respond(request);
         }
-        match model(&request.body) {
+        match model_reply(&request.body) {
             ScriptedResult::Answers(turn) if request.json()["stream"] == true => {
                 Wire::Chat.stream(&turn)
             }
@@ -162,6 +165,7 @@ impl Pair {
         self.features.contains(&feature)
     }
 
+    /// Adds both features to `call`.
     fn set_up(&self, call: Extract<Numbers>) -> Extract<Numbers> {
         self.features
             .into_iter()
@@ -180,6 +184,7 @@ impl Pair {
         self.run(self.set_up(self.client.resume(checkpoint))).await
     }
 
+    /// Runs `call` in a batch, in a provider's batch, as a stream or by itself.
     async fn run(&self, call: Extract<Numbers>) -> Result<Outcome<Numbers>, Error> {
         if self.has(F::Batch) {
             return Batch::new().run([call]).next().await.unwrap().1;
@@ -194,6 +199,7 @@ impl Pair {
     }
 }
 
+/// Adds `feature` to `call`, unless it belongs to the client or is a way to run the call.
 fn add_feature(call: Extract<Numbers>, feature: Feature) -> Extract<Numbers> {
     match feature {
         F::Attachment => {
@@ -203,6 +209,7 @@ fn add_feature(call: Extract<Numbers>, feature: Feature) -> Extract<Numbers> {
             2 => Ok(()),
             _ => Err(structout_runtime::Violation::new("must have both faults")),
         }),
+        // Each line of the input becomes one chunk.
         F::Chunks => call.chunked(Chunks::chars(15).overlap(0)),
         F::Context => call.context("manual", "Faults have numbers."),
         F::Exact => call.exact(true),
@@ -213,7 +220,7 @@ fn add_feature(call: Extract<Numbers>, feature: Feature) -> Extract<Numbers> {
                 .assistant(r#"{"items": []}"#),
         ),
         F::PickedExamples => {
-            let pool = Examples::new([("spare", "No fault no more.", Numbers::new())]);
+            let pool = Examples::new([("no_faults", "No fault no more.", Numbers::new())]);
             call.examples_from(&pool, 1)
         }
         F::ReadOnly => call.read_only(),
@@ -263,7 +270,7 @@ fn has_effect(feature: Feature, pair: &Pair, outcome: &Outcome<Numbers>, server:
             .iter()
             .all(|request| request.header("x-tenant") == Some("north")),
         F::History => was_sent("Good morning.") && outcome.history.turns() == 2,
-        F::PickedExamples => report.examples == ["spare"],
+        F::PickedExamples => report.examples == ["no_faults"],
         F::ProviderBatch => requests
             .iter()
             .all(|request| !request.path.ends_with("/completions")),
@@ -273,11 +280,12 @@ fn has_effect(feature: Feature, pair: &Pair, outcome: &Outcome<Numbers>, server:
         F::Resume => tool_ended("escalate", ToolStatus::Ok),
         F::Stream => was_sent(r#""stream":true"#) || pair.has(F::Chunks),
         F::Threshold | F::Votes => outcome.confidence("[1]") == Some(1.0),
-        // These leave no trace in a first call whose answer is right.
+        // These features leave no trace in a first call whose answer is right.
         F::Batch | F::Cache | F::Check | F::Exact | F::ReadOnly => true,
     }
 }
 
+/// Asserts that the pair is refused if [`REFUSED`] lists it, and otherwise works.
 async fn check_pair(features: [Feature; 2]) {
     let server = serve().await;
     let pair = Pair::new(features, &server);
@@ -296,6 +304,7 @@ async fn check_pair(features: [Feature; 2]) {
         assert_eq!(server.count(), 0, "{features:?}");
         return;
     }
+
     let outcome = result.unwrap_or_else(|error| panic!("{features:?}: {error}"));
     assert_eq!(outcome.value, [1, 2], "{features:?}");
     for feature in features {

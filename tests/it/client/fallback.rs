@@ -14,6 +14,9 @@ use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::script::{script, tool_calls};
 use crate::support::server::{Response, Server};
 
+/// The signature of a turn's reasoning. A request that has it has the reasoning too.
+const SIGNATURE: &str = "c2lnLTE=";
+
 /// Returns a model of the provider `name` that fails every request with `kind`.
 fn failing(name: &str, kind: ErrorKind) -> Scripted {
     Scripted::from_fn(move |_| Err(Failure::new(kind, "scripted fault")))
@@ -21,7 +24,7 @@ fn failing(name: &str, kind: ErrorKind) -> Scripted {
 }
 
 #[tokio::test]
-async fn only_an_unavailable_model_falls_through_by_default() {
+async fn by_default_the_next_model_takes_over_only_after_a_transient_error() {
     let wire = Wire::Chat;
     // Each case has the first model's response, the requests that it gets, and the error if the run
     // ends there.
@@ -68,7 +71,7 @@ async fn only_an_unavailable_model_falls_through_by_default() {
 }
 
 #[tokio::test]
-async fn the_caller_can_fall_through_on_invalid_replies_and_the_next_model_gets_its_own_reasks() {
+async fn with_a_fallback_on_invalid_answers_the_next_model_gets_its_own_reasks() {
     for streamed in [false, true] {
         let (first, client) = Wire::Chat.serve_turns([BAD; 3].map(Turn::text)).await;
         let (second, next) = Wire::Gemini.serve_turns([BAD, GOOD].map(Turn::text)).await;
@@ -80,6 +83,7 @@ async fn the_caller_can_fall_through_on_invalid_replies_and_the_next_model_gets_
             (outcome.value, first.count(), second.count()),
             (good_ticket(), 3, 2)
         );
+        // Each of the five replies has 10 input tokens and 5 output tokens.
         assert_eq!(tokens(&outcome.report), (50, 25));
     }
 }
@@ -116,8 +120,7 @@ async fn the_next_model_gets_the_tool_results_but_not_the_reasoning_or_the_key()
         .into_iter()
         .flat_map(|from| WIRES.map(|to| (from, to)))
     {
-        // The signature stands for the model's reasoning.
-        let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
+        let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed(SIGNATURE);
         let (_first, client) = from
             .serve_responses([from.reply(&call), from.error(503)])
             .await;
@@ -140,7 +143,7 @@ async fn the_next_model_gets_the_tool_results_but_not_the_reasoning_or_the_key()
         assert_eq!(to.tool_results(&request.json())[0].1, "order 7 has shipped");
         let sent = format!("{request:?}");
         assert!(
-            !sent.contains("c2lnLTE=") && !sent.contains(KEY) && sent.contains("second-key"),
+            !sent.contains(SIGNATURE) && !sent.contains(KEY) && sent.contains("second-key"),
             "{sent}"
         );
     }
@@ -165,7 +168,7 @@ async fn the_next_model_gets_no_rejected_turn() {
 }
 
 #[tokio::test]
-async fn a_calls_headers_and_body_stay_with_their_provider() {
+async fn a_calls_headers_and_extra_fields_are_not_sent_to_another_provider() {
     let (_down, first) = Wire::Responses
         .serve_responses([Wire::Responses.error(500)])
         .await;
@@ -203,7 +206,8 @@ async fn clones_with_different_fallbacks_share_no_connection() {
 async fn a_hung_model_leaves_the_next_one_time() {
     let hung = Server::always(Response::silent()).await;
     let client = connect("openai", &hung).fallback(Scripted::texts([GOOD]).client());
-    // Three timeouts would pass the deadline, so the first model must not use all its retries.
+    // A second timeout would leave less time than one request may take, so the first model is not
+    // retried.
     let call = ask(&client)
         .request_timeout(Duration::from_secs(1))
         .deadline(Duration::from_millis(2900));

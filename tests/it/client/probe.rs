@@ -34,7 +34,7 @@ async fn the_probe_takes_one_request_and_tells_whether_the_schema_is_enforced() 
             );
             assert!(
                 !wire.instructions(&body).contains("priority"),
-                "an obedient model would pass for an enforced one"
+                "with the schema in the prompt, a model could follow it without enforcement"
             );
         }
     }
@@ -77,6 +77,7 @@ async fn the_mode_that_the_probe_names_works_where_the_native_one_does_not() {
     let client = model.client();
 
     let probe = client.probe::<Ticket>().await.unwrap();
+
     assert_eq!(ask(&client).mode(probe.mode).await.unwrap(), good_ticket());
 }
 

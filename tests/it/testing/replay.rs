@@ -21,7 +21,7 @@ async fn a_recorded_run_replays_offline_and_holds_no_key() {
                 .header("x-token", "header-secret")
                 .tool(find_order(&Counter::default()))
         };
-        let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("c2lnLTE=");
+        let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("signature");
         let (server, client) = wire
             .serve_turns([call, Turn::answer(BAD), Turn::answer(GOOD)])
             .await;
@@ -34,6 +34,7 @@ async fn a_recorded_run_replays_offline_and_holds_no_key() {
         drop(server);
 
         let text = std::fs::read_to_string(&path).unwrap();
+        // The recording has the request and a format version, and is pretty-printed.
         assert!(
             text.contains(INPUT) && text.contains("\"version\"") && text.lines().count() > 10,
             "{text}"
@@ -78,7 +79,7 @@ async fn a_replay_fails_if_a_description_or_a_tools_error_has_changed() {
     }
     #[llm_output(name = "look")]
     struct Look {}
-    let look = |error: &'static str| {
+    let failing_tool = |error: &'static str| {
         Tool::read_only(move |_: Look, _| async move { Err::<u8, _>(ToolError::new(error)) })
     };
 
@@ -92,29 +93,18 @@ async fn a_replay_fails_if_a_description_or_a_tools_error_has_changed() {
         .await;
     let recorded = Client::from_model(Recorder::new(client.model(), &path));
     ask_for::<Pay>(&recorded)
-        .tool(look("no such order"))
+        .tool(failing_tool("no such order"))
         .await
         .unwrap();
     let replay = || Client::from_model(Replay::open(&path).unwrap());
 
-    assert!(
-        ask_for::<Pay>(&replay())
-            .tool(look("no such order"))
-            .await
-            .is_ok()
-    );
-    assert!(
-        ask_for::<Swapped>(&replay())
-            .tool(look("no such order"))
-            .await
-            .is_err()
-    );
-    assert!(
-        ask_for::<Pay>(&replay())
-            .tool(look("it was cancelled"))
-            .await
-            .is_err()
-    );
+    let unchanged = ask_for::<Pay>(&replay()).tool(failing_tool("no such order"));
+    let other_description = ask_for::<Swapped>(&replay()).tool(failing_tool("no such order"));
+    let other_tool_error = ask_for::<Pay>(&replay()).tool(failing_tool("it was cancelled"));
+
+    assert!(unchanged.await.is_ok());
+    assert!(other_description.await.is_err());
+    assert!(other_tool_error.await.is_err());
 }
 
 /// Records a run with the instructions "Be terse." in `folder`, and returns the recording's path.
@@ -134,11 +124,11 @@ async fn a_replay_of_a_changed_request_fails_with_a_diff() {
     let path = record_terse_run(folder.path()).await;
     let client = Client::from_model(Replay::open(&path).unwrap());
 
-    let drift = ask(&client).instructions("Be chatty.").await.unwrap_err();
+    let error = ask(&client).instructions("Be chatty.").await.unwrap_err();
 
-    let message = drift.to_string();
+    let message = error.to_string();
     assert!(
-        drift.kind() == ErrorKind::Config
+        error.kind() == ErrorKind::Config
             && message.contains("terse")
             && message.contains("chatty"),
         "{message}"
@@ -150,22 +140,13 @@ async fn a_replay_fails_once_its_replies_are_used_up() {
     let folder = tempfile::tempdir().unwrap();
     let path = record_terse_run(folder.path()).await;
     let client = Client::from_model(Replay::open(&path).unwrap());
+    let call = || ask(&client).instructions("Be terse.");
 
-    assert_eq!(
-        finish(ask(&client).instructions("Be terse."), true)
-            .await
-            .unwrap()
-            .value,
-        good_ticket()
-    );
-    assert_eq!(
-        ask(&client)
-            .instructions("Be terse.")
-            .await
-            .unwrap_err()
-            .kind(),
-        ErrorKind::Config
-    );
+    let streamed = finish(call(), true).await.unwrap();
+    let error = call().await.unwrap_err();
+
+    assert_eq!(streamed.value, good_ticket());
+    assert_eq!(error.kind(), ErrorKind::Config);
 }
 
 #[test]
@@ -175,13 +156,9 @@ fn an_unreadable_or_missing_recording_is_an_error_that_names_the_file() {
     std::fs::write(&path, "not a recording").unwrap();
 
     for path in [path.clone(), folder.path().join("missing.json")] {
-        assert!(
-            Replay::open(&path)
-                .err()
-                .unwrap()
-                .to_string()
-                .contains(".json"),
-            "the error names the file"
-        );
+        let message = Replay::open(&path).err().unwrap().to_string();
+
+        let file_name = path.file_name().unwrap().to_str().unwrap();
+        assert!(message.contains(file_name), "{message}");
     }
 }
