@@ -22,10 +22,12 @@ const DIALECTS: [Dialect; 7] = [
     Dialect::Standard,
 ];
 
+/// Returns the schema of `T` in this dialect, as JSON.
 fn schema<T: LlmOutput>(dialect: Dialect) -> Value {
     serde_json::to_value(T::schema_for(dialect)).unwrap()
 }
 
+/// Returns the `properties` of the schema of `T` in this dialect.
 fn properties<T: LlmOutput>(dialect: Dialect) -> Value {
     schema::<T>(dialect)["properties"].clone()
 }
@@ -161,7 +163,10 @@ fn each_instance_of_a_generic_type_has_its_own_valid_name() {
         <Page<u8>>::schema().as_json(),
         <Page<i8>>::schema().as_json()
     );
+}
 
+#[test]
+fn a_long_generic_name_is_shortened_to_64_bytes_and_stays_distinct() {
     #[llm_output]
     struct AnUnusuallyLongNameThatLeavesLittleRoomForAnyOfItsTypeParameters<T> {
         inner: T,
@@ -207,7 +212,7 @@ fn constraints_that_a_dialect_lacks_are_described_and_still_checked() {
 }
 
 #[test]
-fn a_pattern_is_sent_only_to_dialects_that_interpret_it_as_we_do() {
+fn a_pattern_is_sent_only_to_dialects_that_interpret_it_as_the_library_does() {
     #[llm_output]
     struct Codes {
         #[llm(pattern = "[a-z]+")]
@@ -216,7 +221,7 @@ fn a_pattern_is_sent_only_to_dialects_that_interpret_it_as_we_do() {
         rust_only: String,
     }
 
-    let in_words = |pattern: &str| {
+    let described = |pattern: &str| {
         json!({
             "type": "string",
             "description": format!("Must match the pattern {pattern}."),
@@ -229,19 +234,20 @@ fn a_pattern_is_sent_only_to_dialects_that_interpret_it_as_we_do() {
     );
     assert_eq!(
         properties::<Codes>(Dialect::LlamaCpp)["unanchored"],
-        in_words("[a-z]+")
+        described("[a-z]+")
     );
 
     for dialect in DIALECTS {
         assert_eq!(
             properties::<Codes>(dialect)["rust_only"],
-            in_words(r"^\p{Greek}+$")
+            described(r"^\p{Greek}+$")
         );
     }
 }
 
 #[test]
 fn properties_are_serialized_in_declaration_order() {
+    // The fields are not in alphabetical order, so sorting them would fail the test.
     #[llm_output]
     struct Verdict {
         working: String,
@@ -263,7 +269,7 @@ fn properties_are_serialized_in_declaration_order() {
 }
 
 #[test]
-fn only_the_structural_fingerprint_ignores_wording() {
+fn only_the_structural_fingerprint_ignores_descriptions() {
     #[llm_output]
     struct Plain {
         stars: u8,
@@ -271,7 +277,7 @@ fn only_the_structural_fingerprint_ignores_wording() {
 
     /// A rating.
     #[llm_output]
-    struct Worded {
+    struct Described {
         stars: u8,
     }
 
@@ -284,11 +290,11 @@ fn only_the_structural_fingerprint_ignores_wording() {
     let structure = Plain::schema().structural_fingerprint();
     assert_ne!(
         Plain::schema().fingerprint(),
-        Worded::schema().fingerprint()
+        Described::schema().fingerprint()
     );
     assert_eq!(
         structure,
-        Worded::schema_for(Dialect::Anthropic).structural_fingerprint()
+        Described::schema_for(Dialect::Anthropic).structural_fingerprint()
     );
     assert_ne!(structure, Bounded::schema().structural_fingerprint());
 }
@@ -328,6 +334,6 @@ fn constraints_are_pinned_in_every_dialect() {
 }
 
 #[test]
-fn a_schema_can_be_given_to_insta() {
+fn a_schema_can_be_snapshot_tested_with_insta() {
     insta::assert_json_snapshot!("tree", kinds::Tree::schema());
 }

@@ -1,16 +1,22 @@
 //! Outputs that are imported from a JSON Schema at run time, with no Rust type.
 
+mod annotations;
 mod calls;
+mod function_dataset;
 mod import_errors;
-mod keywords;
+mod import_limits;
 mod random_schemas;
+mod references;
+mod validation;
+mod wire_forms;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use structout_runtime::Output;
 use structout_runtime::schema::Dialect;
 
 use crate::support::subset;
 
+/// The dialects whose providers hold a model to the schema.
 const STRICT_DIALECTS: [Dialect; 4] = [
     Dialect::OpenAi,
     Dialect::Anthropic,
@@ -55,4 +61,50 @@ fn strict_schema_allows(output: &Output, reply: &str) -> bool {
 #[track_caller]
 fn violation_text(output: &Output, reply: &str) -> String {
     output.parser().parse(reply).expect_err(reply).to_string()
+}
+
+/// Asserts that the strict schema allows `reply`, and that it decodes to `value` with no repair.
+#[track_caller]
+fn assert_decodes(schema: &Value, reply: Value, value: Value) {
+    let output = import(schema);
+
+    assert_strict(&output);
+    assert!(
+        strict_schema_allows(&output, &reply.to_string()),
+        "{reply} in {}",
+        output.schema(Dialect::OpenAi)
+    );
+    assert_eq!(
+        output
+            .parser()
+            .exact(true)
+            .parse(&reply.to_string())
+            .unwrap()
+            .value,
+        value
+    );
+}
+
+/// Returns the schema of an object whose one property, `a`, has the schema `field`.
+fn with_field(field: Value) -> Value {
+    json!({"type": "object", "properties": {"a": field}, "required": ["a"]})
+}
+
+/// Asserts that a model can write `value` for a property with the schema `field`, and that the
+/// reply decodes to the same value.
+#[track_caller]
+fn assert_round_trip(field: Value, value: Value) {
+    let schema = with_field(field);
+    let value = json!({"a": value});
+    let reply = import(&schema).reply_for(&value).unwrap();
+
+    assert_decodes(&schema, serde_json::from_str(&reply).unwrap(), value);
+}
+
+/// Returns the error for a schema that must not import, as text.
+#[track_caller]
+fn import_error(schema: impl ToString) -> String {
+    Output::from_json_schema(&schema.to_string())
+        .unwrap_err()
+        .to_string()
 }

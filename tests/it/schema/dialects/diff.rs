@@ -146,32 +146,32 @@ fn a_new_variant_breaks_old_readers() {
     }
 
     #[llm_output]
-    enum NewName {
+    enum WithUnitVariant {
         Mail,
         Phone,
         Refund { cents: u32 },
     }
 
     #[llm_output]
-    enum NewData {
+    enum WithStructVariant {
         Mail,
         Replace { sku: String },
         Refund { cents: u32 },
     }
 
-    assert_change::<OneField<Old>, OneField<NewName>>("x", Breaks::Readers);
-    assert_change::<OneField<Old>, OneField<NewData>>("x", Breaks::Readers);
+    assert_change::<OneField<Old>, OneField<WithUnitVariant>>("x", Breaks::Readers);
+    assert_change::<OneField<Old>, OneField<WithStructVariant>>("x", Breaks::Readers);
 }
 
 #[test]
 fn a_new_description_breaks_nothing() {
     #[llm_output]
-    struct Worded {
+    struct Described {
         /// How many.
         x: u8,
     }
 
-    assert_change::<OneField<u8>, Worded>("x", Breaks::Nothing);
+    assert_change::<OneField<u8>, Described>("x", Breaks::Nothing);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A schema that exceeds a provider's limits has a problem that names the field and the limit.
+//! A schema that a provider would reject has a problem that names the field and the reason.
 
 use structout_runtime::schema::Dialect;
 use structout_runtime::testing::assert_accepted;
@@ -22,6 +22,7 @@ fn problem<T: LlmOutput>(dialect: Dialect) -> &'static str {
 fn openai_accepts_ten_levels_of_nesting() {
     type Five<T> = Nested<Nested<Nested<Nested<Nested<T>>>>>;
     type Ten = Five<Five<bool>>;
+
     assert_accepted::<Ten>(Dialect::OpenAi);
 
     let found = problem::<Nested<Ten>>(Dialect::OpenAi);

@@ -1,20 +1,17 @@
-//! An imported schema works wherever a Rust type does: in calls, chunked calls, tools, evaluations
-//! and bundles.
+//! An imported schema works wherever a Rust type does: in parsers, calls, chunked calls, tools,
+//! evaluations and bundles.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use structout_runtime::bundle::Bundle;
 use structout_runtime::eval::{Case, Cases, Eval};
 use structout_runtime::model::Reply;
-use structout_runtime::schema::Dialect;
 use structout_runtime::testing::Scripted;
 use structout_runtime::tool::ToolStatus;
-use structout_runtime::{Chunks, Decision, ErrorKind, Mode, Output, Tool, llm_output};
+use structout_runtime::{Chunks, Decision, ErrorKind, Output, RepairKind, Tool, llm_output};
 
-use super::{STRICT_DIALECTS, assert_strict, import, strict_schema_allows};
+use super::import;
 use crate::support::desk::customer;
-use crate::support::formats::Turn;
 use crate::support::script::{script, statuses, tool_calls};
-use crate::support::strict::serve_strictly;
 
 /// Returns an output with a quoted `id`, and a `multipleOf` that only the original schema checks.
 fn order() -> Output {
@@ -26,12 +23,68 @@ fn order() -> Output {
     )
 }
 
+#[test]
+fn repairs_and_evidence_work_as_for_a_rust_type() {
+    let output = import(&json!({"properties": {
+        "issued": {"type": "string", "format": "date", "x-quoted": true},
+        "prices": {"additionalProperties": {"type": "number", "x-quoted": true}},
+        "tags": {"type": "array", "items": {"type": "string"}, "x-quoted": true},
+        "urgency": {"enum": ["low", "high"]},
+    }}));
+    let parser = output.parser().source("3 March 2026: desk 1.200,00 €, oak");
+    let reply = concat!(
+        r#"{"issued": "2026-3-3", "prices": {"desk": "1200.0"}, "#,
+        r#""tags": ["oak"], "urgency": "HIGH",}"#,
+    );
+
+    let parsed = parser.parse(reply).unwrap();
+    assert_eq!(
+        parsed.value,
+        json!({
+            "issued": "2026-03-03",
+            "prices": {"desk": 1200},
+            "tags": ["oak"],
+            "urgency": "high",
+        })
+    );
+    assert!(
+        parsed
+            .repairs
+            .iter()
+            .any(|repair| repair.kind == RepairKind::Spelling)
+    );
+
+    let found: Vec<_> = parsed
+        .quotes
+        .iter()
+        .map(|evidence| (&*evidence.plain_path, evidence.text()))
+        .collect();
+
+    assert_eq!(
+        found,
+        [
+            ("issued", "3 March 2026"),
+            ("prices.desk", "1.200,00"),
+            ("tags[0]", "oak")
+        ]
+    );
+
+    // "teak" is not in the source.
+    assert!(
+        parser
+            .parse(&reply.replace("oak", "teak"))
+            .unwrap_err()
+            .to_string()
+            .starts_with("tags[0]: must be copied")
+    );
+}
+
+/// A reply that the strict schema of `order()` allows, and that its `multipleOf` does not.
+const SEVEN_PACKS: &str = r#"{"id": "A-1", "packs": 7}"#;
+
 #[tokio::test]
 async fn a_call_re_asks_until_the_original_schema_is_met() {
-    let replies = [
-        r#"{"id": "A-1", "packs": 7}"#,
-        r#"{"id": "A-1", "packs": null}"#,
-    ];
+    let replies = [SEVEN_PACKS, r#"{"id": "A-1", "packs": null}"#];
 
     let outcome = Scripted::texts(replies)
         .client()
@@ -46,8 +99,11 @@ async fn a_call_re_asks_until_the_original_schema_is_met() {
         "packs: it is not a multiple of 6"
     );
     assert_eq!(outcome.evidence("id").unwrap().bytes, 6..9);
+}
 
-    let error = Scripted::texts(replies)
+#[tokio::test]
+async fn an_error_keeps_the_value_that_the_original_schema_rejected() {
+    let error = Scripted::texts([SEVEN_PACKS])
         .client()
         .extract_as(&order(), "Order A-1")
         .reasks(0)
@@ -58,9 +114,11 @@ async fn a_call_re_asks_until_the_original_schema_is_met() {
         error.rejected::<Value>(),
         Some(json!({"id": "A-1", "packs": 7}))
     );
+}
 
-    // Narrowing a field to choices keeps the original schema's checks.
-    let narrowed = Scripted::texts([replies[0]])
+#[tokio::test]
+async fn narrowing_a_field_to_choices_keeps_the_original_schemas_checks() {
+    let narrowed = Scripted::texts([SEVEN_PACKS])
         .client()
         .extract_as(&order(), "A-1")
         .choices("id", ["A-1"]);
@@ -84,7 +142,9 @@ async fn the_original_schema_validates_the_merged_answer_and_not_each_chunk() {
             },
         },
     });
-    let reader = Scripted::from_fn(|request| {
+
+    // The mock model lists the ids in its chunk, so only the last chunk can satisfy `contains`.
+    let model = Scripted::from_fn(|request| {
         let shown = format!("{:?}", request.messages);
         let ids: Vec<_> = ["A-1", "B-2"]
             .into_iter()
@@ -92,16 +152,19 @@ async fn the_original_schema_validates_the_merged_answer_and_not_each_chunk() {
             .collect();
         Ok(Reply::text(json!({"ids": ids}).to_string()))
     });
-    let read = |last: &str| {
-        let text = format!("A-1. {} {last}.", "Some words. ".repeat(100));
-        reader
+    let extract = |last_id: &str| {
+        let text = format!("A-1. {} {last_id}.", "Some words. ".repeat(100));
+        model
             .client()
             .extract_as(&import(&schema), text)
             .chunked(Chunks::chars(400))
     };
 
-    assert_eq!(read("B-2").await.unwrap(), json!({"ids": ["A-1", "B-2"]}));
-    assert_eq!(read("C-3").await.unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(
+        extract("B-2").await.unwrap(),
+        json!({"ids": ["A-1", "B-2"]})
+    );
+    assert_eq!(extract("C-3").await.unwrap_err().kind(), ErrorKind::Invalid);
 }
 
 #[tokio::test]
@@ -118,11 +181,11 @@ async fn a_tool_with_an_imported_schema_has_the_same_policies_as_a_typed_one() {
             })
             .needs_approval(|order| order["packs"].as_u64() > Some(6));
 
-    let done = import(&json!({"type": "boolean"}));
+    let boolean = import(&json!({"type": "boolean"}));
     let ask = |replies: Vec<Reply>| {
         script(replies)
             .client()
-            .extract_as(&done, "Ship A-1 and B-2")
+            .extract_as(&boolean, "Ship A-1 and B-2")
             .caller(customer())
             .tool(ship.clone())
     };
@@ -174,7 +237,7 @@ async fn a_tool_with_an_imported_schema_has_the_same_policies_as_a_typed_one() {
 
     let resumed = script([yes])
         .client()
-        .resume_as(&done, checkpoint)
+        .resume_as(&boolean, checkpoint)
         .caller(customer())
         .tool(ship.clone())
         .run()
@@ -252,86 +315,4 @@ async fn an_exported_bundle_runs_without_its_rust_type_and_keeps_quoted_fields()
         .unwrap_err();
 
     assert_eq!(other.kind(), ErrorKind::Config);
-}
-
-/// Picks the `nth` of an argument's accepted values in the data set, or the last if there are
-/// fewer. The data set writes `""` for an argument that may be omitted, which gives `None`.
-fn pick_accepted(options: &Value, nth: usize) -> Option<Value> {
-    let options = options.as_array().unwrap();
-    let option = options.get(nth).or(options.last())?;
-    (option != "").then(|| resolve_options(option, nth))
-}
-
-/// Turns an accepted value into plain JSON, by picking among the options of each nested member.
-fn resolve_options(accepted: &Value, nth: usize) -> Value {
-    match accepted {
-        Value::Object(members) => members
-            .iter()
-            .filter_map(|(name, options)| Some((name.clone(), pick_accepted(options, nth)?)))
-            .collect::<Map<_, _>>()
-            .into(),
-        Value::Array(items) => items
-            .iter()
-            .map(|item| resolve_options(item, nth))
-            .collect(),
-        // JSON has one kind of number, so 5.0 comes back as 5.
-        Value::Number(number) if number.as_f64().unwrap().fract() == 0.0 => {
-            json!(number.as_f64().unwrap() as i64)
-        }
-        other => other.clone(),
-    }
-}
-
-#[tokio::test]
-#[ignore = "needs STRUCTOUT_SHARED"]
-async fn shared_function_schemas_are_sent_strict_and_their_labelled_answers_round_trip() {
-    let folder = std::env::var("STRUCTOUT_SHARED").expect("STRUCTOUT_SHARED is set");
-    let lines = std::fs::read_to_string(format!("{folder}/datasets/functions.jsonl")).unwrap();
-    assert_eq!(lines.lines().count(), 100);
-
-    for line in lines.lines() {
-        let mut case: Value = serde_json::from_str(line).unwrap();
-
-        // One case says that a required argument may be left out, which its own schema does not
-        // allow.
-        for name in case["schema"]["required"].as_array().unwrap().clone() {
-            case["right"][name.as_str().unwrap()]
-                .as_array_mut()
-                .unwrap()
-                .retain(|option| option != "");
-        }
-
-        let output = import(&case["schema"]).name(case["name"].as_str().unwrap());
-        assert_strict(&output);
-        assert!(
-            STRICT_DIALECTS
-                .into_iter()
-                .chain([Dialect::Local])
-                .all(|dialect| output.schema(dialect).problem().is_none())
-        );
-
-        for (nth, model) in [
-            "openai:gpt-5.6",
-            "anthropic:claude-opus-5-5",
-            "gemini:gemini-3.5-flash",
-        ]
-        .into_iter()
-        .enumerate()
-        {
-            let answer = pick_accepted(&json!([case["right"]]), nth).unwrap();
-            let reply = output
-                .reply_for(&answer)
-                .unwrap_or_else(|wrong| panic!("{}: {wrong}", case["id"]));
-
-            assert!(strict_schema_allows(&output, &reply), "{}", case["id"]);
-
-            let (_server, client) = serve_strictly(model, [Turn::answer(&reply)]).await;
-            let call = client
-                .extract_as(&output, case["input"].as_str().unwrap())
-                .mode(Mode::Native)
-                .exact(true);
-
-            assert_eq!(call.await.unwrap(), answer, "{}", case["id"]);
-        }
-    }
 }

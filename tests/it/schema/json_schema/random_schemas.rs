@@ -79,6 +79,7 @@ impl Generator {
             schema: self.with_some_keywords(json!({"type": kind}), keywords),
             values,
         };
+
         // Sometimes the schema gets a second type or a format.
         match self.rng.u8(..10) {
             0 => generated.schema["type"] = json!([kind, "null"]),
@@ -90,13 +91,13 @@ impl Generator {
         generated
     }
 
-    /// Returns eight values, each made by `one`.
-    fn random_values(&mut self, mut one: impl FnMut(&mut Self) -> Value) -> Vec<Value> {
-        (0..8).map(|_| one(self)).collect()
+    /// Returns eight values, each made by `generate`.
+    fn random_values(&mut self, mut generate: impl FnMut(&mut Self) -> Value) -> Vec<Value> {
+        (0..8).map(|_| generate(self)).collect()
     }
 
     /// Generates a schema for an object with these properties, some of them required.
-    fn record(&mut self, depth: u8, names: &[&str]) -> Generated {
+    fn object(&mut self, depth: u8, names: &[&str]) -> Generated {
         let fields: Vec<_> = names
             .iter()
             .map(|name| (*name, self.any_schema(depth)))
@@ -105,9 +106,11 @@ impl Generator {
             .iter()
             .map(|(name, generated)| (name.to_string(), generated.schema.clone()))
             .collect();
-        let required: Vec<_> = names.iter().filter(|_| self.rng.bool()).collect();
+        let mut required: Vec<_> = names.iter().collect();
+        required.retain(|_| self.rng.bool());
 
-        let (first, last) = (names[0], names[names.len() - 1]);
+        let first = names[0];
+        let last = names[names.len() - 1];
         let dependent = if self.is_draft_7 {
             "dependencies"
         } else {
@@ -165,7 +168,7 @@ impl Generator {
             return self.scalar();
         };
         match self.rng.u8(..10) {
-            0 | 1 => self.record(depth, &["a", "b", "total"]),
+            0 | 1 => self.object(depth, &["a", "b", "total"]),
             2 => self.list(depth),
             3 => self.tuple(depth),
             4 => self.map(depth),
@@ -176,6 +179,7 @@ impl Generator {
         }
     }
 
+    /// Generates a schema for an array whose items share one schema.
     fn list(&mut self, depth: u8) -> Generated {
         let item = self.any_schema(depth);
         let keywords = json!({"minItems": 1, "maxItems": 2, "uniqueItems": true});
@@ -190,6 +194,7 @@ impl Generator {
         Generated { schema, values }
     }
 
+    /// Generates a schema for an array with a schema for each of its two items.
     fn tuple(&mut self, depth: u8) -> Generated {
         let first = self.any_schema(depth);
         let second = self.any_schema(depth);
@@ -209,6 +214,7 @@ impl Generator {
         Generated { schema, values }
     }
 
+    /// Generates a schema for an object with any keys, whose values share one schema.
     fn map(&mut self, depth: u8) -> Generated {
         let value = self.any_schema(depth);
         let keywords = json!({"propertyNames": {"maxLength": 2}, "maxProperties": 1});
@@ -235,8 +241,8 @@ impl Generator {
 
     /// Generates an `allOf` of two objects with different properties.
     fn all_of(&mut self, depth: u8) -> Generated {
-        let first = self.record(depth, &["a"]);
-        let second = self.record(depth, &["c", "d"]);
+        let first = self.object(depth, &["a"]);
+        let second = self.object(depth, &["c", "d"]);
         let schema = json!({"allOf": [first.schema, second.schema]});
 
         let values = self.random_values(|generator| {
@@ -312,7 +318,10 @@ fn mutated(value: &Value, rng: &mut Rng) -> Value {
 
 #[test]
 fn an_imported_schema_allows_what_its_original_does_and_nothing_else() {
-    let (mut round_trips, mut accepted, mut rejected) = (0, 0, 0);
+    let mut round_trips = 0;
+    let mut accepted = 0;
+    let mut rejected = 0;
+
     for seed in 0..500 {
         let mut generator = Generator {
             rng: Rng::with_seed(seed),
@@ -345,8 +354,9 @@ fn an_imported_schema_allows_what_its_original_does_and_nothing_else() {
                 let context = format!("seed {seed}: {value} under {schema}");
                 let reply = output
                     .reply_for(value)
-                    .unwrap_or_else(|wrong| panic!("{context}: {wrong}"));
+                    .unwrap_or_else(|error| panic!("{context}: {error}"));
                 assert!(strict_schema_allows(&output, &reply), "{context}: {reply}");
+
                 let parsed = output.parser().exact(true).parse(&reply);
                 assert_eq!(
                     parsed.map(|parsed| parsed.value).as_ref(),
@@ -354,6 +364,7 @@ fn an_imported_schema_allows_what_its_original_does_and_nothing_else() {
                     "{context}: {reply}"
                 );
                 round_trips += 1;
+
                 let reply = serde_json::from_str(&reply).unwrap();
                 replies.extend((0..4).map(|_| mutated(&reply, &mut generator.rng)));
             }
