@@ -1,6 +1,7 @@
 //! Output types: their kinds, their attributes, and their use without a client.
 
 mod attributes;
+mod blocking;
 pub mod kinds;
 mod macro_hygiene;
 #[cfg(feature = "bridges")]

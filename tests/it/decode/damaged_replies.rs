@@ -17,26 +17,43 @@ use crate::decode::schema_agreement::{assert_nothing_lost, mutants, mutate};
 use crate::output::kinds::{Kind, assert_holds_for_every_kind, every_kind};
 
 const SEED: u64 = 11;
+/// How many values of each kind are tried.
 const SAMPLES: usize = 8;
 
-/// Returns `(value, reply, alternative)` for sample values of `T`, with each reply both in the wire
-/// form and in serde's own. The alternative is the reply for the next sample, in the same form.
-fn valid_replies<T: Kind>() -> Vec<(T, String, String)> {
-    let wire: Vec<_> = samples::<T>(SEED).take(SAMPLES).collect();
-    let plain = wire
-        .iter()
-        .map(|sample| serde_json::to_string(&sample.value).unwrap())
-        .collect();
-    let forms: [Vec<_>; 2] = [wire.into_iter().map(|sample| sample.json).collect(), plain];
+/// A reply that decodes to a known value.
+struct ValidReply<T> {
+    value: T,
+    reply: String,
+    /// The reply for another sample, in the same form.
+    alternative: String,
+}
 
-    let pairs = forms
+/// Returns replies for sample values of `T`, first in the wire form and then in the plain form.
+fn valid_replies<T: Kind>() -> Vec<ValidReply<T>> {
+    let (wire, plain): (Vec<_>, Vec<_>) = samples::<T>(SEED)
+        .take(SAMPLES)
+        .map(|sample| (sample.json, serde_json::to_string(&sample.value).unwrap()))
+        .unzip();
+
+    [wire, plain]
         .iter()
-        .flat_map(|form| form.iter().zip(form.iter().cycle().skip(1)));
-    pairs
-        .filter_map(|(reply, alternative)| {
-            Some((T::parse(reply).ok()?, reply.clone(), alternative.clone()))
+        .flat_map(|replies| replies.iter().zip(replies.iter().cycle().skip(1)))
+        .filter_map(|(reply, next)| {
+            Some(ValidReply {
+                value: T::parse(reply).ok()?,
+                reply: reply.clone(),
+                alternative: next.clone(),
+            })
         })
         .collect()
+}
+
+/// Returns a runtime for a property's async calls, since a property is a plain function.
+fn new_runtime() -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .unwrap()
 }
 
 /// Returns true if every repair that was made is of one of these kinds.
@@ -62,7 +79,7 @@ fn remove_surplus_keys(value: &mut Value) {
 #[test]
 fn an_accepted_reply_passes_its_checks_and_loses_no_value() {
     fn property<T: Kind>() {
-        let intact = valid_replies::<T>().into_iter().map(|(_, reply, _)| reply);
+        let intact = valid_replies::<T>().into_iter().map(|valid| valid.reply);
         let mut accepted = 0;
         for reply in intact.chain(mutants::<T>(&[mutate::token, mutate::structure])) {
             let (Ok(value), Ok(mut written)) = (T::parse(&reply), serde_json::from_str(&reply))
@@ -87,16 +104,21 @@ fn an_accepted_reply_passes_its_checks_and_loses_no_value() {
 fn a_damaged_reply_gives_its_own_value_or_a_violation() {
     fn property<T: Kind>() {
         let mut rng = Rng::with_seed(SEED);
-        for (value, reply, alternative) in valid_replies::<T>() {
+        for ValidReply {
+            value,
+            reply,
+            alternative,
+        } in valid_replies::<T>()
+        {
             for damaged in damage::all(&reply, &alternative, 40, &mut rng) {
                 let Ok(parsed) = T::parser().parse(&damaged) else {
                     continue;
                 };
 
                 // Damage can leave another well-formed reply, as when a number is cut short.
-                let is_whole = has_only_repairs(&parsed, &[RepairKind::PlainForm]);
+                let is_valid_as_written = has_only_repairs(&parsed, &[RepairKind::PlainForm]);
                 assert!(
-                    is_whole || parsed.value == value,
+                    is_valid_as_written || parsed.value == value,
                     "{damaged} gave {:?}",
                     parsed.value
                 );
@@ -111,7 +133,8 @@ fn a_damaged_reply_gives_its_own_value_or_a_violation() {
 fn a_meaningful_key_is_never_dropped_as_a_wrapper() {
     fn property<T: Kind>() {
         let mut rng = Rng::with_seed(SEED);
-        for (_, reply, _) in valid_replies::<T>() {
+        for ValidReply { reply, .. } in valid_replies::<T>() {
+            // Each key changes the meaning of what it wraps, and is tried at four random places.
             for key in ["free_from", "error", "except"].repeat(4) {
                 let damaged = damage::wrapped(&reply, key, &mut rng);
                 let Ok(value) = T::parse(&damaged) else {
@@ -151,35 +174,35 @@ fn the_stream_events_since_the_last_restart_add_up_to_the_value() {
             }
         };
 
-        let shown = stream
+        let partial = stream
             .partial()
             .unwrap_or_else(|| panic!("nothing of {reply} was streamed"));
 
         for (path, text) in &texts_by_path {
             assert_eq!(
-                shown.get(path).and_then(|part| part.as_str()),
+                partial.get(path).and_then(|part| part.as_str()),
                 Some(&**text),
                 "{path} of {reply}"
             );
         }
 
         let parsed = T::parser()
-            .parse(&shown.to_string())
-            .unwrap_or_else(|_| panic!("{reply} showed {shown}"));
-        let is_as_shown =
+            .parse(&partial.to_string())
+            .unwrap_or_else(|_| panic!("{reply} was streamed as {partial}"));
+        let partial_matches_value =
             has_only_repairs(&parsed, &[RepairKind::MissingField]) && parsed.value == value;
 
-        assert!(is_as_shown, "{reply} showed {shown}");
+        assert!(partial_matches_value, "{reply} was streamed as {partial}");
     }
 
     fn property<T: Kind>() {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_time()
-            .build()
-            .unwrap();
+        let runtime = new_runtime();
         let mut rng = Rng::with_seed(SEED);
 
-        for (_, reply, alternative) in valid_replies::<T>() {
+        for ValidReply {
+            reply, alternative, ..
+        } in valid_replies::<T>()
+        {
             let draft = mutate::token(&alternative, &mut rng);
             let corrected = format!("{draft} Sorry: {reply}");
             for text in damage::all(&reply, &alternative, 2, &mut rng)

@@ -14,9 +14,11 @@ use crate::output::kinds::{Kind, assert_holds_for_every_kind, every_kind};
 use crate::support::subset;
 
 const SEED: u64 = 7;
+/// How many values of each kind are tried.
 const SAMPLES: usize = 20;
 const MUTANTS_PER_SAMPLE: usize = 10;
 
+/// The dialects in which a schema is sent to a provider's server.
 const HOSTED_DIALECTS: [Dialect; 5] = [
     Dialect::OpenAi,
     Dialect::OpenAiFineTuned,
@@ -34,7 +36,7 @@ fn validator_for(schema: &Schema) -> Validator {
         .unwrap()
 }
 
-fn json(text: &str) -> Value {
+fn parse_json(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
 }
 
@@ -66,8 +68,8 @@ fn leaves(value: &Value) -> Vec<Value> {
 /// Asserts that every scalar of the reply is in the value that was decoded and written back.
 /// Defaults may add to a reply, and sets and maps may reorder it.
 pub fn assert_nothing_lost(reply: &str, written_back: &str) {
-    let mut remaining = leaves(&json(written_back));
-    for leaf in leaves(&json(reply)) {
+    let mut remaining = leaves(&parse_json(written_back));
+    for leaf in leaves(&parse_json(reply)) {
         // A number that went through an `f32` comes back rounded.
         let same_float = |other: &Value| match (leaf.as_f64(), other.as_f64()) {
             (Some(a), Some(b)) if other.is_f64() => {
@@ -133,12 +135,12 @@ fn every_valid_value_has_a_wire_form_that_each_dialects_schema_allows() {
             let wire = wire_json(&sample.value).unwrap();
             for (dialect, validator) in &validators {
                 assert!(
-                    validator.is_valid(&json(&sample.json)),
+                    validator.is_valid(&parse_json(&sample.json)),
                     "{dialect:?} refuses {}",
                     sample.json
                 );
                 assert!(
-                    validator.is_valid(&json(&wire)),
+                    validator.is_valid(&parse_json(&wire)),
                     "{dialect:?} refuses {wire}"
                 );
             }
@@ -164,7 +166,8 @@ fn every_valid_value_has_a_wire_form_that_each_dialects_schema_allows() {
 fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
     fn property<T: Kind>() {
         let validator = validator_for(T::schema());
-        let (mut allowed, mut rejected) = (0, 0);
+        let mut allowed = 0;
+        let mut rejected = 0;
 
         for reply in mutants::<T>(&[mutate::token, mutate::structure]) {
             let Ok(instance) = serde_json::from_str::<Value>(&reply) else {
@@ -195,11 +198,11 @@ fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
                     assert_nothing_lost(&reply, &wire_json(&parsed.value).unwrap());
                 }
                 Err(violations) => {
-                    let excused = |violation: &Violation| {
+                    let is_expected = |violation: &Violation| {
                         !violation.path().is_empty() && is_beyond_schema(T::schema(), violation)
                     };
                     assert!(
-                        violations.iter().all(excused),
+                        violations.iter().all(is_expected),
                         "the schema allows {reply}, but {violations}"
                     );
                 }
@@ -208,7 +211,7 @@ fn a_reply_decodes_without_loss_if_and_only_if_the_schema_allows_it() {
 
         assert!(
             allowed > 0 && rejected > 0,
-            "the mutants were one-sided: {allowed} allowed, {rejected} refused"
+            "both outcomes must occur: {allowed} allowed, {rejected} refused"
         );
     }
 
@@ -242,13 +245,14 @@ fn the_fast_and_tolerant_decoders_agree() {
 #[test]
 fn no_proper_prefix_of_a_reply_is_accepted() {
     fn property<T: Kind>() {
+        // Every prefix is parsed, so only a few short samples are used.
         for sample in samples::<T>(SEED)
             .filter(|sample| sample.json.len() < 800)
             .take(3)
         {
             for (end, _) in sample.json.char_indices() {
-                for lead in ["", "```json\n"] {
-                    let prefix = format!("{lead}{}", &sample.json[..end]);
+                for fence in ["", "```json\n"] {
+                    let prefix = format!("{fence}{}", &sample.json[..end]);
                     assert!(T::parse(&prefix).is_err(), "{prefix}");
                 }
             }
@@ -265,7 +269,7 @@ fn every_schema_uses_only_the_keywords_that_its_dialect_supports() {
             let schema = T::schema_for(dialect);
             assert_eq!(subset::check_name(schema.name()), Ok(()));
             assert_eq!(
-                subset::check_schema(&json(schema.as_json()), dialect),
+                subset::check_schema(&parse_json(schema.as_json()), dialect),
                 Ok(()),
                 "{dialect:?}"
             );
@@ -286,7 +290,7 @@ fn every_schema_uses_only_the_keywords_that_its_dialect_supports() {
             .chain([Dialect::Local, Dialect::Standard])
         {
             assert!(
-                jsonschema::meta::is_valid(&json(T::schema_for(dialect).as_json())),
+                jsonschema::meta::is_valid(&parse_json(T::schema_for(dialect).as_json())),
                 "{dialect:?}"
             );
         }

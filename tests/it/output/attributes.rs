@@ -1,8 +1,8 @@
 //! What each field attribute does to the schema, to a reply and to a value built by hand.
 
-mod derive_order;
 mod descriptions;
 mod rules;
+mod serde_derives;
 mod validator_crate;
 
 use std::collections::BTreeMap;
@@ -23,7 +23,7 @@ fn property_schema<T: LlmOutput>(name: &str) -> Value {
     serde_json::to_value(T::schema()).unwrap()["properties"][name].clone()
 }
 
-/// Declares `Field`, a struct whose one field is `x`.
+/// Declares `Field`, a struct whose one field, `x`, has these attributes and this type.
 macro_rules! field {
     ($(#[$attribute:meta])* $type:ty) => {
         #[llm_output]
@@ -39,8 +39,8 @@ macro_rules! field {
 #[track_caller]
 fn assert_accepts<T: LlmOutput>(values: Value) {
     for x in values.as_array().unwrap() {
-        let value =
-            T::parse(&json!({ "x": x }).to_string()).unwrap_or_else(|why| panic!("{x}: {why}"));
+        let value = T::parse(&json!({ "x": x }).to_string())
+            .unwrap_or_else(|violations| panic!("{x}: {violations}"));
         assert_eq!(value.check(), Ok(()), "{x}");
     }
 }
@@ -97,17 +97,20 @@ fn an_f32_can_equal_its_bound() {
 
 #[test]
 fn a_bound_can_be_a_constant_and_keeps_every_digit() {
-    // This is 2^53, above which an `f64` cannot tell neighbouring integers apart.
-    const LAST: u64 = 9_007_199_254_740_992;
+    // Above 2^53, an `f64` cannot tell neighbouring integers apart.
+    const TWO_TO_THE_53: u64 = 9_007_199_254_740_992;
 
-    field! { #[llm(range(max = LAST))] u64 }
+    field! { #[llm(range(max = TWO_TO_THE_53))] u64 }
 
-    assert_accepts::<Field>(json!([LAST]));
-    assert_rejects::<Field>(json!([LAST + 1]), "x: must be at most 9007199254740992");
+    assert_accepts::<Field>(json!([TWO_TO_THE_53]));
+    assert_rejects::<Field>(
+        json!([TWO_TO_THE_53 + 1]),
+        "x: must be at most 9007199254740992",
+    );
 }
 
 #[test]
-fn length_counts_characters() {
+fn length_counts_the_characters_of_a_string() {
     field! { #[llm(length(min = 2, max = 3))] String }
 
     assert_accepts::<Field>(json!(["ab", "雪雪雪", "🧊🧊"]));
@@ -126,7 +129,7 @@ fn length_counts_characters() {
 }
 
 #[test]
-fn length_counts_items() {
+fn length_counts_the_items_of_a_list() {
     field! { #[llm(length(equal = 2))] Vec<bool> }
 
     assert_accepts::<Field>(json!([[true, true]]));
@@ -138,7 +141,7 @@ fn length_counts_items() {
 }
 
 #[test]
-fn one_of_lists_strings() {
+fn one_of_accepts_only_the_listed_strings() {
     field! { #[llm(one_of("low", "high"))] String }
 
     assert_accepts::<Field>(json!(["low", "high"]));
@@ -153,7 +156,7 @@ fn one_of_lists_strings() {
 }
 
 #[test]
-fn one_of_lists_integers() {
+fn one_of_accepts_only_the_listed_integers() {
     field! { #[llm(one_of(-1, 15, 30))] i8 }
     assert_accepts::<Field>(json!([-1, 30]));
     assert_rejects::<Field>(json!([20]), "x: must be one of -1, 15, 30, but is 20");
@@ -173,7 +176,7 @@ fn pattern_matches_only_ascii_digits_as_json_schema_does() {
 }
 
 #[test]
-fn email_needs_an_address() {
+fn email_accepts_only_an_email_address() {
     field! { #[llm(email)] String }
 
     assert_accepts::<Field>(json!(["sales@example.com"]));

@@ -141,7 +141,7 @@ output_types! {
         #[serde(skip)] cached: Duration,
     }
 
-    // These fields have one type in Rust and another on the wire.
+    // The fields of `Conversions` have one type in Rust and another on the wire.
     pub struct Conversions {
         even: Even,
         label: Label,
@@ -208,7 +208,7 @@ output_types! {
     pub struct Folder { files: Vec<File> }
     pub struct File { name: String, archive: Option<Folder> }
 
-    // The two fields have different types with the same name.
+    // The two fields of `Deal` have different types with the same name.
     pub struct Deal { buyer: buyer::Party, seller: seller::Party }
 
     pub struct Network { four: Ipv4Addr, six: Ipv6Addr, either: IpAddr }

@@ -20,7 +20,7 @@ use structout_runtime::{LlmOutput, Violation, llm_output};
 
 const MAX_COUNT: u32 = 9;
 
-// This type uses many attributes, so that the lints see the code that each generates.
+// `Everything` uses many attributes, so that the lints see the code that each generates.
 #[llm_output(rule = has_tags)]
 struct Everything<T> {
     #[llm(range(min = 1, max = MAX_COUNT))]

@@ -1,4 +1,5 @@
-//! The `Schemars` wrapper, for types that derive `schemars::JsonSchema` and none of our traits.
+//! The `Schemars` wrapper, for types that derive `schemars::JsonSchema` and none of the library's
+//! traits.
 
 use std::collections::BTreeMap;
 
@@ -46,7 +47,7 @@ enum Mood {
 
 /// Returns a review that uses every field, with a second review nested in it.
 fn review() -> Review {
-    let reply = Review {
+    let nested = Review {
         reasoning: "None.".into(),
         order_id: None,
         a_rating: 1,
@@ -60,8 +61,8 @@ fn review() -> Review {
         action: Action::Refund { cents: -5 },
         mood: Mood::Glad,
         votes: [(7, (true, 0.1))].into(),
-        replies: vec![reply.clone()],
-        ..reply
+        replies: vec![nested.clone()],
+        ..nested
     }
 }
 
@@ -102,10 +103,12 @@ fn the_schema_is_strict_and_in_field_order() {
 
 #[tokio::test]
 async fn an_invalid_reply_is_re_asked_and_quoted_fields_have_evidence() {
+    // The first reply has an order id that is not in the input, and a rating that is too high.
     let wrong = reply()
         .replace("A-1", "A-2")
         .replacen(r#""aRating":1"#, r#""aRating":6"#, 1);
     let client = Scripted::texts([wrong, reply()]).client();
+
     let outcome = client
         .extract::<Schemars<Review>>("Order A-1")
         .run()
@@ -180,6 +183,7 @@ fn the_items_of_a_list_can_be_sensitive() {
     struct Card {
         pin: u8,
     }
+
     #[llm_output]
     #[derive(Debug)]
     struct Wallet {

@@ -1,14 +1,11 @@
-//! `Output` gives users with their own HTTP client what our client would send, and `blocking` runs
-//! a call without async code.
+//! `Output` gives users with their own HTTP client what the library's client would send.
 
 use serde_json::{Value, json};
 use structout_runtime::schema::Api;
 use structout_runtime::testing::Scripted;
-use structout_runtime::{ErrorKind, Mode, Output, llm_output};
+use structout_runtime::{Mode, Output, llm_output};
 
-use crate::support::desk::connect;
 use crate::support::formats::{Turn, Wire};
-use crate::support::server::Server;
 
 /// Routes a message.
 #[llm_output]
@@ -30,7 +27,7 @@ enum Reason {
 const ANSWER: &str = r#"{"team": "billing", "reason": "Stated"}"#;
 
 #[tokio::test]
-async fn response_formats_and_tools_are_the_bytes_that_our_client_sends() {
+async fn response_formats_and_tools_are_the_bytes_that_the_client_sends() {
     let output = Output::<Routing>::new();
     let apis = [
         (Wire::Chat, Api::Chat),
@@ -136,6 +133,8 @@ async fn an_output_with_choices_has_the_same_outline_re_ask_and_schema_as_a_call
         fields["reason"]["description"],
         "Guessed: It seems so.\nStated: In so many words."
     );
+
+    // `Routing` has no field named `teams`.
     assert!(
         output
             .choices("teams", ["a"])
@@ -143,43 +142,4 @@ async fn an_output_with_choices_has_the_same_outline_re_ask_and_schema_as_a_call
             .to_string()
             .contains("`teams` is not a string")
     );
-}
-
-#[test]
-fn blocking_calls_share_a_connection_and_work_from_many_threads() {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let server = runtime.block_on(Server::always(Wire::Chat.reply(&Turn::text(ANSWER))));
-    let client = connect("vllm", &server);
-    let ask = || {
-        assert_eq!(
-            client
-                .extract::<Routing>("My bill")
-                .blocking()
-                .unwrap()
-                .team,
-            "billing"
-        )
-    };
-    ask();
-    std::thread::scope(|threads| {
-        for _ in 0..8 {
-            threads.spawn(ask);
-        }
-    });
-    ask();
-
-    assert!(server.count() == 10 && server.connections() < 10);
-}
-
-#[tokio::test]
-async fn a_blocking_call_inside_a_runtime_says_what_to_do() {
-    let model = Scripted::texts([ANSWER]);
-    let error = model
-        .client()
-        .extract::<Routing>("My bill")
-        .blocking()
-        .unwrap_err();
-
-    assert!(error.kind() == ErrorKind::Config && error.to_string().contains("await it"));
-    assert!(model.requests().is_empty());
 }

@@ -47,6 +47,7 @@ fn with_wrong_delimiter(reply: &str, rng: &mut Rng) -> String {
         _ if reply[offset..].starts_with('"') => {
             reply.insert(offset + quotes_before % 2, delimiter)
         }
+        // A bracket gets the new delimiter after it or before it.
         side => reply.insert(offset + usize::from(side == 2), delimiter),
     }
     reply

@@ -13,7 +13,7 @@ thread_local! {
     static STEPS_LEFT: Cell<usize> = const { Cell::new(0) };
 }
 
-// Deserializing this string uses up one step.
+// Deserializing a `Name` uses up one step.
 #[llm_output]
 #[derive(Clone)]
 #[serde(from = "String", into = "String")]
@@ -37,7 +37,7 @@ impl From<Name> for String {
     }
 }
 
-// The next four enums are named for what tells their variants apart. This one has a different last
+// The next four enums are named for what tells their variants apart. `ByField` has a different last
 // field in each.
 #[llm_output]
 #[serde(untagged)]
@@ -54,7 +54,7 @@ enum ByField {
     },
 }
 
-// The last field has a different type in each variant.
+// The last field of `ByType` has a different type in each variant.
 #[llm_output]
 #[serde(untagged)]
 enum ByType {
@@ -70,7 +70,7 @@ enum ByType {
     },
 }
 
-// A repair could turn the second variant's number into the first variant's string.
+// In `ByText`, a repair could turn the second variant's number into the first variant's string.
 #[llm_output]
 #[serde(untagged)]
 enum ByText {

@@ -9,16 +9,17 @@ use structout_runtime::model::{Finish, Reply};
 use structout_runtime::testing::samples;
 use structout_runtime::{ErrorKind, Extract, LlmOutput, Tool, Violation, llm_output};
 
-use super::{SEED, damage};
+use super::{SEED, damage, new_runtime};
 use crate::decode::schema_agreement::mutate::TOKEN;
 use crate::output::kinds::{Kind, assert_holds_for_every_kind, every_kind};
 use crate::run::observability::capture_traces;
 use crate::support::desk::customer;
 use crate::support::script::{script, tool_calls};
 
+/// The sensitive value. The replies in these tests spell it out.
 const SECRET: &str = "41114111";
 
-// This wraps any type in a sensitive field, after one field that is not sensitive.
+// `Hidden` wraps any type in a sensitive field, after one field that is not sensitive.
 #[llm_output]
 #[derive(Debug, PartialEq)]
 struct Hidden<T> {
@@ -34,8 +35,10 @@ async fn run_diagnostics<T: LlmOutput + Send>(
     configure: impl Fn(Extract<T>) -> Extract<T>,
 ) -> String {
     let diagnostics = Arc::new(Mutex::new(String::new()));
-    let (attempts, audits) = (diagnostics.clone(), diagnostics.clone());
-    let client = (script(replies).client())
+    let attempts = diagnostics.clone();
+    let audits = diagnostics.clone();
+    let client = script(replies)
+        .client()
         .on_attempt(move |attempt| *attempts.lock().unwrap() += &format!("{attempt:?}"))
         .on_audit(move |record| {
             *audits.lock().unwrap() += &format!("{:?}", (&record.result, &record.violations))
@@ -63,10 +66,7 @@ async fn assert_redacted<T: LlmOutput + Send>(reply: &str) -> String {
 #[test]
 fn a_sensitive_field_of_any_kind_appears_nowhere() {
     fn property<T: Kind>() {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_time()
-            .build()
-            .unwrap();
+        let runtime = new_runtime();
         let mut rng = Rng::with_seed(SEED);
 
         for sample in samples::<Hidden<T>>(SEED).take(4) {
@@ -77,7 +77,8 @@ fn a_sensitive_field_of_any_kind_appears_nowhere() {
                 .map(|token| token.range())
                 .collect();
 
-            for planted in [
+            // The secret replaces one token, as a string, as a number, and as a key and its value.
+            for secret_json in [
                 format!("\"{SECRET}\""),
                 SECRET.to_owned(),
                 format!("{{\"{SECRET}\":\"{SECRET}\"}}"),
@@ -86,7 +87,7 @@ fn a_sensitive_field_of_any_kind_appears_nowhere() {
                     continue;
                 };
                 let mut reply = sample.json.clone();
-                reply.replace_range(token.clone(), &planted);
+                reply.replace_range(token.clone(), &secret_json);
 
                 for text in damage::all(&reply, &sample.json, 1, &mut rng)
                     .iter()
@@ -182,10 +183,11 @@ async fn a_checks_message_and_path_are_redacted_however_the_value_is_escaped() {
 
 #[tokio::test]
 async fn a_truncated_reply_is_redacted() {
-    let mut cut = Reply::text(r#"{"number":"41114111"#);
-    cut.finish = Finish::Length;
+    let mut truncated = Reply::text(r#"{"number":"41114111"#);
+    truncated.finish = Finish::Length;
 
-    let diagnostics = run_diagnostics::<Card>(vec![cut.clone(), cut], |call| call).await;
+    let diagnostics =
+        run_diagnostics::<Card>(vec![truncated.clone(), truncated], |call| call).await;
 
     assert!(!diagnostics.contains(SECRET));
 }
@@ -243,22 +245,22 @@ async fn the_rejected_value_and_the_checkpoint_keep_what_the_report_redacts() {
 
 #[tokio::test]
 async fn a_value_is_redacted_when_a_check_prints_it_in_another_format() {
-    type Facts = Hidden<(chrono::NaiveDateTime, uuid::Uuid, f64)>;
+    type Details = Hidden<(chrono::NaiveDateTime, uuid::Uuid, f64)>;
 
     // `Display` writes each of these three values differently from the reply.
     let reply = concat!(
         r#"{"is_urgent":true,"secret":["1984-03-02T10:00:00","#,
         r#""6F1C2B9E-4D3A-4E8F-9B7A-2C5D8E1F0A34",84123.0]}"#,
     );
-    let print = |facts: &Facts| {
+    let print = |details: &Details| {
         Err(Violation::new(format!(
             "{} {} {}",
-            facts.secret.0, facts.secret.1, facts.secret.2
+            details.secret.0, details.secret.1, details.secret.2
         )))
     };
 
     let diagnostics =
-        run_diagnostics::<Facts>(vec![Reply::text(reply)], |call| call.check(print)).await;
+        run_diagnostics::<Details>(vec![Reply::text(reply)], |call| call.check(print)).await;
 
     assert!(
         ["1984-03", "6f1c2b9e", "84123"]
@@ -272,16 +274,20 @@ async fn a_value_is_redacted_when_a_check_prints_it_in_another_format() {
 async fn a_tools_idempotency_key_and_truncated_result_are_redacted() {
     let card = r#"{"number":"41114111"}"#;
     let echo = || Tool::write(|card: Card, _| async move { Ok(format!("paid {}", card.number)) });
+
+    // The limit of 12 bytes cuts the result to "paid " and the first 7 digits of the secret.
     for tool in [
         echo().idempotency_key(|_, card| format!("pay/{}", card.number)),
         echo().max_result_bytes(12),
     ] {
         let diagnostics = run_diagnostics::<u8>(
             vec![tool_calls(&[("a", "charge", card)]), Reply::text(card)],
-            |call| call.tool(tool.clone()),
+            |call| call.caller(customer()).tool(tool.clone()),
         )
         .await;
 
+        // A tool that never ran would have had nothing to reveal.
+        assert!(diagnostics.contains("status: Ok"), "{diagnostics}");
         assert!(!diagnostics.contains(&SECRET[..7]), "{diagnostics}");
     }
 }

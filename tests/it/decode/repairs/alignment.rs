@@ -1,4 +1,4 @@
-//! Aligning valid JSON to the type, when it has not quite the shape that was asked for.
+//! Aligning valid JSON to the type, when it is not quite in the wire form that was asked for.
 
 use std::collections::BTreeMap;
 
@@ -9,14 +9,7 @@ use structout_runtime::RepairKind::{
 };
 use structout_runtime::{LlmOutput, llm_output};
 
-use super::{DOOR, Ticket, assert_rejects, assert_repairs, ticket};
-
-// The recovery tests use this to put any type in a field.
-#[llm_output]
-#[derive(Debug, PartialEq)]
-pub(super) struct One<T> {
-    pub(super) x: T,
-}
+use super::{DOOR, OneField, Ticket, assert_rejects, assert_repairs, ticket};
 
 #[llm_output]
 #[derive(Debug, PartialEq)]
@@ -40,20 +33,36 @@ const PARTY_OF_FOUR: Booking = Booking {
 
 #[test]
 fn numbers_and_booleans_are_read_from_strings() {
-    assert_repairs(r#"{"x":"0.9"}"#, One { x: 0.9_f64 }, &[("x", Stringified)]);
-    assert_repairs(r#"{"x":"-12"}"#, One { x: -12_i8 }, &[("x", Stringified)]);
-    assert_repairs(r#"{"x":"False"}"#, One { x: false }, &[("x", Stringified)]);
+    assert_repairs(
+        r#"{"x":"0.9"}"#,
+        OneField { x: 0.9_f64 },
+        &[("x", Stringified)],
+    );
+    assert_repairs(
+        r#"{"x":"-12"}"#,
+        OneField { x: -12_i8 },
+        &[("x", Stringified)],
+    );
+    assert_repairs(
+        r#"{"x":"False"}"#,
+        OneField { x: false },
+        &[("x", Stringified)],
+    );
 }
 
 #[test]
 fn a_whole_float_is_read_as_an_integer() {
-    assert_repairs(r#"{"x":3.0}"#, One { x: 3_u32 }, &[("x", WholeNumber)]);
-    assert_repairs(r#"{"x":1.2e3}"#, One { x: 1200_u32 }, &[("x", WholeNumber)]);
+    assert_repairs(r#"{"x":3.0}"#, OneField { x: 3_u32 }, &[("x", WholeNumber)]);
+    assert_repairs(
+        r#"{"x":1.2e3}"#,
+        OneField { x: 1200_u32 },
+        &[("x", WholeNumber)],
+    );
 }
 
 #[test]
 fn numbers_are_never_rounded_or_interpreted() {
-    let unclear = [
+    let not_integers = [
         "3.7",
         "3.0000000000000000001",
         r#""1,234""#,
@@ -63,35 +72,39 @@ fn numbers_are_never_rounded_or_interpreted() {
         "true",
     ];
 
-    for x in unclear {
-        assert_rejects::<One<u32>>(&format!(r#"{{"x":{x}}}"#), "x: must be an integer");
+    for x in not_integers {
+        assert_rejects::<OneField<u32>>(&format!(r#"{{"x":{x}}}"#), "x: must be an integer");
     }
 
     for x in [r#""1,5""#, r#""90%""#, r#""NaN""#, "1e999"] {
-        assert_rejects::<One<f64>>(&format!(r#"{{"x":{x}}}"#), "x: must be");
+        assert_rejects::<OneField<f64>>(&format!(r#"{{"x":{x}}}"#), "x: must be");
     }
 
-    assert_rejects::<One<f32>>(r#"{"x":1e300}"#, "x: must be within the range");
-    assert_rejects::<One<bool>>(r#"{"x":"yes"}"#, "x: must be true or false");
-    assert_rejects::<One<bool>>(r#"{"x":1}"#, "x: must be true or false");
+    assert_rejects::<OneField<f32>>(r#"{"x":1e300}"#, "x: must be within the range");
+    assert_rejects::<OneField<bool>>(r#"{"x":"yes"}"#, "x: must be true or false");
+    assert_rejects::<OneField<bool>>(r#"{"x":1}"#, "x: must be true or false");
 }
 
 #[test]
 fn integers_keep_every_digit() {
-    assert_repairs(r#"{"x":18446744073709551615}"#, One { x: u64::MAX }, &[]);
+    assert_repairs(
+        r#"{"x":18446744073709551615}"#,
+        OneField { x: u64::MAX },
+        &[],
+    );
     assert_repairs(
         r#"{"x":"-9223372036854775808"}"#,
-        One { x: i64::MIN },
+        OneField { x: i64::MIN },
         &[("x", Stringified)],
     );
     assert_repairs(
         r#"{"x":9007199254740993.0}"#,
-        One {
+        OneField {
             x: 9_007_199_254_740_993_u64,
         },
         &[("x", WholeNumber)],
     );
-    assert_rejects::<One<u64>>(
+    assert_rejects::<OneField<u64>>(
         r#"{"x":18446744073709551616}"#,
         "x: must be at most 18446744073709551615",
     );
@@ -102,7 +115,7 @@ fn letter_case_and_separators_are_repaired() {
     for x in ["InProgress", "in progress", "IN-PROGRESS"] {
         assert_repairs(
             &json!({ "x": x }).to_string(),
-            One {
+            OneField {
                 x: State::InProgress,
             },
             &[("x", Spelling)],
@@ -120,7 +133,7 @@ fn letter_case_and_separators_are_repaired() {
 fn an_unknown_enum_value_is_not_matched_to_the_nearest() {
     for x in ["opened", "in_progres", ""] {
         let reply = json!({ "x": x }).to_string();
-        assert_rejects::<One<State>>(&reply, r#"x: must be one of "open", "in_progress""#);
+        assert_rejects::<OneField<State>>(&reply, r#"x: must be one of "open", "in_progress""#);
     }
 }
 
@@ -145,39 +158,39 @@ fn nested_json_is_read_from_a_string() {
     let reply = json!({ "x": DOOR }).to_string();
     assert_repairs(
         &reply,
-        One {
+        OneField {
             x: ticket("Door sticks"),
         },
         &[("x", NestedJson)],
     );
-    assert_repairs(&reply, One { x: DOOR.to_owned() }, &[]);
+    assert_repairs(&reply, OneField { x: DOOR.to_owned() }, &[]);
     assert_repairs(
         r#"{"x":"[1, 2]"}"#,
-        One { x: vec![1_u8, 2] },
+        OneField { x: vec![1_u8, 2] },
         &[("x", NestedJson)],
     );
-    assert_rejects::<One<Vec<u8>>>(r#"{"x":"[1, 2"}"#, "x: must be JSON itself");
+    assert_rejects::<OneField<Vec<u8>>>(r#"{"x":"[1, 2"}"#, "x: must be JSON itself");
 }
 
 #[test]
 fn a_lone_item_is_read_as_a_list() {
     assert_repairs(
         r#"{"x":"open"}"#,
-        One {
+        OneField {
             x: vec![State::Open],
         },
         &[("x", LoneItem)],
     );
     assert_repairs(
         &format!(r#"{{"x":{DOOR}}}"#),
-        One {
+        OneField {
             x: vec![ticket("Door sticks")],
         },
         &[("x", LoneItem)],
     );
 
     for x in [r#""red, green""#, r#""""#, "null"] {
-        assert_rejects::<One<Vec<String>>>(&format!(r#"{{"x":{x}}}"#), "x: must be a list");
+        assert_rejects::<OneField<Vec<String>>>(&format!(r#"{{"x":{x}}}"#), "x: must be a list");
     }
 }
 
@@ -223,7 +236,7 @@ fn an_extra_field_is_dropped_unless_the_type_denies_it() {
 
     assert_repairs(
         r#"{"x":1,"note":"hi"}"#,
-        One { x: 1_u8 },
+        OneField { x: 1_u8 },
         &[("note", ExtraField)],
     );
     assert_rejects::<Closed>(r#"{"x":1,"note":"hi"}"#, "note: is not a field");
@@ -238,29 +251,30 @@ fn an_extra_field_is_not_dropped_when_another_is_missing() {
 
 #[test]
 fn a_duplicate_key_with_another_value_is_rejected() {
-    for again in [r#""x":2"#, r#""X":2"#, r#""\u0078":2"#] {
-        assert_rejects::<One<u8>>(
-            &format!(r#"{{"x":1,{again}}}"#),
+    // The second and third keys are other spellings of `x`.
+    for duplicate in [r#""x":2"#, r#""X":2"#, r#""\u0078":2"#] {
+        assert_rejects::<OneField<u8>>(
+            &format!(r#"{{"x":1,{duplicate}}}"#),
             "x: is given more than once",
         );
     }
 
-    assert_rejects::<One<BTreeMap<String, u8>>>(r#"{"x":{"a":1,"a":2}}"#, "repeats key 0");
-    assert_rejects::<One<Value>>(r#"{"x":{"a":1,"a":2}}"#, "repeats a key");
+    assert_rejects::<OneField<BTreeMap<String, u8>>>(r#"{"x":{"a":1,"a":2}}"#, "repeats key 0");
+    assert_rejects::<OneField<Value>>(r#"{"x":{"a":1,"a":2}}"#, "repeats a key");
 }
 
 #[test]
 fn serdes_plain_form_is_accepted_for_a_type_rewritten_for_strict_mode() {
     let map = BTreeMap::from([("a".to_owned(), 1_u8)]);
-    assert_repairs(r#"{"x":{"a":1}}"#, One { x: map }, &[("x", PlainForm)]);
+    assert_repairs(r#"{"x":{"a":1}}"#, OneField { x: map }, &[("x", PlainForm)]);
     assert_repairs(
         r#"{"x":[1,true]}"#,
-        One { x: (1_u8, true) },
+        OneField { x: (1_u8, true) },
         &[("x", PlainForm)],
     );
     assert_repairs(
         r#"{"x":{"a":[1]}}"#,
-        One {
+        OneField {
             x: json!({ "a": [1] }),
         },
         &[("x", PlainForm)],
@@ -271,7 +285,7 @@ fn serdes_plain_form_is_accepted_for_a_type_rewritten_for_strict_mode() {
         &[("", PlainForm)],
     );
     assert_repairs(r#""open""#, State::Open, &[("", PlainForm)]);
-    assert_rejects::<One<(u8, bool)>>(r#"{"x":[1,true,2]}"#, "x: must be an object");
+    assert_rejects::<OneField<(u8, bool)>>(r#"{"x":[1,true,2]}"#, "x: must be an object");
 }
 
 #[test]
@@ -286,12 +300,12 @@ fn a_reply_that_fits_two_variants_is_rejected() {
 
     assert_repairs(
         r#"{"x":{"phone":"1"}}"#,
-        One {
+        OneField {
             x: Contact::Call { phone: "1".into() },
         },
         &[],
     );
-    assert_rejects::<One<Contact>>(
+    assert_rejects::<OneField<Contact>>(
         r#"{"x":{"email":"a","phone":"1"}}"#,
         "x: fits more than one variant",
     );

@@ -3,7 +3,7 @@
 use structout_runtime::RepairKind::{PlainForm, Series, Surroundings};
 use structout_runtime::{LlmOutput, llm_output};
 
-use super::{assert_rejects, assert_repairs};
+use super::{OneField, assert_rejects, assert_repairs};
 
 #[llm_output]
 #[derive(Debug, PartialEq)]
@@ -82,7 +82,7 @@ fn a_fragment_of_a_broken_document_is_rejected_in_any_quoting_style() {
 }
 
 #[test]
-fn a_whole_object_survives_an_extra_brace_or_a_template_before_it() {
+fn a_whole_object_is_found_despite_an_extra_brace_or_a_template_before_it() {
     for reply in [
         r#"{"id":3}}"#,
         r#"In the form {"id": ...} it is {"id":3}"#,
@@ -94,8 +94,8 @@ fn a_whole_object_survives_an_extra_brace_or_a_template_before_it() {
 
 #[test]
 fn consecutive_objects_are_read_as_a_list() {
-    for gap in ["\n", ",\n", "\r\n"] {
-        let reply = [r#"{"id":1}"#, r#"{"id":1}"#, r#"{"id":2}"#].join(gap);
+    for separator in ["\n", ",\n", "\r\n"] {
+        let reply = [r#"{"id":1}"#, r#"{"id":1}"#, r#"{"id":2}"#].join(separator);
         let items = Vec::from([1, 1, 2].map(|id| Item { id }));
 
         assert_repairs(
@@ -146,16 +146,16 @@ fn adjacent_json_that_could_belong_to_the_answer_is_not_dropped() {
     assert_rejects::<Vec<Part>>(&format!("[]\n[{part}]"), "two different answers");
     assert_rejects::<External>("\"Nothing\"\n{\"Code\":1}", "two different answers");
     assert_rejects::<Vec<Part>>(
-        &format!("None found. One would look like {part}."),
+        &format!("None found. OneField would look like {part}."),
         "in no list",
     );
 }
 
 #[test]
 fn consecutive_objects_whose_one_field_is_a_list_are_read_as_a_list() {
-    let read = Vec::<super::alignment::One<Vec<u8>>>::parse("{\"x\":[1]}\n{\"x\":[2]}").unwrap();
+    let items = Vec::<OneField<Vec<u8>>>::parse("{\"x\":[1]}\n{\"x\":[2]}").unwrap();
     assert_eq!(
-        read.into_iter().map(|one| one.x).collect::<Vec<_>>(),
+        items.into_iter().map(|item| item.x).collect::<Vec<_>>(),
         [[1], [2]]
     );
 }

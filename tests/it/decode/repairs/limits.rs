@@ -1,9 +1,9 @@
-//! Replies that are too large or too deep are rejected, and never overflow the stack.
+//! Decoding takes bounded stack, memory and time, however large or deep the reply is.
 
 use serde_json::Value;
 use structout_runtime::{LlmOutput, ViolationKind, llm_output};
 
-use super::{DOOR, Ticket};
+use super::{DOOR, Ticket, assert_rejects};
 
 #[llm_output]
 #[derive(Debug)]
@@ -88,9 +88,81 @@ fn a_lone_item_is_not_wrapped_forever_in_a_recursive_list() {
 }
 
 #[test]
-fn many_violations_are_all_kept_but_print_briefly() {
+fn many_violations_are_all_kept_but_only_the_first_30_are_printed() {
     let reply = format!(r#"{{"items":[{}null]}}"#, "null,".repeat(999));
+
     let violations = <Vec<u8>>::parse(&reply).unwrap_err();
+
     assert_eq!(violations.len(), 1000);
     assert!(violations.to_string().ends_with("and 970 more"));
+}
+
+#[test]
+fn the_memory_for_repair_paths_is_bounded() {
+    #[llm_output]
+    struct Note {
+        body: String,
+        due: Option<String>,
+    }
+
+    // Each of the 30,000 strings needs a repair, at a path of about 13,000 bytes.
+    let key = "k".repeat(128);
+    let nested = format!(
+        "{}[{}]{}",
+        format!("{{\"{key}\":").repeat(100),
+        "'',".repeat(30_000),
+        "}".repeat(100)
+    );
+
+    let parsed = Note::parser()
+        .parse(&format!(r#"{{"body":"","due":null,"extra":{nested}}}"#))
+        .unwrap();
+    let path_bytes: usize = parsed
+        .repairs
+        .iter()
+        .map(|repair| repair.path.len() + 1)
+        .sum();
+
+    assert!(path_bytes < 8 << 20, "{path_bytes}");
+}
+
+#[test]
+fn a_reply_with_exponentially_many_interpretations_is_rejected() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Node {
+        name: Option<String>,
+        children: Vec<Node>,
+    }
+
+    // At each level, the object under `children` could be a lone item or a wrapper.
+    let leaf = format!(r#"{{"name":"{}","children":[]}}"#, "x".repeat(200_000));
+    let reply = format!(
+        "{}{leaf}{}",
+        r#"{"children":{"children":["#.repeat(30),
+        "]}}".repeat(30)
+    );
+
+    assert_rejects::<Node>(&reply, "nested too deeply");
+}
+
+#[test]
+fn many_rows_may_each_omit_many_fields_up_to_a_limit() {
+    macro_rules! row {
+        ($($field:ident)*) => {
+            #[llm_output]
+            #[derive(Debug)]
+            struct Row { sku: String, $($field: Option<u8>),* }
+        };
+    }
+
+    row!(
+        a0 a1 a2 a3 a4 a5 a6 a7 a8 a9 b0 b1 b2 b3 b4 b5 b6 b7 b8 b9
+        c0 c1 c2 c3 c4 c5 c6 c7 c8 c9 d0 d1 d2 d3 d4 d5 d6 d7 d8 d9
+    );
+
+    // Each row omits 40 fields, so 26,000 rows omit more than a million.
+    let rows = |count| format!("[{}]", vec![r#"{"sku":"A1"}"#; count].join(","));
+    assert_eq!(Vec::<Row>::parse(&rows(2500)).unwrap().len(), 2500);
+    assert_rejects::<Vec<Row>>(&rows(26_000), "leaves out more than 1000000 fields");
 }

@@ -1,6 +1,10 @@
 //! For an untagged enum, the variant that was validated is the one returned, and finding it takes
 //! time linear in the reply.
 
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+use structout_runtime::schema::Dialect;
 use structout_runtime::{LlmOutput, ViolationKind, llm_output};
 
 use super::assert_rejects;
@@ -169,4 +173,64 @@ fn variants_that_serde_can_only_tell_apart_in_exponential_time_are_rejected() {
     let forks = |levels| Fork::parse(&nest(levels, r#"{"next":"#, "null", r#","marks":[1]}"#));
     assert!(matches!(forks(8), Ok(Fork::Counts { .. })));
     assert_eq!(forks(60).unwrap_err()[0].kind(), ViolationKind::Limit);
+}
+
+#[test]
+fn an_invalid_field_does_not_switch_to_a_variant_without_it() {
+    #[llm_output]
+    #[derive(Debug)]
+    #[serde(untagged)]
+    enum Payment {
+        Card { amount: u32, last4: u16 },
+        Cash { amount: u32 },
+    }
+
+    assert_rejects::<Payment>(
+        r#"{"value":{"amount":5,"last4":"abcd","note":"x"}}"#,
+        "last4",
+    );
+}
+
+#[test]
+fn a_variant_that_serde_reads_as_an_earlier_one_is_a_schema_problem() {
+    #[llm_output]
+    struct Note {
+        body: String,
+        due: Option<String>,
+    }
+
+    // serde can read a struct from a list of its fields.
+    #[llm_output]
+    #[serde(untagged)]
+    enum FromList {
+        One(Note),
+        Many(Vec<String>),
+    }
+
+    #[llm_output]
+    #[serde(untagged)]
+    enum FromMap {
+        Known { name: String },
+        Other(BTreeMap<String, String>),
+    }
+
+    #[llm_output]
+    #[serde(untagged)]
+    enum FromText {
+        Text(String),
+        Other(Value),
+    }
+
+    for schema in [
+        FromList::schema_for(Dialect::OpenAi),
+        FromMap::schema(),
+        FromText::schema(),
+    ] {
+        assert!(
+            schema
+                .problem()
+                .is_some_and(|problem| problem.contains("as the earlier")),
+            "{schema}"
+        );
+    }
 }

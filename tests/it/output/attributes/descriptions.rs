@@ -1,10 +1,7 @@
 //! What a type tells the model: its strict schema, its descriptions and its tool definition.
 
-use serde::Deserialize;
 use serde_json::json;
 use structout_runtime::{LlmOutput, llm_output};
-
-use super::property_schema;
 
 #[llm_output]
 #[serde(rename_all = "snake_case")]
@@ -108,33 +105,4 @@ fn the_tools_name_and_description_can_be_overridden() {
             .unwrap()
             .contains("Rust readers")
     );
-}
-
-#[test]
-fn the_derive_needs_only_deserialize() {
-    #[derive(Deserialize, LlmOutput)]
-    #[llm(name = "rate")]
-    struct Rating {
-        #[llm(range(max = 5), example = 4)]
-        stars: u8,
-    }
-
-    assert_eq!(Rating::tool().name(), "rate");
-    assert_eq!(
-        property_schema::<Rating>("stars")["description"],
-        "Example: 4"
-    );
-    assert_eq!(Rating::parse(r#"{"stars":5}"#).unwrap().stars, 5);
-}
-
-#[test]
-fn the_attribute_macro_adds_only_the_derives_that_are_missing() {
-    #[llm_output]
-    #[derive(serde::Deserialize)]
-    struct Rating {
-        stars: u8,
-    }
-
-    let rating = Rating::parse(r#"{"stars":5}"#).unwrap();
-    assert_eq!(serde_json::to_value(rating).unwrap(), json!({ "stars": 5 }));
 }

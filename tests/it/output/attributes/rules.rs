@@ -7,7 +7,7 @@ use structout_runtime::{LlmOutput, Violation, ViolationKind, llm_output};
 
 use super::{property_schema, violations_of};
 
-#[llm_output(rule(ordered, description = "`end` is not before `start`."))]
+#[llm_output(rule(is_ordered, description = "`end` is not before `start`."))]
 #[derive(Clone, Debug)]
 struct Shift {
     start: u8,
@@ -15,7 +15,7 @@ struct Shift {
     end: u8,
 }
 
-fn ordered(shift: &Shift) -> Result<(), Violation> {
+fn is_ordered(shift: &Shift) -> Result<(), Violation> {
     if shift.end < shift.start {
         Err(Violation::new("is before the start").at("end"))
     } else {
@@ -23,7 +23,7 @@ fn ordered(shift: &Shift) -> Result<(), Violation> {
     }
 }
 
-fn lowercase(text: &str) -> Result<(), Violation> {
+fn is_lowercase(text: &str) -> Result<(), Violation> {
     if text == text.to_lowercase() {
         Ok(())
     } else {
@@ -65,12 +65,12 @@ fn rules_run_despite_constraint_violations_but_not_after_a_type_error() {
 }
 
 #[test]
-fn a_field_rule_borrows_its_value_and_skips_null() {
+fn a_field_rule_is_described_runs_after_trim_and_skips_null() {
     #[llm_output]
     struct Label {
-        #[llm(trim, rule(lowercase, description = "No capitals."))]
+        #[llm(trim, rule(is_lowercase, description = "No capitals."))]
         name: String,
-        #[llm(rule = lowercase)]
+        #[llm(rule = is_lowercase)]
         short: Option<String>,
     }
 
@@ -101,15 +101,15 @@ fn rules_run_once_at_any_depth() {
         own: Shift,
     }
 
-    let bad = Shift { start: 9, end: 8 };
+    let backwards = Shift { start: 9, end: 8 };
     let rota = Rota {
-        weeks: vec![vec![], vec![None, Some(bad.clone())]],
-        by_desk: BTreeMap::from([("front".to_owned(), bad.clone())]),
-        pair: (true, bad.clone()),
+        weeks: vec![vec![], vec![None, Some(backwards.clone())]],
+        by_desk: BTreeMap::from([("front".to_owned(), backwards.clone())]),
+        pair: (true, backwards.clone()),
         cover: Cover::Swap {
-            with: Box::new(bad.clone()),
+            with: Box::new(backwards.clone()),
         },
-        own: bad,
+        own: backwards,
     };
     let shift = json!({ "start": 9, "end": 8 });
     let reply = json!({
@@ -180,7 +180,7 @@ fn a_rules_message_does_not_leak_a_sensitive_value() {
     #[llm_output]
     #[derive(Debug)]
     struct Login {
-        #[llm(sensitive, rule = lowercase)]
+        #[llm(sensitive, rule = is_lowercase)]
         phrase: String,
     }
 
@@ -189,4 +189,30 @@ fn a_rules_message_does_not_leak_a_sensitive_value() {
         violations_of::<Login>(&json!({ "phrase": "Open Sesame" })),
         [expected]
     );
+}
+
+#[test]
+fn a_list_of_the_wrong_length_has_one_violation_and_its_rules_still_run() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Podium {
+        #[llm(length(equal = 3), rule = is_sorted)]
+        places: Vec<u8>,
+    }
+
+    fn is_sorted(places: &[u8]) -> Result<(), Violation> {
+        if places.is_sorted() {
+            Ok(())
+        } else {
+            Err(Violation::new("is not sorted"))
+        }
+    }
+
+    let violation_text = |reply| Podium::parse(reply).unwrap_err().to_string();
+    assert_eq!(
+        violation_text(r#"{"places":[1,2]}"#),
+        "places: must have at least 3 items, but has 2"
+    );
+    assert!(violation_text(r#"{"places":[2,1]}"#).ends_with("but has 2; places: is not sorted"));
+    assert_eq!(<[u8; 3]>::parse("[1,2]").unwrap_err().len(), 1);
 }

@@ -1,7 +1,7 @@
 //! The exact JSON that a model writes for each type that is rewritten for strict mode, and the
 //! value that it converts back to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::json;
@@ -59,10 +59,7 @@ fn a_set_rejects_one_member_written_in_two_ways() {
     let id = "6f1c2b9e-4d3a-4e8f-9b7a-2c5d8e1f0a34";
     let reply = json!({ "items": [id, id.to_uppercase()] }).to_string();
 
-    assert!(
-        violation_text::<std::collections::BTreeSet<uuid::Uuid>>(&reply)
-            .starts_with("items[1]: repeats")
-    );
+    assert!(violation_text::<BTreeSet<uuid::Uuid>>(&reply).starts_with("items[1]: repeats"));
 }
 
 #[test]
@@ -76,7 +73,7 @@ fn tuples_are_objects_and_arrays_have_a_fixed_length() {
 }
 
 #[test]
-fn any_json_is_a_string() {
+fn a_json_value_is_written_as_a_string() {
     assert_wire_form(
         AnyJson {
             payload: json!({ "a": [1] }),

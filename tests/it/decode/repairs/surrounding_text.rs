@@ -1,0 +1,65 @@
+//! The answer is found among prose, code fences and reasoning, provided that there is exactly one.
+
+use structout_runtime::{LlmOutput, RepairKind, ViolationKind};
+
+use super::{DOOR, DRAFT, Ticket, assert_rejects, assert_repairs, ticket};
+
+#[test]
+fn the_answer_is_found_in_surrounding_text() {
+    for reply in [
+        format!("```json\n{DOOR}\n```"),
+        format!("\u{c}{DOOR}"),
+        format!("Here's the ticket: {DOOR} Anything else?"),
+        format!("I filled in {{title}} as [the guide](https://example.com) says [1].\n{DOOR} :-}}"),
+        format!(r#"With the settings {{"verbose":true}}, I get {DOOR}"#),
+        format!("<think>First try: {DRAFT}. Too high.</think>\n{DOOR}"),
+        format!("First try: {DRAFT}. Too high.</think>\n{DOOR}"),
+        format!("First try: {{\"title\": oops</think>{DOOR}"),
+        format!("<Reasoning>{{[\"</Reasoning>{DOOR}"),
+        format!("{DOOR}\nOnce more: {DOOR}"),
+    ] {
+        assert_repairs(
+            &reply,
+            ticket("Door sticks"),
+            &[("", RepairKind::Surroundings)],
+        );
+    }
+}
+
+#[test]
+fn two_different_answers_are_a_violation() {
+    for reply in [
+        format!("{DRAFT}\n{DOOR}"),
+        format!("```\n{DRAFT}\n```\nor\n```\n{DOOR}\n```"),
+    ] {
+        assert_rejects::<Ticket>(&reply, "two different answers");
+    }
+}
+
+#[test]
+fn an_answer_is_not_trusted_when_its_correction_is_cut_off() {
+    assert_rejects::<Ticket>(
+        &format!(r#"{DRAFT} Sorry, I meant {{"title":"Door st"#),
+        "give exactly one",
+    );
+}
+
+#[test]
+fn a_draft_in_unfinished_reasoning_is_not_an_answer() {
+    assert_rejects::<Ticket>(&format!("<think>Perhaps {DRAFT}"), "no JSON");
+}
+
+#[test]
+fn a_reply_without_json_is_a_syntax_violation() {
+    for reply in ["", " \n", "I cannot help with that.", "```json\n```"] {
+        assert_eq!(
+            Ticket::parse(reply).unwrap_err()[0].kind(),
+            ViolationKind::Syntax,
+            "{reply:?}"
+        );
+        assert!(
+            String::parse(reply).is_err(),
+            "{reply:?} is no string either"
+        );
+    }
+}
