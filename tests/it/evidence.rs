@@ -10,7 +10,7 @@ mod values;
 use serde_json::{Value, json};
 use structout_runtime::{LlmOutput, ViolationKind, llm_output};
 
-// The answer type of most tests here has one value that must be quoted from the source.
+// `Quoted` is the output of most tests here. Its one value must be quoted from the source.
 #[llm_output]
 struct Quoted<T> {
     #[llm(quoted)]
@@ -34,11 +34,13 @@ fn matched_text<T: LlmOutput>(locale: Option<&str>, source: &str, value: &Value)
                 .take(evidence.chars.end)
                 .skip(evidence.chars.start)
                 .collect();
+
             // The byte range, the character range and the text must all agree.
             assert_eq!(
                 (&source[evidence.bytes.clone()], evidence.text()),
                 (&*by_chars, &*by_chars)
             );
+
             Some(by_chars + if evidence.ambiguous { "?" } else { "" })
         }
         Err(violations) => {

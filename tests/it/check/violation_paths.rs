@@ -1,4 +1,4 @@
-//! A path that is copied from a violation works in every API that takes a path.
+//! A path that is copied from a violation or a stream event works in every API that takes a path.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,7 @@ enum Payment {
     Card { brand: String },
 }
 
-// This type has a string under each kind of path step, and a name that looks like a path.
+// `Invoice` has a string under each kind of path step, and a name that looks like a path.
 #[llm_output]
 #[derive(Debug)]
 struct Invoice {
@@ -90,6 +90,7 @@ async fn assert_violation_path_is_usable<T: LlmOutput + Send + std::fmt::Debug>(
 
 #[tokio::test]
 async fn a_violations_path_works_for_parse_field_choices_and_partials() {
+    // Each case is a string in `INVOICE`, and its path.
     for (text, path) in [
         ("A", "lines[0][0].sku"),
         ("B", "notes[0].key"),
@@ -173,6 +174,8 @@ async fn a_path_is_not_confused_with_that_of_a_similarly_named_field() {
     }
 
     let answer = r#"{"items": [{"sku[]": "A", "sku": "B", "items": [{"sku": "C"}]}]}"#;
+
+    // Each case is a string in the answer, and its path.
     for (text, path) in [
         ("A", "items[0].sku[]"),
         ("B", "items[0].sku"),
@@ -222,7 +225,7 @@ fn parse_field_uses_the_first_variant_that_has_the_field() {
 
 #[tokio::test]
 async fn an_evaluation_takes_a_violations_path_for_a_comparer() {
-    let loose = Comparer::exact().normalised();
+    let ignore_case = Comparer::exact().normalised();
     let label = |sku, note, second| {
         json!({
             "lines": [[{"sku": sku}]],
@@ -231,9 +234,9 @@ async fn an_evaluation_takes_a_violations_path_for_a_comparer() {
         })
     };
 
-    // Each label differs from the answer in the letter case of one field. The comparer forgives
-    // only the label whose field is at the path.
-    for (path, forgiven) in [
+    // Each label differs from the answer in the letter case of one field. Each case is the
+    // comparer's path, and the index of the one label that then counts as correct.
+    for (path, correct_index) in [
         ("lines[7][0].sku", 0),
         ("notes[0].value", 1),
         ("pair.item2", 2),
@@ -244,29 +247,31 @@ async fn an_evaluation_takes_a_violations_path_for_a_comparer() {
             label("A", "C", "d"),
         ];
         let cases = cases::<Invoice>(labels.map(|label| (INVOICE.to_owned(), label)));
-        let run = run(Eval::new("paths", cases).compare(path, loose)).await;
-        let right: Vec<_> = run
+        let run = run(Eval::new("paths", cases).compare(path, ignore_case)).await;
+        let is_correct: Vec<_> = run
             .results
             .iter()
             .map(|result| result.is_correct())
             .collect();
 
-        assert_eq!(right, [0, 1, 2].map(|index| index == forgiven), "{path}");
+        assert_eq!(
+            is_correct,
+            [0, 1, 2].map(|index| index == correct_index),
+            "{path}"
+        );
     }
 }
 
 #[tokio::test]
 async fn an_evaluation_takes_a_violations_path_for_the_confidence() {
-    let loose = Comparer::exact().normalised();
-    let scores = || {
-        cases::<Vec<(String, f64)>>([(
-            r#"[["A", 0.25], ["B", 0.5]]"#.into(),
-            json!([["a", 0.25], ["b", 0.5]]),
-        )])
-    };
+    let ignore_case = Comparer::exact().normalised();
+    let cases = cases::<Vec<(String, f64)>>([(
+        r#"[["A", 0.25], ["B", 0.5]]"#.into(),
+        json!([["a", 0.25], ["b", 0.5]]),
+    )]);
 
-    let run = run(Eval::new("paths", scores())
-        .compare("items[0].item1", loose)
+    let run = run(Eval::new("paths", cases)
+        .compare("items[0].item1", ignore_case)
         .confidence("items[1].item2"))
     .await;
 
@@ -277,7 +282,7 @@ async fn an_evaluation_takes_a_violations_path_for_the_confidence() {
 }
 
 #[tokio::test]
-async fn an_ambiguous_path_applies_to_every_place_that_it_can_mean() {
+async fn an_ambiguous_path_applies_to_every_field_that_it_can_mean() {
     #[llm_output]
     #[serde(tag = "type", content = "value")]
     enum Amount {
@@ -324,6 +329,7 @@ async fn two_comparers_for_different_indexes_of_one_list_are_an_error() {
 
 #[tokio::test]
 async fn every_streamed_value_can_be_looked_up_even_if_it_turns_out_to_be_a_draft() {
+    // The closing tag shows that all the text before it was reasoning, and not the answer.
     let client = Scripted::texts([r#"[1 or so] {"sku":"A"}</think>{"sku":"B"}"#]).client();
     let mut stream = client.extract::<Line>("text").stream();
 

@@ -17,6 +17,7 @@ struct Names {
     names: Vec<String>,
 }
 
+/// Returns a reply that decodes to `Names`.
 fn names_reply(names: &[&str]) -> Reply {
     Reply::text(json!({ "names": names }).to_string())
 }
@@ -49,6 +50,9 @@ async fn each_value_names_its_source_and_its_range_there() {
     ]);
     let lookup =
         Tool::read_only(|_: Lookup, _| async { Ok::<_, ToolError>(json!({"name": "C \"D\""})) });
+
+    // The context's name and text look like markup. The "ù" in the
+    // input makes its byte offsets differ from its character offsets.
     let call = model
         .client()
         .extract::<Names>("Où est Bo?")
@@ -87,6 +91,7 @@ async fn each_value_names_its_source_and_its_range_there() {
 
 #[tokio::test]
 async fn an_attachments_text_is_a_source_in_this_turn_and_later_ones() {
+    // The attachment has "Ada" and not "Zed", so the first reply is re-asked.
     let scan = Media::from_bytes(b"%PDF-1.7 ...").unwrap();
     let model = script([
         names_reply(&["Zed"]),

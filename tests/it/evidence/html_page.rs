@@ -30,10 +30,10 @@ fn overlapping_values_are_each_marked_over_their_whole_text() {
         &["one two", "two three", "two", "甲方", "שלום"],
     );
 
-    // This joins the text of all the links that belong to the quote with this index.
-    let marked = |value: usize| {
+    // `marked_text` joins the text of all the links that belong to the quote with this index.
+    let marked_text = |index: usize| {
         let mark = Regex::new(&format!(
-            r#"<a href="\#v\d+" class="[^"]*\bq{value}\b[^>]*>([^<]*)</a>"#
+            r#"<a href="\#v\d+" class="[^"]*\bq{index}\b[^>]*>([^<]*)</a>"#
         ))
         .unwrap();
         mark.captures_iter(&page)
@@ -42,10 +42,11 @@ fn overlapping_values_are_each_marked_over_their_whole_text() {
     };
 
     assert_eq!(
-        [0, 1, 2, 3, 4].map(marked),
+        [0, 1, 2, 3, 4].map(marked_text),
         ["one two", "two three", "two", "甲方", "שלום"]
     );
 
+    // Without its tags, the page shows the source unchanged.
     let source = page
         .split_once("<pre>\n")
         .unwrap()

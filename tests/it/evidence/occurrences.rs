@@ -23,16 +23,16 @@ struct Receipt {
 }
 
 /// Asserts where the answer's values are found. `marked` is the source, with square brackets around
-/// the expected spans.
+/// the expected places.
 #[track_caller]
-fn assert_spans<T: LlmOutput>(marked: &str, answer: Value) {
+fn assert_places<T: LlmOutput>(marked: &str, answer: Value) {
     let mut source = marked.replace(['[', ']'], "");
     let parsed = T::parser()
         .source(source.clone())
         .parse(&answer.to_string())
         .unwrap();
 
-    // Put brackets around the spans that were found, from the end so that offsets stay valid.
+    // The brackets are inserted from the end, so that the earlier offsets stay valid.
     let mut marks: Vec<_> = parsed
         .quotes
         .iter()
@@ -58,13 +58,13 @@ fn receipt(lines: &[(&str, u32)], total: Option<u32>) -> Value {
 
 #[test]
 fn repeated_values_follow_the_order_of_the_answer() {
-    let twice = receipt(&[("Tea", 2), ("Tea", 2), ("Jam", 2)], Some(2));
-    assert_spans::<Receipt>(
+    let answer = receipt(&[("Tea", 2), ("Tea", 2), ("Jam", 2)], Some(2));
+    assert_places::<Receipt>(
         "Till 2\n[Tea] [2]\n[Tea] [2]\n[Jam] [2]\nBags [2]",
-        twice.clone(),
+        answer.clone(),
     );
-    assert_spans::<Receipt>("[2] [Tea]\n[2] [Tea]\n[2] [Jam]\nBags [2]", twice.clone());
-    assert_spans::<Receipt>("[2] [Tea], [2] [Tea], [2] [Jam], in all [2]", twice);
+    assert_places::<Receipt>("[2] [Tea]\n[2] [Tea]\n[2] [Jam]\nBags [2]", answer.clone());
+    assert_places::<Receipt>("[2] [Tea], [2] [Tea], [2] [Jam], in all [2]", answer);
 }
 
 #[test]
@@ -87,31 +87,31 @@ fn evidence_counts_the_other_occurrences_of_its_value() {
 
 #[test]
 fn a_records_fields_stay_together_when_items_are_skipped_or_out_of_order() {
-    assert_spans::<Receipt>(
+    assert_places::<Receipt>(
         "Tea 1\nJam 2\n[Tea] [2]\nJam 1",
         receipt(&[("Tea", 2)], None),
     );
-    assert_spans::<Receipt>(
+    assert_places::<Receipt>(
         "[Tea] [2]\nEgg 2\n[Jam] [2]",
         receipt(&[("Jam", 2), ("Tea", 2)], None),
     );
-    assert_spans::<Receipt>(
+    assert_places::<Receipt>(
         "Name: Egg\nCount: 2\nName: [Tea]\nNote: hot\nCount: [2]",
         receipt(&[("Tea", 2)], None),
     );
-    assert_spans::<Receipt>("[Tea 2 pack] [2]", receipt(&[("Tea 2 pack", 2)], None));
+    assert_places::<Receipt>("[Tea 2 pack] [2]", receipt(&[("Tea 2 pack", 2)], None));
 }
 
 #[test]
-fn a_value_stated_once_for_all_items_does_not_move_their_other_spans() {
+fn a_value_stated_once_for_all_items_does_not_move_their_other_places() {
     let line = json!({"name": "Tea", "count": 2, "currency": "EUR"});
     let answer = json!({"lines": [line, line, line], "total": null});
 
-    assert_spans::<Receipt>(
+    assert_places::<Receipt>(
         "[Tea] [2]\n[Tea] [2]\n[Tea] [2]\nAll in [EUR]",
         answer.clone(),
     );
-    assert_spans::<Receipt>("In [EUR]\n[Tea] [2]\n[Tea] [2]\n[Tea] [2]", answer);
+    assert_places::<Receipt>("In [EUR]\n[Tea] [2]\n[Tea] [2]\n[Tea] [2]", answer);
 }
 
 #[test]
@@ -119,7 +119,7 @@ fn evidence_in_lists_maps_and_tuples_has_the_same_paths_as_violations() {
     #[llm_output]
     struct Name(#[llm(quoted)] String);
 
-    assert_spans::<Vec<Name>>(
+    assert_places::<Vec<Name>>(
         "[breast cancer] is a [cancer]",
         json!({"items": ["breast cancer", "cancer"]}),
     );
@@ -160,11 +160,12 @@ fn a_cited_value_is_found_inside_its_passage() {
         "notice": {"passage": "Notice takes 30 days from the day that it is received", "value": 30},
     });
 
-    assert_spans::<Terms>(
+    assert_places::<Terms>(
         "Pay in 30. [Notice takes [30] days from the day that it is received], 30 more",
         answer.clone(),
     );
 
+    // A source that has the value but not the passage is rejected.
     let violations = Terms::parser()
         .source("Pay in 30.")
         .parse(&answer.to_string())
@@ -173,15 +174,15 @@ fn a_cited_value_is_found_inside_its_passage() {
 
     assert_eq!(violations[0].path(), "notice.passage");
 
+    // The model is asked for the passage first, and is not shown the code in `Cited`'s docs.
     let schema = Terms::schema().as_json();
-    assert!(
-        schema.find("\"passage\"") < schema.find("\"value\"") && !schema.contains("structout"),
-        "{schema}"
-    );
+    let offset = |key| schema.find(key).unwrap();
+    assert!(offset("\"passage\"") < offset("\"value\""), "{schema}");
+    assert!(!schema.contains("structout"), "{schema}");
 }
 
 #[test]
-fn every_row_of_a_long_table_gets_its_own_span() {
+fn every_row_of_a_long_table_gets_its_own_place() {
     let mut rng = fastrand::Rng::with_seed(7);
     let rows: Vec<_> = (0..2000)
         .map(|_| (*rng.choice(&["Tea", "Jam", "茶"]).unwrap(), rng.u32(1..4)))
@@ -191,17 +192,17 @@ fn every_row_of_a_long_table_gets_its_own_span() {
         .map(|(name, count)| format!("[{name}]; [{count}]"))
         .collect();
 
-    assert_spans::<Receipt>(&marked.join("\n"), receipt(&rows, None));
+    assert_places::<Receipt>(&marked.join("\n"), receipt(&rows, None));
 }
 
 #[test]
 fn many_quotes_of_a_text_that_repeats_itself_are_all_found() {
     #[llm_output]
-    struct Run(#[llm(quoted)] String);
+    struct Phrase(#[llm(quoted)] String);
 
     let quotes: Vec<_> = (1..400).map(|length| "啊".repeat(length)).collect();
 
-    let parsed = Vec::<Run>::parser()
+    let parsed = Vec::<Phrase>::parser()
         .source("啊".repeat(20_000))
         .parse(&json!({"items": quotes}).to_string())
         .unwrap();

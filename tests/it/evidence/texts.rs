@@ -1,4 +1,7 @@
 //! A quoted string must match whole words and numbers, whatever their typography.
+//!
+//! A table's columns are the source, the value and the matched text. The matched text ends in `?`
+//! if the match is ambiguous, and is empty if the value must be rejected.
 
 use serde_json::json;
 use structout_runtime::LlmOutput;
@@ -125,6 +128,7 @@ fn a_wrong_quote_comes_with_the_nearest_passage() {
 
 #[test]
 fn any_run_of_whole_words_matches_itself_and_no_text_causes_a_panic() {
+    // Most of these words change under Unicode normalization, or are not in the Latin script.
     let words = [
         "ﬁn",
         "Mu\u{308}ller",
@@ -139,6 +143,7 @@ fn any_run_of_whole_words_matches_itself_and_no_text_causes_a_panic() {
         "שלום",
         "e\u{301}\u{301}",
     ];
+    // These characters join or split words, numbers and dates.
     let noise = [
         "-", "\n", "\u{ad}", "\u{200b}", ",", ".", "1", "000", " ", "\u{301}", "(", ")", "€", "e",
         ":", "年", "…", "\\",
@@ -148,11 +153,12 @@ fn any_run_of_whole_words_matches_itself_and_no_text_causes_a_panic() {
     for _ in 0..400 {
         let picked: Vec<_> = (0..8).map(|_| *rng.choice(&words).unwrap()).collect();
         let start = rng.usize(..7);
-        let gap = *rng.choice(&[" ; ", "\t;\r\n"]).unwrap();
+        let separator = *rng.choice(&[" ; ", "\t;\r\n"]).unwrap();
         let quote = &picked[start..rng.usize(start + 1..=8)];
-        let found = matched_text::<String>(None, &picked.join(gap), &json!(quote.join(" ; ")));
+        let found =
+            matched_text::<String>(None, &picked.join(separator), &json!(quote.join(" ; ")));
 
-        assert_eq!(found.unwrap(), quote.join(gap));
+        assert_eq!(found.unwrap(), quote.join(separator));
 
         // Random text need not match. The search only has to survive it.
         let mut random_text = |count| -> String {

@@ -1,4 +1,7 @@
 //! Numbers, dates and times match the source by value, however they are written there.
+//!
+//! A table's columns are the source, the value and the matched text. The matched text ends in `?`
+//! if the match is ambiguous, and is empty if the value must be rejected.
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use rust_decimal::Decimal;
@@ -112,15 +115,18 @@ fn a_quoted_number_is_explained_in_its_violation_and_in_the_schema() {
 
 #[test]
 fn an_ambiguous_number_matches_either_way_unless_a_locale_is_set() {
-    let both = [
+    let either_way = [
         ("1.234", "1234", "1.234?"),
         ("1.234", "1.234", "1.234?"),
         ("2 100", "2100", "2 100?"),
         ("2 100", "100", "100?"),
     ];
 
-    assert_matches_table::<Decimal>(None, &both);
+    assert_matches_table::<Decimal>(None, &either_way);
+
+    // A leading zero shows that the point cannot be a thousands separator.
     assert_matches_table::<Decimal>(None, &[("0.125", "0.125", "0.125"), ("0.125", "125", "")]);
+
     assert_matches_table::<Decimal>(
         Some("de-DE"),
         &[
@@ -141,7 +147,9 @@ fn an_ambiguous_number_matches_either_way_unless_a_locale_is_set() {
 
 #[test]
 fn an_ambiguous_date_matches_either_way_unless_a_locale_is_set() {
-    let (march, april) = ("2026-03-04", "2026-04-03");
+    let march = "2026-03-04";
+    let april = "2026-04-03";
+
     assert_matches_table::<NaiveDate>(
         None,
         &[
@@ -173,17 +181,17 @@ fn an_ambiguous_date_matches_either_way_unless_a_locale_is_set() {
 
 #[test]
 fn an_unknown_locale_is_an_error() {
-    let unknown = Quoted::<u8>::parser()
+    let violations = Quoted::<u8>::parser()
         .locale("german")
         .parse(r#"{"x": 1}"#)
         .err()
         .unwrap();
 
     assert!(
-        unknown
+        violations
             .to_string()
             .contains("the locale \"german\" is not known"),
-        "{unknown}"
+        "{violations}"
     );
 }
 
