@@ -40,21 +40,21 @@ enum Part {
     Linked(Box<Ticket>),
 }
 
-/// Returns the scalars of `value` and of the JSON in its strings, each normalised so that no repair
-/// changes it. With `with_keys`, the objects' keys count too.
-fn normal_scalars(value: &Value, with_keys: bool) -> Vec<String> {
-    let of = |value| normal_scalars(value, with_keys);
+/// Returns the scalars of `value` and of the JSON in its strings, each in a canonical form that no
+/// repair changes. With `with_keys`, the objects' keys count too.
+fn canonical_scalars(value: &Value, with_keys: bool) -> Vec<String> {
+    let recurse = |value| canonical_scalars(value, with_keys);
     match value {
         Value::Null => Vec::new(),
-        Value::Array(items) => items.iter().flat_map(of).collect(),
+        Value::Array(items) => items.iter().flat_map(recurse).collect(),
         Value::Object(members) => {
             let mut scalars = Vec::new();
             if with_keys {
                 for key in members.keys() {
-                    scalars.extend(normal_scalars(&key.as_str().into(), true));
+                    scalars.extend(canonical_scalars(&key.as_str().into(), true));
                 }
             }
-            scalars.extend(members.values().flat_map(of));
+            scalars.extend(members.values().flat_map(recurse));
             scalars
         }
         Value::String(text) => match (
@@ -62,7 +62,7 @@ fn normal_scalars(value: &Value, with_keys: bool) -> Vec<String> {
             serde_json::from_str(text.trim()),
         ) {
             (Ok(number), _) => vec![format!("{:.4e}", number.abs())],
-            (_, Ok(inner)) => normal_scalars(&inner, with_keys),
+            (_, Ok(inner)) => canonical_scalars(&inner, with_keys),
             _ => vec![
                 text.to_lowercase()
                     .chars()
@@ -71,7 +71,7 @@ fn normal_scalars(value: &Value, with_keys: bool) -> Vec<String> {
             ],
         },
         Value::Bool(flag) => vec![flag.to_string()],
-        Value::Number(number) => normal_scalars(&number.to_string().into(), false),
+        Value::Number(number) => canonical_scalars(&number.to_string().into(), false),
     }
 }
 
@@ -79,7 +79,7 @@ fn normal_scalars(value: &Value, with_keys: bool) -> Vec<String> {
 fn assert_nothing_lost<T: Serialize>(text: &str, parsed: &Parsed<T>) {
     // These repairs drop what belongs to no field, or read strings that serde_json does not take
     // for JSON.
-    let excused = [
+    let lossy_repairs = [
         RepairKind::ExtraField,
         RepairKind::Wrapper,
         RepairKind::NestedJson,
@@ -91,11 +91,11 @@ fn assert_nothing_lost<T: Serialize>(text: &str, parsed: &Parsed<T>) {
     if parsed
         .repairs
         .iter()
-        .all(|repair| !excused.contains(&repair.kind))
+        .all(|repair| !lossy_repairs.contains(&repair.kind))
     {
-        let kept = normal_scalars(&serde_json::to_value(&parsed.value).unwrap(), true);
+        let kept = canonical_scalars(&serde_json::to_value(&parsed.value).unwrap(), true);
         assert_eq!(
-            normal_scalars(&input, false)
+            canonical_scalars(&input, false)
                 .into_iter()
                 .find(|scalar| !kept.contains(scalar)),
             None
@@ -105,7 +105,7 @@ fn assert_nothing_lost<T: Serialize>(text: &str, parsed: &Parsed<T>) {
 
 /// Asserts that a damaged copy of `reply` gives the same value or is rejected. `other_answer` is a
 /// different valid reply, which some kinds of damage mix in.
-fn assert_damage_shows<T: LlmOutput + Debug + PartialEq>(
+fn assert_damage_gives_no_other_value<T: LlmOutput + Debug + PartialEq>(
     reply: &str,
     other_answer: &str,
     seed: u64,
@@ -140,12 +140,12 @@ fn assert_damage_shows<T: LlmOutput + Debug + PartialEq>(
     );
 }
 
-/// Reads `text` as `T` in every way, and asserts all that this file's documentation promises.
+/// Decodes `text` as `T` on each path, and asserts the properties in the module's documentation.
 fn check_all_properties<T: LlmOutput + Serialize + Debug + PartialEq>(
     text: &str,
     other_answer: &str,
 ) {
-    // Exact parsing accepts just those replies that need no repair.
+    // Exact parsing accepts only the replies that need no repair.
     let tolerant = T::parser().parse(text);
     let exact = T::parser().exact(true).parse(text);
     let unrepaired = tolerant
@@ -162,7 +162,7 @@ fn check_all_properties<T: LlmOutput + Serialize + Debug + PartialEq>(
             assert_eq!(parsed.value.check(), Ok(()));
             assert_nothing_lost(text, parsed);
             let seed = text.bytes().map(u64::from).sum();
-            assert_damage_shows::<T>(
+            assert_damage_gives_no_other_value::<T>(
                 &serde_json::to_string(&parsed.value).unwrap(),
                 other_answer,
                 seed,
@@ -181,7 +181,7 @@ fn check_all_properties<T: LlmOutput + Serialize + Debug + PartialEq>(
 }
 
 fuzz_target!(|text: &str| {
-    check_all_properties::<Ticket>(text, r#"{"title":"Rival","priority":2,"score":null}"#);
+    check_all_properties::<Ticket>(text, r#"{"title":"Other","priority":2,"score":null}"#);
     check_all_properties::<Vec<Part>>(text, r#"[{"at":[7,true]}]"#);
     check_all_properties::<Part>(text, r#"{"at":[7,true]}"#);
 });

@@ -1,4 +1,5 @@
-//! Mistakes that stop the build. After changing a message, run with `TRYBUILD=overwrite` and read the diff.
+//! Each misuse of the macros gives one compile error, whose text is pinned in `tests/ui`.
+//! After changing a message, run with `TRYBUILD=overwrite` and read the diff.
 
 use std::fs;
 use std::path::Path;
@@ -7,7 +8,8 @@ use std::path::Path;
 fn each_mistake_gives_one_pinned_error() {
     trybuild::TestCases::new().compile_fail("tests/ui/*.rs");
 
-    // Overwriting the pinned output cannot hide a lost error or a cascade: the sources mark each mistake.
+    // The sources mark each mistake with a comment. Counting the marks means that overwriting the
+    // pinned output cannot hide a missing error or an extra one.
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/ui")).unwrap() {
         let source = entry.unwrap().path();
         if source
@@ -23,6 +25,7 @@ fn each_mistake_gives_one_pinned_error() {
                 .lines()
                 .filter(|line| line.starts_with("error"))
                 .count();
+
             assert_eq!(errors, mistakes, "{}", source.display());
         }
     }
