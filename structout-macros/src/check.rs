@@ -10,17 +10,13 @@ use syn::{GenericArgument, PathArguments, Type, TypeReference};
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 use crate::sink::Sink;
 
+/// The maximum length of a tool's name that providers accept.
+const MAX_TOOL_NAME_LENGTH: usize = 64;
+
 /// Reports the errors in a type's options, fields and variants.
 pub fn check_model(model: &Model<'_>, sink: &mut Sink) {
     check_tool_name(model, sink);
-    if let Some(partial) = &model.attrs.partial
-        && !model.is_plain_record()
-        && !matches!(model.body, Body::Broken)
-    {
-        let message = "`partial` goes on a struct with named fields and no generics; \
-                       any other type appears in a stream when it is whole";
-        sink.error(quote_spanned!(partial.span=> partial), message);
-    }
+    check_partial(model, sink);
 
     for field in model.fields() {
         check_wire_type(field, sink);
@@ -108,6 +104,18 @@ pub fn same_type(a: &Type, b: &Type) -> bool {
     a.to_token_stream().to_string() == b.to_token_stream().to_string()
 }
 
+/// Reports `partial` on a type for which no partial struct can be written.
+fn check_partial(model: &Model<'_>, sink: &mut Sink) {
+    if let Some(partial) = &model.attrs.partial
+        && !model.is_plain_struct()
+        && !matches!(model.body, Body::Broken)
+    {
+        let message = "`partial` goes on a struct with named fields and no generics; \
+                       any other type appears in a stream when it is whole";
+        sink.error(quote_spanned!(partial.span=> partial), message);
+    }
+}
+
 /// Reports a `name` that providers would reject.
 fn check_tool_name(model: &Model<'_>, sink: &mut Sink) {
     let Some(literal) = &model.attrs.tool_name else {
@@ -115,15 +123,17 @@ fn check_tool_name(model: &Model<'_>, sink: &mut Sink) {
     };
     let name = literal.value();
     let valid = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
-        && name.len() <= 64
+        && name.len() <= MAX_TOOL_NAME_LENGTH
         && name
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
     if !valid {
         sink.error(
             literal,
-            "a tool's name is 1 to 64 ASCII letters, digits, `_` or `-`, starting with a letter \
-             or `_`",
+            format!(
+                "a tool's name is 1 to {MAX_TOOL_NAME_LENGTH} ASCII letters, digits, `_` or `-`, \
+                 starting with a letter or `_`"
+            ),
         );
     }
 }

@@ -1,14 +1,17 @@
-//! Makes a nested type that lacks `#[llm_output]` give one compile error, rather than one for each
-//! use in each generated impl.
+//! Reduces the compile errors for a field whose type lacks `#[llm_output]` to one.
 //!
-//! Each field of a user's type gets `impl Nested<Owner, N> for Type {}`, which is where the
-//! compiler reports the traits that the type lacks. The other impls have that trait as a bound. The
-//! bound always holds, so they take its supertraits as given.
+//! If `Order` has a field of such a type `Address`, each use of it in `Order`'s derived
+//! `Serialize`, `Deserialize` and `LlmOutput` would be an error. So two things are generated:
+//!
+//! 1. `impl Nested<Order, 0> for Address {}`. `Nested` has those three as supertraits, so the
+//!    compiler reports the error here.
+//! 2. The bound `Address: Nested<Order, 0>` on each derived impl. The first item satisfies it, so
+//!    the compiler takes the supertraits as given there, and reports nothing more.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Data, DeriveInput, Field, Path};
+use syn::{Attribute, Data, DeriveInput, Field, Ident, Path};
 
 use crate::attr;
 use crate::expand::mentions;
@@ -21,8 +24,13 @@ const COMMON_TYPES: &str =
 const HARMLESS_SERDE_OPTIONS: &str = "alias content crate default deny_unknown_fields flatten \
     other rename rename_all rename_all_fields skip_serializing_if tag transparent untagged";
 
+/// The attributes that do not change which traits a field's type needs. The options of `serde` and
+/// `llm` are checked separately.
+const HARMLESS_ATTRIBUTES: &str =
+    "allow cfg default derive doc llm must_use non_exhaustive serde validate";
+
 /// Returns true if `word` is in the space-separated list `words`.
-fn is_among(words: &str, word: &syn::Ident) -> bool {
+fn is_among(words: &str, word: &Ident) -> bool {
     words.split_whitespace().any(|known| word == known)
 }
 
@@ -30,16 +38,29 @@ fn is_among(words: &str, word: &syn::Ident) -> bool {
 fn are_harmless(attrs: &[Attribute]) -> bool {
     let items = |name| attr::items(attrs, name, &mut Default::default());
     let is_known = |attr: &Attribute| {
-        let known = "allow cfg default derive doc llm must_use non_exhaustive serde validate";
         attr.path()
             .get_ident()
-            .is_some_and(|name| is_among(known, name))
+            .is_some_and(|name| is_among(HARMLESS_ATTRIBUTES, name))
     };
     attrs.iter().all(is_known)
         && items("serde")
             .iter()
             .all(|item| is_among(HARMLESS_SERDE_OPTIONS, &item.name))
         && items("llm").iter().all(|item| item.name != "wire")
+}
+
+/// Returns true if a type is made only of [`COMMON_TYPES`], as `Vec<String>` is.
+fn is_common(ty: &TokenStream) -> bool {
+    let is_uncommon = |word: &Ident| !is_among(COMMON_TYPES, word);
+    !mentions(ty.clone(), &is_uncommon)
+}
+
+/// Returns true if the `bound` on `ty` cannot go in the string of `#[serde(bound = "..")]`.
+///
+/// There, `$crate`, `Self`, a macro call (`!`) and a later edition's keywords could mean something
+/// else. A reference (`&`) gets its own error from `check.rs`.
+fn breaks_in_string(ty: &TokenStream, bound: &str) -> bool {
+    bound.contains(['$', '&', '!']) || mentions(ty.clone(), &|word| is_among("Self gen try", word))
 }
 
 /// Returns the fields that may get a bound, each with the attributes of its variant, if any.
@@ -76,12 +97,7 @@ pub fn add_bounds(input: &mut DeriveInput, runtime: &Path) -> TokenStream {
         // again.
         let bound = quote!(for<'__any> #ty: #nested).to_string();
 
-        // A bound is a string, in which `$crate`, `Self` and a later edition's keywords would mean
-        // something else. A reference has its own error.
-        let fits_in_string = !bound.contains(['$', '&', '!'])
-            && !mentions(ty.clone(), &|word| is_among("Self gen try", word));
-        let is_common = !mentions(ty.clone(), &|word| !is_among(COMMON_TYPES, word));
-        if !fits_in_string || is_common || !are_harmless(&field.attrs) {
+        if is_common(&ty) || breaks_in_string(&ty, &bound) || !are_harmless(&field.attrs) {
             continue;
         }
 

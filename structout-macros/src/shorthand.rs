@@ -1,5 +1,5 @@
-//! Expands `#[llm_output]`, which only adds derives. The item is always handed back, even after an
-//! error, so that editors keep working.
+//! Expands `#[llm_output]` into derives, and the bounds from `nested.rs`. The item is handed back
+//! even after an error, so that editors keep working.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -32,7 +32,7 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
         let is_below = |path: &Path| path.segments.last().is_some_and(|last| last.ident == name);
         !above.contains(&name) && !below.iter().any(is_below)
     };
-    // A type that is only converted from another type cannot be serialized as that type.
+    // With `from` but no `into`, a derived `Serialize` would write JSON that the type cannot read.
     let is_one_way =
         (has_serde_option("from") || has_serde_option("try_from")) && !has_serde_option("into");
     let mut derives = Vec::new();
@@ -46,8 +46,8 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
         derives.push(quote!(#serde::Deserialize));
     }
 
-    // If the user derives only one of serde's two traits, that derive may be another crate's, so
-    // the bounds that shorten a nested type's compile errors are left out.
+    // If the user derives only one of serde's two traits, that derive may be another crate's. It
+    // might not understand the bounds from `nested.rs`, so they are left out.
     let mut nested = TokenStream::new();
     if lacks("Serialize") == lacks("Deserialize") {
         nested = nested::add_bounds(&mut input, &runtime);

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::names::unique_name;
 use super::{Contract, Def, Form, Node};
 
-/// A type that is used more than once goes under `$defs` if it has more nodes and enum options than
-/// this.
+/// The most nodes and enum options that a type may have and still be repeated at each use. A larger
+/// one is written once, under `$defs`.
 const MAX_INLINE_SIZE: usize = 40;
 
 impl Contract {

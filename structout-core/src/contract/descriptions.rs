@@ -6,7 +6,7 @@
 //! `[]` an item or a map's value, `[key]` a map's key, `[0]` a tuple's member or a union's branch,
 //! and `=name` one of a choice of strings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{Contract, Def, Form, Node};
@@ -87,5 +87,40 @@ impl Contract {
             }
         });
         has_changed.then_some(contract)
+    }
+
+    /// Computes [`Schema::authored_words`](crate::schema::Schema::authored_words), sorted.
+    pub(crate) fn authored_words(&self) -> Vec<(String, String)> {
+        let mut words = BTreeSet::new();
+        let mut seen = vec![false; self.defs.len()];
+        let mut pending = vec![("", &self.root)];
+        while let Some((owner, node)) = pending.pop() {
+            let options = node.options().unwrap_or_default();
+            for line in node.docs.lines().chain(options) {
+                words.insert((owner, line));
+            }
+            for (option, docs) in node.described_options() {
+                words.extend(docs.lines().map(|line| (option, line)));
+            }
+
+            match &node.form {
+                Form::Ref(def) if !seen[*def] => {
+                    seen[*def] = true;
+                    pending.push(("", &self.defs[*def].node));
+                }
+                Form::Object(object) => {
+                    for prop in &object.props {
+                        words.insert((&*prop.name, &*prop.name));
+                        pending.push((&*prop.name, &prop.node));
+                    }
+                }
+                _ => pending.extend(node.children().into_iter().map(|child| (owner, child))),
+            }
+        }
+
+        words
+            .into_iter()
+            .map(|(owner, line)| (owner.to_owned(), line.to_owned()))
+            .collect()
     }
 }

@@ -11,8 +11,7 @@ pub struct SchemaError {
 
 impl SchemaError {
     /// Creates an error with no location.
-    #[doc(hidden)]
-    pub fn new(message: impl Into<String>) -> Self {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
         Self {
             location: None,
             message: message.into(),

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::node::{MAP_KEY, MAP_VALUE};
 use super::{Contract, Form, Node};
 use crate::path::{Step, parse_path, strip_name, tuple_key};
 use crate::shape::Constraint;
@@ -17,9 +18,13 @@ impl Node {
         path: &'s [Step<'a>],
     ) -> Vec<(usize, &'s [Step<'a>])> {
         match (&self.form, path) {
-            (Form::List { .. }, [Step::Item(_), rest @ ..])
-            | (Form::Map { .. }, [Step::Item(_), Step::Name("key"), rest @ ..]) => vec![(0, rest)],
-            (Form::Map { .. }, [Step::Item(_), Step::Name("value"), rest @ ..]) => vec![(1, rest)],
+            (Form::List { .. }, [Step::Item(_), rest @ ..]) => vec![(0, rest)],
+            (Form::Map { .. }, [Step::Item(_), Step::Name("key"), rest @ ..]) => {
+                vec![(MAP_KEY, rest)]
+            }
+            (Form::Map { .. }, [Step::Item(_), Step::Name("value"), rest @ ..]) => {
+                vec![(MAP_VALUE, rest)]
+            }
             (Form::Tuple(members), [Step::Name(name), rest @ ..]) => (0..members.len())
                 .filter(|index| tuple_key(*index) == *name)
                 .map(|index| (index, rest))
@@ -36,8 +41,8 @@ impl Node {
 }
 
 impl Contract {
-    /// Returns the field names that always stand for a `unique` list of strings or for null,
-    /// wherever in the contract they occur.
+    /// Computes [`Schema::unique_lists`](crate::schema::Schema::unique_lists). A name counts only
+    /// if every field of that name, at any depth, is a `unique` list of strings or null.
     pub(crate) fn unique_lists(&self) -> Vec<String> {
         let is_unique_list_or_null = |node: &Node| match &node.form {
             Form::List { item, .. } => {
@@ -64,9 +69,9 @@ impl Contract {
             .collect()
     }
 
-    /// Returns the ways to interpret a caller's path, likeliest first: as it stands, and then
-    /// without the wrapper. If an index follows the wrapper's name, the path comes from a violation
-    /// and does not mean a field of that name, so the order is reversed.
+    /// Returns the ways to interpret a caller's path, likeliest first. With the wrapper `items`,
+    /// `items.name` probably starts at a field called `items`. But `items[0].name` is how a
+    /// violation writes its path, so there `items` is probably the wrapper.
     pub(super) fn interpretations<'a>(&self, path: &'a str) -> Vec<Vec<Step<'a>>> {
         let whole = parse_path(path);
         let unwrapped = self

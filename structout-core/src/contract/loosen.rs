@@ -1,7 +1,6 @@
 //! Loosens a contract for one chunk of a document, which may leave any field unanswered.
 //!
-//! A contract describes a type as it looks in JSON, and a node is one position in it. A record is
-//! an object whose fields can come from different chunks.
+//! A contract describes a type as it looks in JSON, and a node is one position in it.
 
 use super::{Contract, Form, Node, Role};
 use crate::shape::Constraint;
@@ -33,7 +32,7 @@ impl Node {
 
 impl Contract {
     /// Returns a copy of the node with its references inlined, and how its answers are merged.
-    /// Below the root, a recursive record is merged as one value.
+    /// Below the root, a recursive struct is merged as one value.
     pub fn inline_for_merge(&self, node: &Node, is_root: bool) -> (Node, MergeStrategy) {
         let mut inlined = node.clone();
         let mut is_recursive = false;
@@ -65,7 +64,7 @@ impl Contract {
     pub fn loosened(&self) -> Self {
         // The root keeps its wrapper, or its lack of one, so that the call's examples still fit.
         let root = match (self.inline_for_merge(&self.root, true), self.wrapper) {
-            ((record, _), None) => self.loosen_record(record),
+            ((object, _), None) => self.loosen_object(object),
             ((collection, MergeStrategy::Collection), _) => self.loosen_collection(collection),
             _ => self.loosen(&self.root),
         };
@@ -80,7 +79,7 @@ impl Contract {
     fn loosen(&self, node: &Node) -> Node {
         let (inlined, merging) = self.inline_for_merge(node, false);
         let loosened = match (merging, &inlined.form) {
-            (MergeStrategy::Record, _) => self.loosen_record(inlined),
+            (MergeStrategy::Record, _) => self.loosen_object(inlined),
             (MergeStrategy::Collection, _) => self.loosen_collection(inlined),
             (MergeStrategy::Whole, Form::Nullable(inner)) => {
                 let mut inner = self.loosen(inner).with_docs(&inlined.docs);
@@ -92,10 +91,9 @@ impl Contract {
         self.nullable(loosened)
     }
 
-    /// Loosens each field of a record. The record's conversions and rules need all its fields, so
-    /// they are dropped here and run on the merged value.
-    fn loosen_record(&self, mut record: Node) -> Node {
-        if let Form::Object(object) = &mut record.form {
+    /// Loosens each field of an object, and drops the checks that need all of them.
+    fn loosen_object(&self, mut node: Node) -> Node {
+        if let Form::Object(object) = &mut node.form {
             for prop in &mut object.props {
                 prop.node = match prop.role {
                     Role::FlattenedMap => self.loosen_collection(prop.node.clone()),
@@ -103,12 +101,7 @@ impl Contract {
                 };
             }
         }
-        Node {
-            converts: Vec::new(),
-            rules: Vec::new(),
-            original: None,
-            ..record
-        }
+        without_whole_value_checks(node)
     }
 
     /// Loosens a list or a map by dropping its minimum length, its conversions and its own rules. A
@@ -118,8 +111,8 @@ impl Contract {
             .applied
             .retain(|applied| !matches!(applied.constraint, Constraint::MinLength(_)));
         match &mut collection.form {
-            // Each item comes complete from one chunk, so its rules can run while that chunk can
-            // still be re-asked.
+            // Each item comes complete from one chunk. Running its rules now lets that chunk be
+            // re-asked.
             Form::List {
                 item,
                 item_rules: Some(rules),
@@ -131,11 +124,17 @@ impl Contract {
             }
             _ => {}
         }
-        Node {
-            converts: Vec::new(),
-            rules: Vec::new(),
-            original: None,
-            ..collection
-        }
+        without_whole_value_checks(collection)
+    }
+}
+
+/// Drops a node's conversions, rules and imported schema. They need the complete value, so they run
+/// on the merged answer instead.
+fn without_whole_value_checks(node: Node) -> Node {
+    Node {
+        converts: Vec::new(),
+        rules: Vec::new(),
+        original: None,
+        ..node
     }
 }

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use super::node::MAP_VALUE;
 use super::{Contract, Form, Node};
 use crate::path::Step;
 
@@ -78,9 +79,9 @@ impl Contract {
             (Form::List { .. } | Form::Map { .. }, [Step::Item(_), ..]) => {
                 node.matching_children(path)
             }
-            // The path passes through these without using a step. A map's value is its child 1.
+            // The path passes through these without using a step.
             (Form::List { .. } | Form::Nullable(_), _) => vec![(0, path)],
-            (Form::Map { .. }, _) => vec![(1, path)],
+            (Form::Map { .. }, _) => vec![(MAP_VALUE, path)],
             (Form::Union(parts), _) => (0..parts.len()).map(|index| (index, path)).collect(),
             _ => node.matching_children(path),
         };

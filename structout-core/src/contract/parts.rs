@@ -13,8 +13,8 @@ const MAX_KEY_LENGTH: usize = 50;
 
 impl Contract {
     /// Returns the contract of an object with one field for each part, in order. A field's name is
-    /// `prefix` and then the part's path, so that a complete answer is not mistaken for this
-    /// object.
+    /// `prefix` followed by the words of the part's path. The prefix keeps a complete answer from
+    /// being mistaken for this object.
     pub fn for_parts(&self, prefix: &str, parts: Vec<(&str, Node)>) -> Self {
         let mut keys = HashSet::new();
         let props = parts.into_iter().enumerate().map(|(index, (path, node))| {
@@ -46,14 +46,5 @@ impl Contract {
     /// Returns the field names of a contract from [`Self::for_parts`], in the order of its parts.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.root.props().iter().map(|prop| &*prop.name)
-    }
-
-    /// Returns a node that accepts the value of `node`, or null.
-    pub fn nullable(&self, mut node: Node) -> Node {
-        if matches!(self.resolve(&node).form, Form::Nullable(_) | Form::Null) {
-            return node;
-        }
-        let docs = std::mem::take(&mut node.docs);
-        Node::from(Form::Nullable(Box::new(node))).with_docs(&docs)
     }
 }

@@ -1,7 +1,10 @@
 //! Translates a wire path, which leads into the JSON that the model writes, to a path into the
 //! plain form, which is the JSON that serde writes for the same value. That form has no wrapper
 //! field around its root, and in it a map is an object and a tuple is a list.
+//!
+//! Evaluations need this, because their labels are in the plain form.
 
+use super::node::MAP_VALUE;
 use super::{Contract, Form, Node, Role};
 use crate::path::Step;
 
@@ -39,8 +42,7 @@ impl Contract {
             for (child, rest) in node.matching_children(path) {
                 let key = match (&node.form, first) {
                     (Form::List { .. }, Step::Item(index)) => Key::Item(*index),
-                    // A map's children are its key, at index 0, and its value.
-                    (Form::Map { .. }, _) if child == 1 => Key::Entry,
+                    (Form::Map { .. }, _) if child == MAP_VALUE => Key::Entry,
                     (Form::Tuple(_), _) => Key::Member(child),
                     (Form::Object(object), _) if object.props[child].role != Role::FlattenedMap => {
                         Key::Name(&object.props[child].name)

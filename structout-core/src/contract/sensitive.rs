@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::{Contract, Form, Node};
+use super::{Contract, Form, LIST_WRAPPER, Node, VALUE_WRAPPER};
 use crate::path::tuple_key;
 use crate::reader::ShownKeys;
 
@@ -20,10 +20,12 @@ impl Contract {
             return ShownKeys::default();
         }
         let tuple_keys: Vec<_> = (0..MAX_TUPLE_KEYS).map(tuple_key).collect();
+        let entry_keys = ["key", "value"];
         let own = self
             .field_names()
             .into_iter()
-            .chain(["key", "value", "items"]);
+            .chain(entry_keys)
+            .chain([LIST_WRAPPER, VALUE_WRAPPER]);
         ShownKeys::only(own.chain(tuple_keys.iter().map(String::as_str)))
     }
 
@@ -45,7 +47,7 @@ impl Contract {
     }
 
     /// Returns the names of the sensitive fields, at any depth. The empty name stands for the whole
-    /// value.
+    /// value. A bundle stores them beside its exported JSON Schema, which cannot say `sensitive`.
     pub fn sensitive_names(&self) -> BTreeSet<String> {
         let mut names = BTreeSet::from_iter(self.is_marked_sensitive(&self.root).then(String::new));
         for prop in self.nodes().flat_map(Node::props) {
@@ -56,7 +58,8 @@ impl Contract {
         names
     }
 
-    /// Makes every field of these [names](Self::sensitive_names) sensitive.
+    /// Makes every field of these [names](Self::sensitive_names) sensitive, in a contract that was
+    /// imported from a bundle's schema.
     pub fn mark_sensitive(&mut self, names: &BTreeSet<String>) {
         self.has_sensitive |= !names.is_empty();
         self.root.sensitive |= names.contains("");

@@ -91,7 +91,7 @@ macro_rules! calendar {
 const _: () = {
     calendar!(instant chrono::DateTime<chrono::Utc>; show |instant| instant.to_rfc3339());
     calendar!(instant chrono::DateTime<chrono::FixedOffset>; show |instant| instant.to_rfc3339();
-        normal |instant| instant.to_utc().fixed_offset());
+        canonical |instant| instant.to_utc().fixed_offset());
     calendar!(date chrono::NaiveDate);
     calendar!(time chrono::NaiveTime);
     calendar!(local chrono::NaiveDateTime; show |local| format!("{local:?}"));
@@ -109,7 +109,7 @@ const _: () = {
                as YYYY-MM-DDThh:mm:ss+hh:mm[Area/City].",
         standardize: crate::shape::calendar::date_and_time,
         compare: Some(compare_as::<jiff::ZonedDateTime>);
-        normal |zoned| zoned.with_time_zone(jiff::tz::TimeZone::UTC));
+        canonical |zoned| zoned.with_time_zone(jiff::tz::TimeZone::UTC));
     text_form!(jiff::Span, name: "Span", samples: &["P3DT2H", "P1Y"],
         note: "An ISO 8601 duration, as PnYnMnDTnHnMnS with only the units that it needs.");
     text_form!(jiff::SignedDuration, name: "Duration", samples: &["PT2H30M", "PT45S"],
@@ -131,25 +131,25 @@ text_form!(url::Url, name: "Url", format: Some("uri"), note: "An absolute URL.",
 text_form!(rust_decimal::Decimal, name: "Decimal", quoting: crate::tree::Quoting::Exact,
     samples: &["19.99", "-0.005", "1200"],
     note: "A decimal number in a string: up to 28 digits and a point, with no separators.",
-    constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standardize: standard_decimal,
+    constraints: pattern!(r"^-?\d{1,29}(\.\d{1,28})?$"), standardize: standardize_decimal,
     compare: Some(compare_as::<rust_decimal::Decimal>);
-    normal normal_decimal);
+    canonical canonical_decimal);
 
-/// Returns the canonical form of a decimal: it has no trailing zeros, except to fill two places of
-/// cents. Amounts are mostly written so, which keeps most stored idempotency keys valid.
+/// Returns the canonical form of a decimal: `1.500` becomes `1.50`, and `2.00` becomes `2`. Amounts
+/// are mostly written with two places, so padding to two keeps most stored idempotency keys valid.
 #[cfg(feature = "rust_decimal")]
-fn normal_decimal(decimal: rust_decimal::Decimal) -> rust_decimal::Decimal {
-    let mut normal = decimal.normalize();
-    if normal.scale() == 1 {
-        normal.rescale(2);
+fn canonical_decimal(decimal: rust_decimal::Decimal) -> rust_decimal::Decimal {
+    let mut canonical = decimal.normalize();
+    if canonical.scale() == 1 {
+        canonical.rescale(2);
     }
-    normal
+    canonical
 }
 
 /// Returns `text` with a zero before a leading point, or `None` if a `Decimal` cannot hold it
 /// exactly.
 #[cfg(feature = "rust_decimal")]
-fn standard_decimal(text: &str) -> Option<std::borrow::Cow<'_, str>> {
+fn standardize_decimal(text: &str) -> Option<std::borrow::Cow<'_, str>> {
     // serde alone rounds away surplus digits.
     rust_decimal::Decimal::from_str_exact(text).ok()?;
     let lacks_zero = text.trim_start_matches('-').starts_with('.');

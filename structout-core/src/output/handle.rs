@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use serde_json::value::RawValue;
 
 use super::{LlmOutput, Parser, contract, plain_to_wire};
-use crate::contract::{Contract, SchemaError};
+use crate::contract::{Contract, SchemaError, name_from};
 use crate::schema::{Api, Dialect, Schema, SharedContract};
 use crate::violation::Violations;
 
@@ -31,8 +31,7 @@ use crate::violation::Violations;
 #[must_use]
 #[doc(alias = "response_model", alias = "output_type", alias = "result_type")]
 pub struct Output<T = serde_json::Value> {
-    /// The output's contract, which is its type as it looks in JSON, with the schemas that have
-    /// been rendered from it.
+    /// The type as it looks in JSON, with its rendered schemas. The runtime builds calls from it.
     #[doc(hidden)]
     pub contract: SharedContract,
     target: PhantomData<fn() -> T>,
@@ -44,7 +43,7 @@ impl<T: LlmOutput> Output<T> {
         Self::of(contract::<T>().clone())
     }
 
-    /// Wraps a contract, which must be one that `T` can be read from.
+    /// Wraps a contract that `T` can be read from. Bundles and evaluations start from a contract.
     #[doc(hidden)]
     pub fn of(contract: SharedContract) -> Self {
         Self {
@@ -55,7 +54,7 @@ impl<T: LlmOutput> Output<T> {
 
     /// Sets the name of the output's tool or format. Characters that providers refuse are replaced.
     pub fn name(self, name: &str) -> Self {
-        let name = crate::contract::name_from(name);
+        let name = name_from(name);
         Self::of(SharedContract::new(Contract {
             name,
             ..Contract::clone(&self.contract)

@@ -16,7 +16,8 @@ pub struct Held<'v, T: ?Sized>(pub &'v T);
 
 /// The method that is chosen if the field's type is an `LlmOutput`.
 pub trait Known {
-    /// Walks the field in the pass that looks at held values, and marks it as opaque in any other.
+    /// Walks the field in the pass that compares values as they are in memory. In any other pass,
+    /// it records that the value has no canonical form.
     fn identify(&self, at: &At<'_>);
 }
 
@@ -32,7 +33,7 @@ impl<T: LlmOutput> Known for Held<'_, T> {
 
 /// The method that is chosen for a field of any other type.
 pub trait Foreign {
-    /// Marks the field as opaque, so that the value has no canonical form.
+    /// Records that the value has no canonical form.
     fn identify(&self, at: &At<'_>) {
         at.opaque();
     }

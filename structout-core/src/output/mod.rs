@@ -40,7 +40,7 @@ pub use self::schemars::Schemars;
 use crate::check::{At, Pass, walk};
 use crate::contract::Contract;
 use crate::decode::Decoder;
-use crate::schema::{self, Dialect, Schema, SharedContract, ToolDefinition};
+use crate::schema::{Dialect, Schema, SharedContract, ToolDefinition, cached_contract};
 use crate::shape::Shape;
 use crate::tree::{DecodeError, Tree};
 use crate::violation::{Violation, Violations};
@@ -64,7 +64,8 @@ pub trait LlmOutput: DeserializeOwned + 'static {
     #[doc(hidden)]
     type __Growth: partial::Growth<Whole = Self>;
 
-    /// The shape of a list's items or a map's values.
+    /// The shape of a list's items or a map's values, for checking `each(..)` at compile time.
+    /// `SHAPE` reaches them only through a function, which `const` code cannot call.
     #[doc(hidden)]
     const __ITEM: Option<&'static Shape> = None;
 
@@ -146,8 +147,8 @@ pub trait LlmOutput: DeserializeOwned + 'static {
 /// for each field, so that a missing annotation is reported in that one place.
 pub trait Nested<Owner, const POSITION: usize>: Described {}
 
-/// All the traits that a field's type needs, as one bound. Each type has its own impl: with one for
-/// all, the compiler would look through it and report each supertrait.
+/// All the traits that a field's type needs, as one bound. Each type has its own impl, because
+/// with a blanket impl the compiler would report each missing supertrait separately.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be described to a model",
     label = "this type has no schema",
@@ -160,7 +161,7 @@ pub trait Described: LlmOutput + serde::Serialize {}
 
 /// Returns the contract of `T`, which is built on first use and then cached.
 pub fn contract<T: LlmOutput>() -> &'static SharedContract {
-    schema::contract(TypeId::of::<T>(), T::SHAPE)
+    cached_contract(TypeId::of::<T>(), T::SHAPE)
 }
 
 /// Returns the reply that would decode to `value`, or the violations in that value.

@@ -37,6 +37,7 @@ pub struct Parser<'a, T> {
     /// True if each repair counts as a violation.
     exact: bool,
     max_bytes: usize,
+    /// The sources are copied, so `'a` borrows nothing. It is kept because callers name it.
     target: PhantomData<fn() -> (&'a str, T)>,
 }
 
@@ -116,7 +117,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
 
     /// Returns the sources with fresh search budgets for one reply, or `None` if there are none.
     /// Fails if the locale is unknown.
-    fn sources(&self) -> Result<Option<Sources>, Violations> {
+    fn sources_for_reply(&self) -> Result<Option<Sources>, Violations> {
         if let Err(unknown) = &self.locale {
             let violation = Violation::of(ViolationKind::Schema, "", unknown);
             return Err(Violations(vec![violation]));
@@ -138,7 +139,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
     /// # Errors
     /// Every violation in the reply.
     pub fn parse(&self, text: &str) -> Result<Parsed<T>, Violations> {
-        let sources = self.sources()?;
+        let sources = self.sources_for_reply()?;
         let (value, repairs) = self
             .decoder(sources.as_ref())
             .decode(text, T::__walk)
@@ -163,7 +164,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         text: &str,
         path: &str,
     ) -> Result<ValidItems<I>, Violations> {
-        let sources = self.sources()?;
+        let sources = self.sources_for_reply()?;
         let decoder = self.decoder(sources.as_ref());
         let mut violations = decoder.decode(text, T::__walk).violations;
         let tree = decoder.align(text).tree;
@@ -189,7 +190,8 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         self.parse_field_in_style(Style::Verbatim, path, value)
     }
 
-    /// Like [`Parser::parse_field`], but writes the result in the given `style`.
+    /// Like [`Parser::parse_field`], but writes the result in the given `style`. Evaluations use it
+    /// to write a label in the same way as the answer that it is compared with.
     #[doc(hidden)]
     pub fn parse_field_in_style(
         &self,
@@ -197,7 +199,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         path: &str,
         value: &serde_json::Value,
     ) -> Result<serde_json::Value, Violations> {
-        let sources = self.sources()?;
+        let sources = self.sources_for_reply()?;
         let decoder = Decoder {
             plain: true,
             ..self.decoder(sources.as_ref())

@@ -47,8 +47,8 @@ macro_rules! output {
         }
 
         const _: () = {
-            // A collection is described if its items are, so this trait takes the other's place in
-            // the generics.
+            // The generics say `T: LlmOutput`. This alias makes that mean `T: Described` here,
+            // since a collection is `Described` only if its items are.
             use $crate::output::Described as LlmOutput;
 
             #[diagnostic::do_not_recommend]
@@ -101,13 +101,16 @@ macro_rules! maps {
 }
 
 /// Implements the trait for a type that is a string with a syntax of its own, from fields of
-/// `TextForm`. `show` writes a value, where its `Display` is not its text in JSON. `normal` maps
-/// all equal values to one canonical value.
+/// `TextForm`. `show` writes a value whose `Display` is not its text in JSON. `canonical` maps all
+/// equal values to one, as it maps an instant in any time zone to that instant in UTC.
 macro_rules! text_form {
-    ($type:ty, $($field:ident: $value:expr),* $(; show $show:expr)? $(; normal $normal:expr)?) => {
+    (
+        $type:ty, $($field:ident: $value:expr),*
+        $(; show $show:expr)? $(; canonical $canonical:expr)?
+    ) => {
         const _: () = {
-            fn normal(value: $type) -> $type {
-                $(let value = ($normal as fn($type) -> $type)(value);)?
+            fn canonical(value: $type) -> $type {
+                $(let value = ($canonical as fn($type) -> $type)(value);)?
                 value
             }
             const FORM: &TextForm = &TextForm {
@@ -115,14 +118,14 @@ macro_rules! text_form {
                 ..TextForm {
                     convert: Some(convert::<$type>),
                     canonicalize: Some(|text| {
-                        serde_json::to_value(normal(super::std_types::parse(text)?)).ok()
+                        serde_json::to_value(canonical(super::std_types::parse(text)?)).ok()
                     }),
                     ..TextForm::PLAIN
                 }
             };
             output!([] $type = &Shape(Kind::Text(FORM)), |value, at| if at.inspects() {
                 let value = value.to_owned();
-                let value = if at.is_canonicalizing() { normal(value) } else { value };
+                let value = if at.is_canonicalizing() { canonical(value) } else { value };
                 $(let value = ($show as fn($type) -> String)(value);)?
                 super::std_types::walk_text(FORM, &value.to_string(), at);
             });
@@ -135,8 +138,8 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Option<T> {
     T::deserialize(StrDeserializer::<DecodeError>::new(text)).ok()
 }
 
-/// Visits a string of this `form`. It also rejects a date whose year is negative or has five
-/// digits, which is written with a sign.
+/// Visits a string of this `form`. A date that starts with a sign is rejected, because its year is
+/// negative or has five digits.
 pub(super) fn walk_text(form: &'static TextForm, text: &str, at: &At<'_>) {
     at.text_in_form(text, form);
     if matches!(form.format, Some("date" | "date-time"))

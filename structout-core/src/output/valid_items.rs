@@ -18,8 +18,8 @@ pub struct ValidItems<I> {
     pub violations: Vec<Violation>,
 }
 
-/// Returns the valid items of the list at `path` in `tree`, an answer that has been matched with
-/// its type and has these `violations`. Returns `None` if there is no list there.
+/// Returns the valid items of the list at `path` in `tree`, or `None` if there is no list there.
+/// `tree` is an answer from `Decoder::align`, and `violations` are all that it has.
 pub fn valid_items<I: LlmOutput>(
     decoder: &Decoder<'_>,
     tree: &Tree,

@@ -19,8 +19,7 @@ pub enum Api {
 
 impl Api {
     /// Returns the schema dialect of the provider that defined this API.
-    #[doc(hidden)]
-    pub fn dialect(self) -> Dialect {
+    pub(crate) fn dialect(self) -> Dialect {
         match self {
             Self::Responses | Self::Chat => Dialect::OpenAi,
             Self::Anthropic => Dialect::Anthropic,

@@ -91,9 +91,8 @@ impl Statement {
         is_unset
     }
 
-    /// Sets a bound, keeping the tighter of two, and returns true unless it is too large for the
-    /// dialect. Such a bound is left out and never reduced, because a model that is restricted to a
-    /// smaller one could not write the right value.
+    /// Sets a bound, keeping the tighter of two. Returns false, and sets nothing, if the bound is
+    /// too large for the dialect. A reduced bound could keep the model from the right value.
     fn set_bound(&mut self, keyword: &'static str, bound: Num) -> bool {
         if !self.can_hold(bound) {
             return false;
@@ -348,6 +347,7 @@ fn add_length_keyword(
 ) -> bool {
     let (is_accepted, [min, max]) = match form {
         Form::Text(_) => {
+            // llama.cpp ignores the length of a string that has a pattern or a format.
             let is_overridden = dialect == Dialect::LlamaCpp
                 && (statement.get("pattern").is_some() || statement.get("format").is_some());
             (

@@ -175,11 +175,14 @@ fn take_pairs<'a>(
     pairs
 }
 
-/// Iterates over the lines of a description that state constraints if `requirements` is true, and
-/// over the other lines if it is false.
-fn description_lines(schema: &Value, requirements: bool) -> impl Iterator<Item = &str> {
-    let lines = schema["description"].as_str().unwrap_or_default().lines();
-    lines.filter(move |line| line.starts_with("Must ") == requirements)
+/// Iterates over the lines of a schema's description.
+fn description_lines(schema: &Value) -> impl Iterator<Item = &str> {
+    schema["description"].as_str().unwrap_or_default().lines()
+}
+
+/// Returns true if a description's line states a constraint, as `describe.rs` writes them.
+fn is_requirement(line: &str) -> bool {
+    line.starts_with("Must ")
 }
 
 fn property_names(schema: &Value) -> BTreeSet<&str> {
@@ -223,9 +226,8 @@ fn needs_value(schema: &Value, root: &Value, name: &str) -> bool {
             .all(|branch| branch["type"] != "null")
 }
 
-/// Returns true if the type has `deny_unknown_fields`. Strict dialects forbid other properties in
-/// every object, whatever serde does, so only the standard dialect, which has `$schema`, shows
-/// this.
+/// Returns true if the type has `deny_unknown_fields`. Only the standard dialect shows this, and it
+/// is known by its `$schema`. Strict dialects forbid other properties whatever serde does.
 fn denies_unknown(schema: &Value, root: &Value) -> bool {
     root["$schema"].is_string() && schema["additionalProperties"] == false
 }
@@ -298,7 +300,8 @@ impl<'a> Differ<'a> {
 
     /// Compares two descriptions, apart from the lines that state constraints.
     fn compare_descriptions(&mut self, old: &Value, new: &Value, path: &str) {
-        if !description_lines(old, false).eq(description_lines(new, false)) {
+        let prose = |schema| description_lines(schema).filter(|line| !is_requirement(line));
+        if prose(old).ne(prose(new)) {
             self.record(path, "the description changed".into(), Effect::Neither);
         }
     }
@@ -310,7 +313,8 @@ impl<'a> Differ<'a> {
             branches(schema, root)
                 .into_iter()
                 .chain([schema])
-                .flat_map(|part| description_lines(part, true))
+                .flat_map(description_lines)
+                .filter(|line| is_requirement(line))
                 .collect()
         };
         let was = all(old, self.old);

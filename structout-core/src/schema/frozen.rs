@@ -8,7 +8,7 @@ use crate::shape::{Constraint, Num, Side};
 
 /// The wording of a schema's descriptions in version 1 of a journal.
 pub(super) const VERSION_1: Wording = Wording {
-    requirement: canonical_text,
+    requirement,
     one_of,
     note: |form| match form.name {
         "DateTime" => "A date and time with its UTC offset, such as 2031-04-09T14:30:00Z.",
@@ -36,9 +36,9 @@ pub(super) const VERSION_1: Wording = Wording {
     null_is_default: "Null means the default.",
 };
 
-/// Returns a constraint's canonical text, or `None` if it requires nothing itself. `unit` names
+/// Returns a constraint's frozen wording, or `None` if it requires nothing itself. `unit` names
 /// what a length counts.
-pub(super) fn canonical_text(constraint: &Constraint, unit: &str) -> Option<String> {
+pub(super) fn requirement(constraint: &Constraint, unit: &str) -> Option<String> {
     let plural = |count: &u64| if *count == 1 { "" } else { "s" };
     Some(match constraint {
         Constraint::Min(min) => format!("be at least {}", number(*min)),
@@ -66,7 +66,7 @@ pub(super) fn canonical_text(constraint: &Constraint, unit: &str) -> Option<Stri
     })
 }
 
-/// Returns the canonical text for a choice among strings.
+/// Returns the frozen wording for a choice among strings.
 fn one_of(options: &[&str]) -> String {
     format!(
         "be {}{}",

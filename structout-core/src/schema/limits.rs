@@ -10,6 +10,9 @@ use crate::json::Json;
 /// but has rejected schemas with exactly that many as too complex.
 pub const MAX_ANTHROPIC_UNIONS: usize = 12;
 
+/// The number of values above which OpenAI limits the characters in a single `enum`.
+const LARGE_ENUM: usize = 250;
+
 /// A schema's counts of the things that providers limit, and the first limit that it exceeds.
 #[derive(Default)]
 pub(super) struct Measurements {
@@ -52,7 +55,7 @@ pub(super) fn measure(contract: &Contract, schema: &Json<'_>, dialect: Dialect) 
 
 /// Returns an error message if the contract has recursion that the dialect rejects.
 fn unsupported_recursion(contract: &Contract, dialect: Dialect) -> Option<String> {
-    // `follow` accepts the nodes through which the dialect allows no cycle.
+    // A cycle is rejected if `follow` is true for every node on it.
     let (follow, limit): (fn(&Node) -> bool, _) = match dialect {
         Dialect::Anthropic => (|_| true, "Anthropic's strict mode takes no recursion"),
         Dialect::Gemini => (
@@ -88,8 +91,8 @@ fn unsupported_recursion(contract: &Contract, dialect: Dialect) -> Option<String
 
 impl Measurements {
     /// Counts the union at `schema`, and those in the definition that it refers to. Anthropic does
-    /// not say whether a union of one branch counts, or each use of a definition, so both count
-    /// here.
+    /// not say how it counts, so this errs high: a union of one branch counts, and so does each
+    /// use of a definition.
     fn count_unions(&mut self, schema: &Json<'_>, root: &Json<'_>) {
         self.unions = self
             .unions
@@ -154,7 +157,7 @@ impl Measurements {
     }
 
     /// Counts the values of the schema's `enum`. Returns their number of characters if there are
-    /// over 250 values, for which OpenAI has a separate limit, and otherwise zero.
+    /// more than [`LARGE_ENUM`], and otherwise zero.
     fn count_enum(&mut self, schema: &Json<'_>) -> usize {
         let options = schema.list("enum");
         let mut characters = 0;
@@ -166,7 +169,11 @@ impl Measurements {
 
         self.options += options.len();
         self.characters += characters;
-        if options.len() > 250 { characters } else { 0 }
+        if options.len() > LARGE_ENUM {
+            characters
+        } else {
+            0
+        }
     }
 
     /// Records a problem at `path` if a count is now past the dialect's limit.

@@ -21,7 +21,7 @@ pub use limits::MAX_ANTHROPIC_UNIONS;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 pub use shared::SharedContract;
-pub(crate) use shared::contract;
+pub(crate) use shared::cached_contract;
 
 use crate::contract::Contract;
 use crate::fingerprint::fingerprint;
@@ -53,10 +53,10 @@ pub struct Schema(Arc<Rendered>);
 /// A rendered schema, and what is computed from it once.
 struct Rendered {
     name: String,
-    /// The schema as a value, for serializers other than serde_json's compact one.
-    tree: Json<'static>,
-    /// The schema as compact JSON.
-    json: Box<RawValue>,
+    /// The schema as a value. `Serialize` uses it, so that any serializer sees its structure.
+    json: Json<'static>,
+    /// The schema as compact text, which requests embed without serializing it again.
+    text: Box<RawValue>,
     fingerprint: String,
     structural_fingerprint: String,
     /// The schema's counts of what providers limit, and the first limit that it exceeds.
@@ -70,17 +70,17 @@ struct Rendered {
 impl Schema {
     /// Renders a contract, which describes a type as it looks in JSON, in this dialect.
     fn render(contract: &Contract, dialect: Dialect) -> Self {
-        let tree = render::schema(contract, dialect);
-        let json = tree.to_raw();
+        let json = render::schema(contract, dialect);
+        let text = json.to_raw();
         Self(Arc::new(Rendered {
             name: contract.name.clone(),
-            fingerprint: fingerprint([json.get()]),
+            fingerprint: fingerprint([text.get()]),
             structural_fingerprint: fingerprint([render::structure(contract).to_text().as_str()]),
-            measurements: limits::measure(contract, &tree, dialect),
+            measurements: limits::measure(contract, &json, dialect),
             authored_words: contract.authored_words(),
             unique_lists: contract.unique_lists(),
-            tree,
             json,
+            text,
         }))
     }
 
@@ -91,7 +91,7 @@ impl Schema {
 
     /// Returns the schema as compact JSON.
     pub fn as_json(&self) -> &str {
-        self.0.json.get()
+        self.0.text.get()
     }
 
     /// Returns a hash of [`Schema::as_json`], which is the same in every build and on every
@@ -112,28 +112,31 @@ impl Schema {
         self.0.measurements.problem.as_deref()
     }
 
-    /// Returns the names and descriptions that the type's author wrote, which no dialect changes.
-    /// Each pair is the name of a field or an option, and one text that belongs to it. That name is
-    /// empty for a text that belongs to a type itself.
+    /// Returns the names and descriptions that the type's author wrote. A call's hashes and a
+    /// recording's matching use them, to notice an edited description whatever the dialect.
+    ///
+    /// Each pair is a field's or an option's name and one line of its text, such as
+    /// `("stars", "From 1 to 5.")`. The name is empty for a line that describes a type.
     #[doc(hidden)]
     pub fn authored_words(&self) -> &[(String, String)] {
         &self.0.authored_words
     }
 
-    /// Returns the names of the fields that are always a list of strings with no repeats.
+    /// Returns the names of the fields that are `unique` lists of strings. A grammar cannot forbid
+    /// repeats, so the embedded model drops them from these fields as it writes.
     #[doc(hidden)]
     pub fn unique_lists(&self) -> &[String] {
         &self.0.unique_lists
     }
 
-    /// Returns the schema as JSON that a request body can embed.
+    /// Returns [`Schema::as_json`] in the type that serde_json embeds as JSON, not as a string.
     #[doc(hidden)]
     pub fn raw(&self) -> &RawValue {
-        &self.0.json
+        &self.0.text
     }
 
-    /// Returns the number of unions that count toward Anthropic's limit. It is zero in other
-    /// dialects.
+    /// Returns the number of unions that count toward Anthropic's limit. The codec adds them up
+    /// over a request's schemas. It is zero in other dialects.
     #[doc(hidden)]
     pub fn union_count(&self) -> usize {
         self.0.measurements.unions
@@ -142,7 +145,7 @@ impl Schema {
 
 impl Serialize for Schema {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.tree.serialize(serializer)
+        self.0.json.serialize(serializer)
     }
 }
 

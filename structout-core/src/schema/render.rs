@@ -15,18 +15,16 @@ type Members = crate::json::Members<'static>;
 
 /// Renders the schema that a provider of this dialect is sent.
 pub(super) fn schema(contract: &Contract, dialect: Dialect) -> Json<'static> {
-    Renderer::new(contract, dialect).document()
+    Renderer::new(contract, dialect, Purpose::Request).document()
 }
 
 /// Renders a schema as version 1 of a journal (the record from which work is resumed) hashed it: in
 /// that version's wording, and with numbers of any size.
 pub(super) fn for_journal(contract: &Contract, dialect: Dialect) -> Json<'static> {
-    let renderer = Renderer::new(contract, dialect);
     Renderer {
         max_number: None,
         wording: &frozen::VERSION_1,
-        is_hashed: true,
-        ..renderer
+        ..Renderer::new(contract, dialect, Purpose::Journal)
     }
     .document()
 }
@@ -34,12 +32,18 @@ pub(super) fn for_journal(contract: &Contract, dialect: Dialect) -> Json<'static
 /// Renders what a structural fingerprint hashes: the plain form with every constraint, and with no
 /// descriptions or type names.
 pub(super) fn structure(contract: &Contract) -> Json<'static> {
-    Renderer {
-        is_structure_only: true,
-        is_hashed: true,
-        ..Renderer::new(contract, Dialect::Standard)
-    }
-    .document()
+    Renderer::new(contract, Dialect::Standard, Purpose::Structure).document()
+}
+
+/// What a schema is rendered for.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    /// It is sent to a provider.
+    Request,
+    /// It is hashed for a journal.
+    Journal,
+    /// It is hashed for a structural fingerprint, without descriptions and type names.
+    Structure,
 }
 
 /// The settings and the state of rendering one schema.
@@ -49,10 +53,7 @@ struct Renderer<'a> {
     /// The maximum magnitude of a number in a keyword, if there is one.
     max_number: Option<i128>,
     wording: &'a Wording,
-    /// True if descriptions and type names are left out.
-    is_structure_only: bool,
-    /// True if the result goes into a stored hash, and not to a provider.
-    is_hashed: bool,
+    purpose: Purpose,
     /// The shared definitions referred to so far.
     used: Vec<usize>,
 }
@@ -87,7 +88,9 @@ impl Draft {
                 _ => vec![branch.finish()],
             };
             for part in parts {
-                if !is_only("null", &part) || !all.iter().any(|known| is_only("null", known)) {
+                let is_repeated_null =
+                    is_only("null", &part) && all.iter().any(|known| is_only("null", known));
+                if !is_repeated_null {
                     all.push(part);
                 }
             }
@@ -145,14 +148,13 @@ fn closed_object(properties: Members) -> Draft {
 }
 
 impl<'a> Renderer<'a> {
-    fn new(contract: &'a Contract, dialect: Dialect) -> Self {
+    fn new(contract: &'a Contract, dialect: Dialect, purpose: Purpose) -> Self {
         Self {
             contract,
             dialect,
             max_number: dialect.max_number(),
             wording: &WORDING,
-            is_structure_only: false,
-            is_hashed: false,
+            purpose,
             used: Vec::new(),
         }
     }
@@ -164,19 +166,13 @@ impl<'a> Renderer<'a> {
 
     /// Renders the root, followed by the `$defs` that it uses.
     fn document(mut self) -> Json<'static> {
-        let mut node = if self.is_plain() {
+        let node = if self.is_plain() {
             self.contract.root.clone()
         } else {
             self.contract.wrapped_root()
         };
-        // The root is written in place even if its definition is shared.
-        for _ in 0..self.contract.defs.len() {
-            let Form::Ref(def) = node.form else { break };
-            node = self.contract.defs[def].node.clone().with_docs(&node.docs);
-        }
-
-        let mut root = self.render_node(&node);
-        if self.is_plain() && !self.is_structure_only {
+        let mut root = self.render_node(&node.expanded(&self.contract.defs));
+        if self.is_plain() && self.purpose != Purpose::Structure {
             let url = Json::string("https://json-schema.org/draft/2020-12/schema");
             root.members.insert(0, ("$schema".into(), url));
         }
@@ -205,7 +201,7 @@ impl<'a> Renderer<'a> {
                 self.used.push(def);
                 self.used.len() - 1
             });
-        if self.is_structure_only {
+        if self.purpose == Purpose::Structure {
             position.to_string()
         } else {
             self.contract.defs[def].name.clone()
@@ -214,12 +210,12 @@ impl<'a> Renderer<'a> {
 
     /// Renders a node with its constraints and its description.
     fn render_node(&mut self, node: &Node) -> Draft {
-        // A stored hash must not depend on how a schema is imported, so it uses the hash of the
-        // JSON Schema as that was written.
-        if self.is_hashed
+        // An imported schema is hashed as it was written, so that a change to the importer cannot
+        // change a stored hash.
+        if self.purpose != Purpose::Request
             && let Some(original) = &node.original
         {
-            let hash = if self.is_structure_only {
+            let hash = if self.purpose == Purpose::Structure {
                 &original.structure
             } else {
                 &original.fingerprint
@@ -236,10 +232,10 @@ impl<'a> Renderer<'a> {
         }
 
         // A structural fingerprint has no descriptions, so it lists the constraints under `x-must`.
-        if self.is_structure_only {
+        if self.purpose == Purpose::Structure {
             let requirements: Vec<_> = node
                 .constraints()
-                .filter_map(|constraint| frozen::canonical_text(constraint, ""))
+                .filter_map(|constraint| frozen::requirement(constraint, ""))
                 .map(Json::string)
                 .collect();
             return if requirements.is_empty() {
@@ -316,7 +312,7 @@ impl<'a> Renderer<'a> {
             Draft::of("object").with("additionalProperties", self.render_node(value).finish());
         let pattern = |pattern: &'static str| object! { "pattern": pattern };
         let names = match self.contract.resolve(key).form {
-            _ if self.is_structure_only => self.render_node(key).finish(),
+            _ if self.purpose == Purpose::Structure => self.render_node(key).finish(),
             Form::Text(_) | Form::Choice(_) => self.render_node(key).finish(),
             Form::Int { min, .. } => pattern(if min < 0 { "^-?[0-9]+$" } else { "^[0-9]+$" }),
             Form::Bool => pattern("^(true|false)$"),

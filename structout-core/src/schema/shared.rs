@@ -8,8 +8,9 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use super::{Dialect, Schema, ToolDefinition};
+use super::{Dialect, Schema, ToolDefinition, outline, render};
 use crate::contract::{Contract, lower};
+use crate::fingerprint::fingerprint;
 use crate::shape::Shape;
 
 /// A contract that is cheap to clone, and that renders each of its schemas once, on first use.
@@ -25,7 +26,7 @@ struct Inner {
 }
 
 /// Returns the contract of the type with this id, and lowers `shape` on first use.
-pub(crate) fn contract(id: TypeId, shape: &'static Shape) -> &'static SharedContract {
+pub(crate) fn cached_contract(id: TypeId, shape: &'static Shape) -> &'static SharedContract {
     // A `static` in a generic function would be shared by all its instances, hence the map.
     static CONTRACTS: RwLock<BTreeMap<TypeId, &'static SharedContract>> =
         RwLock::new(BTreeMap::new());
@@ -74,14 +75,13 @@ impl SharedContract {
     /// Returns the hash by which a journal, the record from which work is resumed, identifies the
     /// type. The library's own wording does not affect it.
     pub fn journal_fingerprint(&self, dialect: Dialect) -> &str {
-        let json = || super::render::for_journal(self, dialect).to_text();
-        self.0.journal_fingerprints[dialect as usize]
-            .get_or_init(|| super::fingerprint([json().as_str()]))
+        let json = || render::for_journal(self, dialect).to_text();
+        self.0.journal_fingerprints[dialect as usize].get_or_init(|| fingerprint([json().as_str()]))
     }
 
     /// Returns the contract in the compact notation that prompts use.
     pub fn outline(&self) -> &str {
-        self.0.outline.get_or_init(|| super::outline::render(self))
+        self.0.outline.get_or_init(|| outline::render(self))
     }
 }
 

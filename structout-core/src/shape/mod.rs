@@ -38,7 +38,7 @@ pub type Convert = fn(&Tree) -> Result<(), DecodeError>;
 pub type Rules = fn(&Tree) -> Vec<Violation>;
 
 /// A function that decodes a set or a map and counts its members. A count below the number written
-/// shows that the type takes two different texts as equal.
+/// reveals a duplicate in another spelling, such as the decimals `1.0` and `1.00`.
 pub type Count = fn(&Tree) -> Option<usize>;
 
 /// The kind of type that a [`Shape`] describes.
@@ -122,7 +122,8 @@ pub struct Named {
     pub name: &'static str,
     /// Returns the type's identity, by which recursion and reuse are detected.
     pub id: fn() -> TypeId,
-    /// Returns the kind of JSON that the type's `Deserialize` asks for.
+    /// Returns the kind of JSON that the type's `Deserialize` asks for. It reveals a hand-written
+    /// impl that does not read what `body` describes.
     pub expected_kind: fn() -> ExpectedKind,
     /// The description that the model is shown.
     pub docs: &'static str,
@@ -136,13 +137,14 @@ pub struct Named {
 /// keeps generated code short.
 #[derive(Debug)]
 pub struct Options {
-    /// The shapes of the type parameters that the model is shown.
+    /// The shapes of the type parameters that the model is shown. They go into the schema's name.
     pub type_params: &'static [Edge],
-    /// The values of the const parameters.
+    /// The values of the const parameters, which go into the schema's name too.
     pub const_params: &'static [i128],
-    /// The name from `#[llm(name = ..)]`.
+    /// The name from `#[llm(name = ..)]`, which providers are given in place of the type's.
     pub tool_name: Option<&'static str>,
-    /// The description from `#[llm(description = ..)]`.
+    /// The text from `#[llm(description = ..)]`, which describes the type as a tool. Unlike
+    /// [`Named::docs`], it lacks the rules' descriptions.
     pub tool_description: Option<&'static str>,
     /// True if the type has `#[serde(deny_unknown_fields)]`.
     pub deny_unknown_fields: bool,
@@ -169,7 +171,7 @@ pub enum Body {
     Converted {
         /// The shape of the type that the model writes.
         wire: &'static Shape,
-        /// Runs the rules of the wire type.
+        /// Runs the rules of the wire type, whose value is gone after the conversion.
         rules: Rules,
         /// Runs the conversion from the wire type.
         convert: Convert,
@@ -247,7 +249,8 @@ pub struct Field {
 pub struct FieldOptions {
     /// The Rust identifier, which `validator` reports, if it differs from the wire name.
     pub rust_name: Option<&'static str>,
-    /// The error codes of the `validator` rules that are also among the field's constraints.
+    /// The error codes, such as "range", of the `#[validate(..)]` items that are also among the
+    /// field's constraints. `check/validator.rs` skips those errors, to avoid duplicates.
     pub mirrored: &'static [&'static str],
     /// The other names that serde accepts.
     pub aliases: &'static [&'static str],
@@ -256,7 +259,8 @@ pub struct FieldOptions {
     /// True if the field has `#[serde(flatten)]`.
     pub flatten: bool,
     /// For `#[llm(wire = ..)]`, the wire type's rules and the conversion to the field's own type.
-    pub via: Option<(Rules, Convert)>,
+    /// Decoding runs both, because the decoded field no longer holds the wire value.
+    pub wire: Option<(Rules, Convert)>,
 }
 
 impl Options {
@@ -279,7 +283,7 @@ impl FieldOptions {
         aliases: &[],
         default: false,
         flatten: false,
-        via: None,
+        wire: None,
     };
 }
 

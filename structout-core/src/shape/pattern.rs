@@ -1,4 +1,5 @@
-//! Regular expressions that mean the same here and in a JSON Schema.
+//! Compiles a `pattern` to mean what it means in a JSON Schema, and finds the syntax in it that
+//! some providers lack.
 
 use std::ops::{Deref, Range};
 use std::sync::Arc;
@@ -56,7 +57,8 @@ pub(crate) struct Features {
 }
 
 impl Pattern {
-    /// Compiles `source`, reading `\d` and `\w` as ASCII, as JSON Schema does.
+    /// Compiles `source`, reading `\d` and `\w` as ASCII, as JSON Schema does. They keep their
+    /// Unicode meaning in a nested class or a set operation, which only Rust has.
     pub fn new(source: &str) -> Self {
         let mut analyzer = Analyzer::default();
         match ast::parse::Parser::new().parse(source) {
@@ -181,7 +183,10 @@ impl Analyzer {
         let members = match class.kind {
             ClassPerlKind::Digit => "0-9",
             ClassPerlKind::Word => "_0-9A-Za-z",
-            ClassPerlKind::Space => return self.features.whitespace_class = true,
+            ClassPerlKind::Space => {
+                self.features.whitespace_class = true;
+                return;
+            }
         };
 
         // A negated class inside brackets becomes a nested one, which only Rust reads.

@@ -22,8 +22,8 @@ pub struct TextForm {
     pub samples: &'static [&'static str],
     /// Checks that serde accepts a string. serde can accept more than the note allows.
     pub(crate) convert: Option<Convert>,
-    /// Rewrites a string in the form that the note asks for. It returns `None` if the string is
-    /// ambiguous, or if serde would lose a part of it.
+    /// Rewrites a string in the form that the note asks for, such as `2031-4-9` as `2031-04-09`. It
+    /// returns `None` if the string is ambiguous, or if serde would lose a part of it.
     pub(crate) standardize: fn(&str) -> Option<Cow<'_, str>>,
     /// Gives the canonical form of a string, if different strings can be equal values.
     pub(crate) canonicalize: Option<Canonicalize>,

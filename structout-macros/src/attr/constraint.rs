@@ -4,10 +4,11 @@
 use std::collections::HashSet;
 
 use proc_macro2::{Span, TokenStream};
-use quote::ToTokens;
-use syn::spanned::Spanned;
-use syn::{BinOp, Error, Expr, Lit, LitStr, Result, UnOp};
 
+use syn::spanned::Spanned;
+use syn::{Error, Expr, LitStr, Result};
+
+use super::bound::{Bound, Length, Side, read_length, read_range};
 use super::{Item, parts, split};
 use crate::sink::Sink;
 
@@ -40,8 +41,7 @@ pub struct Constraint {
     reason = "a type has only a few, and only while it compiles"
 )]
 pub enum Kind {
-    /// The bounds of a `range`, each with the name of its variant of the runtime's `Constraint`.
-    Range(Vec<(&'static str, Bound)>),
+    Range(Vec<(Side, Bound)>),
     Length(Length),
     OneOf(Vec<LitStr>),
     OneOfInts(Vec<i128>),
@@ -50,124 +50,28 @@ pub enum Kind {
     RegexAt(Expr),
     /// A URL, on one of these hosts if any are listed.
     Url(Vec<LitStr>),
-    /// The name of a variant of the runtime's `Constraint` that has no data.
-    Flag(&'static str),
+    Flag(Flag),
     /// Constraints on each item of a list, or on each value of a map.
     Each(Vec<Constraint>),
     /// Constraints that are checked locally, and never sent as schema keywords.
     Unsent(Vec<Constraint>),
 }
 
-/// The bounds of a `length`. `equal` sets both.
-#[derive(Default)]
-pub struct Length {
-    pub min: Option<Bound>,
-    pub max: Option<Bound>,
-}
-
-/// One end of a `range` or a `length`, which is a literal or a constant.
-#[derive(Clone)]
-pub struct Bound {
-    pub expr: Expr,
-    /// The value, if the bound is an integer literal.
-    pub int: Option<i128>,
-    /// The value, if the bound is any numeric literal.
-    pub float: Option<f64>,
-    /// True if the bound is a string, as that of a date is.
-    pub is_text: bool,
-}
-
-/// Evaluates arithmetic on integer literals. If rustc did that, the result would be an `i32`, which
-/// an expression such as `1 << 40` overflows.
-fn evaluate(expr: &Expr) -> Option<i128> {
-    match expr {
-        Expr::Lit(syn::ExprLit {
-            lit: Lit::Int(int), ..
-        }) => int.base10_parse().ok(),
-        Expr::Paren(inner) => evaluate(&inner.expr),
-        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
-            evaluate(&unary.expr)?.checked_neg()
-        }
-        Expr::Binary(binary) => {
-            let (left, right) = (evaluate(&binary.left)?, evaluate(&binary.right)?);
-            match binary.op {
-                BinOp::Add(_) => left.checked_add(right),
-                BinOp::Sub(_) => left.checked_sub(right),
-                BinOp::Mul(_) => left.checked_mul(right),
-                BinOp::Shl(_) => left.checked_mul(2_i128.checked_pow(right.try_into().ok()?)?),
-                _ => None,
-            }
-        }
-        _ => None,
-    }
-}
-
-impl Bound {
-    /// Reads a bound, with its value if that is known from the syntax.
-    pub(super) fn new(expr: Expr) -> Result<Self> {
-        // Arithmetic on literals is replaced with its result.
-        if !matches!(expr, Expr::Lit(_) | Expr::Unary(_))
-            && let Some(int) = evaluate(&expr)
-        {
-            let literal = proc_macro2::Literal::i128_suffixed(int);
-            let expr = syn::parse2(quote::quote_spanned!(expr.span()=> (#literal)))?;
-            return Ok(Self {
-                expr,
-                int: Some(int),
-                float: Some(int as f64),
-                is_text: false,
-            });
-        }
-
-        let (sign, inner) = match &expr {
-            Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => (-1, &*unary.expr),
-            Expr::Group(group) => return Self::new((*group.expr).clone()),
-            other => (1, other),
-        };
-        let (int, float) = match inner {
-            Expr::Lit(literal) => match &literal.lit {
-                Lit::Int(int) => (
-                    Some(int.base10_parse::<i128>()? * i128::from(sign)),
-                    Some(int.base10_parse::<f64>()? * f64::from(sign)),
-                ),
-                Lit::Float(float) => (None, Some(float.base10_parse::<f64>()? * f64::from(sign))),
-                Lit::Str(_) if sign == 1 => {
-                    return Ok(Self {
-                        expr,
-                        int: None,
-                        float: None,
-                        is_text: true,
-                    });
-                }
-                _ => {
-                    return Err(Error::new_spanned(
-                        expr,
-                        "a bound is a number, a constant, or a date in quotes",
-                    ));
-                }
-            },
-            // Anything else is taken as a constant, whose value only the compiler knows.
-            _ => (None, None),
-        };
-
-        if float.is_some_and(f64::is_infinite) {
-            return Err(Error::new_spanned(
-                expr,
-                "this bound is outside every number type; lower it",
-            ));
-        }
-        Ok(Self {
-            expr,
-            int,
-            float,
-            is_text: false,
-        })
-    }
+/// A constraint with no arguments. Each has the name of its variant of the runtime's `Constraint`,
+/// which generated code takes from `Debug`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flag {
+    Email,
+    AnyUrl,
+    Unique,
+    Trim,
+    Quoted,
+    Sensitive,
 }
 
 /// Reads a constraint, or returns `None` if the item's name is not that of one.
 pub(super) fn read(item: &Item, sink: &mut Sink) -> Option<Result<Constraint>> {
-    let flag = |variant| item.flag().map(|()| Kind::Flag(variant));
+    let flag = |flag| item.flag().map(|()| Kind::Flag(flag));
     let kind = match item.name.to_string().as_str() {
         "range" => item
             .list("min = 1, max = 5")
@@ -181,15 +85,15 @@ pub(super) fn read(item: &Item, sink: &mut Sink) -> Option<Result<Constraint>> {
             .list("hosts(\"example.com\")")
             .and_then(|list| read_hosts(&split(list, sink))),
         "url" => item.flag().map(|()| Kind::Url(Vec::new())),
-        "email" => flag("Email"),
-        "unique" => flag("Unique"),
-        "trim" => flag("Trim"),
-        "quoted" => flag("Quoted"),
-        "sensitive" => flag("Sensitive"),
+        "email" => flag(Flag::Email),
+        "unique" => flag(Flag::Unique),
+        "trim" => flag(Flag::Trim),
+        "quoted" => flag(Flag::Quoted),
+        "sensitive" => flag(Flag::Sensitive),
         "each" => item
             .list("length(max = 80)")
             .map(|list| read_nested(list, sink))
-            .and_then(read_each),
+            .and_then(each_of),
         "unsent" => item
             .list("length(max = 80)")
             .map(|list| Kind::Unsent(read_nested(list, sink))),
@@ -212,7 +116,7 @@ fn read_nested(list: TokenStream, sink: &mut Sink) -> Vec<Constraint> {
 }
 
 /// Builds an `each` constraint, which must not contain another.
-fn read_each(inner: Vec<Constraint>) -> Result<Kind> {
+fn each_of(inner: Vec<Constraint>) -> Result<Kind> {
     fn find_each(constraints: &[Constraint]) -> Option<Span> {
         constraints
             .iter()
@@ -228,95 +132,6 @@ fn read_each(inner: Vec<Constraint>) -> Result<Kind> {
             "`each` does not nest; wrap the inner list in a newtype and put `each` on that",
         )),
         None => Ok(Kind::Each(inner)),
-    }
-}
-
-/// Reads items such as `min = 1`, and returns their bounds in the order of `names`.
-fn read_bounds<const N: usize>(items: &[Item], names: [&str; N]) -> Result<[Option<Bound>; N]> {
-    let mut bounds = [const { None }; N];
-    for item in items {
-        let position = names
-            .iter()
-            .position(|name| item.name == name)
-            .ok_or_else(|| item.unknown(&names))?;
-        if bounds[position]
-            .replace(Bound::new(item.value("1")?)?)
-            .is_some()
-        {
-            return Err(Error::new(
-                item.name.span(),
-                format!("`{}` is given twice; keep one", item.name),
-            ));
-        }
-    }
-    Ok(bounds)
-}
-
-/// Checks that some value lies between two bounds, if both are literals.
-fn check_order(low: Option<&Bound>, high: Option<&Bound>, exclusive: bool) -> Result<()> {
-    let (Some(low), Some(high)) = (low, high) else {
-        return Ok(());
-    };
-    let order = if let (Some(low), Some(high)) = (low.int, high.int) {
-        low.cmp(&high)
-    } else if let (Some(low), Some(high)) = (low.float, high.float) {
-        low.total_cmp(&high)
-    } else {
-        return Ok(());
-    };
-
-    if order.is_gt() || (exclusive && order.is_eq()) {
-        let message = format!(
-            "no value is between this lower bound and the upper bound {}; swap or change them",
-            high.expr.to_token_stream()
-        );
-        return Err(Error::new_spanned(&low.expr, message));
-    }
-    Ok(())
-}
-
-/// Reads the bounds in `range(..)`, which must leave some value between them.
-pub(super) fn read_range(items: &[Item]) -> Result<Kind> {
-    let bounds = read_bounds(items, ["min", "max", "exclusive_min", "exclusive_max"])?;
-    let [min, max, above, below] = bounds.each_ref().map(Option::as_ref);
-    check_order(min, max, false)?;
-    check_order(min, below, true)?;
-    check_order(above, max, true)?;
-    check_order(above, below, true)?;
-    Ok(Kind::Range(
-        ["Min", "Max", "Above", "Below"]
-            .into_iter()
-            .zip(bounds)
-            .filter_map(|(name, bound)| Some((name, bound?)))
-            .collect(),
-    ))
-}
-
-/// Reads the bounds in `length(..)`, which must be whole numbers from zero.
-pub(super) fn read_length(items: &[Item]) -> Result<Kind> {
-    let bounds = read_bounds(items, ["min", "max", "equal"])?;
-    let is_count = |bound: &&Bound| {
-        (bound.float.is_none() && !bound.is_text)
-            || bound.int.is_some_and(|int| u64::try_from(int).is_ok())
-    };
-    if let Some(bound) = bounds.iter().flatten().find(|bound| !is_count(bound)) {
-        return Err(Error::new_spanned(
-            &bound.expr,
-            "a length is a whole number from 0",
-        ));
-    }
-
-    match bounds {
-        [None, None, equal @ Some(_)] => Ok(Kind::Length(Length {
-            min: equal.clone(),
-            max: equal,
-        })),
-        [_, _, Some(equal)] => Err(Error::new_spanned(
-            equal.expr,
-            "`equal` leaves no room for `min` or `max`; keep one or the other",
-        )),
-        [min, max, None] => check_order(min.as_ref(), max.as_ref(), false)
-            .map(|()| Kind::Length(Length { min, max })),
     }
 }
 

@@ -1,11 +1,13 @@
 //! Parses `#[llm(..)]` and similar attributes. They are split into items before any is interpreted,
 //! so that one bad item hides no other.
 
+mod bound;
 mod constraint;
 mod options;
 mod validate;
 
-pub use constraint::{Bound, Constraint, Kind};
+pub use bound::{Bound, Side};
+pub use constraint::{Constraint, Flag, Kind};
 pub use options::{FieldAttrs, Rule, TypeAttrs, variant_docs};
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use syn::parse::Parse;
@@ -19,6 +21,9 @@ use crate::sink::Sink;
 pub fn default_runtime() -> Path {
     syn::parse_quote!(::structout_runtime)
 }
+
+/// The Jaro-Winkler similarity above which a known name is suggested for a misspelt one.
+const MIN_SIMILARITY: f64 = 0.75;
 
 /// One item of an attribute: `name`, `name = value` or `name(list)`.
 pub struct Item {
@@ -178,7 +183,7 @@ impl Item {
                 .iter()
                 .map(|known| (strsim::jaro_winkler(&name, known), *known))
                 .max_by(|a, b| a.0.total_cmp(&b.0))
-                .filter(|(similarity, _)| *similarity > 0.75)
+                .filter(|(similarity, _)| *similarity > MIN_SIMILARITY)
                 .map(|(_, nearest)| nearest),
         };
         let advice = match hint {

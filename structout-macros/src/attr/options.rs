@@ -22,11 +22,13 @@ pub struct Rule {
 pub struct TypeAttrs {
     /// The path from `crate = ..`.
     pub runtime: Option<Path>,
-    /// The text from `name = ..`.
+    /// The text from `name = ..`, which providers are given in place of the type's name.
     pub tool_name: Option<LitStr>,
-    /// The text from `description = ..`.
+    /// The text from `description = ..`, which describes the type as a tool. Unlike `docs`, it
+    /// lacks the rules' descriptions.
     pub tool_description: Option<String>,
-    /// The description that the model is shown, including those of the rules.
+    /// The schema's description: `description = ..` or else the doc comment, followed by the rules'
+    /// descriptions.
     pub docs: String,
     pub rules: Vec<Rule>,
     pub partial: Option<Partial>,
@@ -48,12 +50,13 @@ pub struct FieldAttrs {
     pub rules: Vec<Rule>,
     /// The type from `wire = ..`, which the model writes in place of the field's own.
     pub wire: Option<Type>,
-    /// The error codes of the `validator` rules that are also among the constraints.
+    /// The error codes, such as "range", of the `#[validate(..)]` items that were copied into
+    /// `constraints`. The runtime skips `validator`'s own errors for them, to avoid duplicates.
     pub mirrored: Vec<&'static str>,
 }
 
 /// Returns the doc comment without its code blocks, which are written for Rust readers.
-fn docs(attrs: &[Attribute]) -> String {
+fn doc_comment(attrs: &[Attribute]) -> String {
     let texts = attrs.iter().filter_map(|attr| match &attr.meta {
         Meta::NameValue(doc) if doc.path.is_ident("doc") => {
             syn::parse2::<LitStr>(doc.value.to_token_stream()).ok()
@@ -79,7 +82,7 @@ fn docs(attrs: &[Attribute]) -> String {
 
 /// Returns a variant's `description`, or else its doc comment.
 pub fn variant_docs(attrs: &[Attribute], sink: &mut Sink) -> String {
-    let mut docs = docs(attrs);
+    let mut docs = doc_comment(attrs);
     for item in items(attrs, "llm", sink) {
         let text = if item.name == "description" {
             item.text()
@@ -93,12 +96,12 @@ pub fn variant_docs(attrs: &[Attribute], sink: &mut Sink) -> String {
     docs
 }
 
-/// Appends the rules' descriptions to `docs`, and then `more`, each on a line of its own.
-fn with_rules(docs: String, rules: &[Rule], more: Option<String>) -> String {
+/// Joins `docs`, the rules' descriptions and `examples`, each on a line of its own.
+fn full_description(docs: String, rules: &[Rule], examples: Option<String>) -> String {
     let lines = [docs]
         .into_iter()
         .chain(rules.iter().filter_map(|rule| rule.description.clone()))
-        .chain(more);
+        .chain(examples);
     lines
         .filter(|line| !line.is_empty())
         .collect::<Vec<_>>()
@@ -137,7 +140,10 @@ fn read_partial(item: &Item, attrs: &[Attribute]) -> Result<Partial> {
             .parse2(list.clone())?
             .into_iter()
             .collect(),
-        (_, Some(_)) => return Err(item.usage("` or `partial(Debug, Clone)")),
+        (_, Some(_)) => {
+            let message = "write `partial` or `partial(Debug, Clone)`";
+            return Err(Error::new(item.name.span(), message));
+        }
         _ => {
             let is_common = |path: &Path| {
                 ["Debug", "Clone", "PartialEq"]
@@ -188,7 +194,7 @@ impl TypeAttrs {
     /// Reads a type's doc comment and its `#[llm(..)]` options.
     pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
         let mut this = Self {
-            docs: docs(attrs),
+            docs: doc_comment(attrs),
             ..Self::default()
         };
         for item in items(attrs, "llm", sink) {
@@ -209,7 +215,7 @@ impl TypeAttrs {
             sink.ok(result);
         }
 
-        this.docs = with_rules(
+        this.docs = full_description(
             this.tool_description.clone().unwrap_or(this.docs),
             &this.rules,
             None,
@@ -222,7 +228,7 @@ impl FieldAttrs {
     /// Reads a field's doc comment, its `#[llm(..)]` options and its `#[validate(..)]` constraints.
     pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
         let mut this = Self {
-            docs: docs(attrs),
+            docs: doc_comment(attrs),
             ..Self::default()
         };
         let mut examples = Vec::new();
@@ -244,8 +250,8 @@ impl FieldAttrs {
         }
 
         for (code, constraint) in validate::constraints(attrs) {
-            // With `wire`, `validator` sees the value after its conversion, and may reject what the
-            // constraint on the wire type allows.
+            // With `wire`, the constraint checks the wire value and `validator` checks the
+            // converted one. They can disagree, so both errors are kept.
             if this.wire.is_none() {
                 this.mirrored.push(code);
             }
@@ -253,7 +259,7 @@ impl FieldAttrs {
         }
 
         let examples = (!examples.is_empty()).then(|| format!("Example: {}", examples.join(", ")));
-        this.docs = with_rules(this.docs, &this.rules, examples);
+        this.docs = full_description(this.docs, &this.rules, examples);
         this
     }
 }

@@ -1,14 +1,14 @@
 //! Reads the constraints in the `validator` crate's `#[validate(..)]`, so that they reach the
 //! schema. Errors in that attribute are left for `validator` to report.
 
-use syn::{Attribute, Expr};
+use syn::{Attribute, Expr, Lit, UnOp};
 
-use super::constraint::{Constraint, Kind, read_length, read_range};
-use super::{Item, items, split};
+use super::bound::{read_length, read_range};
+use super::{Constraint, Flag, Item, Kind, items, split};
 use crate::sink::Sink;
 
 /// Returns true if a type with these attributes and fields has a `Validate` impl to call. A type
-/// with a `context` has none.
+/// with a `context` implements `ValidateArgs` instead, whose arguments the library does not have.
 pub fn uses_validator<'a>(
     own: &[Attribute],
     mut fields: impl Iterator<Item = &'a [Attribute]>,
@@ -31,17 +31,17 @@ pub(super) fn constraints(attrs: &[Attribute]) -> Vec<(&'static str, Constraint)
 fn read_constraint(item: &Item) -> Option<(&'static str, Constraint)> {
     let mut options = split(item.list.clone().unwrap_or_default(), &mut Sink::default());
     options.retain(|option| option.name != "message" && option.name != "code");
-    let are_constant = || {
+    let are_const = || {
         options
             .iter()
-            .all(|option| option.value("").is_ok_and(|expr| is_constant(&expr)))
+            .all(|option| option.value("").is_ok_and(|expr| is_const_expr(&expr)))
     };
 
     let (code, kind) = match item.name.to_string().as_str() {
-        "range" if are_constant() => ("range", read_range(&options).ok()?),
-        "length" if are_constant() => ("length", read_length(&options).ok()?),
-        "email" => ("email", Kind::Flag("Email")),
-        "url" => ("url", Kind::Flag("AnyUrl")),
+        "range" if are_const() => ("range", read_range(&options).ok()?),
+        "length" if are_const() => ("length", read_length(&options).ok()?),
+        "email" => ("email", Kind::Flag(Flag::Email)),
+        "url" => ("url", Kind::Flag(Flag::AnyUrl)),
         "regex" => {
             let path = options.iter().find(|option| option.name == "path")?;
             let regex = path
@@ -58,13 +58,13 @@ fn read_constraint(item: &Item) -> Option<(&'static str, Constraint)> {
 }
 
 /// Returns true if a bound can be used in `const` data.
-fn is_constant(expr: &Expr) -> bool {
+fn is_const_expr(expr: &Expr) -> bool {
     match expr {
         // To `validator`, a string is an expression.
-        Expr::Lit(literal) => !matches!(literal.lit, syn::Lit::Str(_)),
+        Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_)),
         Expr::Path(_) => true,
-        Expr::Unary(unary) => matches!(unary.op, syn::UnOp::Neg(_)) && is_constant(&unary.expr),
-        Expr::Group(group) => is_constant(&group.expr),
+        Expr::Unary(unary) => matches!(unary.op, UnOp::Neg(_)) && is_const_expr(&unary.expr),
+        Expr::Group(group) => is_const_expr(&group.expr),
         _ => false,
     }
 }

@@ -6,11 +6,11 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::Type;
 use syn::spanned::Spanned;
+use syn::{GenericArgument, Ident, PathArguments, Type};
 
 use super::{as_output, constraints, is_generic};
-use crate::attr::{Bound, Constraint, Kind};
+use crate::attr::{Bound, Constraint, Flag, Kind, Side};
 use crate::model::{Body, Model, Style, Tagging};
 
 /// The const assertions of one type.
@@ -77,12 +77,12 @@ struct Subject<'a> {
     /// True if the constraints are on the type's items, by `each`.
     is_item: bool,
     /// The type's name, if it is simple enough for [`surely_fits`].
-    type_name: Option<&'a syn::Ident>,
+    type_name: Option<&'a Ident>,
 }
 
 /// Returns the name of a type with no path, looking through `Option`: `u8` for `Option<u8>`, and
 /// `Vec` for `Vec<T>`.
-fn simple_type_name(ty: &Type) -> Option<&syn::Ident> {
+fn simple_type_name(ty: &Type) -> Option<&Ident> {
     let Type::Path(path) = ty else { return None };
     if path.path.segments.len() != 1 {
         return None;
@@ -90,9 +90,9 @@ fn simple_type_name(ty: &Type) -> Option<&syn::Ident> {
 
     let only = path.path.segments.first()?;
     match &only.arguments {
-        syn::PathArguments::AngleBracketed(arguments) if only.ident == "Option" => {
+        PathArguments::AngleBracketed(arguments) if only.ident == "Option" => {
             match arguments.args.first()? {
-                syn::GenericArgument::Type(inner) => simple_type_name(inner),
+                GenericArgument::Type(inner) => simple_type_name(inner),
                 _ => None,
             }
         }
@@ -102,15 +102,16 @@ fn simple_type_name(ty: &Type) -> Option<&syn::Ident> {
 
 /// Returns true for the commonest pairs of a constraint and a type, which need no assertion. This
 /// keeps builds quick.
-fn surely_fits(kind: &Kind, ty: &syn::Ident) -> bool {
-    let within = |bounds: &[(&str, Bound)], max: i128| {
-        bounds.iter().all(|(name, bound)| {
-            matches!(*name, "Min" | "Max") && bound.int.is_some_and(|int| (0..=max).contains(&int))
+fn surely_fits(kind: &Kind, ty: &Ident) -> bool {
+    let within = |bounds: &[(Side, Bound)], max: i128| {
+        bounds.iter().all(|(side, bound)| {
+            matches!(side, Side::Min | Side::Max)
+                && bound.int.is_some_and(|int| (0..=max).contains(&int))
         })
     };
     match (kind, ty.to_string().as_str()) {
-        (Kind::Flag("Sensitive"), _) | (Kind::Length(_), "String" | "Vec") => true,
-        (Kind::Flag(name), "String") => *name != "Unique",
+        (Kind::Flag(Flag::Sensitive), _) | (Kind::Length(_), "String" | "Vec") => true,
+        (Kind::Flag(flag), "String") => *flag != Flag::Unique,
         (Kind::OneOf(_) | Kind::Pattern(_) | Kind::Url(_), "String") => true,
         (Kind::Range(bounds), "u8") => within(bounds, u8::MAX.into()),
         (Kind::Range(bounds), "u16" | "u32" | "u64" | "usize" | "i32" | "i64") => {
@@ -185,9 +186,9 @@ fn usages_of(constraint: &Constraint) -> Vec<(TokenStream, Span)> {
 }
 
 /// Returns the check that `ty` allows one `Usage`, with the error on the type.
-fn check_type(ty: &Type, variant: TokenStream) -> TokenStream {
+fn check_type(ty: &Type, usage: TokenStream) -> TokenStream {
     let output = as_output(ty);
-    check_usages(&quote!(#output::SHAPE), &[(variant, ty.span())])
+    check_usages(&quote!(#output::SHAPE), &[(usage, ty.span())])
 }
 
 /// Returns code that panics, at the usage's span, for a `Usage` that `shape` does not allow.
@@ -206,17 +207,20 @@ fn check_order(kind: &Kind) -> Option<TokenStream> {
     let (low, high) = match kind {
         Kind::Length(length) => (length.min.as_ref()?, length.max.as_ref()?),
         Kind::Range(bounds) => {
-            let find = |names: [&str; 2]| {
+            let find = |sides: [Side; 2]| {
                 bounds
                     .iter()
-                    .find(|(name, _)| names.contains(name))
+                    .find(|(side, _)| sides.contains(side))
                     .map(|(_, bound)| bound)
             };
-            (find(["Min", "Above"])?, find(["Max", "Below"])?)
+            (
+                find([Side::Min, Side::Above])?,
+                find([Side::Max, Side::Below])?,
+            )
         }
         _ => return None,
     };
-    let has_constant = low.float.is_none() || high.float.is_none();
+    let has_constant = low.is_constant() || high.is_constant();
     if !has_constant || low.is_text || high.is_text {
         return None;
     }

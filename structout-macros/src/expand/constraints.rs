@@ -2,6 +2,8 @@
 //!
 //! In generated code, `__so` is the runtime crate's `__private` module.
 
+use std::fmt::Debug;
+
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::quote;
 
@@ -16,7 +18,6 @@ pub fn slice(constraints: &[Constraint]) -> TokenStream {
 /// Returns one expression for each runtime constraint that this one stands for. A `range` or a
 /// `length` gives one for each bound.
 pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
-    let variant = |name: &str| Ident::new(name, Span::call_site());
     let pattern = |source| {
         quote!(Pattern(__so::PatternRef::Lazy(|| {
             static PATTERN: __so::LazyLock<__so::Pattern> =
@@ -28,8 +29,8 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
     let values = match &constraint.kind {
         Kind::Range(bounds) => bounds
             .iter()
-            .map(|(name, bound)| {
-                let name = variant(name);
+            .map(|(side, bound)| {
+                let name = variant(side);
                 if bound.is_text {
                     let text = &bound.expr;
                     quote!(Bound(__so::Side::#name, #text))
@@ -40,9 +41,13 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
             })
             .collect(),
         Kind::Length(length) => {
-            let bounds = [("MinLength", &length.min), ("MaxLength", &length.max)].into_iter();
+            let bounds = [
+                (quote!(MinLength), &length.min),
+                (quote!(MaxLength), &length.max),
+            ];
             bounds
-                .filter_map(|(name, bound)| Some((variant(name), &bound.as_ref()?.expr)))
+                .into_iter()
+                .filter_map(|(name, bound)| Some((name, &bound.as_ref()?.expr)))
                 .map(|(name, expr)| quote!(#name((#expr) as u64)))
                 .collect()
         }
@@ -53,8 +58,8 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
             quote!(::validator::AsRegex::as_regex(&&#regex).as_str()),
         )],
         Kind::Url(hosts) => vec![quote!(Url(&[#(#hosts),*]))],
-        Kind::Flag(name) => {
-            let name = variant(name);
+        Kind::Flag(flag) => {
+            let name = variant(flag);
             vec![quote!(#name)]
         }
         Kind::Each(inner) => {
@@ -70,6 +75,11 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
         .into_iter()
         .map(|value: TokenStream| quote!(__so::Constraint::#value))
         .collect()
+}
+
+/// Returns the name of the runtime's variant for a `Side` or a `Flag`.
+fn variant(value: &impl Debug) -> Ident {
+    Ident::new(&format!("{value:?}"), Span::call_site())
 }
 
 /// Returns a numeric bound as an expression of type `Num`.

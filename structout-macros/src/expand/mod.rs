@@ -35,12 +35,12 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
         generic,
     } = Assertions::of(model);
 
-    // `growth` is how the type appears in a stream: at once, unless it has the `partial` option.
+    // `growth` is how the type appears in a stream: only when complete, unless it has `partial`.
     let mut growth = quote!(__so::AtOnce<Self>);
     let mut partial_struct = None;
     let mut partial_impls = None;
     if let Some(partial) = &model.attrs.partial
-        && model.is_plain_record()
+        && model.is_plain_struct()
     {
         growth = partial::name(model).into_token_stream();
         partial_struct = Some(partial::declaration(model, &partial.derives));
@@ -97,8 +97,8 @@ fn bounded_generics(model: &Model<'_>) -> Generics {
         }
     }
 
-    // A type whose definition has an error may lack this supertrait. That error has been reported,
-    // so the bound is assumed, to prevent a second error.
+    // If serde has rejected the definition, the type has no `Deserialize`. Assuming that bound
+    // prevents a second error.
     if matches!(model.body, Body::Broken) {
         predicates.push(syn::parse_quote!(for<'__any> Self: __so::serde::de::DeserializeOwned));
     }
@@ -141,8 +141,8 @@ fn with_self_named(ty: &Type, owner: &Ident) -> Type {
     syn::parse2(replace(ty.to_token_stream(), owner)).unwrap_or_else(|_| ty.clone())
 }
 
-/// Returns the type parameters that the language model is shown, and not those that only skipped
-/// fields or markers use.
+/// Returns the type parameters that the language model is shown, which must be `LlmOutput` too. One
+/// that only a skipped field or a `PhantomData` uses is left out.
 fn described_params<'a>(model: &Model<'a>) -> Vec<&'a Ident> {
     let mut types: Vec<_> = model
         .fields()

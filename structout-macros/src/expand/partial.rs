@@ -7,8 +7,9 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{GenericArgument, Path, PathArguments, Type};
+use syn::{GenericArgument, Ident, Path, PathArguments, Type};
 
+use super::with_self_named;
 use crate::check::same_type;
 use crate::model::{Field, Model};
 
@@ -20,7 +21,7 @@ struct PartialField<'a> {
     ty: Type,
     /// True if the original field is an `Option`.
     is_option: bool,
-    /// True if the field is converted from another type that the model writes, so that it appears
+    /// True if the model writes another type, which is converted to this one. Such a field appears
     /// only once it is complete.
     is_converted: bool,
 }
@@ -52,7 +53,7 @@ impl<'a> PartialField<'a> {
         let inner = option_of(own);
         Self {
             field,
-            ty: super::with_self_named(inner.unwrap_or(own), &model.input.ident),
+            ty: with_self_named(inner.unwrap_or(own), &model.input.ident),
             is_option: inner.is_some(),
             is_converted: field.deserialize_with.is_some() || !same_type(field.wire_type(), own),
         }
@@ -137,6 +138,7 @@ impl<'a> PartialField<'a> {
     }
 }
 
+/// Returns the partial struct's fields, one for each field that the model writes.
 fn partial_fields<'a>(model: &'a Model<'a>) -> Vec<PartialField<'a>> {
     let fields = model.fields().into_iter();
     fields
@@ -219,7 +221,7 @@ pub fn impls(model: &Model<'_>) -> TokenStream {
 }
 
 /// Returns the partial struct's name, such as `PartialTicket`.
-pub fn name(model: &Model<'_>) -> syn::Ident {
+pub fn name(model: &Model<'_>) -> Ident {
     format_ident!(
         "Partial{}",
         model.input.ident,

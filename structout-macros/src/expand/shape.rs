@@ -12,8 +12,8 @@ use super::{as_output, constraints, described_params};
 use crate::attr::FieldAttrs;
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 
-/// Returns the impl's `SHAPE`, and also `__ITEM`, the shape of a collection's items, if the type
-/// wraps or is converted from another.
+/// Returns the impl's `SHAPE`. A newtype or a converted type also passes on its inner type's
+/// `__ITEM`, so that `each(..)` can be checked on a newtype around a list.
 pub fn constants(model: &Model<'_>) -> TokenStream {
     let (body, inner) = match &model.body {
         Body::Struct(fields) => {
@@ -180,7 +180,7 @@ fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
             .attrs
             .wire
             .as_ref()
-            .map(|_| quote!(via: __so::Some((#output::__rules, #convert)))),
+            .map(|_| quote!(wire: __so::Some((#output::__rules, #convert)))),
     ];
 
     let values = constraints::slice(&field.attrs.constraints);

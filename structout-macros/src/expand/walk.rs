@@ -4,10 +4,12 @@
 //! A [`Model`] is the parsed definition of the annotated type. A wire type is the type that the
 //! language model writes, where that differs from the type in memory.
 //!
-//! In generated code, `__at` is the walk's position, and tells which pass is running. `inspects()`
-//! is true in every pass but the one that only runs rules. `identifies()` is true in the pass that
-//! writes the canonical form, one text for all equal values, of a value as it is in memory.
-//! `opaque()` says that the value has no canonical form.
+//! In generated code, `__at` is the walk's position, and tells which pass is running:
+//!
+//! - `inspects()` is true in every pass but the one that only runs rules.
+//! - `identifies()` is true in the pass that compares values as they are in memory. It writes their
+//!   canonical form, which is one text for all equal values.
+//! - `opaque()` records that the value has no canonical form.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
@@ -108,8 +110,8 @@ fn identify_fields(model: &Model<'_>) -> TokenStream {
     }
 }
 
-/// Returns the code that adds a value to the canonical form if its type is an `LlmOutput`, and
-/// otherwise marks the whole as having none.
+/// Returns the code that adds a value to the canonical form. If its type is not an `LlmOutput`, the
+/// code calls `opaque()` instead.
 fn identify(value: &TokenStream) -> TokenStream {
     quote!({
         use __so::{Foreign as _, Known as _};

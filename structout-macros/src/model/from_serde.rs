@@ -9,6 +9,7 @@ use syn::{Attribute, DeriveInput, Ident};
 
 use super::{Body, Field, Model, Payload, Style, Tagging, Variant};
 use crate::attr::{self, FieldAttrs, TypeAttrs};
+use crate::check::same_type;
 use crate::sink::Sink;
 
 impl<'a> Model<'a> {
@@ -64,15 +65,14 @@ fn read_body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
         }
         return Body::Converted {
             wire: Box::new(wire.clone()),
-            reversible: attrs
-                .type_into()
-                .is_some_and(|into| crate::check::same_type(into, wire)),
+            reversible: attrs.type_into().is_some_and(|into| same_type(into, wire)),
         };
     }
 
     match &container.data {
         ast::Data::Struct(style, fields) => {
-            let mut payload = read_payload(*style, fields, !attrs.default().is_none(), sink);
+            let has_default = !attrs.default().is_none();
+            let mut payload = read_payload(*style, fields, has_default, sink);
             if attrs.transparent() {
                 payload.fields.retain(|kept| {
                     fields
@@ -145,12 +145,12 @@ fn other_names<'a>(aliases: impl Iterator<Item = &'a String>, name: &str) -> Vec
     aliases.filter(|alias| *alias != name).cloned().collect()
 }
 
-/// Reads the fields that serde does not skip. `all_default` is true if their struct has
+/// Reads the fields that serde does not skip. `owner_has_default` is true if their struct has
 /// `#[serde(default)]`.
 fn read_payload<'a>(
     style: ast::Style,
     all: &[ast::Field<'a>],
-    all_default: bool,
+    owner_has_default: bool,
     sink: &mut Sink,
 ) -> Payload<'a> {
     let mut fields = Vec::new();
@@ -173,7 +173,7 @@ fn read_payload<'a>(
                 &name,
             ),
             name,
-            default: all_default || !field.attrs.default().is_none(),
+            default: owner_has_default || !field.attrs.default().is_none(),
             flatten: field.attrs.flatten(),
             deserialize_with: field.attrs.deserialize_with().cloned(),
             bounds: field.attrs.de_bound().unwrap_or_default().to_vec(),

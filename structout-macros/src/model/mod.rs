@@ -30,14 +30,15 @@ pub enum Body<'a> {
     Newtype(Box<Field<'a>>),
     Enum {
         variants: Vec<Variant<'a>>,
-        /// True if serde skips some variants, which `variants` then lacks.
+        /// True if serde skips some variants. `variants` lacks them, so a `match` needs a wildcard.
         has_skipped: bool,
     },
     /// A type with serde's `from` or `try_from`.
     Converted {
         /// The type that the model writes.
         wire: Box<Type>,
-        /// True if serde's `into` converts back to the same wire type.
+        /// True if serde's `into` converts back to the same wire type. Only then can `check()` test
+        /// a value that was built by hand against that type's constraints.
         reversible: bool,
     },
     /// A type with an error that leaves nothing to describe. It still gets an impl, so that code
@@ -96,7 +97,8 @@ pub struct Field<'a> {
     pub default: bool,
     pub flatten: bool,
     pub deserialize_with: Option<ExprPath>,
-    /// The predicates of `#[serde(bound = ..)]`, including those that `nested.rs` adds.
+    /// The predicates of `#[serde(bound = ..)]`. This is how those that `nested.rs` adds reach the
+    /// `LlmOutput` impl.
     pub bounds: Vec<WherePredicate>,
     pub attrs: FieldAttrs,
 }
@@ -111,7 +113,7 @@ impl Field<'_> {
 impl<'a> Model<'a> {
     /// Returns true for a struct with named fields and no generics, which can take the `partial`
     /// option.
-    pub fn is_plain_record(&self) -> bool {
+    pub fn is_plain_struct(&self) -> bool {
         matches!(&self.body, Body::Struct(payload) if payload.style == Style::Fields)
             && self.input.generics.params.is_empty()
     }

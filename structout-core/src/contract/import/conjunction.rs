@@ -132,14 +132,14 @@ impl<'d> Conjunction<'d> {
         });
 
         // Lists of dropped schemas are forgotten, so that equal conjunctions have equal keys.
-        let lists = self.alternatives().map(id);
+        let lists = self.branch_lists().map(id);
         self.decided = lists.filter(|list| decided.contains(list)).collect();
         self
     }
 
     /// Records that a branch has been taken from this `anyOf` or `oneOf` list.
-    pub(super) fn with_decided(mut self, alternatives: &Tree) -> Self {
-        self.decided.push(id(alternatives));
+    pub(super) fn with_decided(mut self, list: &Tree) -> Self {
+        self.decided.push(id(list));
         self
     }
 
@@ -191,19 +191,19 @@ impl<'d> Conjunction<'d> {
     }
 
     /// Iterates over the parts' `anyOf` and `oneOf` lists.
-    fn alternatives(&self) -> impl Iterator<Item = &'d Tree> {
+    fn branch_lists(&self) -> impl Iterator<Item = &'d Tree> {
         self.keyword_values("anyOf")
             .chain(self.keyword_values("oneOf"))
     }
 
     /// Iterates over the `anyOf` and `oneOf` lists from which no branch has been taken.
     pub(super) fn undecided(&self) -> impl Iterator<Item = &'d Tree> {
-        self.alternatives()
+        self.branch_lists()
             .filter(|list| !self.decided.contains(&id(list)))
     }
 
-    /// Returns the next list of branches to expand into a union. A list that only adds requirements
-    /// to a known form, as a choice of `required` lists does, is left to the description.
+    /// Returns the next list of branches to expand into a union. A list that does not change the
+    /// form, such as a choice between `required` lists, goes in the description instead.
     pub(super) fn next_union(&self) -> Option<&'d Tree> {
         let has_form = self.kinds().is_some();
         let changes_form = |branch: &Tree| {

@@ -1,6 +1,7 @@
 //! Writes the descriptions that a model is shown for an imported JSON Schema: its annotations, and
 //! the requirements that a contract (the imported form of the schema) cannot express.
 
+use super::NODE_SIZE;
 use super::conjunction::{Conjunction, kind_of};
 use super::document::{holds_schemas, id, is_among};
 use crate::contract::join_docs;
@@ -10,8 +11,8 @@ use crate::tree::{Member, Tree, Value};
 /// checked.
 const MAX_SHOWN_BYTES: usize = 600;
 
-/// The sentences by which an exported type's description says `quoted`. Bundles, which are saved
-/// releases of a call, store these words, so they must not change.
+/// The sentences that stand for `quoted` in a schema that this library exported. Bundles, which are
+/// saved releases of a call, store these words, so they must not change.
 const EXPORTED_AS_QUOTED: [&str; 2] = [
     "Must be copied exactly from the input.",
     "Must be stated in the input.",
@@ -25,8 +26,8 @@ fn description(schema: &Tree) -> &str {
         .unwrap_or_default()
 }
 
-/// Returns true if a schema's value must be quoted from the input: by `x-quoted`, or else by a
-/// sentence in the description of a string or a number that this library exported.
+/// Returns true if a schema's value must be quoted from the input. `x-quoted` decides. Without it,
+/// a string or a number is quoted if its description has a line of [`EXPORTED_AS_QUOTED`].
 pub(super) fn is_quoted(schema: &Tree) -> bool {
     if let Some(mark) = schema.get("x-quoted") {
         return mark.value == Value::Bool(true);
@@ -51,8 +52,7 @@ pub(super) fn estimated_size(schema: &Tree) -> usize {
             value.span.len()
         }
     };
-    // The 200 bytes stand for the node itself.
-    200 + schema.members().iter().map(own).sum::<usize>()
+    NODE_SIZE + schema.members().iter().map(own).sum::<usize>()
 }
 
 /// Returns the schemas' descriptions, defaults and examples as one description.
@@ -92,8 +92,8 @@ fn listed<'d>(values: impl Iterator<Item = &'d Tree>) -> String {
         .join(", ")
 }
 
-/// Describes the requirements on a value of this `type` that the contract cannot express, and that
-/// only the validator of the original schema checks.
+/// Describes the requirements that the contract cannot express for a value of this `type`. Only the
+/// original schema's validator checks them.
 pub(super) fn requirements(all: &Conjunction<'_>, kind: &str) -> String {
     let unexpressed = match kind {
         "null" => return String::new(),
@@ -142,7 +142,7 @@ pub(super) fn requirements(all: &Conjunction<'_>, kind: &str) -> String {
 /// Returns a sentence that shows these keywords as a schema to satisfy. The result is empty if
 /// there are none, or if they are too long to show.
 pub(super) fn must_satisfy(members: Vec<&Member>) -> String {
-    // The source may be indented, so it can be much longer than what is shown.
+    // A piece that is far too long is not even copied. The factor allows for indentation.
     if members.is_empty()
         || members
             .iter()

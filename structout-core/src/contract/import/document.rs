@@ -11,7 +11,7 @@ use crate::tree::{Tree, Value};
 
 /// The limit on a schema's text, which is 1 MiB.
 const MAX_BYTES: usize = 1 << 20;
-/// The maximum length of a chain of schemas that apply to one value, each by way of the one before.
+/// The maximum length of a chain of `$ref`, `allOf` and the like, which all apply to one value.
 const MAX_CHAIN: usize = 32;
 /// The limit on the total number of schemas that apply to one value.
 const MAX_APPLIED: usize = 20_000;
@@ -280,8 +280,9 @@ impl<'d> Document<'d> {
         self.schemas.contains_key(&id(tree))
     }
 
-    /// Returns the maximum number of branches of one union that hold further schemas. Without
-    /// references such branching cannot repeat at each level of a value, so the result is then 1.
+    /// Returns the most branches with subschemas that any one union has. Explaining a failure can
+    /// cost that factor at each level of a value. It is 1 if there are no references, since only
+    /// those let a union repeat at each level.
     pub(super) fn branching_factor(&self) -> usize {
         let leads_further = |branch: &&&Tree| {
             let is_reference = |keyword| REFERENCE_KEYWORDS.contains(&keyword);
@@ -303,7 +304,8 @@ impl<'d> Document<'d> {
         }
     }
 
-    /// Returns the schemas that can apply to the value or to a part of it.
+    /// Returns the schemas that can apply to the value or to a part of it. Definitions that nothing
+    /// refers to are left out.
     pub(super) fn in_use(&self) -> Vec<&'d Tree> {
         let mut found = BTreeMap::new();
         let mut pending = vec![self.root];

@@ -33,7 +33,9 @@ const MAX_DEPTH: usize = 100;
 const MAX_DEFINITIONS: usize = 1000;
 /// A rough limit on a contract's size in bytes, needed because each combination of `anyOf` and
 /// `oneOf` branches is written out.
-const MAX_WORK: usize = 16 << 20;
+const MAX_SIZE: usize = 16 << 20;
+/// The bytes that a node itself is taken to add to that size.
+const NODE_SIZE: usize = 200;
 
 /// Builds the contract for a JSON Schema's text. The schema's `title` becomes its name.
 pub(crate) fn import(text: &str) -> Result<Contract, SchemaError> {
@@ -62,19 +64,16 @@ pub(super) fn import_into(
         document: &document,
         contract,
         defs,
-        known: HashMap::new(),
+        def_indices: HashMap::new(),
         patterns: HashMap::new(),
-        seen: HashSet::new(),
+        imported: HashSet::new(),
         depth: 0,
-        work: 0,
+        size: 0,
     };
-    let mut root = importer.import_root()?;
+    let root = importer.import_root()?;
 
-    // The root is inlined, so that its form is known below.
-    for _ in 0..defs.len() {
-        let Form::Ref(def) = root.form else { break };
-        root = defs[def].node.clone().with_docs(&root.docs);
-    }
+    // A root that accepts any JSON may be no schema at all.
+    let mut root = root.expanded(defs);
     if matches!(root.form, Form::Json) {
         document.reject_non_schema()?;
     }
@@ -116,15 +115,15 @@ struct Importer<'d> {
     defs: &'d mut Vec<Def>,
     /// For each conjunction that a reference leads to, its index in `defs`, or the schema that
     /// makes it unsatisfiable.
-    known: HashMap<conjunction::Key, Result<usize, &'d Tree>>,
+    def_indices: HashMap<conjunction::Key, Result<usize, &'d Tree>>,
     /// The compiled patterns, by their text.
     patterns: HashMap<&'d str, Arc<Pattern>>,
-    /// The ids of the schemas that have gone into a node.
-    seen: HashSet<usize>,
+    /// The ids of the schemas that have gone into a node, to find an `x-quoted` that has not.
+    imported: HashSet<usize>,
     /// The current nesting of schemas, which counts toward [`MAX_DEPTH`].
     depth: usize,
-    /// The size so far, which counts toward [`MAX_WORK`].
-    work: usize,
+    /// The contract's estimated size so far, which counts toward [`MAX_SIZE`].
+    size: usize,
 }
 
 /// Returns a node of this form that is marked as imported.
@@ -151,7 +150,7 @@ impl<'d> Importer<'d> {
         let is_ignored = |schema: &&Tree| {
             schema.get("x-quoted").is_some()
                 && describe::is_quoted(schema)
-                && !self.seen.contains(&id(schema))
+                && !self.imported.contains(&id(schema))
         };
         if let Some(ignored) = document.in_use().into_iter().find(is_ignored) {
             return Err(document.error(
@@ -167,10 +166,10 @@ impl<'d> Importer<'d> {
         ImportError::Rejected(self.document.error(at, message))
     }
 
-    /// Counts `work` toward [`MAX_WORK`], and fails past that limit.
-    fn spend(&mut self, work: usize, at: &Tree) -> ImportResult<'d, ()> {
-        self.work += work;
-        if self.work > MAX_WORK {
+    /// Counts `bytes` toward [`MAX_SIZE`], and fails past that limit.
+    fn add_size(&mut self, bytes: usize, at: &Tree) -> ImportResult<'d, ()> {
+        self.size += bytes;
+        if self.size > MAX_SIZE {
             return Err(self.reject(
                 at,
                 "the schema is too large once its alternatives are written out",
@@ -193,10 +192,10 @@ impl<'d> Importer<'d> {
             .document
             .expand_all_of(schemas)
             .map_err(ImportError::Unsatisfiable)?;
-        self.seen.extend(added.iter().map(|part| id(part)));
+        self.imported.extend(added.iter().map(|part| id(part)));
         let all = outer.and(&added, self.document);
         let parts = added.iter().chain(all.parts());
-        self.spend(parts.map(|part| describe::estimated_size(part)).sum(), at)?;
+        self.add_size(parts.map(|part| describe::estimated_size(part)).sum(), at)?;
 
         // A schema that a reference leads to has a name, and becomes a definition.
         let target = added.iter().find_map(|part| self.document.name_of(part));
@@ -226,7 +225,7 @@ impl<'d> Importer<'d> {
         described: &[&'d Tree],
         at: &'d Tree,
     ) -> ImportResult<'d> {
-        if let Some(known) = self.known.get(&all.key()) {
+        if let Some(known) = self.def_indices.get(&all.key()) {
             return known
                 .map(|def| imported_node(Form::Ref(def)))
                 .map_err(ImportError::Unsatisfiable);
@@ -241,29 +240,33 @@ impl<'d> Importer<'d> {
         }
         self.defs
             .push(Def::placeholder(&name_from(name), self.defs));
-        self.known.insert(all.key(), Ok(def));
+        self.def_indices.insert(all.key(), Ok(def));
 
         let node = self.import_value(all, at);
         if let Err(ImportError::Unsatisfiable(cause)) = node {
-            self.known.insert(all.key(), Err(cause));
+            self.def_indices.insert(all.key(), Err(cause));
         }
         self.defs[def].node = node?.with_docs(&describe::annotations(described));
         Ok(imported_node(Form::Ref(def)))
     }
 
-    /// Returns the node for `all`, as a union of its branches or of the kinds that it allows.
+    /// Returns the node for `all`. Each branch of an `anyOf` or a `oneOf` is imported together with
+    /// the rest of `all`.
     fn import_value(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> ImportResult<'d> {
-        let mut nodes = Vec::new();
-        // Each branch of an `anyOf` or a `oneOf` is imported together with the rest of `all`.
-        if let Some(branches) = all.next_union() {
-            for branch in branches.items() {
-                nodes.extend(optional(
-                    self.import_node(all.clone().with_decided(branches), vec![branch]),
-                )?);
-            }
-            return self.any_of(nodes).ok_or(ImportError::Unsatisfiable(at));
-        }
+        let Some(branches) = all.next_union() else {
+            return self.import_kinds(all, at);
+        };
 
+        let mut nodes = Vec::new();
+        for branch in branches.items() {
+            let rest = all.clone().with_decided(branches);
+            nodes.extend(optional(self.import_node(rest, vec![branch]))?);
+        }
+        self.any_of(nodes).ok_or(ImportError::Unsatisfiable(at))
+    }
+
+    /// Returns the union of one node for each kind, or JSON Schema `type`, that `all` allows.
+    fn import_kinds(&mut self, all: &Conjunction<'d>, at: &'d Tree) -> ImportResult<'d> {
         let kinds = all.kinds();
         let can_quote =
             |kind: &&str| matches!(*kind, "string" | "integer" | "number" | "array" | "null");
@@ -282,7 +285,8 @@ impl<'d> Importer<'d> {
             return Ok(imported_node(Form::Json).with_docs(&describe::requirements(all, "any")));
         };
 
-        // Each kind gives a node. `cause` is the schema to blame if none can be satisfied.
+        let mut nodes = Vec::new();
+        // `cause` is the schema to blame if no kind can be satisfied.
         let mut cause = at;
         for kind in kinds {
             let node = match kind {

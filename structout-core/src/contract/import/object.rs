@@ -1,19 +1,18 @@
-//! Imports object schemas as records, maps, and records with a map of other properties.
+//! Imports an object schema as named properties, as a map, or as both.
 //!
-//! A record is an object with named properties. `all` is the set of schemas that apply to the
-//! value, and each of them is a part. `at` is the schema that an error would point to. A node is
-//! what a schema becomes in the contract.
+//! `all` is the set of schemas that apply to the value, and each of them is a part. `at` is the
+//! schema that an error would point to. A node is what a schema becomes in the contract.
 
 use std::collections::{HashMap, HashSet};
 
 use super::conjunction::Conjunction;
 use super::document::id;
-use super::{ImportError, ImportResult, Importer, imported_node, optional};
+use super::{ImportError, ImportResult, Importer, NODE_SIZE, imported_node, optional};
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::shape::TextForm;
 use crate::tree::{Member, Tree, Value};
 
-/// The name under which the model writes a record's map of other properties.
+/// The name under which the model writes the map of an object's other properties.
 const OTHER_PROPERTIES: &str = "other_properties";
 
 /// Returns the members of the object under `keyword`, or none if there is no such object.
@@ -73,7 +72,7 @@ impl<'d> Properties<'d> {
 
 impl<'d> Importer<'d> {
     /// Imports an object: as a map if it has no named properties but allows others, and otherwise
-    /// as a record.
+    /// as an object.
     pub(super) fn import_object(
         &mut self,
         all: &Conjunction<'d>,
@@ -87,11 +86,12 @@ impl<'d> Importer<'d> {
         };
         let deny_unknown = forbids("additionalProperties") || forbids("unevaluatedProperties");
 
-        // Any object allows other properties unless it says otherwise, and few authors mean that.
-        // So a map is added unasked only if the object names too few properties to be of use. A
-        // root with empty `properties` is an exception: it is a tool that takes no arguments.
+        // In JSON Schema an object allows other properties by default, but few authors mean that.
+        // So the model is offered a map of them only if the named ones are too few to be of use.
+        // The exception is a root with empty `properties`, which is a tool with no arguments.
         let has_properties = all.keyword_values("properties").next().is_some();
-        let is_argument_list = self.depth == 1 && has_properties;
+        let is_root = self.depth == 1;
+        let is_argument_list = is_root && has_properties;
         let (min, max) = all.length_bounds("minProperties", "maxProperties");
         let wants_others =
             (props.is_empty() && !is_argument_list) || !has_properties || min > props.len() as u64;
@@ -159,6 +159,7 @@ impl<'d> Importer<'d> {
             self.import_node(Conjunction::with_conditional(alternatives), schemas)?
         };
 
+        // The validator ignores `nullable`, so the model could not give the null that was meant.
         if is_required
             && let Some(flag) = nullable
             && flag.value == Value::Bool(true)
@@ -195,7 +196,7 @@ impl<'d> Importer<'d> {
     ) -> ImportResult<'d, Vec<&'d Tree>> {
         let mut schemas = Vec::new();
         for part in parts {
-            self.spend(1 + members(part, "patternProperties").len(), at)?;
+            self.add_size(1 + members(part, "patternProperties").len(), at)?;
             let mut is_matched = false;
             for (source, schema) in members(part, "patternProperties") {
                 match self.pattern(source).regex() {
@@ -210,8 +211,8 @@ impl<'d> Importer<'d> {
             }
 
             if !is_matched && let Some(others) = part.get("additionalProperties") {
-                // The search below counts toward the import's work limit, at a low weight.
-                self.spend(members(part, "properties").len() / 16, at)?;
+                // The search below adds no bytes, but counting it bounds the import's time too.
+                self.add_size(members(part, "properties").len() / 16, at)?;
                 if members(part, "properties")
                     .iter()
                     .all(|(known, _)| known != name)
@@ -256,8 +257,7 @@ impl<'d> Importer<'d> {
                 .document
                 .expand_all_of(vec![schema])
                 .unwrap_or_default();
-            // Each schema counts as 200 bytes toward the import's work limit.
-            self.spend(200 * parts.len(), at)?;
+            self.add_size(NODE_SIZE * parts.len(), at)?;
             for list in parts
                 .iter()
                 .flat_map(|part| [part.get("anyOf"), part.get("oneOf")])
@@ -344,7 +344,7 @@ impl<'d> Importer<'d> {
         let Ok(schemas) = self.document.expand_all_of(schemas) else {
             return Ok(None);
         };
-        self.seen.extend(schemas.iter().map(|part| id(part)));
+        self.imported.extend(schemas.iter().map(|part| id(part)));
 
         let names = Conjunction::default().and(&schemas, self.document);
         let Some(key) = optional(self.import_string(&names, at))? else {

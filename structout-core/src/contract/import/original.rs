@@ -19,9 +19,11 @@ use crate::violation::{Violation, ViolationKind};
 
 /// The maximum number of violations that are reported for one value.
 const MAX_VIOLATIONS: usize = 100;
-/// The limit on the paths through a schema's unions for which violations are listed. To list them,
-/// the validator follows every branch at every level, so past this limit it gives only its verdict.
+/// The most paths through a schema's unions that are followed to explain a failure. The validator
+/// tries every branch at every level, so past this limit it is asked only whether a value is valid.
 const MAX_EXPLAINED_PATHS: usize = 20_000;
+/// The maximum number of a union's branches whose errors one violation lists.
+const MAX_LISTED_BRANCHES: usize = 5;
 
 /// The characters that have to be percent-encoded in the fragment of a `$ref`.
 const FRAGMENT_ESCAPES: &AsciiSet = &CONTROLS
@@ -106,7 +108,7 @@ fn invalid_schema(error: &ValidationError<'_>) -> SchemaError {
     SchemaError::new(message).at(format!("#{}", error.instance_path()))
 }
 
-/// Returns the schema with the common irregularities that the validator would reject corrected.
+/// Corrects the common irregularities that the validator would reject, such as a space in a `$ref`.
 fn normalize(document: &Document<'_>, tree: &Tree) -> Plain {
     let mut keywords: Map<_, _> = match &tree.value {
         Value::List(items) => return items.iter().map(|item| normalize(document, item)).collect(),
@@ -241,7 +243,7 @@ fn explain(error: &ValidationError<'_>, tree: &Tree, found: &mut Vec<Violation>)
             let reasons: Vec<_> = context
                 .iter()
                 .filter_map(|errors| errors.first())
-                .take(5)
+                .take(MAX_LISTED_BRANCHES)
                 .map(message_of)
                 .collect();
             format!(

@@ -19,15 +19,16 @@ impl Importer<'_> {
         }
     }
 
-    /// Drops or wraps the branches that would look like another branch on the wire.
-    fn disambiguate(&self, mut branches: Vec<Node>) -> Vec<Node> {
-        // Free-form JSON is a string on the wire, which another branch's strings could not be told
-        // from. So a branch that accepts any value, item or entry replaces the others of its kind.
+    /// Drops the branches that a branch with free-form JSON already covers. Such JSON is a string
+    /// on the wire, so it could not be told from another branch's string.
+    fn without_covered(&self, mut branches: Vec<Node>) -> Vec<Node> {
         let is_any = |node: &Node| matches!(self.form_of(node), Form::Json);
         let kind = |branch: &Node| std::mem::discriminant(self.form_of(branch));
         if let Some(any) = branches.iter().position(is_any) {
             return vec![branches.swap_remove(any)];
         }
+
+        // Likewise, a list of any JSON covers the other lists, and such a map the other maps.
         let holds_any = |branch: &&Node| match self.form_of(branch) {
             Form::List { item: inner, .. } | Form::Map { value: inner, .. } => {
                 is_any(inner) && branch.applied.is_empty()
@@ -37,7 +38,12 @@ impl Importer<'_> {
         let widest: Vec<_> = branches.iter().filter(holds_any).map(kind).collect();
         branches.retain(|branch| holds_any(&branch) || !widest.contains(&kind(branch)));
 
-        // An empty map is an empty list on the wire, so beside a list a map goes inside an object.
+        branches
+    }
+
+    /// Puts each map inside an object if some branch is a list. Otherwise an empty map and an empty
+    /// list would both be `[]` on the wire.
+    fn with_maps_wrapped(&self, mut branches: Vec<Node>) -> Vec<Node> {
         if branches
             .iter()
             .any(|branch| matches!(self.form_of(branch), Form::List { .. }))
@@ -79,7 +85,8 @@ impl Importer<'_> {
             }
         }
 
-        let mut branches = merge_choices(self.disambiguate(branches));
+        let branches = self.with_maps_wrapped(self.without_covered(branches));
+        let mut branches = merge_choices(branches);
         let is_nullable = |branch: &Node| matches!(self.form_of(branch), Form::Nullable(_));
         takes_null |= branches.len() > 1 && branches.iter().any(is_nullable);
         let node = if branches.len() > 1 {

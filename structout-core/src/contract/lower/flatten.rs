@@ -3,12 +3,12 @@
 //! This is a step of lowering, which turns a Rust type's shape into the nodes that describe its
 //! JSON. A wire name is a name in that JSON.
 
-use super::{Lowering, Pending, add_constraints};
+use super::{Lowering, Pending, add_constraints, is_sensitive};
 use crate::contract::{Prop, Role, join_docs};
-use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Shape};
+use crate::shape::{Body, Field, Kind, Named, Payload, Shape};
 
-/// The limit on the objects that flattened enums multiply into, which is one for each combination
-/// of their variants.
+/// The limit on the objects that one type can flatten into. Flattened enums give one for each
+/// combination of their variants: two enums of three variants give nine.
 const MAX_COMBINATIONS: usize = 1000;
 
 /// One of the objects that a type can be once its flattened fields are merged in.
@@ -157,9 +157,7 @@ impl Lowering {
         mut applied: Vec<Pending>,
     ) -> Vec<Merged> {
         let Flattened { owner, field, name } = flattened;
-        let sensitive = applied
-            .iter()
-            .any(|pending| matches!(pending.constraint, Constraint::Sensitive));
+        let sensitive = is_sensitive(&applied);
         self.contract.has_rules |= named.options.has_rules;
 
         self.flattening.push((named.id)());

@@ -4,6 +4,7 @@
 //! position in the JSON. A rule is a user's validation function.
 
 mod deserialize_mismatch;
+mod enums;
 mod flatten;
 mod untagged_overlap;
 
@@ -12,8 +13,8 @@ use std::collections::{HashMap, HashSet};
 
 use self::flatten::Merged;
 use super::names::valid_name;
-use super::{Applied, Choice, Contract, Def, Form, Node, Object, Prop, Role, join_docs};
-use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Rules, Shape, Tagging, Variant};
+use super::{Applied, Contract, Def, Form, Node, Object};
+use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Rules, Shape, Variant};
 
 /// Builds the contract of a type. If the type is unusable, [`Contract::config_error`] has the first
 /// reason.
@@ -32,7 +33,7 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
         def_indices: HashMap::new(),
         flattening: Vec::new(),
         untagged: Vec::new(),
-        described: Vec::new(),
+        structs_and_enums: Vec::new(),
     };
     let root = lowering.lower_shape(shape, Vec::new());
     let mut contract = lowering.contract.finish(root, lowering.defs);
@@ -44,7 +45,7 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
             enums.find_map(|(name, variants)| untagged_overlap::find(&contract, name, variants));
     }
     if contract.config_error.is_none() {
-        contract.config_error = lowering.described.iter().find_map(|&(named, def)| {
+        contract.config_error = lowering.structs_and_enums.iter().find_map(|&(named, def)| {
             let node = &contract.defs[def].node;
             deserialize_mismatch::find(&contract, named.name, node, (named.expected_kind)())
         });
@@ -60,7 +61,7 @@ struct Pending {
     sent: bool,
 }
 
-/// The identity of a list of constraints: each one's address, and whether it is sent.
+/// The identity of a list of constraints, for use as a key: each one's address and `sent` flag.
 type AppliedIds = Vec<(*const Constraint, bool)>;
 
 /// The state of lowering one type.
@@ -73,8 +74,9 @@ struct Lowering {
     def_indices: HashMap<(TypeId, AppliedIds), usize>,
     /// The types that are being flattened into the current object, for detecting a cycle.
     flattening: Vec<TypeId>,
-    /// The structs and enums that are described by their own fields, with their definitions.
-    described: Vec<(&'static Named, usize)>,
+    /// Each struct and enum with its index in `defs`. At the end, each definition is compared with
+    /// what the type's `Deserialize` reads.
+    structs_and_enums: Vec<(&'static Named, usize)>,
     /// Each enum's name and its untagged variants, which are checked for overlap at the end.
     untagged: Vec<(&'static str, Vec<(&'static Variant, Node)>)>,
 }
@@ -93,6 +95,13 @@ fn add_constraints(applied: &mut Vec<Pending>, constraints: &'static [Constraint
     }
 }
 
+/// Returns true if `sensitive` is among the constraints.
+fn is_sensitive(applied: &[Pending]) -> bool {
+    applied
+        .iter()
+        .any(|pending| matches!(pending.constraint, Constraint::Sensitive))
+}
+
 /// Returns the constraints inside `each(..)`, which concern a collection's items.
 fn item_constraints(applied: &[Pending]) -> Vec<Pending> {
     let mut of_items = Vec::new();
@@ -102,20 +111,6 @@ fn item_constraints(applied: &[Pending]) -> Vec<Pending> {
         }
     }
     of_items
-}
-
-/// Returns the property `name` that tags an object as `variant`.
-fn tag_prop(name: &'static str, variant: &Variant) -> Prop {
-    let choice = Choice {
-        name: variant.name.into(),
-        aliases: variant.aliases,
-        docs: "".into(),
-        is_catch_all: variant.is_catch_all,
-    };
-    Prop {
-        role: Role::Tag,
-        ..Prop::new(name, Form::Choice(vec![choice]).into())
-    }
 }
 
 impl Lowering {
@@ -145,9 +140,7 @@ impl Lowering {
                 convert,
             } => match self.lower_imported(name, schema, convert) {
                 Some(mut node) => {
-                    node.sensitive |= applied
-                        .iter()
-                        .any(|pending| matches!(pending.constraint, Constraint::Sensitive));
+                    node.sensitive |= is_sensitive(&applied);
                     self.contract.has_sensitive |= node.sensitive;
                     return node;
                 }
@@ -311,14 +304,12 @@ impl Lowering {
         self.defs.push(Def::placeholder(&name, &self.defs));
         self.contract.has_rules |= named.options.has_rules;
         if matches!(named.body, Body::Struct(_) | Body::Enum(_)) {
-            self.described.push((named, index));
+            self.structs_and_enums.push((named, index));
         }
 
         // The definition is an object of its own, so nothing is being flattened into it yet.
         let outer = std::mem::take(&mut self.flattening);
-        let sensitive = applied
-            .iter()
-            .any(|pending| matches!(pending.constraint, Constraint::Sensitive));
+        let sensitive = is_sensitive(&applied);
         let mut node = match &named.body {
             Body::Struct(payload) => self.lower_payload(named, *payload),
             Body::Enum(variants) => self.lower_enum(named, variants),
@@ -349,16 +340,15 @@ impl Lowering {
 
         // The `sensitive` mark goes on the field's node and is not passed down, so that a sensitive
         // field shares its type's definition with other fields.
-        let count_with_mark = applied.len();
+        let sensitive = is_sensitive(&applied);
         applied.retain(|pending| !matches!(pending.constraint, Constraint::Sensitive));
-        let sensitive = applied.len() < count_with_mark;
 
         let mut node = self
             .lower_shape((field.shape)(), applied)
             .with_docs(field.docs);
         node.sensitive |= sensitive;
         self.contract.has_sensitive |= sensitive;
-        if let Some((rules, convert)) = field.options.via {
+        if let Some((rules, convert)) = field.options.wire {
             node.rules.push(rules);
             node.converts.push(convert);
         }
@@ -402,9 +392,8 @@ impl Lowering {
                 ));
             }
 
-            self.contract.has_escaped_names |= props
-                .iter()
-                .any(|prop| prop.name.contains(|c| matches!(c, '"' | '\\' | ..' ')));
+            self.contract.has_escaped_names |=
+                props.iter().any(|prop| prop.name.contains(needs_escape));
             let object = Object {
                 props,
                 deny_unknown: deny_unknown || owner.options.deny_unknown_fields,
@@ -415,73 +404,11 @@ impl Lowering {
         }
         union(nodes)
     }
+}
 
-    /// Lowers an enum to a union. Its externally tagged unit variants become one choice of strings.
-    fn lower_enum(&mut self, owner: &'static Named, variants: &'static [Variant]) -> Node {
-        let mut choices = Vec::new();
-        let mut nodes = Vec::new();
-        let mut untagged = Vec::new();
-        for variant in variants {
-            match (variant.tagging, variant.payload) {
-                (Tagging::External, Payload::Unit) => {
-                    choices.push(Choice {
-                        name: variant.name.into(),
-                        aliases: variant.aliases,
-                        docs: variant.docs.into(),
-                        is_catch_all: variant.is_catch_all,
-                    });
-                }
-                (Tagging::Untagged, payload) => {
-                    let mut node = self.lower_payload(owner, payload).with_docs(variant.docs);
-                    node.is_untagged = true;
-                    untagged.push((variant, node.clone()));
-                    nodes.push(node);
-                }
-                _ => {
-                    let merged = self.variant_objects(owner, variant);
-                    nodes.push(self.lower_objects(owner, merged));
-                }
-            }
-        }
-
-        if !choices.is_empty() {
-            nodes.insert(0, Form::Choice(choices).into());
-        }
-        self.untagged.push((owner.name, untagged));
-        union(nodes)
-    }
-
-    /// Returns the objects that one variant can be, with its tag if it has one.
-    fn variant_objects(&mut self, owner: &'static Named, variant: &'static Variant) -> Vec<Merged> {
-        let single = |props| vec![Merged::of(props)];
-        let mut merged = match (variant.tagging, variant.payload) {
-            (Tagging::External, payload) => single(vec![Prop {
-                aliases: variant.aliases,
-                role: Role::Variant,
-                ..Prop::new(variant.name, self.lower_payload(owner, payload))
-            }]),
-            (Tagging::Adjacent { .. }, Payload::Unit) => single(Vec::new()),
-            (Tagging::Adjacent { content, .. }, payload) => {
-                single(vec![Prop::new(content, self.lower_payload(owner, payload))])
-            }
-            // Internally tagged and untagged variants remain. If one holds a map, the property that
-            // carries it is called `entries`.
-            (_, Payload::Newtype(field)) => self.flatten_field(owner, field, "entries"),
-            (_, Payload::Tuple(_)) => self.cannot_flatten(owner, variant.name),
-            (_, payload) => self.merge_fields(owner, payload.fields()),
-        };
-
-        for object in &mut merged {
-            if let Tagging::Internal { tag: name } | Tagging::Adjacent { tag: name, .. } =
-                variant.tagging
-            {
-                object.props.insert(0, tag_prop(name, variant));
-            }
-            object.is_untagged |= matches!(variant.tagging, Tagging::Untagged);
-            object.docs = join_docs(variant.docs, &object.docs);
-        }
-        merged
-    }
+/// Returns true if JSON escapes this character: a quote, a backslash or a control character.
+fn needs_escape(c: char) -> bool {
+    matches!(c, '"' | '\\' | ..' ')
 }
 
 /// Returns the union of the nodes, or the node itself if there is only one.

@@ -33,7 +33,8 @@ pub(super) fn find(
 /// How much two nodes must have in common to count as a conflict.
 #[derive(Clone, Copy, PartialEq)]
 enum Criterion {
-    /// Any value in common is a conflict, because other fields are already being lost.
+    /// Any value in common is a conflict. This applies once the earlier variant is known to lack a
+    /// field of the later one, since reading a value as the earlier one would drop that field.
     Overlap,
     /// There is a conflict only if the later variant is unreachable, or if one of its values would
     /// lose data or face the earlier variant's constraints.
@@ -179,7 +180,7 @@ fn captures_object(
         })
 }
 
-/// Returns true if two nodes are the same named type, or the same parsed kind of string.
+/// Returns true if two nodes are the same named type, or the same type in a string, such as a date.
 fn is_same_type(contract: &Contract, earlier: &Node, later: &Node) -> bool {
     match (
         &earlier.form,

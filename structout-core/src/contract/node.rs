@@ -1,0 +1,285 @@
+//! The nodes of a contract. Each describes one position in the JSON that the model writes.
+//!
+//! A wire name is a name in that JSON, and a rule is a user's validation function.
+
+use std::borrow::Cow;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+
+use super::{Def, Name};
+use crate::shape::{Constraint, Convert, Count, Rules, TextForm};
+use crate::tree::{Quoting, Tree};
+use crate::violation::Violation;
+
+/// The index of a map's key among its [`Node::children`].
+pub(super) const MAP_KEY: usize = 0;
+/// The index of a map's value among its [`Node::children`].
+pub(super) const MAP_VALUE: usize = 1;
+
+/// One position in a contract: the form of its value, and all that is required of that value.
+#[derive(Clone)]
+pub struct Node {
+    /// The kind of value, with the nodes inside it.
+    pub form: Form,
+    /// The description that the model is shown.
+    pub docs: String,
+    /// The constraints on the value, from its field and from any newtypes around it.
+    pub applied: Vec<Applied>,
+    /// The strings that a call has narrowed the value to, each with its description.
+    pub choices: Option<Vec<(String, String)>>,
+    /// True if whitespace around the string is removed before it is checked.
+    pub(crate) trim: bool,
+    /// True if the value must be redacted.
+    pub sensitive: bool,
+    /// True if the node is an untagged variant. serde tries those in turn, so decoding has to keep
+    /// an earlier one from taking this one's value.
+    pub(crate) is_untagged: bool,
+    /// True if the node comes from a JSON Schema, so that no Rust type decides how it is read.
+    pub is_imported: bool,
+    /// The JSON Schema that the node was imported from. Only that schema's root node has it.
+    pub(crate) original: Option<Arc<Original>>,
+    /// The conversions that can reject the value, innermost first.
+    pub(crate) converts: Vec<Convert>,
+    /// The rules that decoding runs at this node. Other rules run on the decoded answer, but there
+    /// a set's item has lost its position, and a wire value has been converted.
+    pub(crate) rules: Vec<Rules>,
+}
+
+/// A JSON Schema as it was written, which can require more than a contract can express.
+pub(crate) struct Original {
+    /// A hash of the whole schema, which stands for it in a journal's fingerprint.
+    pub(crate) fingerprint: String,
+    /// A hash of the schema without its annotations, for the structural fingerprint.
+    pub(crate) structure: String,
+    /// Validates a value against the schema.
+    pub(crate) check: Box<Check>,
+}
+
+/// A validator for a whole value.
+type Check = dyn Fn(&Tree) -> Vec<Violation> + Send + Sync + UnwindSafe + RefUnwindSafe;
+
+/// A constraint on a node.
+#[derive(Clone)]
+pub struct Applied {
+    /// The constraint, which is never `Each`, `Unsent`, `Trim` or `Sensitive`.
+    pub constraint: Constraint,
+    /// True if a schema may state the constraint as a keyword, and false under `unsent`.
+    pub sent: bool,
+}
+
+/// The kind of value that a [`Node`] accepts.
+#[derive(Clone)]
+pub enum Form {
+    /// Only null.
+    Null,
+    /// A boolean.
+    Bool,
+    /// An integer.
+    Int {
+        /// The minimum of the integer's type, before any constraint.
+        min: i128,
+        /// The maximum of the integer's type, before any constraint.
+        max: i128,
+        /// True if the type excludes zero.
+        nonzero: bool,
+    },
+    /// A floating-point number.
+    Float {
+        /// True for `f32`, and false for `f64`.
+        single: bool,
+    },
+    /// A string with this syntax.
+    Text(&'static TextForm),
+    /// One of a fixed set of strings, such as an enum's unit variants.
+    Choice(Vec<Choice>),
+    /// Any JSON value. Strict dialects carry it in a string.
+    Json,
+    /// The inner node's value, or null.
+    Nullable(Box<Node>),
+    /// A list or a set.
+    List {
+        /// The node for each item.
+        item: Box<Node>,
+        /// The items' rules, for a chunk's answer, whose items are checked before the list is
+        /// complete. Otherwise the walk over the decoded list runs them.
+        item_rules: Option<Rules>,
+        /// Counts a set's distinct items, to reveal duplicates. It is `None` for a list.
+        count: Option<Count>,
+        /// True for a Rust array, which serde reads only at its exact length.
+        is_array: bool,
+    },
+    /// A tuple. Strict dialects carry it as an object with fields `item1`, `item2` and so on.
+    Tuple(Vec<Node>),
+    /// A map. Strict dialects carry it as a list of objects with a `key` and a `value`.
+    Map {
+        /// The node for each key.
+        key: Box<Node>,
+        /// The node for each value.
+        value: Box<Node>,
+        /// Counts the distinct keys, to reveal duplicates.
+        count: Count,
+    },
+    /// An object with known properties.
+    Object(Object),
+    /// A value of any of these nodes.
+    Union(Vec<Node>),
+    /// The definition at this index of [`Contract::defs`].
+    Ref(usize),
+}
+
+/// One option of a [`Form::Choice`].
+#[derive(Clone)]
+pub struct Choice {
+    /// The string that the model writes.
+    pub name: Name,
+    /// The other strings that serde reads as this option.
+    pub(crate) aliases: &'static [&'static str],
+    /// The description that the model is shown.
+    pub(crate) docs: Cow<'static, str>,
+    /// True if serde reads every unknown string as this option.
+    pub(crate) is_catch_all: bool,
+}
+
+/// The properties of a [`Form::Object`].
+#[derive(Clone, Default)]
+pub struct Object {
+    /// The properties, in the order in which the model writes them.
+    pub props: Vec<Prop>,
+    /// True if any other property is an error, rather than ignored.
+    pub(crate) deny_unknown: bool,
+}
+
+/// One property of an [`Object`].
+#[derive(Clone)]
+pub struct Prop {
+    /// The property's wire name.
+    pub name: Name,
+    /// The other names that serde accepts.
+    pub(crate) aliases: &'static [&'static str],
+    /// The node for the property's value.
+    pub node: Node,
+    /// What the property is for.
+    pub role: Role,
+    /// True if the property comes from a `#[serde(flatten)]` field. serde reads those last, which
+    /// matters when decoding predicts the untagged variant that serde will pick.
+    pub(crate) is_flattened: bool,
+}
+
+/// What a property is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// An ordinary field.
+    Field,
+    /// A field in which null stands for serde's default, or for leaving out an optional property.
+    Defaulted,
+    /// The tag that names an internally or adjacently tagged variant.
+    Tag,
+    /// The key that names an externally tagged variant.
+    Variant,
+    /// A flattened map, whose entries serde sees as members of the surrounding object.
+    FlattenedMap,
+}
+
+impl From<Form> for Node {
+    fn from(form: Form) -> Self {
+        Self {
+            form,
+            docs: String::new(),
+            applied: Vec::new(),
+            choices: None,
+            trim: false,
+            sensitive: false,
+            is_untagged: false,
+            is_imported: false,
+            original: None,
+            converts: Vec::new(),
+            rules: Vec::new(),
+        }
+    }
+}
+
+impl Node {
+    /// Prepends `docs` to the node's description.
+    pub fn with_docs(mut self, docs: &str) -> Self {
+        self.docs = join_docs(docs, &self.docs);
+        self
+    }
+
+    /// Replaces a reference with a copy of its definition, keeping the descriptions of both. A root
+    /// is written in place like this, even if its definition is shared.
+    pub(crate) fn expanded(mut self, defs: &[Def]) -> Self {
+        // The bound ends a cycle of references.
+        for _ in 0..defs.len() {
+            let Form::Ref(def) = self.form else { break };
+            self = defs[def].node.clone().with_docs(&self.docs);
+        }
+        self
+    }
+
+    /// Iterates over the node's constraints, whether or not they are sent.
+    pub fn constraints(&self) -> impl Iterator<Item = &Constraint> {
+        self.applied.iter().map(|applied| &applied.constraint)
+    }
+
+    /// Returns how to search a source for the node's value, if that is a string or a number.
+    pub(crate) fn quoting(&self) -> Option<Quoting> {
+        match self.form {
+            Form::Text(form) => Some(form.quoting),
+            Form::Int { .. } => Some(Quoting::Exact),
+            Form::Float { single: true } => Some(Quoting::Single),
+            Form::Float { single: false } => Some(Quoting::Double),
+            _ => None,
+        }
+    }
+
+    /// Returns the nodes directly inside this one. References are not followed.
+    pub fn children(&self) -> Vec<&Self> {
+        match &self.form {
+            Form::Nullable(inner) | Form::List { item: inner, .. } => vec![inner],
+            Form::Tuple(nodes) | Form::Union(nodes) => nodes.iter().collect(),
+            Form::Map { key, value, .. } => vec![key, value],
+            Form::Object(object) => object.props.iter().map(|prop| &prop.node).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Returns the [`Self::children`] mutably, in the same order.
+    pub(super) fn children_mut(&mut self) -> Vec<&mut Self> {
+        match &mut self.form {
+            Form::Nullable(inner) | Form::List { item: inner, .. } => vec![inner],
+            Form::Tuple(nodes) | Form::Union(nodes) => nodes.iter_mut().collect(),
+            Form::Map { key, value, .. } => vec![key, value],
+            Form::Object(object) => object.props.iter_mut().map(|prop| &mut prop.node).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Returns the node's properties if it is an object, and otherwise none.
+    pub(super) fn props(&self) -> &[Prop] {
+        match &self.form {
+            Form::Object(object) => &object.props,
+            _ => &[],
+        }
+    }
+}
+
+/// Joins two descriptions with a line break, unless one of them is empty.
+pub(crate) fn join_docs(first: &str, second: &str) -> String {
+    match (first, second) {
+        ("", only) | (only, "") => only.to_owned(),
+        _ => format!("{first}\n{second}"),
+    }
+}
+
+impl Prop {
+    /// Returns an ordinary field with no aliases.
+    pub fn new(name: impl Into<Name>, node: Node) -> Self {
+        Self {
+            name: name.into(),
+            aliases: &[],
+            node,
+            role: Role::Field,
+            is_flattened: false,
+        }
+    }
+}
