@@ -8,7 +8,8 @@ pub fn sha256<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     sha256_with(u64::to_le_bytes, parts)
 }
 
-/// Hashes like [`sha256`], for a stored format that has its own byte order for the lengths.
+/// Hashes like [`sha256`], with another encoding of the lengths. Stored bundle hashes have them in
+/// big-endian order.
 pub fn sha256_with<'a>(
     encode_length: fn(u64) -> [u8; 8],
     parts: impl IntoIterator<Item = &'a str>,

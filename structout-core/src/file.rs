@@ -26,7 +26,7 @@ pub fn private_options() -> OpenOptions {
 }
 
 /// Replaces a file atomically, so that an interruption leaves the old one intact. A new file is
-/// readable by its owner alone.
+/// readable by its owner alone, and an existing one keeps its permissions.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     replace_with(private_options(), path, bytes)
 }
@@ -58,8 +58,8 @@ fn copy_permissions(path: &Path, temporary: &File) -> io::Result<()> {
         return Ok(());
     };
 
-    // If the group cannot be copied, neither is the mode, since with another group it would let
-    // other people read the file.
+    // The old mode with another group could let other people read the file. So the mode is copied
+    // only if the group is.
     #[cfg(unix)]
     if std::os::unix::fs::fchown(
         temporary,

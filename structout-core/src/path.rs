@@ -1,11 +1,14 @@
 //! Paths into a value.
 //!
-//! There is one syntax, which violations, repairs and streams write and which callers may copy:
-//! `lines[2].price`, `totals[0].key` for a map's entry, `pair.item1` for a tuple's member, and
-//! `items[0]` or `value` for a root that is not an object. There `items` or `value` is the wrapper
-//! field, which callers may leave out. A call's `choices` method also takes `[]` for an index.
+//! Violations, repairs and streams all write one syntax, which callers may copy: `lines[2].price`,
+//! `totals[0].key` for a map's entry, and `pair.item1` for a tuple's member. A root that is not an
+//! object sits in a wrapper field, as in `items[0]` or `value`, and callers may leave that name
+//! out. A call's `choices` method also takes `[]` for an index.
 
 use std::fmt::Write;
+
+/// The length at which a name in a path is cut short, since a model may make up a very long key.
+const MAX_NAME_CHARS: usize = 128;
 
 /// One segment of a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,12 +61,12 @@ pub(crate) fn strip_name<'s, 'a>(path: &'s [Step<'a>], name: &str) -> Option<&'s
     (!name_steps.is_empty() && head == name_steps).then_some(rest)
 }
 
-/// Appends a field's name to a path. A very long name, which a model may make up, is truncated.
+/// Appends a field's name to a path.
 pub fn push_name(path: &mut String, name: &str) {
     if !path.is_empty() {
         path.push('.');
     }
-    path.extend(name.chars().take(128));
+    path.extend(name.chars().take(MAX_NAME_CHARS));
 }
 
 /// Returns true if `path` is `outer` or leads to something inside it.

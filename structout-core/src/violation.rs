@@ -11,8 +11,8 @@ pub struct Violation {
     pub(crate) path: String,
     pub(crate) message: String,
     kind: ViolationKind,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     /// True if a person should look at the value, and the model is not re-asked about it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     needs_review: bool,
     /// The passage of the input that is most like a wrong quote. It is the caller's text, so it is
     /// neither stored nor logged.
@@ -101,7 +101,8 @@ impl Violation {
         self.nearest.as_deref()
     }
 
-    /// Puts `parent` in front of the violation's path.
+    /// Puts `parent` in front of the path. This is for a violation that was found within one part
+    /// of a value, such as by a field's rule.
     #[doc(hidden)]
     pub fn under(mut self, parent: &str) -> Self {
         self.path = crate::path::join_path(parent, &self.path);
@@ -178,8 +179,8 @@ pub fn feedback(violations: &[Violation]) -> String {
     })
 }
 
-/// Lists violations like [`feedback`], but leaves out the violations that ask for a person, because
-/// those must not press the model to make something up.
+/// Lists violations like [`feedback`], without those that ask for a person. Showing them to the
+/// model could press it to make something up.
 pub fn feedback_on_answer(violations: &[Violation]) -> String {
     let for_model: Vec<_> = violations
         .iter()

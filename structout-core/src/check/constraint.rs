@@ -9,6 +9,9 @@ use crate::source::Sources;
 use crate::tree::Quoting;
 use crate::violation::{Violation, ViolationKind};
 
+/// How many characters of a model's value a message shows.
+pub(crate) const MAX_EXCERPT_CHARS: usize = 40;
+
 /// The aspect of a value that a constraint is tested on.
 #[derive(Clone, Copy)]
 pub(crate) enum Subject<'a> {
@@ -156,9 +159,9 @@ pub(crate) fn violation_of(
     Violation::of(kind, path, format!("must {demand}{found}"))
 }
 
-/// Returns the first 40 characters of a model's text, quoted and on one line, for a message.
+/// Returns the start of a model's text, quoted and on one line, for a message.
 pub(crate) fn excerpt(text: &str) -> String {
-    match text.char_indices().nth(40) {
+    match text.char_indices().nth(MAX_EXCERPT_CHARS) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),
     }

@@ -9,10 +9,13 @@ use crate::shape::{Constraint, Pattern};
 const MAX_DEMAND_BYTES: usize = 400;
 /// How many options of a long list are suggested.
 const MAX_SUGGESTIONS: usize = 5;
+/// How many characters of each text are compared to find the nearest options.
+const MAX_COMPARED_CHARS: usize = 64;
 
-/// Returns the demand to be one of `options`. Of a long list it names only the options nearest to
-/// the `written` text, or none if that text is not given.
+/// Returns the demand to be one of `options`. A long list is only counted, and the options nearest
+/// to `written` are named if that is given.
 pub(crate) fn one_of(options: &[&str], written: Option<&str>) -> String {
+    // In the list, each option also has two quotes, a comma and a space.
     if options.iter().map(|option| option.len() + 4).sum::<usize>() <= MAX_DEMAND_BYTES {
         return Constraint::one_of(options);
     }
@@ -24,7 +27,7 @@ pub(crate) fn one_of(options: &[&str], written: Option<&str>) -> String {
 
     let lowercase_prefix = |text: &str| {
         text.chars()
-            .take(64)
+            .take(MAX_COMPARED_CHARS)
             .flat_map(char::to_lowercase)
             .collect::<String>()
     };
@@ -116,6 +119,7 @@ fn describe_class(class: &Class, plural: &str) -> String {
         return format!("character{plural}");
     };
 
+    // The parser has expanded `[^a]` into ranges, of which the last ends at the last character.
     let is_negated = class
         .ranges()
         .last()

@@ -11,9 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::secrets::MIN_SECRET_BYTES;
 use crate::source::{Source, Sources};
 use crate::tree::{Quoting, REDACTED, Tree, Value};
+use crate::violation::Violation;
 
-/// The fewest bytes of letters and digits for which a match counts even inside a longer word, since
-/// it is then no accident.
+/// A match with this many bytes of letters and digits is no accident, so it counts even inside a
+/// longer word.
 const MIN_BYTES_INSIDE_WORD: usize = 8;
 
 /// A text or a number that may hold a copy of a sensitive value.
@@ -46,8 +47,8 @@ impl Leaf for serde_json::Value {
     }
 }
 
-/// A set of sensitive values to hide, each as the model wrote it and with the kind of search that
-/// finds it. It is stored in saved evaluation runs.
+/// A set of sensitive values to hide. Each is kept as the model wrote it, with its kind, so that a
+/// date or a number is also found in another notation. Saved evaluation runs store the set.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Mask(BTreeSet<(Quoting, String)>);
 
@@ -119,6 +120,13 @@ impl Mask {
                 leaf.replace_with(masked(&text, 0..text.len(), &ranges));
             }
         }
+    }
+
+    /// Masks this set's values in the messages of `violations`, which may have been written before
+    /// the run knew of those values.
+    pub fn redact<'v>(&self, violations: impl IntoIterator<Item = &'v mut Violation>) {
+        let messages = violations.into_iter().map(|one| &mut one.message as _);
+        self.apply(messages.collect());
     }
 
     /// Returns, for each text, the ranges that hold a value, in order and with no overlap.
@@ -228,7 +236,8 @@ fn find_loosely(values: &AhoCorasick, text: &str) -> Vec<Range<usize>> {
         let start = origins[hit.start()];
         let last = origins[hit.end() - 1];
         let end = last + text[last..].chars().next().map_or(0, char::len_utf8);
-        if hit.len() >= MIN_BYTES_INSIDE_WORD || !(is_inside_word(start) || is_inside_word(end)) {
+        let is_whole_words = !is_inside_word(start) && !is_inside_word(end);
+        if is_whole_words || hit.len() >= MIN_BYTES_INSIDE_WORD {
             ranges.push(start..end);
         }
     }

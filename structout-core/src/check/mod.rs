@@ -1,4 +1,7 @@
 //! Validation: tests values against constraints and rules, and reports violations by path.
+//!
+//! The module also hides sensitive values. `secrets` takes them out of messages that the user's
+//! code wrote, `mask` out of texts that people and models wrote, and `redact_tree` out of a tree.
 
 mod canonical;
 mod constraint;
@@ -12,7 +15,7 @@ mod validator;
 mod walk;
 
 pub(crate) use canonical::CanonicalPart;
-pub(crate) use constraint::{Subject, excerpt, violation_of};
+pub(crate) use constraint::{MAX_EXCERPT_CHARS, Subject, excerpt, violation_of};
 pub use secrets::Secrets;
 pub(crate) use secrets::redact_copies;
 pub(crate) use walk::walk;

@@ -24,15 +24,15 @@ impl Tree {
     /// Replaces the sensitive parts and the parts that could not be read. Copies of those values
     /// elsewhere in the tree are masked too, as are the values in `others`, which come from the
     /// rest of the run.
-    pub fn redacted(self, others: &Mask) -> Self {
+    pub fn redacted(mut self, others: &Mask) -> Self {
         let mut mask = Mask::of(&self);
         mask.extend(others);
 
-        let mut tree = self.without_sensitive_parts();
+        self.replace_sensitive_parts();
         let mut leaves = Vec::new();
-        tree.collect_maskable_leaves(&mut leaves);
+        self.collect_maskable_leaves(&mut leaves);
         mask.without_short_values().apply(leaves);
-        tree
+        self
     }
 
     /// Collects the scalars that could hold a copy of a sensitive value.
@@ -42,57 +42,25 @@ impl Tree {
             return;
         }
 
-        match &mut self.value {
-            Value::Json(json) => collect_leaves(json, leaves),
-            Value::List(parts) | Value::Tuple(parts) => parts
-                .iter_mut()
+        match self.value {
+            Value::Text(_) | Value::Number(_) => leaves.push(&mut self.value),
+            Value::Json(ref mut json) => collect_leaves(json, leaves),
+            _ => self
+                .parts_mut()
                 .for_each(|part| part.collect_maskable_leaves(leaves)),
-            Value::Object(members) => members
-                .iter_mut()
-                .for_each(|(_, part)| part.collect_maskable_leaves(leaves)),
-            Value::Map(entries) | Value::Flattened(entries) => {
-                entries
-                    .iter_mut()
-                    .flatten()
-                    .for_each(|part| part.collect_maskable_leaves(leaves));
-            }
-            leaf => leaves.push(leaf),
         }
     }
 
     /// Puts [`REDACTED`] in place of each sensitive or unread part.
-    fn without_sensitive_parts(self) -> Self {
-        let redact_parts = |parts: Vec<Self>| {
-            parts
-                .into_iter()
-                .map(Self::without_sensitive_parts)
-                .collect()
-        };
-        let redact_entries = |entries: Vec<[Self; 2]>| {
-            entries
-                .into_iter()
-                .map(|entry| entry.map(Self::without_sensitive_parts))
-                .collect()
-        };
-
-        let value = match self.value {
-            Value::Null | Value::Absent | Value::Decoy => return self,
+    fn replace_sensitive_parts(&mut self) {
+        match self.value {
+            Value::Null | Value::Absent | Value::Decoy => {}
             // An empty span means that the reply left the field out, so there is nothing to hide.
-            Value::Unread if self.span.is_empty() => Value::Absent,
-            Value::Unread => Value::Text(REDACTED.into()),
-            _ if self.sensitive => Value::Text(REDACTED.into()),
-            Value::List(items) => Value::List(redact_parts(items)),
-            Value::Tuple(members) => Value::Tuple(redact_parts(members)),
-            Value::Map(entries) => Value::Map(redact_entries(entries)),
-            Value::Flattened(entries) => Value::Flattened(redact_entries(entries)),
-            Value::Object(members) => Value::Object(
-                members
-                    .into_iter()
-                    .map(|(key, member)| (key, member.without_sensitive_parts()))
-                    .collect(),
-            ),
-            scalar => scalar,
-        };
-        Self { value, ..self }
+            Value::Unread if self.span.is_empty() => self.value = Value::Absent,
+            _ if self.sensitive || self.value == Value::Unread => {
+                self.value = Value::Text(REDACTED.into());
+            }
+            _ => self.parts_mut().for_each(Self::replace_sensitive_parts),
+        }
     }
 }

@@ -1,4 +1,6 @@
-//! Takes the values of sensitive fields out of texts that the user's code wrote.
+//! Takes the values of sensitive fields out of texts that the user's code wrote, such as a rule's
+//! message. Code prints a value in one of a few known forms, so this search is literal. Texts by
+//! people and models need the looser one in `mask`.
 
 use std::collections::HashMap;
 
@@ -10,11 +12,13 @@ use crate::violation::Violation;
 /// The length from which a secret is redacted even in paths and inside longer words. A shorter one,
 /// such as "4", is also a part of many innocent words, numbers and paths.
 pub(super) const MIN_SECRET_BYTES: usize = 4;
-/// How many violations are searched for secrets, which takes one search per secret. Nobody reads
-/// the later ones, which lose their whole message and path.
+/// How many violations are searched for secrets, which takes one search per secret. Later ones lose
+/// their whole message and path, and are too far down to be listed in a re-ask.
 const MAX_SCRUBBED_VIOLATIONS: usize = 100;
 /// The limit on a text's length times the number of secrets. A text past it is withheld entirely.
 const MAX_SEARCHED_BYTES: usize = 16 << 20;
+/// The length of a date and a time without a fraction or a zone.
+const DATE_TIME_CHARS: usize = "2026-03-04T14:30:05".len();
 
 /// Every string and number within a tree's sensitive fields, longest first.
 pub struct Secrets(Vec<String>);
@@ -47,14 +51,18 @@ impl Secrets {
             Value::Text(text) if all_sensitive => {
                 self.add(text);
                 // A date or an id prints in its type's own way, which may have a space for the `T`
-                // and another zone. The first 19 characters are the date and the time without a
-                // zone.
-                if let Some(serde_json::Value::String(normal)) =
-                    tree.canonicalize.and_then(|normal| normal(text))
+                // and another zone.
+                if let Some(serde_json::Value::String(canonical)) = tree
+                    .canonicalize
+                    .and_then(|canonicalize| canonicalize(text))
                 {
-                    let spaced = [text, &normal]
-                        .map(|text| text.replacen('T', " ", 1).chars().take(19).collect());
-                    self.0.extend(spaced.into_iter().chain([normal]));
+                    let spaced = [text, &canonical].map(|text| {
+                        text.replacen('T', " ", 1)
+                            .chars()
+                            .take(DATE_TIME_CHARS)
+                            .collect()
+                    });
+                    self.0.extend(spaced.into_iter().chain([canonical]));
                 }
             }
             Value::Number(number) if all_sensitive => self
@@ -124,19 +132,6 @@ impl Secrets {
         self.0
             .iter()
             .fold(text.to_owned(), |text, secret| redact_secret(&text, secret))
-    }
-}
-
-impl Mask {
-    /// Masks this set's values in the messages of `violations`, which may have been written before
-    /// the run knew of those values.
-    pub fn redact<'v>(&self, violations: impl IntoIterator<Item = &'v mut Violation>) {
-        self.apply(
-            violations
-                .into_iter()
-                .map(|one| &mut one.message as _)
-                .collect(),
-        );
     }
 }
 

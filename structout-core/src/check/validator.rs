@@ -11,6 +11,10 @@ use crate::path::{push_index, push_name};
 use crate::shape::{Body, Field, Kind, Named, Shape};
 use crate::violation::{Violation, ViolationKind};
 
+/// How many options, newtypes and collections are looked through for a struct. There has to be a
+/// limit, because a newtype can be a list of itself.
+const MAX_WRAPPING_DEPTH: usize = 8;
+
 impl At<'_> {
     /// Runs a derived `Validate`, and reports its errors under wire names.
     pub fn validate<E: Serialize>(&self, shape: &Shape, validate: impl FnOnce() -> Result<(), E>) {
@@ -51,6 +55,7 @@ impl At<'_> {
                 (Some(field), _) if field.options.flatten => {}
                 (Some(field), _) => push_name(&mut path, field.name),
                 (None, Ok(index)) => push_index(&mut path, index),
+                // A key such as `__all__` stands for the struct as a whole.
                 (None, Err(_)) => {}
             }
 
@@ -75,6 +80,7 @@ impl At<'_> {
             None if field.is_some_and(|field| field.options.mirrored.contains(&code)) => return,
             None => {
                 let params = error["params"].as_object().into_iter().flatten();
+                // These two parameters hold fields' values, which may be sensitive.
                 let shown = params.filter(|(name, _)| !matches!(name.as_str(), "value" | "other"));
                 shown.fold(
                     format!("fails the `{code}` check"),
@@ -93,8 +99,7 @@ fn has_rust_name(field: &Field, rust_name: &str) -> bool {
 /// Returns the fields of the struct that `shape` is, or that it holds in an option, a newtype or a
 /// collection.
 fn struct_fields(mut shape: &Shape) -> &'static [Field] {
-    // The loop is bounded, because a newtype can be a list of itself.
-    for _ in 0..8 {
+    for _ in 0..MAX_WRAPPING_DEPTH {
         shape = match &shape.0 {
             Kind::Named(Named {
                 body: Body::Struct(payload),

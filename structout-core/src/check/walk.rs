@@ -3,8 +3,8 @@
 //! Generated code only says which field is which. All decisions are made here.
 //!
 //! The canonical form is one text for all equal values. Wire names and paths are those of the JSON
-//! that the model writes. A converted value is held as one type and written as another, and a
-//! foreign type is one whose contents the walk cannot see.
+//! that the model writes. A converted value has one type in memory and another in JSON, as with
+//! `#[serde(from = ..)]`. A foreign type is no `LlmOutput`, so the walk cannot see into it.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -25,8 +25,8 @@ pub enum Pass {
     /// Checks nothing, and writes the value's canonical form. With that, `unique` can compare items
     /// of any type.
     Canonical,
-    /// Also writes a canonical form, but writes a converted value as it is held in memory, and not
-    /// as it is on the wire.
+    /// Writes a canonical form in which a converted value is as it is in memory, and not as it is
+    /// in JSON. A run uses this to recognise a repeated write.
     CanonicalAsHeld,
 }
 
@@ -162,6 +162,7 @@ impl<'a> At<'a> {
     }
 
     /// Returns true if this pass looks at the values themselves, and does not only run rules.
+    /// Generated code skips a costly conversion otherwise.
     #[inline]
     pub fn inspects(&self) -> bool {
         self.walk.pass != Pass::Rules
@@ -215,7 +216,8 @@ impl<'a> At<'a> {
     /// Visits the constraints that apply here: this field's own, those that a newtype inherits, and
     /// those in a surrounding collection's `each(..)`.
     fn for_each_constraint(&self, visit: &mut dyn FnMut(&'static Constraint)) {
-        /// Visits `constraints`, unwrapping those that are left out of the schema.
+        /// Visits `constraints`, and those inside an `Unsent`, which are checked though they are
+        /// not in the schema.
         fn flatten(constraints: &'static [Constraint], visit: &mut dyn FnMut(&'static Constraint)) {
             for constraint in constraints {
                 match constraint {
@@ -294,7 +296,8 @@ impl<'a> At<'a> {
         matches!(self.walk.pass, Pass::Canonical | Pass::CanonicalAsHeld)
     }
 
-    /// Returns true if this pass writes a converted value as it is held in memory.
+    /// Returns true in [`Pass::CanonicalAsHeld`], where generated code walks a converted value's
+    /// own fields.
     pub fn identifies(&self) -> bool {
         self.walk.pass == Pass::CanonicalAsHeld
     }
@@ -350,6 +353,7 @@ impl<'a> At<'a> {
         visit: impl Fn(T, usize, &At<'_>),
     ) {
         match self.walk.pass {
+            // Decoding has run these rules, while it knew each member's index in the reply.
             Pass::Rules => {}
             Pass::Everything => {
                 self.check_constraints(Subject::Items(members.len()));

@@ -21,6 +21,10 @@ use crate::contract::{Form, Node, Prop, Role};
 use crate::reader::{MAX_DEPTH, number};
 use crate::shape::{Constraint, Num, TextForm};
 
+/// The deepest nesting that is read here. Deeper replies go to the tolerant path, which enforces
+/// the limits.
+const MAX_FAST_DEPTH: usize = MAX_DEPTH / 4;
+
 /// Returns the value of `text` if it is a regular, valid reply. The caller still has to run the
 /// rules.
 pub(super) fn read<T: DeserializeOwned>(decoder: &Decoder<'_>, text: &str) -> Option<T> {
@@ -125,8 +129,7 @@ impl<'de> Scanner<'de> {
     #[inline]
     fn open(&mut self, bracket: u8) -> Result<(), GiveUp> {
         self.depth += 1;
-        // Deep replies go to the tolerant path, which enforces the limits.
-        ensure(self.depth <= MAX_DEPTH / 4).and_then(|()| self.expect_byte(bracket))
+        ensure(self.depth <= MAX_FAST_DEPTH).and_then(|()| self.expect_byte(bracket))
     }
 
     /// Consumes a closing `bracket`.
@@ -183,7 +186,7 @@ impl<'de> Scanner<'de> {
     fn number(&mut self) -> Result<&'de str, GiveUp> {
         self.peek();
         let start = self.offset;
-        self.offset += number::scan(self.rest()).ok_or(GiveUp)?.0;
+        self.offset += number::scan(self.rest()).ok_or(GiveUp)?;
         self.text.get(start..self.offset).ok_or(GiveUp)
     }
 
@@ -381,8 +384,9 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_, 'de> {
                     .check_constraints(node, Subject::Number(Num::Float(float)))?;
                 visitor.visit_f64(float)
             }
-            // A type such as a date may be written back otherwise than it was read, and then break
-            // one of the user's constraints. So it is read here only if it has none of those.
+            // A type such as a date may serialize to another text than it was read from, and that
+            // text may break a constraint of the user's. Only the tolerant path checks this, so
+            // here the node may have no constraints but its type's own.
             Form::Text(form)
                 if form.convert.is_some() && node.applied.len() == form.constraints.len() =>
             {

@@ -15,9 +15,8 @@ mod locate;
 #[cfg(test)]
 mod tests;
 
-pub use align::Aligned;
 use align::Aligner;
-pub use align::field_index;
+pub use align::{Aligned, field_index};
 use serde::de::DeserializeOwned;
 
 use crate::check::{At, Pass, Secrets, redact_copies, walk};
@@ -39,8 +38,8 @@ pub struct Decoder<'a> {
     pub sources: Option<&'a Sources>,
     /// If true, whatever would be a repair is a violation.
     pub exact: bool,
-    /// If true, the text is a value's own serde form, in which a `serde_json::Value` is not wrapped
-    /// in a string.
+    /// If true, the text is in the plain form that serde writes, as in an example or an
+    /// evaluation's case. A `serde_json::Value` is then not wrapped in a string.
     pub plain: bool,
     /// The size of the largest reply to read.
     pub max_bytes: usize,
@@ -110,12 +109,13 @@ impl<'a> Decoder<'a> {
                 );
                 Aligned::failed(Violation::of(ViolationKind::Limit, "", message))
             }
-            None => locate::answer(self, text),
+            None => locate::align_answer(self, text),
         }
     }
 
-    /// Aligns a text that a run has already received, with no sources and no size limit. It catches
-    /// panics, since one in the user's rules or conversions may be what ended that run.
+    /// Aligns a text that a run has already received, to get its tree for evidence, confidence or
+    /// redaction. There are no sources and no size limit. Panics are caught, since one in the
+    /// user's rules or conversions may be what ended that run.
     pub fn realign(contract: &Contract, text: &str) -> Aligned {
         let decoder = Decoder {
             max_bytes: usize::MAX,
@@ -135,17 +135,17 @@ impl<'a> Decoder<'a> {
     /// Aligns what there is of the answer in a truncated reply. Returns `None` if no answer had
     /// begun.
     pub fn align_truncated(&self, text: &str) -> Option<Aligned> {
-        locate::unfinished(self, text)
+        locate::align_truncated(self, text)
     }
 
     /// Aligns one part of a reply, which was `written` at `path`, with the contract's `node` for
-    /// it.
+    /// it. A stream uses this for a part that has ended before the reply has.
     pub fn align_node(&self, node: &Node, written: &Tree, path: &str) -> Aligned {
         Aligner::new(*self, written.span.len()).align_part(node, written, path)
     }
 
-    /// Aligns a JSON value with each node at `path`. Returns `None` if it is nested too deeply to
-    /// read.
+    /// Aligns a JSON value with each node at `path`, of which a union can have several. Returns
+    /// `None` if the value is nested too deeply to read.
     pub fn align_field(
         &self,
         path: &str,

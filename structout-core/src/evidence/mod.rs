@@ -117,6 +117,7 @@ impl Placed {
                 found.push((path.to_owned(), place.clone()));
             }
         });
+        // Both walks visit the same parts in the same order.
         let mut plain_paths = Vec::new();
         tree.walk_plain("", &mut |path, part| {
             if part.is_quoted && part.place.is_some() {
@@ -201,7 +202,8 @@ impl Quotes {
         Self(contract.has_quoted.then(|| Arc::new(inner())))
     }
 
-    /// Takes the evidence from a `tree` whose values have their places already.
+    /// Takes the evidence from a `tree` whose values have their places already, as one that was
+    /// merged from chunks does.
     #[doc(hidden)]
     pub fn from_placed_tree(contract: &SharedContract, sources: Sources, tree: Tree) -> Self {
         // The answer's text is left empty, since it is needed only for a search.

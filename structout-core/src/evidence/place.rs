@@ -1,13 +1,13 @@
 //! Chooses one place, or range in the sources, for each value that they have more than once.
 //!
-//! A record is an object, a list's item or a map's entry. Records are taken to follow each other in
-//! the source, and a record's fields to stand together, more likely in their order than against it.
-//! So each record gets a pivot, the field whose place is surest, and its other fields are placed
-//! outward from there, each where it costs least.
+//! A record is an object, a list's item or a map's entry, such as one line of an invoice. Records
+//! are taken to follow each other in the source, and a record's fields to stand together, more
+//! likely in their order than against it. So each record gets a pivot, the field whose place is
+//! surest. Its other fields are placed outward from there, each where it costs least.
 //!
-//! An anchor is a value whose place shows where its record is. A place is taken once an anchor has
-//! it, or a `quoted` value that has no other. A cited record is a `Cited` value, which brings its
-//! own passage.
+//! An anchor is a value whose place shows where its record is, such as that line's description.
+//! Other values avoid a place that is taken: by an anchor, or by a `quoted` value that has no other
+//! place. A cited record is a `Cited` value, which brings its own passage.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -108,11 +108,11 @@ struct PivotRank {
 /// How certain an element's next place is, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Certainty {
-    /// The value has several places, and the next starts here. A record is no earlier than the last
-    /// of its values' next places, so a later one ranks higher.
+    /// The value has several places, and the next starts at this position. A record cannot come
+    /// before any of its values' next places, so a later one ranks higher.
     Ahead(usize),
-    /// The value has this many places and the best is behind, so the answer is out of order. A
-    /// rarer value ranks higher.
+    /// The value has this many places, and the best is before the previous record, so the answer is
+    /// out of order. A rarer value ranks higher.
     Behind(Reverse<usize>),
     /// The element is a list, whose items have been placed.
     List,
@@ -128,6 +128,14 @@ fn is_cited(tree: &Tree) -> bool {
 /// Returns the smallest range that covers both `a` and `b`.
 fn covering(a: Option<Range<usize>>, b: &Range<usize>) -> Range<usize> {
     a.map_or(b.clone(), |a| a.start.min(b.start)..a.end.max(b.end))
+}
+
+/// Returns the first few places from `position` on, and then the last few before it.
+fn candidates_near(found: &Places, position: usize) -> impl Iterator<Item = &Place> {
+    let (before, after) = found.split(position);
+    after
+        .take(MAX_CANDIDATES)
+        .chain(before.take(MAX_CANDIDATES))
 }
 
 /// Returns the extra cost of `place` given that another value has the range `taken`.
@@ -225,7 +233,7 @@ impl Placer<'_> {
         let found = self
             .sources
             .find(*quoting, value)
-            .preferring(self.sources.input_start());
+            .preferably_from(self.sources.input_start());
         if found.is_empty() {
             return None;
         }
@@ -259,11 +267,8 @@ impl Placer<'_> {
     /// Returns the first free place from the position `from` on, or else the last one before it. If
     /// none is free, it returns the one with the least conflict.
     fn next_free_place(&self, found: &Places, from: usize) -> Option<Place> {
-        let (before, after) = found.split(from);
-        let near = after
-            .take(MAX_CANDIDATES)
-            .chain(before.take(MAX_CANDIDATES));
-        near.min_by_key(|place| self.conflict_with_taken(&place.range))
+        candidates_near(found, from)
+            .min_by_key(|place| self.conflict_with_taken(&place.range))
             .cloned()
     }
 
@@ -295,12 +300,7 @@ impl Placer<'_> {
 
         let near = [neighbour.start, neighbour.end]
             .into_iter()
-            .flat_map(|position| {
-                let (before, after) = leaf.found.split(position);
-                after
-                    .take(MAX_CANDIDATES)
-                    .chain(before.take(MAX_CANDIDATES))
-            });
+            .flat_map(|position| candidates_near(&leaf.found, position));
         near.map(|place| (cost(place), place))
             .min_by_key(|(cost, _)| *cost)
             .map(|(cost, place)| (cost, place.clone()))
@@ -341,6 +341,7 @@ impl Placer<'_> {
         let mut total_cost = 0;
 
         for index in (pivot_index + 1..elements.len()).chain((0..pivot_index).rev()) {
+            // The way back starts from the pivot again.
             if index + 1 == pivot_index || is_cited {
                 neighbour = pivot.range.clone();
             }
@@ -381,6 +382,7 @@ impl Placer<'_> {
             .iter()
             .enumerate()
             .filter_map(|(index, element)| Some((index, self.rank_as_pivot(element, from)?)));
+        // `max_by_key` takes the last of equals, so the reversal makes the first win a tie.
         let (index, (_, place)) = ranked.rev().max_by_key(|(_, (rank, _))| *rank)?;
         Some((index, place))
     }

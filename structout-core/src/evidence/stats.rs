@@ -1,6 +1,5 @@
 //! Statistics of an answer's values, gathered before any is given its place in the sources. They
-//! show which values were copied from the sources, and which are shared among records, such as a
-//! list's items.
+//! show which values were copied from the sources, and which are shared among a list's items.
 
 use std::collections::{HashMap, HashSet};
 
@@ -24,25 +23,13 @@ pub(super) struct ValueStats {
     fields: HashMap<String, FieldStats>,
 }
 
-/// Counts of one field's values, over all the records that have the field.
+/// Counts of one field's values, over all the objects that have a field of this name.
 #[derive(Default)]
 struct FieldStats {
     count: usize,
     /// How many of the values are not in the sources.
     not_found: usize,
     distinct: HashSet<String>,
-}
-
-impl Tree {
-    /// Returns what to search the sources for, if this is a text or a number: its kind and its
-    /// text.
-    pub fn search_key(&self) -> Option<(Quoting, String)> {
-        match &self.value {
-            Value::Text(text) => Some((self.quoting?, text.clone())),
-            Value::Number(number) => Some((self.quoting?, number.to_string())),
-            _ => None,
-        }
-    }
 }
 
 impl ValueStats {

@@ -1,6 +1,6 @@
-//! Stores evidence in a cache entry, and restores it. Places, which are values' ranges in the
-//! sources, need this if they were found chunk by chunk, because a search of the whole input may
-//! choose others.
+//! Stores evidence in a cache entry, and restores it. A chunked call finds each value's place, its
+//! range in the sources, within one chunk. A later search of the whole input might choose another,
+//! so the places are stored.
 
 use std::collections::HashMap;
 use std::ops::Range;

@@ -169,8 +169,9 @@ impl Serialize for Json<'_> {
     }
 }
 
-/// Returns true if two values are equal, where a missing member counts as null. `scalars_equal`
-/// compares whatever is not a pair of objects or a pair of arrays.
+/// Returns true if two values are equal, where a missing member counts as null. A model may write
+/// either for an empty optional field. `scalars_equal` compares whatever is not a pair of objects
+/// or a pair of arrays.
 pub fn equal_with(
     a: &serde_json::Value,
     b: &serde_json::Value,

@@ -11,6 +11,10 @@ use serde_json::value::RawValue;
 use crate::json::Json;
 use crate::number::Num;
 
+/// The keys under which providers send a tool call's arguments. Their values stay raw, so that the
+/// decoder can validate their digits and repeated keys.
+const ARGUMENT_KEYS: [&str; 3] = ["arguments", "args", "input"];
+
 /// Splits a JSON array into its items, each as it was written. Any other text has no items.
 pub fn items(list: &str) -> Vec<&RawValue> {
     serde_json::from_str(list).unwrap_or_default()
@@ -75,8 +79,8 @@ impl<'a> Json<'a> {
     }
 
     /// Returns the JSON text of a tool call's arguments, which servers send either in a string or
-    /// as the JSON itself. The text is empty if they are missing or null. `key` must be one that is
-    /// kept raw: `arguments`, `args` or `input`.
+    /// as the JSON itself. The text is empty if they are missing or null. `key` must be one of the
+    /// `ARGUMENT_KEYS`.
     pub fn arguments(&self, key: &str) -> Cow<'a, str> {
         match self.get(key) {
             Some(Self::Raw(raw)) if raw.get() != "null" => {
@@ -134,9 +138,7 @@ impl<'de> Visitor<'de> for JsonVisitor {
         let mut members = Vec::with_capacity(8);
         while let Some(Json::Text(key)) = access.next_key()? {
             let value = match key.as_ref() {
-                // Tool arguments stay raw, so that the decoder can validate their digits and
-                // repeated keys.
-                "arguments" | "args" | "input" => Json::Raw(access.next_value()?),
+                key if ARGUMENT_KEYS.contains(&key) => Json::Raw(access.next_value()?),
                 // A fraction arrives under this key if another crate turns on serde_json's
                 // `arbitrary_precision`.
                 "$serde_json::private::Number" => {

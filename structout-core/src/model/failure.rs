@@ -7,6 +7,7 @@ use std::{fmt, io};
 
 use serde::{Deserialize, Serialize};
 
+use super::Usage;
 use crate::cause::Cause;
 
 /// Why a run or a request failed.
@@ -57,8 +58,8 @@ pub enum ErrorKind {
 }
 
 impl ErrorKind {
-    /// Returns true if the failure says nothing of the input, so that other calls would meet it
-    /// too.
+    /// Returns true if other calls would fail in the same way whatever their input, as with a bad
+    /// key. An evaluation or a chunked call then stops, and does not try the rest.
     #[doc(hidden)]
     pub fn affects_all_calls(self) -> bool {
         matches!(
@@ -68,14 +69,14 @@ impl ErrorKind {
     }
 }
 
-/// Why one request gave no reply. `RateLimited`, `Unavailable` and `Timeout` are retried; other
-/// kinds stop.
+/// Why one request gave no reply. By default `RateLimited`, `Unavailable` and `Timeout` are
+/// retried, and other kinds are not.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Failure {
     /// The class of the failure.
     pub kind: ErrorKind,
-    /// The cause, for a person. It holds no key and no reply text.
+    /// The cause, for a person. It may be logged, so it must hold no key and no reply text.
     pub message: String,
     /// True if the same request may succeed later.
     pub retryable: bool,
@@ -88,7 +89,7 @@ pub struct Failure {
     /// The provider's id for the request.
     pub request_id: Option<String>,
     /// The tokens that were billed despite the failure.
-    pub usage: super::Usage,
+    pub usage: Usage,
     /// The underlying error, which [`source`](std::error::Error::source) gives.
     #[serde(skip)]
     pub(crate) cause: Cause,
@@ -108,7 +109,7 @@ impl Failure {
             status: None,
             code: None,
             request_id: None,
-            usage: super::Usage::default(),
+            usage: Usage::default(),
             cause: Cause::default(),
         }
     }
@@ -141,7 +142,7 @@ impl Failure {
     /// Sets the tokens that were billed despite the failure.
     #[doc(hidden)]
     #[must_use]
-    pub fn with_usage(self, usage: super::Usage) -> Self {
+    pub fn with_usage(self, usage: Usage) -> Self {
         Self { usage, ..self }
     }
 
@@ -161,7 +162,8 @@ impl Failure {
         Self::new(ErrorKind::Config, message)
     }
 
-    /// Creates the failure for an I/O error on a file. A missing file means a wrong path.
+    /// Creates the failure for an I/O error on a file. A missing file is `Config`, since the path
+    /// is then wrong.
     #[doc(hidden)]
     pub fn of_file(path: &Path, error: io::Error) -> Self {
         let kind = match error.kind() {

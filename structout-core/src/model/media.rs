@@ -57,10 +57,11 @@ pub enum MediaSource {
 }
 
 const PDF: &str = "application/pdf";
-const SUPPORTED_TYPES: [&str; 5] = ["image/png", "image/jpeg", "image/gif", "image/webp", PDF];
+const GIF: &str = "image/gif";
+const SUPPORTED_TYPES: [&str; 5] = ["image/png", "image/jpeg", GIF, "image/webp", PDF];
 
-/// Returns true if the first kilobyte has a PDF header. PDF readers search that far, so files in
-/// use have all sorts of things before the header.
+/// Returns true if the first kilobyte has a PDF header. PDF readers search that far, so real files
+/// can have other bytes before it.
 fn has_pdf_header(bytes: &[u8]) -> bool {
     bytes
         .windows(6)
@@ -194,7 +195,7 @@ impl Media {
     /// Returns true if this is a GIF image, which some providers do not take.
     #[doc(hidden)]
     pub fn is_gif(&self) -> bool {
-        self.mime_type == "image/gif"
+        self.mime_type == GIF
     }
 
     /// Returns the base64 content or the address, whichever the source holds.

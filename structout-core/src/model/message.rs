@@ -43,7 +43,8 @@ pub struct UserTurn {
     pub origin: Origin,
     /// The text as the model reads it, context documents and their delimiters included.
     pub text: String,
-    /// The byte ranges of `text` that the caller wrote. An empty list stands for the whole text.
+    /// The byte ranges of `text` that the caller wrote, without the library's tags around
+    /// documents. `quoted` fields may cite only these. An empty list stands for the whole text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[doc(hidden)]
     pub spans: Vec<(usize, usize)>,
@@ -107,13 +108,15 @@ pub struct ToolResult {
 
 /// A text that `quoted` fields may cite.
 pub(super) struct Citable<'a> {
-    /// The name by which a quote's location refers to the text, such as a document's label.
+    /// The name under which evidence reports the text, such as a document's label.
     pub(super) label: Cow<'a, str>,
     pub(super) text: &'a str,
+    /// True for a tool's result, which may be JSON with escapes in its strings.
     pub(super) is_tool_result: bool,
 }
 
-/// Reads a document's label from the tags before the document, where it is a JSON string.
+/// Reads a document's label from the tag before the document. That tag ends in `label="name">` and
+/// a line break, with the name as a JSON string.
 fn document_label(tags: &str) -> Option<String> {
     let (_, label) = tags.split_once("label=")?;
     serde_json::from_str(label.strip_suffix(">\n")?).ok()

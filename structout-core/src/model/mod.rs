@@ -18,8 +18,7 @@ pub use media::{Media, MediaSource};
 pub use message::{AssistantTurn, Message, Native, Origin, ToolCall, ToolResult, UserTurn};
 pub use profile::{Forcing, Mode, Profile};
 pub use reply::{Finish, Reply, Token, Usage};
-pub use request::estimate_tokens;
-pub use request::{Format, PromptCache, Request, ToolChoice};
+pub use request::{Format, PromptCache, Request, ToolChoice, estimate_tokens};
 
 /// A boxed future that can move between threads.
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -7,7 +7,8 @@ use super::{Message, Request};
 
 impl Request {
     /// Returns the answers of the examples that were picked for the input, nearest first. Each has
-    /// its vote: 1 for the nearest, 1/2 for the next, and so on.
+    /// its vote: 1 for the nearest, 1/2 for the next, and so on. The votes count toward an option's
+    /// confidence, and toward the embedded model's choice of one.
     #[doc(hidden)]
     pub fn neighbours(&self) -> Vec<(Value, f64)> {
         let picked = self

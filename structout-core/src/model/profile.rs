@@ -97,8 +97,9 @@ pub struct Profile {
     pub probabilities_with_reasoning: bool,
     /// The host that requests go to, for traces.
     pub server: Option<String>,
-    /// A hash of the address and of what the client adds to each request. A model that wraps
-    /// another passes it on.
+    /// A hash of the address and of what the client adds to each request. It is a part of a call's
+    /// identity, so that two servers with one model name share no cached answers. A model that
+    /// wraps another passes it on.
     #[serde(skip)]
     #[doc(hidden)]
     pub connection_hash: Option<Arc<str>>,
@@ -151,7 +152,8 @@ impl Profile {
     /// reasoning that was not asked for.
     #[doc(hidden)]
     pub fn token_cap(&self, request: &Request) -> Option<u32> {
-        // Every model that reasons can write this much. A higher cap may be its maximum already.
+        // Every model that reasons can write this much. A cap above it is not raised, since it may
+        // be the model's maximum already.
         const SURELY_ALLOWED: u32 = 16_384;
 
         let cap = request.max_tokens?;
@@ -167,11 +169,13 @@ impl Profile {
     /// because the model reasons by default, or it cannot be told to stop.
     #[doc(hidden)]
     pub fn may_reason_unasked(&self) -> bool {
-        self.reasons_by_default || !(self.efforts.is_empty() || self.efforts.contains(&Effort::Off))
+        let always_reasons = !self.efforts.is_empty() && !self.efforts.contains(&Effort::Off);
+        self.reasons_by_default || always_reasons
     }
 
-    /// Returns true if the model rejects a request that sends its earlier reasoning back, once the
-    /// instructions or the tools before it have changed.
+    /// Returns true if the model's earlier reasoning is valid only with the instructions and tools
+    /// that it was made with. The provider rejects a request that sends it back after those have
+    /// changed.
     #[doc(hidden)]
     pub fn binds_reasoning(&self) -> bool {
         self.dialect == Dialect::Anthropic && self.may_reason_unasked()

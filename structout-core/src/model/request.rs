@@ -14,7 +14,7 @@ use crate::source::{Locale, Source, Sources};
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Request {
-    /// The system prompt. It never holds users' text.
+    /// The system prompt. The library puts no input, document or tool result in it.
     pub instructions: String,
     /// The conversation so far. It ends in a user turn or in tool results.
     pub messages: Vec<Message>,
@@ -49,7 +49,8 @@ pub struct Request {
     #[doc(hidden)]
     pub answer: Schema,
     /// The length in bytes of the caller's part of `instructions`, which comes before the
-    /// library's.
+    /// library's. A recording is matched by that part, so that it outlives a change in the
+    /// library's wording.
     #[doc(hidden)]
     pub authored_bytes: usize,
     /// The range of `messages` that holds the examples picked for this input, with the nearest
@@ -177,8 +178,8 @@ impl Request {
     }
 
     /// Returns the texts that a `quoted` field may cite: the caller's input, context documents,
-    /// attachments' texts and successful tool results. A result that is JSON also gives each of its
-    /// strings, unescaped.
+    /// attachments' texts and successful tool results. A result that is JSON with escapes in it
+    /// also gives each of its strings, unescaped.
     pub fn sources(&self) -> Vec<Cow<'_, str>> {
         let mut sources = Vec::new();
         for citable in self.messages.iter().flat_map(Message::citable) {

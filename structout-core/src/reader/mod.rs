@@ -33,24 +33,28 @@ pub(crate) const MAX_DEPTH: usize = 128;
 const MAX_PATH_BYTES: usize = 512;
 /// How many repairs get a path. Later ones have none, to bound memory.
 const MAX_LOCATED_REPAIRS: usize = 10_000;
+/// How many of the latest repairs are searched for a duplicate of one that has no path.
+const DUPLICATE_WINDOW: usize = 16;
+/// The end of a candidate or a reasoning block that has not been closed.
+const UNCLOSED: usize = usize::MAX;
 
 /// A span of the reply that begins like JSON, and so may be the answer.
 pub struct Candidate {
     /// The value. For a broken candidate, it holds all that was read before the syntax error.
     pub tree: Tree,
     /// The byte after the candidate. A broken one lasts until its brackets are closed, and has
-    /// `usize::MAX` if they never are.
+    /// `UNCLOSED` until then.
     pub(crate) end: usize,
     /// The irregularities in its syntax.
     pub(crate) repairs: Vec<Repair>,
     /// The syntax error, if the candidate is broken.
-    pub(crate) fault: Option<String>,
+    pub(crate) syntax_error: Option<String>,
 }
 
 impl Candidate {
     /// Returns true if the candidate's brackets are never closed.
     pub(crate) fn is_cut_off(&self) -> bool {
-        self.end == usize::MAX
+        self.end == UNCLOSED
     }
 }
 
@@ -84,8 +88,7 @@ pub enum Event {
 pub struct JsonReader {
     /// The candidates that have ended or failed so far, in order.
     pub candidates: Vec<Candidate>,
-    /// The bytes of each reasoning block, with its markers. One that is not closed ends at
-    /// `usize::MAX`.
+    /// The bytes of each reasoning block, with its markers. The last may end at `UNCLOSED`.
     pub(crate) reasoning: Vec<Range<usize>>,
     /// The last characters outside of strings, in lower case, in which reasoning markers are looked
     /// for.
@@ -193,7 +196,7 @@ impl JsonReader {
         Self::read_from(text, 0, ShownKeys::default())
     }
 
-    /// Reads what comes after the byte `start`.
+    /// Reads a complete reply from the byte `start` on, such as after a byte order mark.
     pub(crate) fn read_from(text: &str, start: usize, shown_keys: ShownKeys) -> Self {
         let mut reader = Self {
             current: start..start,
@@ -219,9 +222,10 @@ impl JsonReader {
             return None;
         };
         let spans_all = list.tree.span == (0..reader.current.end);
+        // The list around the text would otherwise let `1,` pass as a value.
         let is_outer_comma =
             |repair: &Repair| repair.path.is_empty() && repair.kind == RepairKind::TrailingComma;
-        if list.fault.is_some() || !spans_all || list.repairs.iter().any(is_outer_comma) {
+        if list.syntax_error.is_some() || !spans_all || list.repairs.iter().any(is_outer_comma) {
             return None;
         }
 
@@ -253,6 +257,7 @@ impl JsonReader {
         if let Some(root) = self.open.first() {
             let is_list = matches!(root.tree.value, Value::List(_));
             let has_items = is_list && (self.open.len() > 1 || !root.tree.items().is_empty());
+            // A stray opening bracket after other JSON is prose, and no cut-off answer.
             self.is_surely_json |=
                 has_items || matches!(self.state, State::String(_)) || self.candidates.is_empty();
             self.abandon("the JSON is cut off before its end");
@@ -322,7 +327,7 @@ impl JsonReader {
         let repair = Repair { path, kind };
 
         // Repairs with no path differ only in kind, so looking further back keeps them few.
-        let window = if is_located { 1 } else { 16 };
+        let window = if is_located { 1 } else { DUPLICATE_WINDOW };
         let mut latest = self.repairs.iter().rev().take(window);
         if !latest.any(|known| *known == repair) {
             self.repairs.push(repair);
@@ -371,7 +376,7 @@ impl JsonReader {
             tree,
             end,
             repairs: std::mem::take(&mut self.repairs),
-            fault: None,
+            syntax_error: None,
         });
         self.state = State::Prose;
     }
@@ -412,7 +417,8 @@ impl JsonReader {
     /// Ends the open candidate as a broken one with this error `message`, or drops it if it was
     /// only prose.
     fn abandon(&mut self, message: &str) {
-        // A key tells what was being attempted, even without its value.
+        // A key is kept without its value, since it can show that the candidate was meant as an
+        // answer.
         if let Some(frame) = self.open.last_mut().filter(|frame| frame.key.is_some()) {
             frame.add(Tree {
                 span: self.current.start..self.current.start,
@@ -426,9 +432,9 @@ impl JsonReader {
         if is_kept && let Some(root) = self.open.first_mut() {
             self.candidates.push(Candidate {
                 tree: std::mem::take(&mut root.tree),
-                end: usize::MAX,
+                end: UNCLOSED,
                 repairs: Vec::new(),
-                fault: Some(message.to_owned()),
+                syntax_error: Some(message.to_owned()),
             });
         }
 

@@ -1,9 +1,8 @@
 //! Reads JSON numbers from their digits, so that no integer passes through a float.
 
-/// Returns the length of the JSON number at the start of `bytes`, and true if it is written as an
-/// integer.
+/// Returns the length of the JSON number at the start of `bytes`.
 #[inline]
-pub(crate) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
+pub(crate) fn scan(bytes: &[u8]) -> Option<usize> {
     let end_of_digits = |from: usize| {
         let count = bytes
             .get(from..)?
@@ -14,10 +13,7 @@ pub(crate) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
     };
 
     let start = usize::from(bytes.first() == Some(&b'-'));
-    let integer_end =
-        end_of_digits(start).filter(|end| end - start == 1 || bytes[start] != b'0')?;
-
-    let mut end = integer_end;
+    let mut end = end_of_digits(start).filter(|end| end - start == 1 || bytes[start] != b'0')?;
     if bytes.get(end) == Some(&b'.') {
         end = end_of_digits(end + 1)?;
     }
@@ -25,16 +21,16 @@ pub(crate) fn scan(bytes: &[u8]) -> Option<(usize, bool)> {
         let has_sign = matches!(bytes.get(end + 1), Some(b'+' | b'-'));
         end = end_of_digits(end + 1 + usize::from(has_sign))?;
     }
-    Some((end, end == integer_end))
+    Some(end)
 }
 
 /// Returns true if all of `text` is one JSON number.
 pub(crate) fn is_number(text: &str) -> bool {
-    scan(text.as_bytes()).is_some_and(|(length, _)| length == text.len())
+    scan(text.as_bytes()) == Some(text.len())
 }
 
 /// Returns true if `text` is a number such as `.5`.
-pub(crate) fn lacks_leading_zero(text: &str) -> bool {
+pub(super) fn lacks_leading_zero(text: &str) -> bool {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     unsigned.starts_with('.') && is_number(&format!("0{unsigned}"))
 }

@@ -1,7 +1,7 @@
 //! Skips reasoning blocks. Each family of models puts its own markers around its reasoning, and
 //! some servers leave them in the text.
 
-use super::{Event, JsonReader, State};
+use super::{Event, JsonReader, State, UNCLOSED};
 
 /// The markers that open a reasoning block, in lower case.
 const OPENINGS: [&str; 18] = [
@@ -50,9 +50,9 @@ const CLOSINGS: [&str; 19] = [
     "<unused95>",
 ];
 
-/// Plain words that end the reasoning of families which have no opening marker. Inside an opened
-/// block they are only a part of the thought. The first is what is left of the final channel when a
-/// server drops special tokens.
+/// Plain words that end the reasoning of families which have no opening marker. They do not close a
+/// block that a marker has opened. The first is what is left of
+/// `<|start|>assistant<|channel|>final` when a server drops special tokens.
 const CLOSING_WORDS: [&str; 3] = [
     "assistantfinal",
     "here is my response:",
@@ -69,6 +69,7 @@ impl JsonReader {
             return self.recent.clear();
         }
 
+        // The text is trimmed only now and then, since that moves its bytes.
         if self.recent.len() > WINDOW * 8 {
             let kept = self
                 .recent
@@ -98,11 +99,10 @@ impl JsonReader {
         }
     }
 
-    /// Starts a reasoning block at `marker`, which ends at the byte `end`. The block's own end is
-    /// `usize::MAX` until it is closed.
+    /// Starts a reasoning block at `marker`, which ends at the byte `end`.
     fn open_reasoning(&mut self, marker: &str, end: usize) {
         self.reasoning
-            .push(end.saturating_sub(marker.len())..usize::MAX);
+            .push(end.saturating_sub(marker.len())..UNCLOSED);
         self.state = State::Reasoning;
     }
 

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::violation::{Violation, ViolationKind};
 
-/// A change of notation that made a reply readable. No repair changes a reply's meaning.
+/// An irregularity in a reply that was accepted, such as a trailing comma or an unknown field. A
+/// reply that could be repaired in two ways is rejected instead.
 #[doc(alias = "json_repair", alias = "coercion")]
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

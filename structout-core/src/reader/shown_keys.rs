@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use crate::tree::REDACTED;
 
-/// The keys that a path in a message may show, or `None` for all keys. An unknown key may belong to
-/// a sensitive map, or be a value that the model wrote in a key's place.
+/// The keys that a path in a message may show, or `None` for all keys. The type's own field names
+/// are safe. Any other key may belong to a sensitive map, or be a sensitive value that the model
+/// wrote in a key's place.
 #[derive(Clone, Default)]
 pub(crate) struct ShownKeys(Option<HashSet<String>>);
 

@@ -17,18 +17,18 @@ pub(super) struct OpenString {
     had_control: bool,
     /// True if the string holds `\'` where JSON needs no backslash.
     had_needless_escape: bool,
-    quotes: Quotes,
+    marks: Marks,
 }
 
 /// How many quotation marks delimit the string. Python allows three.
 #[derive(Clone, Copy, PartialEq)]
-enum Quotes {
+enum Marks {
     /// Only this many opening marks have been read, so it is not known yet.
     Opening(u8),
     /// The string has one mark at each end, of whatever kind.
-    Single,
+    One,
     /// The string opened with three marks, and this many of the closing ones have been read.
-    Triple(u8),
+    Three(u8),
 }
 
 /// How far an escape sequence has been read.
@@ -87,10 +87,10 @@ impl JsonReader {
             high_surrogate: None,
             had_control: false,
             had_needless_escape: false,
-            quotes: if is_key || !closer.is_ascii() {
-                Quotes::Single
+            marks: if is_key || !closer.is_ascii() {
+                Marks::One
             } else {
-                Quotes::Opening(1)
+                Marks::Opening(1)
             },
         });
     }
@@ -98,7 +98,7 @@ impl JsonReader {
     /// Appends the start of `text` in one piece, up to the first quote, backslash or control
     /// character. Returns the rest.
     pub(super) fn take_plain_run<'t>(&mut self, string: OpenString, text: &'t str) -> &'t str {
-        let is_inside = matches!(string.quotes, Quotes::Single | Quotes::Triple(0));
+        let is_inside = matches!(string.marks, Marks::One | Marks::Three(0));
         if !is_inside || string.escape != Escape::None || string.high_surrogate.is_some() {
             return text;
         }
@@ -129,16 +129,16 @@ impl JsonReader {
     pub(super) fn step_string(&mut self, c: char, mut string: OpenString) {
         let is_quote =
             c == string.closer && string.escape == Escape::None && string.high_surrogate.is_none();
-        string.quotes = match (string.quotes, is_quote) {
-            (Quotes::Opening(1), true) => Quotes::Opening(2),
-            (Quotes::Opening(_), true) => Quotes::Triple(0),
+        string.marks = match (string.marks, is_quote) {
+            (Marks::Opening(1), true) => Marks::Opening(2),
+            (Marks::Opening(_), true) => Marks::Three(0),
             // Two quotes and then something else were an empty string.
-            (Quotes::Opening(2), false) => {
+            (Marks::Opening(2), false) => {
                 self.close_string(string, self.current.start);
                 return self.step(c);
             }
-            (Quotes::Single | Quotes::Triple(2), true) => {
-                if c == '”' && self.has_swallowed_a_key() {
+            (Marks::One | Marks::Three(2), true) => {
+                if c == '”' && self.has_run_past_a_key() {
                     return self.fail(
                         c,
                         "a string opens with a curly quote and closes with a straight one",
@@ -146,13 +146,13 @@ impl JsonReader {
                 }
                 return self.close_string(string, self.current.end);
             }
-            (Quotes::Triple(closing), true) => Quotes::Triple(closing + 1),
+            (Marks::Three(closing), true) => Marks::Three(closing + 1),
             // The quotes just read did not close the string, so they belong to it.
-            (Quotes::Triple(closing), false) => {
+            (Marks::Three(closing), false) => {
                 (0..closing).for_each(|_| self.append(string.closer.encode_utf8(&mut [0; 4])));
-                Quotes::Triple(0)
+                Marks::Three(0)
             }
-            (_, false) => Quotes::Single,
+            (_, false) => Marks::One,
         };
 
         if is_quote {
@@ -212,9 +212,9 @@ impl JsonReader {
         }
     }
 
-    /// Returns true if the open string holds `":`, which shows that it has run on past its real
-    /// end.
-    fn has_swallowed_a_key(&self) -> bool {
+    /// Returns true if the open string holds `":`, which shows that it has run past its real end
+    /// and over the next key, as in `{"a": “x", "b": “y”}`.
+    fn has_run_past_a_key(&self) -> bool {
         self.open
             .last()
             .and_then(|frame| frame.tree.text())
@@ -227,7 +227,7 @@ impl JsonReader {
             self.end_key(None);
         }
 
-        if string.closer != '"' || matches!(string.quotes, Quotes::Triple(_)) {
+        if string.closer != '"' || matches!(string.marks, Marks::Three(_)) {
             self.repair(RepairKind::Quotes, Target::NewestValue);
         }
         if string.had_needless_escape {

@@ -40,6 +40,28 @@ fn is_word_char(c: char) -> bool {
     c.is_alphanumeric() || matches!(c, '_' | '-' | '+' | '.' | '$')
 }
 
+/// Reads `word` as a number or a literal, and returns it with the repair that its spelling needs.
+fn word_value(word: String) -> Option<(Value, Option<RepairKind>)> {
+    let repair = match word.as_str() {
+        "None" | "True" | "False" => Some(RepairKind::PythonLiteral),
+        "null" | "true" | "false" => None,
+        _ if number::is_number(&word) => return Some((Value::Digits(word), None)),
+        _ => Some(RepairKind::Literal),
+    };
+
+    let is = |literal: &str| word.eq_ignore_ascii_case(literal);
+    let value = if word == "None" || is("null") {
+        Value::Null
+    } else if is("true") || is("false") {
+        Value::Bool(is("true"))
+    } else if number::lacks_leading_zero(&word) {
+        Value::Digits(word)
+    } else {
+        return None;
+    };
+    Some((value, repair))
+}
+
 /// Drops each member that repeats an earlier one's key and value. Returns true if there were any.
 fn drop_repeats(members: &mut Vec<Member>) -> bool {
     let mut firsts = HashMap::with_capacity(members.len());
@@ -83,6 +105,7 @@ impl JsonReader {
                 Expect::Value { after_comma: false },
             ),
             ('(', Expect::Value { .. }) => self.open_tuple(),
+            // The comma in `(5,)` is how Python writes a tuple of one, so it is no trailing comma.
             (']' | ')', Expect::Value { after_comma }) if c == closer => {
                 self.close_container(after_comma && c == ']')
             }
@@ -190,23 +213,10 @@ impl JsonReader {
 
         let word = std::mem::take(&mut self.buffer);
         let start = self.current.start - word.len();
-        let is = |literal: &str| word.eq_ignore_ascii_case(literal);
-        let repair = match word.as_str() {
-            "None" | "True" | "False" => Some(RepairKind::PythonLiteral),
-            "null" | "true" | "false" => None,
-            _ if number::is_number(&word) => None,
-            _ => Some(RepairKind::Literal),
-        };
-        let value = match word.as_str() {
-            "None" => Value::Null,
-            _ if is("null") => Value::Null,
-            _ if is("true") || is("false") => Value::Bool(is("true")),
-            _ if repair.is_none() || number::lacks_leading_zero(&word) => Value::Digits(word),
-            _ => {
-                // What follows the comma is an item of this list, and no answer by itself.
-                self.is_surely_json |= to_half_width(c) == ',';
-                return self.fail(c, "expected a value; a string needs quotes");
-            }
+        let Some((value, repair)) = word_value(word) else {
+            // What follows the comma is an item of this list, and no answer by itself.
+            self.is_surely_json |= to_half_width(c) == ',';
+            return self.fail(c, "expected a value; a string needs quotes");
         };
 
         self.begin_value(value, start);

@@ -8,6 +8,9 @@ use super::unicode::{is_hangul, is_letter};
 /// The Chinese numerals from zero to nine.
 const CHINESE_NUMERALS: &str = "〇一二三四五六七八九";
 
+/// The most letters that are read as one word, which is more than any month's name has.
+const MAX_WORD_CHARS: usize = 20;
+
 /// A position in folded text. It is cheap to copy, which is how a parser backtracks.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a> {
@@ -94,13 +97,13 @@ impl<'a> Cursor<'a> {
         Some(option)
     }
 
-    /// Consumes a word, or the first 20 letters of a longer one.
+    /// Consumes a word, or the start of one that is longer than `MAX_WORD_CHARS`.
     pub(super) fn word(&mut self) -> Option<&'a str> {
         let next = self.after_space();
         let length = next
             .chars()
             .take_while(|c| is_letter(*c))
-            .take(20)
+            .take(MAX_WORD_CHARS)
             .map(char::len_utf8)
             .sum();
         self.consume(length);
@@ -112,7 +115,7 @@ impl<'a> Cursor<'a> {
         let length = self
             .after_space()
             .bytes()
-            .take(10)
+            .take(count.end() + 1)
             .take_while(u8::is_ascii_digit)
             .count();
         if !count.contains(&length) {

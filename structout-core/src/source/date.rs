@@ -24,7 +24,7 @@ const ORDINAL_SUFFIXES: &str = "st|nd|rd|th|er|o|°|.";
 const RANGE_WORDS: &str = "-|to|bis|au|al";
 
 /// Returns true if the calendar has this date, and its year has four digits.
-fn exists([year, month, day]: Date) -> bool {
+fn is_valid([year, month, day]: Date) -> bool {
     let is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
     let days = match month {
         2 => 28 + u32::from(is_leap),
@@ -61,8 +61,9 @@ impl DateParser {
             .copied()
     }
 
-    /// Reads `2026-03-04`, `4.3.2026` or `03/04/26`. Returns the date in the locale's order if that
-    /// gives a valid one, and otherwise in each order that gives a date.
+    /// Reads `2026-03-04`, `4.3.2026` or `03/04/26`. Returns one date if the text is valid in the
+    /// locale's order of day, month and year. Otherwise it returns a date for each order in which
+    /// the text is valid.
     fn numeric(&self, cursor: &mut Cursor<'_>) -> Option<Vec<Date>> {
         let start = *cursor;
         let read = |order: DateOrder| {
@@ -80,7 +81,7 @@ impl DateParser {
                 DateOrder::Dmy => [year(&mut cursor)?, second, first],
                 DateOrder::Mdy => [year(&mut cursor)?, first, second],
             };
-            (exists(date) && !cursor.is_within_sequence(&start, separator))
+            (is_valid(date) && !cursor.is_within_sequence(&start, separator))
                 .then_some((date, cursor))
         };
 
@@ -141,6 +142,7 @@ impl DateParser {
     fn day_first(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
         let day = Self::day(cursor)?;
         cursor.one_of("day");
+        // Vietnamese gives the month as a number, after the word `tháng`.
         let link = cursor.one_of("of|de|-|/|tháng");
         let month = if link == Some("tháng") {
             cursor.digits(1..=2)
@@ -242,7 +244,7 @@ pub(super) fn dates(source: &FoldedSource<'_>) -> Vec<Mention> {
 fn add_mentions(found: &mut Vec<Mention>, dates: &[Date], start: Cursor<'_>, end: Cursor<'_>) {
     let written = &end.before()[start.offset..];
     let mut add = |[year, month, day]: Date, is_doubtful: bool| {
-        if exists([year, month, day]) {
+        if is_valid([year, month, day]) {
             found.push(Mention {
                 value: format!("{year}-{month:02}-{day:02}"),
                 range: start.offset..end.offset,

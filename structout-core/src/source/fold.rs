@@ -22,7 +22,7 @@ const MAX_ACCENTS: usize = 30;
 pub(super) type SourceChar = (char, Range<usize>);
 
 /// The words that a source hyphenates at the end of a line. Each is its first half, reversed, and
-/// the first letter of its second half.
+/// the first letter of its second half: `in-` and `voice` give `("ni", 'v')`.
 pub(super) type HyphenatedWords = HashSet<(String, char)>;
 
 /// How a space or a comma after a digit was written, which says whether it can group a number's
@@ -92,8 +92,8 @@ pub(super) fn fold(text: &str, hyphenated: &HyphenatedWords) -> String {
 
 /// Appends the folded form of the character `first` and its accents to `out`.
 ///
-/// `10²` is not `102`, so of the signs that have a compatibility form, only the full-width ones get
-/// it.
+/// Letters, `…` and the small, full-width and half-width forms get Unicode's compatibility form
+/// (NFKC). Other signs do not, since `10²` is not `102`.
 fn normalize_cluster(cluster: &str, first: char, out: &mut String) {
     let is_typeset = first.is_alphabetic()
         || matches!(first, '…' | '\u{fe50}'..='\u{fe6b}' | '\u{ff01}'..='\u{ffee}');
@@ -243,9 +243,8 @@ impl Folded {
         self.text.push('\n');
     }
 
-    /// Removes the hyphen that the text ends in, and returns true, if it is inside a word that is
-    /// known to be `hyphenated`. If it is not known but `ends_line`, the word is noted for the next
-    /// pass.
+    /// Removes the hyphen that the text ends in if its word is one of `hyphenated`, and then
+    /// returns true. Any other word whose hyphen `ends_line` is noted for the next pass.
     fn rejoin(&mut self, next: char, ends_line: bool, hyphenated: &HyphenatedWords) -> bool {
         if !ends_line && hyphenated.is_empty() {
             return false;

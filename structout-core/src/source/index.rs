@@ -69,7 +69,8 @@ fn lookup_key(quoting: Quoting, value: &str) -> String {
     }
 }
 
-/// Returns the kind of boundary at each offset. `hyphens` are the offsets where one was removed.
+/// Returns the kind of boundary at each offset. `hyphens` are the offsets at which folding removed
+/// a hyphen.
 fn boundaries(folded: &Folded, hyphens: impl Iterator<Item = usize>) -> Vec<Boundary> {
     let text = &folded.text;
     let mut boundaries = vec![Boundary::No; text.len() + 1];

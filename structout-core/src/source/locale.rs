@@ -88,7 +88,7 @@ impl Locale {
     }
 }
 
-/// The month names that are known in every locale.
+/// The month names that are recognised whatever the call's locale, and without one.
 pub(super) static MONTHS: LazyLock<Months> = LazyLock::new(|| {
     let locales = MONTH_NAME_LOCALES
         .split(' ')

@@ -14,22 +14,25 @@ mod index;
 mod locale;
 mod nearest;
 mod number;
+mod places;
 mod time;
 mod unicode;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use index::Index;
+use index::{Boundary, Index};
 pub use locale::Locale;
+pub(crate) use places::Place;
+pub use places::Places;
 pub use time::instant_key;
 pub use unicode::normalized_words;
 
 use crate::tree::Quoting;
 
 /// How many hits all searches together may look at, for each byte of the sources and the quotes.
-/// Only a text that repeats itself endlessly has more.
+/// This keeps the work linear on a text that repeats itself many times over.
 const HITS_PER_BYTE: usize = 16;
 /// How many hits a search may still look at once that shared budget is spent.
 const MIN_HITS: usize = 256;
@@ -53,15 +56,6 @@ pub struct Source {
     pub(crate) is_tool_result: bool,
     /// The position of the text's first byte. [`Sources::new`] sets it.
     pub start: usize,
-}
-
-/// Where a value stands in the sources.
-#[derive(Clone, Debug)]
-pub(crate) struct Place {
-    /// The positions of the value's text.
-    pub(crate) range: Range<usize>,
-    /// True if the text there can also be read in another way.
-    pub(crate) is_doubtful: bool,
 }
 
 /// One source's range of the folded text, to be scanned for numbers, dates or times.
@@ -118,14 +112,6 @@ struct SearchCache {
     read_for_nearest: usize,
 }
 
-/// The places of one value, in order of position.
-#[derive(Clone)]
-pub struct Places {
-    all: Arc<[Place]>,
-    /// The ranges of indexes into `all` whose places lie in the window.
-    shown: Vec<Range<usize>>,
-}
-
 impl Source {
     /// Creates a source of the current turn.
     pub fn new(label: impl Into<String>, text: &str) -> Self {
@@ -152,13 +138,13 @@ impl Source {
     }
 }
 
-/// Splits `text` wherever a quote may start or end.
+/// Splits `text` wherever a quote may start or end. The embedded model's grammar builds quotes from
+/// these pieces, so that it writes only what `quoted` accepts.
 pub fn split_at_quote_boundaries(text: &str) -> Vec<&str> {
     let Index {
         folded, boundaries, ..
     } = &Index::new(&[Source::new(INPUT_LABEL, text)], None);
-    let allowed =
-        (0..folded.text.len()).filter(|position| boundaries[*position] != index::Boundary::No);
+    let allowed = (0..folded.text.len()).filter(|position| boundaries[*position] != Boundary::No);
     let mut ends: Vec<_> = allowed
         .flat_map(|position| [folded.written_end(position), folded.written_start(position)])
         .collect();
@@ -166,64 +152,6 @@ pub fn split_at_quote_boundaries(text: &str) -> Vec<&str> {
     ends.windows(2)
         .filter_map(|ends| text.get(ends[0]..ends[1]))
         .collect()
-}
-
-impl Places {
-    /// Returns how many places the value has in all the sources, whatever the window.
-    pub(crate) fn total(&self) -> usize {
-        self.all.len()
-    }
-
-    /// Returns true if the value has no place in the window.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// Returns how many places the value has in the window.
-    pub fn len(&self) -> usize {
-        self.shown.iter().map(Range::len).sum()
-    }
-
-    /// Keeps only the places from the position `start` on, if there are any.
-    pub(crate) fn preferring(mut self, start: usize) -> Self {
-        let first = self.all.partition_point(|place| place.range.start < start);
-        let has_later = |shown: &Range<usize>| shown.end > first.max(shown.start);
-        if self.shown.iter().any(has_later) {
-            for shown in &mut self.shown {
-                shown.start = first.clamp(shown.start, shown.end);
-            }
-        }
-        self
-    }
-
-    /// Returns the places in the window, in order.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Place> {
-        self.split(0).1
-    }
-
-    /// Returns the places that start before `position`, nearest first, and then the others in
-    /// order.
-    pub(crate) fn split(
-        &self,
-        position: usize,
-    ) -> (impl Iterator<Item = &Place>, impl Iterator<Item = &Place>) {
-        let split = self
-            .all
-            .partition_point(|place| place.range.start < position);
-        let before = self
-            .shown
-            .iter()
-            .flat_map(move |shown| shown.start..shown.end.min(split))
-            .rev();
-        let after = self
-            .shown
-            .iter()
-            .flat_map(move |shown| shown.start.max(split)..shown.end);
-        (
-            before.map(|index| &self.all[index]),
-            after.map(|index| &self.all[index]),
-        )
-    }
 }
 
 impl Sources {
@@ -258,7 +186,8 @@ impl Sources {
         }
     }
 
-    /// Returns the same sources for a model that is shown only these ranges of positions.
+    /// Returns the same sources for a model that is shown only these ranges of positions, such as
+    /// one chunk. Searches then find nothing outside of them.
     pub fn with_window(&self, mut shown: Vec<Range<usize>>) -> Self {
         shown.sort_by_key(|range| range.start);
         shown.dedup_by(|next, last| {
@@ -370,12 +299,13 @@ impl Sources {
 
     /// Returns true if `value` satisfies `quoted`: it is in the sources, or may be in an
     /// attachment.
-    pub fn allows_quote(&self, quoting: Quoting, value: &str) -> bool {
+    pub(crate) fn allows_quote(&self, quoting: Quoting, value: &str) -> bool {
         self.is_incomplete || !self.find(quoting, value).is_empty()
     }
 
-    /// Returns each value of one kind that the sources mention, in its wire form.
-    pub fn values(&self, quoting: Quoting) -> std::collections::BTreeSet<String> {
+    /// Returns each number, date or time of one kind that the sources mention, in its wire form and
+    /// whatever the window. The embedded model's grammar offers these for a `quoted` field.
+    pub fn values(&self, quoting: Quoting) -> BTreeSet<String> {
         self.index()
             .mentions(quoting)
             .map(|mention| mention.value)

@@ -13,8 +13,11 @@ use super::{FoldedSource, Mention};
 
 /// The length of the longest text that is read as a number.
 const MAX_NUMBER_BYTES: usize = 80;
-/// The most pieces that one number is made of, where a `DigitRun` is cut at its `loose` separators.
+/// The most groups of digits that are joined into one number across `DigitRun::loose` separators.
+/// `1 234 567` has three.
 const MAX_PIECES: usize = 7;
+/// The largest exponent that is read, which is that of an `f64`.
+const MAX_EXPONENT: u32 = f64::MAX_10_EXP as u32;
 /// Letters that stand right before a number without making it a name, as `A102` is.
 const PREFIXES: &str = "R Rs Rp RM kr Kr Fr No Nr x X";
 /// The words that scale a number, each group with its power of ten. A single letter may be a unit
@@ -55,6 +58,16 @@ struct Scale {
     length: usize,
     /// True for a single letter, which may be a unit instead.
     may_be_unit: bool,
+}
+
+/// Whether a number stands by itself, judged by the characters next to it.
+#[derive(Clone, Copy, PartialEq)]
+enum Embedding {
+    Alone,
+    /// The number may be a part of something else, such as a fraction or a time.
+    Doubtful,
+    /// The number is a part of a name, such as `A102`.
+    InName,
 }
 
 /// One way to read the sign of a number.
@@ -277,14 +290,12 @@ fn exponent(after: &str) -> Option<(i32, usize)> {
     let power = written
         .parse::<i32>()
         .ok()
-        .filter(|power| power.unsigned_abs() <= 308 && !tail.starts_with(is_letter))?;
+        .filter(|power| power.unsigned_abs() <= MAX_EXPONENT && !tail.starts_with(is_letter))?;
     Some((power, 1 + written.len()))
 }
 
-/// Returns `Some(true)` if the number between these two texts may be a part of something else, such
-/// as a fraction or a time, and `Some(false)` if it stands alone. Returns `None` if it surely is
-/// one, as in `A102`.
-fn may_be_embedded(before: &str, after: &str) -> Option<bool> {
+/// Returns whether the number between these two texts stands by itself.
+fn embedding(before: &str, after: &str) -> Embedding {
     let letters = before
         .chars()
         .rev()
@@ -292,19 +303,23 @@ fn may_be_embedded(before: &str, after: &str) -> Option<bool> {
         .take(4);
     let word = &before[before.len() - letters.map(char::len_utf8).sum::<usize>()..];
     if !word.is_empty() && !PREFIXES.split(' ').any(|prefix| prefix == word) {
-        return before_currency(before).map(|_| true);
+        // The letters may be a currency's code, as in `EUR120`.
+        return before_currency(before).map_or(Embedding::InName, |_| Embedding::Doubtful);
     }
 
     let is_digit = |c: char| c.is_ascii_digit();
-    Some(
-        before
-            .strip_suffix(['/', ':'])
-            .is_some_and(|head| head.ends_with(is_digit))
-            || after
-                .strip_prefix(['/', ':'])
-                .is_some_and(|tail| tail.starts_with(is_digit))
-            || after.starts_with(char::is_numeric),
-    )
+    let touches_number = before
+        .strip_suffix(['/', ':'])
+        .is_some_and(|head| head.ends_with(is_digit))
+        || after
+            .strip_prefix(['/', ':'])
+            .is_some_and(|tail| tail.starts_with(is_digit))
+        || after.starts_with(char::is_numeric);
+    if touches_number {
+        Embedding::Doubtful
+    } else {
+        Embedding::Alone
+    }
 }
 
 /// Returns the ways to read the sign of the number at `range`. `has_cents` is true if it has a
@@ -333,6 +348,7 @@ fn signs(text: &str, range: Range<usize>, has_cents: bool) -> Vec<Sign> {
     let has_trailing_minus = after
         .strip_prefix('-')
         .is_some_and(|rest| !rest.starts_with(char::is_alphanumeric));
+    // A short number in brackets is more likely a year or a footnote, as `(2026)` is.
     let debit = if is_bracketed && (is_amount || range.len() > 4) {
         Some(head.len() - 1..text.len() - tail.len() + 1)
     } else if has_trailing_minus && has_cents {
@@ -393,15 +409,15 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
 
         let has_alternatives = numbers.len() > 1;
         for (mut range, digits) in numbers {
-            let Some(is_embedded) = may_be_embedded(&text[..range.start], &text[range.end..])
-            else {
+            let embedding = embedding(&text[..range.start], &text[range.end..]);
+            if embedding == Embedding::InName {
                 continue;
-            };
+            }
             let (power, length) = exponent(&text[range.end..]).unwrap_or_default();
             range.end += length;
             read_to = range.end;
 
-            let is_doubtful = is_embedded || has_alternatives;
+            let is_doubtful = embedding == Embedding::Doubtful || has_alternatives;
             add_mentions(&mut found, text, range, &digits, power, is_doubtful);
         }
     }

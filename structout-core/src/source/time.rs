@@ -157,7 +157,7 @@ fn utc_offset(cursor: &mut Cursor<'_>) -> Option<String> {
         .rev()
         .take_while(|byte| b"0123456789:.".contains(byte))
         .count()
-        > 5;
+        > "hh:mm".len();
 
     let name = cursor.one_of("z|utc|gmt");
     let shift = cursor.attempt(|cursor| {
@@ -285,7 +285,7 @@ pub(super) fn split_offset(text: &str) -> (&str, &str) {
 }
 
 /// Returns a key that is the same for one instant at any UTC offset: its minutes since a fixed day,
-/// and then its seconds. `text` is in RFC 3339 form.
+/// and then its seconds. `text` is in RFC 3339 form. Returns `None` if it has no offset.
 pub fn instant_key(text: &str) -> Option<String> {
     let (clock, offset) = split_offset(text);
     let field = |text: &str, range| {

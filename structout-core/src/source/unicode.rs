@@ -88,7 +88,8 @@ pub(super) fn splits_word(before: char, rest: &str) -> bool {
 }
 
 /// Returns the words of `text` in lower case, with a space between them and no punctuation. In a
-/// script that has no spaces, each letter is a word.
+/// script that has no spaces, each letter is a word. Inputs are compared with examples in this
+/// form.
 pub fn normalized_words(text: &str) -> String {
     let normalizer = icu_normalizer::ComposingNormalizerBorrowed::new_nfkc();
     let lowercase = normalizer.normalize(text).to_lowercase();

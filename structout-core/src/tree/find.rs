@@ -37,8 +37,8 @@ impl Tree {
         }
     }
 
-    /// Walks like [`Self::walk`], but with the paths of the plain serde form. A map's key has the
-    /// path of its value.
+    /// Visits the same parts in the same order as [`Self::walk`], but with the paths of the plain
+    /// form. A map's key has the path of its value.
     pub fn walk_plain(&self, path: &str, visit: &mut dyn FnMut(&str, &Self)) {
         visit(path, self);
 
@@ -83,8 +83,8 @@ impl Tree {
         }
     }
 
-    /// Takes a JSON Pointer, which follows the plain form, and returns the matching wire path. The
-    /// path ends early where the tree has no such part.
+    /// Converts a JSON Pointer into the plain form, such as a JSON Schema validator reports, to a
+    /// wire path. The path ends early where the tree has no such part.
     #[cfg(feature = "json-schema")]
     pub(crate) fn wire_path(&self, pointer: &str) -> String {
         let mut path = String::new();

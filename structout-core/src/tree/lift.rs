@@ -1,5 +1,6 @@
 //! Deserializes ("lifts") a [`Tree`] into a user's type, by making the tree a serde `Deserializer`.
-//! Map keys stay typed, so integer keys survive `flatten` and `tag`.
+//! A map's key is given to serde as its type and not as a string, because serde cannot parse an
+//! integer key from a string under `flatten` or `tag`.
 
 use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};

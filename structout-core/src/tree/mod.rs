@@ -1,10 +1,10 @@
 //! A reply as a tree in which each part, that is each value at any depth, knows where it was
 //! written.
 //!
-//! The reader (`decode/reader`) builds a tree of what the model wrote. The aligner (`decode/align`)
-//! builds a second one that has the form of the contract, which describes the user's type in JSON.
-//! There the valid parts survive beside the faulty ones, which do not have their type. The aligned
-//! tree is lifted, that is deserialized, into the user's type last.
+//! `reader` builds a tree of what the model wrote. From that, `decode/align` builds a second one in
+//! the form of the contract, which describes the user's type in JSON. This aligned tree keeps the
+//! good parts beside the faulty ones, which do not have their type. Last, it is deserialized into
+//! the user's type.
 
 mod find;
 mod lift;
@@ -14,9 +14,12 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub(crate) use lift::{DecodeError, Key};
-pub use write::{REDACTED, Style};
+pub use write::Style;
 
 use crate::number::Num;
+
+/// The text that is shown in place of a sensitive value.
+pub const REDACTED: &str = "[redacted]";
 
 /// The name of the field in which a `Cited` value holds its supporting passage.
 pub(crate) const PASSAGE: &str = "passage";
@@ -37,9 +40,10 @@ pub struct Tree {
     /// True if the part, or one inside it, cannot be read as its type. A broken constraint does not
     /// make a part faulty.
     pub faulty: bool,
-    /// True if the part is an untagged variant, before which serde tries other variants.
-    pub is_later_untagged_variant: bool,
-    /// True if the part is a list whose order has no meaning.
+    /// True if the part is an untagged variant other than the first. serde tries the earlier
+    /// variants on it, so `serde_entries` orders its members to make them fail soon.
+    pub(crate) is_later_untagged_variant: bool,
+    /// True if the part is a list whose order has no meaning, so that its canonical form is sorted.
     pub is_set: bool,
     /// The function that gives a string's canonical form, if its type has one.
     pub canonicalize: Option<Canonicalize>,
@@ -48,12 +52,14 @@ pub struct Tree {
     pub quoting: Option<Quoting>,
     /// True if the part is marked `quoted`, and so must occur in a source.
     pub is_quoted: bool,
-    /// Where the part's value was found in the sources.
+    /// Where the part's value stands in the sources, once `evidence::place_values` has looked.
     pub place: Option<Box<Located>>,
-    /// True if the part is a variant of a union, so that its keys may be what selects the variant.
+    /// True if the part is a variant of a union. The model then chose its keys, so their
+    /// probabilities count toward its confidence.
     pub is_variant: bool,
-    /// The number of strings that the part was chosen from, or zero if they are not fixed. A null
-    /// in place of such a string has the count too.
+    /// The number of fixed options that the part was chosen from, such as an enum's variants, or
+    /// zero if it has none. A null in place of an option has the count too. Confidence needs it to
+    /// weigh the examples' votes, and redaction to leave an option unmasked.
     pub option_count: usize,
     /// The measured confidence in a scalar's value, in an object's presence, or in a list's length.
     pub confidence: Option<f64>,
@@ -65,11 +71,12 @@ pub struct Located {
     /// The value's byte range in the sources.
     pub range: Range<usize>,
     /// The number of other places that have the same value.
-    pub other_count: usize,
+    pub(crate) other_count: usize,
     /// True if the text at this place could also be read as another value.
     pub(crate) is_doubtful: bool,
-    /// True if the place is an anchor, which shows where the value's record is in the source. A
-    /// value that several records share, such as a currency in a heading, is not an anchor.
+    /// True if the place shows where the object or list item that holds the value is in the source.
+    /// An invoice line's description does, and a currency that one heading gives for all lines does
+    /// not. Merging chunks uses such places to recognise an item that was read twice.
     pub is_anchor: bool,
 }
 
@@ -111,11 +118,10 @@ impl Quoting {
         Self::Instant,
     ];
 
-    /// Returns the kind's name, as `x-quoted-as` gives it in the embedded model's schema.
-    pub fn name(self) -> &'static str {
-        [
-            "text", "exact", "double", "single", "date", "time", "local", "instant",
-        ][self as usize]
+    /// Returns the kind's serde name, which `x-quoted-as` has in the embedded model's schema.
+    pub fn name(self) -> String {
+        let name = serde_json::to_value(self).unwrap_or_default();
+        name.as_str().unwrap_or_default().to_owned()
     }
 
     /// Returns the kind that matches a number's type.
@@ -142,7 +148,7 @@ pub enum Value {
     Null,
     /// A boolean.
     Bool(bool),
-    /// A number as it was written.
+    /// A number as it was written. Alignment parses it into a `Number`.
     Digits(String),
     /// A string.
     Text(String),
@@ -150,8 +156,8 @@ pub enum Value {
     List(Vec<Tree>),
     /// An object's members, in order. A tree from the reader can repeat a key.
     Object(Vec<Member>),
-
-    /// A placeholder for a part that is missing, or that has another form than the contract's.
+    /// A placeholder for a part that is missing, or that has another form than the contract's. The
+    /// reader makes one only for a key whose value is lost to a syntax error or a cut-off.
     Unread,
 
     // The reader makes none of the variants below.
@@ -266,6 +272,16 @@ impl Tree {
             .filter_map(Self::min_confidence)
             .chain(self.confidence)
             .reduce(f64::min)
+    }
+
+    /// Returns the arguments with which `Sources::find` looks for this part, if it is a string or a
+    /// number.
+    pub fn search_key(&self) -> Option<(Quoting, String)> {
+        match &self.value {
+            Value::Text(text) => Some((self.quoting?, text.clone())),
+            Value::Number(number) => Some((self.quoting?, number.to_string())),
+            _ => None,
+        }
     }
 
     /// Returns true if `predicate` holds for this part or for one at any depth inside it.

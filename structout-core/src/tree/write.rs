@@ -10,9 +10,6 @@ use crate::json::{Json, object};
 use crate::number::Num;
 use crate::path::tuple_key;
 
-/// The text that is shown in place of a sensitive value.
-pub const REDACTED: &str = "[redacted]";
-
 /// How the plain form writes a value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Style {
@@ -91,13 +88,12 @@ impl Tree {
             Value::Null | Value::Absent | Value::Unread | Value::Decoy => Plain::Null,
             Value::Text(text) if style == Style::Canonical => self
                 .canonicalize
-                .and_then(|normal| normal(text))
+                .and_then(|canonicalize| canonicalize(text))
                 .unwrap_or_else(|| text.as_str().into()),
             // Negative zero equals zero, so both have one canonical form.
-            Value::Number(Num::Float(zero)) if style == Style::Canonical && *zero == 0.0 => {
-                0.0.into()
-            }
-            Value::Number(Num::Single(zero)) if style == Style::Canonical && *zero == 0.0 => {
+            Value::Number(number @ (Num::Float(_) | Num::Single(_)))
+                if style == Style::Canonical && number.as_f64() == 0.0 =>
+            {
                 0.0.into()
             }
             Value::List(items) if style == Style::Canonical && self.is_set => {
@@ -133,15 +129,17 @@ impl Tree {
         }
     }
 
-    /// Returns the plain form as text, with the keys of its objects sorted.
+    /// Returns the plain form as text, with the keys of its objects sorted so that two such texts
+    /// can be compared.
     pub fn to_sorted_text(&self, style: Style) -> String {
         let mut plain = self.to_plain(style);
         plain.sort_all_objects();
         plain.to_string()
     }
 
-    /// Converts a tree from the JSON reader, whose numbers are still digits, to the plain form.
-    /// Returns `None` if that would lose a repeated key or a number that is too large.
+    /// Converts a tree from the reader, whose numbers are still digits, to the plain form. Returns
+    /// `None` if a key is repeated, or a number is too large for an `f64`. A number that is no
+    /// 64-bit integer is rounded to an `f64`.
     pub fn to_plain_lossless(&self) -> Option<Plain> {
         let loses_data = |part: &Self| {
             let mut keys = HashSet::new();

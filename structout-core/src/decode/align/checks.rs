@@ -1,5 +1,5 @@
-//! The checks on a part that has the right form: constraints, an imported schema, and the user's own
-//! conversions and rules.
+//! The checks on a part that has the right form: constraints, an imported schema, and the user's
+//! own conversions and rules.
 
 use std::collections::HashSet;
 
@@ -11,8 +11,9 @@ use crate::tree::Tree;
 use crate::violation::{Violation, ViolationKind};
 
 impl Aligner<'_> {
-    /// Validates `tree` against the JSON Schema that its node was imported from. It skips the paths
-    /// that already have a violation from index `first_own` on.
+    /// Validates `tree` against the JSON Schema that its node was imported from. The violations
+    /// from index `first_own` on are the aligner's own for this tree, and their paths are not
+    /// reported a second time.
     pub(super) fn check_original_schema(
         &mut self,
         original: &Original,

@@ -70,8 +70,7 @@ impl Aligner<'_> {
         list
     }
 
-    /// Aligns one item, and marks it meanwhile as the `current_item`, which may not be taken for an
-    /// inner list of one.
+    /// Aligns one item of a list, which is the `current_item` meanwhile.
     fn align_item(&mut self, index: usize, item: &Node, written: &Tree) -> Tree {
         let outer = self.current_item.replace(written);
         let tree = self.in_item(index, |aligner| aligner.align(item, written));
@@ -140,8 +139,8 @@ impl Aligner<'_> {
     }
 
     /// Rejects a set or a map that has fewer than `length` members once it is deserialized. The
-    /// type's own equality can merge values that look different. `has_repeats` is true if a repeat
-    /// has been reported already.
+    /// type's own equality can merge values that look different, as a case-insensitive key does.
+    /// `has_repeats` is true if a repeat has been reported already.
     fn reject_merged_members(
         &mut self,
         count: Count,

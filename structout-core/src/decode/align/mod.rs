@@ -25,7 +25,7 @@ pub use object::field_index;
 use spelling::is_same_name;
 
 use super::Decoder;
-use crate::check::excerpt;
+use crate::check::{MAX_EXCERPT_CHARS, excerpt};
 use crate::contract::{Form, Node};
 use crate::path::{push_index, push_name};
 use crate::reader::{JsonReader, MAX_DEPTH, Repair, RepairKind, ShownKeys, starts_like_json};
@@ -42,6 +42,8 @@ const MAX_STEPS_DEEP: usize = MAX_DEPTH * 4;
 const STEPS_PER_BYTE: usize = 32;
 /// The steps that every reply gets on top, however short it is.
 const BASE_STEPS: usize = 200_000;
+/// How many bytes of a path cost one step, when a violation or a repair keeps a copy of it.
+const PATH_BYTES_PER_STEP: usize = 16;
 /// The most fields that a reply may leave out. A missing field takes memory but no bytes of the
 /// reply, so it has a limit apart from the steps.
 const MAX_MISSING_FIELDS: usize = 1_000_000;
@@ -116,6 +118,18 @@ impl Aligned {
     }
 }
 
+/// Returns the steps to charge for copying a scalar's text, or for matching an object's keys.
+fn reading_cost(written: &Tree) -> usize {
+    match &written.value {
+        Value::Text(text) | Value::Digits(text) => text.len() / 2,
+        _ => written
+            .members()
+            .iter()
+            .map(|(key, _)| 1 + key.len() / 8)
+            .sum(),
+    }
+}
+
 /// Walks a written tree and the contract together.
 pub(super) struct Aligner<'a> {
     decoder: Decoder<'a>,
@@ -127,7 +141,8 @@ pub(super) struct Aligner<'a> {
     sensitive: bool,
     /// Decides which of the model's own keys may appear in paths and messages.
     shown_keys: ShownKeys,
-    /// True if a model wrote the text, and not the caller.
+    /// True if a model wrote the text, and not the caller. Only a model's control characters are
+    /// taken for mistakes.
     is_reply: bool,
     /// The value that is being read as a list's item, for comparing by address. It is never taken
     /// as the only item of an inner list, since `[1, 2]` could be one inner list or two.
@@ -207,14 +222,7 @@ impl<'a> Aligner<'a> {
         if !self.descend() {
             return Value::Unread.into();
         }
-        self.spend(match &written.value {
-            Value::Text(text) | Value::Digits(text) => text.len() / 2,
-            _ => written
-                .members()
-                .iter()
-                .map(|(key, _)| 1 + key.len() / 8)
-                .sum(),
-        });
+        self.spend(reading_cost(written));
 
         let was_sensitive = self.sensitive;
         self.sensitive |= node.sensitive;
@@ -229,16 +237,14 @@ impl<'a> Aligner<'a> {
             self.check_original_schema(original, &tree, first_own);
         }
 
-        let was_faulty = tree.faulty;
+        let had_its_form = !tree.faulty;
         let before_conversion = self.violations.len();
         let tree = self.run_conversions_and_rules(node, tree);
         // A scalar that breaks a constraint and so fails its conversion gets only the constraint's
         // violation.
-        if before_conversion > first_own
-            && tree.faulty
-            && !was_faulty
-            && tree.parts().next().is_none()
-        {
+        let broke_constraint = before_conversion > first_own;
+        let failed_conversion = had_its_form && tree.faulty;
+        if broke_constraint && failed_conversion && tree.parts().next().is_none() {
             self.violations.truncate(before_conversion);
         }
 
@@ -347,7 +353,7 @@ impl<'a> Aligner<'a> {
 
     /// Records a repair at the current path.
     fn repair(&mut self, kind: RepairKind) {
-        self.spend(self.path.len() / 16);
+        self.spend(self.path.len() / PATH_BYTES_PER_STEP);
         self.repairs.push(Repair {
             path: self.path.clone(),
             kind,
@@ -356,7 +362,7 @@ impl<'a> Aligner<'a> {
 
     /// Records a violation at the current path, and returns a faulty tree to stand for the value.
     fn reject(&mut self, message: &str) -> Tree {
-        self.spend(self.path.len() / 16);
+        self.spend(self.path.len() / PATH_BYTES_PER_STEP);
         self.violations
             .push(Violation::of(ViolationKind::Schema, &self.path, message));
         Value::Unread.into()
@@ -382,7 +388,7 @@ impl<'a> Aligner<'a> {
                 "something else".into()
             }
             Value::Bool(flag) => flag.to_string(),
-            Value::Digits(digits) => digits.chars().take(40).collect(),
+            Value::Digits(digits) => digits.chars().take(MAX_EXCERPT_CHARS).collect(),
             Value::Text(text) => excerpt(text),
             _ => "null".into(),
         };

@@ -13,8 +13,8 @@ use crate::tree::{Tree, Value};
 const NEUTRAL_KEYS: &str = "answer arguments data fields item items json list object output \
     parameters properties response result results value values";
 
-/// The words for an empty list in the main languages. Any of them may lead a compound, as in
-/// `not_stated`.
+/// Words by which a model says that a list is empty, and which must not become its one item. Any of
+/// them may lead a compound, as in `not_stated`.
 const NONE_WORDS: &str = "none null nil nothing no not na nan empty unknown unspecified \
     unavailable undefined absent missing false zero neither negative unclear undetermined tbd nd \
     nulla žádný žádná kein keine keiner keines nichts nein unbekannt aucun aucune rien néant non \
@@ -43,7 +43,8 @@ fn split_words(text: &str) -> Vec<String> {
     spaced.split_whitespace().map(str::to_lowercase).collect()
 }
 
-/// Returns true if nothing in `text` could separate items or mean that there are none.
+/// Returns true if `text` reads as exactly one item: it has no separator, no word such as "and",
+/// and does not start with a word such as "none".
 fn is_one_item(text: &str) -> bool {
     let is_url = text.contains("://");
     let allowed_marks = if is_url {

@@ -5,10 +5,13 @@
 //! what the type declares. A repair is an irregularity that is accepted and recorded.
 
 use super::Aligner;
-use super::spelling::{find_respelled, is_likely_typo, is_same_name};
+use super::spelling::{find_other_spelling, is_likely_typo, is_same_name};
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::reader::RepairKind;
 use crate::tree::{Member, Tree, Value};
+
+/// The keys under which a model reports that it could not answer.
+const ERROR_KEYS: [&str; 4] = ["error", "errors", "error_message", "refusal"];
 
 /// An object's written members, grouped by the field that each one fills.
 pub(super) struct Matched<'d> {
@@ -27,10 +30,11 @@ fn find_field<'n>(
     names
         .clone()
         .position(|(name, _)| name == key)
-        .or_else(|| find_respelled(key, names))
+        .or_else(|| find_other_spelling(key, names))
 }
 
-/// Returns the index of the field of `object` that a reply's `key` is taken for.
+/// Returns the index of the field of `object` that a reply's `key` is taken for. A stream uses this
+/// to match keys as the final decoding will.
 pub fn field_index(object: &Object, key: &str) -> Option<usize> {
     find_field(key, field_names(object))
 }
@@ -58,8 +62,9 @@ pub(super) fn field_names(object: &Object) -> impl Iterator<Item = (&str, &[&str
     object.props.iter().map(|prop| (&*prop.name, prop.aliases))
 }
 
-/// Returns true if an unknown member has a field's name, or holds nothing but fields, as a
-/// correction would.
+/// Returns true if an unknown member may correct the object's fields, so that dropping it could
+/// keep a wrong value. It then has a field's name or holds only fields, as in `"fixed": {"total":
+/// 5}`.
 fn may_be_correction(object: &Object, member: &Member) -> bool {
     let is_field = |(key, _): &Member| {
         object
@@ -76,10 +81,7 @@ fn reports_error((key, value): &Member) -> bool {
     let is_blank = matches!(value.value, Value::Null | Value::Bool(false))
         || value.text().is_some_and(str::is_empty)
         || matches!(&value.value, Value::List(items) if items.is_empty());
-    !is_blank
-        && ["error", "errors", "error_message", "refusal"]
-            .iter()
-            .any(|name| is_same_name(name, key))
+    !is_blank && ERROR_KEYS.iter().any(|name| is_same_name(name, key))
 }
 
 /// Returns true if the model has sent the JSON Schema back in place of a value.
@@ -129,7 +131,7 @@ impl Aligner<'_> {
                 }
                 [] => match extra.iter().position(is_typo) {
                     Some(typo) => aligner.reject_typo(&extra.remove(typo).0),
-                    None => aligner.fill_missing(prop, !has_extra),
+                    None => aligner.fill_missing(prop, has_extra),
                 },
                 [(key, member)] => {
                     if *key != prop.name {
@@ -195,12 +197,12 @@ impl Aligner<'_> {
         }
     }
 
-    /// Returns what stands for a field that the reply left out: its default or null. It rejects the
-    /// field instead unless that is optional and `may_be_omitted`, which is false if the object has
-    /// unknown members.
-    fn fill_missing(&mut self, prop: &Prop, may_be_omitted: bool) -> Tree {
+    /// Returns the default or null for an optional field that the reply left out, and rejects a
+    /// required one. If the object `has_extra` members, one of them may be this field under a wrong
+    /// name, so an optional field is rejected too.
+    fn fill_missing(&mut self, prop: &Prop, has_extra: bool) -> Tree {
         self.missing_fields += 1;
-        if !may_be_omitted || !self.decoder.contract.is_optional(prop) {
+        if has_extra || !self.decoder.contract.is_optional(prop) {
             return self.reject("is missing");
         }
 

@@ -53,7 +53,7 @@ impl<'a> Aligner<'a> {
         }
 
         let wrapped = self.align_wrapped(written);
-        // An object of the wrapper's key alone is never meant as the bare value.
+        // An object whose only key is the wrapper's is taken for the wrapper.
         if written.members().len() == 1 {
             return wrapped;
         }

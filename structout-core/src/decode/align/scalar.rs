@@ -113,7 +113,7 @@ impl Aligner<'_> {
     }
 }
 
-/// Returns true if a string holds a number with one meaning. "1.000" for an integer has two, since
+/// Returns true if a string holds a number with one meaning. For an integer, "1.000" has two, since
 /// it is a thousand in much of the world.
 fn is_unambiguous_number(text: &str, form: &Form) -> bool {
     let grouped = text

@@ -90,8 +90,8 @@ fn capitals_start_words(name: &str) -> bool {
     true
 }
 
-/// Returns true if letter case carries no meaning here. That is so only where `written` follows a
-/// convention, and all the `names` share one.
+/// Returns true if letter case carries no meaning here, as it does in units such as `mW` and `MW`.
+/// That needs `written` to follow some `CaseStyle`, and all the `names` to share one.
 fn can_ignore_case<'n>(written: &str, names: impl Iterator<Item = &'n str> + Clone) -> bool {
     let shared = |style: CaseStyle| names.clone().all(|name| style.covers(name));
 
@@ -114,7 +114,7 @@ fn can_ignore_case<'n>(written: &str, names: impl Iterator<Item = &'n str> + Clo
 
 /// Returns the index of the one name that `written` is an alias or another spelling of. Each item
 /// of `names` is a name and its aliases.
-pub(super) fn find_respelled<'n>(
+pub(super) fn find_other_spelling<'n>(
     written: &str,
     names: impl Iterator<Item = (&'n str, &'n [&'n str])> + Clone,
 ) -> Option<usize> {
@@ -143,7 +143,7 @@ pub(super) fn find_respelled<'n>(
 pub(super) fn find_choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'c str> {
     let exact = choices.iter().position(|choice| choice.name == written);
     let position = exact.or_else(|| {
-        find_respelled(
+        find_other_spelling(
             written,
             choices.iter().map(|choice| (&*choice.name, choice.aliases)),
         )
@@ -154,6 +154,7 @@ pub(super) fn find_choice<'c>(choices: &'c [Choice], written: &str) -> Option<&'
 /// Returns true if `written` is likely a typo of `name`. A typo is pointed out in a violation, and
 /// never read as that name.
 pub(super) fn is_likely_typo(name: &str, written: &str) -> bool {
+    // A name may have one edit from four bytes on, and two from eight.
     let max_edits = name.len().min(8) / 4;
     name.len().abs_diff(written.len()) <= max_edits
         && strsim::osa_distance(name, written) <= max_edits

@@ -6,14 +6,16 @@
 use std::borrow::Cow;
 
 use super::Aligner;
-use super::spelling::{find_choice, find_respelled};
+use super::spelling::{find_choice, find_other_spelling};
 use crate::check::{Subject, control, demand, excerpt};
 use crate::contract::{Choice, Node};
-use crate::reader::JsonReader;
-use crate::reader::RepairKind;
+use crate::reader::{JsonReader, RepairKind};
 use crate::shape::TextForm;
 use crate::tree::{Tree, Value};
 use crate::violation::MAX_LISTED_VIOLATIONS;
+
+/// How many characters of a conversion's own error a violation shows.
+const MAX_CAUSE_CHARS: usize = 120;
 
 impl Aligner<'_> {
     /// Aligns the string `text`, which is `written` after any trimming. It brings the text into its
@@ -40,7 +42,7 @@ impl Aligner<'_> {
             && !options.contains(&text)
         {
             let names = options.iter().map(|option| (*option, &[][..]));
-            let Some(position) = find_respelled(text, names) else {
+            let Some(position) = find_other_spelling(text, names) else {
                 self.reject_unknown_option(options, written);
                 return tree(text);
             };
@@ -48,7 +50,9 @@ impl Aligner<'_> {
             text = options[position];
         }
 
-        if options.is_some() || !self.reject_stray_control(text) {
+        // A fixed option is the caller's own text, whatever characters it has.
+        let has_stray_control = options.is_none() && self.reject_stray_control(text);
+        if !has_stray_control {
             self.check_constraints(node, Subject::Text(text, form));
         }
         tree(text)
@@ -93,7 +97,7 @@ impl Aligner<'_> {
             // The syntax is right, as in a 30th of February, so the message needs the cause too.
             let error = error.to_string();
             let cause = error.rsplit(": ").next().unwrap_or_default();
-            let cause: String = cause.chars().take(120).collect();
+            let cause: String = cause.chars().take(MAX_CAUSE_CHARS).collect();
             let found = excerpt(text);
             self.reject(&format!("must {}, but is {found} ({cause})", demand()));
         }
@@ -119,7 +123,8 @@ impl Aligner<'_> {
 
     /// Reports that `written` is none of `options`.
     fn reject_unknown_option(&mut self, options: &[&str], written: &Tree) {
-        // Finding the nearest options is slow, and nobody reads the violations past the first ones.
+        // Finding the nearest options is slow, so it is done only for violations that a re-ask will
+        // list.
         let suggests = !self.sensitive && self.violations.len() < MAX_LISTED_VIOLATIONS;
         let text = if suggests { written.text() } else { None };
         self.mismatch(&demand::one_of(options, text), written);

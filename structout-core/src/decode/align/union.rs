@@ -18,8 +18,7 @@ use crate::check::excerpt;
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::json::equal_with;
 use crate::path::push_name;
-use crate::reader::{JsonReader, starts_like_json};
-use crate::reader::{Repair, RepairKind};
+use crate::reader::{JsonReader, Repair, RepairKind, starts_like_json};
 use crate::tree::{Member, Style, Tree, Value};
 
 /// How many levels of unions within unions are flattened into branches.
@@ -134,9 +133,9 @@ fn written_tag<'t>(branches: &[Branch<'t>], written: &'t Tree) -> Option<(&'t st
     Some((name, written.get(name)?.text()?))
 }
 
-/// Keeps the best of the fitting trials of a union that was imported from a JSON Schema. They are
-/// compared by four counts, in this order: dropped members, violations, repairs other than for a
-/// missing field or for serde's plain form, and all repairs.
+/// Keeps the best of the fitting trials of a union that was imported from a JSON Schema. The fewest
+/// dropped members win, then the fewest violations, then the fewest repairs that change a value,
+/// and last the fewest repairs of any kind.
 fn keep_best_imported_trials(trials: &mut Vec<Aligned>) {
     let sort_key = |trial: &Aligned| {
         let count = |is: fn(RepairKind) -> bool| {
@@ -355,9 +354,8 @@ impl Aligner<'_> {
         score
     }
 
-    /// Discards the trials that drop a member for which some branch that is like the value has a
-    /// field. A bad value in one variant's field must not turn the reply into another variant that
-    /// lacks the field.
+    /// Discards the trials that drop a member which is a field of another likely branch. With the
+    /// variants `{id}` and `{id, amount}`, a bad `amount` must not turn the reply into the first.
     fn discard_lossy_trials(
         &self,
         trials: &mut Vec<Aligned>,

@@ -84,8 +84,9 @@ impl Aligner<'_> {
 
     /// Adds decoys, which are members that make serde give up early on the `earlier` variants.
     ///
-    /// serde finds a field missing only once it has read all the others. So each earlier variant
-    /// gets one of its fields that `chosen` lacks and ignores, with a value that fails at once.
+    /// serde finds a field missing only once it has read all the others. So for each earlier
+    /// variant, one of its fields is added with a value that fails at once. The field is one that
+    /// `chosen` does not have, and so ignores.
     fn add_decoys(&self, earlier: &[Node], chosen: &Node, tree: &mut Tree) {
         let contract = self.decoder.contract;
         let (Form::Object(chosen), Value::Object(members)) =
@@ -93,6 +94,7 @@ impl Aligner<'_> {
         else {
             return;
         };
+        // Such a variant would not ignore a decoy.
         if chosen.deny_unknown
             || chosen
                 .props
@@ -102,6 +104,7 @@ impl Aligner<'_> {
             return;
         }
 
+        // A user's conversion might accept the decoy, so a field that has one is not used.
         let can_be_decoy = |prop: &&Prop| {
             let is_converted =
                 |node: &Node| !node.converts.is_empty() && !matches!(node.form, Form::Text(_));
@@ -256,7 +259,7 @@ impl Aligner<'_> {
                 .any(|(found, _)| found.is_some_and(|found| std::ptr::eq(found, prop)))
         };
         // Variants are known by their tags and keys before anything else is read.
-        let is_variant = fields
+        let has_tags = fields
             .iter()
             .all(|prop| !matches!(prop.role, Role::Tag | Role::Variant) || is_given(prop));
         let is_complete = fields
@@ -281,6 +284,6 @@ impl Aligner<'_> {
                         .all(|map| self.serde_accepts_entry(&map.node, entry))
             }
         };
-        is_variant && members.into_iter().all(&mut accepts) && is_complete
+        has_tags && members.into_iter().all(&mut accepts) && is_complete
     }
 }

@@ -5,12 +5,11 @@
 //! root that is no object is asked for inside a wrapper object, whose key is `items` for a list or
 //! a map and `value` otherwise.
 
+use super::no_answer;
 use super::surroundings::{Surroundings, has_key};
-use super::syntax_error;
 use crate::contract::Contract;
 use crate::decode::{Aligned, Aligner};
-use crate::reader::Candidate;
-use crate::reader::{Repair, RepairKind};
+use crate::reader::{Candidate, Repair, RepairKind};
 use crate::tree::{Tree, Value};
 
 const TWO_ANSWERS: &str = "the reply holds two different answers; give exactly one";
@@ -18,9 +17,11 @@ const TWO_ANSWERS: &str = "the reply holds two different answers; give exactly o
 /// What the candidates seen so far amount to.
 #[derive(Default)]
 struct Findings {
-    /// The first candidate that fits the contract and is not a part of a sentence.
+    /// The first candidate that fits the contract. One with no key in it, such as `[1]`, also has
+    /// to be set apart from the sentences around it.
     answer: Option<Aligned>,
-    /// True if that answer comes right after a word of a sentence.
+    /// True if a word comes right before that answer, as in `for example {..}`. The answer may then
+    /// be only a sample item, and is not taken for a list of one.
     answer_follows_word: bool,
     /// Values that fit and are not taken for the answer, but may have been meant as one.
     alternatives: Vec<Tree>,
@@ -43,6 +44,7 @@ pub(super) fn choose(
         alternatives: scalar_alternatives(contract, aligner, around),
         ..Findings::default()
     };
+    // The names serve only to recognise a correction after an answer.
     let field_names = if candidates.len() > 1 {
         contract.field_names()
     } else {
@@ -52,8 +54,8 @@ pub(super) fn choose(
 
     for (index, candidate) in candidates.iter().enumerate() {
         let written = &candidate.tree;
-        let mut aligned = match &candidate.fault {
-            Some(error) => syntax_error(error),
+        let mut aligned = match &candidate.syntax_error {
+            Some(error) => no_answer(error),
             None => aligner.align_root(written),
         };
         let is_intended = is_intended(contract, aligner, candidate);
@@ -70,7 +72,7 @@ pub(super) fn choose(
                 continue;
             }
             if !around.is_set_apart(index) {
-                if fits_naturally(&aligned) {
+                if fits_with_slight_repairs(&aligned) {
                     findings.alternatives.push(aligned.tree);
                 }
                 continue;
@@ -86,10 +88,10 @@ pub(super) fn choose(
                 findings.answer_follows_word = around.follows_word(index);
             }
             (None, false) => findings.note_faulty(aligned, is_intended),
-            (Some(first), true) if first.tree != aligned.tree => return syntax_error(TWO_ANSWERS),
+            (Some(first), true) if first.tree != aligned.tree => return no_answer(TWO_ANSWERS),
             // A later candidate may be a correction of the first, so the first cannot be trusted.
             (Some(_), false) if is_intended || Aligner::mentions_field(written, &field_names) => {
-                return syntax_error(
+                return no_answer(
                     "the reply holds an answer and then a faulty one; give exactly one",
                 );
             }
@@ -117,12 +119,10 @@ impl Findings {
             "the reply holds items that are in no list; give one list with all of them";
 
         let Some(answer) = self.answer else {
-            return self
-                .best_faulty
-                .unwrap_or_else(|| syntax_error(ONLY_IN_PROSE));
+            return self.best_faulty.unwrap_or_else(|| no_answer(ONLY_IN_PROSE));
         };
         if self.alternatives.iter().any(|other| *other != answer.tree) {
-            return syntax_error(TWO_ANSWERS);
+            return no_answer(TWO_ANSWERS);
         }
 
         // One item is not the whole list if there may be more, or if it may be an example.
@@ -132,7 +132,7 @@ impl Findings {
         let may_be_incomplete =
             self.intended_count > 1 || around.ends_in_comma() || self.answer_follows_word;
         if may_be_incomplete && answer.repairs.iter().any(is_lone_item) {
-            return syntax_error(NO_LIST);
+            return no_answer(NO_LIST);
         }
         answer
     }
@@ -156,7 +156,7 @@ fn scalar_alternatives(
             _ => scalar,
         };
         let aligned = aligner.align_root(&written);
-        if fits_naturally(&aligned) {
+        if fits_with_slight_repairs(&aligned) {
             alternatives.push(aligned.tree);
         }
     }
@@ -166,14 +166,14 @@ fn scalar_alternatives(
 /// Returns true if `candidate` is meant as an answer, whether it fits or not.
 fn is_intended(contract: &Contract, aligner: &Aligner<'_>, candidate: &Candidate) -> bool {
     let is_broken_list = contract.wrapper == Some("items")
-        && candidate.fault.is_some()
+        && candidate.syntax_error.is_some()
         && matches!(candidate.tree.value, Value::List(_));
     is_broken_list || candidate.is_cut_off() || aligner.looks_like_answer(&candidate.tree)
 }
 
-/// Returns true if a value fits with no repair other than for serde's plain form, such as a root
+/// Returns true if a value fits, and its only repairs are for serde's plain form, such as a root
 /// without its wrapper, or for a number or a boolean in quotes.
-fn fits_naturally(aligned: &Aligned) -> bool {
+fn fits_with_slight_repairs(aligned: &Aligned) -> bool {
     let is_slight =
         |repair: &Repair| matches!(repair.kind, RepairKind::PlainForm | RepairKind::Stringified);
     aligned.fits() && aligned.repairs.iter().all(is_slight)

@@ -13,18 +13,19 @@ use self::choice::choose;
 use self::surroundings::Surroundings;
 use super::{Aligned, Aligner, Decoder};
 use crate::contract::{Contract, Form};
-use crate::reader::{Candidate, JsonReader, starts_like_json};
-use crate::reader::{MAX_DEPTH, Repair, RepairKind};
+use crate::path::join_path;
+use crate::reader::{Candidate, JsonReader, MAX_DEPTH, Repair, RepairKind, starts_like_json};
 use crate::tree::{Tree, Value};
 use crate::violation::{Violation, ViolationKind};
 
-/// Returns the result for a reply that gives no value, with `message` as its one violation.
-fn syntax_error(message: &str) -> Aligned {
+/// Returns the result for a reply that has no single complete JSON value, with `message` as its one
+/// violation.
+fn no_answer(message: &str) -> Aligned {
     Aligned::failed(Violation::of(ViolationKind::Syntax, "", message))
 }
 
 /// Finds the answer in a complete reply, and aligns it.
-pub(super) fn answer(decoder: &Decoder<'_>, text: &str) -> Aligned {
+pub(super) fn align_answer(decoder: &Decoder<'_>, text: &str) -> Aligned {
     let without_bom = text.strip_prefix('\u{feff}').unwrap_or(text);
     let span = text.len() - without_bom.len()..text.len();
     let mut aligner = Aligner::new(*decoder, text.len());
@@ -62,7 +63,7 @@ fn search(
         align_unbracketed(contract, aligner, text, span).unwrap_or_else(|| no_json_error(text))
     } else if around.has_stray_json() || (around.has_comma_between() && !is_series) {
         const OUTSIDE: &str = "the JSON is malformed: some of it stands outside of its brackets";
-        syntax_error(first_syntax_error(candidates).unwrap_or(OUTSIDE))
+        no_answer(first_syntax_error(candidates).unwrap_or(OUTSIDE))
     } else if is_series {
         align_series(aligner, candidates)
     } else {
@@ -78,9 +79,9 @@ fn search(
 /// Returns the error for a text in which no JSON could be read.
 fn no_json_error(text: &str) -> Aligned {
     if starts_like_json(text) {
-        syntax_error("the JSON is malformed; check its commas, colons and quotes")
+        no_answer("the JSON is malformed; check its commas, colons and quotes")
     } else {
-        syntax_error("the reply has no JSON in it")
+        no_answer("the reply has no JSON in it")
     }
 }
 
@@ -88,12 +89,12 @@ fn no_json_error(text: &str) -> Aligned {
 fn first_syntax_error(candidates: &[Candidate]) -> Option<&str> {
     candidates
         .iter()
-        .find_map(|candidate| candidate.fault.as_deref())
+        .find_map(|candidate| candidate.syntax_error.as_deref())
 }
 
 /// Aligns what there is of the answer in a reply that was cut off. The parts that had not ended
 /// have empty spans.
-pub(super) fn unfinished(decoder: &Decoder<'_>, text: &str) -> Option<Aligned> {
+pub(super) fn align_truncated(decoder: &Decoder<'_>, text: &str) -> Option<Aligned> {
     let candidates = JsonReader::read(text).candidates;
     let mut aligner = Aligner::new(*decoder, text.len());
     if are_list_items(decoder.contract, &candidates) {
@@ -111,7 +112,7 @@ pub(super) fn unfinished(decoder: &Decoder<'_>, text: &str) -> Option<Aligned> {
 /// items. An object that wraps the whole list is no item.
 fn are_list_items(contract: &Contract, candidates: &[Candidate]) -> bool {
     let is_item = |candidate: &Candidate| match candidate.tree.members() {
-        [] => candidate.fault.is_some() && matches!(candidate.tree.value, Value::Object(_)),
+        [] => candidate.syntax_error.is_some() && matches!(candidate.tree.value, Value::Object(_)),
         [(key, only)] if matches!(only.value, Value::List(_)) => {
             contract.wrapper != Some(key) && !contract.find(&format!("[0].{key}")).is_empty()
         }
@@ -125,14 +126,13 @@ fn are_list_items(contract: &Contract, candidates: &[Candidate]) -> bool {
 /// Aligns objects that follow each other, as in JSON Lines, as the items of a list.
 fn align_series(aligner: &mut Aligner<'_>, candidates: &[Candidate]) -> Aligned {
     if let Some(error) = first_syntax_error(candidates) {
-        return syntax_error(error);
+        return no_answer(error);
     }
 
     let mut syntax_repairs = Vec::new();
     for (index, candidate) in candidates.iter().enumerate() {
         for Repair { path, kind } in &candidate.repairs {
-            let dot = if path.is_empty() { "" } else { "." };
-            let path = format!("[{index}]{dot}{path}");
+            let path = join_path(&format!("[{index}]"), path);
             syntax_repairs.push(Repair { path, kind: *kind });
         }
     }

@@ -21,8 +21,8 @@ pub(super) struct Surroundings<'r> {
     gaps: Vec<String>,
 }
 
-/// Returns true if `tree` holds an object with a member. No sentence has a key in it, so such a
-/// value is meant as JSON wherever it stands.
+/// Returns true if `tree` holds an object with a member. Prose seldom has a key and a value in
+/// braces, so such a value is taken for JSON wherever it stands.
 pub(super) fn has_key(tree: &Tree) -> bool {
     tree.any(|part| !part.members().is_empty())
 }
@@ -67,8 +67,8 @@ fn ends_in_key(text: &str) -> bool {
             .is_some_and(|key| key.trim_end().ends_with(QUOTES))
 }
 
-/// Returns true if a value that starts a line, and has the text `after` behind it, is no part of a
-/// sentence.
+/// Returns true if `after`, the text behind a value, goes on with a line break or a comma, or is
+/// empty. Spacing and emphasis are skipped.
 fn ends_statement(after: &str) -> bool {
     after
         .trim_start_matches(EMPHASIS)
@@ -185,12 +185,12 @@ impl<'r> Surroundings<'r> {
             }
         }
 
-        !self.has_only_surplus_braces()
-            && self
-                .gaps
-                .last()
-                .and_then(|gap| open_brackets_after(gap, open))
-                != Some(0)
+        let left_open = self
+            .gaps
+            .last()
+            .and_then(|gap| open_brackets_after(gap, open));
+        let is_balanced = left_open == Some(0);
+        !(is_balanced || self.has_only_surplus_braces())
     }
 
     /// Returns true if the reply is one object with only surplus closing braces after it. Such an
