@@ -86,7 +86,7 @@ impl<'de> Deserializer<'de> for &'de Tree {
             // A decoy is a member that no type can read, which makes an earlier untagged variant
             // fail. The bytes are not UTF-8, because a string would accept them if they were.
             Value::Decoy => visitor.visit_bytes(&[0xff]),
-            Value::Digits(_) | Value::Unread => {
+            Value::Digits(_) | Value::Unread | Value::Omitted => {
                 Err(DecodeError::custom("a part has not been read as its type"))
             }
         }

@@ -42,7 +42,7 @@ pub struct Tree {
     pub faulty: bool,
     /// True if the part is an untagged variant other than the first. serde tries the earlier
     /// variants on it, so `serde_entries` orders its members to make them fail soon.
-    pub(crate) is_later_untagged_variant: bool,
+    pub is_later_untagged_variant: bool,
     /// True if the part is a list whose order has no meaning, so that its canonical form is sorted.
     pub is_set: bool,
     /// The function that gives a string's canonical form, if its type has one.
@@ -165,9 +165,12 @@ pub enum Value {
     Number(Num),
     /// A field that is left to its serde default.
     Absent,
-    /// A member that only serde sees and that no type can read, so that an earlier untagged variant
-    /// fails. A decoy is never written as JSON, so it also serves to leave a part out.
+    /// A member that is added for serde alone, and that no type can read. It makes an earlier
+    /// untagged variant fail at once: see `add_decoys`. JSON is written without it.
     Decoy,
+    /// A member or a list's item that JSON is to be written without. It keeps its slot until then,
+    /// so the other items keep their paths.
+    Omitted,
     /// A tuple's members.
     Tuple(Vec<Tree>),
     /// A map's entries, each as its key and its value.

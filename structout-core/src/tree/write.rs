@@ -39,23 +39,24 @@ impl Tree {
         }
     }
 
+    /// Returns the items of a list or a tuple, without the omitted ones.
+    fn written_items(&self) -> impl Iterator<Item = &Self> {
+        self.items()
+            .iter()
+            .filter(|item| item.value != Value::Omitted)
+    }
+
     /// Converts the tree to the wire form, in which a tuple is an object, a map is a list of
     /// entries, and free-form JSON is a string.
     fn to_wire(&self) -> Json<'_> {
         match &self.value {
             Value::Null | Value::Absent | Value::Unread => Json::Null,
-            Value::Decoy => Json::Omitted,
+            Value::Decoy | Value::Omitted => Json::Omitted,
             Value::Bool(flag) => Json::Bool(*flag),
             Value::Digits(digits) => plain_number(digits).into(),
             Value::Number(number) => Json::Number(*number),
             Value::Text(text) => text.into(),
-            Value::List(items) => Json::List(
-                items
-                    .iter()
-                    .filter(|item| item.value != Value::Decoy)
-                    .map(Self::to_wire)
-                    .collect(),
-            ),
+            Value::List(_) => Json::List(self.written_items().map(Self::to_wire).collect()),
             Value::Object(members) => Json::from_members(
                 members
                     .iter()
@@ -85,7 +86,9 @@ impl Tree {
         };
 
         match &self.value {
-            Value::Null | Value::Absent | Value::Unread | Value::Decoy => Plain::Null,
+            Value::Null | Value::Absent | Value::Unread | Value::Decoy | Value::Omitted => {
+                Plain::Null
+            }
             Value::Text(text) if style == Style::Canonical => self
                 .canonicalize
                 .and_then(|canonicalize| canonicalize(text))
@@ -96,8 +99,11 @@ impl Tree {
             {
                 0.0.into()
             }
-            Value::List(items) if style == Style::Canonical && self.is_set => {
-                let mut items: Vec<_> = items.iter().map(|item| item.to_plain(style)).collect();
+            Value::List(_) if style == Style::Canonical && self.is_set => {
+                let mut items: Vec<_> = self
+                    .written_items()
+                    .map(|item| item.to_plain(style))
+                    .collect();
                 items.iter_mut().for_each(Plain::sort_all_objects);
                 items.sort_by_cached_key(Plain::to_string);
                 items.into()
@@ -106,9 +112,10 @@ impl Tree {
             Value::Digits(digits) => plain_number(digits),
             Value::Number(number) => serde_json::to_value(number).unwrap_or_default(),
             Value::Text(text) => text.as_str().into(),
-            Value::List(items) | Value::Tuple(items) => {
-                items.iter().map(|item| item.to_plain(style)).collect()
-            }
+            Value::List(_) | Value::Tuple(_) => self
+                .written_items()
+                .map(|item| item.to_plain(style))
+                .collect(),
             Value::Map(entries) | Value::Flattened(entries) => {
                 Plain::Object(entries.iter().map(entry).collect())
             }
@@ -116,7 +123,7 @@ impl Tree {
                 let mut object = serde_json::Map::new();
                 for (key, member) in members {
                     match (&member.value, member.to_plain(style)) {
-                        (Value::Absent | Value::Decoy, _) => {}
+                        (Value::Absent | Value::Decoy | Value::Omitted, _) => {}
                         (Value::Flattened(_), Plain::Object(entries)) => object.extend(entries),
                         (_, plain) => {
                             object.insert(key.to_string(), plain);

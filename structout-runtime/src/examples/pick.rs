@@ -185,8 +185,7 @@ fn omit_unlabelled(tree: &mut Tree, path: &str, unlabelled: &mut Vec<String>) {
         let is_unlabelled = member.span.is_empty()
             && matches!(member.value, Value::Null | Value::Absent | Value::Unread);
         if is_unlabelled {
-            // A decoy is a member that is never written as JSON, so this leaves the field out.
-            member.value = Value::Decoy;
+            member.value = Value::Omitted;
             unlabelled.push(path);
         } else {
             omit_unlabelled(member, &path, unlabelled);

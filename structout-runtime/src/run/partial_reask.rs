@@ -184,9 +184,7 @@ impl PartialReask {
                 && !whole.find(path).iter().any(takes_null)
             {
                 removed.push(path.clone());
-                // A decoy is left out when the tree is written, and keeps the other items' indices
-                // until then.
-                part = Value::Decoy.into();
+                part = Value::Omitted.into();
             }
             *tree.find_mut(&whole.steps(path))? = part;
 
