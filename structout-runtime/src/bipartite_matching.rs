@@ -1,14 +1,18 @@
 //! Bipartite matching: pairs the items of two lists, called left and right, one to one.
 //!
-//! - [`Matching::by_shared_facts`] is for items that are more or less alike. It is greedy.
-//! - `Matching::maximize` is for items that either fit each other or do not. It finds a maximum
-//!   matching.
+//! - [`Matching::by_equality`] is for equal items. A run finds with it the items that a re-ask has
+//!   dropped.
+//! - [`Matching::by_shared_facts`] is for items that are more or less alike, and is greedy. Votes
+//!   align their samples' lists with it, and evaluations give partial credit.
+//! - `Matching::maximize` is for items that either fit each other or do not, and finds a maximum
+//!   matching. Evaluations pair labels with list items and tool calls by it.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
 
-/// A fact that more unmatched items than this have in common does not tell them apart.
+/// A fact is ignored when more unmatched items than this have it. It would not tell them apart, and
+/// would make the number of candidate pairs quadratic.
 const MAX_ITEMS_PER_FACT: usize = 100;
 
 /// The values that an item states, each after its path, such as `price=12`. They are sorted and

@@ -85,7 +85,8 @@ impl Comparer {
         false
     }
 
-    /// Returns the form that a scalar has in common with all the scalars that match it.
+    /// Returns the form that a scalar has in common with all the scalars that match it. List
+    /// matching groups items by it.
     pub(super) fn canonical(&self, scalar: &Value) -> Canonical {
         if let Some(number) = scalar.as_f64() {
             if self.tolerance > 0.0 {
@@ -147,7 +148,7 @@ pub(super) enum Canonical {
 pub(super) struct Comparers<'a> {
     /// The comparer of the value itself.
     pub(super) current: Comparer,
-    /// Each comparer that is set at or within the value, after its path from the value.
+    /// Each comparer that is set at or within the value, with its path relative to the value.
     inner: Vec<(&'a [Key<'a>], Comparer)>,
 }
 

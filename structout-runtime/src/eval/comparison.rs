@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::gate::EVERY_TAG;
 use super::report::Metadata;
 use super::statistics::mcnemar_p_value;
-use super::summary::field_names;
+use super::summary::{OUTCOME_RATES, TOOL_RATES, field_names};
 use super::{CaseResult, EvalError, FieldResult, Metric, Run};
 
 /// How a run differs from its baseline. It prints as a table for a terminal.
@@ -20,7 +21,7 @@ pub struct Comparison {
     pub flips: Vec<Flip>,
     /// Notes on the cases that were left out, and why.
     pub notes: Vec<String>,
-    /// What was run in the baseline and in the candidate.
+    /// What was run in the baseline and in the candidate, for the head of the HTML page.
     #[serde(skip)]
     pub(super) metadata: [Metadata; 2],
 }
@@ -55,6 +56,9 @@ pub struct Flip {
 
 /// A note on the cases that were left out names at most this many of them.
 const MAX_SHOWN_IDS: usize = 5;
+
+/// The p-value under which a fall counts as a regression.
+const SIGNIFICANCE: f64 = 0.05;
 
 /// One case's results in the baseline and in the candidate.
 type Pair<'a> = (&'a CaseResult, &'a CaseResult);
@@ -167,20 +171,9 @@ fn paired_rates(baseline: &Run, pairs: &[Pair<'_>]) -> Vec<Paired> {
         rates.extend(Paired::of(name, pairs, is_hit));
     };
 
-    add("correct", &|result| {
-        result.is_labelled().then(|| result.is_correct())
-    });
-    add("schema_pass.first", &|result| {
-        (!result.case.refusal).then_some(result.first_schema_pass)
-    });
-    add("schema_pass.final", &|result| {
-        (!result.case.refusal).then_some(result.final_schema_pass)
-    });
-    add("rule_pass", &|result| {
-        (!result.case.refusal).then_some(result.rule_pass)
-    });
-    add("tool.choice", &CaseResult::chose_right_tools);
-    add("tool.arguments", &CaseResult::had_right_arguments);
+    for (name, trial) in OUTCOME_RATES.iter().chain(&TOOL_RATES) {
+        add(name, trial);
+    }
 
     for name in field_names(baseline.results.iter()) {
         add(&format!("accuracy.{name}"), &|result| {
@@ -215,7 +208,7 @@ fn flips(pairs: &[Pair<'_>]) -> Vec<Flip> {
 }
 
 impl Paired {
-    /// Compares the share of results for which `is_hit` is true. A pair is left out if `is_hit` gives
+    /// Compares the share of results for which `is_hit` is true. A pair is left out if it gives
     /// `None` for either result. Returns `None` if no pair is left.
     fn of(
         name: &str,
@@ -243,7 +236,7 @@ impl Paired {
 
     /// Returns true if more cases broke than were fixed, at a p-value under 0.05.
     pub fn is_worse(&self) -> bool {
-        self.broken > self.fixed && self.p_value < 0.05
+        self.broken > self.fixed && self.p_value < SIGNIFICANCE
     }
 }
 
@@ -256,6 +249,7 @@ impl Comparison {
     /// Returns the rates that fell by 20 points or more, on too few cases to [be
     /// worse](Paired::is_worse). A tag of five cases cannot be worse, even if all five break.
     pub fn warnings(&self) -> Vec<&Paired> {
+        // Twenty points are a fifth of the cases.
         let fell =
             |paired: &Paired| paired.broken.saturating_sub(paired.fixed) * 5 >= paired.before.n;
         self.metrics
@@ -270,13 +264,13 @@ impl Comparison {
     /// # Errors
     /// Fails if no case that was compared has the tag.
     pub fn broken_in(&self, tag: &str) -> Result<Vec<&Flip>, EvalError> {
-        if tag != "*" && self.metric(&format!("correct[{tag}]")).is_none() {
+        if tag != EVERY_TAG && self.metric(&format!("correct[{tag}]")).is_none() {
             return Err(EvalError::new(format!(
                 "no case that both runs have is tagged `{tag}`"
             )));
         }
 
-        let has_tag = |flip: &Flip| tag == "*" || flip.before.case.tags.contains(tag);
+        let has_tag = |flip: &Flip| tag == EVERY_TAG || flip.before.case.tags.contains(tag);
         Ok(self
             .flips
             .iter()

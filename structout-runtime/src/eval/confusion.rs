@@ -106,6 +106,7 @@ impl Confusion {
         })
     }
 
+    /// Iterates over the names of the columns of `counts`.
     pub(super) fn column_headings(&self) -> impl Iterator<Item = &str> {
         self.classes
             .iter()

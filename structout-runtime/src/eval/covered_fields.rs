@@ -1,5 +1,5 @@
-//! The fields that a confidence threshold can cover, which means that its bound on errors applies
-//! to them. They are those that have a label in every case that could have them.
+//! The fields that a confidence threshold can cover. A threshold's bound on errors applies only to
+//! the fields that it covers. A field qualifies if no case lacks a label for it.
 //!
 //! Leaving out the cases that lack a label would bias the rest, since whether a label is complete
 //! can depend on its value.
@@ -15,6 +15,7 @@ use super::fields::{Fields, join, steps};
 /// The fields of a case set that a threshold can cover.
 #[derive(Default)]
 pub(super) struct CoveredFields {
+    /// The fields' paths, which are saved with the run for `Run::threshold`.
     pub(super) fields: Vec<String>,
     /// A note for each labelled field that is not covered.
     pub(super) notes: Vec<String>,
@@ -45,7 +46,7 @@ impl CoveredFields {
             .flat_map(|entry| entry.labels.keys())
             .collect();
 
-        let mut coverage = Self::default();
+        let mut covered = Self::default();
         for &path in &labelled {
             // An object is covered through its labelled fields. They also say whether it is there,
             // and covering all of it would include its fields that have no label.
@@ -57,12 +58,12 @@ impl CoveredFields {
             let is_unlabelled =
                 |entry: &&LabelledCase| lacks_label(&entry.case.expected, path, fields);
             match entries.iter().filter(is_unlabelled).count() {
-                0 => coverage.fields.push(path.clone()),
-                count => coverage.notes.push(format!(
+                0 => covered.fields.push(path.clone()),
+                count => covered.notes.push(format!(
                     "`{path}` has no label in {count} of the cases, so no threshold covers it"
                 )),
             }
         }
-        coverage
+        covered
     }
 }

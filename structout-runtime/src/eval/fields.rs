@@ -1,8 +1,9 @@
 //! Looks up the fields of a type that can be labelled and scored, which are those of its objects. A
 //! list or a map is one value.
 //!
-//! A type's contract describes its JSON as a tree, with a node for each value. The plain form of a
-//! value is the JSON that serde writes for it.
+//! There are two kinds of path. A label's path has only field names, as in `payee.iban`. A
+//! violation's path may also enter lists and maps, as in `lines[0].price`. Both lead through the
+//! plain form, which is the JSON that serde writes.
 
 use std::collections::BTreeSet;
 
@@ -22,14 +23,26 @@ pub(super) struct Fields {
     pub(super) contract: SharedContract,
 }
 
+/// A type of JSON value, as JSON Schema's `type` keyword tells them apart.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum JsonType {
+    Null,
+    Boolean,
+    Integer,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
 /// What the contract allows at one path.
 pub(super) struct Field<'a> {
     /// The nodes that the field's value can match, with unions and references resolved.
     alternatives: Vec<&'a Node>,
     /// Whether the field, or an object that holds it, can be null.
     pub(super) nullable: bool,
-    /// Whether the field is an optional property of a type that was imported from a JSON Schema,
-    /// for which the label null means left out.
+    /// Whether the field is an optional property of an imported JSON Schema. For such a field, a
+    /// null label means that the answer should leave it out.
     pub(super) is_optional: bool,
 }
 
@@ -61,13 +74,13 @@ impl Fields {
         (!field.alternatives.is_empty()).then_some(field)
     }
 
-    /// Returns the keys that a path leads through in the plain serde form. Unlike a label's path,
-    /// this one can be any that a violation has.
+    /// Returns each way in which a violation's path can lead through the plain form, as its keys.
+    /// The result is empty if the type has no such path.
     pub(super) fn plain_paths(&self, path: &str) -> Vec<Vec<Key<'_>>> {
         self.contract.plain_paths(path)
     }
 
-    /// Returns the number in `value` at a path that is written as in a violation.
+    /// Returns the number in `value` at a violation's path.
     pub(super) fn float_at(&self, value: &Value, path: &str) -> Option<f64> {
         self.plain_paths(path).into_iter().find_map(|keys| {
             let found = keys.into_iter().try_fold(value, |value, key| match key {
@@ -79,12 +92,12 @@ impl Fields {
         })
     }
 
-    /// Returns true if a path that is written as in a violation leads to a single float.
+    /// Returns true if a violation's path leads to a single float.
     pub(super) fn is_float(&self, path: &str) -> bool {
         let paths = self.plain_paths(path);
         let is_outside_maps = paths.iter().any(|keys| !keys.contains(&Key::Entry));
         let field = self.field_from(self.contract.find(path), false);
-        is_outside_maps && field.allows("number")
+        is_outside_maps && field.allows(JsonType::Number)
     }
 
     /// Returns the path that a column's heading names, whatever its letter case and separators.
@@ -143,25 +156,25 @@ impl Fields {
             nullable: is_in_nullable,
             is_optional: false,
         };
-        field.nullable |= field.allows("null");
+        field.nullable |= field.allows(JsonType::Null);
         field
     }
 }
 
 impl<'a> Field<'a> {
     /// Returns true if the field can have this JSON Schema type in its plain serde form.
-    pub(super) fn allows(&self, kind: &str) -> bool {
-        if kind == "null" && self.is_optional {
+    pub(super) fn allows(&self, kind: JsonType) -> bool {
+        if kind == JsonType::Null && self.is_optional {
             return true;
         }
         self.alternatives.iter().any(|node| match node.form {
-            Form::Null | Form::Nullable(_) => kind == "null",
-            Form::Bool => kind == "boolean",
-            Form::Int { .. } => kind == "integer",
-            Form::Float { .. } => kind == "number",
-            Form::Text(_) | Form::Choice(_) => kind == "string",
-            Form::List { .. } | Form::Tuple(_) => kind == "array",
-            Form::Map { .. } | Form::Object(_) => kind == "object",
+            Form::Null | Form::Nullable(_) => kind == JsonType::Null,
+            Form::Bool => kind == JsonType::Boolean,
+            Form::Int { .. } => kind == JsonType::Integer,
+            Form::Float { .. } => kind == JsonType::Number,
+            Form::Text(_) | Form::Choice(_) => kind == JsonType::String,
+            Form::List { .. } | Form::Tuple(_) => kind == JsonType::Array,
+            Form::Map { .. } | Form::Object(_) => kind == JsonType::Object,
             Form::Json | Form::Union(_) | Form::Ref(_) => false,
         })
     }
@@ -181,8 +194,8 @@ impl<'a> Field<'a> {
         self.props().map(|prop| &*prop.name).collect()
     }
 
-    /// Returns true if some variant has a field called `name` and agrees with `labels`, which are
-    /// those of its other fields.
+    /// Returns true if a value with these `labels` may also have the field `name`. For an enum,
+    /// the label `kind: "refund"` rules out the fields that only other variants have.
     pub(super) fn may_have(&self, name: &str, labels: &serde_json::Map<String, Value>) -> bool {
         self.alternatives.iter().any(|node| {
             let Form::Object(object) = &node.form else {
@@ -234,12 +247,31 @@ pub(super) fn steps(path: &str) -> impl Iterator<Item = &str> {
     path.split('.').filter(|step| !step.is_empty())
 }
 
+/// Appends a field's name to a label's path.
 pub(super) fn join(parent: &str, name: &str) -> String {
     if parent.is_empty() {
         name.to_owned()
     } else {
         format!("{parent}.{name}")
     }
+}
+
+/// Builds one nested value from pairs of a path and a label. No labels give null. A field's label
+/// replaces an earlier label of its parent, unless that is an object.
+pub(super) fn nest<'a>(labels: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Value {
+    let mut whole = Value::Null;
+    for (path, label) in labels {
+        let mut slot = &mut whole;
+        for step in steps(path) {
+            // Indexing turns null into an object, and panics on other values.
+            if !slot.is_object() {
+                *slot = Value::Null;
+            }
+            slot = &mut slot[step];
+        }
+        *slot = label.clone();
+    }
+    whole
 }
 
 /// Returns a heading in lower case, without its spaces and separators.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::EvalError;
 
+/// The size limit of a file that is read, which is 1 GiB.
 const MAX_BYTES: u64 = 1 << 30;
 
 pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, EvalError> {

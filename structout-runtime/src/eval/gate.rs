@@ -86,8 +86,9 @@ pub struct GateCheck {
     is_misspelt_column: bool,
 }
 
-/// The wildcard that applies a threshold to each tag separately.
-const EVERY_TAG: &str = "*";
+/// The wildcard in place of a tag. It applies a threshold to each tag separately, and makes
+/// `Comparison::broken_in` look at every case.
+pub(super) const EVERY_TAG: &str = "*";
 
 impl Gate {
     /// Returns a gate with no thresholds. Nothing passes it until it has one.
@@ -118,8 +119,8 @@ impl Gate {
         self
     }
 
-    /// Returns the first of `required`'s thresholds that this gate has neither as it is nor with a
-    /// stricter limit.
+    /// Returns the first of `required`'s thresholds that this gate lacks, or has only with a looser
+    /// limit. The registry uses it to hold a passed gate to an environment's demands.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn first_missing_threshold(&self, required: &Self) -> Option<String> {
         for wanted in &required.thresholds {
@@ -152,7 +153,7 @@ impl Gate {
             for slice in threshold.slices(&summary) {
                 let tag = slice.tag.as_deref();
                 let metric = slice.metric(&threshold.metric);
-                // A tag may have nothing to measure, but not because all its cases gave no answer.
+                // A tag with nothing to measure is skipped, unless none of its cases got an answer.
                 let has_no_answers = tag.is_some_and(|tag| !answered_tags.contains(tag));
                 if metric.is_some() || has_no_answers {
                     checks.push(threshold.check(tag, metric, self.confident));
@@ -312,7 +313,10 @@ impl fmt::Display for Verdict {
             let status = if check.passed { "ok  " } else { "FAIL" };
             write!(f, "{status}  {}", escape_controls(&check.threshold))?;
             match &check.measured {
-                Some(metric) => writeln!(f, ": {metric}{}", metric.baseline_suffix())?,
+                Some(metric) => match metric.majority_baseline_caption() {
+                    Some(caption) => writeln!(f, ": {metric}, {caption}")?,
+                    None => writeln!(f, ": {metric}")?,
+                },
                 None if check.is_misspelt_column => writeln!(f)?,
                 None => writeln!(f, ": the run has no such metric or tag")?,
             }

@@ -58,7 +58,7 @@ fn write_tiles(out: &mut String, summary: &Summary) -> fmt::Result {
             "<p>{}<b>{value}</b><small>{interval}, n = {}</small><small>{}</small></p>",
             Escaped(&metric.name),
             metric.n,
-            baseline_caption(metric)
+            metric.majority_baseline_caption().unwrap_or_default()
         )?;
     }
     out.write_str("</div>")
@@ -101,12 +101,6 @@ fn write_panels(out: &mut String, summary: &Summary) -> fmt::Result {
     out.write_str("</section></div>")
 }
 
-/// Returns a text such as `trivial 62.5%`, or an empty string if the metric has no majority
-/// baseline, which is the score of always giving the most common label.
-fn baseline_caption(metric: &Metric) -> String {
-    metric.baseline_suffix().trim_start_matches(", ").to_owned()
-}
-
 fn write_metric_table<'a>(
     out: &mut String,
     metrics: impl IntoIterator<Item = &'a Metric>,
@@ -130,7 +124,7 @@ fn write_metric_row(out: &mut String, heading: &str, metric: &Metric) -> fmt::Re
         "</td><td>{value}</td><td><small>{interval}</small></td><td><small>n = {}</small></td>\
          <td><small>{}</small></td></tr>",
         metric.n,
-        baseline_caption(metric)
+        metric.majority_baseline_caption().unwrap_or_default()
     )
 }
 
@@ -260,8 +254,8 @@ fn write_inputs(out: &mut String, case: &Case) -> fmt::Result {
         let messages: Vec<_> = case.history.iter().map(ToString::to_string).collect();
         write_collapsed(out, "The history", &messages.join("\n"))?;
     }
-    for (label, text) in &case.context {
-        write_collapsed(out, label, text)?;
+    for (name, text) in &case.context {
+        write_collapsed(out, name, text)?;
     }
     write!(out, "<pre>{}</pre></div>", Escaped(&case.input))
 }

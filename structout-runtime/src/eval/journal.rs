@@ -16,8 +16,7 @@ use crate::format::Version;
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Header {
     version: Version<VERSION>,
-    /// A hash of the cases, the type and the scoring, which must stay the same for the results to
-    /// be kept.
+    /// The hash from `journal_identity`. A run resumes only if its own hash is the same.
     identity: String,
 }
 

@@ -1,5 +1,5 @@
-//! The hash that says whether a journal, from which an interrupted run resumes, belongs to an
-//! evaluation.
+//! An interrupted run resumes from its journal. The hash that is made here says whether that
+//! journal belongs to the same evaluation.
 //!
 //! Journals hold it, so the text behind it must never change. It looks like `Debug` output, but is
 //! written out by hand so that it does not follow the types' fields. A new setting may add text

@@ -1,4 +1,7 @@
 //! Matches a list's items with their labels one to one, and counts the values that are right.
+//!
+//! A fact is one scalar of an item, written with its path as in `.price=12`. Comparing facts finds
+//! the likely partners of an item without testing it against every label.
 
 use std::collections::HashMap;
 

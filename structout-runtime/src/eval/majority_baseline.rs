@@ -8,11 +8,12 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use super::comparer::Comparers;
+use super::summary::TOOL_RATES;
 use super::{Bucket, CaseResult, Metric};
 
-/// The prefixes of the metrics that say how right the values are. The others say how a run went,
-/// and no answer changes them.
-const SCORE_FAMILIES: [&str; 9] = [
+/// The prefixes of the metrics that say how right the values are. A fixed answer has no
+/// meaningful score on the others, such as `latency` or `schema_pass`.
+const FAMILIES_WITH_BASELINE: [&str; 9] = [
     "correct",
     "accuracy",
     "invented",
@@ -62,6 +63,7 @@ pub(super) fn most_common_labels<'a>(
     answer
 }
 
+/// Iterates over the paths and labels of a result's fields.
 fn labels_of(result: &CaseResult) -> impl Iterator<Item = (&str, &Value)> {
     result
         .fields
@@ -71,9 +73,9 @@ fn labels_of(result: &CaseResult) -> impl Iterator<Item = (&str, &Value)> {
 
 /// Returns the results that a run would have had with each field's most common label.
 ///
-/// A second fixed answer is the most common combination of labels. If that gets more cases entirely
-/// right, it decides each result's `failure`, so that `correct` has the higher of the two
-/// baselines.
+/// The most common labels of two fields may never occur together. So the most common whole answer
+/// is tried too. If it gets more cases entirely right, it decides each result's `failure`, and with
+/// that the baseline of `correct`.
 pub(super) fn results(real: &[CaseResult]) -> Vec<CaseResult> {
     let mut answer = most_common_labels(real.iter().flat_map(labels_of));
     let mut by_field = results_with_answer(real, &answer);
@@ -138,9 +140,9 @@ pub(super) fn attach<'a>(
 
     for metric in metrics {
         let name = metric.name.as_str();
-        let is_score = SCORE_FAMILIES.contains(&metric.family())
-            || matches!(name, "tool.choice" | "tool.arguments");
-        if is_score {
+        let has_baseline = FAMILIES_WITH_BASELINE.contains(&metric.family())
+            || TOOL_RATES.iter().any(|(tool_rate, _)| *tool_rate == name);
+        if has_baseline {
             // An answer that states nothing has no precision, and its F1 is zero.
             let is_f1 = name.split('.').take(2).any(|part| part == "f1");
             metric.trivial = values.get(name).copied().or(is_f1.then_some(0.0));

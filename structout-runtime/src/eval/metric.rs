@@ -112,19 +112,14 @@ impl Metric {
         self.format_value(self.value)
     }
 
-    /// Returns the majority baseline as text, or an empty string if there is none.
-    pub(super) fn baseline_text(&self) -> String {
-        self.trivial
-            .map(|trivial| self.format_value(trivial))
-            .unwrap_or_default()
+    /// Returns the majority baseline's score as text, if the metric has one.
+    pub(super) fn majority_baseline_text(&self) -> Option<String> {
+        self.trivial.map(|trivial| self.format_value(trivial))
     }
 
-    /// Returns a text such as `, trivial 62.5%`, or an empty string if there is no majority
-    /// baseline.
-    pub(super) fn baseline_suffix(&self) -> String {
-        self.trivial
-            .map(|trivial| format!(", trivial {}", self.format_value(trivial)))
-            .unwrap_or_default()
+    /// Returns the majority baseline's score as in `trivial 62.5%`, to stand beside the value.
+    pub(super) fn majority_baseline_caption(&self) -> Option<String> {
+        Some(format!("trivial {}", self.majority_baseline_text()?))
     }
 
     /// Formats a value in this metric's unit.

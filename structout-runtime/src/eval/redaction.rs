@@ -161,8 +161,7 @@ fn are_sensitive_values_known(
     path: &str,
     answer: Option<&Value>,
 ) -> bool {
-    let labels = || entry.labels.keys();
-    if !is_sensitive(&fields.contract, path) || labels().any(|label| label == path) {
+    if !is_sensitive(&fields.contract, path) || entry.labels.contains_key(path) {
         return true;
     }
 
@@ -181,25 +180,26 @@ fn are_sensitive_values_known(
     match answer {
         // The search for an inner label also ends the descent into a recursive type.
         None | Some(Value::Null) => {
-            labels().any(|label| label.starts_with(path)) && are_fields_known()
+            entry.labels.keys().any(|inner| inner.starts_with(path)) && are_fields_known()
         }
         Some(Value::Object(_)) if !names.is_empty() => are_fields_known(),
-        Some(whole) => has_no_null_or_empty(whole),
+        Some(whole) => is_filled_in(whole),
     }
 }
 
 /// Returns true if a value has no null and no empty list or object, at any depth.
-fn has_no_null_or_empty(value: &Value) -> bool {
+fn is_filled_in(value: &Value) -> bool {
     match value {
         Value::Null => false,
-        Value::Array(items) => !items.is_empty() && items.iter().all(has_no_null_or_empty),
-        Value::Object(members) => !members.is_empty() && members.values().all(has_no_null_or_empty),
+        Value::Array(items) => !items.is_empty() && items.iter().all(is_filled_in),
+        Value::Object(members) => !members.is_empty() && members.values().all(is_filled_in),
         _ => true,
     }
 }
 
 impl CaseResult {
-    /// Returns the result as a report shows it.
+    /// Returns the result as a report shows it. `redaction` is the result's own, or in a comparison
+    /// that of both results.
     pub(super) fn redacted(&self, redaction: Option<&Redaction>) -> Self {
         let mut shown = self.clone();
         let Some(redaction) = redaction else {
@@ -208,10 +208,8 @@ impl CaseResult {
 
         // The documents leave their map, so that their names can be masked too.
         let mut context = Vec::from_iter(std::mem::take(&mut shown.case.context));
-        let (labels, documents): (Vec<_>, Vec<_>) = context
-            .iter_mut()
-            .map(|(label, text)| (label, text))
-            .unzip();
+        let (document_names, documents): (Vec<_>, Vec<_>) =
+            context.iter_mut().map(|(name, text)| (name, text)).unzip();
 
         // These texts are withheld entirely unless every sensitive value is known.
         let mut leaves: Vec<&mut dyn Leaf> = vec![&mut shown.case.input];
@@ -228,7 +226,7 @@ impl CaseResult {
         }
 
         // Names, messages and fields are always shown, with the known values masked.
-        let names = labels.into_iter().chain([&mut shown.case.id]);
+        let names = document_names.into_iter().chain([&mut shown.case.id]);
         let wrong_arguments = shown.wrong_arguments.iter_mut().flatten();
         for text in names.chain(wrong_arguments).chain(&mut shown.message) {
             leaves.push(text);
@@ -245,8 +243,8 @@ impl CaseResult {
         redaction.values.apply(leaves);
 
         // Two documents' names can be equal once they are masked.
-        for (label, text) in context {
-            let all = shown.case.context.entry(label).or_default();
+        for (name, text) in context {
+            let all = shown.case.context.entry(name).or_default();
             all.push_str(if all.is_empty() { "" } else { "\n\n" });
             all.push_str(&text);
         }

@@ -22,7 +22,8 @@ pub(super) const MAX_MATRIX_CLASSES: usize = 12;
 pub(super) type Metadata = Vec<(&'static str, String)>;
 
 impl Run {
-    /// Returns the run's model, prompt, schema, case set, scoring and notes. It has no empty rows.
+    /// Returns the rows that head a report: how the calls were set up, what they were run on, how
+    /// they were scored, and the notes. A row with no value is left out.
     pub(super) fn metadata(&self) -> Metadata {
         let model = self.list_distinct(|setup| Some(setup.model.clone()));
         let mode = self.list_distinct(|setup| Some(format!("{:?}", setup.mode?)));

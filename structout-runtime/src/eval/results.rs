@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use super::journal::Journal;
 use super::{Bucket, CaseResult, EvalError};
 
+/// What `Eval::run` has gathered so far, from the journal and from new calls.
 #[derive(Default)]
 pub(super) struct Results {
     /// The results of the finished cases, by the case's id.
     pub(super) by_id: BTreeMap<String, CaseResult>,
-    /// How many finished cases are not correct.
+    /// How many finished cases are not correct, for `Progress`.
     pub(super) failed: usize,
-    /// How many cases are also among their call's fixed examples.
+    /// How many cases are also among their call's fixed examples, for a note in the report.
     pub(super) among_examples: usize,
     /// The journal, if the run is to be saved.
     pub(super) journal: Option<Journal>,
@@ -20,7 +21,8 @@ pub(super) struct Results {
 }
 
 impl Results {
-    /// Takes a case's result from the journal. Returns false if that does not have it.
+    /// Takes a case's result from the journal. Returns false if the journal does not have it, and
+    /// fails if the case was run with other settings.
     pub(super) fn restore(&mut self, id: &str, settings_digest: &str) -> Result<bool, EvalError> {
         let Some(journal) = &self.journal else {
             return Ok(false);

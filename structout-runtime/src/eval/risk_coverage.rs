@@ -64,7 +64,9 @@ pub(super) fn auroc(points: &[OperatingPoint]) -> Option<Metric> {
     })
 }
 
-/// Returns `accepted` and `accepted.wrong`, which say what the calls' own thresholds let through.
+/// Returns `accepted`, the share of calls that ended without an error, and `accepted.wrong`, the
+/// share of those that are wrong. They show what the calls' own thresholds let through, and are
+/// left out if no call measured a confidence.
 pub(super) fn measure(results: &[&CaseResult]) -> Vec<Metric> {
     if results
         .iter()

@@ -1,4 +1,4 @@
-//! Runs the cases, and keeps each result as it comes.
+//! [`Eval`]: an evaluation's settings, and the loop that runs its cases and scores each as it ends.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -9,15 +9,15 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::covered_fields::CoveredFields;
+use super::dispatch::{Dispatch, PendingCase};
 use super::fields::Fields;
 use super::journal::Journal;
 use super::journal_identity::journal_identity;
-use super::outcomes::{PendingCase, Runner};
 use super::results::Results;
 use super::saved::VERSION;
 use super::score::Scoring;
 use super::scorers::Scorers;
-use super::{Case, CaseResult, Cases, Comparer, EvalError, Price, Run};
+use super::{Case, CaseResult, Cases, Comparer, EvalError, Price, Run, tool_arguments};
 use crate::run::admission::BatchCapReached;
 use crate::schema::Dialect;
 use crate::{Batch, Error, Extract, LlmOutput, Outcome};
@@ -52,7 +52,7 @@ pub struct Eval<T> {
     cases: Cases<T>,
     scoring: Scoring,
     scorers: Scorers<T>,
-    runner: Runner,
+    dispatch: Dispatch,
     /// Whether tools that have side effects really run.
     runs_writes: bool,
     /// Where the run is saved, if it is.
@@ -80,7 +80,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             cases,
             scoring: Scoring::default(),
             scorers: Scorers::new(),
-            runner: Runner::Live(Batch::new()),
+            dispatch: Dispatch::Live(Batch::new()),
             runs_writes: false,
             path: None,
             on_progress: Box::new(|_| {}),
@@ -151,7 +151,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
 
     /// Sets the concurrency and the rate limit.
     pub fn batch(mut self, batch: Batch) -> Self {
-        self.runner = Runner::Live(batch);
+        self.dispatch = Dispatch::Live(batch);
         self
     }
 
@@ -162,7 +162,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     /// replies under the cases' ids, so give each evaluation a folder of its own.
     #[cfg(feature = "provider-batch")]
     pub fn provider_batch(mut self, batch: crate::ProviderBatch) -> Self {
-        self.runner = Runner::Batched(Box::new(batch));
+        self.dispatch = Dispatch::ProviderBatch(Box::new(batch));
         self
     }
 
@@ -194,11 +194,11 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self.scorers.set_majority_baseline(&self.cases);
         let fields = Fields::of(&self.cases.output);
         EvalError::fail_if_any(self.scoring.problems(&fields))?;
-        let coverage = CoveredFields::of(&self.cases.entries, &fields);
+        let covered = CoveredFields::of(&self.cases.entries, &fields);
 
         let mut results = self.earlier_results(&fields)?;
         let pending = self.pending_calls(extract, &mut results)?;
-        let mut outcomes = self.runner.outcomes(pending);
+        let mut outcomes = self.dispatch.outcomes(pending);
         while let Some(next) = outcomes.next().await {
             let (case, outcome) = next.map_err(|error| {
                 EvalError::new(format!("the provider's batch stopped: {error}")).caused_by(error)
@@ -211,7 +211,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 continue;
             }
 
-            let result = self.score(&case, outcome, &fields, &coverage)?;
+            let result = self.score(&case, outcome, &fields, &covered)?;
             results.add(&case.settings_digest, result)?;
             (self.on_progress)(Progress {
                 done: results.by_id.len(),
@@ -222,7 +222,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         drop(outcomes);
 
         let journal = results.journal.take();
-        let run = self.assemble(results, coverage)?;
+        let run = self.assemble(results, covered)?;
         if let Some(journal) = journal {
             self.save_run(&run, journal)?;
         }
@@ -277,7 +277,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 call = call.dry_run();
             }
             let tools = call.tool_contracts();
-            if let Some(problem) = super::tool_arguments::label_problem(case, &tools) {
+            if let Some(problem) = tool_arguments::label_problem(case, &tools) {
                 return Err(in_case(&problem));
             }
             results.among_examples += usize::from(call.hold_out(&case.id, &case.input));
@@ -307,7 +307,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         case: &PendingCase,
         outcome: Result<Outcome<T>, Error>,
         fields: &Fields,
-        coverage: &CoveredFields,
+        covered: &CoveredFields,
     ) -> Result<CaseResult, EvalError> {
         let PendingCase {
             index, id, tools, ..
@@ -323,13 +323,13 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         let entry = &self.cases.entries[*index];
         let scored = self
             .scoring
-            .score(entry, fields, &coverage.fields, tools, &outcome);
+            .score(entry, fields, &covered.fields, tools, &outcome);
         let mut result = scored.map_err(|error| {
             let problem = format!("the value for `{id}` cannot be written as JSON: {error}");
             EvalError::new(problem).caused_by(error)
         })?;
         result.setup.prompt_digest.clone_from(&case.prompt_digest);
-        result.is_batched = !matches!(self.runner, Runner::Live(_));
+        result.is_batched = !matches!(self.dispatch, Dispatch::Live(_));
 
         // A value that was held for review counts as answered only with `score_reviews`.
         let value = match outcome {
@@ -342,28 +342,25 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
     }
 
     /// Builds the run from the results. Fails if a case has none.
-    fn assemble(
-        &self,
-        mut results: Results,
-        mut coverage: CoveredFields,
-    ) -> Result<Run, EvalError> {
+    fn assemble(&self, mut results: Results, mut covered: CoveredFields) -> Result<Run, EvalError> {
         if let missing @ 1.. = self.cases.entries.len() - results.by_id.len() {
             return Err(EvalError::new(format!(
                 "the batch stopped with {missing} of the cases not run"
             )));
         }
 
+        // Without confidences there can be no threshold, so notes on what it covers would mislead.
         if results
             .by_id
             .values()
             .all(|result| result.setup.confidence.is_none())
         {
-            coverage = CoveredFields::default();
+            covered = CoveredFields::default();
         }
         let notes = [
             self.cases.notes().to_vec(),
             self.notes_on(&results),
-            coverage.notes,
+            covered.notes,
         ]
         .concat();
 
@@ -377,7 +374,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             cases_fingerprint: self.cases.fingerprint(),
             scoring: self.scoring.describe(),
             notes,
-            covered: coverage.fields,
+            covered: covered.fields,
             misspelt: self.cases.misspelt.clone(),
             results: self
                 .cases
@@ -423,7 +420,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             return Ok(());
         };
         if let Some(outage) = run.outage() {
-            let advice = self.runner.advice_after_outage();
+            let advice = self.dispatch.advice_after_outage();
             let problem = format!("the run is unfinished and was not saved: {outage}; {advice}");
             return Err(EvalError::new(problem).in_file(path));
         }

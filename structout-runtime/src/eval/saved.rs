@@ -80,7 +80,8 @@ pub struct Setup {
     /// How the answer's confidence was measured, if it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<Method>,
-    /// The hash of the prompt and settings that a threshold is tied to.
+    /// The hash of the prompt and settings. `Run::threshold` puts it in the threshold's guarantee,
+    /// which holds only for calls with the same hash.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) prompt_digest: Option<String>,
 }
@@ -133,8 +134,8 @@ pub struct CaseResult {
     pub cost: Option<f64>,
     /// The time that the whole call took, in milliseconds.
     pub latency_ms: f64,
-    /// Whether the case went through a provider's batch, so that `latency_ms` has none of the
-    /// model's time.
+    /// Whether the case went through a provider's batch. Then `latency_ms` has none of the model's
+    /// time, and the `latency.*` metrics leave the case out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_batched: bool,
     /// What reports must mask. It is `None` if neither the type nor a tool has a sensitive field.
@@ -162,9 +163,9 @@ pub struct FieldResult {
     /// The measured confidence of the model's value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,
-    /// For a list or a map that is not entirely right, how many of its stated values and how many
-    /// of its items are right. Stated values are its scalars other than null. It is stored as
-    /// `partly_right`.
+    /// The numbers of right values and of right items, for a list or a map that is not entirely
+    /// right. Values are its scalars other than null. Precision and recall need these numbers, and
+    /// a saved run lacks the comparers to count them again.
     #[serde(
         default,
         rename = "partly_right",
@@ -206,6 +207,7 @@ impl Bucket {
     pub(super) const ALL: [Self; 4] =
         [Self::Schema, Self::Semantic, Self::Dependency, Self::Safety];
 
+    /// Returns the name that reports and the `failure.*` metrics use.
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Schema => "schema",
@@ -227,6 +229,7 @@ impl CaseResult {
         !self.fields.is_empty() || self.case.refusal || self.expects_tools()
     }
 
+    /// Returns true if the case has a label for the choice of tools or for their arguments.
     pub(super) fn expects_tools(&self) -> bool {
         self.case.tools.is_some() || !self.case.tool_arguments.is_empty()
     }
@@ -322,8 +325,8 @@ impl Run {
         self.results.iter().all(has_same_hash).then_some(first)
     }
 
-    /// Describes the outage that leaves the run unfinished, if there was one. That is an outage
-    /// which took all of the cases, or more than one and more than a tenth.
+    /// Describes the outage, if one took all of the cases, or more than one and more than a tenth.
+    /// Such a run is unfinished: `Eval::run` does not save it, and it cannot be a baseline.
     pub(super) fn outage(&self) -> Option<String> {
         let lost: Vec<_> = self
             .results

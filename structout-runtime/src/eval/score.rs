@@ -19,7 +19,7 @@ use super::comparer::Comparers;
 use super::fields::{Fields, ROOT_NAME, json_pointer, steps};
 use super::precision_recall::partial_credit;
 use super::redaction::{Redaction, is_sensitive};
-use super::{Bucket, CaseResult, Comparer, FieldResult, Setup};
+use super::{Bucket, CaseResult, Comparer, FieldResult, Setup, tool_arguments};
 use crate::tool::ToolStatus;
 use crate::{
     Attempt, AttemptOutcome, Error, ErrorKind, LlmOutput, Outcome, Output, Price, Report,
@@ -166,7 +166,7 @@ impl Scoring {
             final_schema_pass: answers().next_back().is_some_and(fits_schema),
             rule_pass: outcome.is_ok(),
             tool_calls: tool_call_results(report),
-            wrong_arguments: super::tool_arguments::mistakes(&entry.case, tools, report),
+            wrong_arguments: tool_arguments::mistakes(&entry.case, tools, report),
             confidence: value
                 .and_then(|value| fields.float_at(value, self.stated_confidence_path.as_ref()?)),
             measured_confidence: covered_confidences.reduce(f64::min),
@@ -367,8 +367,8 @@ fn fits_schema(attempt: &Attempt) -> bool {
         .all(|violation| matches!(violation.kind(), ViolationKind::Quote | ViolationKind::Rule))
 }
 
-/// Returns true if a tool call did not fail. A write that was held back, for approval or by
-/// `read_only`, was still well formed.
+/// Returns true if a tool call did not fail. A write that waits for approval, or that was skipped
+/// as an evaluation's writes are by default, was still well formed.
 fn succeeded(status: &ToolStatus) -> bool {
     matches!(
         status,

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
-use super::fields::steps;
+use super::fields::nest;
 use super::majority_baseline::most_common_labels;
 use super::{Case, Cases, EvalError, Score};
 use crate::LlmOutput;
@@ -37,19 +35,7 @@ impl<T: LlmOutput> Scorers<T> {
         let labels = cases.entries.iter().flat_map(|entry| &entry.labels);
         let answer = most_common_labels(labels.map(|(path, label)| (path.as_str(), label)));
 
-        let mut whole = Value::Null;
-        // An object's label comes before those of its fields, which replace it.
-        for (path, label) in answer {
-            let mut slot = &mut whole;
-            for step in steps(path) {
-                if !slot.is_object() {
-                    *slot = Value::Null;
-                }
-                slot = &mut slot[step];
-            }
-            *slot = label.clone();
-        }
-        self.baseline = serde_json::from_value(whole).ok();
+        self.baseline = serde_json::from_value(nest(answer)).ok();
     }
 
     /// Applies each scorer to a case's value. A case with no value gets 0. Fails if a scorer gives

@@ -42,9 +42,9 @@ impl Run {
         let mut summary = Summary::of(&self.results);
 
         let baseline = Summary::of(&majority_baseline::results(&self.results));
-        summary.overall.attach_baseline(&baseline.overall);
+        summary.overall.attach_majority_baseline(&baseline.overall);
         for (slice, baseline) in summary.tags.iter_mut().zip(&baseline.tags) {
-            slice.attach_baseline(baseline);
+            slice.attach_majority_baseline(baseline);
         }
         summary
     }
@@ -68,8 +68,7 @@ impl Summary {
         }
     }
 
-    /// Iterates over the confusion matrices that a report may show, which are those of the fields
-    /// that are not sensitive.
+    /// Iterates over the confusion matrices that a report may show. It skips sensitive fields.
     pub(super) fn shown_confusions(&self) -> impl Iterator<Item = &Confusion> {
         let confusions = self.overall.confusions.iter();
         confusions.filter(|confusion| !confusion.is_sensitive)
@@ -100,9 +99,9 @@ impl Slice {
         self.metrics.iter().chain(of_classes)
     }
 
-    /// Puts the majority baseline's score, which is that of always giving the most common labels,
-    /// beside each of the model's.
-    fn attach_baseline(&mut self, baseline: &Self) {
+    /// Puts the majority baseline's score beside each of the model's. That baseline always answers
+    /// with the most common labels.
+    fn attach_majority_baseline(&mut self, baseline: &Self) {
         let of_classes = self
             .confusions
             .iter_mut()
@@ -124,12 +123,15 @@ impl Slice {
             .collect();
         let (bins, calibration_metrics) = calibration::measure(&labelled);
 
-        let mut metrics = outcome_metrics(results);
+        let mut metrics = case_rates(&OUTCOME_RATES, results);
+        metrics.extend(failure_rates(results));
         metrics.extend(field_metrics(&names, results));
         metrics.extend(precision_recall::measure(&names, results));
         metrics.extend(confusions.iter().filter_map(Confusion::macro_f1));
         metrics.extend(scorer_metrics(results));
-        metrics.extend(refusal_and_tool_metrics(results));
+        metrics.extend(case_rates(&REFUSAL_RATES, results));
+        metrics.extend(case_rates(&TOOL_RATES, results));
+        metrics.extend(tool_success(results));
         metrics.extend(risk_coverage::measure(results));
         metrics.extend(calibration_metrics);
         metrics.extend(usage_metrics(results));
@@ -151,38 +153,65 @@ pub(super) fn field_names<'a>(results: impl Iterator<Item = &'a CaseResult>) -> 
         .collect()
 }
 
-/// Returns `correct`, the pass rates and `failure.*`.
-fn outcome_metrics(results: &[&CaseResult]) -> Vec<Metric> {
-    let answerable = || results.iter().filter(|result| !result.case.refusal);
-    let labelled = results.iter().filter(|result| result.is_labelled());
-    let mut metrics = vec![
-        Metric::rate("correct", labelled.map(|result| result.is_correct())),
-        Metric::rate(
-            "schema_pass.first",
-            answerable().map(|result| result.first_schema_pass),
-        ),
-        Metric::rate(
-            "schema_pass.final",
-            answerable().map(|result| result.final_schema_pass),
-        ),
-        Metric::rate("rule_pass", answerable().map(|result| result.rule_pass)),
-    ];
+/// A function that says whether a case counts towards a rate. It returns `None` if the case is left
+/// out of the rate's denominator too.
+type CaseTrial = fn(&CaseResult) -> Option<bool>;
 
-    for bucket in Bucket::ALL {
-        let failures = results.iter().map(|result| result.failure == Some(bucket));
-        metrics.push(Metric::rate(format!("failure.{}", bucket.name()), failures));
-    }
-    metrics.into_iter().flatten().collect()
+/// The rates that say how cases ended, by name. Summaries and comparisons both show them.
+pub(super) const OUTCOME_RATES: [(&str, CaseTrial); 4] = [
+    ("correct", |result| {
+        result.is_labelled().then(|| result.is_correct())
+    }),
+    ("schema_pass.first", |result| {
+        (!result.case.refusal).then_some(result.first_schema_pass)
+    }),
+    ("schema_pass.final", |result| {
+        (!result.case.refusal).then_some(result.final_schema_pass)
+    }),
+    ("rule_pass", |result| {
+        (!result.case.refusal).then_some(result.rule_pass)
+    }),
+];
+
+/// The rates that score tool calls against their labels. Summaries and comparisons both show them.
+pub(super) const TOOL_RATES: [(&str, CaseTrial); 2] = [
+    ("tool.choice", CaseResult::chose_right_tools),
+    ("tool.arguments", CaseResult::had_right_arguments),
+];
+
+const REFUSAL_RATES: [(&str, CaseTrial); 2] = [
+    ("refusal.wrong", |result| {
+        (!result.case.refusal).then(|| result.refused())
+    }),
+    ("refusal.missing", |result| {
+        result.case.refusal.then(|| !result.refused())
+    }),
+];
+
+/// Measures each of `rates` that has any case to count.
+fn case_rates(rates: &[(&str, CaseTrial)], results: &[&CaseResult]) -> Vec<Metric> {
+    let measure = |&(name, trial): &(&str, CaseTrial)| {
+        Metric::rate(name, results.iter().copied().filter_map(trial))
+    };
+    rates.iter().filter_map(measure).collect()
 }
 
-/// A function that says whether a field counts towards a rate. It returns `None` if the field is
-/// left out of the rate's denominator too.
-type Trial = fn(&CaseResult, &FieldResult) -> Option<bool>;
+/// Returns `failure.*`, the share of cases in each kind of failure.
+fn failure_rates(results: &[&CaseResult]) -> Vec<Metric> {
+    let measure = |bucket: Bucket| {
+        let failures = results.iter().map(|result| result.failure == Some(bucket));
+        Metric::rate(format!("failure.{}", bucket.name()), failures)
+    };
+    Bucket::ALL.into_iter().filter_map(measure).collect()
+}
+
+/// Like [`CaseTrial`], for one field of a case.
+type FieldTrial = fn(&CaseResult, &FieldResult) -> Option<bool>;
 
 /// Returns `accuracy`, `invented` and `missed`, over all fields and for each field. A value is
 /// invented if its label is null, and missed if it is null and its label is not.
 fn field_metrics(names: &BTreeSet<&str>, results: &[&CaseResult]) -> Vec<Metric> {
-    let trials: [(&str, Trial); 3] = [
+    let trials: [(&str, FieldTrial); 3] = [
         ("accuracy", |_, field| Some(field.right)),
         // A case with no answer is left out, since otherwise failing would lower this rate.
         ("invented", |result, field| {
@@ -236,40 +265,12 @@ fn scorer_metrics(results: &[&CaseResult]) -> Vec<Metric> {
     metrics
 }
 
-fn refusal_and_tool_metrics(results: &[&CaseResult]) -> Vec<Metric> {
-    let expecting = |refusal: bool| {
-        results
-            .iter()
-            .filter(move |result| result.case.refusal == refusal)
-    };
+/// Returns `tool.success`, the share of all tool calls that did not fail.
+fn tool_success(results: &[&CaseResult]) -> Option<Metric> {
     let calls = results
         .iter()
         .map(|result| tally(result.tool_calls.iter().map(|(_, succeeded)| *succeeded)));
-
-    let metrics = [
-        Metric::rate(
-            "refusal.wrong",
-            expecting(false).map(|result| result.refused()),
-        ),
-        Metric::rate(
-            "refusal.missing",
-            expecting(true).map(|result| !result.refused()),
-        ),
-        Metric::rate(
-            "tool.choice",
-            results
-                .iter()
-                .filter_map(|result| result.chose_right_tools()),
-        ),
-        Metric::rate(
-            "tool.arguments",
-            results
-                .iter()
-                .filter_map(|result| result.had_right_arguments()),
-        ),
-        Metric::pooled("tool.success", calls),
-    ];
-    metrics.into_iter().flatten().collect()
+    Metric::pooled("tool.success", calls)
 }
 
 /// Returns the counts of cases, requests and tokens, the cost and the latencies.

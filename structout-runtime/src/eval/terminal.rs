@@ -67,7 +67,7 @@ fn write_metrics<'a>(
             metric.value_text(),
             metric.interval_text(),
             metric.n.to_string(),
-            metric.baseline_text(),
+            metric.majority_baseline_text().unwrap_or_default(),
         ]
     });
     write_table(f, &[title, "value", "95% interval", "n", "trivial"], rows)

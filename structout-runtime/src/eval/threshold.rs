@@ -137,8 +137,8 @@ fn predictions(cases: &[&CaseResult], method: Method, covered: &[String]) -> Vec
     predictions
 }
 
-/// Returns true if a case is correct, or made the right tool calls and has wrong values only in
-/// fields that are not `covered`, which the threshold does not apply to.
+/// Returns true if a case counts as right for the threshold, which makes a promise only about the
+/// `covered` fields. A wrong value in another field is forgiven, and a wrong tool call is not.
 fn is_right_where_covered(result: &CaseResult, covered: &[String]) -> bool {
     if result.is_correct() {
         return true;

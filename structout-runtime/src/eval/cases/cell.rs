@@ -4,22 +4,26 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::eval::fields::Field;
+use crate::eval::fields::{Field, JsonType};
 
 const LIST_SEPARATORS: [char; 4] = [',', ';', '|', '\n'];
 
 /// Returns a field's label, or `None` if the cell gives none: it is `?`, or is empty and the field
 /// cannot be null. Numbers and booleans stay text, for the type's parser to read.
 pub(super) fn parse_label(text: &str, field: &Field<'_>) -> Result<Option<Value>, String> {
-    let is_text = field.allows("string") && !field.allows("object") && !field.allows("array");
+    let is_text = field.allows(JsonType::String)
+        && !field.allows(JsonType::Object)
+        && !field.allows(JsonType::Array);
     match text {
         "?" => Ok(None),
-        "" => Ok(field.allows("null").then_some(Value::Null)),
-        _ if field.allows("null") && text.eq_ignore_ascii_case("null") => Ok(Some(Value::Null)),
+        "" => Ok(field.allows(JsonType::Null).then_some(Value::Null)),
+        _ if field.allows(JsonType::Null) && text.eq_ignore_ascii_case("null") => {
+            Ok(Some(Value::Null))
+        }
         _ if !is_text && text.starts_with(['[', '{']) => serde_json::from_str(text)
             .map(Some)
             .map_err(|error| format!("the cell is not JSON: {error}")),
-        _ if field.allows("array") && text.contains(LIST_SEPARATORS) => Err(format!(
+        _ if field.allows(JsonType::Array) && text.contains(LIST_SEPARATORS) => Err(format!(
             "{text:?} could be one item or several; write a JSON list such as [\"a\", \"b\"]"
         )),
         _ => Ok(Some(Value::from(text))),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{Case, LabelledCase};
-use crate::eval::fields::{Fields, join, steps};
+use crate::eval::fields::{Fields, join, nest, steps};
 use crate::{LlmOutput, Output};
 
 /// Returns the case with an id and with its labels as serde writes them, or all its problems.
@@ -43,7 +43,7 @@ pub(super) fn validate<T: LlmOutput>(
     if !problems.is_empty() {
         return Err(problems);
     }
-    case.expected = nest(&labels);
+    case.expected = nest(labels.iter().map(|(path, label)| (path.as_str(), label)));
     Ok(LabelledCase { case, labels })
 }
 
@@ -96,18 +96,4 @@ fn parse_labels<T: LlmOutput>(
         }
     }
     labels
-}
-
-/// Builds one nested value from labels by path. No labels give null.
-fn nest(labels: &BTreeMap<String, Value>) -> Value {
-    let mut whole = Value::Null;
-    for (path, label) in labels {
-        // No label is within another, so each step meets an object or null, and cannot panic.
-        let mut slot = &mut whole;
-        for step in steps(path) {
-            slot = &mut slot[step];
-        }
-        *slot = label.clone();
-    }
-    whole
 }

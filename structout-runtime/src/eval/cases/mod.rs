@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::EvalError;
 use super::fields::Fields;
-use super::file::normalise_line_ends;
-use super::{EvalError, file};
+use super::file::{self, normalise_line_ends};
 use crate::{Error, Examples, Extract, History, LlmOutput, Output};
 
 /// An input, and what should come of it.
@@ -48,7 +48,7 @@ pub struct Case {
     /// gives it to the call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Value>,
-    /// Documents by their labels. The evaluation gives them to the call.
+    /// Documents by their names. The evaluation gives them to the call.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub context: BTreeMap<String, String>,
 }
@@ -79,8 +79,8 @@ impl Case {
         if !self.history.is_empty() {
             call = call.history(self.parse_history()?);
         }
-        for (label, text) in &self.context {
-            call = call.context(label, text);
+        for (name, text) in &self.context {
+            call = call.context(name, text);
         }
         Ok(call)
     }
@@ -126,7 +126,8 @@ impl Case {
 pub struct Cases<T> {
     pub(super) entries: Vec<LabelledCase>,
     notes: Vec<String>,
-    /// A message for each unread column whose heading seems to be a misspelt field name.
+    /// A message for each unread column whose heading seems to be a misspelt field name. That
+    /// field would go unscored, so a message fails every gate, and `to_examples` too.
     pub(super) misspelt: Vec<String>,
     pub(super) output: Output<T>,
 }
@@ -170,7 +171,7 @@ impl<T: LlmOutput> Cases<T> {
     }
 
     /// Parses a file's text in the format that the extension of `path` says. `text` is called only
-    /// if the format is known.
+    /// if the format is known. A bundle reads its pool of examples with this.
     pub(crate) fn parse_by_extension(
         output: &Output<T>,
         path: &Path,
@@ -383,7 +384,8 @@ fn hashed_form(case: &Case) -> Value {
     form
 }
 
-/// Returns the first 64 bits of a SHA-256, in hex.
+/// Returns the first 64 bits of a SHA-256, in hex. Saved ids and fingerprints are made of it, so it
+/// must not change.
 pub(super) fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes)
         .iter()

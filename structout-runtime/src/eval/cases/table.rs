@@ -8,16 +8,18 @@ use super::{Case, UncheckedCases, cell};
 use crate::eval::EvalError;
 use crate::eval::fields::{Fields, fold_heading};
 
+/// The separators between cells that `find_header` tries.
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// The header has to be among this many first rows, which allows for a title and an export's
 /// details.
 const HEADER_SEARCH_ROWS: usize = 20;
 
+/// A row of the table, with what is needed to report an error in it.
 struct Row<'a> {
     /// The number of the line on which the row starts, from 1.
     line: usize,
     cells: csv::StringRecord,
-    /// The row as it was written.
+    /// The row as it was written, in which an unclosed quote can still be seen.
     text: &'a str,
 }
 
@@ -110,17 +112,14 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
     all.filter(|row| row.cells.iter().any(|cell| !cell.trim().is_empty()))
 }
 
-/// Returns the separator and the early row that together name the most columns, `input` among them.
+/// Tries each separator on each of the first rows. Returns the pair that gives the most known
+/// headings, of which one must be `input`.
 fn find_header<'a>(text: &'a str, fields: &Fields) -> Option<(u8, Row<'a>)> {
     let mut best = None;
     let mut best_known = 0;
     for separator in SEPARATORS {
         for row in rows(text, separator).take(HEADER_SEARCH_ROWS) {
-            let columns: Vec<Column> = row
-                .cells
-                .iter()
-                .map(|heading| Column::from_heading(heading, fields))
-                .collect();
+            let columns = row.as_columns(fields);
             let known = columns
                 .iter()
                 .filter(|column| **column != Column::Unread)
@@ -146,6 +145,14 @@ fn strip_qualifier<'a>(qualifier: &str, heading: &'a str) -> Option<&'a str> {
     (fold_heading(first) == qualifier).then_some(rest)
 }
 
+impl Row<'_> {
+    /// Interprets each cell as a heading.
+    fn as_columns(&self, fields: &Fields) -> Vec<Column> {
+        let column = |heading| Column::from_heading(heading, fields);
+        self.cells.iter().map(column).collect()
+    }
+}
+
 impl Column {
     /// Returns what a heading names. The prefixes `case.` and `expected.` tell a case's own column
     /// from a field of the same name.
@@ -168,11 +175,7 @@ impl<'a> Header<'a> {
     /// Interprets and validates a header row. `min_row_cells` is the length of the shortest row
     /// below it.
     fn new(row: Row<'a>, min_row_cells: usize, fields: &Fields) -> Result<Self, String> {
-        let columns = row
-            .cells
-            .iter()
-            .map(|heading| Column::from_heading(heading, fields))
-            .collect();
+        let columns = row.as_columns(fields);
         let header = Self {
             max_cells: min_row_cells.max(row.cells.len()),
             row,

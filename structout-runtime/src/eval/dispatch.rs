@@ -1,4 +1,4 @@
-//! How an evaluation's calls are run: at once, or through a provider's batch.
+//! How an evaluation's calls are sent: as live requests, or through a provider's batch.
 
 use std::fmt;
 
@@ -14,7 +14,7 @@ pub(super) struct PendingCase {
     /// The case's position among all the cases.
     pub(super) index: usize,
     pub(super) id: String,
-    /// The hash that the journal knows the call's settings by.
+    /// The hash of the call's settings. The journal stores it, to refuse a resume with others.
     pub(super) settings_digest: String,
     /// The hash of the prompt, to which a threshold from this run is tied. It is `None` if the call
     /// measures no confidence.
@@ -23,7 +23,7 @@ pub(super) struct PendingCase {
     pub(super) tools: Vec<SharedContract>,
 }
 
-/// A provider's batch knows a call by this text.
+/// Prints the case's id, under which a provider's batch stores the call's replies.
 impl fmt::Display for PendingCase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.id)
@@ -34,13 +34,13 @@ impl fmt::Display for PendingCase {
 type Next<T> = Result<(PendingCase, Result<Outcome<T>, Error>), Error>;
 
 /// The way that the calls are sent: as live requests, or through a provider's batch service.
-pub(super) enum Runner {
+pub(super) enum Dispatch {
     Live(Batch),
     #[cfg(feature = "provider-batch")]
-    Batched(Box<crate::ProviderBatch>),
+    ProviderBatch(Box<crate::ProviderBatch>),
 }
 
-impl Runner {
+impl Dispatch {
     /// Runs the calls, and yields each as it ends.
     pub(super) fn outcomes<T: LlmOutput + Send>(
         &self,
@@ -54,18 +54,18 @@ impl Runner {
                 .map(Ok)
                 .boxed(),
             #[cfg(feature = "provider-batch")]
-            Self::Batched(batch) => batch
+            Self::ProviderBatch(batch) => batch
                 .run(move || futures_util::stream::iter(calls.clone()))
                 .boxed(),
         }
     }
 
-    /// Says how to finish a run in which some calls got no reply.
+    /// Returns the advice for the error of a run in which too many calls got no reply.
     pub(super) fn advice_after_outage(&self) -> &'static str {
         match self {
             Self::Live(_) => "run it again to go on",
             #[cfg(feature = "provider-batch")]
-            Self::Batched(_) => "call `retry` on its batch, and run it again to go on",
+            Self::ProviderBatch(_) => "call `retry` on its batch, and run it again to go on",
         }
     }
 }
