@@ -60,7 +60,7 @@ async fn unclaim(tx: &mut Tx, mut claimed: Approval, error: &Error) -> Result<()
         return Ok(table::save(tx, paused).await?);
     }
 
-    let turn = error
+    let paused_calls = error
         .report()
         .tool_calls
         .get(claimed.checkpoint.settled_calls()..)
@@ -69,7 +69,7 @@ async fn unclaim(tx: &mut Tx, mut claimed: Approval, error: &Error) -> Result<()
     let mut has_reopened = false;
     // After a release, a dead process may have carried out the decisions, so they have to stand.
     if claimed.releases == 0 {
-        for call in turn {
+        for call in paused_calls {
             if call.is_edited() && call.was_invalid_or_denied() {
                 has_reopened |= claimed.checkpoint.undo_decision(&call.id, &original);
             }

@@ -7,7 +7,8 @@ use super::approval::State;
 use crate::Decision;
 use crate::store::StoreError;
 
-/// The reason that an operation on a paused run failed. Nothing was changed.
+/// The reason that an operation on a paused run failed. Nothing was changed, except perhaps after
+/// [`Store`](Self::Store).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum ApprovalError {
@@ -25,7 +26,7 @@ pub enum ApprovalError {
     /// record of who made it.
     Decided(Option<Decision>),
     /// The decision edits a tool call but lacks the new arguments, as happens when it was read from
-    /// a record.
+    /// a stored report or audit record.
     NoArguments,
     /// The time for approving has passed.
     Expired,

@@ -31,17 +31,15 @@ impl Approvals {
     /// # Errors
     /// Fails if the database does, as every other method can.
     pub async fn open(store: Store) -> Result<Self, ApprovalError> {
-        store.migrate("approvals", table::MIGRATIONS).await?;
+        store.migrate(table::COMPONENT, table::MIGRATIONS).await?;
         Ok(Self { store })
     }
 
-    /// Stores a paused run. Adding it again changes nothing, whatever has become of it.
+    /// Stores a paused run. Adding it again changes nothing, in any state, until it is purged.
     pub async fn add(&self, checkpoint: &Checkpoint) -> Result<Approval, ApprovalError> {
         let mut tx = table::begin(&self.store).await?;
         table::add(&mut tx, checkpoint).await?;
-        let approval = table::find(&mut tx, &checkpoint.id()).await?;
-        tx.commit().await?;
-        Ok(approval)
+        table::commit_and_return(tx, &checkpoint.id()).await
     }
 
     /// Returns the run with this id.
@@ -99,9 +97,7 @@ impl Approvals {
         }
 
         table::save(&mut tx, &checkpoint).await?;
-        let approval = table::find(&mut tx, id).await?;
-        tx.commit().await?;
-        Ok(approval)
+        table::commit_and_return(tx, id).await
     }
 
     /// Passes a decided run to `run`, which resumes it with its tools, and returns that result. Of
@@ -122,7 +118,7 @@ impl Approvals {
     where
         F: Future<Output = Result<Outcome<T>, Error>>,
     {
-        let claimed = table::transition(&self.store, id, State::Decided, State::Resuming).await?;
+        let claimed = table::claim(&self.store, id).await?;
         let result = run(claimed.checkpoint.clone()).await;
 
         // The result is the only account of what was done, so it is returned even if the database
@@ -139,7 +135,7 @@ impl Approvals {
     /// # Errors
     /// Returns `WrongState` unless the run is `Resuming`.
     pub async fn release(&self, id: &str) -> Result<Approval, ApprovalError> {
-        table::transition(&self.store, id, State::Resuming, State::Decided).await
+        table::release(&self.store, id).await
     }
 
     /// Deletes the runs that were done, or expired, at least `age` ago, and returns their number.

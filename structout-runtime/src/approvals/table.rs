@@ -5,14 +5,16 @@ use std::time::Duration;
 use super::approval::{Approval, State};
 use super::error::ApprovalError;
 use crate::Checkpoint;
-use crate::store::{Row, Store, StoreError, Tx, params};
+use crate::store::{Row, Store, StoreError, Tx, params, to_json};
+
+/// The name of the table's migrations and of its lock. Databases store it.
+pub(super) const COMPONENT: &str = "approvals";
 
 /// The steps that create the table.
 ///
 /// `added` is the checkpoint as it came, and `decided` is the checkpoint with its decisions, or
 /// null until there is one. `state_ms` is when the run entered its state. An expired row's state is
-/// `waiting`. `releases` counts the times that the run was taken back from a process that had begun
-/// to resume it.
+/// `waiting`. `releases` counts the calls of `Approvals::release` that have succeeded.
 pub(super) const MIGRATIONS: &[&str] = &["
     CREATE TABLE structout_approvals (
         number {serial},
@@ -69,11 +71,6 @@ fn state_of(checkpoint: &Checkpoint) -> &'static str {
     }
 }
 
-fn to_json(checkpoint: &Checkpoint) -> Result<String, StoreError> {
-    serde_json::to_string(checkpoint)
-        .map_err(|error| StoreError::data(error.to_string()).caused_by(error))
-}
-
 fn read_approval(row: &Row) -> Result<Approval, StoreError> {
     let id = row.text("id")?;
     let unreadable = |why: &dyn std::fmt::Display| {
@@ -87,14 +84,13 @@ fn read_approval(row: &Row) -> Result<Approval, StoreError> {
 
     let checkpoint =
         serde_json::from_str(&row.text("checkpoint")?).map_err(|error| unreadable(&error))?;
-    let since_unix_ms = u64::try_from(row.int("state_ms")?).unwrap_or(0);
     Ok(Approval {
         number: row.int("number")?,
         id,
         state,
-        since_unix_ms,
+        since_unix_ms: row.unsigned("state_ms")?,
         checkpoint,
-        releases: u64::try_from(row.int("releases")?).unwrap_or(0),
+        releases: row.unsigned("releases")?,
     })
 }
 
@@ -108,7 +104,7 @@ fn read_one(rows: &[Row], id: &str) -> Result<Approval, ApprovalError> {
 
 /// Begins a write transaction. Changes from any number of processes apply one after the other.
 pub(super) async fn begin(store: &Store) -> Result<Tx, StoreError> {
-    store.begin_write("approvals").await
+    store.begin_write(COMPONENT).await
 }
 
 /// Reads a run outside any transaction.
@@ -131,6 +127,7 @@ pub(super) async fn list(
     const LIST: &str =
         select!("WHERE stored_state = $1 AND state = $2 AND number > $3 ORDER BY number LIMIT $4");
 
+    // The filter on the stored state lets the database use its index.
     let stored = if state == State::Expired {
         State::Waiting
     } else {
@@ -183,28 +180,34 @@ pub(super) async fn set_state(tx: &mut Tx, id: &str, state: State) -> Result<(),
         .map(drop)
 }
 
-/// Moves a run from the state `from` to the state `to`. Leaving `Resuming` counts as a release.
-pub(super) async fn transition(
-    store: &Store,
-    id: &str,
-    from: State,
-    to: State,
-) -> Result<Approval, ApprovalError> {
+/// Moves a `Decided` run to `Resuming`, so that no other process resumes it.
+pub(super) async fn claim(store: &Store, id: &str) -> Result<Approval, ApprovalError> {
     let mut tx = begin(store).await?;
-    let approval = find(&mut tx, id).await?;
-    if approval.state != from {
-        return Err(ApprovalError::WrongState(approval.state));
-    }
+    transition(&mut tx, id, State::Decided, State::Resuming).await?;
+    commit_and_return(tx, id).await
+}
 
-    set_state(&mut tx, id, to).await?;
-    if from == State::Resuming {
-        tx.execute(
-            "UPDATE structout_approvals SET releases = releases + 1 WHERE id = $1",
-            params![id],
-        )
-        .await?;
-    }
+/// Moves a `Resuming` run back to `Decided`, and counts that in `releases`.
+pub(super) async fn release(store: &Store, id: &str) -> Result<Approval, ApprovalError> {
+    const COUNT: &str = "UPDATE structout_approvals SET releases = releases + 1 WHERE id = $1";
 
+    let mut tx = begin(store).await?;
+    transition(&mut tx, id, State::Resuming, State::Decided).await?;
+    tx.execute(COUNT, params![id]).await?;
+    commit_and_return(tx, id).await
+}
+
+/// Moves a run to the state `to`. Returns `WrongState` unless it is in the state `from`.
+async fn transition(tx: &mut Tx, id: &str, from: State, to: State) -> Result<(), ApprovalError> {
+    let state = find(tx, id).await?.state;
+    if state != from {
+        return Err(ApprovalError::WrongState(state));
+    }
+    Ok(set_state(tx, id, to).await?)
+}
+
+/// Commits a change, and returns the run as the change has left it.
+pub(super) async fn commit_and_return(mut tx: Tx, id: &str) -> Result<Approval, ApprovalError> {
     let approval = find(&mut tx, id).await?;
     tx.commit().await?;
     Ok(approval)
@@ -216,10 +219,8 @@ pub(super) async fn purge(store: &Store, age: Duration) -> Result<u64, StoreErro
         WHERE (state = 'done' AND state_ms <= {now} - $1)
             OR (state = 'waiting' AND expires_ms <= {now} - $1)";
 
-    // The cap keeps the subtraction from the clock from overflowing.
-    let age_ms = age.as_millis().min(1 << 60) as i64;
     let mut tx = begin(store).await?;
-    let deleted = tx.execute(PURGE, params![age_ms]).await?;
+    let deleted = tx.execute(PURGE, params![age]).await?;
     tx.commit().await?;
     Ok(deleted)
 }

@@ -32,7 +32,7 @@ impl Bundle {
     /// size limit.
     pub fn instructions(&self) -> Result<String, BundleError> {
         self.render()
-            .map_err(|why| BundleError::in_file(&self.contents.manifest.instructions, why))
+            .map_err(|why| BundleError::invalid_file(&self.contents.manifest.instructions, why))
     }
 
     /// Renders the instructions with the program's variables, and checks the prompt's size.
@@ -77,6 +77,11 @@ impl Bundle {
             ));
         }
 
+        self.check_tool_structures(tools)
+    }
+
+    /// Checks that a call has exactly the tools that the bundle is bound to.
+    fn check_tool_structures(&self, tools: &[ToolDefinition]) -> Result<(), String> {
         let bound = &self.contents.tools;
         let offered = tool_structures(tools);
         for (name, structure) in bound {

@@ -52,8 +52,8 @@ impl Bundle {
     }
 }
 
-/// Returns one text for a case's input, history and context documents, so that cases can be
-/// compared.
+/// Returns one text for a case's input, history and context documents, with which the registry
+/// tells whether a gate's run used the bundle's evaluation set.
 pub(super) fn canonical_input(
     input: &str,
     history: &[Value],

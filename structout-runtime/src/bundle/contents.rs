@@ -18,8 +18,6 @@ use crate::eval::Cases;
 use crate::{Examples, Output, Threshold};
 
 const MAX_BUNDLE_BYTES: usize = 16 * 1024 * 1024;
-/// The advice that follows an error in the file of examples.
-const EXAMPLE_ADVICE: &str = r#"write one case a line, as {"input": "..", "output": {..}}"#;
 
 /// One version of a prompt: instructions, few-shot cases and model policy, bound to the structure
 /// of an output type and its tools. Clones share the content.
@@ -76,6 +74,7 @@ pub(super) struct Contents {
     pub(super) templates: Templates,
     /// The output's binding, which is the parsed file of its exported Rust type or JSON Schema.
     pub(super) output: Binding,
+    /// Each tool's structural fingerprint, which a call's tool of that name must have.
     pub(super) tools: ToolStructures,
     /// The tools' bindings, in the manifest's order.
     pub(super) tool_bindings: Vec<Binding>,
@@ -105,7 +104,7 @@ impl Bundle {
     ///
     /// # Errors
     /// Returns `Invalid` if a file is missing or malformed, or the files come to more than 16 MiB.
-    /// Returns `Storage` if a file cannot be read.
+    /// Returns `Storage` if a file exists but cannot be read.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self, BundleError> {
         Self::read(|name| read_file(folder.as_ref(), name))
     }
@@ -126,7 +125,7 @@ impl Bundle {
         Self::read(|name| {
             files
                 .remove(name)
-                .ok_or_else(|| BundleError::in_file(name, "the file is missing"))
+                .ok_or_else(|| BundleError::invalid_file(name, "the file is missing"))
         })
     }
 
@@ -186,7 +185,7 @@ impl Bundle {
         self.contents
             .output
             .output()
-            .map_err(|error| BundleError::in_file(&self.contents.manifest.output, error))
+            .map_err(|error| BundleError::invalid_file(&self.contents.manifest.output, error))
     }
 
     /// Returns the `provider:model` that the manifest names, if any.
@@ -223,17 +222,12 @@ impl Contents {
         let (tools, tool_bindings) = parse_tools(&manifest, &files)?;
 
         let examples = match &manifest.examples {
-            Some(name) => serde_json::Deserializer::from_str(&files[name])
-                .into_iter::<Example>()
-                .collect::<Result<Vec<_>, _>>()
-                .map_err(|error| {
-                    BundleError::in_file(name, format!("{error}; {EXAMPLE_ADVICE}"))
-                })?,
+            Some(name) => parse_examples(name, &files[name])?,
             None => Vec::new(),
         };
         let mut pool = None;
         if let Some(name) = &manifest.pool {
-            let examples = read_pool(&output, name, &files[name])?;
+            let examples = parse_pool(&output, name, &files[name])?;
             let count = manifest
                 .pool_examples
                 .unwrap_or_else(|| examples.usual_count());
@@ -242,7 +236,7 @@ impl Contents {
         let mut thresholds = Vec::new();
         for name in &manifest.thresholds {
             let threshold = Threshold::parse(&files[name]);
-            thresholds.push(threshold.map_err(|why| BundleError::in_file(name, why))?);
+            thresholds.push(threshold.map_err(|why| BundleError::invalid_file(name, why))?);
         }
 
         let names_and_texts = files
@@ -263,15 +257,15 @@ impl Contents {
         })
     }
 
-    /// Checks that every binding has descriptions if the manifest pins them, which makes them
-    /// override those in the Rust types.
+    /// Checks that every binding has descriptions, if the manifest says that calls use those in
+    /// place of the Rust types' own.
     fn check_descriptions(&self) -> Result<(), BundleError> {
         if !self.manifest.pin_descriptions {
             return Ok(());
         }
         for (name, binding) in self.bindings() {
             if binding.descriptions.is_none() {
-                return Err(BundleError::in_file(
+                return Err(BundleError::invalid_file(
                     name,
                     "it has no descriptions to pin; delete it, and export the type again",
                 ));
@@ -304,7 +298,7 @@ fn read_file(folder: &Path, name: &str) -> Result<String, BundleError> {
     let failed = |error: io::Error| match error.kind() {
         // A missing file means a wrong path or manifest, so it is `Invalid` and not `Storage`.
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => {
-            BundleError::in_file(path.display(), error)
+            BundleError::invalid_file(path.display(), error)
         }
         _ => BundleError::from_io(&path, error),
     };
@@ -318,8 +312,9 @@ fn read_file(folder: &Path, name: &str) -> Result<String, BundleError> {
     if bytes.len() > MAX_BUNDLE_BYTES {
         return Err(too_large(name));
     }
-    String::from_utf8(bytes)
-        .map_err(|error| BundleError::in_file(path.display(), format!("{error}; save it as UTF-8")))
+    String::from_utf8(bytes).map_err(|error| {
+        BundleError::invalid_file(path.display(), format!("{error}; save it as UTF-8"))
+    })
 }
 
 /// Collects the manifest and every file that it names, normalised and within the size limit.
@@ -338,7 +333,7 @@ fn read_named_files(
             if is_pool_too {
                 continue;
             }
-            return Err(BundleError::in_file(
+            return Err(BundleError::invalid_file(
                 MANIFEST,
                 format!("{name} is named twice"),
             ));
@@ -365,7 +360,7 @@ fn parse_tools(
         let tool = Binding::parse(name, &files[name])?;
         let earlier = tools.insert(tool.name.clone(), tool.structure.clone());
         if earlier.is_some() {
-            return Err(BundleError::in_file(
+            return Err(BundleError::invalid_file(
                 name,
                 format!("the tool `{}` is bound twice", tool.name),
             ));
@@ -375,20 +370,30 @@ fn parse_tools(
     Ok((tools, tool_bindings))
 }
 
+/// Parses the fixed few-shot examples in the file `name`.
+fn parse_examples(name: &str, text: &str) -> Result<Vec<Example>, BundleError> {
+    const ADVICE: &str = r#"write one case a line, as {"input": "..", "output": {..}}"#;
+
+    serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .collect::<Result<_, _>>()
+        .map_err(|error| BundleError::invalid_file(name, format!("{error}; {ADVICE}")))
+}
+
 /// Parses the labelled cases in the file `name` as a pool of few-shot examples.
-fn read_pool(binding: &Binding, name: &str, text: &str) -> Result<Examples, BundleError> {
+fn parse_pool(binding: &Binding, name: &str, text: &str) -> Result<Examples, BundleError> {
     let output = binding
         .output()
-        .map_err(|error| BundleError::in_file(name, error))?;
+        .map_err(|error| BundleError::invalid_file(name, error))?;
     let cases = Cases::parse_by_extension(&output, Path::new(name), || Ok(text.to_owned()));
     let cases = cases.map_err(|error| BundleError::Invalid(error.to_string()))?;
     cases
         .to_examples()
-        .map_err(|error| BundleError::in_file(name, error))
+        .map_err(|error| BundleError::invalid_file(name, error))
 }
 
 fn too_large(name: &str) -> BundleError {
-    BundleError::in_file(
+    BundleError::invalid_file(
         name,
         format!("takes the bundle over its limit of {MAX_BUNDLE_BYTES} bytes"),
     )

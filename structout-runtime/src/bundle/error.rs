@@ -13,7 +13,8 @@ use crate::model::{ErrorKind, Failure};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum BundleError {
-    /// A file is missing or malformed, or an argument is malformed.
+    /// A bundle's file does not exist or is malformed, or an argument is malformed. The caller has
+    /// to correct the bundle, its path or the argument.
     Invalid(String),
     /// The static checks found problems.
     Checks(Vec<Problem>),
@@ -23,14 +24,14 @@ pub enum BundleError {
     Refused(String),
     /// The database failed or could not be reached.
     Unavailable(String),
-    /// A file could not be read or written, or the registry's data is damaged or was written by a
-    /// newer version of structout.
+    /// A file exists but could not be read, as when permission is denied, or it could not be
+    /// written. Or else the registry's data is damaged, or is from a newer version of structout.
     Storage(String),
 }
 
 impl BundleError {
     /// Creates an `Invalid` error that names the file.
-    pub(super) fn in_file(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
+    pub(super) fn invalid_file(file: impl fmt::Display, cause: impl fmt::Display) -> Self {
         Self::Invalid(format!("{file}: {cause}"))
     }
 

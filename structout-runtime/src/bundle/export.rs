@@ -25,9 +25,10 @@ struct Exported<S> {
     name: String,
     structure: String,
     schema: S,
-    /// The descriptions within the type. Files that 0.1.0 wrote have none.
+    /// The descriptions within the type. Files that structout's first version wrote have none.
     descriptions: Option<Descriptions>,
-    /// The checksum that shows an edit by hand. Files that 0.1.0 wrote have none.
+    /// The checksum that shows an edit by hand. Files that structout's first version wrote have
+    /// none.
     digest: Option<String>,
     /// The names of the sensitive fields, which a schema does not show.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -56,13 +57,15 @@ impl<S: Serialize> Exported<S> {
 
 /// The parsed file of a manifest's `output` or `tools`: an exported type, or a plain JSON Schema.
 pub(super) struct Binding {
+    /// The schema's name. For a tool, it is the tool's name.
     pub(super) name: String,
     /// The structural fingerprint of the type or the schema.
     pub(super) structure: String,
     pub(super) schema: BoundSchema,
-    /// The descriptions within the type. A file that 0.1.0 exported has none.
+    /// The descriptions for `pin_descriptions`. A file that structout's first version exported has
+    /// none.
     pub(super) descriptions: Option<Descriptions>,
-    /// True if an exported file no longer matches its checksum.
+    /// True if an exported file no longer matches its checksum, which the static checks report.
     pub(super) is_edited: bool,
 }
 
@@ -97,8 +100,8 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
         sensitive: contract.sensitive_names(),
     };
 
-    // A file that 0.1.0 wrote for the same type is left as it is, so that its bundle keeps its
-    // hash.
+    // A file that structout's first version wrote for the same type is left as it is, so that its
+    // bundle keeps its hash.
     let old = std::fs::read_to_string(path)
         .ok()
         .and_then(|text| serde_json::from_str::<Exported<Box<RawValue>>>(&text).ok());
@@ -109,7 +112,7 @@ pub fn export<T: LlmOutput>(path: impl AsRef<Path>) -> Result<(), BundleError> {
     exported.descriptions = Some(contract.descriptions());
     exported.digest = Some(exported.checksum());
     let json = serde_json::to_string_pretty(&exported)
-        .map_err(|error| BundleError::in_file(path.display(), error))?;
+        .map_err(|error| BundleError::invalid_file(path.display(), error))?;
     file::replace_public(path, format!("{json}\n").as_bytes())
         .map_err(|error| BundleError::from_io(path, error))
 }
@@ -120,7 +123,7 @@ impl Binding {
         let malformed = |error: &dyn std::fmt::Display| {
             let advice =
                 "write a JSON Schema here, or a Rust type with `bundle::export::<T>(path)`";
-            BundleError::in_file(file, format!("{error}; {advice}"))
+            BundleError::invalid_file(file, format!("{error}; {advice}"))
         };
 
         let members: serde_json::Map<_, _> =
@@ -135,7 +138,7 @@ impl Binding {
         };
 
         Format::check(format.try_into().unwrap_or(u32::MAX))
-            .map_err(|why| BundleError::in_file(file, why))?;
+            .map_err(|why| BundleError::invalid_file(file, why))?;
         let exported: Exported<Box<RawValue>> =
             serde_json::from_str(text).map_err(|error| malformed(&error))?;
         let is_edited = exported
@@ -161,8 +164,8 @@ impl Binding {
     }
 
     fn from_json_schema(file: &str, text: &str) -> Result<Self, BundleError> {
-        let output =
-            Output::from_json_schema(text).map_err(|error| BundleError::in_file(file, error))?;
+        let output = Output::from_json_schema(text)
+            .map_err(|error| BundleError::invalid_file(file, error))?;
         let schema = output.schema(Dialect::Standard);
         let name = schema.name().to_owned();
         let structure = schema.structural_fingerprint().to_owned();
@@ -202,6 +205,7 @@ impl Binding {
 /// Structural fingerprints by tool name.
 pub(super) type ToolStructures = BTreeMap<String, String>;
 
+/// Returns the structures of a call's tools, to compare with those that a bundle is bound to.
 pub(super) fn tool_structures(tools: &[ToolDefinition]) -> ToolStructures {
     let entry = |tool: &ToolDefinition| {
         (

@@ -34,7 +34,9 @@ pub(super) struct Manifest {
     /// The templates that the instructions can include.
     #[serde(default)]
     pub(super) includes: Vec<String>,
+    /// The exported type or the JSON Schema of the answer.
     pub(super) output: String,
+    /// The exported type or the JSON Schema of each tool's arguments.
     #[serde(default)]
     pub(super) tools: Vec<String>,
     /// The few-shot examples that every call is shown.
@@ -46,6 +48,7 @@ pub(super) struct Manifest {
     /// The confidence thresholds below which an answer needs review.
     #[serde(default)]
     pub(super) thresholds: Vec<String>,
+    /// The cases that a run must have used for the registry to record its gate.
     pub(super) evaluation: Option<String>,
     /// The size limit of the rendered instructions and the file `examples` together.
     #[serde(default = "default_max_prompt_bytes")]
@@ -100,14 +103,14 @@ impl Manifest {
 
         // The format comes first, so that a newer manifest is not reported as a misspelt key.
         let Header { format } =
-            toml::from_str(text).map_err(|error| BundleError::in_file(MANIFEST, error))?;
-        Format::check(format).map_err(|why| BundleError::in_file(MANIFEST, why))?;
+            toml::from_str(text).map_err(|error| BundleError::invalid_file(MANIFEST, error))?;
+        Format::check(format).map_err(|why| BundleError::invalid_file(MANIFEST, why))?;
 
         let manifest: Self =
-            toml::from_str(text).map_err(|error| BundleError::in_file(MANIFEST, error))?;
+            toml::from_str(text).map_err(|error| BundleError::invalid_file(MANIFEST, error))?;
         manifest
             .validate()
-            .map_err(|why| BundleError::in_file(MANIFEST, why))?;
+            .map_err(|why| BundleError::invalid_file(MANIFEST, why))?;
         Ok(manifest)
     }
 
@@ -124,32 +127,11 @@ impl Manifest {
             ));
         }
 
-        self.model.validate_ids()?;
-        if self
-            .model
-            .temperature
-            .is_some_and(|temperature| !temperature.is_finite() || temperature < 0.0)
-        {
-            return Err("model.temperature must be zero or more".into());
-        }
         if self.pool_examples.is_some() && self.pool.is_none() {
             return Err("pool_examples needs a pool".into());
         }
-        if self
-            .model
-            .votes
-            .is_some_and(|votes| !VOTES.contains(&votes))
-        {
-            return Err(format!(
-                "model.votes must be from {} to {}",
-                VOTES.start(),
-                VOTES.end()
-            ));
-        }
-        if self.model.max_tokens == Some(0) {
-            return Err("model.max_tokens must be at least 1".into());
-        }
-        Ok(())
+        self.model.validate_ids()?;
+        self.model.validate_numbers()
     }
 
     /// Returns the file names of the instructions and of the templates that they can include.
@@ -170,6 +152,25 @@ impl Manifest {
 }
 
 impl ModelPolicy {
+    /// Checks that each number is in the range that a call takes.
+    fn validate_numbers(&self) -> Result<(), String> {
+        let is_invalid = |temperature: f64| !temperature.is_finite() || temperature < 0.0;
+        if self.temperature.is_some_and(is_invalid) {
+            return Err("model.temperature must be zero or more".into());
+        }
+        if self.votes.is_some_and(|votes| !VOTES.contains(&votes)) {
+            return Err(format!(
+                "model.votes must be from {} to {}",
+                VOTES.start(),
+                VOTES.end()
+            ));
+        }
+        if self.max_tokens == Some(0) {
+            return Err("model.max_tokens must be at least 1".into());
+        }
+        Ok(())
+    }
+
     /// Checks that the model and each fallback are written as `provider:model`.
     fn validate_ids(&self) -> Result<(), String> {
         let is_model_id = |id: &str| {

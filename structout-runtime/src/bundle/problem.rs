@@ -10,7 +10,8 @@ use serde::Serialize;
 pub struct Problem {
     /// The file, as the manifest names it.
     pub file: String,
-    /// The description of what is wrong. It never repeats a suspected secret.
+    /// The description of what is wrong. The check for secrets gives only the line's number, and
+    /// not the secret.
     pub message: String,
 }
 

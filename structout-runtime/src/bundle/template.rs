@@ -26,7 +26,7 @@ impl Templates {
         for name in manifest.templates() {
             environment
                 .add_template_owned(name.clone(), files[name].clone())
-                .map_err(|error| BundleError::in_file(name, error))?;
+                .map_err(|error| BundleError::invalid_file(name, error))?;
         }
         Ok(Self(environment))
     }

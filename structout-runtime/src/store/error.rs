@@ -20,7 +20,8 @@ pub struct StoreError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum StoreErrorKind {
-    /// The location is malformed, or names a database whose feature is off.
+    /// The location is malformed, names a database whose feature is off, or names a SQLite file
+    /// that should exist and does not.
     Config,
     /// The database could not be reached, or refused a statement.
     Database,
@@ -31,7 +32,7 @@ pub enum StoreErrorKind {
 }
 
 impl StoreError {
-    pub(crate) fn new(kind: StoreErrorKind, message: impl Into<String>) -> Self {
+    pub(super) fn new(kind: StoreErrorKind, message: impl Into<String>) -> Self {
         Self {
             kind,
             message: message.into(),

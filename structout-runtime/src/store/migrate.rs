@@ -3,8 +3,8 @@
 
 use super::Store;
 use super::error::{StoreError, StoreErrorKind};
-use super::sql::Tx;
-use super::value::{Row, params};
+use super::sql::{Connection, Tx};
+use super::value::params;
 
 const CREATE_VERSION_TABLE: &str = "CREATE TABLE IF NOT EXISTS structout_migrations \
     (component TEXT PRIMARY KEY, version BIGINT NOT NULL)";
@@ -21,12 +21,10 @@ impl Store {
         component: &'static str,
         steps: &[&'static str],
     ) -> Result<(), StoreError> {
-        // Tables that are current need neither the lock nor the right to create any. If this read
-        // fails, the table is missing or the transaction below meets the same cause.
-        let found = self
-            .query(READ_VERSION, params![component])
-            .await
-            .and_then(|rows| read_version(&rows));
+        // Tables that are current need neither the lock nor the right to create any. A failed read
+        // is ignored: either the version table is yet to be made, or the transaction below fails
+        // too.
+        let found = self.version_of(component).await;
         if found.is_ok_and(|found| found == steps.len()) {
             return Ok(());
         }
@@ -42,36 +40,44 @@ impl Store {
     }
 
     /// Returns true if the database has the component's tables as these steps leave them. It
-    /// changes nothing.
+    /// changes nothing, so that `open_existing` can ask with no right to create tables.
     #[cfg(any(feature = "bundle", feature = "outbox"))]
     pub(crate) async fn is_migrated(
         &self,
         component: &'static str,
         steps: &[&'static str],
     ) -> Result<bool, StoreError> {
+        // This is a placeholder, which `sql.rs` replaces with each database's own statement.
+        const FIND_TABLE: &str = "{find_table}";
+
         let tables = self
-            .query("{find_table}", params!["structout_migrations"])
+            .query(FIND_TABLE, params!["structout_migrations"])
             .await?;
         if tables.is_empty() {
             return Ok(false);
         }
 
-        let found = read_version(&self.query(READ_VERSION, params![component]).await?)?;
+        let found = self.version_of(component).await?;
         let pending = pending_steps(steps, found)
             .map_err(|error| error.context(&format!("cannot read the {component} tables")))?;
         Ok(pending.is_empty())
     }
+
+    async fn version_of(&self, component: &str) -> Result<usize, StoreError> {
+        read_version(self.acquire().await?.as_connection(), component).await
+    }
 }
 
 impl Tx {
-    /// Like [`Store::migrate`], but within this transaction.
+    /// Like [`Store::migrate`], but within this transaction, so that the registry's dry run can
+    /// roll it back.
     pub(crate) async fn migrate(
         &mut self,
         component: &'static str,
         steps: &[&'static str],
     ) -> Result<(), StoreError> {
         self.as_connection().script(CREATE_VERSION_TABLE).await?;
-        let found = read_version(&self.query(READ_VERSION, params![component]).await?)?;
+        let found = read_version(self.as_connection(), component).await?;
 
         for &step in pending_steps(steps, found)? {
             self.as_connection().script(step).await?;
@@ -98,8 +104,12 @@ fn pending_steps<'a>(
     })
 }
 
-/// Reads the version from the rows of `READ_VERSION`. A component without a row is at version 0.
-fn read_version(rows: &[Row]) -> Result<usize, StoreError> {
+/// Reads the number of steps that a component's tables have had, which is 0 if it has no row.
+async fn read_version(
+    mut connection: Connection<'_>,
+    component: &str,
+) -> Result<usize, StoreError> {
+    let rows = connection.query(READ_VERSION, params![component]).await?;
     let Some(row) = rows.first() else {
         return Ok(0);
     };

@@ -1,5 +1,5 @@
-//! The SQLite or PostgreSQL database that the outbox, the bundle registry and the cache keep their
-//! tables in.
+//! The SQLite or PostgreSQL database that holds the tables of the outbox, the bundle registry, the
+//! approvals, the cache and a provider's batch.
 //!
 //! Every table's name starts with `structout_`, so a store can share the application's own
 //! database.
@@ -22,6 +22,10 @@ pub use error::{StoreError, StoreErrorKind};
 pub(crate) use sql::Connection;
 #[cfg(feature = "client")]
 pub(crate) use sql::Tx;
+#[cfg(feature = "bundle")]
+pub(crate) use value::from_json;
+#[cfg(feature = "client")]
+pub(crate) use value::to_json;
 #[cfg(any(feature = "client", feature = "outbox"))]
 pub(crate) use value::{Param, Row, params};
 

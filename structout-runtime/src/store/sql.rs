@@ -133,7 +133,7 @@ impl Connection<'_> {
         }
     }
 
-    /// Runs any number of statements that take no parameters.
+    /// Runs any number of statements that take no parameters, as a migration's step does.
     pub(super) async fn script(&mut self, sql: &'static str) -> Result<(), StoreError> {
         match self {
             #[cfg(feature = "sqlite")]
@@ -196,7 +196,8 @@ impl Tx {
     }
 }
 
-/// A connection from the pool, on which each statement commits by itself.
+/// A connection from the pool, on which each statement commits by itself. The outbox takes one to
+/// run the code that it also runs in the application's transaction.
 pub(crate) enum PooledConnection {
     #[cfg(feature = "sqlite")]
     Sqlite(sqlx::pool::PoolConnection<sqlx::Sqlite>),

@@ -1,12 +1,14 @@
 //! What goes into a statement and what comes out: text and 64-bit integers, either of which may be
 //! null.
 
+use std::time::Duration;
+
 use sqlx::Row as _;
 
 use super::error::StoreError;
 
 /// A bound parameter. A null keeps its type, because PostgreSQL fixes the types when it first
-/// prepares a text.
+/// prepares a statement.
 pub(crate) enum Param {
     Text(Option<String>),
     Int(Option<i64>),
@@ -54,6 +56,28 @@ impl From<Option<i64>> for Param {
     }
 }
 
+/// Binds a duration as milliseconds, capped so that arithmetic with `{now}` cannot overflow.
+impl From<Duration> for Param {
+    fn from(duration: Duration) -> Self {
+        Self::from(duration.as_millis().min(1 << 60) as i64)
+    }
+}
+
+/// Writes a value for a column that holds JSON.
+#[cfg(feature = "client")]
+pub(crate) fn to_json(value: &impl serde::Serialize) -> Result<String, StoreError> {
+    serde_json::to_string(value)
+        .map_err(|error| StoreError::data(error.to_string()).caused_by(error))
+}
+
+/// Reads the value of a column that holds JSON.
+#[cfg(feature = "bundle")]
+pub(crate) fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, StoreError> {
+    serde_json::from_str(text).map_err(|error| {
+        StoreError::data(format!("a stored row is unreadable: {error}")).caused_by(error)
+    })
+}
+
 /// A row whose columns are read by name. An integer column must be a `BIGINT`: cast a `SUM` or a
 /// literal.
 pub(crate) enum Row {
@@ -88,7 +112,6 @@ impl Row {
 
     /// Reads a count, a time or an age. A negative value, such as an age after the clock was set
     /// back, reads as zero.
-    #[cfg(any(feature = "bundle", feature = "outbox"))]
     pub(crate) fn unsigned(&self, column: &str) -> Result<u64, StoreError> {
         Ok(u64::try_from(self.int(column)?).unwrap_or(0))
     }

@@ -3,21 +3,21 @@
 //! A node is one step of an application that calls a model, in one environment. A shadow run
 //! repeats a real run with a candidate bundle, and its answer is only compared. The table
 //! `structout_bundle_tallies` has the counts by time bucket, and `structout_bundle_counts` has the
-//! untimed ones of 0.1.0.
+//! untimed ones of structout's first version.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Registry;
 use super::node::Node;
-use super::tallies::{AGREES, Tallies};
+use super::tallies::{AGREES, OK, PAUSED, SKIPPED, Tallies};
+use super::{ADDITIONS, ADDITIONS_COMPONENT, Registry};
 use crate::bundle::error::BundleError;
 use crate::store::{Row, StoreError, params};
 
-/// Counts are kept in time buckets of this many milliseconds.
-const BUCKET_MS: i64 = 300_000;
+/// Counts are kept in time buckets of this length.
+const BUCKET: Duration = Duration::from_secs(300);
 
 /// The totals of one bundle's runs on a node.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -65,13 +65,13 @@ impl Counts {
         let ended = self
             .outcomes
             .iter()
-            .filter(|(outcome, _)| !matches!(outcome.as_str(), "paused" | "skipped"));
+            .filter(|(outcome, _)| !matches!(outcome.as_str(), PAUSED | SKIPPED));
         ended.map(|(_, runs)| *runs).sum()
     }
 
     /// Returns the number of runs that gave a value.
     pub fn ok(&self) -> u64 {
-        self.outcomes.get("ok").copied().unwrap_or_default()
+        self.outcomes.get(OK).copied().unwrap_or_default()
     }
 
     /// Adds runs with a stored outcome: a plain name, or `agrees:FIELD` or `differs:FIELD`. An
@@ -102,7 +102,7 @@ impl Registry {
     }
 
     /// Like [`Registry::counts`], for the runs of the last `window` and of up to five minutes
-    /// before it. The counts that 0.1.0 wrote have no time, and are left out.
+    /// before it. The counts that structout's first version wrote have no time, and are left out.
     ///
     /// # Errors
     /// Fails if the database does.
@@ -114,7 +114,8 @@ impl Registry {
         self.counts_within(node, Some(window)).await
     }
 
-    /// Sums the time buckets within `window`. With no window, it adds the untimed counts of 0.1.0.
+    /// Sums the time buckets within `window`. With no window, it adds the untimed counts of
+    /// structout's first version.
     async fn counts_within(
         &self,
         node: &Node,
@@ -136,12 +137,12 @@ impl Registry {
         if self.has_additions
             || self
                 .store
-                .is_migrated("bundle additions", super::ADDITIONS)
+                .is_migrated(ADDITIONS_COMPONENT, ADDITIONS)
                 .await?
         {
-            // The cap keeps the subtraction from the clock from overflowing.
-            let window_ms = window.unwrap_or(Duration::MAX).as_millis().min(1 << 60) as i64;
-            let values = params![&node.environment, &node.name, window_ms + BUCKET_MS];
+            // The oldest bucket that overlaps the window starts up to one bucket before it.
+            let max_age = window.unwrap_or(Duration::MAX).saturating_add(BUCKET);
+            let values = params![&node.environment, &node.name, max_age];
             rows = self.store.query(TIMED, values).await?;
         }
         if window.is_none() {
@@ -153,7 +154,7 @@ impl Registry {
     }
 
     /// Adds the tallies to the current time bucket, all or none.
-    pub(crate) async fn add_counts(
+    pub(in crate::bundle) async fn add_counts(
         &self,
         node: &Node,
         tallies: &Tallies,
@@ -168,13 +169,11 @@ impl Registry {
                 elapsed_ms = c.elapsed_ms + excluded.elapsed_ms";
 
         if !self.has_additions {
-            self.store
-                .migrate("bundle additions", super::ADDITIONS)
-                .await?;
+            self.store.migrate(ADDITIONS_COMPONENT, ADDITIONS).await?;
         }
 
-        // Counts have a lock of their own, so that on PostgreSQL a rollback never queues behind
-        // them.
+        // Counts have a lock of their own, so that on PostgreSQL an urgent `Registry::rollback`
+        // does not queue behind them.
         let mut tx = self.store.begin_write("bundle counts").await?;
         for (key, tally) in &tallies.0 {
             let values = params![
@@ -187,7 +186,7 @@ impl Registry {
                 tally.requests,
                 tally.tokens,
                 tally.elapsed_ms,
-                BUCKET_MS
+                BUCKET
             ];
             tx.execute(sql, values).await?;
         }

@@ -20,7 +20,9 @@ use crate::store::{Row, StoreError, Tx, params};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Demands {
+    /// Whether a canary needs a passed gate too, and not only a promotion.
     canaries: bool,
+    /// The thresholds that the passed gate must have had.
     thresholds: Gate,
 }
 
@@ -38,7 +40,8 @@ impl Demands {
         }
     }
 
-    /// Demands that the passed gate had these thresholds, or stricter ones.
+    /// Demands that the passed gate had these thresholds, or stricter ones. Only the limits are
+    /// compared, and not whether either gate is [`confident`](Gate::confident).
     pub fn thresholds(self, thresholds: Gate) -> Self {
         Self { thresholds, ..self }
     }
@@ -83,13 +86,14 @@ impl Registry {
             }
         };
 
-        self.commit(tx, "require-gate", None, &detail).await?;
+        self.log_and_commit(tx, "require-gate", None, &detail)
+            .await?;
         Ok(warning)
     }
 
     /// Applies `gate` to `run`, and records the verdict for the bundle that the run used, in place
-    /// of any earlier one. The bundle of a `baseline` is kept from deletion by the holder
-    /// `baseline:ID`, until a later gate names another.
+    /// of any earlier one. The bundle of a `baseline` run gets a [hold](Registry::hold) named
+    /// `baseline:ID`, which keeps it from deletion until a later gate has another baseline.
     ///
     /// # Errors
     /// Returns `Refused` unless the run used exactly the published content, and the model and the
@@ -141,7 +145,8 @@ impl Registry {
             detail.push_str(&format!(", with {name} as baseline"));
         }
 
-        self.commit(tx, "gate", Some(&bundle), &detail).await?;
+        self.log_and_commit(tx, "gate", Some(&bundle), &detail)
+            .await?;
         Ok(verdict)
     }
 }
@@ -213,12 +218,12 @@ fn mismatch(run: &Run, used: &PromptVersion, bundle: &Bundle) -> Option<&'static
 /// A bundle's failure to meet an environment's gate requirement. It always blocks a promotion.
 pub(super) struct UnmetGate {
     pub(super) reason: String,
+    /// Whether the environment demands the gate of canaries too. If not, they get a warning.
     pub(super) blocks_canaries: bool,
 }
 
 /// Checks a bundle against the gate requirement of the node's environment. Returns `None` if the
-/// environment has none or the bundle meets it. The query's column `passed` holds the thresholds of
-/// the bundle's latest gate, and `thresholds` holds those that are demanded.
+/// environment has none or the bundle meets it.
 pub(super) async fn unmet_gate(
     tx: &mut Tx,
     node: &Node,
@@ -236,11 +241,11 @@ pub(super) async fn unmet_gate(
         return Ok(None);
     };
 
-    let passed = read_gate(row, "passed")?;
+    let latest = read_gate(row, "passed")?;
     let demanded = read_gate(row, "thresholds")?;
     let shortfall = match (
         bundle.gate_passed,
-        passed.first_missing_threshold(&demanded),
+        latest.first_missing_threshold(&demanded),
     ) {
         (Some(false), _) => "failed its latest".to_owned(),
         (None, _) => "has none recorded".to_owned(),

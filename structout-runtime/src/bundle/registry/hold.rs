@@ -17,12 +17,9 @@ impl Registry {
         let mut tx = self.begin().await?;
         let bundle = find(&mut tx, id, version).await?;
         if !set_hold(&mut tx, holder, &bundle.hash).await? {
-            return Err(BundleError::Refused(format!(
-                "{} is deleted",
-                bundle.name()
-            )));
+            return Err(bundle.stage_refusal());
         }
-        self.commit(tx, "hold", Some(&bundle), holder).await
+        self.log_and_commit(tx, "hold", Some(&bundle), holder).await
     }
 
     /// Ends a hold. Returns false if there was none.
@@ -34,7 +31,7 @@ impl Registry {
         let sql = "DELETE FROM structout_bundle_holds WHERE holder = $1";
         let held = tx.execute(sql, params![holder]).await? > 0;
         if held {
-            self.commit(tx, "unhold", None, holder).await?;
+            self.log_and_commit(tx, "unhold", None, holder).await?;
         }
         Ok(held)
     }

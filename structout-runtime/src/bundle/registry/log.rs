@@ -39,7 +39,7 @@ impl Registry {
     }
 
     /// Commits a change together with its log entry. In a dry run, both are rolled back.
-    pub(super) async fn commit(
+    pub(super) async fn log_and_commit(
         &self,
         mut tx: Tx,
         action: &str,

@@ -3,12 +3,12 @@
 //! environment.
 //!
 //! The data types are in `node`, `stage`, `published` and `tallies`, and the releases' rows in
-//! `release_table`. Each of the other files adds one group of methods to [`Registry`].
+//! `release_table`. `typos` finds misspelt names. Each of the other files adds one group of methods
+//! to [`Registry`].
 
 mod counts;
 mod gate;
 mod hold;
-mod json;
 mod log;
 mod node;
 mod publish;
@@ -34,10 +34,14 @@ pub(super) use tallies::{Tallies, TallyKey};
 use super::error::BundleError;
 use crate::store::{Store, StoreError, StoreErrorKind, Tx};
 
-/// The steps that create the tables that 0.1.0 had.
+/// The name of the first tables' migrations, and of the lock that changes take. Databases store it.
+const COMPONENT: &str = "bundle";
+/// The name of the later tables' migrations. Databases store it.
+const ADDITIONS_COMPONENT: &str = "bundle additions";
+/// The steps that create the tables that structout's first version had.
 const MIGRATIONS: &[&str] = &[include_str!("tables.sql")];
 /// The steps that create the later tables. They are migrated under a name and a version of their
-/// own, so that 0.1.0 keeps working with the same database.
+/// own, so that structout's first version keeps working with the same database.
 const ADDITIONS: &[&str] = &[include_str!("additions.sql")];
 const DEFAULT_RETENTION: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
@@ -61,8 +65,8 @@ impl Registry {
     /// # Errors
     /// Fails if the database does, or if a newer version of structout has migrated the tables.
     pub async fn open(store: Store) -> Result<Self, BundleError> {
-        store.migrate("bundle", MIGRATIONS).await?;
-        store.migrate("bundle additions", ADDITIONS).await?;
+        store.migrate(COMPONENT, MIGRATIONS).await?;
+        store.migrate(ADDITIONS_COMPONENT, ADDITIONS).await?;
         Ok(Self::new(store, true))
     }
 
@@ -73,12 +77,12 @@ impl Registry {
     /// Returns `NotFound` if the store has no registry, and otherwise fails as [`Registry::open`]
     /// does.
     pub async fn open_existing(store: Store) -> Result<Self, BundleError> {
-        if !store.is_migrated("bundle", MIGRATIONS).await? {
+        if !store.is_migrated(COMPONENT, MIGRATIONS).await? {
             return Err(BundleError::NotFound(
                 "there is no registry in this database".to_owned(),
             ));
         }
-        let has_additions = store.is_migrated("bundle additions", ADDITIONS).await?;
+        let has_additions = store.is_migrated(ADDITIONS_COMPONENT, ADDITIONS).await?;
         Ok(Self::new(store, has_additions))
     }
 
@@ -129,10 +133,10 @@ impl Registry {
 
     /// Begins the transaction of one change, under the registry's lock.
     async fn begin(&self) -> Result<Tx, BundleError> {
-        let mut tx = self.store.begin_write("bundle").await?;
+        let mut tx = self.store.begin_write(COMPONENT).await?;
         // The migration is part of the change, so that a dry run rolls it back too.
         if !self.has_additions {
-            tx.migrate("bundle additions", ADDITIONS).await?;
+            tx.migrate(ADDITIONS_COMPONENT, ADDITIONS).await?;
         }
         Ok(tx)
     }

@@ -123,7 +123,7 @@ pub(super) fn bundle_name(bundle: &PromptVersion) -> String {
 
 impl Trial {
     /// Returns true if runs with this key are part of the trial.
-    pub(crate) fn includes(&self, key: &str) -> bool {
+    pub(in crate::bundle) fn includes(&self, key: &str) -> bool {
         match &self.traffic {
             Traffic::Tenants(tenants) => tenants.iter().any(|tenant| tenant == key),
             Traffic::Percent(percent) | Traffic::Shadow(percent) => {

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::Registry;
-use super::json::{from_json, to_json};
 use super::published::{self, Published, find, not_published};
 use super::stage::Stage;
 use crate::bundle::contents::Bundle;
 use crate::bundle::error::BundleError;
-use crate::store::{StoreError, params};
+use crate::store::{StoreError, from_json, params, to_json};
 
 impl Registry {
     /// Runs the static checks and stores the bundle. Publishing the same content again changes
@@ -57,7 +56,8 @@ impl Registry {
         }
 
         if inserted {
-            self.commit(tx, "publish", Some(&published), "").await?;
+            self.log_and_commit(tx, "publish", Some(&published), "")
+                .await?;
         }
         Ok(published)
     }

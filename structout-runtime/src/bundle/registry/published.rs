@@ -69,19 +69,26 @@ impl Published {
         Err(self.stage_refusal())
     }
 
-    /// Refuses the change if the bundle is disabled or deleted, so that no run may get it.
+    /// Returns true if new runs may get the bundle, which is so until it is disabled.
+    pub(super) fn is_servable(&self) -> bool {
+        self.stage < Stage::Disabled
+    }
+
+    /// Refuses the change if the bundle is disabled or deleted.
     pub(super) fn require_servable(&self) -> Result<(), BundleError> {
-        if self.stage < Stage::Disabled {
+        if self.is_servable() {
             return Ok(());
         }
         Err(self.stage_refusal())
     }
 
-    fn stage_refusal(&self) -> BundleError {
+    /// Returns the error for a change that the bundle's stage rules out.
+    pub(super) fn stage_refusal(&self) -> BundleError {
         BundleError::Refused(format!("{} is {}", self.name(), self.stage))
     }
 }
 
+/// Returns every version's row, by id and then oldest first.
 pub(super) async fn all(store: &Store) -> Result<Vec<Published>, StoreError> {
     let sql = select_published!("ORDER BY id, published_ms, version");
     let rows = store.query(sql, params![]).await?;

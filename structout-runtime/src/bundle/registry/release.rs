@@ -8,13 +8,12 @@
 use super::gate::unmet_gate;
 use super::node::{Node, Release, Traffic, Trial, bundle_name, describe_previous};
 use super::published::{Published, find};
-use super::stage::Stage;
 use super::typos::typo_warning;
 use super::{Registry, release_table};
 use crate::bundle::error::BundleError;
 use crate::store::{StoreError, Tx};
 
-/// The number of earlier bundles that a release remembers.
+/// The number of earlier bundles that a release remembers, for rollbacks to return to.
 const MAX_EARLIER: usize = 50;
 
 impl Registry {
@@ -26,8 +25,9 @@ impl Registry {
         Ok(release_table::list(&self.store).await?)
     }
 
-    /// Returns the node's release for programs with this structure, or `NotFound`.
-    pub(crate) async fn release(
+    /// Returns the node's release for programs with this structure, or `NotFound`. The router
+    /// refreshes its cache with it.
+    pub(in crate::bundle) async fn release(
         &self,
         node: &Node,
         structure: &str,
@@ -74,7 +74,8 @@ impl Registry {
             warnings: Vec::new(),
         };
         release_table::save(&mut tx, &release).await?;
-        self.commit(tx, "promote", Some(&bundle), &detail).await?;
+        self.log_and_commit(tx, "promote", Some(&bundle), &detail)
+            .await?;
         Ok(Release {
             warnings,
             ..release
@@ -125,7 +126,8 @@ impl Registry {
             traffic,
         });
         release_table::save(&mut tx, &release).await?;
-        self.commit(tx, "canary", Some(&bundle), &detail).await?;
+        self.log_and_commit(tx, "canary", Some(&bundle), &detail)
+            .await?;
         Ok(Release {
             warnings,
             ..release
@@ -154,7 +156,7 @@ impl Registry {
         }
         while let Some(earlier) = targets.pop() {
             let target = find(&mut tx, &earlier.id, &earlier.version).await?;
-            if target.stage < Stage::Disabled {
+            if target.is_servable() {
                 return self.restore(tx, release, target).await;
             }
         }
@@ -213,7 +215,8 @@ impl Registry {
 
         release.trial = None;
         release_table::save(&mut tx, &release).await?;
-        self.commit(tx, "rollback", Some(&target), &detail).await?;
+        self.log_and_commit(tx, "rollback", Some(&target), &detail)
+            .await?;
         Ok(release)
     }
 
@@ -235,7 +238,8 @@ impl Registry {
 
         release_table::replace(&mut tx, node, &bundle.structure, None).await?;
         let detail = describe_previous(node, Some(&release));
-        self.commit(tx, "withdraw", Some(&bundle), &detail).await
+        self.log_and_commit(tx, "withdraw", Some(&bundle), &detail)
+            .await
     }
 }
 

@@ -1,13 +1,12 @@
 //! Reads and writes the releases' rows. A release is one row, so a reader sees all of a change or
-//! none of it. The column `manifest` holds the release as JSON.
+//! none of it. The column `manifest` holds the release as JSON, and not a `bundle.toml`.
 //!
 //! A release says which bundles a node (one step of an application) serves for one structure (the
 //! fingerprint of an output type and its tools). The column `revision` orders the changes.
 
-use super::json::{from_json, to_json};
 use super::node::{Node, Release};
 use crate::bundle::error::BundleError;
-use crate::store::{Row, Store, StoreError, Tx, params};
+use crate::store::{Row, Store, StoreError, Tx, from_json, params, to_json};
 
 /// Selects every release. Of one node's releases, the one that changed last comes last.
 const SELECT_ALL: &str =
@@ -88,7 +87,7 @@ pub(super) async fn replace(
         DO UPDATE SET manifest = excluded.manifest, revision = excluded.revision";
     const REMOVE: &str = "DELETE FROM structout_bundle_releases
         WHERE environment = $1 AND node = $2 AND structure = $3";
-    const RECORD: &str = "INSERT INTO structout_bundle_changes
+    const REMEMBER_CHANGE: &str = "INSERT INTO structout_bundle_changes
             (environment, node, structure, manifest_before, manifest_after)
         VALUES ($1, $2, $3, $4, $5)
         ON CONFLICT (environment, node) DO UPDATE SET structure = excluded.structure,
@@ -107,7 +106,7 @@ pub(super) async fn replace(
     // A command that is repeated must not hide the change that it first made.
     if before != after {
         let values = params![&node.environment, &node.name, structure, before, after];
-        tx.execute(RECORD, values).await?;
+        tx.execute(REMEMBER_CHANGE, values).await?;
     }
     Ok(())
 }

@@ -53,7 +53,7 @@ impl Registry {
             WHERE hash = $2";
         tx.execute(sql, params![stage.name(), &bundle.hash]).await?;
         bundle.stage = stage;
-        self.commit(tx, "retire", Some(&bundle), stage.name())
+        self.log_and_commit(tx, "retire", Some(&bundle), stage.name())
             .await?;
         Ok(bundle)
     }
@@ -67,19 +67,15 @@ impl Registry {
         let bundle = find(&mut tx, id, version).await?;
         match bundle.stage {
             Stage::Active => return Ok(bundle),
-            Stage::Deleted => {
-                return Err(BundleError::Refused(format!(
-                    "{} is deleted",
-                    bundle.name()
-                )));
-            }
+            Stage::Deleted => return Err(bundle.stage_refusal()),
             Stage::Deprecated | Stage::Disabled => {}
         }
 
         let sql = "UPDATE structout_bundles SET stage = 'active', stage_ms = {now} WHERE hash = $1";
         tx.execute(sql, params![&bundle.hash]).await?;
         let detail = format!("was {}", bundle.stage);
-        self.commit(tx, "reinstate", Some(&bundle), &detail).await?;
+        self.log_and_commit(tx, "reinstate", Some(&bundle), &detail)
+            .await?;
         Ok(Published {
             stage: Stage::Active,
             ..bundle

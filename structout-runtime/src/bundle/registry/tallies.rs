@@ -2,30 +2,61 @@
 
 use std::collections::BTreeMap;
 
-use crate::Report;
+use crate::{ErrorKind, Report};
 
-/// The stored outcome of a shadow run's field that is equal to the stable bundle's.
+/// The stored outcome of a run that gave a value.
+pub(super) const OK: &str = "ok";
+/// The stored outcome of a run that waits for approval, which is `ErrorKind::Paused` in snake case.
+pub(super) const PAUSED: &str = "paused";
+/// The stored outcome of a shadow run that was not made.
+pub(super) const SKIPPED: &str = "skipped";
+/// The start of the stored outcome of a shadow run's field that is equal to the stable bundle's.
 pub(super) const AGREES: &str = "agrees";
 
 /// Counts that are not in the database yet.
 #[derive(Default)]
-pub(crate) struct Tallies(pub(super) BTreeMap<TallyKey, Tally>);
+pub(in crate::bundle) struct Tallies(pub(super) BTreeMap<TallyKey, Tally>);
 
 /// What a tally counts: one outcome of one bundle's real or shadow runs.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TallyKey {
+pub(in crate::bundle) struct TallyKey {
     /// The bundle's content hash.
-    pub(crate) hash: String,
+    pub(super) hash: String,
     /// True for a shadow run, whose answer is only compared with that of a real run.
-    pub(crate) shadow: bool,
+    pub(super) shadow: bool,
     /// `ok`, an error's kind, `skipped`, `agrees:FIELD` or `differs:FIELD`.
-    pub(crate) outcome: String,
+    pub(super) outcome: String,
 }
 
 impl TallyKey {
+    /// Returns the key for a run that ended in this kind of error, or with a value.
+    pub(in crate::bundle) fn of_run(hash: &str, shadow: bool, error: Option<ErrorKind>) -> Self {
+        let outcome = match error {
+            None => OK.to_owned(),
+            Some(kind) => {
+                let name = serde_json::to_value(kind).unwrap_or_default();
+                name.as_str().unwrap_or("failed").to_owned()
+            }
+        };
+        Self {
+            hash: hash.to_owned(),
+            shadow,
+            outcome,
+        }
+    }
+
+    /// Returns the key for a shadow run that was not made.
+    pub(in crate::bundle) fn of_skipped_shadow(hash: &str) -> Self {
+        Self {
+            hash: hash.to_owned(),
+            shadow: true,
+            outcome: SKIPPED.to_owned(),
+        }
+    }
+
     /// Returns the key for a shadow run that agrees or differs in `field`. The empty field stands
     /// for the whole answer.
-    pub(crate) fn of_agreement(hash: &str, field: &str, agrees: bool) -> Self {
+    pub(in crate::bundle) fn of_agreement(hash: &str, field: &str, agrees: bool) -> Self {
         let outcome = format!("{}:{field}", if agrees { AGREES } else { "differs" });
         Self {
             hash: hash.to_owned(),
@@ -46,7 +77,7 @@ pub(super) struct Tally {
 
 impl Tallies {
     /// Counts one run, and its cost if there is a report.
-    pub(crate) fn count(&mut self, key: TallyKey, report: Option<&Report>) {
+    pub(in crate::bundle) fn count(&mut self, key: TallyKey, report: Option<&Report>) {
         // The usage that a provider reports must not overflow a column.
         let capped = |number: u128| i64::from(u32::try_from(number).unwrap_or(u32::MAX));
 
@@ -62,11 +93,11 @@ impl Tallies {
         self.add(key, tally);
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
+    pub(in crate::bundle) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(crate) fn merge(&mut self, other: Self) {
+    pub(in crate::bundle) fn merge(&mut self, other: Self) {
         for (key, tally) in other.0 {
             self.add(key, tally);
         }

@@ -1,17 +1,16 @@
-//! Takes back a node's last change, whatever it was.
+//! Undoes a node's last change, whatever it was.
 //!
 //! A node is one step of an application that calls a model, in one environment. The columns
 //! `manifest_before` and `manifest_after` hold its release as JSON, and are null where it had none.
 
-use super::json::from_json;
 use super::node::{Node, Release, describe_previous};
 use super::published::find;
 use super::{Registry, release_table};
 use crate::bundle::error::BundleError;
-use crate::store::params;
+use crate::store::{from_json, params};
 
 impl Registry {
-    /// Takes back the last promotion, canary, rollback or withdrawal on a node, and returns the
+    /// Reverts the last promotion, canary, rollback or withdrawal on a node, and returns the
     /// release as it then is, or `None` if the change had created it. Undoing again repeats that
     /// change. It needs no gate.
     ///
@@ -32,7 +31,7 @@ impl Registry {
             .ok_or_else(unknown)?;
         let structure = change.text("structure")?;
         let after = change.optional_text("manifest_after")?;
-        // 0.1.0 records no changes, so the release may have changed again since this record.
+        // The first version of structout does not write this table, so the row may be out of date.
         if release_table::find_json(&mut tx, node, &structure).await? != after {
             return Err(unknown());
         }
@@ -58,7 +57,8 @@ impl Registry {
         let undone: Option<Release> = after.as_deref().map(from_json).transpose()?;
         let detail = describe_previous(node, undone.as_ref());
         release_table::replace(&mut tx, node, &structure, before.as_ref()).await?;
-        self.commit(tx, "undo", stable.as_ref(), &detail).await?;
+        self.log_and_commit(tx, "undo", stable.as_ref(), &detail)
+            .await?;
         Ok(before)
     }
 }

@@ -45,6 +45,7 @@ pub(super) struct Cache(Mutex<Entries>);
 #[derive(Default)]
 struct Entries {
     /// The result of the last refresh for each structure, with the time from which its age counts.
+    /// An error is cached too, so that an outage costs one query a lifetime and not one a run.
     by_structure: HashMap<String, (Instant, Result<LoadedRelease, BundleError>)>,
     /// The bundles that have been loaded, by content hash.
     by_hash: HashMap<String, Bundle>,

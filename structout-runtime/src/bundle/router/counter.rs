@@ -45,36 +45,24 @@ impl Counter {
     /// Counts a run under the bundle that it used. A resumed run that is still paused is not
     /// counted.
     pub(super) fn count<T>(self: &Arc<Self>, result: &Result<Outcome<T>, Error>, shadow: bool) {
-        let (report, outcome) = match result {
-            Ok(outcome) => (&outcome.report, "ok".to_owned()),
+        let (report, error) = match result {
+            Ok(outcome) => (&outcome.report, None),
             Err(error) if error.is_still_paused() => return,
-            Err(error) => {
-                let kind = serde_json::to_value(error.kind()).unwrap_or_default();
-                (error.report(), kind.as_str().unwrap_or("failed").to_owned())
-            }
+            Err(error) => (error.report(), Some(error.kind())),
         };
 
         // A resumed run's report starts with what came before the pause, so the cost is counted
         // when it ends.
-        let has_ended = !matches!(result, Err(error) if error.kind() == ErrorKind::Paused);
+        let has_ended = error != Some(ErrorKind::Paused);
         if let Some(bundle) = &report.prompt_version {
-            let key = TallyKey {
-                hash: bundle.hash.clone(),
-                shadow,
-                outcome,
-            };
+            let key = TallyKey::of_run(&bundle.hash, shadow, error);
             self.add(key, has_ended.then_some(report));
         }
     }
 
     /// Counts a shadow run that was not made, under the candidate bundle's `hash`.
     pub(super) fn count_skipped_shadow(self: &Arc<Self>, hash: &str) {
-        let key = TallyKey {
-            hash: hash.to_owned(),
-            shadow: true,
-            outcome: "skipped".to_owned(),
-        };
-        self.add(key, None);
+        self.add(TallyKey::of_skipped_shadow(hash), None);
     }
 
     /// Counts, for each field, whether the shadow run of the bundle `hash` agreed with the real

@@ -163,7 +163,7 @@ impl Router {
         extract: Extract<T>,
     ) -> Result<Outcome<T>, Error> {
         if let Some(resumed) = extract.resumed_from().map(holder_name) {
-            return self.run_and_record(extract, Some(resumed)).await;
+            return self.run_counted(extract, Some(resumed)).await;
         }
 
         let structure = structure_of(&extract);
@@ -172,7 +172,7 @@ impl Router {
             .shadow
             .clone()
             .map(|candidate| (candidate, extract.clone()));
-        let result = self.run_and_record(choice.apply(extract), None).await;
+        let result = self.run_counted(choice.apply(extract), None).await;
 
         // The shadow starts only now, because a model that takes one request at a time would make
         // the answer queue behind it.
@@ -190,8 +190,8 @@ impl Router {
     /// the run's result to [`Router::count`].
     ///
     /// # Errors
-    /// Fails if no release fits, or the registry is down and this process has never read the
-    /// release.
+    /// Fails if no release fits, or if the registry is down and this process has neither read the
+    /// release nor a snapshot.
     pub async fn bind<T: LlmOutput + Send>(
         &self,
         key: &str,
@@ -206,8 +206,8 @@ impl Router {
         self.counter.count(result, false);
     }
 
-    /// Waits for shadow runs and writes the counts, which are otherwise written within a second.
-    /// Call it before the process ends.
+    /// Waits for shadow runs and writes the counts, which are otherwise written after about a
+    /// second. Call it before the process ends.
     ///
     /// # Errors
     /// Fails if the database does. The counts are kept for the next write.
@@ -302,7 +302,7 @@ impl Router {
 
     /// Runs and counts the call, and adds a hold if it pauses. `resumed_hold` is the holder name of
     /// the checkpoint that the call resumes, if any.
-    async fn run_and_record<T: LlmOutput + Send>(
+    async fn run_counted<T: LlmOutput + Send>(
         &self,
         extract: Extract<T>,
         resumed_hold: Option<String>,
