@@ -1,11 +1,11 @@
-//! Causal scaled dot-product attention over the KV cache, with grouped queries. The cache is in
-//! pages of [`PAGE_TOKENS`] positions, which consist of [`Line`]s of that many keys or values.
+//! Causal scaled dot-product attention over the KV cache, with grouped queries. `kv_cache`
+//! describes the pages and the [`Line`]s that this reads.
 
 use std::array;
 
 use rayon::prelude::*;
 
-use crate::cpu::{Cpu, with_rows};
+use crate::cpu::{Cpu, with_group_size};
 use crate::kv_cache::{AttentionShape, Line, PAGE_TOKENS};
 use crate::math;
 use crate::transformer::Sequence;
@@ -28,44 +28,44 @@ pub(crate) fn attend<C: Cpu>(
     sequences: &[Sequence<'_>],
     queries: &mut [f32],
 ) {
-    // Queries that read the same keys form a group. Within a KV head, the sequences follow each
-    // other, so that a prefix that they share is still in the CPU's cache.
-    let mut groups: Vec<Vec<Query<'_>>> = Vec::new();
-    groups.resize_with(shape.kv_heads * sequences.len(), Vec::new);
+    // Queries that read the same keys go in one bucket. The buckets are ordered by KV head and then
+    // by sequence, so a prefix that sequences share is still in the CPU's cache for the next.
+    let mut buckets: Vec<Vec<Query<'_>>> = Vec::new();
+    buckets.resize_with(shape.kv_heads * sequences.len(), Vec::new);
     let mut tokens = queries.chunks_mut(shape.query_heads * shape.head_dim);
     for (index, sequence) in sequences.iter().enumerate() {
         for (offset, token) in tokens.by_ref().take(sequence.tokens.len()).enumerate() {
             let visible = sequence.kv_cache.tokens().len() + offset + 1;
             for (head, vector) in token.chunks_mut(shape.head_dim).enumerate() {
                 let kv_head = head / (shape.query_heads / shape.kv_heads);
-                groups[kv_head * sequences.len() + index].push(Query { vector, visible });
+                buckets[kv_head * sequences.len() + index].push(Query { vector, visible });
             }
         }
     }
 
-    groups
+    buckets
         .par_iter_mut()
         .enumerate()
-        .for_each(|(index, group)| {
+        .for_each(|(index, bucket)| {
             let kv_cache = &sequences[index % sequences.len()].kv_cache;
             let kv_head = index / sequences.len();
             let pages: Vec<_> = kv_cache.head_pages(layer, shape, kv_head).collect();
-            group.par_chunks_mut(C::ROWS).for_each(|queries| {
-                with_rows!(queries.len(), attend_rows::<C>(cpu, &pages, queries));
+            bucket.par_chunks_mut(C::GROUP_SIZE).for_each(|queries| {
+                with_group_size!(queries.len(), attend_group::<C>(cpu, &pages, queries));
             });
         });
 }
 
-/// Computes the attention output of `ROWS` queries, which are in the order of their positions and
-/// read the same `pages` of keys and values.
-fn attend_rows<C: Cpu, const ROWS: usize>(
+/// Computes the attention output of a group of queries, which are in the order of their positions
+/// and read the same `pages` of keys and values.
+fn attend_group<C: Cpu, const QUERIES: usize>(
     cpu: C,
     pages: &[(&[Line], &[Line])],
     queries: &mut [Query<'_>],
 ) {
-    let pages = &pages[..queries[ROWS - 1].visible.div_ceil(PAGE_TOKENS)];
+    let pages = &pages[..queries[QUERIES - 1].visible.div_ceil(PAGE_TOKENS)];
     let head_dim = queries[0].vector.len();
-    let mut scores: [Vec<[f32; PAGE_TOKENS]>; ROWS] =
+    let mut scores: [Vec<[f32; PAGE_TOKENS]>; QUERIES] =
         array::from_fn(|_| Vec::with_capacity(pages.len()));
 
     cpu.vectorized(
@@ -74,8 +74,8 @@ fn attend_rows<C: Cpu, const ROWS: usize>(
             // Score each position by the scaled dot product of the query and its key.
             let scale = cpu.splat((head_dim as f32).sqrt().recip());
             for (keys, _) in pages {
-                let mut sums = [[cpu.splat(0.0); 2]; ROWS];
-                let factors = array::from_fn(|row| &*queries[row].vector);
+                let mut sums = [[cpu.splat(0.0); 2]; QUERIES];
+                let factors = array::from_fn(|query| &*queries[query].vector);
                 accumulate(cpu, &mut sums, factors, keys);
                 for (scores, sums) in scores.iter_mut().zip(sums) {
                     scores.push(scaled(cpu, sums, scale));
@@ -83,38 +83,38 @@ fn attend_rows<C: Cpu, const ROWS: usize>(
             }
 
             // Take the softmax of the visible scores, but leave its division to the last step.
-            let mut denominators = [0.0; ROWS];
-            for row in 0..ROWS {
-                let (visible, masked) = scores[row]
+            let mut denominators = [0.0; QUERIES];
+            for query in 0..QUERIES {
+                let (visible, masked) = scores[query]
                     .as_flattened_mut()
-                    .split_at_mut(queries[row].visible);
-                denominators[row] = math::unnormalized_softmax(visible);
+                    .split_at_mut(queries[query].visible);
+                denominators[query] = math::unnormalized_softmax(visible);
                 masked.fill(0.0);
             }
 
             // Take the weighted sum of the values, one line's worth of dimensions at a time.
             for start in (0..head_dim).step_by(PAGE_TOKENS) {
-                let mut sums = [[cpu.splat(0.0); 2]; ROWS];
+                let mut sums = [[cpu.splat(0.0); 2]; QUERIES];
                 for (page, (_, values)) in pages.iter().enumerate() {
-                    let factors = array::from_fn(|row| scores[row][page].as_slice());
+                    let factors = array::from_fn(|query| scores[query][page].as_slice());
                     accumulate(cpu, &mut sums, factors, &values[start..start + PAGE_TOKENS]);
                 }
                 let count = PAGE_TOKENS.min(head_dim - start);
-                for row in 0..ROWS {
-                    let output = scaled(cpu, sums[row], cpu.splat(denominators[row].recip()));
-                    queries[row].vector[start..start + count].copy_from_slice(&output[..count]);
+                for query in 0..QUERIES {
+                    let output = scaled(cpu, sums[query], cpu.splat(denominators[query].recip()));
+                    queries[query].vector[start..start + count].copy_from_slice(&output[..count]);
                 }
             }
         },
     );
 }
 
-/// Adds `factors[row][index] * lines[index]` to `sums[row]`, for every row and index.
+/// Adds `factors[query][index] * lines[index]` to `sums[query]`, for every query and index.
 #[inline(always)]
-fn accumulate<C: Cpu, const ROWS: usize>(
+fn accumulate<C: Cpu, const QUERIES: usize>(
     cpu: C,
-    sums: &mut [[C::Floats; 2]; ROWS],
-    mut factors: [&[f32]; ROWS],
+    sums: &mut [[C::Floats; 2]; QUERIES],
+    mut factors: [&[f32]; QUERIES],
     lines: &[Line],
 ) {
     // Once the compiler knows the factors' lengths, the loop below checks no bounds.

@@ -9,6 +9,7 @@ use candle_core::quantized::gguf_file::{Content, TensorInfo, Value};
 use candle_core::quantized::{GgmlDType, QMatMul, QTensor};
 use candle_core::{Device, Error, Result, bail};
 
+use crate::architecture::Architecture;
 use crate::candle_repack::matmul_without_duplicate;
 use crate::kv_cache::AttentionShape;
 use crate::math::RmsNorm;
@@ -19,7 +20,8 @@ use crate::tiles::Tiles;
 /// The base of the RoPE frequencies (`rope_theta`) in a model that names none.
 pub const DEFAULT_ROPE_BASE: f32 = 10_000.0;
 
-/// GGUF metadata keys. All but `ARCHITECTURE` need the prefix that [`Architecture::key`] adds.
+/// The GGUF metadata keys that are read here, and that `structout-local` writes in a conversion.
+/// All but `ARCHITECTURE` need the prefix that [`Architecture::key`] adds.
 pub mod key {
     pub const ARCHITECTURE: &str = "general.architecture";
     pub const LAYERS: &str = "block_count";
@@ -30,60 +32,15 @@ pub mod key {
     pub const ROPE_BASE: &str = "rope.freq_base";
 }
 
-/// A family of models that the forward pass supports.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Architecture {
-    Llama,
-    SmolLm3,
-    Qwen2,
-    Qwen3,
-}
-
-impl Architecture {
-    pub fn from_name(name: &str) -> Option<Self> {
-        [Self::Llama, Self::SmolLm3, Self::Qwen2, Self::Qwen3]
-            .into_iter()
-            .find(|known| known.name() == name)
-    }
-
-    /// Returns the name that both GGUF and `config.json` have for the architecture.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Llama => "llama",
-            Self::SmolLm3 => "smollm3",
-            Self::Qwen2 => "qwen2",
-            Self::Qwen3 => "qwen3",
-        }
-    }
-
-    /// Returns the full metadata key of one of this architecture's settings.
-    pub fn key(self, setting: &str) -> String {
-        format!("{}.{setting}", self.name())
-    }
-
-    /// Returns true if GGUF puts the two dimensions of a RoPE pair side by side. A Hugging Face
-    /// checkpoint never does.
-    pub fn has_interleaved_rope(self) -> bool {
-        matches!(self, Self::Llama | Self::SmolLm3)
-    }
-
-    /// Returns true if `layer` applies RoPE. SmolLM3 leaves it out of every fourth layer.
-    pub fn uses_rope_in(self, layer: usize) -> bool {
-        self != Self::SmolLm3 || layer % 4 != 3
-    }
-
-    /// Returns true if each query head and key head is normalized before RoPE.
-    pub fn has_qk_norm(self) -> bool {
-        self == Self::Qwen3
-    }
-}
+/// The limit on a matrix's rows and columns. A damaged header could otherwise overflow a size.
+const MAX_DIMENSION: usize = (1 << 24) - 1;
 
 fn metadata_string<'a>(content: &'a Content, key: &str) -> Option<&'a str> {
     Some(content.metadata.get(key)?.to_string().ok()?)
 }
 
 /// Returns the file's architecture, or a description of the feature that is not supported.
-fn architecture(content: &Content) -> std::result::Result<Architecture, String> {
+fn supported_architecture(content: &Content) -> std::result::Result<Architecture, String> {
     let name = metadata_string(content, key::ARCHITECTURE).unwrap_or("unnamed");
     let architecture =
         Architecture::from_name(name).ok_or_else(|| format!("the `{name}` architecture"))?;
@@ -95,7 +52,7 @@ fn architecture(content: &Content) -> std::result::Result<Architecture, String> 
 
 /// Names the architecture or the RoPE scaling of a file, if the forward pass does not support it.
 pub fn unsupported_feature(content: &Content) -> Option<String> {
-    architecture(content).err()
+    supported_architecture(content).err()
 }
 
 /// A GGUF file whose header has been read. Tensors are read from `path` on demand.
@@ -110,7 +67,7 @@ impl<'a> Gguf<'a> {
         Ok(Self {
             content,
             path,
-            architecture: architecture(content).map_err(Error::Msg)?,
+            architecture: supported_architecture(content).map_err(Error::Msg)?,
         })
     }
 
@@ -123,7 +80,7 @@ impl<'a> Gguf<'a> {
             .ok_or_else(|| Error::Msg(format!("it has no `{key}`")))
     }
 
-    pub(crate) fn integer(&self, name: &str) -> Result<usize> {
+    pub(crate) fn integer_setting(&self, name: &str) -> Result<usize> {
         Ok(self.setting(name)?.to_u64()? as usize)
     }
 
@@ -141,7 +98,7 @@ impl<'a> Gguf<'a> {
     /// Returns a matrix's numbers of rows and columns.
     pub(crate) fn matrix_shape(&self, name: &str) -> Result<(usize, usize)> {
         let (rows, columns) = self.info(&format!("{name}.weight"))?.shape.dims2()?;
-        if !(1..1 << 24).contains(&rows) || !(1..1 << 24).contains(&columns) {
+        if rows.min(columns) == 0 || rows.max(columns) > MAX_DIMENSION {
             bail!("`{name}` has {rows} rows and {columns} columns");
         }
         Ok((rows, columns))
@@ -149,8 +106,8 @@ impl<'a> Gguf<'a> {
 
     /// Reads the numbers of heads, and derives their size from the first layer's query matrix.
     pub(crate) fn attention_shape(&self) -> Result<AttentionShape> {
-        let query_heads = self.integer(key::HEADS)?;
-        let kv_heads = self.integer(key::KV_HEADS).unwrap_or(query_heads);
+        let query_heads = self.integer_setting(key::HEADS)?;
+        let kv_heads = self.integer_setting(key::KV_HEADS).unwrap_or(query_heads);
         let (query_rows, _) = self.matrix_shape("blk.0.attn_q")?;
         let head_dim = query_rows.checked_div(query_heads).unwrap_or(0);
         if head_dim == 0 || !head_dim.is_multiple_of(2) || !query_heads.is_multiple_of(kv_heads) {

@@ -7,6 +7,7 @@
 //! x86, a token's logits are the same bit for bit in a batch, in speculative decoding and after a
 //! cached prefix.
 
+mod architecture;
 mod attention;
 mod candle_repack;
 mod cpu;
@@ -19,7 +20,8 @@ mod rope;
 mod tiles;
 mod transformer;
 
+pub use self::architecture::Architecture;
 pub use self::cpu::Instructions;
-pub use self::gguf::{Architecture, DEFAULT_ROPE_BASE, key, unsupported_feature};
+pub use self::gguf::{DEFAULT_ROPE_BASE, key, unsupported_feature};
 pub use self::kv_cache::KvCache;
 pub use self::transformer::{Sequence, Transformer};

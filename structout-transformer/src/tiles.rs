@@ -11,7 +11,7 @@ use half::f16;
 use memmap2::MmapMut;
 use rayon::prelude::*;
 
-use crate::cpu::{Cpu, LANES, WEIGHT_OFFSET, with_rows};
+use crate::cpu::{Cpu, LANES, WEIGHT_OFFSET, with_group_size};
 use crate::math::ROUNDING_BIAS;
 
 /// The number of columns that share a scale, as in GGUF's `Q8_0`.
@@ -143,7 +143,7 @@ impl Tiles {
         let outputs_by_group = outputs.chunks_mut(input.group_tokens);
         for (group, outputs) in input.groups.iter().zip(outputs_by_group) {
             let prefetches = shares.next().unwrap_or_default().chunks(share);
-            with_rows!(
+            with_group_size!(
                 outputs.len(),
                 multiply_group::<C>(cpu, tile, group, prefetches, outputs, start)
             );
@@ -264,10 +264,10 @@ impl QuantizedActivations {
 
         Self {
             groups: values
-                .par_chunks(C::ROWS * columns)
+                .par_chunks(C::GROUP_SIZE * columns)
                 .map(quantize_group)
                 .collect(),
-            group_tokens: C::ROWS,
+            group_tokens: C::GROUP_SIZE,
         }
     }
 }

@@ -26,8 +26,8 @@ pub struct Transformer {
     rope: Rope,
     context_length: usize,
     instructions: Instructions,
-    /// The pool's threads steal work and sleep when there is none, so one that loses its core to
-    /// another process causes little delay.
+    /// The threads of the forward pass. They steal work, and sleep when there is none. So if one
+    /// loses its core to another process, the others are hardly delayed.
     pool: ThreadPool,
 }
 
@@ -59,7 +59,8 @@ impl Transformer {
         let attention_shape = gguf.attention_shape()?;
         let embedding = gguf.embedding_table("token_embd")?;
         let hidden_size = embedding.columns;
-        let layer_count = gguf.integer(key::LAYERS)?;
+        let layer_count = gguf.integer_setting(key::LAYERS)?;
+        // Each layer has tensors of its own, so a higher count means that the header is damaged.
         if !(1..content.tensor_infos.len()).contains(&layer_count) {
             bail!("its tensors do not make {layer_count} layers");
         }
@@ -88,7 +89,7 @@ impl Transformer {
             lm_head,
             attention_shape,
             rope: gguf.rope(attention_shape.head_dim)?,
-            context_length: gguf.integer(key::CONTEXT_LENGTH)?,
+            context_length: gguf.integer_setting(key::CONTEXT_LENGTH)?,
             instructions,
             pool,
         })
@@ -110,7 +111,7 @@ impl Transformer {
     }
 
     /// Returns the number of tokens up to which a forward pass is bound by memory bandwidth, and so
-    /// takes about as long as for one token.
+    /// takes about as long as for one token. The scheduler fills passes up to this with drafts.
     pub fn memory_bound_tokens(&self) -> usize {
         self.instructions.memory_bound_tokens()
     }

@@ -23,8 +23,9 @@ pub(crate) trait Cpu: Copy + Send + Sync {
     type Floats: Copy;
     /// A vector of [`LANES`] `i32` accumulators.
     type Sums: Copy;
-    /// How many rows a kernel works on at once, which is as many as the registers hold.
-    const ROWS: usize;
+    /// How many tokens or queries a kernel works on at once, which is as many as the registers
+    /// hold. [`with_group_size`] handles up to six.
+    const GROUP_SIZE: usize;
 
     /// Runs `work`, compiled for this instruction set. The closure and all that it calls have to be
     /// `#[inline(always)]`.
@@ -67,7 +68,7 @@ pub(crate) enum Backend {
 }
 
 impl Instructions {
-    /// Returns every instruction set that this CPU can run, the fastest first.
+    /// Returns every instruction set that this CPU can run, the fastest first. Tests run them all.
     pub fn available() -> Vec<Self> {
         let backends = [
             #[cfg(target_arch = "x86_64")]
@@ -85,6 +86,7 @@ impl Instructions {
         Self::available()[0]
     }
 
+    /// Returns the name for logs and benchmarks.
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
@@ -112,10 +114,10 @@ impl Instructions {
     }
 }
 
-/// Calls a kernel with its number of rows as a constant, which keeps its sums in registers.
-macro_rules! with_rows {
-    ($rows:expr, $kernel:ident::<$cpu:ty>($($argument:expr),*)) => {
-        match $rows.min(<$cpu>::ROWS) {
+/// Calls a kernel with the size of its group as a constant, which keeps its sums in registers.
+macro_rules! with_group_size {
+    ($size:expr, $kernel:ident::<$cpu:ty>($($argument:expr),*)) => {
+        match $size.min(<$cpu>::GROUP_SIZE) {
             1 => $kernel::<$cpu, 1>($($argument),*),
             2 => $kernel::<$cpu, 2>($($argument),*),
             3 => $kernel::<$cpu, 3>($($argument),*),
@@ -125,4 +127,4 @@ macro_rules! with_rows {
         }
     };
 }
-pub(crate) use with_rows;
+pub(crate) use with_group_size;

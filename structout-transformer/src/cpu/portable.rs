@@ -13,7 +13,7 @@ pub(crate) struct Portable;
 impl Cpu for Portable {
     type Floats = [f32; LANES];
     type Sums = [i32; LANES];
-    const ROWS: usize = 2;
+    const GROUP_SIZE: usize = 2;
 
     fn vectorized<T>(self, work: impl FnOnce() -> T) -> T {
         work()

@@ -34,7 +34,7 @@ impl Avx512 {
 impl Cpu for Avx512 {
     type Floats = __m512;
     type Sums = __m512i;
-    const ROWS: usize = 6;
+    const GROUP_SIZE: usize = 6;
 
     fn vectorized<T>(self, work: impl FnOnce() -> T) -> T {
         #[target_feature(enable = "avx512f,avx512bw,avx512vnni")]
@@ -124,7 +124,7 @@ impl<const VNNI: bool> Avx2<VNNI> {
 impl<const VNNI: bool> Cpu for Avx2<VNNI> {
     type Floats = [__m256; 2];
     type Sums = [__m256i; 2];
-    const ROWS: usize = 2;
+    const GROUP_SIZE: usize = 2;
 
     fn vectorized<T>(self, work: impl FnOnce() -> T) -> T {
         #[target_feature(enable = "avx2,fma,f16c")]
