@@ -14,10 +14,11 @@ use structout_core::model::{ErrorKind, Failure};
 use structout_transformer::{Instructions, Transformer};
 
 use crate::cancel::Cancellation;
-use crate::error::{OrFailure, gguf_header_error_kind, open_error_kind, transformer_error_kind};
+use crate::error::{
+    OrFailure, gguf_header_error_kind, open_error_kind, transformer_error_kind, unsupported,
+};
 use crate::grammar::unenforceable;
 use crate::loading::checkpoint::ChatConfig;
-use crate::loading::config::unsupported;
 use crate::prompt::chat_template::{self, ChatTemplate};
 use crate::prompt::vocabulary::Vocabulary;
 

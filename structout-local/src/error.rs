@@ -1,5 +1,4 @@
-//! Turns the errors of the libraries that the embedded model is built on into `Failure`s of the
-//! right kind.
+//! Makes `Failure`s of the right kind, mostly from the errors of other libraries.
 
 use std::error::Error;
 use std::fmt::Display;
@@ -44,6 +43,13 @@ impl<T, E: Display + Into<Box<dyn Error + Send + Sync>>> OrFailure<T, E> for Res
     }
 }
 
+/// Returns the failure for a model that needs `feature`, which the forward pass lacks.
+pub(crate) fn unsupported(feature: &str) -> Failure {
+    Failure::config(format!(
+        "the local provider runs Llama, Mistral, SmolLM and Qwen, and does not support {feature}"
+    ))
+}
+
 /// Classifies an error in opening a file or a folder that the user has to provide.
 pub(crate) fn open_error_kind(error: &io::Error) -> ErrorKind {
     match error.kind() {
@@ -55,14 +61,17 @@ pub(crate) fn open_error_kind(error: &io::Error) -> ErrorKind {
 /// Classifies an error in reading a GGUF header. The file is damaged, unless it is in another
 /// format, or has a version or a type of weights that candle does not know.
 pub(crate) fn gguf_header_error_kind(error: &candle_core::Error) -> ErrorKind {
-    // candle tells these apart only by its messages. Its exact version is pinned.
-    let unsupported = [
+    // candle tells these apart only by its messages. `structout-transformer` pins its version.
+    let signs_of_unsupported = [
         "unknown magic",
         "unsupported magic/version",
         "unknown dtype",
     ];
     let message = error.to_string();
-    if unsupported.iter().any(|words| message.contains(words)) {
+    if signs_of_unsupported
+        .iter()
+        .any(|words| message.contains(words))
+    {
         ErrorKind::Config
     } else {
         ErrorKind::Storage

@@ -1,8 +1,8 @@
 //! A nearest-neighbour prior over an enum's options, from the examples picked for a request.
 //!
-//! A small model with many options often names one that sounds right over the one that similar
-//! cases have. So each picked example votes for its own option, and an option's probability is
-//! multiplied by its votes, as a likelihood is by a prior.
+//! Given many options, a small model often picks one that only sounds right, although similar cases
+//! have another. So each picked example votes for its own option. `option_search` multiplies an
+//! option's probability by its votes, as a likelihood is multiplied by a prior.
 
 use std::collections::HashMap;
 

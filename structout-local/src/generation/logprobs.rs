@@ -6,8 +6,8 @@
 use llguidance::toktrie::TokTrie;
 use structout_core::model::Token;
 
-/// The lowest probability at which an alternative is reported. A less likely one would not change a
-/// field's confidence, and at most a thousand tokens can reach this.
+/// The lowest probability at which an alternative is reported. A less likely one would hardly
+/// change a field's confidence. At most a thousand tokens reach this, so sorting them is cheap.
 const MIN_ALTERNATIVE_PROBABILITY: f64 = 1e-3;
 /// The number of alternatives that a token reports, like `top_logprobs` in OpenAI's API.
 const MAX_ALTERNATIVES: usize = 8;

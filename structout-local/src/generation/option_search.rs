@@ -1,9 +1,9 @@
 //! A branch-and-bound search for the option of an enum that is likeliest as a whole.
 //!
-//! With greedy decoding, a model that starts a word that is not an option is forced into the option
-//! with the same start, however unlikely it finds the rest of that option. So the branches that
-//! were not taken are kept, and any that scores higher than the best complete option is followed
-//! too. Most options outscore all the other branches, and cost nothing more.
+//! Say that a model means `bug`, which is not an option, and writes `b`. Greedy decoding then
+//! forces it into `billing`, however unlikely it finds the rest of that word. So the branches that
+//! were not taken are kept, and those that outscore the best complete option are followed too.
+//! Usually the first option outscores them all, and the search costs nothing more.
 
 use llguidance::toktrie::SimpleVob;
 
@@ -48,7 +48,7 @@ impl Branch {
     }
 }
 
-/// What the generator does next with a value that it may still take back.
+/// What the generator does next with a value that backtracking may still replace.
 pub(super) enum NextStep {
     /// Continue the value.
     Continue,

@@ -1,5 +1,5 @@
-//! The choice between a quote and null in an optional `quoted` field, which may be taken back. A
-//! quote is a value that has to be copied from the input.
+//! The choice between a quote and null in an optional `quoted` field. A quote is a value that has
+//! to be copied from the input.
 //!
 //! A model that means to make a value up opens a string all the same. The grammar then leaves it
 //! only the input's words, and it would copy any of them. So the string is scored as it grows, by
@@ -12,7 +12,7 @@ use super::logprobs::{Probabilities, ScoredToken};
 
 /// The running comparison of a quote with null.
 pub(super) struct QuoteOrNull {
-    /// The likeliest token that starts `null`.
+    /// The likeliest token that starts `null`, which the generator writes if the quote is dropped.
     pub(super) null_token: ScoredToken,
     /// The probability of a quote so far, divided by the probability of null.
     odds: f64,

@@ -32,7 +32,7 @@ pub(super) struct ReplyBuffer {
     streamed: usize,
 }
 
-/// The part of a reply that later tokens cannot change.
+/// The part of a reply that is safe to stream, because later tokens only add to it.
 struct Stable<'a> {
     /// The tool that the reply calls, or `None` for an answer.
     tool: Option<&'a str>,

@@ -25,6 +25,10 @@ impl Sampler {
         })
     }
 
+    pub(super) fn is_greedy(&self) -> bool {
+        self.temperature == 0.0
+    }
+
     /// Returns one of the tokens in `mask`. Fails if none of them has a finite logit.
     pub(super) fn sample(&mut self, logits: &[f32], mask: &SimpleVob) -> Result<u32, Failure> {
         let mut best: Option<(u32, f64)> = None;

@@ -1,8 +1,8 @@
 //! Speculative decoding without a draft model. The next tokens are drafted by prompt lookup and
 //! from the grammar, and go into the same forward pass as the last token that was generated.
 //!
-//! A draft only has logits computed early. The generator samples from them as it always does, and
-//! they are discarded from the first token at which it differs, so no draft can change a reply.
+//! A draft only gets logits computed early, and chooses no token. The generator samples from those
+//! logits as usual. Once it picks another token than the draft's, the rest are discarded.
 
 use std::cmp::Reverse;
 
@@ -20,8 +20,8 @@ const MAX_CHOICE_TOKENS: usize = 16;
 #[derive(Default)]
 pub(crate) struct Draft {
     pub(crate) tokens: Vec<u32>,
-    /// The numbers of draft tokens after which the generator would need logits. It needs none
-    /// before a token that the grammar forces, unless it records logprobs.
+    /// Where the scheduler has to compute logits: `[1, 4]` means after the first and the fourth
+    /// token. A token that the grammar forces needs none before it, unless logprobs are kept.
     pub(crate) logits_after: Vec<usize>,
 }
 
@@ -90,9 +90,9 @@ impl Draft {
     }
 }
 
-/// Returns the token that followed the end of `context` earlier in it, which predicts text that is
-/// being copied, such as a quote or a name. The longest match that the grammar allows wins, then
-/// the latest.
+/// Finds the last tokens of `context` earlier in it, and returns the token that came next there.
+/// This predicts text that is being copied, such as a quote or a name. The longest match that the
+/// grammar allows wins, then the latest.
 fn prompt_lookup(context: &[u32], matcher: &mut Matcher) -> Option<u32> {
     let last = context.last()?;
     let mut matches = Vec::new();

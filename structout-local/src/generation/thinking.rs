@@ -17,7 +17,7 @@ pub(super) struct Thinking {
 }
 
 impl Thinking {
-    /// Starts a block that `end_text` closes, and that has at most `max_tokens` with that text.
+    /// Starts a block that `end_text` closes. The tokens of that text count toward `max_tokens`.
     pub(super) fn new(
         end_text: &str,
         max_tokens: usize,

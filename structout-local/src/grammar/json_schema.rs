@@ -37,10 +37,10 @@ pub(super) struct GrammarBuilder {
     sources: Sources,
     /// True if some rule refers to the `QUOTE` terminal.
     uses_quote: bool,
-    /// The keys whose values the generator may take back and write differently.
+    /// The keys of the optional quotes and the enums so far, for the generator.
     backtrack_keys: BacktrackKeys,
-    /// The keys that have, anywhere in a schema, a value that is not an enum's option or a list of
-    /// them.
+    /// The keys whose value is neither an option nor a list of options. [`Self::finish`] removes
+    /// these from the keys of enums, in case two objects have fields of the same name.
     non_option_keys: HashSet<String>,
 }
 
@@ -55,12 +55,13 @@ impl GrammarBuilder {
     /// Returns the grammar that accepts any one of `alternatives`.
     pub(super) fn finish(mut self, alternatives: &[String], request: &Request) -> Grammar {
         if self.uses_quote {
-            self.lines.push(quote::definition(&request.sources()));
+            self.lines
+                .push(quote::define_quote_terminal(&request.sources()));
         }
         let start = alternatives.join(" | ");
         let rules = self.lines.join("\n");
 
-        // The generator knows a key only by its name, so an ambiguous one does not count.
+        // The generator knows a key only by its name, so an ambiguous one gets no search.
         let mut keys = self.backtrack_keys;
         let is_unambiguous = |key: &String| !self.non_option_keys.contains(key);
         keys.options.retain(is_unambiguous);
@@ -129,13 +130,14 @@ impl GrammarBuilder {
             });
         }
 
+        // `x-quoted-as` marks a quoted number, date or time, which a source may write differently.
         if let Some(quoting) = Quoting::ALL
             .into_iter()
             .find(|quoting| node["x-quoted-as"] == quoting.name())
         {
             return Ok(self.terminal(quote::stated_value(node, quoting, &self.sources)));
         }
-        if node["x-quoted"] == true {
+        if is_quoted(node) {
             self.uses_quote = true;
             return Ok(self.terminal(quote::quoted_string(node)?));
         }
@@ -218,7 +220,7 @@ value: object | "[" GAP? (value ("," GAP? value)* GAP?)? "]" | {string} | {scala
     /// Records whether the generator may backtrack at `key`, whose value has the schema `value`.
     fn classify_key(&mut self, key: String, value: &Value) {
         let branches = value["anyOf"].as_array().map_or(&[][..], Vec::as_slice);
-        if branches.iter().any(|branch| branch["x-quoted"] == true) {
+        if branches.iter().any(is_quoted) {
             self.backtrack_keys.optional_quotes.push(key.clone());
         }
 
@@ -239,7 +241,7 @@ value: object | "[" GAP? (value ("," GAP? value)* GAP?)? "]" | {string} | {scala
                 .iter()
                 .all(|branch| branch["type"] == "null" || self.is_enum(branch));
         }
-        if node["x-quoted"] == true {
+        if is_quoted(node) {
             return false;
         }
 
@@ -248,4 +250,9 @@ value: object | "[" GAP? (value ("," GAP? value)* GAP?)? "]" | {string} | {scala
             .is_some_and(|reference| self.enum_refs.contains(reference));
         node["enum"][0].is_string() || node["const"].is_string() || refers_to_enum
     }
+}
+
+/// Returns true if `node` is a value that must come from the request's texts.
+fn is_quoted(node: &Value) -> bool {
+    node["x-quoted"] == true
 }

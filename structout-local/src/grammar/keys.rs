@@ -11,18 +11,20 @@ pub(crate) fn key_text(name: &str) -> String {
     format!("{}:", Value::from(name))
 }
 
-/// The keys whose values the generator may take back and write differently.
+/// The keys at which the generator may backtrack. The grammar builder collects them, because it is
+/// the one that walks the schema.
 #[derive(Default)]
 pub(crate) struct BacktrackKeys {
-    /// The keys whose value is a quote or null.
+    /// The keys whose value is a quote or null. An unlikely quote there is replaced by null.
     pub(super) optional_quotes: Vec<String>,
-    /// The keys whose value is one option.
+    /// The keys whose value is one option. A likelier option may replace the first one written.
     pub(super) options: Vec<String>,
-    /// The keys whose value is a list of options.
+    /// The keys whose value is a list of options, each of which may be replaced in the same way.
     pub(super) option_lists: Vec<String>,
 }
 
 impl BacktrackKeys {
+    /// Returns true if the schema has an enum whose likeliest option can be searched for.
     pub(crate) fn has_options(&self) -> bool {
         !self.options.is_empty() || !self.option_lists.is_empty()
     }

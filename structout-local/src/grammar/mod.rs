@@ -1,6 +1,6 @@
 //! The grammar for constrained decoding: what one reply may be, in llguidance's Lark dialect.
 //!
-//! The generator masks the logits with it at every step, so a reply cannot leave it.
+//! The generator masks the logits with it at every step after any thinking block.
 
 mod json_schema;
 mod keys;
@@ -50,6 +50,7 @@ impl AllowedReplies {
 
 /// The grammar of one reply.
 pub(crate) struct Grammar {
+    /// The grammar's source, which the engine compiles into a matcher.
     pub(crate) lark: String,
     pub(crate) backtrack_keys: BacktrackKeys,
 }

@@ -26,12 +26,15 @@ const UTC_OFFSET: &str = r"/Z|[+-](0[0-9]|1[0-4]):[0-5][0-9]/";
 const JSON_CHARACTER: &str = r"([^\\]|\\[^u]|\\u[0-9a-f]{4})";
 const EMAIL: &str =
     r"/[A-Za-z0-9_%+'-]+(\.[A-Za-z0-9_%+'-]+)*@([A-Za-z0-9]+(-+[A-Za-z0-9]+)*\.)+[A-Za-z]{2,}/";
+/// The length of an instant's text before any fraction or offset.
 const DATE_TIME_LENGTH: usize = "2000-01-01T00:00:00".len();
+/// The cap on `minLength` and `maxLength`, which keeps them within what a regex can count.
+const MAX_LENGTH: u64 = 1 << 30;
 
 /// Defines the terminal `QUOTE` as any span of a source that splits no word or number.
 ///
 /// llguidance builds a suffix automaton from the sources' pieces, whose size is linear in theirs.
-pub(super) fn definition(sources: &[Cow<'_, str>]) -> String {
+pub(super) fn define_quote_terminal(sources: &[Cow<'_, str>]) -> String {
     let mut chunks = Vec::new();
     for source in sources {
         let single_spaced = source.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -121,7 +124,7 @@ pub(super) fn quoted_string(node: &Value) -> Result<String, Failure> {
         constraints.push(format!("({})", options.join(" | ")));
     }
 
-    let length = |keyword: &str| node[keyword].as_u64().map(|length| length.min(1 << 30));
+    let length = |keyword: &str| node[keyword].as_u64().map(|length| length.min(MAX_LENGTH));
     let min = length("minLength");
     let max = length("maxLength");
     if min.is_some() || max.is_some() {

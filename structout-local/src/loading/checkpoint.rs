@@ -55,7 +55,7 @@ pub(super) fn list_files(folder: &Path, filter: fn(&str) -> bool) -> Result<Vec<
     Ok(files)
 }
 
-/// Returns a name for a checkpoint's conversion, which changes when any of its files does.
+/// Returns a name for a checkpoint's conversion, made from its files' paths, sizes and times.
 ///
 /// Fails if the folder holds no checkpoint of a supported model.
 pub(super) fn cache_key(folder: &Path) -> Result<String, Failure> {

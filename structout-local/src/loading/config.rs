@@ -8,7 +8,7 @@ use structout_core::model::Failure;
 use structout_transformer::{Architecture, DEFAULT_ROPE_BASE};
 
 use super::checkpoint::{self, CONFIG_FILE};
-use crate::error::OrFailure;
+use crate::error::{OrFailure, unsupported};
 
 /// The parts of `config.json` that the tensors' shapes do not tell, under that file's names.
 #[derive(Deserialize)]
@@ -127,13 +127,6 @@ impl RopeConfig {
         };
         Some((0..pairs).map(divisor).collect())
     }
-}
-
-/// Returns the failure for a model that needs `feature`, which the forward pass lacks.
-pub(crate) fn unsupported(feature: &str) -> Failure {
-    Failure::config(format!(
-        "the local provider runs Llama, Mistral, SmolLM and Qwen, and does not support {feature}"
-    ))
 }
 
 fn deserialize_architecture<'de, D: Deserializer<'de>>(

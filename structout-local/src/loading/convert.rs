@@ -23,9 +23,11 @@ use crate::cancel::Cancellation;
 use crate::error::OrFailure;
 use crate::prompt::{chat_template, vocabulary};
 
-/// The version in a converted file's name. Raise it when the file's contents change.
+/// The version in a converted file's name. Raise it when a conversion writes something else, so
+/// that cached files are made again.
 pub(super) const FORMAT_VERSION: u32 = 1;
 
+// These are a checkpoint's names for the two projections whose rows RoPE may reorder.
 const QUERY: &str = "self_attn.q_proj";
 const KEY: &str = "self_attn.k_proj";
 

@@ -3,9 +3,10 @@
 
 pub(crate) mod checkpoint;
 mod checksum;
-pub(crate) mod config;
+mod config;
 mod convert;
 mod hub;
+mod hub_client;
 mod model_cache;
 mod progress;
 mod source;

@@ -86,7 +86,7 @@ fn load_converted(
     }
     cancellation.check()?;
 
-    // Another process may have held the lock to do the same work.
+    // Another process may have made the file while this one waited for the lock.
     let lock = model_cache::lock(&file, cancellation)?;
     if let Ok(engine) = Engine::load(&file, cancellation) {
         return Ok(engine);

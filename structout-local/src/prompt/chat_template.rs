@@ -31,6 +31,7 @@ pub(crate) fn missing() -> Failure {
 /// A compiled chat template, and what probing has shown about it.
 pub(crate) struct ChatTemplate {
     environment: Environment<'static>,
+    /// Without a system role, the instructions go at the start of the first user message.
     has_system_role: bool,
     tool_support: ToolSupport,
     /// The text that ends a thinking block, if the model can think.
@@ -41,9 +42,9 @@ pub(crate) struct ChatTemplate {
 pub(crate) struct Prompt {
     /// The prompt, escaped for [`Vocabulary::encode_prompt`].
     pub(crate) text: String,
-    /// The syntax in which the prompt asks for tool calls.
+    /// The syntax in which the prompt asks for tool calls, which the grammar has to enforce.
     pub(crate) call_syntax: CallSyntax,
-    /// The text that ends the thinking block that the prompt leaves open, if it leaves one open.
+    /// If the prompt ends inside a thinking block, the text with which the generator closes it.
     pub(crate) thinking_end: Option<String>,
 }
 
@@ -65,6 +66,7 @@ impl ChatTemplate {
             thinking_end: None,
         };
 
+        // What follows the text of an assistant's message is the end of its turn.
         let messages = [greeting(), message("assistant", PROBE)];
         let exchange = template.render(&messages, &[], GenerationPrompt::None)?;
         if let Some((_, end_of_turn)) = exchange.split_once(PROBE) {
@@ -114,9 +116,11 @@ impl ChatTemplate {
             return ToolSupport::None;
         }
 
+        // A template's sample call may have a placeholder for the name, with no quotation marks.
+        let shows_tagged_call = prompt.contains(CallSyntax::tagged().open.trim_end_matches('"'));
         if let Some(syntax) = self.probe_call_syntax(&prompt, &tools, vocabulary) {
             ToolSupport::RendersCalls(syntax)
-        } else if prompt.contains(CallSyntax::tagged().open.trim_end_matches('"')) {
+        } else if shows_tagged_call {
             ToolSupport::ListsTools
         } else {
             ToolSupport::None
@@ -176,12 +180,7 @@ impl ChatTemplate {
             system = join_paragraphs(&system, &description);
         }
 
-        let mut builder = MessagesBuilder {
-            messages: Vec::new(),
-            tool_support,
-            call_syntax: &call_syntax,
-            vocabulary,
-        };
+        let mut builder = MessagesBuilder::new(tool_support, &call_syntax, vocabulary);
         if !system.is_empty() {
             let role = if self.has_system_role {
                 "system"
@@ -199,7 +198,7 @@ impl ChatTemplate {
             .is_some_and(|effort| effort != Effort::Off);
         let thinks = wants_thinking && self.thinking_end.is_some();
         Ok(Prompt {
-            text: self.render_for_generation(&builder.messages, &tools, thinks)?,
+            text: self.render_for_generation(&builder.finish(), &tools, thinks)?,
             call_syntax,
             thinking_end: if thinks {
                 self.thinking_end.clone()
@@ -212,7 +211,7 @@ impl ChatTemplate {
     /// Returns the support for tools that can be used when the answer has `format`.
     fn tool_support_for(&self, format: &Format) -> &ToolSupport {
         match &self.tool_support {
-            // A call that starts as JSON does could not be told from a JSON answer.
+            // If a call starts with `{`, it looks like a JSON answer, so tags are used instead.
             ToolSupport::RendersCalls(syntax)
                 if syntax.open.starts_with('{') && !matches!(format, Format::Text) =>
             {

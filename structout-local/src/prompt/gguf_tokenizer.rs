@@ -1,5 +1,5 @@
-//! The GGUF tokenizer: builds a `tokenizer.json` from the metadata of a GGUF file that has none in
-//! it or beside it.
+//! The GGUF tokenizer: builds a `tokenizer.json` from a GGUF file's metadata. This is the last
+//! resort, when there is none in the file or beside it.
 //!
 //! Such a file lists its tokens and merges, but only names its pre-tokenizer, which splits the text
 //! before they apply. A wrong split gives no error, only a prompt that the model reads badly. So a

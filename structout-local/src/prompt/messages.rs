@@ -1,5 +1,5 @@
-//! Converts a conversation to the `messages` and `tools` that chat templates take, with all of
-//! users' text escaped, so that none of it is read as a control token.
+//! Converts a conversation to the `messages` and `tools` that chat templates take. Users' text is
+//! escaped on the way, so that it is not read as control tokens.
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -11,13 +11,32 @@ use super::vocabulary::Vocabulary;
 
 /// Builds the `messages` of a template, in a form that suits its support for tools.
 pub(super) struct MessagesBuilder<'a> {
-    pub(super) messages: Vec<Value>,
-    pub(super) tool_support: &'a ToolSupport,
-    pub(super) call_syntax: &'a CallSyntax,
-    pub(super) vocabulary: &'a Vocabulary,
+    messages: Vec<Value>,
+    tool_support: &'a ToolSupport,
+    /// The syntax of earlier calls, if the template does not render them itself.
+    call_syntax: &'a CallSyntax,
+    vocabulary: &'a Vocabulary,
 }
 
-impl MessagesBuilder<'_> {
+impl<'a> MessagesBuilder<'a> {
+    pub(super) fn new(
+        tool_support: &'a ToolSupport,
+        call_syntax: &'a CallSyntax,
+        vocabulary: &'a Vocabulary,
+    ) -> Self {
+        Self {
+            messages: Vec::new(),
+            tool_support,
+            call_syntax,
+            vocabulary,
+        }
+    }
+
+    pub(super) fn finish(self) -> Vec<Value> {
+        self.messages
+    }
+
+    /// Escapes a message and adds it. Fails if it has an attachment.
     pub(super) fn add(&mut self, message: &Message) -> Result<(), Failure> {
         match message {
             Message::User(user) if !user.media.is_empty() => {
@@ -121,6 +140,8 @@ pub(super) fn call_json(call: &ToolCall, vocabulary: &Vocabulary) -> Value {
 }
 
 /// Parses JSON and escapes the text in it. Text that is not JSON becomes one string.
+///
+/// Fields keep their order because llguidance turns on serde_json's `preserve_order`.
 fn parse_and_escape(text: &str, vocabulary: &Vocabulary) -> Value {
     let value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
     escape_strings(value, vocabulary)

@@ -6,7 +6,7 @@ use super::vocabulary::Vocabulary;
 
 /// What a chat template does when it is given tools.
 pub(super) enum ToolSupport {
-    /// The template ignores tools, so we describe them in the system message.
+    /// The template has no usable place for tools, so they are described in the system message.
     None,
     /// The template lists the tools and asks for calls in `<tool_call>` tags, but expects earlier
     /// calls to be in a message's text.
@@ -16,6 +16,7 @@ pub(super) enum ToolSupport {
 }
 
 /// The text around a tool call, which is `open`, the name, `middle`, the arguments and `close`.
+/// The prompt shows it, the grammar enforces it, and the reply is split by it.
 #[derive(Clone)]
 pub(crate) struct CallSyntax {
     pub(crate) open: String,

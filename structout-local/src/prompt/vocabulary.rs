@@ -28,9 +28,12 @@ pub(crate) const EOS_KEY: &str = "tokenizer.ggml.eos_token_id";
 /// text of a control token that is to stay plain text, and before itself.
 const ESCAPE: &str = "\u{FDD0}";
 
-/// The commands that templates look for after a slash in a message, even in `/thinkpad`, and then
-/// delete and act on. An [`ESCAPE`] after the slash hides one, and is dropped in tokenizing.
+/// Some templates search messages for commands such as `/think`, which they delete and act on. They
+/// even find one in `/thinkpad`. An [`ESCAPE`] after the slash hides it, and tokenizing drops that.
 const TEMPLATE_COMMANDS: [&str; 3] = ["think", "no_think", "system_override"];
+
+/// The start of the made-up tokens with which converters pad a GGUF file's list.
+const PADDING_PREFIX: &str = "<dummy";
 
 /// A model's tokenizer, and what is known of its control tokens.
 pub(crate) struct Vocabulary {
@@ -41,8 +44,9 @@ pub(crate) struct Vocabulary {
     control_tokens: Regex,
     /// Matches the text of any special token, or [`ESCAPE`].
     special_tokens: Regex,
-    /// The text of the beginning-of-sequence token, which is empty if the model has none.
+    /// The text of the beginning-of-sequence token, for templates. It is empty if there is none.
     pub(super) bos_token: String,
+    /// The text of the end-of-sequence token, for templates.
     pub(super) eos_token: String,
 }
 
@@ -53,9 +57,10 @@ impl Vocabulary {
         let invalid = |reason: &str| Failure::config(format!("{context}: {reason}"));
 
         let mut json = tokenizer_json(content, file, &context)?;
-        if !fit_to_model(&mut json, vocab_size) {
+        if !base_vocabulary_fits(&json, vocab_size) {
             return Err(invalid("it has tokens that the model lacks"));
         }
+        drop_added_tokens_past(&mut json, vocab_size);
         let token_bytes = llguidance::token_bytes_from_tokenizer_json(&json).or_config(&context)?;
 
         // The tokenizer is told that markers are special too, so that it does not match them.
@@ -203,19 +208,22 @@ fn tokenizer_json(content: &Content, file: &Path, context: &str) -> Result<Value
     ))
 }
 
-/// Removes the added tokens that the model has no embedding for, which makes them plain text. Some
-/// models never learnt one, such as the padding token. Returns false if the model lacks any other.
-fn fit_to_model(json: &mut Value, vocab_size: usize) -> bool {
-    let is_known = |id: &Value| id.as_u64().is_some_and(|id| id < vocab_size as u64);
+/// Returns true if the model has an embedding for every token but the added ones.
+fn base_vocabulary_fits(json: &Value, vocab_size: usize) -> bool {
     let vocab = json["model"]["vocab"].as_object();
-    if !vocab.is_some_and(|vocab| vocab.values().all(is_known)) {
-        return false;
-    }
+    vocab.is_some_and(|vocab| vocab.values().all(|id| has_embedding(id, vocab_size)))
+}
 
+/// Removes the added tokens that the model has no embedding for, which makes them plain text. Some
+/// models never learnt one, such as the padding token.
+fn drop_added_tokens_past(json: &mut Value, vocab_size: usize) {
     if let Some(added) = json["added_tokens"].as_array_mut() {
-        added.retain(|token| is_known(&token["id"]));
+        added.retain(|token| has_embedding(&token["id"], vocab_size));
     }
-    true
+}
+
+fn has_embedding(id: &Value, vocab_size: usize) -> bool {
+    id.as_u64().is_some_and(|id| id < vocab_size as u64)
 }
 
 /// Returns true if a token's text is in angle brackets, as a marker's is.
@@ -254,7 +262,7 @@ fn matches_listed_tokens(tokenizer: &Tokenizer, listed: &[&str]) -> bool {
     let mut differing = 0;
     for (id, token) in (0..).zip(listed) {
         if tokenizer.token_to_id(token) != Some(id) {
-            if is_marker(token) && !token.starts_with("<dummy") {
+            if is_marker(token) && !token.starts_with(PADDING_PREFIX) {
                 return false;
             }
             differing += 1;

@@ -1,8 +1,8 @@
 //! Continuous batching: requests join and leave the batch between any two forward passes.
 //!
 //! Reading the weights costs as much for one token as for several. So each forward pass carries
-//! tokens of every active request, and draft tokens for speculative decoding if the pass has
-//! capacity left.
+//! tokens of all active requests, as far as memory allows. Spare capacity goes to draft tokens for
+//! speculative decoding.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::Receiver;
@@ -14,7 +14,7 @@ use super::prefix_cache::{PrefixCache, common_prefix_length};
 use crate::error::OrFailure;
 
 const MAX_ACTIVE_JOBS: usize = 32;
-/// No job joins the batch that would take the KV caches of the active jobs past this size.
+/// A job waits if it would take the batch's KV caches past this size, unless the batch is empty.
 const MAX_KV_BYTES_TO_ADMIT: usize = 512 << 20;
 /// Once the KV caches of the active jobs have grown past this size, only the oldest job runs.
 const MAX_KV_BYTES_TO_BATCH: usize = 1 << 30;
@@ -58,6 +58,7 @@ impl<'a> Scheduler<'a> {
         while let Some(mut job) = self.waiting.pop_front() {
             self.reuse_longest_prefix(&mut job);
             if !self.can_admit(&job) {
+                // A waiting job holds no pages, since a longer prefix may be cached by its turn.
                 job.kv_cache = KvCache::default();
                 self.waiting.push_front(job);
                 return;

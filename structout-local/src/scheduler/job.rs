@@ -23,6 +23,7 @@ pub(crate) struct Job {
     events: UnboundedSender<Event>,
     pub(super) kv_cache: KvCache,
     /// How many of the job's first tokens another active job had cached when it joined the batch.
+    /// The two share those pages, so the scheduler's memory limits count them once.
     pub(super) shared_tokens: usize,
     /// The job's tokens in the current forward pass: uncached ones, and then draft tokens.
     pass_tokens: Vec<u32>,
@@ -54,7 +55,7 @@ impl Job {
         self.tokens().len() - self.kv_cache.tokens().len()
     }
 
-    /// Returns how many of the job's tokens take KV cache memory that no other job accounts for.
+    /// Returns how many of the job's tokens count toward the scheduler's memory limits.
     pub(super) fn unshared_tokens(&self) -> usize {
         self.tokens().len().saturating_sub(self.shared_tokens)
     }
@@ -69,6 +70,7 @@ impl Job {
         self.events.is_closed()
     }
 
+    /// Returns true if the job can leave the batch.
     pub(super) fn is_over(&self) -> bool {
         self.has_ended || self.is_cancelled()
     }
@@ -82,8 +84,8 @@ impl Job {
     /// Returns the job's input to the next forward pass, if it needs one.
     ///
     /// The last chunk of uncached tokens is followed by a draft: the tokens that speculative
-    /// decoding expects next. That may fill what is left of `token_budget`, or a third of the
-    /// budget if that is more.
+    /// decoding expects next. The draft may fill what is left of `token_budget`, and may take a
+    /// third of the budget even if less is left.
     pub(super) fn plan_pass(&mut self, token_budget: usize) -> Option<Sequence<'_>> {
         self.pass_tokens.clear();
         self.logit_indices.clear();
@@ -114,8 +116,8 @@ impl Job {
         })
     }
 
-    /// Verifies the draft: gives the generator each set of logits that follows exactly the tokens
-    /// that it has by then, and drops the rejected tokens from the KV cache.
+    /// Steps the generator with the pass's logits, which verifies the draft. Each set is used only
+    /// if the tokens before it are the generator's own. Rejected tokens leave the KV cache.
     pub(super) fn consume_logits(&mut self, logits: &[Vec<f32>]) -> Result<(), Failure> {
         let pass_start = self.kv_cache.tokens().len() - self.pass_tokens.len();
         for (index, logits) in self.logit_indices.iter().zip(logits) {

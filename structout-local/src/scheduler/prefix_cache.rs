@@ -37,8 +37,8 @@ impl PrefixCache {
             return;
         }
 
-        // An entry is replaced if the new one has at least half of it, so that a batch with one
-        // prompt takes one place.
+        // An entry is dropped if the new one shares at least half of its tokens. Otherwise many
+        // requests with the same instructions would push out every other entry.
         self.entries.retain(|entry| {
             common_prefix_length(entry.tokens(), tokens) * 2 < entry.tokens().len()
         });

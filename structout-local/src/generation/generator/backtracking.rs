@@ -14,16 +14,16 @@ use crate::generation::option_search::{NextStep, OptionSearch};
 use crate::generation::quote_or_null::QuoteOrNull;
 use crate::generation::unique_lists::UniqueListFilter;
 
-/// A value that is being written and may yet be taken back.
+/// A value that is being written, and that backtracking may still replace.
 pub(super) struct TentativeValue {
-    strategy: Strategy,
+    decider: Decider,
     snapshot: Snapshot,
-    /// The value's text so far.
+    /// The value's text so far, which shows when it is complete.
     pub(super) text: Vec<u8>,
 }
 
 /// What decides whether a tentative value stays.
-enum Strategy {
+enum Decider {
     QuoteOrNull(QuoteOrNull),
     OptionSearch(OptionSearch),
 }
@@ -57,10 +57,10 @@ impl TentativeValue {
     /// Decides whether to continue the value, accept it, or backtrack.
     fn next_step(&mut self) -> NextStep {
         let is_complete = self.is_complete();
-        match &mut self.strategy {
-            Strategy::OptionSearch(search) => search.next_step(is_complete),
-            Strategy::QuoteOrNull(_) if is_complete => NextStep::Accept,
-            Strategy::QuoteOrNull(_) => NextStep::Continue,
+        match &mut self.decider {
+            Decider::OptionSearch(search) => search.next_step(is_complete),
+            Decider::QuoteOrNull(_) if is_complete => NextStep::Accept,
+            Decider::QuoteOrNull(_) => NextStep::Continue,
         }
     }
 }
@@ -80,17 +80,17 @@ fn has_closing_quotation_mark(string: &[u8]) -> bool {
 impl Generator {
     /// Returns the comparison with null, if the tentative value is an optional quote.
     pub(super) fn tentative_quote(&mut self) -> Option<&mut QuoteOrNull> {
-        match &mut self.tentative.as_mut()?.strategy {
-            Strategy::QuoteOrNull(quote) => Some(quote),
-            Strategy::OptionSearch(_) => None,
+        match &mut self.tentative.as_mut()?.decider {
+            Decider::QuoteOrNull(quote) => Some(quote),
+            Decider::OptionSearch(_) => None,
         }
     }
 
     /// Returns the search, if the tentative value is an option.
     pub(super) fn option_search(&mut self) -> Option<&mut OptionSearch> {
-        match &mut self.tentative.as_mut()?.strategy {
-            Strategy::OptionSearch(search) => Some(search),
-            Strategy::QuoteOrNull(_) => None,
+        match &mut self.tentative.as_mut()?.decider {
+            Decider::OptionSearch(search) => Some(search),
+            Decider::QuoteOrNull(_) => None,
         }
     }
 
@@ -103,23 +103,24 @@ impl Generator {
     /// Makes the next value tentative, if `mask` allows both a quote and null.
     pub(super) fn start_quote_or_null(&mut self, probabilities: &Probabilities, mask: &SimpleVob) {
         if let Some(quote) = QuoteOrNull::new(probabilities, mask, self.vocabulary.tok_trie()) {
-            self.start_tentative(Strategy::QuoteOrNull(quote), b"");
+            self.start_tentative(Decider::QuoteOrNull(quote), b"");
         }
     }
 
-    /// Makes the next value tentative, if it is an option and the option search is turned on.
+    /// Makes the next value tentative, if it is an enum's option and the generator searches those.
     pub(super) fn start_option_search(&mut self) {
-        if self.tentative.is_none()
-            && let Some(votes) = &self.option_votes
+        if self.searches_options
+            && self.tentative.is_none()
             && let Some((key, prefix)) = self.backtrack_keys.next_option(&self.generated_text())
         {
-            let search = OptionSearch::new(prefix, votes.get(key).cloned().unwrap_or_default());
-            self.start_tentative(Strategy::OptionSearch(search), prefix);
+            let votes = self.example_votes.get(key).cloned().unwrap_or_default();
+            let search = OptionSearch::new(prefix, votes);
+            self.start_tentative(Decider::OptionSearch(search), prefix);
         }
     }
 
     /// Takes a snapshot, and makes the value that starts with `value_prefix` tentative.
-    fn start_tentative(&mut self, strategy: Strategy, value_prefix: &'static [u8]) {
+    fn start_tentative(&mut self, decider: Decider, value_prefix: &'static [u8]) {
         let snapshot = Snapshot {
             matcher: self.matcher.deep_clone(),
             unique_lists: self.unique_lists.clone(),
@@ -129,7 +130,7 @@ impl Generator {
             value_prefix,
         };
         self.tentative = Some(TentativeValue {
-            strategy,
+            decider,
             snapshot,
             text: value_prefix.to_vec(),
         });
@@ -143,7 +144,7 @@ impl Generator {
         let snapshot = &tentative.snapshot;
 
         // The tokens of a dropped quote still count as output, but those of a search do not.
-        if matches!(tentative.strategy, Strategy::OptionSearch(_)) {
+        if matches!(tentative.decider, Decider::OptionSearch(_)) {
             self.usage.output_tokens -= (self.tokens.len() - snapshot.token_count) as u64;
         }
 

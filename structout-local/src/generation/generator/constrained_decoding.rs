@@ -11,9 +11,12 @@ use crate::generation::case_variants;
 use crate::generation::logprobs::{Probabilities, ScoredToken};
 use crate::grammar::unenforceable;
 
+/// How llguidance's error starts when the grammar allows no token at all.
+const DEAD_END_ERROR: &str = "NoExtension";
+
 impl Generator {
     /// Appends the tokens that the grammar forces, and finishes the reply if it is complete or out
-    /// of tokens. Forced tokens need no logits, except for logprobs: then they are only queued.
+    /// of tokens. If logprobs are kept, forced tokens are queued instead, to wait for their logits.
     pub(super) fn fast_forward(&mut self) -> Result<(), Failure> {
         while self.finish.is_none() && self.thinking.is_none() && self.queued_forced.is_empty() {
             if self.matcher.is_error() {
@@ -87,8 +90,8 @@ impl Generator {
         self.score_and_append(token, alternatives, &probabilities)
     }
 
-    /// Samples a token, and masks any that would add an item to a `unique` list that has had too
-    /// many duplicates.
+    /// Samples a token. A `unique` list has to end after too many duplicates, so a token that would
+    /// continue such a list is masked, and another is sampled.
     fn sample(&mut self, logits: &[f32], mask: &mut SimpleVob) -> Result<u32, Failure> {
         let trie = self.vocabulary.tok_trie();
         let mut token = self.sampler.sample(logits, mask)?;
@@ -144,8 +147,8 @@ impl Generator {
 
     /// Makes the logprobs spell the reply again after a unique list has dropped a duplicate.
     ///
-    /// The duplicate's tokens are removed. One token with `probability` stands for what is left of
-    /// those at its two ends.
+    /// The duplicate's tokens are removed. Its first and last tokens may also hold text that stays,
+    /// as `"]` does. That text becomes one token with `probability`.
     fn drop_logprobs_of_duplicate(&mut self, probability: f64) {
         let text = self.generated_text();
         let Some(logprobs) = &mut self.logprobs else {
@@ -210,7 +213,7 @@ impl Generator {
     /// Returns the failure for a matcher that is in an error state.
     fn grammar_failure(&self) -> Failure {
         let error = self.matcher.get_error().unwrap_or_default();
-        let failure = if error.starts_with("NoExtension") {
+        let failure = if error.starts_with(DEAD_END_ERROR) {
             Failure::new(
                 ErrorKind::Invalid,
                 "no reply can meet the schema: nothing in the input fits a `quoted` field",

@@ -1,5 +1,5 @@
-//! The state of one reply as it is generated. It takes logits and appends tokens, and knows nothing
-//! of forward passes or KV caches.
+//! The state of one reply as it is generated. It takes logits and appends tokens, and leaves the
+//! forward passes and the KV cache to the scheduler.
 
 mod backtracking;
 mod constrained_decoding;
@@ -42,16 +42,18 @@ pub(crate) struct Generator {
     /// The filter that drops duplicates from `unique` lists.
     unique_lists: UniqueListFilter,
 
-    /// The keys whose values may be taken back and written differently.
+    /// The keys of the schema's optional quotes and enums. When the reply ends in one of them, such
+    /// as `"category":`, the next value may become `tentative`.
     backtrack_keys: BacktrackKeys,
-    /// The value that is being written, if it may yet be taken back.
+    /// The value that is being written, if backtracking may still replace it.
     tentative: Option<TentativeValue>,
-    /// The votes that similar examples give to an enum's options, by key. This is `Some`, even if
-    /// empty, when the likeliest complete option is searched for, and `None` when options are
-    /// decoded token by token.
-    option_votes: Option<HashMap<String, Votes>>,
+    /// True if an enum gets the option that is likeliest as a whole, as `option_search` finds it.
+    /// Otherwise its tokens are sampled one by one, like any others.
+    searches_options: bool,
+    /// The votes of the picked examples by key, which are that search's prior.
+    example_votes: HashMap<String, Votes>,
 
-    /// The logprobs of the answer's tokens, if the caller or the option search needs them.
+    /// The logprobs of the answer's tokens, if the caller wants them or `searches_options`.
     logprobs: Option<Vec<Token>>,
     /// True if the caller asked for the logprobs.
     returns_logprobs: bool,
@@ -72,6 +74,7 @@ impl Generator {
         let tokens = engine.tokenize_prompt(&prompt.text)?;
         let allowed = AllowedReplies::new(request, prompt.call_syntax)?;
         let grammar = Grammar::new(request, &allowed)?;
+        // The filter knows a list only by its key, which a tool's arguments could have too.
         let unique_lists = match &request.format {
             Format::Schema(schema) if allowed.tools.is_empty() => schema.unique_lists(),
             _ => &[],
@@ -81,13 +84,14 @@ impl Generator {
         let context_length = engine.transformer.context_length();
         let mut thinking = None;
         if let Some(end_text) = &prompt.thinking_end {
+            // Half of the free context is kept for the answer.
             let max_tokens = budget.thinking.min((context_length - tokens.len()) / 2);
             thinking = Some(Thinking::new(end_text, max_tokens, &engine.vocabulary)?);
         }
 
-        let is_greedy = request.temperature.unwrap_or(0.0) == 0.0;
+        let sampler = Sampler::new(request.temperature)?;
         let searches_options = (request.probabilities || !request.picked_examples.is_empty())
-            && is_greedy
+            && sampler.is_greedy()
             && grammar.backtrack_keys.has_options();
 
         let mut generator = Self {
@@ -98,11 +102,12 @@ impl Generator {
             vocabulary: Arc::clone(&engine.vocabulary),
             thinking,
             matcher: engine.matcher(grammar.lark)?,
-            sampler: Sampler::new(request.temperature)?,
+            sampler,
             unique_lists: UniqueListFilter::new(unique_lists),
             backtrack_keys: grammar.backtrack_keys,
             tentative: None,
-            option_votes: searches_options.then(|| example_votes::votes_by_key(request)),
+            searches_options,
+            example_votes: example_votes::votes_by_key(request),
             logprobs: (request.probabilities || searches_options).then(Vec::new),
             returns_logprobs: request.probabilities,
             queued_forced: Vec::new(),
@@ -152,8 +157,7 @@ impl Generator {
         }
     }
 
-    /// Returns the text to stream since the last delta. There is none while a value may yet be
-    /// taken back.
+    /// Returns the text to stream since the last delta. There is none while a value is tentative.
     pub(crate) fn take_delta(&mut self) -> Option<ReplyDelta> {
         let is_finished = self.is_finished();
         if self.tentative.is_some() && !is_finished {
@@ -210,8 +214,8 @@ struct TokenBudget {
 }
 
 impl TokenBudget {
-    /// Gives thinking the tokens of the request's reasoning effort, which the request's cap
-    /// includes. A cap that is too small for that is split in half.
+    /// Gives thinking the tokens of the request's reasoning effort, and the answer the rest of the
+    /// cap. If that would leave the answer nothing, each gets half.
     fn new(request: &Request) -> Self {
         let effort = request.reasoning.map_or(0, Effort::tokens);
         let cap = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS + effort);
