@@ -39,8 +39,8 @@ pub(super) fn gateway(provider: &str) -> Option<String> {
     Some([url.strip_suffix(path).unwrap_or(url), path].concat())
 }
 
-/// Returns the value of the first variable that is set, if it can be a part of a host or a path
-/// without changing the rest of the URL.
+/// Returns the value of the first variable that is set, for use in a host or a path. A value with
+/// a character such as `/` or `@` gives `None`, since it could point the URL at another server.
 fn url_component(variables: &[&str], also_allowed: &[char]) -> Option<String> {
     let value = variables.iter().find_map(|name| variable(name))?;
     let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-' || also_allowed.contains(&c);

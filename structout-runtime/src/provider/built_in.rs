@@ -2,11 +2,10 @@
 
 use serde_json::json;
 
-use super::Api;
 use super::models::{claude, gemini, gpt};
 use super::spec::ErrorPattern::{Code, Message};
 use super::spec::{CacheMark, CallIds, Provider};
-use super::{addresses, models, unknown_variant};
+use super::{Api, addresses, models, unknown_variant};
 use crate::model::ErrorKind::{BadRequest, Quota, RateLimited, TooLarge};
 use crate::model::{Effort, Forcing, Mode};
 use crate::schema::Dialect;
@@ -75,10 +74,7 @@ pub(super) fn spec(name: &str) -> Option<Provider> {
 pub(super) fn set_format_defaults(spec: &mut Provider) {
     match spec.api {
         Api::Responses => {
-            spec.reasoning = models::efforts(
-                |word| json!({ "reasoning": { "effort": word } }),
-                Some("xhigh"),
-            );
+            spec.reasoning = models::responses_efforts();
             spec.profile.temperature_with_reasoning = false;
             spec.quirks.call_ids = CallIds::Short(64);
             spec.quirks.overrides = models::FINE_TUNED.into();
@@ -218,8 +214,8 @@ fn qwen(spec: &mut Provider) {
     spec.reasoning = Effort::ALL
         .map(|effort| (effort, json!({ "enable_thinking": effort != Effort::Off })))
         .into();
-    // Thinking is on by default, and models have then refused JSON mode, forced calls and
-    // unstreamed ones.
+    // Thinking is on by default. A model that thinks may refuse JSON mode, a forced tool call or a
+    // request that is not streamed, so it is turned off unless the call asks for it.
     spec.extra_body
         .insert("enable_thinking".into(), false.into());
     spec.profile.modes = vec![Mode::Json, Mode::Native, Mode::Tool, Mode::Prompt];
@@ -243,7 +239,7 @@ fn groq(spec: &mut Provider) {
 }
 
 fn mistral(spec: &mut Provider) {
-    models::mistral_turns(spec);
+    models::set_mistral_conversation_rules(spec);
     spec.asks_for_usage = false;
     spec.quirks.takes_cache_key = true;
     spec.quirks.overrides.extend(models::MISTRAL);
@@ -257,10 +253,7 @@ fn openrouter(spec: &mut Provider) {
     // Without this, OpenRouter may pick a provider that silently drops the schema.
     spec.extra_body
         .insert("provider".into(), json!({ "require_parameters": true }));
-    spec.reasoning = models::efforts(
-        |word| json!({ "reasoning": { "effort": word } }),
-        Some("xhigh"),
-    );
+    spec.reasoning = models::responses_efforts();
     spec.profile.pdfs = true;
     spec.quirks.overrides = models::OPENROUTER.into();
     spec.quirks.errors = &[

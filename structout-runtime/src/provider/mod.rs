@@ -17,6 +17,8 @@ mod sdk;
 mod secrets;
 mod spec;
 #[cfg(feature = "__http")]
+mod sse;
+#[cfg(feature = "__http")]
 mod transport;
 #[cfg(feature = "__http")]
 mod truncation;
@@ -49,7 +51,8 @@ pub(crate) struct Connection {
     /// The provider spec to use in place of the built-in one.
     pub(crate) spec: Option<Provider>,
     pub(crate) base_url: Option<String>,
-    /// The query parameters that are added to every URL.
+    /// The query parameters that are added to every URL, such as Azure's `api-version`. Only an
+    /// async-openai configuration sets them.
     #[cfg(feature = "__http")]
     pub(crate) query: Vec<(String, String)>,
     pub(crate) key: Option<String>,
@@ -62,7 +65,7 @@ pub(crate) struct Connection {
     pub(crate) http: Option<Result<reqwest::Client, Failure>>,
 }
 
-/// Returns the names of the built-in providers.
+/// Returns the names of the built-in providers, for messages about a mistyped one.
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     built_in::names().chain(["local"])
 }
@@ -93,7 +96,7 @@ fn missing_feature(feature: &str) -> Failure {
 
 impl Connection {
     /// Returns a connection for another provider. It has the same HTTP client, and so the same
-    /// proxy, and nothing that may be a key.
+    /// proxy, but not this connection's key, token, headers or address.
     pub(crate) fn for_other_provider(&self) -> Self {
         Self {
             #[cfg(feature = "__http")]
@@ -104,6 +107,7 @@ impl Connection {
 
     /// Returns true if this connection gives the provider `own` a custom address, and the built-in
     /// provider `other` would send the key from the same variable to a different address.
+    /// For example, `openai-chat` is at a gateway, and `openai` would take its key to OpenAI.
     pub(crate) fn shares_key_with(&self, own: &str, other: &str) -> bool {
         let built_in = Provider::named(own);
         let Some(spec) = self.spec.as_ref().or(built_in.as_ref()) else {
@@ -120,9 +124,8 @@ impl Connection {
             .trim()
             .trim_end_matches('/');
         let is_served_at = |spec: &Provider| spec.base_url.trim_end_matches('/') == address;
-        spec.key_variable == other.key_variable
-            && !is_served_at(&other)
-            && !built_in.as_ref().is_some_and(is_served_at)
+        let is_usual_address = is_served_at(&other) || built_in.as_ref().is_some_and(is_served_at);
+        spec.key_variable == other.key_variable && !is_usual_address
     }
 
     /// Returns the model that `provider:model` names. It sends no request.

@@ -6,15 +6,16 @@ use crate::model::Failure;
 const MAX_MESSAGE_CHARS: usize = 700;
 /// The length to which a failure's code is cut.
 const MAX_CODE_CHARS: usize = 80;
+/// The length of the shortest secret that is masked. A shorter one would match ordinary words.
+const MIN_SECRET_BYTES: usize = 5;
 
-/// Replaces each of the secrets in `text` with `[key]`, unless it is shorter than five bytes.
+/// Replaces each of the secrets in `text` with `[key]`, unless it is very short.
 pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a String>) -> String {
-    // A server may repeat only a part, such as what follows `Bearer`. A very short part would match
-    // ordinary words.
+    // A server may repeat only a part, such as what follows `Bearer`.
     let parts = |secret: &'a String| secret.split([' ', ',', ';', '=']).chain([secret.as_str()]);
     let mut secrets: Vec<_> = secrets
         .flat_map(parts)
-        .filter(|part| part.len() >= 5 && *part != "Bearer")
+        .filter(|part| part.len() >= MIN_SECRET_BYTES && *part != "Bearer")
         .collect();
     // The longest go first, or a part would break up the whole that it is in.
     secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));

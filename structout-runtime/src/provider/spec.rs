@@ -19,7 +19,7 @@ pub(super) fn feature(api: Api) -> (&'static str, bool) {
     }
 }
 
-/// A provider spec, which holds everything that sets one provider apart. Change a built-in spec or
+/// A provider spec, which says how one provider differs from the others. Change a built-in spec or
 /// make a new one, and pass it to [`ClientBuilder::provider`](crate::ClientBuilder::provider).
 ///
 /// ```
@@ -80,8 +80,7 @@ pub struct Provider {
 pub(super) struct Quirks {
     /// The changes for particular models. They are applied in order, so later ones win.
     pub(super) overrides: Vec<ModelOverride>,
-    /// The environment variable that the default address is made from, as an error message names
-    /// it.
+    /// The environment variables that the error for a missing address tells the user to set.
     pub(super) address_variable: Option<&'static str>,
     /// The errors that are not of the kind that their status or code usually means.
     pub(super) errors: &'static [(ErrorPattern, ErrorKind)],
@@ -93,8 +92,8 @@ pub(super) struct Quirks {
     pub(super) refuses_user_after_tool: bool,
     /// True if a request that reasons has to be streamed.
     pub(super) reasons_only_in_streams: bool,
-    /// True if the server drops entire messages that do not fit its context, so that even a tiny
-    /// count of input tokens is a true one.
+    /// True if the server drops entire messages that do not fit its context. `truncation` then
+    /// believes even a tiny count of input tokens, which it otherwise takes for a placeholder.
     pub(super) drops_messages: bool,
     /// The temperature to send when the caller sets none.
     pub(super) default_temperature: Option<f64>,
@@ -216,8 +215,8 @@ impl Provider {
         self
     }
 
-    /// Returns the model's name as the overrides match it: in lowercase, and without a prefix that
-    /// is not a part of the name.
+    /// Returns the model's name as the overrides match it: in lowercase, and without OpenRouter's
+    /// `~` or Gemini's `models/` in front.
     pub(super) fn normalized_model(&self) -> String {
         self.profile
             .model
@@ -226,8 +225,8 @@ impl Provider {
             .to_lowercase()
     }
 
-    /// Returns the spec of a server that stands in for OpenAI's. Such a server may neither show the
-    /// model a schema nor mix one with tools.
+    /// Returns the spec of a server that stands in for OpenAI's. Such a server might hide a schema
+    /// from the model, or fail to combine one with tools, so the spec relies on neither.
     pub(crate) fn openai_gateway() -> Option<Self> {
         let mut spec = Self::named("openai-chat")?;
         spec.profile.shows_schema = false;

@@ -1,11 +1,12 @@
-//! HTTP for every hosted provider: one request, no retries, no redirects, and every read bounded.
+//! HTTP for every hosted provider. It sends each request once, follows no redirect, and limits the
+//! size of a body that it reads whole.
 
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{AsHeaderName, HeaderMap, HeaderName};
 use reqwest::{Response, Url};
 
-use super::codec::seconds;
+use super::codec::parse_seconds;
 use crate::model::{ErrorKind, Failure};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,7 +20,7 @@ static REQUEST_ID_HEADERS: [HeaderName; 5] = [
 ];
 
 /// Builds the default HTTP client for a base URL. Requests to the local machine bypass any proxy.
-pub(super) fn client(base: &Url) -> Result<reqwest::Client, Failure> {
+pub(super) fn default_client(base: &Url) -> Result<reqwest::Client, Failure> {
     let mut builder = reqwest::Client::builder().connect_timeout(CONNECT_TIMEOUT);
     if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
         builder = builder.no_proxy();
@@ -129,12 +130,12 @@ pub(super) fn add_retry_hints(failure: &mut Failure, headers: &HeaderMap) {
 
 /// Reads the delay that the headers ask for, in milliseconds, in seconds or as a date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    if let Some(millis_as_seconds) = header(headers, "retry-after-ms").and_then(seconds) {
+    if let Some(millis_as_seconds) = header(headers, "retry-after-ms").and_then(parse_seconds) {
         return Some(millis_as_seconds / 1000);
     }
 
     let text = header(headers, "retry-after")?;
-    if let Some(delay) = seconds(text) {
+    if let Some(delay) = parse_seconds(text) {
         return Some(delay);
     }
     let date = httpdate::parse_http_date(text).ok()?;
@@ -179,7 +180,7 @@ pub(super) async fn read(
     })
 }
 
-fn into_utf8(bytes: Vec<u8>) -> Result<String, Failure> {
+pub(super) fn into_utf8(bytes: Vec<u8>) -> Result<String, Failure> {
     String::from_utf8(bytes).map_err(|error| {
         // Only the position is kept as the cause, since the whole error holds the response's bytes.
         Failure::new(
@@ -191,7 +192,7 @@ fn into_utf8(bytes: Vec<u8>) -> Result<String, Failure> {
 }
 
 /// Fails a read that takes longer than `stall`.
-pub(super) async fn within<T>(
+pub(super) async fn unless_stalled<T>(
     stall: Duration,
     read: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
@@ -201,50 +202,4 @@ pub(super) async fn within<T>(
         Failure::new(ErrorKind::Timeout, message).caused_by(elapsed)
     };
     tokio::time::timeout(stall, read).await.map_err(stalled)?
-}
-
-/// Splits server-sent events into their data. The eventsource-stream crate takes quadratic time on
-/// large chunks, has no size limit, and panics on a byte order mark.
-#[derive(Default)]
-pub(super) struct SseParser {
-    /// The current line, as far as it has arrived.
-    line: Vec<u8>,
-    /// The data lines of the current event.
-    data: Vec<u8>,
-    /// True if the last line ended in `\r`, so that a `\n` right after it is not another line.
-    after_return: bool,
-}
-
-impl SseParser {
-    /// Reads `bytes` up to the end of the next event, and returns its data.
-    pub(super) fn next(&mut self, bytes: &mut &[u8]) -> Result<Option<String>, Failure> {
-        while let Some(end) = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
-            let ends_crlf =
-                self.after_return && end == 0 && self.line.is_empty() && bytes[0] == b'\n';
-            self.after_return = bytes[end] == b'\r';
-            self.line.extend(&bytes[..end]);
-            *bytes = &bytes[end + 1..];
-            if self.line.is_empty() && !ends_crlf && !self.data.is_empty() {
-                return into_utf8(std::mem::take(&mut self.data)).map(Some);
-            }
-
-            let line = self
-                .line
-                .strip_prefix("\u{feff}".as_bytes())
-                .unwrap_or(&self.line);
-            if let Some(data) = line.strip_prefix(b"data:") {
-                self.data.extend(data);
-                self.data.push(b'\n');
-            }
-            self.line.clear();
-        }
-
-        self.line.extend(std::mem::take(bytes));
-        Ok(None)
-    }
-
-    /// Returns the size of the event that is not yet complete.
-    pub(super) fn buffered_bytes(&self) -> usize {
-        self.line.len() + self.data.len()
-    }
 }

@@ -24,6 +24,7 @@ pub(super) fn check(spec: &Provider, request: &Request, usage: Usage) -> Result<
     }
 
     let texts = prompt_texts(request);
+    // The server has to have missed a fifth of the tokens, and no fewer than the minimum.
     let is_far_above = |sent: u64| sent.saturating_sub(tokens_read) > MIN_SHORTFALL.max(sent / 5);
     // No token is shorter than a byte, so most requests pass here, before any tokens are estimated.
     if !is_far_above(texts.iter().map(|text| text.len() as u64).sum()) {
@@ -103,6 +104,7 @@ fn min_tokens(text: &str) -> u64 {
             tokens += match kind {
                 CharClass::Letter => length.div_ceil(16),
                 CharClass::Digit => length.div_ceil(4),
+                // Thai and its neighbours have more characters to a token than Chinese or Japanese.
                 CharClass::Unspaced if first < '\u{3040}' => length.div_ceil(6),
                 CharClass::Unspaced => length.div_ceil(3),
                 // One mark may join the word after it, as in `it's` or `.com`.

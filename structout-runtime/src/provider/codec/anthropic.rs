@@ -8,7 +8,8 @@ use structout_core::json::{Json, items, object};
 
 use super::caching::Mark;
 use super::draft::parse_stop_reason;
-use super::{Draft, Extras, Reader, alternating, arguments, has_own_ids, native, strict_tools};
+use super::encoding::{alternating, arguments, has_own_ids, native, strict_tools};
+use super::{Draft, Extras, Reader};
 use crate::model::{
     AssistantTurn, Effort, Failure, Finish, Format, Media, MediaSource, Message, Native, Request,
     ToolCall, ToolChoice,
@@ -17,6 +18,8 @@ use crate::provider::{Api, Provider, unknown_variant};
 
 /// The name of this format in a [`Native`] turn, which is a turn's JSON as the provider sent it.
 const FORMAT: &str = "anthropic";
+/// The member of a stream's delta that has a piece of a tool call's arguments.
+const ARGUMENTS_KEY: &str = "partial_json";
 /// The token cap when the caller sets none, since the API needs one. The tokens for the reasoning
 /// that the caller asks for are added to it.
 const DEFAULT_CAP: u32 = 8192;
@@ -173,7 +176,7 @@ pub(super) struct Blocks(BTreeMap<u64, Block>);
 
 /// One content block: a text, a piece of thinking or a tool call.
 struct Block {
-    /// The block as it first arrived, before any deltas.
+    /// The block as it first arrived, before any deltas. It keeps the members that we do not read.
     start: Box<RawValue>,
     /// The block's index among the reply's tool calls, if it is one.
     call: Option<usize>,
@@ -197,7 +200,7 @@ impl Block {
 
         let call = self
             .appended
-            .get("partial_json")
+            .get(ARGUMENTS_KEY)
             .map(|json| ToolCall::new("", "", json));
         let members: Vec<_> = start
             .members()
@@ -205,7 +208,7 @@ impl Block {
             .collect();
         let mut block = Json::from_members(members.iter().map(|(key, raw)| (*key, Json::Raw(raw))));
         for (key, text) in &self.appended {
-            if *key != "partial_json" {
+            if *key != ARGUMENTS_KEY {
                 block.set(key, text);
             }
         }
@@ -247,13 +250,13 @@ impl Blocks {
             return;
         };
 
-        for key in ["text", "thinking", "signature", "partial_json"] {
+        for key in ["text", "thinking", "signature", ARGUMENTS_KEY] {
             let Some(text) = delta.text(key) else {
                 continue;
             };
             match (key, block.call) {
                 ("text", _) => draft.push_text(text),
-                ("partial_json", Some(call)) => draft.push_arguments(call, text),
+                (ARGUMENTS_KEY, Some(call)) => draft.push_arguments(call, text),
                 _ => draft.kept_bytes += text.len(),
             }
 

@@ -40,7 +40,8 @@ impl Mark {
         })
     }
 
-    /// Marks the end of the content under `key`. A plain text first becomes a part of this `kind`.
+    /// Marks the last part of the content under `key`. A plain string cannot have a mark, so it
+    /// first becomes a list of one part, whose type is `kind`.
     pub(super) fn put(&self, message: &mut Json<'_>, key: &str, kind: &'static str) {
         let Json::Object(members) = message else {
             return;

@@ -28,10 +28,10 @@ impl CallIds {
 
 /// Returns the request with a new id for each call whose id breaks `rule` or is repeated.
 ///
-/// An id depends only on the calls before it, so that a conversation's start stays the same as it
-/// grows.
+/// A new id depends only on the calls before it. So each request of a conversation starts as the
+/// one before did, which the provider's prompt cache needs.
 pub(in crate::provider) fn with_valid_ids(request: &Request, rule: CallIds) -> Cow<'_, Request> {
-    let mut fitted = Cow::Borrowed(request);
+    let mut valid = Cow::Borrowed(request);
     let mut used = HashSet::<Cow<'_, str>>::new();
     let mut fresh_ids = (0_u32..).map(|number| format!("c{number:08x}"));
 
@@ -47,7 +47,7 @@ pub(in crate::provider) fn with_valid_ids(request: &Request, rule: CallIds) -> C
             let id = fresh_ids
                 .find(|id| used.insert(id.clone().into()))
                 .unwrap_or_default();
-            let messages = &mut fitted.to_mut().messages;
+            let messages = &mut valid.to_mut().messages;
             if let Some(Message::ToolResults(results)) = messages.get_mut(message_index + 1)
                 && let Some(result) = results.get_mut(call_index)
             {
@@ -58,5 +58,5 @@ pub(in crate::provider) fn with_valid_ids(request: &Request, rule: CallIds) -> C
             }
         }
     }
-    fitted
+    valid
 }

@@ -9,18 +9,18 @@ use structout_core::json::{Json, items, object};
 
 use super::caching::{Mark, uses_long_cache};
 use super::draft::parse_stop_reason;
+use super::encoding::{arguments, as_json_object, native, strict_tools};
 use super::logprobs::TOP_LOGPROBS;
-use super::{
-    Draft, Extras, Reader, arguments, as_json_object, media_url, native, openai_usage, strict_tools,
-};
+use super::openai::{UsageKeys, media_url, openai_usage};
+use super::{Draft, Extras, Reader};
 use crate::model::{
     AssistantTurn, Failure, Finish, Format, Media, Message, Native, Request, ToolCall, ToolChoice,
     UserTurn,
 };
 use crate::provider::{Api, Provider, unknown_variant};
 
-/// The name of this format in a [`Native`] turn. That holds the members of a reply, such as its
-/// reasoning, that servers want back when the turn is sent again in a later request.
+/// The name of this format in a [`Native`] turn. Here that is not the whole message, but only the
+/// members that servers want back in a later request, such as its reasoning.
 const FORMAT: &str = "openai-chat";
 /// The members of a message that servers want back, and whose text a stream appends to.
 const APPENDED_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
@@ -28,16 +28,17 @@ const APPENDED_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
 const DETAILS_KEY: &str = "reasoning_details";
 /// The members of a message that servers want back, and which a stream sends in one piece.
 const REPLACED_KEYS: [&str; 2] = ["extra_content", "thought_signature"];
-/// Stands in for a turn that was empty or cut off, where the server needs a turn and rejects an
-/// empty one.
+/// Our own member of a [`Native`] turn, which lists each tool call's `extra_content`.
+const CALL_EXTRAS_KEY: &str = "calls";
+/// The text of the assistant turn that goes between tool results and a user turn, for a server that
+/// needs one there and rejects an empty one.
 const PLACEHOLDER_TEXT: &str = "...";
-/// This format's names for the input tokens, the output tokens, and the details of each.
-const USAGE_KEYS: [&str; 4] = [
-    "prompt_tokens",
-    "completion_tokens",
-    "prompt_tokens_details",
-    "completion_tokens_details",
-];
+const USAGE_KEYS: UsageKeys = UsageKeys {
+    input: "prompt_tokens",
+    output: "completion_tokens",
+    input_details: "prompt_tokens_details",
+    output_details: "completion_tokens_details",
+};
 
 /// Builds a request's body.
 pub(super) fn body<'a>(
@@ -172,7 +173,7 @@ fn assistant_message<'a>(spec: &Provider, turn: &'a AssistantTurn) -> Json<'a> {
         .and_then(|json| serde_json::from_str(json).ok())
         .unwrap_or_default();
     let call_extras = kept
-        .get("calls")
+        .get(CALL_EXTRAS_KEY)
         .map(|list| items(list.get()))
         .unwrap_or_default();
 
@@ -190,7 +191,11 @@ fn assistant_message<'a>(spec: &Provider, turn: &'a AssistantTurn) -> Json<'a> {
         .get("content")
         .copied()
         .map_or_else(|| Json::from(&turn.text), Json::from);
-    let mut message = object! { "role": "assistant", "content": content, "tool_calls": Json::list_or_omitted(calls) };
+    let mut message = object! {
+        "role": "assistant",
+        "content": content,
+        "tool_calls": Json::list_or_omitted(calls),
+    };
 
     if spec.needs_reasoning && !turn.calls.is_empty() {
         message.set("reasoning_content", "");
@@ -219,19 +224,19 @@ pub(super) struct Choice {
     details: Vec<Map<String, Value>>,
     /// Maps the index and type that a stream gives a reasoning block to its place in `details`.
     detail_indexes: BTreeMap<(u64, String), usize>,
-    /// Each call's `extra_content`.
+    /// Each call's `extra_content`, in which Gemini's compatible endpoint puts a signature.
     call_extras: Vec<Option<Box<RawValue>>>,
     /// Maps the index that a stream gives a tool call to its place in the reply's calls.
     call_indexes: BTreeMap<u64, usize>,
 }
 
 impl Choice {
-    /// Reads a response, whose choice has its content under the `key` "message", or a stream's
-    /// event, which has it under "delta".
+    /// Reads a whole response or a stream's event. Here and below, `is_complete` is false for an
+    /// event, which has only a piece of the message.
     fn read(
         &mut self,
         envelope: &Json<'_>,
-        key: &str,
+        is_complete: bool,
         draft: &mut Draft<'_>,
     ) -> Result<(), Failure> {
         draft.read_ids(envelope, ["id", "model"]);
@@ -245,8 +250,8 @@ impl Choice {
             return draft.read_error(None, choice);
         }
 
+        let key = if is_complete { "message" } else { "delta" };
         let message = choice.get_or_null(key);
-        let is_complete = key == "message";
         draft.finished |= is_complete && choice.get(key).is_some();
         self.read_content(message, is_complete, draft);
         draft.read_openai_logprobs(choice.get_or_null("logprobs").list("content"));
@@ -258,8 +263,7 @@ impl Choice {
         read_stop_reason(choice, draft)
     }
 
-    /// Reads a message's text, which is a string or a list of parts, and its refusal. Here and
-    /// below, `is_complete` is false for a stream's delta.
+    /// Reads a message's text, which is a string or a list of parts, and its refusal.
     fn read_content(&mut self, message: &Json<'_>, is_complete: bool, draft: &mut Draft<'_>) {
         if let Some(text) = message.text("content") {
             draft.push_text(text);
@@ -351,11 +355,12 @@ impl Choice {
                 .tools
                 .iter()
                 .any(|tool| tool.name() != request.answer.name());
-        if could_call || draft.reply.finish != Finish::Stop || !is_empty {
-            return;
-        }
 
-        if let Some(answer) = self.texts.values().find_map(|text| as_json_object(text)) {
+        if is_empty
+            && !could_call
+            && draft.reply.finish == Finish::Stop
+            && let Some(answer) = self.texts.values().find_map(|text| as_json_object(text))
+        {
             draft.push_text(answer.get());
             self.texts.clear();
             self.details.clear();
@@ -423,7 +428,7 @@ fn read_usage(envelope: &Json<'_>, draft: &mut Draft<'_>) {
         return;
     };
 
-    draft.reply.usage = openai_usage(usage, USAGE_KEYS);
+    draft.reply.usage = openai_usage(usage, &USAGE_KEYS);
     if uses_long_cache(draft.spec, draft.request) {
         draft.reply.usage.long_cache_write_tokens = draft.reply.usage.cache_write_tokens;
     }
@@ -446,11 +451,11 @@ fn read_stop_reason(choice: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Fail
 
 impl Reader for Choice {
     fn read_response(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        self.read(body, "message", draft)
+        self.read(body, true, draft)
     }
 
     fn read_event(&mut self, event: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
-        self.read(event, "delta", draft)
+        self.read(event, false, draft)
     }
 
     fn finish(&mut self, draft: &mut Draft<'_>) -> Option<Native> {
@@ -472,7 +477,7 @@ impl Reader for Choice {
         }
         if self.call_extras.iter().any(Option::is_some) {
             let extras = self.call_extras.iter().map(|extra| extra.as_deref().into());
-            members.push(("calls", Json::list_or_omitted(extras)));
+            members.push((CALL_EXTRAS_KEY, Json::list_or_omitted(extras)));
         }
 
         (!members.is_empty()).then(|| Native::new(FORMAT, Json::from_members(members).to_text()))

@@ -14,15 +14,18 @@ pub(in crate::provider) struct Draft<'a> {
     /// The receiver of each new piece of the reply, if the caller wants a stream.
     pub(super) sink: Option<Sink<'a>>,
     pub(in crate::provider) reply: Reply,
-    /// True once all of the reply has arrived.
+    /// True once all of the reply has arrived. A response that ends before that is a failure.
     pub(super) finished: bool,
     /// True once the server has said why the model stopped.
     has_stop_reason: bool,
-    /// True once further events are to be ignored.
+    /// True once the stream has given its last event or an error, so that reading stops. This can
+    /// come later than `finished`, since the usage may follow the stop reason.
     pub(in crate::provider) closed: bool,
-    /// The size of the text and the tool arguments so far.
+    /// The size of the text and the tool arguments so far. `hosted` ends a stream in which this
+    /// passes `max_reply_bytes`.
     pub(in crate::provider) answer_bytes: usize,
-    /// The size of what is kept besides the answer, such as reasoning.
+    /// The size of what is kept besides the answer, such as reasoning. `hosted` limits it too, so
+    /// that an endless stream cannot fill the memory.
     pub(in crate::provider) kept_bytes: usize,
 }
 
@@ -177,8 +180,8 @@ impl<'a> Draft<'a> {
         raw
     }
 
-    /// Records why the model stopped. `Stop` never replaces an earlier reason, and only `Stop` or
-    /// `Unknown` is ever replaced.
+    /// Records why the model stopped. A server may give several reasons, and the first definite
+    /// problem wins: a `Stop` after a `Length` leaves the reply cut off.
     pub(super) fn set_finish(&mut self, finish: Finish) {
         self.finished = true;
         self.has_stop_reason = true;

@@ -68,7 +68,7 @@ pub(super) fn read(
     failure.retry_after = error
         .list("details")
         .iter()
-        .find_map(|detail| seconds(detail.text("retryDelay")?.strip_suffix('s')?));
+        .find_map(|detail| parse_seconds(detail.text("retryDelay")?.strip_suffix('s')?));
     Err(failure)
 }
 
@@ -106,10 +106,10 @@ fn classify(
     let status = status.or_else(|| u16::try_from(error.number("code")?).ok());
 
     by_spec(spec, status, codes, text)
-        .or_else(|| codes.iter().find_map(|code| by_decisive_code(code)))
+        .or_else(|| codes.iter().find_map(|code| by_overriding_code(code)))
         .or_else(|| error.list("details").iter().find_map(by_google_detail))
         .or_else(|| status.map(by_status))
-        .or_else(|| codes.iter().find_map(|code| by_code(code)))
+        .or_else(|| codes.iter().find_map(|code| by_common_code(code)))
         .unwrap_or(ErrorKind::Unavailable)
 }
 
@@ -129,8 +129,8 @@ fn by_spec(spec: &Provider, status: Option<u16>, codes: &[&str], text: &str) -> 
         .map(|(_, kind)| *kind)
 }
 
-/// Classifies an error by a code that overrides its status.
-fn by_decisive_code(code: &str) -> Option<ErrorKind> {
+/// Classifies an error by a code that overrides its status, as `insufficient_quota` does a 429.
+fn by_overriding_code(code: &str) -> Option<ErrorKind> {
     match code {
         "insufficient_quota"
         | "credit_balance_exhausted"
@@ -175,7 +175,7 @@ fn by_status(status: u16) -> ErrorKind {
 
 /// Classifies an error by a common code. This is for an error inside a successful response, which
 /// has no status.
-fn by_code(code: &str) -> Option<ErrorKind> {
+fn by_common_code(code: &str) -> Option<ErrorKind> {
     match code {
         "rate_limit_exceeded" | "rate_limit_error" | "slow_down" => Some(ErrorKind::RateLimited),
         "authentication_error" | "permission_error" | "invalid_api_key" => Some(ErrorKind::Auth),
@@ -213,7 +213,7 @@ fn summary(kind: ErrorKind) -> &'static str {
 }
 
 /// Parses a delay that is written as a number of seconds.
-pub(in crate::provider) fn seconds(text: &str) -> Option<Duration> {
+pub(in crate::provider) fn parse_seconds(text: &str) -> Option<Duration> {
     let seconds = text
         .trim()
         .parse::<f64>()

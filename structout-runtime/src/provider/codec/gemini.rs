@@ -5,8 +5,9 @@ use serde_json::value::RawValue;
 use structout_core::json::{Json, items, object};
 
 use super::draft::parse_stop_reason;
+use super::encoding::{alternating, arguments, native, non_empty, possible_call_ids};
 use super::logprobs::TOP_LOGPROBS;
-use super::{Draft, Extras, Reader, alternating, arguments, native, non_empty, quoted_texts};
+use super::{Draft, Extras, Reader};
 use crate::model::{
     AssistantTurn, Failure, Finish, Format, Media, MediaSource, Message, Native, Request,
     ToolChoice, ToolResult, Usage,
@@ -108,7 +109,7 @@ fn result_parts<'a>(results: &'a [ToolResult], previous: Option<&Message>) -> Ve
         Some(Message::Assistant(turn)) => native(turn, FORMAT),
         _ => None,
     };
-    let server_ids = quoted_texts(native_calls.unwrap_or_default());
+    let server_ids = possible_call_ids(native_calls.unwrap_or_default());
 
     let mut parts = Vec::with_capacity(results.len());
     for result in results {

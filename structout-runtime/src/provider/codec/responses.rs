@@ -5,10 +5,10 @@ use structout_core::json::{Json, items, object};
 
 use super::caching::Mark;
 use super::draft::parse_stop_reason;
+use super::encoding::{arguments, has_own_ids, native, non_empty};
 use super::logprobs::TOP_LOGPROBS;
-use super::{
-    Draft, Extras, Reader, arguments, has_own_ids, media_url, native, non_empty, openai_usage,
-};
+use super::openai::{UsageKeys, media_url, openai_usage};
+use super::{Draft, Extras, Reader};
 use crate::model::{
     AssistantTurn, Delta, Failure, Finish, Format, Media, MediaSource, Message, Native, Request,
     ToolChoice,
@@ -19,13 +19,14 @@ use crate::provider::{Api, Provider, unknown_variant};
 const FORMAT: &str = "openai-responses";
 /// The lowest `max_output_tokens` that the API accepts.
 const MIN_TOKEN_CAP: u32 = 16;
-/// This format's names for the input tokens, the output tokens, and the details of each.
-const USAGE_KEYS: [&str; 4] = [
-    "input_tokens",
-    "output_tokens",
-    "input_tokens_details",
-    "output_tokens_details",
-];
+/// The number of earlier calls that an id is compared with. The limit keeps reading linear.
+const MAX_COMPARED_CALLS: usize = 256;
+const USAGE_KEYS: UsageKeys = UsageKeys {
+    input: "input_tokens",
+    output: "output_tokens",
+    input_details: "input_tokens_details",
+    output_details: "output_tokens_details",
+};
 
 /// Builds a request's body.
 pub(super) fn body<'a>(
@@ -59,7 +60,8 @@ pub(super) fn body<'a>(
 
     if let Some(mark) = mark {
         mark.put(&mut input[0], "content", "input_text");
-        // A turn of the model's can have no mark, so the mark is on the last example's input.
+        // The API takes no mark on an assistant turn, so the last example's user turn gets it. That
+        // is one item before the end of the examples, which follow the system message.
         let examples = input
             .iter_mut()
             .take(request.fixed_messages().len())
@@ -184,6 +186,7 @@ pub(super) struct Items {
     has_cut_call: bool,
 }
 
+/// Returns true for a message in which the model remarks on its work before it answers.
 fn is_commentary(item: &Json<'_>) -> bool {
     item.text("phase")
         .is_some_and(|phase| phase == "commentary")
@@ -237,9 +240,9 @@ impl Items {
     fn read_call(&mut self, item: &Json<'_>, draft: &mut Draft<'_>) {
         self.has_cut_call |= item.text("status") == Some("incomplete");
 
-        // A missing or repeated id will be replaced. The search is bounded to keep reading linear.
+        // A missing or repeated id will be replaced, and the item would still have the old one.
         let id = item.text("call_id");
-        let mut earlier = draft.reply.turn.calls.iter().take(256);
+        let mut earlier = draft.reply.turn.calls.iter().take(MAX_COMPARED_CALLS);
         self.must_rebuild |= id.is_none_or(|id| earlier.any(|call| call.id == id));
 
         let index = draft.start_call(id, item.text("name"));
@@ -302,7 +305,7 @@ impl Items {
 impl Reader for Items {
     fn read_response(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.read_ids(body, ["id", "model"]);
-        draft.reply.usage = openai_usage(body.get_or_null("usage"), USAGE_KEYS);
+        draft.reply.usage = openai_usage(body.get_or_null("usage"), &USAGE_KEYS);
         if self.items.is_empty() {
             for item in body.list("output") {
                 self.read_item(item, draft);

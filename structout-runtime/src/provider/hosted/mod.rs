@@ -10,23 +10,27 @@ use serde_json::{Map, Value};
 
 use super::codec::{self, Draft, call_ids};
 use super::secrets::{make_printable, without_secrets};
-use super::transport::{self, SseParser, WholeResponse};
+use super::sse::SseParser;
+use super::transport::{self, WholeResponse};
 use super::{Provider, TokenFetcher, truncation};
 use crate::model::{
     BoxFuture, Effort, ErrorKind, Failure, Finish, Model, Profile, Reply, Request, Sink,
 };
 
 /// The time to wait for the end of a stream's body once the reply is complete.
-const LINGER: std::time::Duration = std::time::Duration::from_millis(20);
+const END_OF_BODY_WAIT: std::time::Duration = std::time::Duration::from_millis(20);
 
 /// One model of a provider that is reached over HTTP.
 pub(super) struct Hosted {
     spec: Provider,
     http: reqwest::Client,
+    /// async-openai, which carries the requests in OpenAI's formats that are not streamed.
     #[cfg(feature = "openai")]
     sdk: super::sdk::Sdk,
+    /// The base URL, from which the batch service makes the URLs of its endpoints.
     #[cfg(feature = "provider-batch")]
     base: Url,
+    /// The client's query parameters, which the batch service adds to those URLs.
     #[cfg(feature = "provider-batch")]
     query: Vec<(String, String)>,
     /// The URL of requests that are not streamed.
@@ -38,11 +42,11 @@ pub(super) struct Hosted {
     extra_body: Map<String, Value>,
     /// The source of each request's token, if the client uses tokens in place of a key.
     token: Option<TokenFetcher>,
-    /// The key and the values of the caller's headers, which no error may repeat.
+    /// The key and the values of the caller's headers, which are masked in errors.
     secrets: Vec<String>,
 }
 
-/// Sets a header, and marks its value as sensitive so that it is never logged.
+/// Sets a header, and marks its value as sensitive so that `Debug` does not show it.
 fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Failure> {
     let invalid = || {
         Failure::config(format!(
@@ -122,6 +126,7 @@ impl Hosted {
     fn must_stream(&self, request: &Request) -> bool {
         let will_reason = match request.reasoning {
             Some(effort) => effort != Effort::Off,
+            // A model with no way to turn reasoning off always reasons.
             None => !self.spec.reasoning.contains_key(&Effort::Off),
         };
         self.spec.quirks.reasons_only_in_streams && will_reason
@@ -150,7 +155,7 @@ impl Hosted {
         let post = self.build_post(body.to_text(), headers, streamed)?;
         let sent = transport::send(&self.http, post);
         let response = if streamed {
-            transport::within(request.stall_timeout, sent).await?
+            transport::unless_stalled(request.stall_timeout, sent).await?
         } else {
             sent.await?
         };
@@ -202,8 +207,8 @@ impl Hosted {
         post.build().map_err(transport::connection_failure)
     }
 
-    /// Returns the draft's reply, or the failure in `read`, with every secret removed from the
-    /// server's text.
+    /// Returns the draft's reply, or the failure in `read`, with the secrets masked in the failure
+    /// or the stop reason. The answer's own text stays as it is.
     fn redacted_result(
         &self,
         read: Result<(), Failure>,
@@ -250,11 +255,12 @@ async fn read_stream(
     let request = draft.request;
     let max_bytes = request.max_reply_bytes;
     let mut events = SseParser::default();
-    let mut reader = codec::Stream::new(draft);
+    let mut reader = codec::ReplyReader::new(draft);
 
     while !draft.closed {
         let chunk =
-            transport::within(request.stall_timeout, transport::chunk(&mut response)).await?;
+            transport::unless_stalled(request.stall_timeout, transport::chunk(&mut response))
+                .await?;
         // The last event may lack its blank line.
         let mut bytes = chunk.as_ref().map_or(&b"\n\n"[..], AsRef::as_ref);
         while !draft.closed
@@ -271,10 +277,10 @@ async fn read_stream(
         draft.closed |= chunk.is_none();
     }
 
-    reader.finish(draft)?;
+    reader.finish_stream(draft)?;
     // A connection is only used again if its body was read to the end, which normally follows at
     // once.
-    let _ = transport::within(LINGER, transport::chunk(&mut response)).await;
+    let _ = transport::unless_stalled(END_OF_BODY_WAIT, transport::chunk(&mut response)).await;
     Ok(())
 }
 

@@ -24,7 +24,7 @@ impl Hosted {
         let http = connection
             .http
             .clone()
-            .unwrap_or_else(|| transport::client(&base))?;
+            .unwrap_or_else(|| transport::default_client(&base))?;
 
         Ok(Self {
             #[cfg(feature = "openai")]
@@ -49,7 +49,7 @@ impl Hosted {
     }
 }
 
-/// Returns the caller's base URL or else the spec's, once it is known to be usable.
+/// Returns the caller's base URL or else the spec's, and fails if it is missing or malformed.
 fn base_url(spec: &Provider, connection: &Connection) -> Result<Url, Failure> {
     let text = connection
         .base_url

@@ -40,7 +40,7 @@ pub(in crate::provider) fn set_conversation_rules(spec: &mut Provider) {
 
 /// Sets whether the model takes a temperature, thinks by default and can have thinking turned off.
 /// That is the same through any provider.
-pub(super) fn set_limits(spec: &mut Provider) {
+pub(super) fn set_capabilities(spec: &mut Provider) {
     let name = spec.normalized_model();
     match version(&name) {
         Some(version) if version <= (4, 6) => return,
@@ -49,21 +49,24 @@ pub(super) fn set_limits(spec: &mut Provider) {
             spec.profile.reasons_by_default = true;
         }
         Some((5, 5)) if name.contains("haiku") => spec.profile.reasons_by_default = true,
-        // The name is an alias or another maker's model, so it is not assumed to reason by default,
-        // which would raise the user's token cap.
+        // The name is an alias or another maker's model. It may refuse to have thinking turned off,
+        // so `Off` is not offered. It is not assumed to think by default either, since that would
+        // raise the user's token cap.
         None if !name.contains("claude") => drop(spec.reasoning.remove(&Off)),
+        // The other models from version 5 think by default, and refuse `"type": "disabled"`.
         _ => always_reasons(spec),
     }
     spec.profile.temperature = false;
 }
 
-/// Sets up a model on Anthropic's Messages API: its limits, and its reasoning efforts in that API's
-/// terms.
+/// Sets up a model on Anthropic's Messages API: its capabilities, and its reasoning efforts in that
+/// API's terms.
 pub(in crate::provider) fn on_messages(spec: &mut Provider) {
-    set_limits(spec);
+    set_capabilities(spec);
 
     let name = spec.normalized_model();
     match version(&name) {
+        // These models have no adaptive thinking, and take a budget of tokens.
         Some(version) if version < (4, 6) => {
             let budget = |effort: Effort| {
                 let tokens = effort.tokens();
@@ -73,6 +76,8 @@ pub(in crate::provider) fn on_messages(spec: &mut Provider) {
                 .extend([Low, Medium, High].map(|effort| (effort, budget(effort))));
             spec.reasoning.remove(&Max);
         }
+        // `set_capabilities` has removed this model's `Off`. On this API it has one after all,
+        // under another name than "disabled".
         Some((5, 5)) if name.contains("sonnet") => {
             spec.reasoning
                 .insert(Off, json!({ "thinking": { "type": "between_tools" } }));

@@ -27,7 +27,7 @@ pub(in crate::provider) fn efforts() -> Efforts {
 
 /// Sets whether a Gemini model uses a temperature, thinks by default and can have thinking turned
 /// off. That is the same through any provider.
-pub(super) fn set_limits(spec: &mut Provider) {
+pub(super) fn set_capabilities(spec: &mut Provider) {
     let name = spec.normalized_model();
     let version = version_after("gemini-", &name);
     match version {
@@ -42,8 +42,8 @@ pub(super) fn set_limits(spec: &mut Provider) {
     spec.profile.temperature = version.is_some_and(|version| version <= (3, 1));
 }
 
-/// Sets up a model on Google's `generateContent` API: its limits, and its reasoning efforts in that
-/// API's terms.
+/// Sets up a model on Google's `generateContent` API: its capabilities, and its reasoning efforts
+/// in that API's terms.
 pub(in crate::provider) fn on_generate_content(spec: &mut Provider) {
     let name = spec.normalized_model();
     if name.starts_with("gemma") {
@@ -61,5 +61,5 @@ pub(in crate::provider) fn on_generate_content(spec: &mut Provider) {
             .map(|effort| (effort, budget(effort)))
             .into();
     }
-    set_limits(spec);
+    set_capabilities(spec);
 }

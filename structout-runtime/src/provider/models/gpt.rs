@@ -1,6 +1,6 @@
 //! The overrides for OpenAI's models.
 
-use super::{always_reasons, low_to_high, never_reasons, reasons_at, version_after};
+use super::{always_reasons, never_reasons, reasons_at, reasons_low_to_high, version_after};
 use crate::model::Effort::{High, Max, Medium};
 use crate::provider::spec::{CacheMark, ModelOverride, Provider};
 
@@ -15,7 +15,7 @@ pub(in crate::provider) const AT_AZURE: [ModelOverride; 2] =
 pub(in crate::provider) const AT_OPENAI: [ModelOverride; 4] = [
     AT_AZURE[0],
     AT_AZURE[1],
-    (&["gpt-*"], mark_unnumbered),
+    (&["gpt-*"], set_cache_mark_if_unnumbered),
     (&["*"], reset_other_makers),
 ];
 /// The overrides at a server that stands in for OpenAI's, and may have other makers' models.
@@ -60,15 +60,15 @@ pub(super) fn set_efforts(spec: &mut Provider) {
 
     match (version(&name), variant(&name)) {
         _ if name.contains("gpt-oss") => {
-            low_to_high(spec);
+            reasons_low_to_high(spec);
             spec.profile.temperature_with_reasoning = true;
         }
-        _ if is_o_series(&name) => low_to_high(spec),
+        _ if is_o_series(&name) => reasons_low_to_high(spec),
         (Some((..5, _)), _) | (Some((5, 0)), Some("chat")) => never_reasons(spec),
         (Some((5, 0)), Some("pro")) => reasons_at(spec, &[High]),
         (Some(_), Some("pro")) => reasons_at(spec, &[Medium, High, Max]),
         (Some(_), Some("chat")) => reasons_at(spec, &[Medium]),
-        (Some((5, 0)), _) | (Some((5, 1)), Some("codex")) => low_to_high(spec),
+        (Some((5, 0)), _) | (Some((5, 1)), Some("codex")) => reasons_low_to_high(spec),
         (Some((5, 1)), _) => drop(spec.reasoning.remove(&Max)),
         (Some((5, 2..=4)), _) => {}
         (Some((5, 5 | 6)), _) => spec.profile.reasons_by_default = true,
@@ -99,7 +99,7 @@ fn reset_other_makers(spec: &mut Provider) {
 
 /// Turns on cache marks for a GPT that has a word in place of a version. At OpenAI itself, that is
 /// a new model.
-fn mark_unnumbered(spec: &mut Provider) {
+fn set_cache_mark_if_unnumbered(spec: &mut Provider) {
     let name = base_name(spec);
     if version(&name).is_none() && !name.contains("gpt-oss") {
         spec.quirks.cache_mark = Some(CacheMark::Breakpoint);

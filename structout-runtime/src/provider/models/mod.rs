@@ -22,7 +22,7 @@ type Efforts = BTreeMap<Effort, Value>;
 
 /// Returns the efforts under OpenAI's names, which `body` puts into an object. `highest` is the
 /// provider's own name for [`Effort::Max`], if it has one.
-pub(super) fn efforts(body: fn(&str) -> Value, highest: Option<&str>) -> Efforts {
+fn efforts(body: fn(&str) -> Value, highest: Option<&str>) -> Efforts {
     let words = [
         (Off, "none"),
         (Low, "low"),
@@ -39,6 +39,14 @@ pub(super) fn efforts(body: fn(&str) -> Value, highest: Option<&str>) -> Efforts
 /// Returns the efforts as the `reasoning_effort` of Chat Completions.
 pub(super) fn chat_efforts(highest: Option<&str>) -> Efforts {
     efforts(|word| json!({ "reasoning_effort": word }), highest)
+}
+
+/// Returns the efforts as the `reasoning.effort` of Responses, which OpenRouter takes too.
+pub(super) fn responses_efforts() -> Efforts {
+    efforts(
+        |word| json!({ "reasoning": { "effort": word } }),
+        Some("xhigh"),
+    )
 }
 
 /// Returns the major and minor version that follow `prefix` in a name, such as (4, 5) in
@@ -70,12 +78,12 @@ fn reasons_at(spec: &mut Provider, efforts: &[Effort]) {
 }
 
 /// Sets up a model that always reasons, at a low, medium or high effort.
-fn low_to_high(spec: &mut Provider) {
+fn reasons_low_to_high(spec: &mut Provider) {
     reasons_at(spec, &[Low, Medium, High]);
 }
 
 /// Sets what Mistral's models need of a conversation, through any provider.
-pub(super) fn mistral_turns(spec: &mut Provider) {
+pub(super) fn set_mistral_conversation_rules(spec: &mut Provider) {
     spec.quirks.call_ids = CallIds::NineAlphanumeric;
     spec.quirks.refuses_user_after_tool = true;
 }
@@ -145,7 +153,7 @@ pub(super) const QWEN: [ModelOverride; 1] = [(&["qwq*", "qvq*", "*-thinking*"], 
 
 pub(super) const GROQ: [ModelOverride; 3] = [
     (&["*llama*", "*kimi*"], never_reasons),
-    (&["*gpt-oss*", "*qwen3.8*"], low_to_high),
+    (&["*gpt-oss*", "*qwen3.8*"], reasons_low_to_high),
     (&["*qwen3-*"], |spec| {
         let words = [(Off, "none"), (Medium, "default")];
         spec.reasoning = words
@@ -168,7 +176,7 @@ pub(super) const MISTRAL: [ModelOverride; 6] = [
     ),
     (&["mistral-large-4*", "mistral-large-latest"], |spec| {
         spec.reasoning = chat_efforts(None);
-        low_to_high(spec);
+        reasons_low_to_high(spec);
     }),
     (&["*glm-5*", "*glm-latest"], |spec| {
         spec.reasoning = chat_efforts(None);
@@ -196,20 +204,21 @@ pub(super) const MISTRAL: [ModelOverride; 6] = [
     ),
 ];
 
-pub(super) const VLLM: [ModelOverride; 2] = [GPT_OSS, (&["mistralai/*"], mistral_turns)];
+pub(super) const VLLM: [ModelOverride; 2] =
+    [GPT_OSS, (&["mistralai/*"], set_mistral_conversation_rules)];
 
 /// The overrides for OpenRouter. It forwards a request as it is, so each maker's rules apply.
 pub(super) const OPENROUTER: [ModelOverride; 5] = [
     (&["anthropic/*"], |spec| {
         claude::set_conversation_rules(spec);
-        claude::set_limits(spec);
+        claude::set_capabilities(spec);
         spec.quirks.cache_mark = Some(CacheMark::Control);
     }),
     (&["google/gemini*"], |spec| {
         spec.profile.dialect = Dialect::Gemini;
-        gemini::set_limits(spec);
+        gemini::set_capabilities(spec);
     }),
-    (&["mistralai/*"], mistral_turns),
+    (&["mistralai/*"], set_mistral_conversation_rules),
     (&["openai/*"], |spec| {
         spec.profile.temperature_with_reasoning = false;
         spec.quirks.call_ids = CallIds::Short(40);

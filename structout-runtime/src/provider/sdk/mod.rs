@@ -1,4 +1,4 @@
-//! Sends OpenAI requests that are not streamed through async-openai, which builds each request and
+//! Uses async-openai for the OpenAI requests that are not streamed. It builds each request and
 //! reads each successful reply.
 //!
 //! "The crate" below is async-openai, and "our service" is the tower service that takes the place
@@ -94,12 +94,12 @@ async fn execute(
     };
 
     match read {
-        Ok(exchange)
-            if exchange.is_success()
-                && serde_json::from_str::<IgnoredAny>(&exchange.body).is_ok() =>
+        Ok(response)
+            if response.is_success()
+                && serde_json::from_str::<IgnoredAny>(&response.body).is_ok() =>
         {
-            response_headers.get_or_init(|| exchange.headers);
-            Ok(http::Response::new(exchange.body).into())
+            response_headers.get_or_init(|| response.headers);
+            Ok(http::Response::new(response.body).into())
         }
         other => Err(OpenAIError::Boxed(Box::new(Intercepted(other)))),
     }

@@ -94,7 +94,7 @@ pub(in crate::provider) fn request_line(
         _ => unknown_variant(),
     };
 
-    // A provider's own turn goes back as it came, and may have come indented.
+    // An assistant turn is sent back as the provider wrote it, which may be over several lines.
     line.to_text().replace(['\n', '\r'], " ")
 }
 

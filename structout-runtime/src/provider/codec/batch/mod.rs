@@ -7,7 +7,7 @@ mod remote;
 pub(crate) use lines::{BatchResult, result_line};
 pub(in crate::provider) use lines::{endpoint, inline_requests, request_line};
 pub(crate) use remote::{Artifact, Ending, RemoteBatch};
-pub(in crate::provider) use remote::{Output, read_batch, read_page};
+pub(in crate::provider) use remote::{LABEL_KEY, Output, read_batch, read_page};
 use structout_core::json::Json;
 
 use super::errors;

@@ -8,28 +8,33 @@ use super::{service_failure, status_of_grpc};
 use crate::model::{ErrorKind, Failure};
 use crate::provider::{Api, Provider, unknown_variant};
 
-/// The state of a batch at its provider.
+/// The member of an OpenAI batch's metadata that holds its label.
+pub(in crate::provider) const LABEL_KEY: &str = "structout";
+
+/// The state of a batch at its provider, as `provider_batch` polls it.
 pub(crate) struct RemoteBatch {
     pub(crate) id: String,
-    /// The name that the batch was created with. Anthropic keeps no name.
+    /// The name that the batch was created with, by which it is found again if the response to its
+    /// creation was lost. Anthropic keeps no name.
     pub(crate) label: Option<String>,
-    /// The batch's status, in the provider's own word.
+    /// The batch's status in the provider's own word, which is shown to the user.
     pub(crate) state: String,
     /// How the batch ended. It is `None` while the batch runs.
     pub(crate) ending: Option<Ending>,
-    /// The number of requests in the batch.
+    /// The number of requests in the batch. It helps to recognise a batch that has no label.
     pub(crate) requests: u64,
-    /// The number of requests that have ended, with or without success.
+    /// The number of requests that have ended, with or without success. It is shown as progress.
     pub(crate) finished: u64,
+    /// The number of requests that got a reply. A download with fewer is incomplete.
     pub(crate) succeeded: u64,
     /// The places from which the results can be read.
     pub(crate) outputs: Vec<Output>,
-    /// The things to delete at the provider once the results are collected.
+    /// The files or the batch to delete at the provider once the results are collected.
     pub(crate) artifacts: Vec<Artifact>,
 }
 
-// The variants' names are the stored format.
 /// The id of a file or batch that holds requests or results at the provider, and can be deleted.
+/// A batch's folder stores it in this form.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Artifact {
@@ -155,7 +160,7 @@ fn count(counts: &Value, names: &[&str]) -> u64 {
 
 /// Translates the error of a batch that failed as a whole. It came with no HTTP status, so `status`
 /// only serves to classify it.
-fn failed(spec: &Provider, status: u16, error: &Value) -> Ending {
+fn ending_of_error(spec: &Provider, status: u16, error: &Value) -> Ending {
     let failure = service_failure(spec, status, &error.to_string()).with_status(None);
     if failure.kind == ErrorKind::RateLimited {
         Ending::NoRoom(failure)
@@ -189,7 +194,11 @@ impl OpenAi {
             "completed" => Some(Ending::Complete),
             "expired" => Some(Ending::Expired),
             "cancelled" => Some(Ending::Cancelled),
-            "failed" => Some(failed(spec, if is_full { 429 } else { 400 }, error)),
+            "failed" => Some(ending_of_error(
+                spec,
+                if is_full { 429 } else { 400 },
+                error,
+            )),
             _ => None,
         };
 
@@ -200,7 +209,7 @@ impl OpenAi {
         let upload = self.input_file_id.map(Artifact::Upload);
         RemoteBatch {
             id: self.id,
-            label: self.metadata["structout"].as_str().map(str::to_owned),
+            label: self.metadata[LABEL_KEY].as_str().map(str::to_owned),
             state: self.status,
             ending,
             requests: count(&self.request_counts, &["total"]),
@@ -301,7 +310,7 @@ impl Gemini {
             "SUCCEEDED" => Some(Ending::Complete),
             "EXPIRED" => Some(Ending::Expired),
             "CANCELLED" => Some(Ending::Cancelled),
-            "FAILED" => Some(failed(
+            "FAILED" => Some(ending_of_error(
                 spec,
                 status_of_grpc(count(&self.error, &["code"])),
                 &self.error,
@@ -313,7 +322,8 @@ impl Gemini {
         let inline = (!inline.is_empty()).then_some(Output::Inline(inline));
 
         RemoteBatch {
-            // The file of results has a longer name than the endpoint for deleting a file accepts.
+            // The file of results is not listed, since its name is too long for the endpoint that
+            // deletes files.
             artifacts: vec![Artifact::Batch(self.name.clone())],
             id: self.name,
             label: display_name,

@@ -14,7 +14,7 @@ use crate::provider::{Api, transport, unknown_variant};
 
 impl BatchService<'_> {
     /// Writes a line to the file at `path` for each result. With `only_first`, each download stops
-    /// once it has a complete line.
+    /// once it has a complete line, which is enough to tell whether a batch is ours.
     pub(crate) async fn download(
         self,
         remote: &RemoteBatch,
@@ -35,7 +35,7 @@ impl BatchService<'_> {
                     }
                 }
                 Output::File(id) => {
-                    let opened = self.with_credentials(|headers| self.open(id, headers));
+                    let opened = self.with_credentials(|headers| self.open_results(id, headers));
                     let mut response = within(TIMEOUT, opened).await?;
                     while let Some(chunk) = within(TIMEOUT, transport::chunk(&mut response)).await?
                     {
@@ -54,7 +54,7 @@ impl BatchService<'_> {
     }
 
     /// Requests a file of results, and returns the response with its body unread.
-    async fn open(self, id: &str, headers: HeaderMap) -> Result<Response, Failure> {
+    async fn open_results(self, id: &str, headers: HeaderMap) -> Result<Response, Failure> {
         let get = |url| self.send(self.0.http.get(url).headers(headers.clone()));
         let mut response = match self.api() {
             Api::Anthropic => get(self.resource_url(id, "/results")).await?,

@@ -18,8 +18,7 @@ use crate::provider::codec::{Draft, Path, call_ids};
 use crate::provider::sdk::BatchCall;
 use crate::provider::secrets::make_printable;
 use crate::provider::transport::{self, WholeResponse};
-use crate::provider::truncation;
-use crate::provider::{Api, unknown_variant};
+use crate::provider::{Api, truncation, unknown_variant};
 
 /// The time allowed for a small request, or for the next piece of a download.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -31,7 +30,8 @@ const MAX_RESPONSE_BYTES: usize = 128 << 20;
 #[derive(Clone, Copy)]
 pub(crate) struct BatchService<'a>(&'a Hosted);
 
-/// The limits and the layout of a provider's file of requests.
+/// The limits and the layout of a provider's file of requests, by which `provider_batch` divides
+/// its requests into sub-batches and writes their files.
 pub(crate) struct Packing {
     max_requests: u64,
     max_bytes: u64,
@@ -198,13 +198,13 @@ impl<'a> BatchService<'a> {
         self,
         after: Option<&str>,
     ) -> Result<(Vec<RemoteBatch>, Option<String>), Failure> {
-        let (path, size, cursor) = match self.api() {
+        let (path, page_size, cursor) = match self.api() {
             Api::Anthropic => ("messages/batches", ("limit", "1000"), "after_id"),
             Api::Gemini => ("batches", ("pageSize", "100"), "pageToken"),
             Api::Responses | Api::Chat => ("batches", ("limit", "100"), "after"),
             _ => unknown_variant(),
         };
-        let query: Vec<_> = [size]
+        let query: Vec<_> = [page_size]
             .into_iter()
             .chain(after.map(|after| (cursor, after)))
             .collect();

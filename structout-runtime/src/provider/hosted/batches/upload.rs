@@ -15,7 +15,7 @@ use tokio::fs;
 use super::{BatchService, within};
 use crate::file::file_failure;
 use crate::model::{ErrorKind, Failure};
-use crate::provider::codec::batch::{self, Artifact, RemoteBatch};
+use crate::provider::codec::batch::{self, Artifact, LABEL_KEY, RemoteBatch};
 use crate::provider::sdk::BatchCall;
 use crate::provider::transport::WholeResponse;
 use crate::provider::{Api, unknown_variant};
@@ -47,7 +47,7 @@ pub(crate) enum Staged {
 }
 
 impl Staged {
-    /// Returns the file that staging left at the provider, if any.
+    /// Returns the file that staging left at the provider, if any, so that it can be deleted later.
     pub(crate) fn upload(&self) -> Option<Artifact> {
         match self {
             Self::OpenAi { file_id } => Some(Artifact::Upload(file_id.clone())),
@@ -202,7 +202,7 @@ impl BatchService<'_> {
                     "input_file_id": file_id,
                     "endpoint": batch::endpoint(self.api()),
                     "completion_window": "24h",
-                    "metadata": object! { "structout": label },
+                    "metadata": object! { LABEL_KEY: label },
                 };
                 self.through_sdk(BatchCall::Create(&body), headers).await
             }
