@@ -26,7 +26,7 @@ impl ClientBuilder {
         let mut builder = if base_url.trim_end_matches('/') == OPENAI_API_BASE {
             Self::new(format!("openai:{model}")).base_url(base_url)
         } else {
-            Self::like_openai(model, base_url)
+            Self::for_openai_gateway(model, base_url)
         };
 
         for (name, value) in &headers {

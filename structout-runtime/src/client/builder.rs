@@ -42,13 +42,14 @@ impl ClientBuilder {
             .into());
         };
         match variable("STRUCTOUT_BASE_URL").or_else(|| variable("OPENAI_BASE_URL")) {
-            Some(base_url) => Ok(Self::like_openai(&model, base_url)),
+            Some(base_url) => Ok(Self::for_openai_gateway(&model, base_url)),
             None => Ok(Self::new(format!("openai:{model}"))),
         }
     }
 
-    /// Starts a client for a server that is probably not OpenAI's.
-    pub(super) fn like_openai(model: &str, base_url: String) -> Self {
+    /// Starts a client for a server that stands in for OpenAI's. It uses Chat Completions, which
+    /// more servers have than Responses.
+    pub(super) fn for_openai_gateway(model: &str, base_url: String) -> Self {
         let mut builder = Self::new(format!("openai-chat:{model}")).base_url(base_url);
         builder.connection.spec = Provider::openai_gateway();
         builder
@@ -121,7 +122,7 @@ impl ClientBuilder {
     /// # Errors
     /// `Config`, naming what is missing or wrong.
     pub fn build(self) -> Result<Client, Error> {
-        Ok(Client::of(
+        Ok(Client::with_first_model(
             self.connection.open(&self.model)?,
             Some(self.connection),
         ))

@@ -51,7 +51,8 @@ struct Inner {
     /// The fallback chain, which is never empty.
     members: Vec<Member>,
     defaults: Defaults,
-    /// The default limits of the clients that were added as fallbacks.
+    /// The default limits of the clients that were added as fallbacks. They are not applied, and
+    /// are kept only for [`Client::check_fallback_budgets`].
     fallback_limits: Vec<Limits>,
     /// The kinds of error after which the next model takes over.
     falls_back_on: Vec<ErrorKind>,
@@ -59,7 +60,8 @@ struct Inner {
     prices: Prices,
     limiters: RateLimiters,
     cache: Option<Cache>,
-    /// The models that calls have named and that are not members, kept for their connections.
+    /// The models outside the chain that calls have named. They are kept so that later calls reuse
+    /// their HTTP connections.
     named: Arc<Mutex<HashMap<String, Arc<dyn Model>>>>,
 }
 
@@ -67,12 +69,14 @@ struct Inner {
 #[derive(Clone)]
 struct Member {
     model: Arc<dyn Model>,
-    /// How the model's provider is reached. A model of the caller's own has none.
+    /// How the model's provider is reached, for opening another of its models that a call names. A
+    /// model from [`Client::from_model`] has none.
     connection: Option<Connection>,
 }
 
-/// Returns a predicate that says whether a `provider:model` is served by the `own` members. It is
-/// if one of them has that id, or has that provider while no `earlier` member does.
+/// Returns a predicate for the `provider:model` ids that a fallback client's hooks are told about.
+/// It accepts the ids of that client's `own` members. It also accepts any other model of their
+/// providers, unless an `earlier` member of the chain has the same provider.
 fn served_by(
     own: &[Member],
     earlier: &[Member],
@@ -123,10 +127,10 @@ impl Client {
 
     /// Makes a client for a model of your own, or for one from [`testing`](crate::testing).
     pub fn from_model(model: impl Model) -> Self {
-        Self::of(Arc::new(model), None)
+        Self::with_first_model(Arc::new(model), None)
     }
 
-    fn of(model: Arc<dyn Model>, connection: Option<Connection>) -> Self {
+    fn with_first_model(model: Arc<dyn Model>, connection: Option<Connection>) -> Self {
         Self(Arc::new(Inner {
             members: vec![Member { model, connection }],
             defaults: Defaults::new(),
@@ -267,7 +271,7 @@ impl Client {
         if let Some(id) = &settings.model {
             match models.iter().position(|model| model.profile().id() == *id) {
                 Some(at) => models[..=at].rotate_right(1),
-                None => models[0] = self.open(id)?,
+                None => models[0] = self.open_named(id)?,
             }
         }
 
@@ -285,11 +289,11 @@ impl Client {
         self.models_with_id(id)
             .next()
             .cloned()
-            .map_or_else(|| self.open(id), Ok)
+            .map_or_else(|| self.open_named(id), Ok)
     }
 
     /// Returns the members with this id. There are several if a client has one model at several
-    /// addresses.
+    /// addresses, and a provider's batch has to tell those apart.
     pub(crate) fn models_with_id(&self, id: &str) -> impl Iterator<Item = &Arc<dyn Model>> {
         self.0
             .members
@@ -300,7 +304,7 @@ impl Client {
 
     /// Opens a model that is not a member, with the connection of a member on the same provider if
     /// there is one.
-    fn open(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
+    fn open_named(&self, id: &str) -> Result<Arc<dyn Model>, Failure> {
         let mut named = self.0.named.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(model) = named.get(id) {
             return Ok(model.clone());
@@ -357,11 +361,13 @@ impl Client {
     /// Refuses a call that could spend more than one of the fallback clients allows.
     pub(crate) fn check_fallback_budgets(&self, call: &Limits) -> Result<(), Failure> {
         for own in &self.0.fallback_limits {
+            // `max_requests` always has a value, so only one that the user has changed counts.
+            let has_own_max_requests = own.requests != Limits::default().requests;
             let name = if allows_more(call.cost, own.cost) {
                 "max_cost"
             } else if allows_more(call.total_tokens, own.total_tokens) {
                 "max_total_tokens"
-            } else if own.requests != Limits::default().requests && call.requests > own.requests {
+            } else if has_own_max_requests && call.requests > own.requests {
                 "max_requests"
             } else {
                 continue;

@@ -33,8 +33,8 @@ struct Provider {
     models: Vec<Model>,
     /// The ids of the model makers whose own prices apply to their models at this provider.
     fallback_model_providers: Option<Vec<String>>,
-    /// A member that only shows where the list came from: every published list has it, and a
-    /// handwritten one does not need it.
+    /// A member that every published list has, and a handwritten one does not need.
+    /// [`List::is_discontinued`] looks for it, so as not to refuse a handwritten list.
     extractors: Option<IgnoredAny>,
 }
 
@@ -134,7 +134,7 @@ impl List {
         };
         let list: Self = list.map_err(|error| format!("not a genai-prices list: {error}"))?;
 
-        if list.is_frozen() {
+        if list.is_discontinued() {
             return Err(
                 "this genai-prices list is no longer updated; load one from `prices/new_data/`"
                     .to_owned(),
@@ -145,7 +145,7 @@ impl List {
 
     /// Returns true for the published list that is no longer updated. That list has no version, but
     /// it is recognised by its lack of a rate for a one-hour cache write.
-    fn is_frozen(&self) -> bool {
+    fn is_discontinued(&self) -> bool {
         let Some(anthropic) = self.provider("anthropic") else {
             return false;
         };

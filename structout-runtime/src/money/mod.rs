@@ -1,4 +1,4 @@
-//! The prices of requests, and caps on spending. No price is built in.
+//! The prices of requests. No price is built in. `run/admission` enforces the caps on spending.
 
 #[cfg(feature = "prices")]
 mod list;
@@ -89,7 +89,8 @@ impl Prices {
         self.rates(&model).map(Rates::halved)
     }
 
-    /// Returns the rates of those models whose prices are known, by `provider:model`.
+    /// Returns the rates of those models whose prices are known, by `provider:model`. A run looks
+    /// them up once, and prices each of its attempts with them.
     pub(crate) fn rates_by_model(
         &self,
         models: &[Arc<dyn Model>],
@@ -108,8 +109,8 @@ impl Prices {
         rates_by_model
     }
 
-    /// Checks that spending on these models can be limited to `max_cost`, which needs the price of
-    /// each.
+    /// Fails unless `max_cost` is a valid amount and each of these models has a price, without
+    /// which the cap could not be enforced.
     pub(crate) fn validate_cap(
         &self,
         max_cost: f64,

@@ -105,15 +105,15 @@ impl Price {
             (usage.output_tokens - reasoning, self.output),
             (reasoning, self.reasoning),
         ];
-        let per_million: f64 = parts
+        let millionths: f64 = parts
             .into_iter()
             .map(|(tokens, price)| tokens as f64 * price)
             .sum();
-        Some(per_million / 1e6 + self.request)
+        Some(millionths / 1e6 + self.request)
     }
 }
 
-/// One model's rates at one time, which may depend on the size of the input.
+/// One model's prices at one time. It has several if a longer input costs more for each token.
 #[derive(Clone)]
 pub(crate) struct Rates {
     /// The price of a request that is above no threshold.

@@ -5,6 +5,8 @@
 mod matching;
 #[cfg(feature = "client")]
 mod recording;
+#[cfg(feature = "client")]
+mod recording_v1;
 mod sample;
 #[cfg(feature = "client")]
 mod scripted;

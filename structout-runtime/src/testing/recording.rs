@@ -11,6 +11,8 @@ use super::scripted::simulate_stream;
 use crate::format::Version;
 use crate::model::{BoxFuture, Failure, Model, Profile, Reply, Request, Sink};
 
+const MAX_SHOWN_DIFFERENCES: usize = 10;
+
 /// The content of a recording's file.
 #[derive(Serialize, Deserialize)]
 struct Recording {
@@ -30,7 +32,7 @@ struct Exchange {
     answer: Answer,
 }
 
-/// What the model gave for a request.
+/// What the model gave for a request. The variants' names are stored.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Answer {
@@ -39,7 +41,7 @@ enum Answer {
 }
 
 /// A model that passes requests on and writes each exchange to a JSON file. The file holds the
-/// inputs and the replies, and no keys or headers.
+/// inputs, any `extra_body` of a call and the replies, but not the client's key or any header.
 #[doc(alias = "vcr", alias = "cassette")]
 pub struct Recorder {
     model: Arc<dyn Model>,
@@ -118,7 +120,8 @@ impl Replay {
     /// Reads a recording.
     ///
     /// # Errors
-    /// `Config` if the file does not exist or is not a recording, and `Storage` if it cannot be read.
+    /// `Config` if the file does not exist or is not a recording, and `Storage` if it cannot be
+    /// read.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Failure> {
         let path = path.as_ref();
         let text = std::fs::read_to_string(path).map_err(|error| Failure::of_file(path, error))?;
@@ -163,7 +166,7 @@ impl Replay {
             Failure::config("the recording has no exchange left; record it again")
         })?;
         let mut lines = differences(next);
-        lines.truncate(10);
+        lines.truncate(MAX_SHOWN_DIFFERENCES);
         Err(Failure::config(format!(
             "the request differs from the recording; record it again if that is meant\n{}",
             lines.join("\n")

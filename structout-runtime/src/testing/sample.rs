@@ -63,9 +63,8 @@ pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
     })
 }
 
-/// Generates random JSON that has the form of a contract, which is a type as it looks in JSON. A
-/// node is the type at one position in it. It aims at the constraints but may miss them, so
-/// [`samples`] validates each result.
+/// Generates random JSON that has the form of a contract. It aims at the constraints but may miss
+/// them, so [`samples`] validates each result.
 struct Sampler<'a> {
     contract: &'a Contract,
     rng: Rng,
@@ -115,10 +114,11 @@ impl Sampler<'_> {
                 Json::Object(object.props.iter().map(member).collect())
             }
             Form::Union(parts) => {
-                let exit = parts
+                let non_recursive = parts
                     .iter()
                     .find(|part| is_deep && !self.is_recursive(part));
-                exit.or_else(|| self.rng.choice(parts))
+                non_recursive
+                    .or_else(|| self.rng.choice(parts))
                     .map_or(Json::Null, |part| self.node(part, depth + 1))
             }
             Form::Ref(def) => self.node(&self.contract.defs[*def].node, depth + 1),
