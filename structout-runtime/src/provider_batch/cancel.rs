@@ -4,6 +4,7 @@
 
 use super::ProviderBatch;
 use super::ledger::OpenPart;
+use super::lock::FolderLock;
 use super::remote::{cancel_remote, service};
 use crate::Error;
 use crate::model::{ErrorKind, Failure};
@@ -19,7 +20,7 @@ impl ProviderBatch {
         self.ledger.cancel().await?;
 
         // Without the lock, a part that has no id yet is left to the process that holds the lock.
-        let lock = self.lock().ok();
+        let lock = FolderLock::acquire(&self.folder).ok();
         let mut result = Ok(());
         for part in self.ledger.open_parts().await? {
             if !part.is_file && (part.remote_id.is_some() || lock.is_some()) {
@@ -51,7 +52,7 @@ impl ProviderBatch {
     /// # Errors
     /// The provider's error, or `Unavailable` while the provider has not finished cancelling.
     pub async fn retry(&self) -> Result<(), Error> {
-        let _lock = self.lock()?;
+        let _lock = FolderLock::acquire(&self.folder)?;
         self.poll().await?;
 
         let state = self.ledger.state().await?;

@@ -4,7 +4,7 @@
 // A part is a sub-batch: one batch at the provider or, offline, one file of requests. Each of these
 // files uses only those before it, and the `ProviderBatch` of this one:
 //
-// 1. `ledger` keeps the state on disk, and `remote` has helpers for the provider's service.
+// 1. `ledger` keeps the state on disk, `lock` guards it, and `remote` reaches the provider.
 // 2. `mailbox` and `pass` let each call take a step, and queue its next requests.
 // 3. `cleanup` deletes data at the provider, and `send` turns the queue into parts.
 // 4. `results` stores results, `search` finds an unconfirmed part, and `poll` follows the parts.
@@ -12,6 +12,7 @@
 mod cancel;
 mod cleanup;
 mod ledger;
+mod lock;
 mod mailbox;
 mod pass;
 mod poll;
@@ -23,7 +24,7 @@ mod send;
 mod status;
 
 use std::fmt::{self, Display};
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::DirBuilder;
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::sync::Arc;
@@ -37,7 +38,7 @@ use self::pass::Revisit;
 use self::remote::service;
 use self::rounds::Rounds;
 use crate::file::file_failure;
-use crate::model::{ErrorKind, Failure, Model};
+use crate::model::{Failure, Model};
 use crate::provider::{Api, BatchService};
 use crate::{Client, Error, Extract, LlmOutput, Outcome};
 
@@ -193,24 +194,6 @@ impl ProviderBatch {
         let mut results = pin!(Rounds::once(self.clone(), calls, Revisit::Failed).results());
         while results.try_next().await?.is_some() {}
         Ok(self.known_status().await?)
-    }
-
-    /// Locks the folder, because two workers would each send the same requests. The lock is
-    /// released when the file is dropped or the process ends.
-    fn lock(&self) -> Result<File, Failure> {
-        let path = self.folder.join("lock");
-        let file = File::create(&path).map_err(file_failure(&path))?;
-        match file.try_lock() {
-            Ok(()) => Ok(file),
-            Err(TryLockError::Error(error)) => Err(file_failure(&path)(error)),
-            Err(TryLockError::WouldBlock) => Err(Failure::new(
-                ErrorKind::Busy,
-                format!(
-                    "{}: another process or task is working on this batch; wait until it has ended",
-                    self.folder.display()
-                ),
-            )),
-        }
     }
 
     /// Returns the name that the ledger knows a model by: its id, with `#2` for the client's second

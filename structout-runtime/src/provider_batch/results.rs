@@ -9,6 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 
 use super::ProviderBatch;
 use super::ledger::{MAX_PAGE_BYTES, MAX_PAGE_ROWS, NewResult, Outstanding};
+use super::lock::FolderLock;
 use super::remote::service;
 use crate::Error;
 use crate::file::file_failure;
@@ -92,7 +93,7 @@ impl ProviderBatch {
     /// kept.
     pub async fn read_results(&self, path: impl AsRef<Path>) -> Result<u64, Error> {
         let path = path.as_ref();
-        let _lock = self.lock()?;
+        let _lock = FolderLock::acquire(&self.folder)?;
         let summary = self.import_results(Api::Chat, path).await?;
 
         let problem = if let Some(number) = summary.first_unreadable {

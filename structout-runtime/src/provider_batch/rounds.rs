@@ -5,12 +5,12 @@
 //! each call runs as far as its stored results allow, and queues its next requests.
 
 use std::fmt::Display;
-use std::fs::File;
 use std::pin::Pin;
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 
 use super::ledger::{MAX_PAGE_BYTES, MAX_PAGE_ROWS};
+use super::lock::FolderLock;
 use super::pass::{Pass, Revisit};
 use super::remote::affects_all_requests;
 use super::{Ended, ProviderBatch};
@@ -31,7 +31,7 @@ pub(super) struct Rounds<S, F> {
     revisit: Revisit,
     stage: Stage,
     /// The folder's lock, which is held from the first round's start.
-    _lock: Option<File>,
+    _lock: Option<FolderLock>,
     /// A failure of the first poll, which is reported after the results that are already stored.
     fetch_failure: Option<Failure>,
 }
@@ -142,7 +142,7 @@ where
             ));
         }
 
-        self._lock = Some(self.batch.lock()?);
+        self._lock = Some(FolderLock::acquire(&self.batch.folder)?);
         self.fetch_failure = self.batch.poll().await.err();
         self.stage = Stage::Passing(Box::new(Pass::begin(&self.batch, self.revisit).await?));
         Ok(())

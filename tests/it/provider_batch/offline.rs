@@ -240,3 +240,23 @@ async fn an_offline_batch_cannot_be_run_to_its_end() {
         Config
     );
 }
+
+#[tokio::test]
+async fn the_folder_is_not_busy_because_the_application_starts_other_programs() {
+    let folder = TempDir::new().unwrap();
+    let server = Server::start([]).await;
+    let batch = open(&connect("anthropic", &server), &folder).await;
+
+    // A child process shares its parent's open files until it has loaded its program.
+    let spawner = std::thread::spawn(|| {
+        for _ in 0..50 {
+            let mut program = std::process::Command::new(std::env::current_exe().unwrap());
+            program.args(["--list", "no such test"]).output().unwrap();
+        }
+    });
+
+    while !spawner.is_finished() {
+        batch.retry().await.unwrap();
+    }
+    spawner.join().unwrap();
+}
