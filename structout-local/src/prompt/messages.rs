@@ -96,6 +96,8 @@ impl<'a> MessagesBuilder<'a> {
     fn add_tool_result(&mut self, result: &ToolResult) {
         let content = self.vocabulary.escape(&result.content);
         if matches!(self.tool_support, ToolSupport::None) {
+            // A result that closed the tag could pose as the user. In JSON, `\/` still means `/`.
+            let content = content.replace("</tool_response", r"<\/tool_response");
             let text = format!("<tool_response>\n{content}\n</tool_response>");
             self.add_escaped("user", &text);
             return;
