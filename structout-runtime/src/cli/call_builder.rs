@@ -44,7 +44,8 @@ pub struct CallOptions {
         conflicts_with = "instructions"
     )]
     bundle: Option<PathBuf>,
-    /// The model [default: the bundle's, STRUCTOUT_MODEL, OPENAI_MODEL, or the embedded one if it is built in]
+    /// The model [default: the bundle's, STRUCTOUT_MODEL, OPENAI_MODEL, or the embedded one if it
+    /// is built in]
     #[arg(long, value_name = "PROVIDER:MODEL")]
     model: Option<String>,
     /// What the model is to do
@@ -56,7 +57,8 @@ pub struct CallOptions {
     /// How many of them it is shown [default: as many as fill 1,400 bytes, from 2 to 24]
     #[arg(long, value_name = "N", requires = "examples")]
     example_count: Option<usize>,
-    /// Measure a confidence for every field: from probabilities where the model gives them, and else from five votes
+    /// Measure a confidence for every field: from probabilities where the model gives them, and
+    /// else from five votes
     #[arg(long)]
     confidence: bool,
     /// Measure it from this many votes
@@ -77,7 +79,8 @@ pub struct CallOptions {
 pub struct CallBuilder {
     pub output: Output,
     pub client: Client,
-    /// The clients of the bundle's fallback models. `client` has them too.
+    /// The clients of the bundle's fallback models. `client` has them too, and `wrap_model` needs
+    /// them to build it anew.
     fallbacks: Vec<Client>,
     bundle: Option<Bundle>,
     instructions: Option<String>,
@@ -102,7 +105,8 @@ fn provider(model: &str) -> Option<&str> {
 }
 
 /// Returns the builder of a client for the `named` model, or for the environment's if none is
-/// named. `first` is the model that the command or the bundle puts before any fallback.
+/// named. `first` is the model that the command or the bundle puts before any fallback, and
+/// decides which provider `STRUCTOUT_BASE_URL` is for.
 pub fn client_builder(
     named: Option<&str>,
     first: Option<&str>,
@@ -121,13 +125,13 @@ pub fn client_builder(
     // OpenAI's two provider specs share a key.
     let service = |model| provider(model).map(|provider| provider.trim_end_matches("-chat"));
     // The address belongs to the provider of `STRUCTOUT_MODEL`, or else to that of `first`.
-    let is_its_address = env_model
+    let owns_base_url = env_model
         .as_deref()
         .or(first)
         .is_some_and(|owner| service(owner) == service(model));
 
     let mut builder = Client::builder(model);
-    if is_its_address && let Some(url) = env_var("STRUCTOUT_BASE_URL") {
+    if owns_base_url && let Some(url) = env_var("STRUCTOUT_BASE_URL") {
         builder = builder.base_url(url);
     }
     Ok(builder)
@@ -135,7 +139,7 @@ pub fn client_builder(
 
 impl CallOptions {
     /// Returns the paths that these options read, which an output must not overwrite.
-    pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {
+    pub fn read_paths(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.schema, &self.bundle, &self.examples, &self.threshold]
             .into_iter()
             .flatten()
@@ -157,22 +161,8 @@ impl CallOptions {
         configure: fn(ClientBuilder) -> ClientBuilder,
     ) -> Result<CallBuilder, Box<dyn Error>> {
         let bundle = self.bundle.as_ref().map(Bundle::open).transpose()?;
-        let output = match (&bundle, &self.schema) {
-            (Some(bundle), _) => bundle.output()?,
-            (None, Some(path)) => {
-                Output::from_json_schema(&read(path)?).map_err(|error| in_file(path, error))?
-            }
-            (None, None) => return Err("give --schema or --bundle".into()),
-        };
-
-        let mut examples = None;
-        if let Some(path) = &self.examples {
-            let pool = Cases::read_as(&output, path)?
-                .to_examples()
-                .map_err(|error| in_file(path, error))?;
-            let count = self.example_count.unwrap_or_else(|| pool.usual_count());
-            examples = Some((pool, count));
-        }
+        let output = self.read_output(bundle.as_ref())?;
+        let examples = self.read_examples(&output)?;
 
         let named = self
             .model
@@ -202,6 +192,27 @@ impl CallOptions {
         builder.call("any input").vet()?;
         Ok(builder)
     }
+
+    /// Reads the answer's type from the bundle, or else from `--schema`.
+    fn read_output(&self, bundle: Option<&Bundle>) -> Result<Output, Box<dyn Error>> {
+        if let Some(bundle) = bundle {
+            return Ok(bundle.output()?);
+        }
+        let path = self.schema.as_ref().ok_or("give --schema or --bundle")?;
+        Ok(Output::from_json_schema(&read(path)?).map_err(|error| in_file(path, error))?)
+    }
+
+    /// Reads the pool of `--examples`, and decides how many of them a call is shown.
+    fn read_examples(&self, output: &Output) -> Result<Option<(Examples, usize)>, Box<dyn Error>> {
+        let Some(path) = &self.examples else {
+            return Ok(None);
+        };
+        let pool = Cases::read_as(output, path)?
+            .to_examples()
+            .map_err(|error| in_file(path, error))?;
+        let count = self.example_count.unwrap_or_else(|| pool.usual_count());
+        Ok(Some((pool, count)))
+    }
 }
 
 impl CallBuilder {
@@ -217,8 +228,8 @@ impl CallBuilder {
         self.client = self.fallbacks.iter().cloned().fold(first, Client::fallback);
     }
 
-    /// Returns the number of concurrent requests that a local model gets, or `None` for a hosted
-    /// one.
+    /// Returns the number of concurrent requests for the embedded model or a server that takes one
+    /// at a time, or `None` for any other.
     fn max_concurrency(&self) -> Option<usize> {
         match provider(&self.model())? {
             "local" => Some(EMBEDDED_CONCURRENCY),
@@ -248,8 +259,8 @@ impl CallBuilder {
         });
     }
 
-    /// Returns a batch whose concurrency suits the model. With chunks, a local model gets one input
-    /// at a time, because its chunks are concurrent.
+    /// Returns a batch whose concurrency suits the model. With chunks, a model with a limit gets
+    /// one input at a time, because the chunks use up that limit.
     pub fn batch(&self) -> Batch {
         match self.max_concurrency() {
             Some(_) if self.chunk_chars.is_some() => Batch::new().concurrency(1),
@@ -289,8 +300,8 @@ impl CallBuilder {
         call
     }
 
-    /// Returns everything that shapes an answer and is not in a request's instructions or messages.
-    /// A journal is named by a hash of it.
+    /// Returns the options that tell one command's journal from another's. The journal's file is
+    /// named by a hash of them and of the inputs' paths.
     pub fn journal_identity(&self) -> Value {
         let schema = self.output.schema(Dialect::Standard);
         serde_json::json!([

@@ -32,7 +32,7 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
     } = arguments;
 
     // No output may overwrite an input, or the other output.
-    let inputs: Vec<_> = options.sources().chain([&cases]).collect();
+    let inputs: Vec<_> = options.read_paths().chain([&cases]).collect();
     validate_output_path(&out, &inputs)?;
     if let Some(page) = &options.html {
         validate_output_path(page, inputs.into_iter().chain([&out]))?;

@@ -5,6 +5,8 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use structout_runtime::eval::Gate;
+
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
 /// Formats an error message that starts with the file's path.
@@ -20,6 +22,11 @@ pub fn read(path: &Path) -> Result<String, String> {
         return Err(in_file(path, "the file is over the limit of 16 MiB"));
     }
     Ok(text)
+}
+
+/// Reads a gate from a file of thresholds, one a line.
+pub fn read_gate(path: &Path) -> Result<Gate, String> {
+    read(path)?.parse().map_err(|error| in_file(path, error))
 }
 
 /// Returns options that create a file which only its owner can read, since it holds users' data.
@@ -39,10 +46,10 @@ pub fn write_page(path: &Path, page: &str) -> Result<(), String> {
 }
 
 /// Checks an output's path before any work is done. It must be in a folder that exists, and must
-/// not be one of the `kept` files, which the command reads or writes for something else.
+/// not be one of the files `in_use`, which the command reads or writes for something else.
 pub fn validate_output_path(
     target: &Path,
-    kept: impl IntoIterator<Item = impl AsRef<Path>>,
+    in_use: impl IntoIterator<Item = impl AsRef<Path>>,
 ) -> Result<(), String> {
     let resolve = |path: &Path| {
         path.canonicalize()
@@ -50,7 +57,7 @@ pub fn validate_output_path(
             .ok()
     };
     let resolved = resolve(target);
-    if kept
+    if in_use
         .into_iter()
         .any(|other| resolve(other.as_ref()) == resolved)
     {

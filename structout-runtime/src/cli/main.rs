@@ -16,7 +16,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Extracts and evaluates with a JSON Schema, probes a model, and manages prompt bundles and the outbox.
+/// Extracts and evaluates with a JSON Schema, probes a model, and manages prompt bundles and the
+/// outbox.
 #[derive(Parser)]
 #[command(
     name = "structout",

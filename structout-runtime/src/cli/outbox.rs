@@ -11,7 +11,8 @@ use crate::store::Location;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Count the backlog, the dead letters and the conflicts; exits with 1 if there is a dead letter
+    /// Count the backlog, the dead letters and the conflicts; exits with 1 if there is a dead
+    /// letter
     Status {
         #[command(flatten)]
         store: Location,
@@ -127,7 +128,7 @@ pub async fn run(command: Command, json: bool) -> Exit {
             let entries = outbox.list(state.into(), after, limit.into()).await?;
             show(json, &entries, entries.iter().map(entry_line))
         }
-        Command::Show { key, .. } => show_entry(&outbox, key, json).await,
+        Command::Show { key, .. } => show_entry(&outbox, &key, json).await,
         Command::Retry { target } => {
             let from = [State::Dead, State::Cancelled];
             change(&outbox, &target, &from, outbox.retry(&target.key), json).await
@@ -172,11 +173,15 @@ async fn status(outbox: &Outbox, json: bool) -> Exit {
     Ok(exit_code(counts.dead == 0))
 }
 
-async fn show_entry(outbox: &Outbox, key: String, json: bool) -> Exit {
-    let entry = outbox
-        .get(&key)
-        .await?
-        .ok_or(OutboxError::NotFound { key })?;
+async fn existing_entry(outbox: &Outbox, key: &str) -> Result<Entry, OutboxError> {
+    let not_found = || OutboxError::NotFound {
+        key: key.to_owned(),
+    };
+    outbox.get(key).await?.ok_or_else(not_found)
+}
+
+async fn show_entry(outbox: &Outbox, key: &str, json: bool) -> Exit {
+    let entry = existing_entry(outbox, key).await?;
     let mut lines = vec![
         entry_line(&entry),
         format!("arguments: {}", entry.arguments_json()),
@@ -197,10 +202,7 @@ async fn change(
     json: bool,
 ) -> Exit {
     if *dry_run {
-        let entry = outbox
-            .get(key)
-            .await?
-            .ok_or_else(|| OutboxError::NotFound { key: key.clone() })?;
+        let entry = existing_entry(outbox, key).await?;
         let would_change = from.contains(&entry.state);
         eprintln!(
             "dry run: the entry is {}, so this would {}change it",

@@ -18,8 +18,8 @@ pub fn exit_code(passed: bool) -> ExitCode {
     }
 }
 
-/// Escapes each character that could control a terminal or reverse the direction of text. JSON
-/// keeps its value.
+/// Escapes each character that could control a terminal or reverse the direction of text. The
+/// escapes are JSON's own, so a JSON text still has the same value.
 pub fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use structout_runtime::eval::{Case, Gate, Run};
 use structout_runtime::schema;
 
-use crate::files::{in_file, read, validate_output_path, write_page};
+use crate::files::{in_file, read, read_gate, validate_output_path, write_page};
 use crate::output::{Exit, exit_code, refuse, show_report};
 
 #[derive(clap::Subcommand)]
@@ -34,11 +34,13 @@ pub enum Command {
         /// Exit with 1 if any case with this tag went from right to wrong; * is every case.
         #[arg(long, value_name = "TAG")]
         no_regression: Vec<String>,
-        /// Also write a self-contained page with the rates, and both results of each case that flipped.
+        /// Also write a self-contained page with the rates, and both results of each case that
+        /// flipped.
         #[arg(long, value_name = "FILE")]
         html: Option<PathBuf>,
     },
-    /// Find the confidence above which at most a share of the answers is wrong, or say how many more cases it takes.
+    /// Find the confidence above which at most a share of the answers is wrong, or say how many
+    /// more cases it takes.
     Threshold {
         /// A saved run that was made with --confidence.
         run: PathBuf,
@@ -56,7 +58,8 @@ pub enum Command {
     Gate {
         /// The saved run.
         run: PathBuf,
-        /// Thresholds in quotes, such as "correct >= 0.8", "invented[missing] <= 0.1" or "accuracy[*] >= 0.7".
+        /// Thresholds in quotes, such as "correct >= 0.8", "invented[missing] <= 0.1" or
+        /// "accuracy[*] >= 0.7".
         #[arg(required_unless_present = "file", conflicts_with = "file")]
         thresholds: Vec<String>,
         /// Read the thresholds from a file, one a line.
@@ -106,9 +109,7 @@ pub fn run(command: Command, json: bool) -> Exit {
             confident,
         } => {
             let gate = match file {
-                Some(file) => read(&file)?
-                    .parse::<Gate>()
-                    .map_err(|error| in_file(&file, error))?,
+                Some(file) => read_gate(&file)?,
                 None => thresholds.join("\n").parse::<Gate>()?,
             };
             check_gate(&run, &gate.confident(confident), json)
@@ -175,7 +176,8 @@ fn compare(
         "flips": comparison.flips,
     });
     show_report(json, &data, &text)?;
-    Ok(exit_code(!(fail_if_worse && worse) && regressed.is_empty()))
+    let fails_as_worse = fail_if_worse && worse;
+    Ok(exit_code(regressed.is_empty() && !fails_as_worse))
 }
 
 /// Finds the confidence threshold for an error rate, and saves it if asked to.

@@ -1,7 +1,7 @@
 //! The arguments of the bundle commands.
 //!
-//! A node is one step of an application that calls a model, in one environment. A hold keeps a
-//! bundle from deletion.
+//! A node is one step of an application that calls a model, in one environment. A hold is a
+//! paused run's or a baseline's claim on a bundle, which keeps that from deletion.
 
 use std::path::PathBuf;
 use std::str::FromStr;

@@ -43,7 +43,7 @@ const SCHEMA: &str = r#"{
 "#;
 
 /// Creates a starter bundle in `folder`. It overwrites no file.
-pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool) -> Exit {
+pub(super) fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool) -> Exit {
     let folder_name = std::path::absolute(folder)?
         .file_name()
         .map(|name| name.to_string_lossy().into_owned());
@@ -68,18 +68,7 @@ pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool
     if schema.is_some() || !folder.join("output.json").exists() {
         files.push(("output.json", &output));
     }
-    for (name, _) in &files {
-        let path = folder.join(name);
-        if path.exists() {
-            return Err(BundleError::Refused(format!("{} already exists", path.display())).into());
-        }
-    }
-
-    let failed = |error: std::io::Error| format!("{}: {error}", folder.display());
-    fs::create_dir_all(folder).map_err(failed)?;
-    for (name, text) in &files {
-        fs::write(folder.join(name), text).map_err(failed)?;
-    }
+    write_new_files(folder, &files)?;
 
     let lines = [
         format!("created {id}@1 in {}; try it:", folder.display()),
@@ -98,8 +87,25 @@ pub fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, json: bool
     )
 }
 
+/// Writes each name and text into `folder`, or refuses before it writes any if one of them exists.
+fn write_new_files(folder: &Path, files: &[(&str, &str)]) -> Result<(), Box<dyn Error>> {
+    for (name, _) in files {
+        let path = folder.join(name);
+        if path.exists() {
+            return Err(BundleError::Refused(format!("{} already exists", path.display())).into());
+        }
+    }
+
+    let failed = |error| in_file(folder, error);
+    fs::create_dir_all(folder).map_err(failed)?;
+    for (name, text) in files {
+        fs::write(folder.join(name), text).map_err(failed)?;
+    }
+    Ok(())
+}
+
 /// Shows the static checks' problems and the bundle's hash, and exits with 1 if there is a problem.
-pub fn check(bundle: &Bundle, json: bool) -> Exit {
+pub(super) fn check(bundle: &Bundle, json: bool) -> Exit {
     let problems = bundle.check();
     let verdict = if problems.is_empty() {
         "passes"
@@ -129,7 +135,7 @@ pub fn check(bundle: &Bundle, json: bool) -> Exit {
 }
 
 /// Shows a unified diff of each file that differs between two bundles.
-pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit {
+pub(super) async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit {
     let old = load_bundle(old, store).await?;
     let new = load_bundle(new, store).await?;
 
@@ -163,7 +169,8 @@ pub async fn diff(old: &Path, new: &Path, store: &Location, json: bool) -> Exit 
     )
 }
 
-/// Loads a bundle from a folder, or from the registry if `source` is `ID@VERSION` and no folder.
+/// Loads a bundle from a folder, or from the registry if `source` is `ID@VERSION` and no folder
+/// has that name.
 async fn load_bundle(source: &Path, store: &Location) -> Result<Bundle, Box<dyn Error>> {
     match source.to_string_lossy().parse::<BundleName>() {
         Ok(name) if !source.is_dir() => {

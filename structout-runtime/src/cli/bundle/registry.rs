@@ -14,11 +14,11 @@ use structout_runtime::eval::{Gate, Run};
 
 use super::args::RegistryCommand;
 use super::{folder, show, text};
-use crate::files::{in_file, read};
+use crate::files::read_gate;
 use crate::output::{Exit, exit_code, show, warn};
 
 /// Opens the registry, and runs one command on it.
-pub async fn run(command: RegistryCommand, json: bool) -> Exit {
+pub(super) async fn run(command: RegistryCommand, json: bool) -> Exit {
     let mut registry = open(&command).await?;
     match command {
         RegistryCommand::Publish { folder, .. } => publish(&registry, &folder, json).await,
@@ -254,11 +254,6 @@ async fn unhold(registry: &Registry, holder: &str, json: bool) -> Exit {
     }
     let line = format!("{holder} no longer holds a bundle");
     show(json, &json!({ "holder": holder }), [line])
-}
-
-/// Reads a file of thresholds, one a line.
-fn read_gate(path: &Path) -> Result<Gate, String> {
-    read(path)?.parse().map_err(|error| in_file(path, error))
 }
 
 /// Shows a release after a change, with the change's warnings.

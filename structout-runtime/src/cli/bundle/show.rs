@@ -19,7 +19,7 @@ fn served_bundles(release: &Release) -> impl Iterator<Item = BundleName> {
 }
 
 /// Shows the bundle `ID@VERSION`, or every bundle that `ENVIRONMENT/NODE` serves.
-pub async fn run(registry: &Registry, name: &str, json: bool) -> Exit {
+pub(super) async fn run(registry: &Registry, name: &str, json: bool) -> Exit {
     let releases = registry.releases().await?;
     let names: Vec<BundleName> = if name.contains('/') {
         let node: Node = name.parse()?;

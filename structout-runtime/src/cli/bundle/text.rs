@@ -1,9 +1,9 @@
-//! Formats each of the registry's records as a line for a person.
+//! Formats what the registry commands show, each item as a line for a person.
 
 use structout_runtime::bundle::{Agreement, Counts, LogEntry, Published, Release};
 
 /// Formats a published bundle's name, stage, hash, structural fingerprint and gate verdict.
-pub fn published(bundle: &Published) -> String {
+pub(super) fn published(bundle: &Published) -> String {
     let gate = match bundle.gate_passed {
         Some(true) => "  gate passed",
         Some(false) => "  gate failed",
@@ -21,7 +21,7 @@ pub fn published(bundle: &Published) -> String {
 }
 
 /// Formats which stable bundle a release serves, and any candidate that is being tried.
-pub fn release(release: &Release) -> String {
+pub(super) fn release(release: &Release) -> String {
     let Release {
         node,
         stable,
@@ -51,32 +51,28 @@ fn percent(agreement: Agreement) -> String {
     )
 }
 
-/// Formats how often a shadow, a candidate bundle that runs beside the stable one, gives the same
-/// answer. A shadow's line starts with this, since being valid says little about it.
+/// Says how often a shadow gives the same answer as the stable bundle. A shadow is a candidate that
+/// runs beside the stable bundle, and answers nobody.
 fn agreement(counts: &Counts) -> String {
-    if counts.agreement.compared == 0 {
-        return " (shadow)  not compared with the stable bundle;".to_owned();
+    let compared = counts.agreement.compared;
+    if compared == 0 {
+        return "not compared with the stable bundle".to_owned();
     }
 
-    let fields = counts
+    let mut text = format!("agrees in {} of {compared} runs", percent(counts.agreement));
+    let fields: Vec<_> = counts
         .agreement_by_field
         .iter()
-        .map(|(name, agreement)| format!("{name} {}", percent(*agreement)));
-    let fields = fields.collect::<Vec<_>>().join(", ");
-    let fields = if fields.is_empty() {
-        fields
-    } else {
-        format!(" ({fields})")
-    };
-    format!(
-        " (shadow)  agrees in {} of {} runs{fields};",
-        percent(counts.agreement),
-        counts.agreement.compared
-    )
+        .map(|(name, agreement)| format!("{name} {}", percent(*agreement)))
+        .collect();
+    if !fields.is_empty() {
+        text += &format!(" ({})", fields.join(", "));
+    }
+    text
 }
 
 /// Formats the outcomes of one bundle's runs, and their mean requests, tokens and time.
-pub fn counts(counts: &Counts) -> String {
+pub(super) fn counts(counts: &Counts) -> String {
     let outcomes: Vec<String> = counts
         .outcomes
         .iter()
@@ -84,8 +80,9 @@ pub fn counts(counts: &Counts) -> String {
         .collect();
     let total_runs = counts.runs();
     let per_run = |total: u64| total as f64 / total_runs.max(1) as f64;
+    // A shadow's agreement comes first, since being valid says little about it.
     let shadow = if counts.shadow {
-        agreement(counts)
+        format!(" (shadow)  {};", agreement(counts))
     } else {
         String::new()
     };
@@ -104,7 +101,8 @@ pub fn counts(counts: &Counts) -> String {
     )
 }
 
-pub fn log_entry(entry: &LogEntry) -> String {
+/// Formats an entry of the audit log as its time, actor, action, bundle and detail.
+pub(super) fn log_entry(entry: &LogEntry) -> String {
     let time = i64::try_from(entry.unix_ms)
         .ok()
         .and_then(|ms| jiff::Timestamp::from_second(ms / 1000).ok());

@@ -23,16 +23,16 @@ fn is_outage(error: &structout_runtime::Error) -> bool {
     };
 
     let is_local = matches!(error.kind(), Busy | Internal | Storage);
-    is_local
-        || matches!(
-            error.kind(),
-            Auth | BadRequest | Budget | Quota | RateLimited | Timeout | Unavailable
-        )
+    let is_remote = matches!(
+        error.kind(),
+        Auth | BadRequest | Quota | RateLimited | Timeout | Unavailable
+    );
+    is_local || is_remote || error.kind() == Budget
 }
 
 /// Opens the command's journal, and wraps the client's model in it. If that fails, it prints a
 /// warning and returns `None`, and the run cannot be resumed.
-pub fn open_journal<'a>(
+pub(super) fn open_journal<'a>(
     builder: &mut CallBuilder,
     files: impl Iterator<Item = &'a PathBuf>,
     bar: &ProgressBar,
@@ -42,8 +42,8 @@ pub fn open_journal<'a>(
         .map(|file| folder.join(file).to_string_lossy().into_owned())
         .collect();
     match Journal::open(&(builder.journal_identity(), files)) {
-        Ok((journal, earlier)) => {
-            if earlier > 0 {
+        Ok(journal) => {
+            if journal.has_earlier_replies() {
                 let path = journal.path.display();
                 bar.suspend(|| {
                     eprintln!("going on from an unfinished run; to start anew, delete {path}")
@@ -64,7 +64,7 @@ pub fn open_journal<'a>(
 }
 
 /// Extracts from every readable input, prints the lines, and closes the journal.
-pub async fn extract_all(
+pub(super) async fn extract_all(
     mut builder: CallBuilder,
     spending: &Spending,
     journal: Option<Arc<Journal>>,

@@ -12,19 +12,19 @@ use crate::files::in_file;
 /// The size limit of all inputs together.
 const MAX_BYTES: usize = 1 << 30;
 const STANDARD_INPUT: &str = "-";
-pub const BYTE_ORDER_MARK: &str = "\u{feff}";
+pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// One input of `extract`.
-pub struct Input {
+pub(super) struct Input {
     /// The id that the output line repeats. It is kept as JSON, so that a number keeps its digits.
-    pub id: Box<RawValue>,
+    pub(super) id: Box<RawValue>,
     /// The input's text, or the reason that it could not be read.
-    pub text: Result<String, String>,
+    pub(super) text: Result<String, String>,
 }
 
 impl Input {
     /// Returns the text as the model gets it, or `None` if it could not be read.
-    pub fn text_for_model(&self) -> Option<&str> {
+    pub(super) fn text_for_model(&self) -> Option<&str> {
         let text = self.text.as_ref().ok()?;
         Some(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text))
     }
@@ -68,7 +68,7 @@ fn decode_text(bytes: Vec<u8>) -> Result<String, String> {
 }
 
 /// Reads each file as one input, or standard input if there is no file.
-pub fn from_files(paths: &[PathBuf]) -> Result<Vec<Input>, String> {
+pub(super) fn from_files(paths: &[PathBuf]) -> Result<Vec<Input>, String> {
     let standard = [PathBuf::from(STANDARD_INPUT)];
     let mut remaining = MAX_BYTES;
     let mut inputs = Vec::new();
@@ -84,7 +84,7 @@ pub fn from_files(paths: &[PathBuf]) -> Result<Vec<Input>, String> {
 }
 
 /// Reads each line of a JSON Lines file as one input.
-pub fn from_lines(path: &Path) -> Result<Vec<Input>, String> {
+pub(super) fn from_lines(path: &Path) -> Result<Vec<Input>, String> {
     let all = decode_text(read(path, MAX_BYTES)?).map_err(|why| in_file(path, why))?;
     let all = all
         .trim_start_matches(BYTE_ORDER_MARK)

@@ -8,7 +8,7 @@ use std::collections::{HashMap, VecDeque};
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use sha2::{Digest, Sha256};
 use structout_runtime::model::{BoxFuture, Failure, Model, Profile, Reply, Request, Sink};
@@ -16,8 +16,8 @@ use structout_runtime::model::{BoxFuture, Failure, Model, Profile, Reply, Reques
 const VERSION: u32 = 1;
 
 /// An open journal file, locked for this process.
-pub struct Journal {
-    pub path: PathBuf,
+pub(super) struct Journal {
+    pub(super) path: PathBuf,
     file: File,
     /// The replies of earlier runs, by request key. Each is given once, so that a retry reaches the
     /// model. A call with votes sends one request several times, so a key can have several replies.
@@ -25,9 +25,9 @@ pub struct Journal {
 }
 
 /// A model that answers from the journal where it can, and adds its other replies to it.
-pub struct JournaledModel {
-    pub model: Arc<dyn Model>,
-    pub journal: Arc<Journal>,
+pub(super) struct JournaledModel {
+    pub(super) model: Arc<dyn Model>,
+    pub(super) journal: Arc<Journal>,
 }
 
 /// Returns the first 16 bytes of the SHA-256 of a value's JSON, in hex.
@@ -40,8 +40,8 @@ fn hash(value: &impl serde::Serialize) -> String {
         .collect()
 }
 
-/// Returns the key of a request. The fields that it leaves out follow from the command. A request
-/// for logprobs gets the suffix `p`.
+/// Returns the key of a request. It leaves out the schema and the model, which the journal's name
+/// covers. A request for logprobs gets the suffix `p`.
 fn request_key(request: &Request) -> String {
     let key = hash(&(&request.instructions, &request.messages, request.max_tokens));
     if request.probabilities {
@@ -65,9 +65,8 @@ fn journal_folder() -> io::Result<PathBuf> {
 }
 
 impl Journal {
-    /// Opens or creates the journal of a command. It also returns the number of requests that an
-    /// earlier run left replies for.
-    pub fn open(command: &impl serde::Serialize) -> io::Result<(Self, usize)> {
+    /// Opens or creates the journal of a command. It loads the replies of earlier runs.
+    pub(super) fn open(command: &impl serde::Serialize) -> io::Result<Self> {
         let path = journal_folder()?.join(format!("extract-{}.jsonl", hash(command)));
         let mut file = crate::files::owner_only_options()
             .read(true)
@@ -86,30 +85,30 @@ impl Journal {
             }
         }
 
-        let count = earlier.len();
-        Ok((
-            Self {
-                path,
-                file,
-                earlier: Mutex::new(earlier),
-            },
-            count,
-        ))
+        Ok(Self {
+            path,
+            file,
+            earlier: Mutex::new(earlier),
+        })
+    }
+
+    fn earlier(&self) -> MutexGuard<'_, HashMap<String, VecDeque<Reply>>> {
+        self.earlier.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns true if the journal had replies when it was opened.
+    pub(super) fn has_earlier_replies(&self) -> bool {
+        !self.earlier().is_empty()
     }
 
     /// Removes and returns the next earlier reply to a request.
     fn take(&self, key: &str) -> Option<Reply> {
-        self.earlier
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .get_mut(key)?
-            .pop_front()
+        self.earlier().get_mut(key)?.pop_front()
     }
 
-    /// Deletes the journal, unless it has replies and `needed` says that the command will be run
-    /// again.
-    pub fn close(&self, needed: bool) -> io::Result<()> {
-        if needed && self.file.metadata()?.len() > 0 {
+    /// Deletes the journal, unless it has replies and the command may be run again.
+    pub(super) fn close(&self, may_resume: bool) -> io::Result<()> {
+        if may_resume && self.file.metadata()?.len() > 0 {
             Ok(())
         } else {
             fs::remove_file(&self.path)
@@ -123,12 +122,8 @@ impl Model for JournaledModel {
     }
 
     fn has_reply(&self, request: &Request) -> bool {
-        let earlier = self
-            .journal
-            .earlier
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        earlier
+        self.journal
+            .earlier()
             .get(&request_key(request))
             .is_some_and(|replies| !replies.is_empty())
     }

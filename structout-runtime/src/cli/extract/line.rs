@@ -8,9 +8,10 @@ use super::inputs::{BYTE_ORDER_MARK, Input};
 
 /// What is printed for one input.
 #[derive(Clone)]
-pub struct Line {
-    pub has_value: bool,
-    pub json: String,
+pub(super) struct Line {
+    /// False for an error line. Those are counted for the progress bar and the exit code.
+    pub(super) has_value: bool,
+    pub(super) json: String,
 }
 
 /// One entry of a line's `evidence`: where a quoted value is in the input.
@@ -26,13 +27,13 @@ struct EvidenceSpan<'a> {
 
 impl Line {
     /// Builds the line of an input that gave a value.
-    pub fn of_value(input: &Input, outcome: &Outcome<Value>) -> Self {
+    pub(super) fn of_value(input: &Input, outcome: &Outcome<Value>) -> Self {
         // The model is not shown a byte order mark, but the offsets have to fit the file.
         let has_mark = input
             .text
             .as_ref()
             .is_ok_and(|text| text.starts_with(BYTE_ORDER_MARK));
-        let (chars, bytes) = if has_mark {
+        let (mark_chars, mark_bytes) = if has_mark {
             (1, BYTE_ORDER_MARK.len())
         } else {
             (0, 0)
@@ -40,8 +41,14 @@ impl Line {
         let spans = outcome.quotes.iter().map(|evidence| EvidenceSpan {
             path: &evidence.plain_path,
             source: &evidence.source,
-            chars: [evidence.chars.start + chars, evidence.chars.end + chars],
-            bytes: [evidence.bytes.start + bytes, evidence.bytes.end + bytes],
+            chars: [
+                evidence.chars.start + mark_chars,
+                evidence.chars.end + mark_chars,
+            ],
+            bytes: [
+                evidence.bytes.start + mark_bytes,
+                evidence.bytes.end + mark_bytes,
+            ],
         });
         let evidence = serde_json::to_string(&spans.collect::<Vec<_>>()).unwrap_or_default();
 
@@ -57,7 +64,7 @@ impl Line {
     }
 
     /// Builds the line of a failed run. An answer that needs review is included as `held`.
-    pub fn of_error(input: &Input, error: &Error) -> Self {
+    pub(super) fn of_error(input: &Input, error: &Error) -> Self {
         let mut cause = json!({ "kind": error.kind(), "message": error.to_string() });
         if error.kind() == ErrorKind::NeedsReview
             && let Some(held) = error.rejected::<Value>()
@@ -68,7 +75,7 @@ impl Line {
     }
 
     /// Builds the error line of an input that was never run.
-    pub fn without_run(input: &Input, kind: impl Serialize, message: &str) -> Self {
+    pub(super) fn without_run(input: &Input, kind: impl Serialize, message: &str) -> Self {
         Self::of_cause(input, &json!({ "kind": kind, "message": message }), "")
     }
 

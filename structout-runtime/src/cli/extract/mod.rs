@@ -27,7 +27,8 @@ use crate::progress;
 pub struct Arguments {
     #[command(flatten)]
     options: CallOptions,
-    /// Take each line of this file, with "input" and an optional "id", as an input; - is standard input
+    /// Take each line of this file, with "input" and an optional "id", as an input; - is standard
+    /// input
     #[arg(long, value_name = "FILE", conflicts_with = "files")]
     jsonl: Option<PathBuf>,
     /// Text files, each one input [default: standard input]
@@ -69,11 +70,11 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
     }
 
     if let Some(page) = &options.html {
-        let sources = options
-            .sources()
+        let other_paths = options
+            .read_paths()
             .chain(&spending.prices)
             .chain(&batch_options.results);
-        validate_output_path(page, arguments.input_paths().chain(sources))?;
+        validate_output_path(page, arguments.input_paths().chain(other_paths))?;
     }
     let inputs = match &arguments.jsonl {
         Some(path) => inputs::from_lines(path)?,
@@ -114,6 +115,7 @@ async fn extract_inputs(
             .await
     } else {
         builder.prepare_and_start_bar(&bar, inputs.len()).await?;
+        // A single request leaves nothing to resume.
         let is_long = inputs.len() > 1 || options.chunk_chars.is_some();
         let journal = if is_long {
             direct::open_journal(&mut builder, arguments.input_paths(), &bar)

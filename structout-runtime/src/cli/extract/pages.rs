@@ -26,7 +26,7 @@ const INDEX_TEMPLATE: &str = concat!(
 );
 
 /// The destination of the evidence pages.
-pub struct Pages<'a> {
+pub(super) struct Pages<'a> {
     /// The file that `--html` names: the only page, or the index.
     path: &'a Path,
     /// The folder of the inputs' pages, unless there is exactly one input.
@@ -34,7 +34,7 @@ pub struct Pages<'a> {
 }
 
 impl<'a> Pages<'a> {
-    pub fn new(path: &'a Path, input_count: usize) -> Result<Self, String> {
+    pub(super) fn new(path: &'a Path, input_count: usize) -> Result<Self, String> {
         let folder = (input_count != 1).then(|| path.with_extension("pages"));
         if let Some(folder) = &folder {
             fs::create_dir_all(folder).map_err(|error| in_file(folder, error))?;
@@ -43,7 +43,7 @@ impl<'a> Pages<'a> {
     }
 
     /// Writes the page of the input at `position`.
-    pub fn add(&self, position: usize, quotes: &Quotes) -> Result<(), String> {
+    pub(super) fn add(&self, position: usize, quotes: &Quotes) -> Result<(), String> {
         match &self.folder {
             Some(folder) => write_page(
                 &folder.join(format!("{}.html", position + 1)),
@@ -55,7 +55,7 @@ impl<'a> Pages<'a> {
 
     /// Writes the index. A single input with no value gets one too, so that a page of an earlier
     /// run is not taken for its own.
-    pub fn finish(&self, inputs: &[Input], have_values: &[bool]) -> Result<(), String> {
+    pub(super) fn finish(&self, inputs: &[Input], have_values: &[bool]) -> Result<(), String> {
         if self.folder.is_none() && have_values == [true] {
             return Ok(());
         }

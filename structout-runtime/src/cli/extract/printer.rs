@@ -15,8 +15,8 @@ use super::pages::Pages;
 use crate::progress;
 
 /// Puts results that arrive in any order back into the order of the inputs.
-pub struct Printer<'a> {
-    pub bar: ProgressBar,
+pub(super) struct Printer<'a> {
+    pub(super) bar: ProgressBar,
     inputs: &'a [Input],
     pages: Option<Pages<'a>>,
     /// For each input, its line if that is finished and not yet printed.
@@ -27,12 +27,12 @@ pub struct Printer<'a> {
     /// The number of inputs that have their line, printed or not.
     done: usize,
     /// The number of those lines that have no value.
-    pub failed: usize,
+    pub(super) failed: usize,
 }
 
 impl<'a> Printer<'a> {
     /// Creates a printer, in which each unreadable input has its error line already.
-    pub fn new(bar: ProgressBar, inputs: &'a [Input], pages: Option<Pages<'a>>) -> Self {
+    pub(super) fn new(bar: ProgressBar, inputs: &'a [Input], pages: Option<Pages<'a>>) -> Self {
         let mut waiting = Vec::new();
         for input in inputs {
             let why = input.text.as_ref().err();
@@ -51,7 +51,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Takes the result of the input at `position`, and prints every line that is now next.
-    pub fn add(
+    pub(super) fn add(
         &mut self,
         position: usize,
         result: &Result<Outcome<Value>, structout_runtime::Error>,
@@ -71,7 +71,11 @@ impl<'a> Printer<'a> {
 
     /// Gives this error to each input that has no line yet, prints the remaining lines, and writes
     /// the index page.
-    pub fn finish(&mut self, kind: impl Serialize, message: &str) -> Result<(), Box<dyn Error>> {
+    pub(super) fn finish(
+        &mut self,
+        kind: impl Serialize,
+        message: &str,
+    ) -> Result<(), Box<dyn Error>> {
         for position in self.have_values.len()..self.inputs.len() {
             if self.waiting[position].is_none() {
                 self.enqueue(

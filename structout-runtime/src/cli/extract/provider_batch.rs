@@ -23,10 +23,10 @@ use crate::output::{Exit, show_report};
     next_help_heading = "Provider batches",
     group = clap::ArgGroup::new("action").requires("batch").conflicts_with("estimate")
 )]
-pub struct BatchOptions {
+pub(super) struct BatchOptions {
     /// Use the provider's batch service, at half the price, and keep the state in this folder
     #[arg(long, value_name = "FOLDER")]
-    pub batch: Option<PathBuf>,
+    pub(super) batch: Option<PathBuf>,
     /// Do what can be done now, and exit; the same command goes on later
     #[arg(long, requires = "batch")]
     no_wait: bool,
@@ -35,7 +35,7 @@ pub struct BatchOptions {
     poll_seconds: Option<NonZeroU64>,
     /// Write the requests to files in the folder, in OpenAI's line format, and use no network
     #[arg(long, requires = "batch")]
-    pub offline: bool,
+    pub(super) offline: bool,
     /// First read these results of such a file; it can be repeated
     #[arg(
         long,
@@ -43,7 +43,7 @@ pub struct BatchOptions {
         requires = "offline",
         conflicts_with_all = ["status", "cancel"]
     )]
-    pub results: Vec<PathBuf>,
+    pub(super) results: Vec<PathBuf>,
     /// Only show how far the batch has come
     #[arg(long, group = "action")]
     status: bool,
@@ -58,6 +58,7 @@ pub struct BatchOptions {
 /// The id of an input's call in the batch. It is made from the input's own id and not from its
 /// position, so that lines may be added or moved.
 struct CallId<'a> {
+    /// The input's position, for the printer. It is not a part of the id's text.
     position: usize,
     id: &'a str,
     /// How many earlier inputs have the same id.
@@ -99,7 +100,7 @@ fn is_local(kind: ErrorKind) -> bool {
 
 impl BatchOptions {
     /// Returns true if the command only shows the status, or cancels the batch.
-    pub fn needs_no_inputs(&self) -> bool {
+    pub(super) fn needs_no_inputs(&self) -> bool {
         self.status || self.cancel
     }
 
@@ -122,7 +123,12 @@ impl BatchOptions {
     }
 
     /// Shows the batch's status, after cancelling it if `--cancel` was given.
-    pub async fn show_status(&self, builder: &CallBuilder, folder: &Path, json: bool) -> Exit {
+    pub(super) async fn show_status(
+        &self,
+        builder: &CallBuilder,
+        folder: &Path,
+        json: bool,
+    ) -> Exit {
         let batch = self.open(builder, folder).await?;
         if self.cancel {
             batch.cancel().await?;
@@ -132,7 +138,7 @@ impl BatchOptions {
     }
 
     /// Runs the inputs through the batch, and prints their results.
-    pub async fn extract_all(
+    pub(super) async fn extract_all(
         &self,
         builder: &CallBuilder,
         folder: &Path,

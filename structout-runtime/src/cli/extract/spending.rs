@@ -18,19 +18,19 @@ use crate::output::{Exit, show};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cost", group = clap::ArgGroup::new("pricing").multiple(true))]
-pub struct Spending {
+pub(super) struct Spending {
     /// The model's prices for a million tokens, such as 0.5,2
     #[arg(long, value_name = "INPUT,OUTPUT", value_parser = parse_price, group = "pricing")]
     price: Option<Price>,
     /// A list from prices/new_data/ of genai-prices
     #[arg(long, value_name = "FILE", group = "pricing")]
-    pub prices: Option<PathBuf>,
+    pub(super) prices: Option<PathBuf>,
     /// Show the likely tokens and cost, and send nothing
     #[arg(long)]
-    pub estimate: bool,
+    pub(super) estimate: bool,
     /// Send nothing more once this much is spent
     #[arg(long, value_name = "AMOUNT", value_parser = parse_amount, requires = "pricing")]
-    pub max_cost: Option<f64>,
+    pub(super) max_cost: Option<f64>,
     /// The cap on each reply's tokens
     #[arg(long, value_name = "N")]
     max_tokens: Option<NonZeroU32>,
@@ -90,13 +90,13 @@ fn parse_price(text: &str) -> Result<Price, &'static str> {
 }
 
 /// The prices and defaults that the client gets, for direct requests and provider batches alike.
-pub struct Settings {
+pub(super) struct Settings {
     prices: Prices,
     defaults: Defaults,
 }
 
 impl Settings {
-    pub fn apply_to(&self, builder: &mut CallBuilder) {
+    pub(super) fn apply_to(&self, builder: &mut CallBuilder) {
         builder.client = builder
             .client
             .clone()
@@ -106,12 +106,12 @@ impl Settings {
 }
 
 impl Spending {
-    pub fn has_prices(&self) -> bool {
+    pub(super) fn has_prices(&self) -> bool {
         self.price.is_some() || self.prices.is_some()
     }
 
     /// Loads the prices and builds the defaults. A price list must have the model.
-    pub fn settings(&self, builder: &CallBuilder) -> Result<Settings, Box<dyn Error>> {
+    pub(super) fn settings(&self, builder: &CallBuilder) -> Result<Settings, Box<dyn Error>> {
         let model = builder.model();
         let mut prices = self
             .prices
@@ -141,7 +141,7 @@ impl Spending {
     }
 
     /// Gives the client the cache and the rate limiters, which only direct requests use.
-    pub async fn add_cache_and_rate_limits(
+    pub(super) async fn add_cache_and_rate_limits(
         &self,
         mut client: Client,
     ) -> Result<Client, Box<dyn Error>> {
@@ -158,7 +158,7 @@ impl Spending {
     }
 
     /// Makes the batch stop at the errors of `--stop-on` and at the spending cap.
-    pub fn add_stop_conditions(&self, batch: Batch) -> Batch {
+    pub(super) fn add_stop_conditions(&self, batch: Batch) -> Batch {
         let batch = batch.stop_on(self.stop_on.iter().map(|stop| match stop {
             StopKind::Quota => ErrorKind::Quota,
             StopKind::Auth => ErrorKind::Auth,
@@ -187,17 +187,17 @@ struct TotalEstimate {
 }
 
 /// Adds two costs. The sum is `None` if either is unknown.
-pub fn add_costs(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
+pub(super) fn add_costs(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
     Some(sum? + cost?)
 }
 
 /// Formats a cost to four significant figures, with no exponent.
-pub fn format_cost(cost: f64) -> String {
+pub(super) fn format_cost(cost: f64) -> String {
     format!("{cost:.3e}").parse().unwrap_or(cost).to_string()
 }
 
 /// Shows the likely requests, tokens and cost of all inputs, and sends nothing.
-pub async fn estimate(builder: &CallBuilder, inputs: &[Input], json: bool) -> Exit {
+pub(super) async fn estimate(builder: &CallBuilder, inputs: &[Input], json: bool) -> Exit {
     let mut total = TotalEstimate {
         inputs: inputs.len(),
         cost: Some(0.0),

@@ -119,39 +119,31 @@ impl Findings {
     /// Runs every check. It stops at an error that would fail the other checks too.
     async fn check_all(&mut self, client: &Client) -> Result<(), Error> {
         let profile = client.model().profile().clone();
-        self.add("one string", sample_call::<City>(client).run().await)?;
-        self.add(
-            "64-bit integers",
-            sample_call::<Integers>(client).run().await,
-        )?;
-        self.add(
-            "options and an enum",
-            sample_call::<Options>(client).run().await,
-        )?;
-        self.add(
-            "lengths and patterns",
-            sample_call::<Constraints>(client).run().await,
-        )?;
-        self.add(
-            "a map and a tuple",
-            sample_call::<Collections>(client).run().await,
-        )?;
-        self.add("a tagged union", sample_call::<Union>(client).run().await)?;
-        self.add("recursion", sample_call::<Folder>(client).run().await)?;
+        self.check_type::<City>("one string", client).await?;
+        self.check_type::<Integers>("64-bit integers", client)
+            .await?;
+        self.check_type::<Options>("options and an enum", client)
+            .await?;
+        self.check_type::<Constraints>("lengths and patterns", client)
+            .await?;
+        self.check_type::<Collections>("a map and a tuple", client)
+            .await?;
+        self.check_type::<Union>("a tagged union", client).await?;
+        self.check_type::<Folder>("recursion", client).await?;
 
         for mode in [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt] {
             let name = format!("the {mode:?} mode");
             if profile.modes.contains(&mode) {
-                self.add(&name, sample_call::<City>(client).mode(mode).run().await)?;
+                self.add_result(&name, sample_call::<City>(client).mode(mode).run().await)?;
             } else {
-                self.push(&name, Verdict::NotOffered, None, "");
+                self.add_row(&name, Verdict::NotOffered, None, "");
             }
         }
 
         if profile.modes.contains(&Mode::Native) {
-            self.add_enforcement(client).await?;
+            self.check_enforcement(client).await?;
         } else {
-            self.push(ENFORCEMENT, Verdict::NotOffered, None, "");
+            self.add_row(ENFORCEMENT, Verdict::NotOffered, None, "");
         }
 
         let find = Tool::read_only(|_: FindParcel, _| async { Ok("It is in Lisbon.") });
@@ -159,11 +151,11 @@ impl Findings {
             .extract::<City>("In which city is parcel 7?")
             .tool(find)
             .require_tool("find_parcel");
-        self.add("a tool", tool_call.max_tool_turns(1).run().await)?;
+        self.add_result("a tool", tool_call.max_tool_turns(1).run().await)?;
 
-        self.add("a stream", streamed(sample_call::<City>(client)).await)?;
+        self.add_result("a stream", streamed(sample_call::<City>(client)).await)?;
         if profile.efforts.iter().any(|effort| *effort != Effort::Off) {
-            self.add(
+            self.add_result(
                 "reasoning",
                 sample_call::<City>(client)
                     .reasoning(Effort::Low)
@@ -171,13 +163,17 @@ impl Findings {
                     .await,
             )?;
         } else {
-            self.push("reasoning", Verdict::NotOffered, None, "");
+            self.add_row("reasoning", Verdict::NotOffered, None, "");
         }
         Ok(())
     }
 
-    /// Adds a row to the table.
-    fn push(&mut self, name: &str, verdict: Verdict, mode: Option<Mode>, detail: &str) {
+    /// Extracts a sample type with the default settings, and adds that row.
+    async fn check_type<T: Sample>(&mut self, name: &str, client: &Client) -> Result<(), Error> {
+        self.add_result(name, sample_call::<T>(client).run().await)
+    }
+
+    fn add_row(&mut self, name: &str, verdict: Verdict, mode: Option<Mode>, detail: &str) {
         // A violation quotes the model's text, which must not be able to control the terminal.
         let detail = detail.replace(char::is_control, " ");
         self.checks.push(Check {
@@ -190,7 +186,7 @@ impl Findings {
 
     /// Adds the row and the usage of a finished call. A valid answer counts as `Works` even if it
     /// is wrong, and then gets a remark.
-    fn add<T: Sample>(
+    fn add_result<T: Sample>(
         &mut self,
         name: &str,
         result: Result<Outcome<T>, Error>,
@@ -218,12 +214,12 @@ impl Findings {
                 Verdict::Fails
             }
         };
-        self.push(name, verdict, mode, &remarks.join("; "));
+        self.add_row(name, verdict, mode, &remarks.join("; "));
         Ok(())
     }
 
     /// Checks whether the provider enforces the schema, and adds that row.
-    async fn add_enforcement(&mut self, client: &Client) -> Result<(), Error> {
+    async fn check_enforcement(&mut self, client: &Client) -> Result<(), Error> {
         self.requests += 1;
         let (verdict, detail) = match client.probe::<City>().await {
             Ok(probe) => {
@@ -236,12 +232,13 @@ impl Findings {
             }
             Err(error) => (Verdict::Fails, self.explain(error)?),
         };
-        self.push(ENFORCEMENT, verdict, Some(Mode::Native), &detail);
+        self.add_row(ENFORCEMENT, verdict, Some(Mode::Native), &detail);
         Ok(())
     }
 
     /// Describes a check's failure. An error that would fail all the other checks too is passed on.
     fn explain(&self, error: Error) -> Result<String, Error> {
+        // A transient error or a 404 in the very first check suggests a wrong address or model.
         let is_first = self.checks.is_empty();
         match error.kind() {
             kind if kind.affects_all_calls() => Err(error),
