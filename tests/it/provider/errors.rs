@@ -189,6 +189,31 @@ async fn a_gateways_error_is_described_and_classified_by_its_upstream_cause() {
     }
 }
 
+/// Returns a gateway's error with this code of its own, which wraps an `upstream` error.
+fn gateway_error(code: Value, upstream: Value) -> Response {
+    let metadata = json!({"raw": json!({"error": upstream}).to_string()});
+    let error = json!({"code": code, "message": "Provider returned error", "metadata": metadata});
+    Response::json(400, &json!({"error": error}))
+}
+
+#[tokio::test]
+async fn an_answer_inside_a_gateways_error_is_read() {
+    let upstream = json!({"code": "json_validate_failed", "failed_generation": r#"{"value": 3}"#});
+    let (_server, client) = serve("openrouter:m", [gateway_error(json!(400), upstream)]).await;
+
+    assert_eq!(client.extract::<u8>("three").reasks(0).await.unwrap(), 3);
+}
+
+#[tokio::test]
+async fn a_refusal_inside_a_gateways_error_is_a_refusal_whatever_the_gateways_own_code() {
+    for code in [json!(400), json!("provider_error")] {
+        let upstream = json!({"code": "content_filter", "message": "no"});
+        let (_server, client) = serve("openrouter:m", [gateway_error(code, upstream)]).await;
+
+        assert_eq!(ask(&client).await.unwrap_err().kind(), ErrorKind::Refused);
+    }
+}
+
 #[tokio::test]
 async fn an_error_repeats_no_header_or_token_and_has_no_control_character() {
     for wire in WIRES {

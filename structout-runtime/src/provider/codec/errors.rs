@@ -54,11 +54,13 @@ pub(super) fn read(
         .chain(message(cause).or(metadata.text("raw")))
         .collect();
     let text = messages.join(": ");
-    let code = codes.first().copied();
-    if let Some(reply) = code.and_then(|code| as_reply(code, error, &text)) {
+    if let Some(reply) = as_reply(error, &text).or_else(|| as_reply(cause, &text)) {
         return Ok(reply);
     }
 
+    // Google's `details` are not taken from the cause. A quota or a delay there is that of one
+    // provider behind the gateway, which may send the next request to another.
+    let code = codes.first().copied();
     let kind = classify(spec, status, error, &codes, &text);
     let code_label = code.map(|code| format!("[{code}]")).unwrap_or_default();
     let message = format!("{}: {text} {code_label}", summary(kind));
@@ -74,9 +76,9 @@ pub(super) fn read(
 
 /// Returns the reply that an error stands for, if its code blames the model's output or a content
 /// filter.
-fn as_reply(code: &str, error: &Json<'_>, text: &str) -> Option<Reply> {
+fn as_reply(error: &Json<'_>, text: &str) -> Option<Reply> {
     let generated = error.text("failed_generation").unwrap_or_default();
-    let (output, finish) = match code {
+    let (output, finish) = match codes(error).next()? {
         "json_validate_failed" => (generated, Finish::Stop),
         "tool_use_failed" => (generated, Finish::MalformedCall),
         "content_filter"
