@@ -37,9 +37,9 @@ pub use node::{Applied, Choice, Form, Node, Object, Prop, Role};
 pub(crate) use node::{Original, join_docs};
 
 /// The wrapper of a root that is a list or a map.
-const LIST_WRAPPER: &str = "items";
+pub(crate) const LIST_WRAPPER: &str = "items";
 /// The wrapper of any other root that is not an object.
-const VALUE_WRAPPER: &str = "value";
+pub(crate) const VALUE_WRAPPER: &str = "value";
 
 /// A wire name, borrowed from a shape or owned by a contract that is made at run time.
 pub(crate) type Name = Cow<'static, str>;

@@ -7,7 +7,7 @@
 
 use super::no_answer;
 use super::surroundings::{Surroundings, has_key};
-use crate::contract::Contract;
+use crate::contract::{Contract, LIST_WRAPPER};
 use crate::decode::{Aligned, Aligner};
 use crate::reader::{Candidate, Repair, RepairKind};
 use crate::tree::{Tree, Value};
@@ -152,7 +152,7 @@ fn scalar_alternatives(
     let mut alternatives = Vec::new();
     for scalar in around.lone_scalars() {
         let written = match wrapper {
-            "items" => Value::List(vec![scalar]).into(),
+            LIST_WRAPPER => Value::List(vec![scalar]).into(),
             _ => scalar,
         };
         let aligned = aligner.align_root(&written);
@@ -165,7 +165,7 @@ fn scalar_alternatives(
 
 /// Returns true if `candidate` is meant as an answer, whether it fits or not.
 fn is_intended(contract: &Contract, aligner: &Aligner<'_>, candidate: &Candidate) -> bool {
-    let is_broken_list = contract.wrapper == Some("items")
+    let is_broken_list = contract.wrapper == Some(LIST_WRAPPER)
         && candidate.syntax_error.is_some()
         && matches!(candidate.tree.value, Value::List(_));
     is_broken_list || candidate.is_cut_off() || aligner.looks_like_answer(&candidate.tree)

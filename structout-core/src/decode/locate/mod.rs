@@ -12,7 +12,7 @@ use std::ops::Range;
 use self::choice::choose;
 use self::surroundings::Surroundings;
 use super::{Aligned, Aligner, Decoder};
-use crate::contract::{Contract, Form};
+use crate::contract::{Contract, Form, VALUE_WRAPPER};
 use crate::path::join_path;
 use crate::reader::{Candidate, JsonReader, MAX_DEPTH, Repair, RepairKind, starts_like_json};
 use crate::tree::{Tree, Value};
@@ -169,7 +169,7 @@ fn align_unbracketed(
 ) -> Option<Aligned> {
     let text = text.trim();
     let parse = |text: &str| Some(JsonReader::parse_value(text)?.with_span(span));
-    let takes_scalar = contract.wrapper == Some("value");
+    let takes_scalar = contract.wrapper == Some(VALUE_WRAPPER);
 
     if let Some(string) = unescape_once(text)
         && let Some(inner) = string.text().and_then(parse)
