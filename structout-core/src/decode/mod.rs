@@ -204,9 +204,8 @@ impl<'a> Decoder<'a> {
         }
 
         if self.contract.has_sensitive && !violations.is_empty() {
-            let root_path = self.contract.wrapper.unwrap_or_default();
             redact_rule_violations(&tree, &mut violations);
-            redact_copies(&tree, root_path, &mut violations);
+            redact_copies(&tree, path, &mut violations);
         }
         Decoded {
             value,

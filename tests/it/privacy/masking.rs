@@ -7,6 +7,7 @@ use chrono::NaiveDate;
 use serde_json::json;
 use structout_runtime::eval::{Case, Cases, Eval, Run};
 use structout_runtime::model::{Reply, ToolCall};
+use structout_runtime::stream::Item;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{LlmOutput, Tool, llm_output};
 
@@ -386,4 +387,17 @@ async fn a_report_has_no_confusion_matrix_of_a_sensitive_field_and_no_id_that_is
             .metric("recall.diagnosis.asthma")
             .is_some()
     );
+}
+
+#[tokio::test]
+async fn a_copy_in_another_field_is_in_no_violation_of_a_streamed_item() {
+    let item = answer("Ada", &format!("at {IBAN}"));
+    let client = Scripted::texts([format!(r#"{{"items": [{item}]}}"#)]).client();
+
+    let mut items = client.extract::<Vec<Payee>>(LETTER).reasks(0).items();
+
+    let Some(Ok(Item::Invalid { violations, .. })) = items.next().await else {
+        panic!("the item's order breaks its pattern");
+    };
+    assert_masked(&violations.to_string());
 }
