@@ -364,3 +364,22 @@ async fn a_merged_null_is_as_sure_as_the_least_sure_chunk() {
         &[("name", 0.8), ("people", 0.3)],
     );
 }
+
+#[tokio::test]
+async fn the_key_that_selects_an_untagged_variant_counts_if_a_variant_is_sensitive() {
+    #[llm_output]
+    #[serde(untagged)]
+    enum Payment {
+        Card {
+            #[llm(sensitive)]
+            card: String,
+        },
+        Cash {
+            cash: String,
+        },
+    }
+
+    let tokens = r#"{"value":|{"|card@0.6~cash@0.4|":|"|4111|"|}|}"#;
+
+    assert_confidences(&extract_from_tokens::<Payment>(tokens).await, &[("", 0.6)]);
+}

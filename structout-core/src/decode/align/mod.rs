@@ -279,21 +279,18 @@ impl<'a> Aligner<'a> {
                 ..Value::Null.into()
             },
             (Form::Nullable(inner), _) => self.align(inner, written),
-            // With no tag to go by, a secret that is meant for one variant is also tried in the
-            // others.
-            (Form::Union(variants), _)
-                if variants.iter().any(|variant| variant.is_untagged)
-                    && contract.holds_sensitive(node) =>
-            {
-                self.sensitive = true;
+            (Form::Union(variants), _) => {
+                // With no tag to go by, a secret that is meant for one variant is also tried in the
+                // others.
+                let may_misplace_secret = variants.iter().any(|variant| variant.is_untagged)
+                    && contract.holds_sensitive(node);
+                self.sensitive |= may_misplace_secret;
+
                 let mut tree = self.align_union(node, variants, written);
-                tree.sensitive |= tree.faulty;
+                tree.sensitive |= may_misplace_secret && tree.faulty;
+                tree.is_variant = true;
                 tree
             }
-            (Form::Union(variants), _) => Tree {
-                is_variant: true,
-                ..self.align_union(node, variants, written)
-            },
             (Form::Json, _) => self.align_json(written),
             (
                 Form::Object(_) | Form::List { .. } | Form::Tuple(_) | Form::Map { .. },
