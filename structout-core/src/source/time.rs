@@ -71,6 +71,11 @@ fn number_with_unit(cursor: &mut Cursor<'_>, unit: &'static str) -> Option<u32> 
 /// Reads the fraction of a second, and returns it with its point and no trailing zeros.
 fn fraction<'t>(cursor: &mut Cursor<'t>) -> Option<&'t str> {
     let start = *cursor;
+    // With a space beside it, the point ends a sentence, as in `at 14:30:05. 25 people left`.
+    start
+        .rest()
+        .strip_prefix('.')?
+        .strip_prefix(|c: char| c.is_ascii_digit())?;
     cursor.attempt(|cursor| cursor.one_of(".").and(cursor.digits(1..=9)))?;
     Some(start.rest()[..cursor.offset - start.offset].trim_end_matches(['0', '.']))
 }
