@@ -5,7 +5,7 @@ use validator::{ValidateEmail, ValidateLength, ValidateRange, ValidateUrl};
 
 use super::demand;
 use crate::shape::{Constraint, Num, Side, TextForm};
-use crate::source::Sources;
+use crate::source::{Sources, is_visible_mark};
 use crate::tree::Quoting;
 use crate::violation::{Violation, ViolationKind};
 
@@ -162,7 +162,21 @@ pub(crate) fn violation_of(
 /// Returns the start of a model's text, quoted and on one line, for a message.
 pub(crate) fn excerpt(text: &str) -> String {
     match text.char_indices().nth(MAX_EXCERPT_CHARS) {
-        Some((end, _)) => format!("{:?}...", &text[..end]),
-        None => format!("{text:?}"),
+        Some((end, _)) => quote(&text[..end]) + "...",
+        None => quote(text),
     }
+}
+
+/// Puts `text` in quotes and on one line, for a message. It is escaped as by `{:?}`, except for
+/// combining marks, which are ordinary parts of words in scripts such as Hindi and Thai.
+pub(crate) fn quote(text: &str) -> String {
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        if c == '\'' || is_visible_mark(c) {
+            quoted.push(c);
+        } else {
+            quoted.extend(c.escape_debug());
+        }
+    }
+    quoted + "\""
 }

@@ -3,6 +3,7 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
+use super::quote;
 use crate::shape::{Constraint, Pattern};
 
 /// The longest list of options, or description of a pattern, that one violation holds.
@@ -46,7 +47,7 @@ pub(crate) fn one_of(options: &[&str], written: Option<&str>) -> String {
     let nearest: Vec<_> = scored
         .iter()
         .take(MAX_SUGGESTIONS)
-        .map(|(_, option)| format!("{option:?}"))
+        .map(|(_, option)| quote(option))
         .collect();
     format!("{demand} (the nearest are {})", nearest.join(", "))
 }
@@ -94,7 +95,7 @@ fn describe_sequence(hir: &Hir) -> String {
 fn describe_part(hir: &Hir) -> String {
     match hir.kind() {
         HirKind::Empty | HirKind::Look(_) => "nothing".into(),
-        HirKind::Literal(literal) => format!("{:?}", String::from_utf8_lossy(&literal.0)),
+        HirKind::Literal(literal) => quote(&String::from_utf8_lossy(&literal.0)),
         HirKind::Class(class) => format!("1 {}", describe_class(class, "")),
         HirKind::Capture(capture) => describe_part(&capture.sub),
         HirKind::Concat(_) | HirKind::Alternation(_) => format!("({})", describe_sequence(hir)),

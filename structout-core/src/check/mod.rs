@@ -15,7 +15,7 @@ mod validator;
 mod walk;
 
 pub(crate) use canonical::CanonicalPart;
-pub(crate) use constraint::{MAX_EXCERPT_CHARS, Subject, excerpt, violation_of};
+pub(crate) use constraint::{MAX_EXCERPT_CHARS, Subject, excerpt, quote, violation_of};
 pub use secrets::Secrets;
 pub(crate) use secrets::redact_copies;
 pub(crate) use walk::walk;

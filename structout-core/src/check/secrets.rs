@@ -4,8 +4,8 @@
 
 use std::collections::HashMap;
 
-use super::excerpt;
 use super::mask::Mask;
+use super::{excerpt, quote};
 use crate::tree::{REDACTED, Tree, Value};
 use crate::violation::Violation;
 
@@ -87,11 +87,12 @@ impl Secrets {
         }
     }
 
-    /// Adds `text` in each form that a message may hold it: as it is, and as `{:?}` and JSON escape
-    /// it.
+    /// Adds `text` in each form that a message may hold it: as it is, and as `{:?}`, [`quote`] and
+    /// JSON escape it.
     fn add(&mut self, text: &str) {
         let quoted = [
             format!("{text:?}"),
+            quote(text),
             serde_json::Value::from(text).to_string(),
         ];
         self.0.extend(

@@ -27,6 +27,7 @@ pub use locale::Locale;
 pub(crate) use places::Place;
 pub use places::Places;
 pub use time::instant_key;
+pub(crate) use unicode::is_visible_mark;
 pub use unicode::normalized_words;
 
 use crate::tree::Quoting;

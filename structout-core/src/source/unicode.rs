@@ -28,6 +28,11 @@ pub(super) fn is_invisible(c: char) -> bool {
     !c.is_ascii() && CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
 }
 
+/// Returns true for a combining mark that is displayed, such as an accent or a vowel sign.
+pub(crate) fn is_visible_mark(c: char) -> bool {
+    is_attached(c) && !is_invisible(c)
+}
+
 /// Returns the ASCII form of any script's digit. Unicode keeps each script's ten together and in
 /// order.
 pub(super) fn ascii_digit(c: char) -> Option<char> {

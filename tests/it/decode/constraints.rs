@@ -145,3 +145,17 @@ fn constraints_apply_to_the_value_after_its_conversion() {
         "word: must have at most 4 characters, but has 5",
     );
 }
+
+#[test]
+fn a_violation_shows_combining_marks_as_they_are_written() {
+    #[llm_output]
+    #[derive(Debug)]
+    enum Greeting {
+        #[serde(rename = "नमस्ते")]
+        Hello,
+        Other(u8),
+    }
+
+    assert_rejects::<Greeting>(r#"{"value": "สวัสดี"}"#, r#"must be one of "नमस्ते", "#);
+    assert_rejects::<u8>(r#"{"value": "สวัสดี"}"#, r#"but is "สวัสดี""#);
+}

@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use super::object::{field_names, match_members};
 use super::spelling::find_choice;
 use super::{Aligned, Aligner};
-use crate::check::excerpt;
+use crate::check::{excerpt, quote};
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::json::equal_with;
 use crate::path::push_name;
@@ -293,8 +293,9 @@ impl Aligner<'_> {
 
         match written_tag(branches, written) {
             Some((name, text)) if !self.sensitive => {
+                let name = quote(name);
                 let found = excerpt(text);
-                self.reject(&format!("must {demand}, but its {name:?} is {found}"))
+                self.reject(&format!("must {demand}, but its {name} is {found}"))
             }
             _ => self.container_mismatch(&demand, written),
         }
@@ -421,7 +422,6 @@ impl Aligner<'_> {
 
     /// Describes a branch's outside for a message, as in `{"type": "circle", "radius": ..}`.
     pub(super) fn describe_branch(&self, node: &Node) -> String {
-        let quote = |text: &str| format!("{text:?}");
         match &node.form {
             Form::Choice(choices) => choices
                 .iter()
