@@ -250,9 +250,4 @@ impl CaseResult {
         }
         shown
     }
-
-    /// Returns the case's id as a report shows it.
-    pub(super) fn redacted_id(&self) -> String {
-        self.redacted(self.redaction.as_ref()).case.id
-    }
 }

@@ -4,6 +4,7 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::redaction::Redaction;
 use super::report::{HEADLINE_METRICS, MAX_MATRIX_CLASSES};
 use super::{CaseResult, Comparison, Confusion, Metric, Paired, Run, Summary};
 
@@ -74,15 +75,15 @@ fn write_metrics<'a>(
 }
 
 impl CaseResult {
-    /// Returns `correct`, or one redacted line with the failure's kind and causes.
+    /// Returns `correct`, or one line with the failure's kind and causes. The result must have been
+    /// redacted already.
     fn verdict_line(&self) -> String {
         let Some(bucket) = self.failure else {
             return "correct".to_owned();
         };
 
-        let shown = self.redacted(self.redaction.as_ref());
-        let mut causes = shown.failure_causes();
-        for field in &shown.fields {
+        let mut causes = self.failure_causes();
+        for field in &self.fields {
             if self.answered && !field.right {
                 causes.push(format!(
                     "{} is {}, not {}",
@@ -192,7 +193,10 @@ impl fmt::Display for Run {
         }
 
         let shown = failures.iter().take(MAX_SHOWN_FAILURES);
-        let rows = shown.map(|result| vec![result.redacted_id(), result.verdict_line()]);
+        let rows = shown.map(|result| {
+            let result = result.redacted(result.redaction.as_ref());
+            vec![result.case.id.clone(), result.verdict_line()]
+        });
         writeln!(f)?;
         write_table(f, &["failed", "why"], rows)?;
         if failures.len() > MAX_SHOWN_FAILURES {
@@ -239,9 +243,13 @@ impl fmt::Display for Comparison {
         }
         writeln!(f)?;
         for flip in &self.flips {
-            writeln!(f, "{}", escape_controls(&flip.after.redacted_id()))?;
-            writeln!(f, "  was  {}", escape_controls(&flip.before.verdict_line()))?;
-            writeln!(f, "  now  {}", escape_controls(&flip.after.verdict_line()))?;
+            // A sensitive value that one result gives is masked in the other too.
+            let redaction = Redaction::of_all([&flip.before, &flip.after]);
+            let before = flip.before.redacted(redaction.as_ref());
+            let after = flip.after.redacted(redaction.as_ref());
+            writeln!(f, "{}", escape_controls(&after.case.id))?;
+            writeln!(f, "  was  {}", escape_controls(&before.verdict_line()))?;
+            writeln!(f, "  now  {}", escape_controls(&after.verdict_line()))?;
         }
         Ok(())
     }

@@ -1,5 +1,10 @@
 //! Comparing a run with a baseline run.
 
+use serde_json::json;
+use structout_runtime::eval::{Case, Cases, Eval};
+use structout_runtime::llm_output;
+use structout_runtime::testing::Scripted;
+
 use super::run_csv;
 use crate::support::evaluations::run_with_verdicts;
 
@@ -65,4 +70,32 @@ async fn runs_are_compared_on_the_cases_that_both_have() {
         .unwrap_err();
 
     assert!(error.to_string().contains("no case in common"), "{error}");
+}
+
+#[tokio::test]
+async fn a_comparison_masks_a_value_that_only_the_other_run_gives_as_sensitive() {
+    #[llm_output]
+    struct Payee {
+        name: String,
+        #[llm(sensitive)]
+        iban: Option<String>,
+    }
+
+    const IBAN: &str = "DE89370400440532013000";
+    let evaluate = async |reply: serde_json::Value| {
+        let case = Case::new("a", format!("Pay Ada at {IBAN}"), json!({"name": "Ada"}));
+        let client = Scripted::texts([reply.to_string()]).client();
+        let eval = Eval::new("payees", Cases::<Payee>::new([case]).unwrap());
+        eval.run(|case| client.extract(&case.input)).await.unwrap()
+    };
+    let misplaced = evaluate(json!({"name": IBAN, "iban": null})).await;
+    let right = evaluate(json!({"name": "Ada", "iban": IBAN})).await;
+
+    for comparison in [misplaced.compare(&right), right.compare(&misplaced)] {
+        let comparison = comparison.unwrap();
+        for report in [comparison.to_string(), comparison.to_html()] {
+            assert!(report.contains("[redacted]"), "{report}");
+            assert!(!report.contains(IBAN), "{report}");
+        }
+    }
 }
