@@ -4,6 +4,7 @@
 
 use serde_json::Value;
 use structout_core::decode::Decoder;
+use structout_core::path::tuple_key;
 use structout_core::schema::SharedContract;
 use structout_core::tree::Style;
 
@@ -68,10 +69,28 @@ fn argument_problem(tool: &SharedContract, field: &str, label: &Value) -> Option
 
 /// Returns true if the label at `path` gives a value for a `sensitive` field, at any depth.
 fn labels_sensitive_value(tool: &SharedContract, path: &str, label: &Value) -> bool {
-    let mut members = label.as_object().into_iter().flatten();
-    tool.find(path).iter().any(|node| node.sensitive)
-        || members
-            .any(|(name, inner)| labels_sensitive_value(tool, &format!("{path}.{name}"), inner))
+    let nodes = tool.find(path);
+    if nodes.is_empty() {
+        return false;
+    }
+    if nodes.iter().any(|node| node.sensitive) {
+        return true;
+    }
+
+    // A label does not say whether it is a struct or a map, or a list or a tuple, so the paths of
+    // both are tried.
+    let is_sensitive_at =
+        |step: &str, inner| labels_sensitive_value(tool, &format!("{path}{step}"), inner);
+    match label {
+        Value::Object(members) => members.iter().any(|(name, inner)| {
+            is_sensitive_at(&format!(".{name}"), inner) || is_sensitive_at("[0].value", inner)
+        }),
+        Value::Array(items) => items.iter().enumerate().any(|(index, inner)| {
+            is_sensitive_at("[0]", inner)
+                || is_sensitive_at(&format!(".{}", tuple_key(index)), inner)
+        }),
+        _ => false,
+    }
 }
 
 /// Returns an argument's label in canonical form, in which equal values are written alike.

@@ -1,9 +1,12 @@
 //! Tests the evaluation of an agent: cases with a history, documents and expected tool arguments.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use structout_runtime::eval::{Cases, Eval, EvalError, Run};
 use structout_runtime::model::{Reply, Request};
 use structout_runtime::testing::Scripted;
+use structout_runtime::{Tool, llm_output};
 
 use crate::support::ledger::{Ledger, refund_of};
 use crate::support::script::{tool_calls, tool_results};
@@ -113,4 +116,40 @@ async fn the_comparison_page_shows_tool_arguments_and_escapes_html() {
         "{page}"
     );
     assert!(!page.contains("<blink>"));
+}
+
+#[tokio::test]
+async fn a_label_for_a_sensitive_argument_is_refused_inside_a_list_a_map_or_a_tuple() {
+    #[llm_output]
+    struct Payee {
+        #[llm(sensitive)]
+        iban: String,
+    }
+    #[llm_output(name = "pay")]
+    struct Pay {
+        list: Vec<Payee>,
+        map: BTreeMap<String, Payee>,
+        pair: (u8, Payee),
+    }
+
+    let payee = json!({"iban": "DE89370400440532013000"});
+    for (label, is_refused) in [
+        (json!({"list": [payee]}), true),
+        (json!({"map": {"ada": payee}}), true),
+        (json!({"pair": [1, payee]}), true),
+        (json!({"list": [], "map": {}}), false),
+    ] {
+        let case = json!({"input": "Pay Ada", "tool_arguments": {"pay": label}});
+        let cases = Cases::<String>::from_jsonl(&case.to_string()).unwrap();
+        let client = Scripted::texts(["Done."]).client();
+        let tool = || Tool::read_only(async |_: Pay, _| Ok("Sent."));
+
+        let result = Eval::new("payments", cases)
+            .run(|case| client.extract(&case.input).tool(tool()))
+            .await;
+
+        let text = result.map_or_else(|error| error.to_string(), |run| run.to_string());
+        assert_eq!(text.contains("is sensitive"), is_refused, "{text}");
+        assert!(!text.contains("DE89"), "{text}");
+    }
 }
