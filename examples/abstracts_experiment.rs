@@ -111,7 +111,8 @@ impl std::fmt::Display for Score {
     }
 }
 
-/// The model and the data that every arm of the experiment uses.
+/// The model and the data that all arms share. An arm is one way to read the documents: whole, or
+/// in chunks of one size.
 struct Experiment {
     client: Client,
     /// The documents to score.
@@ -123,8 +124,8 @@ struct Experiment {
 }
 
 impl Experiment {
-    /// Scores a baseline that needs no model. It predicts each label of any example that the
-    /// document has as whole words.
+    /// Scores a baseline that needs no model. It looks the examples' disease names up in the
+    /// document, as whole words.
     fn dictionary_baseline(&self) -> Score {
         let words = |text: &str| format!(" {} ", text.replace(|c: char| !c.is_alphanumeric(), " "));
         let mut score = Score::default();
@@ -189,7 +190,7 @@ impl Experiment {
         let mut listed = Score::default();
         let mut answers = Vec::new();
         let mut right_mentions = 0;
-        let mut on_a_span = 0;
+        let mut on_labelled_span = 0;
         for case in self.cases.iter() {
             let quotes = self.mentions(case, chunks).await;
             listed.add(&distinct(quotes.iter().map(Evidence::text)), case);
@@ -205,14 +206,15 @@ impl Experiment {
                 .filter(|evidence| labelled.contains(&evidence.text().to_lowercase()))
             {
                 right_mentions += 1;
-                on_a_span +=
+                on_labelled_span +=
                     usize::from(spans.contains(&(evidence.chars.start, evidence.chars.end)));
             }
 
             answers.push((case, quotes));
         }
         println!(
-            "{arm}: {listed}; {on_a_span} of {right_mentions} right mentions are on a labelled span"
+            "{arm}: {listed}; {on_labelled_span} of {right_mentions} right mentions are on a \
+            labelled span"
         );
 
         let filtered = self.score_after_filtering(answers).await?;

@@ -26,7 +26,7 @@ use serde_json::Value;
 use structout_runtime::{Batch, Error, ErrorKind, Outcome};
 
 const CONCURRENCY: usize = 4;
-/// The version of the output's format, which each record states.
+/// The version of the output's format, which each of its lines states.
 const VERSION: u32 = 1;
 
 /// One line of the input.
@@ -38,7 +38,7 @@ struct Job {
 
 /// One line of the output. It has either a ticket or an error.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct ResultLine {
     version: u32,
     line: u64,
     id: Value,
@@ -54,10 +54,10 @@ struct Rejection {
     message: String,
 }
 
-/// The counts of the records in the output.
+/// The counts of the results in the output.
 #[derive(Default)]
 struct Tally {
-    /// All records, including the failed ones.
+    /// All results, including the failed ones.
     done: u64,
     failed: u64,
 }
@@ -99,11 +99,11 @@ async fn run() -> Fallible {
 
     let mut results = Batch::new().concurrency(CONCURRENCY).run_keyed(calls);
     while let Some((job, result)) = results.next().await {
-        let record = Record::new(job, result)?;
-        let line = serde_json::to_string(&record)? + "\n";
+        let result_line = ResultLine::new(job, result)?;
+        let line = serde_json::to_string(&result_line)? + "\n";
         file.write_all(line.as_bytes())
             .map_err(|error| format!("cannot write {output}: {error}"))?;
-        tally.count(&record);
+        tally.add(&result_line);
         bar.inc(1);
     }
     bar.finish_and_clear();
@@ -150,13 +150,13 @@ fn resume(
             break;
         }
 
-        let record = Record::parse(&line)?;
+        let result_line = ResultLine::parse(&line)?;
         let job = jobs.next().transpose()?;
-        if !job.is_some_and(|job| job.id == record.id && job.message == record.message) {
+        if !job.is_some_and(|job| job.id == result_line.id && job.message == result_line.message) {
             let problem = line.problem("this result is for other input; name a new output file");
             return Err(problem.into());
         }
-        tally.count(&record);
+        tally.add(&result_line);
     }
 
     if let Some(offset) = half_written {
@@ -167,7 +167,7 @@ fn resume(
     Ok((file, tally))
 }
 
-/// Returns true if `line` is the start of one of this program's records. Nothing else is ever cut
+/// Returns true if `line` is the start of one of this program's results. Nothing else is ever cut
 /// from the output.
 fn is_half_written(line: &Line) -> bool {
     let opening = format!("{{\"version\":{VERSION},\"line\":").into_bytes();
@@ -217,17 +217,19 @@ impl Job {
     }
 }
 
-impl Record {
-    /// Parses one line of the output, which has to be a whole record of this version.
+impl ResultLine {
+    /// Parses one line of the output, which has to be a whole result of this version.
     fn parse(line: &Line) -> Result<Self, String> {
         match serde_json::from_str::<Self>(line.text()?) {
-            Ok(record) if record.version == VERSION && line.bytes.ends_with(b"\n") => Ok(record),
+            Ok(result_line) if result_line.version == VERSION && line.bytes.ends_with(b"\n") => {
+                Ok(result_line)
+            }
             _ => Err(line.problem("this is not a result of this program; name a new output file")),
         }
     }
 
-    /// Makes the record of a finished job. This fails if the fault is the provider's or the
-    /// set-up's, so that the next run tries the message again.
+    /// Makes the output line of a finished job. Fails if the provider or the set-up is at fault.
+    /// Nothing is written then, so the next run tries the message again.
     fn new(job: Job, result: Result<Outcome<Ticket>, Error>) -> Result<Self, String> {
         let Job { line, id, message } = job;
         let (ticket, error) = match result {
@@ -256,6 +258,7 @@ impl Record {
     }
 }
 
+/// Returns true if the provider or the set-up is at fault. A 404 means an unknown model or URL.
 fn would_fail_for_any_message(error: &Error) -> bool {
     use ErrorKind::{Auth, Config, Quota, RateLimited, Unavailable};
     matches!(
@@ -265,8 +268,8 @@ fn would_fail_for_any_message(error: &Error) -> bool {
 }
 
 impl Tally {
-    fn count(&mut self, record: &Record) {
+    fn add(&mut self, result_line: &ResultLine) {
         self.done += 1;
-        self.failed += u64::from(record.error.is_some());
+        self.failed += u64::from(result_line.error.is_some());
     }
 }

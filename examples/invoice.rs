@@ -70,16 +70,16 @@ const EXAMPLE_INPUT: &str = "Invoice K-88, dated 9 May 2025\n\
 /// Returns the right answer for [`EXAMPLE_INPUT`].
 fn example_answer() -> serde_json::Value {
     json!({
-            "number": "K-88",
-            "issued": "2025-05-09",
-            "lines": [
-                {"item": "Garden hose", "amount": "24.90"},
-                {"item": "Lawn mower repair", "amount": "1080.00"},
-            ],
-            "net": "1104.90",
-            "vat": "209.93",
-            "total": "1314.83",
-            "paid": {"passage": "Paid by card", "value": true},
+        "number": "K-88",
+        "issued": "2025-05-09",
+        "lines": [
+            {"item": "Garden hose", "amount": "24.90"},
+            {"item": "Lawn mower repair", "amount": "1080.00"},
+        ],
+        "net": "1104.90",
+        "vat": "209.93",
+        "total": "1314.83",
+        "paid": {"passage": "Paid by card", "value": true},
     })
 }
 

@@ -113,7 +113,7 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
 
     /// Evaluates `cases`, saves the run, and prints its row of the table. `configure` adds the
     /// row's own settings to each call.
-    async fn run(
+    async fn evaluate(
         &self,
         name: &str,
         cases: &Cases<T>,
@@ -150,11 +150,16 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
         Ok(run)
     }
 
-    /// Prints the table's rows for `model`. The threshold is found on `count` cases of the pool,
-    /// and its rows are left out if `count` is 0.
-    async fn measure(&self, count: usize, model: &str, stronger: Option<&str>) -> Fallible {
+    /// Prints the table's rows for `model`. The threshold is found on `threshold_cases` cases of
+    /// the pool, and its rows are left out if that is 0.
+    async fn measure(
+        &self,
+        threshold_cases: usize,
+        model: &str,
+        stronger: Option<&str>,
+    ) -> Fallible {
         let client = self.client(model)?;
-        self.run(
+        self.evaluate(
             &format!("{model}, no examples"),
             &self.cases,
             &client,
@@ -163,18 +168,18 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
         .await?;
 
         let run = self
-            .run(model, &self.cases, &client, |call| {
+            .evaluate(model, &self.cases, &client, |call| {
                 self.with_examples_and_confidence(call)
             })
             .await?;
         print_baseline(&run);
-        if count == 0 {
+        if threshold_cases == 0 {
             return Ok(());
         }
 
-        let pool_sample = self.pool.clone().sample(count);
+        let pool_sample = self.pool.clone().sample(threshold_cases);
         let run = self
-            .run(
+            .evaluate(
                 &format!("{model}, on the pool"),
                 &pool_sample,
                 &client,
@@ -187,7 +192,7 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
             self.with_examples_and_confidence(call)
                 .review_below(&threshold)
         };
-        self.run(
+        self.evaluate(
             &format!("{model}, with the threshold"),
             &self.cases,
             &client,
@@ -199,7 +204,7 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
             let with_fallback = client
                 .fallback(self.client(stronger)?)
                 .fallback_on([ErrorKind::NeedsReview]);
-            self.run(
+            self.evaluate(
                 &format!("{model}, then {stronger}"),
                 &self.cases,
                 &with_fallback,
@@ -295,7 +300,7 @@ async fn run() -> Fallible {
             )?;
 
             banking
-                .run(
+                .evaluate(
                     "a vote of the nearest examples",
                     &banking.cases,
                     &banking.nearest_neighbours(),

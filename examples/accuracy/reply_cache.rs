@@ -39,7 +39,7 @@ impl ReplyCache {
         })
     }
 
-    /// Returns the cache key: the parts of `request` that decide the reply.
+    /// Returns the cache key: the parts of `request` in which this example's calls differ.
     fn key(&self, request: &Request) -> String {
         let schema = if let Format::Schema(schema) = &request.format {
             schema.fingerprint()

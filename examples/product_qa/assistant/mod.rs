@@ -39,7 +39,8 @@ struct SearchProduct {
     intent: Intent,
 }
 
-/// Returns the call that answers `question`. An unsafe request ends it as `Refused`.
+/// Returns the call that answers `question`. It ends as `Refused` if the model labels the request
+/// as harmful.
 pub fn ask(client: &Client, question: &str) -> Extract<Answer> {
     let language = Language::of(question);
     let mut call = client

@@ -1,5 +1,5 @@
-//! Locks that have one customer's messages handled one at a time, since each turn reads what the
-//! last has written.
+//! Locks that let only one message of a customer be handled at a time. Each turn of a chat reads
+//! the history that the turn before has saved.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -14,6 +14,7 @@ use super::{Fallible, private_append_options};
 pub struct CustomerLocks {
     /// The folder of the lock files.
     folder: PathBuf,
+    /// The mutexes of this process. They are weak, so that idle customers can be forgotten.
     by_customer: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
 

@@ -1,4 +1,5 @@
-//! The desk's rules. The model moves no more money than a customer may get back without a person.
+//! The desk's rules. The model can refund up to a customer's own limit, and anything more waits for
+//! a person.
 
 mod back_office;
 mod locks;
@@ -30,6 +31,11 @@ pub type Fallible<T = ()> = Result<T, Box<dyn std::error::Error>>;
 const CREATE_DRAFT: &str = "create_draft";
 /// The outbox action that has the payment service pay a refund.
 const PAY_REFUND: &str = "pay_refund";
+
+/// The number of a chat's earlier turns that the model is shown.
+const REMEMBERED_TURNS: usize = 5;
+/// The size to which a call's input is cut.
+const MAX_INPUT_BYTES: usize = 12_000;
 
 /// A message from a customer.
 #[derive(Clone, Copy)]
@@ -102,7 +108,7 @@ async fn open_router(folder: &Path, prompt: &Bundle) -> Fallible<Router> {
 
 impl Desk {
     /// Opens the desk whose files are in `folder`. `prompt` is the first release of the triage
-    /// prompt. Later ones are the `structout` command's job, on `prompts.db`.
+    /// prompt. Publish later ones to `prompts.db` with the `structout` command.
     pub async fn open(folder: &Path, client: Client, prompt: &Bundle) -> Fallible<Self> {
         std::fs::create_dir_all(folder)
             .map_err(|error| format!("{}: {error}", folder.display()))?;
@@ -115,7 +121,7 @@ impl Desk {
             }
         });
 
-        // A store makes its file for its owner alone, which the shop's own pool would not.
+        // The store creates the file first, so that only its owner can read it. sqlx would not.
         Store::open(folder.join("desk.db")).await?;
         let pool = shop::open(&folder.join("desk.db")).await?;
         let outbox = Outbox::open(pool.clone().into()).await?;
@@ -182,8 +188,8 @@ impl Desk {
             .chat()
             .caller(customer.caller.clone());
         call.history(customer.history.clone())
-            .window(5)
-            .max_input_bytes(12_000)
+            .window(REMEMBERED_TURNS)
+            .max_input_bytes(MAX_INPUT_BYTES)
             .cut_to_fit()
     }
 

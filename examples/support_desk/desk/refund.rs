@@ -18,6 +18,9 @@ const OPEN_STATES: [State; 3] = [State::Waiting, State::Decided, State::Resuming
 /// The number of approvals that are read at a time.
 const PAGE_SIZE: usize = 100;
 
+/// How long a refund waits for a person's approval.
+const APPROVAL_EXPIRY: Duration = Duration::from_secs(7 * 24 * 3600);
+
 /// Pays money back.
 #[llm_output(name = "refund")]
 #[derive(Clone, Debug)]
@@ -57,15 +60,15 @@ impl Desk {
         shop::save_run_history(&self.pool, caller.id(), &result).await?;
 
         let Some(checkpoint) = result.as_ref().err().and_then(Error::checkpoint) else {
-            return self.outcome(&caller, result.err()).await;
+            return self.refund_step(&caller, result.err()).await;
         };
         let Refund { order_id, cents } = Refund::parse(&checkpoint.pending()[0].arguments)?;
         self.approvals.add(checkpoint).await?;
         Ok(Step::AwaitingApproval { order_id, cents })
     }
 
-    /// Records a person's decision on the refund that waits on `order_id`. Of all who decide on one
-    /// refund, in any process, one succeeds.
+    /// Records a person's decision on the refund that waits on `order_id`. If several people decide
+    /// at once, even in different processes, only one succeeds.
     pub async fn decide(&self, order_id: &str, decision: Decision) -> Fallible {
         let approval = self
             .find_approval(order_id, &[State::Waiting, State::Expired])
@@ -97,7 +100,7 @@ impl Desk {
             let step = match self.approvals.resume(&id, resume).await {
                 // Another process has resumed this run in the meantime.
                 Err(ApprovalError::WrongState(_)) => continue,
-                result => self.outcome(checkpoint.caller(), result?.err()).await?,
+                result => self.refund_step(checkpoint.caller(), result?.err()).await?,
             };
 
             let Customer {
@@ -114,7 +117,8 @@ impl Desk {
         Ok(steps)
     }
 
-    /// Scores the calls that the model makes. An evaluation pays nothing.
+    /// Scores the model's calls of the refund tool, and saves the run to `path`. An evaluation does
+    /// not run writes, so no refund is booked.
     pub async fn score(&self, path: &Path) -> Fallible<Run> {
         let caller = Caller::new("c-1").attribute("order_id", "A-102");
         let eval = Eval::new(
@@ -137,7 +141,7 @@ impl Desk {
         .tool(self.refund_tool())
         .require_tool("refund")
         .max_tool_turns(1)
-        .approval_expiry(Duration::from_secs(7 * 24 * 3600))
+        .approval_expiry(APPROVAL_EXPIRY)
     }
 
     /// Returns the refund tool with its policies: authorization, approval and idempotency.
@@ -149,6 +153,7 @@ impl Desk {
         })
         .authorize_async(move |caller, refund| authorize(pool.clone(), caller, refund))
         .needs_approval_async(async |caller: Caller, refund: Refund| {
+            // `None` is below every amount, so a caller with no limit always needs approval.
             Ok(caller.get("instant_cents").as_u64() < Some(refund.cents.into()))
         })
         // An order gets one refund, however many messages, runs and approvals ask for it.
@@ -189,9 +194,9 @@ impl Desk {
         Ok(None)
     }
 
-    /// Returns what came of a refund's run. The order table says what happened, and never the
-    /// model.
-    async fn outcome(&self, caller: &Caller, error: Option<Error>) -> Fallible<Step> {
+    /// Returns what came of a refund's run. This is read from the order table, since the model
+    /// could claim a refund that was not made.
+    async fn refund_step(&self, caller: &Caller, error: Option<Error>) -> Fallible<Step> {
         let order = verified_order(&self.pool, caller).await?;
         if order.refunded_cents > 0 {
             return Ok(Step::Refunded {
