@@ -50,7 +50,7 @@ pub struct Fault {
 pub struct Script {
     pub fault: Fault,
     /// Whether the fault spoils every reply, or only the first.
-    pub lasting: bool,
+    lasting: bool,
 }
 
 const INVALID: Class = Class::Retryable(ErrorKind::Invalid);
@@ -176,7 +176,7 @@ fn from_the_provider() -> Vec<Fault> {
 /// Returns the faults that need a stream, a time limit or a size limit, which not every library
 /// has.
 pub fn of_streams_and_limits() -> Vec<Fault> {
-    fn half(valid: &str) -> String {
+    fn first_half_events(valid: &str) -> String {
         Wire::Chat.unfinished_events(&valid[..valid.len() / 2])
     }
     let stream =
@@ -185,13 +185,13 @@ pub fn of_streams_and_limits() -> Vec<Fault> {
         Form::Whole(|_| Response::new(200, "application/json", vec![b' '; 4 * MAX_REPLY_BYTES]));
     vec![
         stream("a stream that ends early", UNAVAILABLE, |valid| {
-            Response::events(half(valid))
+            Response::events(first_half_events(valid))
         }),
         stream("an error in a stream", UNAVAILABLE, |valid| {
-            Response::events(half(valid) + &Wire::Chat.error_event())
+            Response::events(first_half_events(valid) + &Wire::Chat.error_event())
         }),
         stream("a stalled stream", Class::Stalled, |valid| {
-            Response::events(half(valid)).then_stall()
+            Response::events(first_half_events(valid)).then_stall()
         }),
         fault(
             "silence",

@@ -23,7 +23,7 @@ struct Entry {
     requests: u32,
 }
 
-/// The server's record of calls. It holds only those in flight.
+/// The calls that are in flight, by their numbers.
 #[derive(Default)]
 pub struct Ledger {
     calls: Mutex<HashMap<usize, Entry>>,
@@ -77,26 +77,24 @@ impl Ledger {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Adds one to an open call's requests, and returns its entry.
+    fn count_request(&self, call: usize) -> Option<Entry> {
+        let mut calls = self.calls();
+        let entry = calls.get_mut(&call)?;
+        entry.requests += 1;
+        Some(*entry)
+    }
+
     /// Counts and answers a request. Returns `None` if it is of no open call.
     fn respond(&self, request: &Received) -> Option<Response> {
-        let call: usize = request
-            .body
-            .split_once(MARKER)?
-            .1
-            .split_once(':')?
-            .0
-            .parse()
-            .ok()?;
+        let (_, after_marker) = request.body.split_once(MARKER)?;
+        let (number, _) = after_marker.split_once(':')?;
+        let call: usize = number.parse().ok()?;
         let Entry {
             script,
             streamed,
             requests,
-        } = {
-            let mut calls = self.calls();
-            let entry = calls.get_mut(&call)?;
-            entry.requests += 1;
-            *entry
-        };
+        } = self.count_request(call)?;
 
         let valid = valid_reply(call);
         let faulty =

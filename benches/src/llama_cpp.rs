@@ -65,7 +65,8 @@ pub fn instructions() -> Fallible<String> {
         ("AVX512_VNNI", is_x86_feature_detected!("avx512vnni")),
     ] {
         let advice = format!(
-            "llama.cpp was built without {name}; build it anew with CFLAGS and CXXFLAGS set to -march=native"
+            "llama.cpp was built without {name}; build it anew with CFLAGS and \
+             CXXFLAGS set to -march=native"
         );
         ensure(!found || info.contains(&format!("{name} = 1")), advice)?;
     }
@@ -108,8 +109,20 @@ impl LlamaCpp {
         for (id, request) in (0..).zip(requests) {
             sequences.push(self.sequence(id, request)?);
         }
-        // Keep the cached prefix that all prompts share, and give it to every sequence. At least
-        // one token of each prompt is left to read, since sampling needs its logits.
+        self.reuse_cached_prefix(&mut sequences)?;
+        self.generate(&mut sequences)?;
+
+        let reply = |sequence: Sequence| {
+            let mut reply = Reply::text(String::from_utf8_lossy(&sequence.text));
+            reply.usage = sequence.usage;
+            reply
+        };
+        Ok(sequences.into_iter().map(reply).collect())
+    }
+
+    /// Keeps the cached prefix that all prompts share, and gives it to every sequence. At least one
+    /// token of each prompt is left to read, since sampling needs its logits.
+    fn reuse_cached_prefix(&mut self, sequences: &mut [Sequence]) -> Fallible {
         let shared = |sequence: &Sequence| {
             sequence
                 .tokens
@@ -126,17 +139,21 @@ impl LlamaCpp {
         self.context
             .clear_kv_cache_seq(None, Some(prefix as u32), None)?;
         self.context.llama_kv_cache_seq_keep(0);
-        for sequence in &mut sequences {
+        for sequence in &mut *sequences {
             sequence.read = prefix;
             self.context.copy_kv_cache_seq(0, sequence.id, None, None)?;
         }
         self.cached.clone_from(&sequences[0].tokens);
+        Ok(())
+    }
 
-        // Each pass reads the unread tokens of all unfinished sequences, and samples one token for
-        // each. `rows` has the position in the batch of each sequence's last token.
+    /// Runs forward passes until all sequences have ended. Each pass reads the new tokens of the
+    /// unfinished ones, and samples one token for each.
+    fn generate(&mut self, sequences: &mut [Sequence]) -> Fallible {
         let mut batch = LlamaBatch::new(CONTEXT_TOKENS as usize, 1);
         while sequences.iter().any(|sequence| !sequence.has_ended) {
             batch.clear();
+            // Each row is the position in the batch of a sequence's last token.
             let mut rows = Vec::new();
             for sequence in sequences.iter_mut().filter(|sequence| !sequence.has_ended) {
                 for position in sequence.read..sequence.tokens.len() {
@@ -157,12 +174,7 @@ impl LlamaCpp {
                 sequence.add(token, self.model);
             }
         }
-        let reply = |sequence: Sequence| {
-            let mut reply = Reply::text(String::from_utf8_lossy(&sequence.text));
-            reply.usage = sequence.usage;
-            reply
-        };
-        Ok(sequences.into_iter().map(reply).collect())
+        Ok(())
     }
 
     /// Renders a request with the ChatML template, and returns its tokens.
@@ -194,7 +206,10 @@ impl LlamaCpp {
         let mut samplers = Vec::new();
         if let Format::Schema(schema) = &request.format {
             let mut schema: Value = serde_json::from_str(schema.as_json())?;
-            schema["x-guidance"] = json!({"lenient": true, "whitespace_flexible": false, "item_separator": ", ", "key_separator": ": "});
+            schema["x-guidance"] = json!({
+                "lenient": true, "whitespace_flexible": false,
+                "item_separator": ", ", "key_separator": ": ",
+            });
             let parser = self
                 .parsers
                 .create_parser(TopLevelGrammar::from_json_schema(schema))?;

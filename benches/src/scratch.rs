@@ -103,10 +103,8 @@ impl Package {
             .env("RUSTC_WRAPPER", "")
             .output()?;
         if !output.status.success() {
-            let (place, cause) = (
-                self.directory.display(),
-                String::from_utf8_lossy(&output.stderr),
-            );
+            let place = self.directory.display();
+            let cause = String::from_utf8_lossy(&output.stderr);
             return Err(
                 format!("cargo {} failed in {place}:\n{cause}", arguments.join(" ")).into(),
             );

@@ -21,7 +21,9 @@ async fn run_batch() -> Fallible {
         .map(move |number| structout::extract(&client, &format!("{number}: {QUESTION}")));
     let mut results = Batch::new().concurrency(CONCURRENCY).run(calls);
 
-    let (mut done, mut early, mut late) = (0, 0.0, 0.0);
+    let mut done = 0;
+    let mut early = 0.0;
+    let mut late = 0.0;
     while let Some((index, result)) = results.next().await {
         result?;
         ensure(index == done, "a result came out of order")?;

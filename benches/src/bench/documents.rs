@@ -15,6 +15,8 @@ use crate::measure::{ensure, medians, peak_mib, resident_mib, row, runtime};
 const KILOBYTES: [usize; 2] = [500, 5_000];
 /// The chunk sizes in characters. `None` reads the document whole.
 const CHUNK_SIZES: [Option<usize>; 3] = [None, Some(8_000), Some(500)];
+/// The length of each line of a document, with its line break.
+const LINE_BYTES: usize = 100;
 const ROUNDS: usize = 5;
 /// The variable that tells a child process the document's size and the chunk size to measure.
 const CHILD_SETTINGS: &str = "STRUCTOUT_BENCH_DOCUMENT";
@@ -27,18 +29,18 @@ struct Payment {
     amount: u32,
 }
 
-/// Returns a document with one payment on each 100-byte line. Every payee and every amount comes
-/// again and again.
-fn ledger(kilobytes: usize) -> String {
+/// Returns a document with one payment on each line. Payees and amounts repeat, so a value's text
+/// alone does not tell its place.
+fn document(kilobytes: usize) -> String {
     let line = |index: usize| {
         let line = format!(
             "Firm{}|{}|was paid for the goods that it had delivered",
             index % 997,
             1 + index % 89
         );
-        format!("{line:.<99}\n")
+        format!("{line:.<width$}\n", width = LINE_BYTES - 1)
     };
-    (0..kilobytes * 10).map(line).collect()
+    (0..kilobytes * 1_000 / LINE_BYTES).map(line).collect()
 }
 
 /// Returns the right answer for `text`: the payment on each of its lines.
@@ -81,13 +83,13 @@ fn read(text: &str, chunk_size: Option<usize>) -> Fallible {
     }
 
     let outcome = runtime()?.block_on(call.run())?;
-    // Each line has 100 bytes, and two quoted values.
+    // Each line has two quoted values.
     let lines = outcome
         .quotes
         .iter()
-        .map(|evidence| evidence.bytes.start / 100);
+        .map(|evidence| evidence.bytes.start / LINE_BYTES);
     ensure(
-        lines.eq((0..text.len() / 100).flat_map(|line| [line, line])),
+        lines.eq((0..text.len() / LINE_BYTES).flat_map(|line| [line, line])),
         "a value is not at its line",
     )
 }
@@ -105,13 +107,14 @@ fn peak_of(kilobytes: usize, chunk_size: Option<usize>) -> Fallible<f64> {
 
 pub fn run() -> Fallible {
     if let Ok(settings) = std::env::var(CHILD_SETTINGS) {
-        let (before, (kilobytes, chunk_size)) = (resident_mib()?, serde_json::from_str(&settings)?);
-        read(&ledger(kilobytes), chunk_size)?;
+        let before = resident_mib()?;
+        let (kilobytes, chunk_size) = serde_json::from_str(&settings)?;
+        read(&document(kilobytes), chunk_size)?;
         println!("{}", peak_mib()? - before);
         return Ok(());
     }
 
-    let [short, long] = KILOBYTES.map(ledger);
+    let [short, long] = KILOBYTES.map(document);
     for size in CHUNK_SIZES {
         let times = medians(
             ROUNDS,
@@ -137,25 +140,25 @@ pub fn run() -> Fallible {
 }
 
 /// Checks that a partial re-ask, which asks again for the one invalid item only, gives the right
-/// list. It prints that reply's size as a share of the whole list's. The output's "mend" means this
-/// re-ask.
+/// list. It prints that reply's size as a share of the whole list's.
 fn measure_partial_reask() -> Fallible {
-    let text = ledger(20);
+    let text = document(20);
     let mut items = payments(&text);
-    let (whole, correction) = (
-        json!({ "items": items }).to_string(),
-        json!({"fixed_items_57": items[57]}).to_string(),
-    );
+    let whole = json!({ "items": items }).to_string();
+    let correction = json!({"fixed_items_57": items[57]}).to_string();
     items[57]["amount"] = json!(0);
     let model = Scripted::texts([&json!({ "items": items }).to_string(), &correction]);
 
     let value = runtime()?.block_on(model.client().extract::<Vec<Payment>>(text).into_future())?;
     let corrected = json!({ "items": value }).to_string();
-    ensure(corrected == whole, "the mended list is not the right one")?;
+    ensure(
+        corrected == whole,
+        "the corrected list is not the right one",
+    )?;
 
     let share = 100.0 * correction.len() as f64 / whole.len() as f64;
     row(
-        "Mend one item in 200",
+        "Re-ask for one item in 200",
         &[format!(
             "{share:.1}% ({} of {} bytes)",
             correction.len(),

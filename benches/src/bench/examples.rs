@@ -7,6 +7,8 @@ use crate::measure::{medians, repeat, row};
 
 const CASES: usize = 10_000;
 const INPUTS: u32 = 100;
+/// The number of cases that are picked for each input.
+const PICKED: usize = 88;
 const ROUNDS: usize = 11;
 
 /// Returns `count` texts from a vocabulary of 20,000 made-up words, a few of which are common and
@@ -47,7 +49,7 @@ pub fn run() -> Fallible {
         );
         let inputs = texts(INPUTS as usize, words, is_chinese, 2);
         let mut inputs = inputs.iter().cycle();
-        let mut pick = || Ok(pool.nearest(inputs.next().ok_or("no input")?, 88));
+        let mut pick = || Ok(pool.nearest(inputs.next().ok_or("no input")?, PICKED));
 
         let [first] = medians(1, [&mut || repeat(1, &mut pick)])?;
         let [later] = medians(ROUNDS, [&mut || repeat(INPUTS, &mut pick)])?;

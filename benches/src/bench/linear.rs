@@ -38,7 +38,8 @@ pub fn run() -> Fallible {
     }
 
     time_rejection("Refuse a 9 MB reply", &article(&paragraphs(9_000)))?;
-    let (down, up) = ("[".repeat(500_000), "]".repeat(500_000));
+    let down = "[".repeat(500_000);
+    let up = "]".repeat(500_000);
     time_rejection(
         "Refuse a reply nested 500,000 deep",
         &format!("{{\"paragraphs\":{down}{up}}}"),

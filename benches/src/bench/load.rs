@@ -64,7 +64,8 @@ async fn exercise(ledger: &Arc<Ledger>, server: &Server) -> Fallible {
 
     let start = Instant::now();
     drive(0..CALLS, &client, ledger, &mut tally).await?;
-    let (elapsed, early) = (start.elapsed(), resident_mib()?);
+    let elapsed = start.elapsed();
+    let early = resident_mib()?;
     drive(CALLS..10 * CALLS, &client, ledger, &mut tally).await?;
     let late = resident_mib()?;
     drop(client);
@@ -166,7 +167,8 @@ impl Plan {
         let group = call / FAULTY_ONE_IN;
         // Each lap goes through all faults once. Laps differ in whether a fault lasts and whether
         // calls are streamed.
-        let (fault, lap) = (faults[group % faults.len()], group / faults.len());
+        let fault = faults[group % faults.len()];
+        let lap = group / faults.len();
         let script = call
             .is_multiple_of(FAULTY_ONE_IN)
             .then(|| Script::new(fault, lap % 2 == 1));

@@ -92,7 +92,16 @@ pub fn run() -> Fallible {
 
     batches(&ours, &mut theirs, &messages)?;
     long_prompt(&ours, &mut theirs, &messages)?;
+    under_load(&ours, &mut theirs, &messages, &alone)
+}
 
+/// Times the first tickets again beside a busy process, and compares that with their times `alone`.
+fn under_load(
+    ours: &Embedded<'_>,
+    theirs: &mut LlamaCpp,
+    messages: &[String],
+    alone: &[[Answer; 2]],
+) -> Fallible {
     theirs.answer(&ours.capture_requests(&[WARM_UP.into()]))?;
     ours.tickets(&[WARM_UP.into()], 1)?;
     // The shell's endless loop competes with the engines for a core until this function returns.
@@ -102,8 +111,8 @@ pub fn run() -> Fallible {
             .spawn()?,
     );
     let busy = mean_seconds(&one_at_a_time(
-        &ours,
-        &mut theirs,
+        ours,
+        theirs,
         &messages[..TICKETS_UNDER_LOAD],
     )?);
     let quiet = mean_seconds(&alone[..TICKETS_UNDER_LOAD]);
@@ -222,7 +231,8 @@ fn long_prompt(ours: &Embedded<'_>, theirs: &mut LlamaCpp, messages: &[String]) 
     while theirs.prompt(&request(0, count))?.len() < LONG_PROMPT_TOKENS {
         count += 1;
     }
-    let (mut our_rounds, mut their_rounds) = (0.., 0..);
+    let mut our_rounds = 0..;
+    let mut their_rounds = 0..;
     let [time, their_time] = medians(
         ROUNDS,
         [

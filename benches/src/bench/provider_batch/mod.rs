@@ -18,6 +18,7 @@ use crate::measure::{ensure, row};
 const CLIENT: &str = "STRUCTOUT_BENCH_CLIENT";
 /// The prices of a million input tokens and of a million output tokens.
 const PRICES: [f64; 2] = [1.0, 5.0];
+const BYTES_PER_TOKEN: u64 = 4;
 /// An input is asked at most this often.
 const MAX_TRIES: usize = 3;
 
@@ -26,7 +27,7 @@ struct Bill {
     /// The number of replies to each input.
     replies: Vec<usize>,
     /// What those replies would cost at the price of direct calls, which is twice that of a batch.
-    plain_cost: f64,
+    direct_cost: f64,
 }
 
 /// Returns true if this try at an input gets an invalid answer, as one in twenty does.
@@ -54,16 +55,19 @@ fn answer(body: &str, bill: &mut Bill) -> Option<ScriptedResult> {
         .next()?
         .parse()
         .ok()?;
-    let letter = if is_faulty(number, body.matches("That answer").count()) {
+    // Each re-ask starts with these words, and stays in the conversation.
+    let try_number = body.matches("That answer").count();
+    let letter = if is_faulty(number, try_number) {
         'B'
     } else {
         'A'
     };
 
     let text = json!({"order_id": format!("{letter}-{number}"), "topic": "billing"}).to_string();
-    let (input, output) = (body.len() as u64 / 4, text.len() as u64 / 4);
+    let input = body.len() as u64 / BYTES_PER_TOKEN;
+    let output = text.len() as u64 / BYTES_PER_TOKEN;
     bill.replies[number] += 1;
-    bill.plain_cost += (input as f64 * PRICES[0] + output as f64 * PRICES[1]) / 1e6;
+    bill.direct_cost += (input as f64 * PRICES[0] + output as f64 * PRICES[1]) / 1e6;
     Some(ScriptedResult::Answers(
         Turn::text(&text).usage(input, output),
     ))
@@ -89,7 +93,7 @@ pub fn run() -> Fallible {
 fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
     let bill = Arc::new(Mutex::new(Bill {
         replies: vec![0; inputs],
-        plain_cost: 0.0,
+        direct_cost: 0.0,
     }));
     let billing = bill.clone();
     let mut service = BatchService::new(wire, move |body| {
@@ -100,7 +104,8 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
 
     let service = Arc::new(Mutex::new(service));
     let supervisor = Arc::new(Supervisor::default());
-    let (serving, killing) = (service.clone(), supervisor.clone());
+    let serving = service.clone();
+    let killing = supervisor.clone();
     let loopback =
         Loopback::start(move |request| killing.serve(request, || lock(&serving).respond(request)))?;
 
@@ -124,7 +129,8 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
     }
     let last = supervisor.run_client(&settings, inputs, None)?;
 
-    let (service, bill) = (lock(&service), lock(&bill));
+    let service = lock(&service);
+    let bill = lock(&bill);
     ensure(
         last.ended == inputs,
         format!("{} of {inputs} inputs ended", last.ended),
@@ -142,7 +148,7 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
     )?;
     let cost = last.cost.unwrap_or(f64::NAN);
     ensure(
-        (cost / bill.plain_cost - 0.5).abs() < 1e-6,
+        (cost / bill.direct_cost - 0.5).abs() < 1e-6,
         format!("the status gave a cost of {cost}"),
     )?;
 
@@ -159,6 +165,6 @@ fn measure(provider: &str, wire: Wire, inputs: usize) -> Fallible<Vec<String>> {
             "{} MiB",
             std::fs::metadata(folder.path().join("state.db"))?.len() >> 20
         ),
-        format!("${cost:.2} against ${:.2}", bill.plain_cost),
+        format!("${cost:.2} against ${:.2}", bill.direct_cost),
     ])
 }

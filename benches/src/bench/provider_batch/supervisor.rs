@@ -34,7 +34,9 @@ impl KillPoint {
     /// Returns the points at which ten clients in a row are killed.
     pub fn schedule(inputs: usize) -> [Self; 10] {
         use KillPoint::{AfterCreation, BeforeCreation, Calls, Download, Poll, Results, Upload};
-        let [third, half] = [inputs / 3_000 * 1_000, inputs / 2];
+        // The client reports only every thousandth call, so a third is rounded down to that.
+        let third = inputs / 3_000 * 1_000;
+        let half = inputs / 2;
         [
             Calls(third),
             Upload,
@@ -76,8 +78,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Supervisor {
-    /// Returns true, once, if `now` is the current client's kill point.
-    fn is_due(&self, now: KillPoint) -> bool {
+    /// Clears the kill point and returns true, if `now` is that point.
+    fn take_kill_point(&self, now: KillPoint) -> bool {
         lock(&self.kill_point)
             .take_if(|kill_point| *kill_point == now)
             .is_some()
@@ -92,7 +94,7 @@ impl Supervisor {
 
     /// Kills the client if `now` is its kill point, and returns whether it did.
     fn kill_at(&self, now: KillPoint) -> bool {
-        let is_due = self.is_due(now);
+        let is_due = self.take_kill_point(now);
         if is_due {
             self.kill();
         }
@@ -120,7 +122,7 @@ impl Supervisor {
         let response = respond();
         if is_creation {
             self.kill_at(KillPoint::AfterCreation);
-        } else if is_download && self.is_due(KillPoint::Download) {
+        } else if is_download && self.take_kill_point(KillPoint::Download) {
             let supervisor = self.clone();
             std::thread::spawn(move || {
                 std::thread::sleep(Duration::from_millis(200));
