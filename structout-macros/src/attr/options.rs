@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Error, Expr, Lit, LitStr, Meta, Path, Result, Token, Type};
+use syn::{Attribute, Error, Expr, Lit, LitStr, Meta, Path, Result, Token, Type, UnOp};
 
 use super::constraint::{self, Constraint};
 use super::{Item, derives, items, parts, split, validate};
@@ -171,14 +171,18 @@ fn read_example(item: &Item) -> Result<String> {
 fn literal_text(expr: &Expr) -> Option<String> {
     match expr {
         Expr::Lit(literal) => match &literal.lit {
-            Lit::Str(text) => Some(format!("{:?}", text.value())),
-            Lit::Char(c) => Some(format!("{:?}", c.value().to_string())),
+            Lit::Str(text) => Some(json_string(&text.value())),
+            Lit::Char(c) => Some(json_string(&c.value().to_string())),
             Lit::Int(int) => Some(int.base10_digits().to_owned()),
             Lit::Float(float) => Some(float.base10_digits().to_owned()),
             Lit::Bool(flag) => Some(flag.value.to_string()),
             _ => None,
         },
-        Expr::Unary(negated) => literal_text(&negated.expr).map(|number| format!("-{number}")),
+        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
+            let is_number = |text: &String| text.starts_with(|first: char| first.is_ascii_digit());
+            let number = literal_text(&unary.expr).filter(is_number)?;
+            Some(format!("-{number}"))
+        }
         Expr::Group(group) => literal_text(&group.expr),
         Expr::Array(array) => array
             .elems
@@ -188,6 +192,17 @@ fn literal_text(expr: &Expr) -> Option<String> {
             .map(|items| format!("[{}]", items.join(", "))),
         _ => None,
     }
+}
+
+/// Writes a JSON string. Rust's `{:?}` would not do, since it escapes the combining marks of
+/// scripts such as Hindi and Thai.
+fn json_string(text: &str) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' | '\n' | '\r' | '\t' => c.escape_default().to_string(),
+        _ if c.is_control() => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }
 
 impl TypeAttrs {

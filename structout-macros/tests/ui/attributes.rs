@@ -38,6 +38,12 @@ struct BadToolName {
 #[llm_output(trim)] // mistake
 struct Misplaced(String);
 
+#[llm_output]
+struct BadExample {
+    #[llm(example = !true)] // mistake
+    urgent: bool,
+}
+
 // A type with a mistake still has its impl, so these add no errors.
 fn main() {
     let _ = (Unknown::schema(), Malformed::schema(), BadToolName::tool(), Misplaced::schema());

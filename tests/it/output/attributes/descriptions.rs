@@ -106,3 +106,18 @@ fn the_tools_name_and_description_can_be_overridden() {
             .contains("Rust readers")
     );
 }
+
+#[test]
+fn an_example_is_shown_as_json_in_any_script() {
+    #[llm_output]
+    struct Greeting {
+        #[llm(example = "नमस्ते", example = "\"a\\b\"\n\u{1}")]
+        text: String,
+    }
+
+    let schema = serde_json::to_value(Greeting::schema()).unwrap();
+    assert_eq!(
+        schema["properties"]["text"]["description"],
+        r#"Example: "नमस्ते", "\"a\\b\"\n\u0001""#
+    );
+}
