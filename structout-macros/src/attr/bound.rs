@@ -45,6 +45,7 @@ fn evaluate(expr: &Expr) -> Option<i128> {
             lit: Lit::Int(int), ..
         }) => int.base10_parse().ok(),
         Expr::Paren(inner) => evaluate(&inner.expr),
+        Expr::Group(inner) => evaluate(&inner.expr),
         Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
             evaluate(&unary.expr)?.checked_neg()
         }
@@ -65,22 +66,13 @@ fn evaluate(expr: &Expr) -> Option<i128> {
 impl Bound {
     /// Reads a bound, with its value if that is known from the syntax.
     pub(super) fn new(expr: Expr) -> Result<Self> {
-        // Arithmetic on literals is replaced with its result.
-        if !matches!(expr, Expr::Lit(_) | Expr::Unary(_))
-            && let Some(int) = evaluate(&expr)
-        {
-            let literal = Literal::i128_suffixed(int);
-            let expr = syn::parse2(quote_spanned!(expr.span()=> (#literal)))?;
-            return Ok(Self::number(expr, Some(int), int as f64));
-        }
-
         let (sign, inner) = match &expr {
             Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => (-1, &*unary.expr),
             Expr::Group(group) => return Self::new((*group.expr).clone()),
             other => (1, other),
         };
         let Expr::Lit(literal) = inner else {
-            return Ok(Self::constant(expr));
+            return Self::computed(expr);
         };
         let (int, float) = match &literal.lit {
             Lit::Int(int) => (
@@ -105,6 +97,16 @@ impl Bound {
             return Err(Error::new_spanned(expr, message));
         }
         Ok(Self::number(expr, int, float * f64::from(sign)))
+    }
+
+    /// Reads a bound that is not a literal. Arithmetic on literals is replaced with its result.
+    fn computed(expr: Expr) -> Result<Self> {
+        let Some(int) = evaluate(&expr) else {
+            return Ok(Self::constant(expr));
+        };
+        let literal = Literal::i128_suffixed(int);
+        let expr = syn::parse2(quote_spanned!(expr.span()=> (#literal)))?;
+        Ok(Self::number(expr, Some(int), int as f64))
     }
 
     /// Returns a bound whose value the macro knows.
