@@ -239,6 +239,7 @@ fn effect_of_change(keyword: &str, was: &Value, is: &Value) -> Effect {
         return Effect::Both;
     };
     match is.partial_cmp(&was) {
+        _ if OTHER_CONSTRAINTS.contains(&keyword) => Effect::Both,
         None | Some(Ordering::Equal) => Effect::Both,
         Some(order) if order.is_gt() == LOWER_BOUNDS.contains(&keyword) => Effect::Narrows,
         Some(_) => Effect::Widens,

@@ -204,3 +204,12 @@ fn text_that_is_not_a_schema_is_an_error() {
         "the new schema is not a JSON object"
     );
 }
+
+#[test]
+fn a_changed_constant_breaks_old_readers_and_old_data() {
+    let found = diff(r#"{"const": 1}"#, r#"{"const": 2}"#).unwrap();
+    assert_eq!(
+        found.to_string(),
+        "(root): const changed from 1 to 2 (breaks old readers and old data)"
+    );
+}
