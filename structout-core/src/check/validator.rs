@@ -77,7 +77,9 @@ impl At<'_> {
         let message = match error["message"].as_str() {
             Some(message) => message.to_owned(),
             // One of the field's own constraints reports the same error, in better words.
-            None if field.is_some_and(|field| field.options.mirrored.contains(&code)) => return,
+            None if field.is_some_and(|field| field.options.validator_codes.contains(&code)) => {
+                return;
+            }
             None => {
                 let params = error["params"].as_object().into_iter().flatten();
                 // These two parameters hold fields' values, which may be sensitive.

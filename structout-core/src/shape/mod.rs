@@ -251,7 +251,7 @@ pub struct FieldOptions {
     pub rust_name: Option<&'static str>,
     /// The error codes, such as "range", of the `#[validate(..)]` items that are also among the
     /// field's constraints. `check/validator.rs` skips those errors, to avoid duplicates.
-    pub mirrored: &'static [&'static str],
+    pub validator_codes: &'static [&'static str],
     /// The other names that serde accepts.
     pub aliases: &'static [&'static str],
     /// True if serde has a default for the field.
@@ -279,7 +279,7 @@ impl FieldOptions {
     /// The options of a field that sets none.
     pub const NONE: Self = Self {
         rust_name: None,
-        mirrored: &[],
+        validator_codes: &[],
         aliases: &[],
         default: false,
         flatten: false,

@@ -52,7 +52,7 @@ pub struct FieldAttrs {
     pub wire: Option<Type>,
     /// The error codes, such as "range", of the `#[validate(..)]` items that were copied into
     /// `constraints`. The runtime skips `validator`'s own errors for them, to avoid duplicates.
-    pub mirrored: Vec<&'static str>,
+    pub validator_codes: Vec<&'static str>,
 }
 
 /// Returns the doc comment without its code blocks, which are written for Rust readers.
@@ -268,7 +268,7 @@ impl FieldAttrs {
             // With `wire`, the constraint checks the wire value and `validator` checks the
             // converted one. They can disagree, so both errors are kept.
             if this.wire.is_none() {
-                this.mirrored.push(code);
+                this.validator_codes.push(code);
             }
             this.constraints.push(constraint);
         }

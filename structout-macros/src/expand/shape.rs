@@ -156,7 +156,11 @@ fn payload(model: &Model<'_>, payload: &Payload<'_>) -> TokenStream {
 /// Returns the expression for a `Field`.
 fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
     let Field { name, aliases, .. } = field;
-    let FieldAttrs { docs, mirrored, .. } = &field.attrs;
+    let FieldAttrs {
+        docs,
+        validator_codes,
+        ..
+    } = &field.attrs;
     let output = as_output(field.wire_type());
     let rust_name = if let Member::Named(ident) = &field.member {
         ident.unraw().to_string()
@@ -172,7 +176,7 @@ fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
     let overrides = [
         (model.uses_validator && rust_name != *name)
             .then(|| quote!(rust_name: __so::Some(#rust_name))),
-        (!mirrored.is_empty()).then(|| quote!(mirrored: &[#(#mirrored),*])),
+        (!validator_codes.is_empty()).then(|| quote!(validator_codes: &[#(#validator_codes),*])),
         (!aliases.is_empty()).then(|| quote!(aliases: &[#(#aliases),*])),
         field.default.then(|| quote!(default: true)),
         field.flatten.then(|| quote!(flatten: true)),
