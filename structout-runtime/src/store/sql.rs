@@ -169,6 +169,7 @@ impl Tx {
         }
     }
 
+    #[cfg(feature = "client")]
     pub(crate) async fn query(
         &mut self,
         sql: &'static str,
