@@ -9,7 +9,8 @@ pub(crate) struct Version<const N: u32>;
 
 impl<const N: u32> Version<N> {
     /// Fails with the reason if a file of version `found` cannot be read. Call this before reading
-    /// the rest of the file, so that what a newer format changed is not reported as an error in it.
+    /// the rest of the file. A newer format may have changed the rest, which would then look
+    /// damaged.
     pub(crate) fn check(found: u32) -> Result<Self, String> {
         if found == 0 {
             Err("this has format version 0, but versions start at 1".to_owned())

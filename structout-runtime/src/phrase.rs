@@ -106,8 +106,15 @@ impl Phrase {
     /// Returns true if the phrase goes in the system prompt, and false if it is feedback on a
     /// reply.
     fn is_instruction(self) -> bool {
-        // The variants that are declared before `Reask` are all instructions.
-        self < Self::Reask || matches!(self, Self::Chunk | Self::Rivals | Self::ChatRules)
+        use Phrase::*;
+
+        match self {
+            GroundRules | ChatRules | UseNull | CallTools | AnswerInJson | AnswerInOutline
+            | AnswerByCall | Chunk | Rivals => true,
+            Reask | ReaskParts | BadArguments | CallAgain | BeBrief | NoMoreCalls | TooEarly => {
+                false
+            }
+        }
     }
 }
 
@@ -125,8 +132,8 @@ impl Phrases {
         self.0.keys().any(|phrase| phrase.is_instruction())
     }
 
-    /// Returns true if a re-ask may ask for only the invalid parts of an answer. It may not if the
-    /// caller has replaced `Reask` but not `ReaskParts`.
+    /// Returns true if a re-ask may ask for only the invalid parts of an answer. A caller who has
+    /// replaced `Reask` alone expects that text in every re-ask, which rules this out.
     pub(crate) fn allows_partial_reask(&self) -> bool {
         !self.0.contains_key(&Phrase::Reask) || self.0.contains_key(&Phrase::ReaskParts)
     }

@@ -9,7 +9,7 @@ use tokio::sync::watch;
 /// The leader's cache entry, once it has one.
 type Entry = Option<Arc<str>>;
 
-/// The flights that are under way, by cache key.
+/// For each cache key that a call is getting an answer for, the channel on which that will come.
 #[derive(Default)]
 pub(super) struct SingleFlight(Mutex<HashMap<String, watch::Receiver<Entry>>>);
 

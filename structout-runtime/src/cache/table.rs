@@ -6,9 +6,11 @@ use super::Retention;
 use crate::model::{ErrorKind, Failure};
 use crate::store::{Store, StoreError, params};
 
-/// The SQL that creates the table. `start_byte` and `end_byte` place each entry as if all lay end
-/// to end in the order of their writing, so the newest bytes are a range of `start_byte`, and
-/// nothing has to be summed.
+/// The SQL that creates the table.
+///
+/// An entry's `start_byte` is the `end_byte` of the one written before it. So keeping the newest
+/// 1,000 bytes means deleting what starts more than 1,000 before the last end, with no sum over
+/// rows.
 const MIGRATIONS: &[&str] = &["
     CREATE TABLE structout_cache (
         cache_key TEXT PRIMARY KEY,

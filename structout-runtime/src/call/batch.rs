@@ -10,7 +10,7 @@ use futures_util::{FutureExt, Stream, StreamExt, stream};
 
 use super::Extract;
 use crate::model::{ErrorKind, Failure};
-use crate::run::admission::{BatchLimits, Budget, Throttle};
+use crate::run::admission::BatchLimits;
 use crate::{Error, LlmOutput, Outcome};
 
 /// Runs many calls with bounded concurrency and one rate limit. A 429 holds back every request to
@@ -137,10 +137,7 @@ impl Batch {
         S: Stream<Item = (K, Extract<T>)>,
     {
         let shared = Arc::new(Shared {
-            limits: BatchLimits {
-                throttle: Throttle::new(self.interval),
-                budget: self.max_cost.map(Budget::for_batch),
-            },
+            limits: BatchLimits::new(self.interval, self.max_cost),
             stops_on: self.stops_on,
             has_stopped: AtomicBool::new(false),
         });
@@ -172,13 +169,19 @@ struct Shared {
 }
 
 impl Shared {
+    fn is_stopped_by(&self, kind: ErrorKind) -> bool {
+        self.stops_on.contains(&kind)
+            || (kind == ErrorKind::Budget && self.limits.has_reached_max_cost())
+    }
+
     /// Runs one call under the batch's limits, and stops the batch if its error calls for that.
     async fn run<K, T: LlmOutput + Send>(
         self: Arc<Self>,
         key: K,
         mut call: Extract<T>,
     ) -> (K, Result<Outcome<T>, Error>) {
-        call.job.batch = Some(self.limits.clone());
+        call.job.batch_limits = Some(self.limits.clone());
+        // A run catches most panics itself. Any other must not end the batch's other calls.
         let panicked = |_| {
             Err(Failure::new(
                 ErrorKind::CheckFailed,
@@ -191,18 +194,10 @@ impl Shared {
             .await
             .unwrap_or_else(panicked);
 
-        if let Err(error) = &result {
-            let is_spent = || {
-                self.limits
-                    .budget
-                    .as_ref()
-                    .is_some_and(|budget| budget.check(false).is_err())
-            };
-            if self.stops_on.contains(&error.kind())
-                || (error.kind() == ErrorKind::Budget && is_spent())
-            {
-                self.has_stopped.store(true, Relaxed);
-            }
+        if let Err(error) = &result
+            && self.is_stopped_by(error.kind())
+        {
+            self.has_stopped.store(true, Relaxed);
         }
         (key, result)
     }

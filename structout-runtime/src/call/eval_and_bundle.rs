@@ -11,23 +11,28 @@ use crate::LlmOutput;
 use crate::schema::{Dialect, Schema, ToolDefinition};
 
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Returns the answer's schema, before the call's choices narrow it.
+    /// Returns the answer's schema before the call's choices narrow it, to compare with a bundle's.
     #[cfg(feature = "bundle")]
     pub(crate) fn answer_schema(&self) -> &Schema {
         self.job.task.contract.schema(Dialect::OpenAi)
     }
 
-    /// Returns the call's tools, without the one that gives the answer.
+    /// Returns the call's tools, without the one that gives the answer. The router needs them to
+    /// tell which bundles fit the call.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn tool_definitions(&self) -> Vec<ToolDefinition> {
         self.job.task.definitions(Dialect::OpenAi)
     }
 
+    /// Returns the answer's contract, with which the router compares a shadow run's answer to the
+    /// live one.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn contract(&self) -> SharedContract {
         self.job.task.contract.clone()
     }
 
+    /// Returns the contract of each tool's arguments, with which an evaluation reads the tool
+    /// calls.
     pub(crate) fn tool_contracts(&self) -> Vec<SharedContract> {
         self.job
             .task
@@ -52,7 +57,8 @@ impl<T: LlmOutput + Send> Extract<T> {
             .then(|| identity::prompt_digest(&self.job))
     }
 
-    /// Rewrites all the text that the model reads of the call's input and of its tools' results.
+    /// Makes a shadow run's model read the input and the tools' results only through `redact`. The
+    /// history and the attachments are dropped.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn with_redactor(mut self, redact: &crate::tool::redacted::Redactor) -> Self {
         for tool in &mut self.job.tools {
@@ -71,8 +77,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Keeps the case that is being evaluated out of the examples. Returns true if a fixed example
-    /// has its input.
+    /// Keeps the case that is being evaluated out of the examples, where the model would see its
+    /// answer. Returns true if a fixed example has its input.
     pub(crate) fn hold_out(&mut self, id: &str, input: &str) -> bool {
         let held_out = self
             .job
@@ -101,19 +107,19 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Replaces the descriptions of the tool named `of`, or those of the answer if that name is
+    /// Gives a bundle's descriptions to the tool named `tool`, or to the answer if that name is
     /// empty.
     #[cfg(feature = "bundle")]
     pub(crate) fn pin_descriptions(
         mut self,
-        of: &str,
+        tool: &str,
         descriptions: &structout_core::contract::Descriptions,
     ) -> Self {
         self.job
             .task
             .settings
             .pinned_descriptions
-            .insert(of.to_owned(), descriptions.clone());
+            .insert(tool.to_owned(), descriptions.clone());
         self.job.task.apply_pinned_descriptions();
         self
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use structout_core::output::{contract, plain_to_wire, to_wire};
 
-use super::job::{Job, Transport};
+use super::job::{Delivery, Job};
 use crate::client::defaults::{setters, shared_setters};
 use crate::model::{BoxFuture, ErrorKind, Failure, Media};
 use crate::run::{
@@ -106,6 +106,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         }
     }
 
+    // The macros `setters!` and `shared_setters!` reach their fields through these four methods.
     fn input(&mut self) -> &mut Input {
         &mut self.job.input
     }
@@ -369,16 +370,16 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// # Errors
     /// See [`ErrorKind`](crate::ErrorKind).
     pub async fn run(self) -> Result<Outcome<T>, Error> {
-        Box::pin(self.drive(Transport::Whole)).await
+        Box::pin(self.drive(Delivery::Whole)).await
     }
 
     /// Runs a live call to its end. A call in a provider's batch uses `step` instead.
-    pub(super) async fn drive(mut self, transport: Transport) -> Result<Outcome<T>, Error> {
+    pub(super) async fn drive(mut self, delivery: Delivery) -> Result<Outcome<T>, Error> {
         if self.job.input.picker.is_some() {
             Box::pin(self.job.pick_examples()).await;
         }
 
-        let (driver, strategies) = self.start(transport);
+        let (driver, strategies) = self.start(delivery);
         match strategies.run(driver).await {
             Some(result) => result?.downcast(),
             // Only a call in a provider's batch can stop without a result, to wait for replies.
@@ -392,9 +393,9 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Turns the call into its driver, which does the run's I/O, and its strategies, such as
     /// caching and chunking.
-    pub(super) fn start(mut self, transport: Transport) -> (Box<Driver>, Strategies) {
-        self.job.task.checks = self.checks.count();
-        self.job.start(Arc::new(self.checks), transport)
+    pub(super) fn start(mut self, delivery: Delivery) -> (Box<Driver>, Strategies) {
+        self.job.task.check_count = self.checks.count();
+        self.job.start(Arc::new(self.checks), delivery)
     }
 }
 
@@ -403,7 +404,7 @@ impl<T: LlmOutput + Send> IntoFuture for Extract<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { Ok(self.drive(Transport::Whole).await?.value) })
+        Box::pin(async move { Ok(self.drive(Delivery::Whole).await?.value) })
     }
 }
 

@@ -35,25 +35,25 @@ type Reset = fn(&mut Settings);
 const IGNORED_SETTINGS: [(&[Hash], Reset); 9] = {
     use Hash::{Cache, Evaluation, Prompt};
     [
-        // These change no answer.
-        (&[Cache, Prompt, Evaluation], |all| {
-            all.prompt_cache = PromptCache::Off
+        // The prompt cache, a version's name and its `degraded` flag change no answer.
+        (&[Cache, Prompt, Evaluation], |settings| {
+            settings.prompt_cache = PromptCache::Off
         }),
-        (&[Cache, Prompt], |all| all.prompt_version = None),
-        (&[Evaluation], |all| {
-            if let Some(version) = &mut all.prompt_version {
+        (&[Cache, Prompt], |settings| settings.prompt_version = None),
+        (&[Evaluation], |settings| {
+            if let Some(version) = &mut settings.prompt_version {
                 version.degraded = false;
             }
         }),
         // The model is stored or hashed beside the settings.
-        (&[Prompt, Evaluation], |all| all.model = None),
-        (&[Prompt], |all| all.fallback_models.clear()),
+        (&[Prompt, Evaluation], |settings| settings.model = None),
+        (&[Prompt], |settings| settings.fallback_models.clear()),
         // A threshold holds for any answer that was not cut off.
-        (&[Prompt], |all| all.max_tokens = None),
-        (&[Prompt], |all| all.reask_max_tokens = None),
+        (&[Prompt], |settings| settings.max_tokens = None),
+        (&[Prompt], |settings| settings.reask_max_tokens = None),
         // A threshold is found with a call that does not have it yet.
-        (&[Prompt], |all| all.confidence = false),
-        (&[Prompt], |all| all.thresholds.clear()),
+        (&[Prompt], |settings| settings.confidence = false),
+        (&[Prompt], |settings| settings.thresholds.clear()),
     ]
 };
 

@@ -13,7 +13,8 @@ use crate::model::{Failure, Model};
 use crate::run::admission::{Admission, BatchLimits};
 use crate::run::stream_queue::StreamQueue;
 use crate::run::{
-    Checkpoint, Driver, FallbackChain, Input, Machine, Mailbox, RunContext, Start, Task, Validator,
+    Checkpoint, Driver, FallbackChain, Input, MAIN_RUN, Machine, Mailbox, RunContext, Start, Task,
+    Validator,
 };
 use crate::schema::{Dialect, Schema, ToolDefinition};
 use crate::strategy::{Caching, Strategies};
@@ -34,21 +35,22 @@ pub(super) struct Job {
     pub(super) tools: Vec<Arc<dyn AnyTool>>,
     pub(super) preconditions: Vec<Arc<Precondition>>,
     /// The limits of the `Batch` that this call belongs to, if any.
-    pub(super) batch: Option<BatchLimits>,
+    pub(super) batch_limits: Option<BatchLimits>,
     pub(super) is_uncached: bool,
     #[cfg(feature = "chunks")]
     pub(super) chunks: Option<crate::Chunks>,
     /// The checkpoint that the call resumes from, if it is a resumed one.
     pub(super) resume: Option<Box<Checkpoint>>,
-    /// The structural fingerprint that the call's bundle is bound to. It is a hash of the schema
-    /// without its descriptions, and is the same for a Rust type and its exported schema.
+    /// The structural fingerprint that the call's bundle is bound to. `identity::prompt_digest`
+    /// uses it in place of the type's own, so one threshold fits a Rust type and its exported
+    /// schema.
     pub(super) structure: Option<String>,
     /// The first error in setting the call up. Running the call gives it.
     pub(super) setup_error: Option<Failure>,
 }
 
 /// How a call's replies come.
-pub(super) enum Transport {
+pub(super) enum Delivery {
     /// Each reply comes in one piece.
     Whole,
     /// Each reply's text goes to this queue as it arrives.
@@ -76,7 +78,7 @@ impl Job {
             },
             tools: Vec::new(),
             preconditions: Vec::new(),
-            batch: None,
+            batch_limits: None,
             is_uncached: false,
             #[cfg(feature = "chunks")]
             chunks: None,
@@ -93,12 +95,12 @@ impl Job {
     pub(super) fn start(
         mut self,
         validator: Arc<dyn Validator>,
-        transport: Transport,
+        delivery: Delivery,
     ) -> (Box<Driver>, Strategies) {
-        let (stream_queue, mailbox) = match transport {
-            Transport::Whole => (None, None),
-            Transport::Streamed(stream_queue) => (Some(stream_queue), None),
-            Transport::Batched(mailbox) => (None, Some(mailbox)),
+        let (stream_queue, mailbox) = match delivery {
+            Delivery::Whole => (None, None),
+            Delivery::Streamed(stream_queue) => (Some(stream_queue), None),
+            Delivery::Batched(mailbox) => (None, Some(mailbox)),
         };
         let is_batched = mailbox.is_some();
         let cache = self.cache(is_batched);
@@ -108,9 +110,11 @@ impl Job {
             .chunks
             .map(|chunks| crate::strategy::Chunking::new(chunks, &mut self.input));
 
-        // The main run's name is empty. Its checkpoint in a batch has the input in its conversation
-        // already.
-        if let Some(checkpoint) = mailbox.as_ref().and_then(|mailbox| mailbox.checkpoint("")) {
+        // In a provider's batch, the run's checkpoint has the input in its conversation already.
+        if let Some(checkpoint) = mailbox
+            .as_ref()
+            .and_then(|mailbox| mailbox.checkpoint(MAIN_RUN))
+        {
             self.input = Input::default();
             self.resume = Some(Box::new(checkpoint));
         }
@@ -122,8 +126,8 @@ impl Job {
             (Ok(models), None) => (models, Start::Begin(Box::new(self.input))),
             (Err(failure), _) => (vec![self.client.model()], Start::Refuse(failure)),
         };
-        // The state machine makes the decisions, from the chain. The context has what the driver
-        // needs for I/O, including the admission: the budgets and rate limits.
+
+        // The machine gets the models as data, and the driver's context gets the models themselves.
         let chain = FallbackChain {
             profiles: models.iter().map(|model| model.profile().clone()).collect(),
             falls_back_on: self.client.falls_back_on().to_vec(),
@@ -142,7 +146,7 @@ impl Job {
             admission: Admission::new(
                 &self.task.limits,
                 self.client.limiters().clone(),
-                self.batch,
+                self.batch_limits,
             ),
             stream_queue,
             mailbox,
@@ -178,7 +182,8 @@ impl Job {
         is_allowed.then(|| cache.clone())
     }
 
-    /// Returns the hash of the input for an audit record, or an empty string if none can need it.
+    /// Returns the hash of the input for an audit record. To save the hashing, it returns an empty
+    /// string if the run will have no such record.
     fn input_digest(&self) -> String {
         // A run with tools may be resumed by a client that does write audit records.
         let is_needed = !self.client.hooks().on_audit.is_empty() || !self.tools.is_empty();
@@ -246,10 +251,7 @@ impl Job {
             return Err(Failure::config(problem));
         }
 
-        let batch_cap = self
-            .batch
-            .as_ref()
-            .and_then(|batch| batch.budget.as_ref()?.max_cost());
+        let batch_cap = self.batch_limits.as_ref().and_then(BatchLimits::max_cost);
         for max_cost in self.task.limits.cost.into_iter().chain(batch_cap) {
             prices.validate_cap(max_cost, models)?;
         }

@@ -151,32 +151,38 @@ fn follows_schema(contract: &Contract, reply: &Reply) -> Result<bool, Failure> {
             ErrorKind::Truncated,
             "the model spent the probe's tokens on reasoning, so it tells nothing",
         )),
-        Finish::Stop | Finish::Unknown(_) if Decoder::new(contract).align(text).fits() => {
-            Ok(Decoder::new(contract).align(text).repairs.is_empty())
+        finish @ (Finish::Stop | Finish::Unknown(_)) => {
+            let aligned = Decoder::new(contract).align(text);
+            if aligned.fits() {
+                return Ok(aligned.repairs.is_empty());
+            }
+            // The text may have the schema's form and still fail a conversion, such as to a URL.
+            Ok(has_schema_keys(contract, text, finish))
         }
-        // The reply is cut off, or a conversion that no schema can state refused it. Its keys still
-        // show whether it follows the schema.
-        finish => {
-            let root = contract.wrapped_root();
-            let Form::Object(object) = &contract.resolve(&root).form else {
-                return Ok(false);
-            };
-
-            let reader = JsonReader::read(text);
-            let keys = reader
-                .candidates
-                .first()
-                .map_or(&[][..], |candidate| candidate.tree.members());
-            let is_enough = if *finish == Finish::Length {
-                !keys.is_empty()
-            } else {
-                keys.len() == object.props.len()
-            };
-            Ok(text.starts_with('{')
-                && is_enough
-                && keys
-                    .iter()
-                    .all(|(key, _)| object.props.iter().any(|prop| prop.name == *key)))
-        }
+        finish => Ok(has_schema_keys(contract, text, finish)),
     }
+}
+
+/// Returns true if the text is an object with the schema's keys. In a reply that was cut off, some
+/// of them are enough.
+fn has_schema_keys(contract: &Contract, text: &str, finish: &Finish) -> bool {
+    let root = contract.wrapped_root();
+    let Form::Object(object) = &contract.resolve(&root).form else {
+        return false;
+    };
+
+    let reader = JsonReader::read(text);
+    let members = reader
+        .candidates
+        .first()
+        .map_or(&[][..], |candidate| candidate.tree.members());
+    let has_enough = if *finish == Finish::Length {
+        !members.is_empty()
+    } else {
+        members.len() == object.props.len()
+    };
+    let are_all_known = members
+        .iter()
+        .all(|(key, _)| object.props.iter().any(|prop| prop.name == *key));
+    text.starts_with('{') && has_enough && are_all_known
 }

@@ -5,16 +5,16 @@
 
 use std::sync::Arc;
 
-use super::job::Transport;
+use super::job::Delivery;
 use super::{Extract, compatibility, identity};
 use crate::model::{Failure, Media, Model};
 use crate::provider::BatchService;
-use crate::run::Mailbox;
+use crate::run::{MAIN_RUN, Mailbox};
 use crate::{Client, Error, LlmOutput, Outcome};
 
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Returns the call's models, unless it asks for something that a batch of `client`'s cannot
-    /// do.
+    /// Returns the call's models. It fails if a provider's batch that was opened with `client`
+    /// cannot take the call.
     pub(crate) fn check_for_batch(&self, client: &Client) -> Result<Vec<Arc<dyn Model>>, Failure> {
         let models = self.job.client.fallback_chain(&self.job.task.settings)?;
         if !models.iter().all(|model| belongs_to(model, client)) {
@@ -37,11 +37,14 @@ impl<T: LlmOutput + Send> Extract<T> {
             .is_ok_and(|models| models.iter().all(has_service))
     }
 
+    /// Returns true if the call caps its replies, without which a spending cap cannot bound their
+    /// cost.
     pub(crate) fn has_max_tokens(&self) -> bool {
         self.job.task.settings.max_tokens.is_some()
     }
 
-    /// Returns about how many bytes of input the call's requests of one round hold together.
+    /// Estimates the bytes of input in the call's requests of one round. The batch uses that to
+    /// bound how many calls it holds in memory.
     pub(crate) fn request_bytes(&self) -> usize {
         let input = &self.job.input;
         let settings = &self.job.task.settings;
@@ -79,13 +82,12 @@ impl<T: LlmOutput + Send> Extract<T> {
         is_muted: bool,
     ) -> Option<Result<Outcome<T>, Error>> {
         self.job.task.run_id = run_id;
-        // The empty name is the call's main run. Examples are picked only if the mailbox has
-        // nothing stored for it.
-        if self.job.input.picker.is_some() && !mailbox.knows("") {
+        // Examples are picked at the first step. Later ones find them in the run's checkpoint.
+        if self.job.input.picker.is_some() && !mailbox.knows(MAIN_RUN) {
             self.job.pick_examples().await;
         }
 
-        let (mut driver, strategies) = self.start(Transport::Batched(mailbox));
+        let (mut driver, strategies) = self.start(Delivery::Batched(mailbox));
         if is_muted {
             driver.mute();
         }

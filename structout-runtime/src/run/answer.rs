@@ -19,16 +19,17 @@ use crate::{Confidence, Quotes, Violation};
 pub(crate) struct Answer {
     pub(super) value: AnyValue,
     text: String,
-    origin: Origin,
+    origin: AnswerOrigin,
     /// The sources that the answer may quote, and the places of its values in them.
     pub(crate) quotes: Quotes,
     pub(crate) confidence: Option<Confidence>,
-    /// The answer as a tree with a confidence on each part, if one was measured.
+    /// The answer as a tree with a confidence on each part, if one was measured. A child run hands
+    /// it to its parent, which merges the chunks' confidences.
     pub(crate) scored_tree: Option<Tree>,
 }
 
 /// Where an answer's text comes from.
-enum Origin {
+enum AnswerOrigin {
     /// The text is the run's last reply, which the machine has already.
     Reply,
     /// A strategy has made this text from the answers of child runs.
@@ -55,7 +56,7 @@ impl Answer {
         Self {
             value,
             text: text.to_owned(),
-            origin: Origin::Reply,
+            origin: AnswerOrigin::Reply,
             quotes,
             confidence: None,
             scored_tree: None,
@@ -70,7 +71,7 @@ impl Answer {
     /// Marks the answer as that of an earlier run, whose turns and notes the call then takes over.
     pub(crate) fn cached_from(self, run: CachedRun) -> Self {
         Self {
-            origin: Origin::Cache(Box::new(run)),
+            origin: AnswerOrigin::Cache(Box::new(run)),
             ..self
         }
     }
@@ -108,7 +109,7 @@ impl Driver {
         };
         let quotes = Quotes::of(self.machine.contract(), sources.clone(), text);
         Ok(Ok(Answer {
-            origin: Origin::Combined,
+            origin: AnswerOrigin::Combined,
             ..Answer::of_reply(value, text, quotes)
         }))
     }
@@ -118,17 +119,17 @@ impl Driver {
     /// Returns `None` if it does not, and the next model has taken over. The caller then has to
     /// get a new answer.
     pub(crate) fn accept(&mut self, mut answer: Answer) -> Result<Option<Answer>, Stop> {
-        let is_streamed_already = matches!(answer.origin, Origin::Reply);
+        let is_streamed_already = matches!(answer.origin, AnswerOrigin::Reply);
         let confidence = answer.confidence.take();
-        match std::mem::replace(&mut answer.origin, Origin::Reply) {
-            Origin::Reply => self.machine.advance(Event::Scored(confidence)),
-            Origin::Combined => {
+        match std::mem::replace(&mut answer.origin, AnswerOrigin::Reply) {
+            AnswerOrigin::Reply => self.machine.advance(Event::Scored(confidence)),
+            AnswerOrigin::Combined => {
                 let text = std::mem::take(&mut answer.text);
                 self.machine.advance(Event::Combined(text));
                 self.machine.advance(Event::Scored(confidence));
             }
             // The thresholds are in the cache's key, so this answer has reached them before.
-            Origin::Cache(run) => self.machine.advance(Event::CacheHit(run, confidence)),
+            AnswerOrigin::Cache(run) => self.machine.advance(Event::CacheHit(run, confidence)),
         }
 
         match self.machine.phase() {

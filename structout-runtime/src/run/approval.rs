@@ -93,7 +93,8 @@ impl Checkpoint {
         Ok(())
     }
 
-    /// Returns how many of the report's calls came before the paused turn.
+    /// Returns how many of the report's calls came before the paused turn. `approvals` skips those
+    /// when it looks at how that turn has ended.
     #[cfg(any(feature = "sqlite", feature = "postgres"))]
     pub(crate) fn settled_calls(&self) -> usize {
         self.settled_calls

@@ -95,8 +95,8 @@ fn redacted_result(machine: &Machine, mask: &Mask) -> Option<Value> {
     None
 }
 
-/// Returns the violations of `attempts` and of an answer that is no attempt's (its override),
-/// without sensitive values or passages of the input.
+/// Returns the violations of `attempts`, and those of a merged or doubtful answer, which no attempt
+/// has. Sensitive values and passages of the input are taken out.
 fn redacted_violations(machine: &Machine, attempts: &[Attempt], mask: &Mask) -> Vec<Violation> {
     let mut violations: Vec<_> = attempts
         .iter()
@@ -118,11 +118,11 @@ impl AuditRecord {
         let contract = machine.contract();
         let caller = &machine.task().caller;
 
-        let (earlier_attempts, earlier_calls) = machine.audited();
-        let attempts = report.attempts.get(earlier_attempts..).unwrap_or_default();
+        let audited = machine.audited();
+        let attempts = report.attempts.get(audited.attempts..).unwrap_or_default();
         let mask = machine.mask();
         let calls = machine.redacted_calls(&mask);
-        let calls = calls.get(earlier_calls..).unwrap_or_default();
+        let calls = calls.get(audited.tool_calls..).unwrap_or_default();
 
         let mut usage = Usage::default();
         for attempt in attempts {

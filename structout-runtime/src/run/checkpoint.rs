@@ -22,7 +22,8 @@ pub struct Checkpoint {
     pub(super) version: Version<1>,
     /// The structural fingerprint of the answer's type.
     pub(super) structure: String,
-    /// The hash of all that came before the conversation, on which reasoning blocks depend.
+    /// A hash of the instructions, tools and examples. If it has changed on resuming, the provider
+    /// would reject the reasoning blocks, so they are dropped.
     #[serde(rename = "preamble")]
     pub(super) prefix_fingerprint: String,
     pub(super) settings: Settings,
@@ -49,7 +50,8 @@ pub struct Checkpoint {
         skip_serializing_if = "PolicyCounts::is_empty"
     )]
     pub(super) policies: PolicyCounts,
-    /// How many models of the same id, at other addresses, come before the run's own.
+    /// Tells apart models with one id at several addresses: it counts those that come before the
+    /// run's own in the fallback chain.
     #[serde(default, skip_serializing_if = "stored::is_zero")]
     pub(super) model_occurrence: usize,
 }
@@ -81,8 +83,8 @@ impl Checkpoint {
         &self.report
     }
 
-    /// Gives a task the run's id, limits, caller and tags, of which the resumed call may change all
-    /// but the id.
+    /// Gives a task the run's id, limits, caller and tags. The resumed call may then change all but
+    /// the id.
     pub(crate) fn restore_defaults(&self, task: &mut Task) {
         let defaults = std::mem::replace(&mut task.limits, self.limits);
         // The client's caps apply where the checkpoint has none.
@@ -125,7 +127,7 @@ impl Checkpoint {
     }
 }
 
-/// Returns the names of the settings that `asked` sets to something other than `stored` has.
+/// Returns the names of the settings that `asked` has set, and to another value than `stored`.
 fn conflicting_settings(asked: &Settings, stored: &Settings) -> Vec<String> {
     // A client's default instructions are only the start of a call's.
     let has_instructions = stored.instructions.starts_with(&asked.instructions);

@@ -19,6 +19,7 @@ use crate::model::{ErrorKind, Failure};
 /// The report of a child run that has ended, for [`Driver::absorb`].
 pub(crate) struct ChildReport {
     report: Report,
+    /// The child was a sample for a vote, and its report is not redacted yet.
     is_sample: bool,
 }
 
@@ -90,8 +91,8 @@ impl Driver {
 
     /// Returns true if a child's failure has to end the call, and not be worked around.
     ///
-    /// The caller can lift a cancellation or a limit of a batch, and then go on. An answer that was
-    /// made without the child would by then have been given, scored or passed to a fallback.
+    /// After a cancellation or at a batch's limit, the caller can run the batch again and get the
+    /// child's answer. That is too late if the call has gone on without it.
     pub(crate) fn is_interrupted_by(&self, failure: &Failure) -> bool {
         let can_be_lifted = matches!(failure.kind, ErrorKind::Budget | ErrorKind::Cancelled);
         (self.is_batched() && can_be_lifted) || BatchCapReached::is_source_of(failure)
@@ -137,7 +138,8 @@ impl Driver {
         self.announced = self.machine.report().attempts.len();
     }
 
-    /// Has a truncated reply end the run at once, for a strategy that then splits the input.
+    /// Sets whether a truncated reply ends the run at once, so that chunking can split the input.
+    /// Otherwise the model is asked for a shorter reply.
     pub(crate) fn allow_split(&mut self, is_allowed: bool) {
         self.machine.allow_split(is_allowed);
     }

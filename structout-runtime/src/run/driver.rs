@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout};
 use super::context::catch_panic;
 use super::dropped_items::dropped_items;
 use super::machine::{Event, Machine, Phase};
-use super::{Answer, AnyValue, Hooks, RunContext, Stop, Unfinished};
+use super::{Answer, AnyValue, Hooks, MAIN_RUN, RunContext, Stop, Unfinished};
 use crate::Quotes;
 use crate::model::{ErrorKind, Failure, ToolCall};
 use crate::tool::turn::Turn;
@@ -21,11 +21,12 @@ use crate::tool::{AnyTool, ToolRecord};
 pub(crate) struct Driver {
     pub(super) machine: Machine,
     pub(super) context: RunContext,
-    /// The run's name within its call. It is empty for the call's own run, and a path for a child.
+    /// The name under which a provider's batch stores the run's replies.
     pub(super) name: String,
-    /// The start of the deadline. It moves forward over waits that do not count against that.
+    /// The time from which the deadline counts. It is moved forward by each wait that does not
+    /// count.
     pub(super) started: Instant,
-    /// How many attempts the hooks have been told of.
+    /// How many attempts the `on_attempt` hooks have been called for.
     pub(super) announced: usize,
     /// The records of the tool calls that are running, for the audit record of a dropped run.
     pub(super) running_calls: Vec<ToolRecord>,
@@ -42,7 +43,7 @@ impl Driver {
             announced: earlier_attempts.len(),
             machine,
             context,
-            name: String::new(),
+            name: MAIN_RUN.to_owned(),
             started: Instant::now(),
             running_calls: Vec::new(),
             unfinished: None,
@@ -58,7 +59,8 @@ impl Driver {
         self.machine.note(note);
     }
 
-    /// Takes the hooks away, for a call that they have heard all of before.
+    /// Turns the hooks off. A provider's batch does so when it runs a call again that has ended
+    /// before.
     pub(crate) fn mute(&mut self) {
         self.context.hooks = Hooks::default();
     }
@@ -104,6 +106,7 @@ impl Driver {
                     None => continue,
                 },
                 Phase::Failed(failure) => return Err(failure.clone().into()),
+                // `validate_reply` has found no violations, and yet has not returned a value.
                 Phase::Accept | Phase::Done => {
                     return Err(Failure::new(ErrorKind::Invalid, "the answer had no value").into());
                 }
@@ -157,6 +160,7 @@ impl Driver {
         ))
     }
 
+    /// Validates the last reply, and checks that it keeps the items of an earlier truncated one.
     async fn decode_reply(&self, sources: &Sources) -> Result<Decoded<AnyValue>, Failure> {
         let decoder = self.machine.decoder(sources);
         let mut decoded = self
@@ -172,6 +176,7 @@ impl Driver {
         Ok(decoded)
     }
 
+    /// Returns the time until the run's deadline.
     pub(crate) fn time_left(&self) -> Duration {
         self.machine
             .task()
@@ -199,7 +204,7 @@ impl Driver {
                 let mask = mask.get_or_insert_with(|| self.machine.mask());
                 hook(
                     self.machine
-                        .redacted(attempt, mask)
+                        .redacted_attempt(attempt, mask)
                         .as_ref()
                         .unwrap_or(attempt),
                 );
@@ -215,17 +220,18 @@ impl Driver {
             &sources,
             self.time_left(),
         );
-        let settled = turn
+        let outcome = turn
             .run(&self.machine.tool_calls(), &mut self.running_calls)
             .await;
 
         if let Some(stream_queue) = &self.context.stream_queue {
-            stream_queue.push_tool_records(&settled.records);
+            stream_queue.push_tool_records(&outcome.records);
         }
-        Event::ToolsRan(settled)
+        Event::ToolsRan(outcome)
     }
 
-    /// Returns true if the tools' authorizers allow all of these calls now. It runs no tool.
+    /// Returns true if the tools' authorizers allow all of these calls now, without running a tool.
+    /// The cache asks this before it uses an answer that rests on those calls.
     pub(crate) async fn authorizes(&self, calls: &[ToolCall], sources: &Sources) -> bool {
         let turn = tool_turn(
             &self.machine,

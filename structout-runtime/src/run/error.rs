@@ -27,8 +27,8 @@ struct Inner {
     history: Option<History>,
     /// The rejected answers as they were written, which the report may have redacted.
     rejected: Vec<(String, Vec<Violation>)>,
-    /// The last rejected answer is no attempt's: it was merged from chunks, or its
-    /// confidence is what is wrong with it.
+    /// The last rejected answer was merged from chunks, or had too low a confidence. Its violations
+    /// are then only in `rejected`, and in no attempt.
     has_answer_override: bool,
     /// The run was resumed, and failed before it had carried out the turn that it had paused at.
     is_at_paused_turn: bool,
@@ -99,7 +99,7 @@ impl Error {
         &self.0.report
     }
 
-    /// Returns what was wrong with the last answer that was validated.
+    /// Returns what was wrong with the last answer that was rejected.
     pub fn violations(&self) -> &[Violation] {
         if self.0.has_answer_override
             && let Some((_, violations)) = self.0.rejected.last()
@@ -134,7 +134,7 @@ impl Error {
             .find_map(|(text, _)| decoder.decode(text, T::__walk).value)
     }
 
-    /// Returns the rejected answers, unredacted.
+    /// Returns the rejected answers unredacted, in which an evaluation finds the values to mask.
     #[cfg(feature = "eval")]
     pub(crate) fn rejected_texts(&self) -> impl Iterator<Item = &str> {
         self.0.rejected.iter().map(|(text, _)| text.as_str())
@@ -189,7 +189,7 @@ impl Error {
     }
 
     /// Returns true if a resumed run came no further than its checkpoint, which can be resumed
-    /// again.
+    /// again. The router does not count such a run.
     #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
     pub(crate) fn is_still_paused(&self) -> bool {
         // A denial is final, unless it is of a person's edit, which they can decide again.

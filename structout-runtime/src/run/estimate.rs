@@ -21,8 +21,8 @@ impl Driver {
 
     /// Returns what the next request will probably use.
     ///
-    /// The estimate assumes a reply as long as the earlier answers in the prompt or, if there are
-    /// none, as the outline by which a prompt describes the type.
+    /// The reply is taken to be as long as the earlier answers in the prompt are on average. With
+    /// none, it is taken to be as long as the type's outline.
     pub(crate) fn likely_usage(&self) -> Usage {
         let request = self.machine.request();
         let answers = request

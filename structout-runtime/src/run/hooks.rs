@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::{Attempt, AuditRecord};
 
 type Hook<T> = Arc<dyn Fn(&T) + Send + Sync>;
-/// A callback that takes a run's record, and the attempts that say which models the run has asked.
+/// A callback for a run's end. It gets the attempts too, so that a fallback client's hook can be
+/// limited to the runs that asked its models.
 type AuditHook = Arc<dyn Fn(&AuditRecord, &[Attempt]) + Send + Sync>;
 
-/// The callbacks of one client or call.
+/// The callbacks of one client.
 #[derive(Clone, Default)]
 pub(crate) struct Hooks {
     pub(crate) on_attempt: Vec<Hook<Attempt>>,
@@ -43,7 +44,8 @@ impl Hooks {
     }
 }
 
-/// Returns the hooks that are not `known` already, as they are when two clients are clones of one.
+/// Returns the hooks that are not among the `known` ones. Two clones of a client share their hooks,
+/// which must not be called twice.
 fn new_hooks<T: ?Sized>(hooks: &[Arc<T>], known: &[Arc<T>]) -> Vec<Arc<T>> {
     hooks
         .iter()

@@ -1,12 +1,11 @@
 //! A call's input: all that becomes the first request's messages.
 
 use super::context::catch_panic;
-use super::task::narrowed;
 use super::{History, Task};
 use crate::examples::{ExamplePicker, HeldOutCase, PickedExamples};
 use crate::model::{ErrorKind, Failure, Media};
 
-/// The limit on all attachments of one input together, in base64.
+/// The limit on all attachments of one input together, in base64. That is 48 MiB of files.
 const MAX_MEDIA_BYTES: usize = 64 << 20;
 
 /// The text, documents, attachments, examples and history of one call.
@@ -45,11 +44,7 @@ impl Input {
         let Some(picker) = &self.picker else {
             return Ok(());
         };
-        let contract = narrowed(
-            &task.contract,
-            &task.settings.choices,
-            &task.settings.descriptions,
-        )?;
+        let contract = task.narrowed_contract()?;
 
         let overdue = |_| {
             Failure::new(
@@ -69,7 +64,7 @@ impl Input {
         structout_core::digest::sha256(self.texts().chain(self.media.iter().map(Media::payload)))
     }
 
-    /// Fails if the input is empty, or too large and not to be cut to `limit` bytes.
+    /// Fails if the input is empty, or has more than `limit` bytes that cannot be cut.
     pub(crate) fn validate(&self, limit: usize) -> Result<(), Failure> {
         let media_bytes: usize = self.media.iter().map(|media| media.payload().len()).sum();
         if media_bytes > MAX_MEDIA_BYTES {

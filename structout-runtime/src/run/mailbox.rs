@@ -11,17 +11,22 @@ use super::machine::{Event, RequestStats};
 use super::{Checkpoint, Driver, Stop};
 use crate::model::{Failure, Model, Reply, Request};
 
+/// The name of a call's own run. A child run's name is a path below it.
+pub(crate) const MAIN_RUN: &str = "";
+
 /// What a provider's batch holds for the runs of one call. A run is known by its name.
 pub(crate) trait Mailbox: Send + Sync {
     /// Returns true if this run, or one of its children, has a stored reply or checkpoint.
     fn knows(&self, run: &str) -> bool;
 
-    /// Returns the run's state at its last request, unless that is the state which it starts in.
+    /// Returns the run's state at its last request. There is none if starting the run anew gives
+    /// the same state.
     fn checkpoint(&self, run: &str) -> Option<Checkpoint>;
 
     /// Takes what has come for the run's last request. It is given once in each step of the call.
     fn receive(&self, run: &str, model: &dyn Model, request: &Request) -> Option<Mail>;
 
+    /// Leaves a request for the batch to send in its next round.
     fn post(&self, request: PendingRequest);
 }
 
@@ -39,12 +44,14 @@ pub(crate) enum Mail {
 pub(crate) struct PendingRequest {
     /// The name of the run.
     pub(crate) run: String,
-    /// The run's state, unless starting it anew gives the same, which saves storing most inputs.
+    /// The run's state. It is `None` if starting the run anew gives the same, so most inputs are
+    /// not stored.
     pub(crate) checkpoint: Option<Checkpoint>,
     pub(crate) model: Arc<dyn Model>,
     pub(crate) request: Request,
-    /// The request is admitted after the step, when the budgets have been charged for all runs.
+    /// The run's budgets. The batch checks them after the step, when all runs have been charged.
     pub(crate) admission: Admission,
+    /// What the budgets set aside for the request.
     pub(crate) forecast: Forecast,
 }
 

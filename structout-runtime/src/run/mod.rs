@@ -1,7 +1,7 @@
 //! A run: one conversation with one model at a time, which ends in a validated answer or a failure.
 //!
-//! The [`Machine`], a state machine, makes every decision, with no I/O, and the [`Driver`] carries
-//! them out. Neither knows the answer's Rust type, which is behind a [`Validator`].
+//! The [`Machine`], a state machine with no I/O, decides each next step, and the [`Driver`] carries
+//! it out. Neither knows the answer's Rust type, which is behind a [`Validator`].
 
 pub(crate) mod admission;
 mod answer;
@@ -50,7 +50,7 @@ pub use history::History;
 pub(crate) use hooks::Hooks;
 pub(crate) use input::Input;
 pub(crate) use machine::{CachedRun, FallbackChain, Machine, Start};
-pub(crate) use mailbox::{Mail, Mailbox, PendingRequest};
+pub(crate) use mailbox::{MAIN_RUN, Mail, Mailbox, PendingRequest};
 pub use outcome::Outcome;
 pub(crate) use plan::Plan;
 pub use report::{Attempt, AttemptOutcome, PromptVersion, Report};

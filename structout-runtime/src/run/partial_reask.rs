@@ -20,7 +20,7 @@ const MIN_ANSWER_TO_PARTS_RATIO: usize = 3;
 /// The parts of an answer that a model is asked to write again.
 #[derive(Clone)]
 pub(super) struct PartialReask {
-    /// The answer that the new parts go into.
+    /// The invalid answer, which the new parts are patched into.
     pub(super) answer: String,
     /// The paths of the parts, none of which is within another.
     pub(super) paths: Vec<String>,
@@ -83,15 +83,16 @@ impl PartialReask {
             }
         }
 
+        // The parts are taken out of the tree, which leaves the rest of the answer.
         let mut bytes = 0;
         for path in &paths {
             bytes += std::mem::take(tree.find_mut(&whole.steps(path))?)
                 .span
                 .len();
         }
-        // What could not be read would be written back as null.
-        let is_rest_whole = !tree.any(|part| part.value == Value::Unread);
-        if !is_rest_whole || bytes * MIN_ANSWER_TO_PARTS_RATIO > answer.len() {
+        // A value that could not be read would be written back as null.
+        let is_rest_readable = !tree.any(|part| part.value == Value::Unread);
+        if !is_rest_readable || bytes * MIN_ANSWER_TO_PARTS_RATIO > answer.len() {
             return None;
         }
 

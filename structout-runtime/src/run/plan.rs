@@ -15,12 +15,11 @@ pub(crate) struct Plan {
     pub(crate) mode: Mode,
     pub(crate) reasoning: Option<Effort>,
     pub(super) temperature: Option<f64>,
-    /// The model accepts a temperature at this reasoning effort.
+    /// The model accepts a temperature at this reasoning effort, so samples for a vote may set one.
     pub(super) takes_temperature: bool,
     /// Requests ask for logprobs.
-    pub(crate) probabilities: bool,
-    /// Notes for the report, on where the plan is not what the caller asked for or not the model's
-    /// best.
+    pub(super) probabilities: bool,
+    /// Notes for the report, on a setting that the model lacks or a mode that it cannot use.
     pub(super) notes: Vec<String>,
 }
 
@@ -35,7 +34,7 @@ pub(super) enum Stage<'a> {
 }
 
 /// The parts of a request that depend on the stage.
-pub(super) struct Offer {
+pub(super) struct RequestParts {
     /// How the instructions tell the model to answer.
     pub(super) form: AnswerForm,
     /// The output format that the provider enforces.
@@ -63,6 +62,30 @@ fn choose_effort(
         ));
     }
     nearest
+}
+
+/// Returns the call's temperature if the model takes one, and otherwise notes that it does not.
+fn choose_temperature(
+    profile: &Profile,
+    settings: &Settings,
+    takes_temperature: bool,
+    notes: &mut Vec<String>,
+) -> Option<f64> {
+    let wanted = settings.temperature?;
+    if takes_temperature {
+        return Some(wanted);
+    }
+
+    let when = if profile.temperature {
+        " while it reasons"
+    } else {
+        ""
+    };
+    notes.push(format!(
+        "{} takes no temperature{when}, so none is sent",
+        profile.id()
+    ));
+    None
 }
 
 /// Returns the `fixed` mode, or else the model's best one that works. `obstacle` says why a mode
@@ -100,24 +123,12 @@ impl Plan {
     ) -> Result<Self, Failure> {
         let mut notes = Vec::new();
         let reasoning = choose_effort(profile, settings, &mut notes);
-        let reasons =
+        let will_reason =
             reasoning.map_or(profile.may_reason_unasked(), |effort| effort != Effort::Off);
 
         let takes_temperature =
-            profile.temperature && (!reasons || profile.temperature_with_reasoning);
-        let mut temperature = settings.temperature;
-        if temperature.is_some() && !takes_temperature {
-            temperature = None;
-            let when = if profile.temperature {
-                " while it reasons"
-            } else {
-                ""
-            };
-            notes.push(format!(
-                "{} takes no temperature{when}, so none is sent",
-                profile.id()
-            ));
-        }
+            profile.temperature && (!will_reason || profile.temperature_with_reasoning);
+        let temperature = choose_temperature(profile, settings, takes_temperature, &mut notes);
 
         let may_reason = !profile.efforts.is_empty() && reasoning != Some(Effort::Off);
         let has_probabilities =
@@ -126,7 +137,7 @@ impl Plan {
 
         let obstacle = |mode| match mode {
             _ if !profile.modes.contains(&mode) => Some("the provider does not have it"),
-            Mode::Native | Mode::Json if reasons && !profile.format_with_reasoning => {
+            Mode::Native | Mode::Json if will_reason && !profile.format_with_reasoning => {
                 Some("the provider refuses it while the model reasons")
             }
             Mode::Native if streamed && !profile.schema_with_stream => {
@@ -148,13 +159,13 @@ impl Plan {
     }
 
     /// Returns the format and the tools of a request at this stage.
-    pub(super) fn offer(
+    pub(super) fn request_parts(
         &self,
         profile: &Profile,
         contract: &SharedContract,
         tools: Vec<ToolDefinition>,
         stage: &Stage<'_>,
-    ) -> Offer {
+    ) -> RequestParts {
         let answer = contract.tool(profile.dialect);
         let (form, format) = match self.mode {
             Mode::Native if profile.shows_schema => (
@@ -175,7 +186,7 @@ impl Plan {
             self.mode == Mode::Json || (self.mode == Mode::Native && !profile.schema_with_tools);
         let by_call = self.mode == Mode::Tool || (blocks_calls && !tools.is_empty());
 
-        let mut offer = Offer {
+        let mut parts = RequestParts {
             form,
             format,
             tools,
@@ -183,31 +194,31 @@ impl Plan {
         };
         // A format is a surer way to get the answer than a call that cannot be forced by name.
         if matches!(stage, Stage::AnswerOnly) && blocks_calls && profile.forcing != Forcing::Named {
-            offer.tools.clear();
-            offer.choice = ToolChoice::None;
-            return offer;
+            parts.tools.clear();
+            parts.choice = ToolChoice::None;
+            return parts;
         }
 
         if by_call {
-            offer.form = AnswerForm::Call;
-            offer.format = Format::Text;
-            offer.tools.push(if answer.description().is_empty() {
+            parts.form = AnswerForm::Call;
+            parts.format = Format::Text;
+            parts.tools.push(if answer.description().is_empty() {
                 answer.with_description("Gives the final answer.")
             } else {
                 answer.clone()
             });
         }
         match stage {
-            Stage::RequiredTool(name) => offer.force(name, profile.forcing),
-            Stage::AnswerOnly if by_call => offer.force(answer.name(), profile.forcing),
-            Stage::AnswerOnly => offer.choice = ToolChoice::None,
+            Stage::RequiredTool(name) => parts.force(name, profile.forcing),
+            Stage::AnswerOnly if by_call => parts.force(answer.name(), profile.forcing),
+            Stage::AnswerOnly => parts.choice = ToolChoice::None,
             Stage::ToolsOrAnswer => {}
         }
-        offer
+        parts
     }
 }
 
-impl Offer {
+impl RequestParts {
     /// Makes the model call the named tool, as far as the provider can.
     fn force(&mut self, name: &str, forcing: Forcing) {
         match forcing {

@@ -31,7 +31,7 @@ impl PolicyCounts {
     /// Counts the task's checks and policies, with any more that its run had at an earlier pause.
     pub(super) fn of(task: &Task) -> Self {
         let mut policies = Self {
-            checks: task.checks,
+            checks: task.check_count,
             ..task.earlier_policies.clone()
         };
         for tool in &task.tools {
@@ -51,7 +51,7 @@ impl PolicyCounts {
     /// Fails if the resumed call could accept or do what the paused run could not. A tool that has
     /// lost an approval rule is marked, so that a person decides in that rule's place.
     pub(super) fn enforce_on(&self, resumed: &mut Task) -> Result<(), Failure> {
-        require_at_least("the paused run", "check", self.checks, resumed.checks)?;
+        require_at_least("the paused run", "check", self.checks, resumed.check_count)?;
 
         for tool in &resumed.tools {
             let Some(had) = self.tools.get(tool.name()) else {
@@ -82,7 +82,8 @@ impl PolicyCounts {
     }
 }
 
-/// Fails if the resumed call `has` fewer of a kind of `policy` than its `owner` `had` at the pause.
+/// Fails if the resumed call has fewer of something than the paused run had. `owner` and `policy`
+/// name it in the message.
 fn require_at_least(owner: &str, policy: &str, had: usize, has: usize) -> Result<(), Failure> {
     if has >= had {
         return Ok(());

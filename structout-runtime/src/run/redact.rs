@@ -32,6 +32,7 @@ fn scrub_free_texts(record: &mut ToolRecord, secrets: &Secrets, mask: &Mask) {
         *reason = secrets.scrub(reason);
     }
 
+    // A default key is a SHA-256 hash. It shows no secret, and has to stay whole to be looked up.
     let is_hash = |key: &str| key.len() == 64 && key.bytes().all(|byte| byte.is_ascii_hexdigit());
     if let Some(key) = &mut record.idempotency_key
         && !is_hash(key)
@@ -109,7 +110,7 @@ impl Machine {
     }
 
     /// Returns the attempt without its sensitive text, or `None` if it cannot have any.
-    pub(super) fn redacted(&self, attempt: &Attempt, mask: &Mask) -> Option<Attempt> {
+    pub(super) fn redacted_attempt(&self, attempt: &Attempt, mask: &Mask) -> Option<Attempt> {
         if !self.has_sensitive() {
             return None;
         }
@@ -191,7 +192,7 @@ impl Machine {
         for (index, attempt) in report.attempts.iter_mut().enumerate() {
             if self.is_child_attempt(index) {
                 child_attempts.push(attempt);
-            } else if let Some(redacted) = self.redacted(attempt, mask) {
+            } else if let Some(redacted) = self.redacted_attempt(attempt, mask) {
                 *attempt = redacted;
             }
         }

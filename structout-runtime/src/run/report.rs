@@ -100,7 +100,7 @@ pub struct Attempt {
     /// True if the request was made for a vote on an answer that had passed already.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_sample: bool,
-    /// Why there was no reply.
+    /// Why there was no reply, or why it could not be checked.
     pub error: Option<String>,
     /// The provider's id for the request, or else for the reply.
     pub request_id: Option<String>,

@@ -31,7 +31,7 @@ impl Driver {
 
         // There is no point in waiting for a retry that the limits on requests or tokens forbid.
         let admission = &self.context.admission;
-        if let Err(failure) = admission.check_budgets(true) {
+        if let Err(failure) = admission.check_counts() {
             return Event::Stopped(failure);
         }
 
@@ -59,7 +59,9 @@ impl Driver {
         }
     }
 
+    /// Prepares the model, has the request admitted, and sends it.
     async fn ask_model(&mut self) -> Event {
+        // Preparing, such as downloading a model, does not count against the deadline.
         let preparing = Instant::now();
         if let Err(failure) = self.model().prepare().await {
             return Event::NotSent(failure);
@@ -67,10 +69,10 @@ impl Driver {
         self.started += preparing.elapsed();
 
         let request = self.machine.request();
-        let is_prepaid = self.model().has_reply(request);
+        let has_stored_reply = self.model().has_reply(request);
         let admission = &self.context.admission;
         let permit = match admission
-            .admit(self.lane(), request, is_prepaid, self.time_left())
+            .admit(self.lane(), request, has_stored_reply, self.time_left())
             .await
         {
             Ok(permit) => permit,

@@ -88,7 +88,7 @@ impl Settings {
 
 /// How much a run may try, take and spend. A resumed call may change it.
 ///
-/// Each field is documented at its setter in `Defaults`, which for a maximum starts with `max_`.
+/// Each field is documented at its setter in `Defaults`. Some of those add `max_` to the name.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Limits {
     pub(crate) reasks: u32,

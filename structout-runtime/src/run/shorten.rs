@@ -9,14 +9,14 @@ const CUT_MARK: &str = "\n[cut]";
 const MAX_NUMBER_BYTES: usize = 64;
 
 /// Returns the size of the messages' texts.
-pub(super) fn bytes(history: &[Message]) -> usize {
-    history.iter().map(Message::text_bytes).sum()
+pub(super) fn text_bytes(messages: &[Message]) -> usize {
+    messages.iter().map(Message::text_bytes).sum()
 }
 
 /// Drops the oldest turns, and then cuts the newest, until the history has at most `capacity`
 /// bytes. Returns how many bytes were removed.
 pub(super) fn shorten_history(history: &mut Vec<Message>, capacity: usize) -> usize {
-    let whole = bytes(history);
+    let whole = text_bytes(history);
     let newest = history.iter().rposition(Message::starts_turn).unwrap_or(0);
 
     let mut left = whole;
@@ -33,10 +33,10 @@ pub(super) fn shorten_history(history: &mut Vec<Message>, capacity: usize) -> us
     if left > capacity {
         cut_turn(history, left - capacity);
     }
-    if bytes(history) > capacity {
+    if text_bytes(history) > capacity {
         history.clear();
     }
-    whole.saturating_sub(bytes(history))
+    whole.saturating_sub(text_bytes(history))
 }
 
 /// Cuts `excess` bytes from a turn's inputs and tool results. What the model said and called stays
@@ -66,8 +66,8 @@ fn cut_turn(turn: &mut [Message], excess: usize) {
     }
 }
 
-/// Returns the largest size that each text may keep for all to fit in `capacity`, so that only the
-/// longest are cut.
+/// Returns the size to which the longest texts have to be cut for all to fit in `capacity`. For
+/// sizes of 10, 50 and 90 in a capacity of 90, that is 40.
 fn fair_share(mut sizes: Vec<usize>, mut capacity: usize) -> usize {
     sizes.sort_unstable();
     for (index, size) in sizes.iter().enumerate() {

@@ -40,7 +40,8 @@ pub(super) struct Progress {
     pub(super) asked_for_brevity: bool,
     #[serde(rename = "closing")]
     pub(super) tools_withdrawn: bool,
-    pub(super) has_media: bool,
+    #[serde(rename = "has_media")]
+    pub(super) has_media_without_text: bool,
     /// An answer, and the paths of the parts of it that a partial re-ask has asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) parts: Option<(String, Vec<String>)>,

@@ -14,9 +14,8 @@ use structout_core::schema::SharedContract;
 use structout_core::source::Sources;
 use structout_core::tree::Tree;
 
+use super::{AttemptOutcome, Machine};
 use crate::model::Delta;
-use crate::run::AttemptOutcome;
-use crate::run::machine::Machine;
 use crate::tool::ToolRecord;
 
 /// The most characters in one [`Signal::Text`]. A whole reply in one piece would make the stream
@@ -29,7 +28,8 @@ pub(crate) enum Signal {
     Begin {
         /// The checks of a new request's reply. Without them, the earlier ones still apply.
         checks: Option<ReplyChecks>,
-        /// The last request gave neither a valid answer nor tool calls.
+        /// The last request gave neither a valid answer nor tool calls. The stream then yields a
+        /// restart even if it has shown nothing.
         is_retry: bool,
     },
     /// The reply has grown by this text.
@@ -38,6 +38,14 @@ pub(crate) enum Signal {
     Tool(Box<ToolRecord>),
     /// The run has accepted this answer. It is sent only if it may differ from what was streamed.
     Accepted(Tree),
+}
+
+impl Signal {
+    /// Starts the text over within one reply.
+    const START_OVER: Self = Self::Begin {
+        checks: None,
+        is_retry: false,
+    };
 }
 
 /// What a stream needs in order to check a part of the reply.
@@ -56,15 +64,15 @@ pub(crate) struct StreamQueue(Mutex<State>);
 #[derive(Default)]
 struct State {
     signals: VecDeque<Signal>,
-    source: Source,
-    /// All the text that has come from `source`.
+    part: ReplyPart,
+    /// All the text that has come from `part`, to compare with the accepted answer.
     streamed: String,
     waker: Option<Waker>,
 }
 
 /// The part of the reply that is being followed.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Source {
+enum ReplyPart {
     #[default]
     Nothing,
     Text,
@@ -92,7 +100,7 @@ impl StreamQueue {
             .is_some_and(|last| last.outcome != AttemptOutcome::ToolCalls);
 
         let mut state = self.state();
-        state.source = Source::Nothing;
+        state.part = ReplyPart::Nothing;
         state.streamed.clear();
         state.signals.push_back(Signal::Begin { checks, is_retry });
     }
@@ -100,29 +108,26 @@ impl StreamQueue {
     /// Queues a piece of the reply. The stream follows the first call to `answer_tool`, and until
     /// then the reply's text.
     pub(super) fn push_delta(&self, delta: Delta<'_>, answer_tool: &str) {
-        let (source, text) = match delta {
-            Delta::Text(text) => (Source::Text, text),
+        let (part, text) = match delta {
+            Delta::Text(text) => (ReplyPart::Text, text),
             Delta::Arguments { index, name, text } if name == answer_tool => {
-                (Source::Call(index), text)
+                (ReplyPart::Call(index), text)
             }
             _ => return,
         };
 
         let mut state = self.state();
-        match state.source {
+        match state.part {
             _ if text.is_empty() => return,
-            Source::Call(_) if state.source != source => return,
-            Source::Text if source != Source::Text => {
+            ReplyPart::Call(_) if state.part != part => return,
+            ReplyPart::Text if part != ReplyPart::Text => {
                 state.streamed.clear();
-                state.signals.push_back(Signal::Begin {
-                    checks: None,
-                    is_retry: false,
-                });
+                state.signals.push_back(Signal::START_OVER);
             }
             _ => {}
         }
 
-        state.source = source;
+        state.part = part;
         state.streamed.push_str(text);
         let mut rest = text;
         while !rest.is_empty() {
@@ -144,7 +149,7 @@ impl StreamQueue {
 
     /// Queues the whole answer, if the model has streamed none of it.
     pub(super) fn push_if_unstreamed(&self, text: &str) {
-        let is_unseen = self.state().source == Source::Nothing;
+        let is_unseen = self.state().part == ReplyPart::Nothing;
         if is_unseen {
             self.push_delta(Delta::Text(text), "");
         }
@@ -177,10 +182,7 @@ impl StreamQueue {
             .iter()
             .any(|repair| repair.kind == RepairKind::RepeatedKey)
         {
-            signals.push_back(Signal::Begin {
-                checks: None,
-                is_retry: false,
-            });
+            signals.push_back(Signal::START_OVER);
         }
         signals.push_back(Signal::Accepted(tree));
     }

@@ -42,8 +42,8 @@ pub(crate) struct Task {
     /// The answer's type, before the settings' choices narrow it.
     pub(crate) contract: SharedContract,
     pub(crate) tools: Vec<ToolSpec>,
-    /// How many checks the call adds to the type's own.
-    pub(crate) checks: usize,
+    /// How many checks the call adds to the type's own. A resumed call may not have fewer.
+    pub(crate) check_count: usize,
     pub(crate) settings: Settings,
     pub(crate) limits: Limits,
     pub(crate) caller: Caller,
@@ -63,9 +63,10 @@ pub(crate) struct Task {
     pub(crate) run_id: String,
     /// The run was resumed, and has not yet carried out the turn that it had paused at.
     pub(crate) is_at_paused_turn: bool,
-    /// The tools that lack an approval rule which they had when the run paused.
+    /// The tools that lack an approval rule which they had when the run paused. Each call of one
+    /// waits for a person.
     pub(crate) tools_without_rules: Vec<String>,
-    /// The checks and policies that a resumed run had when it paused.
+    /// The checks and policies that a resumed run had when it paused, for its next checkpoint.
     pub(crate) earlier_policies: PolicyCounts,
 }
 
@@ -81,6 +82,28 @@ pub(crate) struct Excerpt {
 }
 
 impl Task {
+    pub(crate) fn new(contract: SharedContract) -> Self {
+        Self {
+            contract,
+            tools: Vec::new(),
+            settings: Settings::default(),
+            limits: Limits::default(),
+            caller: Caller::default(),
+            tags: BTreeMap::new(),
+            read_only: false,
+            is_dry_run: false,
+            check_count: 0,
+            is_at_paused_turn: false,
+            tools_without_rules: Vec::new(),
+            earlier_policies: PolicyCounts::default(),
+            headers: Vec::new(),
+            excerpt: None,
+            may_be_split: false,
+            is_sample: false,
+            run_id: String::new(),
+        }
+    }
+
     /// Gives the answer and the tools the descriptions that a bundle pins. The empty name stands
     /// for the answer.
     pub(crate) fn apply_pinned_descriptions(&mut self) {
@@ -96,26 +119,13 @@ impl Task {
         }
     }
 
-    pub(crate) fn new(contract: SharedContract) -> Self {
-        Self {
-            contract,
-            tools: Vec::new(),
-            settings: Settings::default(),
-            limits: Limits::default(),
-            caller: Caller::default(),
-            tags: BTreeMap::new(),
-            read_only: false,
-            is_dry_run: false,
-            checks: 0,
-            is_at_paused_turn: false,
-            tools_without_rules: Vec::new(),
-            earlier_policies: PolicyCounts::default(),
-            headers: Vec::new(),
-            excerpt: None,
-            may_be_split: false,
-            is_sample: false,
-            run_id: String::new(),
-        }
+    /// Returns the answer's contract, with fields restricted to the call's `choices`.
+    pub(super) fn narrowed_contract(&self) -> Result<SharedContract, Failure> {
+        narrowed(
+            &self.contract,
+            &self.settings.choices,
+            &self.settings.descriptions,
+        )
     }
 
     pub(super) fn tool(&self, name: &str) -> Option<&ToolSpec> {
@@ -214,7 +224,7 @@ impl Task {
         }
     }
 
-    /// Returns what default idempotency keys are unique within.
+    /// Returns the text that goes into each default idempotency key, to keep callers' keys apart.
     pub(super) fn key_scope(&self) -> &str {
         match self.caller.key_scope() {
             // A stored run may have no caller, and must not share a key with another such run.

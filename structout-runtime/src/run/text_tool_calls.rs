@@ -69,6 +69,8 @@ const MARKUP_WORDS: &str = "function functions tool tools call calls begin start
 const MARKUP_MARKS: &str = "<>|[]/=:.,;_`｜▁";
 /// The words by which prose leads from a tool's name to its arguments.
 const LINKING_WORDS: &str = "with arguments parameters input";
+/// Some models write this before a tool's name, as in `functions.get_weather`.
+const NAME_PREFIX: &str = "functions.";
 /// The most calls that are read from one reply.
 const MAX_CALLS: usize = 64;
 
@@ -76,8 +78,8 @@ const MAX_CALLS: usize = 64;
 pub(super) struct TextCalls {
     /// The calls whose names and arguments can be read, with empty ids. There may have been others.
     pub(super) calls: Vec<ToolCall>,
-    /// The reply is nothing but calls, and all can be read. Among words, a call may be only a
-    /// quotation.
+    /// The reply is nothing but calls, and all can be read. Only then may they run, since a call
+    /// that stands among words may be a quotation.
     pub(super) is_only_calls: bool,
 }
 
@@ -94,13 +96,13 @@ pub(super) fn find(
     let parts = split_at_objects(&visible);
     let object_count = parts.len() - 1;
     let has_marker = (is_flagged || !tools.is_empty())
-        && (start.starts_with("functions.")
+        && (start.starts_with(NAME_PREFIX)
             || parts.iter().any(|(prose, _)| contains_marker(prose)));
 
     let mut search = Search {
         tools,
         answer,
-        is_call: is_flagged || has_marker,
+        is_meant_as_call: is_flagged || has_marker,
         has_objects: object_count > 0,
         calls: Vec::new(),
         unreadable: 0,
@@ -124,7 +126,7 @@ pub(super) fn find(
     }
 
     // The calls may be run only if nothing but markup stands around them.
-    let is_only_calls = (start.starts_with(['<', '[', '{']) || start.starts_with("functions."))
+    let is_only_calls = (start.starts_with(['<', '[', '{']) || start.starts_with(NAME_PREFIX))
         && parts
             .iter()
             .all(|(prose, _)| is_markup(&search.without_tool_names(prose)))
@@ -258,7 +260,7 @@ struct Search<'a> {
     tools: &'a [&'a Contract],
     answer: &'a Contract,
     /// The provider or a marker says that the text is meant as a call.
-    is_call: bool,
+    is_meant_as_call: bool,
     /// The text has at least one braced object.
     has_objects: bool,
     calls: Vec<ToolCall>,
@@ -291,7 +293,7 @@ impl Search<'_> {
     /// Returns true if a tool's name between these two texts is being called, and is not a word of
     /// a sentence.
     fn is_called(&self, tool: &Contract, before: &str, after: &str, object: &str) -> bool {
-        if self.is_call || after.starts_with(['<', '>', '[']) {
+        if self.is_meant_as_call || after.starts_with(['<', '>', '[']) {
             return true;
         }
         if after.starts_with('(') || after.starts_with(".call(") {
@@ -299,7 +301,7 @@ impl Search<'_> {
             return !self.has_objects || !after.contains(')');
         }
 
-        let is_addressed = ["functions.", "=", "call:"]
+        let is_addressed = [NAME_PREFIX, "=", "call:"]
             .iter()
             .any(|address| before.ends_with(address));
         let leads_to_object =
@@ -324,13 +326,14 @@ impl Search<'_> {
             .collect()
     }
 
-    /// Returns true if a member's value is text of the model's own, which no call's JSON has.
+    /// Returns true if a member holds words that the model wrote itself, such as a `"thought"`. An
+    /// object with such a member is more than a call.
     fn is_own_text(&self, (key, value): &Member) -> bool {
         let is_free = ARGUMENT_KEYS.contains(&key.as_ref()) || key.ends_with("id");
         let text = value
             .text()
             .unwrap_or_default()
-            .trim_start_matches("functions.");
+            .trim_start_matches(NAME_PREFIX);
         !is_free && key != "name" && !self.is_tool(text) && !is_markup(text)
     }
 
@@ -350,24 +353,8 @@ impl Search<'_> {
         self.has_other_content |=
             !is_envelope || members.iter().any(|member| self.is_own_text(member));
 
-        let arguments = ARGUMENT_KEYS.iter().find_map(|key| tree.get(key));
-        let has_foreign_arguments = foreign
-            .iter()
-            .any(|(key, _)| ARGUMENT_KEYS.contains(&key.as_ref()));
-        let name = NAME_KEYS.iter().find_map(|key| {
-            let name = tree.get(key)?.text()?.trim_start_matches("functions.");
-            let is_known = self.is_tool(name) && (self.is_call || !foreign.is_empty());
-            // The name of a tool that does not exist would pass for the answer's field of the same
-            // key.
-            let would_be_misread = is_envelope
-                && has_foreign_arguments
-                && has_field(self.answer, key)
-                && arguments.and_then(object_text).is_some();
-            let is_made_up = would_be_misread || (self.is_call && arguments.is_some());
-            (is_known || (is_made_up && name != self.answer.name)).then_some(name)
-        });
-        if let Some(name) = name {
-            match arguments.and_then(object_text) {
+        if let Some(name) = self.called_name(tree, &foreign, is_envelope) {
+            match arguments_of(tree).and_then(object_text) {
                 Some(arguments) => self.calls.push(ToolCall::new("", name, arguments)),
                 None => self.unreadable += 1,
             }
@@ -385,6 +372,37 @@ impl Search<'_> {
             }
         }
     }
+
+    /// Returns the name of the tool that this object calls, which may be one that does not exist.
+    /// `is_envelope` means that the object has only keys that a call may have.
+    fn called_name<'t>(
+        &self,
+        object: &'t Tree,
+        foreign: &[&Member],
+        is_envelope: bool,
+    ) -> Option<&'t str> {
+        let arguments = arguments_of(object);
+        let has_foreign_arguments = foreign
+            .iter()
+            .any(|(key, _)| ARGUMENT_KEYS.contains(&key.as_ref()));
+
+        NAME_KEYS.iter().find_map(|key| {
+            let name = object.get(key)?.text()?.trim_start_matches(NAME_PREFIX);
+            let is_known = self.is_tool(name) && (self.is_meant_as_call || !foreign.is_empty());
+            // If the answer has a field `name`, then `{"name": "made_up", "arguments": {..}}` would
+            // pass for an answer.
+            let would_be_misread = is_envelope
+                && has_foreign_arguments
+                && has_field(self.answer, key)
+                && arguments.and_then(object_text).is_some();
+            let is_made_up = would_be_misread || (self.is_meant_as_call && arguments.is_some());
+            (is_known || (is_made_up && name != self.answer.name)).then_some(name)
+        })
+    }
+}
+
+fn arguments_of(call: &Tree) -> Option<&Tree> {
+    ARGUMENT_KEYS.iter().find_map(|key| call.get(key))
 }
 
 /// Returns the JSON text of arguments that are an object, or a string that holds one.

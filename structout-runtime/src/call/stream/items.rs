@@ -51,7 +51,8 @@ pub struct Items<T> {
     stream: Streaming<Vec<T>>,
     /// The items since the last restart.
     yielded: Vec<Tree>,
-    /// Whether the items that were yielded are known not to be the start of the accepted answer.
+    /// An item that was yielded is invalid, or differs from the accepted answer's. The list then
+    /// starts over before it ends.
     needs_restart: bool,
     /// What the stream has to yield before it reads on.
     ready: VecDeque<Item<T>>,
@@ -81,7 +82,7 @@ impl<T: LlmOutput + Send> Items<T> {
 
     /// Checks the value that has just ended, and began at the offset `start`. Returns `None` unless
     /// it is the list's next item.
-    fn check(&mut self, start: usize, depth: usize, path: &str) -> Option<Item<T>> {
+    fn check_next_item(&mut self, start: usize, depth: usize, path: &str) -> Option<Item<T>> {
         // An item is at most two levels deep: in the list, which is in the wrapper object.
         if depth > 2 {
             return None;
@@ -155,7 +156,9 @@ impl<T: LlmOutput + Send> Stream for Items<T> {
                 Some(Change::Complete { start, depth, path }) => {
                     // A rule that panics here does so again in the run, which then ends with its
                     // report.
-                    match catch_unwind(AssertUnwindSafe(|| items.check(start, depth, &path))) {
+                    match catch_unwind(AssertUnwindSafe(|| {
+                        items.check_next_item(start, depth, &path)
+                    })) {
                         Ok(item) => items.ready.extend(item),
                         Err(_) => items.needs_restart = true,
                     }

@@ -20,7 +20,7 @@ use structout_core::reader::{self, JsonReader};
 use structout_core::tree::Tree;
 
 use super::Extract;
-use super::job::Transport;
+use super::job::Delivery;
 use crate::LlmOutput;
 use crate::model::BoxFuture;
 use crate::run::stream_queue::{ReplyChecks, Signal, StreamQueue};
@@ -104,7 +104,7 @@ struct ReplyView {
     /// The values that have begun and not ended, outermost first: where each starts, and its path.
     open: Vec<(usize, Arc<str>)>,
     /// Whether anything has been yielded since the last restart.
-    shown: bool,
+    has_yielded: bool,
     /// Whether a complete answer has been read, so that later brackets are prose.
     has_complete_answer: bool,
 }
@@ -126,8 +126,8 @@ enum Change<T> {
     Accepted(Tree),
 }
 
-/// Returns true if two scalars, as a model writes them, are one value. A `serde_json::Value` is
-/// JSON in a string, in any layout.
+/// Returns true if two scalars in wire form are one value, as `2` and `2.0` are. A
+/// `serde_json::Value` is written as JSON inside a string, so such strings are compared as JSON.
 fn is_same_scalar(a: &Json, b: &Json) -> bool {
     let inner = |value: &Json| {
         serde_json::from_str::<Json>(value.as_str().filter(|text| text.starts_with(['{', '[']))?)
@@ -145,11 +145,11 @@ impl ReplyView {
         self.root = None;
         self.has_complete_answer = false;
         self.open.clear();
-        (std::mem::take(&mut self.shown) || forced).then_some(Change::Event(Event::Restart))
+        (std::mem::take(&mut self.has_yielded) || forced).then_some(Change::Event(Event::Restart))
     }
 
     /// Applies a signal from the run.
-    fn receive<T>(&mut self, signal: Signal) -> Option<Change<T>> {
+    fn apply_signal<T>(&mut self, signal: Signal) -> Option<Change<T>> {
         match signal {
             Signal::Text(text) => {
                 self.unread.extend(self.reader.feed(&text));
@@ -167,7 +167,7 @@ impl ReplyView {
 
     /// Starts over with the accepted answer, unless that is what has been shown. Returns a restart
     /// if anything else was yielded.
-    fn correct<T>(&mut self, answer: &Tree) -> Option<Change<T>> {
+    fn restart_if_different<T>(&mut self, answer: &Tree) -> Option<Change<T>> {
         let reply = answer.to_reply(self.checks.as_ref()?.contract.wrapper);
         let accepted = serde_json::from_str(&reply).unwrap_or_default();
         if self.open.is_empty()
@@ -184,7 +184,7 @@ impl ReplyView {
     }
 
     /// Applies an event of the JSON reader.
-    fn read<T>(&mut self, event: reader::Event) -> Option<Change<T>> {
+    fn apply_event<T>(&mut self, event: reader::Event) -> Option<Change<T>> {
         match event {
             reader::Event::Retracted => self.reset(false),
             _ if self.has_complete_answer => None,
@@ -198,7 +198,7 @@ impl ReplyView {
                 Some(Change::Began { start })
             }
             reader::Event::Grew(text) => {
-                self.shown = true;
+                self.has_yielded = true;
                 Some(Change::Event(Event::Text {
                     path: self.open.last()?.1.clone(),
                     text,
@@ -214,7 +214,7 @@ impl ReplyView {
                         .value_at(start)
                         .is_some_and(|tree| decoder.looks_like_answer(tree));
                 }
-                self.shown = true;
+                self.has_yielded = true;
                 Some(Change::Complete {
                     start,
                     depth,
@@ -231,7 +231,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         let stream_queue = Arc::<StreamQueue>::default();
         Streaming {
             run: Some(Box::pin(
-                self.drive(Transport::Streamed(stream_queue.clone())),
+                self.drive(Delivery::Streamed(stream_queue.clone())),
             )),
             result: None,
             stream_queue,
@@ -258,9 +258,9 @@ impl<T> Streaming<T> {
     fn poll_change(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Change<T>, Error>>> {
         loop {
             let change = if let Some(event) = self.view.unread.pop_front() {
-                self.view.read(event)
+                self.view.apply_event(event)
             } else if let Some(signal) = self.stream_queue.take(context.waker()) {
-                self.view.receive(signal)
+                self.view.apply_signal(signal)
             } else if let Some(run) = &mut self.run {
                 match run.as_mut().poll(context) {
                     Poll::Ready(result) => {
@@ -294,7 +294,9 @@ impl<T> Stream for Streaming<T> {
             let event = match change {
                 Change::Event(event) => event,
                 Change::Complete { path, .. } => Event::Value { path },
-                Change::Accepted(answer) if stream.view.correct::<T>(&answer).is_some() => {
+                Change::Accepted(answer)
+                    if stream.view.restart_if_different::<T>(&answer).is_some() =>
+                {
                     Event::Restart
                 }
                 Change::Accepted(_) | Change::Began { .. } => continue,

@@ -71,7 +71,7 @@ pub struct Partials<T: LlmOutput> {
     value: Option<PartialOf<T>>,
     /// A frame for each value of the reply that has begun and not ended.
     open: Vec<Frame>,
-    /// The path to the innermost open value that has a place in the type.
+    /// The path to the innermost open value that the type has a field or an item for.
     path: Vec<Step>,
     /// The index of each step of `path` among its node's children in the contract.
     children: Vec<usize>,
@@ -85,7 +85,7 @@ impl<T: LlmOutput> Unpin for Partials<T> {}
 
 /// A value of the reply that has begun and not ended.
 struct Frame {
-    place: Place,
+    position: Position,
     /// Whether the value is a free text, a list or an object that is shown before it is complete.
     grows: bool,
     /// How many of the value's fields or items have been shown, which is the index of a list's next
@@ -95,7 +95,7 @@ struct Frame {
 
 /// Where a value of the reply belongs in the type.
 #[derive(Clone, Copy, PartialEq)]
-enum Place {
+enum Position {
     /// The type has no such field, or the value is shown only once its parent is complete.
     Nowhere,
     /// The value is the object around a root that is not an object.
@@ -122,7 +122,8 @@ impl<T: LlmOutput + Send> Extract<T> {
     }
 }
 
-/// Returns the node behind any references and options, which says how a value grows.
+/// Returns the node behind any references and `Option`s. Its form decides whether a value is shown
+/// while it grows.
 fn unwrap_node<'c>(contract: &'c Contract, node: &'c Node) -> &'c Node {
     let mut alternatives = contract.alternatives(node);
     alternatives.retain(|node| !matches!(node.form, Form::Nullable(_)));
@@ -223,13 +224,13 @@ impl<T: LlmOutput> Partials<T> {
         let written = reader.value_at(start)?;
         let key = innermost_key(open);
 
-        let place = match self.open.last() {
+        let position = match self.open.last() {
             None if contract.wrapper.is_some() && matches!(written.value, Value::Object(_)) => {
-                Place::Wrapper
+                Position::Wrapper
             }
-            None => Place::Root,
-            Some(outer) if outer.place == Place::Wrapper && contract.wrapper == Some(key) => {
-                Place::Root
+            None => Position::Root,
+            Some(outer) if outer.position == Position::Wrapper && contract.wrapper == Some(key) => {
+                Position::Root
             }
             Some(outer) if outer.grows => {
                 let step = match &unwrap_node(contract, node_at(contract, &self.children)?).form {
@@ -237,21 +238,21 @@ impl<T: LlmOutput> Partials<T> {
                         .map(|at| (Step::Field(object.props[at].name.clone()), at)),
                     _ => Some((Step::Item(outer.shown_parts), 0)),
                 };
-                step.map_or(Place::Nowhere, |(step, at)| {
+                step.map_or(Position::Nowhere, |(step, at)| {
                     self.path.push(step);
                     self.children.push(at);
-                    Place::Inner
+                    Position::Inner
                 })
             }
-            Some(_) => Place::Nowhere,
+            Some(_) => Position::Nowhere,
         };
 
-        let may_grow = matches!(place, Place::Root | Place::Inner)
+        let may_grow = matches!(position, Position::Root | Position::Inner)
             && node_at(contract, &self.children)
                 .is_some_and(|node| grows(unwrap_node(contract, node), written));
         let grows = may_grow && self.apply(partial::Change::Begin);
         self.open.push(Frame {
-            place,
+            position,
             grows,
             shown_parts: 0,
         });
@@ -278,14 +279,16 @@ impl<T: LlmOutput> Partials<T> {
     /// Closes the frame of the value that began at `start`, and returns whether the partial value
     /// has grown.
     fn end(&mut self, start: usize) -> Option<bool> {
-        let Frame { place, grows, .. } = self.open.pop()?;
+        let Frame {
+            position, grows, ..
+        } = self.open.pop()?;
         let written = &self.stream.view.reader.value_at(start)?.value;
         let is_number = matches!(written, Value::Digits(_));
         // An inner list or object that grew has been built from its children. Checking it again at
         // every level would not take linear time.
-        let is_built = grows && place == Place::Inner && !matches!(written, Value::Text(_));
-        let has_place = matches!(place, Place::Root | Place::Inner);
-        let checked = if has_place && !is_built {
+        let is_built = grows && position == Position::Inner && !matches!(written, Value::Text(_));
+        let is_in_type = matches!(position, Position::Root | Position::Inner);
+        let checked = if is_in_type && !is_built {
             self.checked(start)
         } else {
             None
@@ -300,7 +303,7 @@ impl<T: LlmOutput> Partials<T> {
             None => false,
         };
 
-        if place == Place::Inner {
+        if position == Position::Inner {
             self.path.pop();
             self.children.pop();
             self.open.last_mut()?.shown_parts +=

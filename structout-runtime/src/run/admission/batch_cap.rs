@@ -8,13 +8,15 @@ use crate::money::Rates;
 
 /// Estimates are multiplied by this until replies have shown how far off they are.
 const INITIAL_MARGIN: f64 = 2.0;
-/// No call waits for less than this share of the cap, which would take many small rounds.
+/// With less than this share of the cap left, a request that does not fit fails at once. To keep it
+/// for later would take many small rounds.
 const MIN_SHARE: f64 = 0.05;
 /// A guess at the tokens of an attachment, as for one page.
 const ATTACHMENT_TOKENS: u64 = 2000;
 
 /// Reserves each request's estimated cost, so that a round sends only what fits under the cap.
 pub(crate) struct BatchCap {
+    /// The cap as a budget, which gives the error once the replies have used it up.
     budget: Arc<Budget>,
     max_cost: f64,
     /// The part of the cap that replies have not used.
@@ -24,13 +26,15 @@ pub(crate) struct BatchCap {
     /// Estimates are multiplied by this. Cheap replies never take it below 1, since later ones
     /// may be expensive.
     margin: f64,
+    /// Some replies have come, so `margin` is measured and not a guess.
     has_replies: bool,
     /// A request that may have an attachment is waiting for its reply.
     has_pending_attachment: bool,
 }
 
 impl BatchCap {
-    /// `spent` is what the replies so far have cost, and `estimated` what they were expected to.
+    /// Makes the cap for one round. `spent` is what the replies so far have cost, and `estimated`
+    /// is what they were expected to cost.
     pub(crate) fn new(max_cost: f64, spent: Option<f64>, estimated: f64, reserved: f64) -> Self {
         let budget = Budget::for_batch(max_cost);
         budget.spend(Spending {
@@ -62,9 +66,10 @@ impl BatchCap {
         rates.and_then(|rates| rates.cost(&usage)).unwrap_or(0.0)
     }
 
-    /// Reserves the estimate, or returns false if there may be room once others have replies.
+    /// Reserves the estimate and returns true. Returns false if the request has to wait for a later
+    /// round, and fails if it is not expected to fit then either.
     pub(super) fn reserve(&mut self, estimate: f64, request: &Request) -> Result<bool, Failure> {
-        self.budget.check(false)?;
+        self.budget.check()?;
 
         // An attachment can cost a thousand times the guess, so one goes ahead to set the margin.
         let is_unpredictable =

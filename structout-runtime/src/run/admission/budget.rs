@@ -46,20 +46,25 @@ impl Add for Spending {
     }
 }
 
-/// A set of limits, and how much of them is used. No request is sent once any is reached.
-pub(crate) struct Budget {
+/// A set of limits, and how much of them is used.
+pub(super) struct Budget {
     owner: Owner,
     state: Mutex<State>,
 }
 
 /// What a budget limits.
 enum Owner {
-    Run,
+    /// A call, or one of its child runs.
+    Call,
+    /// A `Batch` or a provider's batch.
     Batch,
 }
 
-/// The source of the failure of a call that its batch's spending cap has stopped. Unlike a call's
-/// own budget, that says nothing about the call.
+/// Marks a `Budget` failure as caused by the spending cap of a whole batch. It is the failure's
+/// `Error::source`.
+///
+/// Such a failure is not the call's fault. So an evaluation does not score it, and chunks and votes
+/// do not work around it.
 #[derive(Debug)]
 pub(crate) struct BatchCapReached;
 
@@ -68,6 +73,7 @@ impl BatchCapReached {
         Failure::new(ErrorKind::Budget, message).caused_by(Self)
     }
 
+    /// Returns true if a batch's spending cap has caused `error`.
     pub(crate) fn is_source_of(error: &dyn Error) -> bool {
         error.source().is_some_and(|source| source.is::<Self>())
     }
@@ -87,7 +93,8 @@ struct State {
     max_tokens: Option<u64>,
     max_cost: Option<f64>,
     spent: Spending,
-    /// The forecasts of the requests that are going into a provider's batch.
+    /// The forecasts of the requests that are going into a provider's batch. They need no release,
+    /// since the call is started anew in the next round, with new budgets.
     reserved: Spending,
 }
 
@@ -114,18 +121,19 @@ impl Budget {
     /// Returns the budget that a call shares with all of its child runs.
     pub(super) fn for_call(limits: &Limits) -> Arc<Self> {
         Self::new(
-            Owner::Run,
+            Owner::Call,
             Some(limits.requests),
             limits.total_tokens,
             limits.cost,
         )
     }
 
-    pub(super) fn for_requests(max_requests: u32) -> Arc<Self> {
-        Self::new(Owner::Run, Some(max_requests), None, None)
+    /// Returns a child run's own budget. It limits only requests, and the call's budget the rest.
+    pub(super) fn for_child_run(max_requests: u32) -> Arc<Self> {
+        Self::new(Owner::Call, Some(max_requests), None, None)
     }
 
-    pub(crate) fn for_batch(max_cost: f64) -> Arc<Self> {
+    pub(super) fn for_batch(max_cost: f64) -> Arc<Self> {
         Self::new(Owner::Batch, None, None, Some(max_cost))
     }
 
@@ -133,7 +141,7 @@ impl Budget {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn max_cost(&self) -> Option<f64> {
+    pub(super) fn max_cost(&self) -> Option<f64> {
         self.state().max_cost
     }
 
@@ -151,24 +159,32 @@ impl Budget {
         state.reserved = state.reserved + spending;
     }
 
-    /// Fails if a limit is reached. The limit on cost does not apply if the request `is_prepaid`.
-    pub(crate) fn check(&self, is_prepaid: bool) -> Result<(), Failure> {
+    /// Fails if a limit is reached.
+    pub(super) fn check(&self) -> Result<(), Failure> {
         let state = self.state();
-        let Some(problem) = state.reached_limit(state.spent, is_prepaid) else {
+        self.fail_on(state.reached_limit(state.spent))
+    }
+
+    /// Fails if the limit on requests or the limit on tokens is reached.
+    pub(super) fn check_counts(&self) -> Result<(), Failure> {
+        let state = self.state();
+        self.fail_on(state.reached_count_limit(state.spent))
+    }
+
+    fn fail_on(&self, reached_limit: Option<String>) -> Result<(), Failure> {
+        let Some(problem) = reached_limit else {
             return Ok(());
         };
         Err(match self.owner {
-            Owner::Run => Failure::new(ErrorKind::Budget, format!("the run {problem}")),
+            Owner::Call => Failure::new(ErrorKind::Budget, format!("the run {problem}")),
             Owner::Batch => BatchCapReached::failure(format!("the batch {problem}")),
         })
     }
 
-    /// Returns true if no limit would be reached even once the reserved requests are paid for.
+    /// Returns true if there is room for a request even once the reserved ones are paid for.
     pub(super) fn has_unreserved_room(&self) -> bool {
         let state = self.state();
-        state
-            .reached_limit(state.spent + state.reserved, false)
-            .is_none()
+        state.reached_limit(state.spent + state.reserved).is_none()
     }
 
     /// Returns how many more requests of this cost fit under the limit on cost.
@@ -184,7 +200,12 @@ impl Budget {
 
 impl State {
     /// Describes the first limit that `spent` has reached, with the setting that raises it.
-    fn reached_limit(&self, spent: Spending, is_prepaid: bool) -> Option<String> {
+    fn reached_limit(&self, spent: Spending) -> Option<String> {
+        self.reached_count_limit(spent)
+            .or_else(|| self.reached_cost_limit(spent))
+    }
+
+    fn reached_count_limit(&self, spent: Spending) -> Option<String> {
         if let Some(max) = self.max_requests
             && spent.requests >= max
         {
@@ -198,10 +219,10 @@ impl State {
                 spent.tokens
             ));
         }
-        if is_prepaid {
-            return None;
-        }
+        None
+    }
 
+    fn reached_cost_limit(&self, spent: Spending) -> Option<String> {
         let max = self.max_cost?;
         match spent.cost {
             Some(cost) if cost < max => None,

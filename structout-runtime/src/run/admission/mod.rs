@@ -12,16 +12,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use batch_cap::BatchCap;
-pub(crate) use budget::{BatchCapReached, Budget};
+pub(crate) use budget::BatchCapReached;
 pub(crate) use rate_limiter::{PerMinute, RateLimiter, RateLimiters};
-pub(crate) use throttle::{Lane, Throttle};
+pub(super) use throttle::Lane;
 use tokio::time::Instant;
 
-use self::budget::Spending;
+use self::budget::{Budget, Spending};
+use self::throttle::Throttle;
 use super::{Attempt, Limits};
 use crate::model::{ErrorKind, Failure, Reply, Request, Usage};
 
-/// The longest cooldown for a rate limit that the run which met it will not wait out itself.
+/// When a request meets a provider's rate limit, other runs pause for at most this long. A run that
+/// goes on to wait for longer extends the pause itself.
 const MAX_COOLDOWN: Duration = Duration::from_secs(60);
 
 /// The budgets and rate limits that a run's requests are subject to. Clones share them.
@@ -32,6 +34,7 @@ pub(crate) struct Admission {
     /// The spending cap of the `Batch` that the call belongs to, if it has one.
     batch_budget: Option<Arc<Budget>>,
     rate_limiters: RateLimiters,
+    /// Paces the runs of a `Batch`, or those of a call's chunks, and pauses them all after a 429.
     throttle: Option<Arc<Throttle>>,
     /// In a `Batch`, the deadline stands still while a request waits for a rate limiter.
     is_in_batch: bool,
@@ -42,21 +45,41 @@ pub(crate) struct Admission {
 /// The limits that all calls of one `Batch` share.
 #[derive(Clone)]
 pub(crate) struct BatchLimits {
-    pub(crate) throttle: Arc<Throttle>,
-    pub(crate) budget: Option<Arc<Budget>>,
+    throttle: Arc<Throttle>,
+    budget: Option<Arc<Budget>>,
+}
+
+impl BatchLimits {
+    /// Makes the limits of a batch that leaves `interval` between two requests.
+    pub(crate) fn new(interval: Duration, max_cost: Option<f64>) -> Self {
+        Self {
+            throttle: Throttle::new(interval),
+            budget: max_cost.map(Budget::for_batch),
+        }
+    }
+
+    pub(crate) fn max_cost(&self) -> Option<f64> {
+        self.budget.as_ref()?.max_cost()
+    }
+
+    pub(crate) fn has_reached_max_cost(&self) -> bool {
+        self.budget
+            .as_ref()
+            .is_some_and(|budget| budget.check().is_err())
+    }
 }
 
 /// Permission to send one request. Give it to [`Admission::release`] with the result.
 #[derive(Default)]
-pub(crate) struct Permit {
+pub(super) struct Permit {
     /// How long the request waited without that counting against the deadline.
-    pub(crate) excused_wait: Duration,
+    pub(super) excused_wait: Duration,
     /// The share of the minute that the provider's rate limiter has set aside for the request.
     interval: Option<Duration>,
 }
 
 /// Why a request was not admitted.
-pub(crate) enum Denial {
+pub(super) enum Denial {
     /// A budget is used up, which ends the run.
     OverBudget(Failure),
     /// The rate limiter has no room before the deadline, so another model may take over.
@@ -66,9 +89,9 @@ pub(crate) enum Denial {
 /// The likely size of a request and its reply, for a budget to set aside.
 #[derive(Clone, Copy)]
 pub(crate) struct Forecast {
-    pub(crate) usage: Usage,
+    pub(super) usage: Usage,
     /// The cost of `usage`, if the model has a price.
-    pub(crate) cost: Option<f64>,
+    pub(super) cost: Option<f64>,
 }
 
 impl Admission {
@@ -91,7 +114,7 @@ impl Admission {
     ///
     /// Each brings its own `max_requests`. The limits on tokens and cost do not grow, since they
     /// bound what the call costs. While one child waits out a rate limit, so do the others.
-    pub(crate) fn share_among(&mut self, count: usize, limits: &Limits) {
+    pub(super) fn share_among(&mut self, count: usize, limits: &Limits) {
         if let Some(call) = self.budgets.first() {
             call.set_max_requests(u64::from(limits.requests).saturating_mul(count.max(1) as u64));
         }
@@ -100,9 +123,9 @@ impl Admission {
     }
 
     /// Returns the admission of a child run that has `max_requests` of its own as well.
-    pub(crate) fn for_child(&self, limits: &Limits) -> Self {
+    pub(super) fn for_child(&self, limits: &Limits) -> Self {
         let mut child = self.clone();
-        child.budgets.push(Budget::for_requests(limits.requests));
+        child.budgets.push(Budget::for_child_run(limits.requests));
         child
     }
 
@@ -110,31 +133,39 @@ impl Admission {
         self.budgets.iter().chain(&self.batch_budget)
     }
 
-    /// Fails if a budget is used up. A request that `is_prepaid` is answered from a record, so no
-    /// spending cap holds it back.
-    pub(crate) fn check_budgets(&self, is_prepaid: bool) -> Result<(), Failure> {
+    /// Fails if a budget is used up.
+    fn check_budgets(&self) -> Result<(), Failure> {
+        self.all_budgets().try_for_each(|budget| budget.check())
+    }
+
+    /// Fails if a limit on requests or on tokens is reached. Spending caps are not checked.
+    pub(super) fn check_counts(&self) -> Result<(), Failure> {
         self.all_budgets()
-            .try_for_each(|budget| budget.check(is_prepaid))
+            .try_for_each(|budget| budget.check_counts())
     }
 
     /// Waits until the rate limits allow the request, and counts it against the budgets.
-    pub(crate) async fn admit(
+    ///
+    /// If the model `has_stored_reply`, as from a recording, the request reaches no provider. No
+    /// rate limit or spending cap then holds it back.
+    pub(super) async fn admit(
         &self,
         lane: Lane<'_>,
         request: &Request,
-        is_prepaid: bool,
+        has_stored_reply: bool,
         time_left: Duration,
     ) -> Result<Permit, Denial> {
-        self.check_budgets(is_prepaid).map_err(Denial::OverBudget)?;
-
         let mut permit = Permit::default();
-        if !is_prepaid {
+        if has_stored_reply {
+            self.check_counts().map_err(Denial::OverBudget)?;
+        } else {
+            self.check_budgets().map_err(Denial::OverBudget)?;
             permit = self
                 .wait_for_turn(lane, request, time_left)
                 .await
                 .map_err(Denial::RateLimited)?;
             // Other requests may have been paid for meanwhile.
-            self.check_budgets(false).map_err(Denial::OverBudget)?;
+            self.check_budgets().map_err(Denial::OverBudget)?;
         }
 
         self.count_request();
@@ -170,7 +201,7 @@ impl Admission {
     }
 
     /// Tells the rate limits how an admitted request has ended.
-    pub(crate) fn release(&self, lane: Lane<'_>, permit: Permit, result: &Result<Reply, Failure>) {
+    pub(super) fn release(&self, lane: Lane<'_>, permit: Permit, result: &Result<Reply, Failure>) {
         if let Some(interval) = permit.interval
             && let Some(limiter) = self.rate_limiters.get(&lane.profile.provider)
         {
@@ -192,7 +223,7 @@ impl Admission {
     }
 
     /// Holds back the requests that other runs of the batch or the call would send on this lane.
-    pub(crate) fn cool_down(&self, lane: Lane<'_>, delay: Duration) {
+    pub(super) fn cool_down(&self, lane: Lane<'_>, delay: Duration) {
         if let Some(throttle) = &self.throttle {
             throttle.cool_down(lane, delay);
         }
@@ -200,8 +231,8 @@ impl Admission {
 
     /// Sets a request's forecast aside in the call's budgets and in the provider batch's cap.
     ///
-    /// Returns false if there may be room once the requests that are reserved have their replies.
-    /// `batch_estimate` is what the cap takes the request to cost.
+    /// Returns false if the request has to wait for a later round, when the replies may have left
+    /// room for it. `batch_estimate` is its cost by [`BatchCap::estimate`].
     pub(crate) fn reserve(
         &self,
         request: &Request,
@@ -209,7 +240,7 @@ impl Admission {
         batch_cap: Option<&mut BatchCap>,
         batch_estimate: f64,
     ) -> Result<bool, Failure> {
-        self.check_budgets(false)?;
+        self.check_budgets()?;
         if !self
             .budgets
             .iter()
@@ -235,7 +266,7 @@ impl Admission {
     }
 
     /// Counts a request when it is sent, so that concurrent child runs cannot exceed their limit.
-    pub(crate) fn count_request(&self) {
+    pub(super) fn count_request(&self) {
         for budget in &self.budgets {
             budget.spend(Spending {
                 requests: 1,
@@ -245,14 +276,14 @@ impl Admission {
     }
 
     /// Adds the tokens and the cost of a request that has just ended.
-    pub(crate) fn charge(&self, attempt: &Attempt) {
+    pub(super) fn charge(&self, attempt: &Attempt) {
         for budget in self.all_budgets() {
             budget.spend(Spending::of(attempt));
         }
     }
 
     /// Adds the attempts from before a checkpoint. They were not made in the current `Batch`.
-    pub(crate) fn restore(&self, attempts: &[Attempt]) {
+    pub(super) fn restore(&self, attempts: &[Attempt]) {
         for attempt in attempts {
             for budget in &self.budgets {
                 budget.spend(Spending {
@@ -264,7 +295,7 @@ impl Admission {
     }
 
     /// Returns how many more requests of this cost fit under every spending cap.
-    pub(crate) fn room_for(&self, cost: f64) -> usize {
+    pub(super) fn room_for(&self, cost: f64) -> usize {
         self.all_budgets()
             .map(|budget| budget.room_for(cost))
             .min()

@@ -28,6 +28,7 @@ pub(crate) struct PerMinute {
     pub(crate) tokens: Option<u64>,
 }
 
+/// Keeps a client's requests to one provider within a [`PerMinute`] limit.
 pub(crate) struct RateLimiter {
     pub(crate) limit: PerMinute,
     state: Mutex<State>,
@@ -98,7 +99,8 @@ impl RateLimiter {
         }
     }
 
-    /// Corrects the interval that a request has taken by the usage or the delay in its result.
+    /// Moves the next request's time once a request has ended. The interval that it had `taken`
+    /// rested on a guess at its tokens, and a reply has the real count. A 429 may name a delay.
     pub(super) fn correct(&self, taken: Duration, result: &Result<Reply, Failure>) {
         let mut state = self.state();
         match result {

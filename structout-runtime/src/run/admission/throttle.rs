@@ -10,11 +10,11 @@ use crate::model::Profile;
 
 /// Identifies the requests that share one of a provider's rate limits.
 #[derive(Clone, Copy)]
-pub(crate) struct Lane<'a> {
-    pub(crate) profile: &'a Profile,
-    /// How many fallbacks follow the model. It tells two servers on one host apart, and is the
-    /// same for a child run, whose fallback chain starts at its parent's current model.
-    pub(crate) fallbacks: usize,
+pub(in crate::run) struct Lane<'a> {
+    pub(in crate::run) profile: &'a Profile,
+    /// How many models follow this one in the fallback chain, which tells two servers on one host
+    /// apart. It counts from the end because a child run's chain lacks the start of its parent's.
+    pub(in crate::run) fallbacks: usize,
 }
 
 /// The provider, the server and the number of fallbacks of a [`Lane`].
@@ -31,7 +31,7 @@ impl Lane<'_> {
 }
 
 /// Decides when the next request of a batch, or of a call's chunks, may be sent.
-pub(crate) struct Throttle {
+pub(super) struct Throttle {
     interval: Duration,
     /// The time of the next request. The lock serves requests in the order that they came.
     next: tokio::sync::Mutex<Instant>,
@@ -40,7 +40,7 @@ pub(crate) struct Throttle {
 }
 
 impl Throttle {
-    pub(crate) fn new(interval: Duration) -> Arc<Self> {
+    pub(super) fn new(interval: Duration) -> Arc<Self> {
         Arc::new(Self {
             interval,
             next: Instant::now().into(),

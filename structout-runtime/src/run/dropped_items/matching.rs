@@ -106,7 +106,7 @@ fn keeps_most(labels: &[(&String, &String)], candidate: &Labels) -> bool {
     labels.is_empty() || kept.count() * 2 > labels.len()
 }
 
-/// Returns the fields in which two items have the same value.
+/// Returns the fields in which two items have the same value, and which so do not tell items apart.
 fn repeated_fields(items: &[Labels]) -> HashSet<&String> {
     let mut seen = HashSet::new();
     items

@@ -16,8 +16,8 @@ use super::machine::Machine;
 use super::{Attempt, AttemptOutcome, prompt};
 use crate::{Violation, ViolationKind};
 
-/// A model that has written its last item this often is caught in a loop, and then no repeated item
-/// counts.
+/// A model that has written its last item this often is caught in a loop. The answer then has to
+/// keep only one copy of each item.
 const MIN_LOOP_REPEATS: usize = 4;
 /// The feedback shows at most this many of the dropped items, each cut to [`MAX_SHOWN_CHARS`].
 const MAX_SHOWN_ITEMS: usize = 10;
@@ -50,30 +50,13 @@ pub(super) fn dropped_items(decoder: &Decoder<'_>, machine: &Machine) -> Vec<Vio
             .iter()
             .flat_map(|violation| item_paths(violation.path()))
             .collect(),
-        rejected: HashMap::new(),
-        disputed: Vec::new(),
+        objected_items: HashMap::new(),
+        objections: Vec::new(),
         dropped: Vec::new(),
     };
 
-    // A reminder to call a required tool is no objection to any item.
-    let reminders: Vec<_> = machine
-        .task()
-        .settings
-        .required_tools
-        .iter()
-        .map(|name| prompt::call_first(name))
-        .collect();
-    for attempt in &earlier[index + 1..] {
-        let is_objection = |violation: &&Violation| {
-            violation.kind() == ViolationKind::Rule && !reminders.contains(violation)
-        };
-        let answer = decoder
-            .align(attempt.raw.as_deref().unwrap_or_default())
-            .tree;
-        for objection in attempt.violations.iter().filter(is_objection) {
-            comparison.record_objection(objection.path(), &answer);
-        }
-    }
+    let required_tools = &machine.task().settings.required_tools;
+    comparison.record_objections(decoder, &earlier[index + 1..], required_tools);
 
     let answer = decoder.align(machine.answer()).tree;
     comparison.compare(
@@ -111,27 +94,54 @@ struct Comparison<'a> {
     contract: &'a Contract,
     /// The paths of the truncated reply's items that would not have passed.
     invalid: HashSet<&'a str>,
-    /// The items that a rule or a check has objected to since, by their list's path and their own.
-    rejected: HashMap<&'a str, HashMap<&'a str, Tree>>,
-    /// The paths of all objections by rules and checks. One to a whole list, or to what holds it,
-    /// may be met by dropping any item.
-    disputed: Vec<&'a str>,
+    /// The items that a rule or a check has objected to in a later attempt, which the model may
+    /// drop. They are listed by their list's path, and then by their own.
+    objected_items: HashMap<&'a str, HashMap<&'a str, Tree>>,
+    /// The paths that rules and checks have objected to. If one is a list, or holds a list, the
+    /// model may drop any of that list's items.
+    objections: Vec<&'a str>,
     /// The violations found so far, one for each list that lacks items.
     dropped: Vec<Violation>,
 }
 
 impl<'a> Comparison<'a> {
+    /// Records what rules and checks have objected to in the `attempts` since the truncated one.
+    fn record_objections(
+        &mut self,
+        decoder: &Decoder<'_>,
+        attempts: &'a [Attempt],
+        required_tools: &[String],
+    ) {
+        // A reminder to call a required tool is no objection to any item.
+        let reminders: Vec<_> = required_tools
+            .iter()
+            .map(|name| prompt::call_first(name))
+            .collect();
+        let is_objection = |violation: &&Violation| {
+            violation.kind() == ViolationKind::Rule && !reminders.contains(violation)
+        };
+
+        for attempt in attempts {
+            let answer = decoder
+                .align(attempt.raw.as_deref().unwrap_or_default())
+                .tree;
+            for objection in attempt.violations.iter().filter(is_objection) {
+                self.record_objection(objection.path(), &answer);
+            }
+        }
+    }
+
     /// Records that a rule or a check has objected to a path of `answer`, so the model may drop the
     /// items on that path.
     fn record_objection(&mut self, objection: &'a str, answer: &Tree) {
-        self.disputed.push(objection);
+        self.objections.push(objection);
         for path in item_paths(objection) {
             let find = |path: &str| answer.find(&self.contract.steps(path));
             let item = find(path).or_else(|| find(&format!("{path}.key")));
             if let Some(item) = item
                 && let Some((list, _)) = path.rsplit_once('[')
             {
-                self.rejected
+                self.objected_items
                     .entry(list)
                     .or_default()
                     .entry(path)
@@ -159,12 +169,12 @@ impl<'a> Comparison<'a> {
         let expected = self.expected_entries(&before, path);
 
         let expected_keys: Vec<_> = expected.iter().map(|(key, _)| *key).collect();
-        let rejected = self
-            .rejected
+        let objected_to = self
+            .objected_items
             .get(path)
             .into_iter()
             .flat_map(HashMap::values);
-        let known_keys: Vec<_> = now.iter().map(|(key, _)| *key).chain(rejected).collect();
+        let known_keys: Vec<_> = now.iter().map(|(key, _)| *key).chain(objected_to).collect();
         let matches = match_items(&expected_keys, &known_keys);
         let lost: Vec<_> = expected_keys
             .iter()
@@ -233,7 +243,7 @@ impl<'a> Comparison<'a> {
         );
         if is_too_long
             || self
-                .disputed
+                .objections
                 .iter()
                 .any(|objection| is_within(path, objection))
         {

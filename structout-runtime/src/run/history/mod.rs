@@ -20,7 +20,8 @@ use crate::model::Message;
 #[doc(alias("message_history", "chat_history", "memory"))]
 pub struct History {
     version: Version<1>,
-    /// A hash of what came before the messages. Reasoning blocks are only valid after the same.
+    /// A hash of the instructions, tools and examples that came before the messages. A provider
+    /// accepts their reasoning blocks only after the same prefix.
     #[serde(rename = "preamble")]
     prefix_fingerprint: String,
     messages: Vec<Message>,

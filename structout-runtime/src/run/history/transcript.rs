@@ -7,8 +7,8 @@ use super::History;
 use crate::Error;
 use crate::model::{AssistantTurn, Failure, Message, Origin, ToolCall};
 
-/// The user's turn that is put before a conversation which the assistant begins, since many
-/// providers reject one.
+/// Many providers reject a conversation that the assistant begins, so this user's turn is put
+/// before it.
 const OPENING: &str = "(The conversation begins.)";
 
 /// One message in OpenAI's chat format.
@@ -98,7 +98,7 @@ impl History {
 
     /// Adds one message. `unanswered` holds the tool calls whose results have not come yet.
     fn add_entry(mut self, entry: &Value, unanswered: &mut Vec<ToolCall>) -> Result<Self, String> {
-        // serde's error may quote the message.
+        // serde's own error is left out, since it may quote the user's text.
         let entry = Entry::deserialize(entry)
             .map_err(|_| "it is not a message with a `role` and its `content`")?;
         let is_empty =

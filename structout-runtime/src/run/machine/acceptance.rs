@@ -21,9 +21,9 @@ pub(crate) struct CachedRun {
 impl Machine {
     /// Puts a strategy's answer in the history, in place of any answer that the run had.
     pub(super) fn on_combined(&mut self, answer: String) -> Phase {
-        let messages = &mut self.request.messages;
-        messages.pop_if(|last| matches!(last, Message::Assistant(_)));
-        messages.push(Message::Assistant(AssistantTurn::new(&answer, Vec::new())));
+        self.pop_model_turn();
+        let turn = AssistantTurn::new(&answer, Vec::new());
+        self.request.messages.push(Message::Assistant(turn));
 
         self.answer_override = Some((answer, Vec::new()));
         Phase::Accept
@@ -101,7 +101,8 @@ impl Machine {
         Phase::Done
     }
 
-    /// Returns the turns that follow the input, without rejected answers and the feedback on them.
+    /// Returns the turns that follow the input, for the cache to store. Rejected answers and the
+    /// feedback on them are left out.
     pub(crate) fn added_turns(&self) -> Vec<Message> {
         let messages = &self.request.messages;
         let first = messages

@@ -2,7 +2,7 @@
 
 use structout_core::contract::Contract;
 
-use super::{Machine, Phase, Progress};
+use super::{Audited, Machine, Phase, Progress};
 use crate::format::Version;
 use crate::model::{ErrorKind, Failure, Message};
 use crate::run::history::drop_reasoning;
@@ -22,7 +22,7 @@ impl Progress {
             tool_turns: self.tool_turns,
             asked_for_brevity: self.asked_for_brevity,
             tools_withdrawn: self.tools_withdrawn,
-            has_media: self.has_media,
+            has_media_without_text: self.has_media_without_text,
             parts: self.parts.map(|parts| (parts.answer, parts.paths)),
             needs_whole: self.needs_whole,
             completed_writes: self.completed_writes.into_iter().map(Into::into).collect(),
@@ -44,7 +44,7 @@ impl Progress {
                 == stored::Phase::Validate {
                     has_malformed_call: true,
                 },
-            has_media: stored.has_media,
+            has_media_without_text: stored.has_media_without_text,
             parts: stored
                 .parts
                 .and_then(|(answer, paths)| PartialReask::new(contract, answer, paths)),
@@ -112,6 +112,9 @@ impl Machine {
     /// Restores the run from a checkpoint, and returns the phase that it resumes in.
     pub(super) fn resume(&mut self, checkpoint: Checkpoint) -> Result<Phase, Failure> {
         self.check_resumable(&checkpoint)?;
+        if checkpoint.is_paused() {
+            checkpoint.policies.enforce_on(&mut self.task)?;
+        }
         let paused_on = self.model_index_of(&checkpoint)?;
 
         self.progress =
@@ -128,7 +131,10 @@ impl Machine {
         self.report.run_id.clone_from(&self.task.run_id);
         // The audit record of the pause has covered everything before the paused turn's calls.
         if checkpoint.phase.is_tools() {
-            self.audited = (self.report.attempts.len(), checkpoint.settled_calls);
+            self.audited = Audited {
+                attempts: self.report.attempts.len(),
+                tool_calls: checkpoint.settled_calls,
+            };
         }
         self.paused_calls = self
             .report
@@ -137,25 +143,12 @@ impl Machine {
 
         // An older checkpoint may have two calls with one id, and one decision would then apply to
         // both.
-        if let Some(Message::Assistant(mut turn)) = self
-            .request
-            .messages
-            .pop_if(|last| matches!(last, Message::Assistant(_)))
-        {
+        if let Some(mut turn) = self.pop_model_turn() {
             self.normalize_calls(&mut turn.calls);
             self.request.messages.push(Message::Assistant(turn));
         }
 
-        self.switch_model(paused_on);
-        let was_rejected = |attempt: &Attempt| {
-            attempt.model == self.report.model
-                && attempt.outcome == AttemptOutcome::Failed(ErrorKind::BadRequest)
-        };
-        // A model that rejected a request was then asked again without logprobs.
-        if self.report.attempts.iter().any(was_rejected) {
-            self.plans[self.model_index].probabilities = false;
-        }
-        self.prepare_for_model();
+        self.resume_on_model(paused_on);
         if self.prefix_fingerprint() != checkpoint.prefix_fingerprint {
             drop_reasoning(&mut self.request.messages);
         }
@@ -171,8 +164,23 @@ impl Machine {
         }
     }
 
-    /// Fails if the resumed call lacks the checkpoint's type, a pending tool, a check or a policy.
-    fn check_resumable(&mut self, checkpoint: &Checkpoint) -> Result<(), Failure> {
+    /// Makes the model at `index` the one in use, and asks it as the run did before its checkpoint.
+    fn resume_on_model(&mut self, index: usize) {
+        self.switch_model(index);
+
+        // A model that rejected a request was then asked again without logprobs.
+        let was_rejected = |attempt: &Attempt| {
+            attempt.model == self.report.model
+                && attempt.outcome == AttemptOutcome::Failed(ErrorKind::BadRequest)
+        };
+        if self.report.attempts.iter().any(was_rejected) {
+            self.plans[index].probabilities = false;
+        }
+        self.prepare_for_model();
+    }
+
+    /// Fails if the resumed call lacks the checkpoint's type, or the tool of a pending call.
+    fn check_resumable(&self, checkpoint: &Checkpoint) -> Result<(), Failure> {
         if checkpoint.structure != self.structure() {
             return Err(Failure::config(
                 "the checkpoint was made for a type with another structure; resume it with that \
@@ -187,10 +195,6 @@ impl Machine {
                     call.name
                 )));
             }
-        }
-
-        if checkpoint.phase.is_tools() {
-            checkpoint.policies.enforce_on(&mut self.task)?;
         }
         Ok(())
     }

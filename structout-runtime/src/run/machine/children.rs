@@ -129,7 +129,8 @@ impl Machine {
         }
     }
 
-    /// Sets the run's valid answer apart, if it has one, since that will not be the last attempt's.
+    /// Keeps the run's valid answer as the override, if it has one. A child's attempts are about to
+    /// be added, after which the last attempt no longer has it.
     fn keep_valid_answer(&mut self) {
         if matches!(self.phase, Phase::Accept) && self.answer_override.is_none() {
             self.answer_override = Some((self.answer().to_owned(), Vec::new()));

@@ -1,7 +1,7 @@
 //! The change to the next model of the fallback chain.
 
 use super::{Machine, Phase};
-use crate::model::{Failure, Message};
+use crate::model::Failure;
 
 impl Machine {
     /// Switches to the next model if the chain falls back on this kind of failure, and otherwise
@@ -20,9 +20,7 @@ impl Machine {
         ));
 
         // Tool calls and their results stay, so that the next model does not repeat them.
-        self.request
-            .messages
-            .pop_if(|last| matches!(last, Message::Assistant(_)));
+        self.pop_model_turn();
         self.drop_rejected();
 
         self.progress.reasks = 0;

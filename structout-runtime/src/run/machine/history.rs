@@ -28,9 +28,7 @@ impl Machine {
         }
 
         if self.tool_calls().is_empty() {
-            self.request
-                .messages
-                .pop_if(|last| matches!(last, Message::Assistant(_)));
+            self.pop_model_turn();
         } else {
             let records = self
                 .stopped_turn_start
@@ -50,7 +48,8 @@ impl Machine {
         if !self.progress.rejected.is_empty() {
             self.drop_rejected();
         }
-        // The next call has all of its tools again.
+        // Some providers tie reasoning blocks to the tools on offer, and the next call offers all
+        // of them again.
         if self.profile().binds_reasoning() && self.request.tools.len() < self.task.tools.len() {
             drop_reasoning(&mut self.request.messages);
         }

@@ -1,8 +1,8 @@
 //! The run's state machine. An [`Event`] goes in, and the [`Phase`] says what the driver has to do
 //! next.
 //!
-//! The machine holds no client, closure or timer, so any driver can run it, and it can be stored
-//! between any two events. [`Machine::advance`] lists the transitions, which the submodules hold.
+//! The machine holds no client, closure or timer, so it can be stored between two events until it
+//! has ended. [`Machine::advance`] lists the transitions, which the submodules hold.
 
 mod acceptance;
 mod checkpoint;
@@ -31,8 +31,8 @@ use structout_core::source::Sources;
 
 use super::partial_reask::PartialReask;
 use super::prompt::AnswerForm;
-use super::{Plan, Report, Task};
-use crate::model::{ErrorKind, Failure, Message, Profile, Reply, Request, Token};
+use super::{AttemptOutcome, Plan, Report, Task};
+use crate::model::{AssistantTurn, ErrorKind, Failure, Message, Profile, Reply, Request, Token};
 use crate::money::Rates;
 use crate::phrase::Phrase;
 use crate::tool::ToolRecord;
@@ -100,7 +100,7 @@ pub(crate) struct FallbackChain {
     pub(crate) profiles: Vec<Profile>,
     /// The kinds of failure after which the next model takes over.
     pub(crate) falls_back_on: Vec<ErrorKind>,
-    /// The replies are streamed.
+    /// The replies are streamed, which rules out a mode for some providers.
     pub(crate) streamed: bool,
     /// The rates of the models that have a price, by `provider:model`.
     pub(crate) rates: BTreeMap<String, Rates>,
@@ -121,7 +121,7 @@ pub(crate) struct Machine {
     /// The next request. Its messages are the whole conversation.
     request: Request,
     /// The form of answer that the request's instructions ask for, and whether they offer tools.
-    /// Nothing else in them changes during a run.
+    /// The instructions are written anew only when one of those changes.
     instructed: Option<(AnswerForm, bool)>,
     progress: Progress,
     /// A person's decisions on the calls of the turn that the run had paused at.
@@ -129,21 +129,29 @@ pub(crate) struct Machine {
     /// The records of the turn that a resumed run had paused at, until that turn has run.
     paused_calls: Vec<ToolRecord>,
     report: Report,
-    /// The tokens of the last reply, if it came with logprobs.
+    /// The tokens of the last reply, if it came with logprobs. The confidence is scored from them.
     tokens: Vec<Token>,
-    /// The answer and its violations, where they are not the last attempt's: chunks, votes or the
-    /// cache gave the answer, or a confidence threshold sent it to review.
+    /// The answer and its violations, if the last attempt does not have them. That is so when
+    /// chunks, votes or the cache gave the answer, or a threshold sent it to review.
     answer_override: Option<(String, Vec<Violation>)>,
-    /// The indexes of the attempts that child runs have made and redacted, in order. Samples are
-    /// not among them.
+    /// The indexes of the attempts that child runs have made, in order and without samples. They
+    /// follow the children's own contracts, so the children have redacted them.
     child_attempts: Vec<usize>,
-    /// How many attempts and tool calls the audit records of earlier pauses have covered.
-    audited: (usize, usize),
-    /// The index in the report of the first tool call of the turn that ended the run.
+    audited: Audited,
+    /// If a turn of tool calls ended the run, the index in the report of its first call. The
+    /// error's history takes that turn's results from there.
     stopped_turn_start: Option<usize>,
     /// The approval expiry of the pause that the run was resumed from, until that turn has run.
     /// Resuming does not prolong it.
     expires_unix_ms: Option<u64>,
+}
+
+/// How much of the report the audit records of earlier pauses have covered. The next record starts
+/// after that.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Audited {
+    pub(super) attempts: usize,
+    pub(super) tool_calls: usize,
 }
 
 /// How far a run has come.
@@ -167,8 +175,8 @@ struct Progress {
     tools_withdrawn: bool,
     /// The last reply was meant as a tool call, but the provider could not read it.
     has_malformed_call: bool,
-    /// There is an attachment whose text is not known.
-    has_media: bool,
+    /// An attachment has no known text, so a `quoted` value cannot be checked against it.
+    has_media_without_text: bool,
     /// The current partial re-ask: the parts of the answer that the model has been asked to
     /// rewrite.
     parts: Option<PartialReask>,
@@ -193,7 +201,7 @@ impl Machine {
             (Phase::Ask, Event::Replied(Ok(reply), stats)) => self.on_reply(reply, stats),
             (Phase::Ask, Event::Replied(Err(failure), stats)) => self.on_failure(failure, stats),
             (Phase::Wait(_), Event::Waited) => Phase::Ask,
-            (Phase::Tools, Event::ToolsRan(settled)) => self.on_tools(settled),
+            (Phase::Tools, Event::ToolsRan(outcome)) => self.on_tools(outcome),
             (Phase::Validate, Event::Validated(violations, repairs)) => {
                 self.on_validated(violations, repairs)
             }
@@ -256,7 +264,7 @@ impl Machine {
     /// Returns the answers to the whole input that have been validated, in order, each with its
     /// violations.
     pub(super) fn validated_answers(&self) -> Vec<(&str, &[Violation])> {
-        use super::AttemptOutcome::{Invalid, NeedsReview, Valid};
+        use AttemptOutcome::{Invalid, NeedsReview, Valid};
 
         if let Some((answer, violations)) = &self.answer_override {
             return vec![(answer, violations)];
@@ -275,8 +283,7 @@ impl Machine {
         self.child_attempts.binary_search(&index).is_ok()
     }
 
-    /// Returns how many attempts and tool calls earlier audit records have covered.
-    pub(super) fn audited(&self) -> (usize, usize) {
+    pub(super) fn audited(&self) -> Audited {
         self.audited
     }
 
@@ -296,7 +303,8 @@ impl Machine {
         self.sources_in(&self.request)
     }
 
-    /// Returns what `quoted` fields could cite if the conversation went on with these turns.
+    /// Returns what `quoted` fields could cite if the conversation went on with these turns. The
+    /// cache validates a stored answer against that.
     pub(crate) fn sources_after(&self, turns: &[Message]) -> Sources {
         let mut request = self.request.clone();
         request.messages.extend_from_slice(turns);
@@ -305,7 +313,7 @@ impl Machine {
 
     fn sources_in(&self, request: &Request) -> Sources {
         let mut sources = request.searchable_sources();
-        sources.is_incomplete = self.progress.has_media;
+        sources.is_incomplete = self.progress.has_media_without_text;
         sources
     }
 
@@ -372,6 +380,15 @@ impl Machine {
 
     pub(super) fn take_report(&mut self) -> Report {
         std::mem::take(&mut self.report)
+    }
+
+    /// Removes the last message and returns it, if it is the model's.
+    fn pop_model_turn(&mut self) -> Option<AssistantTurn> {
+        let messages = &mut self.request.messages;
+        match messages.pop_if(|last| matches!(last, Message::Assistant(_)))? {
+            Message::Assistant(turn) => Some(turn),
+            _ => None,
+        }
     }
 
     fn phrase(&self, phrase: Phrase) -> String {

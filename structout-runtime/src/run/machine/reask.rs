@@ -8,9 +8,13 @@ use crate::run::partial_reask::{Assembly, PartialReask};
 use crate::run::prompt;
 
 impl Machine {
+    fn has_reask_left(&self) -> bool {
+        self.progress.reasks < self.task.limits.reasks
+    }
+
     /// Sends feedback on the last turn. Returns `None` if no re-ask is left.
     pub(super) fn reask(&mut self, feedback: &str) -> Option<Phase> {
-        if self.progress.reasks >= self.task.limits.reasks {
+        if !self.has_reask_left() {
             return None;
         }
 
@@ -19,12 +23,13 @@ impl Machine {
         Some(self.next_request())
     }
 
-    /// Marks the last turn as rejected, and answers each of its calls, or else its text.
+    /// Marks the model's last turn as rejected, and adds the feedback. That is the result of each
+    /// of the turn's calls, or a user's turn if it made none.
     pub(super) fn push_feedback(&mut self, feedback: &str) {
         let Some(Message::Assistant(turn)) = self.request.messages.pop() else {
             return;
         };
-        let answer = match &turn.calls[..] {
+        let response = match &turn.calls[..] {
             [] => Message::user(Origin::Feedback, feedback),
             calls => Message::ToolResults(
                 calls
@@ -38,12 +43,12 @@ impl Machine {
         if !turn.calls.is_empty() || !turn.text.trim().is_empty() {
             self.push_rejected(Message::Assistant(turn));
         }
-        self.push_rejected(answer);
+        self.push_rejected(response);
     }
 
     /// Re-asks with the answer's violations. Returns `None` if no re-ask is left.
     pub(super) fn reask_invalid_answer(&mut self, violations: &[Violation]) -> Option<Phase> {
-        if self.progress.reasks >= self.task.limits.reasks {
+        if !self.has_reask_left() {
             return None;
         }
 

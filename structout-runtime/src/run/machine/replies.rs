@@ -101,10 +101,10 @@ impl Machine {
         }
 
         // Another try as slow as this one would leave the next model no time.
-        let should_make_way = self.has_fallback()
+        let should_fall_back_now = self.has_fallback()
             && failure.kind == ErrorKind::Timeout
             && latency.saturating_mul(2) >= time_left;
-        if should_make_way
+        if should_fall_back_now
             || !failure.retryable
             || self.progress.retries >= self.task.limits.retries
         {

@@ -23,27 +23,27 @@ impl Machine {
             None => &self.contract,
         };
         let tools = self.task.definitions(profile.dialect);
-        let offer = plan.offer(profile, asked_for, tools, &self.stage());
-        if profile.binds_reasoning() && self.have_tools_changed(&offer.tools) {
+        let next = plan.request_parts(profile, asked_for, tools, &self.stage());
+        if profile.binds_reasoning() && self.have_tools_changed(&next.tools) {
             drop_reasoning(&mut self.request.messages);
         }
 
-        let offers_tools = offer
+        let offers_tools = next
             .tools
             .iter()
             .any(|tool| tool.name() != self.contract.name);
-        if self.instructed != Some((offer.form, offers_tools)) {
-            self.instructed = Some((offer.form, offers_tools));
+        if self.instructed != Some((next.form, offers_tools)) {
+            self.instructed = Some((next.form, offers_tools));
             self.request.instructions =
-                prompt::instructions(&self.task, &self.contract, offer.form, offers_tools);
+                prompt::instructions(&self.task, &self.contract, next.form, offers_tools);
             if self.task.settings.phrases.has_instructions() {
                 self.request.authored_bytes = self.request.instructions.len();
             }
         }
 
-        self.request.format = offer.format;
-        self.request.tools = offer.tools;
-        self.request.tool_choice = offer.choice;
+        self.request.format = next.format;
+        self.request.tools = next.tools;
+        self.request.tool_choice = next.choice;
         self.request.max_tokens = self.token_cap(plan.reasoning);
         self.request.reasoning = plan.reasoning;
         self.request.temperature = plan.temperature;
@@ -83,9 +83,9 @@ impl Machine {
         let schemas = |tools: &[ToolDefinition]| {
             fingerprint(tools.iter().map(|tool| tool.parameters().fingerprint()))
         };
-        // A history's turns and a checkpoint's had all of the call's tools.
         // No instructions means that no request has been built yet.
         let is_first = self.request.instructions.is_empty();
+        // The turns from a history or a checkpoint were written with all of the call's tools.
         tools.len() < self.task.tools.len()
             || (!is_first && schemas(tools) != schemas(&self.request.tools))
     }
@@ -103,10 +103,10 @@ impl Machine {
         self.progress.tools_withdrawn = !self.may_call_tools();
 
         // Where the request cannot forbid further calls, a message has to.
-        let cannot_force =
+        let cannot_forbid_calls =
             self.request.tool_choice == ToolChoice::Auto && !self.task.tools.is_empty();
         if self.progress.tools_withdrawn
-            && cannot_force
+            && cannot_forbid_calls
             && matches!(self.request.messages.last(), Some(Message::ToolResults(_)))
         {
             self.push_rejected(Message::user(
@@ -123,7 +123,8 @@ impl Machine {
         self.request.messages.push(message);
     }
 
-    /// Removes the rejected messages, and the reasoning blocks that followed from them.
+    /// Removes the rejected messages. The reasoning blocks go too, since a provider accepts them
+    /// only after the messages that they followed.
     pub(super) fn drop_rejected(&mut self) {
         for index in std::mem::take(&mut self.progress.rejected)
             .into_iter()

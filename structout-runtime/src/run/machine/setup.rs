@@ -5,14 +5,13 @@ use structout_core::decode::Decoder;
 use structout_core::source::{INPUT_LABEL, Source, Sources};
 use structout_core::violation::list_violations;
 
-use super::{FallbackChain, Machine, Phase, Progress};
+use super::{Audited, FallbackChain, Machine, Phase, Progress};
 use crate::Violation;
-use crate::model::{Failure, Message};
+use crate::model::{Failure, Media, Message};
 use crate::run::history::drop_reasoning;
 use crate::run::input::check_input_size;
 use crate::run::plan::check_media_support;
-use crate::run::shorten::{bytes, shorten_history};
-use crate::run::task::narrowed;
+use crate::run::shorten::{shorten_history, text_bytes};
 use crate::run::{Checkpoint, Input, Plan, Report, Task, prompt};
 
 /// How a run starts.
@@ -61,7 +60,7 @@ impl Machine {
             tokens: Vec::new(),
             answer_override: None,
             child_attempts: Vec::new(),
-            audited: (0, 0),
+            audited: Audited::default(),
             stopped_turn_start: None,
             expires_unix_ms: None,
             chain,
@@ -83,18 +82,14 @@ impl Machine {
             }
         };
         self.check_media()?;
+        self.flag_media_without_text();
         Ok(phase)
     }
 
     /// Restricts the contract's fields to the strings that the call allows (`choices`), and plans
     /// how to ask each model.
     fn make_plans(&mut self) -> Result<(), Failure> {
-        let settings = &self.task.settings;
-        self.contract = narrowed(
-            &self.task.contract,
-            &settings.choices,
-            &settings.descriptions,
-        )?;
+        self.contract = self.task.narrowed_contract()?;
 
         for profile in &self.chain.profiles {
             self.plans.push(Plan::choose(
@@ -128,7 +123,7 @@ impl Machine {
 
         let own_bytes =
             input.texts().map(str::len).sum::<usize>() + self.task.settings.instructions.len();
-        let earlier_bytes: usize = self.request.messages.iter().map(Message::text_bytes).sum();
+        let earlier_bytes = text_bytes(&self.request.messages);
         check_input_size(own_bytes + earlier_bytes, self.task.limits.input_bytes)?;
 
         self.request.messages.push(prompt::input_turn(&mut input));
@@ -158,7 +153,7 @@ impl Machine {
     /// Shortens the history and the input to fit the limit. The history keeps up to half of the
     /// available bytes, so that one long message does not push out the whole conversation.
     fn cut_to_fit(&mut self, input: &mut Input, earlier: &mut Vec<Message>) {
-        let fixed = self.task.settings.instructions.len() + bytes(&self.request.messages);
+        let fixed = self.task.settings.instructions.len() + text_bytes(&self.request.messages);
         let room = self.task.limits.input_bytes.saturating_sub(fixed);
         let own: usize = input.texts().map(str::len).sum();
 
@@ -170,7 +165,7 @@ impl Machine {
             ));
         }
 
-        let cut = input.shorten(room - bytes(earlier));
+        let cut = input.shorten(room - text_bytes(earlier));
         if cut > 0 {
             self.note(&format!(
                 "{cut} bytes were cut from the end of the input or its documents to fit the limit"
@@ -219,29 +214,41 @@ impl Machine {
         notes.iter().for_each(|note| self.note(note));
     }
 
-    /// Fails unless every model that may yet be asked takes every attachment. It also records
-    /// whether any attachment's text is unknown (`has_media`).
-    fn check_media(&mut self) -> Result<(), Failure> {
-        let had_media = self.progress.has_media;
-        for message in &self.request.messages {
-            let Message::User(turn) = message else {
-                continue;
-            };
-            for media in &turn.media {
-                for profile in &self.chain.profiles[self.model_index..] {
-                    check_media_support(profile, media)?;
-                }
-                self.progress.has_media |= media.text().is_none();
+    /// Returns the attachments of the whole conversation.
+    fn media(&self) -> impl Iterator<Item = &Media> {
+        self.request
+            .messages
+            .iter()
+            .flat_map(|message| match message {
+                Message::User(turn) => &turn.media[..],
+                _ => &[],
+            })
+    }
+
+    /// Fails unless every model that may yet be asked takes every attachment.
+    fn check_media(&self) -> Result<(), Failure> {
+        for media in self.media() {
+            for profile in &self.chain.profiles[self.model_index..] {
+                check_media_support(profile, media)?;
             }
         }
+        Ok(())
+    }
 
-        let may_quote = self.contract.has_quoted || !self.task.tools.is_empty();
-        if self.progress.has_media && !had_media && may_quote {
+    /// Records that an attachment has no known text, and notes what that means for `quoted`.
+    fn flag_media_without_text(&mut self) {
+        let is_flagged_already = self.progress.has_media_without_text;
+        if is_flagged_already || self.media().all(|media| media.text().is_some()) {
+            return;
+        }
+
+        self.progress.has_media_without_text = true;
+        // A tool's arguments can have `quoted` fields too.
+        if self.contract.has_quoted || !self.task.tools.is_empty() {
             self.note(
                 "`quoted` was not checked, because it cannot see into attachments; give their \
                  text with `Media::with_text`",
             );
         }
-        Ok(())
     }
 }

@@ -84,8 +84,8 @@ impl Machine {
     }
 
     /// Records a turn of tool calls and sends their results, unless the turn has stopped the run.
-    pub(super) fn on_tools(&mut self, settled: TurnOutcome) -> Phase {
-        let mut records = settled.records.iter();
+    pub(super) fn on_tools(&mut self, outcome: TurnOutcome) -> Phase {
+        let mut records = outcome.records.iter();
         let mut results = Vec::new();
         for call in self.last_calls() {
             if call.name == self.contract.name {
@@ -96,13 +96,13 @@ impl Machine {
         }
 
         self.paused_calls.clear();
-        if settled.stop.is_none() || settled.records.iter().any(ToolRecord::has_run) {
+        if outcome.stop.is_none() || outcome.records.iter().any(ToolRecord::has_run) {
             self.task.is_at_paused_turn = false;
         }
-        self.stopped_turn_start = settled.stop.as_ref().map(|_| self.report.tool_calls.len());
-        self.report.tool_calls.extend(settled.records);
-        self.progress.completed_writes.extend(settled.writes);
-        if let Some(failure) = settled.stop {
+        self.stopped_turn_start = outcome.stop.as_ref().map(|_| self.report.tool_calls.len());
+        self.report.tool_calls.extend(outcome.records);
+        self.progress.completed_writes.extend(outcome.writes);
+        if let Some(failure) = outcome.stop {
             return Phase::Failed(failure);
         }
 
