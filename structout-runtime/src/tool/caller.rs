@@ -86,7 +86,7 @@ pub struct Call {
 }
 
 impl Call {
-    /// Returns a key that is the same for every repeat of one intent, whatever id the model gives
+    /// Returns a key that is the same for every repeat of one write, whatever id the model gives
     /// the call. It is empty for a read-only tool.
     pub fn idempotency_key(&self) -> &str {
         &self.key

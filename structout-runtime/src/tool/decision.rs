@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// A person's decision on a call that waits for approval. It stays with the call's record, in the
-/// report and the audit record.
+/// A person's decision on a call that waits for approval. It stays with the call's
+/// [`ToolRecord`](super::ToolRecord), in the report and the audit record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use]
@@ -61,8 +61,9 @@ impl Decision {
         }
     }
 
-    /// Returns true if `is_edited` does not match the presence of arguments. An edit that was
-    /// copied from a record has none, and would approve the model's arguments.
+    /// Returns true if `is_edited` does not match the presence of arguments. A checkpoint and
+    /// `Approvals` refuse such a decision: an edit that was copied from a record has no arguments,
+    /// and would approve the model's.
     pub(crate) fn lacks_its_arguments(&self) -> bool {
         self.is_edited != self.arguments.is_some()
     }

@@ -5,8 +5,9 @@ use std::fmt;
 
 /// Why a tool gave no result.
 ///
-/// With `?`, any `std::error::Error` becomes an [`internal`](ToolError::internal) one, whose text
-/// the model does not read.
+/// With `?`, a type that implements `std::error::Error` becomes an
+/// [`internal`](ToolError::internal) error, whose text the model does not read. For a `Box<dyn
+/// Error>`, use `map_err(ToolError::internal)`.
 #[derive(Clone, Debug)]
 pub struct ToolError {
     pub(super) message: String,

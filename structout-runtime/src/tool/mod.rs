@@ -30,8 +30,8 @@ use crate::model::BoxFuture;
 use crate::schema::{Dialect, ToolDefinition};
 use crate::{LlmOutput, Output};
 
-/// The text that precedes a tool's own error. Recordings are matched by it, so it cannot be
-/// reworded.
+/// The text that precedes a tool's own error. `testing/matching.rs` finds such an error in a stored
+/// recording by this text, so it cannot be reworded.
 pub(crate) const FAILED: &str = "The tool failed: ";
 /// The text that the model reads in place of an error that is not meant for it.
 pub(crate) const INTERNAL_ERROR: &str = "The tool failed: internal error";
@@ -42,8 +42,9 @@ type Work = BoxFuture<'static, Result<String, ToolError>>;
 type Start = Box<dyn FnOnce(Call) -> Work + Send>;
 /// A synchronous function of the caller and the arguments: an authorizer, an approval rule or the
 /// maker of an idempotency key.
-type Policy<A, R> = Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>;
-/// An async authorizer or approval rule. It gives true if the call needs approval.
+type Callback<A, R> = Arc<dyn Fn(&Caller, &A) -> R + Send + Sync>;
+/// An async authorizer or approval rule. It gives true if the call needs approval, so an authorizer
+/// that allows a call gives false.
 type AsyncPolicy<A> =
     Arc<dyn Fn(Caller, A) -> BoxFuture<'static, Result<bool, ToolError>> + Send + Sync>;
 
@@ -81,12 +82,12 @@ type AsyncPolicy<A> =
 pub struct Tool<A> {
     spec: ToolSpec,
     body: Arc<dyn Fn(A, Call) -> Work + Send + Sync>,
-    authorize: Vec<Policy<A, Result<(), String>>>,
-    needs_approval: Vec<Policy<A, bool>>,
-    authorize_async: Vec<AsyncPolicy<A>>,
-    needs_approval_async: Vec<AsyncPolicy<A>>,
+    authorizers: Vec<Callback<A, Result<(), String>>>,
+    approval_rules: Vec<Callback<A, bool>>,
+    async_authorizers: Vec<AsyncPolicy<A>>,
+    async_approval_rules: Vec<AsyncPolicy<A>>,
     /// Makes the idempotency key, if the tool does not use the default one.
-    key: Option<Policy<A, String>>,
+    key: Option<Callback<A, String>>,
 }
 
 /// A tool's schema and settings, without its body and policies.
@@ -101,14 +102,15 @@ pub(crate) struct ToolSpec {
     max_result_bytes: usize,
     /// True if the tool has side effects.
     pub(crate) writes: bool,
-    /// The number of authorizers, sync and async.
+    /// The number of authorizers, sync and async. A checkpoint keeps this and the next two fields,
+    /// so that `run/policy_counts.rs` notices a tool that is resumed with fewer safeguards.
     pub(crate) authorizers: usize,
     /// The number of approval rules, sync and async.
     pub(crate) approval_rules: usize,
     /// True if the tool makes its own idempotency keys.
     pub(crate) has_own_key: bool,
-    /// True if the user called [`Tool::cacheable`]. The method of this name has the final say.
-    is_cacheable: bool,
+    /// True if the user called [`Tool::cacheable`].
+    is_marked_cacheable: bool,
 }
 
 impl<A: LlmOutput + Send> Tool<A> {
@@ -144,7 +146,7 @@ impl<A: LlmOutput + Send> Tool<A> {
             authorizers: 0,
             approval_rules: 0,
             has_own_key: false,
-            is_cacheable: false,
+            is_marked_cacheable: false,
         };
 
         let body = move |arguments, call| -> Work {
@@ -161,10 +163,10 @@ impl<A: LlmOutput + Send> Tool<A> {
         Self {
             spec,
             body: Arc::new(body),
-            authorize: Vec::new(),
-            needs_approval: Vec::new(),
-            authorize_async: Vec::new(),
-            needs_approval_async: Vec::new(),
+            authorizers: Vec::new(),
+            approval_rules: Vec::new(),
+            async_authorizers: Vec::new(),
+            async_approval_rules: Vec::new(),
             key: None,
         }
     }
@@ -204,7 +206,7 @@ impl<A: LlmOutput + Send> Tool<A> {
     /// A call is cached only if all of its tools are cacheable. A write never is, nor a tool with
     /// an approval rule.
     pub fn cacheable(mut self) -> Self {
-        self.spec.is_cacheable = true;
+        self.spec.is_marked_cacheable = true;
         self
     }
 
@@ -215,7 +217,7 @@ impl<A: LlmOutput + Send> Tool<A> {
         authorize: impl Fn(&Caller, &A) -> Result<(), String> + Send + Sync + 'static,
     ) -> Self {
         self.spec.authorizers += 1;
-        self.authorize.push(Arc::new(authorize));
+        self.authorizers.push(Arc::new(authorize));
         self
     }
 
@@ -230,7 +232,7 @@ impl<A: LlmOutput + Send> Tool<A> {
         F: Future<Output = Result<(), ToolError>> + Send + 'static,
     {
         self.spec.authorizers += 1;
-        self.authorize_async
+        self.async_authorizers
             .push(Arc::new(move |caller, arguments| {
                 let verdict = authorize(caller, arguments);
                 Box::pin(async { verdict.await.map(|()| false) })
@@ -243,7 +245,7 @@ impl<A: LlmOutput + Send> Tool<A> {
     #[doc(alias = "requires_approval", alias = "human-in-the-loop")]
     pub fn needs_approval(mut self, needs: impl Fn(&A) -> bool + Send + Sync + 'static) -> Self {
         self.spec.approval_rules += 1;
-        self.needs_approval
+        self.approval_rules
             .push(Arc::new(move |_, arguments| needs(arguments)));
         self
     }
@@ -258,7 +260,7 @@ impl<A: LlmOutput + Send> Tool<A> {
         F: Future<Output = Result<bool, ToolError>> + Send + 'static,
     {
         self.spec.approval_rules += 1;
-        self.needs_approval_async
+        self.async_approval_rules
             .push(Arc::new(move |caller, arguments| {
                 Box::pin(needs(caller, arguments))
             }));
@@ -284,10 +286,10 @@ impl<A> Clone for Tool<A> {
         Self {
             spec: self.spec.clone(),
             body: self.body.clone(),
-            authorize: self.authorize.clone(),
-            needs_approval: self.needs_approval.clone(),
-            authorize_async: self.authorize_async.clone(),
-            needs_approval_async: self.needs_approval_async.clone(),
+            authorizers: self.authorizers.clone(),
+            approval_rules: self.approval_rules.clone(),
+            async_authorizers: self.async_authorizers.clone(),
+            async_approval_rules: self.async_approval_rules.clone(),
             key: self.key.clone(),
         }
     }
@@ -312,8 +314,9 @@ impl ToolSpec {
         self.writes || self.approval_rules > 0
     }
 
+    /// Returns true if the response cache may keep an answer that used this tool.
     pub(crate) fn is_cacheable(&self) -> bool {
-        self.is_cacheable && !self.writes_or_pauses()
+        self.is_marked_cacheable && !self.writes_or_pauses()
     }
 
     /// Returns the configuration error that makes the argument type unusable, if there is one.

@@ -38,7 +38,7 @@ pub(crate) struct Proposal {
 pub(super) struct WriteForms {
     /// The text that a default idempotency key hashes: see [`key_input`].
     pub(super) key_input: String,
-    /// The text that identifies a repeat within a run: see [`canonical_form`].
+    /// The text that identifies a repeat within a run: see [`canonical_arguments`].
     pub(super) canonical: String,
 }
 
@@ -68,13 +68,13 @@ impl Proposal {
     }
 }
 
-/// A [`Tool`] with its argument type erased.
+/// A [`Tool`] with its argument type erased, so that a run can hold all of its tools in one list.
 pub(crate) trait AnyTool: Send + Sync {
     fn spec(&self) -> &ToolSpec;
 
-    /// Returns the canonical form of a past write's arguments without asking the policies, or
-    /// `None` if they no longer decode.
-    fn canonical_form(&self, arguments: &str) -> Option<String>;
+    /// Returns the canonical form of an earlier write's arguments, with which later calls are
+    /// compared, or `None` if they no longer decode. It asks no policy.
+    fn canonical_arguments(&self, arguments: &str) -> Option<String>;
 
     /// Validates the arguments and asks the synchronous policies. The async ones are left for
     /// [`Proposal::await_policies`], and the tool's body is not started.
@@ -91,10 +91,10 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         &self.spec
     }
 
-    fn canonical_form(&self, text: &str) -> Option<String> {
+    fn canonical_arguments(&self, text: &str) -> Option<String> {
         let decoder = Decoder::new(&self.spec.contract);
         let arguments = decoder.decode(text, A::__walk).value?;
-        Some(repeat_form(&decoder, text, &arguments))
+        Some(canonical_arguments(&decoder, text, &arguments))
     }
 
     fn propose(
@@ -110,16 +110,13 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         };
 
         let denial = self
-            .authorize
+            .authorizers
             .iter()
             .find_map(|authorize| authorize(caller, &arguments).err());
         let mut async_policies = Vec::new();
         if denial.is_none() {
-            for policy in self
-                .authorize_async
-                .iter()
-                .chain(&self.needs_approval_async)
-            {
+            let authorizers = self.async_authorizers.iter();
+            for policy in authorizers.chain(&self.async_approval_rules) {
                 // The policy owns its arguments, and `A` need not be `Clone`.
                 let copy = decoder.decode(text, A::__walk);
                 async_policies.push(policy(caller.clone(), copy.value.ok_or(copy.violations)?));
@@ -127,13 +124,13 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         }
 
         let needs_approval = self
-            .needs_approval
+            .approval_rules
             .iter()
             .any(|needs| needs(caller, &arguments));
         let key = self.key.as_ref().map(|key| key(caller, &arguments));
         let write = self.spec.writes.then(|| WriteForms {
             key_input: key_input(decoder, text, &arguments),
-            canonical: repeat_form(decoder, text, &arguments),
+            canonical: canonical_arguments(decoder, text, &arguments),
         });
 
         let body = self.body.clone();
@@ -149,17 +146,18 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
     }
 }
 
-/// Returns the text that a default idempotency key hashes. It is made from the decoded value, or
-/// from what the model wrote if a part of the value has a type that gives no canonical form, such
-/// as one from another crate.
+/// Returns the text that a default idempotency key hashes, which is the canonical form of the
+/// decoded value. Some types have none, such as one from another crate. If the value holds one, the
+/// text is made from the model's JSON.
 fn key_input<A: LlmOutput>(decoder: &Decoder<'_>, text: &str, arguments: &A) -> String {
     let written = || decoder.align(text).tree.to_sorted_text(Style::Canonical);
     canonical_form(Pass::Canonical, |at| arguments.__walk(at)).unwrap_or_else(written)
 }
 
-/// Returns the text that identifies a repeated write within a run. It is never stored as a key, so
-/// unlike [`key_input`] it can use a converted value as it is in memory, and not as it is in JSON.
-fn repeat_form<A: LlmOutput>(decoder: &Decoder<'_>, text: &str, arguments: &A) -> String {
+/// Returns the text that identifies a repeated write within a run. No key is made from it, so it is
+/// free to differ from [`key_input`]. It takes a field that serde converts as the program holds it,
+/// and not as it is in JSON.
+fn canonical_arguments<A: LlmOutput>(decoder: &Decoder<'_>, text: &str, arguments: &A) -> String {
     // A type that is imported from a JSON Schema has no Rust values, so its JSON is normalized.
     if decoder.contract.has_imported {
         let mut plain = decoder.align(text).tree.to_plain(Style::Canonical);

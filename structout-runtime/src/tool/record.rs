@@ -10,7 +10,8 @@ use crate::model::{ToolCall, ToolResult};
 
 /// The result of a valid call that did not run because its turn was halted.
 pub(crate) const STOPPED: &str = "Not run, because the turn was stopped.";
-/// The result of a valid call that did not run because the run is read-only or a dry run.
+/// The result of a valid call that did not run because the run is read-only or a dry run. This text
+/// and `STOPPED` are all that tells a record's reasons for `Skipped` apart.
 pub(super) const READ_ONLY: &str =
     "Not run: side effects are off. Answer as if it had been requested.";
 
@@ -125,13 +126,15 @@ impl ToolRecord {
         )
     }
 
-    /// Returns true if the call would have run, had side effects been on.
+    /// Returns true if the call was skipped because side effects are off. In a dry run, such a call
+    /// still satisfies `require_tool`.
     pub(crate) fn was_skipped_as_read_only(&self) -> bool {
         self.status == ToolStatus::Skipped && self.result == READ_ONLY
     }
 
-    /// Returns true if the call did not run because of a problem of its own, rather than because of
-    /// another call or `read_only`.
+    /// Returns true if the call did not run because of a problem of its own, and not because of
+    /// another call or `read_only`. Approvals use it to notice a bad edit, and evaluations to tell
+    /// which calls count as made.
     #[cfg(any(feature = "eval", feature = "sqlite", feature = "postgres"))]
     pub(crate) fn was_invalid_or_denied(&self) -> bool {
         match self.status {

@@ -1,12 +1,12 @@
-//! A tool whose results pass through a redactor before a model reads them, for shadow runs, which
-//! try a candidate on a copy of live traffic.
+//! A tool whose results are redacted before a model reads them. The bundle router uses it in shadow
+//! runs, which try a new bundle on a copy of live traffic.
 
 use std::sync::Arc;
 
 use structout_core::decode::Decoder;
 
 use super::proposal::Proposal;
-use super::{AnyTool, Caller, Start, ToolError, ToolSpec};
+use super::{AnyTool, Caller, ToolError, ToolSpec};
 use crate::Violation;
 
 /// A function that removes sensitive data from a text.
@@ -23,8 +23,8 @@ impl AnyTool for Redacted {
         self.tool.spec()
     }
 
-    fn canonical_form(&self, arguments: &str) -> Option<String> {
-        self.tool.canonical_form(arguments)
+    fn canonical_arguments(&self, arguments: &str) -> Option<String> {
+        self.tool.canonical_arguments(arguments)
     }
 
     /// Checks the call as the wrapped tool does. The proposal's `start`, the closure that later
@@ -39,7 +39,7 @@ impl AnyTool for Redacted {
 
         let start_unredacted = proposal.start;
         let redact = self.redact.clone();
-        let start: Start = Box::new(move |call| {
+        proposal.start = Box::new(move |call| {
             Box::pin(async move {
                 match start_unredacted(call).await {
                     Ok(result) => Ok(redact(&result)),
@@ -50,7 +50,6 @@ impl AnyTool for Redacted {
                 }
             })
         });
-        proposal.start = start;
         Ok(proposal)
     }
 }

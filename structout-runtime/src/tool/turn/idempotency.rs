@@ -28,7 +28,7 @@ impl Turn<'_> {
         let mut ledger = self.ledger.to_vec();
         for write in &mut ledger {
             if let Some(tool) = self.tool(&write.record.name)
-                && let Some(canonical) = tool.canonical_form(&write.record.arguments)
+                && let Some(canonical) = tool.canonical_arguments(&write.record.arguments)
             {
                 write.canonical = canonical;
             }
@@ -84,9 +84,9 @@ impl<'p, 'a> Planner<'p, 'a> {
             return Break(self.repeat(first));
         }
 
-        // Each related call has this key, with other arguments.
-        let is_rejected = |call: &EarlierCall<'_>| call.record.status == ToolStatus::Rejected;
-        if !related.iter().all(is_rejected) {
+        // Each related call has this key, with other arguments. Only a rejection frees the key.
+        let holds_key = |call: &EarlierCall<'_>| call.record.status != ToolStatus::Rejected;
+        if related.iter().any(holds_key) {
             let result = "Not run: this action was already requested with other arguments.";
             return Break(self.answer(ToolStatus::Conflict, result));
         }
@@ -96,8 +96,8 @@ impl<'p, 'a> Planner<'p, 'a> {
         Continue(())
     }
 
-    /// Returns the write's key. That is the key that it had when the run paused, unless it was
-    /// edited since; otherwise the tool's own key; otherwise the default hash.
+    /// Returns the write's key: the tool's own, or else the default hash. A call that was paused
+    /// keeps the key that it had then, unless a person has edited it.
     fn idempotency_key(&self, own_key: Option<String>, key_input: &str) -> String {
         if let Some(paused) = self.paused
             && !paused.is_edited()

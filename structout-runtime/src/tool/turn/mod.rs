@@ -29,7 +29,8 @@ use crate::phrase::Phrases;
 
 /// The maximum number of calls in one turn. Further calls are skipped.
 const MAX_CALLS: usize = 64;
-/// The end of the mark that follows a tool result that was cut for its length.
+/// The end of the mark that follows a tool result that was cut for its length. `run/redact.rs`
+/// looks for it, since a cut can leave half a secret that no search finds.
 pub(crate) const TRUNCATION_MARK_END: &str = " more bytes]";
 
 /// An entry of the run's ledger: a write that must not happen again in that run.
@@ -40,10 +41,11 @@ pub(crate) struct LedgerEntry {
     pub(crate) record: ToolRecord,
 }
 
-/// People's decisions on the calls of a paused turn, by call id.
+/// People's verdicts on the calls of a paused turn, by call id.
 pub(crate) type Decisions = BTreeMap<String, Verdict>;
 
-/// A person's decision on one call.
+/// Whether a person lets one call run. Who decided, and any edit, is in the
+/// [`Decision`](super::Decision) of the call's paused record.
 #[derive(Clone)]
 pub(crate) enum Verdict {
     Approved,
@@ -54,7 +56,8 @@ pub(crate) enum Verdict {
 /// Everything about the run that decides what happens to one turn's tool calls.
 pub(crate) struct Turn<'a> {
     pub(crate) tools: &'a [Arc<dyn AnyTool>],
-    /// The names of the tools that have lost an approval rule since the run paused.
+    /// The names of the tools that have lost an approval rule since the run paused. Every call to
+    /// one of them waits for approval.
     pub(crate) tools_without_rules: &'a [String],
     pub(crate) caller: &'a Caller,
     /// The scope that is hashed into default idempotency keys.
@@ -72,7 +75,8 @@ pub(crate) struct Turn<'a> {
     pub(crate) exact: bool,
     /// True if writes, and calls that need approval, are skipped.
     pub(crate) read_only: bool,
-    /// True if writes go through every check and approval, and are then skipped.
+    /// True if writes go through every check and approval, and are then skipped, as in an
+    /// evaluation.
     pub(crate) is_dry_run: bool,
     /// The time until the run's deadline.
     pub(crate) time_left: Duration,

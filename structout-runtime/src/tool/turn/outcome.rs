@@ -16,7 +16,7 @@ use crate::tool::{FAILED, INTERNAL_ERROR, ToolSpec, ToolStatus};
 /// latency.
 pub(super) fn settle(slots: Vec<Slot<'_>>, exits: Vec<(Exit, Duration)>) -> TurnOutcome {
     let mut exits = exits.into_iter();
-    let mut settled = TurnOutcome {
+    let mut outcome = TurnOutcome {
         records: Vec::new(),
         writes: Vec::new(),
         stop: None,
@@ -26,24 +26,24 @@ pub(super) fn settle(slots: Vec<Slot<'_>>, exits: Vec<(Exit, Duration)>) -> Turn
         if let Action::Running(spec) = slot.action
             && let Some((exit, latency)) = exits.next()
         {
-            if settled.stop.is_none() {
-                settled.stop = fatal_failure(&slot, spec, &exit);
+            if outcome.stop.is_none() {
+                outcome.stop = fatal_failure(&slot, spec, &exit);
             }
             slot.record.latency = latency;
             record_exit(&mut slot, spec, exit);
         } else if let Action::CopyResult(first) = slot.action {
-            slot.copy_result(&settled.records[first]);
+            slot.copy_result(&outcome.records[first]);
         }
 
         if slot.is_final && slot.record.idempotency_key.is_some() {
-            settled.writes.push(LedgerEntry {
+            outcome.writes.push(LedgerEntry {
                 canonical: slot.canonical,
                 record: slot.record.clone(),
             });
         }
-        settled.records.push(slot.record);
+        outcome.records.push(slot.record);
     }
-    settled
+    outcome
 }
 
 /// Returns the failure that ends the run, if the tool gave a fatal error.
@@ -64,13 +64,12 @@ fn fatal_failure(slot: &Slot<'_>, spec: &ToolSpec, exit: &Exit) -> Option<Failur
 /// Sets the status and the result of a call that ran, and whether it may run again.
 fn record_exit(slot: &mut Slot<'_>, spec: &ToolSpec, exit: Exit) {
     // Only the tool's own statement that nothing happened lets a write run again.
-    let had_no_effect = match &exit {
+    slot.is_final = match &exit {
         Exit::Returned(Err(error)) => {
-            matches!(error.severity, Severity::Unapplied | Severity::Denied)
+            !matches!(error.severity, Severity::Unapplied | Severity::Denied)
         }
-        Exit::Returned(Ok(_)) | Exit::Panicked | Exit::TimedOut => false,
+        Exit::Returned(Ok(_)) | Exit::Panicked | Exit::TimedOut => true,
     };
-    slot.is_final = !had_no_effect;
 
     let warning = if spec.writes {
         " It may have taken effect, and will not be run again."

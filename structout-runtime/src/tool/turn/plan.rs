@@ -28,9 +28,10 @@ pub(super) struct Planner<'p, 'a> {
     spec: &'a ToolSpec,
     /// The record that this call had when the run paused for it.
     pub(super) paused: Option<&'a ToolRecord>,
-    /// A person's decision on this call.
-    decision: Option<&'a Verdict>,
-    /// The writes of the run's earlier turns.
+    /// Whether a person has approved or rejected this call.
+    verdict: Option<&'a Verdict>,
+    /// The writes of the run's earlier turns. Unlike those in `turn`, their canonical forms are [up
+    /// to date](Turn::recanonicalized_ledger).
     pub(super) ledger: &'p [LedgerEntry],
     /// The calls before this one in the same turn.
     pub(super) earlier: &'p [Slot<'a>],
@@ -71,7 +72,7 @@ impl<'a> Turn<'a> {
             call,
             spec: tool.spec(),
             paused: self.paused_record(call, index),
-            decision: self.decisions.get(&call.id),
+            verdict: self.decisions.get(&call.id),
             ledger,
             earlier,
             slot: &mut slot,
@@ -205,7 +206,7 @@ impl<'a> Planner<'_, 'a> {
         let reason_to_wait = self.turn.reason_to_wait(&self.call.name);
         let needs_approval = proposal.needs_approval || was_pending || reason_to_wait.is_some();
 
-        match self.decision {
+        match self.verdict {
             Some(Verdict::Rejected(reason)) => {
                 self.slot.is_final = true;
                 let result = format!("A person rejected this call: {reason}");
@@ -225,7 +226,7 @@ impl<'a> Planner<'_, 'a> {
 
     /// Returns the call's paused record if a person has approved the call.
     fn approved_record(&self) -> Option<&'a ToolRecord> {
-        match self.decision {
+        match self.verdict {
             Some(Verdict::Approved) => self.paused,
             Some(Verdict::Rejected(_)) | None => None,
         }

@@ -14,7 +14,8 @@ use crate::tool::proposal::Proposal;
 pub(super) type Proposed = Result<Proposal, Vec<Violation>>;
 
 impl Turn<'_> {
-    /// Returns true if every authorizer allows these calls now. It starts none of them.
+    /// Returns true if every authorizer allows these calls now, and starts none of them. The cache
+    /// asks this before it gives an answer that rests on the calls' results.
     pub(crate) async fn authorizes(&self, calls: &[ToolCall]) -> bool {
         let proposals = self.propose_all(calls).await;
         proposals
@@ -38,9 +39,9 @@ impl Turn<'_> {
         let spec = tool.spec();
 
         let proposed = match self.paused_record(call, index) {
-            // An edit is the JSON that serde writes, so it is first converted to the JSON that a
-            // model writes. It is read without the texts that `quoted` values must come from: that
-            // keeps a model from making values up, and does not apply to a person.
+            // An edit is in plain form, so it is first converted to the wire form that a model
+            // writes. Its `quoted` values are not searched for in the sources: that check keeps a
+            // model from making values up, and does not apply to a person.
             Some(paused) if paused.is_edited() => plain_to_wire(&spec.contract, &paused.arguments)
                 .map_err(|violations| violations.0)
                 .and_then(|text| tool.propose(&Decoder::new(&spec.contract), &text, self.caller)),
