@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::error::OutboxError;
-use super::exact::{DECIMAL, Exact, sorted};
+use super::exact::{DECIMAL_MARK, Exact, to_sorted_value};
 
 const MAX_JSON_BYTES: usize = 1 << 20;
 
@@ -14,11 +14,12 @@ const MAX_JSON_BYTES: usize = 1 << 20;
 pub(super) struct Canonical {
     /// The JSON that is stored and sent.
     pub(super) json: String,
-    /// The same JSON as a tree, in which each decimal is wrapped in an object.
+    /// The same JSON as a tree, in which each decimal is wrapped in an object. That mark lets
+    /// `1.50` equal `1.5` for a decimal, and not for a string.
     marked: Value,
-    /// What version 1 of this format stored for the same value, where that differs. It wrote an
-    /// `f32` with the digits of an `f64`.
-    version_1_json: Option<String>,
+    /// What an earlier release stored for the same value, where that differs, so that a repeat of
+    /// an old intent is no conflict. That release wrote an `f32` with the digits of an `f64`.
+    legacy_json: Option<String>,
 }
 
 impl Canonical {
@@ -27,7 +28,7 @@ impl Canonical {
         let invalid =
             |error| OutboxError::Invalid(format!("{what} cannot be written as JSON: {error}"));
 
-        let marked = sorted(Exact(&value)).map_err(invalid)?;
+        let marked = to_sorted_value(Exact(&value)).map_err(invalid)?;
         let json = unmarked(marked.clone()).to_string();
         if json.len() > MAX_JSON_BYTES {
             let size = json.len();
@@ -36,19 +37,19 @@ impl Canonical {
             )));
         }
 
-        let old_json = sorted(value).map_err(invalid)?.to_string();
-        let version_1_json = (old_json != json).then_some(old_json);
+        let old_json = to_sorted_value(value).map_err(invalid)?.to_string();
+        let legacy_json = (old_json != json).then_some(old_json);
         Ok(Self {
             json,
             marked,
-            version_1_json,
+            legacy_json,
         })
     }
 
     /// Returns true if this value is a repeat of the `stored` JSON, and false if it conflicts.
     pub(super) fn repeats(&self, stored: &str) -> bool {
         self.json == stored
-            || self.version_1_json.as_deref() == Some(stored)
+            || self.legacy_json.as_deref() == Some(stored)
             || serde_json::from_str(stored).is_ok_and(|stored| is_equal(&self.marked, &stored))
     }
 }
@@ -57,12 +58,13 @@ impl Canonical {
 fn unmarked(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(unmarked).collect(),
-        Value::Object(mut members) => (members.remove(DECIMAL)).unwrap_or_else(|| {
-            members
+        Value::Object(mut members) => match members.remove(DECIMAL_MARK) {
+            Some(decimal) => decimal,
+            None => members
                 .into_iter()
                 .map(|(key, member)| (key, unmarked(member)))
-                .collect()
-        }),
+                .collect(),
+        },
         scalar => scalar,
     }
 }
@@ -77,7 +79,7 @@ fn is_equal(marked: &Value, stored: &Value) -> bool {
         }
     }
 
-    match (marked.get(DECIMAL).unwrap_or(marked), stored) {
+    match (marked.get(DECIMAL_MARK).unwrap_or(marked), stored) {
         (Value::String(ours), Value::String(theirs)) if marked.is_object() => {
             trim_zeros(ours) == trim_zeros(theirs)
         }

@@ -37,8 +37,10 @@ pub enum Delivery {
     Accepted,
 }
 
-/// The reason that a delivery or a lookup gave no answer. Any error converts into an
-/// [`unknown`](Self::unknown) one.
+/// The reason that a delivery or a lookup gave no answer.
+///
+/// With `?`, a type that implements `std::error::Error` becomes an [`unknown`](Self::unknown)
+/// error. For a `Box<dyn Error>`, give its text to `unknown`.
 #[derive(Clone, Debug)]
 pub struct DeliveryError {
     pub(super) kind: DeliveryErrorKind,

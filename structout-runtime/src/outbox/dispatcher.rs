@@ -116,7 +116,7 @@ impl<D: Destination> Dispatcher<D> {
 
         let release = match self.attempt(&entry).await {
             Ok(Some(Delivery::Done(result))) => {
-                self.finish(&entry, result).await?;
+                self.store_result(&entry, result).await?;
                 return Ok(true);
             }
             Ok(Some(Delivery::Accepted)) => Release {
@@ -126,12 +126,7 @@ impl<D: Destination> Dispatcher<D> {
                 error: None,
             },
             // The attempts are used up.
-            Ok(None) => Release {
-                state: State::Dead,
-                due_in: None,
-                in_doubt: entry.in_doubt,
-                error: None,
-            },
+            Ok(None) => Release::dead_letter(entry.in_doubt, None),
             Err(error) => self.settings.after_failure(&entry, error),
         };
         self.release(&entry, release).await?;
@@ -175,8 +170,8 @@ impl<D: Destination> Dispatcher<D> {
     /// Looks the entry up if it is in doubt, and delivers it if that finds nothing. Returns `None`
     /// if the attempts are used up and nothing was sent.
     async fn attempt(&self, entry: &Entry) -> Result<Option<Delivery>, DeliveryError> {
-        // There is only one lookup after the last attempt, since the lookup itself may be what
-        // crashes the workers.
+        // There is only one lookup after the last attempt. If the lookup is what crashes the
+        // workers, the entry would otherwise be claimed for ever.
         if entry.in_doubt && entry.attempts <= self.settings.max_attempts + 1 {
             let found = self
                 .call_destination("lookup", async { self.destination.look_up(entry).await })
@@ -211,16 +206,12 @@ impl<D: Destination> Dispatcher<D> {
     }
 
     /// Stores a delivery's result. A result that cannot be stored makes the entry a dead letter.
-    async fn finish(&self, entry: &Entry, result: Value) -> Result<(), OutboxError> {
+    async fn store_result(&self, entry: &Entry, result: Value) -> Result<(), OutboxError> {
         let result = match Canonical::of("the result", result) {
             Ok(result) => result,
             Err(error) => {
-                let release = Release {
-                    state: State::Dead,
-                    due_in: None,
-                    in_doubt: true,
-                    error: Some(format!("it took effect, but {error}")),
-                };
+                let message = format!("it took effect, but {error}");
+                let release = Release::dead_letter(true, Some(message));
                 return self.release(entry, release).await;
             }
         };
@@ -266,16 +257,13 @@ impl Settings {
 
         // An entry in doubt gets one more attempt, for its last lookup.
         let allowed = self.max_attempts + u64::from(in_doubt);
-        let (state, due_in) =
-            if error.kind == DeliveryErrorKind::Permanent || entry.attempts >= allowed {
-                (State::Dead, None)
-            } else {
-                (State::Pending, Some(self.retry_delay(entry.attempts)))
-            };
+        if error.kind == DeliveryErrorKind::Permanent || entry.attempts >= allowed {
+            return Release::dead_letter(in_doubt, Some(error.message));
+        }
 
         Release {
-            state,
-            due_in,
+            state: State::Pending,
+            due_in: Some(self.retry_delay(entry.attempts)),
             in_doubt,
             error: Some(error.message),
         }

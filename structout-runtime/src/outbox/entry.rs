@@ -6,12 +6,12 @@
 use std::fmt;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 /// The delivery state of an intent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum State {
@@ -29,32 +29,10 @@ pub enum State {
     Cancelled,
 }
 
-impl State {
-    pub(super) const ALL: [Self; 6] = [
-        Self::Pending,
-        Self::Sending,
-        Self::Accepted,
-        Self::Delivered,
-        Self::Dead,
-        Self::Cancelled,
-    ];
-
-    /// Returns the name that the table stores.
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Sending => "sending",
-            Self::Accepted => "accepted",
-            Self::Delivered => "delivered",
-            Self::Dead => "dead",
-            Self::Cancelled => "cancelled",
-        }
-    }
-}
-
+/// Writes the state's serde name, which is also what the outbox's table stores.
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        self.serialize(f)
     }
 }
 
@@ -84,10 +62,10 @@ pub struct Entry {
     pub created_unix_ms: u64,
     pub(super) arguments: Box<RawValue>,
     pub(super) result: Option<Box<RawValue>>,
-    /// The fencing token. It counts every lease, so that a worker whose lease has ended cannot
-    /// change the entry.
+    /// The number of leases that the entry has had, from the column `lease`. A worker names it when
+    /// it releases the entry, which changes nothing if another worker has taken over.
     #[serde(skip)]
-    pub(super) lease: i64,
+    pub(super) fencing_token: i64,
 }
 
 impl Entry {
@@ -131,8 +109,8 @@ impl fmt::Debug for Entry {
 pub struct Recorded {
     /// The entry as it now stands.
     pub entry: Entry,
-    /// True if the outbox already had this intent or result. Of any number of concurrent callers,
-    /// exactly one gets `false`.
+    /// True if the outbox already had this intent or result. Of concurrent callers, only the one
+    /// that stores it gets `false`.
     pub repeated: bool,
 }
 

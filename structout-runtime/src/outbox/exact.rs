@@ -1,5 +1,5 @@
-//! `Exact`, a serializer adapter that writes equal values as equal JSON, and loses nothing on the
-//! way.
+//! `Exact`, a serializer adapter that writes equal values as equal JSON. It sorts hash sets, marks
+//! decimals, and refuses the floats that JSON cannot hold.
 //!
 //! serde writes a `HashSet` as it writes a `Vec`, and a `Decimal` as it writes a `String`. With only
 //! a `Serialize` bound, the type's name is all that tells them apart. A name that is not recognised
@@ -11,10 +11,10 @@ use serde::ser::{self, Error as _, Serialize, Serializer};
 use serde_json::Value;
 
 /// The only key of the object that a decimal is wrapped in, until it has been compared.
-pub(super) const DECIMAL: &str = "\0structout::decimal";
+pub(super) const DECIMAL_MARK: &str = "\0structout::decimal";
 
 /// Serializes a value with the members of each object sorted.
-pub(super) fn sorted(value: impl Serialize) -> serde_json::Result<Value> {
+pub(super) fn to_sorted_value(value: impl Serialize) -> serde_json::Result<Value> {
     let mut value = serde_json::to_value(value)?;
     // Another crate in the build may have turned on serde_json's `preserve_order`.
     value.sort_all_objects();
@@ -27,16 +27,19 @@ fn is_named<T: ?Sized>(name: &str) -> bool {
     path.rsplit("::").next() == Some(name)
 }
 
-/// Wraps a value, or the serializer that it is written to. It forwards everything except floats,
-/// decimals and hash sets.
-pub(super) struct Exact<T>(pub(super) T);
+/// A value that is written through an [`ExactSerializer`].
+pub(super) struct Exact<'a, T: ?Sized>(pub(super) &'a T);
 
-impl<T: Serialize + ?Sized> Serialize for Exact<&T> {
+/// Wraps a serializer, and forwards everything to it except floats and hash sets. It wraps each
+/// nested value in [`Exact`].
+struct ExactSerializer<S>(S);
+
+impl<T: Serialize + ?Sized> Serialize for Exact<'_, T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if is_named::<T>("Decimal") {
-            return serializer.collect_map([(DECIMAL, self.0)]);
+            return serializer.collect_map([(DECIMAL_MARK, self.0)]);
         }
-        self.0.serialize(Exact(serializer))
+        self.0.serialize(ExactSerializer(serializer))
     }
 }
 
@@ -52,7 +55,11 @@ macro_rules! forward_scalars {
 /// Forwards the methods that write one nested value, and wraps that value.
 macro_rules! forward_wrappers {
     ($($method:ident($($name:ident: $type:ty),*))*) => {$(
-        fn $method<T: Serialize + ?Sized>(self, $($name: $type,)* value: &T) -> Result<S::Ok, S::Error> {
+        fn $method<T: Serialize + ?Sized>(
+            self,
+            $($name: $type,)*
+            value: &T,
+        ) -> Result<S::Ok, S::Error> {
             self.0.$method($($name,)* &Exact(value))
         }
     )*};
@@ -61,10 +68,10 @@ macro_rules! forward_wrappers {
 /// Forwards the methods that begin a container, and wraps the container's serializer.
 macro_rules! forward_containers {
     ($($method:ident($($name:ident: $type:ty),*) -> $container:ident)*) => {$(
-        type $container = Exact<S::$container>;
+        type $container = ExactSerializer<S::$container>;
 
         fn $method(self, $($name: $type),*) -> Result<Self::$container, S::Error> {
-            self.0.$method($($name),*).map(Exact)
+            self.0.$method($($name),*).map(ExactSerializer)
         }
     )*};
 }
@@ -72,7 +79,7 @@ macro_rules! forward_containers {
 /// The name of a type, a variant or a field, as serde passes it.
 type Name = &'static str;
 
-impl<S: Serializer> Serializer for Exact<S> {
+impl<S: Serializer> Serializer for ExactSerializer<S> {
     type Ok = S::Ok;
     type Error = S::Error;
 
@@ -97,17 +104,22 @@ impl<S: Serializer> Serializer for Exact<S> {
         if !is_named::<I>("HashSet") {
             return self.0.collect_seq(items.iter().map(Exact));
         }
-        let values: Result<Vec<_>, _> = items.iter().map(|item| sorted(Exact(item))).collect();
+        let values: Result<Vec<_>, _> = items
+            .iter()
+            .map(|item| to_sorted_value(Exact(item)))
+            .collect();
         let mut values = values.map_err(S::Error::custom)?;
         values.sort_by_cached_key(Value::to_string);
         self.0.collect_seq(values)
     }
 
     forward_scalars! {
-        serialize_bool(flag: bool) serialize_char(letter: char) serialize_str(text: &str) serialize_bytes(bytes: &[u8])
-        serialize_i8(int: i8) serialize_i16(int: i16) serialize_i32(int: i32) serialize_i64(int: i64)
-        serialize_u8(int: u8) serialize_u16(int: u16) serialize_u32(int: u32) serialize_u64(int: u64)
-        serialize_i128(int: i128) serialize_u128(int: u128)
+        serialize_bool(flag: bool) serialize_char(letter: char)
+        serialize_str(text: &str) serialize_bytes(bytes: &[u8])
+        serialize_i8(int: i8) serialize_i16(int: i16) serialize_i32(int: i32)
+        serialize_i64(int: i64) serialize_i128(int: i128)
+        serialize_u8(int: u8) serialize_u16(int: u16) serialize_u32(int: u32)
+        serialize_u64(int: u64) serialize_u128(int: u128)
         serialize_none() serialize_unit() serialize_unit_struct(name: Name)
         serialize_unit_variant(name: Name, index: u32, variant: Name)
     }
@@ -122,21 +134,27 @@ impl<S: Serializer> Serializer for Exact<S> {
         serialize_seq(length: Option<usize>) -> SerializeSeq
         serialize_tuple(length: usize) -> SerializeTuple
         serialize_tuple_struct(name: Name, length: usize) -> SerializeTupleStruct
-        serialize_tuple_variant(name: Name, index: u32, variant: Name, length: usize) -> SerializeTupleVariant
+        serialize_tuple_variant(name: Name, index: u32, variant: Name, length: usize)
+            -> SerializeTupleVariant
         serialize_map(length: Option<usize>) -> SerializeMap
         serialize_struct(name: Name, length: usize) -> SerializeStruct
-        serialize_struct_variant(name: Name, index: u32, variant: Name, length: usize) -> SerializeStructVariant
+        serialize_struct_variant(name: Name, index: u32, variant: Name, length: usize)
+            -> SerializeStructVariant
     }
 }
 
 /// Implements a container's serializer, which wraps each of the container's values.
 macro_rules! forward_parts {
     ($($container:ident: $method:ident($($key:ident)?);)*) => {$(
-        impl<S: ser::$container> ser::$container for Exact<S> {
+        impl<S: ser::$container> ser::$container for ExactSerializer<S> {
             type Ok = S::Ok;
             type Error = S::Error;
 
-            fn $method<T: Serialize + ?Sized>(&mut self, $($key: Name,)? part: &T) -> Result<(), S::Error> {
+            fn $method<T: Serialize + ?Sized>(
+                &mut self,
+                $($key: Name,)?
+                part: &T,
+            ) -> Result<(), S::Error> {
                 self.0.$method($($key,)? &Exact(part))
             }
 
@@ -156,7 +174,7 @@ forward_parts! {
     SerializeStructVariant: serialize_field(key);
 }
 
-impl<S: ser::SerializeMap> ser::SerializeMap for Exact<S> {
+impl<S: ser::SerializeMap> ser::SerializeMap for ExactSerializer<S> {
     type Ok = S::Ok;
     type Error = S::Error;
 

@@ -27,6 +27,9 @@ use crate::store::Store;
 
 /// The largest number of entries that one call of `list` returns.
 const MAX_PAGE_SIZE: usize = 1000;
+/// The first pause between two reads in `wait`. The pause then doubles, up to the maximum.
+const FIRST_POLL_INTERVAL: Duration = Duration::from_millis(5);
+const MAX_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// A transactional outbox: the intents in one [`Store`]. Clones share the store's pool.
 ///
@@ -71,14 +74,16 @@ pub struct Outbox {
 impl Outbox {
     /// Creates the outbox's table, or migrates it. Any number of processes may do so at once.
     pub async fn open(store: Store) -> Result<Self, OutboxError> {
-        store.migrate("outbox", table::MIGRATIONS).await?;
+        store.migrate(table::COMPONENT, table::MIGRATIONS).await?;
         Ok(Self { store })
     }
 
     /// Opens an outbox that exists, and changes no table. Returns `None` if the store has no
     /// outbox.
     pub async fn open_existing(store: Store) -> Result<Option<Self>, OutboxError> {
-        let exists = store.is_migrated("outbox", table::MIGRATIONS).await?;
+        let exists = store
+            .is_migrated(table::COMPONENT, table::MIGRATIONS)
+            .await?;
         Ok(exists.then_some(Self { store }))
     }
 
@@ -141,7 +146,7 @@ impl Outbox {
     /// returns the entry as it then stands.
     pub async fn wait(&self, key: &str, limit: Duration) -> Result<Entry, OutboxError> {
         let started = tokio::time::Instant::now();
-        let mut interval = Duration::from_millis(5);
+        let mut interval = FIRST_POLL_INTERVAL;
         loop {
             let entry = self.get_existing(key).await?;
             let remaining = limit.saturating_sub(started.elapsed());
@@ -154,7 +159,7 @@ impl Outbox {
             }
 
             tokio::time::sleep(interval.min(remaining)).await;
-            interval = (interval * 2).min(Duration::from_millis(250));
+            interval = (interval * 2).min(MAX_POLL_INTERVAL);
         }
     }
 
@@ -219,7 +224,7 @@ impl Outbox {
     }
 
     /// Deletes the entries that were delivered at least `age` ago, and returns their number. Their
-    /// keys become new again, so choose an age that no repeat can reach.
+    /// keys can then be used again, so choose an age after which no repeat can come.
     pub async fn purge(&self, age: Duration) -> Result<u64, OutboxError> {
         Ok(table::purge(&self.store, age).await?)
     }

@@ -1,5 +1,5 @@
 //! The outbox's SQL. Each change is one statement whose `WHERE` holds its precondition, so none
-//! needs a lock.
+//! needs a transaction. The store replaces `{now}` and the like with each database's own SQL.
 //!
 //! Each row is an entry: a recorded intent to carry out a side effect. A lease reserves an entry
 //! for one worker, and the column `lease` counts the leases, so that a former worker's update
@@ -15,6 +15,9 @@ use super::entry::{Counts, Entry, Recorded, State};
 use super::error::OutboxError;
 use super::intent::Intent;
 use crate::store::{Connection, Row, Store, StoreError, params};
+
+/// The name under which the store keeps the version of the outbox's table.
+pub(super) const COMPONENT: &str = "outbox";
 
 /// The steps that create the outbox's table.
 ///
@@ -152,6 +155,17 @@ pub(super) struct Release {
     pub(super) error: Option<String>,
 }
 
+impl Release {
+    pub(super) fn dead_letter(in_doubt: bool, error: Option<String>) -> Self {
+        Self {
+            state: State::Dead,
+            due_in: None,
+            in_doubt,
+            error,
+        }
+    }
+}
+
 /// Ends a lease. It changes nothing if another worker has taken the entry over or a result has
 /// come.
 pub(super) async fn release(
@@ -168,8 +182,8 @@ pub(super) async fn release(
     let error = release.error.as_deref().map(storable_error);
     let values = params![
         entry.id,
-        entry.lease,
-        release.state.name(),
+        entry.fencing_token,
+        release.state.to_string(),
         due_in,
         in_doubt,
         error
@@ -204,8 +218,8 @@ pub(super) async fn complete(
         });
     }
 
-    // An entry without a result was recorded after the update, so the key was unknown when the
-    // result came.
+    // The update changed no row, so the entry was delivered or did not exist. One that is found in
+    // another state has been recorded since, and its key was unknown when the result came.
     let found = find(&mut connection, key)
         .await?
         .filter(|entry| entry.state == State::Delivered);
@@ -234,7 +248,8 @@ pub(super) async fn retry(store: &Store, key: &str) -> Result<Option<Entry>, Sto
     first_entry(store.query(RETRY, params![key]).await?)
 }
 
-/// Cancels an entry that is not under way or delivered. Returns `None` if there is no such entry.
+/// Cancels an entry that is pending, dead or already cancelled. Returns `None` if there is no such
+/// entry.
 pub(super) async fn cancel(
     store: &Store,
     key: &str,
@@ -262,7 +277,7 @@ pub(super) async fn list(
         "FROM structout_outbox WHERE state = $1 AND id > $2 ORDER BY id LIMIT $3"
     );
     let rows = store
-        .query(LIST, params![state.name(), after, limit])
+        .query(LIST, params![state.to_string(), after, limit])
         .await?;
     rows.iter().map(read_entry).collect()
 }
@@ -322,14 +337,14 @@ fn read_entry(row: &Row) -> Result<Entry, StoreError> {
         created_unix_ms: row.unsigned("created_ms")?,
         arguments: json(row.text("arguments")?)?,
         result: row.optional_text("result")?.map(json).transpose()?,
-        lease: row.int("lease")?,
+        fencing_token: row.int("lease")?,
     })
 }
 
 fn read_state(row: &Row) -> Result<State, StoreError> {
     let name = row.text("state")?;
-    let state = State::ALL.into_iter().find(|state| state.name() == name);
-    state.ok_or_else(|| StoreError::data(format!("an outbox entry has the unknown state {name:?}")))
+    serde_json::from_value(name.as_str().into())
+        .map_err(|_| StoreError::data(format!("an outbox entry has the unknown state {name:?}")))
 }
 
 /// Converts a duration to milliseconds, capped so that adding it to the clock cannot overflow.
@@ -337,8 +352,8 @@ fn millis(duration: Duration) -> i64 {
     duration.as_millis().min(1 << 60) as i64
 }
 
-/// Truncates a message and escapes its NULs. A destination's message must never be the reason that
-/// an attempt cannot be recorded.
+/// Truncates a message and escapes its NULs, which PostgreSQL refuses. Otherwise a destination's
+/// message could keep an attempt from being recorded.
 fn storable_error(message: &str) -> String {
     let mut text = message.chars().take(MAX_ERROR_CHARS).collect::<String>();
     if text.len() < message.len() {
