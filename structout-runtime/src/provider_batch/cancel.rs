@@ -19,7 +19,8 @@ impl ProviderBatch {
     pub async fn cancel(&self) -> Result<(), Error> {
         self.ledger.cancel().await?;
 
-        // Without the lock, a part that has no id yet is left to the process that holds the lock.
+        // The search for a part that has no id yet needs the lock. If another process has the lock,
+        // that process cancels the part.
         let lock = FolderLock::acquire(&self.folder).ok();
         let mut result = Ok(());
         for part in self.ledger.open_parts().await? {

@@ -20,7 +20,7 @@ impl ProviderBatch {
         }
 
         for leftover in self.ledger.leftovers().await? {
-            match self.delete(&leftover).await {
+            match self.delete_leftover(&leftover).await {
                 Ok(()) => self.ledger.forget_artifact(&leftover.artifact).await?,
                 Err(failure) => {
                     tracing::warn!(
@@ -39,7 +39,7 @@ impl ProviderBatch {
     }
 
     /// Deletes one upload or result. One that is already gone counts as deleted.
-    async fn delete(&self, leftover: &Leftover) -> Result<(), Failure> {
+    async fn delete_leftover(&self, leftover: &Leftover) -> Result<(), Failure> {
         let model = self.model(&leftover.model)?;
         let service = service(&*model)?;
         let account = self.account(service).await?;

@@ -1,14 +1,21 @@
-//! One call's runs as the folder has them, held in memory while the call takes a step.
+//! One call's runs as the folder has them, held in memory while the call takes a step. In a step,
+//! the call is started anew and runs as far as its stored results allow.
+//!
+//! A delivery is the provider's result for a run's last request.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::ledger::{CallState, Changes, RunRow};
+use super::ledger::{CallState, Changes, RowUpdate, RunRow};
 use crate::model::{Failure, Model, Request};
 use crate::provider::{BatchResult, BatchService};
 use crate::run::{Checkpoint, Mail, Mailbox, PendingRequest};
 
-/// The mailbox of one call. The call's own run has the empty name.
+/// The name of a call's own run. Every other name is that of a child run.
+pub(super) const OWN_RUN: &str = "";
+
+/// The mailbox of one call, from which its runs take their results and in which they leave their
+/// next requests.
 #[derive(Default)]
 pub(super) struct CallMailbox(Mutex<Contents>);
 
@@ -32,12 +39,13 @@ pub(super) struct StoredRun {
     delivery: Option<BatchResult>,
     /// Why the batch will not send that request.
     refusal: Option<Failure>,
-    /// The run has asked for a reply in this step, and taken any delivery or refusal that it had.
+    /// True if the run has asked for a reply in this step, and taken any delivery or refusal that
+    /// it had.
     has_asked: bool,
-    /// The row has to be written.
+    /// True if the row has to be written.
     is_changed: bool,
-    /// The checkpoint has to be written, and the delivery deleted.
-    has_moved: bool,
+    /// True if the checkpoint has to be written, and the delivery deleted.
+    is_at_new_request: bool,
 }
 
 impl StoredRun {
@@ -51,7 +59,17 @@ impl StoredRun {
             refusal: None,
             has_asked: false,
             is_changed: true,
-            has_moved: false,
+            is_at_new_request: false,
+        }
+    }
+
+    /// Returns a run with its row's number, turn and state, but no checkpoint or delivery.
+    fn without_json(row: &RunRow) -> Self {
+        Self {
+            turn: row.turn,
+            state: row.state,
+            is_changed: false,
+            ..Self::new(row.number)
         }
     }
 
@@ -60,12 +78,9 @@ impl StoredRun {
         let checkpoint = row.checkpoint.as_deref().map(serde_json::from_str);
         let delivery = row.delivery.as_deref().map(serde_json::from_str);
         Some(Self {
-            turn: row.turn,
-            state: row.state,
             checkpoint: checkpoint.transpose().ok()?,
             delivery: delivery.transpose().ok()?,
-            is_changed: false,
-            ..Self::new(row.number)
+            ..Self::without_json(row)
         })
     }
 
@@ -84,11 +99,11 @@ impl StoredRun {
     pub(super) fn move_to(&mut self, checkpoint: Option<Checkpoint>) {
         self.checkpoint = checkpoint;
         self.delivery = None;
-        self.has_moved = true;
+        self.is_at_new_request = true;
     }
 
     /// Records that the run has asked for a reply in this step.
-    pub(super) fn mark_used(&mut self) {
+    pub(super) fn mark_asked(&mut self) {
         self.has_asked = true;
     }
 
@@ -107,12 +122,7 @@ impl Contents {
             let name = row.id.strip_prefix(id).unwrap_or_default().to_owned();
             let run = StoredRun::read(row).unwrap_or_else(|| {
                 is_intact = false;
-                StoredRun {
-                    turn: row.turn,
-                    state: row.state,
-                    is_changed: false,
-                    ..StoredRun::new(row.number)
-                }
+                StoredRun::without_json(row)
             });
             contents.runs.insert(name, run);
         }
@@ -120,15 +130,16 @@ impl Contents {
         (contents, is_intact)
     }
 
-    /// Gives a skipped call the state that it had before. A call waits for its own reply or for its
-    /// children's, never for both, so its own is new unless a child's has yet to be taken.
+    /// Gives a skipped call the state that it had before, which was not stored. A call waits for
+    /// its own reply or for its children's, never for both. So if no child is awaited, the call's
+    /// own result is one that no step has taken.
     fn undo_skip(&mut self) {
         let awaits_child = self.runs.values().any(|run| match run.state {
             CallState::Delivered => true,
             CallState::Waiting => run.delivery.is_none(),
             _ => false,
         });
-        if let Some(own) = self.runs.get_mut("")
+        if let Some(own) = self.runs.get_mut(OWN_RUN)
             && own.state == CallState::Skipped
         {
             own.set_state(if awaits_child {
@@ -139,6 +150,7 @@ impl Contents {
         }
     }
 
+    /// Returns true if the provider may have been paid for any of the call's runs.
     pub(super) fn has_had_reply(&self) -> bool {
         self.runs.values().any(StoredRun::has_had_reply)
     }
@@ -159,10 +171,11 @@ impl Contents {
         }
     }
 
-    /// Records which child runs have had a part in the step, so that a retry leaves the others.
+    /// Marks the child runs that this step did not use, so that `retry` does not send their
+    /// requests again.
     pub(super) fn mark_unused_children(&mut self) {
         for (name, run) in &mut self.runs {
-            if name.is_empty() || run.state == CallState::Delivered {
+            if name == OWN_RUN || run.state == CallState::Delivered {
                 continue;
             }
             run.set_state(if run.has_asked {
@@ -174,25 +187,22 @@ impl Contents {
     }
 
     /// Adds what has to be stored of the call `id` to `changes`.
-    pub(super) fn write(&self, id: &str, digest: &str, changes: &mut Changes) {
-        let call_number = self.runs.get("").map(|own| own.number);
+    pub(super) fn add_changes(&self, id: &str, digest: &str, changes: &mut Changes) {
+        let call_number = self.runs.get(OWN_RUN).map(|own| own.number);
         for (name, run) in &self.runs {
             if run.is_changed {
-                changes.rows.push(RunRow {
+                changes.rows.push(RowUpdate {
                     number: run.number,
-                    parent: if name.is_empty() { None } else { call_number },
+                    parent: if name == OWN_RUN { None } else { call_number },
                     id: format!("{id}{name}"),
                     digest: digest.to_owned(),
-                    turn: run.turn,
                     state: run.state,
-                    checkpoint: None,
-                    delivery: None,
                 });
             }
-            if run.has_moved {
+            if run.is_at_new_request {
                 let checkpoint = run.checkpoint.as_ref().map(serde_json::to_string);
                 changes
-                    .moves
+                    .checkpoints
                     .push((run.number, checkpoint.and_then(Result::ok)));
             }
         }

@@ -1,8 +1,11 @@
 //! Many calls through a provider's batch service, at half the price. See the
 //! [guide](crate::guide::batches).
 
-// A part is a sub-batch: one batch at the provider or, offline, one file of requests. Each of these
-// files uses only those before it, and the `ProviderBatch` of this one:
+// A part is a sub-batch: one batch at the provider or, offline, one file of requests. In a step, a
+// call is started anew and runs as far as its stored results allow. A pass gives each call its
+// step. A round fetches the results, makes a pass, and sends the new requests.
+//
+// Each of these files uses only those before it, and the `ProviderBatch` of this one:
 //
 // 1. `ledger` keeps the state on disk, `lock` guards it, and `remote` reaches the provider.
 // 2. `mailbox` and `pass` let each call take a step, and queue its next requests.
@@ -49,7 +52,8 @@ pub type Ended<K, T> = (K, Result<Outcome<T>, Error>);
 /// their state.
 ///
 /// A call's checks are code, so the folder cannot hold the calls themselves. Give them again, with
-/// the same ids, each time. A call that has been sent is never sent twice.
+/// the same ids, each time. The folder knows what has been sent, and giving a call again does not
+/// send it again.
 ///
 /// ```no_run
 /// use futures_util::{StreamExt, TryStreamExt, stream};
@@ -221,7 +225,8 @@ impl ProviderBatch {
         numbered.map_or_else(|| self.client.model_by_id(name), Ok)
     }
 
-    /// Returns a hash of the service's address and key, which tells one account from another.
+    /// Returns a hash of the service's address and key. A part keeps it, because a key of another
+    /// account cannot see the part's batch, which would then seem to be lost.
     async fn account(&self, service: BatchService<'_>) -> Result<String, Failure> {
         Ok(self.ledger.account(&service.credentials().await?))
     }

@@ -1,4 +1,5 @@
-//! One pass over the calls. Each call that can take a step does, and its next requests are queued.
+//! One pass over the calls. Each call that can take a step does: it is started anew, and runs as
+//! far as its stored results allow. Its next requests are queued.
 
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 use super::ledger::{CallState, CallSummary, Changes, NewRequest, RunRow};
-use super::mailbox::{CallMailbox, Contents, StoredRun};
+use super::mailbox::{CallMailbox, Contents, OWN_RUN, StoredRun};
 use super::remote::service;
 use super::{Ended, ProviderBatch};
 use crate::model::{ErrorKind, Failure};
@@ -23,7 +24,7 @@ const CONCURRENT_STEPS: usize = 16;
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Revisit {
     All,
-    /// A raised limit may let a failed call go on.
+    /// Only the failed calls run again, since a raised limit may let them go on.
     Failed,
     None,
 }
@@ -33,15 +34,16 @@ pub(super) struct Pass {
     batch: ProviderBatch,
     revisit: Revisit,
     is_cancelled: bool,
+    /// The spending cap, and how much of it has been spent or reserved.
     cap: Option<BatchCap>,
-    /// The folder does not have this cap yet, and stores it once a call has been checked against
-    /// it.
+    /// True if the folder does not have this cap yet. The cap is stored only after a call has been
+    /// checked against it, so that the folder does not keep one that cannot be used.
     is_cap_new: bool,
     /// The batch prices of each model that the pass has met, by `provider:model`.
     rates: HashMap<String, Option<Rates>>,
     /// The number for the next run that the folder does not know.
     free_number: u64,
-    /// How many of the calls that the pass has met have not ended.
+    /// The number of calls so far that have not ended. `run` starts another round if there are any.
     pub(super) unfinished: u64,
 }
 
@@ -50,10 +52,12 @@ struct ActiveCall<T> {
     call: Extract<T>,
     /// The caller's id for it, as a JSON string.
     id: String,
+    /// The hash of the call's model, prompt and input, which is stored with its runs.
     digest: String,
+    /// The id in the call's report and audit record, which is the same in every step.
     run_id: String,
     mailbox: Arc<CallMailbox>,
-    /// The call had ended before this pass, so its hooks have already been called.
+    /// True if the call had ended before this pass, so its hooks have already been called.
     had_ended: bool,
     /// Why the call cannot be run from what the folder has.
     problem: Option<Failure>,
@@ -84,14 +88,13 @@ impl Pass {
         let state = batch.ledger.state().await?;
         let max_cost = batch.max_cost.or(state.max_cost);
 
-        // An empty folder may be given no call to check the cap against.
+        // A new cap is usually stored with the first call. An empty folder may be given no call, so
+        // its cap is checked against the client's model and stored now.
+        let is_folder_empty = free_number == 1;
+        let prices = batch.client.known_prices();
         if let Some(amount) = batch.max_cost
-            && free_number == 1
-            && batch
-                .client
-                .known_prices()
-                .validate_cap(amount, &[batch.client.model()])
-                .is_ok()
+            && is_folder_empty
+            && prices.validate_cap(amount, &[batch.client.model()]).is_ok()
         {
             batch.ledger.set_max_cost(amount).await?;
         }
@@ -111,8 +114,9 @@ impl Pass {
         })
     }
 
-    /// Takes one page of calls, and returns the results of those that end, once they are stored.
-    pub(super) async fn take<K: Display, T: LlmOutput + Send>(
+    /// Lets one page of calls take their steps, and stores the changes. Returns the results of the
+    /// calls that have ended.
+    pub(super) async fn step_page<K: Display, T: LlmOutput + Send>(
         &mut self,
         calls: Vec<(K, Extract<T>)>,
     ) -> Result<Vec<Ended<K, T>>, Failure> {
@@ -252,7 +256,7 @@ impl Pass {
             }
         }
 
-        let number = self.stored_run(&mut contents, "").number;
+        let number = self.stored_run(&mut contents, OWN_RUN).number;
         ActiveCall {
             call,
             run_id: self.batch.ledger.custom_id(number, 0, &digest),
@@ -275,7 +279,8 @@ impl Pass {
 
     /// Queues the requests that a step has left, and records the call's new state.
     ///
-    /// If the batch refuses them all, the call takes another step to learn of that.
+    /// If the batch refuses them all, as after a cancellation, the call takes another step at once,
+    /// in which its runs get those refusals.
     async fn finish_step<T: LlmOutput + Send>(
         &mut self,
         call: ActiveCall<T>,
@@ -294,11 +299,11 @@ impl Pass {
             Some(Err(_)) => CallState::Failed,
         };
         let mut contents = call.mailbox.contents();
-        self.stored_run(&mut contents, "").set_state(state);
+        self.stored_run(&mut contents, OWN_RUN).set_state(state);
         if call.problem.is_none() {
             contents.mark_unused_children();
         }
-        contents.write(&call.id, &call.digest, changes);
+        contents.add_changes(&call.id, &call.digest, changes);
         step
     }
 
@@ -315,7 +320,7 @@ impl Pass {
         let mut is_waiting = false;
         for mut pending in std::mem::take(&mut contents.posted) {
             let run = self.stored_run(&mut contents, &pending.run);
-            run.mark_used();
+            run.mark_asked();
             if let Some(checkpoint) = pending.checkpoint.take() {
                 run.move_to(Some(checkpoint));
             }

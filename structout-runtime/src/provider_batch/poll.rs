@@ -12,7 +12,8 @@ use super::results::ImportSummary;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::{BatchResult, BatchService, Ending, RemoteBatch};
 
-/// After this many downloads with fewer answers than the provider counts, the rest may be given up.
+/// A short fetch is a download with fewer answers than the provider counts. After this many, the
+/// missing answers may be given up.
 const MAX_SHORT_FETCHES: u64 = 3;
 
 impl ProviderBatch {
@@ -21,22 +22,23 @@ impl ProviderBatch {
         let is_cancelled = self.ledger.state().await?.is_cancelled;
 
         let parts = self.ledger.open_parts().await?;
-        let is_alone = parts.len() == 1;
+        let is_only_part = parts.len() == 1;
 
         let mut result = Ok(());
         for part in parts {
             if part.is_file {
                 result = result.and(self.poll_file(&part, is_cancelled).await);
             } else if !self.is_offline {
-                result = result.and(self.poll_remote(&part, is_cancelled, is_alone).await);
+                result = result.and(self.poll_remote(&part, is_cancelled, is_only_part).await);
             }
         }
 
         result.and(self.clean_up().await)
     }
 
-    /// Closes an offline part that was cancelled, has had some of its results, or whose file was
-    /// removed. In the last two cases, its other requests go into the next file.
+    /// Closes an offline part if the batch was cancelled. If some of the part's results have been
+    /// read, or its file was removed, it is closed too, and its other requests go into the next
+    /// file. Otherwise it waits, which is an error for a batch that is online.
     async fn poll_file(&self, part: &OpenPart, is_cancelled: bool) -> Result<(), Failure> {
         let path = self.request_file(part.number);
         if is_cancelled {
@@ -60,7 +62,7 @@ impl ProviderBatch {
         &self,
         part: &OpenPart,
         is_cancelled: bool,
-        is_alone: bool,
+        is_only_part: bool,
     ) -> Result<(), Failure> {
         let model = self.model(&part.model)?;
         let service = service(&*model)?;
@@ -69,7 +71,7 @@ impl ProviderBatch {
         };
 
         match self
-            .follow(service, part, &id, is_cancelled, is_alone)
+            .update_from_remote(service, part, &id, is_cancelled, is_only_part)
             .await
         {
             Err(failure) if is_gone(&failure) && is_cancelled => {
@@ -84,18 +86,18 @@ impl ProviderBatch {
                 );
                 Err(failure)
             }
-            followed => followed,
+            updated => updated,
         }
     }
 
     /// Records the state of the provider's batch `id`, and closes the part if that has ended.
-    async fn follow(
+    async fn update_from_remote(
         &self,
         service: BatchService<'_>,
         part: &OpenPart,
         id: &str,
         is_cancelled: bool,
-        is_alone: bool,
+        is_only_part: bool,
     ) -> Result<(), Failure> {
         let remote = service.get(id).await?;
         self.ledger.record_remote(part.number, &remote).await?;
@@ -111,7 +113,9 @@ impl ProviderBatch {
 
         // Each request that has no result of its own gets this one.
         let unanswered = match ending {
-            Ending::NoRoom(failure) => return self.on_queue_full(part, failure, is_alone).await,
+            Ending::NoRoom(failure) => {
+                return self.on_queue_full(part, failure, is_only_part).await;
+            }
             Ending::Failed(failure) if affects_all_requests(failure) && remote.succeeded == 0 => {
                 self.ledger.requeue(part.number).await?;
                 return Err(failure.clone());
@@ -140,17 +144,18 @@ impl ProviderBatch {
         self.close(part, &unanswered).await
     }
 
-    /// Requeues a part that the provider had no capacity for. Fails if it was one request and
-    /// `is_alone`, the only open part, since neither waiting nor a smaller part can help then.
+    /// Requeues a part that the provider had no capacity for. Fails if it was the only open part
+    /// and had one request, since neither waiting nor a smaller part can help then.
     async fn on_queue_full(
         &self,
         part: &OpenPart,
         failure: &Failure,
-        is_alone: bool,
+        is_only_part: bool,
     ) -> Result<(), Failure> {
-        self.requeue_and_throttle(part.number, part.requests, true)
+        let may_be_too_large = true;
+        self.requeue_and_throttle(part.number, part.requests, may_be_too_large)
             .await?;
-        if is_alone && part.requests == 1 {
+        if is_only_part && part.requests == 1 {
             return Err(failure.clone().permanent());
         }
         Ok(())
@@ -163,8 +168,9 @@ impl ProviderBatch {
         remote: &RemoteBatch,
     ) -> Result<ImportSummary, Failure> {
         let path = self.download_file();
+        let only_first = false;
         let fetched = async {
-            service.download(remote, &path, false).await?;
+            service.download(remote, &path, only_first).await?;
             self.import_results(service.api(), &path).await
         };
         let fetched = fetched.await;
@@ -193,22 +199,22 @@ impl ProviderBatch {
             Failure::new(ErrorKind::Unavailable, message)
         };
 
+        let short_fetches = self.ledger.count_short_fetch(part.number).await?;
         // A download with no answers at all is retried until the batch is cancelled.
         let may_give_up = answers > 0 || is_cancelled;
-        if self.ledger.count_short_fetch(part.number).await? < MAX_SHORT_FETCHES || !may_give_up {
+        if short_fetches < MAX_SHORT_FETCHES || !may_give_up {
             return Err(lacking("try again or, if that lasts, cancel and retry"));
         }
 
         let lost = lacking("a retry of the batch asks for this one again").permanent();
-        let lost = serde_json::to_string(&BatchResult::Failed(lost)).unwrap_or_default();
+        let lost = BatchResult::Failed(lost);
         self.ledger
-            .close(part.number, lost, remote.succeeded - answers)
+            .close(part.number, &lost, remote.succeeded - answers)
             .await
     }
 
     /// Closes a part, and delivers `unanswered` to each of its requests that has no result.
     async fn close(&self, part: &OpenPart, unanswered: &BatchResult) -> Result<(), Failure> {
-        let delivery = serde_json::to_string(unanswered).unwrap_or_default();
-        self.ledger.close(part.number, delivery, 0).await
+        self.ledger.close(part.number, unanswered, 0).await
     }
 }

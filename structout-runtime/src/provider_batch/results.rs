@@ -18,6 +18,7 @@ use crate::provider::{Api, BatchResult, result_line};
 use crate::run::Task;
 use crate::schema::Dialect;
 
+/// The size limit of one result, so that a file without line breaks is not read into memory whole.
 const MAX_LINE_BYTES: u64 = 256 << 20;
 
 /// Reads the lines of a file that are not blank.
@@ -76,8 +77,8 @@ pub(super) struct ImportSummary {
     foreign: u64,
     /// The number of the first line that is no result.
     first_unreadable: Option<u64>,
-    /// A quota error among the results. It says nothing about the requests that met it, so they are
-    /// left to be sent again.
+    /// A quota error among the results. It is not the fault of the requests that got it, so they
+    /// are left to be sent again.
     pub(super) out_of_credit: Option<Failure>,
 }
 
@@ -144,17 +145,18 @@ impl ProviderBatch {
             bytes += line.len();
             page.push((custom_id, delivery));
             if page.len() == MAX_PAGE_ROWS || bytes >= MAX_PAGE_BYTES {
-                self.store(std::mem::take(&mut page), &mut summary).await?;
+                self.store_page(std::mem::take(&mut page), &mut summary)
+                    .await?;
                 bytes = 0;
             }
         }
 
-        self.store(page, &mut summary).await?;
+        self.store_page(page, &mut summary).await?;
         Ok(summary)
     }
 
     /// Stores those of the `results` that are still awaited, and adds their cost to the batch's.
-    async fn store(
+    async fn store_page(
         &self,
         results: Vec<(String, BatchResult)>,
         summary: &mut ImportSummary,
@@ -165,8 +167,8 @@ impl ProviderBatch {
             .collect();
         let mut outstanding = self.ledger.outstanding(&numbers).await?;
 
-        // Reading a result needs a request, and a blank one will do.
-        // A reply's tokens, and whether it is a failure, do not depend on its request.
+        // Reading a result needs a request. A blank one will do, since only the reply's usage and
+        // whether it is a failure are wanted here.
         let any_request = Task::new(contract::<bool>().clone()).blank_request(Dialect::OpenAi);
 
         let mut new_results = Vec::new();

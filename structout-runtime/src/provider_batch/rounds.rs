@@ -17,7 +17,8 @@ use super::{Ended, ProviderBatch};
 use crate::model::Failure;
 use crate::{Error, Extract, LlmOutput};
 
-/// A wait of a day will meet transient errors. This many in a row end the wait.
+/// The number of failed sends, or of failed polls, in a row that ends the wait for the provider.
+/// That wait can last a day, so it has to outlive a few transient errors.
 const MAX_CONSECUTIVE_FAILURES: u32 = 10;
 
 /// The state behind the stream of results, for one round or for as many as the calls need.
@@ -27,21 +28,23 @@ pub(super) struct Rounds<S, F> {
     calls: Pin<Box<S>>,
     /// Gives the calls for a further round. It is `None` if there is only one round.
     make_calls: Option<F>,
-    /// Which of the calls that have already ended the first pass runs again.
+    /// The calls that the first pass runs again, although they have ended.
     revisit: Revisit,
     stage: Stage,
     /// The folder's lock, which is held from the first round's start.
     _lock: Option<FolderLock>,
     /// A failure of the first poll, which is reported after the results that are already stored.
-    fetch_failure: Option<Failure>,
+    poll_failure: Option<Failure>,
 }
 
 /// Where a round is.
 enum Stage {
     Start,
     Passing(Box<Pass>),
-    /// The pass is over, and has met this many calls that have not ended.
-    Sending(u64),
+    /// The pass is over, and `unfinished` of its calls have not ended.
+    Sending {
+        unfinished: u64,
+    },
 }
 
 impl<S> Rounds<S, fn() -> S> {
@@ -63,7 +66,7 @@ impl<S, F: FnMut() -> S> Rounds<S, F> {
             revisit,
             stage: Stage::Start,
             _lock: None,
-            fetch_failure: None,
+            poll_failure: None,
         }
     }
 }
@@ -91,13 +94,15 @@ where
                 Stage::Start => self.start().await?,
                 Stage::Passing(pass) => {
                     let (calls, is_last) = next_calls(&mut self.calls).await;
-                    let ended = pass.take(calls).await?;
+                    let ended = pass.step_page(calls).await?;
                     if is_last {
-                        self.stage = Stage::Sending(pass.unfinished);
+                        self.stage = Stage::Sending {
+                            unfinished: pass.unfinished,
+                        };
                     }
                     return Ok(Some(ended));
                 }
-                &mut Stage::Sending(unfinished) => {
+                &mut Stage::Sending { unfinished } => {
                     let has_next_round = self.finish_round(unfinished).await?;
                     if !has_next_round {
                         return Ok(None);
@@ -107,10 +112,11 @@ where
         }
     }
 
-    /// Sends the queue. Returns true if it has also waited for the results and begun a new pass.
+    /// Ends a round by sending the queue. If there are to be more rounds, it then waits for the
+    /// results, begins the next pass, and returns true.
     async fn finish_round(&mut self, unfinished: u64) -> Result<bool, Failure> {
         if let Some(failure) = self
-            .fetch_failure
+            .poll_failure
             .take_if(|failure| affects_all_requests(failure))
         {
             return Err(failure);
@@ -118,7 +124,7 @@ where
 
         let Some(make_calls) = &mut self.make_calls else {
             let sent = self.batch.send().await;
-            if let Some(failure) = self.fetch_failure.take() {
+            if let Some(failure) = self.poll_failure.take() {
                 return Err(failure);
             }
             sent?;
@@ -143,7 +149,7 @@ where
         }
 
         self._lock = Some(FolderLock::acquire(&self.batch.folder)?);
-        self.fetch_failure = self.batch.poll().await.err();
+        self.poll_failure = self.batch.poll().await.err();
         self.stage = Stage::Passing(Box::new(Pass::begin(&self.batch, self.revisit).await?));
         Ok(())
     }

@@ -14,7 +14,7 @@ use super::ProviderBatch;
 use super::ledger::OpenPart;
 use super::remote::is_gone;
 use super::results::LineReader;
-use crate::model::Failure;
+use crate::model::{ErrorKind, Failure};
 use crate::provider::{BatchService, RemoteBatch, result_line};
 
 /// Whether a candidate batch is the part that is being searched for.
@@ -38,8 +38,8 @@ impl ProviderBatch {
             return Ok(part.remote_id.clone());
         }
 
-        // The clock is read first, so that a list which lacks the batch is from after the grace
-        // period.
+        // The clock is read before the provider's list. Otherwise a list from within the grace
+        // period could be taken as proof that the batch does not exist.
         let is_overdue =
             Duration::from_millis(self.ledger.millis_searched(part.number).await?) >= self.grace;
         let found = if service.keeps_labels() {
@@ -155,8 +155,9 @@ impl ProviderBatch {
         }
 
         let path = self.download_file();
+        let only_first = true;
         let first = async {
-            service.download(&remote, &path, true).await?;
+            service.download(&remote, &path, only_first).await?;
             LineReader::open(&path).await?.next().await
         };
         let first = first.await;
@@ -166,7 +167,7 @@ impl ProviderBatch {
             let message = format!(
                 "the results of the batch {id:?}, which may be ours, are unreadable; try again"
             );
-            return Err(Failure::new(crate::ErrorKind::Unavailable, message));
+            return Err(Failure::new(ErrorKind::Unavailable, message));
         };
 
         let outstanding = self

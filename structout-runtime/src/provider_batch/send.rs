@@ -22,7 +22,8 @@ struct Packed {
     last_number: u64,
 }
 
-/// Returns true if the failure proves that the provider created no batch.
+/// Returns true if the failure proves that the provider created no batch. A timeout (408), a
+/// conflict (409) and a server error leave that open.
 fn is_refusal(failure: &Failure) -> bool {
     failure
         .status
@@ -39,7 +40,7 @@ impl ProviderBatch {
     /// sent.
     pub(super) async fn send(&self) -> Result<bool, Failure> {
         let mut has_sent = false;
-        let draft = self.folder.join("outgoing.jsonl");
+        let outgoing = self.folder.join("outgoing.jsonl");
         loop {
             let state = self.ledger.state().await?;
             let capacity = match state.capacity {
@@ -55,30 +56,32 @@ impl ProviderBatch {
             }
 
             let max_requests = self.part_size.min(capacity - state.running);
-            let sent = self.send_part(&model, max_requests, &draft).await;
-            let _ = fs::remove_file(&draft).await;
+            let sent = self.send_part(&model, max_requests, &outgoing).await;
+            let _ = fs::remove_file(&outgoing).await;
             // A part that was refused has left its upload behind.
             sent.and(self.clean_up().await)?;
             has_sent = true;
         }
     }
 
-    /// Writes a model's next queued requests to the file `draft`, and makes one part of them.
+    /// Writes a model's next queued requests to the file `outgoing`, and makes one part of them.
     async fn send_part(
         &self,
         model_name: &str,
         max_requests: u64,
-        draft: &Path,
+        outgoing: &Path,
     ) -> Result<(), Failure> {
         let model = self.model(model_name)?;
         let service = service(&*model)?;
-        let packed = self.pack(service, model_name, max_requests, draft).await?;
+        let packed = self
+            .pack(service, model_name, max_requests, outgoing)
+            .await?;
         let part = self.ledger.next_part().await?;
 
         if self.is_offline {
-            fs::rename(draft, self.request_file(part))
+            fs::rename(outgoing, self.request_file(part))
                 .await
-                .map_err(file_failure(draft))?;
+                .map_err(file_failure(outgoing))?;
             return self
                 .ledger
                 .create_part(part, model_name, packed.last_number, None)
@@ -86,7 +89,7 @@ impl ProviderBatch {
         }
 
         let account = self.account(service).await?;
-        let staged = service.stage(draft, packed.requests).await?;
+        let staged = service.stage(outgoing, packed.requests).await?;
         // From here on, a crash leaves a part that is looked for and not sent again.
         self.ledger
             .create_part(part, model_name, packed.last_number, Some(&account))
@@ -105,19 +108,36 @@ impl ProviderBatch {
                     Ok(())
                 }
             }
-            // The batch may exist, so the part stays open and the next poll searches for it.
-            Err(failure) if !is_refusal(&failure) => Err(failure),
-            Err(failure) if failure.kind == ErrorKind::RateLimited => {
-                let are_others_running = self
-                    .requeue_and_throttle(part, packed.requests, service.refuses_large_batches())
-                    .await?;
-                if are_others_running {
-                    Ok(())
-                } else {
-                    Err(failure)
-                }
+            Err(failure) if is_refusal(&failure) => {
+                self.on_refusal(service, part, packed.requests, failure)
+                    .await
             }
-            Err(failure) => self.ledger.requeue(part).await.and(Err(failure)),
+            // The batch may exist, so the part stays open and the next poll searches for it.
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// Requeues a part that the provider refused to create, and returns the refusal. A full queue
+    /// is no failure while other parts are running, since their end makes room.
+    async fn on_refusal(
+        &self,
+        service: BatchService<'_>,
+        part: u64,
+        requests: u64,
+        refusal: Failure,
+    ) -> Result<(), Failure> {
+        if refusal.kind != ErrorKind::RateLimited {
+            self.ledger.requeue(part).await?;
+            return Err(refusal);
+        }
+
+        let are_others_running = self
+            .requeue_and_throttle(part, requests, service.refuses_large_batches())
+            .await?;
+        if are_others_running {
+            Ok(())
+        } else {
+            Err(refusal)
         }
     }
 
@@ -158,6 +178,7 @@ impl ProviderBatch {
         );
 
         let mut packed = Packed::default();
+        // The first page has one request, since nothing is known yet about their size.
         let mut rows = 1;
         'filling: loop {
             let page = self.ledger.queued(model, packed.last_number, rows).await?;

@@ -10,7 +10,7 @@ use crate::model::Failure;
 use crate::provider::Artifact;
 use crate::store::params;
 
-/// An artifact of a closed part, which the batch needs no longer.
+/// An artifact of a closed part, which the batch needs no longer and `clean_up` deletes.
 #[derive(Deserialize)]
 pub(crate) struct Leftover {
     pub(crate) model: String,

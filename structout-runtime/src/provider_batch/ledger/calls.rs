@@ -1,4 +1,5 @@
-//! The calls and their runs. A call's own run is in the call's row, and each child run has another.
+//! The table `calls`, which has a row for each run. A call's own run is in the call's row, and each
+//! child run, such as a sample or a chunk, has another.
 
 use std::collections::HashMap;
 
@@ -17,12 +18,13 @@ pub(crate) enum CallState {
     Waiting,
     /// A result has come for the run, and no step has taken it yet.
     Delivered,
+    /// The call has a value. A child run never has this state, or the next two.
     Accepted,
     Failed,
     /// The call failed without taking a step, as when another input was given under its id. So the
     /// hooks have not been told of its results.
     Skipped,
-    /// The child run had no part in its call's last step, as when a fallback had taken over.
+    /// The call's last step did not use this child run, as when a fallback had taken over.
     Unused,
 }
 
@@ -31,40 +33,51 @@ pub(crate) enum CallState {
 pub(crate) struct CallSummary {
     pub(crate) number: u64,
     pub(crate) state: CallState,
-    /// A request of one of the call's runs is with the provider.
+    /// True if a request of one of the call's runs is with the provider.
     pub(crate) is_running: bool,
 }
 
-/// One row of the table of calls.
-#[derive(Serialize, Deserialize)]
+/// One run, as it is read from the table.
+#[derive(Deserialize)]
 pub(crate) struct RunRow {
     pub(crate) number: u64,
     /// The number of the call, if this is a child run.
     pub(crate) parent: Option<u64>,
     /// The call's id as a JSON string, followed by the run's name.
     pub(crate) id: String,
-    /// The hash of what the call has asked.
+    /// The hash of the call's model, prompt and input, which shows if another call is given under
+    /// the same id.
     pub(crate) digest: String,
     /// How many results the run has had.
     pub(crate) turn: u64,
     pub(crate) state: CallState,
     /// The run's state at its last request, as JSON.
     pub(crate) checkpoint: Option<String>,
-    /// The result of that request, as JSON.
+    /// The result of that request, as a `BatchResult` in JSON.
     pub(crate) delivery: Option<String>,
+}
+
+/// The columns of a [`RunRow`] that are written when a run is new, or its digest or state changes.
+#[derive(Serialize)]
+pub(crate) struct RowUpdate {
+    pub(crate) number: u64,
+    pub(crate) parent: Option<u64>,
+    pub(crate) id: String,
+    pub(crate) digest: String,
+    pub(crate) state: CallState,
 }
 
 /// What one page of calls has to store.
 #[derive(Default)]
 pub(crate) struct Changes {
-    /// The rows that are new, or whose digest or state has changed.
-    pub(crate) rows: Vec<RunRow>,
-    /// The numbers and checkpoints of the runs that have moved on, and need their results no more.
-    pub(crate) moves: Vec<(u64, Option<String>)>,
+    pub(crate) rows: Vec<RowUpdate>,
+    /// The number and the checkpoint of each run that has come to a new request. Storing one
+    /// deletes the run's last result.
+    pub(crate) checkpoints: Vec<(u64, Option<String>)>,
     pub(crate) requests: Vec<NewRequest>,
 }
 
-/// How many calls there are of each kind.
+/// How many calls are in each state. The fields are those of the public `Status`.
 #[derive(Deserialize)]
 pub(crate) struct Counts {
     pub(crate) waiting: u64,
@@ -144,7 +157,7 @@ impl Ledger {
                 value->>'state'
             FROM json_each($1) WHERE true
             ON CONFLICT (number) DO UPDATE SET digest = excluded.digest, state = excluded.state";
-        const MOVE: &str = "UPDATE calls SET checkpoint = value->>1, delivery = NULL
+        const SET_CHECKPOINTS: &str = "UPDATE calls SET checkpoint = value->>1, delivery = NULL
             FROM json_each($1) WHERE number = value->>0";
         const QUEUE: &str = "INSERT INTO requests (number, model, custom_id, estimate, line)
             SELECT value->>'number', value->>'model', value->>'custom_id', value->>'estimate',
@@ -153,15 +166,15 @@ impl Ledger {
 
         let Changes {
             rows,
-            moves,
+            checkpoints,
             requests,
         } = changes;
-        if rows.is_empty() && moves.is_empty() && requests.is_empty() {
+        if rows.is_empty() && checkpoints.is_empty() && requests.is_empty() {
             return Ok(());
         }
         self.write([
             (UPSERT, vec![json(rows)]),
-            (MOVE, vec![json(moves)]),
+            (SET_CHECKPOINTS, vec![json(checkpoints)]),
             (QUEUE, vec![json(requests)]),
         ])
         .await
@@ -169,11 +182,14 @@ impl Ledger {
 
     /// Undoes a cancellation, and has every run that got no reply ask again.
     pub(crate) async fn reopen_unanswered(&self) -> Result<(), Failure> {
-        // A run that was too large has been split, and its halves have been paid for.
+        // A child run asks again if its result is a failure. The exception is `too_large`: that run
+        // has been split, and its halves have been paid for.
         const CHILDREN: &str = "UPDATE calls SET state = 'waiting', delivery = NULL
             WHERE parent IS NOT NULL AND state != 'unused'
             AND delivery->>'$.failed.kind' != 'too_large'";
-        // A call that is read in chunks may never have a request of its own.
+        // A call's own run asks again if its result is a failure or missing. But a call with
+        // children may never have a request of its own, as when it is read in chunks. Its result is
+        // missing only if a checkpoint shows that it got as far as a request.
         const CALLS: &str = "UPDATE calls SET state = 'waiting', delivery = NULL
             WHERE parent IS NULL AND state IN ('delivered', 'failed', 'skipped') AND iif(
                 number IN (SELECT parent FROM calls WHERE parent IS NOT NULL),
@@ -181,6 +197,7 @@ impl Ledger {
                     OR (delivery IS NULL AND checkpoint IS NOT NULL),
                 delivery IS NULL OR delivery->'failed' IS NOT NULL
             )";
+        // A call that has ended takes another step if one of its children now waits.
         const PARENTS: &str = "UPDATE calls SET state = 'waiting'
             WHERE state IN ('accepted', 'failed', 'skipped') AND number IN (
                 SELECT parent FROM calls

@@ -1,5 +1,5 @@
-//! A batch's state, in a SQLite file. Each change is one transaction, so a crash leaves the state
-//! consistent.
+//! The ledger: a batch's state, in a SQLite file. Each change is one transaction, so a crash leaves
+//! the state consistent.
 //!
 //! Rows go in and out as JSON, a page at a time, since a statement for each row would take most of
 //! a large batch's time.
@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(super) use artifacts::Leftover;
-pub(super) use calls::{CallState, CallSummary, Changes, RunRow};
+pub(super) use calls::{CallState, CallSummary, Changes, RowUpdate, RunRow};
 pub(super) use parts::OpenPart;
 pub(super) use requests::{NewRequest, NewResult, Outstanding};
 use serde::de::DeserializeOwned;
@@ -28,6 +28,9 @@ use crate::store::{Param, Store, StoreError, params};
 pub(super) const MAX_PAGE_ROWS: usize = 256;
 /// About the most bytes that such a page holds.
 pub(super) const MAX_PAGE_BYTES: usize = 8 << 20;
+
+/// The name under which the store keeps the version of the ledger's tables.
+const COMPONENT: &str = "batch";
 
 const MIGRATIONS: &[&str] = &[
     include_str!("tables.sql"),
@@ -48,13 +51,15 @@ pub(super) struct Ledger {
 #[derive(Deserialize)]
 pub(super) struct BatchState {
     pub(super) is_cancelled: bool,
-    /// How many requests the provider's queue takes at once. It is unknown until that has been
-    /// full. Its column is `room`.
+    /// How many requests the provider's queue takes at once, or `None` if the queue has not been
+    /// full yet. Its column is `room`.
     pub(super) capacity: Option<u64>,
+    /// The spending cap, which holds for a later `ProviderBatch` that is given none.
     pub(super) max_cost: Option<f64>,
     /// The cost of all replies so far. It is `None` once one has had no known cost.
     pub(super) cost: Option<f64>,
-    /// What the same replies were estimated to cost.
+    /// What the same replies were estimated to cost. If they cost more, the spending cap raises its
+    /// estimates for new requests in proportion.
     pub(super) estimate: f64,
     /// The number of requests in open parts, which are those whose results are still awaited.
     pub(super) running: u64,
@@ -73,7 +78,7 @@ fn int(number: u64) -> i64 {
 }
 
 /// Returns the `Storage` failure for a database error.
-fn unusable(path: &Path, error: impl std::error::Error + Send + Sync + 'static) -> Failure {
+fn storage_failure(path: &Path, error: impl std::error::Error + Send + Sync + 'static) -> Failure {
     Failure::new(ErrorKind::Storage, format!("{}: {error}", path.display())).caused_by(error)
 }
 
@@ -81,11 +86,11 @@ impl Ledger {
     pub(super) async fn open(path: &Path) -> Result<Self, Failure> {
         let store = Store::open(path)
             .await
-            .map_err(|error| unusable(path, error))?;
+            .map_err(|error| storage_failure(path, error))?;
         store
-            .migrate("batch", MIGRATIONS)
+            .migrate(COMPONENT, MIGRATIONS)
             .await
-            .map_err(|error| unusable(path, error))?;
+            .map_err(|error| storage_failure(path, error))?;
 
         let ledger = Self {
             store,
@@ -115,7 +120,7 @@ impl Ledger {
         sql: &'static str,
         params: Vec<Param>,
     ) -> Result<Vec<R>, Failure> {
-        let failed = |error: StoreError| unusable(&self.path, error);
+        let failed = |error: StoreError| storage_failure(&self.path, error);
         let mut rows = Vec::new();
         for row in self.store.query(sql, params).await.map_err(failed)? {
             rows.push(
@@ -139,8 +144,8 @@ impl Ledger {
         &self,
         statements: [(&'static str, Vec<Param>); N],
     ) -> Result<(), Failure> {
-        let failed = |error: StoreError| unusable(&self.path, error);
-        let mut tx = self.store.begin_write("batch").await.map_err(failed)?;
+        let failed = |error: StoreError| storage_failure(&self.path, error);
+        let mut tx = self.store.begin_write(COMPONENT).await.map_err(failed)?;
         for (sql, params) in statements {
             tx.execute(sql, params).await.map_err(failed)?;
         }
@@ -170,7 +175,8 @@ impl Ledger {
             .await
     }
 
-    /// Returns a hash that tells two sets of credentials apart, in this folder alone.
+    /// Returns a hash that tells two sets of credentials apart. It is salted, so that it says
+    /// nothing outside this folder.
     pub(super) fn account(&self, credentials: &[String]) -> String {
         structout_core::digest::sha256(
             [&*self.salt]
@@ -186,8 +192,8 @@ impl Ledger {
 
     /// Returns the id that matches a result to its request.
     ///
-    /// It includes the run's `turn` (how many results it has had) and the call's `digest`, so that
-    /// a late result of an earlier turn, or of a call that has been changed since, does not match.
+    /// The id includes the run's `turn` (how many results it has had) and the call's `digest`. So a
+    /// late result matches nothing if it is for an earlier request, or the call has been changed.
     pub(super) fn custom_id(&self, number: u64, turn: u64, digest: &str) -> String {
         format!("{}-{number}-{turn}-{digest:.12}", self.salt)
     }

@@ -24,7 +24,7 @@ pub(crate) struct OpenPart {
     pub(crate) requests: u64,
     /// The number of its requests that have no result in the ledger.
     pub(crate) outstanding: u64,
-    /// It is an offline file of requests, and no batch at the provider.
+    /// True if the part is an offline file of requests, and not a batch at the provider.
     pub(crate) is_file: bool,
     /// The provider's id for the batch. It is `None` for a file, and until the provider has
     /// confirmed the batch.
@@ -41,8 +41,8 @@ pub(crate) struct OpenPart {
 }
 
 impl Ledger {
-    /// Returns the numbers and JSON lines of up to `rows` of a model's queued requests, from after
-    /// the number `after`.
+    /// Returns a page of a model's queue: each request's number and JSON line. The page starts
+    /// after the number `after`, and has at most `rows` requests.
     pub(crate) async fn queued(
         &self,
         model: &str,

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ledger, int, json};
 use crate::model::Failure;
+use crate::provider::BatchResult;
 use crate::store::params;
 
 /// A request for the queue, under the number of its run.
@@ -79,14 +80,14 @@ impl Ledger {
         .await
     }
 
-    /// Closes a part, and gives `delivery` to each of its requests that has had no result.
+    /// Closes a part, and delivers `unanswered` to each of its requests that has had no result.
     ///
-    /// The provider has billed `lost` of those requests, so that many of the highest estimates are
-    /// added to the cost.
+    /// `lost` is how many of those requests the provider has billed all the same. It is not known
+    /// which they are, so the highest estimates are added to the cost.
     pub(crate) async fn close(
         &self,
         part: u64,
-        delivery: String,
+        unanswered: &BatchResult,
         lost: u64,
     ) -> Result<(), Failure> {
         const PAY: &str = "UPDATE batch SET cost = cost + lost, estimate = estimate + lost FROM (
@@ -106,7 +107,7 @@ impl Ledger {
         let part = int(part);
         self.write([
             (PAY, params![part, int(lost)]),
-            (DELIVER, params![part, delivery]),
+            (DELIVER, vec![part.into(), json(unanswered)]),
             (FORGET, params![part]),
             (WIDEN, params![part]),
             (CLOSE, params![part]),
