@@ -1,6 +1,7 @@
 //! Aligns the lists or maps of several samples, by grouping the entries that stand for one thing.
 //!
-//! Entries are compared by their facts, which are a `path=value` text for each of their leaves.
+//! Entries are compared by their facts, which are a `path=value` text for each of their leaves. Two
+//! invoice lines with the same name and different prices share one fact of two.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -11,7 +12,7 @@ use crate::bipartite_matching::{Facts, Matching, count_shared_facts};
 
 /// A list's item, or a map's key and value.
 pub(super) struct Entry<'a> {
-    /// The index of the list or map that the entry is in.
+    /// The index of the list or map that the entry is in, among those that are being aligned.
     pub(super) list: usize,
     /// The entry's index within that list or map.
     pub(super) position: usize,
@@ -76,9 +77,9 @@ fn group_equal_entries<'a>(lists: &[&'a Tree]) -> Vec<Draft<'a>> {
     drafts
 }
 
-/// Moves each entry of `list` whose group has no majority of the lists to a similar group that is
-/// no smaller. Two groups are similar if they share at least half the facts of the one that has
-/// fewer.
+/// Moves the entries of `list` that few lists agree with to similar groups. An entry moves only if
+/// its group has no majority, and only to a group that is no smaller. Two groups are similar if
+/// they share at least half the facts of the one that has fewer.
 fn move_to_similar_groups(drafts: &mut [Draft<'_>], list: usize, list_count: usize) {
     // An entry can leave a source, which has no majority, for a target, which lacks this list.
     let mut sources = Vec::new();

@@ -50,8 +50,8 @@ impl fmt::Display for Method {
 #[doc(alias("logprobs", "uncertainty"))]
 pub struct Confidence {
     method: Method,
-    /// The parts in the order of the answer, each before its own parts. The first is the whole
-    /// answer.
+    /// The parts in the order of the answer, each before the parts within it. The first is the
+    /// whole answer.
     parts: Vec<Part>,
 }
 
@@ -65,6 +65,8 @@ struct Part {
     #[serde(skip)]
     plain_path: Option<String>,
     /// The confidence of the part alone: a scalar's value, an object's presence or a list's length.
+    /// Thresholds compare this one, so that a violation names the doubtful part and not its
+    /// parents.
     own: f64,
     /// The minimum of `own` over this part and all within it. It is stored as `least`.
     #[serde(rename = "least")]
@@ -105,9 +107,9 @@ impl Confidence {
 
             // A map's key is visited with the path of its value, which comes next.
             let is_key = plain_paths.peek() == plain_path.as_ref();
-            let is_root_record = parts.is_empty() && matches!(part.value, Value::Object(_));
+            let is_root_object = parts.is_empty() && matches!(part.value, Value::Object(_));
             let is_flattened = matches!(part.value, Value::Flattened(_));
-            let has_plain_path = !(is_key || is_root_record || is_flattened);
+            let has_plain_path = !(is_key || is_root_object || is_flattened);
             parts.push(Part {
                 path: path.to_owned(),
                 plain_path: if has_plain_path { plain_path } else { None },
@@ -119,6 +121,7 @@ impl Confidence {
     }
 
     /// Restores the plain paths, which are not stored, from the answer that this confidence is for.
+    /// The cache needs this on a hit.
     pub(crate) fn with_plain_paths_from(mut self, mut answer: Tree, wrapper: Option<&str>) -> Self {
         // Only the paths are wanted, so any confidence will do.
         answer.confidence = Some(1.0);
@@ -143,8 +146,8 @@ impl Confidence {
         self.parts.iter().find(|part| part.path == path)
     }
 
-    /// Returns the part at a path that may leave out the root's wrapper. A field can have the
-    /// wrapper's name, and then the field is returned.
+    /// Returns the part at a path that may leave out the root's wrapper, so that `[0]` finds
+    /// `items[0]`. If a field has the wrapper's name, that field is returned and not the root.
     fn part_for_field(&self, path: &str) -> Option<&Part> {
         let root = &self.parts.first()?.path;
         self.part_at(&join_path(root, path))
@@ -179,9 +182,9 @@ impl Confidence {
 
     /// Returns the parts that decide a field's value: the field and all within it.
     ///
-    /// If the answer lacks the field, its nearest ancestor decides, such as a null, another variant
-    /// or a list in place of the field's object. That variant's fields are left out. The list's
-    /// items are included, since they have no other name.
+    /// If the answer lacks the field, its nearest ancestor decides. For `buyer.name`, that is
+    /// `buyer` if it is null, another variant or a list. Another variant's fields are left out. A
+    /// list's items are included, since a threshold names their fields without an index.
     fn deciding_parts(&self, field: &str) -> Vec<&Part> {
         if let Some(found) = self.part_for_field(field) {
             let is_in_field = |part: &&Part| is_within(&part.path, &found.path);

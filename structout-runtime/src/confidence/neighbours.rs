@@ -4,8 +4,9 @@
 use serde_json::Value;
 use structout_core::tree::Tree;
 
-/// The pseudo-count that the options share before any example has voted. Among few options,
-/// examples often agree by chance, and sharing a fixed count makes them count for less there.
+/// The number of votes that are spread evenly over the options before any example has voted. Among
+/// few options, examples often agree by chance. Each option then starts with more votes, so the
+/// examples count for less.
 const PRIOR_VOTES: f64 = 8.0;
 
 /// The examples' labels for one value in the answer, each with the weight of its vote.
@@ -19,13 +20,13 @@ impl<'a> Neighbours<'a> {
         let labels = answers.iter().map(|(answer, weight)| (answer, *weight));
         let whole = Self(labels.collect());
         match wrapper {
-            Some(wrapper) => whole.enter(wrapper),
+            Some(wrapper) => whole.of_field(wrapper),
             None => whole,
         }
     }
 
     /// Returns the labels of one field. An example that has no label for it has no vote on it.
-    pub(super) fn enter(&self, field: &str) -> Self {
+    pub(super) fn of_field(&self, field: &str) -> Self {
         let labels = self
             .0
             .iter()

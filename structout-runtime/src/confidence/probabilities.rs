@@ -16,8 +16,8 @@ use crate::model::Token;
 const MAX_TOKEN_BYTES: usize = 256;
 
 /// Sets the confidence of each part of the answer's tree, which is each value at any depth. Returns
-/// false, and changes nothing, if the tokens do not contain the answer or a probability is not from
-/// 0 to 1.
+/// false, and changes nothing, if the tokens do not contain the answer, or a token's own
+/// probability is not from 0 to 1.
 pub(crate) fn score_from_logprobs(
     tree: &mut Tree,
     answer: &str,
@@ -71,7 +71,7 @@ struct TokenizedReply<'a> {
 }
 
 impl<'a> TokenizedReply<'a> {
-    /// Returns `None` if the tokens do not contain `answer`, or a probability is not from 0 to 1.
+    /// Returns `None` if the tokens do not contain `answer`, or one has an invalid probability.
     fn new(tokens: &'a [Token], answer: &str) -> Option<Self> {
         let mut token_starts = Vec::new();
         let mut text = Vec::new();
@@ -98,7 +98,7 @@ impl<'a> TokenizedReply<'a> {
     }
 
     /// Sets the confidence of `tree` and of all its parts. None is above `ceiling`, which is the
-    /// confidence that the answer has a place for `tree` at all.
+    /// confidence in what `tree` depends on: the presence of its container, or its key in a map.
     fn score(&self, tree: &mut Tree, ceiling: f64, neighbours: &Neighbours<'_>) {
         let has_brackets = matches!(self.text.get(self.span(tree).start), Some(b'{' | b'['));
         if has_brackets && !matches!(tree.value, Value::Json(_)) {
@@ -130,6 +130,7 @@ impl<'a> TokenizedReply<'a> {
         };
         let structure = self.structure_probability(tree);
 
+        // `presence` is the confidence that the value is this container, and not null, for example.
         // Keys are the schema's choice and not the model's, unless they name a variant.
         let mut presence = ceiling.min(opening);
         if tree.is_variant {
@@ -142,12 +143,12 @@ impl<'a> TokenizedReply<'a> {
             presence.min(structure)
         });
 
-        // An example has no vote within a list, a map or a variant, where its own parts may stand
-        // for other things.
+        // Examples vote only on an object's fields. In a list, a map or a variant, an example's
+        // part may stand for another thing than the answer's part in the same place.
         let fields = if tree.is_variant { &[] } else { tree.members() };
         let by_field: Vec<_> = fields
             .iter()
-            .map(|(name, _)| neighbours.enter(name))
+            .map(|(name, _)| neighbours.of_field(name))
             .collect();
         let no_neighbours = Neighbours::default();
 
@@ -266,7 +267,8 @@ impl<'a> TokenizedReply<'a> {
         for (bytes, probability) in &token.rivals {
             let mut alternative = context.canonical(bytes);
             alternative.truncate(ahead.len());
-            // A model tokenizes a text in one way, so a shorter token is the start of another text.
+            // A model tends to tokenize a text in one way. So an alternative that is a shorter
+            // prefix of the token is taken for the start of another text.
             if alternative.len() >= token_length && ahead.starts_with(&alternative) {
                 agreeing += probability;
             } else if !alternative.starts_with(&before_range) {

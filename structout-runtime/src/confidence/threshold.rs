@@ -86,7 +86,7 @@ impl Threshold {
         Self::parse(&text).map_err(|problem| file_error(path, io::ErrorKind::InvalidData, problem))
     }
 
-    /// Parses and validates the JSON of a saved threshold.
+    /// Parses and validates the JSON of a saved threshold, from a file or from a bundle.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Versioned {

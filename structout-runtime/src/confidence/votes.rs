@@ -75,7 +75,8 @@ pub(crate) fn majority(samples: &[&Tree]) -> Tree {
 
 /// Returns a list or map of the entries that most of `lists` have.
 fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
-    // The most common list goes first, where it breaks ties and decides the order.
+    // The leader is the most common list. It goes first, where it breaks ties and decides the
+    // order.
     let texts: Vec<String> = lists
         .iter()
         .map(|list| list.to_sorted_text(Style::Canonical))
@@ -85,13 +86,13 @@ fn majority_of_entries(mut lists: Vec<&Tree>) -> Tree {
     let mut tree = lists[0].clone();
 
     let mut kept = group_entries(&lists);
-    // An entry is kept if most lists have it, or if half do and the most common list is among them.
+    // An entry is kept if most lists have it, or if half do and the leader is among them.
     kept.retain(|group| {
         let is_in_leader = group[0].list == 0;
         group.len() * 2 + usize::from(is_in_leader) > lists.len()
     });
-    // The most common list wins outright if it has a majority. It also wins if no entry has one,
-    // since samples that word their items differently have not said that there are none.
+    // The leader wins outright if it has a majority. It also wins if no entry has one, since
+    // samples that word their items differently have not said that there are none.
     if leader_votes * 2 > lists.len() || kept.is_empty() {
         return tree;
     }
@@ -128,8 +129,9 @@ pub(crate) fn count_votes(answer: &mut Tree, samples: &[&Tree], total: usize) {
     answer.confidence = Some(votes as f64 / total as f64);
 }
 
-/// Counts the votes for each entry of a list or map. Returns the votes for the collection itself,
-/// which are the samples that have no other entry and no other order.
+/// Sets the confidence of each entry of a list or map. Returns the votes for the collection itself.
+/// A sample votes for it unless it has an entry that the answer lacks, or has a list's entries in
+/// another order.
 fn count_entry_votes(answer: &mut Tree, samples: &[&Tree], total: usize) -> usize {
     let is_ordered = matches!(answer.value, Value::List(_)) && !answer.is_set;
 

@@ -86,8 +86,8 @@ impl Bm25Index {
             .iter()
             .filter_map(|term| self.postings.get(term))
             .collect();
-        // The rarest terms come first. The postings break a tie, and not the terms' hashes, so that
-        // every build picks the same examples.
+        // The rarest terms come first. A tie is broken by the postings. The terms' hashes can
+        // differ between versions of Rust, and every build has to pick the same examples.
         by_term.sort_by(|a, b| {
             let by_contents = || a.partial_cmp(b).unwrap_or(Ordering::Equal);
             a.len().cmp(&b.len()).then_with(by_contents)

@@ -50,9 +50,10 @@ pub struct Examples {
 /// The cases and their index, which the clones of an [`Examples`] share.
 struct Pool {
     cases: Vec<PoolCase>,
-    /// If true, a field that a case leaves out has no label. If false, it is null or its default.
+    /// True if a field that a case leaves out has no label, as in an evaluation's case file.
+    /// Otherwise such a field is null or its default.
     is_partial: bool,
-    /// A hash of every input and answer, in order.
+    /// A hash of every input and answer, in order, for [`ExamplePicker::fingerprint`].
     fingerprint: String,
     /// The index is built by the first search, so a pool with its own ranking never needs one.
     index: OnceLock<Bm25Index>,
@@ -74,8 +75,8 @@ impl Examples {
     ) -> Self {
         let mut labelled = Vec::new();
         for (id, input, answer) in cases {
-            // An answer that is not JSON is skipped later with a note, like any other that does not
-            // fit.
+            // An answer that cannot be serialized is left empty. It then fits no contract, so the
+            // picker skips it with a note.
             let answer = serde_json::to_value(answer)
                 .map(sorted_text)
                 .unwrap_or_default();
@@ -164,8 +165,8 @@ impl Examples {
     }
 }
 
-/// Returns JSON with sorted keys, which is the same whether or not serde_json preserves their
-/// order.
+/// Returns JSON with sorted keys, so that the pool's fingerprint is the same whether or not
+/// serde_json preserves their order.
 fn sorted_text(mut value: Value) -> String {
     value.sort_all_objects();
     value.to_string()

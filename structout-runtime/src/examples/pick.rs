@@ -43,7 +43,8 @@ impl HeldOutCase {
         }
     }
 
-    /// Returns true if `input` has the same words as the held-out case's.
+    /// Returns true if `input` has the same words as the held-out case's. An evaluation uses this
+    /// to drop a call's fixed examples that would give the answer away.
     pub(crate) fn has_input(&self, input: &str) -> bool {
         self.words == normalized_words(input)
     }
@@ -52,12 +53,12 @@ impl HeldOutCase {
 /// The examples for one input. The nearest is last, where it stands next to the input.
 #[derive(Clone, Default)]
 pub(crate) struct PickedExamples {
-    /// The id of each example.
+    /// The id of each example, for the report.
     pub(crate) ids: Vec<String>,
     /// The input of each example, and its answer as the JSON that the model should write.
     pub(crate) examples: Vec<(String, String)>,
-    /// A note for the report on the first case that was skipped because it does not fit the
-    /// contract.
+    /// A note for the report, if a case was skipped because it does not fit the contract. It names
+    /// the first such case.
     pub(crate) note: Option<String>,
 }
 
@@ -69,8 +70,8 @@ impl ExamplePicker {
         }
     }
 
-    /// Returns a hash of all that decides which cases an input gets. Thresholds and journals store
-    /// it.
+    /// Returns a hash of all that decides which cases an input gets. It is part of the prompt's
+    /// hash, which thresholds and journals store.
     pub(crate) fn fingerprint(&self) -> String {
         let ranking = self.examples.ranking.as_ref().map_or("", |(name, _)| name);
         sha256([
