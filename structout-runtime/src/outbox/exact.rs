@@ -1,9 +1,9 @@
 //! `Exact`, a serializer adapter that writes equal values as equal JSON. It sorts hash sets, marks
 //! decimals, and refuses the floats that JSON cannot hold.
 //!
-//! serde writes a `HashSet` as it writes a `Vec`, and a `Decimal` as it writes a `String`. With only
-//! a `Serialize` bound, the type's name is all that tells them apart. A name that is not recognised
-//! makes a retry a conflict, and never a second side effect.
+//! serde writes a `HashSet` as it writes a `Vec`, and a `Decimal` as it writes a `String`. With
+//! only a `Serialize` bound, the type's name is all that tells them apart. A name that is not
+//! recognised makes a retry a conflict, and never a second side effect.
 
 use std::any::type_name;
 
