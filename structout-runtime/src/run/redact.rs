@@ -114,28 +114,37 @@ impl Machine {
         if !self.has_sensitive() {
             return None;
         }
-        let raw = attempt.raw.as_ref()?;
-        let contract = self.contract();
 
-        let mut raw = match attempt.outcome {
-            AttemptOutcome::Refused if !raw.contains(['{', '[']) => raw.clone(),
+        let mut attempt = Attempt {
+            raw: attempt
+                .raw
+                .as_ref()
+                .map(|raw| self.redacted_raw(raw, attempt.outcome, mask)),
+            parts: attempt.parts.as_ref().map(|_| REDACTED.to_owned()),
+            ..attempt.clone()
+        };
+        mask.redact(&mut attempt.violations);
+        // A provider's error may quote the request, which has the earlier answers.
+        if let Some(error) = &mut attempt.error {
+            mask.apply(vec![error]);
+        }
+        Some(attempt)
+    }
+
+    /// Returns what may be shown of an attempt's raw text.
+    fn redacted_raw(&self, raw: &str, outcome: AttemptOutcome, mask: &Mask) -> String {
+        let contract = self.contract();
+        match outcome {
+            AttemptOutcome::Refused if !raw.contains(['{', '[']) => {
+                let mut refusal = raw.to_owned();
+                mask.apply(vec![&mut refusal]);
+                refusal
+            }
             AttemptOutcome::Refused | AttemptOutcome::ToolCalls | AttemptOutcome::Truncated => {
                 REDACTED.to_owned()
             }
             _ => redacted_text(contract, Decoder::realigned_tree(contract, raw), mask),
-        };
-        if attempt.outcome == AttemptOutcome::Refused {
-            mask.apply(vec![&mut raw]);
         }
-
-        let parts = attempt.parts.as_ref().map(|_| REDACTED.to_owned());
-        let mut attempt = Attempt {
-            raw: Some(raw),
-            parts,
-            ..attempt.clone()
-        };
-        mask.redact(&mut attempt.violations);
-        Some(attempt)
     }
 
     /// Redacts tool records. A tool's result and its idempotency key are the caller's own texts,
@@ -201,7 +210,8 @@ impl Machine {
         mask.apply(
             child_attempts
                 .iter_mut()
-                .filter_map(|attempt| Some(attempt.raw.as_mut()? as _))
+                .flat_map(|attempt| attempt.raw.iter_mut().chain(&mut attempt.error))
+                .map(|text| text as _)
                 .collect(),
         );
         mask.redact(

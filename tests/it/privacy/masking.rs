@@ -6,7 +6,7 @@ use std::sync::mpsc::channel;
 use chrono::NaiveDate;
 use serde_json::json;
 use structout_runtime::eval::{Case, Cases, Eval, Run};
-use structout_runtime::model::{Reply, ToolCall};
+use structout_runtime::model::{ErrorKind, Failure, Reply, ToolCall};
 use structout_runtime::stream::Item;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{LlmOutput, Tool, llm_output};
@@ -400,4 +400,21 @@ async fn a_copy_in_another_field_is_in_no_violation_of_a_streamed_item() {
         panic!("the item's order breaks its pattern");
     };
     assert_masked(&violations.to_string());
+}
+
+#[tokio::test]
+async fn a_providers_error_that_repeats_an_earlier_answer_is_masked_in_its_attempt() {
+    let echo = Failure::new(ErrorKind::BadRequest, format!("cannot read {IBAN}"));
+    let model = Scripted::new([Ok(Reply::text(answer("Ada", "Berlin"))), Err(echo)]);
+    let (sender, hooked) = channel();
+    let client = model
+        .client()
+        .on_attempt(move |attempt| sender.send(attempt.error.clone()).unwrap());
+
+    let error = client.extract::<Payee>(LETTER).await.unwrap_err();
+
+    assert_masked(&error.to_string());
+    let reported = &error.report().attempts[1].error;
+    assert_eq!(reported.as_deref(), Some("cannot read [redacted]"));
+    assert_eq!(hooked.try_iter().last().as_ref(), Some(reported));
 }
