@@ -362,7 +362,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// The `Config` error that running it would give.
     #[doc(alias = "validate")]
     pub fn vet(&self) -> Result<(), Error> {
-        self.job.checked_models().map(drop).map_err(Error::from)
+        Ok(self.job.vet()?)
     }
 
     /// Runs to the value, with the report and the history.

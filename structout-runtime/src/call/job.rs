@@ -13,8 +13,8 @@ use crate::model::{Failure, Model};
 use crate::run::admission::{Admission, BatchLimits};
 use crate::run::stream_queue::StreamQueue;
 use crate::run::{
-    Checkpoint, Driver, FallbackChain, Input, MAIN_RUN, Machine, Mailbox, RunContext, Start, Task,
-    Validator,
+    Checkpoint, Driver, FallbackChain, Input, MAIN_RUN, Machine, Mailbox, Plan, RunContext, Start,
+    Task, Validator,
 };
 use crate::schema::{Dialect, Schema, ToolDefinition};
 use crate::strategy::{Caching, Strategies};
@@ -242,6 +242,22 @@ impl Job {
         self.check_thresholds(models[0].profile())?;
         self.check_prices(&models)?;
         Ok(models)
+    }
+
+    /// Validates the call's setup, and also what the machine would refuse at its start: a wrong
+    /// path of `choices`, or a mode that a model lacks.
+    pub(super) fn vet(&self) -> Result<(), Failure> {
+        let models = self.checked_models()?;
+        // A resumed call gets its choices and its mode from the checkpoint.
+        if self.resume.is_some() {
+            return Ok(());
+        }
+
+        let contract = self.task.narrowed_contract()?;
+        for model in &models {
+            Plan::choose(model.profile(), &contract, &self.task.settings, false)?;
+        }
+        Ok(())
     }
 
     /// Fails if a price is not valid, or if the call has a spending cap and a model has no price.

@@ -120,7 +120,7 @@ impl Task {
     }
 
     /// Returns the answer's contract, with fields restricted to the call's `choices`.
-    pub(super) fn narrowed_contract(&self) -> Result<SharedContract, Failure> {
+    pub(crate) fn narrowed_contract(&self) -> Result<SharedContract, Failure> {
         narrowed(
             &self.contract,
             &self.settings.choices,

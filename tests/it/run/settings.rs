@@ -1,6 +1,9 @@
 //! Tests how a call's settings, extra fields and headers reach the request.
 
 use serde_json::json;
+use structout_runtime::Mode;
+use structout_runtime::model::Profile;
+use structout_runtime::testing::Scripted;
 
 use crate::support::desk::{BAD, GOOD, ask};
 use crate::support::formats::{Turn, WIRES, Wire};
@@ -96,4 +99,20 @@ async fn an_extra_field_is_merged_into_the_object_that_holds_the_schema() {
         0
     );
     assert!(Wire::Gemini.schema(&body).is_object(), "{body}");
+}
+
+#[tokio::test]
+async fn vet_finds_a_wrong_path_of_choices_and_a_mode_that_the_model_lacks() {
+    let mut profile = Profile::new("scripted", "model");
+    profile.modes = vec![Mode::Prompt];
+    let client = Scripted::texts([GOOD]).with_profile(profile).client();
+
+    ask(&client).choices("title", ["Leak"]).vet().unwrap();
+    for call in [
+        ask(&client).choices("titel", ["Leak"]),
+        ask(&client).mode(Mode::Native),
+    ] {
+        let vetted = call.vet().unwrap_err();
+        assert_eq!(vetted.to_string(), call.await.unwrap_err().to_string());
+    }
 }
