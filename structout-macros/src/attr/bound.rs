@@ -56,6 +56,12 @@ fn evaluate(expr: &Expr) -> Option<i128> {
                 BinOp::Sub(_) => left.checked_sub(right),
                 BinOp::Mul(_) => left.checked_mul(right),
                 BinOp::Shl(_) => left.checked_mul(2_i128.checked_pow(right.try_into().ok()?)?),
+                BinOp::Shr(_) => left.checked_shr(right.try_into().ok()?),
+                BinOp::Div(_) => left.checked_div(right),
+                BinOp::Rem(_) => left.checked_rem(right),
+                BinOp::BitOr(_) => Some(left | right),
+                BinOp::BitAnd(_) => Some(left & right),
+                BinOp::BitXor(_) => Some(left ^ right),
                 _ => None,
             }
         }

@@ -123,13 +123,14 @@ fn an_example_is_shown_as_json_in_any_script() {
 }
 
 #[test]
-fn a_negated_bound_is_not_computed_in_32_bits() {
+fn a_bound_is_not_computed_in_32_bits() {
     #[llm_output]
     struct Offset {
-        #[llm(range(min = -(3 << 30)))]
+        #[llm(range(min = -(3 << 30), max = (3 << 30) / 2))]
         bytes: i64,
     }
 
     let schema = serde_json::to_value(Offset::schema()).unwrap();
     assert_eq!(schema["properties"]["bytes"]["minimum"], -(3_i64 << 30));
+    assert_eq!(schema["properties"]["bytes"]["maximum"], 3_i64 << 29);
 }
