@@ -2,4 +2,5 @@
 
 mod batch;
 mod batch_failures;
+mod blocking;
 mod feature_pairs;

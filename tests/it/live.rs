@@ -6,7 +6,7 @@ use structout_runtime::{
     AttemptOutcome, Client, ErrorKind, Extract, LlmOutput, Method, Mode, Violation, llm_output,
 };
 
-use crate::support::desk::{Counter, finish, outcomes};
+use crate::support::tickets::{Counter, finish, outcomes};
 
 #[llm_output]
 #[derive(Debug)]

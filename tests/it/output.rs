@@ -1,7 +1,6 @@
 //! Output types: their kinds, their attributes, and their use without a client.
 
 mod attributes;
-mod blocking;
 pub mod kinds;
 mod macro_hygiene;
 #[cfg(feature = "bridges")]

@@ -31,9 +31,9 @@ use structout_runtime::{
 use tempfile::TempDir;
 
 use crate::support::batch_service::{BatchService, ScriptedResult};
-use crate::support::desk::{Ticket, connect, connect_to};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::{Received, Response, Server};
+use crate::support::tickets::{Ticket, connect, connect_to};
 
 /// The result of each call, by its id.
 type Results = BTreeMap<usize, Result<Outcome<Ticket>, Error>>;

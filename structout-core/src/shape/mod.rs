@@ -34,7 +34,7 @@ pub type Edge = fn() -> &'static Shape;
 pub type Convert = fn(&Tree) -> Result<(), DecodeError>;
 
 /// A function that decodes one value inside a reply and runs its rules. It is used where the
-/// decoded container would lose that value's position, as a set does.
+/// container is not decoded, or would lose that value's position as a set does.
 pub type Rules = fn(&Tree) -> Vec<Violation>;
 
 /// A function that decodes a set or a map and counts its members. A count below the number written
@@ -72,7 +72,7 @@ pub enum Kind {
     List {
         /// The items' shape.
         item: Edge,
-        /// Runs the rules of one item.
+        /// Runs the rules of one item where the whole list is not decoded, as in a chunk.
         rules: Rules,
         /// The constraints that fix an array's length. Other lists have none.
         length: &'static [Constraint],
@@ -81,7 +81,7 @@ pub enum Kind {
     Set {
         /// The items' shape.
         item: Edge,
-        /// Runs the rules of one item.
+        /// Runs the rules of one item where the whole list is not decoded, as in a chunk.
         rules: Rules,
         /// Counts the distinct items.
         count: Count,

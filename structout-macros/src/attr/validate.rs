@@ -20,7 +20,7 @@ pub fn uses_validator<'a>(
             .all(|item| item.name != "context")
 }
 
-/// Returns each constraint that is known at compile time, with `validator`'s error code for it.
+/// Returns each constraint that is known at compile time, with `validator`'s default code for it.
 pub(super) fn constraints(attrs: &[Attribute]) -> Vec<(&'static str, Constraint)> {
     let items = items(attrs, "validate", &mut Sink::default());
     items.iter().filter_map(read_constraint).collect()

@@ -182,13 +182,7 @@ impl Shared {
     ) -> (K, Result<Outcome<T>, Error>) {
         call.job.batch_limits = Some(self.limits.clone());
         // A run catches most panics itself. Any other must not end the batch's other calls.
-        let panicked = |_| {
-            Err(Failure::new(
-                ErrorKind::CheckFailed,
-                "the model or an audit hook of this call panicked",
-            )
-            .into())
-        };
+        let panicked = |_| Err(Failure::new(ErrorKind::CheckFailed, "this call panicked").into());
         let result = AssertUnwindSafe(call.run())
             .catch_unwind()
             .await

@@ -73,7 +73,7 @@ impl fmt::Display for OutboxError {
             Self::NotDead { key, state } => {
                 write!(
                     f,
-                    "the entry {key:?} is {state}; only a dead one can be retried"
+                    "the entry {key:?} is {state}; only a dead or cancelled one can be retried"
                 )
             }
             Self::UnderWay { key, state } => {

@@ -14,7 +14,7 @@ use super::canonical::Canonical;
 use super::entry::{Counts, Entry, Recorded, State};
 use super::error::OutboxError;
 use super::intent::Intent;
-use crate::store::{Connection, Row, Store, StoreError, params};
+use crate::store::{Connection, Param, Row, Store, StoreError, params};
 
 /// The name under which the store keeps the version of the outbox's table.
 pub(super) const COMPONENT: &str = "outbox";
@@ -142,7 +142,7 @@ pub(super) async fn claim(
          RETURNING",
         columns!()
     );
-    first_entry(store.query(CLAIM, params![action, millis(lease)]).await?)
+    first_entry(store.query(CLAIM, params![action, lease]).await?)
 }
 
 /// The changes to an entry when its lease is released, after an attempt that gave no result.
@@ -177,7 +177,7 @@ pub(super) async fn release(
         SET state = $3, due_ms = {now} + $4, in_doubt = $5, last_error = COALESCE($6, last_error)
         WHERE id = $1 AND lease = $2 AND state = 'sending'";
 
-    let due_in = release.due_in.map(millis);
+    let due_in = release.due_in.map_or(Param::Int(None), Param::from);
     let in_doubt = i64::from(release.in_doubt);
     let error = release.error.as_deref().map(storable_error);
     let values = params![
@@ -309,7 +309,7 @@ pub(super) async fn counts(store: &Store) -> Result<Counts, StoreError> {
 pub(super) async fn purge(store: &Store, age: Duration) -> Result<u64, StoreError> {
     const PURGE: &str =
         "DELETE FROM structout_outbox WHERE state = 'delivered' AND delivered_ms <= {now} - $1";
-    store.execute(PURGE, params![millis(age)]).await
+    store.execute(PURGE, params![age]).await
 }
 
 fn first_entry(rows: Vec<Row>) -> Result<Option<Entry>, StoreError> {
@@ -345,11 +345,6 @@ fn read_state(row: &Row) -> Result<State, StoreError> {
     let name = row.text("state")?;
     serde_json::from_value(name.as_str().into())
         .map_err(|_| StoreError::data(format!("an outbox entry has the unknown state {name:?}")))
-}
-
-/// Converts a duration to milliseconds, capped so that adding it to the clock cannot overflow.
-fn millis(duration: Duration) -> i64 {
-    duration.as_millis().min(1 << 60) as i64
 }
 
 /// Truncates a message and escapes its NULs, which PostgreSQL refuses. Otherwise a destination's

@@ -2,9 +2,9 @@
 
 use crate::model::Failure;
 
-/// The length to which a failure's message is cut.
+/// The length to which a failure's message is cut, before it is escaped.
 const MAX_MESSAGE_CHARS: usize = 700;
-/// The length to which a failure's code is cut.
+/// The length to which a failure's code is cut, before it is escaped.
 const MAX_CODE_CHARS: usize = 80;
 /// The length of the shortest secret that is masked. A shorter one would match ordinary words.
 const MIN_SECRET_BYTES: usize = 5;

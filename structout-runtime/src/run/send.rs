@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
-use super::admission::{Denial, Lane};
+use super::admission::{Denial, RateLimitScope};
 use super::context::catch_panic;
 use super::machine::{Event, RequestStats};
 use super::{AttemptOutcome, Driver, Stop, trace};
@@ -42,7 +42,7 @@ impl Driver {
             .last()
             .map(|attempt| attempt.outcome);
         if cause == Some(AttemptOutcome::Failed(ErrorKind::RateLimited)) {
-            admission.cool_down(self.lane(), delay);
+            admission.cool_down(self.scope(), delay);
         }
         sleep(delay).await;
         Event::Waited
@@ -52,8 +52,8 @@ impl Driver {
         &*self.context.models[self.machine.model_index()]
     }
 
-    fn lane(&self) -> Lane<'_> {
-        Lane {
+    fn scope(&self) -> RateLimitScope<'_> {
+        RateLimitScope {
             profile: self.machine.profile(),
             fallbacks: self.context.models.len() - 1 - self.machine.model_index(),
         }
@@ -72,7 +72,7 @@ impl Driver {
         let has_stored_reply = self.model().has_reply(request);
         let admission = &self.context.admission;
         let permit = match admission
-            .admit(self.lane(), request, has_stored_reply, self.time_left())
+            .admit(self.scope(), request, has_stored_reply, self.time_left())
             .await
         {
             Ok(permit) => permit,
@@ -87,7 +87,9 @@ impl Driver {
         let sent = Instant::now();
         let reply_began = AtomicBool::new(false);
         let result = self.send(&reply_began).await;
-        self.context.admission.release(self.lane(), permit, &result);
+        self.context
+            .admission
+            .release(self.scope(), permit, &result);
 
         // A provider can finish and bill a request whose reply never reached us.
         let is_reply_lost = result.as_ref().is_err_and(|failure| {

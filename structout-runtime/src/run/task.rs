@@ -143,7 +143,9 @@ impl Task {
     /// Fails if the task could never work, whatever its input.
     pub(crate) fn validate(&self) -> Result<(), Failure> {
         let own_error = self.contract.config_error.as_deref();
-        if let Some(error) = own_error.or_else(|| self.tools.iter().find_map(ToolSpec::flaw)) {
+        if let Some(error) =
+            own_error.or_else(|| self.tools.iter().find_map(ToolSpec::config_error))
+        {
             return Err(Failure::config(error));
         }
         self.validate_tool_names()?;

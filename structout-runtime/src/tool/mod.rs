@@ -320,7 +320,7 @@ impl ToolSpec {
     }
 
     /// Returns the configuration error that makes the argument type unusable, if there is one.
-    pub(crate) fn flaw(&self) -> Option<&str> {
+    pub(crate) fn config_error(&self) -> Option<&str> {
         self.contract.config_error.as_deref()
     }
 

@@ -44,7 +44,11 @@ async fn a_dead_letter_is_listed_and_retried() {
         project.json("outbox retry refund:A-1", SUCCESS)["state"],
         "pending"
     );
-    project.assert_prints("outbox retry refund:A-1", FAILURE, "only a dead one");
+    project.assert_prints(
+        "outbox retry refund:A-1",
+        FAILURE,
+        "only a dead or cancelled one",
+    );
     project.run("outbox retry refund:B-2", BAD_USAGE);
     assert_eq!(project.json("outbox status", SUCCESS)["backlog"], 1);
 }

@@ -28,7 +28,7 @@ async fn a_batch_is_submitted_watched_and_collected_by_the_same_command() {
     let (fixture, service) = batch_fixture().await;
     let options = format!("--batch b {PRICE} --prompt-cache long");
 
-    service.lock().unwrap().is_held = true;
+    service.lock().unwrap().keeps_running = true;
     let submitted = extract(&fixture, &format!("{options} --no-wait")).await;
     assert_eq!(
         (submitted.code, outcomes(&submitted)),
@@ -46,7 +46,7 @@ async fn a_batch_is_submitted_watched_and_collected_by_the_same_command() {
             .contains("batch_0: in_progress, 0 of 3")
     );
 
-    service.lock().unwrap().is_held = false;
+    service.lock().unwrap().keeps_running = false;
     write_inputs(&fixture, [3, 2, 1, 1]);
     let collected = extract(&fixture, &format!("{options} --poll-seconds 1")).await;
     assert_eq!(

@@ -6,7 +6,7 @@ use serde_json::json;
 use structout_runtime::model::Reply;
 use structout_runtime::{Checkpoint, Decision, ErrorKind};
 
-use crate::support::ledger::Ledger;
+use crate::support::approval_tool::Ledger;
 use crate::support::script::{script, tool_calls, tool_results};
 
 /// Returns `checkpoint` after it has been written as JSON and read back.

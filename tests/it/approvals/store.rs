@@ -12,8 +12,8 @@ use structout_runtime::store::Store;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Checkpoint, Decision, Error, ErrorKind, Outcome};
 
+use crate::support::approval_tool::Ledger;
 use crate::support::databases::{Database, on_both_databases};
-use crate::support::ledger::Ledger;
 use crate::support::script::{script, tool_calls};
 
 on_both_databases!(

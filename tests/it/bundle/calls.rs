@@ -5,9 +5,9 @@ use structout_runtime::{Decision, ErrorKind, Tool, ToolError, llm_output};
 
 use super::ticket_files;
 use crate::support::bundles::{ANSWER, BundleFiles, Refund, Ticket, WiderTicket, fixed_model};
-use crate::support::desk::customer;
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::{script, tool_calls};
+use crate::support::tickets::customer;
 
 #[test]
 fn a_variable_is_data_and_never_template_source() {

@@ -17,7 +17,7 @@ use crate::support::bundles::{
     BundleFiles, Refund, Ticket, WiderTicket, fixed_model, node, registry_with, versions,
 };
 use crate::support::databases::{Database, on_both_databases};
-use crate::support::desk::customer;
+use crate::support::tickets::customer;
 
 on_both_databases!(
     a_canary_is_sticky_and_grows_without_losing_keys,

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::support::bundles::{ANSWER, BundleFiles, Ticket, node, registry_with, versions};
 use crate::support::databases::{Database, on_both_databases};
-use crate::support::desk::customer;
+use crate::support::tickets::customer;
 
 on_both_databases!(
     a_shadow_is_redacted_and_has_no_side_effects,

@@ -8,7 +8,7 @@ use structout_runtime::{Tool, llm_output};
 
 use super::REGISTRY_TIMEOUT;
 use crate::support::bundles::{node, versions};
-use crate::support::desk::{GOOD, Ticket};
+use crate::support::tickets::{Ticket, VALID_REPLY};
 
 #[llm_output(name = "refund")]
 struct Refund {
@@ -61,7 +61,7 @@ async fn a_resumed_run_ends_a_hold_that_is_named_as_in_format_version_1() {
         serde_json::from_str(include_str!("../../stored/checkpoint-1.json")).unwrap();
     checkpoint["report"]["attempts"] = attempts();
     let refund = Tool::write(|refund: Refund, _| async move { Ok(refund.cents) });
-    let client = Scripted::texts([GOOD]).client();
+    let client = Scripted::texts([VALID_REPLY]).client();
     let resumed = client
         .resume::<Ticket>(serde_json::from_value(checkpoint).unwrap())
         .tool(refund);

@@ -11,7 +11,7 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Batch, Client, ErrorKind, Extract};
 use tokio::time::{Instant, sleep};
 
-use crate::support::desk::Ticket;
+use crate::support::tickets::Ticket;
 
 /// What the [`Echo`] model has seen of its requests.
 #[derive(Default)]

@@ -7,13 +7,13 @@ use structout_runtime::model::{Failure, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Batch, Client, ErrorKind};
 
-use crate::support::desk::{GOOD, ask};
+use crate::support::tickets::{VALID_REPLY, ask};
 
 #[tokio::test(start_paused = true)]
 async fn a_rate_limit_slows_a_batch_even_when_nothing_is_retried() {
     let mut limited = Failure::new(ErrorKind::RateLimited, "slow down");
     limited.retry_after = Some(Duration::from_secs(30));
-    let client = Scripted::new([Err(limited), Ok(Reply::text(GOOD))]).client();
+    let client = Scripted::new([Err(limited), Ok(Reply::text(VALID_REPLY))]).client();
     let started = tokio::time::Instant::now();
 
     let results = Batch::new()
@@ -32,7 +32,7 @@ async fn a_rate_limit_slows_a_batch_even_when_nothing_is_retried() {
 
 #[tokio::test]
 async fn a_panic_in_one_call_of_a_batch_loses_no_other() {
-    let client: Client = Scripted::texts([GOOD; 2]).client();
+    let client: Client = Scripted::texts([VALID_REPLY; 2]).client();
 
     let results = Batch::new().run([
         ask(&client).check(|_| panic!("a bug in a check")),

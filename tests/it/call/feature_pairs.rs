@@ -13,9 +13,9 @@ use structout_runtime::{
 use tempfile::TempDir;
 
 use crate::support::batch_service::{BatchService, ScriptedResult};
-use crate::support::desk::{FindOrder, connect_to, customer, finish};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
+use crate::support::tickets::{FindOrder, connect_to, customer, finish};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Feature {

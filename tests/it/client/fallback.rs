@@ -7,12 +7,12 @@ use structout_runtime::model::{Failure, Message, Profile, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Client, ErrorKind, Mode};
 
-use crate::support::desk::{
-    BAD, Counter, GOOD, KEY, ask, connect, find_order, finish, good_ticket, tokens,
-};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::script::{script, tool_calls};
 use crate::support::server::{Response, Server};
+use crate::support::tickets::{
+    Counter, INVALID_REPLY, KEY, VALID_REPLY, ask, connect, find_order, finish, good_ticket, tokens,
+};
 
 /// The signature of a turn's reasoning. A request that has it has the reasoning too.
 const SIGNATURE: &str = "c2lnLTE=";
@@ -35,11 +35,15 @@ async fn by_default_the_next_model_takes_over_only_after_a_transient_error() {
         (wire.error(401), 1, Some(ErrorKind::Auth)),
         (wire.error(400), 1, Some(ErrorKind::BadRequest)),
         (wire.reply(&Turn::refusal()), 1, Some(ErrorKind::Refused)),
-        (wire.reply(&Turn::text(BAD)), 3, Some(ErrorKind::Invalid)),
+        (
+            wire.reply(&Turn::text(INVALID_REPLY)),
+            3,
+            Some(ErrorKind::Invalid),
+        ),
     ];
     for (response, requests, expected_error) in cases {
         let first = Server::always(response).await;
-        let (second, next) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
+        let (second, next) = Wire::Anthropic.serve_turns([Turn::text(VALID_REPLY)]).await;
 
         let result = ask(&connect("openai-chat", &first).fallback(next))
             .run()
@@ -73,8 +77,12 @@ async fn by_default_the_next_model_takes_over_only_after_a_transient_error() {
 #[tokio::test]
 async fn with_a_fallback_on_invalid_answers_the_next_model_gets_its_own_reasks() {
     for streamed in [false, true] {
-        let (first, client) = Wire::Chat.serve_turns([BAD; 3].map(Turn::text)).await;
-        let (second, next) = Wire::Gemini.serve_turns([BAD, GOOD].map(Turn::text)).await;
+        let (first, client) = Wire::Chat
+            .serve_turns([INVALID_REPLY; 3].map(Turn::text))
+            .await;
+        let (second, next) = Wire::Gemini
+            .serve_turns([INVALID_REPLY, VALID_REPLY].map(Turn::text))
+            .await;
         let client = client.fallback(next).fallback_on([ErrorKind::Invalid]);
 
         let outcome = finish(ask(&client), streamed).await.unwrap();
@@ -124,7 +132,7 @@ async fn the_next_model_gets_the_tool_results_but_not_the_reasoning_or_the_key()
         let (_first, client) = from
             .serve_responses([from.reply(&call), from.error(503)])
             .await;
-        let (second, _) = to.serve_turns([Turn::answer(GOOD)]).await;
+        let (second, _) = to.serve_turns([Turn::answer(VALID_REPLY)]).await;
         let next = Client::builder(format!("{}:other", to.provider()))
             .base_url(second.url())
             .api_key("second-key");
@@ -151,9 +159,12 @@ async fn the_next_model_gets_the_tool_results_but_not_the_reasoning_or_the_key()
 
 #[tokio::test]
 async fn the_next_model_gets_no_rejected_turn() {
-    for rejected in [Reply::text(BAD), tool_calls(&[("1", "Ticket", BAD)])] {
+    for rejected in [
+        Reply::text(INVALID_REPLY),
+        tool_calls(&[("1", "Ticket", INVALID_REPLY)]),
+    ] {
         let first = script(vec![rejected; 3]);
-        let next = Scripted::texts([GOOD]);
+        let next = Scripted::texts([VALID_REPLY]);
         let client = first
             .client()
             .fallback(next.client())
@@ -172,7 +183,7 @@ async fn a_calls_headers_and_extra_fields_are_not_sent_to_another_provider() {
     let (_down, first) = Wire::Responses
         .serve_responses([Wire::Responses.error(500)])
         .await;
-    let (server, next) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
+    let (server, next) = Wire::Chat.serve_turns([Turn::answer(VALID_REPLY)]).await;
     let call = ask(&first.fallback(next))
         .retries(0)
         .header("authorization", "Bearer own")
@@ -189,9 +200,9 @@ async fn a_calls_headers_and_extra_fields_are_not_sent_to_another_provider() {
 
 #[tokio::test]
 async fn clones_with_different_fallbacks_share_no_connection() {
-    let base = Scripted::texts([GOOD]).client();
+    let base = Scripted::texts([VALID_REPLY]).client();
     for _tenant in 0..2 {
-        let (server, own) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
+        let (server, own) = Wire::Chat.serve_turns([Turn::answer(VALID_REPLY)]).await;
 
         ask(&base.clone().fallback(own))
             .model("openai-chat:other")
@@ -205,7 +216,7 @@ async fn clones_with_different_fallbacks_share_no_connection() {
 #[tokio::test]
 async fn a_hung_model_leaves_the_next_one_time() {
     let hung = Server::always(Response::silent()).await;
-    let client = connect("openai", &hung).fallback(Scripted::texts([GOOD]).client());
+    let client = connect("openai", &hung).fallback(Scripted::texts([VALID_REPLY]).client());
     // A second timeout would leave less time than one request may take, so the first model is not
     // retried.
     let call = ask(&client)

@@ -5,15 +5,15 @@ use structout_runtime::model::{Failure, Format, Reply, Request, ToolCall};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, Mode};
 
-use crate::support::desk::{GOOD, Ticket, ask, good_ticket};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
+use crate::support::tickets::{Ticket, VALID_REPLY, ask, good_ticket};
 
 #[tokio::test]
 async fn the_probe_takes_one_request_and_tells_whether_the_schema_is_enforced() {
     for wire in WIRES {
         for (reply, enforced) in [
-            (GOOD, true),
+            (VALID_REPLY, true),
             ("Hello there.", false),
             (r#"{"other":1}"#, false),
         ] {
@@ -70,8 +70,12 @@ async fn the_mode_that_the_probe_names_works_where_the_native_one_does_not() {
                 (Format::Schema(_), _) => {
                     Err(Failure::new(ErrorKind::BadRequest, "no schemas here"))
                 }
-                (_, Some(tool)) => Ok(Reply::calls([ToolCall::new("c1", tool.name(), GOOD)])),
-                _ => Ok(Reply::text(GOOD)),
+                (_, Some(tool)) => Ok(Reply::calls([ToolCall::new(
+                    "c1",
+                    tool.name(),
+                    VALID_REPLY,
+                )])),
+                _ => Ok(Reply::text(VALID_REPLY)),
             },
         );
     let client = model.client();

@@ -6,10 +6,10 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Effort, Method};
 
 use crate::provider::recorded_edge_cases::serve_traffic;
-use crate::support::desk::{GOOD, ask, finish, serve};
 use crate::support::evaluations::assert_close;
 use crate::support::formats::{Turn, Wire, event};
 use crate::support::server::Response;
+use crate::support::tickets::{VALID_REPLY, ask, finish, serve};
 
 /// The tokens of [`TEXT`], with their probabilities. The `é` of the title is split between two.
 const TOKENS: [(&[u8], f64); 5] = [
@@ -94,7 +94,7 @@ async fn openai_formats_request_logprobs_and_read_tokens_as_bytes() {
 
 #[tokio::test]
 async fn vertex_is_asked_for_logprobs_in_the_gemini_format() {
-    let mut body = Wire::Gemini.body(&Turn::text(GOOD));
+    let mut body = Wire::Gemini.body(&Turn::text(VALID_REPLY));
     let chosen = [
         (r#"{"title":"Leak","priority":"#, 0.0),
         ("2", 0.25_f64.ln()),
@@ -125,7 +125,7 @@ async fn logprobs_are_not_requested_from_a_model_that_would_reject_them() {
     for (model, effort, is_asked) in models {
         let (server, client) = serve(
             model,
-            (0..5).map(|_| Wire::of(model).reply(&Turn::text(GOOD))),
+            (0..5).map(|_| Wire::of(model).reply(&Turn::text(VALID_REPLY))),
         )
         .await;
         let mut call = ask(&client).with_confidence();
@@ -145,7 +145,7 @@ async fn logprobs_are_not_requested_from_a_model_that_would_reject_them() {
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
 async fn shared_rejected_request_for_logprobs_falls_back_to_votes() {
-    let answers = (0..5).map(|_| Wire::Chat.reply(&Turn::text(GOOD)));
+    let answers = (0..5).map(|_| Wire::Chat.reply(&Turn::text(VALID_REPLY)));
     let (server, client) =
         serve_traffic("compatible:m", "logprobs--mistral-400", &[0], answers).await;
 
@@ -161,7 +161,7 @@ async fn shared_rejected_request_for_logprobs_falls_back_to_votes() {
 
 /// Returns a request for plain text with logprobs, to send to a model directly.
 async fn text_request_with_logprobs() -> Request {
-    let scripted = Scripted::texts([GOOD]);
+    let scripted = Scripted::texts([VALID_REPLY]);
     ask(&scripted.client()).await.unwrap();
     let mut request = scripted.requests().remove(0);
     request.instructions.clear();

@@ -8,8 +8,8 @@ use structout_runtime::{
 
 use super::triage::{Triage, threshold_at_0_7, triage, urgency_model};
 use super::{logprobs_model, reply_from_tokens};
-use crate::support::desk::FindOrder;
 use crate::support::script::tool_calls;
+use crate::support::tickets::FindOrder;
 
 #[tokio::test]
 async fn an_answer_below_the_threshold_is_held_with_a_violation_for_each_doubtful_field() {

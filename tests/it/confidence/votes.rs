@@ -8,8 +8,8 @@ use structout_runtime::stream::Event;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, Extract, LlmOutput, Method, Violation, llm_output};
 
-use crate::support::desk::{BAD, Counter, GOOD, Ticket, ask, find_order};
 use crate::support::script::{script, tool_calls, tool_results};
+use crate::support::tickets::{Counter, INVALID_REPLY, Ticket, VALID_REPLY, ask, find_order};
 
 #[llm_output]
 #[derive(Debug, PartialEq)]
@@ -220,7 +220,7 @@ async fn a_majority_that_fails_a_check_is_not_returned() {
 
 #[tokio::test]
 async fn an_invalid_sample_is_a_vote_for_nothing() {
-    let model = Scripted::texts([GOOD, BAD, GOOD, GOOD]);
+    let model = Scripted::texts([VALID_REPLY, INVALID_REPLY, VALID_REPLY, VALID_REPLY]);
     let outcome = ask(&model.client()).votes(4).reasks(0).run().await.unwrap();
 
     assert_eq!(outcome.confidence("title"), Some(0.75));
@@ -238,7 +238,7 @@ async fn an_invalid_sample_is_a_vote_for_nothing() {
 async fn a_sample_whose_request_fails_leaves_no_confidence() {
     let down = || {
         Scripted::new([
-            Ok(Reply::text(GOOD)),
+            Ok(Reply::text(VALID_REPLY)),
             Err(Failure::new(ErrorKind::Unavailable, "down")),
         ])
         .client()
@@ -253,7 +253,7 @@ async fn a_sample_whose_request_fails_leaves_no_confidence() {
 
 #[tokio::test]
 async fn samples_share_the_runs_budget() {
-    let model = Scripted::texts([GOOD; 5]);
+    let model = Scripted::texts([VALID_REPLY; 5]);
 
     let report = ask(&model.client())
         .votes(5)
@@ -287,10 +287,10 @@ async fn tools_run_once_and_every_sample_reads_their_results() {
     // again.
     let model = script([
         tool_call(),
-        Reply::text(BAD),
-        Reply::text(GOOD),
+        Reply::text(INVALID_REPLY),
+        Reply::text(VALID_REPLY),
         tool_call(),
-        Reply::text(GOOD),
+        Reply::text(VALID_REPLY),
     ]);
 
     let outcome = ask(&model.client())
@@ -314,7 +314,7 @@ async fn tools_run_once_and_every_sample_reads_their_results() {
 #[tokio::test]
 async fn a_stream_restarts_when_the_votes_change_its_answer() {
     let other = r#"{"title":"Drip","priority":2}"#;
-    let mut stream = Scripted::texts([GOOD, other, other])
+    let mut stream = Scripted::texts([VALID_REPLY, other, other])
         .client()
         .extract::<Ticket>("text")
         .votes(3)

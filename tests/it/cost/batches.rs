@@ -9,11 +9,11 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Batch, ErrorKind};
 
 use super::{model_answering, prices};
-use crate::support::desk::{GOOD, Ticket, ask};
+use crate::support::tickets::{Ticket, VALID_REPLY, ask};
 
 #[tokio::test]
 async fn a_batch_stops_at_its_cap_and_says_so() {
-    let model = model_answering(GOOD);
+    let model = model_answering(VALID_REPLY);
     let client = model.client().prices(prices());
     let results = Batch::new()
         .concurrency(1)
@@ -34,7 +34,7 @@ async fn a_batch_stops_at_its_cap_and_says_so() {
 
 #[tokio::test]
 async fn one_calls_own_cap_does_not_stop_its_batch() {
-    let client = model_answering(GOOD).client().prices(prices());
+    let client = model_answering(VALID_REPLY).client().prices(prices());
     let calls = [ask(&client).max_cost(0.0), ask(&client)];
     let results = Batch::new().concurrency(1).max_cost(5.0).run(calls);
 
@@ -72,7 +72,7 @@ async fn a_batch_that_stops_gives_a_result_for_every_call_that_it_took() {
 
 #[tokio::test]
 async fn a_batch_gives_results_while_its_stream_waits_for_more_calls() {
-    let client = model_answering(GOOD).client();
+    let client = model_answering(VALID_REPLY).client();
     let calls = stream::once(async { ("first", ask(&client)) }).chain(stream::pending());
 
     let (key, result) = Batch::new().run_stream(calls).next().await.unwrap();
@@ -81,7 +81,7 @@ async fn a_batch_gives_results_while_its_stream_waits_for_more_calls() {
 
 #[tokio::test]
 async fn an_evaluation_whose_batch_stopped_gives_no_scores() {
-    let client = model_answering(GOOD).client().prices(prices());
+    let client = model_answering(VALID_REPLY).client().prices(prices());
     let cases =
         (0..9).map(|id| Case::new(id.to_string(), format!("Leak {id}"), json!({"priority": 2})));
     let eval = Eval::new("capped", Cases::<Ticket>::new(cases).unwrap())

@@ -10,11 +10,11 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Cache, Client, Extract};
 
 use super::model_answering;
-use crate::support::desk::{GOOD, Ticket};
+use crate::support::tickets::{Ticket, VALID_REPLY};
 
 /// Returns a model that always gives a valid answer.
 fn valid_model() -> Scripted {
-    model_answering(GOOD)
+    model_answering(VALID_REPLY)
 }
 
 fn caching_client(model: &Scripted) -> Client {

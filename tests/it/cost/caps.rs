@@ -8,18 +8,18 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, Decision, ErrorKind, Price, Prices};
 
 use super::{model_answering, paid_reply, prices};
-use crate::support::desk::{
-    BAD, Counter, GOOD, Ticket, ask, connect, connect_to, find_order, finish,
-};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::script::{script, tool_calls};
 use crate::support::server::{Response, Server};
+use crate::support::tickets::{
+    Counter, INVALID_REPLY, Ticket, VALID_REPLY, ask, connect, connect_to, find_order, finish,
+};
 
 #[tokio::test]
 async fn a_run_sends_nothing_more_once_it_has_spent_its_cap() {
     // Each request costs 1, and the last one may take the run past its cap.
     for (cap, requests) in [(0.0, 0), (1.0, 1), (2.5, 3)] {
-        let model = model_answering(BAD);
+        let model = model_answering(INVALID_REPLY);
         let error = ask(&model.client().prices(prices()))
             .reasks(9)
             .max_cost(cap)
@@ -61,7 +61,11 @@ async fn chunks_share_their_calls_cap() {
 async fn a_resumed_run_keeps_its_cap_and_what_it_has_spent() {
     let mut tool_call = tool_calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
     tool_call.usage = paid_reply("").usage;
-    let model = script([tool_call, paid_reply(BAD), paid_reply(GOOD)]);
+    let model = script([
+        tool_call,
+        paid_reply(INVALID_REPLY),
+        paid_reply(VALID_REPLY),
+    ]);
     let client = model.client().prices(prices());
     let tool = || find_order(&Counter::default()).needs_approval(|_| true);
 
@@ -83,9 +87,9 @@ async fn a_resumed_run_keeps_its_cap_and_what_it_has_spent() {
 
 #[tokio::test]
 async fn a_cap_needs_an_amount_and_the_price_of_every_model() {
-    let fallback = model_answering(GOOD).with_profile(Profile::new("other", "large"));
-    let client = model_answering(GOOD).client().prices(prices());
-    let with_unpriced_fallback = model_answering(GOOD)
+    let fallback = model_answering(VALID_REPLY).with_profile(Profile::new("other", "large"));
+    let client = model_answering(VALID_REPLY).client().prices(prices());
+    let with_unpriced_fallback = model_answering(VALID_REPLY)
         .client()
         .fallback(fallback.client())
         .prices(prices());
@@ -103,7 +107,7 @@ async fn a_cap_needs_an_amount_and_the_price_of_every_model() {
 
 #[tokio::test]
 async fn a_reply_with_no_token_count_stops_a_capped_run() {
-    let uncounted = script([Reply::text(BAD), paid_reply(GOOD)]);
+    let uncounted = script([Reply::text(INVALID_REPLY), paid_reply(VALID_REPLY)]);
     let error = ask(&uncounted.client().prices(prices()))
         .max_cost(9.0)
         .await
@@ -162,7 +166,7 @@ async fn a_stream_that_stalls_or_is_cut_counts_toward_the_cap() {
 #[tokio::test]
 async fn only_as_many_votes_run_at_once_as_the_cap_has_room_for() {
     let reply = Wire::Chat
-        .reply(&Turn::text(GOOD).usage(10, 10))
+        .reply(&Turn::text(VALID_REPLY).usage(10, 10))
         .delay(Duration::from_millis(20));
     let server = Server::always(reply).await;
 

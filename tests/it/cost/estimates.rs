@@ -5,10 +5,10 @@ use structout_runtime::testing::{Recorder, Scripted};
 use structout_runtime::{Caller, Chunks, Client, ErrorKind, Price, Prices};
 
 use super::{load_prices, prices};
-use crate::support::desk::{Counter, Ticket, ask, connect, connect_to, find_order};
 use crate::support::evaluations::assert_close;
-use crate::support::refunds::Payments;
+use crate::support::failing_tool::Payments;
 use crate::support::server::Server;
+use crate::support::tickets::{Counter, Ticket, ask, connect, connect_to, find_order};
 
 /// Returns a client with prices, whose model has no replies to give.
 fn priced_client() -> Client {

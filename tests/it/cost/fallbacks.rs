@@ -7,12 +7,12 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Client, Defaults, ErrorKind, Price};
 
 use super::{paid_reply, prices};
-use crate::support::desk::{GOOD, ask};
 use crate::support::script::script;
+use crate::support::tickets::{VALID_REPLY, ask};
 
 /// Returns the model `other:large`, which always gives a valid answer.
 fn fallback_model() -> Scripted {
-    Scripted::from_fn(|_| Ok(paid_reply(GOOD))).with_profile(Profile::new("other", "large"))
+    Scripted::from_fn(|_| Ok(paid_reply(VALID_REPLY))).with_profile(Profile::new("other", "large"))
 }
 
 /// Returns a client whose every request fails, with no retries.
@@ -68,7 +68,7 @@ async fn a_fallbacks_own_hooks_are_called_only_for_its_model() {
     let with_hooks =
         with_hooks.on_audit(move |record| record_sender.send(record.model.clone()).unwrap());
 
-    ask(&script([paid_reply(GOOD)])
+    ask(&script([paid_reply(VALID_REPLY)])
         .client()
         .fallback(with_hooks.clone()))
     .await

@@ -9,17 +9,17 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, Price, Prices, Usage};
 
 use super::{load_prices, paid_reply, prices};
-use crate::support::desk::{BAD, GOOD, Ticket, ask};
 use crate::support::evaluations::assert_close;
 use crate::support::script::script;
+use crate::support::tickets::{INVALID_REPLY, Ticket, VALID_REPLY, ask};
 
 #[tokio::test]
 async fn every_attempt_is_priced_by_its_own_model() {
     let first = Scripted::new([
-        Ok(paid_reply(BAD)),
+        Ok(paid_reply(INVALID_REPLY)),
         Err(Failure::new(ErrorKind::Unavailable, "down")),
     ]);
-    let second = script([paid_reply(GOOD)]).with_profile(Profile::new("other", "large"));
+    let second = script([paid_reply(VALID_REPLY)]).with_profile(Profile::new("other", "large"));
     let prices = prices().price("other:large", Price::per_million(10_000.0, 20_000.0));
     let (sender, records) = channel();
     let client = first.client().fallback(second.client()).prices(prices);
@@ -37,11 +37,11 @@ async fn every_attempt_is_priced_by_its_own_model() {
 
 #[tokio::test]
 async fn an_unknown_price_or_count_is_not_zero() {
-    let unpriced = script([paid_reply(GOOD)]).client();
+    let unpriced = script([paid_reply(VALID_REPLY)]).client();
 
     assert_eq!(ask(&unpriced).run().await.unwrap().report.cost(), None);
 
-    let uncounted = script([paid_reply(BAD), Reply::text(GOOD)])
+    let uncounted = script([paid_reply(INVALID_REPLY), Reply::text(VALID_REPLY)])
         .client()
         .prices(prices());
 
@@ -68,7 +68,7 @@ async fn a_price_that_is_negative_or_not_a_number_is_a_config_error() {
 
 #[tokio::test]
 async fn an_evaluation_takes_the_clients_prices() {
-    let client = script([paid_reply(GOOD)]).client().prices(prices());
+    let client = script([paid_reply(VALID_REPLY)]).client().prices(prices());
     let cases = Cases::<Ticket>::new([Case::new("a", "A leak", json!({"priority": 2}))]).unwrap();
 
     let run = Eval::new("cost", cases)

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use structout_runtime::{Client, Examples, Extract, Mode, PromptCache};
 
-use crate::support::desk::{BAD, GOOD, Ticket, finish, good_ticket, serve};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Response;
-use crate::support::strict::{MODELS, serve_strictly};
+use crate::support::strict_server::{MODELS, serve_strictly};
+use crate::support::tickets::{INVALID_REPLY, Ticket, VALID_REPLY, finish, good_ticket, serve};
 
 /// Returns a call with instructions, two fixed examples, and one example picked for the input.
 fn call_with_examples(client: &Client, input: &str) -> Extract<Ticket> {
@@ -44,7 +44,7 @@ fn collect_breakpoints(body: &Value, pointer: &str, found: &mut Vec<String>) {
 
 /// Returns the request body of the call that `make_call` makes for `model`.
 async fn first_body(model: &str, make_call: impl Fn(&Client) -> Extract<Ticket>) -> Value {
-    let (server, client) = serve(model, [Wire::of(model).reply(&Turn::text(GOOD))]).await;
+    let (server, client) = serve(model, [Wire::of(model).reply(&Turn::text(VALID_REPLY))]).await;
     make_call(&client).await.unwrap();
     server.body(0)
 }
@@ -137,7 +137,11 @@ fn prefix(mut body: Value) -> String {
 #[tokio::test]
 async fn the_prefix_is_the_same_from_call_to_call_and_through_reasks_on_every_provider() {
     for model in MODELS {
-        let (server, client) = serve_strictly(model, [BAD, GOOD, GOOD].map(Turn::answer)).await;
+        let (server, client) = serve_strictly(
+            model,
+            [INVALID_REPLY, VALID_REPLY, VALID_REPLY].map(Turn::answer),
+        )
+        .await;
         call_with_examples(&client, "A roof").await.unwrap();
         call_with_examples(&client, "A door")
             .context("lease", "Doors are ours.")
@@ -155,10 +159,15 @@ async fn the_prefix_is_the_same_from_call_to_call_and_through_reasks_on_every_pr
 #[tokio::test]
 async fn a_large_answer_is_reasked_whole_so_that_its_schema_stays_cached() {
     // The answer has 60 valid items before its last one.
-    let answer = |last: &str| format!(r#"{{"items": [{}{last}]}}"#, format!("{GOOD},").repeat(60));
+    let answer = |last: &str| {
+        format!(
+            r#"{{"items": [{}{last}]}}"#,
+            format!("{VALID_REPLY},").repeat(60)
+        )
+    };
     for (prompt_cache, is_same) in [(PromptCache::Short, true), (PromptCache::Off, false)] {
         let (server, client) = Wire::Anthropic
-            .serve_turns([BAD, GOOD].map(|last| Turn::text(&answer(last))))
+            .serve_turns([INVALID_REPLY, VALID_REPLY].map(|last| Turn::text(&answer(last))))
             .await;
 
         client
@@ -211,7 +220,7 @@ async fn cache_reads_and_writes_are_counted_separately() {
             0,
         ),
     ] {
-        let mut body = Wire::of(model).body(&Turn::text(GOOD));
+        let mut body = Wire::of(model).body(&Turn::text(VALID_REPLY));
         body["usage"] = usage.clone();
         let (_server, client) = serve(model, [Response::json(200, &body)]).await;
 
@@ -253,7 +262,8 @@ async fn shared_marked_requests_pass_openais_own_schemas() {
         let validator = jsonschema::validator_for(&schema).unwrap();
 
         for mode in [Mode::Native, Mode::Json] {
-            let (server, client) = serve(model, [Wire::of(model).stream(&Turn::text(GOOD))]).await;
+            let (server, client) =
+                serve(model, [Wire::of(model).stream(&Turn::text(VALID_REPLY))]).await;
             finish(
                 call_with_examples(&client, "A roof")
                     .mode(mode)

@@ -12,7 +12,7 @@ use structout_runtime::{Batch, Chunks, Client, ErrorKind};
 use tokio::time::Instant;
 
 use super::{paid_reply, prices};
-use crate::support::desk::{BAD, GOOD, Ticket, ask};
+use crate::support::tickets::{INVALID_REPLY, Ticket, VALID_REPLY, ask};
 
 /// The second at which each request came.
 #[derive(Clone, Default)]
@@ -41,7 +41,11 @@ async fn requests_are_spaced_over_calls_clones_reasks_and_batches() {
     let arrivals = Arrivals::default();
     let client = arrivals
         .client("a", |number| {
-            Ok(paid_reply(if number == 1 { BAD } else { GOOD }))
+            Ok(paid_reply(if number == 1 {
+                INVALID_REPLY
+            } else {
+                VALID_REPLY
+            }))
         })
         .requests_per_minute(6);
     let batch = Batch::new().run([ask(&client), ask(&client)]).count();
@@ -56,7 +60,7 @@ async fn requests_are_spaced_over_calls_clones_reasks_and_batches() {
 async fn tokens_are_spaced_by_what_the_provider_counts() {
     let arrivals = Arrivals::default();
     let client = arrivals
-        .client("a", |_| Ok(paid_reply(GOOD)))
+        .client("a", |_| Ok(paid_reply(VALID_REPLY)))
         .tokens_per_minute(1500)
         .requests_per_minute(600);
 
@@ -72,7 +76,7 @@ async fn tokens_are_spaced_by_what_the_provider_counts() {
 async fn requests_that_start_together_are_spaced_by_their_size() {
     let arrivals = Arrivals::default();
     let client = arrivals
-        .client("a", |_| Ok(Reply::text(GOOD)))
+        .client("a", |_| Ok(Reply::text(VALID_REPLY)))
         .tokens_per_minute(60_000);
 
     // Each input is estimated at 20,000 tokens, which is a third of a minute's limit.
@@ -85,10 +89,10 @@ async fn a_call_that_would_wait_past_its_deadline_goes_to_the_fallback_which_has
     let first = Arrivals::default();
     let second = Arrivals::default();
     let fallback = second
-        .client("b", |_| Ok(paid_reply(GOOD)))
+        .client("b", |_| Ok(paid_reply(VALID_REPLY)))
         .requests_per_minute(20);
     let client = first
-        .client("a", |_| Ok(paid_reply(GOOD)))
+        .client("a", |_| Ok(paid_reply(VALID_REPLY)))
         .requests_per_minute(1)
         .fallback(fallback);
 
@@ -107,7 +111,7 @@ async fn a_call_that_would_wait_past_its_deadline_goes_to_the_fallback_which_has
 async fn a_batchs_calls_wait_past_their_deadlines() {
     let arrivals = Arrivals::default();
     let client = arrivals
-        .client("a", |_| Ok(paid_reply(GOOD)))
+        .client("a", |_| Ok(paid_reply(VALID_REPLY)))
         .requests_per_minute(1);
     let results = Batch::new().run([0; 3].map(|_| ask(&client).deadline(Duration::from_secs(5))));
 
@@ -119,7 +123,7 @@ async fn a_batchs_calls_wait_past_their_deadlines() {
 async fn a_dropped_call_frees_its_slot() {
     let arrivals = Arrivals::default();
     let client = arrivals
-        .client("a", |_| Ok(paid_reply(GOOD)))
+        .client("a", |_| Ok(paid_reply(VALID_REPLY)))
         .requests_per_minute(6);
 
     // Each call is polled once and dropped. Only the first gets to send its request.
@@ -135,7 +139,7 @@ async fn a_dropped_call_frees_its_slot() {
 async fn calls_that_missed_their_slots_while_not_polled_are_still_spaced() {
     let arrivals = Arrivals::default();
     let client = arrivals
-        .client("a", |_| Ok(paid_reply(GOOD)))
+        .client("a", |_| Ok(paid_reply(VALID_REPLY)))
         .requests_per_minute(6);
     let mut results = Batch::new().run([0; 5].map(|_| ask(&client)));
 
@@ -156,7 +160,7 @@ async fn a_providers_retry_after_delays_the_calls_that_are_waiting() {
         if number == 2 {
             Err(limited)
         } else {
-            Ok(paid_reply(GOOD))
+            Ok(paid_reply(VALID_REPLY))
         }
     });
     let client = client.requests_per_minute(6);
@@ -167,7 +171,7 @@ async fn a_providers_retry_after_delays_the_calls_that_are_waiting() {
 
 #[tokio::test(start_paused = true)]
 async fn a_run_that_has_spent_its_cap_does_not_wait_for_the_rate_limiter() {
-    let client = Scripted::new([Ok(paid_reply(BAD))])
+    let client = Scripted::new([Ok(paid_reply(INVALID_REPLY))])
         .client()
         .prices(prices())
         .requests_per_minute(1);

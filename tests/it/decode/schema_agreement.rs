@@ -11,7 +11,7 @@ use structout_runtime::testing::{samples, wire_json};
 use structout_runtime::{RepairKind, Violation, ViolationKind};
 
 use crate::output::kinds::{Kind, assert_holds_for_every_kind, every_kind};
-use crate::support::subset;
+use crate::support::schema_subset;
 
 const SEED: u64 = 7;
 /// How many values of each kind are tried.
@@ -267,9 +267,9 @@ fn every_schema_uses_only_the_keywords_that_its_dialect_supports() {
     fn property<T: Kind>() {
         for dialect in HOSTED_DIALECTS {
             let schema = T::schema_for(dialect);
-            assert_eq!(subset::check_name(schema.name()), Ok(()));
+            assert_eq!(schema_subset::check_name(schema.name()), Ok(()));
             assert_eq!(
-                subset::check_schema(&parse_json(schema.as_json()), dialect),
+                schema_subset::check_schema(&parse_json(schema.as_json()), dialect),
                 Ok(()),
                 "{dialect:?}"
             );

@@ -8,7 +8,7 @@ use structout_runtime::model::{Reply, Request};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Tool, llm_output};
 
-use crate::support::ledger::{Ledger, refund_of};
+use crate::support::approval_tool::{Ledger, refund_of};
 use crate::support::script::{tool_calls, tool_results};
 
 /// Returns a case that expects the refund tool to be called with `arguments`. Its id is markup,

@@ -9,9 +9,9 @@ use structout_runtime::{Client, Extract, Price, Prices, ProviderBatch, Tool, Too
 use tempfile::TempDir;
 
 use crate::support::batch_service::{BatchService, ScriptedResult};
-use crate::support::desk::{Counter, FindOrder, GOOD, Ticket, connect};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
+use crate::support::tickets::{Counter, FindOrder, Ticket, VALID_REPLY, connect};
 
 /// Four cases, of which the model gets three right, since it always gives a priority of 2.
 const CASES_CSV: &str = "id,input,priority\na,One.,2\nb,Two.,2\nc,Three.,2\nd,Four.,5";
@@ -30,7 +30,7 @@ fn mock_reply(body: &str) -> ScriptedResult {
     if body.contains("find_order") && !body.contains("call_1") {
         return ScriptedResult::Answers(Turn::call("call_1", "find_order", r#"{"id": 7}"#));
     }
-    ScriptedResult::Answers(Turn::text(GOOD).usage(90, 10))
+    ScriptedResult::Answers(Turn::text(VALID_REPLY).usage(90, 10))
 }
 
 impl Setup {

@@ -12,8 +12,8 @@ use structout_runtime::stream::Item;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{LlmOutput, Output, Schemars, Tool, llm_output};
 
+use crate::support::schema_subset;
 use crate::support::script::{script, tool_calls};
-use crate::support::subset;
 
 /// Judges a review.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -77,7 +77,7 @@ fn reply() -> String {
 fn the_schema_is_strict_and_in_field_order() {
     let schema = Schemars::<Review>::schema();
     let sent: Value = serde_json::from_str(schema.as_json()).unwrap();
-    subset::check_schema(&sent, Dialect::OpenAi).unwrap();
+    schema_subset::check_schema(&sent, Dialect::OpenAi).unwrap();
 
     assert!(jsonschema::is_valid(
         &sent,

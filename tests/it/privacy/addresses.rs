@@ -7,9 +7,9 @@ use structout_runtime::provider::{Api, Provider};
 use structout_runtime::{Client, ErrorKind};
 
 use crate::provider::child_process::{CHILD_MODEL, assert_passes, child_test};
-use crate::support::desk::{GOOD, ask};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
+use crate::support::tickets::{VALID_REPLY, ask};
 
 /// Returns a command that runs `test` in a child process that asks `model`, and has a gateway's key
 /// for each provider.
@@ -84,7 +84,7 @@ async fn an_address_in_the_environment_holds_for_every_client_of_its_provider() 
     ];
 
     for (model, default_model, (variable, path), expected_path) in cases {
-        let gateway = Server::always(Wire::of(model).reply(&Turn::text(GOOD))).await;
+        let gateway = Server::always(Wire::of(model).reply(&Turn::text(VALID_REPLY))).await;
         let mut child = child_with_gateway_key(
             "an_address_in_the_environment_holds_for_every_client_of_its_provider",
             model,

@@ -12,7 +12,7 @@ use structout_runtime::store::Store;
 use structout_runtime::testing::{Recorder, Scripted};
 use structout_runtime::{Cache, Client, ProviderBatch};
 
-use crate::support::desk::{GOOD, Ticket, ask};
+use crate::support::tickets::{Ticket, VALID_REPLY, ask};
 
 /// Returns the permission bits of the file at `path`.
 fn mode(path: &Path) -> u32 {
@@ -22,7 +22,7 @@ fn mode(path: &Path) -> u32 {
 /// Writes each kind of file that can hold users' data into `folder`, and returns what keeps the
 /// databases open.
 async fn write_all(folder: &Path) -> impl Sized {
-    let scripted = Scripted::texts([GOOD]).client();
+    let scripted = Scripted::texts([VALID_REPLY]).client();
     let cache = Cache::open(&Store::open(folder.join("cache.db")).await.unwrap())
         .await
         .unwrap();

@@ -9,8 +9,8 @@ use structout_runtime::{Tool, ToolError};
 
 use crate::support::bundles::{ANSWER, BundleFiles, Refund, Ticket, node, registry_with};
 use crate::support::databases::Database;
-use crate::support::desk::{FindOrder, GOOD, ask};
 use crate::support::script::{script, tool_calls, tool_results};
+use crate::support::tickets::{FindOrder, VALID_REPLY, ask};
 
 /// An error's text with a secret in it, as an HTTP client might give.
 const CAUSE: &str = "error sending request for url (https://shop.example/orders?api_key=hunter2)";
@@ -25,7 +25,7 @@ async fn a_tool_errors_cause_is_in_the_report_and_is_not_sent_to_the_model() {
         ("1", "find_order", r#"{"id": 1}"#),
         ("2", "find_order", r#"{"id": 2}"#),
     ]);
-    let model = script([turn, Reply::text(GOOD)]);
+    let model = script([turn, Reply::text(VALID_REPLY)]);
 
     let outcome = ask(&model.client()).tool(tool).run().await.unwrap();
 

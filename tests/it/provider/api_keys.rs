@@ -9,9 +9,9 @@ use structout_runtime::{Client, ErrorKind};
 
 use super::child_process::{assert_passes, child_test};
 use super::wires_streamed_and_not;
-use crate::support::desk::{GOOD, KEY, ask, finish, good_ticket};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
+use crate::support::tickets::{KEY, VALID_REPLY, ask, finish, good_ticket};
 
 #[tokio::test]
 async fn a_redirect_is_not_followed() {
@@ -19,7 +19,7 @@ async fn a_redirect_is_not_followed() {
         .into_iter()
         .flat_map(|wire| [(wire, 302), (wire, 307)])
     {
-        let elsewhere = Server::always(wire.reply(&Turn::text(GOOD))).await;
+        let elsewhere = Server::always(wire.reply(&Turn::text(VALID_REPLY))).await;
         let redirect = Response::new(status, "text/plain", "").header("location", &elsewhere.url());
         let (server, client) = wire.serve_responses([redirect]).await;
 
@@ -133,7 +133,7 @@ async fn the_environment_gives_each_provider_only_its_own_key() {
     ];
 
     for (model_variable, model, url_variable, wire, authorization) in cases {
-        let server = Server::always(wire.reply(&Turn::text(GOOD))).await;
+        let server = Server::always(wire.reply(&Turn::text(VALID_REPLY))).await;
         let mut child = child_with_keys("the_environment_gives_each_provider_only_its_own_key");
         child
             .env(model_variable, model)
@@ -158,7 +158,7 @@ async fn an_environment_with_keys_but_no_model_is_an_error_that_names_the_variab
         return;
     }
 
-    let server = Server::always(Wire::Chat.reply(&Turn::text(GOOD))).await;
+    let server = Server::always(Wire::Chat.reply(&Turn::text(VALID_REPLY))).await;
     let mut child = child_with_keys(
         "an_environment_with_keys_but_no_model_is_an_error_that_names_the_variable",
     );

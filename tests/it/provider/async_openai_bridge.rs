@@ -10,9 +10,9 @@ use serde_json::{Value, to_value};
 use structout_runtime::schema::Api;
 use structout_runtime::{Client, ErrorKind, Output, llm_output};
 
-use crate::support::desk::finish;
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::{Response, Server};
+use crate::support::tickets::finish;
 
 /// A decision on a request, with the reasoning before it.
 #[llm_output]

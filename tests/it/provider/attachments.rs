@@ -2,8 +2,8 @@
 
 use structout_runtime::{ErrorKind, Media};
 
-use crate::support::desk::{GOOD, ask, serve};
 use crate::support::formats::{Turn, Wire};
+use crate::support::tickets::{VALID_REPLY, ask, serve};
 
 #[tokio::test]
 async fn attachments_that_a_model_rejects_are_not_sent() {
@@ -19,7 +19,7 @@ async fn attachments_that_a_model_rejects_are_not_sent() {
         ("deepseek:deepseek-flash", &png, None),
         ("deepseek:deepseek-v4-pro", &png, Some("images")),
     ] {
-        let (server, client) = serve(model, [Wire::Chat.reply(&Turn::text(GOOD))]).await;
+        let (server, client) = serve(model, [Wire::Chat.reply(&Turn::text(VALID_REPLY))]).await;
 
         match (ask(&client).attach(media.clone()).await, expected_in_error) {
             (Ok(_), None) => assert!(server.requests()[0].body.contains("image_url")),
@@ -41,7 +41,7 @@ async fn a_pdf_is_recognized_by_a_late_header_or_by_the_callers_mime_type() {
     let with_mime_type = Media::from_bytes_as("no header", "application/pdf").unwrap();
 
     for pdf in with_late_header.into_iter().chain([with_mime_type]) {
-        let (server, client) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
+        let (server, client) = Wire::Anthropic.serve_turns([Turn::text(VALID_REPLY)]).await;
         ask(&client).attach(pdf).await.unwrap();
 
         assert_eq!(

@@ -7,10 +7,10 @@ use structout_runtime::testing::{Recorder, Scripted};
 use structout_runtime::{Client, Defaults, Effort, ErrorKind, Mode};
 
 use super::builder_for;
-use crate::support::desk::{BAD, GOOD, KEY, ask, connect, good_ticket};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
-use crate::support::strict::serve_strictly;
+use crate::support::strict_server::serve_strictly;
+use crate::support::tickets::{INVALID_REPLY, KEY, VALID_REPLY, ask, connect, good_ticket};
 
 #[tokio::test]
 async fn invalid_client_settings_are_config_errors() {
@@ -68,7 +68,7 @@ async fn invalid_call_settings_are_config_errors_before_any_request() {
 async fn a_clients_defaults_apply_to_every_call_unless_the_call_overrides_them() {
     let (server, client) = serve_strictly(
         Wire::Chat.non_reasoning_model(),
-        [BAD, BAD, GOOD].map(Turn::text),
+        [INVALID_REPLY, INVALID_REPLY, VALID_REPLY].map(Turn::text),
     )
     .await;
     let defaults = Defaults::new()
@@ -122,7 +122,7 @@ async fn a_clients_defaults_apply_to_every_call_unless_the_call_overrides_them()
 #[tokio::test]
 async fn a_clients_headers_and_extra_body_are_not_sent_to_its_fallback() {
     let first = Server::always(Wire::Chat.error(503)).await;
-    let (second, _) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
+    let (second, _) = Wire::Anthropic.serve_turns([Turn::text(VALID_REPLY)]).await;
     let client = builder_for("groq:m", &first)
         .header("x-team", "one")
         .extra_body("seed", 1)
@@ -164,7 +164,7 @@ async fn a_clients_headers_and_extra_body_are_not_sent_to_its_fallback() {
 #[tokio::test]
 async fn naming_a_model_on_a_call_never_bypasses_a_recorder_or_a_scripted_model() {
     let folder = tempfile::tempdir().unwrap();
-    let (gateway, _) = Wire::Responses.serve_turns([Turn::text(GOOD)]).await;
+    let (gateway, _) = Wire::Responses.serve_turns([Turn::text(VALID_REPLY)]).await;
     let recorded = || {
         Client::from_model(Recorder::new(
             connect("openai", &gateway).model(),
@@ -174,7 +174,7 @@ async fn naming_a_model_on_a_call_never_bypasses_a_recorder_or_a_scripted_model(
     let recorded_as_fallback = connect("groq", &gateway).fallback(recorded());
 
     for client in [
-        Scripted::texts([GOOD]).client(),
+        Scripted::texts([VALID_REPLY]).client(),
         recorded(),
         recorded_as_fallback,
     ] {
@@ -205,7 +205,7 @@ async fn naming_a_model_on_a_call_never_bypasses_a_recorder_or_a_scripted_model(
 
 #[tokio::test]
 async fn a_call_can_pick_another_model_of_the_same_provider() {
-    let (server, client) = Wire::Chat.serve_turns([Turn::text(GOOD)]).await;
+    let (server, client) = Wire::Chat.serve_turns([Turn::text(VALID_REPLY)]).await;
 
     let report = ask(&client)
         .model("openai-chat:larger")

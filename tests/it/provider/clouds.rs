@@ -7,9 +7,11 @@ use structout_runtime::{Client, ErrorKind};
 
 use super::builder_for;
 use super::child_process::{CHILD_MODEL, assert_passes, child_test};
-use crate::support::desk::{Counter, GOOD, KEY, ask, connect, finish, good_ticket, serve};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
+use crate::support::tickets::{
+    Counter, KEY, VALID_REPLY, ask, connect, finish, good_ticket, serve,
+};
 
 #[tokio::test]
 async fn a_token_is_fetched_for_each_request_and_sent_as_each_cloud_expects() {
@@ -41,9 +43,9 @@ async fn a_token_is_fetched_for_each_request_and_sent_as_each_cloud_expects() {
     ] {
         let wire = Wire::of(model);
         let good = if streamed {
-            wire.stream(&Turn::text(GOOD))
+            wire.stream(&Turn::text(VALID_REPLY))
         } else {
-            wire.reply(&Turn::text(GOOD))
+            wire.reply(&Turn::text(VALID_REPLY))
         };
 
         // The 503 causes a retry, which needs a second token. A token's trailing line break must be
@@ -215,7 +217,7 @@ async fn azures_endpoint_gives_the_same_path_with_or_without_its_suffix() {
     }
 
     for ending in ["", "/", "/openai/v1/"] {
-        let (server, _) = Wire::Responses.serve_turns([Turn::text(GOOD)]).await;
+        let (server, _) = Wire::Responses.serve_turns([Turn::text(VALID_REPLY)]).await;
         let endpoint = format!("{}{ending}", server.url().trim_end_matches("/v1"));
         let mut child = child_test(
             module_path!(),
@@ -264,7 +266,7 @@ fn bedrock_serves_each_family_at_its_own_path() {
 
 #[tokio::test]
 async fn claude_on_bedrock_gets_a_bearer_key_and_no_schema_to_enforce() {
-    let answer = Wire::Anthropic.reply(&Turn::call("1", "Ticket", GOOD));
+    let answer = Wire::Anthropic.reply(&Turn::call("1", "Ticket", VALID_REPLY));
     let (server, client) = serve("bedrock:anthropic.claude-opus-5-5", [answer]).await;
     ask(&client).temperature(0.2).await.unwrap();
 
@@ -291,7 +293,7 @@ async fn claude_on_bedrock_gets_a_bearer_key_and_no_schema_to_enforce() {
 
 #[tokio::test]
 async fn azure_uses_the_responses_api_with_its_own_key_header() {
-    let (server, _) = Wire::Responses.serve_turns([Turn::text(GOOD)]).await;
+    let (server, _) = Wire::Responses.serve_turns([Turn::text(VALID_REPLY)]).await;
     assert_eq!(
         ask(&connect("azure", &server)).await.unwrap(),
         good_ticket()

@@ -5,15 +5,16 @@ use structout_runtime::tool::ToolStatus;
 use structout_runtime::{AttemptOutcome, ErrorKind, Mode};
 
 use super::wires_streamed_and_not;
-use crate::support::desk::{
-    BAD, Counter, GOOD, KEY, ask, find_order, finish, good_ticket, outcomes, tokens,
-};
 use crate::support::formats::{Turn, Wire};
+use crate::support::tickets::{
+    Counter, INVALID_REPLY, KEY, VALID_REPLY, ask, find_order, finish, good_ticket, outcomes,
+    tokens,
+};
 
 #[tokio::test]
 async fn a_valid_reply_takes_one_request() {
     for (wire, streamed) in wires_streamed_and_not() {
-        let (server, client) = wire.serve_turns([Turn::text(GOOD)]).await;
+        let (server, client) = wire.serve_turns([Turn::text(VALID_REPLY)]).await;
 
         let outcome = finish(ask(&client), streamed).await.unwrap();
         let report = &outcome.report;
@@ -25,7 +26,7 @@ async fn a_valid_reply_takes_one_request() {
         );
         assert_eq!(report.model, format!("{}:m", wire.provider()));
         assert_eq!(report.mode, Some(Mode::Native));
-        assert_eq!(report.attempts[0].raw.as_deref(), Some(GOOD));
+        assert_eq!(report.attempts[0].raw.as_deref(), Some(VALID_REPLY));
         assert!(report.repairs().is_empty() && !report.schema_fingerprint.is_empty());
 
         if wire != Wire::Gemini {
@@ -37,7 +38,7 @@ async fn a_valid_reply_takes_one_request() {
 #[tokio::test]
 async fn the_request_has_the_formats_url_path_key_header_and_schema() {
     for (wire, streamed) in wires_streamed_and_not() {
-        let (server, client) = wire.serve_turns([Turn::text(GOOD)]).await;
+        let (server, client) = wire.serve_turns([Turn::text(VALID_REPLY)]).await;
 
         finish(ask(&client), streamed).await.unwrap();
 
@@ -91,7 +92,7 @@ async fn a_reask_names_every_violation_and_only_appends_to_the_conversation() {
     for (wire, streamed) in wires_streamed_and_not() {
         let wrong = r#"{"title":{"a":1},"priority":9}"#;
         let (server, client) = wire
-            .serve_turns([Turn::text(wrong), Turn::text(GOOD)])
+            .serve_turns([Turn::text(wrong), Turn::text(VALID_REPLY)])
             .await;
 
         let outcome = finish(ask(&client), streamed).await.unwrap();
@@ -136,9 +137,9 @@ async fn a_refusal_or_a_content_filter_is_not_retried() {
         for turn in [
             Turn::refusal(),
             Turn::text("").filtered(),
-            Turn::text(GOOD).filtered(),
+            Turn::text(VALID_REPLY).filtered(),
         ] {
-            let (server, client) = wire.serve_turns([turn, Turn::text(GOOD)]).await;
+            let (server, client) = wire.serve_turns([turn, Turn::text(VALID_REPLY)]).await;
 
             let error = finish(ask(&client), streamed).await.unwrap_err();
 
@@ -182,7 +183,7 @@ async fn a_truncated_reply_gets_one_more_try_and_is_never_repaired_into_an_answe
 async fn the_second_try_after_a_truncated_reply_can_succeed() {
     for (wire, streamed) in wires_streamed_and_not() {
         let (_server, client) = wire
-            .serve_turns([Turn::text("").truncated(), Turn::text(GOOD)])
+            .serve_turns([Turn::text("").truncated(), Turn::text(VALID_REPLY)])
             .await;
 
         let outcome = finish(ask(&client), streamed).await.unwrap();
@@ -198,9 +199,9 @@ async fn the_second_try_after_a_truncated_reply_can_succeed() {
 async fn a_rate_limit_is_retried_with_the_same_request() {
     for (wire, streamed) in wires_streamed_and_not() {
         let good = if streamed {
-            wire.stream(&Turn::text(GOOD))
+            wire.stream(&Turn::text(VALID_REPLY))
         } else {
-            wire.reply(&Turn::text(GOOD))
+            wire.reply(&Turn::text(VALID_REPLY))
         };
         let (server, client) = wire.serve_responses([wire.error(429), good]).await;
 
@@ -225,7 +226,7 @@ async fn parallel_tool_calls_and_an_answer_take_two_requests() {
             "find_order",
             r#"{"id":8}"#,
         );
-        let (server, client) = wire.serve_turns([calls, Turn::answer(GOOD)]).await;
+        let (server, client) = wire.serve_turns([calls, Turn::answer(VALID_REPLY)]).await;
         let runs = Counter::default();
 
         let outcome = finish(ask(&client).tool(find_order(&runs)), streamed)
@@ -261,12 +262,12 @@ async fn parallel_tool_calls_and_an_answer_take_two_requests() {
 #[tokio::test]
 async fn each_invalid_call_to_the_output_tool_gets_a_result_before_any_other_turn() {
     for (wire, streamed) in wires_streamed_and_not() {
-        let calls = Turn::call("c1", "Ticket", BAD).and_call(
+        let calls = Turn::call("c1", "Ticket", INVALID_REPLY).and_call(
             "c2",
             "Ticket",
             r#"{"title":"Drip","priority":0}"#,
         );
-        let (server, client) = wire.serve_turns([calls, Turn::answer(GOOD)]).await;
+        let (server, client) = wire.serve_turns([calls, Turn::answer(VALID_REPLY)]).await;
 
         assert_eq!(
             finish(ask(&client).mode(Mode::Tool), streamed)
@@ -313,7 +314,9 @@ async fn no_tool_call_of_a_truncated_reply_is_run() {
 #[tokio::test]
 async fn an_empty_reply_is_reasked_without_replaying_an_empty_turn() {
     for (wire, streamed) in wires_streamed_and_not() {
-        let (server, client) = wire.serve_turns([Turn::text(""), Turn::text(GOOD)]).await;
+        let (server, client) = wire
+            .serve_turns([Turn::text(""), Turn::text(VALID_REPLY)])
+            .await;
         assert_eq!(
             finish(ask(&client), streamed).await.unwrap().value,
             good_ticket()

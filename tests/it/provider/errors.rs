@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 use structout_runtime::ErrorKind;
 
 use super::builder_for;
-use crate::support::desk::{ask, connect_to, serve};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
+use crate::support::tickets::{ask, connect_to, serve};
 
 /// Returns an error body in OpenAI's form, with this message.
 fn error_body(message: &str) -> Value {

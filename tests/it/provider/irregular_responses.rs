@@ -4,9 +4,11 @@ use serde_json::{Value, json};
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{AttemptOutcome, ErrorKind, Mode, Tool, ToolError, llm_output};
 
-use crate::support::desk::{BAD, Counter, GOOD, ask, find_order, finish, good_ticket, outcomes};
 use crate::support::formats::{Turn, Wire, event};
 use crate::support::server::Response;
+use crate::support::tickets::{
+    Counter, INVALID_REPLY, VALID_REPLY, ask, find_order, finish, good_ticket, outcomes,
+};
 
 /// Returns a Chat Completions body with one choice, which has this finish reason and message.
 fn chat_body(finish_reason: &str, message: Value) -> Value {
@@ -59,7 +61,7 @@ async fn a_200_with_no_answer_is_classified_by_the_error_in_its_body() {
         (Wire::Chat, json!({"choices": []}), Unavailable, 3),
         (
             Wire::Chat,
-            chat_body("error", json!({"content": GOOD})),
+            chat_body("error", json!({"content": VALID_REPLY})),
             Unavailable,
             3,
         ),
@@ -111,7 +113,7 @@ async fn a_200_with_no_answer_is_classified_by_the_error_in_its_body() {
 #[tokio::test]
 async fn unusual_envelopes_around_a_valid_answer_succeed() {
     let text = |text: &str| json!({"type": "text", "text": text});
-    let thinking = json!({"type": "thinking", "thinking": [text(BAD)]});
+    let thinking = json!({"type": "thinking", "thinking": [text(INVALID_REPLY)]});
     let message = |phase: &str, text: &str| {
         json!({
             "type": "message",
@@ -123,14 +125,14 @@ async fn unusual_envelopes_around_a_valid_answer_succeed() {
     let output = [
         json!({"type": "new_kind_of_item"}),
         message("commentary", draft),
-        message("final_answer", GOOD),
+        message("final_answer", VALID_REPLY),
     ];
     let cases = [
         (
             Wire::Chat,
             json!({
                 "service_tier": "on_demand",
-                "choices": [{"finish_reason": "eos_token", "message": {"content": GOOD}}],
+                "choices": [{"finish_reason": "eos_token", "message": {"content": VALID_REPLY}}],
             }),
         ),
         (
@@ -139,21 +141,21 @@ async fn unusual_envelopes_around_a_valid_answer_succeed() {
                 "id": 7,
                 "error": null,
                 "usage": {"prompt_tokens": null},
-                "choices": [{"message": {"content": GOOD}}],
+                "choices": [{"message": {"content": VALID_REPLY}}],
             }),
         ),
         (
             Wire::Chat,
             chat_body(
                 "stop",
-                json!({"content": GOOD, "refusal": "", "tool_calls": null}),
+                json!({"content": VALID_REPLY, "refusal": "", "tool_calls": null}),
             ),
         ),
         (
             Wire::Chat,
             chat_body(
                 "stop",
-                json!({"content": [thinking, text(&GOOD[..9]), text(&GOOD[9..])]}),
+                json!({"content": [thinking, text(&VALID_REPLY[..9]), text(&VALID_REPLY[9..])]}),
             ),
         ),
         (
@@ -163,7 +165,7 @@ async fn unusual_envelopes_around_a_valid_answer_succeed() {
         (
             Wire::Anthropic,
             json!({
-                "content": [{"type": "redacted_thinking", "data": "eA=="}, text(GOOD)],
+                "content": [{"type": "redacted_thinking", "data": "eA=="}, text(VALID_REPLY)],
                 "stop_reason": "end_turn",
             }),
         ),
@@ -221,7 +223,7 @@ async fn tool_calls_with_irregular_arguments_and_ids_are_run_and_answered() {
     ]);
     let script = [
         http_200(&chat_body("stop", json!({"tool_calls": calls}))),
-        Wire::Chat.reply(&Turn::text(GOOD)),
+        Wire::Chat.reply(&Turn::text(VALID_REPLY)),
     ];
     let (server, client) = Wire::Chat.serve_responses(script).await;
     let queues =
@@ -284,11 +286,11 @@ async fn a_thought_signature_on_a_chat_tool_call_is_sent_back() {
         json!({"choices": [{"delta": {"tool_calls": calls}, "finish_reason": "tool_calls"}]});
     let unstreamed = [
         http_200(&chat_body("tool_calls", json!({"tool_calls": calls}))),
-        Wire::Chat.reply(&Turn::text(GOOD)),
+        Wire::Chat.reply(&Turn::text(VALID_REPLY)),
     ];
     let stream = [
         Response::events(event(&chunk) + "data: [DONE]\n\n"),
-        Wire::Chat.stream(&Turn::text(GOOD)),
+        Wire::Chat.stream(&Turn::text(VALID_REPLY)),
     ];
 
     for (script, streamed) in [(unstreamed, false), (stream, true)] {
@@ -310,7 +312,7 @@ async fn a_generation_that_the_provider_rejected_is_reasked() {
     let rejected = |code: &str| {
         Response::json(
             400,
-            &json!({"error": {"code": code, "message": "x", "failed_generation": BAD}}),
+            &json!({"error": {"code": code, "message": "x", "failed_generation": INVALID_REPLY}}),
         )
     };
     let malformed = http_200(&json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}));
@@ -322,9 +324,9 @@ async fn a_generation_that_the_provider_rejected_is_reasked() {
 
     for (wire, mode, response) in cases {
         let good = if mode == Mode::Tool {
-            Turn::call("c1", "Ticket", GOOD)
+            Turn::call("c1", "Ticket", VALID_REPLY)
         } else {
-            Turn::text(GOOD)
+            Turn::text(VALID_REPLY)
         };
         let (server, client) = wire.serve_responses([response, wire.reply(&good)]).await;
 
@@ -354,8 +356,8 @@ async fn a_stream_may_have_comments_crlf_and_an_empty_finish_reason() {
     };
     let opening = format!(
         ": busy\r\n\r\ndata:{}\r\n\r\n: busy\n\n{}",
-        chunk(&GOOD[..9], ""),
-        event(&chunk(&GOOD[9..], ""))
+        chunk(&VALID_REPLY[..9], ""),
+        event(&chunk(&VALID_REPLY[9..], ""))
     );
     let complete = format!("{opening}{}data: [DONE]\n\n", event(&chunk("", "stop")));
     let (_server, client) = Wire::Chat

@@ -6,17 +6,17 @@ use structout_runtime::provider::Provider;
 use structout_runtime::{Client, Effort, Extract};
 
 use super::token_cap;
-use crate::support::desk::{GOOD, Ticket, ask};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
-use crate::support::strict::serve_strictly;
+use crate::support::strict_server::serve_strictly;
+use crate::support::tickets::{Ticket, VALID_REPLY, ask};
 
 /// Makes one call to `model`, with settings from `configure`, and returns the body of its request.
 async fn request_body(
     model: &'static str,
     configure: impl FnOnce(Extract<Ticket>) -> Extract<Ticket>,
 ) -> Value {
-    let (server, client) = serve_strictly(model, [Turn::text(GOOD)]).await;
+    let (server, client) = serve_strictly(model, [Turn::text(VALID_REPLY)]).await;
 
     configure(ask(&client))
         .await
@@ -73,7 +73,8 @@ async fn only_a_model_that_is_known_to_accept_a_temperature_gets_one() {
     ];
 
     for model in with_temperature.into_iter().chain(without_temperature) {
-        let (server, client) = serve_strictly(model, [Turn::text(GOOD), Turn::text(GOOD)]).await;
+        let (server, client) =
+            serve_strictly(model, [Turn::text(VALID_REPLY), Turn::text(VALID_REPLY)]).await;
 
         ask(&client)
             .temperature(0.2)
@@ -213,7 +214,7 @@ async fn a_provider_that_stores_requests_by_default_is_told_not_to() {
 
 #[tokio::test]
 async fn an_azure_deployment_can_be_given_the_overrides_of_its_model() {
-    let server = Server::always(Wire::Responses.reply(&Turn::text(GOOD))).await;
+    let server = Server::always(Wire::Responses.reply(&Turn::text(VALID_REPLY))).await;
     let spec = Provider::named("azure").unwrap().for_model("gpt-4.1");
     let client = Client::builder("azure:desk")
         .provider(spec)

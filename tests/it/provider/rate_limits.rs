@@ -5,16 +5,16 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use structout_runtime::Batch;
 
-use crate::support::desk::{GOOD, ask, connect, good_ticket};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
+use crate::support::tickets::{VALID_REPLY, ask, connect, good_ticket};
 
 #[tokio::test]
 async fn in_a_batch_only_the_provider_that_is_rate_limited_waits() {
     for fallback in ["anthropic", "openai-chat"] {
         let first = Server::always(Wire::Chat.error(429).header("retry-after", "3600")).await;
         let (second, _) = Wire::of(&format!("{fallback}:m"))
-            .serve_turns([Turn::text(GOOD)])
+            .serve_turns([Turn::text(VALID_REPLY)])
             .await;
         let client = connect("openai-chat", &first).fallback(connect(fallback, &second));
         let mut results = Batch::new()

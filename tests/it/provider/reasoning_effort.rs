@@ -6,14 +6,14 @@ use structout_runtime::Effort::{self, High, Low, Max, Medium, Off};
 use structout_runtime::{Mode, Report};
 
 use super::token_cap;
-use crate::support::desk::{GOOD, ask, finish};
 use crate::support::formats::{Turn, Wire};
-use crate::support::strict::{MODELS, serve_strictly};
+use crate::support::strict_server::{MODELS, serve_strictly};
+use crate::support::tickets::{VALID_REPLY, ask, finish};
 
 /// Makes one call with this effort, a cap of 100 tokens and a temperature. Returns the request's
 /// body and the report.
 async fn send_with_effort(model: &'static str, effort: Effort) -> (Value, Report) {
-    let (server, client) = serve_strictly(model, [Turn::text(GOOD)]).await;
+    let (server, client) = serve_strictly(model, [Turn::text(VALID_REPLY)]).await;
     let call = ask(&client)
         .reasoning(effort)
         .max_tokens(100)
@@ -137,7 +137,7 @@ async fn claudes_default_token_cap_has_room_for_its_thinking() {
         ("anthropic:claude-haiku-4-5", None, true, 8_192),
         ("anthropic:claude-haiku-4-5", Some(Medium), false, 16_384),
     ] {
-        let (server, client) = serve_strictly(model, [Turn::text(GOOD)]).await;
+        let (server, client) = serve_strictly(model, [Turn::text(VALID_REPLY)]).await;
         let mut call = ask(&client);
         if let Some(effort) = effort {
             call = call.reasoning(effort);
@@ -154,7 +154,8 @@ async fn a_fallback_gets_the_effort_in_its_own_format() {
     let (_failing_server, client) = Wire::Responses
         .serve_responses([Wire::Responses.error(503)])
         .await;
-    let (server, fallback) = serve_strictly("deepseek:deepseek-flash", [Turn::text(GOOD)]).await;
+    let (server, fallback) =
+        serve_strictly("deepseek:deepseek-flash", [Turn::text(VALID_REPLY)]).await;
 
     ask(&client.fallback(fallback))
         .retries(0)

@@ -4,9 +4,11 @@ use serde_json::json;
 use structout_runtime::{Mode, llm_output};
 
 use super::wires_streamed_and_not;
-use crate::support::desk::{BAD, Counter, GOOD, ask, ask_for, find_order, finish, good_ticket};
 use crate::support::formats::{Turn, Wire};
-use crate::support::strict::serve_strictly;
+use crate::support::strict_server::serve_strictly;
+use crate::support::tickets::{
+    Counter, INVALID_REPLY, VALID_REPLY, ask, ask_for, find_order, finish, good_ticket,
+};
 
 #[tokio::test]
 async fn thinking_is_not_sent_back_once_the_tools_have_changed() {
@@ -38,8 +40,11 @@ async fn thinking_is_not_sent_back_once_the_tools_have_changed() {
 #[tokio::test]
 async fn thinking_is_sent_back_while_the_tools_stay_the_same() {
     let tool_call = Turn::call("1", "find_order", r#"{"id": 7}"#).signed("bound-to-the-tools");
-    let (server, client) =
-        serve_strictly("anthropic:claude-opus-5-5", [tool_call, Turn::text(GOOD)]).await;
+    let (server, client) = serve_strictly(
+        "anthropic:claude-opus-5-5",
+        [tool_call, Turn::text(VALID_REPLY)],
+    )
+    .await;
 
     ask(&client)
         .tool(find_order(&Counter::default()))
@@ -60,8 +65,8 @@ async fn reasoning_goes_back_with_its_signature_and_is_not_the_answer() {
         let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed(FIRST_SIGNATURE);
         let turns = [
             call,
-            Turn::answer(BAD).signed(SECOND_SIGNATURE),
-            Turn::answer(GOOD).signed(THIRD_SIGNATURE),
+            Turn::answer(INVALID_REPLY).signed(SECOND_SIGNATURE),
+            Turn::answer(VALID_REPLY).signed(THIRD_SIGNATURE),
         ];
         let (server, client) = wire.serve_turns(turns).await;
 

@@ -4,9 +4,9 @@ use serde_json::json;
 use structout_runtime::stream::Event;
 use structout_runtime::{ErrorKind, LlmOutput};
 
-use crate::support::desk::{Counter, GOOD, Ticket, ask, find_order, finish, good_ticket};
 use crate::support::formats::{THOUGHT, Turn, Wire, event};
 use crate::support::server::Response;
+use crate::support::tickets::{Counter, Ticket, VALID_REPLY, ask, find_order, finish, good_ticket};
 
 /// The special tokens that open and close reasoning in each model family.
 const TOKEN_MARKERS: [(&str, &str); 10] = [
@@ -54,7 +54,7 @@ async fn a_draft_between_any_familys_markers_is_never_the_value() {
 
             let refusal = Turn::text(&format!("{thought}I cannot help."));
             let (_server, client) = Wire::Chat
-                .serve_turns([refusal, Turn::text(&format!("{thought}{GOOD}"))])
+                .serve_turns([refusal, Turn::text(&format!("{thought}{VALID_REPLY}"))])
                 .await;
             let mut stream = ask(&client).stream();
             let mut shown = String::new();
@@ -103,7 +103,9 @@ fn a_draft_in_unfinished_reasoning_is_never_the_value() {
             "{words}"
         );
         assert_eq!(
-            Ticket::parse(&format!("<think>{words} {{\"title\": \"dra</think>{GOOD}")),
+            Ticket::parse(&format!(
+                "<think>{words} {{\"title\": \"dra</think>{VALID_REPLY}"
+            )),
             Ok(good_ticket())
         );
     }
@@ -116,16 +118,16 @@ fn a_bare_number_after_reasoning_is_the_answer() {
 
 #[tokio::test]
 async fn an_answer_in_the_reasoning_field_is_used_only_if_it_is_the_whole_reply() {
-    let drafted = format!("Perhaps {GOOD}");
+    let drafted = format!("Perhaps {VALID_REPLY}");
 
     // Each case is the reasoning's field and text, the finish reason, whether the call has a tool,
     // and whether the reasoning is taken as the answer.
     for (field, reasoning, reason, with_tool, is_answer) in [
-        ("reasoning_content", GOOD, "stop", false, true),
-        ("reasoning", GOOD, "stop", false, true),
+        ("reasoning_content", VALID_REPLY, "stop", false, true),
+        ("reasoning", VALID_REPLY, "stop", false, true),
         ("reasoning_content", drafted.as_str(), "stop", false, false),
-        ("reasoning_content", GOOD, "length", false, false),
-        ("reasoning_content", GOOD, "stop", true, false),
+        ("reasoning_content", VALID_REPLY, "length", false, false),
+        ("reasoning_content", VALID_REPLY, "stop", true, false),
     ] {
         let reply = |key: &str| {
             json!({

@@ -5,10 +5,10 @@ use serde_json::Value;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{Client, ErrorKind, Mode, Tool, llm_output};
 
-use crate::support::desk::{Counter, GOOD, ask, ask_for, finish, serve, tokens};
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::statuses;
 use crate::support::server::{Response, Server};
+use crate::support::tickets::{Counter, VALID_REPLY, ask, ask_for, finish, serve, tokens};
 
 /// Returns the exchanges in a traffic file, each with its `request`, `status` and `body`.
 pub fn traffic_exchanges(name: &str) -> Vec<Value> {
@@ -125,7 +125,7 @@ async fn shared_signed_reasoning_is_sent_back_as_the_provider_accepted_it() {
     }
 
     let name = "misread--openrouter-signed-reasoning";
-    let answer = Wire::Chat.stream(&Turn::text(GOOD));
+    let answer = Wire::Chat.stream(&Turn::text(VALID_REPLY));
     let (server, client) = serve_traffic(
         "openrouter:anthropic/claude-haiku-4.5",
         name,
@@ -197,7 +197,7 @@ async fn shared_context_overflows_let_a_larger_model_take_over() {
             "{provider}"
         );
 
-        let (_large_server, fallback) = Wire::Gemini.serve_turns([Turn::text(GOOD)]).await;
+        let (_large_server, fallback) = Wire::Gemini.serve_turns([Turn::text(VALID_REPLY)]).await;
 
         let outcome = ask(&client.fallback(fallback).fallback_on([ErrorKind::TooLarge]))
             .run()

@@ -11,9 +11,9 @@ use structout_runtime::{
     Client, Error, ErrorKind, LlmOutput, Mode, Report, Tool, ToolError, llm_output,
 };
 
-use crate::support::desk::{KEY, ask_for, finish, tokens};
 use crate::support::formats::Wire;
 use crate::support::server::{Received, Response, Server};
+use crate::support::tickets::{KEY, ask_for, finish, tokens};
 
 /// Declares output types and tool arguments that match the recordings, each with the tool name that
 /// its recording uses.

@@ -10,12 +10,12 @@ use structout_runtime::{
 };
 
 use crate::output::kinds::{Kind, every_kind};
-use crate::support::desk::{
-    BAD, Counter, GOOD, ask, ask_for, customer, find_order, finish, good_ticket,
-};
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::{script, statuses, tool_calls};
-use crate::support::strict::{MODELS, serve_strictly};
+use crate::support::strict_server::{MODELS, serve_strictly};
+use crate::support::tickets::{
+    Counter, INVALID_REPLY, VALID_REPLY, ask, ask_for, customer, find_order, finish, good_ticket,
+};
 
 // These constraints have bounds larger than some providers accept in a schema.
 #[llm_output]
@@ -103,7 +103,7 @@ async fn every_provider_accepts_every_kind_of_type_as_an_answer_and_as_a_tool() 
             [
                 Turn::text(json),
                 Turn::call("call00001", name, json),
-                Turn::text(GOOD),
+                Turn::text(VALID_REPLY),
             ]
         });
         let (_server, client) = serve_strictly(model, turns).await;
@@ -204,7 +204,7 @@ async fn foreign_history() -> History {
     let model = script(
         turns
             .into_iter()
-            .chain([structout_runtime::model::Reply::text(GOOD)]),
+            .chain([structout_runtime::model::Reply::text(VALID_REPLY)]),
     );
 
     let history = ask(&model.client())
@@ -226,7 +226,7 @@ async fn every_provider_accepts_random_sequences_of_turns() {
     for model in MODELS.into_iter().cycle().take(MODELS.len() * 8) {
         let mut turn = || match rng.u8(..8) {
             0 => Turn::text(""),
-            1 => Turn::text(BAD),
+            1 => Turn::text(INVALID_REPLY),
             2 => Turn::text("{").truncated(),
             3 => Turn::text("It has shipped."),
             4 => Turn::text(r#"I would call <function=find_order>{"id": 7}</function>"#),
@@ -235,7 +235,7 @@ async fn every_provider_accepts_random_sequences_of_turns() {
         };
         let turns: Vec<_> = std::iter::repeat_with(&mut turn)
             .take(4)
-            .chain([Turn::text(GOOD)])
+            .chain([Turn::text(VALID_REPLY)])
             .collect();
         let (server, client) = serve_strictly(model, turns).await;
 
@@ -265,7 +265,8 @@ async fn a_fallback_gets_tool_call_ids_that_it_accepts_and_that_stay_the_same() 
         let (_failing_server, client) = Wire::Chat
             .serve_responses([Wire::Chat.reply(&tool_call), Wire::Chat.error(503)])
             .await;
-        let (server, fallback) = serve_strictly(model, [Turn::text(BAD), Turn::text(GOOD)]).await;
+        let (server, fallback) =
+            serve_strictly(model, [Turn::text(INVALID_REPLY), Turn::text(VALID_REPLY)]).await;
         let runs = Counter::default();
         let call = ask(&client.fallback(fallback))
             .retries(0)
@@ -294,7 +295,10 @@ async fn a_tool_with_no_fields_runs_on_empty_arguments() {
         (r#"{"value":null}"#, false),
     ] {
         let (_server, client) = Wire::Chat
-            .serve_turns([Turn::call("c", "lookup", arguments), Turn::text(GOOD)])
+            .serve_turns([
+                Turn::call("c", "lookup", arguments),
+                Turn::text(VALID_REPLY),
+            ])
             .await;
         let call = ask(&client)
             .exact(exact)

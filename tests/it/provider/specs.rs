@@ -5,11 +5,12 @@ use serde_json::json;
 use structout_runtime::provider::{Api, Provider};
 use structout_runtime::{Client, ErrorKind, Mode, llm_output};
 
-use crate::support::desk::{
-    BAD, Counter, GOOD, KEY, ask, ask_for, connect, find_order, finish, good_ticket,
-};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
+use crate::support::tickets::{
+    Counter, INVALID_REPLY, KEY, VALID_REPLY, ask, ask_for, connect, find_order, finish,
+    good_ticket,
+};
 
 #[tokio::test]
 async fn each_provider_is_sent_its_own_mode_and_token_cap_field() {
@@ -28,7 +29,7 @@ async fn each_provider_is_sent_its_own_mode_and_token_cap_field() {
     ];
 
     for (name, cap_field, repeats_schema) in cases {
-        let (server, _) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
+        let (server, _) = Wire::Chat.serve_turns([Turn::answer(VALID_REPLY)]).await;
 
         let outcome = ask(&connect(name, &server))
             .max_tokens(77)
@@ -102,7 +103,7 @@ fn hosted_providers_use_https_and_their_own_key() {
 
 #[tokio::test]
 async fn a_user_can_define_a_provider_and_a_model_name_keeps_its_colons() {
-    let (server, _) = Wire::Chat.serve_turns([Turn::text(GOOD)]).await;
+    let (server, _) = Wire::Chat.serve_turns([Turn::text(VALID_REPLY)]).await;
     let mut spec = Provider::new("acme", Api::Chat, format!("{}/", server.url()));
     spec.profile.modes = vec![Mode::Json];
     spec.extra_body.insert("tier".to_owned(), json!("gold"));
@@ -131,7 +132,7 @@ async fn a_user_can_define_a_provider_and_a_model_name_keeps_its_colons() {
 
 #[tokio::test]
 async fn a_model_name_cannot_change_the_path_or_query() {
-    let (server, _) = Wire::Gemini.serve_turns([Turn::text(GOOD)]).await;
+    let (server, _) = Wire::Gemini.serve_turns([Turn::text(VALID_REPLY)]).await;
 
     // The name may be either rejected or escaped.
     match Client::builder("gemini:../files?x=1#y")
@@ -161,7 +162,7 @@ async fn a_schema_is_left_off_where_it_would_suppress_tools() {
             let wire = Wire::Chat;
             let body = request.json();
             let turn = if !wire.tool_results(&body).is_empty() {
-                Turn::answer(GOOD).for_tools(&wire.tool_names(&body), "c2")
+                Turn::answer(VALID_REPLY).for_tools(&wire.tool_names(&body), "c2")
             } else if body.get("response_format").is_some() {
                 Turn::text(r#"{"title":"guess","priority":1}"#)
             } else {
@@ -187,7 +188,7 @@ async fn a_schema_is_left_off_where_it_would_suppress_tools() {
 
 #[tokio::test]
 async fn groq_streams_without_a_native_schema() {
-    let (server, _) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
+    let (server, _) = Wire::Chat.serve_turns([Turn::answer(VALID_REPLY)]).await;
     assert_eq!(
         finish(ask(&connect("groq", &server)), true)
             .await
@@ -200,7 +201,7 @@ async fn groq_streams_without_a_native_schema() {
 
 #[tokio::test]
 async fn llamacpp_is_never_sent_a_named_tool_choice() {
-    let (server, _) = Wire::Chat.serve_turns([Turn::answer(GOOD)]).await;
+    let (server, _) = Wire::Chat.serve_turns([Turn::answer(VALID_REPLY)]).await;
 
     ask(&connect("llamacpp", &server))
         .mode(Mode::Tool)
@@ -213,7 +214,7 @@ async fn llamacpp_is_never_sent_a_named_tool_choice() {
 #[tokio::test]
 async fn anthropic_gets_constraints_as_descriptions_and_they_are_checked_locally() {
     let (server, client) = Wire::Anthropic
-        .serve_turns([Turn::text(BAD), Turn::text(GOOD)])
+        .serve_turns([Turn::text(INVALID_REPLY), Turn::text(VALID_REPLY)])
         .await;
 
     assert_eq!(
@@ -234,7 +235,9 @@ async fn anthropic_gets_constraints_as_descriptions_and_they_are_checked_locally
 
 #[tokio::test]
 async fn anthropic_is_not_forced_to_call_a_tool_while_thinking() {
-    let (server, client) = Wire::Anthropic.serve_turns([Turn::answer(GOOD)]).await;
+    let (server, client) = Wire::Anthropic
+        .serve_turns([Turn::answer(VALID_REPLY)])
+        .await;
     let thinking = json!({"type": "enabled", "budget_tokens": 2048});
 
     assert_eq!(
@@ -287,7 +290,9 @@ async fn a_recursive_type_works_on_anthropic_through_another_mode() {
 
 #[tokio::test]
 async fn only_ollama_gets_a_temperature_of_zero_by_default() {
-    let (server, _) = Wire::Chat.serve_turns([GOOD; 3].map(Turn::text)).await;
+    let (server, _) = Wire::Chat
+        .serve_turns([VALID_REPLY; 3].map(Turn::text))
+        .await;
     let ollama = connect("ollama", &server);
 
     for call in [

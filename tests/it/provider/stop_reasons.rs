@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use structout_runtime::ErrorKind;
 
-use crate::support::desk::{Counter, GOOD, ask, find_order, finish, good_ticket, serve};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
+use crate::support::tickets::{Counter, VALID_REPLY, ask, find_order, finish, good_ticket, serve};
 
 /// Returns the response for a turn, with `reason` in place of its normal stop reason.
 fn with_stop_reason(wire: Wire, turn: &Turn, reason: &str, streamed: bool) -> Response {
@@ -87,7 +87,7 @@ async fn an_answer_is_accepted_under_an_unknown_stop_reason() {
         let (_server, client) = wire
             .serve_responses([with_stop_reason(
                 wire,
-                &Turn::text(GOOD),
+                &Turn::text(VALID_REPLY),
                 "done_for_now",
                 false,
             )])
@@ -107,7 +107,7 @@ async fn an_answer_is_retried_if_its_stop_reason_says_that_it_is_not_final() {
             false,
         );
         let (server, client) = Wire::Anthropic
-            .serve_responses([draft, Wire::Anthropic.reply(&Turn::text(GOOD))])
+            .serve_responses([draft, Wire::Anthropic.reply(&Turn::text(VALID_REPLY))])
             .await;
 
         assert_eq!(

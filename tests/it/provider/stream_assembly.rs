@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use structout_runtime::stream::Event;
 
-use crate::support::desk::{Counter, GOOD, ask, ask_for, find_order, finish, serve};
 use crate::support::formats::{Turn, Wire, event};
 use crate::support::server::Response;
+use crate::support::tickets::{Counter, VALID_REPLY, ask, ask_for, find_order, finish, serve};
 
 /// Returns a Chat Completions stream with an event for each delta, followed by `ending`. `<U>` in
 /// a delta becomes `\u`, because a Rust string cannot hold half of a surrogate pair.
@@ -28,7 +28,7 @@ const USAGE_EVENT: &str = "data: {\"choices\":[],\"usage\":{\"completion_tokens\
 async fn a_stream_with_no_stop_reason_gives_an_answer_if_complete_but_runs_no_tool() {
     // Such a stream counts as complete only if it has both its usage and `[DONE]`.
     let usage_and_done = format!("{USAGE_EVENT}data: [DONE]\n\n");
-    let text = [json!({"content": GOOD})];
+    let text = [json!({"content": VALID_REPLY})];
     let call = [json!({
         "tool_calls": [
             {"id": "c1", "function": {"name": "find_order", "arguments": "{\"id\":7}"}},
@@ -72,7 +72,7 @@ async fn deltas_with_different_ids_are_one_tool_call_until_a_new_name() {
     let (_server, client) = Wire::Chat
         .serve_responses([
             chat_stream(&deltas, STOP_EVENTS),
-            Wire::Chat.stream(&Turn::text(GOOD)),
+            Wire::Chat.stream(&Turn::text(VALID_REPLY)),
         ])
         .await;
 
@@ -173,7 +173,7 @@ async fn streamed_reasoning_goes_back_merged_by_index_and_type() {
         "openrouter:m",
         [
             chat_stream(&deltas, STOP_EVENTS),
-            Wire::Chat.stream(&Turn::text(GOOD)),
+            Wire::Chat.stream(&Turn::text(VALID_REPLY)),
         ],
     )
     .await;

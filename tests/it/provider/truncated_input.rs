@@ -4,9 +4,11 @@
 use serde_json::json;
 use structout_runtime::ErrorKind;
 
-use crate::support::desk::{BAD, GOOD, Ticket, connect, connect_to, finish, good_ticket};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Response;
+use crate::support::tickets::{
+    INVALID_REPLY, Ticket, VALID_REPLY, connect, connect_to, finish, good_ticket,
+};
 
 /// English, Chinese and CSV, which take different numbers of tokens for their size. Tests repeat
 /// them to make long inputs.
@@ -27,7 +29,7 @@ async fn input_that_the_server_truncated_is_a_too_large_error() {
         // Each input has many more than the 4,096 tokens that the server reports.
         for sentence in SENTENCES {
             let (server, _) = Wire::of(model)
-                .serve_turns([Turn::text(GOOD).usage(4096, 5)])
+                .serve_turns([Turn::text(VALID_REPLY).usage(4096, 5)])
                 .await;
             let call = connect_to(model, &server).extract::<Ticket>(sentence.repeat(1_000));
 
@@ -51,12 +53,12 @@ async fn a_message_that_was_dropped_on_a_reask_lets_a_larger_model_take_over() {
     // The re-ask reports only 15 input tokens, so the server has dropped the first message.
     let (small_server, _) = Wire::Chat
         .serve_turns([
-            Turn::text(BAD).usage(4000, 5),
-            Turn::text(GOOD).usage(15, 5),
+            Turn::text(INVALID_REPLY).usage(4000, 5),
+            Turn::text(VALID_REPLY).usage(15, 5),
         ])
         .await;
     let (_large_server, fallback) = Wire::Anthropic
-        .serve_turns([Turn::text(GOOD).usage(4000, 5)])
+        .serve_turns([Turn::text(VALID_REPLY).usage(4000, 5)])
         .await;
     let client = connect("ollama", &small_server)
         .fallback(fallback)
@@ -88,7 +90,7 @@ async fn input_with_few_tokens_for_its_size_is_not_mistaken_for_truncated() {
         ("a".repeat(100_000), 1_600),
     ] {
         let (server, _) = Wire::Chat
-            .serve_turns([Turn::text(GOOD).usage(tokens, 5)])
+            .serve_turns([Turn::text(VALID_REPLY).usage(tokens, 5)])
             .await;
         assert_eq!(
             connect("ollama", &server)
@@ -102,7 +104,7 @@ async fn input_with_few_tokens_for_its_size_is_not_mistaken_for_truncated() {
 
 #[tokio::test]
 async fn cached_tokens_that_are_reported_separately_count_as_input_that_was_read() {
-    let mut body = Wire::Chat.body(&Turn::text(GOOD));
+    let mut body = Wire::Chat.body(&Turn::text(VALID_REPLY));
 
     // The 40 prompt tokens alone would suggest that the server dropped most of the input.
     body["usage"] = json!({"prompt_tokens": 40, "prompt_tokens_details": {"cached_tokens": 3000}});

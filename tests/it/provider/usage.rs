@@ -4,17 +4,17 @@ use serde_json::json;
 use structout_runtime::{ErrorKind, Usage};
 
 use super::wires_streamed_and_not;
-use crate::support::desk::{BAD, GOOD, ask, connect_to, finish, tokens};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
+use crate::support::tickets::{INVALID_REPLY, VALID_REPLY, ask, connect_to, finish, tokens};
 
 #[tokio::test]
 async fn usage_is_summed_on_success_and_on_error() {
     for (wire, streamed) in wires_streamed_and_not() {
-        for last in [GOOD, BAD] {
+        for last in [VALID_REPLY, INVALID_REPLY] {
             let turns = [
-                Turn::text(BAD).usage(100, 10),
-                Turn::text(BAD).usage(130, 12),
+                Turn::text(INVALID_REPLY).usage(100, 10),
+                Turn::text(INVALID_REPLY).usage(130, 12),
                 Turn::text(last).usage(160, 14),
             ];
             let (server, client) = wire.serve_turns(turns).await;
@@ -23,7 +23,7 @@ async fn usage_is_summed_on_success_and_on_error() {
 
             assert_eq!(
                 result.as_ref().err().map(|error| error.kind()),
-                (last == BAD).then_some(ErrorKind::Invalid)
+                (last == INVALID_REPLY).then_some(ErrorKind::Invalid)
             );
 
             let report =
@@ -60,7 +60,7 @@ async fn cached_and_reasoning_tokens_are_parts_of_the_totals() {
     ];
 
     for (wire, usage) in WIRES.into_iter().zip(usages) {
-        let mut body = wire.body(&Turn::text(GOOD));
+        let mut body = wire.body(&Turn::text(VALID_REPLY));
         let usage_key = match wire {
             Wire::Gemini => "usageMetadata",
             _ => "usage",
@@ -115,7 +115,7 @@ async fn each_providers_own_usage_fields_and_request_id_are_read() {
             (9, 70, 0, 59),
         ),
     ] {
-        let mut body = Wire::of(model).body(&Turn::text(GOOD));
+        let mut body = Wire::of(model).body(&Turn::text(VALID_REPLY));
         body["usage"] = usage;
         let server =
             Server::always(Response::json(200, &body).header("mistral-correlation-id", "m-1"))

@@ -6,9 +6,9 @@ use structout_runtime::{Client, Defaults, ErrorKind};
 
 use super::{Fixture, error_kinds, intercept, invalid_at_first, open, try_run, valid_ticket};
 use crate::support::batch_service::{BatchService, CreationFault, ScriptedResult};
-use crate::support::desk::{KEY, connect_to};
 use crate::support::formats::{WIRES, Wire};
 use crate::support::server::{Response, Server};
+use crate::support::tickets::{KEY, connect_to};
 
 #[tokio::test]
 async fn an_unconfirmed_batch_is_not_sent_again_under_another_key() {

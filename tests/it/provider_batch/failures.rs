@@ -96,7 +96,7 @@ async fn cancelling_keeps_what_was_answered_and_sends_nothing_more() {
             )
         })
         .await;
-        fixture.service().is_held = true;
+        fixture.service().keeps_running = true;
 
         fixture.submit(4).await.unwrap();
         let status = fixture.open().await.status().await.unwrap();
@@ -119,7 +119,7 @@ async fn cancelling_keeps_what_was_answered_and_sends_nothing_more() {
         );
         assert_eq!(fixture.service().sizes(), [4]);
 
-        fixture.service().is_held = false;
+        fixture.service().keeps_running = false;
         fixture.open().await.retry().await.unwrap();
         assert_eq!(error_kinds(&fixture.run(5).await), [None; 5]);
         assert_eq!(fixture.service().sizes(), [4, 4]);
@@ -143,7 +143,7 @@ async fn a_batch_that_someone_else_cancels_is_not_sent_again() {
 #[tokio::test]
 async fn another_process_can_watch_and_cancel_a_run_but_not_join_it() {
     let fixture = Fixture::new(Wire::Responses, valid_ticket).await;
-    fixture.service().is_held = true;
+    fixture.service().keeps_running = true;
     let other_process = async {
         let other = fixture.open().await;
         loop {

@@ -9,8 +9,8 @@ use structout_runtime::{
 use super::chunk_fixtures::{chunked_call, document, list_numbers, numbers_in, priced_client};
 use super::{Fixture, call, is_reask, open, run_one};
 use crate::support::batch_service::ScriptedResult;
-use crate::support::desk::{Counter, Ticket, connect};
 use crate::support::formats::{Turn, Wire};
+use crate::support::tickets::{Counter, Ticket, connect};
 
 /// Returns a reply of 110 tokens with a ticket of this priority.
 fn with_priority(priority: u32) -> ScriptedResult {

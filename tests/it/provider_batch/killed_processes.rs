@@ -15,9 +15,9 @@ use tempfile::TempDir;
 use super::chunk_fixtures::{chunked_call, list_numbers};
 use super::{call, valid_ticket};
 use crate::support::batch_service::{BatchService, ScriptedResult};
-use crate::support::desk::{KEY, Ticket};
 use crate::support::formats::Wire;
 use crate::support::server::Server;
+use crate::support::tickets::{KEY, Ticket};
 
 /// In the worker process, this variable has the provider, the base URL and the folder, on a line
 /// each.

@@ -14,8 +14,8 @@ use super::{
     valid_ticket,
 };
 use crate::support::batch_service::{ScriptedResult, run_offline};
-use crate::support::desk::connect;
 use crate::support::server::Server;
+use crate::support::tickets::connect;
 
 /// An offline batch, with a server that shows whether any request reaches the network.
 struct OfflineFixture {

@@ -11,8 +11,8 @@ use tempfile::TempDir;
 
 use super::open;
 use crate::provider::recorded_edge_cases::traffic_exchanges;
-use crate::support::desk::{KEY, tokens};
 use crate::support::server::{Response, Server};
+use crate::support::tickets::{KEY, tokens};
 
 /// A batch whose server replays one recording.
 struct Replay {

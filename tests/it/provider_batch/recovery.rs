@@ -46,7 +46,7 @@ async fn a_batch_whose_creation_reply_was_lost_is_found_among_others_of_its_size
 async fn two_unconfirmed_batches_of_one_size_are_told_apart() {
     for wire in WIRES {
         let fixture = Fixture::new(wire, valid_ticket).await;
-        fixture.service().is_held = true;
+        fixture.service().keeps_running = true;
         fixture.service().creation_faults = [CreationFault::LostReply; 2].into();
 
         for _ in 0..2 {
@@ -59,7 +59,7 @@ async fn two_unconfirmed_batches_of_one_size_are_told_apart() {
                 .unwrap_err();
         }
 
-        fixture.service().is_held = false;
+        fixture.service().keeps_running = false;
         assert_eq!(error_kinds(&fixture.run(6).await), [None; 6], "{wire:?}");
         assert_eq!(fixture.service().sizes(), [3, 3], "{wire:?}");
     }
@@ -93,7 +93,7 @@ async fn a_batch_that_never_arrived_is_sent_again_only_after_the_grace_period() 
 async fn cancelling_finds_an_unconfirmed_batch_and_spares_another_applications_batch() {
     for wire in WIRES {
         let fixture = Fixture::new(wire, valid_ticket).await;
-        fixture.service().is_held = true;
+        fixture.service().keeps_running = true;
         add_foreign_batches(&fixture, 1, 2);
         fixture.service().creation_faults = [CreationFault::LostReply].into();
 

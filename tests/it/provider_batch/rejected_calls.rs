@@ -7,8 +7,8 @@ use structout_runtime::{Chunks, Client, ErrorKind, Extract, Tool, ToolError};
 use super::{
     Fixture, call, calls, collect_results, error_kinds, error_message, open, valid_ticket,
 };
-use crate::support::desk::{FindOrder, Ticket, connect};
 use crate::support::formats::Wire;
+use crate::support::tickets::{FindOrder, Ticket, connect};
 
 #[tokio::test]
 async fn nothing_is_sent_if_one_call_cannot_be_batched() {

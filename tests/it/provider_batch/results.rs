@@ -15,9 +15,11 @@ use super::{
     every_third_invalid_at_first, is_reask, open, ticket, try_run, valid_ticket,
 };
 use crate::support::batch_service::ScriptedResult;
-use crate::support::desk::{Counter, GOOD, Ticket, connect_to, find_order, outcomes, tokens};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Server;
+use crate::support::tickets::{
+    Counter, Ticket, VALID_REPLY, connect_to, find_order, outcomes, tokens,
+};
 
 #[tokio::test]
 async fn rejected_answers_go_back_in_a_smaller_batch() {
@@ -220,7 +222,7 @@ async fn a_tool_call_takes_a_round_and_runs_once() {
 #[tokio::test]
 async fn the_report_names_the_examples_that_were_picked_for_the_request() {
     let fixture = Fixture::new(Wire::Chat, valid_ticket).await;
-    let answer: Value = serde_json::from_str(GOOD).unwrap();
+    let answer: Value = serde_json::from_str(VALID_REPLY).unwrap();
     let cases = [
         Case::new("near", "A fault", answer.clone()),
         Case::new("far", "Rain", answer),

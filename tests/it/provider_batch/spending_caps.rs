@@ -7,9 +7,9 @@ use super::{
     valid_ticket,
 };
 use crate::support::batch_service::{BatchService, ScriptedResult, State};
-use crate::support::desk::connect_to;
 use crate::support::evaluations::assert_close;
 use crate::support::formats::{WIRES, Wire};
+use crate::support::tickets::connect_to;
 
 /// Returns a fixture in which a reply of 5 output tokens costs 2 in a live call, and 1 in a batch.
 /// Input is free.
@@ -185,7 +185,7 @@ async fn a_cap_reserves_for_the_reasoning_that_a_model_does_by_default() {
 async fn answers_that_were_billed_and_never_delivered_count_toward_the_cap() {
     let mut fixture = priced_fixture(Wire::Chat).await;
     fixture.set_defaults(Defaults::new().max_tokens(5));
-    fixture.service().is_held = true;
+    fixture.service().keeps_running = true;
 
     // The folder keeps a cap that was set before it had any call.
     fixture

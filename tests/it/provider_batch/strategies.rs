@@ -9,8 +9,8 @@ use structout_runtime::{Chunks, ErrorKind, Extract, Method};
 use super::chunk_fixtures::{chunked_call, list_numbers, numbers_in, priced_client};
 use super::{Fixture, call, is_reask, open, run_one, ticket};
 use crate::support::batch_service::ScriptedResult;
-use crate::support::desk::{Counter, Ticket, connect, find_order};
 use crate::support::formats::{Turn, Wire};
+use crate::support::tickets::{Counter, Ticket, connect, find_order};
 
 /// Returns a model that answers with each of these priorities in turn.
 fn priorities(all: &'static [u8]) -> impl FnMut(&str) -> ScriptedResult + Send + 'static {

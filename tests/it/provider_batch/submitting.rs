@@ -12,7 +12,7 @@ use crate::support::formats::{WIRES, Wire};
 async fn one_process_submits_and_another_collects_and_a_third_reads_it_all_again() {
     for wire in WIRES {
         let fixture = Fixture::new(wire, every_third_invalid_at_first).await;
-        fixture.service().is_held = true;
+        fixture.service().keeps_running = true;
 
         let status = fixture.submit(6).await.unwrap();
         assert_eq!(
@@ -21,7 +21,7 @@ async fn one_process_submits_and_another_collects_and_a_third_reads_it_all_again
         );
         assert_eq!(fixture.submit(6).await.unwrap().running, 6);
 
-        fixture.service().is_held = false;
+        fixture.service().keeps_running = false;
         let first_round = collect_results(fixture.open().await.collect(calls(&fixture.client, 6)))
             .await
             .unwrap();

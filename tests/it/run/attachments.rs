@@ -4,8 +4,8 @@ use structout_runtime::model::Profile;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, Media};
 
-use crate::support::desk::{GOOD, INPUT, ask};
 use crate::support::formats::{Turn, WIRES};
+use crate::support::tickets::{INPUT, VALID_REPLY, ask};
 
 /// The first bytes of a PNG file.
 pub(super) const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0";
@@ -27,7 +27,7 @@ async fn attachments_take_each_formats_form_and_are_never_fetched() {
         ["inlineData"; 2],
     ];
     for (wire, markers) in WIRES.into_iter().zip(markers) {
-        let (server, client) = wire.serve_turns(vec![Turn::text(GOOD); 3]).await;
+        let (server, client) = wire.serve_turns(vec![Turn::text(VALID_REPLY); 3]).await;
 
         for (index, (bytes, base64, mime)) in files.into_iter().enumerate() {
             ask(&client)
@@ -58,7 +58,7 @@ async fn attachments_take_each_formats_form_and_are_never_fetched() {
 #[tokio::test]
 async fn an_attachment_needs_a_model_that_supports_it() {
     let image = Media::from_bytes(PNG).unwrap();
-    let model = Scripted::texts([GOOD]).with_profile(Profile::new("scripted", "text"));
+    let model = Scripted::texts([VALID_REPLY]).with_profile(Profile::new("scripted", "text"));
 
     let error = ask(&model.client()).attach(image).await.unwrap_err();
 

@@ -12,10 +12,12 @@ use structout_runtime::{
     Usage, Violation, llm_output,
 };
 
-use crate::support::desk::{BAD, Counter, GOOD, INPUT, Ticket, ask, ask_for, find_order, finish};
+use crate::support::approval_tool::{Ledger, refund_of};
 use crate::support::formats::{Turn, Wire};
-use crate::support::ledger::{Ledger, refund_of};
 use crate::support::script::script;
+use crate::support::tickets::{
+    Counter, INPUT, INVALID_REPLY, Ticket, VALID_REPLY, ask, ask_for, find_order, finish,
+};
 
 /// Adds an audit hook to `client`, and returns it with the list that the hook fills.
 fn audited(client: Client) -> (Client, Arc<Mutex<Vec<AuditRecord>>>) {
@@ -33,8 +35,8 @@ async fn the_attempt_hook_sees_each_attempt_once() {
     let (_server, client) = wire
         .serve_responses([
             wire.error(500),
-            wire.reply(&Turn::text(BAD)),
-            wire.reply(&Turn::text(GOOD)),
+            wire.reply(&Turn::text(INVALID_REPLY)),
+            wire.reply(&Turn::text(VALID_REPLY)),
         ])
         .await;
     let seen = Arc::new(Mutex::new(Vec::new()));
@@ -62,7 +64,7 @@ async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
     for streamed in [false, true] {
         let turns = [
             Turn::call("c1", "find_order", r#"{"id":7}"#),
-            Turn::answer(GOOD),
+            Turn::answer(VALID_REPLY),
         ];
         let (_server, client) = Wire::Chat.serve_turns(turns).await;
         let (client, records) = audited(client);
@@ -107,7 +109,7 @@ async fn a_run_leaves_one_audit_record_with_no_input_in_it() {
 
 #[tokio::test]
 async fn failures_are_audited_and_the_input_and_the_prompt_have_separate_digests() {
-    let (client, records) = audited(Scripted::texts([BAD; 3]).client());
+    let (client, records) = audited(Scripted::texts([INVALID_REPLY; 3]).client());
     let runs = [
         ask(&client),
         client.extract::<Ticket>("Another input."),

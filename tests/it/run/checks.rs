@@ -6,12 +6,12 @@ use structout_runtime::model::Reply;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{CheckError, ErrorKind, Violation, ViolationKind, llm_output};
 
-use crate::support::desk::{BAD, GOOD, INPUT, Ticket, ask, good_ticket};
+use crate::support::tickets::{INPUT, INVALID_REPLY, Ticket, VALID_REPLY, ask, good_ticket};
 
 #[tokio::test]
 async fn an_invalid_error_keeps_the_last_value_and_prints_no_reply() {
     let reply = r#"{"title":"private words","priority":8}"#;
-    let error = ask(&Scripted::texts([BAD, BAD, reply]).client())
+    let error = ask(&Scripted::texts([INVALID_REPLY, INVALID_REPLY, reply]).client())
         .await
         .unwrap_err();
 
@@ -100,7 +100,7 @@ async fn a_callers_checks_are_fed_back_to_the_model() {
     let model = Scripted::texts([
         r#"{"title":"Drip","priority":2}"#,
         r#"{"title":"Leak","priority":1}"#,
-        GOOD,
+        VALID_REPLY,
     ]);
     let run = ask(&model.client())
         .check(|ticket: &Ticket| {
@@ -128,7 +128,7 @@ async fn a_callers_checks_are_fed_back_to_the_model() {
 
 #[tokio::test]
 async fn a_check_that_cannot_run_ends_the_run() {
-    let model = Scripted::new([Ok(Reply::text(GOOD)), Ok(Reply::text(GOOD))]);
+    let model = Scripted::new([Ok(Reply::text(VALID_REPLY)), Ok(Reply::text(VALID_REPLY))]);
     let failing_check = |_: Ticket| async {
         Err::<(), _>(CheckError::from(std::io::Error::other(
             "the database is down",

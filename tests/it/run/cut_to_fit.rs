@@ -4,13 +4,13 @@ use structout_runtime::model::Reply;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, History};
 
-use crate::support::desk::{GOOD, Ticket, customer};
-use crate::support::ledger::{Ledger, refund_of};
+use crate::support::approval_tool::{Ledger, refund_of};
 use crate::support::script::{script, tool_results};
+use crate::support::tickets::{Ticket, VALID_REPLY, customer};
 
 #[tokio::test]
 async fn input_past_the_limit_is_cut_on_request_and_the_report_says_so() {
-    let model = Scripted::from_fn(|_| Ok(Reply::text(GOOD)));
+    let model = Scripted::from_fn(|_| Ok(Reply::text(VALID_REPLY)));
     let history = History::new()
         .user("oldest ".repeat(200))
         .assistant("Yes.")
@@ -51,7 +51,9 @@ async fn input_past_the_limit_is_cut_on_request_and_the_report_says_so() {
 
 #[tokio::test]
 async fn input_within_the_limit_is_not_cut() {
-    let call = Scripted::texts([GOOD]).client().extract::<Ticket>("Help.");
+    let call = Scripted::texts([VALID_REPLY])
+        .client()
+        .extract::<Ticket>("Help.");
 
     let report = call.cut_to_fit().run().await.unwrap().report;
 

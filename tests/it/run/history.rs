@@ -5,11 +5,11 @@ use structout_runtime::model::{Failure, Message, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, History};
 
+use crate::support::approval_tool::{Ledger, refund_of};
 use crate::support::bodies::strings;
-use crate::support::desk::{Counter, GOOD, INPUT, Ticket, ask, customer, find_order};
 use crate::support::formats::{Turn, WIRES, Wire};
-use crate::support::ledger::{Ledger, refund_of};
 use crate::support::script::{script, tool_results};
+use crate::support::tickets::{Counter, INPUT, Ticket, VALID_REPLY, ask, customer, find_order};
 
 /// The signature of a turn's reasoning. A request that has it has the reasoning too.
 const SIGNATURE: &str = "c2lnLTE=";
@@ -21,7 +21,7 @@ async fn a_stored_history_continues_in_any_wire_format() {
         .flat_map(|from| WIRES.map(|to| (from, to)))
     {
         let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed(SIGNATURE);
-        let (_server, client) = from.serve_turns([call, Turn::answer(GOOD)]).await;
+        let (_server, client) = from.serve_turns([call, Turn::answer(VALID_REPLY)]).await;
         let history = ask(&client)
             .tool(find_order(&Counter::default()))
             .run()
@@ -31,7 +31,7 @@ async fn a_stored_history_continues_in_any_wire_format() {
         let history: History =
             serde_json::from_str(&serde_json::to_string(&history).unwrap()).unwrap();
 
-        let (server, client) = to.serve_turns([Turn::answer(GOOD)]).await;
+        let (server, client) = to.serve_turns([Turn::answer(VALID_REPLY)]).await;
         client
             .extract::<Ticket>("It is worse now.")
             .history(history)
@@ -61,7 +61,7 @@ async fn a_window_keeps_whole_turns_and_drops_their_reasoning() {
     let turn = |n: u32| {
         [
             Turn::call(&format!("c{n}"), "find_order", r#"{"id":7}"#).signed(SIGNATURE),
-            Turn::answer(GOOD),
+            Turn::answer(VALID_REPLY),
         ]
     };
     let (server, client) = wire.serve_turns((1..=4).flat_map(turn)).await;
@@ -208,7 +208,7 @@ async fn a_rejected_answer_is_not_in_the_history() {
 
 #[tokio::test]
 async fn a_call_that_was_never_sent_has_no_history() {
-    let client = Scripted::texts([GOOD]).client();
+    let client = Scripted::texts([VALID_REPLY]).client();
 
     let error = client
         .extract::<Ticket>("Help.")

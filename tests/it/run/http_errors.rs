@@ -3,9 +3,9 @@
 use serde_json::json;
 use structout_runtime::{Client, ErrorKind};
 
-use crate::support::desk::{KEY, ask};
 use crate::support::formats::{WIRES, Wire};
 use crate::support::server::Response;
+use crate::support::tickets::{KEY, ask};
 
 #[tokio::test]
 async fn each_status_has_its_kind_and_number_of_requests() {

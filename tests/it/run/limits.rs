@@ -6,16 +6,16 @@ use serde_json::json;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{CheckError, ErrorKind, Extract};
 
-use crate::support::desk::{BAD, GOOD, INPUT, Ticket, ask, connect, finish};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::{Response, Server};
+use crate::support::tickets::{INPUT, INVALID_REPLY, Ticket, VALID_REPLY, ask, connect, finish};
 
 #[tokio::test]
 async fn a_silent_server_times_out_at_the_request_timeout_or_the_deadline() {
     let short = Duration::from_millis(100);
     for response in [
         Response::silent(),
-        Wire::Chat.reply(&Turn::text(GOOD)).then_stall(),
+        Wire::Chat.reply(&Turn::text(VALID_REPLY)).then_stall(),
     ] {
         let server = Server::always(response).await;
         let client = connect("openai-chat", &server);
@@ -36,7 +36,7 @@ async fn a_silent_server_times_out_at_the_request_timeout_or_the_deadline() {
 async fn the_deadline_covers_a_check_that_hangs() {
     let hang = |_: Ticket| std::future::pending::<Result<(), CheckError>>();
 
-    let error = Scripted::texts([GOOD])
+    let error = Scripted::texts([VALID_REPLY])
         .client()
         .extract::<Ticket>(INPUT)
         .check_async(hang)
@@ -62,7 +62,7 @@ async fn one_budget_covers_reasks_and_retries() {
         ),
     ];
     for (setting, kind, requests) in cases {
-        let mut script = vec![Wire::Chat.reply(&Turn::text(BAD)); 10];
+        let mut script = vec![Wire::Chat.reply(&Turn::text(INVALID_REPLY)); 10];
         script[0] = Wire::Chat.error(500);
         let (server, client) = Wire::Chat.serve_responses(script).await;
 

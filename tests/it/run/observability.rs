@@ -9,9 +9,9 @@ use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use crate::support::bundles::{self, BundleFiles, fixed_model};
-use crate::support::desk::{GOOD, INPUT, KEY, ask};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
+use crate::support::tickets::{INPUT, KEY, VALID_REPLY, ask};
 
 /// A log in memory that all its clones write to.
 #[derive(Clone, Default)]
@@ -122,7 +122,7 @@ async fn counts_are_signed_so_that_opentelemetry_exports_them_as_numbers() {
     let signed = SignedFields::default();
     let _guard =
         tracing::subscriber::set_default(tracing_subscriber::registry().with(signed.clone()));
-    let (_server, client) = Wire::Chat.serve_turns([Turn::text(GOOD)]).await;
+    let (_server, client) = Wire::Chat.serve_turns([Turn::text(VALID_REPLY)]).await;
 
     ask(&client).max_tokens(9).await.unwrap();
 

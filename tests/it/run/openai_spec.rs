@@ -5,8 +5,10 @@ use structout_runtime::Media;
 
 use super::attachments::{PDF, PNG};
 use super::request_schemas::MODES;
-use crate::support::desk::{BAD, Counter, GOOD, ask, find_order, finish, good_ticket};
 use crate::support::formats::{Turn, Wire};
+use crate::support::tickets::{
+    Counter, INVALID_REPLY, VALID_REPLY, ask, find_order, finish, good_ticket,
+};
 
 #[tokio::test]
 #[ignore = "needs STRUCTOUT_SHARED"]
@@ -31,11 +33,11 @@ async fn shared_request_bodies_pass_openais_own_schemas() {
             let truncated = Turn::text("{\"title").truncated();
             let (server, client) = wire
                 .serve_turns([
-                    Turn::answer(GOOD),
+                    Turn::answer(VALID_REPLY),
                     tool_call,
-                    Turn::answer(BAD),
+                    Turn::answer(INVALID_REPLY),
                     truncated,
-                    Turn::answer(GOOD),
+                    Turn::answer(VALID_REPLY),
                 ])
                 .await;
 

@@ -6,13 +6,13 @@ use structout_runtime::{Defaults, ErrorKind, LlmOutput, Mode, Phrase, Violation,
 
 use crate::output::kinds::{Chrono, Jiff, OtherCrates};
 use crate::support::bodies::strings;
-use crate::support::desk::{GOOD, INPUT, Ticket, ask};
 use crate::support::formats::{Turn, WIRES};
+use crate::support::tickets::{INPUT, Ticket, VALID_REPLY, ask};
 
 #[tokio::test]
 async fn user_text_goes_in_user_turns_and_instructions_do_not() {
     for wire in WIRES {
-        let (server, client) = wire.serve_turns([Turn::text(GOOD)]).await;
+        let (server, client) = wire.serve_turns([Turn::text(VALID_REPLY)]).await;
         let example = Ticket {
             title: "Stuck door".to_owned(),
             priority: 4,
@@ -51,7 +51,7 @@ async fn user_text_goes_in_user_turns_and_instructions_do_not() {
 
 #[tokio::test]
 async fn map_text_rewrites_the_input_and_the_context() {
-    let model = Scripted::texts([GOOD]);
+    let model = Scripted::texts([VALID_REPLY]);
 
     ask(&model.client())
         .context("note", "An old roof.")
@@ -69,7 +69,7 @@ async fn map_text_rewrites_the_input_and_the_context() {
 
 #[tokio::test]
 async fn in_a_chat_only_documents_and_tool_results_are_data() {
-    let model = Scripted::texts([GOOD, GOOD]);
+    let model = Scripted::texts([VALID_REPLY, VALID_REPLY]);
     let call = model.client().extract::<Ticket>("Refund my order.");
 
     call.clone().await.unwrap();

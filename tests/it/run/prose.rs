@@ -4,10 +4,10 @@ use structout_runtime::model::{Finish, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Client, Extract, LlmOutput, Prose, llm_output};
 
-use crate::support::desk::{Ticket, customer, finish};
+use crate::support::approval_tool::{Ledger, refund_of};
 use crate::support::formats::{Turn, WIRES};
-use crate::support::ledger::{Ledger, refund_of};
 use crate::support::script::script;
+use crate::support::tickets::{Ticket, customer, finish};
 
 // A step is either a result or a question back to the user, in prose.
 #[llm_output]

@@ -5,8 +5,8 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{Media, ViolationKind, llm_output};
 
 use super::attachments::PNG;
-use crate::support::desk::ask_for;
 use crate::support::formats::{Turn, Wire};
+use crate::support::tickets::ask_for;
 
 #[llm_output]
 #[derive(Debug)]

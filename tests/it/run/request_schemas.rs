@@ -6,8 +6,8 @@ use serde_json::json;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, LlmOutput, Mode, llm_output};
 
-use crate::support::desk::{GOOD, ask, ask_for, good_ticket};
 use crate::support::formats::{Turn, WIRES, Wire};
+use crate::support::tickets::{VALID_REPLY, ask, ask_for, good_ticket};
 
 pub(super) const MODES: [Mode; 4] = [Mode::Native, Mode::Tool, Mode::Json, Mode::Prompt];
 
@@ -17,7 +17,7 @@ async fn each_mode_puts_the_schema_in_its_own_place() {
         .into_iter()
         .flat_map(|wire| MODES.map(|mode| (wire, mode)))
     {
-        let (server, client) = wire.serve_turns([Turn::answer(GOOD)]).await;
+        let (server, client) = wire.serve_turns([Turn::answer(VALID_REPLY)]).await;
 
         let result = ask(&client).mode(mode).run().await;
 
@@ -106,7 +106,7 @@ async fn choices_narrow_the_schema_and_are_validated_locally() {
     let (server, client) = Wire::Chat
         .serve_turns([
             Turn::text(r#"{"title":"Flood","priority":2}"#),
-            Turn::text(GOOD),
+            Turn::text(VALID_REPLY),
         ])
         .await;
 
@@ -131,7 +131,7 @@ async fn choices_past_a_providers_limit_change_the_mode_or_fail_before_any_reque
             .map(|number| format!("t{number}"))
             .chain(["Leak".to_owned()])
     };
-    let model = Scripted::texts([GOOD]);
+    let model = Scripted::texts([VALID_REPLY]);
 
     let error = ask(&model.client())
         .choices("title", too_many())

@@ -14,9 +14,9 @@ use structout_runtime::{
 
 use crate::support::bundles::{self, ANSWER, BundleFiles, Ticket, node, registry_with};
 use crate::support::databases::Database;
-use crate::support::desk::{Counter, find_order};
-use crate::support::refunds::{Payments, Refund, complain, refund_for};
+use crate::support::failing_tool::{Payments, Refund, complain, refund_for};
 use crate::support::script::{script, tool_calls};
+use crate::support::tickets::{Counter, find_order};
 
 /// Returns the refund tool, with every call needing approval.
 fn needing_approval(payments: &Payments) -> Tool<Refund> {

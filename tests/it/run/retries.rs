@@ -9,9 +9,9 @@ use structout_runtime::model::Failure;
 use structout_runtime::testing::Scripted;
 use tokio::time::Instant;
 
-use crate::support::desk::{GOOD, INPUT, Ticket, ask, good_ticket};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
+use crate::support::tickets::{INPUT, Ticket, VALID_REPLY, ask, good_ticket};
 
 #[tokio::test]
 async fn the_http_client_makes_no_retries_of_its_own() {
@@ -43,7 +43,7 @@ async fn the_servers_retry_header_overrules_the_status() {
 #[tokio::test]
 async fn a_broken_connection_is_retried_and_spends_no_reask() {
     for wire in WIRES {
-        let good = wire.reply(&Turn::text(GOOD));
+        let good = wire.reply(&Turn::text(VALID_REPLY));
         for fault in [
             Response::dropped(),
             good.clone().then_cut(),

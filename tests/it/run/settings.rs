@@ -5,16 +5,16 @@ use structout_runtime::Mode;
 use structout_runtime::model::Profile;
 use structout_runtime::testing::Scripted;
 
-use crate::support::desk::{BAD, GOOD, ask};
 use crate::support::formats::{Turn, WIRES, Wire};
-use crate::support::strict::serve_strictly;
+use crate::support::strict_server::serve_strictly;
+use crate::support::tickets::{INVALID_REPLY, VALID_REPLY, ask};
 
 #[tokio::test]
 async fn settings_are_sent_only_when_set() {
     for wire in WIRES {
         let (server, client) = serve_strictly(
             wire.non_reasoning_model(),
-            [GOOD, BAD, GOOD].map(Turn::text),
+            [VALID_REPLY, INVALID_REPLY, VALID_REPLY].map(Turn::text),
         )
         .await;
 
@@ -67,7 +67,7 @@ async fn settings_are_sent_only_when_set() {
 
 #[tokio::test]
 async fn an_extra_field_with_the_name_of_a_setting_is_sent_once() {
-    let (server, client) = Wire::Chat.serve_turns([Turn::text(GOOD)]).await;
+    let (server, client) = Wire::Chat.serve_turns([Turn::text(VALID_REPLY)]).await;
 
     ask(&client)
         .temperature(0.5)
@@ -83,7 +83,7 @@ async fn an_extra_field_with_the_name_of_a_setting_is_sent_once() {
 
 #[tokio::test]
 async fn an_extra_field_is_merged_into_the_object_that_holds_the_schema() {
-    let (server, client) = Wire::Gemini.serve_turns([Turn::text(GOOD)]).await;
+    let (server, client) = Wire::Gemini.serve_turns([Turn::text(VALID_REPLY)]).await;
 
     ask(&client)
         .extra_body(
@@ -105,7 +105,9 @@ async fn an_extra_field_is_merged_into_the_object_that_holds_the_schema() {
 async fn vet_finds_a_wrong_path_of_choices_and_a_mode_that_the_model_lacks() {
     let mut profile = Profile::new("scripted", "model");
     profile.modes = vec![Mode::Prompt];
-    let client = Scripted::texts([GOOD]).with_profile(profile).client();
+    let client = Scripted::texts([VALID_REPLY])
+        .with_profile(profile)
+        .client();
 
     ask(&client).choices("title", ["Leak"]).vet().unwrap();
     for call in [

@@ -3,8 +3,8 @@
 use structout_runtime::{Tool, ToolError};
 
 use crate::run::observability::capture_traces;
-use crate::support::desk::{FindOrder, GOOD, ask};
 use crate::support::formats::{Turn, Wire};
+use crate::support::tickets::{FindOrder, VALID_REPLY, ask};
 
 /// Returns the fields that each span of this name had when it closed.
 fn closed_spans<'a>(log: &'a str, name: &str) -> Vec<&'a str> {
@@ -47,7 +47,7 @@ async fn a_failed_span_has_a_status_and_the_errors_type() {
 
 #[tokio::test]
 async fn tokens_written_to_a_prompt_cache_are_named_cache_write() {
-    let (_server, client) = Wire::Anthropic.serve_turns([Turn::text(GOOD)]).await;
+    let (_server, client) = Wire::Anthropic.serve_turns([Turn::text(VALID_REPLY)]).await;
 
     let log = capture_traces(async { drop(ask(&client).await.unwrap()) }).await;
 

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use structout_runtime::Output;
 use structout_runtime::schema::Dialect;
 
-use crate::support::subset;
+use crate::support::schema_subset;
 
 /// The dialects whose providers hold a model to the schema.
 const STRICT_DIALECTS: [Dialect; 4] = [
@@ -44,7 +44,7 @@ fn assert_strict(output: &Output) {
         .into_iter()
         .filter(|dialect| output.schema(*dialect).problem().is_none())
     {
-        subset::check_schema(&sent_schema(output, dialect), dialect)
+        schema_subset::check_schema(&sent_schema(output, dialect), dialect)
             .unwrap_or_else(|fault| panic!("{dialect:?}: {fault}"));
     }
 }

@@ -5,8 +5,8 @@ use structout_runtime::testing::Scripted;
 use structout_runtime::{AuditRecord, Checkpoint, History, Tool, llm_output};
 
 use super::{read_json, text};
-use crate::support::desk::{GOOD, Ticket, ask};
 use crate::support::script::{script, tool_calls};
+use crate::support::tickets::{Ticket, VALID_REPLY, ask};
 
 #[llm_output(name = "refund")]
 struct Refund {
@@ -23,7 +23,7 @@ fn refund() -> Tool<Refund> {
 async fn a_version_1_checkpoint_resumes_and_repeats_no_write() {
     let model = script([
         tool_calls(&[("c", "refund", r#"{"cents":5}"#)]),
-        Reply::text(GOOD),
+        Reply::text(VALID_REPLY),
     ]);
     let checkpoint: Checkpoint = read_json("checkpoint-1.json");
 
@@ -48,7 +48,7 @@ async fn a_version_1_checkpoint_resumes_and_repeats_no_write() {
 
 #[tokio::test]
 async fn a_version_1_history_can_be_continued() {
-    let model = Scripted::texts([GOOD]);
+    let model = Scripted::texts([VALID_REPLY]);
 
     ask(&model.client())
         .history(read_json::<History>("history-1.json"))

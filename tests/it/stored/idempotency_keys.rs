@@ -7,8 +7,8 @@ use structout_runtime::{Caller, Tool};
 
 use super::read_json;
 use crate::output::kinds::{Kind, every_kind};
-use crate::support::desk::{GOOD, ask};
 use crate::support::script::script;
+use crate::support::tickets::{VALID_REPLY, ask};
 
 /// A function from the model's arguments to a write's default idempotency key.
 type KeyOf = fn(&str) -> String;
@@ -18,7 +18,7 @@ fn default_key<T: Kind>() -> KeyOf {
     |arguments| {
         let model = script([
             Reply::calls([ToolCall::new("c", T::tool().name(), arguments)]),
-            Reply::text(GOOD),
+            Reply::text(VALID_REPLY),
         ]);
         let write = Tool::write(|_: T, call| async move { Ok(call.idempotency_key().to_owned()) });
         let call = ask(&model.client())

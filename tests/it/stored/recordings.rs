@@ -12,8 +12,8 @@ use super::shop::{
     RESOLVED, Remedy, Resolution, Tracking, pay, resolve, resolved, track_with_lookup,
 };
 use super::{path, text};
-use crate::support::desk::{ask, good_ticket, outcomes};
 use crate::support::script::{statuses, tool_calls};
+use crate::support::tickets::{ask, good_ticket, outcomes};
 
 /// Returns the recorded call that has instructions, a document and an example.
 fn with_prompt(client: &Client) -> Extract<Resolution> {

@@ -11,12 +11,13 @@ use structout_runtime::{
     Error, ErrorKind, Extract, LlmOutput, Mode, Outcome, Violation, llm_output,
 };
 
-use crate::support::desk::{
-    BAD, Counter, GOOD, Ticket, ask, ask_for, find_order, finish, good_ticket, outcomes, tokens,
-};
 use crate::support::formats::{Turn, WIRES, Wire, event};
 use crate::support::script::statuses;
 use crate::support::server::Response;
+use crate::support::tickets::{
+    Counter, INVALID_REPLY, Ticket, VALID_REPLY, ask, ask_for, find_order, finish, good_ticket,
+    outcomes, tokens,
+};
 
 /// What a screen would show of a stream.
 #[derive(Debug, Default)]
@@ -141,7 +142,7 @@ async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
     // The stream breaks off in the middle of the answer, or after all of it.
     for (wire, text) in WIRES
         .into_iter()
-        .flat_map(|wire| [(wire, &GOOD[..12]), (wire, GOOD)])
+        .flat_map(|wire| [(wire, &VALID_REPLY[..12]), (wire, VALID_REPLY)])
     {
         let unfinished = || Response::events(wire.unfinished_events(text));
         let cases = [
@@ -179,8 +180,8 @@ async fn a_retry_or_a_reask_restarts_the_stream() {
             Response::events(wire.unfinished_events(r#"{"title":"Boil"#) + &wire.error_event());
         let script = [
             broken,
-            wire.stream(&Turn::text(BAD)),
-            wire.stream(&Turn::text(GOOD)),
+            wire.stream(&Turn::text(INVALID_REPLY)),
+            wire.stream(&Turn::text(VALID_REPLY)),
         ];
         let (_server, client) = wire.serve_responses(script).await;
 
@@ -204,7 +205,7 @@ async fn only_the_answers_arguments_are_shown_and_tool_calls_are_events() {
         let (_server, client) = wire
             .serve_turns([
                 Turn::call("c1", "find_order", r#"{"id":7}"#),
-                Turn::answer(GOOD),
+                Turn::answer(VALID_REPLY),
             ])
             .await;
 
@@ -348,7 +349,7 @@ async fn streamed_tool_calls_with_no_ids_are_not_merged() {
     let (_server, client) = Wire::Chat
         .serve_responses([
             Response::events(event(&chunk)),
-            Wire::Chat.stream(&Turn::text(GOOD)),
+            Wire::Chat.stream(&Turn::text(VALID_REPLY)),
         ])
         .await;
 
@@ -362,7 +363,7 @@ async fn streamed_tool_calls_with_no_ids_are_not_merged() {
 #[tokio::test]
 async fn a_plain_http_connection_is_not_reused_after_a_stream() {
     let (server, client) = Wire::Chat
-        .serve_turns([Turn::answer(BAD), Turn::answer(GOOD)])
+        .serve_turns([Turn::answer(INVALID_REPLY), Turn::answer(VALID_REPLY)])
         .await;
 
     finish(ask(&client), true).await.unwrap();

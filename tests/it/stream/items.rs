@@ -7,9 +7,9 @@ use structout_runtime::stream::Item;
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, Extract, LlmOutput, Violation, llm_output};
 
-use crate::support::desk::{Ticket, ask_for};
 use crate::support::formats::{Turn, WIRES, Wire};
 use crate::support::server::Response;
+use crate::support::tickets::{Ticket, ask_for};
 
 /// Returns a list in its wire form: an object whose one property is named by the schema.
 fn wrapped(items: &str) -> String {

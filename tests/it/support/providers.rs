@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use structout_runtime::Client;
 use structout_runtime::provider::{Api, Provider};
 
-use super::desk::connect;
 use super::formats::{Turn, Wire};
 use super::server::{Response, SCRIPT_EXHAUSTED, Server};
+use super::tickets::connect;
 
 impl Wire {
     /// Returns a model that takes a temperature, and reasons only when it is asked to.

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use structout_runtime::testing::{Recorder, Replay, Scripted};
 use structout_runtime::{Client, ErrorKind, Tool, ToolError, llm_output};
 
-use crate::support::desk::{
-    BAD, Counter, GOOD, INPUT, KEY, ask, ask_for, find_order, finish, good_ticket, outcomes, tokens,
-};
 use crate::support::formats::{Turn, WIRES, Wire};
+use crate::support::tickets::{
+    Counter, INPUT, INVALID_REPLY, KEY, VALID_REPLY, ask, ask_for, find_order, finish, good_ticket,
+    outcomes, tokens,
+};
 
 #[tokio::test]
 async fn a_recorded_run_replays_offline_and_holds_no_key() {
@@ -23,7 +24,7 @@ async fn a_recorded_run_replays_offline_and_holds_no_key() {
         };
         let call = Turn::call("c1", "find_order", r#"{"id":7}"#).signed("signature");
         let (server, client) = wire
-            .serve_turns([call, Turn::answer(BAD), Turn::answer(GOOD)])
+            .serve_turns([call, Turn::answer(INVALID_REPLY), Turn::answer(VALID_REPLY)])
             .await;
 
         let live = run(&Client::from_model(Recorder::new(client.model(), &path)))
@@ -110,7 +111,7 @@ async fn a_replay_fails_if_a_description_or_a_tools_error_has_changed() {
 /// Records a run with the instructions "Be terse." in `folder`, and returns the recording's path.
 async fn record_terse_run(folder: &Path) -> PathBuf {
     let path = folder.join("run.json");
-    let recorder = Recorder::new(Scripted::texts([GOOD]).client().model(), &path);
+    let recorder = Recorder::new(Scripted::texts([VALID_REPLY]).client().model(), &path);
     ask(&Client::from_model(recorder))
         .instructions("Be terse.")
         .await

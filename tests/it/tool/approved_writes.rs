@@ -8,8 +8,8 @@ use structout_runtime::tool::ToolStatus::{self, Pending, Rejected, Skipped};
 use structout_runtime::{Checkpoint, Decision, ErrorKind, LlmOutput, Tool, llm_output};
 
 use super::fixtures::{Refund, ask_as_customer, counting_write, refund_call, resume, valid_answer};
-use crate::support::desk::Counter;
 use crate::support::script::{script, statuses, tool_calls};
+use crate::support::tickets::Counter;
 
 /// Returns the checkpoint of a run in which `reply` calls `tool`, which is made to need approval.
 async fn pause_at<A: LlmOutput + Send>(reply: Reply, tool: Tool<A>) -> Checkpoint {

@@ -5,10 +5,10 @@ use serde_json::json;
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{ErrorKind, Mode, Tool, llm_output};
 
-use crate::support::desk::{Counter, ask_for, find_order, finish};
 use crate::support::formats::{Turn, Wire};
 use crate::support::script::statuses;
 use crate::support::server::Response;
+use crate::support::tickets::{Counter, ask_for, find_order, finish};
 
 // Every field is optional, and one is `name`, so that a tool call or its arguments could be
 // mistaken for an `Order`.

@@ -5,8 +5,8 @@ use serde_json::json;
 use structout_runtime::model::Reply;
 use structout_runtime::{Checkpoint, Client, Extract, LlmOutput, Tool, llm_output};
 
-use crate::support::desk::{Counter, GOOD, Ticket, ask_for, customer};
 use crate::support::script::{script, tool_calls};
+use crate::support::tickets::{Counter, Ticket, VALID_REPLY, ask_for, customer};
 
 #[llm_output(name = "refund")]
 #[derive(Debug)]
@@ -35,7 +35,7 @@ pub fn refund_call(id: &str, amount: &str) -> Reply {
 
 /// Returns a valid answer, which ends the run.
 pub fn valid_answer() -> Reply {
-    Reply::text(GOOD)
+    Reply::text(VALID_REPLY)
 }
 
 /// Returns a call that resumes `checkpoint` with a model that gives `replies`.

@@ -10,9 +10,9 @@ use structout_runtime::{Checkpoint, Decision, LlmOutput, Output, Tool, llm_outpu
 
 use super::fixtures::{Refund, ask_as_customer, counting_write, refund_call, resume, valid_answer};
 use crate::output::kinds::{Kind, assert_holds_for_every_kind, every_kind};
-use crate::support::desk::Counter;
-use crate::support::refunds::complain;
+use crate::support::failing_tool::complain;
 use crate::support::script::{script, statuses, tool_calls};
+use crate::support::tickets::Counter;
 
 /// Returns the default idempotency key for each of these arguments, each from a run of its own.
 fn default_keys<A: LlmOutput + Send>(all_arguments: &[String]) -> Vec<String> {
@@ -43,7 +43,7 @@ fn default_keys<A: LlmOutput + Send>(all_arguments: &[String]) -> Vec<String> {
 }
 
 /// Returns `reply`, and copies of it with other forms of its decimals, instants, ids and durations,
-/// and with its lists reversed.
+/// and with its outermost lists reversed.
 fn other_forms(reply: &str) -> Vec<String> {
     let swaps = [
         (r#""1200""#, r#""1200.00""#),
@@ -76,11 +76,13 @@ fn other_forms(reply: &str) -> Vec<String> {
 
 #[test]
 fn equal_values_have_equal_keys_and_different_values_different_ones() {
-    /// A field of a foreign type makes the key come from the arguments as they were written.
+    /// The library cannot walk a foreign type, so the key of this one is made from its JSON. Equal
+    /// values of `own` have to share a key on that path too.
     #[llm_output]
     #[derive(Debug, PartialEq)]
     struct BesideForeign<T> {
         own: T,
+        // The bound leaves one value, so that samples differ only in `own`.
         #[llm(wire = u8, range(max = 0))]
         foreign: std::num::Wrapping<u8>,
     }
@@ -206,6 +208,7 @@ async fn a_write_that_an_earlier_release_stored_under_another_key_is_not_repeate
     let mut stored = serde_json::to_string(error.checkpoint().unwrap())
         .unwrap()
         .replace(r#"\"59\","#, r#"\"59.00\","#);
+    assert!(stored.contains("59.00"));
     for (call, old) in error.report().tool_calls.iter().zip(["old-59", "old-590"]) {
         stored = stored.replace(call.idempotency_key.as_ref().unwrap(), old);
     }

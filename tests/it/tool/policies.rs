@@ -5,7 +5,7 @@ use std::time::Duration;
 use structout_runtime::model::{Finish, Reply};
 use structout_runtime::{Caller, Error, ErrorKind, Tool, ToolError};
 
-use crate::support::ledger::{Ledger, Refund, refund_of};
+use crate::support::approval_tool::{Ledger, Refund, refund_of};
 use crate::support::script::script;
 
 /// Runs a call in which the model asks `tool` for `cents`, for a caller whose limit is 100.

@@ -10,8 +10,10 @@ use structout_runtime::{ErrorKind, Mode, Tool, ToolError, ViolationKind, llm_out
 use tokio::sync::Barrier;
 
 use super::fixtures::{Refund, ask_as_customer, counting_write, refund_call, valid_answer};
-use crate::support::desk::{Counter, FindOrder, GOOD, ask, ask_for, find_order, good_ticket};
 use crate::support::script::{script, statuses, tool_calls, tool_results};
+use crate::support::tickets::{
+    Counter, FindOrder, VALID_REPLY, ask, ask_for, find_order, good_ticket,
+};
 
 /// Returns a turn that calls `find_order` for order 7, with this call id.
 fn find_order_call(id: &str) -> Reply {
@@ -72,7 +74,10 @@ async fn each_failed_tool_call_gets_its_error_as_its_result() {
         (("f", "find_order", r#"{"id":3}"#), ToolStatus::TimedOut, ""),
         (("g", "find_order", r#"{"id":4}"#), ToolStatus::Panicked, ""),
     ];
-    let model = script([tool_calls(&turn.map(|(call, ..)| call)), Reply::text(GOOD)]);
+    let model = script([
+        tool_calls(&turn.map(|(call, ..)| call)),
+        Reply::text(VALID_REPLY),
+    ]);
 
     let outcome = ask(&model.client())
         .reasks(0)
@@ -106,7 +111,7 @@ async fn a_tool_that_panics_before_it_returns_its_future_is_caught() {
         async { Ok::<_, ToolError>("fine") }
     });
 
-    let report = ask(&script([find_order_call("a"), Reply::text(GOOD)]).client())
+    let report = ask(&script([find_order_call("a"), Reply::text(VALID_REPLY)]).client())
         .tool(tool)
         .run()
         .await
@@ -120,7 +125,7 @@ async fn a_tool_that_panics_before_it_returns_its_future_is_caught() {
 async fn a_fatal_error_ends_the_run() {
     let model = script([
         tool_calls(&[("a", "find_order", r#"{"id":5}"#)]),
-        Reply::text(GOOD),
+        Reply::text(VALID_REPLY),
     ]);
 
     let error = ask(&model.client())
@@ -143,7 +148,7 @@ async fn a_fatal_error_ends_the_run() {
 async fn a_long_result_is_cut_between_characters_and_marked() {
     let model = script([
         tool_calls(&[("a", "find_order", r#"{"id":6}"#)]),
-        Reply::text(GOOD),
+        Reply::text(VALID_REPLY),
     ]);
 
     ask(&model.client())
@@ -180,7 +185,7 @@ async fn parallel_calls_run_at_once_and_are_answered_in_order() {
         ("b", "find_order", r#"{"id":2}"#),
         ("c", "find_order", r#"{"id":3}"#),
     ]);
-    let model = script([turn, Reply::text(GOOD)]);
+    let model = script([turn, Reply::text(VALID_REPLY)]);
 
     ask(&model.client()).tool(tool).await.unwrap();
 
@@ -193,7 +198,7 @@ async fn parallel_calls_run_at_once_and_are_answered_in_order() {
 
 #[tokio::test]
 async fn the_definition_comes_from_the_type_unless_a_description_is_given() {
-    let model = script([Reply::text(GOOD), Reply::text(GOOD)]);
+    let model = script([Reply::text(VALID_REPLY), Reply::text(VALID_REPLY)]);
     let tool = || find_order(&Counter::default());
 
     ask(&model.client()).tool(tool()).await.unwrap();
@@ -218,7 +223,7 @@ async fn the_definition_comes_from_the_type_unless_a_description_is_given() {
 
 #[tokio::test]
 async fn two_tools_with_one_name_are_a_config_error() {
-    let model = script([Reply::text(GOOD)]);
+    let model = script([Reply::text(VALID_REPLY)]);
     let tool = || find_order(&Counter::default());
 
     let error = ask(&model.client())
@@ -238,7 +243,7 @@ async fn the_answer_is_forced_after_prose() {
     let model = script([
         find_order_call("a"),
         Reply::text("It has shipped, I think."),
-        tool_calls(&[("b", "Ticket", GOOD)]),
+        tool_calls(&[("b", "Ticket", VALID_REPLY)]),
     ]);
 
     let ticket = ask(&model.client())
@@ -265,8 +270,8 @@ async fn the_answer_is_forced_at_the_turn_limit() {
             let id = format!("c{}", request.messages.len());
             Ok(match (forces_the_answer(request), mode) {
                 (false, _) => find_order_call(&id),
-                (true, Mode::Tool) => Reply::calls([ToolCall::new(id, "Ticket", GOOD)]),
-                (true, _) => Reply::text(GOOD),
+                (true, Mode::Tool) => Reply::calls([ToolCall::new(id, "Ticket", VALID_REPLY)]),
+                (true, _) => Reply::text(VALID_REPLY),
             })
         });
         let runs = Counter::default();
@@ -311,7 +316,7 @@ async fn no_answer_is_taken_before_a_required_tool_succeeds() {
         tool_calls(&[("a", "find_order", r#"{"id":0}"#)]),
         guess(),
         find_order_call("b"),
-        Reply::text(GOOD),
+        Reply::text(VALID_REPLY),
     ]);
     let runs = Counter::default();
 
@@ -372,7 +377,7 @@ async fn an_answer_beside_a_tool_call_leaves_no_call_unanswered() {
         ("a", "find_order", r#"{"id":7}"#),
         ("b", "Ticket", r#"{"title":"guess","priority":1}"#),
     ]);
-    let model = script([both, tool_calls(&[("c", "Ticket", GOOD)])]);
+    let model = script([both, tool_calls(&[("c", "Ticket", VALID_REPLY)])]);
 
     let ticket = ask(&model.client())
         .mode(Mode::Tool)

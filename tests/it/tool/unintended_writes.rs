@@ -12,9 +12,9 @@ use structout_runtime::{Caller, Decision, ErrorKind, Tool};
 
 use crate::support::bundles::{self, ANSWER, BundleFiles, Ticket, node, registry_with};
 use crate::support::databases::Database;
-use crate::support::desk::Counter;
-use crate::support::refunds::{Payments, complain, refund_for};
+use crate::support::failing_tool::{Payments, complain, refund_for};
 use crate::support::script::{script, statuses, tool_calls};
+use crate::support::tickets::Counter;
 
 /// An evaluation case that expects a refund on A-102.
 const CASE: &str = concat!(

@@ -7,8 +7,8 @@ use structout_runtime::model::{Finish, Reply};
 use structout_runtime::tool::ToolStatus;
 use structout_runtime::{Caller, Tool, ToolError, llm_output};
 
-use crate::support::desk::{Counter, GOOD, ask, customer, find_order};
 use crate::support::script::{script, statuses, tool_calls};
+use crate::support::tickets::{Counter, VALID_REPLY, ask, customer, find_order};
 
 #[llm_output(name = "tag")]
 struct Tag {
@@ -45,7 +45,7 @@ async fn a_write_runs_again_only_if_it_surely_had_no_effect() {
         let model = script([
             tool_calls(&[("1", "tag", TAG)]),
             tool_calls(&[("2", "tag", SAME_TAG)]),
-            Reply::text(GOOD),
+            Reply::text(VALID_REPLY),
         ]);
         let runs = Counter::default();
         let call = ask(&model.client())
@@ -95,7 +95,7 @@ async fn a_malformed_call_leaves_the_tools_on_offer() {
     let model = script([
         malformed,
         tool_calls(&[("1", "find_order", r#"{"id":7}"#)]),
-        Reply::text(GOOD),
+        Reply::text(VALID_REPLY),
     ]);
     let runs = Counter::default();
 
@@ -107,8 +107,8 @@ async fn a_malformed_call_leaves_the_tools_on_offer() {
 #[tokio::test]
 async fn an_answer_beside_a_call_that_cannot_run_is_not_accepted() {
     let model = script([
-        tool_calls(&[("1", "tag", TAG), ("2", "Ticket", GOOD)]),
-        Reply::text(GOOD),
+        tool_calls(&[("1", "tag", TAG), ("2", "Ticket", VALID_REPLY)]),
+        Reply::text(VALID_REPLY),
     ]);
     let call = ask(&model.client())
         .caller(customer())

@@ -8,8 +8,8 @@ use structout_runtime::{Batch, ErrorKind, Extract, Tool};
 use tokio::time::sleep;
 
 use super::fixtures::{Refund, ask_as_customer, refund_call, valid_answer};
-use crate::support::desk::{Counter, Ticket};
 use crate::support::script::{script, statuses};
+use crate::support::tickets::{Counter, Ticket};
 
 /// Returns a write that counts once as it starts and once as it ends, `seconds` later.
 fn slow_write(steps: &Counter, seconds: u64) -> Tool<Refund> {

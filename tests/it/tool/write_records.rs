@@ -11,9 +11,9 @@ use structout_runtime::tool::ToolStatus;
 use structout_runtime::{ErrorKind, Violation, llm_output};
 
 use super::fixtures::{Refund, ask_as_customer, counting_write, refund_call};
-use crate::support::desk::{Counter, ask_for, customer};
-use crate::support::refunds::{Payments, complain, refund_for};
+use crate::support::failing_tool::{Payments, complain, refund_for};
 use crate::support::script::{script, statuses};
+use crate::support::tickets::{Counter, ask_for, customer};
 
 #[tokio::test]
 async fn a_panic_after_a_write_leaves_it_in_the_report_and_the_audit_record() {

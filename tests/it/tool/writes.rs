@@ -7,11 +7,12 @@ use structout_runtime::model::Reply;
 use structout_runtime::tool::{Call, ToolStatus};
 use structout_runtime::{Caller, Checkpoint, Decision, ErrorKind, Tool, ToolError, llm_output};
 
-use crate::support::desk::{
-    BAD, Counter, GOOD, INPUT, Ticket, ask, customer, find_order, good_ticket, tokens,
-};
 use crate::support::formats::{Turn, WIRES};
 use crate::support::script::{script, statuses, tool_calls, tool_results};
+use crate::support::tickets::{
+    Counter, INPUT, INVALID_REPLY, Ticket, VALID_REPLY, ask, customer, find_order, good_ticket,
+    tokens,
+};
 
 /// The signature of a turn's reasoning. A request that has it has the reasoning too.
 const SIGNATURE: &str = "c2lnLTE=";
@@ -92,10 +93,10 @@ async fn a_repeated_write_runs_once_and_every_id_gets_its_result() {
     let in_another_form = credit("c", r#"{ "cents": "250", "account": 4.0 }"#);
     let model = script([
         twice,
-        Reply::text(BAD),
+        Reply::text(INVALID_REPLY),
         in_another_form,
         credit("d", r#"{"account":4,"cents":251}"#),
-        Reply::text(GOOD),
+        Reply::text(VALID_REPLY),
     ]);
     let credits = Credits::default();
 
@@ -134,7 +135,7 @@ async fn the_key_comes_from_the_scope_and_arguments_and_not_the_call_id() {
     let credits = Credits::default();
 
     for (id, scope) in [("a", "case-1"), ("b", "case-1"), ("a", "case-2")] {
-        let model = script([credit(id, SMALL), Reply::text(GOOD)]);
+        let model = script([credit(id, SMALL), Reply::text(VALID_REPLY)]);
         ask(&model.client())
             .caller(Caller::new("u1").scope(scope))
             .tool(credits.tool())
@@ -148,7 +149,11 @@ async fn the_key_comes_from_the_scope_and_arguments_and_not_the_call_id() {
 
 #[tokio::test]
 async fn the_same_key_with_other_arguments_is_a_conflict() {
-    let model = script([credit("a", SMALL), credit("b", LARGE), Reply::text(GOOD)]);
+    let model = script([
+        credit("a", SMALL),
+        credit("b", LARGE),
+        Reply::text(VALID_REPLY),
+    ]);
     let credits = Credits::default();
     let tool = credits
         .tool()
@@ -191,7 +196,7 @@ async fn a_denial_is_final_and_nothing_in_its_turn_is_written() {
         ),
     ];
     for (caller, reply) in cases {
-        let model = script([reply, Reply::text(GOOD)]);
+        let model = script([reply, Reply::text(VALID_REPLY)]);
         let credits = Credits::default();
         let run = model
             .client()
@@ -224,7 +229,7 @@ async fn a_read_only_run_skips_writes_and_runs_read_only_tools() {
             ("a", "issue_credit", SMALL),
             ("b", "find_order", r#"{"id":7}"#),
         ]),
-        Reply::text(GOOD),
+        Reply::text(VALID_REPLY),
     ]);
     let credits = Credits::default();
     let runs = Counter::default();
@@ -288,7 +293,7 @@ async fn another_client_resumes_a_paused_run_with_the_decision() {
         };
         checkpoint.decide("b", decision).unwrap();
 
-        let (second, client) = wire.serve_turns([Turn::answer(GOOD)]).await;
+        let (second, client) = wire.serve_turns([Turn::answer(VALID_REPLY)]).await;
         let run = client
             .resume::<Ticket>(round_trip(&checkpoint))
             .caller(agent())
@@ -343,7 +348,7 @@ async fn paused(credits: &Credits) -> Checkpoint {
 #[tokio::test]
 async fn a_resumed_run_writes_nothing_if_it_is_undecided_denied_or_misconfigured() {
     let credits = Credits::default();
-    let model = script([Reply::text(GOOD)]);
+    let model = script([Reply::text(VALID_REPLY)]);
     let client = model.client();
     let mut checkpoint = paused(&credits).await;
 
@@ -385,7 +390,7 @@ async fn an_approval_covers_one_call_and_not_a_later_one_with_its_id() {
     checkpoint.decide("a", Decision::approve("lead")).unwrap();
     let model = script([
         credit("a", r#"{"account":4,"cents":99999}"#),
-        Reply::text(GOOD),
+        Reply::text(VALID_REPLY),
     ]);
 
     let error = model

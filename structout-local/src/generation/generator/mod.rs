@@ -42,15 +42,16 @@ pub(crate) struct Generator {
     /// The filter that drops duplicates from `unique` lists.
     unique_lists: UniqueListFilter,
 
-    /// The keys of the schema's optional quotes and enums. When the reply ends in one of them, such
-    /// as `"category":`, the next value may become `tentative`.
+    /// The JSON keys whose value may be rewritten once it is whole: an unlikely `quoted` value as
+    /// null, or an enum's option as a likelier one.
     backtrack_keys: BacktrackKeys,
     /// The value that is being written, if backtracking may still replace it.
     tentative: Option<TentativeValue>,
     /// True if an enum gets the option that is likeliest as a whole, as `option_search` finds it.
     /// Otherwise its tokens are sampled one by one, like any others.
     searches_options: bool,
-    /// The votes of the picked examples by key, which are that search's prior.
+    /// For each enum's JSON key, the weight that the few-shot examples nearest to the input give to
+    /// each option. That search takes it as its prior.
     example_votes: HashMap<String, Votes>,
 
     /// The logprobs of the answer's tokens, if the caller wants them or `searches_options`.

@@ -19,8 +19,8 @@ use crate::model::{
 };
 use crate::provider::{Api, Provider, unknown_variant};
 
-/// The name of this format in a [`Native`] turn. Here that is not the whole message, but only the
-/// members that servers want back in a later request, such as its reasoning.
+/// The name of this format in a [`Native`] turn. Such a turn holds only those members of a message
+/// that servers want back in a later request, such as its reasoning.
 const FORMAT: &str = "openai-chat";
 /// The members of a message that servers want back, and whose text a stream appends to.
 const APPENDED_KEYS: [&str; 2] = ["reasoning_content", "reasoning"];
@@ -403,6 +403,7 @@ impl Choice {
 fn continues_call(known: &ToolCall, id: Option<&str>, name: Option<&str>) -> bool {
     match (id, name) {
         (Some(id), Some(_)) => id == known.id,
+        // Where calls have no ids, a name that comes after arguments starts a second call.
         (None, Some(name)) => {
             name == known.name && (!known.id.is_empty() || known.arguments.is_empty())
         }

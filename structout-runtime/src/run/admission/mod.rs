@@ -14,7 +14,7 @@ use std::time::Duration;
 pub(crate) use batch_cap::BatchCap;
 pub(crate) use budget::BatchCapReached;
 pub(crate) use rate_limiter::{PerMinute, RateLimiter, RateLimiters};
-pub(super) use throttle::Lane;
+pub(super) use throttle::RateLimitScope;
 use tokio::time::Instant;
 
 use self::budget::{Budget, Spending};
@@ -74,7 +74,8 @@ impl BatchLimits {
 pub(super) struct Permit {
     /// How long the request waited without that counting against the deadline.
     pub(super) excused_wait: Duration,
-    /// The share of the minute that the provider's rate limiter has set aside for the request.
+    /// How long the rate limiter makes the next request wait for this one. It comes from an estimate
+    /// of the tokens, and is corrected once the reply has their count.
     interval: Option<Duration>,
 }
 
@@ -150,7 +151,7 @@ impl Admission {
     /// rate limit or spending cap then holds it back.
     pub(super) async fn admit(
         &self,
-        lane: Lane<'_>,
+        scope: RateLimitScope<'_>,
         request: &Request,
         has_stored_reply: bool,
         time_left: Duration,
@@ -161,7 +162,7 @@ impl Admission {
         } else {
             self.check_budgets().map_err(Denial::OverBudget)?;
             permit = self
-                .wait_for_turn(lane, request, time_left)
+                .wait_for_turn(scope, request, time_left)
                 .await
                 .map_err(Denial::RateLimited)?;
             // Other requests may have been paid for meanwhile.
@@ -174,18 +175,18 @@ impl Admission {
 
     async fn wait_for_turn(
         &self,
-        lane: Lane<'_>,
+        scope: RateLimitScope<'_>,
         request: &Request,
         time_left: Duration,
     ) -> Result<Permit, Failure> {
         let mut permit = Permit::default();
         if let Some(throttle) = &self.throttle {
             let queued = Instant::now();
-            throttle.wait(lane).await;
+            throttle.wait(scope).await;
             permit.excused_wait += queued.elapsed();
         }
 
-        if let Some(limiter) = self.rate_limiters.get(&lane.profile.provider) {
+        if let Some(limiter) = self.rate_limiters.get(&scope.profile.provider) {
             let queued = Instant::now();
             let max_wait = if self.is_in_batch {
                 Duration::MAX
@@ -201,9 +202,14 @@ impl Admission {
     }
 
     /// Tells the rate limits how an admitted request has ended.
-    pub(super) fn release(&self, lane: Lane<'_>, permit: Permit, result: &Result<Reply, Failure>) {
+    pub(super) fn release(
+        &self,
+        scope: RateLimitScope<'_>,
+        permit: Permit,
+        result: &Result<Reply, Failure>,
+    ) {
         if let Some(interval) = permit.interval
-            && let Some(limiter) = self.rate_limiters.get(&lane.profile.provider)
+            && let Some(limiter) = self.rate_limiters.get(&scope.profile.provider)
         {
             limiter.correct(interval, result);
         }
@@ -213,7 +219,7 @@ impl Admission {
             && failure.kind == ErrorKind::RateLimited
         {
             self.cool_down(
-                lane,
+                scope,
                 failure
                     .retry_after
                     .unwrap_or(self.backoff)
@@ -222,10 +228,10 @@ impl Admission {
         }
     }
 
-    /// Holds back the requests that other runs of the batch or the call would send on this lane.
-    pub(super) fn cool_down(&self, lane: Lane<'_>, delay: Duration) {
+    /// Holds back the requests that other runs of the batch or the call would send to this model.
+    pub(super) fn cool_down(&self, scope: RateLimitScope<'_>, delay: Duration) {
         if let Some(throttle) = &self.throttle {
-            throttle.cool_down(lane, delay);
+            throttle.cool_down(scope, delay);
         }
     }
 

@@ -10,17 +10,17 @@ use crate::model::Profile;
 
 /// Identifies the requests that share one of a provider's rate limits.
 #[derive(Clone, Copy)]
-pub(in crate::run) struct Lane<'a> {
+pub(in crate::run) struct RateLimitScope<'a> {
     pub(in crate::run) profile: &'a Profile,
     /// How many models follow this one in the fallback chain, which tells two servers on one host
     /// apart. It counts from the end because a child run's chain lacks the start of its parent's.
     pub(in crate::run) fallbacks: usize,
 }
 
-/// The provider, the server and the number of fallbacks of a [`Lane`].
+/// The provider, the server and the number of fallbacks of a [`RateLimitScope`].
 type LaneKey = (String, Option<String>, usize);
 
-impl Lane<'_> {
+impl RateLimitScope<'_> {
     fn key(self) -> LaneKey {
         (
             self.profile.provider.clone(),
@@ -35,7 +35,7 @@ pub(super) struct Throttle {
     interval: Duration,
     /// The time of the next request. The lock serves requests in the order that they came.
     next: tokio::sync::Mutex<Instant>,
-    /// The end of the cooldown of each lane that has met a rate limit.
+    /// The end of the cooldown of each scope that has met a rate limit.
     cooldowns: Mutex<HashMap<LaneKey, Instant>>,
 }
 
@@ -48,11 +48,11 @@ impl Throttle {
         })
     }
 
-    /// Waits for the end of the lane's cooldown, and then for the request's turn.
-    pub(super) async fn wait(&self, lane: Lane<'_>) {
-        let lane = lane.key();
+    /// Waits for the end of the scope's cooldown, and then for the request's turn.
+    pub(super) async fn wait(&self, scope: RateLimitScope<'_>) {
+        let scope = scope.key();
         loop {
-            while let Some(end) = self.cooldown_end(&lane) {
+            while let Some(end) = self.cooldown_end(&scope) {
                 sleep_until(end).await;
             }
 
@@ -61,27 +61,27 @@ impl Throttle {
                 sleep_until(*next).await;
             }
 
-            // A cooldown may have begun meanwhile, and other lanes must not wait behind it.
-            if self.cooldown_end(&lane).is_none() {
+            // A cooldown may have begun meanwhile, and other scopes must not wait behind it.
+            if self.cooldown_end(&scope).is_none() {
                 *next = Instant::now() + self.interval;
                 return;
             }
         }
     }
 
-    /// Holds the lane's requests back for at least `delay` from now.
-    pub(super) fn cool_down(&self, lane: Lane<'_>, delay: Duration) {
+    /// Holds the scope's requests back for at least `delay` from now.
+    pub(super) fn cool_down(&self, scope: RateLimitScope<'_>, delay: Duration) {
         let Some(end) = Instant::now().checked_add(delay) else {
             return;
         };
         let mut cooldowns = self.cooldowns();
-        let known = cooldowns.entry(lane.key()).or_insert(end);
+        let known = cooldowns.entry(scope.key()).or_insert(end);
         *known = end.max(*known);
     }
 
-    fn cooldown_end(&self, lane: &LaneKey) -> Option<Instant> {
+    fn cooldown_end(&self, scope: &LaneKey) -> Option<Instant> {
         self.cooldowns()
-            .get(lane)
+            .get(scope)
             .copied()
             .filter(|end| *end > Instant::now())
     }

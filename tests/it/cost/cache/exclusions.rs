@@ -7,14 +7,16 @@ use structout_runtime::{ErrorKind, Tool, ToolError, Violation};
 
 use super::{caching_client, is_cached, valid_model};
 use crate::cost::{paid_reply, prices};
-use crate::support::desk::{
-    BAD, Counter, FindOrder, GOOD, INPUT, Ticket, ask, customer, find_order,
-};
 use crate::support::script::{script, tool_calls};
+use crate::support::tickets::{
+    Counter, FindOrder, INPUT, INVALID_REPLY, Ticket, VALID_REPLY, ask, customer, find_order,
+};
 
 #[tokio::test]
 async fn an_answer_that_was_not_accepted_is_not_cached() {
-    let client = caching_client(&script([BAD, GOOD, GOOD].map(Reply::text)));
+    let client = caching_client(&script(
+        [INVALID_REPLY, VALID_REPLY, VALID_REPLY].map(Reply::text),
+    ));
     ask(&client).reasks(0).await.unwrap_err();
     let held = ask(&client)
         .check(|_| Err(Violation::new("odd").needs_review()))
@@ -30,9 +32,9 @@ async fn an_answer_after_a_failed_tool_call_is_not_cached() {
     let tool_call = || tool_calls(&[("c1", "find_order", r#"{"id": 7}"#)]);
     let client = caching_client(&script([
         tool_call(),
-        paid_reply(GOOD),
+        paid_reply(VALID_REPLY),
         tool_call(),
-        paid_reply(GOOD),
+        paid_reply(VALID_REPLY),
     ]));
     let call = ask(&client).tool(
         Tool::read_only(async |_: FindOrder, _| Err::<u8, _>(ToolError::new("down"))).cacheable(),

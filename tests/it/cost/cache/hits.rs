@@ -8,8 +8,10 @@ use structout_runtime::{Caller, CheckError, Chunks, ErrorKind, Violation, llm_ou
 
 use super::caching_client;
 use crate::cost::{paid_reply, prices};
-use crate::support::desk::{BAD, Counter, GOOD, INPUT, Ticket, ask, find_order, good_ticket};
 use crate::support::script::{script, tool_calls};
+use crate::support::tickets::{
+    Counter, INPUT, INVALID_REPLY, Ticket, VALID_REPLY, ask, find_order, good_ticket,
+};
 
 #[tokio::test]
 async fn a_hit_costs_nothing_and_has_the_history_and_an_audit_record() {
@@ -17,7 +19,7 @@ async fn a_hit_costs_nothing_and_has_the_history_and_an_audit_record() {
 
     // The first call needs a re-ask, and its second answer needs a repair.
     let model = script([
-        paid_reply(BAD),
+        paid_reply(INVALID_REPLY),
         paid_reply(r#"{"title": "Leak", "priority": "2"}"#),
     ]);
     let client = caching_client(&model).prices(prices());
@@ -106,7 +108,7 @@ async fn a_hit_has_the_evidence_that_its_chunks_found() {
 #[tokio::test]
 async fn a_hit_is_checked_again_and_replaced_if_it_fails() {
     let client = caching_client(&script(
-        [GOOD, r#"{"title": "Flood", "priority": 5}"#].map(Reply::text),
+        [VALID_REPLY, r#"{"title": "Flood", "priority": 5}"#].map(Reply::text),
     ));
 
     ask(&client).await.unwrap();
@@ -141,7 +143,14 @@ async fn a_hit_is_checked_again_and_replaced_if_it_fails() {
 #[tokio::test]
 async fn a_hit_has_its_confidence_and_the_model_that_gave_it() {
     let down = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
-    let fallback = script([GOOD, GOOD, r#"{"title": "Drip", "priority": 2}"#].map(Reply::text));
+    let fallback = script(
+        [
+            VALID_REPLY,
+            VALID_REPLY,
+            r#"{"title": "Drip", "priority": 2}"#,
+        ]
+        .map(Reply::text),
+    );
     let client = caching_client(&down).fallback(
         fallback
             .with_profile(Profile::new("fallback", "m"))

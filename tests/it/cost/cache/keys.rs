@@ -5,9 +5,9 @@ use structout_runtime::testing::{Recorder, Scripted};
 use structout_runtime::{Cache, Caller, Chunks, Client, Media, Mode, PromptCache, llm_output};
 
 use super::{caching_client, is_cached, valid_model};
-use crate::support::desk::{Counter, GOOD, INPUT, ask, connect, find_order, good_ticket};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
+use crate::support::tickets::{Counter, INPUT, VALID_REPLY, ask, connect, find_order, good_ticket};
 
 #[tokio::test]
 async fn only_the_settings_that_can_change_an_answer_are_in_the_key() {
@@ -69,7 +69,7 @@ async fn only_the_settings_that_can_change_an_answer_are_in_the_key() {
 #[tokio::test]
 async fn the_base_url_and_the_extra_body_are_in_the_key_and_the_api_key_is_not() {
     let cache = Cache::in_memory();
-    let reply = Wire::Chat.reply(&Turn::text(GOOD));
+    let reply = Wire::Chat.reply(&Turn::text(VALID_REPLY));
     let one = Server::always(reply.clone()).await;
     let two = Server::always(reply).await;
     let with_extra_body = Client::builder("vllm:m")
@@ -97,7 +97,7 @@ async fn the_base_url_and_the_extra_body_are_in_the_key_and_the_api_key_is_not()
 async fn a_wrapped_models_base_url_is_in_the_key() {
     let cache = Cache::in_memory();
     let folder = tempfile::tempdir().unwrap();
-    let reply = Wire::Chat.reply(&Turn::text(GOOD));
+    let reply = Wire::Chat.reply(&Turn::text(VALID_REPLY));
 
     for server in &[
         Server::always(reply.clone()).await,

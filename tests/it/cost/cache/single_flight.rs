@@ -7,8 +7,8 @@ use structout_runtime::model::Reply;
 use structout_runtime::{Cache, Client, Extract};
 
 use super::{caching_client, is_cached, valid_model};
-use crate::support::desk::{BAD, GOOD, Ticket, ask};
 use crate::support::script::script;
+use crate::support::tickets::{INVALID_REPLY, Ticket, VALID_REPLY, ask};
 
 /// Returns a call that takes a second after each reply.
 fn slow_call(client: &Client) -> Extract<Ticket> {
@@ -33,7 +33,7 @@ async fn equal_calls_in_flight_share_a_request_even_if_nothing_is_stored() {
 
 #[tokio::test(start_paused = true)]
 async fn a_waiting_equal_call_goes_on_if_the_first_fails() {
-    let client = caching_client(&script([BAD, GOOD].map(Reply::text)));
+    let client = caching_client(&script([INVALID_REPLY, VALID_REPLY].map(Reply::text)));
     let results = join_all([0; 2].map(|_| slow_call(&client).reasks(0).run())).await;
 
     assert!(results[0].is_err() && results[1].is_ok());

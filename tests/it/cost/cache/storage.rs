@@ -7,7 +7,7 @@ use structout_runtime::Cache;
 
 use super::{is_cached, valid_model};
 use crate::support::databases::{Database, on_both_databases};
-use crate::support::desk::ask;
+use crate::support::tickets::ask;
 
 on_both_databases!(
     a_database_cache_keeps_its_size_limit_and_expiry,

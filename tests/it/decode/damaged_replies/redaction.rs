@@ -13,8 +13,8 @@ use super::{SEED, damage, new_runtime};
 use crate::decode::schema_agreement::mutate::TOKEN;
 use crate::output::kinds::{Kind, assert_holds_for_every_kind, every_kind};
 use crate::run::observability::capture_traces;
-use crate::support::desk::customer;
 use crate::support::script::{script, tool_calls};
+use crate::support::tickets::customer;
 
 /// The sensitive value. The replies in these tests spell it out.
 const SECRET: &str = "41114111";

@@ -10,8 +10,8 @@ use structout_runtime::tool::ToolStatus;
 use structout_runtime::{Chunks, Decision, ErrorKind, Output, RepairKind, Tool, llm_output};
 
 use super::import;
-use crate::support::desk::customer;
 use crate::support::script::{script, statuses, tool_calls};
+use crate::support::tickets::customer;
 
 /// Returns an output with a quoted `id`, and a `multipleOf` that only the original schema checks.
 fn order() -> Output {

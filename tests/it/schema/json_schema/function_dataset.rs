@@ -6,7 +6,7 @@ use structout_runtime::schema::Dialect;
 
 use super::{STRICT_DIALECTS, assert_strict, import, strict_schema_allows};
 use crate::support::formats::Turn;
-use crate::support::strict::serve_strictly;
+use crate::support::strict_server::serve_strictly;
 
 /// Picks the `nth` of an argument's accepted values in the data set, or the last if there are
 /// fewer. The data set writes `""` for an argument that may be omitted, which gives `None`.

@@ -81,7 +81,7 @@ pub struct BatchService {
     /// The faults that the next calls to create a batch meet, in order.
     pub creation_faults: VecDeque<CreationFault>,
     /// While this is set, batches keep running. Otherwise a batch ends when it is first polled.
-    pub is_held: bool,
+    pub keeps_running: bool,
     /// The indexes of the batches that will expire, with half of their requests run.
     pub expiring: Vec<usize>,
     /// The most requests that may be running.
@@ -102,7 +102,7 @@ impl BatchService {
             refuses_deletion: false,
             batches: Vec::new(),
             creation_faults: VecDeque::new(),
-            is_held: false,
+            keeps_running: false,
             expiring: Vec::new(),
             queue_limit: usize::MAX,
             request_ids: HashSet::new(),
@@ -247,7 +247,7 @@ impl BatchService {
         if self.deleted.contains(id) {
             return Err(404);
         }
-        if self.batches[index].state == State::Running && !self.is_held {
+        if self.batches[index].state == State::Running && !self.keeps_running {
             let state = if self.expiring.contains(&index) {
                 State::Expired
             } else {

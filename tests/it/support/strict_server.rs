@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use structout_runtime::Client;
 use structout_runtime::schema::Dialect;
 
-use super::desk::connect_to;
 use super::formats::{Turn, Wire};
+use super::schema_subset::{self, children, forbid};
 use super::server::{Response, SCRIPT_EXHAUSTED, Server};
-use super::subset::{self, children, forbid};
+use super::tickets::connect_to;
 
 /// The most unions that this server accepts for Anthropic, over all enforced schemas of a request.
 const MAX_ANTHROPIC_UNIONS: usize = 15;
@@ -147,19 +147,19 @@ fn check_schemas(model: &str, wire: Wire, body: &Value) -> Result<(), String> {
         .flatten()
         .map(|tool| tool.get("function").unwrap_or(tool))
     {
-        subset::check_name(tool["name"].as_str().unwrap())?;
+        schema_subset::check_name(tool["name"].as_str().unwrap())?;
         let schema = ["parameters", "input_schema", "parametersJsonSchema"]
             .iter()
             .find_map(|key| tool.get(key))
             .ok_or("a tool with no schema")?;
-        subset::check_schema(schema, dialect(model))?;
+        schema_subset::check_schema(schema, dialect(model))?;
         if tool["strict"] == true {
             enforced.push(schema);
         }
     }
     enforced
         .iter()
-        .try_for_each(|schema| subset::check_schema(schema, dialect(model)))?;
+        .try_for_each(|schema| schema_subset::check_schema(schema, dialect(model)))?;
 
     if dialect(model) != Dialect::Anthropic {
         return Ok(());

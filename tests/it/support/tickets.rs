@@ -17,9 +17,9 @@ pub const KEY: &str = "sk-test-0123456789";
 /// The customer's message from which tests extract a [`Ticket`].
 pub const INPUT: &str = "The roof leaks over order 7.";
 /// A valid [`Ticket`].
-pub const GOOD: &str = r#"{"title":"Leak","priority":2}"#;
+pub const VALID_REPLY: &str = r#"{"title":"Leak","priority":2}"#;
 /// A [`Ticket`] whose priority is out of range.
-pub const BAD: &str = r#"{"title":"Leak","priority":9}"#;
+pub const INVALID_REPLY: &str = r#"{"title":"Leak","priority":9}"#;
 
 #[llm_output]
 #[derive(Clone, Debug, PartialEq)]
@@ -30,7 +30,7 @@ pub struct Ticket {
     pub priority: u8,
 }
 
-/// Returns the ticket that [`GOOD`] decodes to.
+/// Returns the ticket that [`VALID_REPLY`] decodes to.
 pub fn good_ticket() -> Ticket {
     Ticket {
         title: "Leak".to_owned(),

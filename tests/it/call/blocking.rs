@@ -3,9 +3,9 @@
 use structout_runtime::testing::Scripted;
 use structout_runtime::{ErrorKind, llm_output};
 
-use crate::support::desk::connect;
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
+use crate::support::tickets::connect;
 
 #[llm_output]
 #[derive(Debug)]
