@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
 use async_openai::traits::RequestOptionsBuilder;
+use reqwest::ResponseBuilderExt;
 use reqwest::header::HeaderMap;
 use secrecy::SecretString;
 use serde::de::IgnoredAny;
@@ -88,6 +89,7 @@ async fn execute(
     response_headers: Arc<OnceLock<HeaderMap>>,
 ) -> Result<reqwest::Response, OpenAIError> {
     let request = factory.build().await?;
+    let url = request.url().clone();
     let read = match transport::send(&http, request).await {
         Ok(response) => transport::read(response, max_bytes).await,
         Err(failure) => Err(failure),
@@ -99,7 +101,9 @@ async fn execute(
                 && serde_json::from_str::<IgnoredAny>(&response.body).is_ok() =>
         {
             response_headers.get_or_init(|| response.headers);
-            Ok(http::Response::new(response.body).into())
+            // A response that has no URL is given one, which reqwest parses anew each time.
+            let passed_on = http::Response::builder().url(url).body(response.body);
+            Ok(passed_on.unwrap_or_default().into())
         }
         other => Err(OpenAIError::Boxed(Box::new(Intercepted(other)))),
     }
