@@ -44,7 +44,8 @@ use crate::{Client, LlmOutput, Output, Violation, Violations};
 /// ```
 #[must_use = "nothing is sent until this is awaited, run or streamed"]
 pub struct Extract<T> {
-    pub(super) job: Job,
+    /// The job is boxed, since each setter and each layer of the call's future would copy it.
+    pub(super) job: Box<Job>,
     pub(super) checks: Checks<T>,
 }
 
@@ -101,7 +102,7 @@ impl Client {
 impl<T: LlmOutput + Send> Extract<T> {
     fn new(job: Job) -> Self {
         Self {
-            job,
+            job: Box::new(job),
             checks: Checks::new(),
         }
     }

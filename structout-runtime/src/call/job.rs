@@ -93,7 +93,7 @@ impl Job {
     /// A call that cannot work becomes a run that has failed already, so that the hooks are
     /// notified of it.
     pub(super) fn start(
-        mut self,
+        mut self: Box<Self>,
         validator: Arc<dyn Validator>,
         delivery: Delivery,
     ) -> (Box<Driver>, Strategies) {

@@ -120,7 +120,7 @@ impl Driver {
             self.machine.take_report()
         } else {
             let mask = self.machine.mask();
-            self.machine.into_report(&mask)
+            self.machine.take_redacted_report(&mask)
         };
         (
             result.map(Answer::into_tree),

@@ -3,7 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 
 use super::admission::Admission;
 use super::stream_queue::StreamQueue;
@@ -33,8 +33,10 @@ pub(crate) struct RunContext {
 ///
 /// The run then ends as usual, so that its writes are still reported. The panic's own text is left
 /// out, as it may hold a sensitive value.
-pub(super) async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
+pub(super) fn catch_panic<T>(
+    work: impl Future<Output = T>,
+) -> impl Future<Output = Result<T, Failure>> {
     let message = "a rule, check, policy, hook or model of this call panicked";
-    let result = AssertUnwindSafe(work).catch_unwind().await;
-    result.map_err(|_| Failure::new(ErrorKind::CheckFailed, message))
+    let caught = AssertUnwindSafe(work).catch_unwind();
+    caught.map_err(move |_| Failure::new(ErrorKind::CheckFailed, message))
 }

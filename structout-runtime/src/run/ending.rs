@@ -45,7 +45,7 @@ impl Driver {
 
     /// Turns the accepted answer, or the failure, into what the caller gets.
     pub(crate) fn end(
-        mut self: Box<Self>,
+        &mut self,
         span: &Span,
         result: Result<Answer, Failure>,
     ) -> Result<Outcome<AnyValue>, Error> {
@@ -54,14 +54,18 @@ impl Driver {
             Err(failure) => {
                 self.machine.advance(Event::Stopped(failure.clone()));
                 self.record_end(span, Some(failure.kind));
-                return Err(Error::of(failure, self.machine, self.unfinished));
+                return Err(Error::of(
+                    failure,
+                    &mut self.machine,
+                    self.unfinished.take(),
+                ));
             }
         };
         self.record_end(span, None);
 
         let mask = self.machine.mask();
         let history = self.machine.take_history();
-        let report = self.machine.into_report(&mask);
+        let report = self.machine.take_redacted_report(&mask);
         Ok(Outcome {
             value: answer.value,
             history,

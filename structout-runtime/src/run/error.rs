@@ -56,7 +56,7 @@ impl Error {
     /// Makes the error of a run that has ended, with its sensitive values redacted.
     pub(super) fn of(
         mut failure: Failure,
-        mut machine: Machine,
+        machine: &mut Machine,
         unfinished: Option<Box<Unfinished>>,
     ) -> Self {
         let mut rejected = Vec::new();
@@ -71,7 +71,7 @@ impl Error {
         mask.apply(vec![&mut failure.message]);
 
         let checkpoint = match failure.kind {
-            ErrorKind::Paused => checkpoint_with_expiry(&machine),
+            ErrorKind::Paused => checkpoint_with_expiry(machine),
             _ => None,
         };
         Self(Box::new(Inner {
@@ -84,7 +84,7 @@ impl Error {
             is_at_paused_turn: machine.task().is_at_paused_turn,
             contract: Some(machine.contract().clone()),
             history: machine.take_unfinished_history(),
-            report: machine.into_report(&mask),
+            report: machine.take_redacted_report(&mask),
         }))
     }
 

@@ -188,7 +188,7 @@ impl Machine {
 
     /// Returns the redacted report. The `mask` has to be made while the machine still has its
     /// history.
-    pub(super) fn into_report(mut self, mask: &Mask) -> Report {
+    pub(super) fn take_redacted_report(&mut self, mask: &Mask) -> Report {
         let mut report = self.take_report();
         if !self.has_sensitive() {
             return report;
