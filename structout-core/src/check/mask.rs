@@ -144,10 +144,11 @@ impl Mask {
 
     /// Runs the search for `quoted` values, which knows the ways to write dates and numbers.
     fn find_as_quotes(&self, texts: &[&str], found: &mut [Vec<Range<usize>>]) {
-        let sources = Sources::new(
-            texts.iter().map(|text| Source::new("", text)).collect(),
-            None,
-        );
+        let source = |text: &&str| Source {
+            keeps_every_reading: true,
+            ..Source::new("", text)
+        };
+        let sources = Sources::new(texts.iter().map(source).collect(), None);
         for (quoting, value) in &self.0 {
             for place in sources.find(*quoting, value).iter() {
                 let index = Source::index_at(sources.all(), place.range.start);

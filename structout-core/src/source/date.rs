@@ -5,12 +5,18 @@
 //! is one value that a range of it can mean, and is doubtful if the range can also mean something
 //! else.
 
+use std::ops::Range;
+
+use super::conventions::{DateOrders, Notation};
 use super::cursor::{Cursor, token_starts};
-use super::locale::{DateOrder, MONTHS, Months};
+use super::date_range::{range_word, valid_orders};
+use super::fold::DigitGap;
+use super::locale::{DateOrder, Locale, MONTHS, Months};
+use super::unicode::{is_hangul, is_letter, is_unspaced};
 use super::{FoldedSource, Mention};
 
 /// A year, a month and a day, in that order.
-type Date = [u32; 3];
+pub(super) type Date = [u32; 3];
 
 /// The eras of Japan and Taiwan, each with the year before its first.
 const ERAS: [(&str, u32); 4] = [
@@ -20,11 +26,13 @@ const ERAS: [(&str, u32); 4] = [
     ("民國|民国", 1911),
 ];
 const ORDINAL_SUFFIXES: &str = "st|nd|rd|th|er|o|°|.";
-/// What stands between the two days of a range such as `4 to 6 March`.
-const RANGE_WORDS: &str = "-|to|bis|au|al";
+/// The words that follow a date, and that no number counts.
+const FUNCTION_WORDS: &str = "at|to|by|for|from|in|on|and|or|until|with|via|was|is|um|bis|à|au";
+/// The most bytes from the start of a date to its first digit.
+const MAX_BYTES_TO_DIGIT: usize = 40;
 
 /// Returns true if the calendar has this date, and its year has four digits.
-fn is_valid([year, month, day]: Date) -> bool {
+pub(super) fn is_valid([year, month, day]: Date) -> bool {
     let is_leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
     let days = match month {
         2 => 28 + u32::from(is_leap),
@@ -43,16 +51,138 @@ fn year(cursor: &mut Cursor<'_>) -> Option<u32> {
     })
 }
 
-/// Parses dates in one locale. It has a method for each way to write a date.
-struct DateParser {
-    /// The locale's order of day, month and year, if there is a locale.
-    order: Option<DateOrder>,
+/// Returns the day after `date`, both as `YYYY-MM-DD`.
+pub(super) fn day_after(date: &str) -> Option<String> {
+    let mut parts = date.split('-').map(|part| part.parse::<u32>().ok());
+    let [year, month, day] = [parts.next()??, parts.next()??, parts.next()??];
+    let candidates = [
+        [year, month, day + 1],
+        [year, month + 1, 1],
+        [year + 1, 1, 1],
+    ];
+    candidates
+        .into_iter()
+        .find(|date| is_valid(*date))
+        .map(wire_form)
+}
+
+fn wire_form([year, month, day]: Date) -> String {
+    format!("{year}-{month:02}-{day:02}")
+}
+
+/// Returns a cursor at each token of `source` that may start a date: its word or the next one has a
+/// digit, or is in a script that may have numerals of its own.
+fn starts<'a>(source: &FoldedSource<'a>) -> impl Iterator<Item = Cursor<'a>> {
+    let is_near_digit = |start: &Cursor<'_>| {
+        let rest = start.rest().as_bytes();
+        let near = &rest[..rest.len().min(MAX_BYTES_TO_DIGIT)];
+        let mut bytes = near.split(|byte| *byte == b' ').take(2).flatten();
+        bytes.any(|byte| byte.is_ascii_digit() || !byte.is_ascii())
+    };
+    token_starts(&source.folded.text[..source.range.end], source.range.start).filter(is_near_digit)
+}
+
+/// One way to read the text of a date.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    pub(super) date: Date,
+    /// The order and the notation, if the date is in figures.
+    pub(super) figures: Option<(DateOrder, Notation)>,
+}
+
+/// Reads `2026-03-04`, `4.3.2026` or `03/04/26` in each order in which it is valid.
+pub(super) fn numeric(cursor: &mut Cursor<'_>) -> Vec<(DateOrder, Notation, Date)> {
+    let start = *cursor;
+    let read = |order: DateOrder| {
+        let mut end = start;
+        let first = if order == DateOrder::Ymd {
+            year(&mut end)
+        } else {
+            end.digits(1..=2)
+        }?;
+        let first_length = end.offset - start.offset;
+        let separator = end.one_of("-|/|.")?;
+        let second = end.digits(1..=2)?;
+        end.one_of(separator)?;
+
+        let last = end;
+        let date = match order {
+            DateOrder::Ymd => [first, second, end.digits(1..=2)?],
+            DateOrder::Dmy => [year(&mut end)?, second, first],
+            DateOrder::Mdy => [year(&mut end)?, first, second],
+        };
+        if !is_valid(date) || end.is_within_sequence(&start, separator) {
+            return None;
+        }
+
+        let notation = Notation {
+            separator,
+            has_century: first_length.max(end.offset - last.offset) >= 4,
+        };
+        *cursor = end;
+        Some((order, notation, date))
+    };
+    DateOrder::ALL.into_iter().filter_map(read).collect()
+}
+
+/// Works out the order of day, month and year from the dates in figures that `source` has.
+fn date_orders(source: &FoldedSource<'_>) -> DateOrders {
+    let mut orders = DateOrders::default();
+    let text = &source.folded.text[source.range.clone()];
+    orders.may_start_with_year = text.chars().any(|c| is_unspaced(c) || is_hangul(c));
+
+    let mut observed = Vec::new();
+    for start in starts(source) {
+        observed.extend(valid_orders(start));
+
+        let mut end = start;
+        let readings = numeric(&mut end);
+        let Some(&(order, notation, [year, ..])) = readings.first() else {
+            continue;
+        };
+
+        // A part of an identifier, a version such as `1.13.10` or a list is no evidence.
+        let written = &end.before()[start.offset..];
+        let head = start.before().trim_end_matches(['-', '/']);
+        let is_evidence = !head.ends_with(is_letter)
+            && (1900..2100).contains(&year)
+            && (notation.has_century || !written.contains(' '))
+            && (notation.has_century || notation.separator == "/" || written.len() == 8);
+
+        if order == DateOrder::Ymd && notation.has_century {
+            orders.may_start_with_year |= is_evidence && notation.separator != "-";
+        } else if is_evidence {
+            observed.push((
+                notation,
+                Vec::from_iter(readings.iter().map(|reading| reading.0)),
+            ));
+        }
+    }
+
+    for (notation, valid) in observed {
+        orders.observe(notation, &valid);
+    }
+    orders
+}
+
+/// Parses the dates of one source. It has a method for each way to write a date.
+pub(super) struct DateParser<'a> {
+    source: &'a FoldedSource<'a>,
+    orders: DateOrders,
     locale_months: Months,
 }
 
-impl DateParser {
+impl<'a> DateParser<'a> {
+    fn new(source: &'a FoldedSource<'a>) -> Self {
+        Self {
+            source,
+            orders: date_orders(source),
+            locale_months: source.locale.map(Locale::months).unwrap_or_default(),
+        }
+    }
+
     /// Reads a month's name or its abbreviation.
-    fn month(&self, cursor: &mut Cursor<'_>) -> Option<u32> {
+    pub(super) fn month(&self, cursor: &mut Cursor<'_>) -> Option<u32> {
         let name = cursor.word()?.to_lowercase();
         cursor.one_of(".");
         self.locale_months
@@ -61,44 +191,66 @@ impl DateParser {
             .copied()
     }
 
-    /// Reads `2026-03-04`, `4.3.2026` or `03/04/26`. Returns one date if the text is valid in the
-    /// locale's order of day, month and year. Otherwise it returns a date for each order in which
-    /// the text is valid.
-    fn numeric(&self, cursor: &mut Cursor<'_>) -> Option<Vec<Date>> {
-        let start = *cursor;
-        let read = |order: DateOrder| {
-            let mut cursor = start;
-            let first = if order == DateOrder::Ymd {
-                year(&mut cursor)
-            } else {
-                cursor.digits(1..=2)
-            }?;
-            let separator = cursor.one_of("-|/|.")?;
-            let second = cursor.digits(1..=2)?;
-            cursor.one_of(separator)?;
-            let date = match order {
-                DateOrder::Ymd => [first, second, cursor.digits(1..=2)?],
-                DateOrder::Dmy => [year(&mut cursor)?, second, first],
-                DateOrder::Mdy => [year(&mut cursor)?, first, second],
-            };
-            (is_valid(date) && !cursor.is_within_sequence(&start, separator))
-                .then_some((date, cursor))
+    /// Reads a whole date. One in figures is read in the locale's order if it is valid in that, and
+    /// otherwise in each order that the source leaves open.
+    pub(super) fn whole(&self, cursor: &mut Cursor<'_>) -> Vec<Reading> {
+        let mut readings = numeric(cursor);
+        let Some(&(_, notation, _)) = readings.first() else {
+            let date = cursor.attempt(|cursor| self.unambiguous(cursor));
+            let figures = None;
+            return Vec::from_iter(
+                date.filter(|date| is_valid(*date))
+                    .map(|date| Reading { date, figures }),
+            );
         };
 
-        let mut parses = Vec::from_iter(self.order.and_then(read));
-        if parses.is_empty() {
-            parses.extend(
-                [DateOrder::Dmy, DateOrder::Mdy, DateOrder::Ymd]
-                    .into_iter()
-                    .filter_map(read),
-            );
+        let valid = Vec::from_iter(readings.iter().map(|reading| reading.0));
+        let open = match self.source.locale.map(Locale::order) {
+            Some(order) if valid.contains(&order) => vec![order],
+            _ if self.source.keeps_every_reading => valid,
+            _ => self.orders.open(notation, &valid),
+        };
+        readings.retain(|(order, ..)| open.contains(order));
+
+        let reading = |(order, notation, date)| Reading {
+            date,
+            figures: Some((order, notation)),
+        };
+        readings.into_iter().map(reading).collect()
+    }
+
+    /// Reads the year of `28 MAR 18`, unless what follows shows that the two digits are an hour, an
+    /// amount, a count or the day of another date.
+    fn short_year_after_space(&self, cursor: &mut Cursor<'_>) -> Option<u32> {
+        cursor.rest().strip_prefix(' ')?;
+        let folded = self.source.folded;
+        let gap = folded.to_written(&(cursor.offset..cursor.offset + 1));
+        let year = year(cursor).filter(|_| gap.len() <= '\u{a0}'.len_utf8())?;
+
+        let rest = cursor.rest();
+        if rest.starts_with(' ') && folded.digit_gap_at(cursor.offset) == DigitGap::Apart {
+            return Some(year);
         }
 
-        *cursor = parses.first()?.1;
-        let mut dates: Vec<_> = parses.into_iter().map(|(date, _)| date).collect();
-        dates.sort_unstable();
-        dates.dedup();
-        Some(dates)
+        let ahead = *cursor;
+        let is_number = matches!(
+            rest.as_bytes(),
+            [b'.' | b',' | b':' | b'/', b'0'..=b'9', ..]
+        ) || rest.starts_with(is_letter)
+            || { ahead }.one_of("%|€|am|pm|uhr").is_some();
+        let is_count = { ahead }
+            .word()
+            .is_some_and(|word| word.starts_with(char::is_lowercase))
+            && { ahead }.one_of(FUNCTION_WORDS).is_none();
+
+        let mut after_comma = ahead;
+        after_comma.one_of(",");
+        let is_day = self.month(&mut { ahead }).is_some()
+            || after_comma.one_of("'").is_some()
+            || after_comma
+                .digits(4..=4)
+                .is_some_and(|year| (1900..2100).contains(&year));
+        (!is_number && !is_count && !is_day).then_some(year)
     }
 
     /// Reads a date in any of the forms that have only one order, which are all but `numeric`.
@@ -137,10 +289,35 @@ impl DateParser {
         Some([year, month, day])
     }
 
-    /// Reads `4th of March 2026`, `4. März 2026` or `04-Mar-26`, and the first day of
-    /// `4-6 March 2026`.
+    /// Reads `4th of March 2026`, `4. März 2026`, `04-Mar-26` or `4 MAR 26`.
     fn day_first(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
-        let day = Self::day(cursor)?;
+        let (month, day) = self.day_and_month(cursor)?;
+        let link = cursor.one_of("del|de|năm|,|-|/");
+        let is_spaced = cursor.rest().starts_with(' ');
+
+        let year = if cursor.one_of("'").is_some() || !is_spaced {
+            year(cursor)
+        } else if link == Some("-") {
+            // The digits after the dash of `2 July - 19 July` are a day.
+            cursor.digits(4..=4)
+        } else {
+            cursor
+                .digits(4..=4)
+                .or_else(|| self.short_year_after_space(cursor))
+        }?;
+
+        // So are those of `2 July-19 July`.
+        let is_range = link == Some("-") && !cursor.before().ends_with(&year.to_string()) && {
+            let mut ahead = *cursor;
+            ahead.one_of(ORDINAL_SUFFIXES);
+            self.month(&mut ahead).is_some()
+        };
+        (!is_range).then_some([year, month, day])
+    }
+
+    /// Reads `4th of March`, and returns the month and the day.
+    pub(super) fn day_and_month(&self, cursor: &mut Cursor<'_>) -> Option<(u32, u32)> {
+        let day = day(cursor)?;
         cursor.one_of("day");
         // Vietnamese gives the month as a number, after the word `tháng`.
         let link = cursor.one_of("of|de|-|/|tháng");
@@ -149,34 +326,50 @@ impl DateParser {
         } else {
             self.month(cursor)
         }?;
-
-        // After a space, two digits are as likely an hour or a count.
-        let year = match cursor.one_of("del|de|năm|,|-|/|'") {
-            Some("-" | "/" | "'") => year(cursor),
-            _ if !cursor.rest().starts_with(' ') => year(cursor),
-            _ => cursor.digits(4..=4),
-        };
-        Some([year?, month, day])
+        Some((month, day))
     }
 
-    /// Reads `March 4th, 2026`, and the first day of `March 4-6, 2026`.
+    /// Reads `March 4th, 2026`, `Mar 4, '26` or `Mar-04-26`, and the start of `March 4-6, 2026`.
     fn month_first(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
+        let is_abbreviated = { *cursor }.word()?.len() == 3;
         let month = self.month(cursor)?;
-        cursor.one_of("-|/");
-        let day = Self::day(cursor)?;
-        cursor.one_of(",|-|/");
-        Some([cursor.digits(4..=4)?, month, day])
+        let separator = cursor.one_of("-|/");
+        let first = day(cursor)?;
+        if separator.is_none() {
+            cursor.attempt(|cursor| {
+                range_word(cursor)?;
+                day(cursor).filter(|last| *last > first)
+            });
+        }
+
+        let link = cursor.one_of(",|-|/|of");
+        let is_short = cursor.one_of("'").is_some() || (link.is_some() && link == separator);
+        let year = if is_short {
+            year(cursor)
+        } else {
+            // The 10 of `March 3, 10 and 17` is another day, and that of `Mar 3, 10` a year.
+            cursor.digits(4..=4).or_else(|| {
+                let year = self.short_year_after_space(cursor)?;
+                let is_list = { *cursor }.one_of(",|and|or|&").is_some();
+                (is_abbreviated && link == Some(",") && !is_list).then_some(year)
+            })
+        };
+        Some([year?, month, first])
     }
 
     /// Reads the last day of `March 4-6, 2026`.
     fn month_first_range_end(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
         let month = self.month(cursor)?;
-        cursor.digits(1..=2)?;
-        cursor.one_of(ORDINAL_SUFFIXES);
-        cursor.one_of(RANGE_WORDS)?;
-        let day = Self::day(cursor)?;
+        let first = day(cursor)?;
+        range_word(cursor)?;
+        let last = day(cursor).filter(|last| *last > first)?;
         cursor.one_of(",");
-        Some([cursor.digits(4..=4)?, month, day])
+        let year = if cursor.one_of("'").is_some() {
+            year(cursor)
+        } else {
+            cursor.digits(4..=4)
+        };
+        Some([year?, month, last])
     }
 
     /// Reads `2026. március 4.` or `2026-Mar-04`.
@@ -192,48 +385,69 @@ impl DateParser {
         ahead.one_of(",");
         ahead.digits(4..=4).is_none().then_some([year, month, day])
     }
+}
 
-    /// Reads a day of the month. Of a range such as `4th-6th`, it consumes all and returns the
-    /// first.
-    fn day(cursor: &mut Cursor<'_>) -> Option<u32> {
-        let day = cursor.digits(1..=2)?;
-        cursor.one_of(ORDINAL_SUFFIXES);
-        cursor.attempt(|cursor| {
-            cursor.one_of(RANGE_WORDS)?;
-            cursor.digits(1..=2).filter(|last| *last > day)?;
-            cursor.one_of(ORDINAL_SUFFIXES);
-            Some(())
-        });
-        Some(day)
-    }
+/// Reads a day of the month, such as `4` or `4th`.
+pub(super) fn day(cursor: &mut Cursor<'_>) -> Option<u32> {
+    let day = cursor.digits(1..=2)?;
+    cursor.one_of(ORDINAL_SUFFIXES);
+    Some(day)
+}
+
+/// Returns the ranges of the dates in `source` whose parts are no numbers of their own.
+pub(super) fn sure_ranges(source: &FoldedSource<'_>) -> Vec<Range<usize>> {
+    let parser = DateParser {
+        source,
+        orders: DateOrders::default(),
+        locale_months: source.locale.map(Locale::months).unwrap_or_default(),
+    };
+
+    let sure_range = |start: Cursor<'_>| {
+        let mut end = start;
+        let reading = *parser.whole(&mut end).first()?;
+        let written = &end.before()[start.offset..];
+
+        // `20260304` may be a number, `10 - 5 - 20` a sum, and `5 Jan 1200` a day and an amount.
+        let is_spaced_out = reading
+            .figures
+            .is_some_and(|(_, notation)| !notation.has_century && written.contains(' '));
+        let is_sure = (1900..2100).contains(&reading.date[0])
+            && !written.bytes().all(|byte| byte.is_ascii_digit())
+            && !is_spaced_out;
+        is_sure.then_some(start.offset..end.offset)
+    };
+    starts(source).filter_map(sure_range).collect()
 }
 
 /// Returns each date that `source` can be read to mention, as `YYYY-MM-DD` and in order of
 /// position.
 pub(super) fn dates(source: &FoldedSource<'_>) -> Vec<Mention> {
-    let parser = DateParser {
-        order: source.locale.map(|locale| locale.order()),
-        locale_months: source
-            .locale
-            .map(|locale| locale.months())
-            .unwrap_or_default(),
-    };
-
+    let parser = DateParser::new(source);
     let mut found = Vec::new();
-    for start in token_starts(&source.folded.text[..source.range.end], source.range.start) {
-        let mut end = start;
-        if let Some(dates) = parser.numeric(&mut end) {
-            add_mentions(&mut found, &dates, start, end);
-        }
+    // The last part of a date does not start a range, which this offset sees to.
+    let mut read_to = 0;
 
+    for start in starts(source) {
         let mut end = start;
         if let Some(date) = parser.month_first_range_end(&mut end) {
-            add_mentions(&mut found, &[date], start, end);
+            add_mentions(&mut found, vec![date], start, end);
         }
 
         let mut end = start;
-        if let Some(date) = parser.unambiguous(&mut end) {
-            add_mentions(&mut found, &[date], start, end);
+        let readings = parser.whole(&mut end);
+        if !readings.is_empty() {
+            let dates = readings.iter().map(|reading| reading.date).collect();
+            add_mentions(&mut found, dates, start, end);
+            read_to = read_to.max(end.offset);
+
+            if let Some(dates) = parser.range_end(&mut end, &readings) {
+                add_mentions(&mut found, dates, start, end);
+            }
+        } else if start.offset >= read_to
+            && let Some((dates, own_end)) = parser.range_start(&mut end)
+        {
+            add_mentions(&mut found, dates, start, end);
+            read_to = own_end;
         }
     }
     found
@@ -241,24 +455,32 @@ pub(super) fn dates(source: &FoldedSource<'_>) -> Vec<Mention> {
 
 /// Adds the `dates` that the text from `start` to `end` can mean. A year that is written without
 /// its century also gives a doubtful mention in the other century.
-fn add_mentions(found: &mut Vec<Mention>, dates: &[Date], start: Cursor<'_>, end: Cursor<'_>) {
+fn add_mentions(
+    found: &mut Vec<Mention>,
+    mut dates: Vec<Date>,
+    start: Cursor<'_>,
+    end: Cursor<'_>,
+) {
+    dates.retain(|date| is_valid(*date));
+    dates.sort_unstable();
+    dates.dedup();
+
     let written = &end.before()[start.offset..];
-    let mut add = |[year, month, day]: Date, is_doubtful: bool| {
-        if is_valid([year, month, day]) {
-            found.push(Mention {
-                value: format!("{year}-{month:02}-{day:02}"),
-                range: start.offset..end.offset,
-                is_doubtful,
-            });
-        }
+    let mut digit_runs = written.split(|c: char| !c.is_ascii_digit());
+    let has_century = digit_runs.any(|digits| digits.len() >= 4) || written.contains(['年', '년']);
+    let mut add = |date: Date, is_doubtful: bool| {
+        found.push(Mention {
+            value: wire_form(date),
+            range: start.offset..end.offset,
+            is_doubtful,
+        });
     };
 
-    for &[year, month, day] in dates {
+    for &[year, month, day] in &dates {
         add([year, month, day], dates.len() > 1);
 
-        let has_century = written.contains(&year.to_string()) || written.contains(['年', '년']);
-        if !has_century {
-            let other_year = if year < 2000 { year + 100 } else { year - 100 };
+        let other_year = if year < 2000 { year + 100 } else { year - 100 };
+        if !has_century && is_valid([other_year, month, day]) {
             add([other_year, month, day], true);
         }
     }

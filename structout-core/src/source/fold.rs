@@ -29,7 +29,8 @@ pub(super) type HyphenatedWords = HashSet<(String, char)>;
 /// digits.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum DigitGap {
-    /// A line break, a tab or several spaces, which never group digits.
+    /// A line break, a tab or several spaces, or a comma between two cells. These never group
+    /// digits.
     Apart,
     /// A plain space or a full-width comma, which may group digits or separate two numbers.
     Loose,
@@ -50,7 +51,7 @@ pub(super) struct Folded {
     pub(super) text: String,
     /// The edits in order. Between two of them, folded and written offsets advance together.
     edits: Vec<Edit>,
-    /// The kind of each space or full-width comma that follows a digit, by its offset in `text`.
+    /// The kind of each space, delimiter or full-width comma that follows a digit, by its offset in `text`.
     digit_gaps: Vec<(usize, DigitGap)>,
     /// The hyphenated words that were found while folding, for a second pass to rejoin.
     pub(super) hyphenated: HyphenatedWords,
@@ -86,7 +87,7 @@ pub(super) fn unescaped(json: &str, base: usize) -> impl Iterator<Item = SourceC
 /// Folds a short text such as a quote, and keeps no mapping to its written positions.
 pub(super) fn fold(text: &str, hyphenated: &HyphenatedWords) -> String {
     let mut folded = Folded::default();
-    folded.append(characters(text, 0), hyphenated);
+    folded.append(characters(text, 0), hyphenated, &[]);
     folded.text
 }
 
@@ -160,11 +161,13 @@ fn read_cluster(
 
 impl Folded {
     /// Folds and adds one source. A word in `hyphenated` loses its hyphen wherever it stands, so
-    /// that it is the same on one line and on two.
+    /// that it is the same on one line and on two. `delimiters` are the positions of the commas
+    /// that separate cells, in order.
     pub(super) fn append(
         &mut self,
         written: impl Iterator<Item = SourceChar>,
         hyphenated: &HyphenatedWords,
+        delimiters: &[usize],
     ) {
         let source_start = self.text.len();
         let mut written = written.peekable();
@@ -210,6 +213,8 @@ impl Folded {
 
             if c == '，' {
                 self.note_digit_gap(DigitGap::Loose);
+            } else if c == ',' && delimiters.binary_search(&range.start).is_ok() {
+                self.note_digit_gap(DigitGap::Apart);
             }
             read_to = range.end;
             after_hyphen = matches!(c, '-' | '‐' | SOFT_HYPHEN);
@@ -299,8 +304,8 @@ impl Folded {
         self.text.push_str(piece);
     }
 
-    /// Returns the kind of the separator at `offset`, which follows a digit. An ASCII comma is not
-    /// recorded, and so is `Tight`.
+    /// Returns the kind of the separator at `offset`, which follows a digit. An ASCII comma that is
+    /// no delimiter is not recorded, and so is `Tight`.
     pub(super) fn digit_gap_at(&self, offset: usize) -> DigitGap {
         self.digit_gaps
             .binary_search_by_key(&offset, |(offset, _)| *offset)

@@ -14,7 +14,9 @@ use suffix::SuffixTable;
 use super::fold::{Folded, HyphenatedWords, characters, fold, unescaped};
 use super::locale::Locale;
 use super::unicode::splits_word;
-use super::{FoldedSource, Mention, Place, Source, date, number, time};
+use super::{
+    FoldedSource, Mention, Place, Source, date, delimiter, digit_run, identifier, number, time,
+};
 use crate::tree::Quoting;
 
 /// How many quotes are searched for by a linear scan before the suffix array is built. A few short
@@ -35,8 +37,11 @@ pub(super) enum Boundary {
 /// All the sources of a call, in the forms that can be searched.
 pub(super) struct Index {
     pub(super) folded: Folded,
-    /// Each source's range in the folded text, and the locale that it is read in.
-    sources: Vec<(Range<usize>, Option<Locale>)>,
+    /// Each source, with its range in the folded text.
+    sources: Vec<(Source, Range<usize>)>,
+    locale: Option<Locale>,
+    /// The ranges of the identifiers that no value may be a part of, in order of their starts.
+    identifiers: Vec<Range<usize>>,
     /// The kind of boundary at each byte of the folded text, and at its end.
     pub(super) boundaries: Vec<Boundary>,
     /// The words that lost a hyphen in the sources, and so must lose it in a quote too.
@@ -44,7 +49,7 @@ pub(super) struct Index {
     /// How many linear scans have been made.
     scans: AtomicUsize,
     suffixes: OnceLock<SuffixTable<'static, 'static>>,
-    /// For each kind of value, its places by `lookup_key`.
+    /// For each kind of value, its places by `lookup_key`. Of texts, it has only identifiers.
     values: [OnceLock<HashMap<String, Arc<[Place]>>>; Quoting::ALL.len()],
 }
 
@@ -71,7 +76,11 @@ fn lookup_key(quoting: Quoting, value: &str) -> String {
 
 /// Returns the kind of boundary at each offset. `hyphens` are the offsets at which folding removed
 /// a hyphen.
-fn boundaries(folded: &Folded, hyphens: impl Iterator<Item = usize>) -> Vec<Boundary> {
+fn boundaries(
+    folded: &Folded,
+    hyphens: impl Iterator<Item = usize>,
+    identifiers: &[Range<usize>],
+) -> Vec<Boundary> {
     let text = &folded.text;
     let mut boundaries = vec![Boundary::No; text.len() + 1];
     boundaries[0] = Boundary::Yes;
@@ -88,13 +97,22 @@ fn boundaries(folded: &Folded, hyphens: impl Iterator<Item = usize>) -> Vec<Boun
     hyphens.for_each(|offset| boundaries[offset] = Boundary::Doubtful);
 
     // A quote may not split a number, or take it without its minus sign.
-    for run in number::runs(folded, 0..text.len()) {
+    for run in digit_run::runs(folded, 0..text.len()) {
         let first_digit = run.range.start + 1;
         boundaries[run.minus.map_or(first_digit, |minus| minus + 1)..run.range.end]
             .fill(Boundary::No);
-        run.loose
-            .iter()
-            .for_each(|&offset| boundaries[offset..=offset + 1].fill(Boundary::Doubtful));
+        let between = if run.is_list {
+            Boundary::Yes
+        } else {
+            Boundary::Doubtful
+        };
+        for offset in run.loose {
+            boundaries[offset..=offset + 1].fill(between);
+        }
+    }
+
+    for identifier in identifiers {
+        boundaries[identifier.start + 1..identifier.end].fill(Boundary::No);
     }
     boundaries
 }
@@ -106,10 +124,23 @@ fn fold_sources(sources: &[Source], hyphenated: &HyphenatedWords) -> (Folded, Ve
     let mut ranges = Vec::new();
     for source in sources {
         let start = folded.text.len();
-        folded.append(characters(&source.text, source.start), hyphenated);
+        let mut delimiters = delimiter::delimiters(&source.text);
+        delimiters
+            .iter_mut()
+            .for_each(|offset| *offset += source.start);
+
+        folded.append(
+            characters(&source.text, source.start),
+            hyphenated,
+            &delimiters,
+        );
         folded.end_source();
         if source.is_tool_result && source.text.contains('\\') {
-            folded.append(unescaped(&source.text, source.start), hyphenated);
+            folded.append(
+                unescaped(&source.text, source.start),
+                hyphenated,
+                &delimiters,
+            );
             folded.end_source();
         }
         ranges.push(start..folded.text.len());
@@ -139,15 +170,15 @@ impl Index {
             .omissions()
             .filter(|(_, written)| is_hyphen(written))
             .map(|(offset, _)| offset);
-        let boundaries = boundaries(&folded, hyphens);
+        let mut identifiers = identifier::identifiers(&folded);
+        identifiers.sort_by_key(|range| range.start);
+        let boundaries = boundaries(&folded, hyphens, &identifiers);
 
-        // A program writes its numbers in one way, whatever the country.
-        let locales = sources
-            .iter()
-            .map(|source| if source.is_tool_result { None } else { locale });
         Self {
             folded,
-            sources: ranges.into_iter().zip(locales).collect(),
+            sources: sources.iter().cloned().zip(ranges).collect(),
+            locale,
+            identifiers,
             boundaries,
             hyphenated,
             scans: AtomicUsize::new(0),
@@ -205,16 +236,42 @@ impl Index {
                 });
             }
         }
+
+        if let Some(compact) = identifier::without_spaces(&quote) {
+            let grouped = self.places_of_value(Quoting::Text, &compact);
+            seen += grouped.len().min(max_hits);
+            places.extend(grouped.iter().take(max_hits).cloned());
+        }
         (sorted_unique(places), seen)
+    }
+
+    /// Returns each text that may be a whole identifier, without its spaces, and its range.
+    pub(super) fn spaced_identifiers(&self) -> impl Iterator<Item = (String, Range<usize>)> {
+        let is_whole = |range: &Range<usize>| {
+            self.boundaries[range.start] == Boundary::Yes
+                && self.boundaries[range.end] == Boundary::Yes
+        };
+        let compacted = |range: Range<usize>| {
+            Some((
+                identifier::without_spaces(&self.folded.text[range.clone()])?,
+                range,
+            ))
+        };
+        let ranges = identifier::spaced_identifiers(&self.folded).into_iter();
+        ranges.filter(is_whole).filter_map(compacted)
     }
 
     /// Returns all the values of one kind that the sources mention, each as a model would write it.
     pub(super) fn mentions(&self, quoting: Quoting) -> impl Iterator<Item = Mention> {
-        self.sources.iter().flat_map(move |(range, locale)| {
+        self.sources.iter().flat_map(move |(source, range)| {
             let source = FoldedSource {
                 folded: &self.folded,
                 range: range.clone(),
-                locale: *locale,
+                // A program writes its numbers in one way, whatever the country.
+                locale: self.locale.filter(|_| !source.is_tool_result),
+                identifiers: &self.identifiers,
+                is_json: delimiter::is_json(&source.text),
+                keeps_every_reading: source.keeps_every_reading,
             };
             match quoting {
                 Quoting::Text => Vec::new(),
@@ -247,13 +304,27 @@ impl Index {
     /// Groups the places of all values of one kind by `lookup_key`.
     fn value_table(&self, quoting: Quoting) -> HashMap<String, Arc<[Place]>> {
         let mut table = HashMap::<_, Vec<_>>::new();
-        for mention in self.mentions(quoting) {
-            let key = lookup_key(quoting, &mention.value);
-            table.entry(key).or_default().push(Place {
-                range: self.folded.to_written(&mention.range),
-                is_doubtful: mention.is_doubtful,
-            });
+        let mut add = |key, range: Range<usize>, is_doubtful| {
+            let range = self.folded.to_written(&range);
+            table
+                .entry(key)
+                .or_default()
+                .push(Place { range, is_doubtful });
+        };
+
+        if quoting == Quoting::Text {
+            self.spaced_identifiers()
+                .for_each(|(compact, range)| add(compact, range, false));
+        } else {
+            for mention in self.mentions(quoting) {
+                add(
+                    lookup_key(quoting, &mention.value),
+                    mention.range,
+                    mention.is_doubtful,
+                );
+            }
         }
+
         table
             .into_iter()
             .map(|(key, places)| (key, sorted_unique(places)))

@@ -20,6 +20,10 @@ pub(super) enum DateOrder {
     Ymd,
 }
 
+impl DateOrder {
+    pub(super) const ALL: [Self; 3] = [Self::Dmy, Self::Mdy, Self::Ymd];
+}
+
 /// A country's conventions, which decide what an ambiguous number or date means.
 #[derive(Clone, Copy)]
 pub struct Locale(Table);

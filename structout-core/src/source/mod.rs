@@ -7,14 +7,22 @@
 //! space are normalised. A hit is a match in that text, and becomes a place unless it splits a word
 //! or a number. A value's wire form is its text in the model's JSON, such as `2026-03-04`.
 
+mod conventions;
+mod currency;
 mod cursor;
 mod date;
+mod date_range;
+mod delimiter;
+mod digit_run;
 mod fold;
+mod identifier;
 mod index;
 mod locale;
 mod nearest;
 mod number;
+mod number_format;
 mod places;
+mod sign;
 mod time;
 mod unicode;
 
@@ -55,6 +63,9 @@ pub struct Source {
     /// True for a tool's result, which is also searched with its JSON escapes decoded, and is read
     /// without the locale.
     pub(crate) is_tool_result: bool,
+    /// True for a text in which secrets are masked, where a value is found in every way that the
+    /// text can be read, whatever its conventions.
+    pub(crate) keeps_every_reading: bool,
     /// The position of the text's first byte. [`Sources::new`] sets it.
     pub start: usize,
 }
@@ -64,6 +75,12 @@ struct FoldedSource<'a> {
     folded: &'a fold::Folded,
     range: Range<usize>,
     locale: Option<Locale>,
+    /// The ranges of all the sources' identifiers, in order of their starts.
+    identifiers: &'a [Range<usize>],
+    /// True if the source is a JSON object or array.
+    is_json: bool,
+    /// True if the source's conventions may not rule out a reading.
+    keeps_every_reading: bool,
 }
 
 /// A number, a date or a time that a range of the folded text can mean.
@@ -121,6 +138,7 @@ impl Source {
             text: text.into(),
             turns_back: 0,
             is_tool_result: false,
+            keeps_every_reading: false,
             start: 0,
         }
     }
@@ -278,6 +296,16 @@ impl Sources {
         Places { all, shown }
     }
 
+    /// Returns how the sources write `value` at its first `count` places.
+    pub fn spellings(&self, quoting: Quoting, value: &str, count: usize) -> Vec<&str> {
+        let mut spellings = Vec::new();
+        for place in self.find(quoting, value).iter().take(count) {
+            let (source, range) = Source::containing(self.all(), &place.range);
+            spellings.extend(source.text.get(range));
+        }
+        spellings
+    }
+
     /// Returns the places of `value` whatever the window, from the cache if it was searched for
     /// before.
     fn all_places(&self, quoting: Quoting, value: &str) -> Arc<[Place]> {
@@ -298,16 +326,18 @@ impl Sources {
         cache.places.entry(key).or_insert_with(search).clone()
     }
 
-    /// Returns true if `value` satisfies `quoted`: it is in the sources, or may be in an
-    /// attachment.
-    pub(crate) fn allows_quote(&self, quoting: Quoting, value: &str) -> bool {
-        self.is_incomplete || !self.find(quoting, value).is_empty()
-    }
-
     /// Returns each number, date or time of one kind that the sources mention, in its wire form and
-    /// whatever the window. The embedded model's grammar offers these for a `quoted` field.
+    /// whatever the window. The embedded model's grammar offers these for a `quoted` field. For a
+    /// text, it returns the identifiers that are written in groups, without their spaces.
     pub fn values(&self, quoting: Quoting) -> BTreeSet<String> {
-        self.index()
+        let index = self.index();
+        if quoting == Quoting::Text {
+            let grouped = index
+                .spaced_identifiers()
+                .filter(|(compact, range)| compact.len() < range.len());
+            return grouped.map(|(compact, _)| compact).collect();
+        }
+        index
             .mentions(quoting)
             .map(|mention| mention.value)
             .collect()

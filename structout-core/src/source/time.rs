@@ -4,14 +4,19 @@
 //! is one value that a range of it can mean, and is doubtful if the range can also mean something
 //! else.
 
+use super::conventions::Convention;
 use super::cursor::{Cursor, token_starts};
-use super::date::dates;
+use super::date::{dates, day_after};
 use super::{FoldedSource, Mention};
 
-/// The words for a.m., separated by `|`.
-const MORNING: &str = "a.m.|am|上午|早上|凌晨|午前|오전";
-/// The words for p.m., separated by `|`.
-const AFTERNOON: &str = "p.m.|pm|下午|中午|晚上|午後|오후";
+/// The words for the parts of the day, separated by `|`. Each part is the twelve hours from the one
+/// that is given, so 中午11点 is 11:00, and 晚上12点 is the midnight that ends the day.
+const DAY_PERIODS: [(&str, u32); 4] = [
+    ("a.m.|am|上午|早上|凌晨|午前|오전", 0),
+    ("中午", 6),
+    ("p.m.|pm|下午|傍晚|午後|오후", 12),
+    ("晚上|夜里|夜裡|深夜", 16),
+];
 /// The most bytes that may stand between a date and its time.
 const MAX_DATE_GAP: usize = 40;
 /// The most bytes between a date and a time that leave no doubt that they belong together.
@@ -30,6 +35,18 @@ struct AfterHour<'t> {
     is_24_hour: bool,
 }
 
+/// A time of day as it is written.
+struct Clock {
+    /// The hour, which is 24 or more after the midnight that ends the day.
+    hour: u32,
+    /// The rest as `mm:ss`.
+    rest: String,
+    /// True if the time may also be twelve hours later.
+    may_be_afternoon: bool,
+    /// Whether the time is on the 24-hour clock, if it shows that.
+    is_24_hour: Option<bool>,
+}
+
 /// A time of day that was found in the text.
 struct Time {
     /// The time as `hh:mm:ss`.
@@ -38,14 +55,15 @@ struct Time {
     utc_offset: Option<String>,
     /// Where the text ends, with the UTC offset included.
     end: usize,
+    /// True if the time is on the day after the date that it is written with.
+    is_next_day: bool,
 }
 
-/// Reads a word for a.m. or p.m., and returns true for p.m.
-fn read_is_afternoon(cursor: &mut Cursor<'_>) -> Option<bool> {
-    cursor
-        .one_of(MORNING)
-        .map(|_| false)
-        .or_else(|| cursor.one_of(AFTERNOON).map(|_| true))
+/// Reads a word such as "pm", and returns the first hour of that part of the day.
+fn day_period(cursor: &mut Cursor<'_>) -> Option<u32> {
+    DAY_PERIODS
+        .iter()
+        .find_map(|(words, first)| cursor.one_of(words).map(|_| *first))
 }
 
 /// Reads minutes or seconds: `separator` and then two digits, with no space between them.
@@ -109,17 +127,22 @@ fn after_hour<'t>(cursor: &mut Cursor<'t>) -> AfterHour<'t> {
     rest
 }
 
-/// Reads a time of day. Returns the one or two hours that it can mean, and the rest as `mm:ss`.
-fn clock(cursor: &mut Cursor<'_>) -> Option<(Vec<u32>, String)> {
+/// Reads a time of day.
+fn clock(cursor: &mut Cursor<'_>) -> Option<Clock> {
     if let Some(word) = cursor.one_of("noon|midday|midnight") {
         let hour = if word == "midnight" { 0 } else { 12 };
-        return Some((vec![hour], "00:00".into()));
+        return Some(Clock {
+            hour,
+            rest: "00:00".into(),
+            may_be_afternoon: false,
+            is_24_hour: None,
+        });
     }
 
     // In Latin script a.m. and p.m. follow the time, and an "am" before it is a German word.
-    let mut is_afternoon = None;
+    let mut period = None;
     if !cursor.rest().starts_with(|c: char| c.is_ascii()) {
-        is_afternoon = read_is_afternoon(cursor);
+        period = day_period(cursor);
     }
 
     let is_padded = cursor.rest().starts_with('0');
@@ -133,24 +156,29 @@ fn clock(cursor: &mut Cursor<'_>) -> Option<(Vec<u32>, String)> {
     } = after_hour(cursor);
     is_24_hour |= is_padded;
 
-    if is_afternoon.is_none() && (1..=12).contains(&hour) {
-        is_afternoon = read_is_afternoon(cursor);
+    if period.is_none() && (1..=12).contains(&hour) {
+        period = day_period(cursor);
     }
     if let Some(word) = cursor.one_of("uhr|uur|h|o'clock") {
         is_time = true;
         is_24_hour = word != "o'clock";
     }
-    if !(is_time || is_afternoon.is_some()) || hour >= 24 || minute >= 60 || second >= 60 {
+    if !(is_time || period.is_some()) || hour >= 24 || minute >= 60 || second >= 60 {
         return None;
     }
 
-    let hours = match is_afternoon {
-        Some(true) if hour <= 12 => vec![hour % 12 + 12],
-        Some(false) if hour <= 12 => vec![hour % 12],
-        None if (1..12).contains(&hour) && !is_24_hour => vec![hour, hour + 12],
-        _ => vec![hour],
-    };
-    Some((hours, format!("{minute:02}:{second:02}{fraction}")))
+    // The `14h` of a duration shows nothing about the source's clock.
+    let shows_24_hours =
+        (hour > 12 || is_padded) && cursor.before().ends_with(|c: char| c.is_ascii_digit());
+    Some(Clock {
+        hour: match period {
+            Some(first) if hour <= 12 => first + (hour + 24 - first) % 12,
+            _ => hour,
+        },
+        rest: format!("{minute:02}:{second:02}{fraction}"),
+        may_be_afternoon: period.is_none() && (1..12).contains(&hour) && !is_24_hour,
+        is_24_hour: period.map(|_| false).or(shows_24_hours.then_some(true)),
+    })
 }
 
 /// Reads the UTC offset after a time, and returns it as `Z` or `+hh:mm`.
@@ -183,9 +211,11 @@ fn utc_offset(cursor: &mut Cursor<'_>) -> Option<String> {
     shift.or(name.map(|_| "Z".to_owned()))
 }
 
-/// Returns the times in `source`, in order. One that may be a.m. or p.m. is there twice.
+/// Returns the times in `source`, in order. One that may be a.m. or p.m. is there twice, unless
+/// the source's other times are on the 24-hour clock.
 fn scan(source: &FoldedSource<'_>) -> Vec<Time> {
-    let mut found = Vec::new();
+    let mut clocks = Vec::new();
+    let mut uses_24_hours = Convention::Unknown;
     let mut read_to = 0;
     for start in token_starts(&source.folded.text[..source.range.end], source.range.start) {
         let is_inside_another = start.offset < read_to
@@ -196,22 +226,36 @@ fn scan(source: &FoldedSource<'_>) -> Vec<Time> {
         }
 
         let mut cursor = start;
-        let Some((hours, rest)) = clock(&mut cursor) else {
+        let Some(clock) = clock(&mut cursor) else {
             continue;
         };
         let range = start.offset..cursor.offset;
         let offset = utc_offset(&mut cursor);
         read_to = cursor.offset;
 
-        found.extend(hours.iter().map(|hour| Time {
-            clock: Mention {
-                value: format!("{hour:02}:{rest}"),
-                range: range.clone(),
-                is_doubtful: hours.len() > 1,
-            },
-            utc_offset: offset.clone(),
-            end: cursor.offset,
-        }));
+        if let Some(is_24_hour) = clock.is_24_hour {
+            uses_24_hours.observe(is_24_hour);
+        }
+        clocks.push((clock, range, offset, cursor.offset));
+    }
+
+    let is_settled = uses_24_hours.settled() == Some(true) && !source.keeps_every_reading;
+    let mut found = Vec::new();
+    for (clock, range, utc_offset, end) in clocks {
+        let is_doubtful = clock.may_be_afternoon && !is_settled;
+        let afternoon = is_doubtful.then_some(clock.hour + 12);
+        for hour in std::iter::once(clock.hour).chain(afternoon) {
+            found.push(Time {
+                clock: Mention {
+                    value: format!("{:02}:{}", hour % 24, clock.rest),
+                    range: range.clone(),
+                    is_doubtful,
+                },
+                utc_offset: utc_offset.clone(),
+                end,
+                is_next_day: hour >= 24,
+            });
+        }
     }
     found
 }
@@ -244,8 +288,10 @@ pub(super) fn date_times(source: &FoldedSource<'_>, are_instants: bool) -> Vec<M
         let is_same_text = |date: &&Mention| date.range.start == nearest.range.start;
         for date in dates[first..].iter().take_while(is_same_text) {
             let offset = offset.unwrap_or_default();
+            let next_day = time.is_next_day.then(|| day_after(&date.value)).flatten();
+            let day = next_day.as_ref().unwrap_or(&date.value);
             found.push(Mention {
-                value: format!("{}T{}{offset}", date.value, clock.value),
+                value: format!("{day}T{}{offset}", clock.value),
                 range: date.range.start.min(clock.range.start)..date.range.end.max(end),
                 is_doubtful: is_doubtful || date.is_doubtful,
             });

@@ -100,7 +100,15 @@ pub fn normalized_words(text: &str) -> String {
     let lowercase = normalizer.normalize(text).to_lowercase();
 
     let mut spaced = String::with_capacity(text.len());
+    let mut has_base = false;
     for c in lowercase.chars() {
+        // A mark that is attached to an emoji or a sign is no word.
+        if !is_attached(c) {
+            has_base = c.is_alphanumeric();
+        } else if !has_base || is_invisible(c) {
+            continue;
+        }
+
         if is_unspaced(c) {
             spaced.extend([' ', c, ' ']);
         } else if is_letter(c) || c.is_numeric() {

@@ -33,7 +33,7 @@ pub(super) struct GrammarBuilder {
     enum_refs: HashSet<String>,
     /// The number of `$defs` entries in all schemas so far, which makes their rules' names unique.
     definition_count: usize,
-    /// The texts that quoted numbers, dates and times must come from.
+    /// The texts that quoted numbers, dates, times and identifiers must come from.
     sources: Sources,
     /// True if some rule refers to the `QUOTE` terminal.
     uses_quote: bool,
@@ -55,8 +55,8 @@ impl GrammarBuilder {
     /// Returns the grammar that accepts any one of `alternatives`.
     pub(super) fn finish(mut self, alternatives: &[String], request: &Request) -> Grammar {
         if self.uses_quote {
-            self.lines
-                .push(quote::define_quote_terminal(&request.sources()));
+            let terminal = quote::define_quote_terminal(&request.sources(), &self.sources);
+            self.lines.push(terminal);
         }
         let start = alternatives.join(" | ");
         let rules = self.lines.join("\n");

@@ -31,23 +31,37 @@ const DATE_TIME_LENGTH: usize = "2000-01-01T00:00:00".len();
 /// The cap on `minLength` and `maxLength`, which keeps them within what a regex can count.
 const MAX_LENGTH: u64 = 1 << 30;
 
-/// Defines the terminal `QUOTE` as any span of a source that splits no word or number.
+/// Defines the terminal `QUOTE` as any span of a source that splits no word, number or
+/// identifier, or as an identifier without the spaces that group it.
 ///
 /// llguidance builds a suffix automaton from the sources' pieces, whose size is linear in theirs.
-pub(super) fn define_quote_terminal(sources: &[Cow<'_, str>]) -> String {
+pub(super) fn define_quote_terminal(texts: &[Cow<'_, str>], sources: &Sources) -> String {
     let mut chunks = Vec::new();
-    for source in sources {
-        let single_spaced = source.split_whitespace().collect::<Vec<_>>().join(" ");
-        chunks.extend(
-            split_at_quote_boundaries(&single_spaced)
-                .into_iter()
-                .map(json_escaped),
-        );
+    for text in texts {
+        // A text is split as it was written, since its lines show which commas separate cells.
+        let pieces = split_at_quote_boundaries(text).into_iter();
+        chunks.extend(pieces.map(|piece| json_escaped(&single_spaced(piece))));
         chunks.push(SOURCE_SEPARATOR.to_owned());
+    }
+    for identifier in sources.values(Quoting::Text) {
+        chunks.extend([identifier, SOURCE_SEPARATOR.to_owned()]);
     }
 
     let substrings = json!({"substring_chunks": chunks});
     format!("SOURCES: %regex {substrings}\nQUOTE: SOURCES & {TRIMMED_LINE}")
+}
+
+/// Returns `text` with one space for each run of white space.
+fn single_spaced(text: &str) -> String {
+    let mut spaced = String::with_capacity(text.len());
+    for c in text.chars() {
+        if !c.is_whitespace() {
+            spaced.push(c);
+        } else if !spaced.ends_with(' ') {
+            spaced.push(' ');
+        }
+    }
+    spaced
 }
 
 /// Returns a terminal for the numbers, dates or times that the sources state and `node` allows.

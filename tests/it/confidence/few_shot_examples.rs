@@ -257,7 +257,7 @@ async fn an_evaluation_never_shows_a_case_its_own_label() {
     .unwrap();
     let pool = [
         case("a", "Where is my parcel now"),
-        case("copy", "where is my PARCEL"),
+        case("copy", "where is my PARCEL \u{2764}\u{fe0f}"),
         case("b", "Refund my parcel"),
     ];
     let pool = Cases::<Order>::new(pool).unwrap().to_examples().unwrap();

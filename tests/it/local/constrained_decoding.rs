@@ -181,6 +181,44 @@ async fn quoted_numbers_and_dates_are_limited_to_those_that_the_input_states() {
 }
 
 #[tokio::test]
+async fn a_quoted_field_is_offered_the_readings_that_its_source_allows() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Rent {
+        #[llm(quoted, pattern = "^FR[0-9]{3,}$")]
+        iban: String,
+        #[llm(quoted, pattern = "^INV/[0-9/]+$")]
+        invoice: String,
+        #[llm(quoted, pattern = "^7[0-9,]+$")]
+        cell: String,
+        #[llm(quoted, range(min = 1.1, max = 1.9))]
+        misread: Option<f64>,
+        #[llm(quoted)]
+        due: chrono::NaiveDate,
+    }
+
+    let Some(tiny) = isolated(
+        "constrained_decoding::a_quoted_field_is_offered_the_readings_that_its_source_allows",
+    ) else {
+        return;
+    };
+
+    let input = "id,a,b\n300,500,700\nINV/2023/03/0008 to FR20 1242 1242: \
+        $2,450.00 and $1,234 by 05.03.2018";
+    for temperature in [0.0, 1.0, 1.0, 1.0] {
+        let call = client(&tiny)
+            .extract::<Rent>(input)
+            .temperature(temperature);
+        let rent = call.reasks(0).await.unwrap();
+        assert_eq!(
+            (&*rent.iban, &*rent.invoice, &*rent.cell, rent.misread),
+            ("FR2012421242", "INV/2023/03/0008", "700", None)
+        );
+        assert_eq!(rent.due.to_string(), "2018-03-05");
+    }
+}
+
+#[tokio::test]
 async fn json_mode_allows_line_breaks_but_no_blank_lines() {
     let Some(tiny) =
         isolated("constrained_decoding::json_mode_allows_line_breaks_but_no_blank_lines")
