@@ -19,6 +19,11 @@ pub struct Violation {
     #[serde(skip)]
     #[doc(hidden)]
     pub nearest: Option<Box<str>>,
+    /// True if the answer may be right all the same. The model is then asked once, and a person
+    /// decides if it keeps its answer.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub may_be_meant: bool,
 }
 
 /// The level at which a reply went wrong.
@@ -30,7 +35,7 @@ pub enum ViolationKind {
     Syntax,
     /// The JSON has a wrong type or breaks a constraint.
     Schema,
-    /// A `quoted` field holds a value that is not in the input.
+    /// A `quoted` field holds a value that is not in the input, or cannot be checked against it.
     Quote,
     /// A rule or a caller's check rejected the value.
     Rule,
@@ -56,6 +61,7 @@ impl Violation {
             kind,
             needs_review: false,
             nearest: None,
+            may_be_meant: false,
         }
     }
 
@@ -93,6 +99,12 @@ impl Violation {
     /// Returns true if the rule asked for a person, with [`Violation::needs_review`].
     pub fn is_for_review(&self) -> bool {
         self.needs_review
+    }
+
+    /// Returns true for a `quoted` value that the sources neither confirm nor rule out.
+    #[doc(hidden)]
+    pub fn is_unverified_quote(&self) -> bool {
+        self.needs_review && self.kind == ViolationKind::Quote
     }
 
     /// For a `quoted` value that is not in the input, returns the passage that is most like it. The

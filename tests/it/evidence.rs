@@ -4,7 +4,9 @@
 mod calls;
 mod html_page;
 mod occurrences;
+mod repeated_items;
 mod texts;
+mod unverified;
 mod values;
 
 use serde_json::{Value, json};
@@ -26,7 +28,11 @@ fn matched_text<T: LlmOutput>(locale: Option<&str>, source: &str, value: &Value)
         parser = parser.locale(locale);
     }
 
-    match parser.parse(&json!({ "x": value }).to_string()) {
+    // An ambiguous value needs review. With the check skipped, its evidence still shows the text.
+    let reply = json!({ "x": value }).to_string();
+    let needs_review = parser.parse(&reply).is_err_and(|all| all[0].is_for_review());
+
+    match parser.skip_quoted(needs_review).parse(&reply) {
         Ok(parsed) => {
             let evidence = parsed.evidence("x").unwrap();
             let by_chars: String = source

@@ -4,6 +4,7 @@
 use validator::{ValidateEmail, ValidateLength, ValidateRange, ValidateUrl};
 
 use super::demand;
+use super::quoted::is_stated;
 use crate::shape::{Constraint, Num, Side, TextForm};
 use crate::source::{Sources, is_visible_mark};
 use crate::tree::Quoting;
@@ -48,9 +49,8 @@ impl Constraint {
                 true
             }
             (Self::MaxLength(max), Subject::Text(text, _)) if text.len() as u64 <= *max => true,
-            (Self::Quoted, Subject::Number(number)) => sources.is_none_or(|sources| {
-                sources.allows_quote(Quoting::of(number), &number.to_string())
-            }),
+            (Self::Quoted, Subject::Number(number)) => sources
+                .is_none_or(|sources| is_stated(sources, Quoting::of(number), &number.to_string())),
             (_, Subject::Text(text, form)) => self.allows_text(text, form, sources),
             _ => true,
         }
@@ -66,7 +66,7 @@ impl Constraint {
             Self::Email => text.validate_email(),
             Self::AnyUrl => text.validate_url(),
             Self::Url(hosts) => is_web_url(text, hosts),
-            Self::Quoted => sources.is_none_or(|sources| sources.allows_quote(form.quoting, text)),
+            Self::Quoted => sources.is_none_or(|sources| is_stated(sources, form.quoting, text)),
             _ => self.is_within_text_bound(text, form),
         }
     }

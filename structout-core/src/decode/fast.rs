@@ -8,6 +8,7 @@
 //! order. A node is the contract's description of one value.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
@@ -16,6 +17,7 @@ use serde::de::{
 };
 
 use super::Decoder;
+use crate::check::repeated_items::can_name_item;
 use crate::check::{Subject, control};
 use crate::contract::{Form, Node, Prop, Role};
 use crate::reader::{MAX_DEPTH, number};
@@ -42,6 +44,7 @@ pub(super) fn read<T: DeserializeOwned>(decoder: &Decoder<'_>, text: &str) -> Op
         text,
         offset: 0,
         depth: 0,
+        quote_counts: BTreeMap::new(),
     };
     if let Some(wrapper) = contract.wrapper {
         scanner.open(b'{').ok()?;
@@ -91,6 +94,8 @@ struct Scanner<'de> {
     offset: usize,
     /// How many brackets are open.
     depth: usize,
+    /// How often each `quoted` text has been read.
+    quote_counts: BTreeMap<String, usize>,
 }
 
 impl<'de> Scanner<'de> {
@@ -217,6 +222,26 @@ impl<'de> Scanner<'de> {
         })
     }
 
+    /// Gives up at a `quoted` text that the reply has more often than the sources do. It may be in
+    /// an item that is listed twice, which only a tree can show.
+    #[inline]
+    fn count_quote(&mut self, node: &Node, text: &str, form: &TextForm) -> Result<(), GiveUp> {
+        let Some(sources) = self.decoder.sources else {
+            return Ok(());
+        };
+        let is_quoted = node
+            .applied
+            .iter()
+            .any(|applied| matches!(applied.constraint, Constraint::Quoted));
+        if !is_quoted || !can_name_item(form.quoting, text) {
+            return Ok(());
+        }
+
+        let count = self.quote_counts.entry(text.to_owned()).or_default();
+        *count += 1;
+        ensure(*count == 1 || *count <= sources.find(form.quoting, text).len())
+    }
+
     #[inline(always)]
     fn check_constraints(&self, node: &Node, subject: Subject<'_>) -> Result<(), GiveUp> {
         node.applied.iter().try_for_each(|applied| {
@@ -285,6 +310,7 @@ impl<'de> NodeDeserializer<'_, 'de> {
                 .as_ref()
                 .is_none_or(|choices| choices.iter().any(|(choice, _)| *choice == text)),
         )?;
+        self.scanner.count_quote(self.node, &text, form)?;
         self.scanner
             .check_constraints(self.node, Subject::Text(&text, form))
             .map(|()| text)

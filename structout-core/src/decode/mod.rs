@@ -19,11 +19,11 @@ use align::Aligner;
 pub use align::{Aligned, field_index};
 use serde::de::DeserializeOwned;
 
-use crate::check::{At, Pass, Secrets, redact_copies, walk};
+use crate::check::{At, Pass, Secrets, redact_copies, repeated_items, walk};
 use crate::contract::{Contract, Node};
 use crate::reader::{JsonReader, Repair};
 use crate::source::Sources;
-use crate::tree::Tree;
+use crate::tree::{Tree, Value};
 use crate::violation::{Violation, ViolationKind, Violations};
 
 /// The default limit on a reply's size, in bytes.
@@ -109,8 +109,20 @@ impl<'a> Decoder<'a> {
                 );
                 Aligned::failed(Violation::of(ViolationKind::Limit, "", message))
             }
-            None => locate::align_answer(self, text),
+            None => self.check_repeated_items(locate::align_answer(self, text)),
         }
+    }
+
+    /// Adds the violations of items that a list has more often than the sources do.
+    fn check_repeated_items(&self, mut aligned: Aligned) -> Aligned {
+        if let Some(sources) = self.sources
+            && self.contract.has_quoted
+            && aligned.fits()
+        {
+            let path = self.contract.wrapper.unwrap_or_default();
+            repeated_items::check(&aligned.tree, path, sources, &mut aligned.violations);
+        }
+        aligned
     }
 
     /// Aligns a text that a run has already received, to get its tree for evidence, confidence or
@@ -136,6 +148,18 @@ impl<'a> Decoder<'a> {
     /// begun.
     pub fn align_truncated(&self, text: &str) -> Option<Aligned> {
         locate::align_truncated(self, text)
+    }
+
+    /// Returns the reply without its reasoning if it is prose, and the contract can hold prose.
+    pub fn prose(&self, text: &str) -> Option<String> {
+        // Converting an empty text tests whether the type can hold prose at all.
+        if text.starts_with('{') || self.contract.prose_to_json("").is_none() {
+            return None;
+        }
+
+        let visible = JsonReader::without_reasoning(text);
+        let visible = visible.trim();
+        locate::is_prose(self, visible).then(|| visible.to_owned())
     }
 
     /// Aligns one part of a reply, which was `written` at `path`, with the contract's `node` for
@@ -193,8 +217,8 @@ impl<'a> Decoder<'a> {
         if let Some(value) = &value {
             violations.extend(self.run_rules(value, visit, path));
             // A returned value must pass its own `check()`, whatever defaults and conversions have
-            // made of the reply.
-            if violations.is_empty() {
+            // made of the reply. So must one whose quotes a person may yet approve.
+            if violations.iter().all(Violation::is_unverified_quote) {
                 let found = walk(Pass::Everything, |at| visit(value, at));
                 violations.extend(found.into_iter().map(|violation| violation.under(path)));
             }
@@ -240,6 +264,31 @@ impl<'a> Decoder<'a> {
             redact_rule_violations(&self.align(text).tree, violations);
         }
     }
+}
+
+/// Allows only `choices`, which are names with descriptions, at `path`. It fails if a reply with
+/// one of them would be rejected, since the model would then be pushed to another.
+pub fn narrow(
+    contract: &mut Contract,
+    path: &str,
+    choices: &[(String, String)],
+) -> Result<(), String> {
+    contract.narrow(path, choices, |contract, node, choice| {
+        let decoder = Decoder {
+            plain: true,
+            ..Decoder::new(contract)
+        };
+        let aligned = decoder.align_node(node, &Value::Text(choice.to_owned()).into(), "");
+
+        // A rule may depend on the day or ask only for review, so it judges replies alone.
+        let mut violations = aligned.violations.iter();
+        match violations.find(|violation| violation.kind() != ViolationKind::Rule) {
+            Some(violation) => Some(violation.message().to_owned()),
+            None => (aligned.tree.text())
+                .filter(|read| *read != choice)
+                .map(|read| format!("must be written as {read:?}")),
+        }
+    })
 }
 
 /// Takes the sensitive values of `tree` out of the violations that rules and checks gave.

@@ -4,6 +4,7 @@
 //! A place is a value's range in the sources, which are the texts that it may be quoted from. A
 //! position is a byte offset in all the sources laid end to end.
 
+mod label;
 mod page;
 mod place;
 mod stats;

@@ -13,6 +13,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::label::best_labelled;
 use super::stats::ValueStats;
 use crate::source::{Place, Places, Sources};
 use crate::tree::{Located, PASSAGE, Tree, Value};
@@ -41,6 +42,7 @@ pub fn place_values(tree: &mut Tree, sources: &Sources) {
         sources,
         stats: ValueStats::default(),
         taken: BTreeMap::new(),
+        is_nested: false,
     };
     placer.stats.count(tree, "", sources);
     placer.take_sole_places(tree);
@@ -53,6 +55,9 @@ struct Placer<'a> {
     stats: ValueStats,
     /// The end of each place that is taken, by its start.
     taken: BTreeMap<usize, usize>,
+    /// True within a list's item or a cited record. There a value is placed by its neighbours, and
+    /// not by its label: a table's heading is beside its first row only.
+    is_nested: bool,
 }
 
 /// A text or a number of the answer, with its possible places.
@@ -219,7 +224,7 @@ impl Placer<'_> {
                     self.gather(member, name, from, elements);
                 }
                 for (name, member) in cited {
-                    self.place_record(std::slice::from_mut(member), name, from);
+                    self.place_nested_record(std::slice::from_mut(member), name, from);
                 }
             }
             _ => {}
@@ -239,8 +244,14 @@ impl Placer<'_> {
         }
 
         let uses = self.stats.uses.get(&sought);
+        let is_shared = uses.is_some_and(|uses| *uses > found.len());
+        let found = if self.is_nested {
+            found
+        } else {
+            best_labelled(found, field, self.sources)
+        };
         Some(Leaf {
-            is_shared: uses.is_some_and(|uses| *uses > found.len()),
+            is_shared,
             is_copied: tree.is_quoted || self.stats.is_copied(field, value),
             tree,
             found,
@@ -256,12 +267,27 @@ impl Placer<'_> {
     ) -> Option<Range<usize>> {
         let mut extent = None;
         for record in records {
-            if let Some((pivot_start, record_extent)) = self.place_record(record, field, from) {
+            if let Some((pivot_start, record_extent)) =
+                self.place_nested_record(record, field, from)
+            {
                 from = pivot_start;
                 extent = Some(covering(extent, &record_extent));
             }
         }
         extent
+    }
+
+    /// Places a list's item or a cited record, as [`Self::place_record`] does.
+    fn place_nested_record(
+        &mut self,
+        trees: &mut [Tree],
+        field: &str,
+        from: usize,
+    ) -> Option<(usize, Range<usize>)> {
+        let was_nested = std::mem::replace(&mut self.is_nested, true);
+        let placed = self.place_record(trees, field, from);
+        self.is_nested = was_nested;
+        placed
     }
 
     /// Returns the first free place from the position `from` on, or else the last one before it. If
@@ -429,6 +455,7 @@ impl Placer<'_> {
         from: usize,
     ) -> Option<(usize, Range<usize>)> {
         let is_cited = trees.iter().any(is_cited);
+        self.is_nested |= is_cited;
         let mut elements = Vec::new();
         for tree in trees {
             self.gather(tree, field, from, &mut elements);

@@ -104,14 +104,19 @@ pub trait LlmOutput: DeserializeOwned + 'static {
         contract::<Self>().tool(Dialect::OpenAi)
     }
 
-    /// Reads a reply's text into a checked value, with no network. Having no source text, it skips
-    /// `quoted`.
+    /// Reads a reply's text into a checked value, with no network. Having no source text, it
+    /// refuses a `quoted` value: use [`LlmOutput::parser`] for a type that has one.
     ///
     /// # Errors
     /// Every violation in the reply.
     #[doc(alias = "model_validate_json", alias = "from_str")]
     fn parse(text: &str) -> Result<Self, Violations> {
-        Decoder::new(contract::<Self>())
+        let contract = contract::<Self>();
+        if contract.has_quoted {
+            return Self::parser().parse(text).map(|parsed| parsed.value);
+        }
+
+        Decoder::new(contract)
             .decode(text, Self::__walk)
             .into_result()
             .map(|(value, _)| value)

@@ -36,6 +36,8 @@ pub struct Parser<'a, T> {
     locale: Result<Option<Locale>, String>,
     /// True if each repair counts as a violation.
     exact: bool,
+    /// True if `quoted` values are not checked.
+    skips_quoted: bool,
     max_bytes: usize,
     /// The sources are copied, so `'a` borrows nothing. It is kept because callers name it.
     target: PhantomData<fn() -> (&'a str, T)>,
@@ -67,12 +69,13 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
             sources: Sources::default(),
             locale: Ok(None),
             exact: false,
+            skips_quoted: false,
             max_bytes: MAX_REPLY_BYTES,
             target: PhantomData,
         }
     }
 
-    /// Adds a text that `quoted` fields may cite. With none, `quoted` is skipped.
+    /// Adds a text that `quoted` fields may cite. With none, a `quoted` value is a violation.
     pub fn source(self, text: impl Into<Cow<'a, str>>) -> Self {
         self.context(INPUT_LABEL, text.into())
     }
@@ -102,6 +105,13 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         }
     }
 
+    /// Turns the check of `quoted` values off, as for an answer that was checked before it was
+    /// stored. A value that the model made up then passes.
+    pub fn skip_quoted(mut self, skip: bool) -> Self {
+        self.skips_quoted = skip;
+        self
+    }
+
     /// Turns every repair off, making each a violation.
     #[doc(alias = "strict")]
     pub fn exact(mut self, exact: bool) -> Self {
@@ -115,19 +125,21 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         self
     }
 
-    /// Returns the sources with fresh search budgets for one reply, or `None` if there are none.
-    /// Fails if the locale is unknown.
+    /// Returns the sources with fresh search budgets for one reply, or `None` if there are none and
+    /// the type needs none. Fails if the locale is unknown.
     fn sources_for_reply(&self) -> Result<Option<Sources>, Violations> {
         if let Err(unknown) = &self.locale {
             let violation = Violation::of(ViolationKind::Schema, "", unknown);
             return Err(Violations(vec![violation]));
         }
-        Ok((!self.sources.all().is_empty()).then(|| self.sources.with_fresh_cache()))
+
+        let are_needed = self.contract.has_quoted || !self.sources.all().is_empty();
+        Ok(are_needed.then(|| self.sources.with_fresh_cache()))
     }
 
     fn decoder<'r>(&'r self, sources: Option<&'r Sources>) -> Decoder<'r> {
         Decoder {
-            sources,
+            sources: sources.filter(|_| !self.skips_quoted),
             exact: self.exact,
             max_bytes: self.max_bytes,
             ..Decoder::new(&self.contract)
@@ -178,7 +190,8 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
 
     /// Reads one field by itself, such as a label in a test set, and gives it as serde would write
     /// it. `path` is as in a violation, or empty for the whole value. The field's type and
-    /// constraints are checked; rules, which need the whole value, are not.
+    /// constraints are checked; rules, which need the whole value, are not. A label is no model's
+    /// word, so `quoted` is checked only if the parser has a source.
     ///
     /// # Errors
     /// Every violation in `value`, or one that says that there is no such field.
@@ -200,6 +213,7 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
         value: &serde_json::Value,
     ) -> Result<serde_json::Value, Violations> {
         let sources = self.sources_for_reply()?;
+        let sources = sources.filter(|sources| !sources.all().is_empty());
         let decoder = Decoder {
             plain: true,
             ..self.decoder(sources.as_ref())

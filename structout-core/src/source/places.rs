@@ -51,6 +51,16 @@ impl Places {
         self
     }
 
+    /// Keeps only the places for which `keep` returns true.
+    pub(crate) fn retain(mut self, keep: impl Fn(&Place) -> bool) -> Self {
+        let indexes = self.shown.iter().cloned().flatten();
+        self.shown = indexes
+            .filter(|index| keep(&self.all[*index]))
+            .map(|index| index..index + 1)
+            .collect();
+        self
+    }
+
     /// Returns the places in the window, in order.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Place> {
         self.split(0).1

@@ -115,8 +115,8 @@ impl Bundle {
 }
 
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Takes the instructions, examples, thresholds and model policy from a bundle, and records its
-    /// id, version and hash in the report, the audit record and any checkpoint.
+    /// Takes the instructions, examples, thresholds, locale and model policy from a bundle, and
+    /// records its id, version and hash in the report, the audit record and any checkpoint.
     ///
     /// If the structure of `T` or of the run's tools is not the one that the bundle is bound to,
     /// the run fails with [`ErrorKind::Config`](crate::ErrorKind::Config) before any request. So
@@ -164,6 +164,9 @@ impl<T: LlmOutput + Send> Extract<T> {
         self = add_examples(self, &bundle.contents);
         for threshold in &bundle.contents.thresholds {
             self = self.review_below(threshold);
+        }
+        if let Some(locale) = &bundle.contents.manifest.locale {
+            self = self.locale(locale);
         }
         apply_model_policy(self, &bundle.contents.manifest.model)
     }

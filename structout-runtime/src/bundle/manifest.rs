@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, de};
+use structout_core::source::Locale;
 
 use super::error::BundleError;
 use crate::format::Version;
@@ -50,6 +51,8 @@ pub(super) struct Manifest {
     pub(super) thresholds: Vec<String>,
     /// The cases that a run must have used for the registry to record its gate.
     pub(super) evaluation: Option<String>,
+    /// How the inputs write numbers and dates, such as `de-DE`.
+    pub(super) locale: Option<String>,
     /// The size limit of the rendered instructions and the file `examples` together.
     #[serde(default = "default_max_prompt_bytes")]
     pub(super) max_prompt_bytes: usize,
@@ -129,6 +132,9 @@ impl Manifest {
 
         if self.pool_examples.is_some() && self.pool.is_none() {
             return Err("pool_examples needs a pool".into());
+        }
+        if let Some(locale) = &self.locale {
+            Locale::new(locale)?;
         }
         self.model.validate_ids()?;
         self.model.validate_numbers()

@@ -51,6 +51,9 @@ pub struct CallOptions {
     /// What the model is to do
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     instructions: Option<String>,
+    /// How the inputs write numbers and dates, such as de-DE [default: the bundle's]
+    #[arg(long, value_name = "TAG")]
+    locale: Option<String>,
     /// Labelled cases, in JSON Lines or CSV, of which the model is shown those most like each input
     #[arg(long, value_name = "FILE")]
     examples: Option<PathBuf>,
@@ -70,6 +73,9 @@ pub struct CallOptions {
     /// Read each input in chunks of this many characters, and merge their answers
     #[arg(long, value_name = "N")]
     pub chunk_chars: Option<NonZeroUsize>,
+    /// How many characters of the next chunk are read with each chunk
+    #[arg(long, value_name = "N", requires = "chunk_chars")]
+    chunk_overlap: Option<usize>,
     /// Also write a page: the evidence of `extract`, or the report of `eval`
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -84,12 +90,14 @@ pub struct CallBuilder {
     fallbacks: Vec<Client>,
     bundle: Option<Bundle>,
     instructions: Option<String>,
+    locale: Option<String>,
     /// The pool of few-shot examples, and the number of them that a call is shown.
     examples: Option<(Examples, usize)>,
     confidence: bool,
     votes: Option<u32>,
     threshold: Option<Threshold>,
     chunk_chars: Option<NonZeroUsize>,
+    chunk_overlap: Option<usize>,
 }
 
 /// Returns an environment variable's value, unless it is blank.
@@ -183,11 +191,13 @@ impl CallOptions {
             fallbacks,
             bundle,
             instructions: self.instructions.clone(),
+            locale: self.locale.clone(),
             examples,
             confidence: self.confidence,
             votes: self.votes,
             threshold: self.threshold.as_ref().map(Threshold::load).transpose()?,
             chunk_chars: self.chunk_chars,
+            chunk_overlap: self.chunk_overlap,
         };
         builder.call("any input").vet()?;
         Ok(builder)
@@ -278,6 +288,9 @@ impl CallBuilder {
         if let Some(instructions) = &self.instructions {
             call = call.instructions(instructions);
         }
+        if let Some(locale) = &self.locale {
+            call = call.locale(locale);
+        }
         if let Some((pool, count)) = &self.examples {
             call = call.examples_from(pool, *count);
         }
@@ -292,6 +305,9 @@ impl CallBuilder {
         }
         if let Some(chars) = self.chunk_chars {
             let mut chunks = Chunks::chars(chars.get());
+            if let Some(overlap) = self.chunk_overlap {
+                chunks = chunks.overlap(overlap);
+            }
             if let Some(max) = self.max_concurrency() {
                 chunks = chunks.concurrency(max);
             }
@@ -304,7 +320,7 @@ impl CallBuilder {
     /// named by a hash of them and of the inputs' paths.
     pub fn journal_identity(&self) -> Value {
         let schema = self.output.schema(Dialect::Standard);
-        serde_json::json!([
+        let always = serde_json::json!([
             schema.fingerprint(),
             schema.structural_fingerprint(),
             self.model(),
@@ -312,6 +328,12 @@ impl CallBuilder {
             self.bundle.as_ref().map(Bundle::hash),
             self.instructions,
             self.chunk_chars,
-        ])
+        ]);
+
+        // These count only if they are given, so that stored journals keep their names.
+        if self.locale.is_none() && self.chunk_overlap.is_none() {
+            return always;
+        }
+        serde_json::json!([always, self.locale, self.chunk_overlap])
     }
 }

@@ -1,5 +1,6 @@
 //! The driver's loop: it does what the machine's phase asks for, and reports back with an event.
 
+use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use super::dropped_items::dropped_items;
 use super::machine::{Event, Machine, Phase};
 use super::{Answer, AnyValue, Hooks, MAIN_RUN, RunContext, Stop, Unfinished};
 use crate::Quotes;
+use crate::Violation;
 use crate::model::{ErrorKind, Failure, ToolCall};
 use crate::tool::turn::Turn;
 use crate::tool::{AnyTool, ToolRecord};
@@ -173,7 +175,30 @@ impl Driver {
                 .violations
                 .extend(dropped_items(&decoder, &self.machine));
         }
+        self.leave_kept_answers_for_review(&mut decoded.violations);
         Ok(decoded)
+    }
+
+    /// Leaves to a person what may be right, if the model has kept it after being asked. Asking
+    /// again would press the model to give up a true answer.
+    fn leave_kept_answers_for_review(&self, violations: &mut Vec<Violation>) {
+        if !violations.iter().any(|violation| violation.may_be_meant) {
+            return;
+        }
+
+        let attempts = self.machine.report().attempts.iter();
+        let asked: HashSet<_> = attempts
+            .flat_map(|attempt| &attempt.violations)
+            .map(|violation| (violation.path(), violation.message()))
+            .collect();
+
+        for violation in std::mem::take(violations) {
+            if violation.may_be_meant && asked.contains(&(violation.path(), violation.message())) {
+                violations.extend(self.context.validator.leave_for_review(violation));
+            } else {
+                violations.push(violation);
+            }
+        }
     }
 
     /// Returns the time until the run's deadline.

@@ -27,6 +27,11 @@ pub(crate) trait Validator: Send + Sync {
     ) -> BoxFuture<'a, Result<Decoded<AnyValue>, Failure>> {
         Box::pin(async move { Ok(self.decode(decoder, text)) })
     }
+
+    /// Leaves `violation` to a person. Returns `None` if this is not the run that they review.
+    fn leave_for_review(&self, violation: Violation) -> Option<Violation> {
+        Some(violation.needs_review())
+    }
 }
 
 /// An async check's violations, or why it could not run. A [`Violation`] converts into the first
@@ -154,6 +159,10 @@ fn erase_type<T: Send + 'static>(decoded: Decoded<T>) -> Decoded<AnyValue> {
 pub(super) struct ContractOnly;
 
 impl Validator for ContractOnly {
+    fn leave_for_review(&self, _: Violation) -> Option<Violation> {
+        None
+    }
+
     fn decode(&self, decoder: Decoder<'_>, text: &str) -> Decoded<AnyValue> {
         let mut aligned = decoder.align(text);
         // With `exact`, repairs are off, so that each one is a violation.

@@ -44,7 +44,7 @@ pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
         let mut rejection = None;
         for _ in 0..MAX_TRIES {
             let json = sampler.node(&root, 0).to_text();
-            match T::parser().exact(true).parse(&json) {
+            match T::parser().exact(true).skip_quoted(true).parse(&json) {
                 Ok(parsed) => {
                     return Sample {
                         value: parsed.value,

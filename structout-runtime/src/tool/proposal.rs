@@ -10,6 +10,7 @@ use structout_core::check::{Pass, canonical_form};
 use structout_core::decode::Decoder;
 use structout_core::source::instant_key;
 use structout_core::tree::Style;
+use structout_core::violation::list_violations;
 
 use super::error::Severity;
 use super::{Caller, Start, Tool, ToolError, ToolSpec};
@@ -21,6 +22,9 @@ pub(crate) struct Proposal {
     /// The reason for which an authorizer denied the call.
     pub(super) denial: Option<String>,
     pub(super) needs_approval: bool,
+    /// Why a `quoted` argument could not be verified. The call then needs approval, even if it only
+    /// reads: its result would become a source in which that value is found.
+    pub(super) doubt: Option<String>,
     /// The error of a policy that could not give an answer.
     pub(super) policy_error: Option<String>,
     /// The async policies that have not been awaited yet, authorizers first. Each one gives true if
@@ -104,10 +108,18 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         caller: &Caller,
     ) -> Result<Proposal, Vec<Violation>> {
         let decoded = decoder.decode(text, A::__walk);
+        let (unverified, wrong): (Vec<_>, Vec<_>) = decoded
+            .violations
+            .into_iter()
+            .partition(Violation::is_unverified_quote);
         let arguments = match decoded.value {
-            Some(arguments) if decoded.violations.is_empty() => arguments,
-            _ => return Err(decoded.violations),
+            Some(arguments) if wrong.is_empty() => arguments,
+            _ => return Err(wrong),
         };
+        let doubt = (!unverified.is_empty()).then(|| {
+            let listed = list_violations(&unverified, "; ");
+            format!("an argument could not be verified ({listed})")
+        });
 
         let denial = self
             .authorizers
@@ -136,7 +148,8 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         let body = self.body.clone();
         Ok(Proposal {
             denial,
-            needs_approval,
+            needs_approval: needs_approval || doubt.is_some(),
+            doubt,
             policy_error: None,
             async_policies,
             key,

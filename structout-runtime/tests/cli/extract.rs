@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 use crate::command::{BAD_USAGE, FAILURE, SUCCESS};
 use crate::fixture::Fixture;
+use crate::support::formats::{Turn, Wire};
+use crate::support::server::Server;
 
 #[tokio::test]
 async fn standard_input_gives_one_json_line_and_an_evidence_page() {
@@ -247,4 +249,61 @@ async fn bad_usage_is_refused_before_any_request() {
         );
     }
     assert_eq!(fixture.server.count(), 0);
+}
+
+#[tokio::test]
+async fn an_ambiguous_date_is_held_unless_a_locale_is_given() {
+    let mut fixture = Fixture::new().await;
+    fixture.server =
+        Server::from_fn(|_| Wire::Chat.reply(&Turn::text(r#"{"due": "2026-04-03"}"#))).await;
+    let due = json!({"type": "string", "format": "date", "x-quoted": true});
+    let schema = json!({"properties": {"due": due}, "required": ["due"]});
+    fixture.write("due.json", schema.to_string());
+    fixture.write("in.txt", "Due 03/04/2026");
+
+    let held = fixture.run("extract --schema due.json in.txt").await;
+    assert_eq!(held.code, FAILURE);
+    assert_eq!(held.lines()[0]["error"]["kind"], "needs_review");
+    assert!(held.stdout.contains("locale"), "{held:?}");
+
+    let settled = fixture
+        .run("extract --schema due.json --locale en-GB in.txt")
+        .await;
+    assert_eq!(settled.lines()[0]["value"]["due"], "2026-04-03");
+
+    let unknown = fixture
+        .run("extract --schema due.json --locale english in.txt")
+        .await;
+    assert!(unknown.stderr.contains("is not known"), "{unknown:?}");
+    assert_eq!(fixture.server.count(), 2);
+}
+
+#[tokio::test]
+async fn chunk_overlap_sets_how_much_of_the_next_chunk_is_read() {
+    for (overlap, is_read_together) in [(0, false), (40, true)] {
+        let fixture = Fixture::new().await;
+        fixture.write(
+            "in.txt",
+            "We want A-1 by the end of May.\n\nThen A-2 in June, if you can.",
+        );
+
+        let options = format!("--chunk-chars 35 --chunk-overlap {overlap}");
+        let output = fixture
+            .run(&format!("extract --schema schema.json {options} in.txt"))
+            .await;
+
+        assert_eq!(output.lines()[0]["value"]["orders"], json!(["A-1", "A-2"]));
+        let requests = fixture.server.requests();
+        let has_both = requests
+            .iter()
+            .any(|request| request.body.contains("A-1") && request.body.contains("A-2"));
+        assert_eq!(has_both, is_read_together);
+    }
+
+    let fixture = Fixture::new().await;
+    let alone = fixture
+        .run("extract --schema schema.json --chunk-overlap 5")
+        .await;
+    assert_eq!(alone.code, BAD_USAGE);
+    assert!(alone.stderr.contains("--chunk-chars"), "{alone:?}");
 }

@@ -97,12 +97,11 @@ async fn an_attachments_text_is_a_source_in_this_turn_and_later_ones() {
         names_reply(&["Zed"]),
         names_reply(&["Ada"]),
         names_reply(&["Zed"]),
-        names_reply(&["Ada", "Zed"]),
     ]);
     let call = model
         .client()
         .extract::<Names>("Who signed?")
-        .attach(scan.clone().with_text("Signed, Ada"));
+        .attach(scan.with_text("Signed, Ada"));
 
     let first = call.run().await.unwrap();
 
@@ -124,18 +123,6 @@ async fn an_attachments_text_is_a_source_in_this_turn_and_later_ones() {
         .unwrap_err();
 
     assert_eq!(later.kind(), ErrorKind::Invalid);
-
-    // An attachment with no text cannot be searched, so "Zed" passes and the report has a note.
-    let unchecked = model
-        .client()
-        .extract::<Names>("Ada and who?")
-        .attach(scan)
-        .run()
-        .await
-        .unwrap();
-
-    assert_eq!(quote_locations(&unchecked), [("input", 0, 0, "Ada")]);
-    assert!(unchecked.report.notes[0].contains("Media::with_text"));
 }
 
 #[tokio::test]

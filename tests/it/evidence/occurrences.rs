@@ -209,3 +209,25 @@ fn many_quotes_of_a_text_that_repeats_itself_are_all_found() {
 
     assert!(parsed.quotes.iter().map(|quote| quote.text()).eq(&quotes));
 }
+
+#[test]
+fn a_value_is_placed_beside_the_words_of_its_fields_name() {
+    #[llm_output]
+    #[serde(rename_all = "camelCase")]
+    struct Slip {
+        #[llm(quoted)]
+        total: f64,
+        #[llm(quoted)]
+        change_due: Option<f64>,
+    }
+
+    let answer = json!({"total": 20.0, "changeDue": 0.0});
+    for marked in [
+        "TOTAL [20.00]\nCASH 20.00\nCHANGE [0.00]",
+        "SUB TOTAL 20.00\nRounding 0.00\nTotal: RM [20.00]\nCash: RM 20.00\nChange: [0.00]",
+        "TOTAL\n[20.00]\nCASH\n20.00\nCHANGE\n[0.00]",
+        "CASH 20.00 TOTAL [20.00] CARD 20.00 CHANGE [0.00]",
+    ] {
+        assert_places::<Slip>(marked, answer.clone());
+    }
+}

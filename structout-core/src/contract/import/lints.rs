@@ -15,7 +15,8 @@ const MAX_PATTERN_STATES: usize = 500_000;
 /// The size that even the smallest pattern counts as, since each has a fixed cost to compile.
 const MIN_PATTERN_STATES: usize = 500;
 
-/// Rejects a repeated key, an `x-quoted` that is not a boolean, and patterns that are too large.
+/// Rejects a repeated key, an `x-quoted` that is misspelt or not a boolean, and patterns that are
+/// too large.
 pub(super) fn check(document: &Document<'_>) -> Result<(), SchemaError> {
     let mut pending = vec![document.root];
     let mut patterns = HashSet::new();
@@ -38,6 +39,11 @@ pub(super) fn check(document: &Document<'_>) -> Result<(), SchemaError> {
             return Err(document.error(mark, "must be true or false"));
         }
 
+        let mut members = tree.members().iter();
+        if let Some((_, value)) = members.find(|(key, value)| is_misspelt_quoted(key, value)) {
+            return Err(document.error(value, "this keyword is not known; write `x-quoted`"));
+        }
+
         let key_patterns = tree
             .get("patternProperties")
             .map_or(&[][..], Tree::members)
@@ -56,6 +62,23 @@ pub(super) fn check(document: &Document<'_>) -> Result<(), SchemaError> {
         }
     }
     Ok(())
+}
+
+/// Returns true if `key` is a near miss of `x-quoted`. An unknown keyword is ignored, so the value
+/// would go unchecked.
+fn is_misspelt_quoted(key: &str, value: &Tree) -> bool {
+    const LETTERS: &str = "xquoted";
+
+    // Another tool's keyword, such as `x-quota`, may be as near, but does not take a boolean.
+    let max_edits = match value.value {
+        Value::Bool(_) => 2,
+        Value::Text(_) | Value::Digits(_) => 1,
+        _ => return false,
+    };
+    let letters = key.to_lowercase().replace(['-', '_', ' '], "");
+    key != "x-quoted"
+        && letters.len() <= LETTERS.len() + max_edits
+        && strsim::osa_distance(&letters, LETTERS) <= max_edits
 }
 
 /// Estimates how many states a pattern compiles to.

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::Aligner;
-use crate::check::{Secrets, Subject, violation_of};
+use crate::check::{Secrets, Subject, quoted, violation_of};
 use crate::contract::{Node, Original};
 use crate::shape::Constraint;
 use crate::tree::Tree;
@@ -79,6 +79,14 @@ impl Aligner<'_> {
     pub(super) fn check_constraints(&mut self, node: &Node, subject: Subject<'_>) {
         for constraint in node.constraints() {
             if constraint.allows(subject, self.decoder.sources) {
+                continue;
+            }
+
+            if let (Constraint::Quoted, Some(sources)) = (constraint, self.decoder.sources)
+                && let Some(doubt) =
+                    quoted::unverified(sources, subject, &self.path, self.sensitive)
+            {
+                self.violations.push(doubt);
                 continue;
             }
 

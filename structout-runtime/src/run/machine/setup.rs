@@ -82,7 +82,9 @@ impl Machine {
             }
         };
         self.check_media()?;
-        self.flag_media_without_text();
+
+        let lacks_text = self.media().any(|media| media.text().is_none());
+        self.progress.has_media_without_text |= lacks_text;
         Ok(phase)
     }
 
@@ -195,13 +197,15 @@ impl Machine {
                 vec![Source::new(INPUT_LABEL, &input.text)],
                 self.request.locale,
             );
-            let violations = validate(
+            let mut violations = validate(
                 Decoder {
                     sources: Some(&sources),
                     ..Decoder::new(contract)
                 },
                 &answer.text,
             );
+            // A person wrote the example, and so has settled what its input leaves open.
+            violations.retain(|violation| !violation.is_unverified_quote());
             if !violations.is_empty() {
                 notes.push(format!(
                     "example {} was sent, but would be refused as an answer: {}",
@@ -233,22 +237,5 @@ impl Machine {
             }
         }
         Ok(())
-    }
-
-    /// Records that an attachment has no known text, and notes what that means for `quoted`.
-    fn flag_media_without_text(&mut self) {
-        let is_flagged_already = self.progress.has_media_without_text;
-        if is_flagged_already || self.media().all(|media| media.text().is_some()) {
-            return;
-        }
-
-        self.progress.has_media_without_text = true;
-        // A tool's arguments can have `quoted` fields too.
-        if self.contract.has_quoted || !self.task.tools.is_empty() {
-            self.note(
-                "`quoted` was not checked, because it cannot see into attachments; give their \
-                 text with `Media::with_text`",
-            );
-        }
     }
 }

@@ -214,7 +214,8 @@ impl<'a> Planner<'_, 'a> {
             }
             None if needs_approval => {
                 self.slot.record.arguments = self.checked_arguments();
-                self.answer(ToolStatus::Pending, reason_to_wait.unwrap_or_default())
+                let reason = proposal.doubt.as_deref().or(reason_to_wait);
+                self.answer(ToolStatus::Pending, reason.unwrap_or_default())
             }
             Some(Verdict::Approved) | None if self.turn.is_dry_run && self.spec.writes => {
                 self.slot.is_final = true;

@@ -18,9 +18,10 @@ impl Turn<'_> {
     /// asks this before it gives an answer that rests on the calls' results.
     pub(crate) async fn authorizes(&self, calls: &[ToolCall]) -> bool {
         let proposals = self.propose_all(calls).await;
+        let may_run = |proposal: &Proposal| proposal.is_authorized() && proposal.doubt.is_none();
         proposals
             .iter()
-            .all(|proposed| matches!(proposed, Some(Ok(proposal)) if proposal.is_authorized()))
+            .all(|proposed| matches!(proposed, Some(Ok(proposal)) if may_run(proposal)))
     }
 
     /// Checks the calls concurrently. The entry of a call to an unknown tool is `None`.

@@ -99,3 +99,28 @@ async fn a_remote_reference_is_never_fetched() {
     let _ = import(&json!({"$schema": address, "type": "string"}));
     assert_eq!(server.connections(), 0);
 }
+
+#[test]
+fn a_near_miss_of_x_quoted_is_rejected() {
+    let schema = |key: &str, value: Value| {
+        json!({"properties": {"id": {"type": "string", key: value}}}).to_string()
+    };
+
+    for key in [
+        "x-quote", "x_quoted", "X-Quoted", "xQuoted", "x-qouted", "x-quotes", "quoted",
+    ] {
+        let error = Output::from_json_schema(&schema(key, json!(true))).unwrap_err();
+        let message = error.to_string();
+        assert!(message.contains(&format!("#/properties/id/{key}")), "{key}");
+        assert!(message.contains("`x-quoted`"), "{message}");
+    }
+
+    // Other tools' keywords are ignored, and a property may have any name.
+    for other in [
+        schema("x-quota", json!(5)),
+        schema("x-nullable", json!(true)),
+        json!({"properties": {"quoted": true}, "default": {"x-quote": true}}).to_string(),
+    ] {
+        assert!(Output::from_json_schema(&other).is_ok(), "{other}");
+    }
+}
