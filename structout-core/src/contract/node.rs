@@ -160,6 +160,8 @@ pub struct Prop {
     pub node: Node,
     /// What the property is for.
     pub role: Role,
+    /// True if the property is [`Role::Defaulted`], and its default is known to be null.
+    pub(crate) defaults_to_null: bool,
     /// True if the property comes from a `#[serde(flatten)]` field. serde reads those last, which
     /// matters when decoding predicts the untagged variant that serde will pick.
     pub(crate) is_flattened: bool,
@@ -279,6 +281,7 @@ impl Prop {
             aliases: &[],
             node,
             role: Role::Field,
+            defaults_to_null: false,
             is_flattened: false,
         }
     }

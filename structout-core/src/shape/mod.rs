@@ -256,6 +256,8 @@ pub struct FieldOptions {
     pub aliases: &'static [&'static str],
     /// True if serde has a default for the field.
     pub default: bool,
+    /// True if that default is known to be `None`.
+    pub defaults_to_null: bool,
     /// True if the field has `#[serde(flatten)]`.
     pub flatten: bool,
     /// For `#[llm(wire = ..)]`, the wire type's rules and the conversion to the field's own type.
@@ -282,6 +284,7 @@ impl FieldOptions {
         validator_codes: &[],
         aliases: &[],
         default: false,
+        defaults_to_null: false,
         flatten: false,
         wire: None,
     };

@@ -61,8 +61,22 @@ pub struct Tree {
     /// zero if it has none. A null in place of an option has the count too. Confidence needs it to
     /// weigh the examples' votes, and redaction to leave an option unmasked.
     pub option_count: usize,
+    /// What it means if a reply leaves the part out of its object.
+    pub omission: Omission,
     /// The measured confidence in a scalar's value, in an object's presence, or in a list's length.
     pub confidence: Option<f64>,
+}
+
+/// What it means if a reply leaves a part out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Omission {
+    /// The part is required, or is no field of an object.
+    #[default]
+    Invalid,
+    /// Leaving the field out is the same as writing null.
+    Null,
+    /// The field gets a default that null does not stand for, such as `Some("EUR")`.
+    Default,
 }
 
 /// The place, or range of text, in the sources that was chosen for a value.

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 
 use serde_json::Value as Plain;
 
-use super::{Tree, Value};
+use super::{Omission, Tree, Value};
 use crate::json::{Json, object};
-use crate::number::Num;
+use crate::number::{Num, fits_f64};
 use crate::path::tuple_key;
 
 /// How the plain form writes a value.
@@ -50,8 +50,10 @@ impl Tree {
     /// entries, and free-form JSON is a string.
     fn to_wire(&self) -> Json<'_> {
         match &self.value {
-            Value::Null | Value::Absent | Value::Unread => Json::Null,
-            Value::Decoy | Value::Omitted => Json::Omitted,
+            Value::Null | Value::Unread => Json::Null,
+            // A field that is left to its default stays out, unless null is known to mean the same.
+            Value::Absent if self.omission == Omission::Null => Json::Null,
+            Value::Absent | Value::Decoy | Value::Omitted => Json::Omitted,
             Value::Bool(flag) => Json::Bool(*flag),
             Value::Digits(digits) => plain_number(digits).into(),
             Value::Number(number) => Json::Number(*number),
@@ -144,15 +146,26 @@ impl Tree {
         plain.to_string()
     }
 
-    /// Converts a tree from the reader, whose numbers are still digits, to the plain form. Returns
-    /// `None` if a key is repeated, or a number is too large for an `f64`. A number that is no
-    /// 64-bit integer is rounded to an `f64`.
-    pub fn to_plain_lossless(&self) -> Option<Plain> {
-        let loses_data = |part: &Self| {
+    /// Returns true if an object at any depth has a key twice.
+    pub fn repeats_key(&self) -> bool {
+        self.any(|part| {
             let mut keys = HashSet::new();
-            matches!(&part.value, Value::Digits(digits) if plain_number(digits).is_null())
-                || !part.members().iter().all(|(key, _)| keys.insert(key))
+            !part.members().iter().all(|(key, _)| keys.insert(key))
+        })
+    }
+
+    /// Converts a tree from the reader, whose numbers are still digits, to the plain form. Returns
+    /// `None` if a key is repeated, or if neither a 64-bit integer nor an `f64` keeps all the
+    /// digits of a number.
+    pub fn to_plain_lossless(&self) -> Option<Plain> {
+        let loses_digits = |part: &Self| match &part.value {
+            Value::Digits(digits) => {
+                digits.parse::<u64>().is_err()
+                    && digits.parse::<i64>().is_err()
+                    && !fits_f64(digits)
+            }
+            _ => false,
         };
-        (!self.any(loses_data)).then(|| self.to_plain(Style::Verbatim))
+        (!self.repeats_key() && !self.any(loses_digits)).then(|| self.to_plain(Style::Verbatim))
     }
 }

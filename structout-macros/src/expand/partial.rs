@@ -27,7 +27,7 @@ struct PartialField<'a> {
 }
 
 /// Returns `T` if the type is written as `Option<T>`.
-fn option_of(ty: &Type) -> Option<&Type> {
+pub(super) fn option_of(ty: &Type) -> Option<&Type> {
     let last = match ty {
         Type::Group(group) => return option_of(&group.elem),
         Type::Path(path) => path

@@ -179,6 +179,8 @@ fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
         (!validator_codes.is_empty()).then(|| quote!(validator_codes: &[#(#validator_codes),*])),
         (!aliases.is_empty()).then(|| quote!(aliases: &[#(#aliases),*])),
         field.default.then(|| quote!(default: true)),
+        (field.default_of_type && super::partial::option_of(&field.original.ty).is_some())
+            .then(|| quote!(defaults_to_null: true)),
         field.flatten.then(|| quote!(flatten: true)),
         field
             .attrs

@@ -2,7 +2,7 @@
 //! that renames, tags and defaults mean what they mean to serde. No other file uses that crate.
 
 use proc_macro2::Span;
-use serde_derive_internals::attr::TagType;
+use serde_derive_internals::attr::{Default as SerdeDefault, TagType};
 use serde_derive_internals::{Ctxt, Derive, ast};
 use syn::ext::IdentExt;
 use syn::{Attribute, DeriveInput, Ident};
@@ -174,6 +174,7 @@ fn read_payload<'a>(
             ),
             name,
             default: owner_has_default || !field.attrs.default().is_none(),
+            default_of_type: matches!(field.attrs.default(), SerdeDefault::Default),
             flatten: field.attrs.flatten(),
             deserialize_with: field.attrs.deserialize_with().cloned(),
             bounds: field.attrs.de_bound().unwrap_or_default().to_vec(),

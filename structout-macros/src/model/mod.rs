@@ -95,6 +95,8 @@ pub struct Field<'a> {
     pub aliases: Vec<String>,
     /// True if serde has a default for the field, from the field or from its struct.
     pub default: bool,
+    /// True if the field's default is that of its type, which is `None` for an `Option`.
+    pub default_of_type: bool,
     pub flatten: bool,
     pub deserialize_with: Option<ExprPath>,
     /// The predicates of `#[serde(bound = ..)]`. This is how those that `nested.rs` adds reach the

@@ -167,6 +167,9 @@ impl Job {
     /// Gives the task its run id and, if it is resumed, the settings of its checkpoint.
     fn complete_task(&mut self) {
         if let Some(checkpoint) = &mut self.resume {
+            if let Err(failure) = checkpoint.check_is_as_strict_as(&self.task.settings) {
+                self.setup_error.get_or_insert(failure);
+            }
             checkpoint.restore_settings(&mut self.task, &self.input);
             self.task.apply_pinned_descriptions();
         }

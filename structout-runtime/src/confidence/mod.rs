@@ -7,6 +7,7 @@
 mod groups;
 mod neighbours;
 mod probabilities;
+mod split_characters;
 mod threshold;
 mod votes;
 
@@ -19,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use structout_core::path::{is_within, join_path};
 use structout_core::tree::{Tree, Value};
 pub use threshold::{Guarantee, Threshold};
-pub(crate) use votes::{count_votes, majority};
+pub(crate) use votes::{count_votes, is_decided, is_same_answer, majority};
 
 /// How a confidence was measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

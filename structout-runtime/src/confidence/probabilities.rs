@@ -7,13 +7,16 @@
 
 use std::ops::Range;
 
-use structout_core::tree::{Quoting, Tree, Value};
+use structout_core::source::Sources;
+use structout_core::tree::{Member, Omission, Quoting, Tree, Value};
 
-use super::Neighbours;
+use super::{Neighbours, split_characters};
 use crate::model::Token;
 
 /// An upper bound on a token's length, which limits how far ahead an alternative is compared.
 const MAX_TOKEN_BYTES: usize = 256;
+/// The number of a date's places in the sources whose spellings are compared with alternatives.
+const MAX_SPELLINGS: usize = 8;
 
 /// Sets the confidence of each part of the answer's tree, which is each value at any depth. Returns
 /// false, and changes nothing, if the tokens do not contain the answer, or a token's own
@@ -22,13 +25,31 @@ pub(crate) fn score_from_logprobs(
     tree: &mut Tree,
     answer: &str,
     tokens: &[Token],
+    sources: &Sources,
     neighbours: &Neighbours<'_>,
 ) -> bool {
-    let Some(reply) = TokenizedReply::new(tokens, answer) else {
+    let tokens = split_characters::restore(tokens, answer);
+    let Some(reply) = TokenizedReply::new(&tokens, answer, sources) else {
         return false;
     };
     reply.score(tree, 1.0, neighbours);
     true
+}
+
+/// Returns true if `text` starts the key of a member that comes after `own` or not at all, and does
+/// not start that of `own`. The text follows a value or an opening brace, and has no white space.
+fn starts_later_key(text: &[u8], own: &Member, members: &[Member]) -> bool {
+    let text = text.strip_prefix(b",").unwrap_or(text);
+    let starts_key = |name: &str| {
+        let key = TokenContext::Syntax.canonical(format!("\"{name}\"").as_bytes());
+        key.starts_with(text) || text.starts_with(&key)
+    };
+    let is_later = |member: &Tree| member.span.is_empty() || member.span.start > own.1.span.start;
+
+    !starts_key(&own.0)
+        && members
+            .iter()
+            .any(|(name, member)| is_later(member) && starts_key(name))
 }
 
 /// Where in the JSON a token starts. That decides which differences between two tokens matter.
@@ -68,11 +89,12 @@ struct TokenizedReply<'a> {
     text: Vec<u8>,
     /// The position of the answer, which may follow reasoning or the name of a tool.
     answer_start: usize,
+    sources: &'a Sources,
 }
 
 impl<'a> TokenizedReply<'a> {
     /// Returns `None` if the tokens do not contain `answer`, or one has an invalid probability.
-    fn new(tokens: &'a [Token], answer: &str) -> Option<Self> {
+    fn new(tokens: &'a [Token], answer: &str, sources: &'a Sources) -> Option<Self> {
         let mut token_starts = Vec::new();
         let mut text = Vec::new();
         for token in tokens {
@@ -89,6 +111,7 @@ impl<'a> TokenizedReply<'a> {
             token_starts,
             text,
             answer_start,
+            sources,
         })
     }
 
@@ -151,6 +174,7 @@ impl<'a> TokenizedReply<'a> {
             .map(|(name, _)| neighbours.of_field(name))
             .collect();
         let no_neighbours = Neighbours::default();
+        let inclusions = self.inclusion_probabilities(tree);
 
         let is_map = matches!(tree.value, Value::Map(_) | Value::Flattened(_));
         let mut key_confidence = None;
@@ -160,13 +184,91 @@ impl<'a> TokenizedReply<'a> {
                 part.confidence = Some(presence.min(structure));
             } else {
                 let neighbours = by_field.get(index).unwrap_or(&no_neighbours);
-                self.score(part, key_confidence.unwrap_or(presence), neighbours);
+                let inclusion = inclusions.get(index).copied().unwrap_or(1.0);
+                let ceiling = key_confidence.unwrap_or(presence).min(inclusion);
+                self.score(part, ceiling, neighbours);
             }
 
             // A map's parts are keys and values in turn, and a value is no surer than its key.
             let is_key = is_map && index % 2 == 0;
             key_confidence = if is_key { part.confidence } else { None };
         }
+    }
+
+    /// Returns, for each member of an object, the probability that the model wrote it and did not
+    /// leave it out. That is 1 for a member that is required, or would have the same value.
+    fn inclusion_probabilities(&self, object: &Tree) -> Vec<f64> {
+        let members = object.members();
+        let mut written: Vec<_> = (0..members.len()).collect();
+        written.retain(|index| !members[*index].1.span.is_empty());
+        written.sort_by_key(|index| members[*index].1.span.start);
+
+        let mut inclusions = vec![1.0; members.len()];
+        let mut gap_start = self.span(object).start + 1;
+        // An object that had closed earlier would lack all the optional members after that.
+        let mut still_open = 1.0;
+        for index in written {
+            let member = &members[index].1;
+            let span = self.span(member);
+            let gap = gap_start..span.start;
+            gap_start = span.end;
+            if member.omission == Omission::Invalid {
+                still_open = 1.0;
+                continue;
+            }
+
+            let closes = |text: &[u8]| text.starts_with(b"}");
+            still_open *= self.probability_of_avoiding(&gap, closes);
+            let is_null = matches!(member.value, Value::Null | Value::Absent);
+            if !is_null || member.omission == Omission::Default {
+                let skips = |text: &[u8]| starts_later_key(text, &members[index], members);
+                inclusions[index] = still_open * self.probability_of_avoiding(&gap, skips);
+            }
+        }
+        inclusions
+    }
+
+    /// Returns the probability that the model took no alternative within `range` of which
+    /// `is_avoided` holds. That is given the range's text up to the alternative's end, without
+    /// white space.
+    fn probability_of_avoiding(
+        &self,
+        range: &Range<usize>,
+        is_avoided: impl Fn(&[u8]) -> bool,
+    ) -> f64 {
+        let range = range.start..range.end.min(range.start + MAX_TOKEN_BYTES);
+        let mut probability = 1.0;
+        for (token, start) in self.tokens_in(&range) {
+            let inside = range.start.max(start);
+            let mut avoided = 0.0;
+            let mut counted = 1.0;
+            for (bytes, rival_probability) in &token.rivals {
+                let Some(rest) = bytes.strip_prefix(&self.text[start..inside]) else {
+                    counted -= rival_probability;
+                    continue;
+                };
+                let text = [&self.text[range.start..inside], rest].concat();
+                if is_avoided(&TokenContext::Syntax.canonical(&text)) {
+                    avoided += rival_probability;
+                }
+            }
+
+            if avoided > 0.0 {
+                probability *= 1.0 - avoided / counted.max(avoided + token.probability);
+            }
+        }
+        probability
+    }
+
+    /// Iterates over the tokens that overlap `range`, each with its start.
+    fn tokens_in(&self, range: &Range<usize>) -> impl Iterator<Item = (&Token, usize)> {
+        let starts = &self.token_starts;
+        let mut indices = 0..0;
+        if !range.is_empty() && range.end <= self.text.len() {
+            indices.start = starts.partition_point(|start| *start <= range.start) - 1;
+            indices.end = starts.partition_point(|start| *start < range.end);
+        }
+        indices.map(|index| (&self.tokens[index], starts[index]))
     }
 
     /// Returns the position of the colon, comma or bracket before the value at `start`.
@@ -214,23 +316,50 @@ impl<'a> TokenizedReply<'a> {
     /// Returns the probability of the bytes in `range`, given all before them. `leaf` is the value
     /// that they end with, if that value has no parts.
     fn range_probability(&self, range: Range<usize>, leaf: Option<&Tree>) -> f64 {
-        if range.is_empty() || range.end > self.text.len() {
-            return 1.0;
-        }
+        let spellings = leaf.map(|leaf| self.source_spellings(leaf));
+        let spellings = spellings.unwrap_or_default();
 
-        let first = self
-            .token_starts
-            .partition_point(|start| *start <= range.start)
-            - 1;
         let mut probability = 1.0;
-        for (token, &start) in self.tokens.iter().zip(&self.token_starts).skip(first) {
-            if start >= range.end {
-                break;
-            }
+        for (token, start) in self.tokens_in(&range) {
             let context = self.context_at(start, leaf);
-            probability *= self.token_probability(token, start, &range, context);
+            let copies_source = |bytes: &[u8]| {
+                let mut spellings = spellings.iter();
+                leaf.is_some_and(|leaf| {
+                    spellings.any(|spelling| self.starts_spelling(bytes, start, leaf, spelling))
+                })
+            };
+            probability *= self.token_probability(token, start, &range, context, copies_source);
         }
         probability
+    }
+
+    /// Returns how the sources write a date or a time. A model often sets out to copy `25/12/2018`,
+    /// and the grammar turns it to `2018-12-25`. That is no doubt about the value.
+    fn source_spellings(&self, leaf: &Tree) -> Vec<&'a str> {
+        use Quoting::{Date, Instant, Local, Time};
+
+        match (leaf.quoting, leaf.text()) {
+            (Some(quoting @ (Date | Time | Local | Instant)), Some(value)) => {
+                self.sources.spellings(quoting, value, MAX_SPELLINGS)
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Returns true if the alternative `bytes`, in place of the token at `start`, would have turned
+    /// the text of `leaf` into the start of `spelling`.
+    fn starts_spelling(&self, bytes: &[u8], start: usize, leaf: &Tree, spelling: &str) -> bool {
+        let content_start = self.span(leaf).start + 1;
+        let inside = content_start.max(start);
+        let opening = self.text.get(start..inside);
+        let Some(rest) = opening.and_then(|opening| bytes.strip_prefix(opening)) else {
+            return false;
+        };
+
+        let content = [&self.text[content_start..inside], rest].concat();
+        let spelt = spelling.as_bytes().get(..content.len());
+        !self.text[inside..].starts_with(rest)
+            && spelt.is_some_and(|spelt| spelt.eq_ignore_ascii_case(&content))
     }
 
     /// Returns the context of the token at `start`, in a range that ends with `leaf`.
@@ -248,13 +377,14 @@ impl<'a> TokenizedReply<'a> {
     }
 
     /// Returns the probability that the token at `start` agrees with `range`, given that it does
-    /// not diverge from the reply before `range`.
+    /// not diverge from the reply before `range`. An alternative that `copies_source` agrees too.
     fn token_probability(
         &self,
         token: &Token,
         start: usize,
         range: &Range<usize>,
         context: TokenContext,
+        copies_source: impl Fn(&[u8]) -> bool,
     ) -> f64 {
         let before_range = context.canonical(&self.text[start..range.start.max(start)]);
         let ahead = context.canonical(&self.text[start..range.end.min(start + MAX_TOKEN_BYTES)]);
@@ -269,7 +399,8 @@ impl<'a> TokenizedReply<'a> {
             alternative.truncate(ahead.len());
             // A model tends to tokenize a text in one way. So an alternative that is a shorter
             // prefix of the token is taken for the start of another text.
-            if alternative.len() >= token_length && ahead.starts_with(&alternative) {
+            let is_alike = alternative.len() >= token_length && ahead.starts_with(&alternative);
+            if is_alike || copies_source(bytes) {
                 agreeing += probability;
             } else if !alternative.starts_with(&before_range) {
                 counted -= probability;

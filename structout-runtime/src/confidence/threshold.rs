@@ -132,6 +132,14 @@ impl Threshold {
             .is_none_or(|guarantee| guarantee.model == model)
     }
 
+    /// Returns true if this threshold holds every answer that `other` would.
+    pub(crate) fn is_as_strict_as(&self, other: &Self) -> bool {
+        let other_model = other.guarantee.as_ref().map(|guarantee| &guarantee.model);
+        other_model.map_or(self.guarantee.is_none(), |model| self.applies_to(model))
+            && (self.fields.is_empty() || self.fields == other.fields)
+            && self.confidence >= other.confidence - ROUNDING_TOLERANCE
+    }
+
     /// Returns a violation for each value in the answer whose confidence is too low. A confidence
     /// that is missing, or measured in another way than the guarantee's, gives one for the whole
     /// answer.

@@ -3,7 +3,7 @@
 //!
 //! A tree's parts are its children: an object's fields, a list's items, or a map's keys and values.
 
-use structout_core::tree::{Style, Tree, Value};
+use structout_core::tree::{Omission, Style, Tree, Value};
 
 use super::groups::{Entry, group_entries, in_consensus_order};
 
@@ -17,6 +17,7 @@ fn ballot(tree: &Tree) -> String {
         Value::List(_) => "list".to_owned(),
         Value::Tuple(members) => format!("tuple {}", members.len()),
         Value::Map(_) | Value::Flattened(_) => "map".to_owned(),
+        Value::Absent if tree.omission == Omission::Default => "default".to_owned(),
         _ => tree.to_sorted_text(Style::Canonical),
     }
 }
@@ -71,6 +72,39 @@ pub(crate) fn majority(samples: &[&Tree]) -> Tree {
         *part = majority(&parts_at(&agreeing, index));
     }
     tree
+}
+
+/// Returns true if the `lost` samples could not have outvoted or tied with any part of `voted`,
+/// which is the majority of the others. Its votes must have been counted as shares of `total`.
+pub(crate) fn is_decided(voted: &Tree, samples: &[&Tree], lost: usize, total: usize) -> bool {
+    // The lost samples could all have had a value that no other has.
+    if voted.min_confidence() <= Some(lost as f64 / total as f64) {
+        return false;
+    }
+
+    // They could also all have agreed with one of the others. They go first, where they win a tie.
+    samples.iter().all(|rival| {
+        let outcome = majority(&[&vec![*rival; lost], samples].concat());
+        is_same_answer(&outcome, voted)
+    })
+}
+
+/// Returns true if two trees count as one vote in every part.
+pub(crate) fn is_same_answer(a: &Tree, b: &Tree) -> bool {
+    let text = |tree: &Tree| {
+        let mut tree = tree.clone();
+        fill_in_nulls(&mut tree);
+        tree.to_sorted_text(Style::Canonical)
+    };
+    text(a) == text(b)
+}
+
+/// Puts null in each field that was left out, where that means the same.
+fn fill_in_nulls(tree: &mut Tree) {
+    if tree.value == Value::Absent && tree.omission == Omission::Null {
+        tree.value = Value::Null;
+    }
+    tree.parts_mut().for_each(fill_in_nulls);
 }
 
 /// Returns a list or map of the entries that most of `lists` have.

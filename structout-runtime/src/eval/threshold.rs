@@ -1,6 +1,6 @@
 //! Finds a confidence threshold with a guarantee from the results of a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use structout_core::path::is_within;
 
@@ -21,7 +21,7 @@ impl Run {
 
     /// Returns the lowest threshold for which, at a statistical confidence level of 95%, at most
     /// `error_rate` of the accepted answers are wrong. It covers the fields that have a label in
-    /// every case. The calls must have been made
+    /// every case. Cases with equal inputs count once. The calls must have been made
     /// [`with_confidence`](crate::Extract::with_confidence).
     ///
     /// # Errors
@@ -41,11 +41,13 @@ impl Run {
             ));
         }
 
-        let cases: Vec<&CaseResult> = self
+        let mut cases: Vec<&CaseResult> = self
             .results
             .iter()
             .filter(|result| result.is_labelled() && !result.is_lost_to_outage())
             .collect();
+        let copies = remove_copies(&mut cases, &self.covered);
+
         let method = prevailing_method(&cases);
         let points = operating_points(predictions(&cases, method, &self.covered));
         if points.is_empty() {
@@ -54,7 +56,11 @@ impl Run {
             ));
         }
         let Some(point) = certify(&points, error_rate) else {
-            return Err(no_threshold_error(&points, cases.len(), error_rate));
+            let mut message = why_no_threshold(&points, cases.len(), error_rate);
+            if copies > 0 {
+                message += &format!("; equal inputs count once, which leaves out {copies}");
+            }
+            return Err(EvalError::new(message));
         };
 
         let mut threshold = Threshold::from(point.confidence);
@@ -108,6 +114,26 @@ impl Run {
     }
 }
 
+/// Keeps one case for each input, since a copy is no independent trial, and returns how many were
+/// removed. If any of the copies is wrong, the surest of the wrong ones is kept.
+fn remove_copies(cases: &mut Vec<&CaseResult>, covered: &[String]) -> usize {
+    // The sort is stable, so the first copy is kept of those that are all right.
+    let confidence_if_wrong = |result: &CaseResult| match result.measured_confidence {
+        Some(confidence) if !is_right_where_covered(result, covered) => confidence,
+        _ => -1.0,
+    };
+    cases.sort_by(|a, b| confidence_if_wrong(b).total_cmp(&confidence_if_wrong(a)));
+
+    let count = cases.len();
+    let mut seen = HashSet::new();
+    cases.retain(|CaseResult { case, .. }| {
+        let lowercase = case.input.to_lowercase();
+        let input = Vec::from_iter(lowercase.split_whitespace()).join(" ");
+        seen.insert((input, &case.history, &case.context))
+    });
+    count - cases.len()
+}
+
 /// Returns the method by which most confidences were measured. A tie goes to votes.
 fn prevailing_method(cases: &[&CaseResult]) -> Method {
     // The cases have one prompt, so there are at most two methods, and the median is the majority.
@@ -155,14 +181,14 @@ fn is_right_where_covered(result: &CaseResult, covered: &[String]) -> bool {
         && result.had_right_arguments() != Some(false)
 }
 
-/// Returns an error that says why no threshold passes its test, and what would help.
-fn no_threshold_error(points: &[OperatingPoint], cases: usize, error_rate: f64) -> EvalError {
+/// Returns a message that says why no threshold passes its test, and what would help.
+fn why_no_threshold(points: &[OperatingPoint], cases: usize, error_rate: f64) -> String {
     let percent = (error_rate * 100.0) as f32;
     if let Some(more) = more_cases_needed(points, cases, error_rate) {
-        return EvalError::new(format!(
+        return format!(
             "{cases} cases are too few to promise at most {percent}% wrong; \
              it takes about {more} more that go as these did"
-        ));
+        );
     }
 
     let answers = points.last().map_or(0, |all| all.accepted);
@@ -170,9 +196,9 @@ fn no_threshold_error(points: &[OperatingPoint], cases: usize, error_rate: f64) 
     let OperatingPoint {
         accepted, wrong, ..
     } = surest_eighth.copied().unwrap_or_default();
-    EvalError::new(format!(
+    format!(
         "no threshold keeps the errors to {percent}%, with a million cases or fewer: \
          {wrong} of the {accepted} surest answers are wrong; \
          improve the prompt or the model, or allow more errors"
-    ))
+    )
 }

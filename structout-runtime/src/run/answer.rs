@@ -93,8 +93,10 @@ impl Driver {
         text: &str,
         sources: &Sources,
     ) -> Result<Result<Answer, Vec<Violation>>, Failure> {
-        // The limit on size is for one reply, and the text may be made from many.
+        // The limit on size and `exact` are for one reply. The text may be made from many, and
+        // leaves out a field that keeps its default.
         let decoder = Decoder {
+            exact: false,
             max_bytes: usize::MAX,
             ..self.machine.decoder(sources)
         };
@@ -145,6 +147,17 @@ impl Driver {
             stream_queue.accept(&self.machine);
         }
         Ok(Some(answer))
+    }
+
+    /// Turns to the next model or ends the run, because a vote has given no answer that can be
+    /// accepted. The caller's error keeps `answer` and its confidence.
+    pub(crate) fn fail_vote(&mut self, answer: Answer, doubts: Vec<Violation>, failure: Failure) {
+        self.machine.advance(Event::VoteFailed {
+            text: answer.text,
+            doubts,
+            confidence: answer.confidence,
+            failure,
+        });
     }
 
     /// Ends the run because the text that a strategy has made is no answer. The caller's error

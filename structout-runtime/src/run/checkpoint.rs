@@ -1,6 +1,6 @@
 //! The stored state of a paused run. `machine/checkpoint.rs` makes it and resumes from it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::policy_counts::PolicyCounts;
 use super::{Input, Limits, Report, Settings, Task, stored};
 use crate::format::Version;
-use crate::model::Message;
+use crate::model::{Failure, Message};
 use crate::tool::{Caller, ToolRecord, ToolStatus};
 
 /// A run that waits for a person. Store it, record the decision in it, and pass it to
@@ -94,6 +94,30 @@ impl Checkpoint {
         task.run_id = self.run_id();
         task.caller = self.caller.clone();
         task.tags = self.tags.clone();
+    }
+
+    /// Fails if a paused run would accept an answer that the resumed call's thresholds or choices
+    /// forbid. Those settings cannot change, and must not be ignored.
+    pub(crate) fn check_is_as_strict_as(&self, asked: &Settings) -> Result<(), Failure> {
+        let own = &self.settings;
+        let has_thresholds = asked
+            .thresholds
+            .iter()
+            .all(|asked| own.thresholds.iter().any(|own| own.is_as_strict_as(asked)));
+        let has_choices = asked.choices.iter().all(|(path, allowed)| {
+            let allowed: HashSet<_> = allowed.iter().collect();
+            own.choices.iter().any(|(own_path, options)| {
+                own_path == path && options.iter().all(|option| allowed.contains(option))
+            })
+        });
+
+        if self.is_paused() && !(has_thresholds && has_choices) {
+            return Err(Failure::config(
+                "the resumed call has a stricter `review_below` or `choices` than the paused run, \
+                 which cannot change them; leave them out, or use a `check`",
+            ));
+        }
+        Ok(())
     }
 
     /// Gives a task the run's settings, which a resumed call cannot change. The report gets a note

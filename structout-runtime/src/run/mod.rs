@@ -49,7 +49,7 @@ pub use error::Error;
 pub use history::History;
 pub(crate) use hooks::Hooks;
 pub(crate) use input::Input;
-pub(crate) use machine::{CachedRun, FallbackChain, Machine, Start};
+pub(crate) use machine::{CachedRun, FallbackChain, Machine, Start, needs_review};
 pub(crate) use mailbox::{MAIN_RUN, Mail, Mailbox, PendingRequest};
 pub use outcome::Outcome;
 pub(crate) use plan::Plan;

@@ -47,6 +47,8 @@ pub(super) struct Progress {
     pub(super) parts: Option<(String, Vec<String>)>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) needs_whole: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_escalated: bool,
     #[serde(rename = "ledger")]
     pub(super) completed_writes: Vec<Write>,
     pub(super) input_digest: String,

@@ -38,6 +38,45 @@ async fn a_five_percent_error_rate_needs_59_right_answers() {
     assert!(error.contains("it takes about 9"), "{error}");
 }
 
+#[tokio::test]
+async fn equal_inputs_count_once() {
+    let cases = |make: fn(Case, usize) -> Case| {
+        let case = |id: usize| Case::new(id.to_string(), "1@0.9 Fire", json!({"urgency": 1}));
+        Vec::from_iter((0..30).map(|id| make(case(id), id)))
+    };
+    let copies = cases(|case, _| case);
+    let respaced = cases(|mut case, id| {
+        case.input = format!("1@0.9 {}fire", " ".repeat(id));
+        case
+    });
+    let with_own_history = cases(|mut case, id| {
+        case.history = vec![
+            json!({"role": "user", "content": format!("I am in room {id}.")}),
+            json!({"role": "assistant", "content": "What is wrong?"}),
+        ];
+        case
+    });
+
+    for cases in [copies, respaced] {
+        let error = threshold_error(cases, 0.1).await;
+        assert!(error.ends_with("which leaves out 29"), "{error}");
+    }
+
+    let threshold = evaluate(with_own_history).await.threshold(0.1).unwrap();
+    assert_eq!(threshold.guarantee.unwrap().cases, 30);
+}
+
+#[tokio::test]
+async fn an_input_is_wrong_if_any_of_its_copies_is() {
+    let mut cases = repeated_cases([(100, "1@0.9")]);
+    cases.push(Case::new("copy", &cases[0].input, json!({"urgency": 2})));
+
+    let threshold = evaluate(cases).await.threshold(0.1).unwrap();
+
+    let guarantee = threshold.guarantee.unwrap();
+    assert_eq!((guarantee.accepted, guarantee.wrong), (100, 1));
+}
+
 /// SciPy's `binom.cdf(4, 100, 0.1)` is 0.024, and `binom.cdf(5, 100, 0.1)` is 0.058.
 #[tokio::test]
 async fn a_threshold_is_certified_by_the_exact_binomial_test() {
@@ -129,7 +168,9 @@ async fn a_label_of_one_variant_covers_the_fields_of_the_others() {
         pet: Option<Pet>,
     }
 
-    let model = logprobs_model("m", |request| reply_from_tokens(last_input(request)));
+    let model = logprobs_model("m", |request| {
+        reply_from_tokens(last_input(request).split('#').next().unwrap())
+    });
     let threshold = async |breed: u8| {
         // Each row is the tokens of a reply and its label. The dog's label is right only if `breed`
         // is 1.
@@ -147,7 +188,7 @@ async fn a_label_of_one_variant_covers_the_fields_of_the_others() {
         let cases = (0..90).map(|index| {
             Case::new(
                 index.to_string(),
-                rows[index % 3].0,
+                format!("{}#{index}", rows[index % 3].0),
                 json!({"pet": rows[index % 3].1}),
             )
         });

@@ -383,3 +383,94 @@ async fn the_key_that_selects_an_untagged_variant_counts_if_a_variant_is_sensiti
 
     assert_confidences(&extract_from_tokens::<Payment>(tokens).await, &[("", 0.6)]);
 }
+
+#[tokio::test]
+async fn an_optional_field_is_no_surer_than_the_choice_to_write_it() {
+    // Each row is a reply's tokens, and the confidences of `name` and `people`.
+    for (tokens, name, people) in [
+        (r#"{"name": "Ada|",@0.51~"}@0.49| "people": 2}"#, 1.0, 0.51),
+        (
+            r#"{"people":| |2|,@0.51~ }@0.49| "name": "Ada"}"#,
+            0.51,
+            1.0,
+        ),
+        (r#"{"|name@0.6~people@0.4|": "Ada", "people": 2}"#, 0.6, 1.0),
+        (r#"{"@0.7~{}@0.3|name": "Ada", "people": 2}"#, 0.7, 0.7),
+        // A null is the same as no key, and another spelling of a key leaves nothing out.
+        (
+            r#"{"name": "Ada|",@0.51~"}@0.49| "people": null}"#,
+            1.0,
+            1.0,
+        ),
+        (
+            r#"{"|name@0.5~Name@0.3~n@0.2|": "Ada", "people": 2}"#,
+            1.0,
+            1.0,
+        ),
+    ] {
+        let outcome = extract_from_tokens::<Booking>(tokens).await;
+
+        assert_confidences(&outcome, &[("name", name), ("people", people)]);
+    }
+}
+
+#[tokio::test]
+async fn tokens_that_have_lost_a_split_character_still_give_probabilities() {
+    // Each row is a name and its tokens, in which `?` stands for U+FFFD.
+    for (name, tokens) in [
+        ("Zoë", r#"Zo|?@0.5|?@0.8|","#),
+        ("Zoë", r#"Zo?@0.5|?",@0.8"#),
+        ("éë 李😊", r#"é|?|?@0.5| ??|?|?@0.8|?|?|","#),
+    ] {
+        let model = logprobs_model("m", move |_| {
+            let tokens = format!(r#"<think>?</think>{{"name": "|{tokens}| "people":| |2@0.7|}}"#);
+            let mut reply = reply_from_tokens(&tokens.replace('?', "\u{fffd}"));
+            reply.turn.text = format!(r#"{{"name": "{name}", "people": 2}}"#);
+            reply
+        });
+        let call = model.client().extract::<Booking>("text").with_confidence();
+
+        let outcome = call.run().await.unwrap();
+
+        assert_eq!(model.requests().len(), 1);
+        assert_confidences(&outcome, &[("name", 0.4), ("people", 0.7)]);
+    }
+}
+
+#[tokio::test]
+async fn setting_out_to_copy_a_date_from_the_source_is_no_doubt_about_it() {
+    #[llm_output]
+    struct Bill {
+        due: chrono::NaiveDate,
+    }
+
+    // Each row is an input, the tokens of the date, and its confidence.
+    for (input, tokens, confidence) in [
+        ("Due 25/12/2018", r#""|2|0@0.02~5@0.9|18-12-25"#, 0.92),
+        ("Due 19/03/2018", r#""2@0.1~"1@0.8~"3@0.1|018-03-19"#, 0.9),
+        ("Due MARCH 5, 2018", r#""|2018@0.1~March@0.7|-03-05"#, 0.8),
+        // The model meant another date, no date, or is unsure of the month.
+        (
+            "25/12/2018, 24/01/2019",
+            r#""|2|0@0.02~5@0.9|19-01-24"#,
+            0.02,
+        ),
+        (
+            "On 25/12/2018. Due soon",
+            r#""|2@0.1~soon@0.9|018-12-25"#,
+            0.1,
+        ),
+        (
+            "25/12/2018, 25/11/2018",
+            r#""|2|0@0.1~5@0.9|18-1|1@0.5~2@0.5|-25"#,
+            0.5,
+        ),
+    ] {
+        let reply = reply_from_tokens(&format!(r#"{{"due": |{tokens}|"}}"#));
+        let client = logprobs_model("m", move |_| reply.clone()).client();
+
+        let outcome = client.extract::<Bill>(input).with_confidence().run().await;
+
+        assert_confidences(&outcome.unwrap(), &[("due", confidence)]);
+    }
+}

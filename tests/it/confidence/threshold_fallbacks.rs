@@ -3,10 +3,12 @@
 use structout_runtime::eval::{Cases, Eval};
 use structout_runtime::model::{Failure, Profile, Reply};
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Chunks, Client, ErrorKind};
+use structout_runtime::{Checkpoint, Chunks, Client, Decision, ErrorKind, Tool};
 
 use super::triage::{Triage, repeated_cases, threshold_at_0_7, triage, urgency_model};
 use super::{last_input, logprobs_model, reply_from_tokens};
+use crate::support::script::tool_calls;
+use crate::support::tickets::FindOrder;
 
 #[tokio::test]
 async fn a_doubtful_answer_goes_to_the_next_model_only_if_the_client_says_so() {
@@ -71,9 +73,63 @@ async fn the_answer_of_a_fallback_without_a_threshold_is_held() {
 }
 
 #[tokio::test]
+async fn only_a_doubtful_answer_is_an_escalation() {
+    let threshold = threshold_at_0_7().await;
+    let down = |name| {
+        let model = Scripted::from_fn(|_| Err(Failure::new(ErrorKind::Unavailable, "down")));
+        model.with_profile(Profile::new("scripted", name)).client()
+    };
+    let up = |name| urgency_model(name).client();
+
+    for chain in [
+        down("small").fallback(up("spare")),
+        down("small").fallback(up("spare")).fallback(up("last")),
+        up("small").fallback(down("large")).fallback(up("spare")),
+    ] {
+        let client = chain.fallback_on([ErrorKind::NeedsReview, ErrorKind::Unavailable]);
+        let call = triage(&client, "2@0.2").retries(0).review_below(&threshold);
+
+        let held = call.await.unwrap_err();
+
+        assert_eq!(held.kind(), ErrorKind::NeedsReview);
+        assert_eq!(held.rejected::<Triage>().unwrap().urgency, 2);
+    }
+}
+
+#[tokio::test]
+async fn an_escalation_outlasts_a_pause() {
+    let large = logprobs_model("large", |request| match request.messages.len() {
+        1 => tool_calls(&[("1", "find_order", r#"{"id": 7}"#)]),
+        _ => reply_from_tokens(r#"{"summary": "", "urgency": 3}"#),
+    });
+    let small = urgency_model("small").client();
+    let client = small
+        .clone()
+        .fallback(large.client())
+        .fallback_on([ErrorKind::NeedsReview]);
+    let tool = || {
+        Tool::read_only(|order: FindOrder, _| async move { Ok(order.id) }).needs_approval(|_| true)
+    };
+    let cases = Cases::new(repeated_cases([(30, "1@0.9")])).unwrap();
+    let run = Eval::new("tools", cases)
+        .run(|case| triage(&small, &case.input).tool(tool()).with_confidence())
+        .await
+        .unwrap();
+
+    let call = triage(&client, "2@0.5").tool(tool());
+    let paused = call.review_below(run.threshold(0.1).unwrap()).await;
+    let stored = serde_json::to_value(paused.unwrap_err().checkpoint()).unwrap();
+    let mut checkpoint: Checkpoint = serde_json::from_value(stored).unwrap();
+    checkpoint.decide("1", Decision::approve("lead")).unwrap();
+
+    let resumed = client.resume::<Triage>(checkpoint).tool(tool()).await;
+    assert_eq!(resumed.unwrap().urgency, 3);
+}
+
+#[tokio::test]
 async fn each_model_of_a_chain_gets_a_threshold_from_the_cases_that_reach_it() {
     let first = threshold_at_0_7().await;
-    let large = logprobs_model("large", |request| match last_input(request) {
+    let large = logprobs_model("large", |request| match &last_input(request)[..5] {
         "2@0.5" => reply_from_tokens(r#"{"summary": "", "urgency":| |1@0.95|}"#),
         _ => reply_from_tokens(r#"{"summary": "", "urgency":| |3@0.8|}"#),
     });

@@ -145,14 +145,28 @@ async fn a_resumed_run_keeps_its_threshold() {
         serde_json::from_value(json!(paused.checkpoint())).unwrap();
     checkpoint.decide("1", Decision::approve("lead")).unwrap();
 
-    let error = model
-        .client()
-        .resume::<Triage>(checkpoint)
-        .tool(tool())
-        .await
-        .unwrap_err();
+    let resume = || {
+        model
+            .client()
+            .resume::<Triage>(checkpoint.clone())
+            .tool(tool())
+    };
 
-    assert_eq!(error.kind(), ErrorKind::NeedsReview);
+    for call in [
+        resume(),
+        resume().review_below(0.5),
+        resume().review_below(0.1),
+    ] {
+        assert_eq!(call.await.unwrap_err().kind(), ErrorKind::NeedsReview);
+    }
+
+    // A stricter setting cannot be applied, and is not ignored.
+    for call in [
+        resume().review_below(0.9),
+        resume().choices("summary", ["b"]),
+    ] {
+        assert_eq!(call.await.unwrap_err().kind(), ErrorKind::Config);
+    }
 }
 
 /// Returns the paths in this reply that are below a threshold of 0.9 on one field.

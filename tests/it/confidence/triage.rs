@@ -33,14 +33,21 @@ pub fn triage(client: &Client, input: &str) -> Extract<Triage> {
     client.extract(input).instructions("Triage.")
 }
 
-/// Makes `count` cases for each `(count, input)`. Every case is labelled with an urgency of 1.
+/// Makes `count` cases for each `(count, input)`. Each has its number after the input, so that it is
+/// no copy, and is labelled with an urgency of 1.
 pub fn repeated_cases(answers: impl IntoIterator<Item = (usize, &'static str)>) -> Vec<Case> {
     let inputs = answers
         .into_iter()
         .flat_map(|(count, input)| std::iter::repeat_n(input, count));
     inputs
         .enumerate()
-        .map(|(index, input)| Case::new(index.to_string(), input, json!({"urgency": 1})))
+        .map(|(id, input)| {
+            Case::new(
+                id.to_string(),
+                format!("{input} #{id}"),
+                json!({"urgency": 1}),
+            )
+        })
         .collect()
 }
 

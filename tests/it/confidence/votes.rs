@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use structout_runtime::model::{Failure, Message, Reply};
 use structout_runtime::stream::Event;
 use structout_runtime::testing::Scripted;
-use structout_runtime::{ErrorKind, Extract, LlmOutput, Method, Violation, llm_output};
+use structout_runtime::{
+    Client, ErrorKind, Extract, LlmOutput, Method, Violation, ViolationKind, llm_output,
+};
 
 use crate::support::script::{script, tool_calls, tool_results};
 use crate::support::tickets::{Counter, INVALID_REPLY, Ticket, VALID_REPLY, ask, find_order};
@@ -198,7 +200,7 @@ async fn map_entries_are_matched_by_key_and_compared_in_canonical_form() {
 }
 
 #[tokio::test]
-async fn a_majority_that_fails_a_check_is_not_returned() {
+async fn a_majority_that_fails_a_check_holds_the_first_answer_for_review() {
     let no_cheap_desks = |line: &Line| {
         if line.name == "desk" && line.price == 1 {
             Err(Violation::new("no"))
@@ -209,13 +211,76 @@ async fn a_majority_that_fails_a_check_is_not_returned() {
     let call = call_with_samples::<Line>(&[line("desk", 2), line("lamp", 1), line("desk", 1)])
         .check(no_cheap_desks);
 
-    let outcome = call.run().await.unwrap();
+    let error = call.await.unwrap_err();
 
-    assert_eq!(
-        (outcome.value.price, outcome.confidence("price")),
-        (2, Some(1.0 / 3.0))
-    );
-    assert!(outcome.report.notes[0].contains("the first answer stands"));
+    assert_eq!(error.kind(), ErrorKind::NeedsReview);
+    assert_eq!(error.violations()[0].kind(), ViolationKind::Doubt);
+    assert_eq!(json!(error.rejected::<Line>()), line("desk", 2));
+
+    let confidence = error.unfinished().unwrap().confidence.as_ref().unwrap();
+    assert_eq!(confidence.get("price"), Some(1.0 / 3.0));
+}
+
+#[tokio::test]
+async fn a_check_that_cannot_run_on_the_majority_fails_the_run() {
+    let call = call_with_samples::<Line>(&[line("desk", 2), line("desk", 1), line("desk", 1)])
+        .check(|line| match line.price {
+            1 => panic!("the price list is missing"),
+            _ => Ok::<_, Violation>(()),
+        });
+
+    assert_eq!(call.await.unwrap_err().kind(), ErrorKind::CheckFailed);
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Price {
+    amount: u32,
+    #[serde(default = "euros")]
+    currency: Option<String>,
+    #[serde(default)]
+    note: Option<String>,
+}
+
+fn euros() -> Option<String> {
+    Some("EUR".to_owned())
+}
+
+#[tokio::test]
+async fn a_field_that_most_samples_leave_out_gets_its_default() {
+    let left_out = |amount: u32| json!({"amount": amount});
+    let null = json!({"amount": 2, "currency": null});
+
+    for (samples, currency, share) in [
+        ([left_out(1), left_out(2), left_out(2)], euros(), 1.0),
+        ([null.clone(), left_out(2), left_out(2)], euros(), 2.0 / 3.0),
+        ([left_out(2), null.clone(), null], None, 2.0 / 3.0),
+    ] {
+        let outcome = call_with_samples::<Price>(&samples).run().await.unwrap();
+
+        assert_eq!(outcome.confidence("currency"), Some(share));
+        assert_eq!(
+            (outcome.value.amount, outcome.value.currency),
+            (2, currency)
+        );
+    }
+}
+
+#[tokio::test]
+async fn null_and_a_missing_field_are_one_vote_if_the_default_is_none() {
+    let note = |note: Value| json!({"amount": 1, "note": note});
+    let samples = [
+        note(json!("Sale")),
+        note(json!("Sale")),
+        note(json!(null)),
+        note(json!(null)),
+        json!({"amount": 1}),
+    ];
+
+    let outcome = call_with_samples::<Price>(&samples).run().await.unwrap();
+
+    assert_eq!(outcome.confidence("note"), Some(0.6));
+    assert_eq!(outcome.value.note, None);
 }
 
 #[tokio::test]
@@ -234,36 +299,67 @@ async fn an_invalid_sample_is_a_vote_for_nothing() {
     assert_eq!(temperatures, [None, Some(0.8), Some(0.8), Some(0.8)]);
 }
 
-#[tokio::test]
-async fn a_sample_whose_request_fails_leaves_no_confidence() {
-    let down = || {
-        Scripted::new([
-            Ok(Reply::text(VALID_REPLY)),
-            Err(Failure::new(ErrorKind::Unavailable, "down")),
-        ])
-        .client()
+/// Returns a client whose samples have these letters for a name. A `!` is an outage.
+fn client_with_outages(samples: &str) -> Client {
+    let reply = |name: char| match name {
+        '!' => Err(Failure::new(ErrorKind::Unavailable, "down")),
+        _ => Ok(Reply::text(line(&name.to_string(), 1).to_string())),
     };
-    let report = ask(&down()).votes(2).retries(0).run().await.unwrap().report;
+    Scripted::new(Vec::from_iter(samples.chars().map(reply))).client()
+}
 
-    assert!(report.confidence.is_none() && report.notes[0].contains("a sample was lost"));
+fn call_with_outages(samples: &str) -> Extract<Line> {
+    let call = client_with_outages(samples).extract("text");
+    call.votes(samples.len() as u32).retries(0)
+}
 
-    let held = ask(&down()).votes(2).retries(0).review_below(0.0).await;
-    assert_eq!(held.unwrap_err().kind(), ErrorKind::NeedsReview);
+#[tokio::test]
+async fn a_majority_that_lost_samples_could_not_have_changed_wins() {
+    for (samples, name, share) in [
+        ("ynnn!", "n", 0.6),
+        ("y!y!y", "y", 0.6),
+        ("abcd!dd", "d", 3.0 / 7.0),
+    ] {
+        let outcome = call_with_outages(samples).run().await.unwrap();
+
+        assert_eq!(outcome.value.name, name);
+        assert_eq!(outcome.confidence("name"), Some(share));
+    }
+}
+
+#[tokio::test]
+async fn a_vote_that_lost_samples_could_have_changed_fails_with_what_it_has() {
+    for (samples, leader) in [("yynn!", "y"), ("ynn!!", "n"), ("yy!!!", "y"), ("y!", "y")] {
+        let error = call_with_outages(samples).await.unwrap_err();
+
+        assert_eq!(error.kind(), ErrorKind::Unavailable, "{samples}");
+        assert_eq!(error.unfinished().unwrap().value, line(leader, 1));
+    }
+}
+
+#[tokio::test]
+async fn an_outage_that_leaves_a_vote_undecided_goes_to_the_fallback() {
+    let client = client_with_outages("y!!").fallback(client_with_outages("nnn"));
+
+    let call = client.extract::<Line>("text").votes(3).retries(0);
+
+    assert_eq!(call.await.unwrap().name, "n");
 }
 
 #[tokio::test]
 async fn samples_share_the_runs_budget() {
-    let model = Scripted::texts([VALID_REPLY; 5]);
+    let model = Scripted::from_fn(|_| Ok(Reply::text(VALID_REPLY)));
+    let call = ask(&model.client()).votes(5);
 
-    let report = ask(&model.client())
-        .votes(5)
-        .max_requests(3)
-        .run()
-        .await
-        .unwrap()
-        .report;
+    let decided = call.clone().max_requests(3).run().await.unwrap();
 
-    assert_eq!((model.requests().len(), report.confidence), (3, None));
+    assert_eq!(model.requests().len(), 3);
+    assert_eq!(decided.confidence(""), Some(0.6));
+
+    for requests in [1, 2] {
+        let error = call.clone().max_requests(requests).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Budget);
+    }
 }
 
 #[test]

@@ -191,3 +191,24 @@ async fn local_model_is_more_confident_of_a_stated_value_than_of_a_forced_one() 
         "{stated} and {forced}"
     );
 }
+
+#[tokio::test]
+#[ignore = "needs a 724 MB download"]
+async fn local_model_is_more_confident_of_a_date_that_it_rewrites_than_of_a_wrong_one() {
+    #[llm_output]
+    struct Bill {
+        #[llm(quoted)]
+        due_date: chrono::NaiveDate,
+    }
+
+    let client = Client::new(REAL_MODEL).unwrap();
+    let confidence = async |lines: &str| {
+        let call = client.extract::<Bill>(format!("SHOP LTD\n{lines}\nTotal 9.00"));
+        let outcome = call.with_confidence().run().await.unwrap();
+        outcome.confidence("due_date").unwrap()
+    };
+
+    let right = confidence("Issued: 14/11/2018\nDue date: 25/12/2018").await;
+    let wrong = confidence("Founded 17.01.1999\nDue date: next Friday").await;
+    assert!(right > 0.7 && wrong < 0.3, "{right} and {wrong}");
+}

@@ -145,11 +145,13 @@ async fn a_stricter_check_reasks_the_answer_and_keeps_its_samples() {
         2 => Err(Violation::new("must not be 2")),
         _ => Ok(()),
     });
-    let outcome = run_one(&batch, stricter).await.unwrap();
+    let held = run_one(&batch, stricter).await.unwrap_err();
 
-    assert_eq!(outcome.value.priority, 3);
+    // The samples still say 2, so the new answer is in doubt.
+    assert_eq!(held.kind(), ErrorKind::NeedsReview);
+    assert_eq!(held.unfinished().unwrap().value["priority"], 3);
     assert_eq!(fixture.service().sizes(), [1, 4, 1]);
-    assert_eq!(outcome.report.cost(), batch.status().await.unwrap().cost);
+    assert_eq!(held.report().cost(), batch.status().await.unwrap().cost);
 }
 
 #[tokio::test]

@@ -151,7 +151,7 @@ impl<'d> Importer<'d> {
         at: &'d Tree,
     ) -> ImportResult<'d, Prop> {
         let nullable = schemas.iter().find_map(|schema| schema.get("nullable"));
-        let has_default = schemas.iter().any(|schema| schema.get("default").is_some());
+        let default = schemas.iter().find_map(|schema| schema.get("default"));
         let node = if schemas.is_empty() && !alternatives.is_empty() {
             self.import_union(&alternatives)?
                 .ok_or(ImportError::Unsatisfiable(at))?
@@ -173,7 +173,7 @@ impl<'d> Importer<'d> {
 
         // pydantic leaves a union's tag optional, but nothing tells the branches apart without it.
         let is_tag =
-            has_default && matches!(&node.form, Form::Choice(options) if options.len() == 1);
+            default.is_some() && matches!(&node.form, Form::Choice(options) if options.len() == 1);
         let role = if is_required || is_tag {
             Role::Field
         } else {
@@ -182,6 +182,7 @@ impl<'d> Importer<'d> {
         self.contract.has_null |= role == Role::Defaulted;
         Ok(Prop {
             role,
+            defaults_to_null: default.is_none_or(|default| *default == Tree::default()),
             ..Prop::new(name.to_owned(), node)
         })
     }

@@ -101,6 +101,7 @@ impl Lowering {
             aliases: field.options.aliases,
             node: self.lower_field(field, Vec::new()),
             role,
+            defaults_to_null: field.options.defaults_to_null,
             is_flattened: false,
         }
     }

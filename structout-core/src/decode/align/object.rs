@@ -8,7 +8,7 @@ use super::Aligner;
 use super::spelling::{find_other_spelling, is_likely_typo, is_same_name};
 use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::reader::RepairKind;
-use crate::tree::{Member, Tree, Value};
+use crate::tree::{Member, Omission, Tree, Value};
 
 /// The keys under which a model reports that it could not answer.
 const ERROR_KEYS: [&str; 4] = ["error", "errors", "error_message", "refusal"];
@@ -125,7 +125,7 @@ impl Aligner<'_> {
         for (index, (prop, found)) in object.props.iter().zip(&fields).enumerate() {
             has_missing |= found.is_empty() && map_index != Some(index);
             let is_typo = |member: &&Member| is_likely_typo(&prop.name, &member.0);
-            let value = self.in_field(&prop.name, |aligner| match found[..] {
+            let mut value = self.in_field(&prop.name, |aligner| match found[..] {
                 [] if map_index == Some(index) => {
                     aligner.align_flattened_map(&prop.node, &map_entries)
                 }
@@ -141,12 +141,27 @@ impl Aligner<'_> {
                 }
                 _ => aligner.reject("is given more than once"),
             });
+            value.omission = self.omission(prop);
             values.push((prop.name.clone(), self.flatten_map(object, prop, value)));
         }
 
         let mut tree = Tree::from(Value::Object(values));
         tree.faulty |= !self.drop_extra_members(object, &extra, has_missing);
         tree
+    }
+
+    /// Returns what it means if a reply leaves the field out.
+    fn omission(&self, prop: &Prop) -> Omission {
+        let form = &self.decoder.contract.resolve(&prop.node).form;
+        let is_nullable = matches!(form, Form::Nullable(_));
+        // A plain value becomes an example, which has to have every key that strict mode asks for.
+        let is_like_null = !is_nullable || prop.defaults_to_null || self.decoder.plain;
+        match prop.role {
+            Role::Defaulted if is_like_null => Omission::Null,
+            Role::Defaulted => Omission::Default,
+            Role::Field if is_nullable => Omission::Null,
+            _ => Omission::Invalid,
+        }
     }
 
     /// Drops each unknown member as a repair, or rejects it. Returns true if all were dropped.

@@ -18,6 +18,13 @@ pub(crate) struct CachedRun {
     pub(crate) notes: Vec<String>,
 }
 
+/// Returns the failure of a run whose answer is held for these reasons.
+pub(crate) fn needs_review(violations: &[Violation]) -> Failure {
+    let reasons = list_violations(violations, "; ");
+    let message = format!("the answer needs a person's review: {reasons}");
+    Failure::new(ErrorKind::NeedsReview, message)
+}
+
 impl Machine {
     /// Puts a strategy's answer in the history, in place of any answer that the run had.
     pub(super) fn on_combined(&mut self, answer: String) -> Phase {
@@ -38,16 +45,13 @@ impl Machine {
             return Phase::Done;
         }
 
-        let message = format!(
-            "the answer needs a person's review: {}",
-            list_violations(&violations, "; ")
-        );
+        let failure = needs_review(&violations);
         self.answer_override = Some((self.answer().to_owned(), violations));
-        self.fall_back_or_fail(Failure::new(ErrorKind::NeedsReview, message))
+        self.fall_back_or_fail(failure)
     }
 
     /// Checks the answer's confidence against the thresholds of the model in use. If only other
-    /// models have one, the answer needs review, unless the chain falls back on `NeedsReview`.
+    /// models have one, the answer needs review, unless it comes of an escalation.
     fn threshold_violations(&mut self) -> Vec<Violation> {
         let thresholds = &self.task.settings.thresholds;
         if thresholds.is_empty() {
@@ -67,8 +71,9 @@ impl Machine {
                 .collect();
         }
 
-        // The caller has chosen this model as the one that doubtful answers go to.
-        if self.chain.falls_back_on.contains(&ErrorKind::NeedsReview) {
+        // The caller has chosen this model as the one that doubtful answers go to. An answer with
+        // no confidence is not all its own, since a further fallback has read some of the chunks.
+        if self.progress.is_escalated && self.report.confidence.is_some() {
             self.note(&format!(
                 "{model} has no threshold, so no guarantee covers its answer"
             ));

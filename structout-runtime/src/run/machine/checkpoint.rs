@@ -25,6 +25,7 @@ impl Progress {
             has_media_without_text: self.has_media_without_text,
             parts: self.parts.map(|parts| (parts.answer, parts.paths)),
             needs_whole: self.needs_whole,
+            is_escalated: self.is_escalated,
             completed_writes: self.completed_writes.into_iter().map(Into::into).collect(),
             input_digest: self.input_digest,
         }
@@ -49,6 +50,7 @@ impl Progress {
                 .parts
                 .and_then(|(answer, paths)| PartialReask::new(contract, answer, paths)),
             needs_whole: stored.needs_whole,
+            is_escalated: stored.is_escalated,
             completed_writes: stored
                 .completed_writes
                 .into_iter()

@@ -1,7 +1,7 @@
 //! The change to the next model of the fallback chain.
 
 use super::{Machine, Phase};
-use crate::model::Failure;
+use crate::model::{ErrorKind, Failure};
 
 impl Machine {
     /// Switches to the next model if the chain falls back on this kind of failure, and otherwise
@@ -12,6 +12,11 @@ impl Machine {
         }
 
         let previous = self.profile().id();
+        let mut thresholds = self.task.settings.thresholds.iter();
+        self.progress.is_escalated = failure.kind == ErrorKind::NeedsReview
+            && self.report.confidence.is_some()
+            && thresholds.any(|threshold| threshold.applies_to(&previous));
+
         self.switch_model(self.model_index + 1);
         self.report.notes.push(format!(
             "{} took over from {previous} after {:?}",

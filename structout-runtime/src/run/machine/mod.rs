@@ -23,7 +23,7 @@ mod validation;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub(crate) use acceptance::CachedRun;
+pub(crate) use acceptance::{CachedRun, needs_review};
 pub(crate) use setup::Start;
 use structout_core::decode::Decoder;
 use structout_core::schema::SharedContract;
@@ -69,6 +69,14 @@ pub(super) enum Event {
     Combined(String),
     /// The valid answer has this confidence, if one was wanted and could be measured.
     Scored(Option<Confidence>),
+    /// A vote has lost too many samples, or its majority is invalid. `text` is the best valid
+    /// answer that it has.
+    VoteFailed {
+        text: String,
+        doubts: Vec<Violation>,
+        confidence: Option<Confidence>,
+        failure: Failure,
+    },
     /// The cache has the answer of an equal call, and it is still valid.
     CacheHit(Box<CachedRun>, Option<Confidence>),
     /// A strategy has made this text, and it is not a valid answer.
@@ -183,6 +191,8 @@ struct Progress {
     /// The model's reply to a partial re-ask was unusable, so its later re-asks are for the whole
     /// answer.
     needs_whole: bool,
+    /// The model in use took over from an answer that was measured against a threshold and held.
+    is_escalated: bool,
     /// The tool calls with side effects that the run has made, and must not make again.
     completed_writes: Vec<LedgerEntry>,
     /// The hash of the input, for the audit record.
@@ -209,6 +219,19 @@ impl Machine {
 
             (Phase::Ask | Phase::Accept, Event::Combined(text)) => self.on_combined(text),
             (Phase::Accept, Event::Scored(confidence)) => self.on_scored(confidence),
+            (
+                Phase::Accept,
+                Event::VoteFailed {
+                    text,
+                    doubts,
+                    confidence,
+                    failure,
+                },
+            ) => {
+                self.answer_override = Some((text, doubts));
+                self.report.confidence = confidence;
+                self.fall_back_or_fail(failure)
+            }
             (Phase::Ask, Event::CacheHit(run, confidence)) => self.on_cache_hit(*run, confidence),
             (
                 Phase::Ask | Phase::Accept,

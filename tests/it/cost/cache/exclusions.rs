@@ -47,10 +47,10 @@ async fn an_answer_after_a_failed_tool_call_is_not_cached() {
 async fn an_answer_whose_votes_ran_out_of_budget_is_not_cached() {
     let call = ask(&caching_client(&valid_model()).prices(prices())).votes(3);
 
-    let capped = call.clone().max_cost(1.0).run().await.unwrap();
+    let capped = call.clone().max_cost(1.0).await.unwrap_err();
     let uncapped = call.run().await.unwrap();
 
-    assert_eq!(capped.confidence(""), None);
+    assert_eq!(capped.kind(), structout_runtime::ErrorKind::Budget);
     assert_eq!(uncapped.confidence(""), Some(1.0));
 }
 
