@@ -333,9 +333,12 @@ fn quoted_accepts_only_text_that_a_source_has() {
 }
 
 #[test]
-fn quoted_is_skipped_without_a_source() {
+fn without_a_source_quoted_is_refused_in_a_reply_and_skipped_by_check() {
     field! { #[llm(quoted)] String }
-    assert_accepts::<Field>(json!(["A-999"]));
+
+    let found = violations_of::<Field>(&json!({"x": "A-999"}));
+    assert!(found[0].contains("has no source"), "{found:?}");
+    assert_eq!(Field { x: "A-999".into() }.check(), Ok(()));
 }
 
 #[test]

@@ -2,11 +2,7 @@
 
 use serde_json::json;
 use structout_runtime::testing::Scripted;
-use structout_runtime::{Media, ViolationKind, llm_output};
-
-use super::attachments::PNG;
-use crate::support::formats::{Turn, Wire};
-use crate::support::tickets::ask_for;
+use structout_runtime::{ViolationKind, llm_output};
 
 #[llm_output]
 #[derive(Debug)]
@@ -47,29 +43,4 @@ async fn a_quote_may_come_from_the_input_or_context_but_not_examples_instruction
             }
         }
     }
-}
-
-#[tokio::test]
-async fn quotes_are_noted_as_unchecked_when_there_is_an_attachment() {
-    let image = Media::from_bytes(PNG).unwrap();
-    let (_server, client) = Wire::Chat
-        .serve_turns([Turn::text(r#"{"order":"A-102"}"#)])
-        .await;
-
-    let outcome = ask_for::<Reference>(&client)
-        .attach(image)
-        .run()
-        .await
-        .unwrap();
-
-    assert_eq!(outcome.value.order, "A-102");
-    assert!(
-        outcome
-            .report
-            .notes
-            .iter()
-            .any(|note| note.contains("quoted")),
-        "{:?}",
-        outcome.report.notes
-    );
 }
