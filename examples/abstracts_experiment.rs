@@ -260,7 +260,8 @@ async fn run() -> Fallible {
     for arm in arms.split(',') {
         let chunks = match (arm, arm.parse()) {
             ("whole", _) => None,
-            (_, Ok(chars)) => Some(Chunks::chars(chars)),
+            // A disease's name is short, so a small overlap holds it.
+            (_, Ok(chars)) => Some(Chunks::chars(chars).overlap(chars / 10)),
             _ => return Err(format!("`{arm}` is not an arm\n{USAGE}").into()),
         };
         experiment.measure(arm, chunks).await?;

@@ -119,9 +119,9 @@ pub use {
     phrase::Phrase,
     run::{
         Attempt, AttemptOutcome, AuditRecord, CheckError, Checkpoint, Error, History, Outcome,
-        PromptVersion, Report,
+        PromptVersion, Report, Unfinished,
     },
     tool::{Caller, Decision, Tool, ToolError},
 };
 #[cfg(feature = "chunks")]
-pub use {run::Unfinished, strategy::Chunks};
+pub use strategy::Chunks;

@@ -78,7 +78,8 @@ impl Phrase {
             Self::NoMoreCalls => "No more tool calls can be made. Give the final answer now.",
             Self::TooEarly => "Not accepted yet. Read the other calls' results, then answer.",
             Self::Chunk => {
-                "The input is one part of a longer document. Give only what this part states."
+                "The input is one part of a longer document. Give only what this part states, in \
+                 its order."
             }
             Self::Rivals => {
                 "Parts of one document gave different values for a field. Each is in a label, \

@@ -4,9 +4,12 @@
 mod failures;
 mod lists;
 mod merging;
+mod owners;
+mod random_documents;
 mod repeats;
 mod settings;
 mod splitting;
+mod tables;
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -88,6 +91,12 @@ fn input(request: &Request) -> &str {
         _ => None,
     });
     turns.next().unwrap()
+}
+
+/// Returns a request's text without the tags around its table's headings.
+fn headings_and_text(input: &str) -> String {
+    let lines = input.lines().filter(|line| !line.starts_with('<'));
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 /// Returns every payment that the text states in full, as JSON.

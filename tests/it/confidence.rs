@@ -9,6 +9,7 @@ mod saved_thresholds;
 mod threshold_fallbacks;
 mod thresholds;
 mod triage;
+mod unfinished;
 mod votes;
 
 use structout_runtime::model::{Message, Origin, Profile, Reply, Request, Token};

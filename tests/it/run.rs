@@ -21,4 +21,5 @@ mod retries;
 mod settings;
 mod span_status;
 mod truncated_replies;
+mod unfinished;
 mod valid_items;

@@ -104,12 +104,15 @@ impl Contract {
         without_whole_value_checks(node)
     }
 
-    /// Loosens a list or a map by dropping its minimum length, its conversions and its own rules. A
+    /// Loosens a list or a map by dropping its bounds on length, its conversions and its own rules. A
     /// map's values are loosened too.
     fn loosen_collection(&self, mut collection: Node) -> Node {
-        collection
-            .applied
-            .retain(|applied| !matches!(applied.constraint, Constraint::MinLength(_)));
+        collection.applied.retain(|applied| {
+            !matches!(
+                applied.constraint,
+                Constraint::MinLength(_) | Constraint::MaxLength(_)
+            )
+        });
         match &mut collection.form {
             // Each item comes complete from one chunk. Running its rules now lets that chunk be
             // re-asked.

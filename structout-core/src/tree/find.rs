@@ -137,7 +137,7 @@ impl Tree {
     }
 
     /// Returns the part that a wire path leads to, mutably. Unlike [`Self::find`], it does not
-    /// enter tuples or maps' keys.
+    /// enter a map's keys.
     pub fn find_mut(&mut self, path: &[Step<'_>]) -> Option<&mut Self> {
         if path.is_empty() {
             return Some(self);
@@ -145,6 +145,10 @@ impl Tree {
         match (&mut self.value, path) {
             (Value::List(items), [Step::Item(index), rest @ ..]) => {
                 items.get_mut(*index)?.find_mut(rest)
+            }
+            (Value::Tuple(members), [Step::Name(name), rest @ ..]) => {
+                let index = (0..members.len()).find(|index| tuple_key(*index) == *name)?;
+                members[index].find_mut(rest)
             }
             (Value::Object(members), _) => members
                 .iter_mut()

@@ -36,7 +36,6 @@ struct Inner {
     contract: Option<SharedContract>,
     /// The strings that the call allowed in some fields, which restrict that decoding too.
     choices: Choices,
-    /// What a chunked call had read when it failed.
     unfinished: Option<Box<Unfinished>>,
 }
 
@@ -69,6 +68,11 @@ impl Error {
         let mask = machine.mask();
         mask.redact(rejected.iter_mut().flat_map(|(_, violations)| violations));
         mask.apply(vec![&mut failure.message]);
+
+        let mut unfinished = unfinished.or_else(|| Unfinished::of_run(machine).map(Box::new));
+        if let Some(unfinished) = &mut unfinished {
+            unfinished.quotes = unfinished.quotes.clone().with_mask(machine.mask());
+        }
 
         let checkpoint = match failure.kind {
             ErrorKind::Paused => checkpoint_with_expiry(machine),
@@ -155,8 +159,8 @@ impl Error {
         })
     }
 
-    /// Returns what a chunked call had read, and the ranges of its input that it had not.
-    #[cfg(feature = "chunks")]
+    /// Returns the valid values of the last answer, with their evidence and confidence. A chunked
+    /// call has those of all the chunks that were read. It is `None` if there was no answer.
     pub fn unfinished(&self) -> Option<&Unfinished> {
         self.0.unfinished.as_deref()
     }

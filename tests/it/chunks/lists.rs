@@ -145,14 +145,6 @@ async fn items_that_are_not_quoted_count_once_too() {
             outcome.value,
             (1000 + shift..1500 + shift).collect::<Vec<_>>()
         );
-        assert_eq!(
-            outcome
-                .report
-                .notes
-                .iter()
-                .any(|note| note.contains("by their values")),
-            shift > 0
-        );
     }
 }
 

@@ -139,7 +139,7 @@ async fn unresolved_conflicts_go_to_review() {
 }
 
 #[tokio::test]
-async fn rules_run_on_the_merged_value() {
+async fn a_merged_value_that_breaks_a_rule_is_held() {
     // The instalments add up to 700, and the only total is 900.
     let (text, model) = contract(("Signed.", None), Value::Null);
     let error = call_by_paragraph::<Contract>(&model, &text)
@@ -148,7 +148,7 @@ async fn rules_run_on_the_merged_value() {
 
     assert_eq!(
         (error.kind(), model.requests().len()),
-        (ErrorKind::Invalid, 5)
+        (ErrorKind::NeedsReview, 5)
     );
     assert_eq!(
         error.violations()[0].to_string(),
@@ -227,6 +227,27 @@ async fn maps_sets_cited_values_and_defaults_merge() {
     });
 
     assert_eq!((json!(minutes), model.requests().len()), (expected, 2));
+}
+
+#[tokio::test]
+async fn a_field_that_no_chunk_states_gets_its_default() {
+    #[llm_output]
+    struct Price {
+        amount: u32,
+        #[serde(default = "euro")]
+        currency: Option<String>,
+    }
+
+    fn euro() -> Option<String> {
+        Some("EUR".to_owned())
+    }
+
+    let each = [("It is 5.", json!({"amount": 5})), ("Thanks.", json!({}))];
+    let (text, model) = paragraphs(&each, Value::Null);
+
+    let price = call_by_paragraph::<Price>(&model, &text).await.unwrap();
+
+    assert_eq!((price.amount, price.currency), (5, euro()));
 }
 
 #[tokio::test]

@@ -1,5 +1,5 @@
-//! Tests of items whose values also occur elsewhere: in lines that are no items, in a context
-//! document, or by chance.
+//! Tests of items whose values also occur elsewhere: in other items, in lines that are no items, or
+//! in a context document.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -96,7 +96,7 @@ async fn a_field_copied_from_the_input_anchors_the_quote_beside_it() {
 }
 
 #[tokio::test]
-async fn an_item_whose_place_is_ambiguous_is_matched_by_its_values() {
+async fn items_whose_places_are_ambiguous_are_counted_in_their_overlap() {
     #[llm_output]
     struct LogError {
         summary: String,
@@ -111,29 +111,9 @@ async fn an_item_whose_place_is_ambiguous_is_matched_by_its_values() {
 
     let outcomes = extract_errors::<LogError>("None.", item).await;
 
-    let notes = &outcomes[1].report.notes;
-    assert!(notes[0].contains("told apart by their values"), "{notes:?}");
-}
-
-#[tokio::test]
-async fn a_number_that_occurs_in_the_text_by_chance_is_no_anchor() {
-    #[llm_output]
-    struct LogError {
-        summary: String,
-        grade: u8,
-    }
-
-    // The grade comes from the last digit of the time. It is from 1 to 5, like the durations in the
-    // log.
-    let item = |time: &str, _: &str| {
-        let grade = time.as_bytes()[7] % 5 + 1;
-        json!({"summary": format!("At {time}"), "grade": grade})
-    };
-
-    // `extract_errors` asserts that each error is found once.
-    let outcomes = extract_errors::<LogError>("None.", item).await;
-
-    assert_eq!(outcomes.len(), CHUNK_SIZES.len());
+    // The chunks are read in the order of the input, and then their overlaps from its start again.
+    let attempts = &outcomes[1].report.attempts;
+    assert!(!attempts.is_sorted_by_key(|attempt| attempt.chunk.clone().unwrap().start));
 }
 
 #[tokio::test]

@@ -7,34 +7,42 @@ use std::time::Duration;
 use structout_runtime::model::{BoxFuture, Failure, Model, Profile, Reply, Request, Sink};
 use structout_runtime::{Chunks, Client};
 
-use super::{Payment, PaymentLog, input, payments_call, perfect_reader, perfect_reply};
+use super::{Payment, PaymentLog, input, perfect_reader, perfect_reply};
 
 #[tokio::test]
-async fn chunks_cover_the_input_and_keep_to_their_size() {
-    let log = PaymentLog::prose(20_000);
+async fn chunks_cover_the_input_and_each_is_read_with_its_overlap() {
+    // No value stands twice, so no overlap has to be read alone.
+    let payment = |amount: u32| {
+        format!(
+            "Paid Firm{amount} ${amount} today.
+"
+        )
+    };
+    let text: String = (1000..2000).map(payment).collect();
+    let line = payment(1000).len();
     let model = perfect_reader();
-    let call = payments_call(&model, &log, 500);
+    let call = model.client().extract::<Vec<Payment>>(&text);
 
-    let report = call.run().await.unwrap().report;
+    let outcome = call.chunked(Chunks::chars(2_000)).run().await.unwrap();
 
-    let mut covered = 0;
-    for (attempt, request) in report.attempts.iter().zip(model.requests()) {
-        let chunk = attempt.chunk.clone().unwrap();
-        assert_eq!(&log.text[chunk.clone()], input(&request));
-        assert!(
-            input(&request).chars().count() <= 500 && chunk.start <= covered,
-            "{chunk:?}"
-        );
+    let attempts = outcome.report.attempts.iter();
+    let passages: Vec<_> = attempts
+        .map(|attempt| attempt.chunk.clone().unwrap())
+        .collect();
+    for (passage, request) in passages.iter().zip(model.requests()) {
+        assert_eq!(&text[passage.clone()], input(&request));
         assert!(
             request
                 .instructions
                 .contains("one part of a longer document")
         );
-
-        covered = chunk.end;
     }
-
-    assert_eq!(covered, log.text.len());
+    for pair in passages.windows(2) {
+        let overlap = pair[1].start..pair[0].end;
+        assert!(pair[1].start - pair[0].start <= 2_000, "{pair:?}");
+        assert!((600..600 + line).contains(&overlap.len()) || overlap.end == text.len());
+    }
+    assert_eq!((passages.len(), outcome.value.len()), (14, 1_000));
 }
 
 #[tokio::test]

@@ -5,25 +5,21 @@ use std::ops::Range;
 use structout_core::tree::{Tree, Value};
 
 /// One chunk's answer, or a part of it such as a field or a list's item.
-#[derive(Clone)]
-pub(super) struct ChunkAnswer {
-    pub(super) tree: Tree,
-    /// The chunk's byte range, counted through the call's context documents and input, as if they
-    /// were one text.
-    pub(super) chunk: Range<usize>,
+#[derive(Clone, Copy)]
+pub(super) struct ChunkAnswer<'a> {
+    pub(super) tree: &'a Tree,
+    /// The chunk's index among those that have answered, in the order of the document.
+    pub(super) chunk: usize,
 }
 
-impl ChunkAnswer {
-    /// Takes the member `name` out of an object, and leaves a default tree in its place.
-    pub(super) fn take(&mut self, name: &str) -> Option<Self> {
-        let Value::Object(members) = &mut self.tree.value else {
-            return None;
-        };
-        let (_, member) = members.iter_mut().find(|(key, _)| key == name)?;
-        Some(Self {
-            tree: std::mem::take(member),
-            chunk: self.chunk.clone(),
-        })
+impl<'a> ChunkAnswer<'a> {
+    /// Returns a part of this answer, as an answer of the same chunk.
+    pub(super) fn with_tree(self, tree: &'a Tree) -> Self {
+        Self { tree, ..self }
+    }
+
+    pub(super) fn member(self, name: &str) -> Option<Self> {
+        Some(self.with_tree(self.tree.get(name)?))
     }
 }
 
@@ -36,4 +32,8 @@ pub(super) fn is_blank(tree: &Tree) -> bool {
         }
         _ => false,
     }
+}
+
+pub(super) fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
 }

@@ -6,12 +6,10 @@
 
 use std::ops::Range;
 
-use structout_core::contract::Contract;
+use structout_core::contract::{Contract, Node};
 use structout_core::source::{Source, Sources};
-use structout_core::tree::{Quoting, Tree};
+use structout_core::tree::{Quoting, Style, Tree};
 
-use super::answer::ChunkAnswer;
-use super::merge::{Conflict, normal_form};
 use crate::Violation;
 use crate::run::Input;
 
@@ -19,6 +17,33 @@ use crate::run::Input;
 const CONTEXT_BYTES: usize = 240;
 /// The most alternatives that a violation's message lists.
 const MAX_LISTED_ALTERNATIVES: usize = 5;
+
+/// A value on which chunks disagree.
+pub(super) struct Conflict {
+    pub(super) path: String,
+    /// The value's type in the contract.
+    pub(super) node: Node,
+    /// The distinct values, in the order of the document. The merged answer has the first.
+    pub(super) alternatives: Vec<Alternative>,
+}
+
+pub(super) struct Alternative {
+    pub(super) tree: Tree,
+    /// The positions of the text that the value's chunk has read.
+    pub(super) chunk: Range<usize>,
+}
+
+/// Returns a text that is equal for values that agree.
+///
+/// The text leaves out a cited value's supporting quote, because two passages may support one
+/// judgement.
+pub(super) fn normal_form(node: &Node, tree: &Tree) -> String {
+    let compared = match tree.get("value") {
+        Some(value) if node.is_cited() => value,
+        _ => tree,
+    };
+    compared.to_sorted_text(Style::Canonical)
+}
 
 /// Returns the smallest range that covers the places of all the tree's values.
 fn extent(tree: &Tree) -> Option<Range<usize>> {
@@ -33,7 +58,7 @@ impl Conflict {
     ///
     /// A value with no place has its whole chunk for a passage, except that free text needs none
     /// and gets an empty range.
-    fn passage(&self, alternative: &ChunkAnswer, sources: &Sources) -> Range<usize> {
+    fn passage(&self, alternative: &Alternative, sources: &Sources) -> Range<usize> {
         let Some(extent) = extent(&alternative.tree) else {
             let chunk = &alternative.chunk;
             if self.is_free_text(&alternative.tree) {

@@ -1,151 +1,184 @@
-//! Joins the chunks' lists into one, in which an item that several chunks saw counts once.
-//!
-//! A reading is one chunk's version of an item. An anchor is the range in the document of a value
-//! that says where its item is.
+//! Joins the chunks' lists into one, in which an item that several chunks have read counts once.
 
-use std::collections::{BTreeSet, HashSet};
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::ops::Range;
 
-use structout_core::source::Sources;
-use structout_core::tree::{Style, Tree, Value};
+use structout_core::evidence::place_values;
+use structout_core::tree::{Tree, Value};
 
 use super::answer::{ChunkAnswer, is_blank};
-use super::repeats::{Repeats, anchor, anchors, margin};
+use super::compare::{covers, has_same_fields, stated_count, values_agree};
+use super::document::Document;
+use super::owners::find_owners;
+use super::reading::Reading;
 
-/// Joins lists, and collects notes for the report on what was in doubt.
+/// An item of a joined list.
+pub(super) struct Joined<'a> {
+    pub(super) tree: Tree,
+    /// The item's readings if they disagree, in which case `tree` is the first of them.
+    pub(super) alternatives: Vec<ChunkAnswer<'a>>,
+    /// The first chunk that has read the item.
+    chunk: usize,
+}
+
+/// Joins lists, and collects the passages that it needs the model to read for that.
 pub(super) struct Joiner<'a> {
-    /// The texts that values may be quoted from, of which the last is the chunked input.
-    pub(super) sources: &'a Sources,
-    /// The offset at which that input starts. Every chunk sees the context that comes before it.
-    pub(super) input_start: usize,
-    pub(super) notes: BTreeSet<String>,
+    pub(super) document: &'a Document,
+    /// The range of the text that each chunk has read.
+    pub(super) passages: &'a [Range<usize>],
+    pub(super) wanted: HashSet<Range<usize>>,
 }
 
-/// One chunk's reading of an item, or of a part of one.
-struct Reading {
-    answer: ChunkAnswer,
-    /// The item's distance from the edge of its chunk. A reading that is further from the edge has
-    /// seen more of the surrounding text.
-    margin: usize,
-}
-
-impl Joiner<'_> {
-    /// Joins `lists`, which are in the order of the document. So are the items that it returns.
-    pub(super) fn join(&mut self, lists: Vec<ChunkAnswer>, path: &str) -> Vec<Tree> {
-        let repeats = self.find_repeats(lists, path);
-
-        let mut positioned = Vec::new();
-        let mut position = 0;
-        for answers in repeats {
-            let chunk_start = answers.first().map_or(0, |first| first.chunk.start);
-            let item = self.combine(self.readings(answers), path);
-
-            // An item with no anchor stays after the one before it.
-            let starts = anchors(&item, self.input_start)
-                .into_iter()
-                .map(|anchor| anchor.start);
-            position = starts.max().unwrap_or(position.max(chunk_start));
-            positioned.push((position, item));
-        }
-
-        positioned.sort_by_key(|(position, _)| *position);
-        positioned.into_iter().map(|(_, item)| item).collect()
-    }
-
-    /// Returns, for each distinct item of the lists, what each chunk that saw it has answered.
-    fn find_repeats(&mut self, lists: Vec<ChunkAnswer>, path: &str) -> Vec<Vec<ChunkAnswer>> {
-        let mut repeats = Repeats::new(self.sources, self.input_start);
-        let mut context_items = HashSet::new();
-        for ChunkAnswer { tree, chunk } in lists {
-            let Value::List(mut items) = tree.value else {
-                continue;
-            };
-            // Every chunk sees the context, so an item from there is kept only the first time.
-            items.retain(|item| {
-                let is_from_context =
-                    anchors(item, self.input_start).is_empty() && self.cites_context(item);
-                !is_from_context || context_items.insert(item.to_sorted_text(Style::Canonical))
-            });
-            repeats.add(items, chunk);
-        }
-
-        if repeats.has_disagreement {
-            self.notes.insert(format!(
-                "two chunks read an item of {path} in different ways; one reading was kept"
-            ));
-        }
-        if repeats.has_matched_by_value {
-            self.notes.insert(format!(
-                "items of {path} in an overlap were told apart by their values, since their places \
-                 were in doubt"
-            ));
-        }
-        repeats.items
-    }
-
-    /// Returns true if the tree quotes a source that comes before the chunked input.
-    fn cites_context(&self, tree: &Tree) -> bool {
-        tree.place
-            .as_ref()
-            .is_some_and(|place| tree.is_quoted && place.range.start < self.input_start)
-            || tree.parts().any(|part| self.cites_context(part))
-    }
-
-    /// Adds to each of an item's answers its distance from the edge of its chunk.
-    fn readings(&self, answers: Vec<ChunkAnswer>) -> Vec<Reading> {
-        let reading = |answer: ChunkAnswer| {
-            let anchors = anchors(&answer.tree, self.input_start);
-            let margins = anchors.iter().map(|anchor| margin(anchor, &answer.chunk));
-            Reading {
-                margin: margins.min().unwrap_or(0),
-                answer,
-            }
+impl<'a> Joiner<'a> {
+    /// Returns the items of the chunks' `lists`, and the overlaps that are in doubt. `find_list`
+    /// finds the same list in the answer for another passage.
+    pub(super) fn join(
+        &mut self,
+        lists: &[ChunkAnswer<'a>],
+        find_list: impl Fn(&'a Tree) -> Option<&'a Tree>,
+    ) -> (Vec<Joined<'a>>, Vec<Range<usize>>) {
+        let document = self.document;
+        let mut ask = |passage: Range<usize>| {
+            let answer = document.answer(&passage);
+            self.wanted.insert(passage);
+            Some(find_list(answer?).map_or(&[][..], Tree::items))
         };
-        answers.into_iter().map(reading).collect()
+        let owned = find_owners(document, self.passages, lists, &mut ask);
+
+        let mut items = Vec::new();
+        for mut readings in owned.items {
+            let first = readings[0];
+            let combined = self.combine(&readings);
+            if combined.is_some() {
+                readings.clear();
+            }
+            items.push(Joined {
+                tree: combined.unwrap_or_else(|| first.tree.clone()),
+                alternatives: readings,
+                chunk: first.chunk,
+            });
+        }
+        self.place_in_order(&mut items);
+        (items, owned.doubts)
     }
 
-    /// Makes one item from its readings, field by field. Where several readings have a value, the
-    /// longest quote wins, or else the widest margin.
-    fn combine(&mut self, mut readings: Vec<Reading>, path: &str) -> Tree {
-        let has_value = |reading: &Reading| !is_blank(&reading.answer.tree);
-        if readings.iter().any(has_value) {
-            readings.retain(has_value);
-        }
-        if readings.len() < 2 {
-            return readings
-                .pop()
-                .map(|only| only.answer.tree)
-                .unwrap_or_default();
-        }
+    /// Moves the evidence of a chunk's new items behind that of the item before them. A chunk that
+    /// starts within a record may have found an equal value of theirs in that record.
+    fn place_in_order(&self, items: &mut [Joined<'a>]) {
+        let last_place = |item: &Joined<'a>| {
+            let quotes = Reading::of(&item.tree).quotes;
+            quotes.iter().map(|quote| quote.place.end).max()
+        };
 
-        let mut first = readings[0].answer.tree.clone();
-        let all_agree = readings.iter().all(|reading| reading.answer.tree == first);
-        match &mut first.value {
-            Value::List(items) if !all_agree => {
-                let lists = readings.into_iter().map(|reading| reading.answer);
-                *items = self.join(lists.collect(), path);
-            }
-            Value::Object(members) => {
-                for (name, member) in members {
-                    let of_member = readings.iter_mut().filter_map(|reading| {
-                        Some(Reading {
-                            answer: reading.answer.take(name)?,
-                            margin: reading.margin,
-                        })
-                    });
-                    *member = self.combine(of_member.collect(), path);
+        let mut previous_end = None;
+        for new_items in items.chunk_by_mut(|a, b| a.chunk == b.chunk) {
+            let passage = self.document.positions(&self.passages[new_items[0].chunk]);
+            if let Some(start) = previous_end
+                && passage.contains(&start)
+                && first_place(&new_items[0].tree).is_some_and(|first| first < start)
+            {
+                let trees = new_items
+                    .iter_mut()
+                    .map(|item| std::mem::take(&mut item.tree));
+                let mut list = Tree::from(Value::List(trees.collect()));
+                let rest = start..passage.end;
+                place_values(&mut list, &self.document.sources.with_window(vec![rest]));
+                for (item, placed) in new_items.iter_mut().zip(list.parts_mut()) {
+                    item.tree = std::mem::take(placed);
                 }
             }
-            _ => {
-                let quote_length =
-                    |tree| anchor(tree, self.input_start).map_or(0, |place| place.range.len());
-                // `max_by_key` takes the last of equals, so the earliest reading wins a tie.
-                let best = readings
-                    .iter()
-                    .rev()
-                    .max_by_key(|reading| (quote_length(&reading.answer.tree), reading.margin));
-                return best.map_or(first, |best| best.answer.tree.clone());
-            }
+            previous_end = new_items.last().and_then(last_place);
         }
-        first
     }
+
+    /// Makes one value from its readings, field by field. Returns `None` if they disagree.
+    fn combine(&self, readings: &[ChunkAnswer<'a>]) -> Option<Tree> {
+        let mut stated = readings.to_vec();
+        stated.retain(|reading| !is_blank(reading.tree));
+        // The fullest reading has seen the most of the item, so its wording is kept.
+        stated.sort_by_cached_key(|reading| Reverse(stated_count(reading.tree)));
+        let fullest = stated.first().or(readings.first())?.tree;
+        if stated.len() < 2 {
+            return Some(fullest.clone());
+        }
+
+        let value = match &fullest.value {
+            Value::Object(_) => self.combine_fields(&stated)?,
+            Value::List(_) => self.combine_lists(stated)?,
+            _ => return combine_values(&stated),
+        };
+        Some(Tree {
+            value,
+            ..fullest.clone()
+        })
+    }
+
+    fn combine_fields(&self, objects: &[ChunkAnswer<'a>]) -> Option<Value> {
+        let first = objects.first()?.tree;
+        if !(objects.iter()).all(|object| has_same_fields(first, object.tree)) {
+            return None;
+        }
+
+        let mut members = Vec::new();
+        for (name, _) in first.members() {
+            let readings = objects.iter().filter_map(|object| object.member(name));
+            members.push((name.clone(), self.combine(&readings.collect::<Vec<_>>())?));
+        }
+        Some(Value::Object(members))
+    }
+
+    /// Joins the readings of a list within an item, of which the first is the fullest.
+    fn combine_lists(&self, mut lists: Vec<ChunkAnswer<'a>>) -> Option<Value> {
+        let fullest = *lists.first()?;
+        let shown = self.document.shown(&self.passages[fullest.chunk]);
+        let is_part = |list: &ChunkAnswer<'a>| {
+            let is_within_both = || {
+                let shared = self.shared_text(fullest.chunk, list.chunk);
+                Reading::of(list.tree).may_be_within(&shown.with_window(vec![shared]))
+            };
+            covers(fullest.tree, list.tree) && is_within_both()
+        };
+        if lists[1..].iter().all(is_part) {
+            return Some(fullest.tree.value.clone());
+        }
+
+        // The list is longer than an overlap, so its items need owners too.
+        lists.sort_by_key(|list| list.chunk);
+        let owned = find_owners(self.document, self.passages, &lists, &mut |_| None);
+        if !owned.doubts.is_empty() {
+            return None;
+        }
+        let items = owned.items.iter().map(|readings| self.combine(readings));
+        Some(Value::List(items.collect::<Option<_>>()?))
+    }
+
+    /// Returns the positions of the text that both of two chunks have read.
+    fn shared_text(&self, one: usize, other: usize) -> Range<usize> {
+        let start = self.passages[one.max(other)].start;
+        let end = self.passages[one.min(other)].end;
+        self.document.positions(&(start..end.max(start)))
+    }
+}
+
+/// Returns the position of the earliest value that the tree quotes.
+fn first_place(tree: &Tree) -> Option<usize> {
+    let quotes = Reading::of(tree).quotes;
+    quotes.iter().map(|quote| quote.place.start).min()
+}
+
+/// Returns the first of the values, or a longer copy of the same text. Returns `None` if they
+/// disagree.
+fn combine_values(values: &[ChunkAnswer<'_>]) -> Option<Tree> {
+    let copied_bytes = |tree: &Tree| tree.place.as_ref().map(|place| place.range.len());
+    let mut best = values.first()?.tree;
+    for value in values {
+        if !values_agree(best, value.tree) {
+            return None;
+        }
+        if copied_bytes(best).is_some() && copied_bytes(value.tree) > copied_bytes(best) {
+            best = value.tree;
+        }
+    }
+    Some(best.clone())
 }

@@ -9,51 +9,59 @@ use structout_core::shape::Constraint;
 use structout_core::tree::{Style, Tree, Value};
 
 use super::answer::{ChunkAnswer, is_blank};
+use super::conflicts::{Alternative, Conflict, normal_form};
 use super::join::Joiner;
+use crate::Violation;
 
-/// A value on which chunks disagree.
-pub(super) struct Conflict {
-    pub(super) path: String,
-    /// The value's type in the contract.
-    pub(super) node: Node,
-    /// The distinct values, in the order of the document. The merged answer has the first.
-    pub(super) alternatives: Vec<ChunkAnswer>,
-}
-
-/// Merges answers, and collects the conflicts that it meets.
+/// Merges answers, and collects what it cannot decide.
 pub(super) struct Merger<'a> {
-    pub(super) contract: &'a Contract,
+    contract: &'a Contract,
     pub(super) joiner: Joiner<'a>,
     pub(super) conflicts: Vec<Conflict>,
+    /// A violation for each overlap in which a list's items may have been counted wrongly.
+    pub(super) doubts: Vec<Violation>,
+    /// The fields' names and the maps' keys that lead to the node that is being merged. Unlike a
+    /// path, which numbers a map's entries, they hold for any passage's answer.
+    keys: Vec<String>,
 }
 
-/// Returns a text that is equal for values that agree.
-///
-/// The text leaves out a cited value's supporting quote, because two passages may support one
-/// judgement.
-pub(super) fn normal_form(node: &Node, tree: &Tree) -> String {
-    tree.get("value")
-        .filter(|_| node.is_cited())
-        .unwrap_or(tree)
-        .to_sorted_text(Style::Canonical)
+/// Returns the part of a passage's answer that [`Merger::keys`] lead to.
+fn find_by_keys<'t>(answer: &'t Tree, keys: &[String]) -> Option<&'t Tree> {
+    keys.iter().try_fold(answer, |tree, key| match &tree.value {
+        Value::Map(entries) | Value::Flattened(entries) => entries
+            .iter()
+            .find(|[own, _]| own.to_sorted_text(Style::Canonical) == *key)
+            .map(|[_, value]| value),
+        _ => tree.get(key),
+    })
 }
 
 /// Returns the lowest confidence of any value in the answers.
-fn min_confidence(answers: &[ChunkAnswer]) -> Option<f64> {
+fn min_confidence(answers: &[ChunkAnswer<'_>]) -> Option<f64> {
     answers
         .iter()
         .filter_map(|answer| answer.tree.min_confidence())
         .reduce(f64::min)
 }
 
-impl Merger<'_> {
+impl<'a> Merger<'a> {
+    pub(super) fn new(contract: &'a Contract, joiner: Joiner<'a>) -> Self {
+        Self {
+            contract,
+            joiner,
+            conflicts: Vec::new(),
+            doubts: Vec::new(),
+            keys: Vec::new(),
+        }
+    }
+
     /// Merges the chunks' `answers` for one node, which are in the order of the document.
     ///
     /// `is_sensitive` says that the node lies within a sensitive one.
     pub(super) fn merge(
         &mut self,
         node: &Node,
-        mut answers: Vec<ChunkAnswer>,
+        mut answers: Vec<ChunkAnswer<'a>>,
         path: &str,
         is_sensitive: bool,
     ) -> Tree {
@@ -75,12 +83,14 @@ impl Merger<'_> {
             (Form::Object(object), MergeStrategy::Record) => {
                 let mut members = Vec::new();
                 for prop in &object.props {
-                    let member = self.merge_field(prop, &mut answers, path, node.sensitive);
+                    let member = self.merge_field(prop, &answers, path, node.sensitive);
                     members.push((prop.name.clone(), member));
                 }
                 Value::Object(members)
             }
-            (Form::List { .. }, MergeStrategy::Collection) => self.merge_list(&node, answers, path),
+            (Form::List { item, .. }, MergeStrategy::Collection) => {
+                self.merge_list(&node, item, &answers, path)
+            }
             (Form::Map { value, .. }, _) => self.merge_map(value, answers, path, node.sensitive),
             _ => return self.merge_atomic(node, answers, path),
         };
@@ -97,7 +107,7 @@ impl Merger<'_> {
         &mut self,
         node: &Node,
         inner: &Node,
-        mut answers: Vec<ChunkAnswer>,
+        mut answers: Vec<ChunkAnswer<'a>>,
         path: &str,
         confidence: Option<f64>,
     ) -> Tree {
@@ -107,7 +117,7 @@ impl Merger<'_> {
             .reduce(f64::min);
         let (_, merging) = self.contract.inline_for_merge(inner, false);
         if merging == MergeStrategy::Record {
-            answers.retain(|answer| !is_blank(&answer.tree));
+            answers.retain(|answer| !is_blank(answer.tree));
         }
         if answers.is_empty() {
             return Tree {
@@ -120,23 +130,23 @@ impl Merger<'_> {
         self.merge(&inner, answers, path, node.sensitive)
     }
 
-    /// Takes one field out of each of the `objects` at `path`, and merges the values.
+    /// Merges one field of the `objects` at `path`.
     fn merge_field(
         &mut self,
         prop: &Prop,
-        objects: &mut [ChunkAnswer],
+        objects: &[ChunkAnswer<'a>],
         path: &str,
         is_sensitive: bool,
     ) -> Tree {
         let mut answers: Vec<_> = objects
-            .iter_mut()
-            .filter_map(|object| object.take(&prop.name))
+            .iter()
+            .filter_map(|object| object.member(&prop.name))
             .collect();
 
         // A field that no chunk states is left out, so that it gets its default.
         if prop.role == Role::Defaulted {
             let confidence = min_confidence(&answers);
-            answers.retain(|answer| !is_blank(&answer.tree));
+            answers.retain(|answer| !is_blank(answer.tree));
             if answers.is_empty() {
                 return Tree {
                     confidence,
@@ -145,12 +155,15 @@ impl Merger<'_> {
             }
         }
 
+        self.keys.push(prop.name.to_string());
         let mut member = self.merge(
             &prop.node,
             answers,
             &join_path(path, &prop.name),
             is_sensitive,
         );
+        self.keys.pop();
+
         if let (Role::FlattenedMap, Value::Map(entries)) = (prop.role, &mut member.value) {
             member.value = Value::Flattened(std::mem::take(entries));
         }
@@ -158,14 +171,46 @@ impl Merger<'_> {
     }
 
     /// Joins the chunks' lists, and drops equal items if the node demands unique ones.
-    fn merge_list(&mut self, node: &Node, lists: Vec<ChunkAnswer>, path: &str) -> Value {
-        let mut items = self.joiner.join(lists, path);
-        if node
+    fn merge_list(
+        &mut self,
+        node: &Node,
+        item: &Node,
+        lists: &[ChunkAnswer<'a>],
+        path: &str,
+    ) -> Value {
+        let is_unique = node
             .constraints()
-            .any(|constraint| matches!(constraint, Constraint::Unique))
-        {
-            let mut seen = HashSet::new();
-            items.retain(|item| seen.insert(item.to_sorted_text(Style::Canonical)));
+            .any(|constraint| matches!(constraint, Constraint::Unique));
+        let mut seen = HashSet::new();
+        let mut is_new =
+            |tree: &Tree| !is_unique || seen.insert(tree.to_sorted_text(Style::Canonical));
+
+        // In a set of single values it does not matter which chunk has read one.
+        let all_items = || lists.iter().flat_map(|list| list.tree.items());
+        if is_unique && all_items().all(|item| item.parts().next().is_none()) {
+            return Value::List(all_items().filter(|item| is_new(item)).cloned().collect());
+        }
+
+        let find_list = |answer| find_by_keys(answer, &self.keys);
+        let (joined, doubts) = self.joiner.join(lists, find_list);
+        for overlap in doubts {
+            let message = format!(
+                "may have an item too many or too few in bytes {overlap:?} of the input, where two \
+                 chunks overlap"
+            );
+            self.doubts
+                .push(Violation::new(message).at(path).needs_review());
+        }
+
+        let mut items = Vec::new();
+        for joined in joined.into_iter().filter(|joined| is_new(&joined.tree)) {
+            if !joined.alternatives.is_empty() {
+                let mut item = item.clone();
+                item.sensitive |= node.sensitive;
+                let path = format!("{path}[{}]", items.len());
+                self.add_conflict(item, &joined.alternatives, &path);
+            }
+            items.push(joined.tree);
         }
         Value::List(items)
     }
@@ -174,7 +219,7 @@ impl Merger<'_> {
     fn merge_map(
         &mut self,
         node: &Node,
-        maps: Vec<ChunkAnswer>,
+        maps: Vec<ChunkAnswer<'a>>,
         path: &str,
         is_sensitive: bool,
     ) -> Value {
@@ -186,8 +231,8 @@ impl Merger<'_> {
         // Each key gets its values from all chunks, in the order in which the keys first occur.
         let mut groups = Vec::new();
         let mut index_of_key = HashMap::new();
-        for ChunkAnswer { tree, chunk } in maps {
-            let (Value::Map(entries) | Value::Flattened(entries)) = tree.value else {
+        for map in maps {
+            let (Value::Map(entries) | Value::Flattened(entries)) = &map.tree.value else {
                 continue;
             };
             for [key, tree] in entries {
@@ -200,24 +245,23 @@ impl Merger<'_> {
                 if index == groups.len() {
                     groups.push((key, Vec::new()));
                 }
-                groups[index].1.push(ChunkAnswer {
-                    tree,
-                    chunk: chunk.clone(),
-                });
+                groups[index].1.push(map.with_tree(tree));
             }
         }
 
         let mut entries = Vec::with_capacity(groups.len());
         for (index, (key, answers)) in groups.into_iter().enumerate() {
             let path = format!("{path}[{index}].value");
-            entries.push([key, self.merge(node, answers, &path, is_sensitive)]);
+            self.keys.push(key.to_sorted_text(Style::Canonical));
+            entries.push([key.clone(), self.merge(node, answers, &path, is_sensitive)]);
+            self.keys.pop();
         }
         Value::Map(entries)
     }
 
     /// Returns the first stated value of a node that cannot be merged from parts, and records a
     /// conflict if another chunk states a different one.
-    fn merge_atomic(&mut self, node: Node, mut answers: Vec<ChunkAnswer>, path: &str) -> Tree {
+    fn merge_atomic(&mut self, node: Node, mut answers: Vec<ChunkAnswer<'a>>, path: &str) -> Tree {
         let mut first = answers
             .first()
             .map(|first| first.tree.clone())
@@ -227,19 +271,30 @@ impl Merger<'_> {
         answers.retain(|answer| {
             let is_empty_citation =
                 node.is_cited() && answer.tree.get("value").is_none_or(is_blank);
-            !is_empty_citation && seen.insert(normal_form(&node, &answer.tree))
+            !is_empty_citation && seen.insert(normal_form(&node, answer.tree))
         });
         if let Some(stated) = answers.first() {
             first = stated.tree.clone();
         }
 
         if answers.len() > 1 {
-            self.conflicts.push(Conflict {
-                path: path.to_owned(),
-                node,
-                alternatives: answers,
-            });
+            self.add_conflict(node, &answers, path);
         }
         first
+    }
+
+    fn add_conflict(&mut self, node: Node, answers: &[ChunkAnswer<'a>], path: &str) {
+        let Joiner {
+            document, passages, ..
+        } = &self.joiner;
+        let alternative = |answer: &ChunkAnswer<'a>| Alternative {
+            tree: answer.tree.clone(),
+            chunk: document.positions(&passages[answer.chunk]),
+        };
+        self.conflicts.push(Conflict {
+            path: path.to_owned(),
+            node,
+            alternatives: answers.iter().map(alternative).collect(),
+        });
     }
 }

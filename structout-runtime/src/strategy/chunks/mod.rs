@@ -1,34 +1,41 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
-//! Each file uses only those before it: `split`, `answer`, `repeats`, `join`, `merge`, `conflicts`,
-//! `reader`, and this one.
+//! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `reading`,
+//! `compare`, `owners`, `join`, `conflicts`, `merge`, `reader`, `ending`, and this one.
 
 mod answer;
+mod compare;
 mod conflicts;
+mod document;
+mod ending;
 mod join;
 mod merge;
+mod owners;
 mod reader;
-mod repeats;
+mod reading;
 mod split;
+mod tables;
 
+use std::collections::HashSet;
 use std::ops::Range;
 
+use structout_core::contract::Contract;
 use structout_core::model::estimate_tokens;
-use structout_core::source::{Source, Sources};
-use structout_core::tree::{Style, Tree};
-use structout_core::violation::list_violations;
+use structout_core::source::Source;
+use structout_core::tree::Tree;
 
+use self::answer::ChunkAnswer;
+use self::conflicts::Conflict;
+use self::document::Document;
+use self::ending::{Candidate, first_failure, missing_ranges};
 use self::join::Joiner;
 use self::merge::Merger;
-use self::reader::{ChunkReader, can_split, is_too_long};
+use self::reader::{Reader, can_split, is_too_long};
 pub use self::split::Chunks;
 use super::votes;
-use crate::model::{ErrorKind, Failure, Usage};
-use crate::run::{Answer, AttemptOutcome, Driver, Input, Stop, Unfinished};
-use crate::{Confidence, Method, Quotes, Violation, ViolationKind};
-
-/// The most unread ranges that an error's message lists.
-const MAX_LISTED_RANGES: usize = 5;
+use crate::model::Usage;
+use crate::run::{Answer, AttemptOutcome, Driver, Input, Stop};
+use crate::{Confidence, Method, Violation};
 
 /// The state of one chunked call.
 pub(crate) struct Chunking {
@@ -42,13 +49,12 @@ pub(crate) struct Chunking {
 /// The chunks' merged answer, before it is validated.
 struct Merged {
     tree: Tree,
-    /// A violation for each value on which the chunks still disagree.
-    conflicts: Vec<Violation>,
-    /// The chunks that gave no answer, in order.
-    failed: Vec<(Range<usize>, Failure)>,
-    /// The cancellation or the limit that kept the model from being asked about the conflicts.
-    interruption: Option<Failure>,
-    confidence: Option<Confidence>,
+    /// The values on which the chunks disagree.
+    conflicts: Vec<Conflict>,
+    /// A violation for each overlap whose items may have been counted wrongly.
+    doubts: Vec<Violation>,
+    /// The passages whose answers decide which items of the overlaps are one.
+    wanted: HashSet<Range<usize>>,
 }
 
 impl Chunking {
@@ -68,14 +74,13 @@ impl Chunking {
     pub(super) async fn answer(&mut self, driver: &mut Driver) -> Result<Answer, Stop> {
         // The text is taken from the sources, where `cut_to_fit` has been applied to it.
         let sources = driver.machine().sources();
-        let Some(document) = sources.all().last().cloned() else {
+        let Some(input) = sources.all().last().cloned() else {
             return votes::answer(driver).await;
         };
-        let text = &*document.text;
+        let text = &*input.text;
 
         // An input that fits in one chunk is an ordinary call, in which the model sees all of it
         // and any violation can be re-asked.
-        let mut first_split = self.chunks;
         if self.ranges.is_none() && text.chars().nth(self.chunks.chars).is_none() {
             driver.allow_split(can_split(text));
             match votes::answer(driver).await {
@@ -83,82 +88,76 @@ impl Chunking {
                 result => return result,
             }
             driver.split_input();
-            first_split = self.chunks.halved(text);
+            self.ranges = Some(self.chunks.halves(text, 0..text.len()));
         }
 
         let ranges = self
             .ranges
-            .get_or_insert_with(|| first_split.split(text, 0..text.len()))
+            .get_or_insert_with(|| self.chunks.split(text, 0..text.len()))
             .clone();
-        let sources = sources.with_fresh_cache();
-        let merged = self
-            .read_and_merge(driver, &document, &sources, ranges)
-            .await?;
-        validate(driver, merged, sources).await
+        let document = Document::new(self.chunks, sources.with_fresh_cache(), input);
+        self.read_and_merge(driver, document, ranges).await
     }
 
-    /// Reads the chunks at `ranges`, merges their answers, and has the model resolve conflicts.
+    /// Reads the chunks, merges their answers, and has the model settle what is in doubt.
     async fn read_and_merge(
         &self,
         driver: &mut Driver,
-        document: &Source,
-        sources: &Sources,
-        ranges: Vec<Range<usize>>,
-    ) -> Result<Merged, Stop> {
+        mut document: Document,
+        chunks: Vec<Range<usize>>,
+    ) -> Result<Answer, Stop> {
         let contract = driver.machine().contract().clone();
         let earlier_attempts = driver.machine().report().attempts.len();
-        let reader = ChunkReader::new(driver, self.chunks, &self.shared_input, document, sources);
+        let mut reader = Reader::new(driver, &self.shared_input);
 
-        driver.expect_children(ranges.len());
-        let results = reader.read_all(driver, ranges).await?;
-        for (_, report) in results.reports {
-            driver.absorb(report);
-        }
-        let are_all_scored = results
-            .answers
+        let headings = chunks
             .iter()
-            .all(|answer| answer.tree.confidence.is_some());
+            .filter_map(|chunk| document.unclear_heading(chunk));
+        let mut child_count = chunks.len() + headings.collect::<HashSet<_>>().len();
+        driver.expect_children(child_count);
+        let chunks = reader.read_chunks(driver, &mut document, chunks).await?;
+        reader.report_to(driver);
 
-        let joiner = Joiner {
-            sources,
-            input_start: document.start,
-            notes: Default::default(),
-        };
-        let mut merger = Merger {
-            contract: &contract,
-            joiner,
-            conflicts: Vec::new(),
-        };
-        let root_path = contract.wrapper.unwrap_or_default();
-        let mut tree = merger.merge(&contract.root, results.answers, root_path, false);
-        for note in &merger.joiner.notes {
-            driver.note(note);
+        let mut merged = merge(&contract, &document, &chunks);
+        while let Some(unread) = unread_passages(&document, &merged.wanted) {
+            child_count += unread.len();
+            driver.expect_children(child_count);
+            reader.read_passages(driver, &mut document, unread).await?;
+            reader.report_to(driver);
+            merged = merge(&contract, &document, &chunks);
         }
 
-        let mut conflicts = merger.conflicts;
-        let mut interruption = None;
-        if !conflicts.is_empty() && results.failed.is_empty() && self.chunks.resolves_conflicts {
-            match reader.resolve(driver, &mut tree, &mut conflicts).await {
+        let missing = missing_ranges(&document, &chunks);
+        let mut failure = first_failure(&document, &chunks, &missing, &merged.wanted);
+        if failure.is_none() && !merged.conflicts.is_empty() && self.chunks.resolves_conflicts {
+            let Merged {
+                tree, conflicts, ..
+            } = &mut merged;
+            match reader.resolve(driver, &document, tree, conflicts).await {
                 Ok(()) => {}
-                Err(Stop::Failed(failure)) => interruption = Some(failure),
+                Err(Stop::Failed(interruption)) => failure = Some(interruption),
                 Err(Stop::Waiting) => return Err(Stop::Waiting),
             }
         }
 
-        Ok(Merged {
-            conflicts: conflicts
-                .iter()
-                .map(|conflict| conflict.for_review(&contract))
-                .collect(),
-            confidence: if are_all_scored {
-                confidence(driver, &tree, earlier_attempts)
-            } else {
-                None
-            },
-            failed: results.failed,
-            interruption,
-            tree,
-        })
+        let are_all_scored =
+            (document.answers.values().flatten()).all(|answer| answer.confidence.is_some());
+        let confidence = are_all_scored
+            .then(|| confidence(driver, &merged.tree, earlier_attempts))
+            .flatten();
+        drop(document.answers);
+
+        let mut doubts = merged.doubts;
+        let conflicts = merged.conflicts.iter();
+        doubts.extend(conflicts.map(|conflict| conflict.for_review(&contract)));
+        let candidate = Candidate {
+            tree: merged.tree,
+            confidence,
+            doubts,
+            missing,
+            failure,
+        };
+        candidate.validate(driver, document.sources).await
     }
 
     /// Returns the likely usage of each chunk's first request.
@@ -174,7 +173,7 @@ impl Chunking {
             .saturating_sub(estimate_tokens(text.len()));
         let usage = |chunk: Range<usize>| {
             Usage::new(
-                prompt_tokens + estimate_tokens(chunk.len()),
+                prompt_tokens + estimate_tokens(self.chunks.with_overlap(text, &chunk).len()),
                 whole.output_tokens,
             )
         };
@@ -184,6 +183,44 @@ impl Chunking {
             .map(usage)
             .collect()
     }
+}
+
+/// Merges the answers of the chunks that have one.
+fn merge(contract: &Contract, document: &Document, chunks: &[Range<usize>]) -> Merged {
+    let mut passages = Vec::new();
+    let mut answers = Vec::new();
+    for passage in chunks.iter().map(|chunk| document.passage_of(chunk)) {
+        if let Some(tree) = document.answer(&passage) {
+            let chunk = passages.len();
+            answers.push(ChunkAnswer { tree, chunk });
+            passages.push(passage);
+        }
+    }
+
+    let joiner = Joiner {
+        document,
+        passages: &passages,
+        wanted: HashSet::new(),
+    };
+    let mut merger = Merger::new(contract, joiner);
+    let root_path = contract.wrapper.unwrap_or_default();
+    Merged {
+        tree: merger.merge(&contract.root, answers, root_path, false),
+        conflicts: merger.conflicts,
+        doubts: merger.doubts,
+        wanted: merger.joiner.wanted,
+    }
+}
+
+/// Returns the `wanted` passages that the model has not been asked about, in order, if there are any.
+fn unread_passages(
+    document: &Document,
+    wanted: &HashSet<Range<usize>>,
+) -> Option<Vec<Range<usize>>> {
+    let mut unread: Vec<_> = wanted.iter().cloned().collect();
+    unread.retain(|passage| !document.answers.contains_key(passage));
+    unread.sort_by_key(|passage| (passage.start, passage.end));
+    (!unread.is_empty()).then_some(unread)
 }
 
 /// Returns the merged tree's confidence. The first `earlier_attempts` were not made for this tree.
@@ -207,102 +244,4 @@ fn confidence(driver: &mut Driver, tree: &Tree, earlier_attempts: usize) -> Opti
         Method::Probabilities
     };
     Confidence::of(tree, machine.contract().wrapper, method)
-}
-
-/// Returns the merged answer if it is whole and valid. Otherwise the run ends with what was read.
-async fn validate(driver: &mut Driver, merged: Merged, sources: Sources) -> Result<Answer, Stop> {
-    let Merged {
-        tree,
-        conflicts,
-        failed,
-        interruption,
-        confidence,
-    } = merged;
-    let contract = driver.machine().contract().clone();
-    let text = tree.to_reply(contract.wrapper);
-    let missing = unread_ranges(&failed);
-
-    // While a chunk is missing, what has been read is no answer to validate.
-    let (violations, failure) = if let Some((_, first)) = failed.first() {
-        (Vec::new(), unread_failure(first, &missing))
-    } else if let Some(failure) = interruption {
-        (conflicts, failure)
-    } else {
-        match driver.validate(&text, &sources).await {
-            Ok(Ok(mut answer)) if conflicts.is_empty() => {
-                answer.quotes = Quotes::from_placed_tree(&contract, sources, tree);
-                answer.confidence = confidence;
-                return Ok(answer);
-            }
-            Ok(result) => violations_failure(conflicts, result.err().unwrap_or_default()),
-            Err(failure) => (conflicts, failure),
-        }
-    };
-
-    let unfinished = Unfinished {
-        value: tree.to_plain(Style::Verbatim),
-        missing,
-        quotes: Quotes::from_placed_tree(&contract, sources, tree),
-    };
-    Err(driver.reject(text, violations, failure, unfinished))
-}
-
-/// Returns the ranges of the failed chunks, with those that touch made one.
-fn unread_ranges(failed: &[(Range<usize>, Failure)]) -> Vec<Range<usize>> {
-    let mut ranges = Vec::<Range<usize>>::new();
-    for (chunk, _) in failed {
-        match ranges.last_mut() {
-            Some(last) if chunk.start <= last.end => last.end = last.end.max(chunk.end),
-            _ => ranges.push(chunk.clone()),
-        }
-    }
-    ranges
-}
-
-/// Returns the first failed chunk's failure, with the unread ranges in its message.
-fn unread_failure(first: &Failure, unread: &[Range<usize>]) -> Failure {
-    let listed: Vec<_> = unread
-        .iter()
-        .take(MAX_LISTED_RANGES)
-        .map(|range| format!("{range:?}"))
-        .collect();
-    let more = if unread.len() > MAX_LISTED_RANGES {
-        " and more"
-    } else {
-        ""
-    };
-
-    let mut failure = first.clone();
-    failure.message = format!(
-        "bytes {}{more} of the input were not read, and `Error::unfinished` has the rest: {}",
-        listed.join(", "),
-        failure.message
-    );
-    failure
-}
-
-/// Joins the conflicts and the validator's violations, and returns them with their failure.
-fn violations_failure(
-    conflicts: Vec<Violation>,
-    mut found: Vec<Violation>,
-) -> (Vec<Violation>, Failure) {
-    // A rule may object only because the wrong one of the conflicting values is in the answer.
-    if !conflicts.is_empty() {
-        found.retain(|violation| violation.kind() != ViolationKind::Rule);
-    }
-    let violations = [conflicts, found].concat();
-
-    let listed = list_violations(&violations, "; ");
-    let failure = if violations.iter().all(Violation::is_for_review) {
-        Failure::new(
-            ErrorKind::NeedsReview,
-            format!("the answer needs a person's review: {listed}"),
-        )
-    } else {
-        Failure::new(
-            ErrorKind::Invalid,
-            format!("the chunks' answers are not valid together: {listed}"),
-        )
-    };
-    (violations, failure)
 }

@@ -1,20 +1,16 @@
-//! The child runs of a chunked call: one for each chunk, and one to resolve conflicting values.
+//! The child runs of a chunked call: one for each passage, and one to resolve conflicting values.
 
-use std::collections::VecDeque;
+use std::collections::HashSet;
 use std::ops::Range;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use structout_core::evidence::place_values;
 use structout_core::schema::SharedContract;
-use structout_core::source::{Source, Sources};
 use structout_core::tree::Tree;
 
-use super::answer::ChunkAnswer;
-use super::conflicts::resolution_request;
-use super::merge::Conflict;
-use super::repeats::anchors;
-use super::split::Chunks;
+use super::conflicts::{Conflict, resolution_request};
+use super::document::Document;
 use crate::model::{ErrorKind, Failure};
 use crate::phrase::Phrase;
 use crate::run::{ChildReport, Driver, Excerpt, Input, Stop, Task};
@@ -22,6 +18,8 @@ use crate::strategy::votes;
 
 /// A chunk of at most this many characters is not split, as it is not what makes a reply too long.
 const MIN_SPLIT_CHARS: usize = 200;
+/// The label of the context document that holds a table's headings.
+const HEADINGS_LABEL: &str = "headings of the table that the input starts in";
 
 /// Returns true if the text is long enough that halving it may help.
 pub(super) fn can_split(text: &str) -> bool {
@@ -33,76 +31,62 @@ pub(super) fn is_too_long(failure: &Failure) -> bool {
     matches!(failure.kind, ErrorKind::Truncated | ErrorKind::TooLarge)
 }
 
-/// Starts the child runs of one document.
-pub(super) struct ChunkReader<'a> {
-    chunks: Chunks,
-    /// The children's task. Its contract lets a chunk leave out what it does not state.
+/// A passage to be read.
+struct Job {
+    passage: Range<usize>,
+    /// The passage is a chunk that will be halved if its reply is cut off.
+    may_be_split: bool,
+}
+
+/// Starts the child runs of one document, and gives the document their answers.
+pub(super) struct Reader<'a> {
+    /// The children's task. Its contract lets a passage leave out what it does not state.
     task: Task,
-    /// The context documents, examples and history, which go with every chunk.
+    /// The context documents, examples and history, which go with every passage.
     shared_input: &'a Input,
-    /// The text that is split, which is the last of the `sources`.
-    document: &'a Source,
-    sources: &'a Sources,
-    /// The call is in a provider's batch.
-    is_batched: bool,
+    /// A failure that every further request would meet too, such as a wrong key.
+    fatal: Option<Failure>,
+    /// The children's reports, each with the start of its passage.
+    reports: Vec<(usize, ChildReport)>,
 }
 
-/// What the chunks' runs have given. Each list is in the order of the document.
-#[derive(Default)]
-pub(super) struct ChunkResults {
-    pub(super) answers: Vec<ChunkAnswer>,
-    pub(super) failed: Vec<(Range<usize>, Failure)>,
-    pub(super) reports: Vec<(Range<usize>, ChildReport)>,
-}
-
-impl<'a> ChunkReader<'a> {
-    pub(super) fn new(
-        parent: &Driver,
-        chunks: Chunks,
-        shared_input: &'a Input,
-        document: &'a Source,
-        sources: &'a Sources,
-    ) -> Self {
+impl<'a> Reader<'a> {
+    pub(super) fn new(parent: &Driver, shared_input: &'a Input) -> Self {
         let mut task = parent.machine().child_task();
         task.contract = SharedContract::new(task.contract.loosened());
         Self {
-            chunks,
             task,
             shared_input,
-            document,
-            sources,
-            is_batched: parent.is_batched(),
+            fatal: None,
+            reports: Vec::new(),
         }
     }
 
-    /// Reads the chunks, a few at a time. One that is too long for the model is split again.
-    pub(super) async fn read_all(
-        &self,
+    /// Reads the chunks, and halves those that are too long for the model. Returns the chunks that
+    /// it has ended with, in order.
+    pub(super) async fn read_chunks(
+        &mut self,
         parent: &Driver,
-        chunks: Vec<Range<usize>>,
-    ) -> Result<ChunkResults, Stop> {
-        let mut queue = VecDeque::from(chunks);
-        let mut running = FuturesUnordered::new();
-        let mut results = ChunkResults::default();
+        document: &mut Document,
+        mut unread: Vec<Range<usize>>,
+    ) -> Result<Vec<Range<usize>>, Stop> {
+        let text = document.input.text.clone();
+        let mut chunks = Vec::new();
         let mut is_waiting = false;
 
-        loop {
-            let room = queue.len().min(self.chunks.concurrency - running.len());
-            running.extend(queue.drain(..room).map(|chunk| self.read(parent, chunk)));
-            let Some((chunk, result, report)) = running.next().await else {
-                break;
+        while !unread.is_empty() {
+            let job = |chunk: &Range<usize>| Job {
+                passage: document.passage_of(chunk),
+                may_be_split: can_split(&text[chunk.clone()]),
             };
+            let jobs = unread.iter().map(job).collect();
+            // The halves go on while other chunks wait, so that they are in the same round.
+            is_waiting |= self.read(parent, document, jobs).await.is_err();
 
-            results.reports.push((chunk.clone(), report));
-            match result {
-                Ok(tree) => results.answers.push(ChunkAnswer {
-                    tree,
-                    chunk: self.in_sources(&chunk),
-                }),
-                // The other chunks go on, so that all of their requests are in the same round.
-                Err(Stop::Waiting) => is_waiting = true,
-                Err(Stop::Failed(failure)) => {
-                    self.on_failure(chunk, failure, &mut queue, &mut results)
+            for chunk in std::mem::take(&mut unread) {
+                match halves_if_too_long(document, &chunk) {
+                    Some(halves) => unread.extend(halves),
+                    None => chunks.push(chunk),
                 }
             }
         }
@@ -110,110 +94,98 @@ impl<'a> ChunkReader<'a> {
             return Err(Stop::Waiting);
         }
 
-        results.answers.sort_by_key(|answer| answer.chunk.start);
-        results.failed.sort_by_key(|(chunk, _)| chunk.start);
-        results.reports.sort_by_key(|(chunk, _)| chunk.start);
-        Ok(results)
+        chunks.sort_by_key(|chunk| chunk.start);
+        Ok(chunks)
     }
 
-    /// Queues the halves of a chunk that was too long, or else records it as failed.
-    fn on_failure(
-        &self,
-        chunk: Range<usize>,
-        failure: Failure,
-        queue: &mut VecDeque<Range<usize>>,
-        results: &mut ChunkResults,
-    ) {
-        let text = &self.document.text[chunk.clone()];
-        if is_too_long(&failure) && can_split(text) {
-            let halves = self.chunks.halved(text).split(&self.document.text, chunk);
-            for half in halves.into_iter().rev() {
-                queue.push_front(half);
-            }
-            return;
-        }
-
-        // The queued chunks would fail in the same way, unless a batch has their replies already.
-        let affects_all = failure.kind == ErrorKind::Budget || failure.kind.affects_all_calls();
-        if affects_all && !self.is_batched {
-            results
-                .failed
-                .extend(queue.drain(..).map(|chunk| (chunk, failure.clone())));
-        }
-        results.failed.push((chunk, failure));
-    }
-
-    /// Reads one chunk in a child run. Returns the chunk, its answer and the run's report.
-    async fn read(
-        &self,
+    /// Reads passages that are not chunks.
+    pub(super) async fn read_passages(
+        &mut self,
         parent: &Driver,
-        chunk: Range<usize>,
-    ) -> (Range<usize>, Result<Tree, Stop>, ChildReport) {
-        let text = self.document.text[chunk.clone()].to_owned();
-        let excerpt = Excerpt {
-            sources: self.shown(self.in_sources(&chunk)),
-            chunk: Some(chunk.clone()),
-            phrase: Phrase::Chunk,
-        };
-        let task = Task {
-            may_be_split: can_split(&text),
-            excerpt: Some(excerpt),
-            ..self.task.clone()
-        };
-        let input = Input {
-            text,
-            ..self.shared_input.clone()
-        };
-
-        // A provider's batch stores the run's name, so its form must not change.
-        let child = parent.child(&format!("chunk {chunk:?}"), task, input).await;
-        let (tree, report) = run_child(child).await;
-        let tree = tree.map(|tree| self.placed(tree, &chunk));
-        (chunk, tree, report)
+        document: &mut Document,
+        passages: Vec<Range<usize>>,
+    ) -> Result<(), Stop> {
+        let jobs = passages.into_iter().map(Job::whole).collect();
+        self.read(parent, document, jobs).await
     }
 
-    /// Converts a range of the document to offsets that count through all the sources.
-    fn in_sources(&self, chunk: &Range<usize>) -> Range<usize> {
-        self.document.start + chunk.start..self.document.start + chunk.end
-    }
-
-    /// Returns the sources as a chunk's request shows them: those before the input, and `range`.
-    fn shown(&self, range: Range<usize>) -> Sources {
-        self.sources
-            .with_window(vec![0..self.document.start.saturating_sub(1), range])
-    }
-
-    /// Finds the place in the chunk of each value of its answer.
-    ///
-    /// A model may leave out an item whose beginning it cannot see. So if the answer fits as well
-    /// without the values of that item, it is taken to mean a later item that is equal.
-    fn placed(&self, tree: Tree, chunk: &Range<usize>) -> Tree {
-        let fragment = self.in_sources(&self.chunks.fragment(&self.document.text, chunk));
-        let chunk = self.in_sources(chunk);
-
-        let place_from = |start: usize| {
-            let mut tree = tree.clone();
-            place_values(&mut tree, &self.shown(start..chunk.end));
-            let places = anchors(&tree, chunk.start);
-            let in_order = places
-                .windows(2)
-                .filter(|pair| pair[0].start < pair[1].start)
-                .count();
-            (tree, places, in_order)
-        };
-
-        let (earliest, places, in_order) = place_from(chunk.start);
-        let first_end = match places.iter().map(|place| place.end).min() {
-            Some(end) if end <= fragment.end => end,
-            _ => return earliest,
-        };
-
-        let (later, later_places, later_in_order) = place_from(first_end);
-        if later_places.len() >= places.len() && later_in_order >= in_order {
-            later
-        } else {
-            earliest
+    /// Puts the attempts of the passages read so far in the call's report, in the input's order.
+    pub(super) fn report_to(&mut self, parent: &mut Driver) {
+        self.reports.sort_by_key(|(start, _)| *start);
+        for (_, report) in self.reports.drain(..) {
+            parent.absorb(report);
         }
+    }
+
+    /// Reads the unclear headings that the passages need, and then the passages. A failure is kept
+    /// as its passage's answer, so the only error is `Waiting`.
+    async fn read(
+        &mut self,
+        parent: &Driver,
+        document: &mut Document,
+        jobs: Vec<Job>,
+    ) -> Result<(), Stop> {
+        let headings = jobs
+            .iter()
+            .filter_map(|job| document.unclear_heading(&job.passage));
+        let headings = headings.map(Job::whole).collect();
+        self.run_jobs(parent, document, headings).await?;
+        self.run_jobs(parent, document, jobs).await
+    }
+
+    /// Runs a child for each passage that has no answer yet, a few at a time.
+    async fn run_jobs(
+        &mut self,
+        parent: &Driver,
+        document: &mut Document,
+        mut jobs: Vec<Job>,
+    ) -> Result<(), Stop> {
+        let mut seen = HashSet::new();
+        jobs.retain(|job| {
+            !document.answers.contains_key(&job.passage) && seen.insert(job.passage.clone())
+        });
+
+        let mut queue = jobs.into_iter();
+        let mut running = FuturesUnordered::new();
+        let mut answers = Vec::new();
+        let mut is_waiting = false;
+        loop {
+            if let Some(failure) = &self.fatal {
+                answers.extend(
+                    queue
+                        .by_ref()
+                        .map(|job| (job.passage, Err(failure.clone()))),
+                );
+            }
+            let room = document.settings.concurrency - running.len();
+            let start = |job| read_passage(parent, document, &self.task, self.shared_input, job);
+            running.extend(queue.by_ref().take(room).map(start));
+
+            let Some((passage, result, report)) = running.next().await else {
+                break;
+            };
+            self.reports.push((passage.start, report));
+            match result {
+                Ok(tree) => answers.push((passage, Ok(tree))),
+                Err(Stop::Waiting) => is_waiting = true,
+                Err(Stop::Failed(failure)) => {
+                    // A provider's batch may have the other passages' replies already.
+                    let affects_all =
+                        failure.kind == ErrorKind::Budget || failure.kind.affects_all_calls();
+                    if affects_all && !parent.is_batched() {
+                        self.fatal = Some(failure.clone());
+                    }
+                    answers.push((passage, Err(failure)));
+                }
+            }
+        }
+
+        drop(running);
+        document.answers.extend(answers);
+        if is_waiting {
+            return Err(Stop::Waiting);
+        }
+        Ok(())
     }
 
     /// Asks the model which of the conflicting values are right, and puts those into `merged`.
@@ -221,12 +193,13 @@ impl<'a> ChunkReader<'a> {
     pub(super) async fn resolve(
         &self,
         parent: &mut Driver,
+        document: &Document,
         merged: &mut Tree,
         conflicts: &mut Vec<Conflict>,
     ) -> Result<(), Stop> {
         let whole = parent.machine().contract().clone();
-        let (contract, input, shown) = resolution_request(&whole, conflicts, self.sources);
-        let shown = self.sources.with_window(shown);
+        let (contract, input, shown) = resolution_request(&whole, conflicts, &document.sources);
+        let shown = document.sources.with_window(shown);
 
         let mut task = self.task.clone();
         task.contract = SharedContract::new(contract);
@@ -275,6 +248,67 @@ impl<'a> ChunkReader<'a> {
         }
         Ok(())
     }
+}
+
+impl Job {
+    fn whole(passage: Range<usize>) -> Self {
+        Self {
+            passage,
+            may_be_split: false,
+        }
+    }
+}
+
+/// Returns the halves of a chunk that was too long for the model, unless it cannot be split.
+fn halves_if_too_long(document: &Document, chunk: &Range<usize>) -> Option<Vec<Range<usize>>> {
+    let text = &document.input.text;
+    let answer = document.answers.get(&document.passage_of(chunk))?;
+    if !answer.as_ref().is_err_and(is_too_long) || !can_split(&text[chunk.clone()]) {
+        return None;
+    }
+
+    let halves = document.settings.halves(text, chunk.clone());
+    (halves.len() > 1).then_some(halves)
+}
+
+/// Reads one passage in a child run. Returns the passage, its answer and the run's report.
+async fn read_passage(
+    parent: &Driver,
+    document: &Document,
+    task: &Task,
+    shared_input: &Input,
+    job: Job,
+) -> (Range<usize>, Result<Tree, Stop>, ChildReport) {
+    let passage = job.passage;
+    let shown = document.shown(&passage);
+    let task = Task {
+        may_be_split: job.may_be_split,
+        excerpt: Some(Excerpt {
+            sources: shown.clone(),
+            chunk: Some(passage.clone()),
+            phrase: Phrase::Chunk,
+        }),
+        ..task.clone()
+    };
+
+    let text_of = |range: Range<usize>| document.input.text[range].to_owned();
+    let mut input = Input {
+        text: text_of(passage.clone()),
+        ..shared_input.clone()
+    };
+    if let Some(heading) = document.heading(&passage) {
+        input
+            .documents
+            .push((HEADINGS_LABEL.to_owned(), text_of(heading)));
+    }
+
+    // A provider's batch stores the run's name, so its form must not change.
+    let name = format!("chunk {passage:?}");
+    let (mut result, report) = run_child(parent.child(&name, task, input).await).await;
+    if let Ok(tree) = &mut result {
+        place_values(tree, &shown);
+    }
+    (passage, result, report)
 }
 
 /// Runs a child to its answer, which has a confidence if the call wants one.

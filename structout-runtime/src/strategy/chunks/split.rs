@@ -1,11 +1,17 @@
-//! The settings for chunking, and where a document is split.
+//! The settings for chunking, and where a document is cut.
 
 use std::ops::Range;
 
 use text_splitter::{ChunkConfig, TextSplitter};
 
-/// The marks after which a new sentence starts.
-const SENTENCE_ENDS: [&str; 10] = ["\n", ". ", "! ", "? ", ".\t", "。", "！", "？", "؟ ", "। "];
+/// The least default overlap, which holds a record of eight full lines.
+const MIN_OVERLAP: usize = 600;
+/// How many characters a cut may move on, to reach the end of a line, a sentence or a word.
+const MAX_SHIFT: usize = 200;
+
+const LINE_ENDS: &[&str] = &["\n"];
+const SENTENCE_ENDS: &[&str] = &[". ", "! ", "? ", ".\t", "。", "！", "？", "؟ ", "। "];
+const WORD_ENDS: &[&str] = &[" ", "\t"];
 
 /// How a long input is split into chunks and read: see
 /// [`Extract::chunked`](crate::Extract::chunked).
@@ -13,62 +19,61 @@ const SENTENCE_ENDS: [&str; 10] = ["\n", ". ", "! ", "? ", ".\t", "。", "！", 
 #[must_use]
 #[doc(alias("TextSplitter", "chunk_size", "chunk_overlap"))]
 pub struct Chunks {
-    /// The most characters in a chunk.
+    /// The most characters in a chunk, without its overlap.
     pub(crate) chars: usize,
-    /// How many characters a chunk repeats of the previous one.
+    /// How many characters of the next chunk are read with a chunk.
     pub(crate) overlap: usize,
     pub(super) concurrency: usize,
     /// The model is asked to resolve conflicting values, before they go to review.
     pub(crate) resolves_conflicts: bool,
 }
 
-/// Returns the byte offset at which the first `count` characters end.
-fn end_of_first_chars(text: &str, count: usize) -> usize {
-    text.char_indices()
-        .nth(count)
-        .map_or(text.len(), |(at, _)| at)
+/// Returns the offset that is `count` characters after `start`, or else the end of the text.
+fn advance(text: &str, start: usize, count: usize) -> usize {
+    let offset = text[start..].char_indices().nth(count);
+    offset.map_or(text.len(), |(offset, _)| start + offset)
 }
 
-/// Returns the byte offset at which the last `count` characters start.
-fn start_of_last_chars(text: &str, count: usize) -> usize {
-    text.char_indices()
-        .rev()
-        .take(count)
-        .last()
-        .map_or(text.len(), |(at, _)| at)
+/// Returns the offset that is `count` characters before `end`, or else the start of the text.
+fn retreat(text: &str, end: usize, count: usize) -> usize {
+    let offset = text[..end].char_indices().rev().take(count).last();
+    offset.map_or(end, |(offset, _)| offset)
 }
 
-fn starts_sentence(text: &str, at: usize) -> bool {
-    at == 0 || SENTENCE_ENDS.iter().any(|mark| text[..at].ends_with(mark))
-}
+/// Moves a cut on to the end of its line if that is near, or else of its sentence or its word. Half
+/// a row can read as another row, as when "unpaid" loses its first letters.
+fn boundary_from(text: &str, cut: usize) -> usize {
+    let near = &text[cut..advance(text, cut, MAX_SHIFT)];
+    let after = |mark: &&str| {
+        if cut == 0 || text[..cut].ends_with(mark) {
+            return Some(cut);
+        }
+        Some(cut + near.find(mark)? + mark.len())
+    };
+    let nearest = |marks: &[&str]| marks.iter().filter_map(after).min();
+    let end_of_text = (cut + near.len() == text.len()).then_some(text.len());
 
-/// Returns the range without the partial sentences at its ends.
-pub(super) fn whole_sentences(text: &str, range: Range<usize>) -> Range<usize> {
-    let spaces = text[range.end..]
-        .bytes()
-        .take(2)
-        .take_while(u8::is_ascii_whitespace)
-        .count();
-    let mut starts = (range.start..=range.end + spaces)
-        .filter(|at| text.is_char_boundary(*at) && starts_sentence(text, *at));
-    let start = starts.next().unwrap_or(range.start);
-    start..starts.next_back().unwrap_or(start)
+    nearest(LINE_ENDS)
+        .or_else(|| nearest(SENTENCE_ENDS))
+        .or(end_of_text)
+        .or_else(|| nearest(WORD_ENDS))
+        .unwrap_or(cut)
 }
 
 impl Chunks {
-    /// Makes chunks of at most `chars` characters, which overlap by a tenth of that and are read
-    /// four at a time.
+    /// Makes chunks of `chars` characters, which are read four at a time. Their overlap is a tenth
+    /// of that, and at least 600.
     pub fn chars(chars: usize) -> Self {
         Self {
             chars,
-            overlap: chars / 10,
+            overlap: (chars / 10).max(MIN_OVERLAP),
             concurrency: 4,
             resolves_conflicts: true,
         }
     }
 
-    /// Sets how many characters a chunk repeats of the one before. Make it as long as an item that
-    /// a cut may divide. It may be at most a third of a chunk.
+    /// Sets how many characters of the next chunk are read with a chunk. Make it as long as an item
+    /// that a cut may divide.
     pub fn overlap(self, chars: usize) -> Self {
         Self {
             overlap: chars,
@@ -95,93 +100,49 @@ impl Chunks {
 
     /// Returns what is wrong with the settings, if anything.
     pub(crate) fn config_error(&self) -> Option<&'static str> {
-        if self.chars == 0 {
-            return Some("a chunk cannot have 0 characters; give `Chunks::chars` more");
-        }
-        if self.overlap > self.chars / 3 {
-            return Some("the chunks' overlap is over a third of their size; make it smaller");
-        }
-        None
+        (self.chars == 0).then_some("a chunk cannot have 0 characters; give `Chunks::chars` more")
     }
 
-    /// Returns settings that split `text`, which was too long for one chunk, about in half.
-    pub(super) fn halved(self, text: &str) -> Self {
-        let chars = text.chars().count() * 3 / 5;
-        Self {
-            chars,
-            overlap: self.overlap.min(chars / 6),
-            ..self
-        }
-    }
-
-    /// Returns the end of the chunk that starts at `start`, at the strongest boundary that fits.
-    ///
-    /// The splitter's time grows faster than its text, so it is given only two chunks' worth.
-    fn chunk_end(&self, text: &str, start: usize) -> usize {
-        let near =
-            &text[start..][..end_of_first_chars(&text[start..], self.chars.saturating_mul(2))];
-        let splitter = TextSplitter::new(ChunkConfig::new(self.chars).with_trim(false));
-        start + splitter.chunks(near).next().map_or(near.len(), str::len)
-    }
-
-    /// Returns the offset in `chunk` at which the next chunk starts.
-    ///
-    /// The overlap grows to the start of a line that is near. Failing that, it grows to the start
-    /// of a sentence, as long as it is at most half a chunk, or else to the start of a word.
-    fn overlap_start(&self, chunk: &str) -> usize {
-        let latest = start_of_last_chars(chunk, self.overlap);
-        let near = start_of_last_chars(&chunk[..latest], self.overlap / 2);
-        let far = if self.overlap == 0 {
-            latest
-        } else {
-            start_of_last_chars(chunk, self.chars / 2).min(near)
-        };
-
-        let boundary = |from: usize, marks: &[&str]| {
-            marks
-                .iter()
-                .filter_map(|mark| Some(from + chunk[from..latest].rfind(mark)? + mark.len()))
-                .max()
-        };
-        boundary(near, &["\n"])
-            .or_else(|| boundary(far, &SENTENCE_ENDS))
-            .or_else(|| boundary(near, &[" ", "\t"]))
-            .unwrap_or(latest)
-    }
-
-    /// Returns the part of a chunk that may repeat the end of a sentence without its beginning. It
-    /// is empty if the chunk starts with a whole sentence.
-    pub(super) fn fragment(&self, text: &str, chunk: &Range<usize>) -> Range<usize> {
-        let chars = if starts_sentence(text, chunk.start) {
-            0
-        } else {
-            self.overlap
-        };
-        chunk.start..chunk.start + end_of_first_chars(&text[chunk.clone()], chars)
-    }
-
-    /// Splits one range of `text` into chunks, and leaves out those that are blank.
+    /// Splits one range of `text` into chunks that do not overlap, and leaves out blank ones.
     pub(super) fn split(&self, text: &str, range: Range<usize>) -> Vec<Range<usize>> {
         let text = &text[..range.end];
+        let splitter = TextSplitter::new(ChunkConfig::new(self.chars).with_trim(false));
+
         let mut chunks = Vec::new();
-        let mut last = range.start..range.start;
-
-        while last.end < range.end {
-            let start = last.start + self.overlap_start(&text[last.clone()]);
-            let end = self.chunk_end(text, start);
-            let is_new = |end: usize| end > last.end && !text[last.end..end].trim().is_empty();
-
-            // A paragraph or a line that fits only without the overlap is better left whole.
-            let next = if is_new(end) {
-                start..end
-            } else {
-                last.end..self.chunk_end(text, last.end)
-            };
-            if is_new(next.end) {
-                chunks.push(next.clone());
+        let mut start = range.start;
+        while start < range.end {
+            // The splitter's time grows faster than its text, so it is given only two chunks' worth.
+            let near = &text[start..advance(text, start, self.chars.saturating_mul(2))];
+            let mut end = start + splitter.chunks(near).next().map_or(near.len(), str::len);
+            if self.overlap > 0 {
+                end = boundary_from(text, end);
             }
-            last = next;
+
+            if !text[start..end].trim().is_empty() {
+                chunks.push(start..end);
+            }
+            start = end;
         }
         chunks
+    }
+
+    /// Splits a chunk that was too long for the model about in half.
+    pub(super) fn halves(self, text: &str, chunk: Range<usize>) -> Vec<Range<usize>> {
+        let chars = (text[chunk.clone()].chars().count() * 3 / 5).max(1);
+        Self { chars, ..self }.split(text, chunk)
+    }
+
+    /// Returns the range with the overlap that follows it, which is what the model reads.
+    pub(super) fn with_overlap(&self, text: &str, range: &Range<usize>) -> Range<usize> {
+        if self.overlap == 0 {
+            return range.clone();
+        }
+        range.start..boundary_from(text, advance(text, range.end, self.overlap))
+    }
+
+    /// Returns the range with an overlap on both sides, which holds all of any item that touches it.
+    pub(super) fn surroundings(&self, text: &str, range: &Range<usize>) -> Range<usize> {
+        let early = retreat(text, range.start, self.overlap.saturating_add(MAX_SHIFT));
+        boundary_from(text, early).min(range.start)..self.with_overlap(text, range).end
     }
 }

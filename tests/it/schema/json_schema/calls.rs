@@ -164,7 +164,10 @@ async fn the_original_schema_validates_the_merged_answer_and_not_each_chunk() {
         extract("B-2").await.unwrap(),
         json!({"ids": ["A-1", "B-2"]})
     );
-    assert_eq!(extract("C-3").await.unwrap_err().kind(), ErrorKind::Invalid);
+    assert_eq!(
+        extract("C-3").await.unwrap_err().kind(),
+        ErrorKind::NeedsReview
+    );
 }
 
 #[tokio::test]

@@ -1,0 +1,73 @@
+//! Compares readings to see whether they can be of one item. A cut may have taken fields from a
+//! reading, or shortened its texts and lists.
+
+use structout_core::tree::{Quoting, Style, Tree, Value};
+
+use super::answer::{is_blank, overlaps};
+
+/// Returns the number of values that the tree states.
+pub(super) fn stated_count(tree: &Tree) -> usize {
+    if tree.parts().next().is_some() {
+        return tree.parts().map(stated_count).sum();
+    }
+    usize::from(!is_blank(tree))
+}
+
+/// Returns true if one of the readings has all that the others state.
+pub(super) fn is_one_reading_whole(readings: &[&Tree]) -> bool {
+    let fullest = readings.iter().max_by_key(|reading| stated_count(reading));
+    fullest.is_some_and(|whole| readings.iter().all(|part| covers(whole, part)))
+}
+
+/// Returns true if `part` may be `whole` with some of it cut off.
+pub(super) fn covers(whole: &Tree, part: &Tree) -> bool {
+    match (&whole.value, &part.value) {
+        _ if is_blank(part) => true,
+        (Value::Object(ours), Value::Object(theirs)) => {
+            has_same_fields(whole, part)
+                && (ours.iter().zip(theirs)).all(|((_, ours), (_, theirs))| covers(ours, theirs))
+        }
+        (Value::List(ours), Value::List(theirs)) => {
+            let starts_at = |first| {
+                let mut pairs = ours[first..].iter().zip(theirs);
+                pairs.all(|(ours, theirs)| covers(ours, theirs))
+            };
+            let missing = ours.len().checked_sub(theirs.len());
+            missing.is_some_and(|missing| starts_at(0) || starts_at(missing))
+        }
+        _ => values_agree(whole, part),
+    }
+}
+
+/// Returns true if no value that both trees state differs. The lists within them do not count.
+pub(super) fn fields_agree(a: &Tree, b: &Tree) -> bool {
+    match &a.value {
+        _ if is_blank(a) || is_blank(b) => true,
+        Value::Object(_) => {
+            has_same_fields(a, b) && a.parts().zip(b.parts()).all(|(a, b)| fields_agree(a, b))
+        }
+        Value::List(_) => true,
+        _ => values_agree(a, b),
+    }
+}
+
+/// Returns true if both trees are objects with the same keys, as two variants of an enum are not.
+pub(super) fn has_same_fields(a: &Tree, b: &Tree) -> bool {
+    let names = |tree| Tree::members(tree).iter().map(|(name, _)| name);
+    matches!(b.value, Value::Object(_)) && names(a).eq(names(b))
+}
+
+/// Returns true if two values that have no fields may be one value of the document.
+pub(super) fn values_agree(a: &Tree, b: &Tree) -> bool {
+    let is_open_text = |tree: &Tree| tree.quoting == Some(Quoting::Text) && tree.option_count == 0;
+    if a == b || !is_open_text(a) || !is_open_text(b) {
+        return a == b || a.to_sorted_text(Style::Canonical) == b.to_sorted_text(Style::Canonical);
+    }
+
+    match (&a.place, &b.place) {
+        // A text that was copied from the document may have been cut, but not changed.
+        (Some(a), Some(b)) => overlaps(&a.range, &b.range),
+        // The model may put a text of its own in other words each time.
+        _ => true,
+    }
+}

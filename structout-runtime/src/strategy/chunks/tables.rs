@@ -1,0 +1,127 @@
+//! Finds a document's tables, so that a chunk which starts inside one can be shown its headings.
+
+use std::ops::Range;
+
+/// The fewest lines that count as a table.
+const MIN_LINES: usize = 3;
+
+/// Lines that follow each other and are divided into cells in the same way.
+pub(super) struct Table {
+    /// The first line, with the rule under it if there is one.
+    pub(super) heading: Range<usize>,
+    /// The offset after the last row.
+    end: usize,
+    lines: usize,
+    layout: Layout,
+    /// The first line has a rule under it, or has no digit where the next line has. Any other first
+    /// line may be a row of a table that has no headings.
+    pub(super) has_clear_heading: bool,
+}
+
+/// How a line is divided into cells.
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    /// The line has this separator so many times.
+    Separated(char, usize),
+    /// The cells are aligned with spaces, so an empty one cannot be counted.
+    Aligned,
+}
+
+/// Returns each layout that the line may have, with the least ambiguous first.
+fn layouts(line: &str) -> impl Iterator<Item = Layout> {
+    let separated = ['|', '\t', ';', ','].into_iter().filter_map(|separator| {
+        // Every second piece is within quotes, where a separator is only text.
+        let unquoted = line.split('"').step_by(2);
+        let count = unquoted.map(|piece| piece.matches(separator).count()).sum();
+        (count > 0).then_some(Layout::Separated(separator, count))
+    });
+    separated.chain(line.trim().contains("  ").then_some(Layout::Aligned))
+}
+
+/// Returns true for a line such as `| --- | --- |` or `=====`.
+fn is_rule(line: &str) -> bool {
+    line.contains(['-', '=']) && line.chars().all(|c| "-=+|: \t\r\n".contains(c))
+}
+
+fn has_digit(line: &str) -> bool {
+    line.contains(char::is_numeric)
+}
+
+/// Returns the tables of `text`, in order.
+pub(super) fn find_tables(text: &str) -> Vec<Table> {
+    let mut tables = Vec::new();
+    let mut open: Option<Table> = None;
+    let mut end = 0;
+
+    for line in text.split_inclusive('\n') {
+        let range = end..end + line.len();
+        end = range.end;
+        match &mut open {
+            _ if line.trim().is_empty() => {}
+            Some(table) if is_rule(line) => table.add_rule(&range),
+            None if is_rule(line) => {}
+            Some(table) if table.continues_with(text, &range) => table.add_row(text, &range),
+            _ => {
+                tables.extend(open.filter(Table::is_long_enough));
+                open = layouts(line)
+                    .next()
+                    .map(|layout| Table::starting_at(range, layout));
+            }
+        }
+    }
+
+    tables.extend(open.filter(Table::is_long_enough));
+    tables
+}
+
+/// Returns the table in whose rows `offset` is.
+pub(super) fn table_at(tables: &[Table], offset: usize) -> Option<&Table> {
+    let index = tables.partition_point(|table| table.end <= offset);
+    tables
+        .get(index)
+        .filter(|table| table.heading.end <= offset)
+}
+
+impl Table {
+    fn starting_at(heading: Range<usize>, layout: Layout) -> Self {
+        Self {
+            end: heading.end,
+            heading,
+            lines: 1,
+            layout,
+            has_clear_heading: false,
+        }
+    }
+
+    fn is_long_enough(&self) -> bool {
+        self.lines >= MIN_LINES
+    }
+
+    /// Returns true if the line at `range` is a further row. After a blank line, it starts a new
+    /// table if a rule follows it, or if it has no digit where the next line has.
+    fn continues_with(&self, text: &str, range: &Range<usize>) -> bool {
+        let line = &text[range.clone()];
+        let next = text[range.end..].lines().next().unwrap_or_default();
+        let follows_blank = self.end < range.start;
+
+        let is_heading = follows_blank && (is_rule(next) || (!has_digit(line) && has_digit(next)));
+        !is_heading && layouts(line).any(|layout| layout == self.layout)
+    }
+
+    fn add_rule(&mut self, range: &Range<usize>) {
+        if self.lines == 1 {
+            self.heading.end = range.end;
+            self.has_clear_heading = true;
+        }
+        self.end = range.end;
+    }
+
+    fn add_row(&mut self, text: &str, range: &Range<usize>) {
+        if self.lines == 1 {
+            self.has_clear_heading |=
+                !has_digit(&text[self.heading.clone()]) && has_digit(&text[range.clone()]);
+        }
+        self.lines += 1;
+        self.end = range.end;
+    }
+}

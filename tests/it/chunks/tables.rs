@@ -1,0 +1,54 @@
+//! Tests that a chunk which starts within a table is shown its headings.
+
+use serde_json::json;
+use structout_runtime::Chunks;
+use structout_runtime::testing::Scripted;
+
+use super::input;
+use structout_runtime::model::Reply;
+
+/// Returns what the request for the last chunk of `text` has before that chunk. The model lists an
+/// item for each line that has the word `row`.
+async fn context_of_last_chunk(text: &str) -> String {
+    let model = Scripted::from_fn(|request| {
+        let items = vec![1; input(request).matches("row").count()];
+        Ok(Reply::text(json!({ "items": items }).to_string()))
+    });
+    let call = model.client().extract::<Vec<u8>>(text);
+
+    let items = call.chunked(Chunks::chars(300).overlap(0)).await.unwrap();
+
+    assert_eq!(items.len(), text.matches("row").count(), "{text}");
+    let requests = model.requests();
+    let lines = input(requests.last().unwrap()).lines().skip(1);
+    match input(requests.last().unwrap()).starts_with('<') {
+        true => lines.take_while(|line| !line.starts_with('<')).collect(),
+        false => String::new(),
+    }
+}
+
+#[tokio::test]
+async fn the_last_chunk_sees_the_headings_of_its_table() {
+    // Each case has the text before 30 rows, a row, and the headings that are to be shown.
+    let cases = [
+        ("Sales\nItem,Net,Tax\n", "row,1,2\n", "Item,Net,Tax"),
+        ("Item;Net;Tax\r\n", "row;1,5;2\r\n", "Item;Net;Tax"),
+        ("Item,Net,Tax\n", "\"row, big\",1,2\n", "Item,Net,Tax"),
+        ("Item\tNet\tTax\n", "row\t\t2\n\n", "Item\tNet\tTax"),
+        ("|Item|Q1|\n|--|--|\n", "|row|1|\n", "|Item|Q1||--|--|"),
+        ("Item    Net   Tax\n", "row     1\n", "Item    Net   Tax"),
+        ("Item,2023,2024\n", "row,1,2\n", "Item,2023,2024"),
+        ("Name,City\n", "row,Oslo\n", "Name,City"),
+        ("Old,Net\nx,1\ny,2\n\nNew,Tax\n", "row,1\n", "New,Tax"),
+        // A first line that is an item is no heading, and prose has none.
+        ("", "row,1,2\n", ""),
+        ("Dear Ada, hello.\n", "One row.\n", ""),
+    ];
+
+    for (before, row, headings) in cases {
+        let row = row.replace("row", "row of the table");
+        let text = before.to_owned() + &row.repeat(30);
+
+        assert_eq!(context_of_last_chunk(&text).await, headings, "{text}");
+    }
+}
