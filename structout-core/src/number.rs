@@ -69,3 +69,30 @@ impl Serialize for Num {
         }
     }
 }
+
+/// Returns the digits of a number's mantissa, without leading and trailing zeros.
+fn significant_digits(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa
+        .replace(['-', '.'], "")
+        .trim_matches('0')
+        .to_owned()
+}
+
+/// Returns true if an `f64` keeps every digit of a JSON number.
+pub(crate) fn fits_f64(number: &str) -> bool {
+    /// The number of significant digits that tell any two `f64` values apart.
+    const MAX_DIGITS: usize = 17;
+
+    let Some(float) = number.parse::<f64>().ok().filter(|float| float.is_finite()) else {
+        return false;
+    };
+    if float.is_normal() && number.len() <= f64::DIGITS as usize {
+        return true;
+    }
+
+    // A float may be written with its fewest digits, as 0.1, or with all, as 0.10000000000000001.
+    let written = significant_digits(number);
+    let with_all = format!("{float:.*e}", MAX_DIGITS - 1);
+    written == significant_digits(&format!("{float:e}")) || written == significant_digits(&with_all)
+}

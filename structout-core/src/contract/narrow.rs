@@ -7,11 +7,19 @@ use super::node::MAP_VALUE;
 use super::{Contract, Form, Node};
 use crate::path::Step;
 
+/// A function that says what is wrong with a string as the value of a node, if anything is.
+type Objection = fn(&Contract, &Node, &str) -> Option<String>;
+
 impl Contract {
     /// Allows only `choices`, which are names with descriptions, at `path`. The path looks through
     /// lists, maps and options. An index stands for every item, since a schema has one form for
-    /// all.
-    pub fn narrow(&mut self, path: &str, choices: &[(String, String)]) -> Result<(), String> {
+    /// all. It fails if there is an `objection` to a choice.
+    pub(crate) fn narrow(
+        &mut self,
+        path: &str,
+        choices: &[(String, String)],
+        objection: Objection,
+    ) -> Result<(), String> {
         let mut distinct = HashSet::new();
         let choices: Vec<_> = choices
             .iter()
@@ -26,7 +34,7 @@ impl Contract {
 
         for steps in self.interpretations(path) {
             let mut root = self.root.clone();
-            let narrowed = self.narrow_node(&mut root, &steps, &choices, 0);
+            let narrowed = self.narrow_node(&mut root, &steps, &choices, objection, 0);
             if narrowed.map_err(|why| format!("the choices for `{path}` {why}"))? {
                 self.root = root;
                 return Ok(());
@@ -46,18 +54,19 @@ impl Contract {
         node: &mut Node,
         path: &[Step<'_>],
         choices: &[(String, String)],
+        objection: Objection,
         hops: usize,
     ) -> Result<bool, String> {
         // Each target is the index of a child to enter, with the path that is left for it.
         let targets = match (&node.form, path) {
             (_, [Step::EveryItem, rest @ ..]) => {
-                return self.narrow_node(node, rest, choices, hops);
+                return self.narrow_node(node, rest, choices, objection, hops);
             }
             // Other fields of this type keep its definition, so a narrowed copy replaces the
             // reference.
             (&Form::Ref(def), _) if hops <= self.defs.len() => {
                 let mut copy = self.inlined(node, def);
-                let found = self.narrow_node(&mut copy, path, choices, hops + 1)?;
+                let found = self.narrow_node(&mut copy, path, choices, objection, hops + 1)?;
                 if found {
                     *node = copy;
                 }
@@ -73,6 +82,14 @@ impl Contract {
                         "include {disallowed:?}, which the type does not allow; remove it"
                     ));
                 }
+                if matches!(node.form, Form::Text(_)) {
+                    for (name, _) in choices {
+                        if let Some(why) = objection(self, node, name) {
+                            return Err(format!("include {name:?}, which {why}; remove it"));
+                        }
+                    }
+                }
+
                 node.choices = Some(choices.to_vec());
                 return Ok(true);
             }
@@ -90,7 +107,7 @@ impl Contract {
         let mut found = false;
         for (index, rest) in targets {
             let hops = if rest.len() < path.len() { 0 } else { hops };
-            found |= self.narrow_node(children[index], rest, choices, hops)?;
+            found |= self.narrow_node(children[index], rest, choices, objection, hops)?;
         }
         Ok(found)
     }

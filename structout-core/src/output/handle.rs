@@ -89,7 +89,7 @@ impl<T: LlmOutput> Output<T> {
             .map(|(name, docs)| (name.into(), docs.into()))
             .collect();
         let mut contract = Contract::clone(&self.contract);
-        contract.narrow(path, &choices).map_err(SchemaError::new)?;
+        crate::decode::narrow(&mut contract, path, &choices).map_err(SchemaError::new)?;
         Ok(Self::of(SharedContract::new(contract)))
     }
 

@@ -260,6 +260,12 @@ impl JsonReader {
             // A stray opening bracket after other JSON is prose, and no cut-off answer.
             self.is_surely_json |=
                 has_items || matches!(self.state, State::String(_)) || self.candidates.is_empty();
+
+            // A number that was cut off has lost digits, but shows that its list has another item.
+            if let (State::Word { is_key: false }, Some(frame)) = (self.state, self.open.last_mut())
+            {
+                frame.add(Value::Unread.into());
+            }
             self.abandon("the JSON is cut off before its end");
         }
     }

@@ -74,7 +74,7 @@ macro_rules! shared_setters {
         $crate::client::defaults::setters! {
             /// Fixes the output mode. The default is the model's best that can carry the type.
             mode(mode: $crate::Mode) => settings.mode = Some(mode);
-            /// The sampling temperature. None is sent by default, except to Ollama, which gets 0.
+            /// The sampling temperature. By default a self-hosted server gets 0, and others none.
             temperature(temperature: f64) => settings.temperature = Some(temperature);
             /// How much the model reasons. It gets the nearest effort that it has, and the report
             /// says if that is another. The token cap grows to allow for the reasoning. The default

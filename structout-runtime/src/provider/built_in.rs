@@ -266,15 +266,20 @@ fn openrouter(spec: &mut Provider) {
     ];
 }
 
+/// Applies the settings that all self-hosted servers share.
+fn self_hosted(spec: &mut Provider) {
+    spec.profile.probabilities = true;
+    // Without a temperature these servers sample at 0.8 or 1, so one input gets several answers.
+    spec.quirks.default_temperature = Some(0.0);
+}
+
 fn ollama(spec: &mut Provider) {
     spec.reasoning = models::chat_efforts(Some("max"));
     spec.profile.dialect = Dialect::LlamaCpp;
     spec.profile.forcing = Forcing::None;
     spec.profile.image_urls = false;
     spec.profile.gifs = false;
-    spec.profile.probabilities = true;
-    // Without a temperature, Ollama samples at 1, whatever the model's own file says.
-    spec.quirks.default_temperature = Some(0.0);
+    self_hosted(spec);
     spec.quirks.drops_messages = true;
     spec.quirks.overrides = vec![models::GPT_OSS];
     spec.quirks.errors = &[(Message(400, "exceeded max context length"), TooLarge)];
@@ -283,11 +288,12 @@ fn ollama(spec: &mut Provider) {
 /// Configures any server that copies Chat Completions and has no spec of its own.
 fn compatible(spec: &mut Provider) {
     spec.profile.forcing = Forcing::Required;
-    spec.profile.probabilities = true;
+    self_hosted(spec);
+    spec.quirks.overrides.push(models::BEHIND_GATEWAY);
 }
 
 fn vllm(spec: &mut Provider) {
-    spec.profile.probabilities = true;
+    self_hosted(spec);
     spec.quirks.overrides = models::VLLM.into();
     spec.quirks.errors = &[(Message(400, "maximum context length is"), TooLarge)];
 }
@@ -298,7 +304,7 @@ fn llamacpp(spec: &mut Provider) {
     spec.reasoning = Effort::ALL.map(|effort| (effort, thinking(effort))).into();
     spec.profile.dialect = Dialect::LlamaCpp;
     spec.profile.forcing = Forcing::Required;
-    spec.profile.probabilities = true;
+    self_hosted(spec);
     // llama.cpp answers 500 to whatever it cannot do with a request.
     spec.quirks.errors = &[
         (Message(500, "requires --jinja flag"), BadRequest),

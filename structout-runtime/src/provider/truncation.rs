@@ -9,8 +9,10 @@ use crate::model::{ErrorKind, Failure, Message, Request, Usage};
 const MIN_TRUE_COUNT: u64 = 20;
 /// The smallest number of missing tokens that counts. Tokenizers can differ by less than this.
 const MIN_SHORTFALL: u64 = 400;
+/// The size of the smallest context. Most others are a multiple of it.
+const CONTEXT_UNIT: u64 = 1024;
 
-/// Fails if the server reports far fewer input tokens than the request must have had.
+/// Fails if the server reports fewer input tokens than the request must have had.
 pub(super) fn check(spec: &Provider, request: &Request, usage: Usage) -> Result<(), Failure> {
     // A gateway may leave the cached tokens out of its count.
     let uncounted = if usage.cached_tokens > usage.input_tokens {
@@ -24,8 +26,15 @@ pub(super) fn check(spec: &Provider, request: &Request, usage: Usage) -> Result<
     }
 
     let texts = prompt_texts(request);
-    // The server has to have missed a fifth of the tokens, and no fewer than the minimum.
-    let is_far_above = |sent: u64| sent.saturating_sub(tokens_read) > MIN_SHORTFALL.max(sent / 5);
+    // The estimate is a lower bound, so a count that is a context's size needs no margin. A server
+    // that is known to drop input gets a small one, and any other has to miss a fifth.
+    let margin = |sent: u64| match tokens_read {
+        _ if tokens_read.is_multiple_of(CONTEXT_UNIT) => 0,
+        CONTEXT_UNIT.. if spec.quirks.drops_messages => sent / 100,
+        _ => MIN_SHORTFALL.max(sent / 5),
+    };
+    let is_far_above = |sent: u64| sent.saturating_sub(tokens_read) > margin(sent);
+
     // No token is shorter than a byte, so most requests pass here, before any tokens are estimated.
     if !is_far_above(texts.iter().map(|text| text.len() as u64).sum()) {
         return Ok(());

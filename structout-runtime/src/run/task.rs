@@ -31,7 +31,7 @@ pub(super) fn narrowed(
             .iter()
             .map(|name| (name.clone(), description(name).unwrap_or_default()))
             .collect();
-        contract.narrow(path, &described).map_err(Failure::config)?;
+        structout_core::decode::narrow(&mut contract, path, &described).map_err(Failure::config)?;
     }
     Ok(SharedContract::new(contract))
 }

@@ -141,6 +141,12 @@ pub(super) fn find(
     })
 }
 
+/// Returns true if a reply's text, apart from its reasoning, has the name of this tool.
+pub(super) fn names_tool(text: &str, name: &str) -> bool {
+    let visible = JsonReader::without_reasoning(text);
+    mentions(&visible, name).next().is_some()
+}
+
 fn contains_marker(prose: &str) -> bool {
     let lowercase = prose.to_lowercase();
     MARKERS.iter().any(|marker| lowercase.contains(marker))

@@ -8,8 +8,8 @@ use structout_runtime::{Client, ErrorKind, Mode, llm_output};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 use crate::support::tickets::{
-    Counter, INVALID_REPLY, KEY, VALID_REPLY, ask, ask_for, connect, find_order, finish,
-    good_ticket,
+    Counter, INVALID_REPLY, KEY, VALID_REPLY, ask, ask_for, connect, connect_to, find_order,
+    finish, good_ticket,
 };
 
 #[tokio::test]
@@ -289,22 +289,42 @@ async fn a_recursive_type_works_on_anthropic_through_another_mode() {
 }
 
 #[tokio::test]
-async fn only_ollama_gets_a_temperature_of_zero_by_default() {
+async fn a_self_hosted_server_gets_a_temperature_of_zero_by_default() {
+    for (model, default) in [
+        ("ollama:m", Some(0.0)),
+        ("llamacpp:m", Some(0.0)),
+        ("vllm:m", Some(0.0)),
+        ("compatible:m", Some(0.0)),
+        ("compatible:openai/gpt-oss-20b", Some(0.0)),
+        ("compatible:gpt-5", None),
+        ("groq:llama-3.3-70b", None),
+    ] {
+        let (server, _) = Wire::Chat
+            .serve_turns([VALID_REPLY; 2].map(Turn::text))
+            .await;
+        let client = connect_to(model, &server);
+
+        ask(&client).await.unwrap();
+        ask(&client).temperature(0.7).await.unwrap();
+
+        assert_eq!(
+            [0, 1].map(|index| server.body(index)["temperature"].as_f64()),
+            [default, Some(0.7)],
+            "{model}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn votes_on_a_self_hosted_server_are_still_sampled() {
     let (server, _) = Wire::Chat
         .serve_turns([VALID_REPLY; 3].map(Turn::text))
         .await;
-    let ollama = connect("ollama", &server);
 
-    for call in [
-        ask(&ollama),
-        ask(&ollama).temperature(0.7),
-        ask(&connect("vllm", &server)),
-    ] {
-        call.await.unwrap();
-    }
+    ask(&connect("llamacpp", &server)).votes(3).await.unwrap();
 
     assert_eq!(
         [0, 1, 2].map(|index| server.body(index)["temperature"].as_f64()),
-        [Some(0.0), Some(0.7), None]
+        [Some(0.0), Some(0.8), Some(0.8)]
     );
 }

@@ -120,3 +120,29 @@ async fn cached_tokens_that_are_reported_separately_count_as_input_that_was_read
         good_ticket()
     );
 }
+
+#[tokio::test]
+async fn input_that_is_only_a_little_past_the_context_is_a_too_large_error() {
+    // Each sentence has 13 tokens or more.
+    for (provider, sentences, tokens, is_truncated) in [
+        ("ollama", 370, 4096, true),
+        ("ollama", 320, 4095, true),
+        ("ollama", 400, 5000, true),
+        ("compatible", 170, 2048, true),
+        ("ollama", 280, 4096, false),
+    ] {
+        let (server, _) = Wire::Chat
+            .serve_turns([Turn::text(VALID_REPLY).usage(tokens, 5)])
+            .await;
+
+        let result = connect(provider, &server)
+            .extract::<Ticket>(SENTENCES[0].repeat(sentences))
+            .await;
+
+        assert_eq!(
+            result.err().map(|error| error.kind()),
+            is_truncated.then_some(ErrorKind::TooLarge),
+            "{provider}: {sentences}"
+        );
+    }
+}

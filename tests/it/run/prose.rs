@@ -114,3 +114,50 @@ async fn prose_is_rejected_for_a_type_with_no_place_for_it() {
 
     assert!(result.is_err());
 }
+
+#[tokio::test]
+async fn a_question_that_mentions_another_variant_is_the_question() {
+    for question in [
+        "Did you mean {Refunded: {cents: 12}}?",
+        r#"Did you mean: {"Refunded": {"cents": 12}}?"#,
+        r#"I can do {"Refunded": {"cents": 12}} once you confirm."#,
+    ] {
+        let step = Scripted::texts([question]).client().extract::<Step>("Hi.");
+
+        assert_eq!(step.await.unwrap(), Step::Ask(Prose(question.to_owned())));
+    }
+
+    for answer in [
+        r#"Done: {"Refunded": {"cents": 12}}"#,
+        "Done.\n```json\n{\"Refunded\": {\"cents\": 12}}\n```",
+    ] {
+        let step = Scripted::texts([answer]).client().extract::<Step>("Hi.");
+
+        assert_eq!(step.await.unwrap(), Step::Refunded { cents: 12 });
+    }
+}
+
+#[tokio::test]
+async fn a_string_keeps_the_words_around_its_json() {
+    for text in [
+        r#"Put {"value": "off"} in the file, and then restart."#,
+        r#"Put this in the file: {"value": "off"} Then restart."#,
+        r#"The server sends: {"status": 200}"#,
+        "Put this in the file:\n```json\n{\"value\": \"off\"}\n```",
+        "```json\n{\"value\": \"off\"}\n```\nPut that in the file.",
+    ] {
+        let answer = Scripted::texts([text]).client().extract::<String>("Hi.");
+
+        assert_eq!(answer.await.unwrap(), text);
+    }
+
+    for wrapped in [
+        "```json\n{\"value\": \"off\"}\n```",
+        r#"<think>Say off.</think>{"value": "off"}"#,
+        r#"Here is my answer: {"value": "off"}"#,
+    ] {
+        let answer = Scripted::texts([wrapped]).client().extract::<String>("Hi.");
+
+        assert_eq!(answer.await.unwrap(), "off");
+    }
+}

@@ -204,3 +204,38 @@ async fn a_type_that_deserializes_differently_from_its_schema_fails_before_any_r
         Level::High
     );
 }
+
+#[tokio::test]
+async fn a_choice_that_its_field_would_reject_is_a_config_error() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Routing {
+        #[llm(length(max = 8))]
+        queue: Option<String>,
+        #[llm(each(length(min = 2)))]
+        tags: Vec<String>,
+        host: std::net::Ipv4Addr,
+    }
+    let model = Scripted::texts([r#"{"queue":"billing","tags":[],"host":"192.0.2.1"}"#]);
+    let call = || model.client().extract::<Routing>("x");
+
+    for (path, good, bad) in [
+        ("queue", "billing", "chargebacks"),
+        ("tags", "vip", "x"),
+        ("host", "192.0.2.1", "gateway"),
+    ] {
+        let error = call().choices(path, [good, bad]).await.unwrap_err();
+
+        assert_eq!(error.kind(), ErrorKind::Config);
+        assert!(
+            error
+                .to_string()
+                .contains(&format!("include {bad:?}, which must")),
+            "{error}"
+        );
+    }
+    assert!(model.requests().is_empty());
+
+    let routing = call().choices("queue", ["billing", "shipping"]).await;
+    assert_eq!(routing.unwrap().queue.as_deref(), Some("billing"));
+}

@@ -1,10 +1,10 @@
-//! Tests that the answer that follows a truncated reply may not drop the list items of that reply.
+//! Tests that the answer that follows a truncated reply may not drop its list items or its text.
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
 use structout_runtime::model::{Finish, Reply};
-use structout_runtime::{LlmOutput, Violation, llm_output};
+use structout_runtime::{ErrorKind, LlmOutput, Violation, llm_output};
 
 use crate::output::kinds::Untagged;
 use crate::support::script::script;
@@ -62,7 +62,7 @@ async fn an_answer_that_drops_items_of_the_truncated_reply_is_reasked() {
     let replies = [
         truncated(r#"{"items":["nuts","milk","so"#),
         Reply::text(r#"["nuts"]"#),
-        Reply::text(r#"["milk","nuts"]"#),
+        Reply::text(r#"["milk","soy","nuts"]"#),
     ];
 
     let outcome = script(replies)
@@ -72,13 +72,13 @@ async fn an_answer_that_drops_items_of_the_truncated_reply_is_reasked() {
         .await
         .unwrap();
 
-    assert_eq!(outcome.value, ["milk", "nuts"]);
+    assert_eq!(outcome.value, ["milk", "soy", "nuts"]);
     assert!(outcome.report.notes[0].contains("token cap"));
     assert_eq!(
         outcome.report.attempts[1].violations[0].to_string(),
         concat!(
-            r#"items: lacks items that your cut-off reply had, such as "milk"; "#,
-            r#"give all of them, which are 2 or more, and shorten the texts instead"#,
+            r#"items: lacks items that your cut-off reply had, such as "milk", "so"; "#,
+            r#"give all of them, which are 3 or more, and shorten the texts instead"#,
         )
     );
 }
@@ -131,12 +131,12 @@ async fn assert_accepted<T: LlmOutput + Debug + Send>(first: &str, second: &str)
 
 #[tokio::test]
 async fn the_next_answer_may_reorder_items_and_shorten_their_texts() {
-    let shortened = r#"{"lines":[{"id":2,"note":"b"},{"id":1,"note":"a"}]}"#;
+    let shortened = r#"{"lines":[{"id":2,"note":"b"},{"id":1,"note":"a"},{"id":3,"note":"c"}]}"#;
     assert_accepted::<Order>(TWO_LINES, shortened).await;
 
     // The Chinese item has no spaces between its words.
     let wordy = r#"["Fix the login","客户反映包裹到现在还没有送到","客"#;
-    assert_accepted::<Vec<String>>(wordy, r#"["包裹未到","Fix login"]"#).await;
+    assert_accepted::<Vec<String>>(wordy, r#"["包裹未到","Fix login","退款"]"#).await;
 }
 
 #[tokio::test]
@@ -145,7 +145,7 @@ async fn the_next_answer_may_drop_items_that_were_wrong() {
     assert_accepted::<Vec<u8>>("[7,7,7,7,7,", "[7]").await;
 
     // The id is out of range.
-    assert_accepted::<Vec<Line>>(r#"[{"id":100,"note":"a"},{"id""#, "[]").await;
+    assert_accepted::<Vec<Line>>(r#"[{"id":100,"note":"a"},{"id":101,"no"#, "[]").await;
 
     // The list is past its maximum length.
     let too_many = r#"{"tags":["a","b","c","#;
@@ -194,5 +194,116 @@ async fn a_violation_on_one_item_lets_only_that_item_be_dropped() {
         let result = call.check(is_known).await;
 
         assert_eq!(result.is_ok(), is_accepted, "{last}");
+    }
+}
+
+#[tokio::test]
+async fn the_item_that_was_cut_off_has_to_be_there() {
+    for (first, lacking, whole) in [
+        (r#"["Taxi","Hotel"#, r#"["Taxi"]"#, r#"["Taxi","Hotel"]"#),
+        (
+            r#"["Taxi","Hot"#,
+            r#"["Taxi","Dinner"]"#,
+            r#"["Hotel","Taxi"]"#,
+        ),
+        (
+            r#"["Hotel Ber"#,
+            r#"["Dinner with the whole team"]"#,
+            r#"["Hotel Berlin for two nights"]"#,
+        ),
+        (r#"["Taxi",""#, r#"["Taxi"]"#, r#"["Taxi","Hotel"]"#),
+    ] {
+        let violations = violations_after_truncation::<Vec<String>>(first, lacking).await;
+        assert!(violations[0].starts_with("items: lacks"), "{first}");
+        assert_accepted::<Vec<String>>(first, whole).await;
+    }
+
+    let taxi = r#"{"id":1,"note":"Taxi"}"#;
+    for open in [r#"{"note":"Hotel","id":2"#, r#"{"id":2,"note":"Ho"#, "{"] {
+        let first = format!("[{taxi},{open}");
+        let lacking = format!("[{taxi}]");
+        let violations = violations_after_truncation::<Vec<Line>>(&first, &lacking).await;
+        assert_eq!(violations.len(), 1, "{first}");
+
+        let whole = format!(r#"[{taxi},{{"id":2,"note":"Hotel"}}]"#);
+        assert_accepted::<Vec<Line>>(&first, &whole).await;
+    }
+
+    let in_number = violations_after_truncation::<Vec<u32>>("[10,2", "[10]").await;
+    assert_eq!(in_number.len(), 1);
+    assert_accepted::<Vec<u32>>("[10,2", "[10,25]").await;
+}
+
+#[tokio::test]
+async fn a_text_that_was_cut_off_is_not_replaced_by_a_few_words() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Translation {
+        text: String,
+    }
+
+    async fn failure<T: LlmOutput + Send>(first: &str, second: &str) -> Option<ErrorKind> {
+        let client = script([truncated(first), Reply::text(second)]).client();
+        client
+            .extract::<T>("x")
+            .await
+            .err()
+            .map(|error| error.kind())
+    }
+
+    let start = "The tenant reports that water comes through the ceiling whenever it";
+    for first in [start.to_owned(), format!(r#"{{"value":"{start}"#)] {
+        for second in ["It is wet.", r#"{"value":"It is wet."}"#] {
+            let kind = failure::<String>(&first, second).await;
+            assert_eq!(kind, Some(ErrorKind::Truncated), "{first}");
+        }
+
+        let tighter = "The tenant says the ceiling leaks in the rain.";
+        assert_eq!(failure::<String>(&first, tighter).await, None);
+    }
+
+    let first = format!(r#"{{"text":"{start}"#);
+    let kind = failure::<Translation>(&first, r#"{"text":"It is wet."}"#).await;
+    assert_eq!(kind, Some(ErrorKind::Truncated));
+
+    // A record's text may be shortened, and reasoning is no part of a text.
+    let first = format!(r#"{{"id":1,"note":"{start}"#);
+    assert_eq!(
+        failure::<Line>(&first, r#"{"id":1,"note":"Leak"}"#).await,
+        None
+    );
+    assert_eq!(
+        failure::<String>(&format!("<think>{start}"), "Yes.").await,
+        None
+    );
+}
+
+#[tokio::test]
+async fn the_whole_answer_is_accepted_wherever_its_first_copy_was_cut_off() {
+    #[llm_output]
+    #[derive(Debug)]
+    enum Meal {
+        Lunch,
+        LunchAndDinner,
+    }
+
+    #[llm_output]
+    #[derive(Debug)]
+    struct Day {
+        meal: Meal,
+        lines: Vec<Line>,
+        cents: Vec<u32>,
+        rooms: BTreeMap<String, bool>,
+    }
+
+    let whole = concat!(
+        r#"[{"meal":"Lunch","lines":[{"id":1,"note":"Hotel"},{"note":"Hotel Berlin","id":12}],"#,
+        r#""cents":[12,125],"rooms":[{"key":"a","value":true},{"key":"ab","value":false}]},"#,
+        r#"{"meal":"LunchAndDinner","lines":[{"id":2,"note":"A taxi to the airport"}],"#,
+        r#""cents":[7],"rooms":[]}]"#,
+    );
+    for end in 0..whole.len() {
+        let violations = violations_after_truncation::<Vec<Day>>(&whole[..end], whole).await;
+        assert!(violations.is_empty(), "{}: {violations:?}", &whole[..end]);
     }
 }

@@ -130,7 +130,11 @@ async fn a_clear_call_in_the_text_runs_and_an_unclear_one_gets_feedback() {
 #[tokio::test]
 async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
     // An exact call makes no repairs, so even a clear tool call in its text does not run.
-    for (text, exact) in [(UNCLEAR_CALLS[7], false), (CLEAR_CALLS[0], true)] {
+    for (text, exact) in [
+        (UNCLEAR_CALLS[6], false),
+        (UNCLEAR_CALLS[7], false),
+        (CLEAR_CALLS[0], true),
+    ] {
         let (_server, client) = Wire::Chat.serve_turns([text; 3].map(Turn::text)).await;
         let runs = Counter::default();
 
@@ -145,6 +149,7 @@ async fn a_model_that_keeps_writing_calls_ends_with_no_value() {
             (ErrorKind::Invalid, None, 0)
         );
         assert!(error.to_string().contains("tool-call parser"), "{error}");
+        assert!(error.to_string().contains("to `find_order`"), "{error}");
     }
 }
 
@@ -306,4 +311,24 @@ async fn a_call_of_an_unknown_tool_is_not_taken_for_an_answer_with_a_name_field(
 
         assert_eq!(order.name.unwrap(), "roof", "{text}");
     }
+}
+
+#[tokio::test]
+async fn a_call_in_the_text_does_not_run_with_a_rounded_number() {
+    #[llm_output(name = "track")]
+    struct Track {
+        parcel: String,
+    }
+    let text = r#"{"name": "track", "arguments": {"parcel": 1234567890123456789012}}"#;
+    let (server, client) = Wire::Chat.serve_turns([text, ANSWER].map(Turn::text)).await;
+    let track = Tool::read_only(|track: Track, _| async { Ok(track.parcel) });
+
+    let outcome = ask_for::<Order>(&client).tool(track).run().await.unwrap();
+
+    assert_eq!(statuses(&outcome.report), []);
+    assert!(
+        Wire::Chat
+            .last_turn(&server.body(1))
+            .contains("was not run")
+    );
 }

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use jsonschema::Validator;
+use jsonschema::{ValidationOptions, Validator};
 use serde::de::Error;
 
 use crate::shape::{TextForm, calendar};
@@ -15,6 +15,20 @@ fn validator(format: &str) -> Option<Validator> {
         .should_validate_formats(true)
         .build(&serde_json::json!({ "format": format }))
         .ok()
+}
+
+/// The formats that JSON Schema added after draft 4, and that [`text_form`] does not have.
+const LATER_FORMATS: &str = "idn-hostname iri iri-reference json-pointer relative-json-pointer \
+    uri-reference uri-template";
+
+/// Adds the checks of formats that an early draft does not know, and would let any string pass.
+pub(super) fn with_later_formats(mut options: ValidationOptions<'_>) -> ValidationOptions<'_> {
+    for format in LATER_FORMATS.split(' ') {
+        if let Some(validator) = validator(format) {
+            options = options.with_format(format, move |text| validator.is_valid(&text.into()));
+        }
+    }
+    options
 }
 
 /// Checks a string against its format's validator.

@@ -12,6 +12,7 @@ use serde_json::{Map, Value as Plain};
 
 use super::conjunction::KINDS;
 use super::document::{Document, is_among};
+use super::formats::with_later_formats;
 use crate::contract::{Original, SchemaError};
 use crate::fingerprint::fingerprint;
 use crate::tree::{Style, Tree, Value};
@@ -77,7 +78,11 @@ fn build_validator(document: &Document<'_>) -> Result<Validator, SchemaError> {
     ];
 
     let build = |draft| {
-        jsonschema::options()
+        let options = match draft {
+            Draft::Draft4 | Draft::Draft6 => with_later_formats(jsonschema::options()),
+            _ => jsonschema::options(),
+        };
+        options
             .offline()
             .with_draft(draft)
             .should_validate_formats(true)

@@ -6,6 +6,7 @@
 use super::Aligner;
 use crate::check::Subject;
 use crate::contract::{Form, Node};
+use crate::number::fits_f64;
 use crate::reader::{RepairKind, number};
 use crate::shape::{Constraint, Num};
 use crate::tree::{Tree, Value};
@@ -89,6 +90,10 @@ impl Aligner<'_> {
         };
         if !number.as_f64().is_finite() {
             return self.mismatch("be within the range of its floating-point type", written);
+        }
+        // A Rust float states its precision, but a JSON Schema's `number` promises every digit.
+        if node.is_imported && matches!(number, Num::Float(_)) && !fits_f64(digits) {
+            return self.reject("has more digits than a 64-bit number can keep");
         }
 
         self.check_constraints(node, Subject::Number(number));

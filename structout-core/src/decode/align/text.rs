@@ -149,7 +149,7 @@ impl Aligner<'_> {
     }
 
     /// Converts `written` to a `serde_json::Value`, and reports the first stray control character
-    /// in it. Returns `None` if it repeats a key or holds too large a number.
+    /// in it. Returns `None` if it repeats a key or would lose a number's digits.
     fn checked_json(&mut self, written: &Tree) -> Option<serde_json::Value> {
         let mut pending = vec![written];
         while let Some(part) = pending.pop() {
@@ -189,7 +189,9 @@ impl Aligner<'_> {
         };
 
         match json {
-            None => self.reject("repeats a key, or holds a number that is too large"),
+            None => self.reject(
+                "repeats a key, or holds a number that is too large or too precise for 64 bits",
+            ),
             Some(json) => Value::Json(Box::new(json)).into(),
         }
     }

@@ -17,12 +17,8 @@ const TWO_ANSWERS: &str = "the reply holds two different answers; give exactly o
 /// What the candidates seen so far amount to.
 #[derive(Default)]
 struct Findings {
-    /// The first candidate that fits the contract. One with no key in it, such as `[1]`, also has
-    /// to be set apart from the sentences around it.
+    /// The first candidate that fits the contract, and is set apart from the sentences around it.
     answer: Option<Aligned>,
-    /// True if a word comes right before that answer, as in `for example {..}`. The answer may then
-    /// be only a sample item, and is not taken for a list of one.
-    answer_follows_word: bool,
     /// Values that fit and are not taken for the answer, but may have been meant as one.
     alternatives: Vec<Tree>,
     /// The faulty candidate whose violations are reported if there is no answer.
@@ -79,14 +75,16 @@ pub(super) fn choose(
             }
         }
 
+        if aligned.fits() && (around.is_in_sentence(index) || around.may_describe_failure(index)) {
+            findings.alternatives.push(aligned.tree);
+            continue;
+        }
+
         aligned
             .repairs
             .splice(..0, candidate.repairs.iter().cloned());
         match (&findings.answer, aligned.fits()) {
-            (None, true) => {
-                findings.answer = Some(aligned);
-                findings.answer_follows_word = around.follows_word(index);
-            }
+            (None, true) => findings.answer = Some(aligned),
             (None, false) => findings.note_faulty(aligned, is_intended),
             (Some(first), true) if first.tree != aligned.tree => return no_answer(TWO_ANSWERS),
             // A later candidate may be a correction of the first, so the first cannot be trusted.
@@ -125,12 +123,11 @@ impl Findings {
             return no_answer(TWO_ANSWERS);
         }
 
-        // One item is not the whole list if there may be more, or if it may be an example.
+        // One item is not the whole list if there may be more.
         let is_lone_item = |repair: &Repair| {
             repair.kind == RepairKind::LoneItem && contract.wrapper == Some(&repair.path)
         };
-        let may_be_incomplete =
-            self.intended_count > 1 || around.ends_in_comma() || self.answer_follows_word;
+        let may_be_incomplete = self.intended_count > 1 || around.ends_in_comma();
         if may_be_incomplete && answer.repairs.iter().any(is_lone_item) {
             return no_answer(NO_LIST);
         }

@@ -5,11 +5,13 @@
 //! inside a wrapper object, whose key is `items` for a list or a map and `value` otherwise.
 
 mod choice;
+mod prose;
 mod surroundings;
 
 use std::ops::Range;
 
 use self::choice::choose;
+pub(super) use self::prose::is_prose;
 use self::surroundings::Surroundings;
 use super::{Aligned, Aligner, Decoder};
 use crate::contract::{Contract, Form, VALUE_WRAPPER};

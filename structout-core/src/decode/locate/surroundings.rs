@@ -12,6 +12,11 @@ use crate::tree::{Tree, Value};
 const QUOTES: [char; 7] = ['"', '\'', '“', '”', '‘', '’', '＂'];
 /// Markdown and spacing that may stand around a value.
 const EMPHASIS: [char; 5] = ['`', '*', ' ', '\t', '\r'];
+const COLONS: [char; 2] = [':', '：'];
+const SENTENCE_ENDS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
+/// The words by which a sentence reports a failure, so that what it leads to is no result.
+const FAILURE_WORDS: &str = "error exception traceback warning failed failure unable cannot can't \
+    couldn't fehler erreur errore erro fout ошибка 错误 エラー";
 
 /// The text outside of a reply's candidates. Its methods name a candidate by its index.
 pub(super) struct Surroundings<'r> {
@@ -21,8 +26,8 @@ pub(super) struct Surroundings<'r> {
     gaps: Vec<String>,
 }
 
-/// Returns true if `tree` holds an object with a member. Prose seldom has a key and a value in
-/// braces, so such a value is taken for JSON wherever it stands.
+/// Returns true if `tree` holds an object with a member. Such a value is surely JSON, where `[1]`
+/// or `{}` may be punctuation.
 pub(super) fn has_key(tree: &Tree) -> bool {
     tree.any(|part| !part.members().is_empty())
 }
@@ -75,6 +80,48 @@ fn ends_statement(after: &str) -> bool {
         .chars()
         .next()
         .is_none_or(|next| matches!(next, '\n' | ','))
+}
+
+/// Returns true if `text` has a word other than a tag or the language of a code fence.
+fn has_words(text: &str) -> bool {
+    text.split_whitespace().any(|word| {
+        word.contains(char::is_alphabetic) && !word.contains(['<', '>']) && !word.contains("```")
+    })
+}
+
+/// Returns true if `sentence` has one of [`FAILURE_WORDS`], or says "could not".
+fn reports_failure(sentence: &str) -> bool {
+    let sentence = sentence.to_lowercase().replace('’', "'");
+    let mut words = sentence.split(|c: char| !c.is_alphabetic() && c != '\'');
+    sentence.contains("could not")
+        || words.any(|word| FAILURE_WORDS.split(' ').any(|known| known == word))
+}
+
+/// Returns true if `before`, the text in front of a value, ends in the middle of a sentence.
+fn leaves_sentence_open(before: &str) -> bool {
+    let line = last_line(before);
+    let last_word = line.split_whitespace().next_back().unwrap_or_default();
+    if last_word.contains("```") {
+        return false;
+    }
+
+    let line = line.trim_end_matches(|c| EMPHASIS.contains(&c) || QUOTES.contains(&c));
+    // A second full stop in the last word shows an abbreviation, such as "e.g.".
+    let ends_sentence = line.ends_with(SENTENCE_ENDS) && last_word.matches('.').count() < 2;
+    let ends_markup = line.ends_with(['>', ']']);
+    line.contains(char::is_alphabetic) && !(ends_sentence || ends_markup || line.ends_with(COLONS))
+}
+
+/// Returns true if `after`, the text behind a value, goes on with the value's sentence or makes a
+/// question of it.
+fn continues_sentence(after: &str) -> bool {
+    let rest = after.trim_start_matches(|c| EMPHASIS.contains(&c) || QUOTES.contains(&c));
+    match rest.strip_prefix([',', ';', '，', '；', '、']) {
+        Some(clause) => has_words(clause.lines().next().unwrap_or_default()),
+        None => rest.starts_with(|c: char| {
+            matches!(c, '?' | '？') || (c.is_alphabetic() && !c.is_uppercase())
+        }),
+    }
 }
 
 /// Returns how many brackets are open after `gap`, given that `open` were before it. Returns `None`
@@ -206,10 +253,50 @@ impl<'r> Surroundings<'r> {
                 .all(|c| c.is_whitespace() || matches!(c, '}' | '`'))
     }
 
-    /// Returns true if the candidate comes right after a word of a sentence.
-    pub(super) fn follows_word(&self, index: usize) -> bool {
-        let before = self.before(index).trim_end_matches(EMPHASIS);
-        before.ends_with(char::is_alphabetic) && !last_line(before).contains("```")
+    /// Returns true if there are words around the candidates.
+    pub(super) fn has_words(&self) -> bool {
+        self.gaps.iter().any(|gap| has_words(gap))
+    }
+
+    /// Returns true if the candidate is in a code fence.
+    pub(super) fn is_fenced(&self, index: usize) -> bool {
+        last_line(self.before(index).trim_end()).contains("```")
+            && self.after(index).trim_start().starts_with("```")
+    }
+
+    /// Returns true if no word follows the candidate, before the next one or the reply's end.
+    pub(super) fn has_no_words_after(&self, index: usize) -> bool {
+        !has_words(self.after(index))
+    }
+
+    /// Returns true if the candidate is a part of a running sentence, which may deny it, ask about
+    /// it or give it as an example.
+    pub(super) fn is_in_sentence(&self, index: usize) -> bool {
+        !self.is_fenced(index)
+            && (leaves_sentence_open(self.before(index)) || continues_sentence(self.after(index)))
+    }
+
+    /// Returns true if the colon before the candidate may lead to the details of a failure, as in
+    /// `Error: []`.
+    pub(super) fn may_describe_failure(&self, index: usize) -> bool {
+        let before = self.before(index).trim_end().trim_end_matches(EMPHASIS);
+        let Some(lead_in) = before.strip_suffix(COLONS) else {
+            return false;
+        };
+        let (earlier, sentence) = lead_in
+            .rsplit_once(|c| c == '\n' || SENTENCE_ENDS.contains(&c))
+            .unwrap_or(("", lead_in));
+
+        let written = &self.reader.candidates[index].tree;
+        let is_empty =
+            !written.any(|part| !matches!(part.value, Value::List(_) | Value::Object(_)));
+        if !is_empty {
+            return !has_key(written) && reports_failure(sentence);
+        }
+
+        // Empty brackets are also what a model writes when it has no answer, and an earlier
+        // sentence may have said so in any words.
+        reports_failure(sentence) || (has_words(earlier) && !self.starts_line(index))
     }
 
     /// Returns true if the candidate starts a line, and only a comma or the line's end follows it.
@@ -240,14 +327,12 @@ impl<'r> Surroundings<'r> {
         })
     }
 
-    /// Returns true if the candidate is a statement of its own: it comes after a line break, a
-    /// colon or a tag, and no sentence continues after it. One number in brackets is also how a
-    /// source is cited, so among words it needs a code fence.
+    /// Returns true if a candidate with no key in it is a statement of its own: it comes after a
+    /// line break, a colon or a tag, and no sentence continues after it. One number in brackets is
+    /// also how a source is cited, so among words it needs a code fence.
     pub(super) fn is_set_apart(&self, index: usize) -> bool {
         let before = self.before(index);
         let after = self.after(index);
-        let is_fenced =
-            last_line(before.trim_end()).contains("```") && after.trim_start().starts_with("```");
 
         let starts_statement = before
             .trim_end_matches(EMPHASIS)
@@ -268,6 +353,7 @@ impl<'r> Surroundings<'r> {
                 .iter()
                 .any(|gap| gap.contains(char::is_alphabetic))
         };
-        is_fenced || (starts_statement && is_statement_end && !(is_one_number && has_words()))
+        self.is_fenced(index)
+            || (starts_statement && is_statement_end && !(is_one_number && has_words()))
     }
 }

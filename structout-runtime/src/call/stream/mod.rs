@@ -17,7 +17,7 @@ use serde_json::Value as Json;
 use structout_core::decode::Decoder;
 use structout_core::json::equal_with;
 use structout_core::reader::{self, JsonReader};
-use structout_core::tree::Tree;
+use structout_core::tree::{Style, Tree};
 
 use super::Extract;
 use super::job::Delivery;
@@ -172,8 +172,9 @@ impl ReplyView {
         let accepted = serde_json::from_str(&reply).unwrap_or_default();
         if self.open.is_empty()
             && let Some(root) = self.root
-            && let Some(shown) = self.reader.value_at(root).and_then(Tree::to_plain_lossless)
-            && equal_with(&shown, &accepted, is_same_scalar)
+            && let Some(shown) = self.reader.value_at(root)
+            && !shown.repeats_key()
+            && equal_with(&shown.to_plain(Style::Verbatim), &accepted, is_same_scalar)
         {
             return None;
         }

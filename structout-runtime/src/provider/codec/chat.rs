@@ -57,6 +57,11 @@ pub(super) fn body<'a>(
         strict_tools(spec, request).map(|(tool, is_strict)| Api::Chat.tool(tool, is_strict));
     let token_cap_field = spec.token_cap_field.as_str();
     let asks_for_usage = stream && spec.asks_for_usage;
+    let default_temperature = if spec.profile.temperature {
+        spec.quirks.default_temperature
+    } else {
+        None
+    };
 
     object! {
         "model": &spec.profile.model,
@@ -64,7 +69,7 @@ pub(super) fn body<'a>(
         "response_format": format,
         "tools": Json::list_or_omitted(tools),
         "tool_choice": tool_choice(request),
-        "temperature": request.temperature.or(spec.quirks.default_temperature),
+        "temperature": request.temperature.or(default_temperature),
         token_cap_field: spec.profile.token_cap(request),
         "logprobs": request.probabilities.then_some(true),
         "top_logprobs": request.probabilities.then_some(TOP_LOGPROBS),

@@ -91,6 +91,25 @@ pub(super) fn set_mistral_conversation_rules(spec: &mut Provider) {
 /// The override for OpenAI's open-weight models on any server.
 pub(super) const GPT_OSS: ModelOverride = (&["*gpt-oss*"], gpt::set_efforts);
 
+/// The override for models that nobody can host, so that their server is a gateway. Many of them
+/// refuse a temperature.
+pub(super) const BEHIND_GATEWAY: ModelOverride = (
+    &[
+        "*gpt-*",
+        "*claude*",
+        "*gemini*",
+        "o1*",
+        "o3*",
+        "o4*",
+        "openai/o*",
+    ],
+    |spec| {
+        if !spec.profile.model.contains("gpt-oss") {
+            spec.quirks.default_temperature = None;
+        }
+    },
+);
+
 /// The override for OpenAI's fine-tuned models, whose strict mode takes fewer schema keywords.
 pub(super) const FINE_TUNED: [ModelOverride; 1] = [(&["ft:*"], |spec| {
     if spec.profile.dialect == Dialect::OpenAi {

@@ -1,17 +1,19 @@
-//! Finds the list items that a model has dropped, when its reply was truncated and it was asked for
-//! a shorter one.
+//! Finds the list items or the text that a model has dropped, when its reply was truncated and it
+//! was asked for a shorter one.
 
 mod matching;
+mod text;
 
 use std::collections::{HashMap, HashSet};
 
 use structout_core::contract::Contract;
-use structout_core::decode::Decoder;
+use structout_core::decode::{Aligned, Decoder};
 use structout_core::path::{is_within, push_index, push_name};
 use structout_core::shape::Constraint;
 use structout_core::tree::{Style, Tree, Value};
 
 use self::matching::match_items;
+pub(super) use self::text::has_dropped_text;
 use super::machine::Machine;
 use super::{Attempt, AttemptOutcome, prompt};
 use crate::{Violation, ViolationKind};
@@ -23,40 +25,60 @@ const MIN_LOOP_REPEATS: usize = 4;
 const MAX_SHOWN_ITEMS: usize = 10;
 const MAX_SHOWN_CHARS: usize = 80;
 
+/// Returns the last truncated reply of the model that gave the run's current answer, and the
+/// attempts between the two.
+fn truncated_reply(machine: &Machine) -> Option<(&str, &[Attempt])> {
+    let (last, earlier) = machine.report().attempts.split_last()?;
+    let index = earlier.iter().rposition(|attempt| {
+        attempt.outcome == AttemptOutcome::Truncated && attempt.model == last.model
+    })?;
+    Some((earlier[index].raw.as_deref()?, &earlier[index + 1..]))
+}
+
+/// Returns true if the list or the string at `path` may not be this long.
+fn is_too_long(contract: &Contract, path: &str, length: usize) -> bool {
+    let nodes = contract.find(path).into_iter();
+    nodes
+        .flat_map(|node| contract.alternatives(node))
+        .flat_map(|node| node.constraints())
+        .any(|constraint| matches!(constraint, Constraint::MaxLength(max) if *max < length as u64))
+}
+
+/// Returns the paths of a truncated reply's items that would not have passed. What an item lacks
+/// only because it was cut off does not count.
+fn invalid_items<'a>(contract: &Contract, truncated: &'a Aligned) -> HashSet<&'a str> {
+    let is_open = |path: &str| {
+        let part = truncated.tree.find(&contract.steps(path));
+        part.is_none_or(|part| part.span.is_empty())
+    };
+
+    let mut invalid = HashSet::new();
+    for path in truncated.violations.iter().map(Violation::path) {
+        invalid.extend(item_paths(path).filter(|item| !is_open(item) || !is_open(path)));
+    }
+    invalid
+}
+
 /// Returns a violation for each list of the run's current answer that lacks items of the same
 /// model's truncated reply.
 pub(super) fn dropped_items(decoder: &Decoder<'_>, machine: &Machine) -> Vec<Violation> {
-    let Some((last, earlier)) = machine.report().attempts.split_last() else {
+    let Some((raw, later_attempts)) = truncated_reply(machine) else {
         return Vec::new();
     };
-    let is_truncated = |attempt: &Attempt| {
-        attempt.outcome == AttemptOutcome::Truncated && attempt.model == last.model
-    };
-    let Some(index) = earlier.iter().rposition(is_truncated) else {
-        return Vec::new();
-    };
-    let Some(truncated) = earlier[index]
-        .raw
-        .as_ref()
-        .and_then(|raw| decoder.align_truncated(raw))
-    else {
+    let Some(truncated) = decoder.align_truncated(raw) else {
         return Vec::new();
     };
 
     let mut comparison = Comparison {
         contract: decoder.contract,
-        invalid: truncated
-            .violations
-            .iter()
-            .flat_map(|violation| item_paths(violation.path()))
-            .collect(),
+        invalid: invalid_items(decoder.contract, &truncated),
         objected_items: HashMap::new(),
         objections: Vec::new(),
         dropped: Vec::new(),
     };
 
     let required_tools = &machine.task().settings.required_tools;
-    comparison.record_objections(decoder, &earlier[index + 1..], required_tools);
+    comparison.record_objections(decoder, later_attempts, required_tools);
 
     let answer = decoder.align(machine.answer()).tree;
     comparison.compare(
@@ -186,17 +208,11 @@ impl<'a> Comparison<'a> {
             return self.report(path, &lost, expected.len());
         }
 
-        // The item that was being written, which has an empty span, can have complete items of its
-        // own. It is taken to have kept its index.
-        let unfinished = before
-            .last()
-            .filter(|(_, value)| value.span.is_empty())
-            .map(|entry| (entry, Some(before.len() - 1)));
         let suffix = match truncated.value {
             Value::List(_) => "",
             _ => ".value",
         };
-        for ((_, value), index) in expected.iter().zip(matches).chain(unfinished) {
+        for ((_, value), index) in expected.iter().zip(matches) {
             if let Some(index) = index
                 && let Some((_, counterpart)) = now.get(index)
             {
@@ -205,8 +221,8 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// Returns the entries of a truncated list that the answer has to keep: the complete and valid
-    /// ones. An entry that was cut off has an empty span.
+    /// Returns the entries of a truncated list that the answer has to keep: the valid ones,
+    /// including the one that was cut off, which has an empty span.
     fn expected_entries<'t>(
         &self,
         entries: &[(&'t Tree, &'t Tree)],
@@ -214,10 +230,11 @@ impl<'a> Comparison<'a> {
     ) -> Vec<(&'t Tree, &'t Tree)> {
         let mut expected = Vec::new();
         for (index, &(key, value)) in entries.iter().enumerate() {
-            if !value.span.is_empty() && !self.invalid.contains(&*item_path(path, index)) {
+            if !self.invalid.contains(&*item_path(path, index)) {
                 expected.push((key, value));
             }
         }
+        let open = expected.pop_if(|(_, value)| value.span.is_empty());
 
         let repeats = expected
             .iter()
@@ -226,6 +243,8 @@ impl<'a> Comparison<'a> {
         if repeats >= MIN_LOOP_REPEATS {
             let mut seen = HashSet::new();
             expected.retain(|(key, _)| seen.insert(key.to_sorted_text(Style::Canonical)));
+        } else {
+            expected.extend(open);
         }
         expected
     }
@@ -233,15 +252,7 @@ impl<'a> Comparison<'a> {
     /// Adds the violation for a list's `lost` items, unless its maximum length or an objection
     /// excuses their loss.
     fn report(&mut self, path: &str, lost: &[&Tree], expected: usize) {
-        let nodes = self
-            .contract
-            .find(path)
-            .into_iter()
-            .flat_map(|node| self.contract.alternatives(node));
-        let is_too_long = (nodes.flat_map(|node| node.constraints())).any(
-            |constraint| matches!(constraint, Constraint::MaxLength(max) if *max < expected as u64),
-        );
-        if is_too_long
+        if is_too_long(self.contract, path, expected)
             || self
                 .objections
                 .iter()

@@ -50,7 +50,7 @@ impl Machine {
     /// Tells the model why its calls were not run. If no re-ask is left, it falls back or fails.
     pub(super) fn on_malformed_calls(&mut self, calls: Vec<ToolCall>) -> Phase {
         let mut reasons = Vec::new();
-        for call in calls {
+        for call in &calls {
             let Some(tool) = self.task.tool(&call.name) else {
                 reasons.push(prompt::NO_SUCH_TOOL.to_owned());
                 continue;
@@ -65,7 +65,7 @@ impl Machine {
                     &list_violations(&violations, "\n- "),
                 );
                 self.report.tool_calls.push(ToolRecord::new(
-                    &call,
+                    call,
                     ToolStatus::BadArguments,
                     &reason,
                 ));
@@ -80,8 +80,28 @@ impl Machine {
             return phase;
         }
 
-        let message = "the model kept making tool calls that could not be run, or that the server \
-            left in the text; turn on the server's tool-call parser, or use another model";
+        let message = format!(
+            "the model kept making tool calls{} that could not be run, or that the server left in \
+             the text; turn on the server's tool-call parser, or use another model",
+            self.name_called_tools(&calls)
+        );
         self.fall_back_or_fail(Failure::new(ErrorKind::Invalid, message))
+    }
+
+    /// Returns words such as " to `refund`" for the tools that the last reply has tried to call,
+    /// whether in the readable `calls` or in its text.
+    fn name_called_tools(&self, calls: &[ToolCall]) -> String {
+        let is_called = |name: &&String| {
+            calls.iter().any(|call| call.name == **name)
+                || text_tool_calls::names_tool(self.answer(), name)
+        };
+        let names = self.task.tools.iter().map(|tool| &tool.contract.name);
+        let called: Vec<_> = names.filter(is_called).map(String::as_str).collect();
+
+        if called.is_empty() {
+            String::new()
+        } else {
+            format!(" to `{}`", called.join("`, `"))
+        }
     }
 }

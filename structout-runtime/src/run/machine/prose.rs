@@ -2,17 +2,9 @@
 //! `Prose`, which is a message to the user.
 
 use structout_core::decode::Decoder;
-use structout_core::reader::JsonReader;
 
 use super::Machine;
 use crate::model::{AssistantTurn, Finish};
-
-/// Returns true if the text seems meant as JSON, so that it is validated as JSON and not taken as
-/// prose.
-fn looks_like_json(text: &str) -> bool {
-    let starts_with_key = |rest: &str| rest.trim_start().starts_with(['"', '\'', '“']);
-    text.starts_with('{') || text.starts_with("```") || text.split('{').skip(1).any(starts_with_key)
-}
 
 impl Machine {
     /// Rewrites a turn of prose as the JSON answer that holds it, and leaves any other turn alone.
@@ -23,23 +15,12 @@ impl Machine {
             && *finish == Finish::Stop
             && !self.task.settings.exact
             && !self.asks_for_parts()
-            && !turn.text.starts_with('{')
             && turn.text.len() <= self.task.limits.reply_bytes;
-        // Converting an empty text tests whether the type can hold prose at all.
-        if !may_be_prose || self.contract.prose_to_json("").is_none() {
-            return;
-        }
 
-        let prose = JsonReader::without_reasoning(&turn.text);
-        let prose = prose.trim();
-        if prose.is_empty()
-            || looks_like_json(prose)
-            || Decoder::realign(&self.contract, &turn.text).fits()
+        if may_be_prose
+            && let Some(prose) = Decoder::new(&self.contract).prose(&turn.text)
+            && let Some(text) = self.contract.prose_to_json(&prose)
         {
-            return;
-        }
-
-        if let Some(text) = self.contract.prose_to_json(prose) {
             *turn = AssistantTurn::new(text, Vec::new());
             self.note("the model replied in prose, which was taken as its answer");
         }

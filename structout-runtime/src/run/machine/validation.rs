@@ -5,6 +5,7 @@ use structout_core::violation::list_violations;
 use super::{Machine, Phase};
 use crate::model::{AssistantTurn, ErrorKind, Failure, Message};
 use crate::phrase::Phrase;
+use crate::run::dropped_items::has_dropped_text;
 use crate::run::{AttemptOutcome, prompt};
 use crate::{Repair, Violation, ViolationKind};
 
@@ -43,7 +44,10 @@ impl Machine {
             is_done_with_tools = false;
         }
 
-        let outcome = outcome_of(&violations);
+        let mut outcome = outcome_of(&violations);
+        if outcome == AttemptOutcome::Valid && has_dropped_text(self) {
+            outcome = AttemptOutcome::Failed(ErrorKind::Truncated);
+        }
         if let Some(attempt) = self.report.attempts.last_mut() {
             attempt.outcome = outcome;
             attempt.violations.clone_from(&violations);
@@ -53,6 +57,11 @@ impl Machine {
         let summary = list_violations(&violations, "; ");
         match outcome {
             AttemptOutcome::Valid => self.on_valid(),
+            AttemptOutcome::Failed(kind @ ErrorKind::Truncated) => {
+                let message = "the reply hit the token cap, and the shorter one has lost most of \
+                    its text; raise `max_tokens` or ask for less";
+                self.fall_back_or_fail(Failure::new(kind, message))
+            }
             AttemptOutcome::Failed(kind) => self.fall_back_or_fail(Failure::new(kind, summary)),
             AttemptOutcome::NeedsReview => Phase::Failed(Failure::new(
                 ErrorKind::NeedsReview,

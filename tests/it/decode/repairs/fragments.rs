@@ -50,7 +50,7 @@ fn a_list_that_is_set_apart_from_the_prose_is_the_answer() {
         "[1]",
         "Only one:\n```json\n[1]\n```",
         "<think>Just one.</think>[1]",
-        r#"So {"items":[1]} it is."#,
+        r#"So: {"items":[1]}"#,
     ] {
         assert_eq!(Vec::<u32>::parse(reply), Ok(vec![1]), "{reply}");
     }
@@ -85,7 +85,7 @@ fn a_fragment_of_a_broken_document_is_rejected_in_any_quoting_style() {
 fn a_whole_object_is_found_despite_an_extra_brace_or_a_template_before_it() {
     for reply in [
         r#"{"id":3}}"#,
-        r#"In the form {"id": ...} it is {"id":3}"#,
+        r#"In the form {"id": ...} it is: {"id":3}"#,
         r#"For "pump": {"id":3}"#,
     ] {
         assert_repairs(reply, Item { id: 3 }, &[("", Surroundings)]);
@@ -116,8 +116,8 @@ fn consecutive_objects_are_read_as_a_list() {
 #[test]
 fn one_item_is_not_the_list_when_there_may_be_more() {
     for reply in [
-        r#"{"id":"x"} and {"id":2}"#,
-        r#"{"id":2} and again {"id":2}"#,
+        r#"{"id":"x"} And: {"id":2}"#,
+        r#"{"id":2} Again: {"id":2}"#,
         r#"{"id":2},"#,
     ] {
         assert_rejects::<Vec<Item>>(reply, "in no list");
@@ -147,7 +147,7 @@ fn adjacent_json_that_could_belong_to_the_answer_is_not_dropped() {
     assert_rejects::<External>("\"Nothing\"\n{\"Code\":1}", "two different answers");
     assert_rejects::<Vec<Part>>(
         &format!("None found. OneField would look like {part}."),
-        "in no list",
+        "within a sentence",
     );
 }
 

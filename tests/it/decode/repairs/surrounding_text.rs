@@ -11,7 +11,14 @@ fn the_answer_is_found_in_surrounding_text() {
         format!("\u{c}{DOOR}"),
         format!("Here's the ticket: {DOOR} Anything else?"),
         format!("I filled in {{title}} as [the guide](https://example.com) says [1].\n{DOOR} :-}}"),
-        format!(r#"With the settings {{"verbose":true}}, I get {DOOR}"#),
+        format!(r#"With the settings {{"verbose":true}}, I get: {DOOR}"#),
+        format!("Sure! {DOOR}"),
+        format!("I read it twice. {DOOR}"),
+        format!("**Answer:** `{DOOR}`."),
+        format!("The ticket is\n{DOOR}\nand that is all."),
+        format!("It is ```json {DOOR}``` as asked."),
+        format!("<answer>{DOOR}</answer>"),
+        format!("工单：{DOOR}。"),
         format!("<think>First try: {DRAFT}. Too high.</think>\n{DOOR}"),
         format!("First try: {DRAFT}. Too high.</think>\n{DOOR}"),
         format!("First try: {{\"title\": oops</think>{DOOR}"),
@@ -62,4 +69,48 @@ fn a_reply_without_json_is_a_syntax_violation() {
             "{reply:?} is no string either"
         );
     }
+}
+
+#[test]
+fn json_inside_a_running_sentence_is_no_answer() {
+    for reply in [
+        format!("I cannot answer {DOOR} because the receipt is missing."),
+        format!("I cannot answer `{DOOR}`."),
+        format!("I cannot answer: {DOOR} would be a guess."),
+        format!("{DOOR} is what I would say if I knew."),
+        format!("{DOOR}, but only if the door is the problem."),
+        format!("Did you mean: {DOOR}?"),
+        format!("Send me a ticket, e.g. {DOOR}"),
+        format!("我不能回答{DOOR}。"),
+    ] {
+        assert_rejects::<Ticket>(&reply, "within a sentence");
+    }
+}
+
+#[test]
+fn the_details_of_a_failure_are_no_answer() {
+    for reply in [
+        "I could not open the file. Error: []",
+        "Error:\n[]",
+        "The file is locked. Output: []",
+        "I can’t read it: []",
+        "Die Datei fehlt. Ergebnis: []",
+        r#"Error: {"items": []}"#,
+        r#"Error: ["not found"]"#,
+    ] {
+        assert_rejects::<Vec<String>>(reply, "within a sentence");
+    }
+
+    for reply in [
+        "[]",
+        "No errors found: []",
+        "I read it all. There are none:\n[]",
+        "I could not find any:\n```json\n[]\n```",
+    ] {
+        assert_eq!(Vec::<String>::parse(reply), Ok(vec![]), "{reply}");
+    }
+    assert_eq!(
+        Vec::<u8>::parse("Sorry for the error. Here they are: [1, 2]"),
+        Ok(vec![1, 2])
+    );
 }

@@ -176,3 +176,56 @@ fn a_deeply_nested_value_of_a_recursive_union_is_validated() {
     assert!(output.parser().parse(&reply(2)).is_ok());
     assert!(violation_text(&output, &reply(1)).contains("breaks a demand"));
 }
+
+#[test]
+fn a_format_is_checked_under_every_draft() {
+    for (format, valid, invalid) in [
+        ("idn-email", "zoë@bücher.example", "2962"),
+        ("idn-hostname", "bücher.example", "not a host"),
+        ("json-pointer", "/a", "a"),
+    ] {
+        for draft in ["draft-04", "draft-07", "draft/2020-12"] {
+            let mut schema = with_field(json!({"type": "string", "format": format}));
+            schema["$schema"] = format!("https://json-schema.org/{draft}/schema").into();
+            let output = import(&schema);
+
+            let parsed = output.parser().parse(&json!({"a": valid}).to_string());
+            assert_eq!(parsed.unwrap().value, json!({"a": valid}));
+
+            let violation = violation_text(&output, &json!({"a": invalid}).to_string());
+            assert!(violation.contains(format), "{draft}: {violation}");
+        }
+    }
+}
+
+#[test]
+fn a_number_keeps_every_digit_or_is_a_violation() {
+    // The second field is free-form JSON, which the model writes in a string.
+    for (field, quote) in [(json!({"type": "number"}), ""), (json!({}), "\"")] {
+        let output = import(&with_field(field));
+        let reply = |number: &str| format!(r#"{{"a": {quote}{number}{quote}}}"#);
+
+        for number in [
+            "1234567890123456789012",
+            "-9223372036854775809",
+            "12345678901234567.89",
+            "0.1234567890123456789012",
+            "1e-400",
+        ] {
+            let violation = violation_text(&output, &reply(number));
+            assert!(violation.starts_with("a: "), "{violation}");
+        }
+
+        for (number, value) in [
+            ("18446744073709551615", json!(u64::MAX)),
+            ("6.02e23", json!(6.02e23)),
+            ("1000000000000000000000", json!(1e21)),
+            ("0.30000000000000004", json!(0.1 + 0.2)),
+            ("0.10000000000000001", json!(0.1)),
+            ("-19.900000000000000000000", json!(-19.9)),
+        ] {
+            let parsed = output.parser().parse(&reply(number)).unwrap();
+            assert_eq!(parsed.value["a"], value);
+        }
+    }
+}
