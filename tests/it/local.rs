@@ -52,7 +52,7 @@ struct Ticket {
     order_id: Option<String>,
     #[llm(quoted, length(min = 3, max = 30))]
     evidence: String,
-    #[llm(length(max = 2), each(quoted))]
+    #[llm(unique, length(max = 2), each(quoted))]
     keywords: Vec<String>,
     #[llm(length(min = 1, max = 12))]
     summary: String,

@@ -156,7 +156,7 @@ async fn quoted_numbers_and_dates_are_limited_to_those_that_the_input_states() {
         return;
     };
 
-    let input = "03.04.26 um 1 Uhr: 7 mal 2.5 mg, Summe 1.234,50 €";
+    let input = "03.04.2026 um 1 Uhr UTC: 7 mal 2.5 mg, Summe 1.234,50 €";
     for temperature in [0.0, 1.0, 1.0, 1.0] {
         let call = client(&tiny)
             .extract::<Bill>(input)
@@ -167,7 +167,7 @@ async fn quoted_numbers_and_dates_are_limited_to_those_that_the_input_states() {
             (bill.total, bill.count, bill.refund, &*bill.dose),
             (1234.5, 7, None, "2.5 mg")
         );
-        assert!(bill.issued.to_string().ends_with("26-04-03"), "{bill:?}");
+        assert_eq!(bill.issued.to_string(), "2026-04-03");
     }
 
     let error = client(&tiny)
@@ -281,7 +281,8 @@ async fn calls_follow_the_tool_choice_and_are_streamed() {
     request.format = Format::Schema(request.tools[0].parameters().clone());
     let reply = model.send(&request, None).await.unwrap();
     assert!(reply.turn.calls.is_empty());
-    assert_eq!(FindOrder::parse(&reply.turn.text).unwrap().id, "A-102");
+    let parser = FindOrder::parser().source("Where is A-102?");
+    assert_eq!(parser.parse(&reply.turn.text).unwrap().value.id, "A-102");
 
     request.tool_choice = ToolChoice::Named("absent".into());
     assert_eq!(
