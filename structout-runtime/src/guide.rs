@@ -32,6 +32,7 @@ macro_rules! pages {
         /// [errors.md#asking-again-for-parts]: crate::guide::errors#asking-again-for-parts
         /// [errors.md#input-that-a-server-drops]: crate::guide::errors#input-that-a-server-drops
         /// [errors.md#limits]: crate::guide::errors#limits
+        /// [errors.md#what-a-failed-run-keeps]: crate::guide::errors#what-a-failed-run-keeps
         /// [evaluation.md]: crate::guide::evaluation
         /// [evaluation.md#cases]: crate::guide::evaluation#cases
         /// [evaluation.md#cases-from-production]: crate::guide::evaluation#cases-from-production

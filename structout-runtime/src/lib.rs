@@ -94,6 +94,8 @@ pub mod stream {
 
 #[cfg(feature = "provider-batch")]
 pub use provider_batch::ProviderBatch;
+#[cfg(feature = "chunks")]
+pub use strategy::Chunks;
 #[doc(hidden)]
 pub use structout_core::__private;
 pub use structout_core::contract::SchemaError;
@@ -123,5 +125,3 @@ pub use {
     },
     tool::{Caller, Decision, Tool, ToolError},
 };
-#[cfg(feature = "chunks")]
-pub use strategy::Chunks;

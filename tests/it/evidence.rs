@@ -30,7 +30,9 @@ fn matched_text<T: LlmOutput>(locale: Option<&str>, source: &str, value: &Value)
 
     // An ambiguous value needs review. With the check skipped, its evidence still shows the text.
     let reply = json!({ "x": value }).to_string();
-    let needs_review = parser.parse(&reply).is_err_and(|all| all[0].is_for_review());
+    let needs_review = parser
+        .parse(&reply)
+        .is_err_and(|all| all[0].is_for_review());
 
     match parser.skip_quoted(needs_review).parse(&reply) {
         Ok(parsed) => {

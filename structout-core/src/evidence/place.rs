@@ -506,7 +506,6 @@ impl Placer<'_> {
                         range,
                         other_count: leaf.found.total() - 1,
                         is_doubtful,
-                        is_anchor: leaf.is_anchor(),
                     }));
                 }
                 (Element::Leaf(_), None) => {}

@@ -89,7 +89,6 @@ impl StoredPlace {
             range: source.start + self.bytes.start..source.start + self.bytes.end,
             other_count: self.others,
             is_doubtful: self.ambiguous,
-            is_anchor: false,
         })
     }
 }

@@ -88,10 +88,6 @@ pub struct Located {
     pub(crate) other_count: usize,
     /// True if the text at this place could also be read as another value.
     pub(crate) is_doubtful: bool,
-    /// True if the place shows where the object or list item that holds the value is in the source.
-    /// An invoice line's description does, and a currency that one heading gives for all lines does
-    /// not. Merging chunks uses such places to recognise an item that was read twice.
-    pub is_anchor: bool,
 }
 
 /// The kind of a quoted value, which decides what text in a source counts as a match.

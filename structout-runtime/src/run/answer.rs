@@ -149,10 +149,12 @@ impl Driver {
         Ok(Some(answer))
     }
 
-    /// Turns to the next model or ends the run, because a vote has given no answer that can be
-    /// accepted. The caller's error keeps `answer` and its confidence.
-    pub(crate) fn fail_vote(&mut self, answer: Answer, doubts: Vec<Violation>, failure: Failure) {
-        self.machine.advance(Event::VoteFailed {
+    /// Turns to the next model or ends the run, because a strategy has found that a valid `answer`
+    /// cannot be accepted. The caller's error keeps it with its confidence and the `doubts`.
+    ///
+    /// The strategy then starts over: [`Driver::converse`] asks the next model, or returns `failure`.
+    pub(crate) fn decline(&mut self, answer: Answer, doubts: Vec<Violation>, failure: Failure) {
+        self.machine.advance(Event::Declined {
             text: answer.text,
             doubts,
             confidence: answer.confidence,
@@ -161,7 +163,7 @@ impl Driver {
     }
 
     /// Ends the run because the text that a strategy has made is no answer. The caller's error
-    /// keeps the text, its violations and what was `unfinished`.
+    /// keeps what was `unfinished` and, if it has violations, the text.
     pub(crate) fn reject(
         &mut self,
         text: String,

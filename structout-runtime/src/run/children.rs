@@ -6,7 +6,7 @@
 //! A provider's batch stores each child's replies under its name. So a name has to be unique
 //! within the parent, and the same whenever the call is started again.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 
 use structout_core::tree::Tree;
 
@@ -62,31 +62,43 @@ impl Driver {
             ..self.child_context()
         };
         let machine = Machine::new(task, self.machine.remaining_chain(), start, String::new());
-        Self {
-            name,
-            ..Self::new(machine, context)
-        }
+        self.named_child(name, Self::new(machine, context))
     }
 
     /// Starts a child run that asks for the parent's valid answer anew, within the same deadline.
     ///
-    /// It reads the results of the parent's tool calls, and makes none. `number` tells it from the
-    /// other samples of that answer.
-    pub(crate) fn sample(&self, number: usize) -> Self {
+    /// It reads the results of the parent's tool calls, and makes none. The `kind` is the strategy's
+    /// own word for its samples, and `number` tells those of one answer apart.
+    pub(crate) fn sample(&self, kind: &str, number: usize) -> Self {
         // A re-ask does not change what a sample is asked, but a fallback or a tool's result does.
         let name = format!(
-            "{}/sample {number} of {} at {} after {} turns",
+            "{}/{kind} {number} of {} at {} after {} turns",
             self.name,
             self.machine.profile().id(),
             self.machine.model_index(),
             self.machine.tool_turns()
         );
         let machine = self.machine.sample(self.checkpoint_of(&name));
-        Self {
-            name,
+        let sample = Self {
             started: self.started,
             ..Self::new(machine, self.child_context())
+        };
+        self.named_child(name, sample)
+    }
+
+    /// Gives a child its name. It fails if another has had that name, since a provider's batch would
+    /// mix up the two runs' replies and never finish.
+    fn named_child(&self, name: String, mut child: Self) -> Self {
+        let mut names = self
+            .child_names
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if !names.insert(name.clone()) {
+            let message = format!("two child runs have the name {name}");
+            let failure = Failure::new(ErrorKind::Internal, message);
+            child.machine.advance(Event::Stopped(failure));
         }
+        Self { name, ..child }
     }
 
     /// Returns true if a child's failure has to end the call, and not be worked around.

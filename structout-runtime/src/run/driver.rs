@@ -1,8 +1,9 @@
 //! The driver's loop: it does what the machine's phase asks for, and reports back with an event.
 
+use std::collections::BTreeSet;
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use structout_core::decode::{Decoded, Decoder};
@@ -34,6 +35,8 @@ pub(crate) struct Driver {
     pub(super) running_calls: Vec<ToolRecord>,
     /// What a strategy had read when it failed, for the caller's error.
     pub(super) unfinished: Option<Box<Unfinished>>,
+    /// The names of the children that the run has started.
+    pub(super) child_names: Mutex<BTreeSet<String>>,
 }
 
 impl Driver {
@@ -49,6 +52,7 @@ impl Driver {
             started: Instant::now(),
             running_calls: Vec::new(),
             unfinished: None,
+            child_names: Mutex::default(),
         }
     }
 

@@ -117,7 +117,7 @@ async fn vote(
     let Some(failure) = failure else {
         return Ok(Some(answer));
     };
-    driver.fail_vote(answer, doubts, failure);
+    driver.decline(answer, doubts, failure);
     Ok(None)
 }
 
@@ -130,7 +130,13 @@ fn doubt_from_majority(violation: &Violation) -> Violation {
     Violation::of(ViolationKind::Doubt, violation.path(), message).needs_review()
 }
 
-fn with_scores(driver: &Driver, mut answer: Answer, tree: Tree, method: Method) -> Answer {
+/// Gives the answer the confidence that is on the parts of its `tree`.
+pub(super) fn with_scores(
+    driver: &Driver,
+    mut answer: Answer,
+    tree: Tree,
+    method: Method,
+) -> Answer {
     answer.confidence = Confidence::of(&tree, driver.machine().contract().wrapper, method);
     answer.scored_tree = Some(tree);
     answer
@@ -142,7 +148,9 @@ async fn more_samples(driver: &mut Driver, count: usize) -> Result<Samples, Stop
     while results.len() < count {
         let at_once = driver.affordable_requests().clamp(1, count - results.len());
         let numbers = results.len()..results.len() + at_once;
-        results.extend(join_all(numbers.map(|number| run_sample(driver.sample(number)))).await);
+        results.extend(
+            join_all(numbers.map(|number| run_sample(driver.sample("sample", number)))).await,
+        );
     }
 
     let mut samples = Samples::default();
@@ -168,7 +176,8 @@ async fn run_sample(mut sample: Driver) -> (Result<Tree, Stop>, ChildReport) {
     sample.end_child(result)
 }
 
-fn is_models_fault(kind: ErrorKind) -> bool {
+/// Returns true if a child has failed by the model's doing, and not through an outage or a limit.
+pub(super) fn is_models_fault(kind: ErrorKind) -> bool {
     matches!(
         kind,
         ErrorKind::Invalid | ErrorKind::Truncated | ErrorKind::Refused

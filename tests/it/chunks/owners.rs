@@ -129,7 +129,9 @@ async fn two_items_that_quote_one_shared_value_both_count() {
 
     // The currency is in the overlap of the two chunks, and each fee is in only one of them.
     let filler = "Nothing happened.\n".repeat(40);
-    let text = format!("Fee 5\n{filler}Nor later, that we know of.\nAll fees are in EUR.\n{filler}Fee 5\n");
+    let text = format!(
+        "Fee 5\n{filler}Nor later, that we know of.\nAll fees are in EUR.\n{filler}Fee 5\n"
+    );
     let model = lister(r"Fee (\d)", |_, _| json!({"amount": 5, "currency": "EUR"}));
     let chunks = Chunks::chars(text.find("All").unwrap());
 

@@ -69,9 +69,8 @@ pub(super) enum Event {
     Combined(String),
     /// The valid answer has this confidence, if one was wanted and could be measured.
     Scored(Option<Confidence>),
-    /// A vote has lost too many samples, or its majority is invalid. `text` is the best valid
-    /// answer that it has.
-    VoteFailed {
+    /// A strategy cannot accept the valid answer `text`, as when a vote has lost too many samples.
+    Declined {
         text: String,
         doubts: Vec<Violation>,
         confidence: Option<Confidence>,
@@ -221,7 +220,7 @@ impl Machine {
             (Phase::Accept, Event::Scored(confidence)) => self.on_scored(confidence),
             (
                 Phase::Accept,
-                Event::VoteFailed {
+                Event::Declined {
                     text,
                     doubts,
                     confidence,

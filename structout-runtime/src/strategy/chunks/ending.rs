@@ -11,7 +11,7 @@ use structout_core::violation::list_violations;
 use super::document::Document;
 use super::reader::is_too_long;
 use crate::model::{ErrorKind, Failure};
-use crate::run::{Answer, Driver, Stop, Unfinished};
+use crate::run::{Answer, Driver, Stop, Unfinished, needs_review};
 use crate::{Confidence, Quotes, Violation, ViolationKind};
 
 /// The most unread ranges that an error's message lists.
@@ -139,8 +139,8 @@ fn held_or_invalid(
     }
 
     let mut violations = [doubts, found].concat();
-    let listed = list_violations(&violations, "; ");
     if !has_type {
+        let listed = list_violations(&violations, "; ");
         let message = format!("the chunks' answers are not valid together: {listed}");
         return (violations, Failure::new(ErrorKind::Invalid, message));
     }
@@ -149,6 +149,6 @@ fn held_or_invalid(
         .into_iter()
         .map(Violation::needs_review)
         .collect();
-    let message = format!("the answer needs a person's review: {listed}");
-    (violations, Failure::new(ErrorKind::NeedsReview, message))
+    let failure = needs_review(&violations);
+    (violations, failure)
 }

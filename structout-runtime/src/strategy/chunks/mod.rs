@@ -1,11 +1,14 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
 //! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `reading`,
-//! `compare`, `owners`, `join`, `conflicts`, `merge`, `reader`, `ending`, and this one.
+//! `compare`, `by_place`, `cuts`, `owners`, `join`, `conflicts`, `merge`, `reader`, `ending`, and
+//! this one.
 
 mod answer;
+mod by_place;
 mod compare;
 mod conflicts;
+mod cuts;
 mod document;
 mod ending;
 mod join;

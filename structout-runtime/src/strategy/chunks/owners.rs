@@ -4,25 +4,22 @@
 //! next chunk then reads the items of the overlap again. Equal values do not show that two readings
 //! are of one item, since a document may repeat a row. Only these do:
 //!
-//! 1. They quote a value that stands in one place.
+//! 1. They quote a value that stands in one place (`by_place`).
 //! 2. The overlap, when it is read alone, has so many items. Those are the last of one chunk's list
-//!    and the first of the next one's.
+//!    and the first of the next one's (`cuts`).
 //!
 //! A cut that neither of these settles is in doubt.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
-use structout_core::source::Sources;
 use structout_core::tree::{Style, Tree};
 
-use super::answer::{ChunkAnswer, overlaps};
-use super::compare::{fields_agree, is_one_reading_whole};
+use super::answer::ChunkAnswer;
+use super::by_place::ItemsByPlace;
+use super::cuts::{Ask, settle_cut};
 use super::document::Document;
-use super::reading::{Quote, Reading};
-
-/// Returns the list's items in the answer for a passage, or `None` if there is no such answer.
-pub(super) type Ask<'a, 'f> = &'f mut dyn FnMut(Range<usize>) -> Option<&'a [Tree]>;
+use super::reading::{List, Reading};
 
 /// The items of one list, and the overlaps in which they could not be told apart.
 pub(super) struct Owned<'a> {
@@ -31,36 +28,12 @@ pub(super) struct Owned<'a> {
     pub(super) doubts: Vec<Range<usize>>,
 }
 
-/// One chunk's list.
-struct List<'a> {
-    chunk: usize,
-    passage: Range<usize>,
-    readings: Vec<Reading<'a>>,
-    /// For each reading, the number of the item that it is of.
-    items: Vec<usize>,
-    /// The readings that have the place of an earlier item, and yet may be of another. Each is given
-    /// by its index, with that item's number.
-    contested: HashMap<usize, usize>,
-}
-
-/// An earlier chunk's item, as it is found by one of its identifying quotes.
-struct Identified<'a> {
-    quote_end: usize,
-    number: usize,
-    tree: &'a Tree,
-    /// The item was the only one of its chunk.
-    was_alone: bool,
-}
-
 /// The state of going through one list's chunks in order.
 struct Matcher<'a> {
     document: &'a Document,
-    /// The earlier items, by the field and the start of each identifying quote.
-    identified: BTreeMap<(&'a str, usize), Identified<'a>>,
+    by_place: ItemsByPlace<'a>,
     /// The items from the context, each by its text and how many equal ones came before it.
     from_context: HashSet<(String, usize)>,
-    /// The numbers of the items that a fuller view of their text has shown to be none.
-    dropped: HashSet<usize>,
     next_number: usize,
 }
 
@@ -73,27 +46,30 @@ pub(super) fn find_owners<'a>(
 ) -> Owned<'a> {
     let mut matcher = Matcher {
         document,
-        identified: BTreeMap::new(),
+        by_place: ItemsByPlace::default(),
         from_context: HashSet::new(),
-        dropped: HashSet::new(),
         next_number: 0,
     };
     let mut context_items = Vec::new();
     let mut readings = Readings::default();
+    let mut dropped = HashSet::new();
     let mut doubts = Vec::new();
 
     let mut previous: Option<List<'a>> = None;
     for (chunk, items) in with_empty_neighbours(lists, passages.len()) {
         let mut list = matcher.read_list(chunk, &passages[chunk], items, &mut context_items);
         if let Some(previous) = previous.filter(|previous| previous.chunk + 1 == chunk) {
-            doubts.extend(matcher.settle_cut(&previous, &mut list, ask).err());
+            match settle_cut(document, &previous, &mut list, ask) {
+                Ok(false_item) => dropped.extend(false_item),
+                Err(overlap) => doubts.push(overlap),
+            }
         }
-        matcher.remember(&list);
+        matcher.by_place.add(&list);
         readings.add(&list);
         previous = Some(list);
     }
 
-    context_items.extend(readings.into_items(&matcher.dropped));
+    context_items.extend(readings.into_items(&dropped));
     Owned {
         items: context_items,
         doubts,
@@ -175,7 +151,7 @@ impl<'a> Matcher<'a> {
         let positions = document.positions(passage);
         let (readings, outside) = Reading::of_list(items, &document.shown(passage), &positions)
             .into_iter()
-            .partition::<Vec<_>, _>(|reading| is_from(reading, &positions));
+            .partition::<Vec<_>, _>(|reading| reading.is_from(&positions));
 
         // An item that only a table's headings have is a row of the chunk that those are in.
         let mut equal_counts = HashMap::<_, usize>::new();
@@ -183,7 +159,7 @@ impl<'a> Matcher<'a> {
             let text = reading.tree.to_sorted_text(Style::Canonical);
             let equal_count = equal_counts.entry(text.clone()).or_default();
             *equal_count += 1;
-            if is_from(&reading, &document.context())
+            if reading.is_from(&document.context())
                 && self.from_context.insert((text, *equal_count))
             {
                 let tree = reading.tree;
@@ -199,220 +175,7 @@ impl<'a> Matcher<'a> {
             contested: HashMap::new(),
         };
         self.next_number += list.items.len();
-        self.match_by_place(&mut list);
+        self.by_place.identify(&mut list);
         list
     }
-
-    /// Gives each reading the number of the earlier item that has its place, if there is one.
-    fn match_by_place(&self, list: &mut List<'a>) {
-        let mut taken = HashSet::new();
-        let mut matched = HashSet::new();
-
-        // A quote that a cut has shortened only overlaps its whole. Equal places go first, so that
-        // such a quote cannot take their item.
-        for must_be_equal in [true, false] {
-            for (index, reading) in list.readings.iter().enumerate() {
-                let found = reading
-                    .identifying_quotes()
-                    .filter_map(|quote| Some((quote, self.item_at(quote, must_be_equal)?)))
-                    .find(|(_, item)| !matched.contains(&index) && taken.insert(item.number));
-                let Some((quote, item)) = found else {
-                    continue;
-                };
-                matched.insert(index);
-
-                // Two items may quote one value that holds for both, such as a currency. That does
-                // not show if each is the only item of its chunk.
-                let may_be_shared = item.was_alone && list.readings.len() == 1 && !quote.is_nested;
-                if may_be_shared || !fields_agree(item.tree, reading.tree) {
-                    list.contested.insert(index, item.number);
-                } else {
-                    list.items[index] = item.number;
-                }
-            }
-        }
-    }
-
-    /// Returns the item that an earlier chunk has identified at a quote's place.
-    fn item_at(&self, quote: &Quote<'a>, must_be_equal: bool) -> Option<&Identified<'a>> {
-        let before_end = (quote.field, 0)..(quote.field, quote.place.end);
-        let ((_, start), item) = self.identified.range(before_end).next_back()?;
-        let place = *start..item.quote_end;
-        let is_match = place == *quote.place || (!must_be_equal && overlaps(&place, quote.place));
-        is_match.then_some(item)
-    }
-
-    /// Lets later chunks find the items of this list by their places.
-    fn remember(&mut self, list: &List<'a>) {
-        for (reading, number) in list.readings.iter().zip(&list.items) {
-            for Quote { field, place, .. } in reading.identifying_quotes() {
-                let item = Identified {
-                    quote_end: place.end,
-                    number: *number,
-                    tree: reading.tree,
-                    was_alone: list.readings.len() == 1,
-                };
-                self.identified.insert((field, place.start), item);
-            }
-        }
-    }
-
-    /// Finds the items that both of two neighbouring chunks have read. The error is their overlap,
-    /// if that stays in doubt.
-    fn settle_cut(
-        &mut self,
-        earlier: &List<'a>,
-        later: &mut List<'a>,
-        ask: Ask<'a, '_>,
-    ) -> Result<(), Range<usize>> {
-        let overlap = later.passage.start..earlier.passage.end;
-        if overlap.is_empty() || self.document.input.text[overlap.clone()].trim().is_empty() {
-            return Ok(());
-        }
-
-        let shown = self.document.shown(&overlap);
-        let last = earlier.readings.len().saturating_sub(1);
-        let of_earlier = unmatched_in_overlap(earlier, last, later, &shown);
-        let of_later = unmatched_in_overlap(later, 0, earlier, &shown);
-
-        let is_settled = match (of_earlier.is_empty(), of_later.is_empty()) {
-            _ if !later.contested.is_empty() => self.pair_by_count(earlier, later, &overlap, ask),
-            (true, true) => true,
-            (false, true) if self.can_confirm(&of_earlier, later, &overlap) => {
-                self.confirm(&of_earlier, &overlap, ask)
-            }
-            (true, false) if self.can_confirm(&of_later, earlier, &overlap) => {
-                self.confirm(&of_later, &overlap, ask)
-            }
-            _ => self.pair_by_count(earlier, later, &overlap, ask),
-        };
-        if is_settled { Ok(()) } else { Err(overlap) }
-    }
-
-    /// Returns the text on both sides of an overlap, in which any of its items is whole.
-    fn surroundings(&self, overlap: &Range<usize>) -> Range<usize> {
-        let Document {
-            settings, input, ..
-        } = self.document;
-        settings.surroundings(&input.text, overlap)
-    }
-
-    /// Returns true if each of these readings quotes a value that is in one place near the overlap,
-    /// and that the `other` chunk does not have. That chunk has then surely left the item out.
-    fn can_confirm(
-        &self,
-        readings: &[(&Reading<'a>, usize)],
-        other: &List<'a>,
-        overlap: &Range<usize>,
-    ) -> bool {
-        let near = self.document.only(&self.surroundings(overlap));
-        let others = || other.readings.iter().flat_map(|reading| &reading.quotes);
-        let is_proof = |quote: &Quote<'a>| {
-            quote.count_in(&near) == 1 && !others().any(|other| other.has_same_value(quote))
-        };
-        readings
-            .iter()
-            .all(|(reading, _)| reading.identifying_quotes().any(is_proof))
-    }
-
-    /// Has the overlap read with its surroundings, and drops those of the items that are not found
-    /// there. A chunk may have taken a record that it saw a part of for an item. Returns false if
-    /// there is no answer.
-    fn confirm(
-        &mut self,
-        readings: &[(&Reading<'a>, usize)],
-        overlap: &Range<usize>,
-        ask: Ask<'a, '_>,
-    ) -> bool {
-        let Some(items) = ask(self.surroundings(overlap)) else {
-            return false;
-        };
-        let found: Vec<_> = items
-            .iter()
-            .flat_map(|item| Reading::of(item).quotes)
-            .collect();
-        let is_found = |quote: &Quote<'a>| {
-            let is_same = |other: &Quote<'a>| {
-                other.field == quote.field && overlaps(other.place, quote.place)
-            };
-            found.iter().any(is_same)
-        };
-
-        for (reading, item) in readings {
-            if !reading.identifying_quotes().any(is_found) {
-                self.dropped.insert(*item);
-            }
-        }
-        true
-    }
-
-    /// Has the overlap read alone, and pairs as many of one chunk's last readings with the next
-    /// one's first. Returns false, and changes nothing, unless all three lists agree.
-    fn pair_by_count(
-        &self,
-        earlier: &List<'a>,
-        later: &mut List<'a>,
-        overlap: &Range<usize>,
-        ask: Ask<'a, '_>,
-    ) -> bool {
-        let Some(items) = ask(overlap.clone()) else {
-            return false;
-        };
-        let positions = self.document.positions(overlap);
-        let is_own = |item: &&Tree| is_from(&Reading::of(item), &positions);
-        let items: Vec<_> = items.iter().filter(is_own).collect();
-        let count = items.len();
-        let Some(first) = earlier.readings.len().checked_sub(count) else {
-            return false;
-        };
-        if later.readings.len() < count {
-            return false;
-        }
-
-        let earlier_items: HashSet<_> = earlier.items.iter().collect();
-        let agrees = |index: usize| {
-            // Their quotes may have shown already which item the later reading is of.
-            let known = later.contested.get(&index).unwrap_or(&later.items[index]);
-            if earlier_items.contains(known) {
-                return *known == earlier.items[first + index];
-            }
-            let ours = earlier.readings[first + index].tree;
-            let theirs = later.readings[index].tree;
-            !later.items.contains(&earlier.items[first + index])
-                && is_one_reading_whole(&[ours, items[index], theirs])
-        };
-        if !(0..count).all(agrees) {
-            return false;
-        }
-
-        later.items[..count].copy_from_slice(&earlier.items[first..]);
-        true
-    }
-}
-
-/// Returns true unless all that the item quotes is outside these positions.
-fn is_from(reading: &Reading<'_>, positions: &Range<usize>) -> bool {
-    let mut places = reading.quotes.iter().map(|quote| quote.place);
-    reading.quotes.is_empty() || places.any(|place| overlaps(place, positions))
-}
-
-/// Returns the readings of `list` that may be in the overlap, and that the `other` chunk is not
-/// known to have. Each comes with its item's number. The one at `edge` is nearest to that chunk.
-fn unmatched_in_overlap<'l, 'a>(
-    list: &'l List<'a>,
-    edge: usize,
-    other: &List<'a>,
-    overlap: &Sources,
-) -> Vec<(&'l Reading<'a>, usize)> {
-    let matched: HashSet<_> = other.items.iter().collect();
-    let mut unmatched = Vec::new();
-    for (index, (reading, item)) in list.readings.iter().zip(&list.items).enumerate() {
-        if !matched.contains(item)
-            && (reading.may_be_within(overlap)
-                || (index == edge && reading.may_continue_in(overlap)))
-        {
-            unmatched.push((reading, *item));
-        }
-    }
-    unmatched
 }

@@ -7,6 +7,8 @@ use std::ops::Range;
 use structout_core::source::Sources;
 use structout_core::tree::{Quoting, Tree, Value};
 
+use super::answer::overlaps;
+
 /// One `quoted` value of an item.
 pub(super) struct Quote<'a> {
     /// The name of the field that holds the value, or its list.
@@ -27,12 +29,24 @@ pub(super) struct Reading<'a> {
     pub(super) quotes: Vec<Quote<'a>>,
 }
 
+/// One chunk's list.
+pub(super) struct List<'a> {
+    pub(super) chunk: usize,
+    pub(super) passage: Range<usize>,
+    pub(super) readings: Vec<Reading<'a>>,
+    /// For each reading, the number of the item that it is of.
+    pub(super) items: Vec<usize>,
+    /// The readings that have the place of an earlier item, and yet may be of another. Each is given
+    /// by its index, with that item's number.
+    pub(super) contested: HashMap<usize, usize>,
+}
+
 impl Quote<'_> {
     pub(super) fn count_in(&self, sources: &Sources) -> usize {
         sources.find(self.value.0, &self.value.1).len()
     }
 
-    pub(super) fn has_same_value(&self, other: &Self) -> bool {
+    pub(super) fn has_same_value(&self, other: &Quote<'_>) -> bool {
         self.field == other.field && self.value == other.value
     }
 }
@@ -89,6 +103,12 @@ impl<'a> Reading<'a> {
 
     pub(super) fn identifying_quotes(&self) -> impl Iterator<Item = &Quote<'a>> {
         self.quotes.iter().filter(|quote| quote.is_identifying)
+    }
+
+    /// Returns true unless all that the item quotes is outside these positions.
+    pub(super) fn is_from(&self, positions: &Range<usize>) -> bool {
+        let mut places = self.quotes.iter().map(|quote| quote.place);
+        self.quotes.is_empty() || places.any(|place| overlaps(place, positions))
     }
 
     /// Returns true if `sources` have all that the item quotes. An item with no quote may be

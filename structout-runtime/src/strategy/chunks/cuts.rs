@@ -1,0 +1,147 @@
+//! Settles the items of an overlap that their quotes have not identified, by asking the model.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use structout_core::source::Sources;
+use structout_core::tree::Tree;
+
+use super::answer::overlaps;
+use super::compare::is_one_reading_whole;
+use super::document::Document;
+use super::reading::{List, Quote, Reading};
+
+/// Returns the list's items in the answer for a passage, or `None` if there is no such answer.
+pub(super) type Ask<'a, 'f> = &'f mut dyn FnMut(Range<usize>) -> Option<&'a [Tree]>;
+
+/// Gives the readings that two neighbouring chunks have of one item the same number.
+///
+/// Returns the number of an item that has turned out to be none, if there is one. The error is the
+/// chunks' overlap, if that stays in doubt.
+pub(super) fn settle_cut<'a>(
+    document: &Document,
+    earlier: &List<'a>,
+    later: &mut List<'a>,
+    ask: Ask<'a, '_>,
+) -> Result<Option<usize>, Range<usize>> {
+    let overlap = later.passage.start..earlier.passage.end;
+    if overlap.is_empty() || document.input.text[overlap.clone()].trim().is_empty() {
+        return Ok(None);
+    }
+
+    let shown = document.shown(&overlap);
+    let last = earlier.readings.len().saturating_sub(1);
+    let of_earlier = unmatched_in_overlap(earlier, last, later, &shown);
+    let of_later = unmatched_in_overlap(later, 0, earlier, &shown);
+    if later.contested.is_empty() && (of_earlier.is_empty() || of_later.is_empty()) {
+        let around = document
+            .settings
+            .surroundings(&document.input.text, &overlap);
+        let near = document.only(&around);
+        if are_left_out(earlier, &of_earlier, later, &near)
+            && are_left_out(later, &of_later, earlier, &near)
+        {
+            // Only an item at the edge of a chunk can be a part of a record that is no item.
+            let (list, index) = if of_earlier.contains(&last) {
+                (earlier, last)
+            } else if of_later.contains(&0) && !starts_paragraph(document, overlap.start) {
+                (&*later, 0)
+            } else {
+                return Ok(None);
+            };
+            let items = ask(around).ok_or(overlap)?;
+            return Ok((!is_among(&list.readings[index], items)).then_some(list.items[index]));
+        }
+    }
+
+    match ask(overlap.clone()) {
+        Some(items) if pair_by_count(earlier, later, items, &document.positions(&overlap)) => {
+            Ok(None)
+        }
+        _ => Err(overlap),
+    }
+}
+
+/// Returns the indexes of the readings of `list` that may be in the overlap, and that the `other`
+/// chunk is not known to have. The one at `edge` is nearest to that chunk.
+fn unmatched_in_overlap(
+    list: &List<'_>,
+    edge: usize,
+    other: &List<'_>,
+    overlap: &Sources,
+) -> Vec<usize> {
+    let matched: HashSet<_> = other.items.iter().collect();
+    let may_be_there = |index: usize| {
+        let reading = &list.readings[index];
+        reading.may_be_within(overlap) || (index == edge && reading.may_continue_in(overlap))
+    };
+    (0..list.items.len())
+        .filter(|index| !matched.contains(&list.items[*index]) && may_be_there(*index))
+        .collect()
+}
+
+/// Returns true if the `other` chunk has surely left out each of these readings of `list`: it does
+/// not have a value of theirs that is in one place `near` the overlap.
+fn are_left_out(list: &List<'_>, indexes: &[usize], other: &List<'_>, near: &Sources) -> bool {
+    let others = || other.readings.iter().flat_map(|reading| &reading.quotes);
+    let is_proof = |quote: &Quote<'_>| {
+        quote.count_in(near) == 1 && !others().any(|other| other.has_same_value(quote))
+    };
+    indexes
+        .iter()
+        .all(|index| list.readings[*index].identifying_quotes().any(is_proof))
+}
+
+/// Returns true if the white space at `offset` has a blank line, where a record is taken to end.
+fn starts_paragraph(document: &Document, offset: usize) -> bool {
+    let text = &document.input.text;
+    let space = text[..offset].trim_end().len()..text.len() - text[offset..].trim_start().len();
+    text[space].matches('\n').count() > 1
+}
+
+/// Returns true if one of the `items` has the place of an identifying quote of the reading.
+fn is_among(reading: &Reading<'_>, items: &[Tree]) -> bool {
+    let mut found = items.iter().flat_map(|item| Reading::of(item).quotes);
+    found.any(|other| {
+        let mut own = reading.identifying_quotes();
+        own.any(|quote| quote.field == other.field && overlaps(quote.place, other.place))
+    })
+}
+
+/// Pairs the last readings of one chunk with the first of the next, as many as the `overlap` has
+/// `items` when it is read alone. Returns false, and changes nothing, unless the three lists agree.
+fn pair_by_count(
+    earlier: &List<'_>,
+    later: &mut List<'_>,
+    items: &[Tree],
+    overlap: &Range<usize>,
+) -> bool {
+    let is_own = |item: &&Tree| Reading::of(item).is_from(overlap);
+    let items: Vec<_> = items.iter().filter(is_own).collect();
+    let count = items.len();
+    let Some(first) = earlier.readings.len().checked_sub(count) else {
+        return false;
+    };
+    if later.readings.len() < count {
+        return false;
+    }
+
+    let earlier_items: HashSet<_> = earlier.items.iter().collect();
+    let agrees = |index: usize| {
+        // Their quotes may have shown already which item the later reading is of.
+        let known = later.contested.get(&index).unwrap_or(&later.items[index]);
+        if earlier_items.contains(known) {
+            return *known == earlier.items[first + index];
+        }
+        let ours = earlier.readings[first + index].tree;
+        let theirs = later.readings[index].tree;
+        !later.items.contains(&earlier.items[first + index])
+            && is_one_reading_whole(&[ours, items[index], theirs])
+    };
+    if !(0..count).all(agrees) {
+        return false;
+    }
+
+    later.items[..count].copy_from_slice(&earlier.items[first..]);
+    true
+}
