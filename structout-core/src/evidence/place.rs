@@ -293,8 +293,9 @@ impl Placer<'_> {
     /// Returns the first free place from the position `from` on, or else the last one before it. If
     /// none is free, it returns the one with the least conflict.
     fn next_free_place(&self, found: &Places, from: usize) -> Option<Place> {
-        candidates_near(found, from)
-            .min_by_key(|place| self.conflict_with_taken(&place.range))
+        let conflict = |place: &&Place| self.conflict_with_taken(&place.range);
+        let free = candidates_near(found, from).find(|place| conflict(place) == 0);
+        free.or_else(|| candidates_near(found, from).min_by_key(conflict))
             .cloned()
     }
 
@@ -327,9 +328,20 @@ impl Placer<'_> {
         let near = [neighbour.start, neighbour.end]
             .into_iter()
             .flat_map(|position| candidates_near(&leaf.found, position));
-        near.map(|place| (cost(place), place))
-            .min_by_key(|(cost, _)| *cost)
-            .map(|(cost, place)| (cost, place.clone()))
+        let mut best: Option<(usize, &Place)> = None;
+        for place in near {
+            // A place costs at least its distance in bytes, which rules most out without a search.
+            let after = place.range.start.saturating_sub(neighbour.end);
+            let bytes = after.max(neighbour.start.saturating_sub(place.range.end));
+            let beats_best = |cost: usize| best.is_none_or(|(least, _)| cost < least);
+            if beats_best(bytes)
+                && let cost = cost(place)
+                && beats_best(cost)
+            {
+                best = Some((cost, place));
+            }
+        }
+        best.map(|(cost, place)| (cost, place.clone()))
     }
 
     /// Returns the cost of the distance from `neighbour` to a `range` that is expected on this

@@ -45,6 +45,8 @@ use crate::tree::Quoting;
 const HITS_PER_BYTE: usize = 16;
 /// How many hits a search may still look at once that shared budget is spent.
 const MIN_HITS: usize = 256;
+/// How many places of a value a window is expected to have at most.
+const NEAR_PLACES: usize = 4;
 /// How often the sources may be read through for the passages nearest to wrong quotes.
 const MAX_NEAREST_PASSES: usize = 32;
 
@@ -208,6 +210,7 @@ impl Sources {
     /// Returns the same sources for a model that is shown only these ranges of positions, such as
     /// one chunk. Searches then find nothing outside of them.
     pub fn with_window(&self, mut shown: Vec<Range<usize>>) -> Self {
+        shown.retain(|range| !range.is_empty());
         shown.sort_by_key(|range| range.start);
         shown.dedup_by(|next, last| {
             let overlaps = next.start < last.end;
@@ -287,7 +290,13 @@ impl Sources {
         let all = self.all_places(quoting, value);
         let indexes_within = |shown: &Range<usize>| {
             let first = all.partition_point(|place| place.range.start < shown.start);
-            first..first + all[first..].partition_point(|place| place.range.end <= shown.end)
+            // A chunk has few of a long document's places, so the last is sought near the first.
+            let is_shown = |place: &Place| place.range.end <= shown.end;
+            let mut rest = &all[first..];
+            if rest.get(NEAR_PLACES).is_some_and(|place| !is_shown(place)) {
+                rest = &rest[..NEAR_PLACES];
+            }
+            first..first + rest.partition_point(is_shown)
         };
         let shown = match &self.window {
             Some(window) => window.iter().map(indexes_within).collect(),
