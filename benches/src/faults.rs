@@ -49,7 +49,7 @@ pub struct Fault {
 #[derive(Clone, Copy)]
 pub struct Script {
     pub fault: Fault,
-    /// Whether the fault spoils every reply, or only the first.
+    /// Says whether the fault spoils every reply, or only the first.
     lasting: bool,
 }
 

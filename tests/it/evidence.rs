@@ -2,12 +2,14 @@
 //! how it is shown.
 
 mod calls;
+mod dates;
 mod html_page;
+mod numbers;
 mod occurrences;
 mod repeated_items;
 mod texts;
+mod times;
 mod unverified;
-mod values;
 
 use serde_json::{Value, json};
 use structout_runtime::{LlmOutput, ViolationKind, llm_output};

@@ -63,8 +63,8 @@ pub struct Request {
     pub locale: Option<Locale>,
 }
 
-/// Whether a provider is asked to keep the part of the prompt that is the same for every input. The
-/// guide's page on cost has the details.
+/// Says whether a provider is asked to keep the part of the prompt that is the same for every
+/// input. The guide's page on cost has the details.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -101,7 +101,7 @@ pub enum Format {
     Schema(Schema),
 }
 
-/// Whether the model must call a tool.
+/// Says whether the model must call a tool.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -46,7 +46,7 @@ struct Scale {
     may_be_unit: bool,
 }
 
-/// Whether a number stands by itself, judged by the characters next to it.
+/// Says whether a number stands by itself, judged by the characters next to it.
 #[derive(Clone, Copy, PartialEq)]
 enum Embedding {
     Alone,

@@ -43,7 +43,7 @@ struct Clock {
     rest: String,
     /// True if the time may also be twelve hours later.
     may_be_afternoon: bool,
-    /// Whether the time is on the 24-hour clock, if it shows that.
+    /// Says whether the time is on the 24-hour clock, if it shows that.
     is_24_hour: Option<bool>,
 }
 

@@ -22,7 +22,7 @@ pub struct Confusion {
     pub counts: Vec<Vec<usize>>,
     /// The metrics `precision.FIELD.CLASS`, `recall.FIELD.CLASS` and `f1.FIELD.CLASS`.
     pub metrics: Vec<Metric>,
-    /// Whether the field is sensitive. A report then leaves the matrix out, since with few cases it
+    /// True if the field is sensitive. A report then leaves the matrix out, since with few cases it
     /// gives their values away.
     #[serde(skip)]
     pub(super) is_sensitive: bool,

@@ -39,9 +39,9 @@ pub(super) enum JsonType {
 pub(super) struct Field<'a> {
     /// The nodes that the field's value can match, with unions and references resolved.
     alternatives: Vec<&'a Node>,
-    /// Whether the field, or an object that holds it, can be null.
+    /// True if the field, or an object that holds it, can be null.
     pub(super) nullable: bool,
-    /// Whether the field is an optional property of an imported JSON Schema. For such a field, a
+    /// True if the field is an optional property of an imported JSON Schema. For such a field, a
     /// null label means that the answer should leave it out.
     pub(super) is_optional: bool,
 }

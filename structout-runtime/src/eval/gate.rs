@@ -21,7 +21,7 @@ use super::{EvalError, Metric, Run, Slice, Summary, Unit};
 #[must_use]
 pub struct Gate {
     thresholds: Vec<MetricThreshold>,
-    /// Whether a rate's whole interval has to meet its threshold.
+    /// True if a rate's whole interval has to meet its threshold.
     confident: bool,
 }
 
@@ -79,9 +79,9 @@ pub struct GateCheck {
     /// The metric that was measured. It is `None` if the run has no such metric or tag, which fails
     /// the check.
     pub measured: Option<Metric>,
-    /// Whether the threshold was met.
+    /// True if the threshold was met.
     pub passed: bool,
-    /// Whether the check reports a misspelt column of the case file, and not a threshold.
+    /// True if the check reports a misspelt column of the case file, and not a threshold.
     #[serde(skip)]
     is_misspelt_column: bool,
 }

@@ -24,7 +24,7 @@ const WITHHELD: &str = "[withheld: it may hold a sensitive value that no label o
 pub(super) struct Redaction {
     /// The sensitive values that are known.
     values: Mask,
-    /// Whether an answer or the labels gave every sensitive field, so that the input can be masked.
+    /// True if an answer or the labels gave every sensitive field, so that the input can be masked.
     is_complete: bool,
 }
 

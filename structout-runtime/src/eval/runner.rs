@@ -53,7 +53,7 @@ pub struct Eval<T> {
     scoring: Scoring,
     scorers: Scorers<T>,
     dispatch: Dispatch,
-    /// Whether tools that have side effects really run.
+    /// True if tools that have side effects really run.
     runs_writes: bool,
     /// Where the run is saved, if it is.
     path: Option<PathBuf>,

@@ -96,7 +96,7 @@ pub struct CaseResult {
     pub setup: Setup,
     /// Why the case failed, or `None` if everything that it expects held.
     pub failure: Option<Bucket>,
-    /// Whether there was a value to score.
+    /// True if there was a value to score.
     pub answered: bool,
     /// One verdict for each label.
     pub fields: Vec<FieldResult>,
@@ -106,11 +106,11 @@ pub struct CaseResult {
     pub error: Option<ErrorKind>,
     /// The message of the error that ended the call.
     pub message: Option<String>,
-    /// Whether the first answer fitted the schema.
+    /// True if the first answer fitted the schema.
     pub first_schema_pass: bool,
-    /// Whether the last answer fitted the schema.
+    /// True if the last answer fitted the schema.
     pub final_schema_pass: bool,
-    /// Whether the last answer also passed `quoted`, the rules and the caller's checks.
+    /// True if the last answer also passed `quoted`, the rules and the caller's checks.
     pub rule_pass: bool,
     /// The name of each tool call, and whether it succeeded.
     pub tool_calls: Vec<(String, bool)>,
@@ -134,7 +134,7 @@ pub struct CaseResult {
     pub cost: Option<f64>,
     /// The time that the whole call took, in milliseconds.
     pub latency_ms: f64,
-    /// Whether the case went through a provider's batch. Then `latency_ms` has none of the model's
+    /// True if the case went through a provider's batch. Then `latency_ms` has none of the model's
     /// time, and the `latency.*` metrics leave the case out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_batched: bool,
@@ -154,11 +154,11 @@ pub struct FieldResult {
     pub expected: Value,
     /// The model's value. It is also null when there was no answer.
     pub actual: Value,
-    /// Whether the model's value matches the label.
+    /// True if the model's value matches the label.
     pub right: bool,
-    /// Whether the field can be null.
+    /// True if the field can be null.
     pub nullable: bool,
-    /// Whether the field is one of a fixed set of values.
+    /// True if the field is one of a fixed set of values.
     pub categorical: bool,
     /// The measured confidence of the model's value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -172,7 +172,7 @@ pub struct FieldResult {
         skip_serializing_if = "Option::is_none"
     )]
     pub(super) partial_credit: Option<(usize, usize)>,
-    /// Whether reports must mask the field's values.
+    /// True if reports must mask the field's values.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_sensitive: bool,
 }

@@ -39,7 +39,7 @@ pub(super) struct Scoring {
     pub(super) judges: BTreeMap<String, Arc<Judge>>,
     /// The path of the field in which the model states its confidence.
     pub(super) stated_confidence_path: Option<String>,
-    /// Whether a value that was held for review is scored as an answer.
+    /// True if a value that was held for review is scored as an answer.
     pub(super) score_reviews: bool,
     /// The prices by `provider:model`. They override the client's.
     pub(super) prices: BTreeMap<String, Price>,

@@ -17,7 +17,7 @@ use super::results::LineReader;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::{BatchService, RemoteBatch, result_line};
 
-/// Whether a candidate batch is the part that is being searched for.
+/// Says whether a candidate batch is the part that is being searched for.
 enum Ownership {
     Ours(Box<RemoteBatch>),
     NotOurs,

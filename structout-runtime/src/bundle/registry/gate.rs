@@ -20,7 +20,7 @@ use crate::store::{Row, StoreError, Tx, params};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Demands {
-    /// Whether a canary needs a passed gate too, and not only a promotion.
+    /// True if a canary needs a passed gate too, and not only a promotion.
     canaries: bool,
     /// The thresholds that the passed gate must have had.
     thresholds: Gate,
@@ -218,7 +218,7 @@ fn mismatch(run: &Run, used: &PromptVersion, bundle: &Bundle) -> Option<&'static
 /// A bundle's failure to meet an environment's gate requirement. It always blocks a promotion.
 pub(super) struct UnmetGate {
     pub(super) reason: String,
-    /// Whether the environment demands the gate of canaries too. If not, they get a warning.
+    /// True if the environment demands the gate of canaries too. If not, they get a warning.
     pub(super) blocks_canaries: bool,
 }
 

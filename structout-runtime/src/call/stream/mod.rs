@@ -103,9 +103,9 @@ struct ReplyView {
     root: Option<usize>,
     /// The values that have begun and not ended, outermost first: where each starts, and its path.
     open: Vec<(usize, Arc<str>)>,
-    /// Whether anything has been yielded since the last restart.
+    /// True if anything has been yielded since the last restart.
     has_yielded: bool,
-    /// Whether a complete answer has been read, so that later brackets are prose.
+    /// True if a complete answer has been read, so that later brackets are prose.
     has_complete_answer: bool,
 }
 

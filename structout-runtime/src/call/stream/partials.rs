@@ -86,7 +86,7 @@ impl<T: LlmOutput> Unpin for Partials<T> {}
 /// A value of the reply that has begun and not ended.
 struct Frame {
     position: Position,
-    /// Whether the value is a free text, a list or an object that is shown before it is complete.
+    /// True if the value is a free text, a list or an object that is shown before it is complete.
     grows: bool,
     /// How many of the value's fields or items have been shown, which is the index of a list's next
     /// item.

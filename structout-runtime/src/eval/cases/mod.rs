@@ -34,7 +34,7 @@ pub struct Case {
     /// The tags by which metrics are broken down.
     #[serde(default)]
     pub tags: BTreeSet<String>,
-    /// Whether the run should end as refused.
+    /// True if the run should end as refused.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub refusal: bool,
     /// The tools that should be called, and no others. `None` leaves that unscored.

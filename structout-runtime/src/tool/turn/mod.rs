@@ -44,7 +44,7 @@ pub(crate) struct LedgerEntry {
 /// People's verdicts on the calls of a paused turn, by call id.
 pub(crate) type Decisions = BTreeMap<String, Verdict>;
 
-/// Whether a person lets one call run. Who decided, and any edit, is in the
+/// Says whether a person lets one call run. Who decided, and any edit, is in the
 /// [`Decision`](super::Decision) of the call's paused record.
 #[derive(Clone)]
 pub(crate) enum Verdict {

@@ -28,7 +28,7 @@ pub(super) struct Planner<'p, 'a> {
     spec: &'a ToolSpec,
     /// The record that this call had when the run paused for it.
     pub(super) paused: Option<&'a ToolRecord>,
-    /// Whether a person has approved or rejected this call.
+    /// Says whether a person has approved or rejected this call.
     verdict: Option<&'a Verdict>,
     /// The writes of the run's earlier turns. Unlike those in `turn`, their canonical forms are [up
     /// to date](Turn::recanonicalized_ledger).

@@ -59,7 +59,7 @@ pub struct Batch {
     label: Value,
     /// The custom id and the body of each request, until the batch ends.
     requests: Vec<(String, String)>,
-    /// Whether the requests came in the call that created the batch, which Gemini allows.
+    /// True if the requests came in the call that created the batch, which Gemini allows.
     is_inline: bool,
     succeeded: usize,
     /// The lines of answers, and those of errors.

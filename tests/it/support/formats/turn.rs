@@ -45,7 +45,7 @@ pub struct Turn {
     pub(super) output_tokens: u64,
     /// The signature of the reasoning, if the turn has any.
     pub(super) signature: Option<String>,
-    /// Whether the text becomes a call of the `Ticket` tool if the request offers that tool.
+    /// True if the text becomes a call of the `Ticket` tool if the request offers that tool.
     is_answer: bool,
 }
 
