@@ -146,6 +146,7 @@ pub(super) fn with_scores(
 async fn more_samples(driver: &mut Driver, count: usize) -> Result<Samples, Stop> {
     let mut results = Vec::new();
     while results.len() < count {
+        // Samples that start together all pass a spending cap before any of them is charged.
         let at_once = driver.affordable_requests().clamp(1, count - results.len());
         let numbers = results.len()..results.len() + at_once;
         results.extend(

@@ -230,6 +230,30 @@ async fn maps_sets_cited_values_and_defaults_merge() {
 }
 
 #[tokio::test]
+async fn a_conflict_shows_no_copy_of_a_sensitive_value() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Charge {
+        #[llm(sensitive)]
+        card: String,
+        memo: String,
+    }
+
+    let charge = |card: &str| json!({"card": card, "memo": format!("to {card}")});
+    let each = [("One.", charge("SECRET-1")), ("Two.", charge("SECRET-2"))];
+    let (text, model) = paragraphs(&each, Value::Null);
+
+    let call = call_by_paragraph::<Charge>(&model, &text);
+    let error = call
+        .chunked(by_paragraph().review_rivals())
+        .await
+        .unwrap_err();
+
+    assert_eq!(error.violations().len(), 2);
+    assert!(!format!("{error:?}").contains("SECRET"), "{error}");
+}
+
+#[tokio::test]
 async fn a_field_that_no_chunk_states_gets_its_default() {
     #[llm_output]
     struct Price {

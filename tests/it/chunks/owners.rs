@@ -1,6 +1,8 @@
 //! Tests that equal items all count, that an item which two chunks read counts once, and that a run
 //! is held if the chunks leave that in doubt.
 
+use std::collections::BTreeSet;
+
 use regex::Regex;
 use serde_json::{Value, json};
 use structout_runtime::model::{Failure, Reply};
@@ -278,6 +280,98 @@ async fn equal_items_of_a_context_document_count_as_often_as_it_has_them() {
 
     let items: Vec<_> = rows.iter().map(|row| &row.item).collect();
     assert_eq!(items, ["Tea", "Tea", "Jam", "Oil"]);
+}
+
+#[tokio::test]
+async fn a_reworded_item_of_the_context_counts_once_although_the_input_has_its_name() {
+    #[llm_output]
+    struct NotedRow {
+        #[llm(quoted)]
+        item: String,
+        #[llm(quoted)]
+        amount: u32,
+        note: String,
+    }
+
+    let model = lister(r"paid (\w+) (\d+)", |found, text| {
+        let amount: u32 = found[2].parse().unwrap();
+        json!({"item": &found[1], "amount": amount, "note": format!("Wording {}", text.len())})
+    });
+
+    for input in ["paid Jam 1\npaid Tea 3\n", " ".repeat(50).as_str()] {
+        let call = model.client().extract::<Vec<NotedRow>>(input);
+        let call = call.context("earlier", "paid Tea 77");
+
+        let rows = call.chunked(Chunks::chars(10)).await.unwrap();
+
+        let expected = 1 + input.matches("paid").count();
+        assert_eq!((rows[0].amount, rows.len()), (77, expected));
+    }
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Team {
+    #[llm(quoted)]
+    name: Option<String>,
+    #[llm(each(quoted))]
+    members: Vec<String>,
+}
+
+/// Returns a model that lists the members that it sees as one team. If it `needs_name`, it lists
+/// nothing without the team's name.
+fn team_lister(needs_name: bool) -> Scripted {
+    Scripted::from_fn(move |request| {
+        let text = input(request);
+        let name = text.contains("# Blue").then_some("Blue");
+        let members: Vec<_> = text
+            .lines()
+            .filter_map(|line| line.strip_prefix("- "))
+            .collect();
+
+        let mut teams = vec![json!({"name": name, "members": members})];
+        teams.retain(|_| name.is_some() || !needs_name);
+        Ok(Reply::text(json!({ "items": teams }).to_string()))
+    })
+}
+
+#[tokio::test]
+async fn a_long_list_within_an_item_keeps_its_equal_items_or_is_held() {
+    // Every tenth member has the name of the one before.
+    let member = |index: usize| format!("m{}x", index - usize::from(index % 10 == 9));
+    let members: Vec<_> = (0..200).map(member).collect();
+    let text = format!("# Blue\n- {}\n", members.join("\n- "));
+
+    let teams: Vec<Team> = read(&team_lister(false), &text, 500).await;
+    let call = team_lister(true).client().extract::<Vec<Team>>(&text);
+    let error = call.chunked(Chunks::chars(500)).await.unwrap_err();
+
+    assert_eq!((teams.len(), &teams[0].members), (1, &members));
+    assert_eq!(error.kind(), ErrorKind::NeedsReview);
+}
+
+#[tokio::test]
+async fn a_set_does_not_keep_the_part_of_a_value_that_a_cut_has_left() {
+    let model = lister(r"(?:Ada\d\s)?Love\d", |found, _| json!(&found[0]));
+    let call = model
+        .client()
+        .extract::<BTreeSet<String>>("Ada1 Love1; Ada2\nLove2; Ada3 Love3");
+
+    let names = call.chunked(Chunks::chars(10)).await.unwrap();
+
+    assert!(
+        names.iter().eq(["Ada1 Love1", "Ada2\nLove2", "Ada3 Love3"]),
+        "{names:?}"
+    );
+}
+
+#[tokio::test]
+async fn a_long_line_with_no_space_is_cut_between_its_cells() {
+    let numbers: Vec<u32> = (10_000..10_400).collect();
+    let text = json!(numbers).to_string();
+    let model = lister(r"\d+", |found, _| json!(found[0].parse::<u32>().unwrap()));
+
+    assert_eq!(read::<u32>(&model, &text, 44).await, numbers);
 }
 
 #[tokio::test]

@@ -40,6 +40,15 @@ async fn the_last_chunk_sees_the_headings_of_its_table() {
         ("Item,2023,2024\n", "row,1,2\n", "Item,2023,2024"),
         ("Name,City\n", "row,Oslo\n", "Name,City"),
         ("Old,Net\nx,1\ny,2\n\nNew,Tax\n", "row,1\n", "New,Tax"),
+        ("A,B,C\nx,1,2\ny,1,2\nA,C,B\n", "row,1,2\n", "A,C,B"),
+        ("A,B,C\nx,1,2\ny,1,2\n\nPage 2\n\n", "row,1,2\n", "A,B,C"),
+        ("A,B,C\nx,1,2\ny,1,2\n12\" pipe,1,2\n", "row,1,2\n", "A,B,C"),
+        (
+            "May, June, July\nA,B,C\n",
+            "row,1,2\n",
+            "May, June, JulyA,B,C",
+        ),
+        ("May, June, 2026\nA,B,C\n", "row,1,2\n", "A,B,C"),
         // A first line that is an item is no heading, and prose has none.
         ("", "row,1,2\n", ""),
         ("Dear Ada, hello.\n", "One row.\n", ""),

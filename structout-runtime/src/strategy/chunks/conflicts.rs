@@ -97,14 +97,15 @@ impl Conflict {
         tree.quoting == Some(Quoting::Text) && !tree.is_quoted && self.node.options().is_none()
     }
 
-    /// Returns the violation that sends the conflict to review. It lists no sensitive values.
+    /// Returns the violation that sends the conflict to review. It lists no values of a type
+    /// that has a sensitive field, since any of them may hold a copy of that.
     pub(super) fn for_review(&self, contract: &Contract) -> Violation {
         let shown = self
             .alternatives
             .iter()
             .take(MAX_LISTED_ALTERNATIVES)
             .map(|alternative| format!("{:.80}", normal_form(&self.node, &alternative.tree)));
-        let values = if contract.holds_sensitive(&self.node) {
+        let values = if contract.has_sensitive {
             String::new()
         } else {
             format!(": {}", shown.collect::<Vec<_>>().join(", "))

@@ -9,7 +9,7 @@ use structout_core::tree::Tree;
 use super::answer::overlaps;
 use super::compare::is_one_reading_whole;
 use super::document::Document;
-use super::reading::{List, Quote, Reading};
+use super::reading::{List, Origin, Quote, Reading};
 
 /// Returns the list's items in the answer for a passage, or `None` if there is no such answer.
 pub(super) type Ask<'a, 'f> = &'f mut dyn FnMut(Range<usize>) -> Option<&'a [Tree]>;
@@ -33,6 +33,9 @@ pub(super) fn settle_cut<'a>(
     let last = earlier.readings.len().saturating_sub(1);
     let of_earlier = unmatched_in_overlap(earlier, last, later, &shown);
     let of_later = unmatched_in_overlap(later, 0, earlier, &shown);
+    if of_earlier.contains(&last) && runs_past(document, &earlier.readings[last], &overlap) {
+        return Err(overlap);
+    }
     if later.contested.is_empty() && (of_earlier.is_empty() || of_later.is_empty()) {
         let around = document
             .settings
@@ -55,9 +58,7 @@ pub(super) fn settle_cut<'a>(
     }
 
     match ask(overlap.clone()) {
-        Some(items) if pair_by_count(earlier, later, items, &document.positions(&overlap)) => {
-            Ok(None)
-        }
+        Some(items) if pair_by_count(document, earlier, later, items, &overlap) => Ok(None),
         _ => Err(overlap),
     }
 }
@@ -92,6 +93,20 @@ fn are_left_out(list: &List<'_>, indexes: &[usize], other: &List<'_>, near: &Sou
         .all(|index| list.readings[*index].identifying_quotes().any(is_proof))
 }
 
+/// Returns true if an item starts before the overlap, and has a list that reaches its last line. The
+/// rest of that list is lost unless the next chunk has the item too.
+fn runs_past(document: &Document, reading: &Reading<'_>, overlap: &Range<usize>) -> bool {
+    let text = &document.input.text;
+    let last_line = text[..overlap.end].trim_end().rfind('\n').unwrap_or(0);
+    let positions = document.positions(&(last_line.max(overlap.start)..overlap.end));
+
+    let start = document.positions(overlap).start;
+    let mut quotes = reading.identifying_quotes();
+    !text[overlap.end..].trim().is_empty()
+        && reading.quotes.iter().any(|quote| quote.place.start < start)
+        && quotes.any(|quote| quote.is_nested && overlaps(quote.place, &positions))
+}
+
 /// Returns true if the white space at `offset` has a blank line, where a record is taken to end.
 fn starts_paragraph(document: &Document, offset: usize) -> bool {
     let text = &document.input.text;
@@ -111,12 +126,13 @@ fn is_among(reading: &Reading<'_>, items: &[Tree]) -> bool {
 /// Pairs the last readings of one chunk with the first of the next, as many as the `overlap` has
 /// `items` when it is read alone. Returns false, and changes nothing, unless the three lists agree.
 fn pair_by_count(
+    document: &Document,
     earlier: &List<'_>,
     later: &mut List<'_>,
     items: &[Tree],
     overlap: &Range<usize>,
 ) -> bool {
-    let is_own = |item: &&Tree| Reading::of(item).is_from(overlap);
+    let is_own = |item: &&Tree| Reading::of(item).origin(document, overlap) == Origin::Passage;
     let items: Vec<_> = items.iter().filter(is_own).collect();
     let count = items.len();
     let Some(first) = earlier.readings.len().checked_sub(count) else {

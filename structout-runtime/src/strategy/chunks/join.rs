@@ -1,16 +1,16 @@
 //! Joins the chunks' lists into one, in which an item that several chunks have read counts once.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use structout_core::evidence::place_values;
 use structout_core::tree::{Tree, Value};
 
-use super::answer::{ChunkAnswer, is_blank};
+use super::answer::{ChunkAnswer, is_blank, overlaps};
 use super::compare::{covers, has_same_fields, stated_count, values_agree};
 use super::document::Document;
-use super::owners::find_owners;
+use super::owners::{find_owners, with_empty_neighbours};
 use super::reading::Reading;
 
 /// An item of a joined list.
@@ -28,28 +28,29 @@ pub(super) struct Joiner<'a> {
     /// The range of the text that each chunk has read.
     pub(super) passages: &'a [Range<usize>],
     pub(super) wanted: HashSet<Range<usize>>,
+    /// The overlaps in which items may have been counted wrongly.
+    pub(super) doubts: Vec<Range<usize>>,
 }
 
+/// Finds the value that is being joined in the answer for another passage.
+type Find<'a, 'f> = &'f dyn Fn(&'a Tree) -> Option<&'a Tree>;
+
 impl<'a> Joiner<'a> {
-    /// Returns the items of the chunks' `lists`, and the overlaps that are in doubt. `find_list`
-    /// finds the same list in the answer for another passage.
+    /// Returns the items of the chunks' `lists`.
     pub(super) fn join(
         &mut self,
         lists: &[ChunkAnswer<'a>],
-        find_list: impl Fn(&'a Tree) -> Option<&'a Tree>,
-    ) -> (Vec<Joined<'a>>, Vec<Range<usize>>) {
-        let document = self.document;
-        let mut ask = |passage: Range<usize>| {
-            let answer = document.answer(&passage);
-            self.wanted.insert(passage);
-            Some(find_list(answer?).map_or(&[][..], Tree::items))
-        };
-        let owned = find_owners(document, self.passages, lists, &mut ask);
+        find_list: Find<'a, '_>,
+    ) -> Vec<Joined<'a>> {
+        // An answer that lacks the list has no items.
+        let find_items = |answer| Some(find_list(answer).map_or(&[][..], Tree::items));
+        let lists = with_empty_neighbours(lists, self.passages.len());
+        let owned = self.find_items(lists, find_items);
 
         let mut items = Vec::new();
-        for mut readings in owned.items {
+        for mut readings in owned {
             let first = readings[0];
-            let combined = self.combine(&readings);
+            let combined = self.combine(&readings, &|answer| only_item(find_list(answer)?));
             if combined.is_some() {
                 readings.clear();
             }
@@ -60,7 +61,57 @@ impl<'a> Joiner<'a> {
             });
         }
         self.place_in_order(&mut items);
-        (items, owned.doubts)
+        items
+    }
+
+    /// Returns each distinct item's readings. `find_items` finds the list in a passage's answer.
+    fn find_items(
+        &mut self,
+        lists: BTreeMap<usize, &'a [Tree]>,
+        find_items: impl Fn(&'a Tree) -> Option<&'a [Tree]>,
+    ) -> Vec<Vec<ChunkAnswer<'a>>> {
+        let document = self.document;
+        let mut ask = |passage: Range<usize>| {
+            let answer = document.answer(&passage);
+            self.wanted.insert(passage);
+            find_items(answer?)
+        };
+        let owned = find_owners(document, self.passages, lists, &mut ask);
+        self.doubts.extend(owned.doubts);
+        owned.items
+    }
+
+    /// Returns the values of a set in the order of its `lists`, without those that are only the
+    /// part of a neighbouring chunk's text that a cut has left.
+    pub(super) fn whole_values(&self, lists: &[ChunkAnswer<'a>]) -> Vec<&'a Tree> {
+        let place_of = |value: &Tree| Some(value.place.as_ref()?.range.clone());
+        let mut values = Vec::new();
+        for (index, list) in lists.iter().enumerate() {
+            let passage = &self.passages[list.chunk];
+            let text = &self.document.input.text[passage.clone()];
+            let neighbours = &lists[index.saturating_sub(1)..lists.len().min(index + 2)];
+
+            let is_cut = |value: &Tree| {
+                let own = value.text()?;
+                let place = place_of(value)?;
+                let is_whole_of_it = |other: &Tree| {
+                    place_of(other)
+                        .is_some_and(|whole| whole.len() > place.len() && overlaps(&whole, &place))
+                };
+                let mut others = neighbours.iter().filter(|other| other.chunk != list.chunk);
+                let is_at_edge = text.trim().starts_with(own) || text.trim().ends_with(own);
+                Some(
+                    is_at_edge && others.any(|other| other.tree.items().iter().any(is_whole_of_it)),
+                )
+            };
+            values.extend(
+                list.tree
+                    .items()
+                    .iter()
+                    .filter(|value| is_cut(value) != Some(true)),
+            );
+        }
+        values
     }
 
     /// Moves the evidence of a chunk's new items behind that of the item before them. A chunk that
@@ -93,7 +144,7 @@ impl<'a> Joiner<'a> {
     }
 
     /// Makes one value from its readings, field by field. Returns `None` if they disagree.
-    fn combine(&self, readings: &[ChunkAnswer<'a>]) -> Option<Tree> {
+    fn combine(&mut self, readings: &[ChunkAnswer<'a>], find: Find<'a, '_>) -> Option<Tree> {
         let mut stated = readings.to_vec();
         stated.retain(|reading| !is_blank(reading.tree));
         // The fullest reading has seen the most of the item, so its wording is kept.
@@ -104,8 +155,8 @@ impl<'a> Joiner<'a> {
         }
 
         let value = match &fullest.value {
-            Value::Object(_) => self.combine_fields(&stated)?,
-            Value::List(_) => self.combine_lists(stated)?,
+            Value::Object(_) => self.combine_fields(&stated, find)?,
+            Value::List(_) => self.combine_lists(&stated, find)?,
             _ => return combine_values(&stated),
         };
         Some(Tree {
@@ -114,7 +165,7 @@ impl<'a> Joiner<'a> {
         })
     }
 
-    fn combine_fields(&self, objects: &[ChunkAnswer<'a>]) -> Option<Value> {
+    fn combine_fields(&mut self, objects: &[ChunkAnswer<'a>], find: Find<'a, '_>) -> Option<Value> {
         let first = objects.first()?.tree;
         if !(objects.iter()).all(|object| has_same_fields(first, object.tree)) {
             return None;
@@ -123,13 +174,15 @@ impl<'a> Joiner<'a> {
         let mut members = Vec::new();
         for (name, _) in first.members() {
             let readings = objects.iter().filter_map(|object| object.member(name));
-            members.push((name.clone(), self.combine(&readings.collect::<Vec<_>>())?));
+            let readings: Vec<_> = readings.collect();
+            let member = self.combine(&readings, &|answer| find(answer)?.get(name))?;
+            members.push((name.clone(), member));
         }
         Some(Value::Object(members))
     }
 
     /// Joins the readings of a list within an item, of which the first is the fullest.
-    fn combine_lists(&self, mut lists: Vec<ChunkAnswer<'a>>) -> Option<Value> {
+    fn combine_lists(&mut self, lists: &[ChunkAnswer<'a>], find: Find<'a, '_>) -> Option<Value> {
         let fullest = *lists.first()?;
         let shown = self.document.shown(&self.passages[fullest.chunk]);
         let is_part = |list: &ChunkAnswer<'a>| {
@@ -144,12 +197,12 @@ impl<'a> Joiner<'a> {
         }
 
         // The list is longer than an overlap, so its items need owners too.
-        lists.sort_by_key(|list| list.chunk);
-        let owned = find_owners(self.document, self.passages, &lists, &mut |_| None);
-        if !owned.doubts.is_empty() {
-            return None;
-        }
-        let items = owned.items.iter().map(|readings| self.combine(readings));
+        let by_chunk = lists.iter().map(|list| (list.chunk, list.tree.items()));
+        let owned = self.find_items(by_chunk.collect(), |answer| Some(find(answer)?.items()));
+        let find_item = |answer| only_item(find(answer)?);
+        let items = owned
+            .iter()
+            .map(|readings| self.combine(readings, &find_item));
         Some(Value::List(items.collect::<Option<_>>()?))
     }
 
@@ -158,6 +211,14 @@ impl<'a> Joiner<'a> {
         let start = self.passages[one.max(other)].start;
         let end = self.passages[one.min(other)].end;
         self.document.positions(&(start..end.max(start)))
+    }
+}
+
+/// Returns a list's item if it has just one, as an overlap within a long item does.
+fn only_item(list: &Tree) -> Option<&Tree> {
+    match list.items() {
+        [only] => Some(only),
+        _ => None,
     }
 }
 

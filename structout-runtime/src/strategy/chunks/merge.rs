@@ -9,6 +9,7 @@ use structout_core::shape::Constraint;
 use structout_core::tree::{Style, Tree, Value};
 
 use super::answer::{ChunkAnswer, is_blank};
+use super::compare::stated_count;
 use super::conflicts::{Alternative, Conflict, normal_form};
 use super::join::Joiner;
 use crate::Violation;
@@ -188,12 +189,13 @@ impl<'a> Merger<'a> {
         // In a set of single values it does not matter which chunk has read one.
         let all_items = || lists.iter().flat_map(|list| list.tree.items());
         if is_unique && all_items().all(|item| item.parts().next().is_none()) {
-            return Value::List(all_items().filter(|item| is_new(item)).cloned().collect());
+            let values = self.joiner.whole_values(lists).into_iter();
+            return Value::List(values.filter(|value| is_new(value)).cloned().collect());
         }
 
         let find_list = |answer| find_by_keys(answer, &self.keys);
-        let (joined, doubts) = self.joiner.join(lists, find_list);
-        for overlap in doubts {
+        let joined = self.joiner.join(lists, &find_list);
+        for overlap in self.joiner.doubts.drain(..) {
             let message = format!(
                 "may have an item too many or too few in bytes {overlap:?} of the input, where two \
                  chunks overlap"
@@ -205,10 +207,8 @@ impl<'a> Merger<'a> {
         let mut items = Vec::new();
         for joined in joined.into_iter().filter(|joined| is_new(&joined.tree)) {
             if !joined.alternatives.is_empty() {
-                let mut item = item.clone();
-                item.sensitive |= node.sensitive;
                 let path = format!("{path}[{}]", items.len());
-                self.add_conflict(item, &joined.alternatives, &path);
+                self.add_item_conflict(item, &joined.alternatives, &path, node.sensitive);
             }
             items.push(joined.tree);
         }
@@ -281,6 +281,35 @@ impl<'a> Merger<'a> {
             self.add_conflict(node, &answers, path);
         }
         first
+    }
+
+    /// Records that the readings of an item disagree. The model may choose one only if all are
+    /// whole, since the choice of a part would lose the rest.
+    fn add_item_conflict(
+        &mut self,
+        item: &Node,
+        readings: &[ChunkAnswer<'a>],
+        path: &str,
+        is_sensitive: bool,
+    ) {
+        let is_collection = |part: &Tree| {
+            matches!(
+                part.value,
+                Value::List(_) | Value::Map(_) | Value::Flattened(_)
+            )
+        };
+        let is_whole = |reading: &ChunkAnswer<'a>| {
+            !reading.tree.any(is_collection)
+                && stated_count(reading.tree) == stated_count(readings[0].tree)
+        };
+        if readings.iter().all(is_whole) {
+            let mut item = item.clone();
+            item.sensitive |= is_sensitive;
+            return self.add_conflict(item, readings, path);
+        }
+
+        let doubt = Violation::new("is read in different ways by two chunks");
+        self.doubts.push(doubt.at(path).needs_review());
     }
 
     fn add_conflict(&mut self, node: Node, answers: &[ChunkAnswer<'a>], path: &str) {

@@ -84,10 +84,12 @@ impl Chunking {
 
         // An input that fits in one chunk is an ordinary call, in which the model sees all of it
         // and any violation can be re-asked.
-        if self.ranges.is_none() && text.chars().nth(self.chunks.chars).is_none() {
-            driver.allow_split(can_split(text));
+        let fits = text.trim().is_empty() || text.chars().nth(self.chunks.chars).is_none();
+        if self.ranges.is_none() && fits {
+            let may_be_split = can_split(text.trim());
+            driver.allow_split(may_be_split);
             match votes::answer(driver).await {
-                Err(Stop::Failed(failure)) if is_too_long(&failure) && can_split(text) => {}
+                Err(Stop::Failed(failure)) if is_too_long(&failure) && may_be_split => {}
                 result => return result,
             }
             driver.split_input();
@@ -204,6 +206,7 @@ fn merge(contract: &Contract, document: &Document, chunks: &[Range<usize>]) -> M
         document,
         passages: &passages,
         wanted: HashSet::new(),
+        doubts: Vec::new(),
     };
     let mut merger = Merger::new(contract, joiner);
     let root_path = contract.wrapper.unwrap_or_default();

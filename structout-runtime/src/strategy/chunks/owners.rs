@@ -13,13 +13,13 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
-use structout_core::tree::{Style, Tree};
+use structout_core::tree::Tree;
 
 use super::answer::ChunkAnswer;
 use super::by_place::ItemsByPlace;
 use super::cuts::{Ask, settle_cut};
 use super::document::Document;
-use super::reading::{List, Reading};
+use super::reading::{List, Origin, Reading};
 
 /// The items of one list, and the overlaps in which they could not be told apart.
 pub(super) struct Owned<'a> {
@@ -32,16 +32,16 @@ pub(super) struct Owned<'a> {
 struct Matcher<'a> {
     document: &'a Document,
     by_place: ItemsByPlace<'a>,
-    /// The items from the context, each by its text and how many equal ones came before it.
-    from_context: HashSet<(String, usize)>,
+    /// The items from the context, each by its quoted values and how many equal ones came before it.
+    from_context: HashSet<(Vec<String>, usize)>,
     next_number: usize,
 }
 
-/// Finds the distinct items of the chunks' `lists`. `passages` has the range of each chunk's text.
+/// Finds the distinct items of the `lists`, which are by chunk. `passages` has the range of each chunk's text.
 pub(super) fn find_owners<'a>(
     document: &'a Document,
     passages: &[Range<usize>],
-    lists: &[ChunkAnswer<'a>],
+    lists: BTreeMap<usize, &'a [Tree]>,
     ask: Ask<'a, '_>,
 ) -> Owned<'a> {
     let mut matcher = Matcher {
@@ -56,7 +56,7 @@ pub(super) fn find_owners<'a>(
     let mut doubts = Vec::new();
 
     let mut previous: Option<List<'a>> = None;
-    for (chunk, items) in with_empty_neighbours(lists, passages.len()) {
+    for (chunk, items) in lists {
         let mut list = matcher.read_list(chunk, &passages[chunk], items, &mut context_items);
         if let Some(previous) = previous.filter(|previous| previous.chunk + 1 == chunk) {
             match settle_cut(document, &previous, &mut list, ask) {
@@ -78,7 +78,7 @@ pub(super) fn find_owners<'a>(
 
 /// Returns each chunk's items. A chunk beside one that has items is included even if it has none,
 /// since the two then disagree about any item in their overlap.
-fn with_empty_neighbours<'a>(
+pub(super) fn with_empty_neighbours<'a>(
     lists: &[ChunkAnswer<'a>],
     chunk_count: usize,
 ) -> BTreeMap<usize, &'a [Tree]> {
@@ -149,21 +149,21 @@ impl<'a> Matcher<'a> {
     ) -> List<'a> {
         let document = self.document;
         let positions = document.positions(passage);
-        let (readings, outside) = Reading::of_list(items, &document.shown(passage), &positions)
-            .into_iter()
-            .partition::<Vec<_>, _>(|reading| reading.is_from(&positions));
-
-        // An item that only a table's headings have is a row of the chunk that those are in.
+        let mut readings = Vec::new();
         let mut equal_counts = HashMap::<_, usize>::new();
-        for reading in outside {
-            let text = reading.tree.to_sorted_text(Style::Canonical);
-            let equal_count = equal_counts.entry(text.clone()).or_default();
-            *equal_count += 1;
-            if reading.is_from(&document.context())
-                && self.from_context.insert((text, *equal_count))
-            {
-                let tree = reading.tree;
-                context_items.push(vec![ChunkAnswer { tree, chunk }]);
+        for reading in Reading::of_list(items, &document.shown(passage), &positions) {
+            match reading.origin(document, passage) {
+                Origin::Passage => readings.push(reading),
+                Origin::Headings => {}
+                Origin::Context => {
+                    let values = reading.quoted_values();
+                    let equal_count = equal_counts.entry(values.clone()).or_default();
+                    *equal_count += 1;
+                    if self.from_context.insert((values, *equal_count)) {
+                        let tree = reading.tree;
+                        context_items.push(vec![ChunkAnswer { tree, chunk }]);
+                    }
+                }
             }
         }
 

@@ -12,6 +12,7 @@ const MAX_SHIFT: usize = 200;
 const LINE_ENDS: &[&str] = &["\n"];
 const SENTENCE_ENDS: &[&str] = &[". ", "! ", "? ", ".\t", "。", "！", "？", "؟ ", "। "];
 const WORD_ENDS: &[&str] = &[" ", "\t"];
+const CELL_ENDS: &[&str] = &[",", ";", "|", "、", "，"];
 
 /// How a long input is split into chunks and read: see
 /// [`Extract::chunked`](crate::Extract::chunked).
@@ -57,6 +58,7 @@ fn boundary_from(text: &str, cut: usize) -> usize {
         .or_else(|| nearest(SENTENCE_ENDS))
         .or(end_of_text)
         .or_else(|| nearest(WORD_ENDS))
+        .or_else(|| nearest(CELL_ENDS))
         .unwrap_or(cut)
 }
 

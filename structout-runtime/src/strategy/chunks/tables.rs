@@ -4,17 +4,21 @@ use std::ops::Range;
 
 /// The fewest lines that count as a table.
 const MIN_LINES: usize = 3;
+/// The most lines that can be a table's title and headings.
+const MAX_HEADING_LINES: usize = 3;
+/// The most lines that may interrupt a table, such as a page's footer or the rest of a long cell.
+const MAX_INTERRUPTION: usize = 3;
 
 /// Lines that follow each other and are divided into cells in the same way.
 pub(super) struct Table {
-    /// The first line, with the rule under it if there is one.
+    /// The first line, or all the lines above the first rule or the first digit.
     pub(super) heading: Range<usize>,
     /// The offset after the last row.
     end: usize,
     lines: usize,
     layout: Layout,
-    /// The first line has a rule under it, or has no digit where the next line has. Any other first
-    /// line may be a row of a table that has no headings.
+    /// A rule or a line with a digit has shown where the headings end. Otherwise the first line may
+    /// be a row of a table that has none.
     pub(super) has_clear_heading: bool,
 }
 
@@ -43,6 +47,11 @@ fn is_rule(line: &str) -> bool {
     line.contains(['-', '=']) && line.chars().all(|c| "-=+|: \t\r\n".contains(c))
 }
 
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+}
+
 fn has_digit(line: &str) -> bool {
     line.contains(char::is_numeric)
 }
@@ -61,6 +70,7 @@ pub(super) fn find_tables(text: &str) -> Vec<Table> {
             Some(table) if is_rule(line) => table.add_rule(&range),
             None if is_rule(line) => {}
             Some(table) if table.continues_with(text, &range) => table.add_row(text, &range),
+            Some(table) if table.is_interrupted_at(text, &range) => {}
             _ => {
                 tables.extend(open.filter(Table::is_long_enough));
                 open = layouts(line)
@@ -97,15 +107,33 @@ impl Table {
         self.lines >= MIN_LINES
     }
 
-    /// Returns true if the line at `range` is a further row. After a blank line, it starts a new
-    /// table if a rule follows it, or if it has no digit where the next line has.
+    fn fits(&self, line: &str) -> bool {
+        layouts(line).any(|layout| layout == self.layout)
+    }
+
+    /// Returns true if the line at `range` is a further row, and not the heading of a new table.
     fn continues_with(&self, text: &str, range: &Range<usize>) -> bool {
         let line = &text[range.clone()];
         let next = text[range.end..].lines().next().unwrap_or_default();
-        let follows_blank = self.end < range.start;
+        let heading = &text[self.heading.clone()];
 
-        let is_heading = follows_blank && (is_rule(next) || (!has_digit(line) && has_digit(next)));
-        !is_heading && layouts(line).any(|layout| layout == self.layout)
+        // A row may lack digits too, so a heading also has to be set apart or use the old words.
+        let may_be_heading = is_rule(next) || (!has_digit(line) && has_digit(next));
+        let is_set_apart = self.end < range.start || (self.lines == 1 && has_digit(heading));
+        let repeats_heading = || {
+            self.has_clear_heading && words(line).all(|word| words(heading).any(|old| old == word))
+        };
+        self.fits(line) && !(may_be_heading && (is_set_apart || repeats_heading()))
+    }
+
+    /// Returns true if the line at `range` is no row, and the table goes on soon after it.
+    fn is_interrupted_at(&self, text: &str, range: &Range<usize>) -> bool {
+        let later = text[range.end..]
+            .lines()
+            .filter(|line| !line.trim().is_empty());
+        self.is_long_enough()
+            && !self.fits(&text[range.clone()])
+            && later.take(MAX_INTERRUPTION).any(|line| self.fits(line))
     }
 
     fn add_rule(&mut self, range: &Range<usize>) {
@@ -117,9 +145,14 @@ impl Table {
     }
 
     fn add_row(&mut self, text: &str, range: &Range<usize>) {
-        if self.lines == 1 {
-            self.has_clear_heading |=
-                !has_digit(&text[self.heading.clone()]) && has_digit(&text[range.clone()]);
+        let above = self.heading.start..self.end;
+        if self.lines <= MAX_HEADING_LINES
+            && has_digit(&text[range.clone()])
+            && !has_digit(&text[above.clone()])
+            && !self.has_clear_heading
+        {
+            self.heading = above;
+            self.has_clear_heading = true;
         }
         self.lines += 1;
         self.end = range.end;
