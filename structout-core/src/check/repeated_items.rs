@@ -4,25 +4,29 @@
 //! at. An item's *name* is a `quoted` text that only it and its copies have. The copies are in
 //! doubt if the name has fewer places than that, and nothing else shows that there are so many.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use crate::source::{Places, Source, Sources};
+use crate::source::{Places, Source, Sources, currency};
 use crate::tree::{Quoting, Style, Tree, Value};
 use crate::violation::{Violation, ViolationKind};
-
-/// The length of a currency's code, such as `EUR`.
-const MAX_CODE_BYTES: usize = 3;
 
 /// A text or a number, as it is searched for.
 type Key = (Quoting, String);
 
+/// How often a list's items have one value, and how often the sources do.
+struct Tally {
+    /// The number of items that have the value.
+    uses: usize,
+    /// The ranges of its places that are free for those items, of which there are at most `uses`.
+    places: Vec<Range<usize>>,
+}
+
 /// Returns true if `text` can say which item is meant. A date, or a currency's code or sign, is
 /// often stated once for several equal items.
 pub(crate) fn can_name_item(quoting: Quoting, text: &str) -> bool {
-    let is_code =
-        text.len() <= MAX_CODE_BYTES && text.bytes().all(|byte| byte.is_ascii_uppercase());
-    quoting == Quoting::Text && !is_code && text.contains(char::is_alphanumeric)
+    quoting == Quoting::Text && !currency::is_name(text) && text.contains(char::is_alphanumeric)
 }
 
 /// Adds a violation for each item, in any list of `tree`, that the sources have no place left for.
@@ -53,15 +57,10 @@ fn check_list(items: &[Tree], path: &str, sources: &Sources, found: &mut Vec<Vio
         return;
     }
 
-    // This counts the items that have each value.
-    let mut uses = HashMap::<Key, usize>::new();
-    for key in items.iter().flat_map(|item| values_of(item).into_keys()) {
-        *uses.entry(key).or_default() += 1;
-    }
-
+    let tallies = tallies(items, sources);
     let mut extra = Vec::new();
     for group in groups.values().filter(|group| group.len() > 1) {
-        let stated = stated_copies(&items[group[0]], group.len(), &uses, sources);
+        let stated = stated_copies(&items[group[0]], group.len(), &tallies, sources);
         extra.extend(group[stated..].iter().map(|index| (*index, group[0])));
     }
 
@@ -91,57 +90,109 @@ fn values_of(item: &Tree) -> HashMap<Key, bool> {
     values
 }
 
+/// Counts the uses and the places of each value in `items`. A place within another item's longer
+/// text, such as the `Coffee` of `Iced Coffee`, is not free.
+fn tallies(items: &[Tree], sources: &Sources) -> HashMap<Key, Tally> {
+    let mut uses = HashMap::<Key, usize>::new();
+    for key in items.iter().flat_map(|item| values_of(item).into_keys()) {
+        *uses.entry(key).or_default() += 1;
+    }
+    let first_places = |(quoting, value): &Key, count, keep: &dyn Fn(&Range<usize>) -> bool| {
+        let places = sources.find(*quoting, value);
+        let ranges = places.iter().map(|place| place.range.clone());
+        Vec::from_iter(ranges.filter(keep).take(count))
+    };
+
+    // Each use of a text takes one place. Only the outermost of those are kept, in order.
+    let texts = uses.iter().filter(|(key, _)| key.0 == Quoting::Text);
+    let mut taken =
+        Vec::from_iter(texts.flat_map(|(key, uses)| first_places(key, *uses, &|_| true)));
+    taken.sort_unstable_by_key(|range| (range.start, Reverse(range.end)));
+    taken.dedup_by(|next, last| next.end <= last.end);
+    let is_free = |range: &Range<usize>| {
+        let earlier = &taken[..taken.partition_point(|other| other.start <= range.start)];
+        earlier
+            .last()
+            .is_none_or(|other| other.end < range.end || other == range)
+    };
+
+    let tally = |(key, uses): (Key, usize)| {
+        let mut places = first_places(&key, uses, &|range| {
+            key.0 != Quoting::Text || is_free(range)
+        });
+        if places.is_empty() {
+            places = first_places(&key, uses, &|_| true);
+        }
+        (key, Tally { uses, places })
+    };
+    uses.into_iter().map(tally).collect()
+}
+
 /// Returns how many of an item's `copies` the sources account for.
 fn stated_copies(
     item: &Tree,
     copies: usize,
-    uses: &HashMap<Key, usize>,
+    tallies: &HashMap<Key, Tally>,
     sources: &Sources,
 ) -> usize {
     let values = values_of(item);
     let mut names = Vec::new();
     let mut repeated_numbers = Vec::new();
     for (key @ (quoting, value), is_quoted) in &values {
-        let places = sources.find(*quoting, value);
+        let Tally { uses, places } = &tallies[key];
         let is_name = can_name_item(*quoting, value);
-        if places.len() < uses[key] {
-            let is_own = *is_quoted && is_name && uses[key] == copies;
+        if places.len() < *uses {
+            let is_own = *is_quoted && is_name && *uses == copies;
             let is_found = !places.is_empty();
             if is_own && is_found {
-                names.push(places);
+                names.push(places.as_slice());
             }
         } else if is_name {
             // The sources repeat this text for each copy, so any other is a heading's.
             return copies;
         } else if *quoting != Quoting::Text {
-            repeated_numbers.push(places);
+            repeated_numbers.push(sources.find(*quoting, value));
         }
     }
 
     // A name on a line of its own is a heading over the repeated numbers. Beside one of them it is
     // on a row, whose number recurs as its total, for example.
-    let is_on_row = |name: &&Places| {
+    let is_on_row = |name: &&&[Range<usize>]| {
         repeated_numbers.is_empty()
             || repeated_numbers
                 .iter()
-                .any(|numbers| beside(name, numbers, sources).is_some())
+                .any(|numbers| beside(&name[0], numbers, sources).is_some())
     };
     // "2 x Office Chair" may be listed as two items, unless each of them says 2 itself.
     let count = copies.to_string();
-    let is_counted = |name: &Places| {
+    let is_counted = |name: &Range<usize>| {
         let counts = sources.find(Quoting::Exact, &count);
-        !values.keys().any(|(_, value)| *value == count)
-            && beside(name, &counts, sources).is_some_and(|range| !is_ordinal(&range, sources))
+        let is_beside =
+            beside(name, &counts, sources).is_some_and(|range| !is_ordinal(&range, sources));
+
+        // A receipt puts `2 @ 3.50` under the name, where the price has to be the item's own.
+        let mut numbers = values
+            .keys()
+            .filter(|key| key.0 != Quoting::Text)
+            .peekable();
+        let is_below = counts.split(name.end).1.next().is_some_and(|place| {
+            let is_price = |(quoting, value): &Key| {
+                beside(&place.range, &sources.find(*quoting, value), sources).is_some()
+            };
+            sources.line_breaks(&(name.end..place.range.start)) == 1
+                && is_multiplier(&place.range, sources)
+                && (numbers.peek().is_none() || numbers.any(is_price))
+        });
+        (is_beside || is_below) && !values.keys().any(|(_, value)| *value == count)
     };
 
     let doubtful = names.iter().filter(is_on_row);
-    let doubtful = doubtful.filter(|name| !is_counted(name));
-    doubtful.map(Places::len).min().unwrap_or(copies)
+    let doubtful = doubtful.filter(|name| !is_counted(&name[0]));
+    doubtful.map(|name| name.len()).min().unwrap_or(copies)
 }
 
-/// Returns the range of one of the `others` that is on the line of `name`'s first place.
-fn beside(name: &Places, others: &Places, sources: &Sources) -> Option<Range<usize>> {
-    let name = &name.iter().next()?.range;
+/// Returns the range of one of the `others` that is on the line of `name`.
+fn beside(name: &Range<usize>, others: &Places, sources: &Sources) -> Option<Range<usize>> {
     let (mut before, _) = others.split(name.start);
     let (_, mut after) = others.split(name.end);
 
@@ -152,12 +203,28 @@ fn beside(name: &Places, others: &Places, sources: &Sources) -> Option<Range<usi
     })
 }
 
+/// Returns the text after `range`, if that range starts a line.
+fn after_line_start<'s>(range: &Range<usize>, sources: &'s Sources) -> Option<&'s str> {
+    let (source, bytes) = Source::containing(sources.all(), range);
+    let before = source
+        .text
+        .get(..bytes.start)?
+        .trim_end_matches([' ', '\t']);
+    let after = source.text.get(bytes.end..)?;
+    (before.is_empty() || before.ends_with('\n')).then_some(after)
+}
+
 /// Returns true if the number in `range` numbers a line, as in `2. Office Chair`.
 fn is_ordinal(range: &Range<usize>, sources: &Sources) -> bool {
-    let (source, bytes) = Source::containing(sources.all(), range);
-    let before = source.text.get(..bytes.start).unwrap_or_default();
-    let after = source.text.get(bytes.end..).unwrap_or_default();
+    after_line_start(range, sources).is_some_and(|after| after.starts_with(['.', ')', ':']))
+}
 
-    let before = before.trim_end_matches([' ', '\t']);
-    (before.is_empty() || before.ends_with('\n')) && after.starts_with(['.', ')', ':'])
+/// Returns true if the number in `range` starts a line such as `2 @ 3.50`, which names no item.
+fn is_multiplier(range: &Range<usize>, sources: &Sources) -> bool {
+    after_line_start(range, sources)
+        .and_then(|after| after.trim_start().strip_prefix(['@', 'x', 'X', '×', '*']))
+        .is_some_and(|price| {
+            let price = price.trim_start();
+            !price.starts_with(char::is_alphabetic) || currency::after_currency(price).is_some()
+        })
 }

@@ -8,7 +8,7 @@
 //! order. A node is the contract's description of one value.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::de::value::{BorrowedStrDeserializer, MapAccessDeserializer};
@@ -44,7 +44,7 @@ pub(super) fn read<T: DeserializeOwned>(decoder: &Decoder<'_>, text: &str) -> Op
         text,
         offset: 0,
         depth: 0,
-        quote_counts: BTreeMap::new(),
+        quotes: BTreeSet::new(),
     };
     if let Some(wrapper) = contract.wrapper {
         scanner.open(b'{').ok()?;
@@ -94,8 +94,8 @@ struct Scanner<'de> {
     offset: usize,
     /// How many brackets are open.
     depth: usize,
-    /// How often each `quoted` text has been read.
-    quote_counts: BTreeMap<String, usize>,
+    /// The `quoted` texts so far that can name an item.
+    quotes: BTreeSet<String>,
 }
 
 impl<'de> Scanner<'de> {
@@ -222,13 +222,13 @@ impl<'de> Scanner<'de> {
         })
     }
 
-    /// Gives up at a `quoted` text that the reply has more often than the sources do. It may be in
-    /// an item that is listed twice, which only a tree can show.
+    /// Gives up at a `quoted` text that the reply repeats. It may be in an item that is listed too
+    /// often, which only a tree can show.
     #[inline]
-    fn count_quote(&mut self, node: &Node, text: &str, form: &TextForm) -> Result<(), GiveUp> {
-        let Some(sources) = self.decoder.sources else {
+    fn note_quote(&mut self, node: &Node, text: &str, form: &TextForm) -> Result<(), GiveUp> {
+        if self.decoder.sources.is_none() {
             return Ok(());
-        };
+        }
         let is_quoted = node
             .applied
             .iter()
@@ -237,9 +237,7 @@ impl<'de> Scanner<'de> {
             return Ok(());
         }
 
-        let count = self.quote_counts.entry(text.to_owned()).or_default();
-        *count += 1;
-        ensure(*count == 1 || *count <= sources.find(form.quoting, text).len())
+        ensure(self.quotes.insert(text.to_owned()))
     }
 
     #[inline(always)]
@@ -310,7 +308,7 @@ impl<'de> NodeDeserializer<'_, 'de> {
                 .as_ref()
                 .is_none_or(|choices| choices.iter().any(|(choice, _)| *choice == text)),
         )?;
-        self.scanner.count_quote(self.node, &text, form)?;
+        self.scanner.note_quote(self.node, &text, form)?;
         self.scanner
             .check_constraints(self.node, Subject::Text(&text, form))
             .map(|()| text)

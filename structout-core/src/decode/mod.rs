@@ -20,7 +20,7 @@ pub use align::{Aligned, field_index};
 use serde::de::DeserializeOwned;
 
 use crate::check::{At, Pass, Secrets, redact_copies, repeated_items, walk};
-use crate::contract::{Contract, Node};
+use crate::contract::{Contract, Form, Node};
 use crate::reader::{JsonReader, Repair};
 use crate::source::Sources;
 use crate::tree::{Tree, Value};
@@ -93,7 +93,19 @@ impl<'a> Decoder<'a> {
             };
         }
 
-        self.lift(self.align(text), visit, root_path)
+        let mut aligned = self.align(text);
+        if aligned.fits() && self.is_string_in_prose(text) {
+            const IN_PROSE: &str = "the reply is prose that shows JSON; give the JSON by itself";
+            aligned = Aligned::failed(Violation::of(ViolationKind::Syntax, "", IN_PROSE));
+        }
+        self.lift(aligned, visit, root_path)
+    }
+
+    /// Returns true if the answer is a string and the reply is prose, whose words would be lost if
+    /// its JSON were picked out.
+    fn is_string_in_prose(&self, text: &str) -> bool {
+        let root = self.contract.resolve(&self.contract.root);
+        matches!(root.form, Form::Text(_)) && self.prose(text).is_some()
     }
 
     /// Takes a reply through the tolerant path as far as its aligned tree, which needs no Rust

@@ -17,7 +17,8 @@ const PREFIXES: [&str; 2] = ["R", "S/"];
 /// The most letters that a currency's name has.
 const MAX_LETTERS: usize = 5;
 
-fn is_name(word: &str) -> bool {
+/// Returns true if `word` is the code, the abbreviation or the name of a currency.
+pub(crate) fn is_name(word: &str) -> bool {
     let is_code = || word.len() == 3 && CODES.split(' ').any(|code| code == word);
     let is_abbreviation = || {
         let lowercase = word.to_lowercase();
@@ -69,7 +70,7 @@ pub(super) fn before_currency(before: &str) -> Option<&str> {
 }
 
 /// If the text `after` a number starts with a currency, returns the text after that.
-pub(super) fn after_currency(after: &str) -> Option<&str> {
+pub(crate) fn after_currency(after: &str) -> Option<&str> {
     let after = after.strip_prefix(' ').unwrap_or(after);
     let (word, tail) = after.split_at(word_length(after.chars()));
     if is_name(word) {

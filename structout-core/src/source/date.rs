@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::conventions::{DateOrders, Notation};
 use super::cursor::{Cursor, token_starts};
-use super::date_range::{range_word, valid_orders};
+use super::date_range::{WEEKDAYS, range_word, valid_orders};
 use super::fold::DigitGap;
 use super::locale::{DateOrder, Locale, MONTHS, Months};
 use super::unicode::{is_hangul, is_letter, is_unspaced};
@@ -259,6 +259,7 @@ impl<'a> DateParser<'a> {
             .or_else(|| cursor.attempt(Self::east_asian))
             .or_else(|| cursor.attempt(|cursor| self.day_first(cursor)))
             .or_else(|| cursor.attempt(|cursor| self.month_first(cursor)))
+            .or_else(|| cursor.attempt(|cursor| self.ctime(cursor)))
             .or_else(|| self.year_first(cursor))
     }
 
@@ -355,6 +356,32 @@ impl<'a> DateParser<'a> {
             })
         };
         Some([year?, month, first])
+    }
+
+    /// Reads the date of `Tue Mar 3 14:05:00 2026`, which may have a time zone before its year.
+    /// Without the weekday, the last number could be the start of a log's message.
+    fn ctime(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
+        let before = cursor.before().trim_end_matches([' ', ',']);
+        let month = self.month(cursor)?;
+        let day = cursor.digits(1..=2)?;
+
+        cursor.digits(1..=2)?;
+        cursor.one_of(":")?;
+        cursor.digits(2..=2)?;
+        cursor.attempt(|cursor| cursor.one_of(":").and_then(|_| cursor.digits(2..=2)));
+        cursor.one_of("am|pm");
+        cursor.attempt(|cursor| {
+            cursor
+                .word()
+                .filter(|zone| zone.chars().all(char::is_uppercase))
+        });
+        cursor.attempt(|cursor| cursor.one_of("+|-").and_then(|_| cursor.digits(2..=4)));
+        let year = cursor.digits(4..=4)?;
+
+        let weekday = &before[before.trim_end_matches(is_letter).len()..];
+        let is_weekday = |name: &str| name.eq_ignore_ascii_case(weekday);
+        (WEEKDAYS.split('|').any(is_weekday) && (1900..2100).contains(&year))
+            .then_some([year, month, day])
     }
 
     /// Reads the last day of `March 4-6, 2026`.

@@ -11,8 +11,16 @@ const RANGE_WORDS: &str =
     "--|-|~|〜|to|through|thru|until|till|bis zum|bis|au|al|a|tot|t/m|至|到|から";
 /// What stands between two dates that share a year, as in `between 4 and 6 March`.
 const LIST_WORDS: &str = "and|&|und|et";
-const WEEKDAYS: &str = "monday|tuesday|wednesday|thursday|friday|saturday|sunday|\
+/// The range words that never lead from an old date to a new one, as "to" can.
+const SPAN_WORDS: &str = "--|-|~|〜|through|thru|until|till|bis|t/m|至";
+/// The words that show `from .. to ..` to be a change of date.
+const CHANGE_WORDS: &str = "moved move moving changed change rescheduled reschedule shifted \
+    forward advanced corrected";
+/// How many bytes before a date such a word is looked for.
+const MAX_BYTES_TO_CHANGE: usize = 48;
+pub(super) const WEEKDAYS: &str = "monday|tuesday|wednesday|thursday|friday|saturday|sunday|\
     mon|tue|wed|thu|fri|sat|sun";
+
 /// The end of a range that lacks a part of its date.
 #[derive(Clone, Copy)]
 enum Partial {
@@ -69,13 +77,36 @@ pub(super) fn range_word(cursor: &mut Cursor<'_>) -> Option<bool> {
 }
 
 /// Returns true if the text at `cursor` continues a word, a number or a date.
-fn is_attached(cursor: &Cursor<'_>) -> bool {
+pub(super) fn is_attached(cursor: &Cursor<'_>) -> bool {
     let before = cursor.before();
     before.ends_with(is_letter)
         || matches!(
             before.as_bytes(),
             [.., b'0'..=b'9', b'/' | b'.' | b':' | b',' | b'-']
         )
+}
+
+/// Returns the numbers of years that can lie between two dates, of which the first would be the
+/// later within one year. The first is in `first_month` and ends at `link`.
+fn years_apart(link: Cursor<'_>, first_month: u32, last_month: u32) -> &'static [u32] {
+    let months_back = first_month.saturating_sub(last_month);
+    let is_span = { link }.one_of(SPAN_WORDS).is_some();
+
+    let before = link.before().as_bytes();
+    let near = &before[before.len().saturating_sub(MAX_BYTES_TO_CHANGE)..];
+    let is_change = near.split(|byte| *byte == b' ').any(|word| {
+        let mut known = CHANGE_WORDS.split(' ');
+        known.any(|known| known.as_bytes().eq_ignore_ascii_case(word))
+    });
+
+    // `March 10 to March 5` may be a date that was brought forward, or a term of nearly a year.
+    match months_back {
+        0..=2 if is_change && !is_span => &[0],
+        3..=8 if is_change && !is_span => &[0, 1],
+        6.. => &[1],
+        1.. if is_span => &[1],
+        _ => &[0, 1],
+    }
 }
 
 /// Reads a day and a month in figures, such as `7/2` or `02.07.`.
@@ -164,17 +195,16 @@ impl DateParser<'_> {
                 return None;
             }
             let [year, month, day] = partial.completed(end)?;
-            match partial {
-                _ if [year, month, day] <= end.date => Some([year, month, day]),
-                Partial::Day(_) => None,
-                _ => Some([year - u32::from(is_range), month, day]),
-            }
+            let years: &[u32] = match partial {
+                _ if [year, month, day] <= end.date => &[0],
+                Partial::Day(_) => return None,
+                _ if is_range => years_apart(own_end, month, end.date[1]),
+                _ => &[0],
+            };
+            Some(years.iter().map(move |years| [year - years, month, day]))
         };
-        let dates: Vec<_> = self
-            .whole(cursor)
-            .into_iter()
-            .filter_map(complete)
-            .collect();
+        let ends = self.whole(cursor).into_iter();
+        let dates: Vec<_> = ends.filter_map(complete).flatten().collect();
         (!dates.is_empty()).then_some((dates, own_end.offset))
     }
 
@@ -185,6 +215,7 @@ impl DateParser<'_> {
         cursor: &mut Cursor<'_>,
         starts: &[Reading],
     ) -> Option<Vec<Date>> {
+        let link = *cursor;
         let is_range = range_word(cursor)?;
         let has_own_year = !self.whole(&mut { *cursor }).is_empty()
             || self.range_start(&mut { *cursor }).is_some();
@@ -200,12 +231,13 @@ impl DateParser<'_> {
 
         let complete = |start: &Reading| {
             let [year, month, day] = partial.completed(*start)?;
-            match partial {
-                _ if [year, month, day] >= start.date => Some([year, month, day]),
-                Partial::Day(_) => None,
-                _ => Some([year + 1, month, day]),
-            }
+            let years: &[u32] = match partial {
+                _ if [year, month, day] >= start.date => &[0],
+                Partial::Day(_) => return None,
+                _ => years_apart(link, start.date[1], month),
+            };
+            Some(years.iter().map(move |years| [year + years, month, day]))
         };
-        is_date.then(|| starts.iter().filter_map(complete).collect())
+        is_date.then(|| starts.iter().filter_map(complete).flatten().collect())
     }
 }

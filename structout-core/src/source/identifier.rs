@@ -105,11 +105,50 @@ fn separate_groups(text: &str, mut groups: Vec<Range<usize>>) -> Vec<Range<usize
     groups
 }
 
-/// Returns the ranges of the identifiers and dates that a value may not be a part of.
+/// Returns true if `c` can be in a label of a domain name.
+fn is_label_char(c: char) -> bool {
+    c.is_ascii_digit() || c.is_lowercase() || c.is_uppercase() || c == '-'
+}
+
+/// Returns the range of the domain name at `start`, without a leading `www.`.
+fn domain(text: &str, start: usize) -> Option<Range<usize>> {
+    let rest = &text[start..];
+    let rest = rest.strip_prefix("www.").unwrap_or(rest);
+    let start = text.len() - rest.len();
+    let run = rest.split(|c| !is_label_char(c) && c != '.').next()?;
+
+    // The last label has only letters, so `2@3.50` has no domain, and `x.com-based` ends early.
+    let run = run.split("..").next()?.trim_end_matches('.');
+    let (_, last) = run.rsplit_once('.')?;
+    let after = last.trim_start_matches(char::is_alphabetic);
+    (after.len() < last.len()).then(|| start..start + run.len() - after.len())
+}
+
+/// Returns the ranges of the two halves of each email address, and of the host of each URL.
+fn address_parts(text: &str) -> Vec<Range<usize>> {
+    let mut found = Vec::new();
+    for (at, _) in text.match_indices('@') {
+        let Some(domain) = domain(text, at + 1) else {
+            continue;
+        };
+        let head = text[..at].trim_end_matches(|c| is_label_char(c) || "._+%'".contains(c));
+        let run = text[head.len()..at].rsplit("..").next().unwrap_or_default();
+        let name = run.trim_start_matches(|c: char| !c.is_alphanumeric());
+        if !name.is_empty() {
+            found.extend([at - name.len()..at, domain]);
+        }
+    }
+
+    let hosts = text.match_indices("://");
+    found.extend(hosts.filter_map(|(at, mark)| domain(text, at + mark.len())));
+    found
+}
+
+/// Returns the ranges of the identifiers, addresses and dates that a value may not be a part of.
 pub(super) fn identifiers(folded: &Folded) -> Vec<Range<usize>> {
     let text = folded.text.as_str();
     let groups = groups(text);
-    let mut found = Vec::new();
+    let mut found = address_parts(text);
 
     let are_joined = |a: &Range<usize>, b: &Range<usize>| {
         b.start == a.end + 1 && text[a.end..].starts_with(JOINERS)

@@ -7,16 +7,19 @@
 //! space are normalised. A hit is a match in that text, and becomes a place unless it splits a word
 //! or a number. A value's wire form is its text in the model's JSON, such as `2026-03-04`.
 
+mod brackets;
 mod conventions;
-mod currency;
+pub(crate) mod currency;
 mod cursor;
 mod date;
 mod date_range;
 mod delimiter;
 mod digit_run;
 mod fold;
+mod fraction;
 mod identifier;
 mod index;
+mod layout;
 mod locale;
 mod nearest;
 mod number;
@@ -75,6 +78,7 @@ pub struct Source {
 /// One source's range of the folded text, to be scanned for numbers, dates or times.
 struct FoldedSource<'a> {
     folded: &'a fold::Folded,
+    written: &'a Source,
     range: Range<usize>,
     locale: Option<Locale>,
     /// The ranges of all the sources' identifiers, in order of their starts.

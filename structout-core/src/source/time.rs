@@ -4,19 +4,31 @@
 //! is one value that a range of it can mean, and is doubtful if the range can also mean something
 //! else.
 
-use super::conventions::Convention;
 use super::cursor::{Cursor, token_starts};
 use super::date::{dates, day_after};
+use super::date_range::is_attached;
+use super::unicode::is_letter;
 use super::{FoldedSource, Mention};
 
 /// The words for the parts of the day, separated by `|`. Each part is the twelve hours from the one
 /// that is given, so 中午11点 is 11:00, and 晚上12点 is the midnight that ends the day.
 const DAY_PERIODS: [(&str, u32); 4] = [
-    ("a.m.|am|上午|早上|凌晨|午前|오전", 0),
+    ("a.m.|a. m.|a.m|am|上午|早上|凌晨|午前|오전", 0),
     ("中午", 6),
-    ("p.m.|pm|下午|傍晚|午後|오후", 12),
+    ("p.m.|p. m.|p.m|pm|下午|傍晚|午後|오후", 12),
     ("晚上|夜里|夜裡|深夜", 16),
 ];
+/// The phrases that give the part of the day after a time, but make no time of a bare number.
+const DAY_PHRASES: [(&str, u32); 3] = [
+    ("in the morning|this morning", 0),
+    (
+        "in the afternoon|this afternoon|in the evening|this evening",
+        12,
+    ),
+    ("tonight", 16),
+];
+/// What stands between the two ends of a range of times.
+const RANGE_WORDS: &str = "--|-|~|〜|to|and|until|till|bis|tot|à";
 /// The most bytes that may stand between a date and its time.
 const MAX_DATE_GAP: usize = 40;
 /// The most bytes between a date and a time that leave no doubt that they belong together.
@@ -36,6 +48,7 @@ struct AfterHour<'t> {
 }
 
 /// A time of day as it is written.
+#[derive(Clone)]
 struct Clock {
     /// The hour, which is 24 or more after the midnight that ends the day.
     hour: u32,
@@ -43,8 +56,38 @@ struct Clock {
     rest: String,
     /// True if the time may also be twelve hours later.
     may_be_afternoon: bool,
-    /// Says whether the time is on the 24-hour clock, if it shows that.
-    is_24_hour: Option<bool>,
+    /// True if the hour is from 1 to 12, and nothing gives its part of the day.
+    lacks_period: bool,
+    /// True if a word such as "pm" or "noon" gives the part of the day.
+    has_period: bool,
+    /// True for a number that is a time only as the start of a range, as the 2 of `2-3pm` is.
+    is_bare: bool,
+}
+
+impl Clock {
+    /// Returns true if this time is earlier in the day than `other`.
+    fn is_before(&self, other: &Self) -> bool {
+        (self.hour, &self.rest) < (other.hour, &other.rest)
+    }
+
+    fn is_24_hour(&self) -> bool {
+        !self.lacks_period && !self.has_period
+    }
+
+    /// Takes the part of the day from the `end` of the range that this time starts.
+    fn start_range(&mut self, end: &Self, is_dash: bool) {
+        if self.lacks_period && end.has_period {
+            let is_same_half = (self.hour % 12, &self.rest) < (end.hour % 12, &end.rest);
+            // `from 4:00 to 3pm` may be a change of time, and `9 to 5pm` a working day.
+            if is_same_half || is_dash || end.hour % 12 == 0 {
+                let is_afternoon = (end.hour / 12 == 1) == is_same_half;
+                self.hour = self.hour % 12 + if is_afternoon { 12 } else { 0 };
+                self.may_be_afternoon = false;
+            }
+        } else if end.is_24_hour() && self.is_before(end) {
+            self.may_be_afternoon = false;
+        }
+    }
 }
 
 /// A time of day that was found in the text.
@@ -59,9 +102,9 @@ struct Time {
     is_next_day: bool,
 }
 
-/// Reads a word such as "pm", and returns the first hour of that part of the day.
-fn day_period(cursor: &mut Cursor<'_>) -> Option<u32> {
-    DAY_PERIODS
+/// Reads one of the `periods`, such as "pm", and returns the first hour of that part of the day.
+fn day_period(cursor: &mut Cursor<'_>, periods: &[(&'static str, u32)]) -> Option<u32> {
+    periods
         .iter()
         .find_map(|(words, first)| cursor.one_of(words).map(|_| *first))
 }
@@ -127,7 +170,7 @@ fn after_hour<'t>(cursor: &mut Cursor<'t>) -> AfterHour<'t> {
     rest
 }
 
-/// Reads a time of day.
+/// Reads a time of day, or a bare number that could be one.
 fn clock(cursor: &mut Cursor<'_>) -> Option<Clock> {
     if let Some(word) = cursor.one_of("noon|midday|midnight") {
         let hour = if word == "midnight" { 0 } else { 12 };
@@ -135,14 +178,16 @@ fn clock(cursor: &mut Cursor<'_>) -> Option<Clock> {
             hour,
             rest: "00:00".into(),
             may_be_afternoon: false,
-            is_24_hour: None,
+            lacks_period: false,
+            has_period: true,
+            is_bare: false,
         });
     }
 
     // In Latin script a.m. and p.m. follow the time, and an "am" before it is a German word.
     let mut period = None;
     if !cursor.rest().starts_with(|c: char| c.is_ascii()) {
-        period = day_period(cursor);
+        period = day_period(cursor, &DAY_PERIODS);
     }
 
     let is_padded = cursor.rest().starts_with('0');
@@ -157,28 +202,65 @@ fn clock(cursor: &mut Cursor<'_>) -> Option<Clock> {
     is_24_hour |= is_padded;
 
     if period.is_none() && (1..=12).contains(&hour) {
-        period = day_period(cursor);
+        period = day_period(cursor, &DAY_PERIODS);
+        if is_time && !cursor.rest().starts_with(' ') {
+            period = period.or_else(|| day_period(cursor, &[("a", 0), ("p", 12)]));
+        }
     }
     if let Some(word) = cursor.one_of("uhr|uur|h|o'clock") {
         is_time = true;
         is_24_hour = word != "o'clock";
     }
-    if !(is_time || period.is_some()) || hour >= 24 || minute >= 60 || second >= 60 {
+    if hour >= 24 || minute >= 60 || second >= 60 {
         return None;
     }
 
-    // The `14h` of a duration shows nothing about the source's clock.
-    let shows_24_hours =
-        (hour > 12 || is_padded) && cursor.before().ends_with(|c: char| c.is_ascii_digit());
+    // An "h" before "in the morning" may end a duration.
+    if period.is_none() && is_time && hour <= 12 && !cursor.before().ends_with('h') {
+        period = day_period(cursor, &DAY_PHRASES);
+    }
+    // The letter of `02:15 P` may stand for p.m. or for anything else.
+    is_24_hour &= { *cursor }.one_of("p").is_none();
+
+    let lacks_period = period.is_none() && (1..=12).contains(&hour) && !is_24_hour;
     Some(Clock {
         hour: match period {
             Some(first) if hour <= 12 => first + (hour + 24 - first) % 12,
             _ => hour,
         },
         rest: format!("{minute:02}:{second:02}{fraction}"),
-        may_be_afternoon: period.is_none() && (1..12).contains(&hour) && !is_24_hour,
-        is_24_hour: period.map(|_| false).or(shows_24_hours.then_some(true)),
+        may_be_afternoon: lacks_period && hour < 12,
+        lacks_period,
+        has_period: period.is_some(),
+        is_bare: !is_time && period.is_none(),
     })
+}
+
+/// Reads the rest of a range whose first time begins at `start` and ends at `cursor`. Returns the
+/// range's last time, the offset of that time, and whether a dash leads to it.
+fn range_end(
+    start: &Cursor<'_>,
+    mut cursor: Cursor<'_>,
+    is_bare: bool,
+) -> Option<(Clock, usize, bool)> {
+    let is_spaced = cursor.rest().starts_with(' ');
+    let link = cursor.one_of(RANGE_WORDS)?;
+    let is_dash = !link.starts_with(is_letter);
+
+    let before = start.before().trim_end();
+    let follows = |word: &str| {
+        let last = before.get(before.len().saturating_sub(word.len())..);
+        last.is_some_and(|last| last.eq_ignore_ascii_case(word))
+    };
+    // In `Room 2 - 3pm`, the dash only sets the time off.
+    let is_set_off = is_dash && is_spaced && before.ends_with(is_letter) && !follows("from");
+    if (link == "and" && !follows("between")) || (is_bare && (is_set_off || is_attached(start))) {
+        return None;
+    }
+
+    let offset = cursor.offset + usize::from(cursor.rest().starts_with(' '));
+    let end = clock(&mut cursor).filter(|end| !end.is_bare)?;
+    Some((end, offset, is_dash))
 }
 
 /// Reads the UTC offset after a time, and returns it as `Z` or `+hh:mm`.
@@ -212,10 +294,12 @@ fn utc_offset(cursor: &mut Cursor<'_>) -> Option<String> {
 }
 
 /// Returns the times in `source`, in order. One that may be a.m. or p.m. is there twice, unless
-/// the source's other times are on the 24-hour clock.
+/// the other end of its range settles that. Other times settle nothing, since a timestamp on the
+/// 24-hour clock often heads a text that uses the other.
 fn scan(source: &FoldedSource<'_>) -> Vec<Time> {
     let mut clocks = Vec::new();
-    let mut uses_24_hours = Convention::Unknown;
+    // This is the offset of the time that ends a range on the 24-hour clock.
+    let mut settled_end = None;
     let mut read_to = 0;
     for start in token_starts(&source.folded.text[..source.range.end], source.range.start) {
         let is_inside_another = start.offset < read_to
@@ -226,23 +310,33 @@ fn scan(source: &FoldedSource<'_>) -> Vec<Time> {
         }
 
         let mut cursor = start;
-        let Some(clock) = clock(&mut cursor) else {
+        let Some(mut clock) = clock(&mut cursor) else {
             continue;
         };
+
+        let written = clock.clone();
+        clock.may_be_afternoon &= settled_end != Some(start.offset);
+        match range_end(&start, cursor, clock.is_bare) {
+            Some((end, offset, is_dash)) => {
+                clock.start_range(&end, is_dash);
+                settled_end = (written.is_24_hour() && written.is_before(&end)).then_some(offset);
+            }
+            None if clock.is_bare => continue,
+            None => {}
+        }
+        if source.keeps_every_reading && written.may_be_afternoon {
+            clock = written;
+        }
+
         let range = start.offset..cursor.offset;
         let offset = utc_offset(&mut cursor);
         read_to = cursor.offset;
-
-        if let Some(is_24_hour) = clock.is_24_hour {
-            uses_24_hours.observe(is_24_hour);
-        }
         clocks.push((clock, range, offset, cursor.offset));
     }
 
-    let is_settled = uses_24_hours.settled() == Some(true) && !source.keeps_every_reading;
     let mut found = Vec::new();
     for (clock, range, utc_offset, end) in clocks {
-        let is_doubtful = clock.may_be_afternoon && !is_settled;
+        let is_doubtful = clock.may_be_afternoon;
         let afternoon = is_doubtful.then_some(clock.hour + 12);
         for hour in std::iter::once(clock.hour).chain(afternoon) {
             found.push(Time {

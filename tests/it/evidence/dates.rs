@@ -278,3 +278,65 @@ fn a_sensitive_date_is_masked_in_a_reading_that_its_source_rules_out() {
     let page = parsed.quotes.to_html();
     assert!(page.contains("25/03/2026") && !page.contains("03/04/1980"));
 }
+
+#[test]
+fn only_a_range_across_new_year_borrows_another_year() {
+    assert_matches_table::<NaiveDate>(
+        None,
+        &[
+            (
+                "moved from March 10 to March 5, 2026",
+                "2026-03-10",
+                "March 10 to March 5, 2026",
+            ),
+            ("moved from March 10 to March 5, 2026", "2025-03-10", ""),
+            ("Moved from 3 March to 1 March 2026", "2025-03-03", ""),
+            ("moved from March 10, 2026 to March 5", "2027-03-05", ""),
+            (
+                "moved from Dec 28 to Jan 3, 2031",
+                "2030-12-28",
+                "Dec 28 to Jan 3, 2031",
+            ),
+            (
+                "April 1 - March 31, 2026",
+                "2025-04-01",
+                "April 1 - March 31, 2026",
+            ),
+            (
+                "from March 10 to March 9, 2026",
+                "2025-03-10",
+                "March 10 to March 9, 2026?",
+            ),
+            (
+                "from March 10 to March 9, 2026",
+                "2026-03-10",
+                "March 10 to March 9, 2026?",
+            ),
+        ],
+    );
+}
+
+#[test]
+fn a_time_may_stand_between_the_day_and_the_year() {
+    assert_matches_table::<NaiveDate>(
+        None,
+        &[
+            (
+                "Tue Mar 3 14:05:00 2026",
+                "2026-03-03",
+                "Mar 3 14:05:00 2026",
+            ),
+            (
+                "Tue Mar 3 14:05:00 UTC 2026",
+                "2026-03-03",
+                "Mar 3 14:05:00 UTC 2026",
+            ),
+            (
+                "Tue Mar 03 14:05:00 +0000 2026",
+                "2026-03-03",
+                "Mar 03 14:05:00 +0000 2026",
+            ),
+            ("Mar 3 14:05:00 2048 bytes sent", "2048-03-03", ""),
+        ],
+    );
+}

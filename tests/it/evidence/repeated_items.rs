@@ -101,3 +101,39 @@ async fn the_model_is_asked_once_about_a_copy_and_a_person_decides_if_it_stays()
         assert_eq!(model.requests().len(), 2);
     }
 }
+
+#[test]
+fn a_short_name_in_capitals_is_no_currency() {
+    let tea = &line("TEA", 2, "");
+    assert_eq!(refused("TEA 2", &[tea, tea]), ["lines[1]"]);
+    assert_eq!(refused("TEA 2\nTEA 2", &[tea, tea]), [""; 0]);
+}
+
+#[test]
+fn a_name_within_another_items_name_is_no_place_for_a_copy() {
+    let coffee = &line("Coffee", 3, "");
+    let iced = &line("Iced Coffee", 4, "");
+    let lines = [coffee, coffee, iced];
+
+    assert_eq!(refused("Coffee 3\nIced Coffee 4", &lines), ["lines[1]"]);
+    assert_eq!(
+        refused("Coffee 3\nIced Coffee 4\nCoffee 3", &lines),
+        [""; 0]
+    );
+}
+
+#[test]
+fn a_count_under_the_name_allows_that_many_copies() {
+    let coffee = &line("Coffee", 3, "");
+
+    for source in ["Coffee\n  2 @ 3", "Coffee 3\n2 x $3"] {
+        assert_eq!(refused(source, &[coffee, coffee]), [""; 0], "{source}");
+    }
+    for source in [
+        "Coffee 3\n2 x Tea 3",
+        "Coffee 3\n2 @ 5",
+        "Coffee 3\nTea\n2 @ 3",
+    ] {
+        assert_eq!(refused(source, &[coffee, coffee]), ["lines[1]"], "{source}");
+    }
+}

@@ -245,3 +245,26 @@ fn any_run_of_whole_words_matches_itself_and_no_text_causes_a_panic() {
         matched_text::<jiff::Timestamp>(None, &source, &json!("2026-03-03T10:00:00Z"));
     }
 }
+
+#[test]
+fn a_quote_cannot_cut_an_address() {
+    assert_matches_table::<String>(
+        None,
+        &[
+            ("john.smith@x.com", "smith@x.com", ""),
+            ("mary-ann@x.com", "ann@x.com", ""),
+            ("j_doe+tag@x.com", "tag@x.com", ""),
+            ("john@x.co.uk", "john@x.co", ""),
+            ("https://x.co.uk/a", "https://x.co", ""),
+            (
+                "Mail john.smith@x.co.uk.",
+                "john.smith@x.co.uk",
+                "john.smith@x.co.uk",
+            ),
+            ("to '<jo@x.com>'", "jo@x.com", "jo@x.com"),
+            ("john@x.co.uk", "x.co.uk", "x.co.uk"),
+            ("https://www.x.com/a", "x.com", "x.com"),
+            ("Tea@3.50", "Tea", "Tea"),
+        ],
+    );
+}

@@ -111,13 +111,66 @@ fn the_midnight_of_an_evening_is_on_the_next_day() {
 }
 
 #[test]
-fn a_sources_other_times_settle_its_clock() {
+fn only_the_other_end_of_a_range_settles_the_clock() {
     assert_matches_table::<NaiveTime>(
         None,
         &[
             ("10:30 to 14:00", "10:30:00", "10:30"),
             ("10:30 to 14:00", "22:30:00", ""),
             ("10:30, 14:00 or 3 pm", "10:30:00", "10:30?"),
+            ("09:00-10:30", "22:30:00", ""),
+            ("Sent 14:05\nDinner at 7:30", "19:30:00", "7:30?"),
+            ("Sent 09:05\nDinner at 10:30", "10:30:00", "10:30?"),
+        ],
+    );
+}
+
+#[test]
+fn a_letter_or_a_phrase_gives_the_part_of_the_day() {
+    assert_matches_table::<NaiveTime>(
+        None,
+        &[
+            (
+                "Sent 14:05\nDinner at 7:30 tonight",
+                "19:30:00",
+                "7:30 tonight",
+            ),
+            ("Sent 09:05\nDinner at 7:30 tonight", "07:30:00", ""),
+            ("at 7:30 in the morning", "19:30:00", ""),
+            ("a table for 7 tonight", "19:00:00", ""),
+            ("03/03/26 02:15P", "14:15:00", "02:15P"),
+            ("03/03/26 02:15P", "02:15:00", ""),
+            ("12:15a", "00:15:00", "12:15a"),
+            ("02:15 P", "14:15:00", "02:15?"),
+            ("02:15 p. m.", "02:15:00", ""),
+            ("Seat 2A", "02:00:00", ""),
+        ],
+    );
+}
+
+#[test]
+fn the_start_of_a_range_borrows_from_its_end() {
+    assert_matches_table::<NaiveTime>(
+        None,
+        &[
+            ("Meet 2-3pm", "14:00:00", "2"),
+            ("Meet 2-3pm", "02:00:00", ""),
+            ("Meet 2-3pm", "15:00:00", "3pm"),
+            ("10-11am", "10:00:00", "10"),
+            ("9-5pm", "09:00:00", "9"),
+            ("9-5pm", "21:00:00", ""),
+            ("11-1am", "23:00:00", "11"),
+            ("12-1pm", "12:00:00", "12"),
+            ("from 2 to 3pm", "14:00:00", "2"),
+            ("between 2 and 3pm", "14:00:00", "2"),
+            ("2:00-3:30 PM", "02:00:00", ""),
+            ("11:30-1:00 pm", "23:30:00", ""),
+            ("9-17 Uhr", "09:00:00", "9"),
+            ("9-17 Uhr", "21:00:00", ""),
+            ("moved from 4:00 to 3pm", "16:00:00", "4:00?"),
+            ("Room 2 - 3pm", "14:00:00", ""),
+            ("a table for 2 and 3pm is fine", "14:00:00", ""),
+            ("2-3 people", "02:00:00", ""),
         ],
     );
 }

@@ -17,6 +17,9 @@ const SENTENCE_ENDS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
 /// The words by which a sentence reports a failure, so that what it leads to is no result.
 const FAILURE_WORDS: &str = "error exception traceback warning failed failure unable cannot can't \
     couldn't fehler erreur errore erro fout ошибка 错误 エラー";
+/// The most words in a label such as `An error occurred:`. A longer sentence may only explain the
+/// answer.
+const MAX_LABEL_WORDS: usize = 4;
 
 /// The text outside of a reply's candidates. Its methods name a candidate by its index.
 pub(super) struct Surroundings<'r> {
@@ -95,6 +98,21 @@ fn reports_failure(sentence: &str) -> bool {
     let mut words = sentence.split(|c: char| !c.is_alphabetic() && c != '\'');
     sentence.contains("could not")
         || words.any(|word| FAILURE_WORDS.split(' ').any(|known| known == word))
+}
+
+/// Returns true if `sentence` only labels what follows it as a failure, as `Request failed` does.
+fn is_failure_label(sentence: &str) -> bool {
+    let sentence = sentence.to_lowercase();
+    let presents_answer = ["here", "corrected", "fixed", "extracted"]
+        .iter()
+        .any(|start| {
+            sentence
+                .split_whitespace()
+                .any(|word| word.starts_with(start))
+        });
+    reports_failure(&sentence)
+        && sentence.split_whitespace().count() <= MAX_LABEL_WORDS
+        && !presents_answer
 }
 
 /// Returns true if `before`, the text in front of a value, ends in the middle of a sentence.
@@ -276,27 +294,39 @@ impl<'r> Surroundings<'r> {
             && (leaves_sentence_open(self.before(index)) || continues_sentence(self.after(index)))
     }
 
-    /// Returns true if the colon before the candidate may lead to the details of a failure, as in
-    /// `Error: []`.
+    /// Returns true if the candidate may be the details of a failure, as in `Error: []`, or stand
+    /// in for an answer that could not be given.
     pub(super) fn may_describe_failure(&self, index: usize) -> bool {
-        let before = self.before(index).trim_end().trim_end_matches(EMPHASIS);
-        let Some(lead_in) = before.strip_suffix(COLONS) else {
-            return false;
-        };
-        let (earlier, sentence) = lead_in
-            .rsplit_once(|c| c == '\n' || SENTENCE_ENDS.contains(&c))
-            .unwrap_or(("", lead_in));
-
+        let ends_sentence = |c| c == '\n' || SENTENCE_ENDS.contains(&c);
         let written = &self.reader.candidates[index].tree;
         let is_empty =
             !written.any(|part| !matches!(part.value, Value::List(_) | Value::Object(_)));
-        if !is_empty {
-            return !has_key(written) && reports_failure(sentence);
+
+        // "I could not find any" is a result, which empty brackets are right for.
+        let gaps = [self.before(index), self.after(index)];
+        let mut sentences = gaps.iter().flat_map(|gap| gap.split(ends_sentence));
+        if is_empty && sentences.any(|text| reports_failure(text) && !text.contains("find any")) {
+            return true;
+        }
+
+        let is_fenced = self.is_fenced(index);
+        let before = match self.before(index).rsplit_once("```") {
+            Some((before_fence, _)) if is_fenced => before_fence,
+            _ => self.before(index),
+        };
+        let before = before.trim_end().trim_end_matches(EMPHASIS);
+        let Some(lead_in) = before.strip_suffix(COLONS) else {
+            return false;
+        };
+        let (earlier, sentence) = lead_in.rsplit_once(ends_sentence).unwrap_or(("", lead_in));
+
+        if is_fenced || (has_key(written) && !is_empty) {
+            return !is_empty && is_failure_label(sentence);
         }
 
         // Empty brackets are also what a model writes when it has no answer, and an earlier
         // sentence may have said so in any words.
-        reports_failure(sentence) || (has_words(earlier) && !self.starts_line(index))
+        reports_failure(sentence) || (is_empty && has_words(earlier) && !self.starts_line(index))
     }
 
     /// Returns true if the candidate starts a line, and only a comma or the line's end follows it.

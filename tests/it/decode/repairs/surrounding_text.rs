@@ -92,6 +92,9 @@ fn the_details_of_a_failure_are_no_answer() {
     for reply in [
         "I could not open the file. Error: []",
         "Error:\n[]",
+        "I could not open the file.\n[]",
+        "I could not open the file:\n```json\n[]\n```",
+        "[]\nI was unable to read it.",
         "The file is locked. Output: []",
         "I can’t read it: []",
         "Die Datei fehlt. Ergebnis: []",
@@ -112,5 +115,38 @@ fn the_details_of_a_failure_are_no_answer() {
     assert_eq!(
         Vec::<u8>::parse("Sorry for the error. Here they are: [1, 2]"),
         Ok(vec![1, 2])
+    );
+}
+
+#[test]
+fn an_object_that_is_labelled_as_a_failure_is_no_answer() {
+    for reply in [
+        format!("Error: {DOOR}"),
+        format!("The request failed:\n```json\n{DOOR}\n```"),
+    ] {
+        assert_rejects::<Ticket>(&reply, "within a sentence");
+    }
+
+    for lead_in in [
+        "Here is the error:",
+        "I could not find a date, so I left it out:",
+    ] {
+        let reply = format!("{lead_in} {DOOR}");
+        assert_eq!(Ticket::parse(&reply), Ok(ticket("Door sticks")), "{reply}");
+    }
+}
+
+#[test]
+fn a_string_is_not_picked_out_of_prose() {
+    for reply in [
+        "Use this:\n```json\n{\"value\": \"off\"}\n```\nThen restart.",
+        "Use this:\n{\"value\": \"off\"}\nThen restart.",
+    ] {
+        assert_rejects::<String>(reply, "prose that shows JSON");
+    }
+
+    assert_eq!(
+        String::parse("```json\n{\"value\": \"off\"}\n```").unwrap(),
+        "off"
     );
 }
