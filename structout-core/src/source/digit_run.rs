@@ -103,7 +103,7 @@ pub(super) fn runs(folded: &Folded, within: Range<usize>) -> impl Iterator<Item 
             range: start..end,
             loose,
             is_list,
-            minus: minus_sign(&text[..start]),
+            minus: minus_sign(&text[..start], &text[end..]),
         })
     })
 }
@@ -148,6 +148,17 @@ fn loose_separators(folded: &Folded, run: Range<usize>) -> (Vec<usize>, bool) {
     }
     let before = &text[..run.start];
     let after = &text[run.end..];
+
+    // Two long numbers that start alike, as in `10012,10013`, are no whole part and fraction.
+    if let Some((first, second)) = written.split_once(',')
+        && first.len() > 3
+        && first.len() == second.len()
+        && first[..2] == second[..2]
+        && !written.contains(['.', ' ', '\''])
+        && !second.contains(',')
+    {
+        return (vec![run.start + first.len()], true);
+    }
 
     // In a row of CSV or a list of JSON, commas stand between values.
     let follows_cell = ends_cell(before);

@@ -266,6 +266,7 @@ impl Index {
         self.sources.iter().flat_map(move |(source, range)| {
             let source = FoldedSource {
                 folded: &self.folded,
+                written: source,
                 range: range.clone(),
                 // A program writes its numbers in one way, whatever the country.
                 locale: self.locale.filter(|_| !source.is_tool_result),

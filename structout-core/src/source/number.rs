@@ -6,8 +6,10 @@
 
 use std::ops::Range;
 
-use super::currency::{before_currency, split_last_word};
+use super::currency::{after_currency, before_currency, split_last_word};
 use super::digit_run::{Digits, count_leading_digits, ends_in_name, runs, split_digits};
+use super::fraction::fraction;
+use super::layout::{Gap, is_one_of};
 use super::number_format::NumberFormat;
 use super::sign::signs;
 use super::unicode::{is_currency, is_hangul, is_letter};
@@ -35,6 +37,9 @@ const SCALES: [(&str, i32); 9] = [
     ("trillion 万亿 兆", 12),
 ];
 
+/// What stands between the two ends of a range.
+const RANGE_LINKS: [&str; 7] = ["-", " - ", " to ", " and ", " bis ", " à ", "~"];
+
 /// A word after a number that multiplies it, such as "million" or "%".
 #[derive(Clone, Copy)]
 struct Scale {
@@ -44,13 +49,15 @@ struct Scale {
     length: usize,
     /// True for a single letter, which may be a unit instead.
     may_be_unit: bool,
+    /// True if the word may belong to a later number alone, as in `Phase 2 - 3 million`.
+    is_doubtful: bool,
 }
 
 /// Says whether a number stands by itself, judged by the characters next to it.
 #[derive(Clone, Copy, PartialEq)]
 enum Embedding {
     Alone,
-    /// The number may be a part of something else, such as a fraction.
+    /// The number may be a part of something else, such as `1½`.
     Doubtful,
     /// The number is a part of a name or a time, such as `A102` or `14:30`.
     Part,
@@ -94,7 +101,62 @@ fn scale(after: &str) -> Option<Scale> {
         power,
         length: after.len() - rest.len() + word.len(),
         may_be_unit: word.len() == 1 && word != "%",
+        is_doubtful: false,
     })
+}
+
+/// Returns the scale that the number `low` at `range` borrows from the end of a range that it
+/// starts, as the 2 of `$2-3 million` does.
+fn borrowed_scale(source: &FoldedSource<'_>, range: &Range<usize>, low: &str) -> Option<Scale> {
+    let text = source.folded.text.as_str();
+    let (link, rest) = RANGE_LINKS
+        .iter()
+        .find_map(|link| Some((*link, text[range.end..].strip_prefix(link)?)))?;
+    let high = after_currency(rest).unwrap_or(rest).trim_start_matches(' ');
+    let length = high.find(|c: char| !c.is_ascii_digit() && c != '.' && c != ',')?;
+    let scale = scale(&high[length..])?;
+
+    let head = before_currency(&text[..range.start]);
+    let value = |number: &str| number.parse::<f64>().ok();
+    let rises = interpretations(&high[..length], None)
+        .iter()
+        .any(|(whole, fraction)| value(low) < value(&canonical(false, whole, fraction, 0)));
+    let is_range = rises
+        && source.gap_after(range.end) != Gap::Line
+        && (head.is_some() || high.len() == rest.len())
+        && (link != " and "
+            || is_one_of(source.label(head.map_or(range.start, str::len)), "between"));
+
+    is_range.then_some(Scale {
+        length: 0,
+        is_doubtful: link == " - " && head.is_none(),
+        ..scale
+    })
+}
+
+/// Returns the scale of the number `value` at `range`: its own, that after its brackets, or that of
+/// its range.
+fn scale_of(source: &FoldedSource<'_>, range: &Range<usize>, value: &str) -> Option<Scale> {
+    let text = source.folded.text.as_str();
+    let (before, after) = (&text[..range.start], &text[range.end..]);
+    let after_bracket = || {
+        let scale = scale(after.strip_prefix(')')?)?;
+        (source.gap_after(range.end + 1) != Gap::Line).then_some(Scale {
+            length: scale.length + 1,
+            ..scale
+        })
+    };
+    let mut scale = scale(after)
+        .or_else(after_bracket)
+        .or_else(|| borrowed_scale(source, range, value))?;
+
+    // An amount of money has no unit, so the letter of `$5m` or `$50-70k` is a scale.
+    let is_in_range = |c: char| c.is_ascii_digit() || ".,".contains(c);
+    let low = before.strip_suffix('-');
+    let head = low.map_or(before, |low| low.trim_end_matches(is_in_range));
+    let is_money = before_currency(head.strip_suffix('(').unwrap_or(head)).is_some();
+    scale.may_be_unit &= !is_money || (after.starts_with(' ') && scale.length > 1);
+    Some(scale)
 }
 
 /// Reads an exponent such as `e-3` at the start of `after`, and returns it with its length.
@@ -124,11 +186,9 @@ fn embedding(before: &str, after: &str) -> Embedding {
 
     let is_hour = matches!(after.as_bytes(), [b':', b'0'..=b'5', ..])
         && count_leading_digits(&after.as_bytes()[1..]) == 2;
-    let follows_number = matches!(before.as_bytes(), [.., b'0'..=b'9', b'/' | b':']);
-    let precedes_number = matches!(after.as_bytes(), [b'/' | b':', b'0'..=b'9', ..]);
     if is_hour {
         Embedding::Part
-    } else if follows_number || precedes_number || after.starts_with(char::is_numeric) {
+    } else if after.starts_with(char::is_numeric) {
         Embedding::Doubtful
     } else {
         Embedding::Alone
@@ -196,7 +256,22 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
     let mut found = Vec::new();
     // The digits of an exponent or of cents are a run too, which this keeps from being read again.
     let mut read_to = 0;
+    // The numbers that make up a fraction are hardly meant by themselves.
+    let mut fraction_end = 0;
     for run in &runs {
+        if run.range.start >= fraction_end
+            && !taken[run.range.start - source.range.start]
+            && !ends_in_name(&text[..run.range.start])
+            && !matches!(
+                text[..run.range.start].as_bytes(),
+                [.., b'0'..=b'9', b'/' | b':']
+            )
+            && let Some(fraction) = fraction(source, run.range.start)
+        {
+            fraction_end = fraction.range.end;
+            found.extend(fraction.mention);
+        }
+
         let mut ranges = format.possible_numbers(source, run);
         ranges.retain(|range| range.start >= read_to);
         let has_alternatives = ranges.windows(2).any(|pair| pair[1].start < pair[0].end);
@@ -217,7 +292,7 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
             let mark = if is_json_value {
                 Some(b'.')
             } else {
-                format.decimal_mark.settled()
+                format.decimal_mark(before, &text[range.clone()], after)
             };
             let mut readings = interpretations(&text[range.clone()], mark);
 
@@ -234,10 +309,19 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
             let range = range.start..range.end + length;
             read_to = range.end;
 
-            let is_doubtful =
-                embedding == Embedding::Doubtful || has_alternatives || readings.len() > 1;
+            let is_doubtful = embedding == Embedding::Doubtful
+                || range.start < fraction_end
+                || has_alternatives
+                || readings.len() > 1;
             for digits in &readings {
-                add_mentions(&mut found, text, range.clone(), digits, power, is_doubtful);
+                add_mentions(
+                    &mut found,
+                    source,
+                    range.clone(),
+                    digits,
+                    power,
+                    is_doubtful,
+                );
             }
         }
     }
@@ -248,21 +332,19 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
 /// word. `power` is its written exponent.
 fn add_mentions(
     found: &mut Vec<Mention>,
-    text: &str,
+    source: &FoldedSource<'_>,
     range: Range<usize>,
     (whole, fraction): &Digits<'_>,
     power: i32,
     is_doubtful: bool,
 ) {
-    let mut scale = scale(&text[range.end..]);
-    // An amount of money has no unit, so the letter of `$5m` is a scale.
-    if let Some(scale) = &mut scale {
-        scale.may_be_unit &= scale.length > 1 || before_currency(&text[..range.start]).is_none();
-    }
+    let value = canonical(false, whole, fraction, power);
+    let scale = scale_of(source, &range, &value);
+    let scale_length = scale.map_or(0, |scale| scale.length);
     // The 5 of "5 million" is hardly meant by itself, but that of "5%" or "5 m" may well be.
     let needs_scale = scale.is_some_and(|scale| scale.power > 0 && !scale.may_be_unit);
 
-    for sign in signs(text, range, !fraction.is_empty()) {
+    for sign in signs(source, range.clone(), scale_length, fraction.len()) {
         let is_doubtful = is_doubtful || sign.is_doubtful;
         found.push(Mention {
             value: canonical(sign.is_negative, whole, fraction, power),
@@ -272,8 +354,8 @@ fn add_mentions(
         if let Some(scale) = scale {
             found.push(Mention {
                 value: canonical(sign.is_negative, whole, fraction, power + scale.power),
-                range: sign.range.start..sign.range.end + scale.length,
-                is_doubtful: is_doubtful || scale.may_be_unit,
+                range: sign.range.start..sign.range.end.max(range.end + scale.length),
+                is_doubtful: is_doubtful || scale.may_be_unit || scale.is_doubtful,
             });
         }
     }

@@ -2,13 +2,37 @@
 
 use std::ops::Range;
 
+use super::FoldedSource;
+use super::brackets::bracketed;
 use super::currency::{after_currency, before_currency};
+use super::layout::{Gap, is_one_of};
 use super::unicode::{is_currency, is_letter};
 
 /// The marks of a credit and a debit. Which of them is negative depends on whose account it is.
 const LEDGER_MARKS: [&str; 4] = ["CR", "DR", "Cr", "Dr"];
 /// The most letters and points in the abbreviation of a currency.
 const MAX_ABBREVIATION_CHARS: usize = 4;
+
+/// The labels of amounts that are taken off, and so are written with or without a minus.
+pub(super) const DEDUCTIONS: &str = "discount discounts coupon voucher promo promotion rebate refund \
+    refunds credit savings less loss losses deficit rabatt rabat nachlass skonto gutschein \
+    gutschrift remise réduction descuento desconto sconto korting";
+/// The letters by which a till marks how an item is taxed, as in `1.00-F`.
+const TAX_FLAGS: &str = "ABCDEFNOTX";
+/// The most characters before a dash that are searched for the start of a range.
+const MAX_RANGE_START_CHARS: usize = 8;
+
+/// What a mark that may be a minus says about a number's sign.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Polarity {
+    /// The mark is most likely punctuation.
+    Positive,
+    Negative,
+    /// The sign is left to the field's meaning, so neither reading is a misreading.
+    Either,
+    /// One of the readings is wrong, and the text does not show which.
+    Open,
+}
 
 /// One way to read the sign of a number.
 pub(super) struct Sign {
@@ -19,15 +43,21 @@ pub(super) struct Sign {
 }
 
 /// Returns the offset of the minus sign that ends the text `before` a number. After a word or a
-/// number, as in `A-102` and `10-20`, a hyphen is no sign.
-pub(super) fn minus_sign(before: &str) -> Option<usize> {
+/// number, as in `A-102`, `10-20` and `10€-20€`, a hyphen is no sign.
+pub(super) fn minus_sign(before: &str, after: &str) -> Option<usize> {
     let head = before
         .strip_suffix('-')
         .or_else(|| before_currency(before)?.strip_suffix('-'))?;
     let is_joined =
         head.ends_with(|c: char| c.is_ascii_digit() || is_letter(c) || "-%)°".contains(c));
 
-    (!is_joined).then_some(head.len())
+    // The currency of `2 $-5.00` belongs to the number after it, unlike that of `10 €-20 €`.
+    let follows_amount = head.strip_suffix(is_currency).is_some_and(|amount| {
+        amount.ends_with(char::is_numeric)
+            || (amount.trim_end_matches(' ').ends_with(char::is_numeric)
+                && after_currency(after).is_some())
+    });
+    (!is_joined && !follows_amount).then_some(head.len())
 }
 
 /// Returns the offset of a minus that stands before an abbreviation which may be a currency that is
@@ -39,7 +69,7 @@ fn minus_before_abbreviation(before: &str) -> Option<usize> {
 
     let word = before[minus..].strip_prefix('-')?;
     let is_abbreviation = word.contains('.') || word.chars().count() <= 2;
-    minus_sign(&before[..=minus]).filter(|_| word.starts_with(is_letter) && is_abbreviation)
+    minus_sign(&before[..=minus], "").filter(|_| word.starts_with(is_letter) && is_abbreviation)
 }
 
 /// If the text `after` an amount starts with the mark of a credit or a debit, returns the rest.
@@ -60,18 +90,59 @@ fn before_ledger_mark(before: &str) -> Option<&str> {
         .filter(|rest| !rest.ends_with(char::is_alphanumeric))
 }
 
-/// Returns the ways to read the sign of the number at `range`. `has_cents` is true if it has a
-/// fraction, which suggests an amount of money.
-pub(super) fn signs(text: &str, range: Range<usize>, has_cents: bool) -> Vec<Sign> {
+/// If the text `head` before an amount ends in a dash that may be a sign or punctuation, returns
+/// what it means, and its offset. `after` is the text after the amount.
+fn dash(source: &FoldedSource<'_>, head: &str, after: &str) -> Option<(Polarity, usize)> {
+    let is_spaced = head.ends_with(' ');
+    let before = head.trim_end_matches(' ').strip_suffix('-')?;
+    let previous = before.trim_end_matches(' ');
+
+    // After another quantity, a dash makes a range. The rate of `10%-$5.00` starts none.
+    let mut last = previous.chars().rev().take(MAX_RANGE_START_CHARS);
+    let follows_quantity = last.find(|c| !is_letter(*c)).is_some_and(char::is_numeric)
+        || before_currency(previous)
+            .is_some_and(|rest| rest.trim_end().ends_with(char::is_numeric))
+        || (previous.ends_with('%') && after.starts_with('%'));
+    if follows_quantity || previous.ends_with('-') {
+        return None;
+    }
+
+    let is_deduction = is_one_of(source.label(before.len()), DEDUCTIONS);
+    let follows_colon = previous.ends_with(':')
+        && matches!(source.gap_before(before.len()), Gap::Space | Gap::Column);
+    let polarity = match (is_deduction, is_spaced) {
+        (true, true) => Polarity::Either,
+        (true, false) => Polarity::Negative,
+        _ if follows_colon => Polarity::Negative,
+        _ => Polarity::Positive,
+    };
+    Some((polarity, before.len()))
+}
+
+/// Returns the ways to read the sign of the number at `range`. `scale` is the length of its scale
+/// word, and `decimals` that of its fraction, which suggests an amount of money.
+pub(super) fn signs(
+    source: &FoldedSource<'_>,
+    range: Range<usize>,
+    scale: usize,
+    decimals: usize,
+) -> Vec<Sign> {
+    let text = source.folded.text.as_str();
     let before = &text[..range.start];
     let after = &text[range.end..];
+    let has_cents = decimals > 0;
     let sign = |is_negative, range, is_doubtful| Sign {
         is_negative,
         range,
         is_doubtful,
     };
-    let positive = |is_doubtful| sign(false, range.clone(), is_doubtful);
-    let negative = |range, is_doubtful| sign(true, range, is_doubtful);
+    let both = |polarity, signed| {
+        let is_doubted = |sure| polarity != sure && polarity != Polarity::Either;
+        vec![
+            sign(false, range.clone(), is_doubted(Polarity::Positive)),
+            sign(true, signed, is_doubted(Polarity::Negative)),
+        ]
+    };
 
     // The hyphen of `kr-72,50` is a sign, unlike those of `RM-102` and `5,50 kr-7,50 kr`.
     let minus_after_currency = || {
@@ -79,12 +150,16 @@ pub(super) fn signs(text: &str, range: Range<usize>, has_cents: bool) -> Vec<Sig
         let rest = before_currency(head)?.trim_end_matches(' ');
         (!rest.ends_with(char::is_numeric)).then_some(head.len())
     };
-    if let Some(minus) = minus_sign(before).or_else(minus_after_currency) {
-        return vec![negative(minus..range.end, false)];
+    if let Some(minus) = minus_sign(before, after).or_else(minus_after_currency) {
+        return vec![sign(true, minus..range.end, false)];
     }
 
     if has_cents && let Some(minus) = minus_before_abbreviation(before) {
-        return vec![positive(true), negative(minus..range.end, true)];
+        return both(Polarity::Open, minus..range.end);
+    }
+
+    if let Some((polarity, signed)) = bracketed(source, &range, scale, has_cents) {
+        return both(polarity, signed);
     }
 
     // `head` and `tail` are the texts around the number and its currency.
@@ -94,36 +169,19 @@ pub(super) fn signs(text: &str, range: Range<usize>, has_cents: bool) -> Vec<Sig
     let is_amount = has_cents || has_currency;
     let is_grouped = text[range.clone()].contains([',', '.', '\'', ' ']);
 
-    // A short number in brackets is more likely a year or a footnote, as `(2026)` is.
-    if let Some(rest) = tail.strip_prefix(')')
-        && head.ends_with('(')
-        && (is_amount || range.len() > 4)
-    {
-        // In a sentence, brackets mostly hold an aside, as in `the fee ($25) is due`.
-        let mut next = rest.trim_start_matches(' ').chars();
-        let is_in_sentence = next
-            .next()
-            .is_some_and(|c| c.is_lowercase() || ".,;".contains(c));
-        let is_plain = !is_amount && !is_grouped;
-        let is_aside = is_plain || (is_in_sentence && has_currency);
-        let bracketed = head.len() - 1..text.len() - rest.len();
-        return vec![
-            positive(!is_aside),
-            negative(bracketed, is_plain || is_in_sentence),
-        ];
-    }
-
+    let is_tax_flag = |rest: &str| {
+        let rest = rest.strip_prefix(|c| TAX_FLAGS.contains(c));
+        decimals == 2 && rest.is_some_and(|rest| rest.starts_with([' ', '\n']))
+    };
     let continues_range = |c: char| c.is_alphanumeric() || c == '-' || is_currency(c);
     let trailing_minus = [after, tail]
         .into_iter()
         .find_map(|rest| rest.strip_prefix('-'))
-        .filter(|rest| has_cents && !rest.starts_with(continues_range));
+        .filter(|rest| has_cents && (!rest.starts_with(continues_range) || is_tax_flag(rest)));
     if let Some(rest) = trailing_minus {
-        let signed = range.start..text.len() - rest.len();
-        return vec![positive(true), negative(signed, false)];
+        return both(Polarity::Negative, range.start..text.len() - rest.len());
     }
 
-    // These marks leave the sign to the field's meaning, so neither reading is a misreading.
     let triangle = head.trim_end_matches(' ').strip_suffix(['△', '▲']);
     let is_money = is_amount || is_grouped;
     let marked = match (triangle, after_ledger_mark(tail), before_ledger_mark(head)) {
@@ -133,15 +191,11 @@ pub(super) fn signs(text: &str, range: Range<usize>, has_cents: bool) -> Vec<Sig
         _ => None,
     };
     if let Some(marked) = marked {
-        return vec![positive(false), negative(marked, false)];
+        return both(Polarity::Either, marked);
     }
 
-    // A dash and a space before an amount may be a sign, unless they follow another number.
-    let spaced_minus = head
-        .strip_suffix("- ")
-        .filter(|head| is_amount && !head.trim_end().ends_with(char::is_numeric))
-        .map(|head| negative(head.len()..range.end, true));
-    std::iter::once(positive(false))
-        .chain(spaced_minus)
-        .collect()
+    match dash(source, head, after) {
+        Some((polarity, minus)) if is_amount => both(polarity, minus..range.end),
+        _ => vec![sign(false, range.clone(), false)],
+    }
 }

@@ -65,7 +65,7 @@ fn an_amount_keeps_its_sign() {
             ("Loss (1,200.00)", "1200", "1,200.00?"),
             ("see (3)", "-3", ""),
             ("Rabatt 34,50- EUR", "-34.5", "34,50-"),
-            ("Discount - 34.50", "-34.5", "- 34.50?"),
+            ("Discount - 34.50", "-34.5", "- 34.50"),
         ],
     );
 }
@@ -305,6 +305,165 @@ fn each_cell_of_a_csv_row_is_a_number() {
             ("Total 100,300,500", "300", ""),
             ("USD100,300,500", "100300500", "100,300,500"),
             ("we paid 1,200,then left", "200", "200?"),
+        ],
+    );
+}
+
+#[test]
+fn both_numbers_of_a_pair_are_stated_unless_they_are_a_fraction() {
+    assert_matches_table::<Decimal>(
+        None,
+        &[
+            ("Rating: 4/5", "4", "4"),
+            ("Rating: 4/5", "5", "5"),
+            ("Rating: 4.5/5", "4.5", "4.5"),
+            ("BP 120/80", "80", "80"),
+            ("Page 1/3", "1", "1"),
+            ("2/10 Net 30", "10", "10"),
+            ("Ratio 3:1", "3", "3"),
+            ("Ratio 3:1", "1", "1"),
+            ("2023/2024", "2024", "2024"),
+            ("1/2 cup", "0.5", "1/2"),
+            ("1 1/2 cups", "1.5", "1 1/2"),
+            ("1 1/2 cups", "1", "1?"),
+            ("1 1/2", "1", "1?"),
+            ("1 1/2", "1.5", "1 1/2?"),
+            ("Total 12\n1/2", "12", "12"),
+            ("Orders 10012,10013", "10012", "10012"),
+            ("Orders 10012,10013", "10013", "10013"),
+        ],
+    );
+}
+
+#[test]
+fn a_dash_is_a_sign_after_a_deduction_and_none_in_a_range() {
+    assert_matches_table::<Decimal>(
+        None,
+        &[
+            ("Discount - $5.00", "-5", "- $5.00"),
+            ("Discount - $5.00", "5", "5.00"),
+            ("Discount-$5.00", "-5", "-$5.00"),
+            ("Discount-$5.00", "5", "5.00?"),
+            ("Discount(10%)-5.00", "-5", "-5.00"),
+            ("Coupon 1.00-F", "-1", "1.00-"),
+            ("Coupon 1.00-F", "1", "1.00?"),
+            ("Balance: - $5.00", "-5", "- $5.00"),
+            ("Coffee - $3.50", "3.5", "3.50"),
+            ("Coffee - $3.50", "-3.5", "- $3.50?"),
+            ("Total after discount - $3.50", "-3.5", "- $3.50?"),
+            ("Items:\n- $3.50 tea", "3.5", "3.50"),
+            ("a 0.75-L bottle", "0.75", "0.75"),
+            ("Discount 1.5%-2.5%", "-2.5", ""),
+            ("10€-20€", "20", "20"),
+            ("10€-20€", "-20", ""),
+            ("10,00 €-20,00 €", "20", "20,00"),
+            ("10,00 €-20,00 €", "-20", ""),
+            ("Qty 2 $-5.00", "-5", "-5.00"),
+        ],
+    );
+}
+
+#[test]
+fn brackets_in_a_sentence_hold_an_aside() {
+    for end in [
+        "?",
+        "!",
+        ": due",
+        " - broken",
+        " I want a refund",
+        "\nThanks",
+        "",
+    ] {
+        let source = format!("Can you refund the kettle ($45.00){end}");
+        assert_matches_table::<Decimal>(
+            None,
+            &[(&source, "45", "45.00"), (&source, "-45", "($45.00)?")],
+        );
+    }
+}
+
+#[test]
+fn an_accountants_brackets_are_a_minus() {
+    assert_matches_table::<Decimal>(
+        None,
+        &[
+            ("It was $(1,234.50), up", "-1234.5", "(1,234.50)"),
+            ("$(0.12) per share", "-0.12", "(0.12)"),
+            ("$(0.12) per share", "0.12", "0.12?"),
+            ("EPS of ($0.12) per share", "-0.12", "($0.12)"),
+            ("Net loss   (123)   (456)", "-123", "(123)"),
+            ("Net loss   (123)   (456)", "-456", "(456)"),
+            ("Net loss   (123)   (456)", "123", "123?"),
+            ("Kettle\t($45.00)", "-45", "($45.00)"),
+            ("Loss ($1.2 million)", "-1200000", "($1.2 million)"),
+            ("Loss $(1.2) million", "-1200000", "(1.2) million"),
+            ("Margin   (5.2%)", "-5.2", "(5.2%)"),
+            ("Margin (5.2)%", "-0.052", "(5.2)%"),
+            ("Margin (5.2%)", "-5.2", "(5.2%)?"),
+            ("Margin (5.2%)", "5.2", "5.2?"),
+            ("VAT (19%) 3.80", "19", "19"),
+            ("Phone   (555) 123", "555", "555"),
+            ("within thirty (30) days", "-30", ""),
+        ],
+    );
+}
+
+#[test]
+fn a_count_before_a_price_is_not_taken_for_its_thousands() {
+    let table = "Widget    2 150.00\nTotal $1,500.00";
+    assert_matches_table::<Decimal>(
+        None,
+        &[
+            (table, "2150", ""),
+            (table, "150", "150.00"),
+            ("Qty: 2 150.00", "2150", "2 150.00?"),
+            ("Menge: 2 150,00", "150", "150,00?"),
+            ("Ticket $25 150 sold", "25150", "25 150?"),
+            ("Total TTC    1 260,00 €", "1260", "1 260,00"),
+            ("R 1 234.50", "1234.5", "1 234.50"),
+        ],
+    );
+    assert_matches_table::<Decimal>(
+        Some("en-US"),
+        &[
+            ("Qty: 2 150.00", "2150", ""),
+            ("Qty: 2 150.00", "150", "150.00"),
+            ("Ticket $25 150 sold", "25", "25"),
+        ],
+    );
+}
+
+#[test]
+fn a_time_a_reference_or_a_list_shows_no_decimal_mark() {
+    let sources = [
+        ("Geöffnet 9.00-17.00 Uhr. Gesamt 1.250 €", "1.250?"),
+        ("Geöffnet 9.00-17.00\n1.250 Stück", "1.250?"),
+        ("Rechnung Nr. 2026.01\n1.250 Stück", "1.250?"),
+        ("Lieferung 12.03\nGesamt 1.250 €", "1.250?"),
+        ("On March 10,11 we sold 1,250 units", "1,250?"),
+    ];
+    for (source, text) in sources {
+        assert_matches_table::<Decimal>(None, &[(source, "1250", text), (source, "1.25", text)]);
+    }
+}
+
+#[test]
+fn the_start_of_a_range_borrows_the_scale_of_its_end() {
+    assert_matches_table::<Decimal>(
+        None,
+        &[
+            ("$2-3 million", "2000000", "2"),
+            ("$2-3 million", "2", "2?"),
+            ("$2 to $3 million", "2000000", "2"),
+            ("between 2 and 3 million", "2000000", "2"),
+            ("$50-70k", "50000", "50"),
+            ("$50-70k", "70000", "70k"),
+            ("$50-70k", "50", "50?"),
+            ("10-15%", "0.1", "10"),
+            ("10-15%", "10", "10"),
+            ("2-3 m", "2", "2"),
+            ("$500 to $2 million", "500", "500"),
+            ("Phase 2 - $3 million", "2", "2"),
         ],
     );
 }
