@@ -53,6 +53,8 @@ pub(super) fn bracketed(
     let is_deduction = is_one_of(label, DEDUCTIONS);
     let is_result = is_one_of(label, RESULTS);
     let is_in_column = gap_before == Gap::Column || previous.ends_with('|');
+    let is_in_row = matches!(previous.as_bytes(), [.., b'0'..=b'9', b')'])
+        || matches!(next.as_bytes(), [b'(', b'0'..=b'9', ..]);
     let is_value = previous.ends_with([':', '='])
         || (previous.ends_with(label) && is_one_of(label, LINKS) && gap_before == Gap::Space);
     let goes_on = matches!(gap_after, Gap::None | Gap::Space);
@@ -66,14 +68,12 @@ pub(super) fn bracketed(
         let is_year =
             written.len() == 4 && (written.starts_with("19") || written.starts_with("20"));
         let is_reference = written.len() == 1 || is_year;
-        let is_in_row = matches!(previous.as_bytes(), [.., b'0'..=b'9', b')'])
-            || matches!(next.as_bytes(), [b'(', b'0'..=b'9', ..]);
         let is_signed = is_deduction || is_result;
         let is_cell = is_in_column && (!goes_on || next.starts_with(['|', '(']));
 
         if is_cell && (is_signed || (is_in_row && !is_reference)) && !is_year {
             Polarity::Negative
-        } else if !is_reference && (is_cell || (is_signed && !is_in_sentence)) {
+        } else if !is_reference && (is_cell || ((is_signed || is_value) && !is_in_sentence)) {
             Polarity::Open
         } else if is_cell || is_in_row || written.len() > 4 {
             Polarity::Positive
@@ -97,11 +97,14 @@ pub(super) fn bracketed(
         } else {
             Polarity::Positive
         }
-    } else if is_in_column || is_result || !has_currency {
+    } else if is_in_column
+        || is_result
+        || (!has_currency && (has_cents || is_in_row || is_deduction))
+    {
         Polarity::Negative
     } else if is_deduction {
         Polarity::Either
-    } else if gap_before == Gap::Line || is_one_of(label, TOTALS) {
+    } else if !has_currency || gap_before == Gap::Line || is_one_of(label, TOTALS) {
         Polarity::Open
     } else {
         Polarity::Positive

@@ -13,6 +13,8 @@ const DENOMINATORS: [u32; 5] = [2, 3, 4, 8, 16];
 /// The words before which `1/2` is surely a fraction.
 const MEASURES: &str = "of cup cups tsp tbsp teaspoon teaspoons tablespoon tablespoons lb lbs pound \
     pounds oz ounce ounces inch inches mile miles hour hours day days years tablet tablets kg l";
+/// The labels after which `1/2` counts the parts of something.
+const PARTS: &str = "page step part slide item question day";
 
 /// A fraction, with the whole number before it if it has one.
 pub(super) struct Fraction {
@@ -44,7 +46,11 @@ pub(super) fn fraction(source: &FoldedSource<'_>, start: usize) -> Option<Fracti
         && word.is_some_and(|word| is_one_of(word, MEASURES));
     let continues = matches!(rest.as_bytes(), [b'/' | b'.' | b',', b'0'..=b'9', ..]);
     let is_proper = numerator < denominator && DENOMINATORS.contains(&denominator);
-    if continues || !is_proper || !(has_measure || whole > 0) {
+    if continues
+        || !is_proper
+        || !(has_measure || whole > 0)
+        || is_one_of(source.label(start), PARTS)
+    {
         return None;
     }
 
