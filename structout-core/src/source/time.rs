@@ -79,7 +79,7 @@ impl Clock {
         if self.lacks_period && end.has_period {
             let is_same_half = (self.hour % 12, &self.rest) < (end.hour % 12, &end.rest);
             // `from 4:00 to 3pm` may be a change of time, and `9 to 5pm` a working day.
-            if is_same_half || is_dash || end.hour % 12 == 0 {
+            if is_same_half || is_dash || end.hour.is_multiple_of(12) {
                 let is_afternoon = (end.hour / 12 == 1) == is_same_half;
                 self.hour = self.hour % 12 + if is_afternoon { 12 } else { 0 };
                 self.may_be_afternoon = false;
