@@ -259,13 +259,11 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
     // The numbers that make up a fraction are hardly meant by themselves.
     let mut fraction_end = 0;
     for run in &runs {
+        let before = &text[..run.range.start];
         if run.range.start >= fraction_end
             && !taken[run.range.start - source.range.start]
-            && !ends_in_name(&text[..run.range.start])
-            && !matches!(
-                text[..run.range.start].as_bytes(),
-                [.., b'0'..=b'9', b'/' | b':']
-            )
+            && !ends_in_name(before)
+            && !matches!(before.as_bytes(), [.., b'0'..=b'9', b'/' | b':'])
             && let Some(fraction) = fraction(source, run.range.start)
         {
             fraction_end = fraction.range.end;
