@@ -123,7 +123,7 @@ pub enum Form {
     Object(Object),
     /// A value of any of these nodes.
     Union(Vec<Node>),
-    /// The definition at this index of [`Contract::defs`].
+    /// The definition at this index of [`Contract::defs`](super::Contract::defs).
     Ref(usize),
 }
 
