@@ -76,12 +76,17 @@ async fn local_model_makes_sense_in_text_and_json() {
 #[tokio::test]
 #[ignore = "needs a 724 MB download"]
 async fn local_model_calls_a_required_tool_and_then_answers() {
+    #[structout_runtime::llm_output]
+    #[derive(Debug)]
+    struct Order {
+        #[llm(quoted, pattern = "^[A-Z]-[0-9]{3}$")]
+        order_id: String,
+    }
+
     let tool = Tool::read_only(|order: FindOrder, _| async move {
         Ok::<_, ToolError>(format!("{} is unpaid", order.id))
     });
-    let extract = Client::new(REAL_MODEL)
-        .unwrap()
-        .extract::<Ticket>(INPUTS[0]);
+    let extract = Client::new(REAL_MODEL).unwrap().extract::<Order>(INPUTS[0]);
     let outcome = extract
         .tool(tool)
         .require_tool("find_order")
@@ -91,4 +96,5 @@ async fn local_model_calls_a_required_tool_and_then_answers() {
         .unwrap();
 
     assert_eq!(outcome.report.tool_calls[0].result, "A-102 is unpaid");
+    assert_eq!(outcome.value.order_id, "A-102");
 }
