@@ -72,9 +72,10 @@ impl Transformer {
             }
             Layer::load(&gguf, index, attention_shape, hidden_size)
         };
-        let layers: Result<Vec<Layer>> =
+        // Every result is kept, so the error names the first bad layer whichever thread is faster.
+        let layers: Vec<Result<Layer>> =
             pool.install(|| (0..layer_count).into_par_iter().map(load_layer).collect());
-        let layers = layers?;
+        let layers = layers.into_iter().collect::<Result<Vec<_>>>()?;
 
         let output_norm = gguf.norm("output_norm", hidden_size)?;
         let mut lm_head = None;
