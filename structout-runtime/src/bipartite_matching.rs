@@ -4,8 +4,9 @@
 //!   dropped.
 //! - [`Matching::by_shared_facts`] is for items that are more or less alike, and is greedy. Votes
 //!   align their samples' lists with it, and evaluations give partial credit.
-//! - `Matching::maximize` is for items that either fit each other or do not, and finds a maximum
-//!   matching. Evaluations pair labels with list items and tool calls by it.
+//! - [`Matching::maximize`] is for items that either fit each other or do not, and finds a maximum
+//!   matching. Evaluations pair labels with list items and tool calls by it, and a run finds the
+//!   items that a re-ask has shortened.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
@@ -76,20 +77,16 @@ impl Matching {
         right_items: &[Facts],
     ) -> Vec<(usize, usize)> {
         let mut postings = HashMap::<&str, Vec<usize>>::new();
-        for (right, facts) in right_items.iter().enumerate() {
-            if self.left_of(right).is_none() {
-                for fact in facts {
-                    postings.entry(fact).or_default().push(right);
-                }
+        for right in self.unmatched_rights() {
+            for fact in &right_items[right] {
+                postings.entry(fact).or_default().push(right);
             }
         }
         postings.retain(|_, rights| rights.len() <= MAX_ITEMS_PER_FACT);
 
         let mut pairs = Vec::new();
-        for (left, facts) in left_items.iter().enumerate() {
-            if self.right_of(left).is_some() {
-                continue;
-            }
+        for left in self.unmatched_lefts() {
+            let facts = &left_items[left];
             let found = facts.iter().filter_map(|fact| postings.get(fact.as_str()));
             let mut rights: Vec<usize> = found.flatten().copied().collect();
             rights.sort_unstable();
@@ -101,7 +98,6 @@ impl Matching {
 
     /// Matches as many of `lefts` with `rights` as `fits(left, right)` allows, by Kuhn's algorithm.
     /// An item that is matched stays so, but may get another partner.
-    #[cfg(feature = "eval")]
     pub(crate) fn maximize(
         &mut self,
         lefts: &[usize],
@@ -135,7 +131,6 @@ impl Matching {
 
     /// Searches from the left item `start`, through existing pairs, for an unmatched right item,
     /// and returns it. `reached_from` records the left item from which each right one was reached.
-    #[cfg(feature = "eval")]
     fn find_augmenting_path(
         &self,
         start: usize,
@@ -173,6 +168,16 @@ impl Matching {
     /// Returns the partner of a right item.
     pub(crate) fn left_of(&self, right: usize) -> Option<usize> {
         self.left_of[right]
+    }
+
+    /// Returns the left items that have no partner, in order.
+    pub(crate) fn unmatched_lefts(&self) -> impl Iterator<Item = usize> {
+        (0..self.right_of.len()).filter(|left| self.right_of(*left).is_none())
+    }
+
+    /// Returns the right items that have no partner, in order.
+    pub(crate) fn unmatched_rights(&self) -> impl Iterator<Item = usize> {
+        (0..self.left_of.len()).filter(|right| self.left_of(*right).is_none())
     }
 
     /// Returns the number of pairs.

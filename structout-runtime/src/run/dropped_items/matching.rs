@@ -83,72 +83,102 @@ fn completes(candidate: &Tree, field: &str, start: &str) -> bool {
     start.split_whitespace().all(begins_word) || is_kept(start, &text)
 }
 
-/// Returns for each item of `before` the index of the same item in `after`, if that has it. No
-/// index is given twice.
-pub(super) fn match_items(before: &[&Tree], after: &[&Tree]) -> Vec<Option<usize>> {
-    let candidates = after;
-    let open_field = before.last().and_then(|item| open_field(item));
-    let mut before: Vec<_> = before.iter().map(|item| labels(item)).collect();
-    let after: Vec<_> = after.iter().map(|item| labels(item)).collect();
+/// What an item of the truncated reply is recognized by, when no item has all the same labels.
+enum Signature<'a> {
+    /// The same item has more than half of these labels.
+    Labels(Vec<(&'a String, &'a String)>),
+    /// The item was cut off in this field, after the start of its only distinctive label.
+    Start { field: &'a str, start: &'a str },
+}
 
-    // A text that was cut off may be the start of prose, unless the other items have a label there.
-    let is_label = |field: &String| before.iter().all(|labels| labels.contains_key(field));
-    let open_label = open_field.clone().filter(is_label);
-    if let (Some(field), None, Some(last)) = (&open_field, &open_label, before.last_mut()) {
-        last.remove(field);
-    }
-
-    // Items with equal labels are matched first, in order.
-    let equal = Matching::by_equality(&before, &after);
-    let mut matches: Vec<_> = (0..before.len())
-        .map(|index| equal.right_of(index))
-        .collect();
-
-    let mut free: Vec<_> = (0..after.len())
-        .filter(|index| equal.left_of(*index).is_none())
-        .collect();
-    let mut unmatched: Vec<_> = (0..before.len())
-        .filter(|index| matches[*index].is_none())
-        .collect();
-    // An item with no label matches any other, so it chooses last.
-    unmatched.sort_by_key(|index| before[*index].is_empty());
-    if unmatched.len().saturating_mul(free.len()) > MAX_COMPARISONS {
-        unmatched.retain(|index| before[*index].is_empty());
-    }
-
-    let repeated = repeated_fields(&before);
-    for index in unmatched {
-        // The fields that tell the items apart decide, if there are any.
-        let mut distinctive: Vec<_> = before[index]
+impl<'a> Signature<'a> {
+    /// Returns an item's signature. `repeated` has the fields that do not tell items apart, and
+    /// `open_label` is the label in which this item was cut off, if it was.
+    fn of(labels: &'a Labels, repeated: &HashSet<&String>, open_label: Option<&String>) -> Self {
+        let mut distinctive: Vec<_> = labels
             .iter()
             .filter(|(field, _)| !repeated.contains(field))
             .collect();
         if distinctive.is_empty() {
-            distinctive.extend(&before[index]);
+            distinctive.extend(labels);
         }
 
         // The start of a label decides only if the item has no whole one.
-        let open = (open_label.as_ref()).filter(|_| index + 1 == before.len());
-        let start = open.and_then(|field| before[index].get_key_value(field));
-        distinctive.retain(|(field, _)| Some(*field) != open);
-
-        let found = free.iter().position(|candidate| match start {
-            Some((field, start)) if distinctive.is_empty() => {
-                completes(candidates[*candidate], field, start)
-            }
-            _ => keeps_most(&distinctive, &after[*candidate]),
-        });
-        matches[index] = found.map(|found| free.remove(found));
+        distinctive.retain(|(field, _)| Some(*field) != open_label);
+        match open_label.and_then(|field| labels.get_key_value(field)) {
+            Some((field, start)) if distinctive.is_empty() => Self::Start { field, start },
+            _ => Self::Labels(distinctive),
+        }
     }
-    matches
+
+    /// Returns true if `candidate`, which has these `labels`, may be the same item.
+    fn fits(&self, candidate: &Tree, labels: &Labels) -> bool {
+        match self {
+            Self::Labels(expected) => keeps_most(expected, labels),
+            Self::Start { field, start } => completes(candidate, field, start),
+        }
+    }
 }
 
-/// Returns true if `candidate` has kept more than half of these labels, or there are none.
+/// Returns the labels of a truncated reply's items, and the field of the label in which the last
+/// one was cut off, if it was.
+fn truncated_labels(items: &[&Tree]) -> (Vec<Labels>, Option<String>) {
+    let mut all: Vec<_> = items.iter().map(|item| labels(item)).collect();
+    let Some(field) = items.last().and_then(|item| open_field(item)) else {
+        return (all, None);
+    };
+    if all.iter().all(|labels| labels.contains_key(&field)) {
+        return (all, Some(field));
+    }
+
+    // Other items have prose in this field, so the short text is probably the start of prose too.
+    if let Some(last) = all.last_mut() {
+        last.remove(&field);
+    }
+    (all, None)
+}
+
+/// Matches the items of a truncated reply, on the left, with the same items of a later answer.
+pub(super) fn match_items(before: &[&Tree], after: &[&Tree]) -> Matching {
+    let (before_labels, open_label) = truncated_labels(before);
+    let after_labels: Vec<_> = after.iter().map(|item| labels(item)).collect();
+    let mut matching = Matching::by_equality(&before_labels, &after_labels);
+
+    let repeated = repeated_fields(&before_labels);
+    let signatures: Vec<_> = before_labels
+        .iter()
+        .enumerate()
+        .map(|(index, labels)| {
+            let is_last = index + 1 == before.len();
+            let open_label = if is_last { open_label.as_ref() } else { None };
+            Signature::of(labels, &repeated, open_label)
+        })
+        .collect();
+
+    let (unlabelled, labelled): (Vec<_>, Vec<_>) = matching
+        .unmatched_lefts()
+        .partition(|left| before_labels[*left].is_empty());
+    let candidates: Vec<_> = matching.unmatched_rights().collect();
+    if labelled.len().saturating_mul(candidates.len()) <= MAX_COMPARISONS {
+        matching.maximize(&labelled, &candidates, &|left, right| {
+            signatures[left].fits(after[right], &after_labels[right])
+        });
+    }
+
+    // An item with no label may be any item, so it takes one that is left over.
+    let left_over: Vec<_> = matching.unmatched_rights().collect();
+    for (left, right) in unlabelled.into_iter().zip(left_over) {
+        matching.insert(left, right);
+    }
+    matching
+}
+
+/// Returns true if `candidate` has kept more than half of these labels.
 fn keeps_most(labels: &[(&String, &String)], candidate: &Labels) -> bool {
     let kept = labels
         .iter()
         .filter(|(field, label)| candidate.get(*field).is_some_and(|now| is_kept(label, now)));
-    labels.is_empty() || kept.count() * 2 > labels.len()
+    kept.count() * 2 > labels.len()
 }
 
 /// Returns the fields in which two items have the same value, and which so do not tell items apart.

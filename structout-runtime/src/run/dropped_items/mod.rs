@@ -197,12 +197,10 @@ impl<'a> Comparison<'a> {
             .into_iter()
             .flat_map(HashMap::values);
         let known_keys: Vec<_> = now.iter().map(|(key, _)| *key).chain(objected_to).collect();
-        let matches = match_items(&expected_keys, &known_keys);
-        let lost: Vec<_> = expected_keys
-            .iter()
-            .zip(&matches)
-            .filter(|(_, index)| index.is_none())
-            .map(|(key, _)| *key)
+        let matching = match_items(&expected_keys, &known_keys);
+        let lost: Vec<_> = matching
+            .unmatched_lefts()
+            .map(|index| expected_keys[index])
             .collect();
         if !lost.is_empty() {
             return self.report(path, &lost, expected.len());
@@ -212,8 +210,8 @@ impl<'a> Comparison<'a> {
             Value::List(_) => "",
             _ => ".value",
         };
-        for ((_, value), index) in expected.iter().zip(matches) {
-            if let Some(index) = index
+        for (position, (_, value)) in expected.iter().enumerate() {
+            if let Some(index) = matching.right_of(position)
                 && let Some((_, counterpart)) = now.get(index)
             {
                 self.compare(value, counterpart, &(item_path(path, index) + suffix));
