@@ -110,34 +110,14 @@ impl Job {
             .chunks
             .map(|chunks| crate::strategy::Chunking::new(chunks, &mut self.input));
 
-        // In a provider's batch, the run's checkpoint has the input in its conversation already.
-        if let Some(checkpoint) = mailbox
-            .as_ref()
-            .and_then(|mailbox| mailbox.checkpoint(MAIN_RUN))
-        {
-            self.input = Input::default();
-            self.resume = Some(Box::new(checkpoint));
+        if let Some(mailbox) = &mailbox {
+            self.resume_from(mailbox.as_ref());
         }
         self.complete_task();
 
         let input_digest = self.input_digest();
-        let (models, start) = match (self.checked_models(), self.resume) {
-            (Ok(models), Some(checkpoint)) => (models, Start::Resume(checkpoint)),
-            (Ok(models), None) => (models, Start::Begin(Box::new(self.input))),
-            (Err(failure), _) => (vec![self.client.model()], Start::Refuse(failure)),
-        };
-
-        // The machine gets the models as data, and the driver's context gets the models themselves.
-        let chain = FallbackChain {
-            profiles: models.iter().map(|model| model.profile().clone()).collect(),
-            falls_back_on: self.client.falls_back_on().to_vec(),
-            streamed: stream_queue.is_some(),
-            rates: self
-                .client
-                .known_prices()
-                .rates_by_model(&models, is_batched),
-        };
-
+        let (models, start) = self.take_start();
+        let chain = self.describe_chain(&models, stream_queue.is_some(), is_batched);
         let context = RunContext {
             models,
             tools: self.tools,
@@ -162,6 +142,47 @@ impl Job {
         };
         // The driver is large, and would otherwise be copied from one future into the next.
         (Box::new(Driver::new(machine, context)), strategies)
+    }
+
+    /// Goes on from the checkpoint that an earlier round of a provider's batch has left, if any.
+    fn resume_from(&mut self, mailbox: &dyn Mailbox) {
+        if let Some(checkpoint) = mailbox.checkpoint(MAIN_RUN) {
+            // The checkpoint has the input in its conversation already.
+            self.input = Input::default();
+            self.resume = Some(Box::new(checkpoint));
+        }
+    }
+
+    /// Returns the run's models, and what it starts from: its checkpoint, its input, or the error
+    /// in its setup. The checkpoint or the input is taken out of the job.
+    fn take_start(&mut self) -> (Vec<Arc<dyn Model>>, Start) {
+        let models = match self.checked_models() {
+            Ok(models) => models,
+            Err(failure) => return (vec![self.client.model()], Start::Refuse(failure)),
+        };
+        let start = match self.resume.take() {
+            Some(checkpoint) => Start::Resume(checkpoint),
+            None => Start::Begin(Box::new(std::mem::take(&mut self.input))),
+        };
+        (models, start)
+    }
+
+    /// Returns the models as data, which is all that the machine gets of them.
+    fn describe_chain(
+        &self,
+        models: &[Arc<dyn Model>],
+        streamed: bool,
+        is_batched: bool,
+    ) -> FallbackChain {
+        FallbackChain {
+            profiles: models.iter().map(|model| model.profile().clone()).collect(),
+            falls_back_on: self.client.falls_back_on().to_vec(),
+            streamed,
+            rates: self
+                .client
+                .known_prices()
+                .rates_by_model(models, is_batched),
+        }
     }
 
     /// Gives the task its run id and, if it is resumed, the settings of its checkpoint.

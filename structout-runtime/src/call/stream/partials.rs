@@ -211,40 +211,46 @@ impl<T: LlmOutput> Partials<T> {
         self.value.take().map(|_| Update::Restart)
     }
 
+    /// Returns the step from the innermost open value to the one that begins now, and the index of
+    /// its node among its parent's children. Returns `None` if the parent does not grow, or if its
+    /// type has no such field.
+    fn next_step(&self, contract: &Contract) -> Option<(Step, usize)> {
+        let parent = self.open.last().filter(|parent| parent.grows)?;
+        match &unwrap_node(contract, node_at(contract, &self.children)?).form {
+            Form::Object(object) => {
+                let index = field_index(object, innermost_key(&self.stream.view.open))?;
+                Some((Step::Field(object.props[index].name.clone()), index))
+            }
+            _ => Some((Step::Item(parent.shown_parts), 0)),
+        }
+    }
+
+    /// Returns the position of a value that begins now, and is no field or item of the type.
+    fn outer_position(&self, contract: &Contract, written: &Tree) -> Position {
+        let is_object = matches!(written.value, Value::Object(_));
+        let is_wrapped = contract.wrapper == Some(innermost_key(&self.stream.view.open));
+        match self.open.last().map(|parent| parent.position) {
+            None if contract.wrapper.is_some() && is_object => Position::Wrapper,
+            None => Position::Root,
+            Some(Position::Wrapper) if is_wrapped => Position::Root,
+            Some(_) => Position::Nowhere,
+        }
+    }
+
     /// Opens a frame for the value that begins at `start`, and returns whether that is shown
-    /// already. Returns `None` if the value or its node cannot be found.
+    /// already. Returns `None` if the value cannot be found.
     fn begin(&mut self, start: usize) -> Option<bool> {
-        let ReplyView {
-            checks,
-            reader,
-            open,
-            ..
-        } = &self.stream.view;
+        let ReplyView { checks, reader, .. } = &self.stream.view;
         let contract = &checks.as_ref()?.contract;
         let written = reader.value_at(start)?;
-        let key = innermost_key(open);
 
-        let position = match self.open.last() {
-            None if contract.wrapper.is_some() && matches!(written.value, Value::Object(_)) => {
-                Position::Wrapper
+        let position = match self.next_step(contract) {
+            Some((step, index)) => {
+                self.path.push(step);
+                self.children.push(index);
+                Position::Inner
             }
-            None => Position::Root,
-            Some(outer) if outer.position == Position::Wrapper && contract.wrapper == Some(key) => {
-                Position::Root
-            }
-            Some(outer) if outer.grows => {
-                let step = match &unwrap_node(contract, node_at(contract, &self.children)?).form {
-                    Form::Object(object) => field_index(object, key)
-                        .map(|at| (Step::Field(object.props[at].name.clone()), at)),
-                    _ => Some((Step::Item(outer.shown_parts), 0)),
-                };
-                step.map_or(Position::Nowhere, |(step, at)| {
-                    self.path.push(step);
-                    self.children.push(at);
-                    Position::Inner
-                })
-            }
-            Some(_) => Position::Nowhere,
+            None => self.outer_position(contract, written),
         };
 
         let may_grow = matches!(position, Position::Root | Position::Inner)

@@ -6,12 +6,37 @@
 use std::time::Duration;
 
 use super::{Machine, Phase, RequestStats};
-use crate::model::{AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, Usage};
+use crate::model::{
+    AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage,
+};
 use crate::phrase::Phrase;
 use crate::run::{Attempt, AttemptOutcome};
 
 /// The most characters of a provider's finish reason that go into an error message.
 const MAX_REASON_CHARS: usize = 80;
+
+/// What a reply is, which decides the run's next step.
+enum ReplyKind {
+    Answer,
+    ToolCalls,
+    /// The reply tries to call tools, in a form that cannot be run.
+    MalformedCalls(Vec<ToolCall>),
+    Truncated,
+    Refusal,
+}
+
+impl ReplyKind {
+    /// Returns the outcome that the attempt is recorded with.
+    fn outcome(&self) -> AttemptOutcome {
+        match self {
+            // An answer counts as invalid until validation has passed it.
+            Self::Answer => AttemptOutcome::Invalid,
+            Self::ToolCalls | Self::MalformedCalls(_) => AttemptOutcome::ToolCalls,
+            Self::Truncated => AttemptOutcome::Truncated,
+            Self::Refusal => AttemptOutcome::Refused,
+        }
+    }
+}
 
 /// Returns the transient error for a reply with tool calls and an unknown finish reason.
 fn unclean_finish(reason: &str) -> Failure {
@@ -127,84 +152,90 @@ impl Machine {
         }
     }
 
-    /// Records a reply, and decides what follows: a fallback after a refusal, a shorter reply after
-    /// a truncation, a re-ask after unusable calls, the tool calls, or else validation.
-    pub(super) fn on_reply(&mut self, reply: Reply, stats: RequestStats) -> Phase {
-        let Reply {
-            mut turn,
-            finish,
-            usage,
-            request_id,
-            response_id,
-            tokens,
-            model,
-            ..
-        } = reply;
-        // These carry the reply's logprobs, and are empty if it has none.
-        self.tokens = tokens;
-        let request_id = request_id.or(response_id);
+    /// Records a reply, and takes the step that its kind calls for.
+    pub(super) fn on_reply(&mut self, mut reply: Reply, stats: RequestStats) -> Phase {
+        // The tokens carry the reply's logprobs, and are empty if it has none.
+        self.tokens = std::mem::take(&mut reply.tokens);
+        self.progress.has_malformed_call = reply.finish == Finish::MalformedCall;
+        let request_id = reply.request_id.or(reply.response_id);
 
-        // The turn may be rewritten here: calls in its text become real calls, and prose becomes
-        // JSON.
-        self.progress.has_malformed_call = finish == Finish::MalformedCall;
-        let malformed = match finish {
-            Finish::Length | Finish::Refusal(_) => None,
-            _ => self.find_malformed_calls(&mut turn),
+        let mut turn = reply.turn;
+        let kind = match self.classify(&mut turn, &reply.finish) {
+            Ok(kind) => kind,
+            Err(mut failure) => {
+                failure.usage = reply.usage;
+                failure.request_id = request_id;
+                return self.on_failure(failure, stats);
+            }
         };
-        if malformed.is_none() {
-            self.wrap_prose(&mut turn, &finish);
-        }
-
-        let calls_tools = turn
-            .calls
-            .iter()
-            .any(|call| call.name != self.contract.name);
-        if calls_tools && let Finish::Unknown(reason) = &finish {
-            let mut failure = unclean_finish(reason);
-            failure.usage = usage;
-            failure.request_id = request_id;
-            return self.on_failure(failure, stats);
-        }
 
         self.progress.retries = 0;
-        if finish != Finish::Length {
+        if reply.finish != Finish::Length {
             self.normalize_calls(&mut turn.calls);
         }
 
-        let raw = self.raw_answer(&turn);
-        // `Invalid` is provisional. The cases below, or else validation, set the real outcome.
-        let attempt = self.record_attempt(AttemptOutcome::Invalid, usage, stats.latency);
-        attempt.request_id = request_id;
-        attempt.model_version = model;
-
-        if let Finish::Refusal(reason) = finish {
-            attempt.outcome = AttemptOutcome::Refused;
-            attempt.raw = Some(reason);
-            let message = "the model refused, or a content filter stopped it; the report's last \
-                attempt has the reason";
-            return self.fall_back_or_fail(Failure::new(ErrorKind::Refused, message));
-        }
-
+        let raw = match reply.finish {
+            Finish::Refusal(reason) => reason,
+            _ => self.raw_answer(&turn),
+        };
+        let attempt = self.record_attempt(kind.outcome(), reply.usage, stats.latency);
         attempt.raw = Some(raw);
-        if finish == Finish::Length {
-            attempt.outcome = AttemptOutcome::Truncated;
-            return self.on_truncation();
-        }
-        if calls_tools || malformed.is_some() {
-            attempt.outcome = AttemptOutcome::ToolCalls;
+        attempt.request_id = request_id;
+        attempt.model_version = reply.model;
+
+        self.follow(kind, turn)
+    }
+
+    /// Returns the kind of a reply. It rewrites the turn, so that calls in its text are real calls
+    /// and prose is JSON. It fails if tool calls came with an unknown finish reason.
+    fn classify(
+        &mut self,
+        turn: &mut AssistantTurn,
+        finish: &Finish,
+    ) -> Result<ReplyKind, Failure> {
+        let malformed = match finish {
+            Finish::Length | Finish::Refusal(_) => None,
+            _ => self.find_malformed_calls(turn),
+        };
+        if malformed.is_none() {
+            self.wrap_prose(turn, finish);
         }
 
-        self.request.messages.push(Message::Assistant(turn));
-        match malformed {
-            Some(calls) => self.on_malformed_calls(calls),
-            None if !calls_tools => {
+        let is_tool_call = |call: &ToolCall| call.name != self.contract.name;
+        let calls_tools = turn.calls.iter().any(is_tool_call);
+        match (finish, malformed) {
+            (Finish::Unknown(reason), _) if calls_tools => Err(unclean_finish(reason)),
+            (Finish::Refusal(_), _) => Ok(ReplyKind::Refusal),
+            (Finish::Length, _) => Ok(ReplyKind::Truncated),
+            (_, Some(calls)) => Ok(ReplyKind::MalformedCalls(calls)),
+            (_, None) if calls_tools => Ok(ReplyKind::ToolCalls),
+            (_, None) => Ok(ReplyKind::Answer),
+        }
+    }
+
+    /// Returns the phase that follows a reply of this kind.
+    fn follow(&mut self, kind: ReplyKind, turn: AssistantTurn) -> Phase {
+        // A refused or truncated turn is not sent back: half a call cannot be answered.
+        if !matches!(kind, ReplyKind::Refusal | ReplyKind::Truncated) {
+            self.request.messages.push(Message::Assistant(turn));
+        }
+
+        match kind {
+            ReplyKind::Refusal => {
+                let message = "the model refused, or a content filter stopped it; the report's \
+                    last attempt has the reason";
+                self.fall_back_or_fail(Failure::new(ErrorKind::Refused, message))
+            }
+            ReplyKind::Truncated => self.on_truncation(),
+            ReplyKind::MalformedCalls(calls) => self.on_malformed_calls(calls),
+            ReplyKind::ToolCalls if self.were_tools_offered() => Phase::Tools,
+            ReplyKind::ToolCalls => self.on_unwanted_calls(),
+            ReplyKind::Answer => {
                 // After a partial re-ask the reply has only some parts, which are patched into the
                 // earlier answer.
                 self.apply_parts();
                 Phase::Validate
             }
-            None if self.were_tools_offered() => Phase::Tools,
-            None => self.on_unwanted_calls(),
         }
     }
 
@@ -250,7 +281,6 @@ impl Machine {
         }
 
         self.note("a reply hit the token cap, and the model was asked for a shorter one");
-        // The truncated turn is not sent back: half a call cannot be answered.
         self.push_rejected(Message::user(
             Origin::Feedback,
             self.phrase(Phrase::BeBrief),
