@@ -1,6 +1,7 @@
 //! Tests of chunked calls: where the input is split, how the answers are merged, and what happens
 //! when a chunk fails. This file has their fixtures.
 
+mod context;
 mod failures;
 mod lists;
 mod merging;
@@ -35,6 +36,36 @@ struct Party {
     #[llm(quoted)]
     name: String,
     city: Option<String>,
+}
+
+#[llm_output]
+#[derive(Debug, PartialEq)]
+struct Row {
+    #[llm(quoted)]
+    item: String,
+    #[llm(quoted)]
+    amount: f64,
+}
+
+/// Returns a model that gives `item` of each match of `pattern`, which also gets the whole text.
+fn lister(pattern: &str, item: fn(&regex::Captures<'_>, &str) -> Value) -> Scripted {
+    let pattern = Regex::new(pattern).unwrap();
+    Scripted::from_fn(move |request| {
+        let text = input(request);
+        let items: Vec<_> = pattern
+            .captures_iter(text)
+            .map(|found| item(&found, text))
+            .collect();
+        Ok(Reply::text(json!({ "items": items }).to_string()))
+    })
+}
+
+/// Returns a model that lists the matches of `pattern`, whose groups are an item and its amount.
+fn row_lister(pattern: &str) -> Scripted {
+    lister(
+        pattern,
+        |found, _| json!({"item": &found[1], "amount": found[2].parse::<f64>().unwrap()}),
+    )
 }
 
 /// A generated document, with the payments that it states.

@@ -1,7 +1,7 @@
 //! Tests that equal items all count, that an item which two chunks read counts once, and that a run
 //! is held if the chunks leave that in doubt.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -9,37 +9,7 @@ use structout_runtime::model::{Failure, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, ErrorKind, LlmOutput, Output, llm_output};
 
-use super::input;
-
-#[llm_output]
-#[derive(Debug, PartialEq)]
-struct Row {
-    #[llm(quoted)]
-    item: String,
-    #[llm(quoted)]
-    amount: f64,
-}
-
-/// Returns a model that gives `item` of each match of `pattern`, which also gets the whole text.
-fn lister(pattern: &str, item: fn(&regex::Captures<'_>, &str) -> Value) -> Scripted {
-    let pattern = Regex::new(pattern).unwrap();
-    Scripted::from_fn(move |request| {
-        let text = input(request);
-        let items: Vec<_> = pattern
-            .captures_iter(text)
-            .map(|found| item(&found, text))
-            .collect();
-        Ok(Reply::text(json!({ "items": items }).to_string()))
-    })
-}
-
-/// Returns a model that lists the matches of `pattern`, whose groups are an item and its amount.
-fn row_lister(pattern: &str) -> Scripted {
-    lister(
-        pattern,
-        |found, _| json!({"item": &found[1], "amount": found[2].parse::<f64>().unwrap()}),
-    )
-}
+use super::{Row, input, lister, row_lister};
 
 async fn read<T: LlmOutput + Send>(model: &Scripted, text: &str, chars: usize) -> Vec<T> {
     let call = model.client().extract(text);
@@ -268,47 +238,6 @@ async fn an_overlap_that_cannot_be_counted_holds_or_fails_the_run() {
     }
 }
 
-#[tokio::test]
-async fn equal_items_of_a_context_document_count_as_often_as_it_has_them() {
-    let model = row_lister(r"paid (\w+) ([\d.]+)");
-    let call = model
-        .client()
-        .extract::<Vec<Row>>("paid Jam 1.00\npaid Oil 3.00\n")
-        .context("earlier", "paid Tea 2.50\npaid Tea 2.50");
-
-    let rows = call.chunked(Chunks::chars(14)).await.unwrap();
-
-    let items: Vec<_> = rows.iter().map(|row| &row.item).collect();
-    assert_eq!(items, ["Tea", "Tea", "Jam", "Oil"]);
-}
-
-#[tokio::test]
-async fn a_reworded_item_of_the_context_counts_once_although_the_input_has_its_name() {
-    #[llm_output]
-    struct NotedRow {
-        #[llm(quoted)]
-        item: String,
-        #[llm(quoted)]
-        amount: u32,
-        note: String,
-    }
-
-    let model = lister(r"paid (\w+) (\d+)", |found, text| {
-        let amount: u32 = found[2].parse().unwrap();
-        json!({"item": &found[1], "amount": amount, "note": format!("Wording {}", text.len())})
-    });
-
-    for input in ["paid Jam 1\npaid Tea 3\n", " ".repeat(50).as_str()] {
-        let call = model.client().extract::<Vec<NotedRow>>(input);
-        let call = call.context("earlier", "paid Tea 77");
-
-        let rows = call.chunked(Chunks::chars(10)).await.unwrap();
-
-        let expected = 1 + input.matches("paid").count();
-        assert_eq!((rows[0].amount, rows.len()), (77, expected));
-    }
-}
-
 #[llm_output]
 #[derive(Debug)]
 struct Team {
@@ -391,4 +320,79 @@ async fn a_merged_list_that_is_too_long_is_held_with_its_value() {
 
     assert_eq!(error.kind(), ErrorKind::NeedsReview);
     assert_eq!(error.unfinished().unwrap().value, json!([1, 2, 3, 4, 5]));
+}
+
+#[tokio::test]
+async fn a_set_of_records_that_recur_has_each_once_and_in_order() {
+    #[llm_output]
+    struct Product {
+        #[llm(quoted)]
+        name: String,
+    }
+
+    #[llm_output]
+    struct Products {
+        #[llm(unique)]
+        items: Vec<Product>,
+    }
+
+    let model = Scripted::from_fn(|request| {
+        let mut seen = BTreeSet::new();
+        let names = input(request).lines().filter(|name| seen.insert(*name));
+        let items: Vec<_> = names.map(|name| json!({ "name": name })).collect();
+        Ok(Reply::text(json!({ "items": items }).to_string()))
+    });
+    let mut random = fastrand::Rng::with_seed(1);
+    let text: String = (0..400)
+        .map(|_| format!("Tea{}\n", random.u8(..200)))
+        .collect();
+
+    let whole = model.client().extract::<Products>(&text).await.unwrap();
+
+    let call = model.client().extract::<Products>(&text);
+    let chunked = call.chunked(Chunks::chars(300)).await.unwrap();
+
+    assert_eq!(json!(chunked), json!(whole));
+}
+
+#[tokio::test]
+async fn an_item_whose_map_a_cut_divides_has_all_its_entries() {
+    #[llm_output]
+    struct Shelf {
+        #[llm(quoted)]
+        name: String,
+        stock: BTreeMap<String, u8>,
+    }
+
+    let model = lister(r"# (\w+)\n((?:- \w+\n)*)", |found, _| {
+        let goods = found[2]
+            .lines()
+            .map(|line| json!({"key": &line[2..], "value": 1}));
+        json!({"name": &found[1], "stock": goods.collect::<Value>()})
+    });
+    let text: String = (0..80)
+        .map(|shelf| format!("# S{shelf}\n- tea\n- jam\n- oil\n"))
+        .collect();
+
+    let shelves: Vec<Shelf> = read(&model, &text, 200).await;
+
+    assert_eq!(shelves.len(), 80);
+    assert!(shelves.iter().all(|shelf| shelf.stock.len() == 3));
+}
+
+#[tokio::test]
+async fn items_that_are_longer_than_the_overlap_all_count() {
+    let remarks = "Remark: there is nothing to add.\n".repeat(40);
+    let record = |number| format!("Item: Tea{number}\n{remarks}Amount: {}\n", 100 + number);
+    let text: String = (0..12).map(record).collect();
+    let model = row_lister(r"Item: (\w+)\n(?:Remark.*\n)*Amount: (\d+)");
+
+    for chars in [1_500, 2_000, 3_500] {
+        let rows: Vec<Row> = read(&model, &text, chars).await;
+
+        assert!(
+            rows.iter().map(|row| row.amount as u32).eq(100..112),
+            "{chars}: {rows:?}"
+        );
+    }
 }

@@ -1,6 +1,7 @@
 //! A property test: generated documents, read at any chunk size by models with different habits,
 //! give the right list or are held for review.
 
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use fastrand::Rng;
@@ -198,21 +199,49 @@ where
     }
 }
 
-/// Asserts that no document gives a wrong list, and returns how many are held.
-async fn count_held(habit: Habit) -> u64 {
-    use Layout::{BareTable, Prose, Records, Rows, Tables};
+/// A generated document, and how it is to be read.
+struct Case {
+    layout: Layout,
+    text: String,
+    /// The item and the amount of each paid sale.
+    paid: Vec<Value>,
+    chars: usize,
+    is_quoted: bool,
+}
 
-    let mut held = 0;
-    for seed in 0..DOCUMENTS {
+impl Case {
+    fn new(seed: u64) -> Self {
+        use Layout::{BareTable, Prose, Records, Rows, Tables};
+
         let mut random = Rng::with_seed(seed);
         let layout = random.choice([Rows, Prose, Records, Records, Tables, BareTable]);
         let layout = layout.unwrap();
         let (text, paid) = generate(layout, &mut random);
         let largest = random.choice([30, 300, 3_000]).unwrap();
-        let chars = random.usize(1..largest).max(text.len() / 40);
+        Self {
+            layout,
+            chars: random.usize(1..largest).max(text.len() / 40),
+            text,
+            paid,
+            is_quoted: random.bool(),
+        }
+    }
+}
+
+/// Asserts that no document gives a wrong list, and returns how many are held.
+async fn count_held(habit: Habit) -> u64 {
+    let mut held = 0;
+    for seed in 0..DOCUMENTS {
+        let Case {
+            layout,
+            text,
+            paid,
+            chars,
+            is_quoted,
+        } = Case::new(seed);
 
         let model = model(layout, habit);
-        let sales = if random.bool() {
+        let sales = if is_quoted {
             extract::<QuotedSale>(&model, &text, chars).await
         } else {
             extract::<PlainSale>(&model, &text, chars).await
@@ -225,6 +254,41 @@ async fn count_held(habit: Habit) -> u64 {
 
     println!("{habit:?}: {held} of {DOCUMENTS} documents were held");
     held
+}
+
+/// Shows that the documents are hard: the usual ways to join chunks fail with a perfect model.
+#[tokio::test]
+async fn concatenating_or_deduplicating_the_chunks_lists_is_often_wrong() {
+    let mut wrong = [0, 0];
+    for case in (0..DOCUMENTS).map(Case::new) {
+        let client = model(case.layout, Habit::Perfect).client();
+
+        // Each chunk is the whole lines or sentences that fit, and has no overlap.
+        let mut chunks = vec![String::new()];
+        for line in case.text.split_inclusive(['\n', '.']) {
+            if chunks.last().unwrap().len() + line.len() > case.chars {
+                chunks.push(String::new());
+            }
+            chunks.last_mut().unwrap().push_str(line);
+        }
+
+        let mut all = Vec::new();
+        for chunk in chunks.iter().filter(|chunk| !chunk.trim().is_empty()) {
+            let sales = client.extract::<Vec<PlainSale>>(chunk).await.unwrap();
+            all.extend(sales.iter().map(|sale| json!([sale.item, sale.amount])));
+        }
+        wrong[0] += u64::from(all != case.paid);
+
+        let mut seen = HashSet::new();
+        all.retain(|sale| seen.insert(sale.to_string()));
+        wrong[1] += u64::from(all != case.paid);
+    }
+
+    println!("Wrong when concatenated, and when deduplicated too: {wrong:?}");
+    assert!(
+        wrong.iter().all(|wrong| *wrong > DOCUMENTS / 4),
+        "{wrong:?}"
+    );
 }
 
 #[tokio::test]

@@ -49,6 +49,14 @@ async fn the_last_chunk_sees_the_headings_of_its_table() {
             "May, June, JulyA,B,C",
         ),
         ("May, June, 2026\nA,B,C\n", "row,1,2\n", "A,B,C"),
+        // A line among the rows may be a further table's heading, unless it is an item.
+        ("A,B\nx,1\ny,2\nNew,Tax\n", "row,1\n", "A,BNew,Tax"),
+        ("A,B\nx,1\ny,2\nrow,none\n", "row,1\n", "A,B"),
+        (
+            "A,B\nx,1\nNew,Tax\ny,2\nrow,none\n",
+            "row,1\n",
+            "A,BNew,Tax",
+        ),
         // A first line that is an item is no heading, and prose has none.
         ("", "row,1,2\n", ""),
         ("Dear Ada, hello.\n", "One row.\n", ""),

@@ -1,5 +1,5 @@
 //! Compares readings to see whether they can be of one item. A cut may have taken fields from a
-//! reading, or shortened its texts and lists.
+//! reading, or shortened its texts, lists and maps.
 
 use structout_core::tree::{Quoting, Style, Tree, Value};
 
@@ -35,20 +35,43 @@ pub(super) fn covers(whole: &Tree, part: &Tree) -> bool {
             let missing = ours.len().checked_sub(theirs.len());
             missing.is_some_and(|missing| starts_at(0) || starts_at(missing))
         }
+        (Value::Map(ours), Value::Map(theirs))
+        | (Value::Flattened(ours), Value::Flattened(theirs)) => {
+            let has_entry = |[key, value]: &[Tree; 2]| {
+                (ours.iter()).any(|[our_key, our_value]| our_key == key && covers(our_value, value))
+            };
+            theirs.iter().all(has_entry)
+        }
         _ => values_agree(whole, part),
     }
 }
 
-/// Returns true if no value that both trees state differs. The lists within them do not count.
+/// Returns true if no value that both trees state differs. Their lists and maps do not count.
 pub(super) fn fields_agree(a: &Tree, b: &Tree) -> bool {
     match &a.value {
         _ if is_blank(a) || is_blank(b) => true,
         Value::Object(_) => {
             has_same_fields(a, b) && a.parts().zip(b.parts()).all(|(a, b)| fields_agree(a, b))
         }
-        Value::List(_) => true,
+        Value::List(_) | Value::Map(_) | Value::Flattened(_) => true,
         _ => values_agree(a, b),
     }
+}
+
+/// Returns true if any other reading of the same item has to be equal to this one. It has no null
+/// or list that a cut may have left, and no text in the model's own words.
+pub(super) fn is_exact(tree: &Tree) -> bool {
+    match &tree.value {
+        Value::Object(_) | Value::Tuple(_) => tree.parts().all(is_exact),
+        Value::Text(_) => tree.is_quoted || !is_open_text(tree),
+        Value::Number(_) | Value::Bool(_) => true,
+        _ => false,
+    }
+}
+
+/// Returns true for a text that is no date, number or fixed option.
+fn is_open_text(tree: &Tree) -> bool {
+    tree.quoting == Some(Quoting::Text) && tree.option_count == 0
 }
 
 /// Returns true if both trees are objects with the same keys, as two variants of an enum are not.
@@ -59,7 +82,6 @@ pub(super) fn has_same_fields(a: &Tree, b: &Tree) -> bool {
 
 /// Returns true if two values that have no fields may be one value of the document.
 pub(super) fn values_agree(a: &Tree, b: &Tree) -> bool {
-    let is_open_text = |tree: &Tree| tree.quoting == Some(Quoting::Text) && tree.option_count == 0;
     if a == b || !is_open_text(a) || !is_open_text(b) {
         return a == b || a.to_sorted_text(Style::Canonical) == b.to_sorted_text(Style::Canonical);
     }

@@ -7,7 +7,7 @@ use structout_core::source::Sources;
 use structout_core::tree::Tree;
 
 use super::answer::overlaps;
-use super::compare::is_one_reading_whole;
+use super::compare::{is_exact, is_one_reading_whole};
 use super::document::Document;
 use super::reading::{List, Origin, Quote, Reading};
 
@@ -22,6 +22,7 @@ pub(super) fn settle_cut<'a>(
     document: &Document,
     earlier: &List<'a>,
     later: &mut List<'a>,
+    is_set: bool,
     ask: Ask<'a, '_>,
 ) -> Result<Option<usize>, Range<usize>> {
     let overlap = later.passage.start..earlier.passage.end;
@@ -47,7 +48,7 @@ pub(super) fn settle_cut<'a>(
             // Only an item at the edge of a chunk can be a part of a record that is no item.
             let (list, index) = if of_earlier.contains(&last) {
                 (earlier, last)
-            } else if of_later.contains(&0) && !starts_paragraph(document, overlap.start) {
+            } else if of_later.contains(&0) && !document.is_between_paragraphs(overlap.start) {
                 (&*later, 0)
             } else {
                 return Ok(None);
@@ -59,8 +60,22 @@ pub(super) fn settle_cut<'a>(
 
     match ask(overlap.clone()) {
         Some(items) if pair_by_count(document, earlier, later, items, &overlap) => Ok(None),
+        Some(items) if is_set && can_unite(earlier, later, items) => Ok(None),
         _ => Err(overlap),
     }
+}
+
+/// Returns true if the union of two chunks' sets is right, given the `items` of their overlap. A
+/// chunk lists a repeated value only once, so the items cannot be paired by their order.
+fn can_unite(earlier: &List<'_>, later: &List<'_>, items: &[Tree]) -> bool {
+    let has =
+        |list: &List<'_>, item: &Tree| list.readings.iter().any(|reading| reading.tree == item);
+    let is_sure = |(index, item): (usize, &Tree)| {
+        // The first and the last item may be parts of records that a cut has divided.
+        let is_inner = index > 0 && index + 1 < items.len();
+        (has(earlier, item) && has(later, item)) || (is_inner && is_exact(item))
+    };
+    later.contested.is_empty() && items.iter().enumerate().all(is_sure)
 }
 
 /// Returns the indexes of the readings of `list` that may be in the overlap, and that the `other`
@@ -105,13 +120,6 @@ fn runs_past(document: &Document, reading: &Reading<'_>, overlap: &Range<usize>)
     !text[overlap.end..].trim().is_empty()
         && reading.quotes.iter().any(|quote| quote.place.start < start)
         && quotes.any(|quote| quote.is_nested && overlaps(quote.place, &positions))
-}
-
-/// Returns true if the white space at `offset` has a blank line, where a record is taken to end.
-fn starts_paragraph(document: &Document, offset: usize) -> bool {
-    let text = &document.input.text;
-    let space = text[..offset].trim_end().len()..text.len() - text[offset..].trim_start().len();
-    text[space].matches('\n').count() > 1
 }
 
 /// Returns true if one of the `items` has the place of an identifying quote of the reading.

@@ -1,8 +1,8 @@
 //! The input of a chunked call, and what the model has answered for each passage of it.
 //!
-//! A passage is a range of the input that is read in one run: a chunk with its overlap, or the text
-//! around a cut that is in doubt. Ranges count bytes of the input. Positions count through all the
-//! call's sources, of which the input is the last.
+//! A passage is a range of the input that is read in one run: a chunk with its overlap, the text
+//! around a cut that is in doubt, or a line that may be a table's heading. Ranges count bytes of the
+//! input. Positions count through all the call's sources, of which the input is the last.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -15,6 +15,10 @@ use super::split::Chunks;
 use super::tables::{Table, find_tables, table_at};
 use crate::model::Failure;
 
+/// The passage with no text, whose answer has the items of the context documents and the history.
+pub(super) const CONTEXT_ALONE: Range<usize> = 0..0;
+
+/// A call's sources, the settings by which its input is cut, and the answers so far.
 pub(super) struct Document {
     pub(super) settings: Chunks,
     pub(super) sources: Sources,
@@ -44,6 +48,7 @@ impl Document {
         self.answers.get(passage)?.as_ref().ok()
     }
 
+    /// Converts a range of the input to positions.
     pub(super) fn positions(&self, range: &Range<usize>) -> Range<usize> {
         self.input.start + range.start..self.input.start + range.end
     }
@@ -61,26 +66,62 @@ impl Document {
     /// Returns the sources as the request for a passage shows them.
     pub(super) fn shown(&self, passage: &Range<usize>) -> Sources {
         let mut shown = vec![self.context(), self.positions(passage)];
-        shown.extend(self.heading(passage).map(|line| self.positions(&line)));
+        shown.extend(
+            self.headings(passage)
+                .iter()
+                .map(|line| self.positions(line)),
+        );
         self.sources.with_window(shown)
     }
 
-    /// Returns the first line of the table that a passage starts in, if the model has yet to say
-    /// whether that is a heading or a row.
-    pub(super) fn unclear_heading(&self, passage: &Range<usize>) -> Option<Range<usize>> {
-        let table = table_at(&self.tables, passage.start)?;
-        (!table.has_clear_heading).then(|| table.heading.clone())
+    /// Returns true if the white space at `offset` has a blank line, where a record is taken to end.
+    pub(super) fn is_between_paragraphs(&self, offset: usize) -> bool {
+        let (before, after) = self.input.text.split_at(offset);
+        let space = before.trim_end().len()..self.input.text.len() - after.trim_start().len();
+        self.input.text[space].matches('\n').count() > 1
     }
 
-    /// Returns the headings of the table that a passage starts in. A first line in which the model
-    /// has found an item is a row, and is not repeated.
-    pub(super) fn heading(&self, passage: &Range<usize>) -> Option<Range<usize>> {
-        let table = table_at(&self.tables, passage.start)?;
-        let has_item = |tree: &Tree| !tree.items().iter().all(is_blank);
-        let is_row = !table.has_clear_heading
-            && self
-                .answer(&table.heading)
-                .is_some_and(|answer| answer.any(has_item));
-        (!is_row).then(|| table.heading.clone())
+    /// Returns the lines above a passage that may be its table's headings, or may be rows.
+    fn unclear_headings(&self, passage: &Range<usize>) -> Vec<Range<usize>> {
+        let Some(table) = table_at(&self.tables, passage.start) else {
+            return Vec::new();
+        };
+        // A line that is being tested is shown no other such line, whose item would pass for its own.
+        if table.has_subheading(passage) {
+            return Vec::new();
+        }
+
+        let first = (!table.has_clear_heading).then(|| table.heading.clone());
+        let later = table.subheadings_before(passage.start).iter().cloned();
+        first.into_iter().chain(later).collect()
     }
+
+    /// Returns the passages that have to be read before this one, to tell its headings from rows.
+    pub(super) fn prerequisites(&self, passage: &Range<usize>) -> Vec<Range<usize>> {
+        let mut passages = self.unclear_headings(passage);
+        if !passages.is_empty() && !self.context().is_empty() {
+            passages.push(CONTEXT_ALONE);
+        }
+        passages
+    }
+
+    /// Returns the headings of the table that a passage starts in. A line in which the model has
+    /// found an item is a row, and is not repeated.
+    pub(super) fn headings(&self, passage: &Range<usize>) -> Vec<Range<usize>> {
+        let table = table_at(&self.tables, passage.start);
+        let clear = table.filter(|table| table.has_clear_heading);
+
+        let items_in = |passage: &Range<usize>| self.answer(passage).map_or(0, count_items);
+        let mut unclear = self.unclear_headings(passage);
+        unclear.retain(|line| items_in(line) <= items_in(&CONTEXT_ALONE));
+
+        let clear = clear.map(|table| table.heading.clone());
+        clear.into_iter().chain(unclear).collect()
+    }
+}
+
+/// Counts the items that state something, in all the lists of a tree.
+fn count_items(tree: &Tree) -> usize {
+    let own = tree.items().iter().filter(|item| !is_blank(item)).count();
+    own + tree.parts().map(count_items).sum::<usize>()
 }

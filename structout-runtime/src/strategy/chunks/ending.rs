@@ -91,7 +91,7 @@ pub(super) fn first_failure(
 
     let headings = chunks
         .iter()
-        .filter_map(|chunk| document.unclear_heading(chunk));
+        .flat_map(|chunk| document.prerequisites(chunk));
     let mut others: Vec<_> = wanted.iter().cloned().chain(headings).collect();
     others.sort_by_key(|passage| (passage.start, passage.end));
     let is_models_fault = |failure: &Failure| {

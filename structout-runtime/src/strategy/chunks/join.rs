@@ -9,9 +9,13 @@ use structout_core::tree::{Tree, Value};
 
 use super::answer::{ChunkAnswer, is_blank, overlaps};
 use super::compare::{covers, has_same_fields, stated_count, values_agree};
-use super::document::Document;
+use super::context;
+use super::document::{CONTEXT_ALONE, Document};
 use super::owners::{find_owners, with_empty_neighbours};
 use super::reading::Reading;
+
+const CONTEXT_DOUBT: &str =
+    "may have an item of a context document or an earlier turn once for each chunk";
 
 /// An item of a joined list.
 pub(super) struct Joined<'a> {
@@ -27,25 +31,27 @@ pub(super) struct Joiner<'a> {
     pub(super) document: &'a Document,
     /// The range of the text that each chunk has read.
     pub(super) passages: &'a [Range<usize>],
+    /// The passages whose answers the joining has asked for.
     pub(super) wanted: HashSet<Range<usize>>,
-    /// The overlaps in which items may have been counted wrongly.
-    pub(super) doubts: Vec<Range<usize>>,
+    /// Why the items of the list that was joined last may have been counted wrongly.
+    pub(super) doubts: Vec<String>,
 }
 
 /// Finds the value that is being joined in the answer for another passage.
 type Find<'a, 'f> = &'f dyn Fn(&'a Tree) -> Option<&'a Tree>;
 
 impl<'a> Joiner<'a> {
-    /// Returns the items of the chunks' `lists`.
+    /// Returns the items of the chunks' `lists`. If they are a set's, the caller drops equal ones.
     pub(super) fn join(
         &mut self,
         lists: &[ChunkAnswer<'a>],
+        is_set: bool,
         find_list: Find<'a, '_>,
     ) -> Vec<Joined<'a>> {
         // An answer that lacks the list has no items.
         let find_items = |answer| Some(find_list(answer).map_or(&[][..], Tree::items));
         let lists = with_empty_neighbours(lists, self.passages.len());
-        let owned = self.find_items(lists, find_items);
+        let owned = self.find_items_with_context(lists, is_set, find_items);
 
         let mut items = Vec::new();
         for mut readings in owned {
@@ -64,10 +70,47 @@ impl<'a> Joiner<'a> {
         items
     }
 
+    /// Does what [`Self::find_items`] does, and counts the items of the context once.
+    fn find_items_with_context(
+        &mut self,
+        lists: BTreeMap<usize, &'a [Tree]>,
+        is_set: bool,
+        find_items: impl Fn(&'a Tree) -> Option<&'a [Tree]>,
+    ) -> Vec<Vec<ChunkAnswer<'a>>> {
+        let unclear = context::unclear_items(self.document, self.passages, &lists);
+        if unclear.is_empty() {
+            return self.find_items(lists, is_set, find_items);
+        }
+        self.wanted.insert(CONTEXT_ALONE);
+        let Some(context_items) = self.document.answer(&CONTEXT_ALONE).and_then(&find_items) else {
+            self.doubts.push(CONTEXT_DOUBT.to_owned());
+            return self.find_items(lists, is_set, |_| None);
+        };
+
+        if let Some(rests) = context::strip_all(&lists, context_items) {
+            let as_item = |tree| vec![ChunkAnswer { tree, chunk: 0 }];
+            let mut items: Vec<_> = context_items.iter().map(as_item).collect();
+            let find_rest = |answer| context::strip(find_items(answer)?, context_items);
+            items.extend(self.find_items(rests, is_set, find_rest));
+            return items;
+        }
+
+        // The model has not listed the context's items alike in all chunks. Only quotes can then
+        // show which text an item is from.
+        if unclear
+            .iter()
+            .any(|item| context::may_be_among(item, context_items))
+        {
+            self.doubts.push(CONTEXT_DOUBT.to_owned());
+        }
+        self.find_items(lists, is_set, find_items)
+    }
+
     /// Returns each distinct item's readings. `find_items` finds the list in a passage's answer.
     fn find_items(
         &mut self,
         lists: BTreeMap<usize, &'a [Tree]>,
+        is_set: bool,
         find_items: impl Fn(&'a Tree) -> Option<&'a [Tree]>,
     ) -> Vec<Vec<ChunkAnswer<'a>>> {
         let document = self.document;
@@ -76,8 +119,13 @@ impl<'a> Joiner<'a> {
             self.wanted.insert(passage);
             find_items(answer?)
         };
-        let owned = find_owners(document, self.passages, lists, &mut ask);
-        self.doubts.extend(owned.doubts);
+        let owned = find_owners(document, self.passages, lists, is_set, &mut ask);
+        self.doubts.extend(owned.doubts.iter().map(|overlap| {
+            format!(
+                "may have an item too many or too few in bytes {overlap:?} of the input, where two \
+                 chunks overlap"
+            )
+        }));
         owned.items
     }
 
@@ -157,6 +205,10 @@ impl<'a> Joiner<'a> {
         let value = match &fullest.value {
             Value::Object(_) => self.combine_fields(&stated, find)?,
             Value::List(_) => self.combine_lists(&stated, find)?,
+            Value::Map(_) | Value::Flattened(_) => {
+                let is_whole = stated.iter().all(|part| covers(fullest, part.tree));
+                return is_whole.then(|| fullest.clone());
+            }
             _ => return combine_values(&stated),
         };
         Some(Tree {
@@ -198,7 +250,9 @@ impl<'a> Joiner<'a> {
 
         // The list is longer than an overlap, so its items need owners too.
         let by_chunk = lists.iter().map(|list| (list.chunk, list.tree.items()));
-        let owned = self.find_items(by_chunk.collect(), |answer| Some(find(answer)?.items()));
+        let owned = self.find_items(by_chunk.collect(), false, |answer| {
+            Some(find(answer)?.items())
+        });
         let find_item = |answer| only_item(find(answer)?);
         let items = owned
             .iter()

@@ -19,7 +19,7 @@ pub(super) struct Merger<'a> {
     contract: &'a Contract,
     pub(super) joiner: Joiner<'a>,
     pub(super) conflicts: Vec<Conflict>,
-    /// A violation for each overlap in which a list's items may have been counted wrongly.
+    /// A violation for each reason why a list's items may have been counted wrongly.
     pub(super) doubts: Vec<Violation>,
     /// The fields' names and the maps' keys that lead to the node that is being merged. Unlike a
     /// path, which numbers a map's entries, they hold for any passage's answer.
@@ -194,15 +194,9 @@ impl<'a> Merger<'a> {
         }
 
         let find_list = |answer| find_by_keys(answer, &self.keys);
-        let joined = self.joiner.join(lists, &find_list);
-        for overlap in self.joiner.doubts.drain(..) {
-            let message = format!(
-                "may have an item too many or too few in bytes {overlap:?} of the input, where two \
-                 chunks overlap"
-            );
-            self.doubts
-                .push(Violation::new(message).at(path).needs_review());
-        }
+        let joined = self.joiner.join(lists, is_unique, &find_list);
+        let held = |message| Violation::new(message).at(path).needs_review();
+        self.doubts.extend(self.joiner.doubts.drain(..).map(held));
 
         let mut items = Vec::new();
         for joined in joined.into_iter().filter(|joined| is_new(&joined.tree)) {

@@ -1,17 +1,19 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
-//! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `reading`,
-//! `compare`, `by_place`, `cuts`, `owners`, `join`, `conflicts`, `merge`, `reader`, `ending`, and
-//! this one.
+//! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `long_items`,
+//! `reading`, `compare`, `context`, `by_place`, `cuts`, `owners`, `join`, `conflicts`, `merge`,
+//! `reader`, `ending`, and this one.
 
 mod answer;
 mod by_place;
 mod compare;
 mod conflicts;
+mod context;
 mod cuts;
 mod document;
 mod ending;
 mod join;
+mod long_items;
 mod merge;
 mod owners;
 mod reader;
@@ -32,6 +34,7 @@ use self::conflicts::Conflict;
 use self::document::Document;
 use self::ending::{Candidate, first_failure, missing_ranges};
 use self::join::Joiner;
+use self::long_items::wider_overlap;
 use self::merge::Merger;
 use self::reader::{Reader, can_split, is_too_long};
 pub use self::split::Chunks;
@@ -54,7 +57,7 @@ struct Merged {
     tree: Tree,
     /// The values on which the chunks disagree.
     conflicts: Vec<Conflict>,
-    /// A violation for each overlap whose items may have been counted wrongly.
+    /// A violation for each reason why a list's items may have been counted wrongly.
     doubts: Vec<Violation>,
     /// The passages whose answers decide which items of the overlaps are one.
     wanted: HashSet<Range<usize>>,
@@ -115,20 +118,18 @@ impl Chunking {
         let earlier_attempts = driver.machine().report().attempts.len();
         let mut reader = Reader::new(driver, &self.shared_input);
 
-        let headings = chunks
-            .iter()
-            .filter_map(|chunk| document.unclear_heading(chunk));
-        let mut child_count = chunks.len() + headings.collect::<HashSet<_>>().len();
-        driver.expect_children(child_count);
-        let chunks = reader.read_chunks(driver, &mut document, chunks).await?;
-        reader.report_to(driver);
+        let mut chunks = reader.read_chunks(driver, &mut document, chunks).await?;
+        if let Some(overlap) = wider_overlap(&document, &chunks) {
+            driver.note(&format!(
+                "the items are long, so the chunks were read again with an overlap of {overlap}"
+            ));
+            document.settings.overlap = overlap;
+            chunks = reader.read_chunks(driver, &mut document, chunks).await?;
+        }
 
         let mut merged = merge(&contract, &document, &chunks);
         while let Some(unread) = unread_passages(&document, &merged.wanted) {
-            child_count += unread.len();
-            driver.expect_children(child_count);
             reader.read_passages(driver, &mut document, unread).await?;
-            reader.report_to(driver);
             merged = merge(&contract, &document, &chunks);
         }
 

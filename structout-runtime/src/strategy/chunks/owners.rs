@@ -37,11 +37,13 @@ struct Matcher<'a> {
     next_number: usize,
 }
 
-/// Finds the distinct items of the `lists`, which are by chunk. `passages` has the range of each chunk's text.
+/// Finds the distinct items of the `lists`, which are by chunk. `passages` has the range of each
+/// chunk's text.
 pub(super) fn find_owners<'a>(
     document: &'a Document,
     passages: &[Range<usize>],
     lists: BTreeMap<usize, &'a [Tree]>,
+    is_set: bool,
     ask: Ask<'a, '_>,
 ) -> Owned<'a> {
     let mut matcher = Matcher {
@@ -59,13 +61,13 @@ pub(super) fn find_owners<'a>(
     for (chunk, items) in lists {
         let mut list = matcher.read_list(chunk, &passages[chunk], items, &mut context_items);
         if let Some(previous) = previous.filter(|previous| previous.chunk + 1 == chunk) {
-            match settle_cut(document, &previous, &mut list, ask) {
+            match settle_cut(document, &previous, &mut list, is_set, ask) {
                 Ok(false_item) => dropped.extend(false_item),
                 Err(overlap) => doubts.push(overlap),
             }
         }
         matcher.by_place.add(&list);
-        readings.add(&list);
+        readings.add(&list, is_set);
         previous = Some(list);
     }
 
@@ -102,21 +104,24 @@ struct Readings<'a> {
 #[derive(Default)]
 struct Item<'a> {
     readings: Vec<ChunkAnswer<'a>>,
-    /// How many readings came before the owner's.
+    /// How many readings came before the owner's. In a set, which keeps each value where it first
+    /// occurs, this counts to the first reading.
     rank: usize,
     /// The position of the last identifying quote.
     position: Option<usize>,
 }
 
 impl<'a> Readings<'a> {
-    fn add(&mut self, list: &List<'a>) {
+    fn add(&mut self, list: &List<'a>, is_set: bool) {
         for (reading, number) in list.readings.iter().zip(&list.items) {
             let item = self.by_item.entry(*number).or_default();
             item.readings.push(ChunkAnswer {
                 tree: reading.tree,
                 chunk: list.chunk,
             });
-            item.rank = self.count;
+            if !is_set || item.readings.len() == 1 {
+                item.rank = self.count;
+            }
             self.count += 1;
 
             let starts = reading.identifying_quotes().map(|quote| quote.place.start);

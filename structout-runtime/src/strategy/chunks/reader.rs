@@ -10,7 +10,7 @@ use structout_core::schema::SharedContract;
 use structout_core::tree::Tree;
 
 use super::conflicts::{Conflict, resolution_request};
-use super::document::Document;
+use super::document::{CONTEXT_ALONE, Document};
 use crate::model::{ErrorKind, Failure};
 use crate::phrase::Phrase;
 use crate::run::{ChildReport, Driver, Excerpt, Input, Stop, Task};
@@ -20,6 +20,8 @@ use crate::strategy::votes;
 const MIN_SPLIT_CHARS: usize = 200;
 /// The label of the context document that holds a table's headings.
 const HEADINGS_LABEL: &str = "headings of the table that the input starts in";
+/// What stands for the input when the context is read alone, since providers refuse an empty turn.
+const OMITTED_TEXT: &str = "...";
 
 /// Returns true if the text is long enough that halving it may help.
 pub(super) fn can_split(text: &str) -> bool {
@@ -48,6 +50,8 @@ pub(super) struct Reader<'a> {
     fatal: Option<Failure>,
     /// The children's reports, each with the start of its passage.
     reports: Vec<(usize, ChildReport)>,
+    /// How many children have been planned so far. A chunk's halves do not count.
+    child_count: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -59,6 +63,7 @@ impl<'a> Reader<'a> {
             shared_input,
             fatal: None,
             reports: Vec::new(),
+            child_count: 0,
         }
     }
 
@@ -66,10 +71,16 @@ impl<'a> Reader<'a> {
     /// it has ended with, in order.
     pub(super) async fn read_chunks(
         &mut self,
-        parent: &Driver,
+        parent: &mut Driver,
         document: &mut Document,
         mut unread: Vec<Range<usize>>,
     ) -> Result<Vec<Range<usize>>, Stop> {
+        let passages: Vec<_> = unread
+            .iter()
+            .map(|chunk| document.passage_of(chunk))
+            .collect();
+        self.expect(parent, document, &passages);
+
         let text = document.input.text.clone();
         let mut chunks = Vec::new();
         let mut is_waiting = false;
@@ -94,6 +105,7 @@ impl<'a> Reader<'a> {
             return Err(Stop::Waiting);
         }
 
+        self.report_to(parent);
         chunks.sort_by_key(|chunk| chunk.start);
         Ok(chunks)
     }
@@ -101,24 +113,39 @@ impl<'a> Reader<'a> {
     /// Reads passages that are not chunks.
     pub(super) async fn read_passages(
         &mut self,
-        parent: &Driver,
+        parent: &mut Driver,
         document: &mut Document,
         passages: Vec<Range<usize>>,
     ) -> Result<(), Stop> {
+        self.expect(parent, document, &passages);
+
         let jobs = passages.into_iter().map(Job::whole).collect();
-        self.read(parent, document, jobs).await
+        self.read(parent, document, jobs).await?;
+        self.report_to(parent);
+        Ok(())
+    }
+
+    /// Gives the call a `max_requests` more for each of the passages and their prerequisites.
+    fn expect(&mut self, parent: &mut Driver, document: &Document, passages: &[Range<usize>]) {
+        let mut prerequisites: HashSet<_> = (passages.iter())
+            .flat_map(|passage| document.prerequisites(passage))
+            .collect();
+        prerequisites.retain(|passage| !document.answers.contains_key(passage));
+
+        self.child_count += passages.len() + prerequisites.len();
+        parent.expect_children(self.child_count);
     }
 
     /// Puts the attempts of the passages read so far in the call's report, in the input's order.
-    pub(super) fn report_to(&mut self, parent: &mut Driver) {
+    fn report_to(&mut self, parent: &mut Driver) {
         self.reports.sort_by_key(|(start, _)| *start);
         for (_, report) in self.reports.drain(..) {
             parent.absorb(report);
         }
     }
 
-    /// Reads the unclear headings that the passages need, and then the passages. A failure is kept
-    /// as its passage's answer, so the only error is `Waiting`.
+    /// Reads the passages, after the lines that may be their headings. A failure is kept as its
+    /// passage's answer, so the only error is `Waiting`.
     async fn read(
         &mut self,
         parent: &Driver,
@@ -127,7 +154,7 @@ impl<'a> Reader<'a> {
     ) -> Result<(), Stop> {
         let headings = jobs
             .iter()
-            .filter_map(|job| document.unclear_heading(&job.passage));
+            .flat_map(|job| document.prerequisites(&job.passage));
         let headings = headings.map(Job::whole).collect();
         self.run_jobs(parent, document, headings).await?;
         self.run_jobs(parent, document, jobs).await
@@ -296,10 +323,16 @@ async fn read_passage(
         text: text_of(passage.clone()),
         ..shared_input.clone()
     };
-    if let Some(heading) = document.heading(&passage) {
-        input
-            .documents
-            .push((HEADINGS_LABEL.to_owned(), text_of(heading)));
+    if passage == CONTEXT_ALONE {
+        input.text = OMITTED_TEXT.to_owned();
+    }
+    let headings: String = document
+        .headings(&passage)
+        .into_iter()
+        .map(text_of)
+        .collect();
+    if !headings.is_empty() {
+        input.documents.push((HEADINGS_LABEL.to_owned(), headings));
     }
 
     // A provider's batch stores the run's name, so its form must not change.

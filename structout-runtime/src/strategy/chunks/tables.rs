@@ -8,14 +8,20 @@ const MIN_LINES: usize = 3;
 const MAX_HEADING_LINES: usize = 3;
 /// The most lines that may interrupt a table, such as a page's footer or the rest of a long cell.
 const MAX_INTERRUPTION: usize = 3;
+/// The most lines among the rows that a chunk is shown as possible headings.
+const MAX_SUBHEADINGS: usize = 3;
 
 /// Lines that follow each other and are divided into cells in the same way.
 pub(super) struct Table {
     /// The first line, or all the lines above the first rule or the first digit.
     pub(super) heading: Range<usize>,
+    /// The lines among the rows that look like headings. Each may be a row all the same, or the
+    /// heading of a further table that follows without a gap.
+    subheadings: Vec<Range<usize>>,
     /// The offset after the last row.
     end: usize,
     lines: usize,
+    has_digit_in_last_row: bool,
     layout: Layout,
     /// A rule or a line with a digit has shown where the headings end. Otherwise the first line may
     /// be a row of a table that has none.
@@ -54,6 +60,12 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 
 fn has_digit(line: &str) -> bool {
     line.contains(char::is_numeric)
+}
+
+/// Returns true if the line at `range` is above a rule, or has no digit and is above one that has.
+fn may_be_heading(text: &str, range: &Range<usize>) -> bool {
+    let next = text[range.end..].lines().next().unwrap_or_default();
+    is_rule(next) || (!has_digit(&text[range.clone()]) && has_digit(next))
 }
 
 /// Returns the tables of `text`, in order.
@@ -97,10 +109,23 @@ impl Table {
         Self {
             end: heading.end,
             heading,
+            subheadings: Vec::new(),
             lines: 1,
+            has_digit_in_last_row: false,
             layout,
             has_clear_heading: false,
         }
+    }
+
+    /// Returns the last few possible subheadings before `offset`.
+    pub(super) fn subheadings_before(&self, offset: usize) -> &[Range<usize>] {
+        let count = self.subheadings.partition_point(|line| line.end <= offset);
+        &self.subheadings[count.saturating_sub(MAX_SUBHEADINGS)..count]
+    }
+
+    /// Returns true if `range` is one of the possible subheadings.
+    pub(super) fn has_subheading(&self, range: &Range<usize>) -> bool {
+        self.subheadings_before(range.end).last() == Some(range)
     }
 
     fn is_long_enough(&self) -> bool {
@@ -114,16 +139,14 @@ impl Table {
     /// Returns true if the line at `range` is a further row, and not the heading of a new table.
     fn continues_with(&self, text: &str, range: &Range<usize>) -> bool {
         let line = &text[range.clone()];
-        let next = text[range.end..].lines().next().unwrap_or_default();
         let heading = &text[self.heading.clone()];
 
         // A row may lack digits too, so a heading also has to be set apart or use the old words.
-        let may_be_heading = is_rule(next) || (!has_digit(line) && has_digit(next));
         let is_set_apart = self.end < range.start || (self.lines == 1 && has_digit(heading));
         let repeats_heading = || {
             self.has_clear_heading && words(line).all(|word| words(heading).any(|old| old == word))
         };
-        self.fits(line) && !(may_be_heading && (is_set_apart || repeats_heading()))
+        self.fits(line) && !(may_be_heading(text, range) && (is_set_apart || repeats_heading()))
     }
 
     /// Returns true if the line at `range` is no row, and the table goes on soon after it.
@@ -154,6 +177,11 @@ impl Table {
             self.heading = above;
             self.has_clear_heading = true;
         }
+        if self.has_digit_in_last_row && may_be_heading(text, range) {
+            self.subheadings.push(range.clone());
+        }
+
+        self.has_digit_in_last_row = has_digit(&text[range.clone()]);
         self.lines += 1;
         self.end = range.end;
     }
