@@ -75,7 +75,12 @@ pub(super) fn choose(
             }
         }
 
-        if aligned.fits() && (around.is_in_sentence(index) || around.may_describe_failure(index)) {
+        let is_only_mentioned = || {
+            around.is_in_sentence(index)
+                || around.may_describe_failure(index)
+                || around.is_disowned(index)
+        };
+        if aligned.fits() && is_only_mentioned() {
             findings.alternatives.push(aligned.tree);
             continue;
         }

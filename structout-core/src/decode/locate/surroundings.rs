@@ -17,6 +17,13 @@ const SENTENCE_ENDS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
 /// The words by which a sentence reports a failure, so that what it leads to is no result.
 const FAILURE_WORDS: &str = "error exception traceback warning failed failure unable cannot can't \
     couldn't fehler erreur errore erro fout ошибка 错误 エラー";
+/// The phrases by which a reply declines to answer, so that its JSON only shows the format.
+const REFUSALS: &str = "cannot answer|can't answer|unable to answer|cannot help|can't help|\
+    cannot assist|can't assist|cannot comply|can't comply";
+/// The phrases by which a lead-in presents JSON as an example.
+const EXAMPLES: &str = "for example|for instance|an example|e.g.|would look like";
+/// The words that start a sentence which takes back the JSON before it.
+const RETRACTIONS: &str = "wait actually correction oops scratch";
 /// The most words in a label such as `An error occurred:`. A longer sentence may only explain the
 /// answer.
 const MAX_LABEL_WORDS: usize = 4;
@@ -62,6 +69,10 @@ fn continues_json(text: &str) -> bool {
         || is_key().is_some()
 }
 
+fn ends_sentence(c: char) -> bool {
+    c == '\n' || SENTENCE_ENDS.contains(&c)
+}
+
 fn last_line(text: &str) -> &str {
     text.rsplit('\n').next().unwrap_or_default()
 }
@@ -100,6 +111,21 @@ fn reports_failure(sentence: &str) -> bool {
         || words.any(|word| FAILURE_WORDS.split(' ').any(|known| known == word))
 }
 
+/// Returns true if `text` has one of the `phrases`, which `|` divides, in any letter case.
+fn has_phrase(text: &str, phrases: &str) -> bool {
+    let text = text.to_lowercase().replace('’', "'");
+    phrases.split('|').any(|phrase| text.contains(phrase))
+}
+
+/// Returns true if `sentence` starts with one of [`RETRACTIONS`].
+fn retracts(sentence: &str) -> bool {
+    let mut words = sentence.split(|c: char| !c.is_alphabetic());
+    let first = words.find(|word| !word.is_empty()).unwrap_or_default();
+    RETRACTIONS
+        .split(' ')
+        .any(|known| known.eq_ignore_ascii_case(first))
+}
+
 /// Returns true if `sentence` only labels what follows it as a failure, as `Request failed` does.
 fn is_failure_label(sentence: &str) -> bool {
     let sentence = sentence.to_lowercase();
@@ -125,9 +151,9 @@ fn leaves_sentence_open(before: &str) -> bool {
 
     let line = line.trim_end_matches(|c| EMPHASIS.contains(&c) || QUOTES.contains(&c));
     // A second full stop in the last word shows an abbreviation, such as "e.g.".
-    let ends_sentence = line.ends_with(SENTENCE_ENDS) && last_word.matches('.').count() < 2;
+    let is_finished = line.ends_with(SENTENCE_ENDS) && last_word.matches('.').count() < 2;
     let ends_markup = line.ends_with(['>', ']']);
-    line.contains(char::is_alphabetic) && !(ends_sentence || ends_markup || line.ends_with(COLONS))
+    line.contains(char::is_alphabetic) && !(is_finished || ends_markup || line.ends_with(COLONS))
 }
 
 /// Returns true if `after`, the text behind a value, goes on with the value's sentence or makes a
@@ -294,10 +320,25 @@ impl<'r> Surroundings<'r> {
             && (leaves_sentence_open(self.before(index)) || continues_sentence(self.after(index)))
     }
 
+    /// Returns true if the reply refuses to answer, gives the candidate as an example, or takes it
+    /// back.
+    pub(super) fn is_disowned(&self, index: usize) -> bool {
+        let before = self.before(index);
+        let after = self.after(index);
+        let before_fence = before.rsplit_once("```").map_or(before, |(text, _)| text);
+        let lead_in = last_line(before_fence.trim_end());
+        // A later candidate is compared with this one, which gives the better feedback.
+        let is_last = index + 1 == self.reader.candidates.len();
+
+        has_phrase(before, REFUSALS)
+            || has_phrase(after, REFUSALS)
+            || has_phrase(lead_in, EXAMPLES)
+            || (is_last && after.split(ends_sentence).any(retracts))
+    }
+
     /// Returns true if the candidate may be the details of a failure, as in `Error: []`, or stand
     /// in for an answer that could not be given.
     pub(super) fn may_describe_failure(&self, index: usize) -> bool {
-        let ends_sentence = |c| c == '\n' || SENTENCE_ENDS.contains(&c);
         let written = &self.reader.candidates[index].tree;
         let is_empty =
             !written.any(|part| !matches!(part.value, Value::List(_) | Value::Object(_)));

@@ -88,6 +88,19 @@ fn json_inside_a_running_sentence_is_no_answer() {
 }
 
 #[test]
+fn an_example_and_an_answer_that_is_taken_back_are_no_answer() {
+    for reply in [
+        format!("Send me a ticket. For example: {DOOR}"),
+        format!("A ticket would look like this:\n```json\n{DOOR}\n```"),
+        format!("I can’t help with that. The format is\n```json\n{DOOR}\n```"),
+        format!("{DOOR}\nWait, the priority should be 3."),
+        format!("```json\n{DOOR}\n```\nThat is the ticket. **Correction:** it is a window."),
+    ] {
+        assert_rejects::<Ticket>(&reply, "give the JSON by itself");
+    }
+}
+
+#[test]
 fn the_details_of_a_failure_are_no_answer() {
     for reply in [
         "I could not open the file. Error: []",
