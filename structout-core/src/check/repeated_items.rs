@@ -26,7 +26,9 @@ struct Tally {
 /// Returns true if `text` can say which item is meant. A date, or a currency's code or sign, is
 /// often stated once for several equal items.
 pub(crate) fn can_name_item(quoting: Quoting, text: &str) -> bool {
-    quoting == Quoting::Text && !currency::is_name(text) && text.contains(char::is_alphanumeric)
+    quoting == Quoting::Text
+        && !currency::is_only_currency(text)
+        && text.contains(char::is_alphanumeric)
 }
 
 /// Adds a violation for each item, in any list of `tree`, that the sources have no place left for.

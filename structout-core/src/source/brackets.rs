@@ -16,6 +16,16 @@ const TOTALS: &str = "total subtotal due payment payments";
 /// The words that need a value after them, so that what follows is no aside.
 const LINKS: &str = "of was were is are to from at by";
 
+/// Returns true if an amount in another currency stands just before the bracketed one, which is
+/// then its conversion, as in `€45.00 ($50.00)`. `before` is all the text before the number.
+fn is_conversion(previous: &str, before: &str) -> bool {
+    let amount_start = previous.trim_end_matches(|c: char| c.is_ascii_digit() || ",.".contains(c));
+    let sign = |text: &str| text.chars().next_back().filter(|c| is_currency(*c));
+    sign(amount_start)
+        .zip(sign(before))
+        .is_some_and(|(first, second)| first != second)
+}
+
 /// If brackets enclose the number at `range`, returns what they mean, and the range with them.
 /// `scale` is the length of its scale word, and `has_cents` is true if it has a fraction.
 pub(super) fn bracketed(
@@ -97,10 +107,12 @@ pub(super) fn bracketed(
         } else {
             Polarity::Positive
         }
-    } else if is_in_column
-        || is_result
-        || (!has_currency && (has_cents || is_in_row || is_deduction))
-    {
+    } else if is_conversion(previous, before) && !is_in_column {
+        Polarity::Positive
+    } else if is_in_column || is_result || (!has_currency && (is_in_row || is_deduction)) {
+        Polarity::Negative
+    } else if !has_currency && has_cents && (label.is_empty() || is_one_of(label, TOTALS)) {
+        // After any other word, as in `Coffee (3.50)`, the brackets may as well hold a price.
         Polarity::Negative
     } else if is_deduction {
         Polarity::Either

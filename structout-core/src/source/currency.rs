@@ -9,26 +9,36 @@ const CODES: &str = "AED AFN ALL AMD AOA ARS AUD AZN BAM BBD BDT BGN BHD BND BOB
     MDL MGA MKD MMK MNT MOP MUR MVR MWK MXN MYR MZN NAD NGN NIO NOK NPR NZD OMR PAB PEN PGK PHP \
     PKR PLN PYG QAR RON RSD RUB RWF SAR SDG SEK SGD SYP THB TJS TMT TND TRY TTD TWD TZS UAH UGX \
     USD UYU UZS VES VND XAF XCD XOF XPF YER ZAR ZMW";
+const CODES_THAT_ARE_NOUNS: [&str; 5] = ["CUP", "GEL", "MOP", "PEN", "RUB"];
 /// The abbreviations and names of currencies, which count in any letter case.
 const ABBREVIATIONS: &str = "kr dkr nkr skr dkk nok sek rs rp rm rmb fr sfr chf eur euro euros usd \
     gbp zł zl kč ft lei kn din tl tk ksh ush tsh dh dhs bs gs nis руб грн лв";
 /// What stands before an amount in South Africa and in Peru, and is no currency anywhere else.
 const PREFIXES: [&str; 2] = ["R", "S/"];
+/// The characters for the yen, the yuan and the won. They are letters, and follow an amount.
+const SUFFIXES: &str = "円元원";
 /// The most letters that a currency's name has.
 const MAX_LETTERS: usize = 5;
+/// The most bytes that a currency's name has. A Cyrillic or an accented letter takes two.
+const MAX_NAME_BYTES: usize = 2 * MAX_LETTERS;
 
 /// Returns true if `word` is the code, the abbreviation or the name of a currency.
-pub(crate) fn is_name(word: &str) -> bool {
+fn is_name(word: &str) -> bool {
     let is_code = || word.len() == 3 && CODES.split(' ').any(|code| code == word);
     let is_abbreviation = || {
         let lowercase = word.to_lowercase();
         ABBREVIATIONS.split(' ').any(|name| name == lowercase)
     };
-    (2..=2 * MAX_LETTERS).contains(&word.len()) && (is_code() || is_abbreviation())
+    (2..=MAX_NAME_BYTES).contains(&word.len()) && (is_code() || is_abbreviation())
+}
+
+/// Returns true if `word` is a currency, and could not as well be an item on a receipt.
+pub(crate) fn is_only_currency(word: &str) -> bool {
+    is_name(word) && !CODES_THAT_ARE_NOUNS.contains(&word)
 }
 
 /// Returns the length in bytes of the word that `chars` starts with, or of enough of it to show
-/// that it is no currency.
+/// that it is no currency. Hangul ends a word, since Korean joins its particles to a code.
 fn word_length(chars: impl Iterator<Item = char>) -> usize {
     let letters = chars.take_while(|c| is_letter(*c) && !is_hangul(*c));
     letters.take(MAX_LETTERS + 1).map(char::len_utf8).sum()
@@ -76,5 +86,5 @@ pub(crate) fn after_currency(after: &str) -> Option<&str> {
     if is_name(word) {
         return Some(tail.strip_prefix('.').unwrap_or(tail));
     }
-    after.strip_prefix(|c| is_currency(c) || "円元원".contains(c))
+    after.strip_prefix(|c| is_currency(c) || SUFFIXES.contains(c))
 }

@@ -3,6 +3,7 @@
 use super::conventions::Notation;
 use super::cursor::Cursor;
 use super::date::{Date, DateParser, Reading, day, is_valid, numeric};
+use super::layout::is_one_of;
 use super::locale::DateOrder;
 use super::unicode::is_letter;
 
@@ -18,6 +19,11 @@ const CHANGE_WORDS: &str = "moved move moving changed change rescheduled resched
     forward advanced corrected";
 /// How many bytes before a date such a word is looked for.
 const MAX_BYTES_TO_CHANGE: usize = 48;
+/// The words after which a number is a name, and no day.
+const NUMBERED: &str = "room suite floor gate table seat hall page step chapter order invoice \
+    ticket no nr #";
+/// The fewest months by which a date can seem to be put off, if it was brought into the year before.
+const MIN_MONTHS_ACROSS_NEW_YEAR: u32 = 9;
 pub(super) const WEEKDAYS: &str = "monday|tuesday|wednesday|thursday|friday|saturday|sunday|\
     mon|tue|wed|thu|fri|sat|sun";
 
@@ -86,25 +92,40 @@ pub(super) fn is_attached(cursor: &Cursor<'_>) -> bool {
         )
 }
 
-/// Returns the numbers of years that can lie between two dates, of which the first would be the
-/// later within one year. The first is in `first_month` and ends at `link`.
-fn years_apart(link: Cursor<'_>, first_month: u32, last_month: u32) -> &'static [u32] {
-    let months_back = first_month.saturating_sub(last_month);
-    let is_span = { link }.one_of(SPAN_WORDS).is_some();
-
+/// Returns true if the words at and before `link` make a change of date, and not a span.
+fn is_change(link: Cursor<'_>) -> bool {
     let before = link.before().as_bytes();
     let near = &before[before.len().saturating_sub(MAX_BYTES_TO_CHANGE)..];
-    let is_change = near.split(|byte| *byte == b' ').any(|word| {
+    let has_change_word = near.split(|byte| *byte == b' ').any(|word| {
         let mut known = CHANGE_WORDS.split(' ');
         known.any(|known| known.as_bytes().eq_ignore_ascii_case(word))
     });
+    has_change_word && !is_span(link)
+}
+
+fn is_span(mut link: Cursor<'_>) -> bool {
+    link.one_of(SPAN_WORDS).is_some()
+}
+
+/// Returns the numbers of years by which the second of two dates can follow the first. Both are
+/// given in one year, and the first ends at `link`.
+fn years_apart(link: Cursor<'_>, first: Date, last: Date) -> &'static [i32] {
+    if first <= last {
+        // `Moved from January 3 to December 28` may be six days earlier.
+        let is_far = last[1] - first[1] >= MIN_MONTHS_ACROSS_NEW_YEAR;
+        return if is_far && is_change(link) {
+            &[0, -1]
+        } else {
+            &[0]
+        };
+    }
 
     // `March 10 to March 5` may be a date that was brought forward, or a term of nearly a year.
-    match months_back {
-        0..=2 if is_change && !is_span => &[0],
-        3..=8 if is_change && !is_span => &[0, 1],
+    match first[1] - last[1] {
+        0..=2 if is_change(link) => &[0],
+        3..=8 if is_change(link) => &[0, 1],
         6.. => &[1],
-        1.. if is_span => &[1],
+        1.. if is_span(link) => &[1],
         _ => &[0, 1],
     }
 }
@@ -184,24 +205,41 @@ impl DateParser<'_> {
         if is_attached(cursor) {
             return None;
         }
+        let before = cursor.before();
         let partial = self.partial(cursor)?;
         let own_end = *cursor;
         let is_range = range_word(cursor)?;
 
-        // In `Room 2 - 19/07/2031`, the dash only sets the date off.
+        // The 12 of `Room 12 - 15 March 2026` is the room's.
+        let last_word = || {
+            before
+                .trim_end_matches([' ', '.'])
+                .rsplit([' ', '\n'])
+                .next()
+        };
+        if matches!(partial, Partial::Day(_))
+            && last_word().is_some_and(|word| is_one_of(word, NUMBERED))
+        {
+            return None;
+        }
+
+        // In `Lot 2 - 19/07/2031`, the dash only sets the date off.
         let is_set_off = !own_end.before().ends_with('.') && own_end.rest().starts_with(" -");
         let complete = |end: Reading| {
             if matches!(partial, Partial::Day(_)) && end.figures.is_some() && is_set_off {
                 return None;
             }
             let [year, month, day] = partial.completed(end)?;
-            let years: &[u32] = match partial {
-                _ if [year, month, day] <= end.date => &[0],
-                Partial::Day(_) => return None,
-                _ if is_range => years_apart(own_end, month, end.date[1]),
+            let years: &[i32] = match partial {
+                Partial::Day(_) if [year, month, day] > end.date => return None,
+                _ if is_range => years_apart(own_end, [year, month, day], end.date),
                 _ => &[0],
             };
-            Some(years.iter().map(move |years| [year - years, month, day]))
+            Some(
+                years
+                    .iter()
+                    .map(move |years| [year.saturating_add_signed(-years), month, day]),
+            )
         };
         let ends = self.whole(cursor).into_iter();
         let dates: Vec<_> = ends.filter_map(complete).flatten().collect();
@@ -231,12 +269,11 @@ impl DateParser<'_> {
 
         let complete = |start: &Reading| {
             let [year, month, day] = partial.completed(*start)?;
-            let years: &[u32] = match partial {
-                _ if [year, month, day] >= start.date => &[0],
-                Partial::Day(_) => return None,
-                _ => years_apart(link, start.date[1], month),
-            };
-            Some(years.iter().map(move |years| [year + years, month, day]))
+            if matches!(partial, Partial::Day(_)) && [year, month, day] < start.date {
+                return None;
+            }
+            let years = years_apart(link, start.date, [year, month, day]).iter();
+            Some(years.map(move |years| [year.saturating_add_signed(*years), month, day]))
         };
         is_date.then(|| starts.iter().filter_map(complete).flatten().collect())
     }

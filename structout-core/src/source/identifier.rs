@@ -7,6 +7,8 @@ use super::fold::{DigitGap, Folded};
 
 /// The characters that join the groups of an identifier.
 const JOINERS: [char; 3] = ['-', '/', '_'];
+/// The characters that join the parts of a URL's path and query.
+const URL_MARKS: &str = "/?&=#%+-_.~";
 /// The most letters in a group that has no digit. A longer one is a word.
 const MAX_PREFIX_LETTERS: usize = 4;
 /// The most groups that spaces divide an identifier into.
@@ -142,6 +144,19 @@ fn address_parts(text: &str) -> Vec<Range<usize>> {
     let hosts = text.match_indices("://");
     found.extend(hosts.filter_map(|(at, mark)| domain(text, at + mark.len())));
     found
+}
+
+/// Returns true if `quote` ends within the path or the query of a URL, which goes on in the text
+/// `after` it. The host alone may be quoted, as a site's address.
+pub(super) fn cuts_url(quote: &str, after: &str) -> bool {
+    let last_word = quote.rsplit(' ').next().unwrap_or_default();
+    let address = last_word.split_once("://").map(|(_, address)| address);
+    let has_path =
+        address.is_some_and(|address| address.trim_end_matches('/').contains(['/', '?']));
+
+    // Punctuation at the end of a URL belongs to the sentence.
+    let rest = after.trim_start_matches(|c| URL_MARKS.contains(c));
+    has_path && rest.starts_with(|c: char| c.is_ascii_alphanumeric())
 }
 
 /// Returns the ranges of the identifiers, addresses and dates that a value may not be a part of.

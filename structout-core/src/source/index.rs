@@ -223,13 +223,15 @@ impl Index {
             return Default::default();
         }
 
+        let is_url = quote.contains("://");
         let mut places = Vec::new();
         let mut seen = 0;
         for start in self.hits(&quote).take(max_hits) {
             seen += 1;
             let range = start..start + quote.len();
             let boundaries = [self.boundaries[range.start], self.boundaries[range.end]];
-            if !boundaries.contains(&Boundary::No) {
+            let cuts_url = is_url && identifier::cuts_url(&quote, &self.folded.text[range.end..]);
+            if !boundaries.contains(&Boundary::No) && !cuts_url {
                 places.push(Place {
                     range: self.folded.to_written(&range),
                     is_doubtful: boundaries.contains(&Boundary::Doubtful),

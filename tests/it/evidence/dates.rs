@@ -233,7 +233,9 @@ fn one_end_of_a_range_borrows_what_it_lacks() {
             ("28 MAR 18 - 30 MAR 18", "2018-03-18", ""),
             ("2 July 2031 - 19 guests", "2031-07-19", ""),
             ("02.07.2031 - 19.07 EUR", "2031-07-19", ""),
-            ("Room 2 - 19/07/2031", "2031-07-02", ""),
+            ("Lot 2 - 19/07/2031", "2031-07-02", ""),
+            ("Room 12 - 15 March 2026", "2026-03-12", ""),
+            ("Room 12 - 15 March 2026", "2026-03-15", "15 March 2026"),
         ],
     );
 }
@@ -290,6 +292,12 @@ fn only_a_range_across_new_year_borrows_another_year() {
                 "March 10 to March 5, 2026",
             ),
             ("moved from March 10 to March 5, 2026", "2025-03-10", ""),
+            (
+                "moved from Jan 3 to Dec 28, 2025",
+                "2026-01-03",
+                "Jan 3 to Dec 28, 2025?",
+            ),
+            ("from Jan 3 to Dec 28, 2025", "2026-01-03", ""),
             ("Moved from 3 March to 1 March 2026", "2025-03-03", ""),
             ("moved from March 10, 2026 to March 5", "2027-03-05", ""),
             (

@@ -54,6 +54,10 @@ fn a_copy_with_no_place_of_its_own_is_a_violation() {
     let source = "In EUR\nOffice Chair 120\nDesk 120\nOffice Chair 120";
     assert_eq!(refused(source, &[chair, desk, chair, chair]), ["lines[3]"]);
 
+    // This name is also the code of a currency.
+    let pen = &line("PEN", 2, "");
+    assert_eq!(refused("PEN 2", &[pen, pen]), ["lines[1]"]);
+
     // The 2 is each item's own quantity, and so does not count the items.
     let pair = &line("Office Chair", 2, "");
     assert_eq!(refused("Office Chair 2", &[pair, pair]), ["lines[1]"]);

@@ -264,6 +264,15 @@ fn a_quote_cannot_cut_an_address() {
             ("to '<jo@x.com>'", "jo@x.com", "jo@x.com"),
             ("john@x.co.uk", "x.co.uk", "x.co.uk"),
             ("https://www.x.com/a", "x.com", "x.com"),
+            ("https://x.com/a/b", "https://x.com/a", ""),
+            ("https://x.com/a/b", "https://x.com/a/", ""),
+            ("https://x.com/a?id=7", "https://x.com/a", ""),
+            ("https://x.com/a/b", "https://x.com", "https://x.com"),
+            (
+                "See https://x.com/a/. Then",
+                "https://x.com/a",
+                "https://x.com/a",
+            ),
             ("Tea@3.50", "Tea", "Tea"),
         ],
     );
