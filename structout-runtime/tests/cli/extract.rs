@@ -39,6 +39,26 @@ async fn standard_input_gives_one_json_line_and_an_evidence_page() {
 }
 
 #[tokio::test]
+async fn a_line_cannot_control_the_terminal() {
+    let fixture = Fixture::new().await;
+    let id = "\u{9b}2J\u{202e}";
+    let input = r#"{"id": "\u009b2J\u202e", "input": "A-1"}"#;
+
+    let output = fixture
+        .run_with_stdin(
+            "extract --schema schema.json --model vllm:other --jsonl -",
+            input,
+        )
+        .await;
+
+    assert!(output.stdout.is_ascii(), "{}", output.stdout);
+    assert_eq!(
+        serde_json::from_str::<Value>(&output.stdout).unwrap()["id"],
+        id
+    );
+}
+
+#[tokio::test]
 async fn each_input_gives_its_line_in_order_even_if_others_fail() {
     let fixture = Fixture::new().await;
     // The inputs are slow, invalid, blank, without `input`, cut off, and valid. A line with no id
@@ -144,11 +164,15 @@ async fn an_unfinished_run_resumes_and_a_finished_one_deletes_its_journal() {
         .await;
     assert_eq!(fixture.server.count(), 6);
 
+    // Nor does another locale, by which the same reply may be read in another way.
+    fixture.run(&format!("{command} --locale de-DE")).await;
+    assert_eq!(fixture.server.count(), 9);
+
     // The original command sends only the input that failed.
     let resumed = fixture.run(command).await;
     assert_eq!(
         (resumed.code, &resumed.stdout, fixture.server.count()),
-        (SUCCESS, &other.stdout, 7)
+        (SUCCESS, &other.stdout, 10)
     );
     assert!(
         resumed
@@ -180,6 +204,11 @@ async fn one_long_input_resumes_from_the_chunks_that_were_read() {
     let first_run_requests = fixture.server.count();
     fixture.set_rejects_key(false);
 
+    // Another overlap gives other passages, so it starts anew.
+    let other = fixture.run(&format!("{command} --chunk-overlap 50")).await;
+    assert_eq!((other.code, other.stderr.as_str()), (SUCCESS, ""));
+    let earlier_requests = fixture.server.count();
+
     let resumed = fixture.run(command).await;
     assert_eq!(
         resumed.lines()[0]["value"],
@@ -187,7 +216,7 @@ async fn one_long_input_resumes_from_the_chunks_that_were_read() {
     );
     // The rejected key may have stopped the three chunks that were under way beside it.
     assert!(
-        first_run_requests > 6 && fixture.server.count() <= first_run_requests + 4,
+        first_run_requests > 6 && fixture.server.count() <= earlier_requests + 4,
         "{first_run_requests}, then {}",
         fixture.server.count()
     );

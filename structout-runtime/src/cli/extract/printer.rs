@@ -12,6 +12,7 @@ use structout_runtime::Outcome;
 use super::inputs::Input;
 use super::line::Line;
 use super::pages::Pages;
+use crate::output::escape_controls;
 use crate::progress;
 
 /// Puts results that arrive in any order back into the order of the inputs.
@@ -21,8 +22,7 @@ pub(super) struct Printer<'a> {
     pages: Option<Pages<'a>>,
     /// For each input, its line if that is finished and not yet printed.
     waiting: Vec<Option<Line>>,
-    /// For each line that has been printed, whether it had a value. The length is the position of
-    /// the next line to print.
+    /// For each line that has been printed, whether it had a value.
     have_values: Vec<bool>,
     /// The number of inputs that have their line, printed or not.
     done: usize,
@@ -76,7 +76,7 @@ impl<'a> Printer<'a> {
         kind: impl Serialize,
         message: &str,
     ) -> Result<(), Box<dyn Error>> {
-        for position in self.have_values.len()..self.inputs.len() {
+        for position in self.next_to_print()..self.inputs.len() {
             if self.waiting[position].is_none() {
                 self.enqueue(
                     position,
@@ -100,15 +100,22 @@ impl<'a> Printer<'a> {
         self.waiting[position] = Some(line);
     }
 
+    /// Returns the position of the first input whose line has not been printed.
+    fn next_to_print(&self) -> usize {
+        self.have_values.len()
+    }
+
+    /// Takes that input's line, if it is finished.
+    fn take_next_line(&mut self) -> Option<Line> {
+        let position = self.next_to_print();
+        self.waiting.get_mut(position)?.take()
+    }
+
     /// Prints the waiting lines up to the first input that has none yet.
     fn print_ready(&mut self) -> io::Result<()> {
-        while let Some(line) = self
-            .waiting
-            .get_mut(self.have_values.len())
-            .and_then(Option::take)
-        {
-            self.bar
-                .suspend(|| writeln!(io::stdout(), "{}", line.json))?;
+        while let Some(line) = self.take_next_line() {
+            let json = escape_controls(&line.json);
+            self.bar.suspend(|| writeln!(io::stdout(), "{json}"))?;
             self.have_values.push(line.has_value);
         }
         progress::advance(&self.bar, self.done, self.failed);
