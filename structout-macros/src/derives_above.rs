@@ -98,8 +98,8 @@ fn derive_paths(source: &str, attribute: Span) -> Vec<String> {
             derives.extend(list.unwrap_or_default().split(',').map(str::to_owned));
             unread = before.to_owned();
         }
-        // Anything but the end of an attribute is the end of the item before.
-        if !unread.is_empty() && !unread.ends_with(']') {
+        // An inner attribute, or anything but the end of an outer one, is not this item's.
+        if unread.contains("#![") || !(unread.is_empty() || unread.ends_with(']')) {
             break;
         }
     }

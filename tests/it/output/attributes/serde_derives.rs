@@ -91,3 +91,21 @@ fn the_attribute_macro_adds_only_the_derives_that_are_missing() {
     let rating = Rating::parse(r#"{"stars":5}"#).unwrap();
     assert_eq!(serde_json::to_value(rating).unwrap(), json!({ "stars": 5 }));
 }
+
+#[test]
+fn the_derives_above_an_inner_attribute_are_another_items() {
+    #[derive(Serialize, Deserialize)]
+    struct Earlier;
+    {
+        #![allow(clippy::allow_attributes)]
+        #[llm_output]
+        struct Later {
+            count: u8,
+        }
+
+        assert_eq!(
+            json!((Earlier, Later { count: 1 })),
+            json!([null, {"count": 1}])
+        );
+    }
+}
