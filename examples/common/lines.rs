@@ -6,7 +6,7 @@ use std::io::{BufRead, Read};
 /// The limit on a line leaves room for the largest input, escaped as JSON, and its result.
 const MAX_LINE_BYTES: usize = 8 * super::MAX_INPUT_BYTES;
 
-/// An iterator over the lines of a file that are not blank.
+/// An iterator over the lines of a file that are not blank. It ends at one that is too long.
 pub struct Lines<R> {
     /// The name by which error messages call the file.
     name: String,
@@ -15,6 +15,8 @@ pub struct Lines<R> {
     number: u64,
     /// The number of bytes that have been read.
     offset: u64,
+    /// The reader has stopped within a line, whose rest must not be taken for the next one.
+    is_within_line: bool,
 }
 
 /// One line, and where it is in its file.
@@ -36,6 +38,7 @@ impl<R: BufRead> Lines<R> {
             reader,
             number: 0,
             offset: 0,
+            is_within_line: false,
         }
     }
 }
@@ -44,7 +47,7 @@ impl<R: BufRead> Iterator for Lines<R> {
     type Item = Result<Line, String>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        loop {
+        while !self.is_within_line {
             self.number += 1;
             let location = format!("{}, line {}", self.name, self.number);
             let mut line = Line {
@@ -60,6 +63,7 @@ impl<R: BufRead> Iterator for Lines<R> {
                 Err(error) => return Some(Err(line.problem(error))),
                 Ok(0) => return None,
                 Ok(length) if length > MAX_LINE_BYTES => {
+                    self.is_within_line = true;
                     return Some(Err(
                         line.problem(format!("it is longer than {MAX_LINE_BYTES} bytes"))
                     ));
@@ -71,6 +75,7 @@ impl<R: BufRead> Iterator for Lines<R> {
                 return Some(Ok(line));
             }
         }
+        None
     }
 }
 

@@ -27,7 +27,8 @@ use structout_runtime::{Client, Tool, ToolError, llm_output};
 
 /// The model that the tests whose names start with `local_` download.
 const REAL_MODEL: &str = "local:HuggingFaceTB/SmolLM2-360M-Instruct";
-/// Inputs with plain text, JSON escapes, characters of several bytes, and control tokens.
+/// Inputs with plain text, JSON escapes, characters of several bytes, and control tokens. U+FDD0 is
+/// the noncharacter with which the prompt escapes an input's control tokens.
 const INPUTS: [&str; 5] = [
     "Order A-102 still shows as unpaid after I renewed.",
     "The app crashes when I open settings.",
@@ -90,6 +91,7 @@ async fn request_with_tool(input: &str) -> Request {
         .unwrap_err();
 
     let mut request = scripted.requests().remove(0);
+    // The other tool is the one that takes the answer, which would let the model skip the lookup.
     request.tools.retain(|tool| tool.name() == "find_order");
     request
 }

@@ -39,6 +39,7 @@ pub fn run() -> Fallible {
     )?;
 
     let cell = |time: f64| format!("{:.0}x ({:.0} ms)", time / ours, time * 1e3);
+    // The last column is that of the hand-made stack, which parses only a whole reply.
     row(
         "Stream 100 KB in 4-byte deltas",
         &[cell(ours), cell(theirs), "no partial values".to_owned()],

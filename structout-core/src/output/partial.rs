@@ -26,7 +26,7 @@ pub type PartialOf<T> = <<T as LlmOutput>::__Growth as Growth>::Partial;
 pub enum Step {
     /// Enters the field with this name in JSON.
     Field(crate::contract::Name),
-    /// Enters a list's item, by its index among the items that are shown.
+    /// Enters a list's item, by its index in the partial list. That leaves out invalid items.
     Item(usize),
 }
 
@@ -178,6 +178,7 @@ impl Growth for StreamedText {
     }
 }
 
+/// As a marker, `Vec<G>` stands for a list whose items each grow as `G` does.
 impl<G: Growth> Growth for Vec<G> {
     type Whole = Vec<G::Whole>;
     type Partial = Vec<G::Partial>;

@@ -223,6 +223,7 @@ fn parse_rates(rates: &Value) -> Option<Rates> {
         }
     }
 
+    // A tier applies to requests with more tokens than its `start`.
     let mut tiers = Vec::new();
     for start in starts {
         tiers.push((start, price_at(rates, start.saturating_add(1))?));
@@ -280,6 +281,7 @@ fn price_at(rates: &Value, input_tokens: u64) -> Option<Price> {
     let rate = |key: &str| {
         let rate = rates.get(key)?;
         let tiers = rate["tiers"].as_array().into_iter().flatten();
+        // A tier's `start` is exclusive.
         let reached = tiers.filter(|tier| tier["start"].as_u64() < Some(input_tokens));
         let tier = reached.max_by_key(|tier| tier["start"].as_u64());
         tier.map(|tier| &tier["price"])

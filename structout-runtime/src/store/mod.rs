@@ -1,8 +1,8 @@
 //! The SQLite or PostgreSQL database that holds the tables of the outbox, the bundle registry, the
 //! approvals, the cache and a provider's batch.
 //!
-//! Every table's name starts with `structout_`, so a store can share the application's own
-//! database.
+//! A provider's batch has a database to itself. Every other table's name starts with `structout_`,
+//! so a store can share the application's own database.
 
 mod connect;
 mod error;
