@@ -10,7 +10,7 @@ mod place;
 mod stats;
 mod stored;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -24,7 +24,7 @@ use crate::decode::Decoder;
 use crate::path::join_path;
 use crate::schema::SharedContract;
 use crate::source::{Source, Sources};
-use crate::tree::{PASSAGE, Tree};
+use crate::tree::{Located, PASSAGE, Tree};
 
 /// Where one `quoted` value stands in the sources. `Debug` and `Serialize` leave out the text.
 #[doc(alias = "citation", alias = "grounding", alias = "span")]
@@ -103,8 +103,8 @@ struct Placed {
     evidence: Vec<Evidence>,
     /// For each item of `evidence`, the position at which its place starts.
     starts: Vec<usize>,
-    /// The index into `evidence` for each [`Evidence::path`].
-    by_path: HashMap<String, usize>,
+    /// The indexes into `evidence`, in the order of their [`Evidence::path`]s.
+    by_path: Vec<usize>,
 }
 
 impl Placed {
@@ -115,7 +115,7 @@ impl Placed {
             if part.is_quoted
                 && let Some(place) = &part.place
             {
-                found.push((path.to_owned(), place.clone()));
+                found.push((path.to_owned(), Located::clone(place)));
             }
         });
         // Both walks visit the same parts in the same order.
@@ -133,11 +133,9 @@ impl Placed {
         let starts = found.iter().map(|(_, place)| place.range.start).collect();
 
         let mut evidence = Vec::with_capacity(found.len());
-        let mut by_path = HashMap::with_capacity(found.len());
         let mut plain_paths = plain_paths.into_iter();
         for (path, place) in found {
             let (source, bytes) = Source::containing(sources.all(), &place.range);
-            by_path.insert(path.clone(), evidence.len());
             evidence.push(Evidence {
                 path,
                 plain_path: plain_paths.next().unwrap_or_default(),
@@ -150,12 +148,22 @@ impl Placed {
                 source_text: source.text.clone(),
             });
         }
+
+        let mut by_path: Vec<_> = (0..evidence.len()).collect();
+        by_path.sort_by_key(|index| &evidence[*index].path);
         Self {
             tree,
             evidence,
             starts,
             by_path,
         }
+    }
+
+    /// Returns the index into `evidence` of the value at `path`.
+    fn index_of(&self, path: &str) -> Option<usize> {
+        let path_at = |index: &usize| self.evidence[*index].path.as_str();
+        let found = self.by_path.binary_search_by_key(&path, path_at).ok()?;
+        Some(self.by_path[found])
     }
 }
 
@@ -164,11 +172,11 @@ impl Placed {
 fn characters_before(
     sources: &Sources,
     positions: impl Iterator<Item = usize>,
-) -> HashMap<usize, usize> {
+) -> BTreeMap<usize, usize> {
     let mut positions: Vec<_> = positions.collect();
     positions.sort_unstable();
 
-    let mut counts = HashMap::with_capacity(positions.len());
+    let mut counts = Vec::with_capacity(positions.len());
     let mut counted_to = 0_usize;
     let mut count = 0;
     for position in positions {
@@ -183,9 +191,9 @@ fn characters_before(
             .get(uncounted)
             .map_or(0, |text| text.chars().count());
         counted_to = position;
-        counts.insert(position, count);
+        counts.push((position, count));
     }
-    counts
+    counts.into_iter().collect()
 }
 
 impl Quotes {
@@ -248,16 +256,15 @@ impl Quotes {
     pub fn get(&self, path: &str) -> Option<&Evidence> {
         let placed = self.placed()?;
         let index_of = |path: &str| {
-            let by_path = &placed.by_path;
-            by_path
-                .get(path)
-                .or_else(|| by_path.get(&join_path(path, PASSAGE)))
+            placed
+                .index_of(path)
+                .or_else(|| placed.index_of(&join_path(path, PASSAGE)))
         };
 
         // The caller may leave the root's wrapper out of the path.
         let wrapper = self.0.as_ref()?.contract.wrapper;
         let index = index_of(path).or_else(|| index_of(&join_path(wrapper?, path)))?;
-        placed.evidence.get(*index)
+        placed.evidence.get(index)
     }
 
     /// Returns all the evidence, in the order of the answer.

@@ -164,7 +164,7 @@ impl<'a> Page<'a> {
         let name = Escaped(path);
         let shown = Escaped(&value);
 
-        let Some(&n) = self.placed.by_path.get(path) else {
+        let Some(n) = self.placed.index_of(path) else {
             let note = if leaf.is_quoted {
                 "<small>not found in any text</small>"
             } else {

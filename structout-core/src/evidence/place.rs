@@ -135,6 +135,11 @@ fn covering(a: Option<Range<usize>>, b: &Range<usize>) -> Range<usize> {
     a.map_or(b.clone(), |a| a.start.min(b.start)..a.end.max(b.end))
 }
 
+/// Returns the length of the gap between two ranges, which is zero if they overlap.
+fn bytes_between(a: &Range<usize>, b: &Range<usize>) -> usize {
+    a.start.max(b.start).saturating_sub(a.end.min(b.end))
+}
+
 /// Returns the first few places from `position` on, and then the last few before it.
 fn candidates_near(found: &Places, position: usize) -> impl Iterator<Item = &Place> {
     let (before, after) = found.split(position);
@@ -325,20 +330,22 @@ impl Placer<'_> {
             cost
         };
 
-        let near = [neighbour.start, neighbour.end]
-            .into_iter()
-            .flat_map(|position| candidates_near(&leaf.found, position));
         let mut best: Option<(usize, &Place)> = None;
-        for place in near {
-            // A place costs at least its distance in bytes, which rules most out without a search.
-            let after = place.range.start.saturating_sub(neighbour.end);
-            let bytes = after.max(neighbour.start.saturating_sub(place.range.end));
-            let beats_best = |cost: usize| best.is_none_or(|(least, _)| cost < least);
-            if beats_best(bytes)
-                && let cost = cost(place)
-                && beats_best(cost)
-            {
-                best = Some((cost, place));
+        for position in [neighbour.start, neighbour.end] {
+            let (mut before, mut after) = leaf.found.split(position);
+            let directions: [&mut dyn Iterator<Item = &Place>; 2] = [&mut after, &mut before];
+            for places in directions {
+                for place in places.take(MAX_CANDIDATES) {
+                    let beats_best = |cost: usize| best.is_none_or(|(least, _)| cost < least);
+                    // A place costs at least its distance in bytes, and the later ones are further.
+                    if !beats_best(bytes_between(neighbour, &place.range)) {
+                        break;
+                    }
+                    let cost = cost(place);
+                    if beats_best(cost) {
+                        best = Some((cost, place));
+                    }
+                }
             }
         }
         best.map(|(cost, place)| (cost, place.clone()))

@@ -13,6 +13,7 @@ use suffix::SuffixTable;
 
 use super::fold::{Folded, HyphenatedWords, characters, fold, unescaped};
 use super::locale::Locale;
+use super::places::SortedPlaces;
 use super::unicode::splits_word;
 use super::{
     FoldedSource, Mention, Place, Source, date, delimiter, digit_run, identifier, number, time,
@@ -50,7 +51,7 @@ pub(super) struct Index {
     scans: AtomicUsize,
     suffixes: OnceLock<SuffixTable<'static, 'static>>,
     /// For each kind of value, its places by `lookup_key`. Of texts, it has only identifiers.
-    values: [OnceLock<HashMap<String, Arc<[Place]>>>; Quoting::ALL.len()],
+    values: [OnceLock<HashMap<String, Arc<SortedPlaces>>>; Quoting::ALL.len()],
 }
 
 /// Returns a text that is equal for equal values of one kind.
@@ -217,7 +218,11 @@ impl Index {
 
     /// Returns the places of `quote` among its first `max_hits` hits, and how many hits were looked
     /// at.
-    pub(super) fn places_of_text(&self, quote: &str, max_hits: usize) -> (Arc<[Place]>, usize) {
+    pub(super) fn places_of_text(
+        &self,
+        quote: &str,
+        max_hits: usize,
+    ) -> (Arc<SortedPlaces>, usize) {
         let quote = self.fold(quote);
         if quote.is_empty() {
             return Default::default();
@@ -244,7 +249,7 @@ impl Index {
             seen += grouped.len().min(max_hits);
             places.extend(grouped.iter().take(max_hits).cloned());
         }
-        (sorted_unique(places), seen)
+        (SortedPlaces::new(places), seen)
     }
 
     /// Returns each text that may be a whole identifier, without its spaces, and its range.
@@ -289,7 +294,7 @@ impl Index {
     }
 
     /// Returns the places of a number, a date or a time, however the sources write it.
-    pub(super) fn places_of_value(&self, quoting: Quoting, value: &str) -> Arc<[Place]> {
+    pub(super) fn places_of_value(&self, quoting: Quoting, value: &str) -> Arc<SortedPlaces> {
         let table = self.values[quoting as usize].get_or_init(|| self.value_table(quoting));
         let exact = table.get(&lookup_key(quoting, value));
 
@@ -299,13 +304,13 @@ impl Index {
             _ => None,
         };
         match (exact, without_offset) {
-            (Some(exact), Some(more)) => sorted_unique([&exact[..], more].concat()),
+            (Some(exact), Some(more)) => SortedPlaces::new([&exact[..], &more[..]].concat()),
             (exact, more) => exact.or(more).cloned().unwrap_or_default(),
         }
     }
 
     /// Groups the places of all values of one kind by `lookup_key`.
-    fn value_table(&self, quoting: Quoting) -> HashMap<String, Arc<[Place]>> {
+    fn value_table(&self, quoting: Quoting) -> HashMap<String, Arc<SortedPlaces>> {
         let mut table = HashMap::<_, Vec<_>>::new();
         let mut add = |key, range: Range<usize>, is_doubtful| {
             let range = self.folded.to_written(&range);
@@ -330,14 +335,7 @@ impl Index {
 
         table
             .into_iter()
-            .map(|(key, places)| (key, sorted_unique(places)))
+            .map(|(key, places)| (key, SortedPlaces::new(places)))
             .collect()
     }
-}
-
-/// Sorts `places` and keeps one for each start, preferring one that is not doubtful.
-fn sorted_unique(mut places: Vec<Place>) -> Arc<[Place]> {
-    places.sort_by_key(|place| (place.range.start, place.is_doubtful));
-    places.dedup_by_key(|place| place.range.start);
-    places.into()
 }

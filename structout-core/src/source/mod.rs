@@ -37,6 +37,7 @@ use index::{Boundary, Index};
 pub use locale::Locale;
 pub(crate) use places::Place;
 pub use places::Places;
+use places::SortedPlaces;
 pub use time::instant_key;
 pub(crate) use unicode::is_visible_mark;
 pub use unicode::normalized_words;
@@ -48,8 +49,6 @@ use crate::tree::Quoting;
 const HITS_PER_BYTE: usize = 16;
 /// How many hits a search may still look at once that shared budget is spent.
 const MIN_HITS: usize = 256;
-/// How many places of a value a window is expected to have at most.
-const NEAR_PLACES: usize = 4;
 /// How often the sources may be read through for the passages nearest to wrong quotes.
 const MAX_NEAREST_PASSES: usize = 32;
 
@@ -127,7 +126,7 @@ struct Texts {
 /// The results of the searches so far, and how much of their budgets they have used.
 #[derive(Default)]
 struct SearchCache {
-    places: HashMap<(Quoting, String), Arc<[Place]>>,
+    places: HashMap<(Quoting, String), Arc<SortedPlaces>>,
     /// The total length of the texts that were searched for.
     quoted_bytes: usize,
     /// How many hits those searches have looked at.
@@ -292,19 +291,12 @@ impl Sources {
     /// Finds the places of `value`, which is in its wire form.
     pub fn find(&self, quoting: Quoting, value: &str) -> Places {
         let all = self.all_places(quoting, value);
-        let indexes_within = |shown: &Range<usize>| {
-            let first = all.partition_point(|place| place.range.start < shown.start);
-            // A chunk has few of a long document's places, so the last is sought near the first.
-            let is_shown = |place: &Place| place.range.end <= shown.end;
-            let mut rest = &all[first..];
-            if rest.get(NEAR_PLACES).is_some_and(|place| !is_shown(place)) {
-                rest = &rest[..NEAR_PLACES];
-            }
-            first..first + rest.partition_point(is_shown)
-        };
         let shown = match &self.window {
-            Some(window) => window.iter().map(indexes_within).collect(),
-            None => vec![indexes_within(&(0..usize::MAX))],
+            Some(window) => window
+                .iter()
+                .map(|shown| all.indexes_within(shown))
+                .collect(),
+            None => std::iter::once(0..all.len()).collect(),
         };
         Places { all, shown }
     }
@@ -321,7 +313,7 @@ impl Sources {
 
     /// Returns the places of `value` whatever the window, from the cache if it was searched for
     /// before.
-    fn all_places(&self, quoting: Quoting, value: &str) -> Arc<[Place]> {
+    fn all_places(&self, quoting: Quoting, value: &str) -> Arc<SortedPlaces> {
         let cache = &mut *self.cache();
         let search = || {
             if quoting != Quoting::Text {
