@@ -4,7 +4,7 @@
 //! around a cut that is in doubt, or a line that may be a table's heading. Ranges count bytes of the
 //! input. Positions count through all the call's sources, of which the input is the last.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use structout_core::source::{Source, Sources};
@@ -24,7 +24,9 @@ pub(super) struct Document {
     pub(super) sources: Sources,
     pub(super) input: Source,
     tables: Vec<Table>,
-    pub(super) answers: HashMap<Range<usize>, Result<Tree, Failure>>,
+    /// The result of each passage that has been read, by its start and its end. In a hash map's
+    /// order, dropping them would take a cache miss for each allocation.
+    results: BTreeMap<(usize, usize), Result<Tree, Failure>>,
 }
 
 impl Document {
@@ -34,7 +36,7 @@ impl Document {
             sources,
             tables: find_tables(&input.text),
             input,
-            answers: HashMap::new(),
+            results: BTreeMap::new(),
         }
     }
 
@@ -45,7 +47,31 @@ impl Document {
 
     /// Returns the model's answer for a passage, if that has been read without a failure.
     pub(super) fn answer(&self, passage: &Range<usize>) -> Option<&Tree> {
-        self.answers.get(passage)?.as_ref().ok()
+        self.result(passage)?.as_ref().ok()
+    }
+
+    /// Returns a passage's answer or failure, if it has been read.
+    pub(super) fn result(&self, passage: &Range<usize>) -> Option<&Result<Tree, Failure>> {
+        self.results.get(&(passage.start, passage.end))
+    }
+
+    pub(super) fn is_read(&self, passage: &Range<usize>) -> bool {
+        self.result(passage).is_some()
+    }
+
+    pub(super) fn add_result(&mut self, passage: Range<usize>, result: Result<Tree, Failure>) {
+        self.results.insert((passage.start, passage.end), result);
+    }
+
+    /// Returns true if every answer has a confidence.
+    pub(super) fn is_scored(&self) -> bool {
+        let mut answers = self.results.values().flatten();
+        answers.all(|answer| answer.confidence.is_some())
+    }
+
+    /// Drops the answers, which are as large as the merged one, and returns the sources.
+    pub(super) fn into_sources(self) -> Sources {
+        self.sources
     }
 
     /// Converts a range of the input to positions.

@@ -83,7 +83,7 @@ pub(super) fn first_failure(
     missing: &[Range<usize>],
     wanted: &HashSet<Range<usize>>,
 ) -> Option<Failure> {
-    let failure_of = |passage: &Range<usize>| document.answers.get(passage)?.as_ref().err();
+    let failure_of = |passage: &Range<usize>| document.result(passage)?.as_ref().err();
     let of_chunk = |chunk| failure_of(&document.passage_of(chunk));
     if let Some(failure) = chunks.iter().find_map(of_chunk) {
         return Some(with_missing_ranges(failure.clone(), missing));

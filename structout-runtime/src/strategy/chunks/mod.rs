@@ -127,11 +127,15 @@ impl Chunking {
             chunks = reader.read_chunks(driver, &mut document, chunks).await?;
         }
 
-        let mut merged = merge(&contract, &document, &chunks);
-        while let Some(unread) = unread_passages(&document, &merged.wanted) {
+        let mut merged = loop {
+            let merged = merge(&contract, &document, &chunks);
+            let Some(unread) = unread_passages(&document, &merged.wanted) else {
+                break merged;
+            };
+            // The tree is as large as the whole answer, and will be made again.
+            drop(merged);
             reader.read_passages(driver, &mut document, unread).await?;
-            merged = merge(&contract, &document, &chunks);
-        }
+        };
 
         let missing = missing_ranges(&document, &chunks);
         let mut failure = first_failure(&document, &chunks, &missing, &merged.wanted);
@@ -146,12 +150,10 @@ impl Chunking {
             }
         }
 
-        let are_all_scored =
-            (document.answers.values().flatten()).all(|answer| answer.confidence.is_some());
-        let confidence = are_all_scored
+        let confidence = document
+            .is_scored()
             .then(|| confidence(driver, &merged.tree, earlier_attempts))
             .flatten();
-        drop(document.answers);
 
         let mut doubts = merged.doubts;
         let conflicts = merged.conflicts.iter();
@@ -163,7 +165,7 @@ impl Chunking {
             missing,
             failure,
         };
-        candidate.validate(driver, document.sources).await
+        candidate.validate(driver, document.into_sources()).await
     }
 
     /// Returns the likely usage of each chunk's first request.
@@ -225,7 +227,7 @@ fn unread_passages(
     wanted: &HashSet<Range<usize>>,
 ) -> Option<Vec<Range<usize>>> {
     let mut unread: Vec<_> = wanted.iter().cloned().collect();
-    unread.retain(|passage| !document.answers.contains_key(passage));
+    unread.retain(|passage| !document.is_read(passage));
     unread.sort_by_key(|passage| (passage.start, passage.end));
     (!unread.is_empty()).then_some(unread)
 }

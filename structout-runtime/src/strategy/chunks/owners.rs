@@ -94,10 +94,11 @@ pub(super) fn with_empty_neighbours<'a>(
     all
 }
 
-/// The readings of all chunks so far, by their items' numbers.
+/// The readings of all chunks so far.
 #[derive(Default)]
 struct Readings<'a> {
-    by_item: HashMap<usize, Item<'a>>,
+    /// The items by their numbers. One whose reading was found to be of an earlier item is empty.
+    by_item: Vec<Item<'a>>,
     count: usize,
 }
 
@@ -114,7 +115,10 @@ struct Item<'a> {
 impl<'a> Readings<'a> {
     fn add(&mut self, list: &List<'a>, is_set: bool) {
         for (reading, number) in list.readings.iter().zip(&list.items) {
-            let item = self.by_item.entry(*number).or_default();
+            if self.by_item.len() <= *number {
+                self.by_item.resize_with(number + 1, Item::default);
+            }
+            let item = &mut self.by_item[*number];
             item.readings.push(ChunkAnswer {
                 tree: reading.tree,
                 chunk: list.chunk,
@@ -131,8 +135,11 @@ impl<'a> Readings<'a> {
 
     /// Returns the items in the order of their places, or else in that of their owners' lists.
     fn into_items(mut self, dropped: &HashSet<usize>) -> Vec<Vec<ChunkAnswer<'a>>> {
-        self.by_item.retain(|number, _| !dropped.contains(number));
-        let mut items: Vec<_> = self.by_item.into_values().collect();
+        for number in dropped {
+            self.by_item[*number].readings.clear();
+        }
+        let mut items = self.by_item;
+        items.retain(|item| !item.readings.is_empty());
 
         items.sort_unstable_by_key(|item| item.rank);
         if items.iter().all(|item| item.position.is_some()) {

@@ -130,7 +130,7 @@ impl<'a> Reader<'a> {
         let mut prerequisites: HashSet<_> = (passages.iter())
             .flat_map(|passage| document.prerequisites(passage))
             .collect();
-        prerequisites.retain(|passage| !document.answers.contains_key(passage));
+        prerequisites.retain(|passage| !document.is_read(passage));
 
         self.child_count += passages.len() + prerequisites.len();
         parent.expect_children(self.child_count);
@@ -168,9 +168,7 @@ impl<'a> Reader<'a> {
         mut jobs: Vec<Job>,
     ) -> Result<(), Stop> {
         let mut seen = HashSet::new();
-        jobs.retain(|job| {
-            !document.answers.contains_key(&job.passage) && seen.insert(job.passage.clone())
-        });
+        jobs.retain(|job| !document.is_read(&job.passage) && seen.insert(job.passage.clone()));
 
         let mut queue = jobs.into_iter();
         let mut running = FuturesUnordered::new();
@@ -208,7 +206,9 @@ impl<'a> Reader<'a> {
         }
 
         drop(running);
-        document.answers.extend(answers);
+        for (passage, result) in answers {
+            document.add_result(passage, result);
+        }
         if is_waiting {
             return Err(Stop::Waiting);
         }
@@ -289,7 +289,7 @@ impl Job {
 /// Returns the halves of a chunk that was too long for the model, unless it cannot be split.
 fn halves_if_too_long(document: &Document, chunk: &Range<usize>) -> Option<Vec<Range<usize>>> {
     let text = &document.input.text;
-    let answer = document.answers.get(&document.passage_of(chunk))?;
+    let answer = document.result(&document.passage_of(chunk))?;
     if !answer.as_ref().is_err_and(is_too_long) || !can_split(&text[chunk.clone()]) {
         return None;
     }
