@@ -113,3 +113,42 @@ async fn an_item_of_the_context_does_not_make_a_row_of_a_heading() {
     assert_eq!(cells.len(), 61);
     assert!(input(model.requests().last().unwrap()).contains("Item,2024"));
 }
+
+#[tokio::test]
+async fn items_that_quote_only_the_context_or_a_heading_all_count() {
+    #[llm_output]
+    struct Sales {
+        #[llm(quoted)]
+        month: String,
+        units: u32,
+    }
+
+    let model = lister(
+        r"Tea,(\d+)",
+        |found, _| json!({"month": "January", "units": found[1].parse::<u32>().unwrap()}),
+    );
+    let rows: String = (100..300).map(|units| format!("Tea,{units}\n")).collect();
+
+    for (heading, context) in [("Item,January\n", "None."), ("", "All are for January.")] {
+        let call = model
+            .client()
+            .extract::<Vec<Sales>>(heading.to_owned() + &rows);
+
+        let sales = call
+            .context("note", context)
+            .chunked(Chunks::chars(300))
+            .await;
+
+        assert!(sales.unwrap().iter().map(|sales| sales.units).eq(100..300));
+    }
+}
+
+#[tokio::test]
+async fn a_first_row_that_looks_like_a_heading_counts_once() {
+    let model = lister(r"(\w+),\w+", |found, _| json!(&found[1]));
+    let text = format!("Coffee,unknown\n{}", "Tea,5\n".repeat(200));
+
+    let call = model.client().extract::<Vec<String>>(text);
+
+    assert_eq!(call.chunked(Chunks::chars(300)).await.unwrap().len(), 201);
+}

@@ -2,6 +2,7 @@
 //! is held if the chunks leave that in doubt.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -268,7 +269,7 @@ fn team_lister(needs_name: bool) -> Scripted {
 async fn a_long_list_within_an_item_keeps_its_equal_items_or_is_held() {
     // Every tenth member has the name of the one before.
     let member = |index: usize| format!("m{}x", index - usize::from(index % 10 == 9));
-    let members: Vec<_> = (0..200).map(member).collect();
+    let members: Vec<_> = (0..400).map(member).collect();
     let text = format!("# Blue\n- {}\n", members.join("\n- "));
 
     let teams: Vec<Team> = read(&team_lister(false), &text, 500).await;
@@ -380,19 +381,59 @@ async fn an_item_whose_map_a_cut_divides_has_all_its_entries() {
     assert!(shelves.iter().all(|shelf| shelf.stock.len() == 3));
 }
 
+/// Returns twelve records, of which those that are `long` have 40 more lines.
+fn records(remark: &str, long: Range<u32>) -> String {
+    let record = |number| {
+        let remarks = remark.repeat(if long.contains(&number) { 40 } else { 1 });
+        format!("Item: Tea{number}\n{remarks}Amount: {}\n", 100 + number)
+    };
+    (0..12).map(record).collect()
+}
+
 #[tokio::test]
 async fn items_that_are_longer_than_the_overlap_all_count() {
-    let remarks = "Remark: there is nothing to add.\n".repeat(40);
-    let record = |number| format!("Item: Tea{number}\n{remarks}Amount: {}\n", 100 + number);
-    let text: String = (0..12).map(record).collect();
-    let model = row_lister(r"Item: (\w+)\n(?:Remark.*\n)*Amount: (\d+)");
+    let model = row_lister(r"Item: (\w+)\n(?:Remark.*\n+)*Amount: (\d+)");
 
-    for chars in [1_500, 2_000, 3_500] {
-        let rows: Vec<Row> = read(&model, &text, chars).await;
+    for remark in [
+        "Remark: there is nothing to add.\n",
+        "Remark: there is nothing to add.\n\n",
+    ] {
+        for (long, chars) in [(0..12, 1_500), (0..12, 3_500), (3..4, 1_000), (9..10, 700)] {
+            let rows: Vec<Row> = read(&model, &records(remark, long), chars).await;
 
-        assert!(
-            rows.iter().map(|row| row.amount as u32).eq(100..112),
-            "{chars}: {rows:?}"
-        );
+            let amounts = rows.iter().map(|row| row.amount as u32);
+            assert!(amounts.eq(100..112), "{chars}: {rows:?}");
+        }
     }
+}
+
+#[tokio::test]
+async fn items_that_are_longer_than_a_chunk_and_its_overlap_are_held() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Record {
+        #[llm(quoted)]
+        item: String,
+        amount: Option<u32>,
+    }
+
+    let model = lister(
+        r"Item: (\w+)\n(?:Remark.*\n)*(?:Amount: (\d+))?",
+        |found, _| {
+            let amount = found
+                .get(2)
+                .map(|amount| amount.as_str().parse::<u32>().unwrap());
+            json!({"item": &found[1], "amount": amount})
+        },
+    );
+    let text = records("Remark: there is nothing to add.\n", 0..12);
+
+    let call = model.client().extract::<Vec<Record>>(text);
+    let error = call.chunked(Chunks::chars(500)).await.unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::NeedsReview);
+    assert!(
+        error.to_string().contains("make the chunks longer"),
+        "{error}"
+    );
 }

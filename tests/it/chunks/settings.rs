@@ -21,7 +21,7 @@ async fn context_goes_with_each_chunk_and_an_item_from_it_counts_once() {
         ("Bo came.", json!({"names": ["Ada", "Bo"]})),
         ("Cy came.", json!({"names": ["Ada", "Cy"]})),
     ];
-    let (text, model) = paragraphs(&each, Value::Null);
+    let (text, model) = paragraphs(&each, json!({"names": ["Ada"]}));
     let call = call_by_paragraph::<Names>(&model, &text).context("host", "Ada");
 
     let outcome = call.run().await.unwrap();

@@ -57,6 +57,8 @@ async fn the_last_chunk_sees_the_headings_of_its_table() {
             "row,1\n",
             "A,BNew,Tax",
         ),
+        ("A,2023\nx,1\ny,2\n\nA,2024\n", "row,1\n", "A,2023A,2024"),
+        ("A,B\nx,a\ny,b\nSouth\nB,A\n", "row,c\n", "A,BB,A"),
         // A first line that is an item is no heading, and prose has none.
         ("", "row,1,2\n", ""),
         ("Dear Ada, hello.\n", "One row.\n", ""),

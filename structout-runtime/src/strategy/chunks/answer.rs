@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use structout_core::tree::{Tree, Value};
 
+/// A shorter value that is not `quoted` is in most texts by chance.
+const MIN_VALUE_BYTES: usize = 3;
+
 /// One chunk's answer, or a part of it such as a field or a list's item.
 #[derive(Clone, Copy)]
 pub(super) struct ChunkAnswer<'a> {
@@ -31,6 +34,21 @@ pub(super) fn is_blank(tree: &Tree) -> bool {
             tree.parts().all(is_blank)
         }
         _ => false,
+    }
+}
+
+pub(super) fn is_collection(tree: &Tree) -> bool {
+    matches!(
+        tree.value,
+        Value::List(_) | Value::Map(_) | Value::Flattened(_)
+    )
+}
+
+/// Returns the places of an item's values, at any depth.
+pub(super) fn places(item: &Tree) -> Vec<&Range<usize>> {
+    match &item.place {
+        Some(place) if item.is_quoted || place.range.len() >= MIN_VALUE_BYTES => vec![&place.range],
+        _ => item.parts().flat_map(places).collect(),
     }
 }
 

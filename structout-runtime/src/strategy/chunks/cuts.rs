@@ -9,7 +9,7 @@ use structout_core::tree::Tree;
 use super::answer::overlaps;
 use super::compare::{is_exact, is_one_reading_whole};
 use super::document::Document;
-use super::reading::{List, Origin, Quote, Reading};
+use super::reading::{List, Quote, Reading};
 
 /// Returns the list's items in the answer for a passage, or `None` if there is no such answer.
 pub(super) type Ask<'a, 'f> = &'f mut dyn FnMut(Range<usize>) -> Option<&'a [Tree]>;
@@ -59,7 +59,7 @@ pub(super) fn settle_cut<'a>(
     }
 
     match ask(overlap.clone()) {
-        Some(items) if pair_by_count(document, earlier, later, items, &overlap) => Ok(None),
+        Some(items) if pair_by_count(earlier, later, items) => Ok(None),
         Some(items) if is_set && can_unite(earlier, later, items) => Ok(None),
         _ => Err(overlap),
     }
@@ -131,17 +131,9 @@ fn is_among(reading: &Reading<'_>, items: &[Tree]) -> bool {
     })
 }
 
-/// Pairs the last readings of one chunk with the first of the next, as many as the `overlap` has
+/// Pairs the last readings of one chunk with the first of the next, as many as their overlap has
 /// `items` when it is read alone. Returns false, and changes nothing, unless the three lists agree.
-fn pair_by_count(
-    document: &Document,
-    earlier: &List<'_>,
-    later: &mut List<'_>,
-    items: &[Tree],
-    overlap: &Range<usize>,
-) -> bool {
-    let is_own = |item: &&Tree| Reading::of(item).origin(document, overlap) == Origin::Passage;
-    let items: Vec<_> = items.iter().filter(is_own).collect();
+fn pair_by_count(earlier: &List<'_>, later: &mut List<'_>, items: &[Tree]) -> bool {
     let count = items.len();
     let Some(first) = earlier.readings.len().checked_sub(count) else {
         return false;
@@ -160,7 +152,7 @@ fn pair_by_count(
         let ours = earlier.readings[first + index].tree;
         let theirs = later.readings[index].tree;
         !later.items.contains(&earlier.items[first + index])
-            && is_one_reading_whole(&[ours, items[index], theirs])
+            && is_one_reading_whole(&[ours, &items[index], theirs])
     };
     if !(0..count).all(agrees) {
         return false;

@@ -4,7 +4,7 @@
 //! around a cut that is in doubt, or a line that may be a table's heading. Ranges count bytes of the
 //! input. Positions count through all the call's sources, of which the input is the last.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use structout_core::source::{Source, Sources};
@@ -18,12 +18,17 @@ use crate::model::Failure;
 /// The passage with no text, whose answer has the items of the context documents and the history.
 pub(super) const CONTEXT_ALONE: Range<usize> = 0..0;
 
+/// How many of the possible subheadings above a passage are tested for it, and how many it is shown.
+const MAX_SUBHEADINGS: usize = 3;
+
 /// A call's sources, the settings by which its input is cut, and the answers so far.
 pub(super) struct Document {
     pub(super) settings: Chunks,
     pub(super) sources: Sources,
     pub(super) input: Source,
     tables: Vec<Table>,
+    /// The end of the passage of each chunk that is read with more than the usual overlap.
+    passage_ends: HashMap<Range<usize>, usize>,
     /// The result of each passage that has been read, by its start and its end. In a hash map's
     /// order, dropping them would take a cache miss for each allocation.
     results: BTreeMap<(usize, usize), Result<Tree, Failure>>,
@@ -36,13 +41,23 @@ impl Document {
             sources,
             tables: find_tables(&input.text),
             input,
+            passage_ends: HashMap::new(),
             results: BTreeMap::new(),
         }
     }
 
     /// Returns the passage in which a chunk is read.
     pub(super) fn passage_of(&self, chunk: &Range<usize>) -> Range<usize> {
-        self.settings.with_overlap(&self.input.text, chunk)
+        match self.passage_ends.get(chunk) {
+            Some(end) => chunk.start..*end,
+            None => self.settings.with_overlap(&self.input.text, chunk),
+        }
+    }
+
+    /// Makes the `next` chunk, with its usual overlap, the overlap of `chunk`.
+    pub(super) fn extend_passage(&mut self, chunk: &Range<usize>, next: &Range<usize>) {
+        let end = self.settings.with_overlap(&self.input.text, next).end;
+        self.passage_ends.insert(chunk.clone(), end);
     }
 
     /// Returns the model's answer for a passage, if that has been read without a failure.
@@ -107,24 +122,20 @@ impl Document {
         self.input.text[space].matches('\n').count() > 1
     }
 
-    /// Returns the lines above a passage that may be its table's headings, or may be rows.
-    fn unclear_headings(&self, passage: &Range<usize>) -> Vec<Range<usize>> {
-        let Some(table) = table_at(&self.tables, passage.start) else {
-            return Vec::new();
-        };
-        // A line that is being tested is shown no other such line, whose item would pass for its own.
-        if table.has_subheading(passage) {
-            return Vec::new();
-        }
-
-        let first = (!table.has_clear_heading).then(|| table.heading.clone());
-        let later = table.subheadings_before(passage.start).iter().cloned();
-        first.into_iter().chain(later).collect()
+    /// Returns the table that a passage starts in.
+    pub(super) fn table_of(&self, passage: &Range<usize>) -> Option<&Table> {
+        table_at(&self.tables, passage.start)
     }
 
     /// Returns the passages that have to be read before this one, to tell its headings from rows.
     pub(super) fn prerequisites(&self, passage: &Range<usize>) -> Vec<Range<usize>> {
-        let mut passages = self.unclear_headings(passage);
+        let Some(table) = self.table_of(passage) else {
+            return Vec::new();
+        };
+
+        let first = (!table.has_clear_heading).then(|| table.heading.clone());
+        let nearest = table.subheadings_before(passage).take(MAX_SUBHEADINGS);
+        let mut passages: Vec<_> = first.into_iter().chain(nearest).collect();
         if !passages.is_empty() && !self.context().is_empty() {
             passages.push(CONTEXT_ALONE);
         }
@@ -134,15 +145,20 @@ impl Document {
     /// Returns the headings of the table that a passage starts in. A line in which the model has
     /// found an item is a row, and is not repeated.
     pub(super) fn headings(&self, passage: &Range<usize>) -> Vec<Range<usize>> {
-        let table = table_at(&self.tables, passage.start);
-        let clear = table.filter(|table| table.has_clear_heading);
-
+        let Some(table) = self.table_of(passage) else {
+            return Vec::new();
+        };
         let items_in = |passage: &Range<usize>| self.answer(passage).map_or(0, count_items);
-        let mut unclear = self.unclear_headings(passage);
-        unclear.retain(|line| items_in(line) <= items_in(&CONTEXT_ALONE));
+        let is_heading =
+            |line: &Range<usize>| self.is_read(line) && items_in(line) <= items_in(&CONTEXT_ALONE);
 
-        let clear = clear.map(|table| table.heading.clone());
-        clear.into_iter().chain(unclear).collect()
+        let subheadings = table.subheadings_before(passage).filter(is_heading);
+        let mut headings: Vec<_> = subheadings.take(MAX_SUBHEADINGS).collect();
+        if table.has_clear_heading || is_heading(&table.heading) {
+            headings.push(table.heading.clone());
+        }
+        headings.reverse();
+        headings
     }
 }
 

@@ -8,14 +8,22 @@ use structout_core::evidence::place_values;
 use structout_core::tree::{Tree, Value};
 
 use super::answer::{ChunkAnswer, is_blank, overlaps};
+use super::background::Background;
 use super::compare::{covers, has_same_fields, stated_count, values_agree};
-use super::context;
-use super::document::{CONTEXT_ALONE, Document};
+use super::document::Document;
 use super::owners::{find_owners, with_empty_neighbours};
 use super::reading::Reading;
 
-const CONTEXT_DOUBT: &str =
-    "may have an item of a context document or an earlier turn once for each chunk";
+const BACKGROUND_DOUBT: &str = "may have an item of a context document, an earlier turn or a table's first line more than once";
+
+#[derive(Clone, Copy, PartialEq)]
+enum ListKind {
+    Outer,
+    /// An outer list whose items are unique.
+    Set,
+    /// A list within an item of another.
+    Inner,
+}
 
 /// An item of a joined list.
 pub(super) struct Joined<'a> {
@@ -51,7 +59,12 @@ impl<'a> Joiner<'a> {
         // An answer that lacks the list has no items.
         let find_items = |answer| Some(find_list(answer).map_or(&[][..], Tree::items));
         let lists = with_empty_neighbours(lists, self.passages.len());
-        let owned = self.find_items_with_context(lists, is_set, find_items);
+        let kind = if is_set {
+            ListKind::Set
+        } else {
+            ListKind::Outer
+        };
+        let owned = self.find_items(lists, kind, find_items);
 
         let mut items = Vec::new();
         for mut readings in owned {
@@ -70,47 +83,11 @@ impl<'a> Joiner<'a> {
         items
     }
 
-    /// Does what [`Self::find_items`] does, and counts the items of the context once.
-    fn find_items_with_context(
-        &mut self,
-        lists: BTreeMap<usize, &'a [Tree]>,
-        is_set: bool,
-        find_items: impl Fn(&'a Tree) -> Option<&'a [Tree]>,
-    ) -> Vec<Vec<ChunkAnswer<'a>>> {
-        let unclear = context::unclear_items(self.document, self.passages, &lists);
-        if unclear.is_empty() {
-            return self.find_items(lists, is_set, find_items);
-        }
-        self.wanted.insert(CONTEXT_ALONE);
-        let Some(context_items) = self.document.answer(&CONTEXT_ALONE).and_then(&find_items) else {
-            self.doubts.push(CONTEXT_DOUBT.to_owned());
-            return self.find_items(lists, is_set, |_| None);
-        };
-
-        if let Some(rests) = context::strip_all(&lists, context_items) {
-            let as_item = |tree| vec![ChunkAnswer { tree, chunk: 0 }];
-            let mut items: Vec<_> = context_items.iter().map(as_item).collect();
-            let find_rest = |answer| context::strip(find_items(answer)?, context_items);
-            items.extend(self.find_items(rests, is_set, find_rest));
-            return items;
-        }
-
-        // The model has not listed the context's items alike in all chunks. Only quotes can then
-        // show which text an item is from.
-        if unclear
-            .iter()
-            .any(|item| context::may_be_among(item, context_items))
-        {
-            self.doubts.push(CONTEXT_DOUBT.to_owned());
-        }
-        self.find_items(lists, is_set, find_items)
-    }
-
     /// Returns each distinct item's readings. `find_items` finds the list in a passage's answer.
     fn find_items(
         &mut self,
-        lists: BTreeMap<usize, &'a [Tree]>,
-        is_set: bool,
+        mut lists: BTreeMap<usize, &'a [Tree]>,
+        kind: ListKind,
         find_items: impl Fn(&'a Tree) -> Option<&'a [Tree]>,
     ) -> Vec<Vec<ChunkAnswer<'a>>> {
         let document = self.document;
@@ -119,14 +96,41 @@ impl<'a> Joiner<'a> {
             self.wanted.insert(passage);
             find_items(answer?)
         };
-        let owned = find_owners(document, self.passages, lists, is_set, &mut ask);
+
+        // An inner list's item has been found to be the passage's own already.
+        let all: Vec<_> = lists.values().copied().collect();
+        let background = match kind {
+            ListKind::Inner => Some(Background::default()),
+            _ => Background::find(document, &all, &mut ask),
+        };
+        let mut is_sure = background.is_some();
+        let background = background.unwrap_or_default();
+        for (chunk, items) in &mut lists {
+            match background.own_items(document, &self.passages[*chunk], items, &mut ask) {
+                Some(own) => *items = own,
+                None => is_sure = false,
+            }
+        }
+        if !is_sure {
+            self.doubts.push(BACKGROUND_DOUBT.to_owned());
+        }
+
+        let mut ask_for_own = |passage: Range<usize>| {
+            let items = ask(passage.clone())?;
+            background.own_items(document, &passage, items, &mut ask)
+        };
+        let is_set = kind == ListKind::Set;
+        let owned = find_owners(document, self.passages, lists, is_set, &mut ask_for_own);
         self.doubts.extend(owned.doubts.iter().map(|overlap| {
             format!(
                 "may have an item too many or too few in bytes {overlap:?} of the input, where two \
                  chunks overlap"
             )
         }));
-        owned.items
+
+        let as_item = |tree| vec![ChunkAnswer { tree, chunk: 0 }];
+        let context_items = background.context_items.iter().map(as_item);
+        context_items.chain(owned.items).collect()
     }
 
     /// Returns the values of a set in the order of its `lists`, without those that are only the
@@ -250,7 +254,7 @@ impl<'a> Joiner<'a> {
 
         // The list is longer than an overlap, so its items need owners too.
         let by_chunk = lists.iter().map(|list| (list.chunk, list.tree.items()));
-        let owned = self.find_items(by_chunk.collect(), false, |answer| {
+        let owned = self.find_items(by_chunk.collect(), ListKind::Inner, |answer| {
             Some(find(answer)?.items())
         });
         let find_item = |answer| only_item(find(answer)?);

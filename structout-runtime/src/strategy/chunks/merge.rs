@@ -8,7 +8,7 @@ use structout_core::path::join_path;
 use structout_core::shape::Constraint;
 use structout_core::tree::{Style, Tree, Value};
 
-use super::answer::{ChunkAnswer, is_blank};
+use super::answer::{ChunkAnswer, is_blank, is_collection};
 use super::compare::stated_count;
 use super::conflicts::{Alternative, Conflict, normal_form};
 use super::join::Joiner;
@@ -286,12 +286,6 @@ impl<'a> Merger<'a> {
         path: &str,
         is_sensitive: bool,
     ) {
-        let is_collection = |part: &Tree| {
-            matches!(
-                part.value,
-                Value::List(_) | Value::Map(_) | Value::Flattened(_)
-            )
-        };
         let is_whole = |reading: &ChunkAnswer<'a>| {
             !reading.tree.any(is_collection)
                 && stated_count(reading.tree) == stated_count(readings[0].tree)

@@ -1,14 +1,14 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
 //! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `long_items`,
-//! `reading`, `compare`, `context`, `by_place`, `cuts`, `owners`, `join`, `conflicts`, `merge`,
+//! `reading`, `compare`, `by_place`, `cuts`, `owners`, `background`, `join`, `conflicts`, `merge`,
 //! `reader`, `ending`, and this one.
 
 mod answer;
+mod background;
 mod by_place;
 mod compare;
 mod conflicts;
-mod context;
 mod cuts;
 mod document;
 mod ending;
@@ -34,7 +34,7 @@ use self::conflicts::Conflict;
 use self::document::Document;
 use self::ending::{Candidate, first_failure, missing_ranges};
 use self::join::Joiner;
-use self::long_items::wider_overlap;
+use self::long_items::ItemExtents;
 use self::merge::Merger;
 use self::reader::{Reader, can_split, is_too_long};
 pub use self::split::Chunks;
@@ -118,14 +118,9 @@ impl Chunking {
         let earlier_attempts = driver.machine().report().attempts.len();
         let mut reader = Reader::new(driver, &self.shared_input);
 
-        let mut chunks = reader.read_chunks(driver, &mut document, chunks).await?;
-        if let Some(overlap) = wider_overlap(&document, &chunks) {
-            driver.note(&format!(
-                "the items are long, so the chunks were read again with an overlap of {overlap}"
-            ));
-            document.settings.overlap = overlap;
-            chunks = reader.read_chunks(driver, &mut document, chunks).await?;
-        }
+        let chunks = reader.read_chunks(driver, &mut document, chunks).await?;
+        let (chunks, long_item) =
+            reread_at_unsafe_cuts(&mut reader, driver, &mut document, chunks).await?;
 
         let mut merged = loop {
             let merged = merge(&contract, &document, &chunks);
@@ -156,6 +151,7 @@ impl Chunking {
             .flatten();
 
         let mut doubts = merged.doubts;
+        doubts.extend(long_item);
         let conflicts = merged.conflicts.iter();
         doubts.extend(conflicts.map(|conflict| conflict.for_review(&contract)));
         let candidate = Candidate {
@@ -191,6 +187,27 @@ impl Chunking {
             .map(usage)
             .collect()
     }
+}
+
+/// Reads each chunk whose cut may divide a long item again, together with the next. Returns the
+/// chunks, and a violation if even that may be too little.
+async fn reread_at_unsafe_cuts(
+    reader: &mut Reader<'_>,
+    driver: &mut Driver,
+    document: &mut Document,
+    chunks: Vec<Range<usize>>,
+) -> Result<(Vec<Range<usize>>, Option<Violation>), Stop> {
+    let cuts = ItemExtents::of(document, &chunks).map_or(Vec::new(), |items| items.unsafe_cuts());
+    if cuts.is_empty() {
+        return Ok((chunks, None));
+    }
+
+    for index in cuts {
+        document.extend_passage(&chunks[index], &chunks[index + 1]);
+    }
+    let chunks = reader.read_chunks(driver, document, chunks).await?;
+    let doubt = ItemExtents::of(document, &chunks).and_then(|items| items.doubt());
+    Ok((chunks, doubt))
 }
 
 /// Merges the answers of the chunks that have one.

@@ -19,7 +19,7 @@ use super::answer::ChunkAnswer;
 use super::by_place::ItemsByPlace;
 use super::cuts::{Ask, settle_cut};
 use super::document::Document;
-use super::reading::{List, Origin, Reading};
+use super::reading::{List, Reading};
 
 /// The items of one list, and the overlaps in which they could not be told apart.
 pub(super) struct Owned<'a> {
@@ -32,8 +32,6 @@ pub(super) struct Owned<'a> {
 struct Matcher<'a> {
     document: &'a Document,
     by_place: ItemsByPlace<'a>,
-    /// The items from the context, each by its quoted values and how many equal ones came before it.
-    from_context: HashSet<(Vec<String>, usize)>,
     next_number: usize,
 }
 
@@ -49,17 +47,15 @@ pub(super) fn find_owners<'a>(
     let mut matcher = Matcher {
         document,
         by_place: ItemsByPlace::default(),
-        from_context: HashSet::new(),
         next_number: 0,
     };
-    let mut context_items = Vec::new();
     let mut readings = Readings::default();
     let mut dropped = HashSet::new();
     let mut doubts = Vec::new();
 
     let mut previous: Option<List<'a>> = None;
     for (chunk, items) in lists {
-        let mut list = matcher.read_list(chunk, &passages[chunk], items, &mut context_items);
+        let mut list = matcher.read_list(chunk, &passages[chunk], items);
         if let Some(previous) = previous.filter(|previous| previous.chunk + 1 == chunk) {
             match settle_cut(document, &previous, &mut list, is_set, ask) {
                 Ok(false_item) => dropped.extend(false_item),
@@ -71,9 +67,8 @@ pub(super) fn find_owners<'a>(
         previous = Some(list);
     }
 
-    context_items.extend(readings.into_items(&dropped));
     Owned {
-        items: context_items,
+        items: readings.into_items(&dropped),
         doubts,
     }
 }
@@ -150,34 +145,10 @@ impl<'a> Readings<'a> {
 }
 
 impl<'a> Matcher<'a> {
-    /// Numbers a chunk's items by their identifying quotes. Those that are not from its own text
-    /// are left out, and the new ones from the context go to `context_items`.
-    fn read_list(
-        &mut self,
-        chunk: usize,
-        passage: &Range<usize>,
-        items: &'a [Tree],
-        context_items: &mut Vec<Vec<ChunkAnswer<'a>>>,
-    ) -> List<'a> {
-        let document = self.document;
-        let positions = document.positions(passage);
-        let mut readings = Vec::new();
-        let mut equal_counts = HashMap::<_, usize>::new();
-        for reading in Reading::of_list(items, &document.shown(passage), &positions) {
-            match reading.origin(document, passage) {
-                Origin::Passage => readings.push(reading),
-                Origin::Headings => {}
-                Origin::Context => {
-                    let values = reading.quoted_values();
-                    let equal_count = equal_counts.entry(values.clone()).or_default();
-                    *equal_count += 1;
-                    if self.from_context.insert((values, *equal_count)) {
-                        let tree = reading.tree;
-                        context_items.push(vec![ChunkAnswer { tree, chunk }]);
-                    }
-                }
-            }
-        }
+    /// Numbers a chunk's items by their identifying quotes.
+    fn read_list(&mut self, chunk: usize, passage: &Range<usize>, items: &'a [Tree]) -> List<'a> {
+        let shown = self.document.shown(passage);
+        let readings = Reading::of_list(items, &shown, &self.document.positions(passage));
 
         let mut list = List {
             chunk,

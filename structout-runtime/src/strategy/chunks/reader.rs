@@ -127,12 +127,13 @@ impl<'a> Reader<'a> {
 
     /// Gives the call a `max_requests` more for each of the passages and their prerequisites.
     fn expect(&mut self, parent: &mut Driver, document: &Document, passages: &[Range<usize>]) {
-        let mut prerequisites: HashSet<_> = (passages.iter())
-            .flat_map(|passage| document.prerequisites(passage))
-            .collect();
-        prerequisites.retain(|passage| !document.is_read(passage));
+        let prerequisites = passages
+            .iter()
+            .flat_map(|passage| document.prerequisites(passage));
+        let mut unread: HashSet<_> = passages.iter().cloned().chain(prerequisites).collect();
+        unread.retain(|passage| !document.is_read(passage));
 
-        self.child_count += passages.len() + prerequisites.len();
+        self.child_count += unread.len();
         parent.expect_children(self.child_count);
     }
 

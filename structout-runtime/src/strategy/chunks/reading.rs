@@ -7,19 +7,6 @@ use std::ops::Range;
 use structout_core::source::Sources;
 use structout_core::tree::{Quoting, Tree, Value};
 
-use super::answer::overlaps;
-use super::document::Document;
-
-/// The text that an item is from.
-#[derive(PartialEq)]
-pub(super) enum Origin {
-    Passage,
-    /// The item is from a context document or the history, which every chunk sees.
-    Context,
-    /// A table's first line is a row, which belongs to the chunk that it is in.
-    Headings,
-}
-
 /// One `quoted` value of an item.
 pub(super) struct Quote<'a> {
     /// The name of the field that holds the value, or its list.
@@ -116,25 +103,6 @@ impl<'a> Reading<'a> {
         self.quotes.iter().filter(|quote| quote.is_identifying)
     }
 
-    /// Returns the text that the item is from, of those that the request for a `passage` showed.
-    pub(super) fn origin(&self, document: &Document, passage: &Range<usize>) -> Origin {
-        let context = document.context();
-        if !context.is_empty()
-            && !self.may_be_within(&document.only(passage))
-            && self.may_be_within(&document.sources.with_window(vec![context]))
-        {
-            return Origin::Context;
-        }
-
-        let positions = document.positions(passage);
-        let mut places = self.quotes.iter().map(|quote| quote.place);
-        if self.quotes.is_empty() || places.any(|place| overlaps(place, &positions)) {
-            Origin::Passage
-        } else {
-            Origin::Headings
-        }
-    }
-
     /// Returns true if `sources` have all that the item quotes. An item with no quote may be
     /// anywhere.
     pub(super) fn may_be_within(&self, sources: &Sources) -> bool {
@@ -145,12 +113,6 @@ impl<'a> Reading<'a> {
             places.insert(quote.place);
             places.len() <= quote.count_in(sources)
         })
-    }
-
-    /// Returns the quoted values, which are the same in any wording of the item.
-    pub(super) fn quoted_values(&self) -> Vec<String> {
-        let values = self.quotes.iter().map(|quote| quote.value.1.clone());
-        values.collect()
     }
 
     /// Returns true if a list of the item's own may go on within `sources`.

@@ -8,8 +8,8 @@ const MIN_LINES: usize = 3;
 const MAX_HEADING_LINES: usize = 3;
 /// The most lines that may interrupt a table, such as a page's footer or the rest of a long cell.
 const MAX_INTERRUPTION: usize = 3;
-/// The most lines among the rows that a chunk is shown as possible headings.
-const MAX_SUBHEADINGS: usize = 3;
+/// How many possible subheadings above a passage are looked at, which keeps the work linear.
+const MAX_LOOK_BACK: usize = 256;
 
 /// Lines that follow each other and are divided into cells in the same way.
 pub(super) struct Table {
@@ -21,11 +21,19 @@ pub(super) struct Table {
     /// The offset after the last row.
     end: usize,
     lines: usize,
-    has_digit_in_last_row: bool,
+    last_row: RowKind,
     layout: Layout,
     /// A rule or a line with a digit has shown where the headings end. Otherwise the first line may
     /// be a row of a table that has none.
     pub(super) has_clear_heading: bool,
+}
+
+/// What a row looks like, which a heading among the rows does not.
+#[derive(Clone, Copy, Default)]
+struct RowKind {
+    has_figure: bool,
+    /// A blank line or another text comes before the row.
+    is_set_apart: bool,
 }
 
 /// How a line is divided into cells.
@@ -62,9 +70,21 @@ fn has_digit(line: &str) -> bool {
     line.contains(char::is_numeric)
 }
 
+/// Returns true if the line has a number that a heading would not have, as it may `2024` or `Q1`.
+fn has_figure(line: &str) -> bool {
+    let is_year =
+        |word: &str| word.len() == 4 && (word.starts_with("19") || word.starts_with("20"));
+    words(line).any(|word| word.starts_with(char::is_numeric) && !is_year(word))
+}
+
+/// Returns the line after the one at `range`.
+fn next_line<'t>(text: &'t str, range: &Range<usize>) -> &'t str {
+    text[range.end..].lines().next().unwrap_or_default()
+}
+
 /// Returns true if the line at `range` is above a rule, or has no digit and is above one that has.
 fn may_be_heading(text: &str, range: &Range<usize>) -> bool {
-    let next = text[range.end..].lines().next().unwrap_or_default();
+    let next = next_line(text, range);
     is_rule(next) || (!has_digit(&text[range.clone()]) && has_digit(next))
 }
 
@@ -111,21 +131,24 @@ impl Table {
             heading,
             subheadings: Vec::new(),
             lines: 1,
-            has_digit_in_last_row: false,
+            last_row: RowKind::default(),
             layout,
             has_clear_heading: false,
         }
     }
 
-    /// Returns the last few possible subheadings before `offset`.
-    pub(super) fn subheadings_before(&self, offset: usize) -> &[Range<usize>] {
-        let count = self.subheadings.partition_point(|line| line.end <= offset);
-        &self.subheadings[count.saturating_sub(MAX_SUBHEADINGS)..count]
-    }
-
-    /// Returns true if `range` is one of the possible subheadings.
-    pub(super) fn has_subheading(&self, range: &Range<usize>) -> bool {
-        self.subheadings_before(range.end).last() == Some(range)
+    /// Returns the possible subheadings above a passage, nearest first.
+    pub(super) fn subheadings_before(
+        &self,
+        passage: &Range<usize>,
+    ) -> impl Iterator<Item = Range<usize>> {
+        let above = self
+            .subheadings
+            .partition_point(|line| line.end <= passage.start);
+        // A line that is being tested is shown no other, whose item could pass for its own.
+        let is_being_tested = self.subheadings.get(above) == Some(passage);
+        let count = if is_being_tested { 0 } else { MAX_LOOK_BACK };
+        self.subheadings[..above].iter().rev().take(count).cloned()
     }
 
     fn is_long_enough(&self) -> bool {
@@ -177,11 +200,19 @@ impl Table {
             self.heading = above;
             self.has_clear_heading = true;
         }
-        if self.has_digit_in_last_row && may_be_heading(text, range) {
+
+        let row = RowKind {
+            has_figure: has_figure(&text[range.clone()]),
+            is_set_apart: self.end < range.start,
+        };
+        let next = next_line(text, range);
+        let is_among_figures = self.last_row.has_figure && has_figure(next);
+        let follows_gap = row.is_set_apart && !self.last_row.is_set_apart;
+        if is_rule(next) || (!row.has_figure && (is_among_figures || follows_gap)) {
             self.subheadings.push(range.clone());
         }
 
-        self.has_digit_in_last_row = has_digit(&text[range.clone()]);
+        self.last_row = row;
         self.lines += 1;
         self.end = range.end;
     }
