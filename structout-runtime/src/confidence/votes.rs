@@ -3,6 +3,8 @@
 //!
 //! A tree's parts are its children: an object's fields, a list's items, or a map's keys and values.
 
+use std::cmp::Reverse;
+
 use structout_core::tree::{Omission, Style, Tree, Value};
 
 use super::groups::{Entry, group_entries, in_consensus_order};
@@ -67,9 +69,43 @@ pub(crate) fn majority(samples: &[&Tree]) -> Tree {
         return majority_of_entries(agreeing);
     }
 
-    let mut tree = agreeing[0].clone();
-    for (index, part) in tree.parts_mut().enumerate() {
-        *part = majority(&parts_at(&agreeing, index));
+    majority_of_fields(&agreeing)
+}
+
+/// Returns an object or a tuple with the fields that most of `records` have.
+///
+/// A field with no absolute majority is decided by the records that agree with the surer fields.
+/// Otherwise an amount from some records could get the currency of the others.
+fn majority_of_fields(records: &[&Tree]) -> Tree {
+    let mut tree = records[0].clone();
+    let votes_for = |index: usize| {
+        let ballots: Vec<_> = parts_at(records, index).into_iter().map(ballot).collect();
+        most_common(&ballots).1
+    };
+    let mut fields: Vec<_> = (tree.parts_mut().enumerate())
+        .map(|(index, field)| (votes_for(index), index, field))
+        .collect();
+    fields.sort_by_key(|(votes, ..)| Reverse(*votes));
+
+    let mut consistent = records.to_vec();
+    for (votes, index, field) in fields {
+        let voters = if votes * 2 > records.len() {
+            records
+        } else {
+            &consistent
+        };
+        *field = majority(&parts_at(voters, index));
+
+        let winner = ballot(field);
+        let agrees = |record: &&Tree| {
+            record
+                .parts()
+                .nth(index)
+                .is_some_and(|own| ballot(own) == winner)
+        };
+        if consistent.iter().any(agrees) {
+            consistent.retain(agrees);
+        }
     }
     tree
 }

@@ -31,6 +31,22 @@ fn line(name: &str, price: u32) -> Value {
 }
 
 #[tokio::test]
+async fn a_field_with_no_majority_goes_with_the_fields_that_have_one() {
+    let samples = [
+        line("desk", 100),
+        line("desk", 100),
+        line("lamp", 92),
+        line("lamp", 93),
+        line("lamp", 91),
+    ];
+
+    let outcome = call_with_samples::<Line>(&samples).run().await.unwrap();
+
+    assert_eq!(json!(outcome.value), line("lamp", 92));
+    assert_eq!(outcome.confidence("price"), Some(0.2));
+}
+
+#[tokio::test]
 async fn each_field_gets_the_value_that_most_samples_have() {
     let samples = [
         line("desk", 1),
