@@ -85,6 +85,10 @@ pub(super) fn choose(
             continue;
         }
 
+        if aligned.fits() && around.is_abridged(index) {
+            return no_answer("the reply says that it leaves items out; give all of them");
+        }
+
         aligned
             .repairs
             .splice(..0, candidate.repairs.iter().cloned());

@@ -6,6 +6,7 @@
 
 mod choice;
 mod prose;
+mod remarks;
 mod surroundings;
 
 use std::ops::Range;

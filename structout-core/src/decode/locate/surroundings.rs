@@ -6,7 +6,10 @@
 
 use serde::de::IgnoredAny;
 
-use crate::reader::{JsonReader, to_half_width};
+use super::remarks::{
+    DISCLAIMERS, EXAMPLES, OMISSIONS, has_phrase, is_failure_label, reports_failure, retracts,
+};
+use crate::reader::{JsonReader, RepairKind, to_half_width};
 use crate::tree::{Tree, Value};
 
 const QUOTES: [char; 7] = ['"', '\'', '“', '”', '‘', '’', '＂'];
@@ -14,23 +17,11 @@ const QUOTES: [char; 7] = ['"', '\'', '“', '”', '‘', '’', '＂'];
 const EMPHASIS: [char; 5] = ['`', '*', ' ', '\t', '\r'];
 const COLONS: [char; 2] = [':', '：'];
 const SENTENCE_ENDS: [char; 6] = ['.', '!', '?', '。', '！', '？'];
-/// The words by which a sentence reports a failure, so that what it leads to is no result.
-const FAILURE_WORDS: &str = "error exception traceback warning failed failure unable cannot can't \
-    couldn't fehler erreur errore erro fout ошибка 错误 エラー";
-/// The phrases by which a reply declines to answer, so that its JSON only shows the format.
-const REFUSALS: &str = "cannot answer|can't answer|unable to answer|cannot help|can't help|\
-    cannot assist|can't assist|cannot comply|can't comply";
-/// The phrases by which a lead-in presents JSON as an example.
-const EXAMPLES: &str = "for example|for instance|an example|e.g.|would look like";
-/// The words that start a sentence which takes back the JSON before it.
-const RETRACTIONS: &str = "wait actually correction oops scratch";
-/// The most words in a label such as `An error occurred:`. A longer sentence may only explain the
-/// answer.
-const MAX_LABEL_WORDS: usize = 4;
 
 /// The text outside of a reply's candidates. Its methods name a candidate by its index.
 pub(super) struct Surroundings<'r> {
     reader: &'r JsonReader,
+    text: &'r str,
     /// The text before each candidate, and that after the last, with a line break for each block of
     /// reasoning.
     gaps: Vec<String>,
@@ -103,44 +94,6 @@ fn has_words(text: &str) -> bool {
     })
 }
 
-/// Returns true if `sentence` has one of [`FAILURE_WORDS`], or says "could not".
-fn reports_failure(sentence: &str) -> bool {
-    let sentence = sentence.to_lowercase().replace('’', "'");
-    let mut words = sentence.split(|c: char| !c.is_alphabetic() && c != '\'');
-    sentence.contains("could not")
-        || words.any(|word| FAILURE_WORDS.split(' ').any(|known| known == word))
-}
-
-/// Returns true if `text` has one of the `phrases`, which `|` divides, in any letter case.
-fn has_phrase(text: &str, phrases: &str) -> bool {
-    let text = text.to_lowercase().replace('’', "'");
-    phrases.split('|').any(|phrase| text.contains(phrase))
-}
-
-/// Returns true if `sentence` starts with one of [`RETRACTIONS`].
-fn retracts(sentence: &str) -> bool {
-    let mut words = sentence.split(|c: char| !c.is_alphabetic());
-    let first = words.find(|word| !word.is_empty()).unwrap_or_default();
-    RETRACTIONS
-        .split(' ')
-        .any(|known| known.eq_ignore_ascii_case(first))
-}
-
-/// Returns true if `sentence` only labels what follows it as a failure, as `Request failed` does.
-fn is_failure_label(sentence: &str) -> bool {
-    let sentence = sentence.to_lowercase();
-    let presents_answer = ["here", "corrected", "fixed", "extracted"]
-        .iter()
-        .any(|start| {
-            sentence
-                .split_whitespace()
-                .any(|word| word.starts_with(start))
-        });
-    reports_failure(&sentence)
-        && sentence.split_whitespace().count() <= MAX_LABEL_WORDS
-        && !presents_answer
-}
-
 /// Returns true if `before`, the text in front of a value, ends in the middle of a sentence.
 fn leaves_sentence_open(before: &str) -> bool {
     let line = last_line(before);
@@ -183,7 +136,7 @@ fn open_brackets_after(gap: &str, open: usize) -> Option<usize> {
 
 impl<'r> Surroundings<'r> {
     /// Collects the gaps of `text`, which `reader` has read from the byte `start` on.
-    pub(super) fn of(reader: &'r JsonReader, text: &str, start: usize) -> Self {
+    pub(super) fn of(reader: &'r JsonReader, text: &'r str, start: usize) -> Self {
         let mut gaps = Vec::new();
         let mut offset = start;
         let mut reasoning = reader.reasoning.iter().peekable();
@@ -201,7 +154,7 @@ impl<'r> Surroundings<'r> {
             gaps.push(gap + text.get(offset..span.start).unwrap_or_default());
             offset = span.end;
         }
-        Self { reader, gaps }
+        Self { reader, text, gaps }
     }
 
     /// Returns the gap before a candidate. With no candidates, gap 0 is all the text.
@@ -320,7 +273,7 @@ impl<'r> Surroundings<'r> {
             && (leaves_sentence_open(self.before(index)) || continues_sentence(self.after(index)))
     }
 
-    /// Returns true if the reply refuses to answer, gives the candidate as an example, or takes it
+    /// Returns true if the reply disclaims the answer, gives the candidate as an example, or takes it
     /// back.
     pub(super) fn is_disowned(&self, index: usize) -> bool {
         let before = self.before(index);
@@ -330,10 +283,25 @@ impl<'r> Surroundings<'r> {
         // A later candidate is compared with this one, which gives the better feedback.
         let is_last = index + 1 == self.reader.candidates.len();
 
-        has_phrase(before, REFUSALS)
-            || has_phrase(after, REFUSALS)
+        has_phrase(before, DISCLAIMERS)
+            || has_phrase(after, DISCLAIMERS)
             || has_phrase(lead_in, EXAMPLES)
             || (is_last && after.split(ends_sentence).any(retracts))
+    }
+
+    /// Returns true if the words around the candidate, or its comments, say that it lacks items.
+    pub(super) fn is_abridged(&self, index: usize) -> bool {
+        let candidate = &self.reader.candidates[index];
+        let has_comment =
+            (candidate.repairs.iter()).any(|repair| repair.kind == RepairKind::Comment);
+        let written = self
+            .text
+            .get(candidate.tree.span.clone())
+            .unwrap_or_default();
+
+        has_phrase(self.before(index), OMISSIONS)
+            || has_phrase(self.after(index), OMISSIONS)
+            || (has_comment && has_phrase(written, OMISSIONS))
     }
 
     /// Returns true if the candidate may be the details of a failure, as in `Error: []`, or stand

@@ -93,6 +93,8 @@ fn an_example_and_an_answer_that_is_taken_back_are_no_answer() {
         format!("Send me a ticket. For example: {DOOR}"),
         format!("A ticket would look like this:\n```json\n{DOOR}\n```"),
         format!("I can’t help with that. The format is\n```json\n{DOOR}\n```"),
+        format!("Here is a template you can fill in:\n{DOOR}"),
+        format!("{DOOR}\n\nThese are dummy values."),
         format!("{DOOR}\nWait, the priority should be 3."),
         format!("```json\n{DOOR}\n```\nThat is the ticket. **Correction:** it is a window."),
     ] {
@@ -101,10 +103,25 @@ fn an_example_and_an_answer_that_is_taken_back_are_no_answer() {
 }
 
 #[test]
+fn a_list_that_is_said_to_lack_items_is_no_answer() {
+    for reply in [
+        "[\"a\" /* 38 more rows */]",
+        "[\"a\",\n// ... remaining 40 omitted\n]",
+        "[\"a\"]\n... and 40 others",
+        "Here are the first 2 of 40:\n[\"a\", \"b\"]",
+    ] {
+        assert_rejects::<Vec<String>>(reply, "leaves items out");
+    }
+    assert!(Vec::<String>::parse(r#"["more rows"]"#).is_ok());
+}
+
+#[test]
 fn the_details_of_a_failure_are_no_answer() {
     for reply in [
         "I could not open the file. Error: []",
         "Error:\n[]",
+        "No document was provided.\n[]",
+        "The file is corrupted.\n```json\n[]\n```",
         "I could not open the file.\n[]",
         "I could not open the file:\n```json\n[]\n```",
         "[]\nI was unable to read it.",

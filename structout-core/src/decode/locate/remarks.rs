@@ -1,0 +1,61 @@
+//! What the words around a reply's JSON say about it: that it is an error's details, an example, a
+//! draft or only a part. A false alarm costs one re-ask, and a miss returns a wrong value.
+
+/// The words by which a sentence reports a failure, so that what it leads to is no result.
+const FAILURE_WORDS: &str = "error exception traceback warning failed failure unable cannot can't \
+    couldn't corrupted unreadable illegible fehler erreur errore erro fout ошибка 错误 エラー";
+/// The phrases by which a reply says that it has no real answer, so that its JSON only shows the
+/// format.
+pub(super) const DISCLAIMERS: &str = "cannot answer|can't answer|unable to answer|cannot help|can't help|\
+    cannot assist|can't assist|cannot comply|can't comply|placeholder|dummy|made up|made-up|\
+    hypothetical|fictional";
+/// The phrases by which a lead-in presents JSON as an example.
+pub(super) const EXAMPLES: &str = "for example|for instance|an example|e.g.|a sample|a template|look like|\
+    i would return";
+/// The phrases by which a reply or a comment in it says that items are left out.
+pub(super) const OMISSIONS: &str = "... and|… and|// ...|/* ...|// …|more items|more rows|more entries|\
+    remaining items|remaining rows|other items|items omitted|rows omitted|for brevity|and so on|\
+    go here|are the first";
+/// The words that start a sentence which takes back the JSON before it.
+const RETRACTIONS: &str = "wait actually correction oops scratch";
+/// The most words in a label such as `An error occurred:`. A longer sentence may only explain the
+/// answer.
+const MAX_LABEL_WORDS: usize = 4;
+
+/// Returns true if `sentence` has one of [`FAILURE_WORDS`], or a phrase such as "could not".
+pub(super) fn reports_failure(sentence: &str) -> bool {
+    let sentence = sentence.to_lowercase().replace('’', "'");
+    let mut words = sentence.split(|c: char| !c.is_alphabetic() && c != '\'');
+    has_phrase(&sentence, "could not|no document|no file|no input")
+        || words.any(|word| FAILURE_WORDS.split(' ').any(|known| known == word))
+}
+
+/// Returns true if `text` has one of the `phrases`, which `|` divides, in any letter case.
+pub(super) fn has_phrase(text: &str, phrases: &str) -> bool {
+    let text = text.to_lowercase().replace('’', "'");
+    phrases.split('|').any(|phrase| text.contains(phrase))
+}
+
+/// Returns true if `sentence` starts with one of [`RETRACTIONS`].
+pub(super) fn retracts(sentence: &str) -> bool {
+    let mut words = sentence.split(|c: char| !c.is_alphabetic());
+    let first = words.find(|word| !word.is_empty()).unwrap_or_default();
+    RETRACTIONS
+        .split(' ')
+        .any(|known| known.eq_ignore_ascii_case(first))
+}
+
+/// Returns true if `sentence` only labels what follows it as a failure, as `Request failed` does.
+pub(super) fn is_failure_label(sentence: &str) -> bool {
+    let sentence = sentence.to_lowercase();
+    let presents_answer = ["here", "corrected", "fixed", "extracted"]
+        .iter()
+        .any(|start| {
+            sentence
+                .split_whitespace()
+                .any(|word| word.starts_with(start))
+        });
+    reports_failure(&sentence)
+        && sentence.split_whitespace().count() <= MAX_LABEL_WORDS
+        && !presents_answer
+}
