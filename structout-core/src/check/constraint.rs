@@ -4,7 +4,7 @@
 use validator::{ValidateEmail, ValidateLength, ValidateRange, ValidateUrl};
 
 use super::demand;
-use super::quoted::is_stated;
+use super::quoted::{is_number_stated, is_stated};
 use crate::shape::{Constraint, Num, Side, TextForm};
 use crate::source::{Sources, is_visible_mark};
 use crate::tree::Quoting;
@@ -49,8 +49,9 @@ impl Constraint {
                 true
             }
             (Self::MaxLength(max), Subject::Text(text, _)) if text.len() as u64 <= *max => true,
-            (Self::Quoted, Subject::Number(number)) => sources
-                .is_none_or(|sources| is_stated(sources, Quoting::of(number), &number.to_string())),
+            (Self::Quoted, Subject::Number(number)) => {
+                sources.is_none_or(|sources| is_number_stated(sources, number))
+            }
             (_, Subject::Text(text, form)) => self.allows_text(text, form, sources),
             _ => true,
         }

@@ -2,6 +2,7 @@
 //! or a person has to look.
 
 use super::{Subject, excerpt};
+use crate::number::Num;
 use crate::source::Sources;
 use crate::tree::Quoting;
 use crate::violation::{Violation, ViolationKind};
@@ -25,6 +26,14 @@ pub(super) fn is_stated(sources: &Sources, quoting: Quoting, value: &str) -> boo
         }
         Quoting::Exact | Quoting::Double | Quoting::Single | Quoting::Date => has_sure_place(),
     }
+}
+
+/// Returns true if the sources state `number`. An integer's type rules out a reading with decimals.
+pub(super) fn is_number_stated(sources: &Sources, number: Num) -> bool {
+    let places = sources.find(Quoting::of(number), &number.to_string());
+    let is_integer = matches!(number, Num::Int(_));
+    let mut places = places.iter();
+    places.any(|place| !place.is_doubtful || (is_integer && place.is_sure_as_integer))
 }
 
 /// Returns the violation for a value that is not stated, if the sources do not show it to be wrong

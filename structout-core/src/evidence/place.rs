@@ -444,6 +444,7 @@ impl Placer<'_> {
                 let place = Place {
                     range: range.clone(),
                     is_doubtful: false,
+                    is_sure_as_integer: false,
                 };
                 Some((rank, place))
             }
@@ -516,7 +517,12 @@ impl Placer<'_> {
         for (element, place) in elements.into_iter().zip(layout.places) {
             match (element, place) {
                 (Element::List(range), _) => extent = covering(Some(extent), &range),
-                (Element::Leaf(leaf), Some(Place { range, is_doubtful })) => {
+                (
+                    Element::Leaf(leaf),
+                    Some(Place {
+                        range, is_doubtful, ..
+                    }),
+                ) => {
                     if leaf.is_anchor() {
                         self.take(&range);
                         extent = covering(Some(extent), &range);

@@ -43,7 +43,11 @@ pub(super) fn bracketed(
     let head = before_currency(before).unwrap_or(before);
     let tail = after_currency(after).unwrap_or(after);
     let has_currency = head.len() < before.len() || tail.len() < after.len();
-    let (head, tail) = (head.strip_suffix('(')?, tail.strip_prefix(')')?);
+    // A table may pad the number, or have the closing bracket in a cell of its own.
+    let head = head.strip_suffix(' ').unwrap_or(head).strip_suffix('(')?;
+    let tail = [")", " )", " | )"]
+        .iter()
+        .find_map(|end| tail.strip_prefix(end))?;
     let whole = head.len()..text.len() - tail.len();
 
     let is_rate = scale.ends_with('%');

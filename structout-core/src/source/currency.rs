@@ -54,6 +54,8 @@ pub(super) fn before_currency(before: &str) -> Option<&str> {
     let before = before.strip_suffix(' ').unwrap_or(before);
 
     if let Some(head) = before.strip_suffix(is_currency) {
+        // Markdown escapes a dollar sign.
+        let head = head.strip_suffix('\\').unwrap_or(head);
         // A sign may have its country or its code before it, as in `US$` and `USD $`.
         let (rest, country) = split_last_word(head);
         if !country.is_empty() {

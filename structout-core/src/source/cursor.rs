@@ -127,6 +127,17 @@ impl<'a> Cursor<'a> {
         Some(number)
     }
 
+    /// Consumes minutes or seconds: `separator` and then two digits, with no space between them.
+    pub(super) fn two_digits_after(&mut self, separator: &'static str) -> Option<u32> {
+        self.attempt(|cursor| {
+            cursor.one_of(separator)?;
+            if cursor.rest().starts_with(' ') {
+                return None;
+            }
+            cursor.digits(2..=2)
+        })
+    }
+
     /// Consumes a number of up to four digits or Chinese numerals. The numerals go digit by digit,
     /// as in a year, or with 十 below a hundred.
     pub(super) fn small_number(&mut self) -> Option<u32> {

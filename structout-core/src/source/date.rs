@@ -8,9 +8,11 @@
 use std::ops::Range;
 
 use super::conventions::{DateOrders, Notation};
+use super::currency::split_last_word;
 use super::cursor::{Cursor, token_starts};
 use super::date_range::{WEEKDAYS, range_word, valid_orders};
 use super::fold::DigitGap;
+use super::layout::is_one_of;
 use super::locale::{DateOrder, Locale, MONTHS, Months};
 use super::unicode::{is_hangul, is_letter, is_unspaced};
 use super::{FoldedSource, Mention};
@@ -28,6 +30,16 @@ const ERAS: [(&str, u32); 4] = [
 const ORDINAL_SUFFIXES: &str = "st|nd|rd|th|er|o|°|.";
 /// The words that follow a date, and that no number counts.
 const FUNCTION_WORDS: &str = "at|to|by|for|from|in|on|and|or|until|with|via|was|is|um|bis|à|au";
+/// The ways in which a form names the order of its dates.
+const FORMATS: [(&str, DateOrder); 2] = [
+    ("DD/MM/YY dd/mm/yy JJ/MM/AA jj/mm/aa", DateOrder::Dmy),
+    ("MM/DD/YY mm/dd/yy", DateOrder::Mdy),
+];
+/// The labels of a date that cannot be in the future.
+const BIRTH_WORDS: &str =
+    "birth born dob birthdate birthday geboren geburtsdatum naissance nacimiento";
+/// The first year that is taken to be too late for a birth.
+const FIRST_FUTURE_YEAR: u32 = 2035;
 /// The most bytes from the start of a date to its first digit.
 const MAX_BYTES_TO_DIGIT: usize = 40;
 
@@ -125,13 +137,25 @@ pub(super) fn numeric(cursor: &mut Cursor<'_>) -> Vec<(DateOrder, Notation, Date
     DateOrder::ALL.into_iter().filter_map(read).collect()
 }
 
+/// Returns the orders that a text names, as a form's `DD/MM/YYYY` does.
+fn stated_orders(text: &str) -> Vec<(Notation, Vec<DateOrder>)> {
+    let notation = Notation {
+        separator: "/",
+        has_century: true,
+    };
+    let stated = FORMATS
+        .iter()
+        .filter(|(formats, _)| formats.split(' ').any(|format| text.contains(format)));
+    stated.map(|(_, order)| (notation, vec![*order])).collect()
+}
+
 /// Works out the order of day, month and year from the dates in figures that `source` has.
 fn date_orders(source: &FoldedSource<'_>) -> DateOrders {
     let mut orders = DateOrders::default();
     let text = &source.folded.text[source.range.clone()];
     orders.may_start_with_year = text.chars().any(|c| is_unspaced(c) || is_hangul(c));
 
-    let mut observed = Vec::new();
+    let mut observed = stated_orders(text);
     for start in starts(source) {
         observed.extend(valid_orders(start));
 
@@ -255,12 +279,16 @@ impl<'a> DateParser<'a> {
 
     /// Reads a date in any of the forms that have only one order, which are all but `numeric`.
     fn unambiguous(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
-        (cursor.attempt(Self::compact))
+        let date = (cursor.attempt(Self::compact))
             .or_else(|| cursor.attempt(Self::east_asian))
             .or_else(|| cursor.attempt(|cursor| self.day_first(cursor)))
             .or_else(|| cursor.attempt(|cursor| self.month_first(cursor)))
             .or_else(|| cursor.attempt(|cursor| self.ctime(cursor)))
-            .or_else(|| self.year_first(cursor))
+            .or_else(|| self.year_first(cursor))?;
+
+        // In `03 Mar 2000.00`, the last number is an amount.
+        let is_amount = matches!(cursor.rest().as_bytes(), [b'.', b'0'..=b'9', ..]);
+        (!is_amount).then_some(date)
     }
 
     /// Reads `20260304`.
@@ -292,6 +320,7 @@ impl<'a> DateParser<'a> {
 
     /// Reads `4th of March 2026`, `4. März 2026`, `04-Mar-26` or `4 MAR 26`.
     fn day_first(&self, cursor: &mut Cursor<'_>) -> Option<Date> {
+        let (_, word_before) = split_last_word(cursor.before().trim_end_matches(' '));
         let (month, day) = self.day_and_month(cursor)?;
         let link = cursor.one_of("del|de|năm|,|-|/");
         let is_spaced = cursor.rest().starts_with(' ');
@@ -302,9 +331,12 @@ impl<'a> DateParser<'a> {
             // The digits after the dash of `2 July - 19 July` are a day.
             cursor.digits(4..=4)
         } else {
-            cursor
-                .digits(4..=4)
-                .or_else(|| self.short_year_after_space(cursor))
+            // A statement's `Mar 03 Mar 05` is two days.
+            let follows_month = || MONTHS.contains_key(&word_before.to_lowercase());
+            cursor.digits(4..=4).or_else(|| {
+                self.short_year_after_space(cursor)
+                    .filter(|_| !follows_month())
+            })
         }?;
 
         // So are those of `2 July-19 July`.
@@ -457,23 +489,23 @@ pub(super) fn dates(source: &FoldedSource<'_>) -> Vec<Mention> {
     for start in starts(source) {
         let mut end = start;
         if let Some(date) = parser.month_first_range_end(&mut end) {
-            add_mentions(&mut found, vec![date], start, end);
+            add_mentions(&mut found, source, vec![date], start, end);
         }
 
         let mut end = start;
         let readings = parser.whole(&mut end);
         if !readings.is_empty() {
             let dates = readings.iter().map(|reading| reading.date).collect();
-            add_mentions(&mut found, dates, start, end);
+            add_mentions(&mut found, source, dates, start, end);
             read_to = read_to.max(end.offset);
 
             if let Some(dates) = parser.range_end(&mut end, &readings) {
-                add_mentions(&mut found, dates, start, end);
+                add_mentions(&mut found, source, dates, start, end);
             }
         } else if start.offset >= read_to
             && let Some((dates, own_end)) = parser.range_start(&mut end)
         {
-            add_mentions(&mut found, dates, start, end);
+            add_mentions(&mut found, source, dates, start, end);
             read_to = own_end;
         }
     }
@@ -484,6 +516,7 @@ pub(super) fn dates(source: &FoldedSource<'_>) -> Vec<Mention> {
 /// its century also gives a doubtful mention in the other century.
 fn add_mentions(
     found: &mut Vec<Mention>,
+    source: &FoldedSource<'_>,
     mut dates: Vec<Date>,
     start: Cursor<'_>,
     end: Cursor<'_>,
@@ -500,10 +533,15 @@ fn add_mentions(
             value: wire_form(date),
             range: start.offset..end.offset,
             is_doubtful,
+            is_sure_as_integer: false,
         });
     };
 
-    for &[year, month, day] in &dates {
+    let is_birth = || is_one_of(source.label(start.offset), BIRTH_WORDS);
+    for &[mut year, month, day] in &dates {
+        if !has_century && year >= FIRST_FUTURE_YEAR && is_birth() {
+            year -= 100;
+        }
         add([year, month, day], dates.len() > 1);
 
         let other_year = if year < 2000 { year + 100 } else { year - 100 };

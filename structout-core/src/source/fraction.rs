@@ -16,10 +16,10 @@ const MEASURES: &str = "of cup cups tsp tbsp teaspoon teaspoons tablespoon table
 /// The labels after which `1/2` counts the parts of something.
 const PARTS: &str = "page step part slide item question day";
 
-/// A fraction, with the whole number before it if it has one.
-pub(super) struct Fraction {
+/// A number that is written as several, such as a fraction with the whole number before it.
+pub(super) struct Composite {
     pub(super) range: Range<usize>,
-    /// The fraction's value, unless its decimals never end.
+    /// The value, unless its decimals never end.
     pub(super) mention: Option<Mention>,
 }
 
@@ -31,7 +31,7 @@ fn small_number(text: &str) -> Option<(u32, &str)> {
 }
 
 /// Reads the fraction that starts at the offset `start`.
-pub(super) fn fraction(source: &FoldedSource<'_>, start: usize) -> Option<Fraction> {
+pub(super) fn fraction(source: &FoldedSource<'_>, start: usize) -> Option<Composite> {
     let text = source.folded.text.as_str();
     let (first, rest) = small_number(&text[start..])?;
     let (whole, (numerator, rest)) = match source.gap_after(text.len() - rest.len()) {
@@ -59,6 +59,7 @@ pub(super) fn fraction(source: &FoldedSource<'_>, start: usize) -> Option<Fracti
         value: canonical(false, &(ten_thousandths / denominator).to_string(), "", -4),
         range: range.clone(),
         is_doubtful: !has_measure || text[..start].ends_with('-'),
+        is_sure_as_integer: false,
     });
-    Some(Fraction { range, mention })
+    Some(Composite { range, mention })
 }

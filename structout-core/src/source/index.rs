@@ -11,10 +11,12 @@ use std::sync::{Arc, OnceLock};
 
 use suffix::SuffixTable;
 
+use super::currency::{after_currency, before_currency};
 use super::fold::{Folded, HyphenatedWords, characters, fold, unescaped};
 use super::locale::Locale;
 use super::places::SortedPlaces;
 use super::unicode::splits_word;
+use super::utc_offset::{instant_key, split_offset};
 use super::{
     FoldedSource, Mention, Place, Source, date, delimiter, digit_run, identifier, number, time,
 };
@@ -69,8 +71,8 @@ fn lookup_key(quoting: Quoting, value: &str) -> String {
         // Adding zero turns -0.0 into 0.0.
         Quoting::Double => (value.parse().unwrap_or(f64::NAN) + 0.0).to_string(),
         Quoting::Single => (value.parse().unwrap_or(f32::NAN) + 0.0).to_string(),
-        Quoting::Instant => time::instant_key(value).unwrap_or_else(|| value.to_owned()),
-        Quoting::Time | Quoting::Local => time::split_offset(value).0.to_owned(),
+        Quoting::Instant => instant_key(value).unwrap_or_else(|| value.to_owned()),
+        Quoting::Time | Quoting::Local => split_offset(value).0.to_owned(),
         Quoting::Text | Quoting::Date => value.to_owned(),
     }
 }
@@ -107,8 +109,35 @@ fn boundaries(
         } else {
             Boundary::Doubtful
         };
+
+        // The currency of `45.00EUR` is a word of its own, unlike the letters of `RM102`.
+        if text[run.range.clone()].contains(['.', ',']) {
+            if before_currency(&text[..run.range.start]).is_some() && run.minus.is_none() {
+                boundaries[run.range.start] = Boundary::Yes;
+            }
+            if after_currency(&text[run.range.end..]).is_some() {
+                boundaries[run.range.end] = Boundary::Yes;
+            }
+        }
+        // `2 tablet` is not in `1/2 tablet`.
+        if run.range.len() == 1
+            && matches!(
+                text.as_bytes()[..run.range.start],
+                [.., b' ', b'1'..=b'9', b'/'] | [b'1'..=b'9', b'/']
+            )
+        {
+            boundaries[run.range.start] = Boundary::No;
+        }
         for offset in run.loose {
             boundaries[offset..=offset + 1].fill(between);
+        }
+    }
+
+    // `refundable` is not in `non-refundable`.
+    for (offset, rest) in text.match_indices("on-") {
+        let before = text[..offset].strip_suffix(['n', 'N']);
+        if before.is_some_and(|before| !before.ends_with(char::is_alphabetic)) {
+            boundaries[offset + rest.len()] = Boundary::No;
         }
     }
 
@@ -240,6 +269,7 @@ impl Index {
                 places.push(Place {
                     range: self.folded.to_written(&range),
                     is_doubtful: boundaries.contains(&Boundary::Doubtful),
+                    is_sure_as_integer: false,
                 });
             }
         }
@@ -300,7 +330,7 @@ impl Index {
 
         // Where the source gives a time with no UTC offset, an instant at any offset matches it.
         let without_offset = match quoting {
-            Quoting::Instant => table.get(time::split_offset(value).0),
+            Quoting::Instant => table.get(split_offset(value).0),
             _ => None,
         };
         match (exact, without_offset) {
@@ -312,23 +342,25 @@ impl Index {
     /// Groups the places of all values of one kind by `lookup_key`.
     fn value_table(&self, quoting: Quoting) -> HashMap<String, Arc<SortedPlaces>> {
         let mut table = HashMap::<_, Vec<_>>::new();
-        let mut add = |key, range: Range<usize>, is_doubtful| {
+        let mut add = |key, range: Range<usize>, is_doubtful, is_sure_as_integer| {
             let range = self.folded.to_written(&range);
-            table
-                .entry(key)
-                .or_default()
-                .push(Place { range, is_doubtful });
+            table.entry(key).or_default().push(Place {
+                range,
+                is_doubtful,
+                is_sure_as_integer,
+            });
         };
 
         if quoting == Quoting::Text {
             self.spaced_identifiers()
-                .for_each(|(compact, range)| add(compact, range, false));
+                .for_each(|(compact, range)| add(compact, range, false, false));
         } else {
             for mention in self.mentions(quoting) {
                 add(
                     lookup_key(quoting, &mention.value),
                     mention.range,
                     mention.is_doubtful,
+                    mention.is_sure_as_integer,
                 );
             }
         }

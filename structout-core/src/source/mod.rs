@@ -8,6 +8,7 @@
 //! or a number. A value's wire form is its text in the model's JSON, such as `2026-03-04`.
 
 mod brackets;
+mod compound;
 mod conventions;
 pub(crate) mod currency;
 mod cursor;
@@ -28,6 +29,7 @@ mod places;
 mod sign;
 mod time;
 mod unicode;
+mod utc_offset;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -38,9 +40,9 @@ pub use locale::Locale;
 pub(crate) use places::Place;
 pub use places::Places;
 use places::SortedPlaces;
-pub use time::instant_key;
 pub(crate) use unicode::is_visible_mark;
 pub use unicode::normalized_words;
+pub use utc_offset::instant_key;
 
 use crate::tree::Quoting;
 
@@ -95,6 +97,8 @@ struct Mention {
     range: Range<usize>,
     /// True if the same text can also mean something else.
     is_doubtful: bool,
+    /// True if the text's only other meaning is no integer, as with `1,200`.
+    is_sure_as_integer: bool,
 }
 
 /// All the sources of a call, ready to be searched. Clones share the index and the search results.

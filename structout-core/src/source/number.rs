@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::compound::compound;
 use super::currency::{after_currency, before_currency, split_last_word};
 use super::digit_run::{Digits, count_leading_digits, ends_in_name, runs, split_digits};
 use super::fraction::fraction;
@@ -256,18 +257,18 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
     let mut found = Vec::new();
     // The digits of an exponent or of cents are a run too, which this keeps from being read again.
     let mut read_to = 0;
-    // The numbers that make up a fraction are hardly meant by themselves.
-    let mut fraction_end = 0;
+    // The numbers that make up a fraction or a compound are hardly meant by themselves.
+    let mut parts_end = 0;
     for run in &runs {
         let before = &text[..run.range.start];
-        if run.range.start >= fraction_end
+        if run.range.start >= parts_end
             && !taken[run.range.start - source.range.start]
             && !ends_in_name(before)
             && !matches!(before.as_bytes(), [.., b'0'..=b'9', b'/' | b':'])
-            && let Some(fraction) = fraction(source, run.range.start)
+            && let Some(whole) = fraction(source, run.range.start).or_else(|| compound(source, run))
         {
-            fraction_end = fraction.range.end;
-            found.extend(fraction.mention);
+            parts_end = whole.range.end;
+            found.extend(whole.mention);
         }
 
         let mut ranges = format.possible_numbers(source, run);
@@ -307,10 +308,9 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
             let range = range.start..range.end + length;
             read_to = range.end;
 
-            let is_doubtful = embedding == Embedding::Doubtful
-                || range.start < fraction_end
-                || has_alternatives
-                || readings.len() > 1;
+            let is_doubtful =
+                embedding == Embedding::Doubtful || range.start < parts_end || has_alternatives;
+            let first = found.len();
             for digits in &readings {
                 add_mentions(
                     &mut found,
@@ -321,9 +321,26 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
                     is_doubtful,
                 );
             }
+            if readings.len() > 1 {
+                doubt_decimal_mark(&mut found[first..]);
+            }
         }
     }
     found
+}
+
+/// Marks the `mentions` of one number as doubtful, because its decimal mark is not known.
+fn doubt_decimal_mark(mentions: &mut [Mention]) {
+    let is_integer = |mention: &Mention| !mention.value.contains('.');
+    let has_one_integer = mentions
+        .iter()
+        .filter(|mention| is_integer(mention))
+        .count()
+        == 1;
+    for mention in mentions {
+        mention.is_sure_as_integer = has_one_integer && !mention.is_doubtful;
+        mention.is_doubtful = true;
+    }
 }
 
 /// Adds the number at `range` with each sign that it can have, both without and with its scale
@@ -348,12 +365,14 @@ fn add_mentions(
             value: canonical(sign.is_negative, whole, fraction, power),
             range: sign.range.clone(),
             is_doubtful: is_doubtful || needs_scale,
+            is_sure_as_integer: false,
         });
         if let Some(scale) = scale {
             found.push(Mention {
                 value: canonical(sign.is_negative, whole, fraction, power + scale.power),
                 range: sign.range.start..sign.range.end.max(range.end + scale.length),
                 is_doubtful: is_doubtful || scale.may_be_unit || scale.is_doubtful,
+                is_sure_as_integer: false,
             });
         }
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::FoldedSource;
 use super::conventions::Convention;
-use super::currency::{after_currency, before_currency};
+use super::currency::{after_currency, before_currency, split_last_word};
 use super::digit_run::{DigitRun, ends_in_name, is_number, split_digits};
 use super::layout::{Gap, is_one_of};
 use super::unicode::is_letter;
@@ -19,6 +19,9 @@ const CLOCK_WORDS: &str = "Uhr uur h hrs am pm AM PM";
 /// The words after which `3.10` or `10,11` is a time, a date, a version, a reference or a list.
 const LABEL_WORDS: &str = "um am vom bis kl klo ore v version section clause ziffer punkt art nr no \
     number nummer ref invoice rechnung date datum time zeit pages pp rooms items seiten";
+/// The currencies of countries that write a decimal point, and hardly ever three decimals.
+const DECIMAL_POINT_CURRENCIES: &str = "usd gbp inr rs jpy cny rmb krw aud nzd sgd hkd myr rm php thb \
+    aed pkr ngn kes";
 /// The labels of a count, which may have a price after it.
 const COUNT_WORDS: &str = "qty quantity count units menge anzahl qté quantité antal cantidad";
 /// The labels of a sum, which has no count before it.
@@ -63,7 +66,11 @@ fn shown_decimal_mark(source: &FoldedSource<'_>, range: Range<usize>) -> Option<
         (Some(_), Some(_)) if written.contains(',') => {
             let sign = before.trim_end_matches([' ', '(']);
             let has_currency = (sign.ends_with(['$', '£', '¥', '₹', '₩']) && !sign.ends_with("R$"))
-                || after.starts_with(['円', '元', '원']);
+                || after.starts_with(['円', '元', '원'])
+                || is_one_of(
+                    split_last_word(sign.trim_end_matches('.')).1,
+                    DECIMAL_POINT_CURRENCIES,
+                );
             return has_currency.then_some(b'.');
         }
         _ => return None,

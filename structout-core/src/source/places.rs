@@ -17,6 +17,8 @@ pub(crate) struct Place {
     pub(crate) range: Range<usize>,
     /// True if the text there can also be read in another way.
     pub(crate) is_doubtful: bool,
+    /// True if that other reading is no integer, as with `1,200`.
+    pub(crate) is_sure_as_integer: bool,
 }
 
 /// All the places of one value, in order of position.

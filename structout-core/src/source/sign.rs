@@ -45,9 +45,14 @@ pub(super) struct Sign {
 /// Returns the offset of the minus sign that ends the text `before` a number. After a word or a
 /// number, as in `A-102`, `10-20` and `10€-20€`, a hyphen is no sign.
 pub(super) fn minus_sign(before: &str, after: &str) -> Option<usize> {
+    // Markdown's emphasis may stand after the sign, as in `-**$5.00**`.
+    let unemphasized = before_currency(before)
+        .unwrap_or(before)
+        .trim_end_matches("**");
     let head = before
         .strip_suffix('-')
-        .or_else(|| before_currency(before)?.strip_suffix('-'))?;
+        .or_else(|| unemphasized.strip_suffix('-'))
+        .or_else(|| before.trim_end_matches(' ').strip_suffix("(-)"))?;
     let is_joined =
         head.ends_with(|c: char| c.is_ascii_digit() || is_letter(c) || "-%)°".contains(c));
 
@@ -110,10 +115,18 @@ fn dash(source: &FoldedSource<'_>, head: &str, after: &str) -> Option<(Polarity,
     let is_deduction = is_one_of(source.label(before.len()), DEDUCTIONS);
     let follows_colon = previous.ends_with(':')
         && matches!(source.gap_before(before.len()), Gap::Space | Gap::Column);
+    // A bank statement puts the sign at the start of the amount's column.
+    let starts_cell = source.gap_before(before.len()) == Gap::Column
+        && source.gap_after(before.len() + 1) == Gap::Space;
     let polarity = match (is_deduction, is_spaced) {
         (true, true) => Polarity::Either,
         (true, false) => Polarity::Negative,
-        _ if follows_colon => Polarity::Negative,
+        _ if follows_colon || starts_cell => Polarity::Negative,
+        // In a ledger, `$ -` may be the zero of the column before.
+        _ if previous.ends_with(is_currency) && source.gap_before(head.len()) == Gap::Space => {
+            Polarity::Negative
+        }
+        _ if previous.ends_with(is_currency) => Polarity::Open,
         _ => Polarity::Positive,
     };
     Some((polarity, before.len()))
@@ -180,6 +193,16 @@ pub(super) fn signs(
         .filter(|rest| has_cents && (!rest.starts_with(continues_range) || is_tax_flag(rest)));
     if let Some(rest) = trailing_minus {
         return both(Polarity::Negative, range.start..text.len() - rest.len());
+    }
+
+    // A dash that ends the line after one space is a sign. After more, it is an empty cell.
+    let dash_end = text.len() - tail.len() + " -".len();
+    if has_cents
+        && tail.starts_with(" -")
+        && source.gap_before(dash_end - 1) == Gap::Space
+        && source.gap_after(dash_end) == Gap::Line
+    {
+        return both(Polarity::Negative, range.start..dash_end);
     }
 
     let triangle = head.trim_end_matches(' ').strip_suffix(['△', '▲']);

@@ -8,6 +8,7 @@ use super::cursor::{Cursor, token_starts};
 use super::date::{dates, day_after};
 use super::date_range::is_attached;
 use super::unicode::is_letter;
+use super::utc_offset::utc_offset;
 use super::{FoldedSource, Mention};
 
 /// The words for the parts of the day, separated by `|`. Each part is the twelve hours from the one
@@ -109,17 +110,6 @@ fn day_period(cursor: &mut Cursor<'_>, periods: &[(&'static str, u32)]) -> Optio
         .find_map(|(words, first)| cursor.one_of(words).map(|_| *first))
 }
 
-/// Reads minutes or seconds: `separator` and then two digits, with no space between them.
-fn two_digits_after(cursor: &mut Cursor<'_>, separator: &'static str) -> Option<u32> {
-    cursor.attempt(|cursor| {
-        cursor.one_of(separator)?;
-        if cursor.rest().starts_with(' ') {
-            return None;
-        }
-        cursor.digits(2..=2)
-    })
-}
-
 /// Reads a number and then its `unit`, as in `30分`.
 fn number_with_unit(cursor: &mut Cursor<'_>, unit: &'static str) -> Option<u32> {
     cursor.attempt(|cursor| {
@@ -147,9 +137,9 @@ fn after_hour<'t>(cursor: &mut Cursor<'t>) -> AfterHour<'t> {
         is_time: true,
         ..AfterHour::default()
     };
-    if let Some(minute) = two_digits_after(cursor, ":") {
+    if let Some(minute) = cursor.two_digits_after(":") {
         rest.minute = minute;
-        if let Some(second) = two_digits_after(cursor, ":") {
+        if let Some(second) = cursor.two_digits_after(":") {
             rest.second = second;
             rest.fraction = fraction(cursor).unwrap_or_default();
             rest.is_24_hour = true;
@@ -164,7 +154,7 @@ fn after_hour<'t>(cursor: &mut Cursor<'t>) -> AfterHour<'t> {
         rest.minute = cursor.digits(2..=2).unwrap_or(0);
         rest.is_24_hour = true;
     } else {
-        rest.minute = two_digits_after(cursor, ".").unwrap_or(0);
+        rest.minute = cursor.two_digits_after(".").unwrap_or(0);
         rest.is_time = false;
     }
     rest
@@ -263,36 +253,6 @@ fn range_end(
     Some((end, offset, is_dash))
 }
 
-/// Reads the UTC offset after a time, and returns it as `Z` or `+hh:mm`.
-fn utc_offset(cursor: &mut Cursor<'_>) -> Option<String> {
-    // Without seconds or a name before it, `-11:00` is the end of a range.
-    let has_seconds = cursor
-        .before()
-        .bytes()
-        .rev()
-        .take_while(|byte| b"0123456789:.".contains(byte))
-        .count()
-        > "hh:mm".len();
-
-    let name = cursor.one_of("z|utc|gmt");
-    let shift = cursor.attempt(|cursor| {
-        let sign = cursor
-            .one_of("+|-")
-            .filter(|sign| *sign == "+" || has_seconds || name.is_some())?;
-        let (hours, minutes) = match cursor.digits(4..=4) {
-            Some(both) => (both / 100, both % 100),
-            None => (
-                cursor.digits(1..=2)?,
-                two_digits_after(cursor, ":").unwrap_or(0),
-            ),
-        };
-        let is_offset = hours <= 14 && minutes < 60 && !cursor.rest().starts_with(':');
-        is_offset.then(|| format!("{sign}{hours:02}:{minutes:02}"))
-    });
-
-    shift.or(name.map(|_| "Z".to_owned()))
-}
-
 /// Returns the times in `source`, in order. One that may be a.m. or p.m. is there twice, unless
 /// the other end of its range settles that. Other times settle nothing, since a timestamp on the
 /// 24-hour clock often heads a text that uses the other.
@@ -344,6 +304,7 @@ fn scan(source: &FoldedSource<'_>) -> Vec<Time> {
                     value: format!("{:02}:{}", hour % 24, clock.rest),
                     range: range.clone(),
                     is_doubtful,
+                    is_sure_as_integer: false,
                 },
                 utc_offset: utc_offset.clone(),
                 end,
@@ -388,6 +349,7 @@ pub(super) fn date_times(source: &FoldedSource<'_>, are_instants: bool) -> Vec<M
                 value: format!("{day}T{}{offset}", clock.value),
                 range: date.range.start.min(clock.range.start)..date.range.end.max(end),
                 is_doubtful: is_doubtful || date.is_doubtful,
+                is_sure_as_integer: false,
             });
         }
     }
@@ -411,49 +373,4 @@ fn nearest_date<'d>(dates: &'d [Mention], time: &Time) -> Option<(usize, &'d Men
         .flatten()
         .min_by_key(|(gap, _)| (*gap).max(SURE_DATE_GAP))
         .filter(|(gap, _)| *gap <= MAX_DATE_GAP)
-}
-
-/// Splits a time, or a date and a time, before its UTC offset. The first text loses the trailing
-/// zeros of its fraction, and the second is empty if there is no offset.
-pub(super) fn split_offset(text: &str) -> (&str, &str) {
-    let after_hours = text.find(':').unwrap_or_default();
-    let length = text[after_hours..].find(|c: char| !matches!(c, '0'..='9' | ':' | '.'));
-    let (clock, offset) = text.split_at(length.map_or(text.len(), |length| after_hours + length));
-    (
-        if clock.contains('.') {
-            clock.trim_end_matches('0').trim_end_matches('.')
-        } else {
-            clock
-        },
-        offset,
-    )
-}
-
-/// Returns a key that is the same for one instant at any UTC offset: its minutes since a fixed day,
-/// and then its seconds. `text` is in RFC 3339 form. Returns `None` if it has no offset.
-pub fn instant_key(text: &str) -> Option<String> {
-    let (clock, offset) = split_offset(text);
-    let field = |text: &str, range| {
-        text.get(range)
-            .and_then(|digits: &str| digits.parse::<i64>().ok())
-    };
-
-    let shift = match offset.chars().next()? {
-        'Z' | 'z' => 0,
-        sign => {
-            let minutes = field(&offset.replace(':', ""), 3..5).unwrap_or(0);
-            (field(offset, 1..3)? * 60 + minutes) * if sign == '-' { -1 } else { 1 }
-        }
-    };
-
-    // With years that start in March, the leap day comes last.
-    let months = field(clock, 0..4)? * 12 + field(clock, 5..7)? - 3;
-    let year = months / 12;
-    let month = months % 12;
-    let days = year * 365 + year / 4 - year / 100
-        + year / 400
-        + (153 * month + 2) / 5
-        + field(clock, 8..10)?;
-    let minutes = (days * 24 + field(clock, 11..13)?) * 60 + field(clock, 14..16)? - shift;
-    Some(format!("{minutes}{}", clock.get(16..)?))
 }

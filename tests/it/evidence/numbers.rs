@@ -5,7 +5,7 @@
 
 use rust_decimal::Decimal;
 use serde_json::json;
-use structout_runtime::LlmOutput;
+use structout_runtime::{LlmOutput, Output};
 
 use super::{Quoted, assert_matches_table, matched_text};
 
@@ -39,6 +39,12 @@ fn an_amount_is_found_however_it_is_written() {
             ("$1.2 million", "1.2", "1.2?"),
             ("5 km", "5000", ""),
             ("约3.5万元", "35000", "3.5万"),
+            ("合計 1万2000円", "12000", "1万2000"),
+            ("合計 1万2000円", "10000", "1万?"),
+            ("1億2,500万円", "125000000", "1億2,500万"),
+            ("3만 5천원", "35000", "3만 5천"),
+            ("USD 1,500", "1500", "1,500"),
+            ("Rs. 15,000", "15", ""),
             ("1.5e-3 mol", "0.0015", "1.5e-3"),
             ("1.5e-3 mol", "-3", ""),
             ("[1,2,3]", "2", "2"),
@@ -67,6 +73,42 @@ fn an_amount_keeps_its_sign() {
             ("Rabatt 34,50- EUR", "-34.5", "34,50-"),
             ("Discount - 34.50", "-34.5", "- 34.50"),
         ],
+    );
+}
+
+#[test]
+fn an_integer_is_not_held_for_a_reading_with_decimals() {
+    assert!(
+        Quoted::<u32>::parser()
+            .source("1,200 units")
+            .parse(r#"{"x": 1200}"#)
+            .is_ok()
+    );
+    assert!(
+        Quoted::<f64>::parser()
+            .source("1,200 units")
+            .parse(r#"{"x": 1200}"#)
+            .is_err()
+    );
+
+    for source in ["1,200 million", "Population (1,200)"] {
+        assert!(
+            Quoted::<u32>::parser()
+                .source(source)
+                .parse(r#"{"x": 1200}"#)
+                .is_err()
+        );
+    }
+
+    let schema = json!({"title": "weight", "type": "object", "required": ["x"],
+        "properties": {"x": {"type": "number", "x-quoted": true}}});
+    let output = Output::from_json_schema(&schema.to_string()).unwrap();
+    assert!(
+        output
+            .parser()
+            .source("1,200 kg")
+            .parse(r#"{"x": 1200}"#)
+            .is_err()
     );
 }
 
@@ -408,6 +450,20 @@ fn an_accountants_brackets_are_a_minus() {
             ("Total (3.50)", "-3.5", "(3.50)"),
             ("Amount (3.50)", "-3.5", "(3.50)"),
             ("Total €45.00 ($50.00)", "50", "50.00"),
+            ("Net loss  $ (1,234.50 )", "-1234.5", "(1,234.50 )"),
+            ("Net loss ( 45.10 )", "45.1", "45.10?"),
+            ("| Net loss | $ | (45.10 | ) |", "-45.1", "(45.10 | )"),
+            ("Round Off (-) 0.40", "0.4", ""),
+            ("Round Off (-)0.40", "-0.4", "(-)0.40"),
+            ("Fee -\\$5.00", "5", ""),
+            ("Refund: -**$45.00**", "45", ""),
+            ("Saldo: € - 45,00", "-45", "- 45,00"),
+            ("Saldo: € - 45,00", "45", "45,00?"),
+            ("Tesco   - £25.00", "25", "25.00?"),
+            ("Tesco   - £25.00", "-25", "- £25.00"),
+            ("REWE   25,00 -", "25", "25,00?"),
+            ("REWE   25,00 -", "-25", "25,00 -"),
+            ("Tea   25.00   -", "25", "25.00"),
             ("VAT (19%) 3.80", "19", "19"),
             ("Phone   (555) 123", "555", "555"),
             ("within thirty (30) days", "-30", ""),

@@ -277,3 +277,18 @@ fn a_quote_cannot_cut_an_address() {
         ],
     );
 }
+
+#[test]
+fn a_quote_takes_a_joined_currency_but_no_part_of_a_fraction_or_a_negation() {
+    assert_matches_table::<String>(
+        None,
+        &[
+            ("45.00EUR", "EUR", "EUR"),
+            ("RM12.50", "RM", "RM"),
+            ("RM102", "RM", ""),
+            ("Take 1/2 tablet", "2 tablet", ""),
+            ("It is non-refundable", "refundable", ""),
+            ("A lemon-flavoured tea", "flavoured", "flavoured"),
+        ],
+    );
+}

@@ -11,6 +11,9 @@ use crate::reader::{RepairKind, number};
 use crate::shape::{Constraint, Num};
 use crate::tree::{Tree, Value};
 
+/// An `f64` tells all integers below this apart.
+const MAX_EXACT_FLOAT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
 impl Aligner<'_> {
     /// Aligns a value with a node that holds no other nodes.
     pub(super) fn align_scalar(&mut self, node: &Node, written: &Tree) -> Tree {
@@ -96,7 +99,16 @@ impl Aligner<'_> {
             return self.reject("has more digits than a 64-bit number can keep");
         }
 
-        self.check_constraints(node, Subject::Number(number));
+        // `quoted` has to know that a JSON Schema's `number` could have had decimals.
+        let is_float = !matches!(node.form, Form::Int { .. })
+            && node.is_imported
+            && number.as_f64().abs() < MAX_EXACT_FLOAT;
+        let checked = if is_float {
+            Num::Float(number.as_f64())
+        } else {
+            number
+        };
+        self.check_constraints(node, Subject::Number(checked));
         Value::Number(number).into()
     }
 
