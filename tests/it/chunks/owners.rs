@@ -437,3 +437,25 @@ async fn items_that_are_longer_than_a_chunk_and_its_overlap_are_held() {
         "{error}"
     );
 }
+
+#[tokio::test]
+async fn a_failure_to_read_a_chunk_again_keeps_its_first_answer() {
+    let pattern = Regex::new(r"Item: (\w+)\n(?:Remark.*\n)*Amount: (\d+)").unwrap();
+    let model = Scripted::from_fn(move |request| {
+        if input(request).len() > 2_000 {
+            return Err(Failure::new(ErrorKind::BadRequest, "no"));
+        }
+        let row = |found: regex::Captures<'_>| json!({"item": &found[1], "amount": found[2].parse::<u32>().unwrap()});
+        let items: Vec<_> = pattern.captures_iter(input(request)).map(row).collect();
+        Ok(Reply::text(json!({ "items": items }).to_string()))
+    });
+    let text = records("Remark: there is nothing to add.\n", 3..6);
+
+    let call = model.client().extract::<Vec<Row>>(text);
+    let error = call.chunked(Chunks::chars(1_000)).await.unwrap_err();
+
+    let unfinished = error.unfinished().unwrap();
+    assert_eq!(error.kind(), ErrorKind::BadRequest);
+    assert_eq!(unfinished.value[0]["item"], "Tea0");
+    assert!(unfinished.missing.is_empty());
+}

@@ -60,6 +60,13 @@ impl Document {
         self.passage_ends.insert(chunk.clone(), end);
     }
 
+    /// Returns the longest passage in which a chunk has been read, and its answer.
+    pub(super) fn answer_of_chunk(&self, chunk: &Range<usize>) -> Option<(Range<usize>, &Tree)> {
+        let answered = |passage: Range<usize>| Some((passage.clone(), self.answer(&passage)?));
+        answered(self.passage_of(chunk))
+            .or_else(|| answered(self.settings.with_overlap(&self.input.text, chunk)))
+    }
+
     /// Returns the model's answer for a passage, if that has been read without a failure.
     pub(super) fn answer(&self, passage: &Range<usize>) -> Option<&Tree> {
         self.result(passage)?.as_ref().ok()

@@ -66,7 +66,7 @@ impl Candidate {
 
 /// Returns the ranges of the chunks that have no answer, with neighbours made one.
 pub(super) fn missing_ranges(document: &Document, chunks: &[Range<usize>]) -> Vec<Range<usize>> {
-    let is_missing = |chunk: &Range<usize>| document.answer(&document.passage_of(chunk)).is_none();
+    let is_missing = |chunk: &Range<usize>| document.answer_of_chunk(chunk).is_none();
     chunks
         .chunk_by(|a, b| is_missing(a) == is_missing(b))
         .filter(|run| is_missing(&run[0]))
@@ -102,6 +102,10 @@ pub(super) fn first_failure(
 }
 
 fn with_missing_ranges(mut failure: Failure, missing: &[Range<usize>]) -> Failure {
+    if missing.is_empty() {
+        return failure;
+    }
+
     let listed: Vec<_> = missing
         .iter()
         .take(MAX_LISTED_RANGES)

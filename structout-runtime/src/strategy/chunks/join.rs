@@ -14,10 +14,13 @@ use super::document::Document;
 use super::owners::{find_owners, with_empty_neighbours};
 use super::reading::Reading;
 
-const BACKGROUND_DOUBT: &str = "may have an item of a context document, an earlier turn or a table's first line more than once";
+const BACKGROUND_DOUBT: &str = "may have an item of a context document, an earlier turn or a \
+    table's first line more than once";
 
+/// What kind of list is being joined.
 #[derive(Clone, Copy, PartialEq)]
 enum ListKind {
+    /// A list that is within no other.
     Outer,
     /// An outer list whose items are unique.
     Set,

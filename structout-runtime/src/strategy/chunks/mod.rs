@@ -214,12 +214,13 @@ async fn reread_at_unsafe_cuts(
 fn merge(contract: &Contract, document: &Document, chunks: &[Range<usize>]) -> Merged {
     let mut passages = Vec::new();
     let mut answers = Vec::new();
-    for passage in chunks.iter().map(|chunk| document.passage_of(chunk)) {
-        if let Some(tree) = document.answer(&passage) {
-            let chunk = passages.len();
-            answers.push(ChunkAnswer { tree, chunk });
-            passages.push(passage);
-        }
+    for (passage, tree) in chunks
+        .iter()
+        .filter_map(|chunk| document.answer_of_chunk(chunk))
+    {
+        let chunk = passages.len();
+        answers.push(ChunkAnswer { tree, chunk });
+        passages.push(passage);
     }
 
     let joiner = Joiner {
