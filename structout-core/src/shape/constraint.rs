@@ -62,6 +62,9 @@ pub enum Side {
 }
 
 impl Constraint {
+    /// The constraints of a field that has none.
+    pub const NONE: &'static [Self] = &[];
+
     /// The words after "must" for `quoted` on a number, a date or a time.
     pub(crate) const STATED: &str = "be stated in the input";
 

@@ -267,7 +267,7 @@ pub struct FieldOptions {
 
 impl Options {
     /// The options of a type that sets none.
-    pub const NONE: Self = Self {
+    pub const NONE: &'static Self = &Self {
         type_params: &[],
         const_params: &[],
         tool_name: None,
@@ -279,7 +279,7 @@ impl Options {
 
 impl FieldOptions {
     /// The options of a field that sets none.
-    pub const NONE: Self = Self {
+    pub const NONE: &'static Self = &Self {
         rust_name: None,
         validator_codes: &[],
         aliases: &[],

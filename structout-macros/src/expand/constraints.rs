@@ -11,6 +11,11 @@ use crate::attr::{Bound, Constraint, Kind};
 
 /// Returns an expression of type `&[Constraint]`.
 pub fn slice(constraints: &[Constraint]) -> TokenStream {
+    // rustc would make a constant of its own for each `&[]`, which costs compile time.
+    if constraints.is_empty() {
+        return quote!(__so::Constraint::NONE);
+    }
+
     let values = constraints.iter().flat_map(values);
     quote!(&[#(#values),*])
 }

@@ -64,7 +64,7 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
     }
 }
 
-/// Returns `&Type::NONE`, with the fields in `overrides` changed. Each `None` among them is
+/// Returns `Type::NONE`, with the fields in `overrides` changed. Each `None` among them is
 /// skipped.
 fn overriding(
     ty: TokenStream,
@@ -72,9 +72,10 @@ fn overriding(
 ) -> TokenStream {
     let overrides: Vec<_> = overrides.into_iter().flatten().collect();
     if overrides.is_empty() {
-        quote!(&__so::#ty::NONE)
+        // rustc would make a constant of its own for each `&`, which costs compile time.
+        quote!(__so::#ty::NONE)
     } else {
-        quote!(&__so::#ty { #(#overrides,)* ..__so::#ty::NONE })
+        quote!(&__so::#ty { #(#overrides,)* ..*__so::#ty::NONE })
     }
 }
 
