@@ -10,11 +10,12 @@ use std::ops::Range;
 use super::conventions::{DateOrders, Notation};
 use super::currency::split_last_word;
 use super::cursor::{Cursor, token_starts};
-use super::date_range::{WEEKDAYS, range_word, valid_orders};
+use super::date_order::date_orders;
+use super::date_range::{WEEKDAYS, range_word};
 use super::fold::DigitGap;
 use super::layout::is_one_of;
 use super::locale::{DateOrder, Locale, MONTHS, Months};
-use super::unicode::{is_hangul, is_letter, is_unspaced};
+use super::unicode::is_letter;
 use super::{FoldedSource, Mention};
 
 /// A year, a month and a day, in that order.
@@ -30,11 +31,6 @@ const ERAS: [(&str, u32); 4] = [
 const ORDINAL_SUFFIXES: &str = "st|nd|rd|th|er|o|°|.";
 /// The words that follow a date, and that no number counts.
 const FUNCTION_WORDS: &str = "at|to|by|for|from|in|on|and|or|until|with|via|was|is|um|bis|à|au";
-/// The ways in which a form names the order of its dates.
-const FORMATS: [(&str, DateOrder); 2] = [
-    ("DD/MM/YY dd/mm/yy JJ/MM/AA jj/mm/aa", DateOrder::Dmy),
-    ("MM/DD/YY mm/dd/yy", DateOrder::Mdy),
-];
 /// The labels of a date that cannot be in the future.
 const BIRTH_WORDS: &str =
     "birth born dob birthdate birthday geboren geburtsdatum naissance nacimiento";
@@ -84,7 +80,7 @@ fn wire_form([year, month, day]: Date) -> String {
 
 /// Returns a cursor at each token of `source` that may start a date: its word or the next one has a
 /// digit, or is in a script that may have numerals of its own.
-fn starts<'a>(source: &FoldedSource<'a>) -> impl Iterator<Item = Cursor<'a>> {
+pub(super) fn starts<'a>(source: &FoldedSource<'a>) -> impl Iterator<Item = Cursor<'a>> {
     let is_near_digit = |start: &Cursor<'_>| {
         let rest = start.rest().as_bytes();
         let near = &rest[..rest.len().min(MAX_BYTES_TO_DIGIT)];
@@ -135,58 +131,6 @@ pub(super) fn numeric(cursor: &mut Cursor<'_>) -> Vec<(DateOrder, Notation, Date
         Some((order, notation, date))
     };
     DateOrder::ALL.into_iter().filter_map(read).collect()
-}
-
-/// Returns the orders that a text names, as a form's `DD/MM/YYYY` does.
-fn stated_orders(text: &str) -> Vec<(Notation, Vec<DateOrder>)> {
-    let notation = Notation {
-        separator: "/",
-        has_century: true,
-    };
-    let stated = FORMATS
-        .iter()
-        .filter(|(formats, _)| formats.split(' ').any(|format| text.contains(format)));
-    stated.map(|(_, order)| (notation, vec![*order])).collect()
-}
-
-/// Works out the order of day, month and year from the dates in figures that `source` has.
-fn date_orders(source: &FoldedSource<'_>) -> DateOrders {
-    let mut orders = DateOrders::default();
-    let text = &source.folded.text[source.range.clone()];
-    orders.may_start_with_year = text.chars().any(|c| is_unspaced(c) || is_hangul(c));
-
-    let mut observed = stated_orders(text);
-    for start in starts(source) {
-        observed.extend(valid_orders(start));
-
-        let mut end = start;
-        let readings = numeric(&mut end);
-        let Some(&(order, notation, [year, ..])) = readings.first() else {
-            continue;
-        };
-
-        // A part of an identifier, a version such as `1.13.10` or a list is no evidence.
-        let written = &end.before()[start.offset..];
-        let head = start.before().trim_end_matches(['-', '/']);
-        let is_evidence = !head.ends_with(is_letter)
-            && (1900..2100).contains(&year)
-            && (notation.has_century || !written.contains(' '))
-            && (notation.has_century || notation.separator == "/" || written.len() == 8);
-
-        if order == DateOrder::Ymd && notation.has_century {
-            orders.may_start_with_year |= is_evidence && notation.separator != "-";
-        } else if is_evidence {
-            observed.push((
-                notation,
-                Vec::from_iter(readings.iter().map(|reading| reading.0)),
-            ));
-        }
-    }
-
-    for (notation, valid) in observed {
-        orders.observe(notation, &valid);
-    }
-    orders
 }
 
 /// Parses the dates of one source. It has a method for each way to write a date.

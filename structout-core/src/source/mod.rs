@@ -13,6 +13,7 @@ mod conventions;
 pub(crate) mod currency;
 mod cursor;
 mod date;
+mod date_order;
 mod date_range;
 mod delimiter;
 mod digit_run;
