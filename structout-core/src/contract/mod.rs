@@ -130,7 +130,7 @@ impl Contract {
     }
 
     /// Iterates over every node of the root and of the definitions, once each.
-    fn nodes(&self) -> impl Iterator<Item = &Node> {
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
         self.nodes_with_root(&self.root)
     }
 

@@ -269,7 +269,7 @@ fn team_lister(needs_name: bool) -> Scripted {
 async fn a_long_list_within_an_item_keeps_its_equal_items_or_is_held() {
     // Every tenth member has the name of the one before.
     let member = |index: usize| format!("m{}x", index - usize::from(index % 10 == 9));
-    let members: Vec<_> = (0..400).map(member).collect();
+    let members: Vec<_> = (0..2_000).map(member).collect();
     let text = format!("# Blue\n- {}\n", members.join("\n- "));
 
     let teams: Vec<Team> = read(&team_lister(false), &text, 500).await;
@@ -398,7 +398,15 @@ async fn items_that_are_longer_than_the_overlap_all_count() {
         "Remark: there is nothing to add.\n",
         "Remark: there is nothing to add.\n\n",
     ] {
-        for (long, chars) in [(0..12, 1_500), (0..12, 3_500), (3..4, 1_000), (9..10, 700)] {
+        for (long, chars) in [
+            (0..12, 100),
+            (0..12, 500),
+            (0..12, 1_500),
+            (0..12, 3_500),
+            (3..4, 200),
+            (3..4, 1_000),
+            (9..10, 700),
+        ] {
             let rows: Vec<Row> = read(&model, &records(remark, long), chars).await;
 
             let amounts = rows.iter().map(|row| row.amount as u32);
@@ -408,7 +416,7 @@ async fn items_that_are_longer_than_the_overlap_all_count() {
 }
 
 #[tokio::test]
-async fn items_that_are_longer_than_a_chunk_and_its_overlap_are_held() {
+async fn items_that_are_seen_to_be_longer_than_any_overlap_are_held() {
     #[llm_output]
     #[derive(Debug)]
     struct Record {
@@ -426,7 +434,7 @@ async fn items_that_are_longer_than_a_chunk_and_its_overlap_are_held() {
             json!({"item": &found[1], "amount": amount})
         },
     );
-    let text = records("Remark: there is nothing to add.\n", 0..12);
+    let text = records(&"Remark: there is nothing to add.\n".repeat(5), 0..12);
 
     let call = model.client().extract::<Vec<Record>>(text);
     let error = call.chunked(Chunks::chars(500)).await.unwrap_err();

@@ -14,6 +14,9 @@ use super::{headings_and_text, input};
 
 const DOCUMENTS: u64 = 100;
 
+/// Further seeds, whose items are several times as long as their chunks or are cut at a blank line.
+const HARD_SEEDS: [u64; 12] = [140, 194, 207, 286, 517, 523, 686, 855, 879, 927, 1175, 1178];
+
 /// A sale whose values have to stand in the document. They are optional, so that a model can give
 /// the part of a record that it sees.
 #[llm_output]
@@ -41,6 +44,10 @@ enum Layout {
     Prose,
     /// Each sale has three to eight lines, with no blank line after them.
     Records,
+    /// Some records, or all, have up to 3,500 characters, and may have blank lines.
+    LongRecords,
+    /// Some rows, or all, have a comment of up to 3,500 characters.
+    LongRows,
     /// The sales are in tables, whose columns have any order.
     Tables,
     /// The sales are in one table that has no headings.
@@ -66,16 +73,18 @@ struct Sale {
 }
 
 /// Returns a document, and the item and amount of each of its paid sales.
-fn generate(layout: Layout, random: &mut Rng) -> (String, Vec<Value>) {
+fn generate(layout: Layout, max_sales: usize, random: &mut Rng) -> (String, Vec<Value>) {
     // With one or two distinct values, most rows repeat their neighbours.
     let variety = random.choice([1, 2, 5, 1_000]).unwrap();
     let void_share = random.choice([0.0, 0.3, 0.8]).unwrap();
     let separator = random.choice([",", " | ", "\t", "    "]).unwrap();
     let mut columns = ["Status", "Item", "Amount"];
+    let long_share = random.choice([0.1, 1.0]).unwrap();
+    let remark = random.choice(["Remark: nothing to add\n", "Remark: nothing to add\n\n"]);
 
     let mut text = String::new();
     let mut paid = Vec::new();
-    for index in 0..random.usize(3..120) {
+    for index in 0..random.usize(3..max_sales) {
         let item = format!("Tea{}", random.u32(..variety));
         let amount = 250 + random.u32(..variety);
         let status = if random.f64() < void_share {
@@ -85,7 +94,21 @@ fn generate(layout: Layout, random: &mut Rng) -> (String, Vec<Value>) {
             "paid"
         };
 
+        let remark_count = if random.f64() < long_share {
+            random.usize(..140)
+        } else {
+            1
+        };
+
         match layout {
+            Layout::LongRecords => {
+                let remarks = remark.unwrap().repeat(remark_count);
+                text += &format!("Item: {item}\nStatus: {status}\n{remarks}Amount: {amount}\n");
+            }
+            Layout::LongRows => {
+                let comment = "nothing else to add, ".repeat(remark_count);
+                text += &format!("Item: {item}; Status: {status}; {comment}; Amount: {amount}\n");
+            }
             Layout::Rows => text += &format!("{status} {item} {amount}\n"),
             Layout::Prose => text += &format!("{status} {item} {amount}. "),
             Layout::Records => {
@@ -144,7 +167,8 @@ fn read_rows(text: &str) -> Vec<Sale> {
 /// Reads records, each of which ends with its amount.
 fn read_records(text: &str) -> Vec<Sale> {
     let mut sales = vec![Sale::default()];
-    for (label, value) in text.lines().filter_map(|line| line.split_once(": ")) {
+    let fields = text.lines().flat_map(|line| line.split("; "));
+    for (label, value) in fields.filter_map(|field| field.trim_end().split_once(": ")) {
         sales.last_mut().unwrap().set(label, value);
         if label == "Amount" {
             sales.push(Sale::default());
@@ -157,7 +181,7 @@ fn model(layout: Layout, habit: Habit) -> Scripted {
     Scripted::from_fn(move |request| {
         let text = headings_and_text(input(request));
         let sales = match layout {
-            Layout::Records => read_records(&text),
+            Layout::Records | Layout::LongRecords | Layout::LongRows => read_records(&text),
             _ => read_rows(&text),
         };
 
@@ -181,12 +205,16 @@ fn model(layout: Layout, habit: Habit) -> Scripted {
 }
 
 /// Returns the item and the amount of each sale that a chunked call gives, or `None` if it is held.
-async fn extract<T>(model: &Scripted, text: &str, chars: usize) -> Option<Vec<Value>>
+async fn extract<T>(model: &Scripted, case: &Case) -> Option<Vec<Value>>
 where
     T: LlmOutput + serde::Serialize + Send,
 {
-    let call = model.client().extract::<Vec<T>>(text);
-    match call.chunked(Chunks::chars(chars)).await {
+    let mut call = model.client().extract::<Vec<T>>(&case.text);
+    if let Some(context) = &case.context {
+        call = call.context("earlier sales", context);
+    }
+
+    match call.chunked(Chunks::chars(case.chars)).await {
         Ok(sales) => {
             let pair = |sale: &T| json!([json!(sale)["item"], json!(sale)["amount"]]);
             Some(sales.iter().map(pair).collect())
@@ -203,7 +231,9 @@ where
 struct Case {
     layout: Layout,
     text: String,
-    /// The item and the amount of each paid sale.
+    /// A context document with further sales, which goes with every chunk.
+    context: Option<String>,
+    /// The item and the amount of each paid sale, with those of the context first.
     paid: Vec<Value>,
     chars: usize,
     is_quoted: bool,
@@ -211,17 +241,36 @@ struct Case {
 
 impl Case {
     fn new(seed: u64) -> Self {
-        use Layout::{BareTable, Prose, Records, Rows, Tables};
+        use Layout::{BareTable, LongRecords, LongRows, Prose, Records, Rows, Tables};
 
         let mut random = Rng::with_seed(seed);
-        let layout = random.choice([Rows, Prose, Records, Records, Tables, BareTable]);
-        let layout = layout.unwrap();
-        let (text, paid) = generate(layout, &mut random);
+        let layouts = [
+            Rows,
+            Prose,
+            Records,
+            Records,
+            LongRecords,
+            LongRows,
+            Tables,
+            BareTable,
+        ];
+        let layout = random.choice(layouts).unwrap();
+        let is_long = matches!(layout, LongRecords | LongRows);
+
+        let (text, mut paid) = generate(layout, if is_long { 12 } else { 120 }, &mut random);
+        let mut context = None;
+        if random.u32(..4) == 0 {
+            let (text, earlier) = generate(layout, 4, &mut random);
+            context = Some(text);
+            paid.splice(..0, earlier);
+        }
+
         let largest = random.choice([30, 300, 3_000]).unwrap();
         Self {
             layout,
             chars: random.usize(1..largest).max(text.len() / 40),
             text,
+            context,
             paid,
             is_quoted: random.bool(),
         }
@@ -229,30 +278,25 @@ impl Case {
 }
 
 /// Asserts that no document gives a wrong list, and returns how many are held.
-async fn count_held(habit: Habit) -> u64 {
+async fn count_held(habit: Habit, seeds: impl IntoIterator<Item = u64>) -> u64 {
     let mut held = 0;
-    for seed in 0..DOCUMENTS {
-        let Case {
-            layout,
-            text,
-            paid,
-            chars,
-            is_quoted,
-        } = Case::new(seed);
+    for seed in seeds {
+        let case = Case::new(seed);
+        let Case { layout, chars, .. } = case;
 
         let model = model(layout, habit);
-        let sales = if is_quoted {
-            extract::<QuotedSale>(&model, &text, chars).await
+        let sales = if case.is_quoted {
+            extract::<QuotedSale>(&model, &case).await
         } else {
-            extract::<PlainSale>(&model, &text, chars).await
+            extract::<PlainSale>(&model, &case).await
         };
         match sales {
-            Some(sales) => assert_eq!(sales, paid, "seed {seed}, {layout:?} in {chars}:\n{text}"),
+            Some(sales) => assert_eq!(sales, case.paid, "seed {seed}, {layout:?} in {chars}"),
             None => held += 1,
         }
     }
 
-    println!("{habit:?}: {held} of {DOCUMENTS} documents were held");
+    println!("{habit:?}: {held} documents were held");
     held
 }
 
@@ -271,6 +315,8 @@ async fn concatenating_or_deduplicating_the_chunks_lists_is_often_wrong() {
             }
             chunks.last_mut().unwrap().push_str(line);
         }
+
+        chunks.splice(..0, case.context);
 
         let mut all = Vec::new();
         for chunk in chunks.iter().filter(|chunk| !chunk.trim().is_empty()) {
@@ -293,17 +339,23 @@ async fn concatenating_or_deduplicating_the_chunks_lists_is_often_wrong() {
 
 #[tokio::test]
 async fn a_perfect_model_gives_exactly_the_right_list() {
-    assert_eq!(count_held(Habit::Perfect).await, 0);
+    assert_eq!(count_held(Habit::Perfect, 0..DOCUMENTS).await, 0);
 }
 
 #[tokio::test]
 async fn a_model_that_rewords_items_gives_exactly_the_right_list() {
-    assert_eq!(count_held(Habit::Rewording).await, 0);
+    assert_eq!(count_held(Habit::Rewording, 0..DOCUMENTS).await, 0);
 }
 
 #[tokio::test]
 async fn a_model_that_lists_cut_records_gives_the_right_list_or_is_held() {
-    let held = count_held(Habit::Careless).await;
+    let held = count_held(Habit::Careless, 0..DOCUMENTS).await;
 
     assert!(held < DOCUMENTS / 4, "{held}");
+}
+
+#[tokio::test]
+async fn items_much_longer_than_their_chunks_give_no_wrong_list() {
+    assert_eq!(count_held(Habit::Perfect, HARD_SEEDS).await, 0);
+    assert!(count_held(Habit::Careless, HARD_SEEDS).await < 12);
 }

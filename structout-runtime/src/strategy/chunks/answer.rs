@@ -37,6 +37,14 @@ pub(super) fn is_blank(tree: &Tree) -> bool {
     }
 }
 
+/// Returns the items of each list that is within no other.
+pub(super) fn outer_lists(tree: &Tree) -> Vec<&[Tree]> {
+    match &tree.value {
+        Value::List(items) => vec![items],
+        _ => tree.parts().flat_map(outer_lists).collect(),
+    }
+}
+
 pub(super) fn is_collection(tree: &Tree) -> bool {
     matches!(
         tree.value,
@@ -44,12 +52,20 @@ pub(super) fn is_collection(tree: &Tree) -> bool {
     )
 }
 
+/// Returns those of an item's values that have a place, at any depth, each with its place.
+pub(super) fn placed_values(item: &Tree) -> Vec<(&Tree, &Range<usize>)> {
+    match &item.place {
+        Some(place) if item.is_quoted || place.range.len() >= MIN_VALUE_BYTES => {
+            vec![(item, &place.range)]
+        }
+        _ => item.parts().flat_map(placed_values).collect(),
+    }
+}
+
 /// Returns the places of an item's values, at any depth.
 pub(super) fn places(item: &Tree) -> Vec<&Range<usize>> {
-    match &item.place {
-        Some(place) if item.is_quoted || place.range.len() >= MIN_VALUE_BYTES => vec![&place.range],
-        _ => item.parts().flat_map(places).collect(),
-    }
+    let values = placed_values(item).into_iter();
+    values.map(|(_, place)| place).collect()
 }
 
 pub(super) fn overlaps(a: &Range<usize>, b: &Range<usize>) -> bool {

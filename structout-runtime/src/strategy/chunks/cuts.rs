@@ -6,10 +6,11 @@ use std::ops::Range;
 use structout_core::source::Sources;
 use structout_core::tree::Tree;
 
-use super::answer::overlaps;
+use super::answer::{is_blank, overlaps};
 use super::compare::{is_exact, is_one_reading_whole};
 use super::document::Document;
 use super::reading::{List, Quote, Reading};
+use super::split::LONG_ITEM_CHARS;
 
 /// Returns the list's items in the answer for a passage, or `None` if there is no such answer.
 pub(super) type Ask<'a, 'f> = &'f mut dyn FnMut(Range<usize>) -> Option<&'a [Tree]>;
@@ -38,23 +39,20 @@ pub(super) fn settle_cut<'a>(
         return Err(overlap);
     }
     if later.contested.is_empty() && (of_earlier.is_empty() || of_later.is_empty()) {
-        let around = document
-            .settings
-            .surroundings(&document.input.text, &overlap);
-        let near = document.only(&around);
+        let near = document.only(&surroundings(document, &overlap, document.settings.overlap));
         if are_left_out(earlier, &of_earlier, later, &near)
             && are_left_out(later, &of_later, earlier, &near)
         {
             // Only an item at the edge of a chunk can be a part of a record that is no item.
             let (list, index) = if of_earlier.contains(&last) {
                 (earlier, last)
-            } else if of_later.contains(&0) && !document.is_between_paragraphs(overlap.start) {
+            } else if of_later.contains(&0) {
                 (&*later, 0)
             } else {
                 return Ok(None);
             };
-            let items = ask(around).ok_or(overlap)?;
-            return Ok((!is_among(&list.readings[index], items)).then_some(list.items[index]));
+            let is_real = is_confirmed(document, &list.readings[index], &overlap, ask);
+            return Ok((!is_real.ok_or(overlap)?).then_some(list.items[index]));
         }
     }
 
@@ -63,6 +61,34 @@ pub(super) fn settle_cut<'a>(
         Some(items) if is_set && can_unite(earlier, later, items) => Ok(None),
         _ => Err(overlap),
     }
+}
+
+/// Returns the overlap with `chars` characters on both sides.
+fn surroundings(document: &Document, overlap: &Range<usize>, chars: usize) -> Range<usize> {
+    let settings = document.settings.overlap(chars);
+    settings.surroundings(&document.input.text, overlap)
+}
+
+/// Has the text around the overlap read, to learn whether an item that only one of the two chunks
+/// has is real. Returns `None` if that text has no answer.
+fn is_confirmed<'a>(
+    document: &Document,
+    reading: &Reading<'_>,
+    overlap: &Range<usize>,
+    ask: Ask<'a, '_>,
+) -> Option<bool> {
+    // An item with a null may be one end of a long record, whose other end rules it out.
+    let mut chars = document.item_chars;
+    if reading.tree.any(is_blank) {
+        chars = chars.max(LONG_ITEM_CHARS);
+    }
+    let around = surroundings(document, overlap, chars);
+
+    // That text cannot speak against an item which reaches beyond it.
+    if !reading.may_be_within(&document.only(&around)) {
+        return Some(true);
+    }
+    Some(is_among(reading, ask(around)?))
 }
 
 /// Returns true if the union of two chunks' sets is right, given the `items` of their overlap. A

@@ -26,6 +26,9 @@ pub(super) struct Document {
     pub(super) settings: Chunks,
     pub(super) sources: Sources,
     pub(super) input: Source,
+    /// How many characters an item is taken to have at most. This starts as the overlap, and grows
+    /// once items may be longer.
+    pub(super) item_chars: usize,
     tables: Vec<Table>,
     /// The end of the passage of each chunk that is read with more than the usual overlap.
     passage_ends: HashMap<Range<usize>, usize>,
@@ -41,6 +44,7 @@ impl Document {
             sources,
             tables: find_tables(&input.text),
             input,
+            item_chars: settings.overlap,
             passage_ends: HashMap::new(),
             results: BTreeMap::new(),
         }
@@ -54,9 +58,13 @@ impl Document {
         }
     }
 
-    /// Makes the `next` chunk, with its usual overlap, the overlap of `chunk`.
+    /// Gives `chunk` an overlap of `item_chars`, which ends no later than the passage of the
+    /// `next` chunk.
     pub(super) fn extend_passage(&mut self, chunk: &Range<usize>, next: &Range<usize>) {
-        let end = self.settings.with_overlap(&self.input.text, next).end;
+        let text = &self.input.text;
+        let longer = self.settings.overlap(self.item_chars);
+        let limit = self.passage_of(next).end;
+        let end = longer.with_overlap(text, chunk).end.min(limit);
         self.passage_ends.insert(chunk.clone(), end);
     }
 
@@ -96,6 +104,11 @@ impl Document {
         self.sources
     }
 
+    /// Returns the text of a range of the input, which is empty if the range runs backwards.
+    pub(super) fn text(&self, range: &Range<usize>) -> &str {
+        self.input.text.get(range.clone()).unwrap_or_default()
+    }
+
     /// Converts a range of the input to positions.
     pub(super) fn positions(&self, range: &Range<usize>) -> Range<usize> {
         self.input.start + range.start..self.input.start + range.end
@@ -120,13 +133,6 @@ impl Document {
                 .map(|line| self.positions(line)),
         );
         self.sources.with_window(shown)
-    }
-
-    /// Returns true if the white space at `offset` has a blank line, where a record is taken to end.
-    pub(super) fn is_between_paragraphs(&self, offset: usize) -> bool {
-        let (before, after) = self.input.text.split_at(offset);
-        let space = before.trim_end().len()..self.input.text.len() - after.trim_start().len();
-        self.input.text[space].matches('\n').count() > 1
     }
 
     /// Returns the table that a passage starts in.

@@ -1,124 +1,155 @@
 //! Finds the cuts that may divide an item which is longer than the overlap. No chunk has seen the
-//! whole of such an item, so the chunk before the cut is read again together with the next.
+//! whole of such an item, so the text on both sides of the cut is read again in one passage.
 //!
 //! Items follow each other. So a cut is safe if an item starts in its overlap, since the one before
-//! has then ended.
+//! has then ended. It is also safe if the items are seen to be rows or phrases, and one can end there.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::ops::Range;
 
-use structout_core::tree::{Tree, Value};
+use structout_core::contract::{Contract, Form};
+use structout_core::tree::Tree;
 
-use super::answer::{is_blank, is_collection, places};
-use super::document::Document;
+use super::answer::{is_blank, outer_lists, placed_values};
+use super::document::{CONTEXT_ALONE, Document};
+use super::extents::{ItemSize, Unit};
+use super::split::LONG_ITEM_CHARS;
 use crate::Violation;
 
-/// A list's item, and the range of the input that its values are spread over.
-struct Extent<'a> {
-    item: &'a Tree,
-    range: Range<usize>,
-    value_count: usize,
-    is_first: bool,
-}
-
-/// The items that the chunks have found, and where they are.
-pub(super) struct ItemExtents<'a> {
+/// The cuts between chunks that have been read. A cut has the index of the chunk before it.
+pub(super) struct Cuts<'a> {
     document: &'a Document,
     passages: Vec<Range<usize>>,
-    /// The extents of each chunk's items.
-    extents: Vec<Vec<Extent<'a>>>,
+    item_size: ItemSize,
 }
 
-impl<'a> ItemExtents<'a> {
-    /// Returns `None` if a chunk has failed, which ends the call, or if the call wants no overlap.
-    pub(super) fn of(document: &'a Document, chunks: &[Range<usize>]) -> Option<Self> {
-        if document.settings.overlap == 0 {
+impl<'a> Cuts<'a> {
+    /// Returns `None` if a chunk has failed, which ends the call, if the call wants no overlap, or
+    /// if its type has no list.
+    pub(super) fn of(
+        contract: &Contract,
+        document: &'a Document,
+        chunks: &[Range<usize>],
+    ) -> Option<Self> {
+        let is_list = |form: &Form| matches!(form, Form::List { .. });
+        if document.settings.overlap == 0 || !contract.nodes().any(|node| is_list(&node.form)) {
             return None;
         }
 
-        let passages: Vec<_> = chunks
-            .iter()
-            .map(|chunk| document.passage_of(chunk))
-            .collect();
-        let extents_in = |passage| Some(extents(document, document.answer(passage)?, passage));
-        Some(Self {
+        let passages = chunks.iter().map(|chunk| document.passage_of(chunk));
+        let passages: Vec<_> = passages.collect();
+        let is_answered = |passage| document.answer(passage).is_some();
+        passages.iter().all(is_answered).then(|| Self {
             document,
-            extents: passages.iter().map(extents_in).collect::<Option<_>>()?,
+            item_size: ItemSize::of(document, &passages),
             passages,
         })
     }
 
-    fn items(&self) -> impl Iterator<Item = &Extent<'a>> {
-        self.extents.iter().flatten()
+    fn overlap(&self, cut: usize) -> Range<usize> {
+        self.passages[cut + 1].start..self.passages[cut].end
     }
 
-    fn text(&self, range: &Range<usize>) -> &str {
-        self.document
-            .input
-            .text
-            .get(range.clone())
-            .unwrap_or_default()
+    /// Returns true if an item was found that the usual overlap does not surely hold.
+    pub(super) fn has_long_item(&self) -> bool {
+        self.item_size.longest_bytes > self.document.settings.overlap / 2
     }
 
-    /// Returns the overlap after the chunk with this index.
-    fn overlap(&self, index: usize) -> Range<usize> {
-        self.passages[index + 1].start..self.passages[index].end
+    /// Returns how long an item that was not found may be expected to be, in characters.
+    pub(super) fn expected_chars(&self) -> usize {
+        LONG_ITEM_CHARS.max(2 * self.item_size.longest_bytes)
     }
 
-    /// Returns false for a row or a sentence, which fits in any overlap.
-    fn may_be_long(&self, extent: &Extent<'_>) -> bool {
-        if extent.value_count == 1 {
-            // The item's other values may be further on than the chunk has read.
-            return extent
-                .item
-                .any(|part| is_blank(part) || is_collection(part));
-        }
-        let text = self.text(&extent.range);
-        text.contains('\n') || text.chars().count() > self.document.settings.overlap / 2
-    }
-
-    /// Returns the index of each chunk whose overlap may end within an item that starts in it.
+    /// Returns the cuts whose overlap may end within an item that starts before it, in order.
     pub(super) fn unsafe_cuts(&self) -> Vec<usize> {
-        if !self.items().any(|extent| self.may_be_long(extent)) {
-            return Vec::new();
+        let mut cuts = Vec::new();
+        for cut in (0..self.passages.len().saturating_sub(1)).rev() {
+            // An item that runs past all of the next passage would run past the next cut too.
+            let is_covered_by_next = self.passages[cut].end >= self.passages[cut + 1].end
+                && cuts.last() != Some(&(cut + 1));
+            if !is_covered_by_next && !self.is_safe(cut) {
+                cuts.push(cut);
+            }
         }
-        let spans_paragraphs = |extent: &Extent<'_>| has_blank_line(self.text(&extent.range));
-        let are_paragraphs = self.items().any(|extent| extent.value_count > 1)
-            && !self.items().any(spans_paragraphs);
-
-        let is_safe = |index: usize| {
-            let overlap = self.overlap(index);
-            // A list's first item that has a null may be the end of a longer one.
-            let starts_there = |extent: &Extent<'_>| {
-                overlap.contains(&extent.range.start)
-                    && !(extent.is_first && extent.item.any(is_blank))
-            };
-            let ends_paragraph = self.document.is_between_paragraphs(overlap.start)
-                || has_blank_line(self.text(&overlap));
-
-            overlap.end == self.document.input.text.len()
-                || (are_paragraphs && ends_paragraph)
-                || self.extents[index..=index + 1]
-                    .iter()
-                    .flatten()
-                    .any(starts_there)
-        };
-        let cut_count = self.passages.len().saturating_sub(1);
-        (0..cut_count).filter(|index| !is_safe(*index)).collect()
+        cuts.reverse();
+        cuts
     }
 
-    /// Returns a violation if an unsafe cut has a shorter overlap than the longest item. An item
-    /// with a list does not count, since the parts of that are joined.
-    pub(super) fn doubt(&self) -> Option<Violation> {
-        let flat = self
-            .items()
-            .filter(|extent| !extent.item.any(is_collection));
-        let longest = flat.map(|extent| extent.range.len()).max()?;
+    fn is_safe(&self, cut: usize) -> bool {
+        let overlap = self.overlap(cut);
+        let (before, _) = self.document.input.text.split_at(overlap.start);
+        let text = self.document.text(&overlap);
 
-        let mut overlaps = self
-            .unsafe_cuts()
-            .into_iter()
-            .map(|index| self.overlap(index));
+        let has_end_of_unit = match self.item_size.unit {
+            Unit::Phrase => true,
+            Unit::Line => before.ends_with('\n') || text.contains('\n'),
+            Unit::Lines => false,
+        };
+        has_end_of_unit
+            || overlap.end == self.document.input.text.len()
+            || text.chars().count() >= self.expected_chars()
+            || self.has_place_of_next_item(cut)
+            || self.has_item_when_read_alone(&overlap)
+    }
+
+    /// Returns true if an item of the chunk after the cut has a value that can only be in the
+    /// overlap. The place of a value that the chunk repeats is a guess, and proves nothing.
+    fn has_place_of_next_item(&self, cut: usize) -> bool {
+        let next = &self.passages[cut + 1];
+        let shown = self.document.shown(next);
+        let overlap = self.document.positions(&self.overlap(cut));
+        let is_there = |(value, place): (&Tree, &Range<usize>)| {
+            let key = value.search_key();
+            overlap.contains(&place.start)
+                && key.is_some_and(|(quoting, key)| shown.find(quoting, &key).len() == 1)
+        };
+
+        let mut lists = self.document.answer(next).into_iter().flat_map(outer_lists);
+        lists.any(|items| {
+            let mut there =
+                (items.iter()).filter(|item| placed_values(item).into_iter().any(is_there));
+            // The first of them may be the end of a longer item if it has a null.
+            there.next().is_some_and(is_whole) || there.next().is_some()
+        })
+    }
+
+    /// Returns true if the overlap has been read alone, and has a whole item or the parts of two.
+    fn has_item_when_read_alone(&self, overlap: &Range<usize>) -> bool {
+        self.count_own(overlap, is_whole) > 0 || self.count_own(overlap, is_stated) > 1
+    }
+
+    /// Counts the items in a passage's answer that meet a condition, less those of the context.
+    fn count_own(&self, passage: &Range<usize>, condition: fn(&Tree) -> bool) -> usize {
+        let count_in = |passage| {
+            let lists = self
+                .document
+                .answer(passage)
+                .into_iter()
+                .flat_map(outer_lists);
+            lists.flatten().filter(|item| condition(item)).count()
+        };
+        count_in(passage).saturating_sub(count_in(&CONTEXT_ALONE))
+    }
+
+    /// Returns the passages whose answers may yet show that some of the `unsafe_cuts` are safe.
+    pub(super) fn wanted(&self, unsafe_cuts: &[usize]) -> HashSet<Range<usize>> {
+        let has_items = |chunk: usize| self.count_own(&self.passages[chunk], is_stated) > 0;
+        let promising = (unsafe_cuts.iter()).filter(|cut| has_items(**cut) && has_items(*cut + 1));
+        let overlaps: HashSet<_> = promising.map(|cut| self.overlap(*cut)).collect();
+
+        let lacks_context =
+            !self.document.context().is_empty() && !self.document.is_read(&CONTEXT_ALONE);
+        if lacks_context && !overlaps.is_empty() {
+            HashSet::from([CONTEXT_ALONE])
+        } else {
+            overlaps
+        }
+    }
+
+    /// Returns a violation if one of the `unsafe_cuts` has a shorter overlap than the longest item.
+    pub(super) fn doubt(&self, unsafe_cuts: &[usize]) -> Option<Violation> {
+        let longest = self.item_size.longest_bytes;
+        let mut overlaps = unsafe_cuts.iter().map(|cut| self.overlap(*cut));
         let cut = overlaps.find(|overlap| overlap.len() < longest)?.start;
         let message = format!(
             "has items of {longest} bytes, and may lack a part of the one at byte {cut} of the \
@@ -128,41 +159,40 @@ impl<'a> ItemExtents<'a> {
     }
 }
 
-fn has_blank_line(text: &str) -> bool {
-    text.trim().lines().any(|line| line.trim().is_empty())
+fn is_whole(item: &Tree) -> bool {
+    !item.any(is_blank)
 }
 
-/// Returns the extents of the items of the outermost lists in a passage's answer.
-fn extents<'a>(document: &Document, tree: &'a Tree, passage: &Range<usize>) -> Vec<Extent<'a>> {
-    let Value::List(items) = &tree.value else {
-        let parts = tree.parts();
-        return parts
-            .flat_map(|part| extents(document, part, passage))
-            .collect();
-    };
+fn is_stated(item: &Tree) -> bool {
+    !is_blank(item)
+}
 
-    let all_places: Vec<_> = items.iter().map(places).collect();
-    let mut uses = HashMap::<_, usize>::new();
-    for place in all_places.iter().flatten() {
-        *uses.entry(*place).or_default() += 1;
+/// Joins short chunks at the `unsafe_cuts`, and gives each such cut that remains an overlap of
+/// the document's `item_chars`, or else of the whole next chunk. Returns the new chunks.
+pub(super) fn widen_at(
+    document: &mut Document,
+    chunks: &[Range<usize>],
+    unsafe_cuts: &[usize],
+) -> Vec<Range<usize>> {
+    let mut joined: Vec<Range<usize>> = Vec::new();
+    let mut remaining_cuts = Vec::new();
+    for (index, chunk) in chunks.iter().enumerate() {
+        let follows_unsafe_cut = index > 0 && unsafe_cuts.binary_search(&(index - 1)).is_ok();
+        if let Some(last) = joined.last_mut()
+            && follows_unsafe_cut
+        {
+            if document.input.text[last.clone()].chars().count() < LONG_ITEM_CHARS {
+                last.end = chunk.end;
+                continue;
+            }
+            remaining_cuts.push(joined.len() - 1);
+        }
+        joined.push(chunk.clone());
     }
 
-    let positions = document.positions(passage);
-    let extent = |(index, mut places): (usize, Vec<&Range<usize>>)| {
-        // A value that several items share, such as a heading's date, is a part of none.
-        places.retain(|place| uses[place] == 1 && positions.contains(&place.start));
-        let start = places.iter().map(|place| place.start).min()?;
-        let end = places.iter().map(|place| place.end).max()?;
-        Some(Extent {
-            range: start - document.input.start..end - document.input.start,
-            item: &items[index],
-            value_count: places.len(),
-            is_first: index == 0,
-        })
-    };
-    all_places
-        .into_iter()
-        .enumerate()
-        .filter_map(extent)
-        .collect()
+    // The later passages are extended first, since each limits the one before it.
+    for index in remaining_cuts.into_iter().rev() {
+        document.extend_passage(&joined[index], &joined[index + 1]);
+    }
+    joined
 }

@@ -1,8 +1,8 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
-//! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `long_items`,
-//! `reading`, `compare`, `by_place`, `cuts`, `owners`, `background`, `join`, `conflicts`, `merge`,
-//! `reader`, `ending`, and this one.
+//! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `extents`,
+//! `long_items`, `reading`, `compare`, `by_place`, `cuts`, `owners`, `background`, `join`, `conflicts`,
+//! `merge`, `reader`, `ending`, and this one.
 
 mod answer;
 mod background;
@@ -12,6 +12,7 @@ mod conflicts;
 mod cuts;
 mod document;
 mod ending;
+mod extents;
 mod join;
 mod long_items;
 mod merge;
@@ -34,7 +35,7 @@ use self::conflicts::Conflict;
 use self::document::Document;
 use self::ending::{Candidate, first_failure, missing_ranges};
 use self::join::Joiner;
-use self::long_items::ItemExtents;
+use self::long_items::{Cuts, widen_at};
 use self::merge::Merger;
 use self::reader::{Reader, can_split, is_too_long};
 pub use self::split::Chunks;
@@ -42,6 +43,9 @@ use super::votes;
 use crate::model::Usage;
 use crate::run::{Answer, AttemptOutcome, Driver, Input, Stop};
 use crate::{Confidence, Method, Violation};
+
+/// How often the cuts may be widened. Each reading can show that items are longer than was known.
+const MAX_REREADS: usize = 5;
 
 /// The state of one chunked call.
 pub(crate) struct Chunking {
@@ -118,12 +122,13 @@ impl Chunking {
         let earlier_attempts = driver.machine().report().attempts.len();
         let mut reader = Reader::new(driver, &self.shared_input);
 
-        let chunks = reader.read_chunks(driver, &mut document, chunks).await?;
+        let first_chunks = reader.read_chunks(driver, &mut document, chunks).await?;
         let (chunks, long_item) =
-            reread_at_unsafe_cuts(&mut reader, driver, &mut document, chunks).await?;
+            reread_at_unsafe_cuts(&mut reader, driver, &mut document, &first_chunks).await?;
+        let answered = with_first_answers(&document, &chunks, &first_chunks);
 
         let mut merged = loop {
-            let merged = merge(&contract, &document, &chunks);
+            let merged = merge(&contract, &document, answered);
             let Some(unread) = unread_passages(&document, &merged.wanted) else {
                 break merged;
             };
@@ -132,7 +137,7 @@ impl Chunking {
             reader.read_passages(driver, &mut document, unread).await?;
         };
 
-        let missing = missing_ranges(&document, &chunks);
+        let missing = missing_ranges(&document, answered);
         let mut failure = first_failure(&document, &chunks, &missing, &merged.wanted);
         if failure.is_none() && !merged.conflicts.is_empty() && self.chunks.resolves_conflicts {
             let Merged {
@@ -189,25 +194,53 @@ impl Chunking {
     }
 }
 
-/// Reads each chunk whose cut may divide a long item again, together with the next. Returns the
+/// Reads the text around each cut that may divide a long item again, in longer passages. Returns the
 /// chunks, and a violation if even that may be too little.
 async fn reread_at_unsafe_cuts(
     reader: &mut Reader<'_>,
     driver: &mut Driver,
     document: &mut Document,
-    chunks: Vec<Range<usize>>,
+    chunks: &[Range<usize>],
 ) -> Result<(Vec<Range<usize>>, Option<Violation>), Stop> {
-    let cuts = ItemExtents::of(document, &chunks).map_or(Vec::new(), |items| items.unsafe_cuts());
-    if cuts.is_empty() {
-        return Ok((chunks, None));
-    }
+    let contract = driver.machine().contract().clone();
+    let mut chunks = chunks.to_vec();
+    let mut rereads = 0;
+    while let Some(cuts) = Cuts::of(&contract, document, &chunks) {
+        let unsafe_cuts = cuts.unsafe_cuts();
+        if let Some(unread) = unread_passages(document, &cuts.wanted(&unsafe_cuts)) {
+            reader.read_passages(driver, document, unread).await?;
+            continue;
+        }
 
-    for index in cuts {
-        document.extend_passage(&chunks[index], &chunks[index + 1]);
+        let doubt = cuts.doubt(&unsafe_cuts);
+        if cuts.has_long_item() || !unsafe_cuts.is_empty() {
+            document.item_chars = document.item_chars.max(cuts.expected_chars());
+        }
+        if unsafe_cuts.is_empty() || rereads == MAX_REREADS {
+            return Ok((chunks, doubt));
+        }
+
+        // A passage that stays the same has its answer already, and costs no request.
+        rereads += 1;
+        chunks = widen_at(document, &chunks, &unsafe_cuts);
+        chunks = reader.read_chunks(driver, document, chunks).await?;
     }
-    let chunks = reader.read_chunks(driver, document, chunks).await?;
-    let doubt = ItemExtents::of(document, &chunks).and_then(|items| items.doubt());
-    Ok((chunks, doubt))
+    Ok((chunks, None))
+}
+
+/// Returns the `chunks` if all have an answer, and otherwise the `first_chunks` that they were joined
+/// from, so that a call which fails on the second reading keeps the first.
+fn with_first_answers<'a>(
+    document: &Document,
+    chunks: &'a [Range<usize>],
+    first_chunks: &'a [Range<usize>],
+) -> &'a [Range<usize>] {
+    let is_answered = |chunk| document.answer_of_chunk(chunk).is_some();
+    if chunks.iter().all(is_answered) {
+        chunks
+    } else {
+        first_chunks
+    }
 }
 
 /// Merges the answers of the chunks that have one.

@@ -6,6 +6,9 @@ use text_splitter::{ChunkConfig, TextSplitter};
 
 /// The least default overlap, which holds a record of eight full lines.
 const MIN_OVERLAP: usize = 600;
+/// An item of up to this many characters is read whole at any chunk size. Twice as many still fit in
+/// a small model's context.
+pub(super) const LONG_ITEM_CHARS: usize = 4_000;
 /// How many characters a cut may move on, to reach the end of a line, a sentence or a word.
 const MAX_SHIFT: usize = 200;
 
@@ -74,8 +77,8 @@ impl Chunks {
         }
     }
 
-    /// Sets how many characters of the next chunk are read with a chunk. Make it as long as an item
-    /// that a cut may divide.
+    /// Sets how many characters of the next chunk are read with a chunk. A cut that may divide a longer
+    /// item costs further requests, unless this is 0.
     pub fn overlap(self, chars: usize) -> Self {
         Self {
             overlap: chars,
