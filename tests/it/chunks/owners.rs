@@ -434,7 +434,20 @@ async fn items_that_are_seen_to_be_longer_than_any_overlap_are_held() {
             json!({"item": &found[1], "amount": amount})
         },
     );
-    let text = records(&"Remark: there is nothing to add.\n".repeat(5), 0..12);
+
+    // Each reading shows a longer record than the one before it did.
+    let record = |index: u32| {
+        let remarks = "Remark: there is nothing to add.
+"
+        .repeat(60 * 3_usize.pow(index) / 2_usize.pow(index));
+        format!(
+            "Item: Tea{index}
+{remarks}Amount: {}
+",
+            100 + index
+        )
+    };
+    let text: String = (0..10).map(record).collect();
 
     let call = model.client().extract::<Vec<Record>>(text);
     let error = call.chunked(Chunks::chars(500)).await.unwrap_err();

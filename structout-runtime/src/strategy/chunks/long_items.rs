@@ -16,6 +16,9 @@ use super::extents::{ItemSize, Unit};
 use super::split::LONG_ITEM_CHARS;
 use crate::Violation;
 
+/// An item that was not found may be this many times as long as the longest that was.
+const LENGTH_MARGIN: usize = 2;
+
 /// The cuts between chunks that have been read. A cut has the index of the chunk before it.
 pub(super) struct Cuts<'a> {
     document: &'a Document,
@@ -52,12 +55,12 @@ impl<'a> Cuts<'a> {
 
     /// Returns true if an item was found that the usual overlap does not surely hold.
     pub(super) fn has_long_item(&self) -> bool {
-        self.item_size.longest_bytes > self.document.settings.overlap / 2
+        LENGTH_MARGIN * self.item_size.longest_bytes > self.document.settings.overlap
     }
 
     /// Returns how long an item that was not found may be expected to be, in characters.
     pub(super) fn expected_chars(&self) -> usize {
-        LONG_ITEM_CHARS.max(2 * self.item_size.longest_bytes)
+        LONG_ITEM_CHARS.max(LENGTH_MARGIN * self.item_size.longest_bytes)
     }
 
     /// Returns the cuts whose overlap may end within an item that starts before it, in order.
@@ -146,11 +149,13 @@ impl<'a> Cuts<'a> {
         }
     }
 
-    /// Returns a violation if one of the `unsafe_cuts` has a shorter overlap than the longest item.
+    /// Returns a violation if one of the `unsafe_cuts` has an overlap that an item may well exceed.
     pub(super) fn doubt(&self, unsafe_cuts: &[usize]) -> Option<Violation> {
         let longest = self.item_size.longest_bytes;
         let mut overlaps = unsafe_cuts.iter().map(|cut| self.overlap(*cut));
-        let cut = overlaps.find(|overlap| overlap.len() < longest)?.start;
+        let cut = overlaps
+            .find(|overlap| overlap.len() < LENGTH_MARGIN * longest)?
+            .start;
         let message = format!(
             "has items of {longest} bytes, and may lack a part of the one at byte {cut} of the \
              input; make the chunks longer"
