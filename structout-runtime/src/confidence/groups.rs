@@ -25,7 +25,7 @@ pub(super) type Group<'a> = Vec<Entry<'a>>;
 
 /// A group that is still being built.
 struct Draft<'a> {
-    /// The facts of the entry that started the group.
+    /// The facts of the entry that started the group, in lower case.
     facts: Facts,
     entries: Vec<Entry<'a>>,
 }
@@ -63,7 +63,7 @@ fn group_equal_entries<'a>(lists: &[&'a Tree]) -> Vec<Draft<'a>> {
             let index = *draft_indices.entry(key).or_insert(drafts.len());
             if index == drafts.len() {
                 drafts.push(Draft {
-                    facts,
+                    facts: sorted(facts.iter().map(|fact| fact.to_lowercase()).collect()),
                     entries: Vec::new(),
                 });
             }
@@ -165,6 +165,10 @@ fn parts_of_entries(tree: &Tree) -> Vec<&[Tree]> {
 fn facts_of(tree: &Tree) -> Facts {
     let mut facts = Facts::new();
     add_facts(tree, "", &mut facts);
+    sorted(facts)
+}
+
+fn sorted(mut facts: Facts) -> Facts {
     facts.sort();
     facts.dedup();
     facts

@@ -45,6 +45,31 @@ fn most_common(texts: &[String]) -> (usize, usize) {
     counts.max_by_key(|(_, count)| *count).unwrap_or_default()
 }
 
+/// Returns the index of the first sample with the winning ballot.
+///
+/// Samples that spell one value in several ways must not lose to a smaller group. So the vote is
+/// first on whether there is a value, then on the value in any letter case, and last on its case.
+fn winner(samples: &[&Tree], ballots: &[String]) -> usize {
+    let is_stated = |index: &usize| !matches!(samples[*index].value, Value::Null | Value::Absent);
+    let mut candidates: Vec<usize> = (0..samples.len()).collect();
+    if candidates.iter().copied().filter(is_stated).count() * 2 > samples.len() {
+        candidates.retain(is_stated);
+    }
+
+    let lowercase: Vec<_> = ballots.iter().map(|text| text.to_lowercase()).collect();
+    let votes_among = |texts: &[String], index: usize| {
+        let agreeing = texts.iter().filter(|text| **text == texts[index]);
+        agreeing.count()
+    };
+    let best = candidates.into_iter().min_by_key(|index| {
+        Reverse((
+            votes_among(&lowercase, *index),
+            votes_among(ballots, *index),
+        ))
+    });
+    best.unwrap_or_default()
+}
+
 fn is_collection(tree: &Tree) -> bool {
     matches!(
         tree.value,
@@ -55,7 +80,7 @@ fn is_collection(tree: &Tree) -> bool {
 /// Returns what most samples say, part by part. A tie goes to the earliest sample.
 pub(crate) fn majority(samples: &[&Tree]) -> Tree {
     let ballots: Vec<String> = samples.iter().map(|sample| ballot(sample)).collect();
-    let Some(winner) = ballots.get(most_common(&ballots).0) else {
+    let Some(winner) = ballots.get(winner(samples, &ballots)) else {
         return Tree::default();
     };
 

@@ -26,6 +26,16 @@ fn call_with_samples<T: LlmOutput + Send>(samples: &[Value]) -> Extract<T> {
     client.extract::<T>("text").votes(samples.len() as u32)
 }
 
+#[llm_output]
+struct Vendor {
+    name: Option<String>,
+}
+
+fn vendors(names: &Value) -> Vec<Value> {
+    let names = names.as_array().unwrap().iter();
+    names.map(|name| json!({ "name": name })).collect()
+}
+
 fn line(name: &str, price: u32) -> Value {
     json!({"name": name, "price": price})
 }
@@ -44,6 +54,21 @@ async fn a_field_with_no_majority_goes_with_the_fields_that_have_one() {
 
     assert_eq!(json!(outcome.value), line("lamp", 92));
     assert_eq!(outcome.confidence("price"), Some(0.2));
+}
+
+#[tokio::test]
+async fn several_spellings_of_one_value_do_not_split_its_vote() {
+    let samples = json!([null, null, "Acme", "Acme Inc", "Acme Inc."]);
+    let call = call_with_samples::<Vendor>(&vendors(&samples));
+    assert_eq!(call.await.unwrap().name.as_deref(), Some("Acme"));
+
+    let samples = json!(["Zeta", "Zeta", "Acme", "ACME", "acme"]);
+    let call = call_with_samples::<Vendor>(&vendors(&samples));
+    assert_eq!(call.await.unwrap().name.as_deref(), Some("Acme"));
+
+    let samples = ["Tea", "TEA", "tea"].map(|tea| json!({"items": ["Milk", tea]}));
+    let call = call_with_samples::<Vec<String>>(&samples);
+    assert_eq!(call.await.unwrap(), ["Milk", "Tea"]);
 }
 
 #[tokio::test]
