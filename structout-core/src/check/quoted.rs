@@ -16,15 +16,17 @@ pub(super) fn is_stated(sources: &Sources, quoting: Quoting, value: &str) -> boo
 
     let has_sure_place = || places.iter().any(|place| !place.is_doubtful);
     match quoting {
-        // A text is there as it is written. Whether `7:30` is in the evening follows from the words
-        // around it, which the model reads and no locale could settle.
-        Quoting::Text | Quoting::Time => true,
+        // Whether `7:30` is in the evening follows from the words around it, which the model reads
+        // and no locale could settle.
+        Quoting::Time => true,
         // For the same reason, only the date of these has to be sure.
         Quoting::Local | Quoting::Instant => {
             let date = value.get(.."YYYY-MM-DD".len()).unwrap_or(value);
             has_sure_place() || is_stated(sources, Quoting::Date, date)
         }
-        Quoting::Exact | Quoting::Double | Quoting::Single | Quoting::Date => has_sure_place(),
+        Quoting::Text | Quoting::Exact | Quoting::Double | Quoting::Single | Quoting::Date => {
+            has_sure_place()
+        }
     }
 }
 
@@ -51,7 +53,10 @@ pub(crate) fn unverified(
         Subject::Items(_) => return None,
     };
 
-    let problem = if !sources.find(quoting, &value).is_empty() {
+    let is_found = !sources.find(quoting, &value).is_empty();
+    let problem = if is_found && quoting == Quoting::Text {
+        "may be only a part of a word or a number in the input"
+    } else if is_found {
         "is only one way to read what the input writes; if that depends on the country, set `locale`"
     } else if sources.is_incomplete {
         "is not in the text, and an attachment cannot be searched for it; give that its text with \

@@ -1,7 +1,7 @@
 //! Folds text for searching, and maps positions in the result back to the text as it was written.
 //!
 //! Folding removes typesetting: it normalises Unicode, quotes, dashes, digits and white space, and
-//! rejoins words that are hyphenated at the end of a line. It keeps letter case.
+//! rejoins words and identifiers that a hyphen divides at the end of a line. It keeps letter case.
 
 use std::collections::HashSet;
 use std::iter::Peekable;
@@ -159,6 +159,18 @@ fn read_cluster(
     }
 }
 
+/// Returns true if `text` ends in the start of an identifier and a hyphen, such as `INV-` or
+/// `A-2026-`. A blood group such as `AB-` and an amount such as `RM1.50-` are none.
+fn starts_identifier(text: &str) -> bool {
+    let is_part = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || "-/".contains(c);
+    let last = text.chars().rev().take(MAX_WORD_CHARS);
+    let (head, word) = text.split_at(text.len() - last.take_while(|c| is_part(*c)).count());
+    let is_prefix = (3..=4).contains(&word.trim_end_matches('-').len());
+    word.starts_with(|c: char| c.is_ascii_uppercase())
+        && !head.ends_with(is_letter)
+        && (is_prefix || word.contains(|c: char| c.is_ascii_digit()))
+}
+
 impl Folded {
     /// Folds and adds one source. A word in `hyphenated` loses its hyphen wherever it stands, so
     /// that it is the same on one line and on two. `delimiters` are the positions of the commas
@@ -197,7 +209,8 @@ impl Folded {
             }
             let first = piece.chars().next().unwrap_or(c);
 
-            // White space is dropped at the start of a source, and inside a rejoined word.
+            // White space is dropped at the start of a source, and inside a rejoined word or
+            // identifier.
             let mut space = whitespace.take();
             if self.text.len() == source_start {
                 space = None;
@@ -208,6 +221,8 @@ impl Folded {
                 if self.rejoin(first, ends_line, hyphenated) {
                     space = None;
                 }
+            } else if first.is_ascii_digit() && after_hyphen {
+                space.take_if(|run| run.has_line_break && starts_identifier(&self.text));
             }
             self.push_space(space, read_to..range.start, first);
 

@@ -11,9 +11,10 @@ use std::sync::{Arc, OnceLock};
 
 use suffix::SuffixTable;
 
-use super::currency::{after_currency, before_currency};
+use super::currency::{after_currency, before_currency, split_last_word};
 use super::fold::{Folded, HyphenatedWords, characters, fold, unescaped};
 use super::locale::Locale;
+use super::phone_or_card::phone_and_card_numbers;
 use super::places::SortedPlaces;
 use super::unicode::splits_word;
 use super::utc_offset::{instant_key, split_offset};
@@ -29,7 +30,7 @@ const MAX_SCANS: usize = 32;
 const MAX_SCANNED_QUOTE_BYTES: usize = 256;
 
 /// Says whether a quote may start or end at an offset. Inside a word or a number it may not.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Boundary {
     No,
     /// The offset may be between two words or numbers, or inside one.
@@ -139,6 +140,20 @@ fn boundaries(
         if before.is_some_and(|before| !before.ends_with(char::is_alphabetic)) {
             boundaries[offset + rest.len()] = Boundary::No;
         }
+    }
+
+    // `Brien` is not in `O'Brien`, nor `can` in `can't`.
+    for (offset, _) in text.match_indices('\'') {
+        let (before, after) = (&text[..offset], &text[offset + 1..]);
+        let is_surname = split_last_word(before).1 == "O" && after.starts_with(char::is_uppercase);
+        if is_surname || (before.ends_with(['n', 'N']) && after.starts_with(['t', 'T'])) {
+            boundaries[offset..=offset + 1].fill(Boundary::No);
+        }
+    }
+
+    for number in phone_and_card_numbers(folded) {
+        let inside = boundaries[number.start + 1..number.end].iter_mut();
+        inside.for_each(|boundary| *boundary = Boundary::Doubtful.min(*boundary));
     }
 
     for identifier in identifiers {
@@ -258,6 +273,9 @@ impl Index {
         }
 
         let is_url = quote.contains("://");
+        let amounts = number::bare_amount(&quote)
+            .map(|amount| self.places_of_value(Quoting::Exact, &amount))
+            .unwrap_or_default();
         let mut places = Vec::new();
         let mut seen = 0;
         for start in self.hits(&quote).take(max_hits) {
@@ -266,9 +284,13 @@ impl Index {
             let boundaries = [self.boundaries[range.start], self.boundaries[range.end]];
             let cuts_url = is_url && identifier::cuts_url(&quote, &self.folded.text[range.end..]);
             if !boundaries.contains(&Boundary::No) && !cuts_url {
+                // The text `1.50` is as doubtful in `1.50-` as the number is.
+                let range = self.folded.to_written(&range);
+                let amount = amounts[amounts.indexes_within(&range)].first();
                 places.push(Place {
-                    range: self.folded.to_written(&range),
-                    is_doubtful: boundaries.contains(&Boundary::Doubtful),
+                    range,
+                    is_doubtful: boundaries.contains(&Boundary::Doubtful)
+                        || amount.is_some_and(|amount| amount.is_doubtful),
                     is_sure_as_integer: false,
                 });
             }

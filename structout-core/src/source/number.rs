@@ -13,6 +13,7 @@ use super::fraction::fraction;
 use super::layout::{Gap, is_one_of};
 use super::number_format::NumberFormat;
 use super::sign::signs;
+use super::split_amount::split_amount;
 use super::unicode::{is_currency, is_hangul, is_letter};
 use super::{FoldedSource, Mention, date};
 
@@ -247,6 +248,14 @@ fn taken_bytes(source: &FoldedSource<'_>) -> Vec<bool> {
     taken
 }
 
+/// Returns the canonical form of a `quote` that is only an amount with cents and its currency.
+pub(super) fn bare_amount(quote: &str) -> Option<String> {
+    let unprefixed = after_currency(quote).unwrap_or(quote);
+    let digits = before_currency(unprefixed).unwrap_or(unprefixed).trim();
+    let (whole, cents) = interpretations(digits, None).pop()?;
+    (cents.len() == 2).then(|| canonical(false, &whole, cents, 0))
+}
+
 /// Returns each number that `source` can be read to mention, in its canonical form.
 pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
     let text = source.folded.text.as_str();
@@ -257,7 +266,7 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
     let mut found = Vec::new();
     // The digits of an exponent or of cents are a run too, which this keeps from being read again.
     let mut read_to = 0;
-    // The numbers that make up a fraction or a compound are hardly meant by themselves.
+    // The numbers that make up a fraction or another `Composite` are hardly meant by themselves.
     let mut parts_end = 0;
     for run in &runs {
         let before = &text[..run.range.start];
@@ -265,7 +274,9 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
             && !taken[run.range.start - source.range.start]
             && !ends_in_name(before)
             && !matches!(before.as_bytes(), [.., b'0'..=b'9', b'/' | b':'])
-            && let Some(whole) = fraction(source, run.range.start).or_else(|| compound(source, run))
+            && let Some(whole) = fraction(source, run.range.start)
+                .or_else(|| compound(source, run))
+                .or_else(|| split_amount(source, run))
         {
             parts_end = whole.range.end;
             found.extend(whole.mention);

@@ -25,7 +25,7 @@ const DECIMAL_POINT_CURRENCIES: &str = "usd gbp inr rs jpy cny rmb krw aud nzd s
 /// The labels of a count, which may have a price after it.
 const COUNT_WORDS: &str = "qty quantity count units menge anzahl qté quantité antal cantidad";
 /// The labels of a sum, which has no count before it.
-const SUM_WORDS: &str =
+pub(super) const SUM_WORDS: &str =
     "total ttc ht tva montant somme summe gesamt totalt summa razem celkem итого";
 
 /// How a source writes numbers, as far as its locale or its other numbers show.

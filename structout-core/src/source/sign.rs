@@ -182,6 +182,13 @@ pub(super) fn signs(
     let is_amount = has_cents || has_currency;
     let is_grouped = text[range.clone()].contains([',', '.', '\'', ' ']);
 
+    // Some accounting programs print a negative amount as `<45.00>`.
+    if let (Some(head), Some(tail)) = (head.strip_suffix('<'), tail.strip_prefix('>'))
+        && has_cents
+    {
+        return both(Polarity::Negative, head.len()..text.len() - tail.len());
+    }
+
     let is_tax_flag = |rest: &str| {
         let rest = rest.strip_prefix(|c| TAX_FLAGS.contains(c));
         decimals == 2 && rest.is_some_and(|rest| rest.starts_with([' ', '\n']))

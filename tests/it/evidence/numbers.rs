@@ -530,3 +530,35 @@ fn the_start_of_a_range_borrows_the_scale_of_its_end() {
         ],
     );
 }
+
+#[test]
+fn an_amount_with_a_space_after_its_separator_is_one_number() {
+    assert_matches_table::<Decimal>(
+        None,
+        &[
+            ("TOTAL 12. 50\nCASH", "12.50", "12. 50"),
+            ("TOTAL 12. 50\nCASH", "12", "12?"),
+            ("TOTAL 12. 50\nCASH", "50", "50?"),
+            ("Tea 12. 50", "12.50", "12. 50?"),
+            ("Tee 12, 50 €", "12.50", "12, 50"),
+            ("Pay -$1, 234.50 now", "-1234.50", "-$1, 234.50"),
+            ("Pay $1, 234.50 now", "234.50", "234.50?"),
+            ("Tea, 2, 100.00", "100", "100.00"),
+            ("Sizes 10, 12", "12", "12"),
+            ("It cost $12. 50 people came.", "12", "12"),
+            ("It cost $12.\n50", "12", "12"),
+        ],
+    );
+}
+
+#[test]
+fn angle_brackets_make_an_amount_negative() {
+    assert_matches_table::<Decimal>(
+        None,
+        &[
+            ("Refund <45.00>", "-45", "<45.00>"),
+            ("Refund <45.00>", "45", "45.00?"),
+            ("Lead <0.05 mg", "0.05", "0.05"),
+        ],
+    );
+}

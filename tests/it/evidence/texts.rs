@@ -292,3 +292,80 @@ fn a_quote_takes_a_joined_currency_but_no_part_of_a_fraction_or_a_negation() {
         ],
     );
 }
+
+#[test]
+fn a_quote_cannot_take_a_part_of_a_surname_or_of_a_contraction() {
+    assert_matches_table::<String>(
+        None,
+        &[
+            ("Ms O’Brien", "Brien", ""),
+            ("Ms O’Brien", "O'Brien", "O’Brien"),
+            ("We can't pay", "We can", ""),
+            ("Acme's goods", "Acme", "Acme"),
+            ("L'Allemagne", "Allemagne", "Allemagne"),
+        ],
+    );
+}
+
+#[test]
+fn a_part_of_a_phone_or_a_card_number_needs_review() {
+    assert_matches_table::<String>(
+        None,
+        &[
+            ("Card 4111 1111 1111 1234", "4111 1111", "4111 1111?"),
+            ("Card **** **** **** 1234", "1234", "1234"),
+            ("Year 2023 2024 2025 2026", "2024", "2024"),
+            ("Call +44 20 7946 0958.", "+44 20 7946", "+44 20 7946?"),
+            (
+                "Call +44 20 7946 0958.",
+                "+44 20 7946 0958",
+                "+44 20 7946 0958",
+            ),
+            ("Call (555) 123-4567", "123-4567", "123-4567?"),
+            ("Call (555) 123-4567", "(555) 123-4567", "(555) 123-4567"),
+            ("Tel 020 7946 0958\n12 High St", "020 7946", "020 7946?"),
+            ("Tel 020 7946 0958\n12 High St", "12 High St", "12 High St"),
+            ("020 7946 0958 14:30", "020 7946 0958", "020 7946 0958"),
+            ("05-03-2018 1042", "05-03-2018", "05-03-2018"),
+        ],
+    );
+}
+
+#[test]
+fn an_identifier_is_whole_across_the_end_of_a_line() {
+    assert_matches_table::<String>(
+        None,
+        &[
+            ("INV-2026-\n0042", "INV-2026-0042", "INV-2026-\n0042"),
+            ("INV-2026-\n0042", "INV-2026", ""),
+            ("INV-\r\n0042", "0042", ""),
+            ("Group AB-\n12/03/2020", "12/03/2020", "12/03/2020"),
+            ("RM1.50-\n2 Tea", "2 Tea", "2 Tea"),
+        ],
+    );
+}
+
+#[test]
+fn the_text_of_an_amount_needs_review_where_its_number_does() {
+    assert_matches_table::<String>(
+        None,
+        &[
+            ("Coupon 1.50-", "1.50", "1.50?"),
+            ("Coupon 1.50-", "1.50-", "1.50-"),
+            ("Balance: ($45.00)", "$45.00", "$45.00?"),
+            ("Balance: ($45.00)", "($45.00)", "($45.00)"),
+            ("the kettle ($45.00) broke", "$45.00", "$45.00"),
+            ("Total $1, 234.50", "234.50", "234.50?"),
+        ],
+    );
+}
+
+#[test]
+fn a_text_that_may_be_a_part_of_a_word_is_held() {
+    let parser = Quoted::<String>::parser().source("Pay the in-\nvoice");
+
+    let violations = parser.parse(r#"{"x": "voice"}"#).err().unwrap();
+
+    assert!(violations[0].is_for_review());
+    assert!(violations[0].message().contains("only a part of a word"));
+}
