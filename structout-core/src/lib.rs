@@ -43,10 +43,10 @@ pub mod __private {
 
     pub use crate::check::At;
     pub use crate::output::held::{Foreign, Held, Known};
-    pub use crate::output::partial::{AtOnce, Growth, Update};
+    pub use crate::output::partial::{AtOnce, Growth, Patch};
     pub use crate::output::{Described, Nested, convert};
     pub use crate::shape::{
         Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef,
-        Payload, Shape, Side, Tagging, Usage, Variant, expected_kind, usage_error,
+        Payload, Requirement, Shape, Side, Tagging, Variant, expected_kind, requirement_error,
     };
 }

@@ -80,7 +80,7 @@ impl Leaf<'_> {
 
 /// Where a value is expected, seen from its neighbour.
 #[derive(Clone, Copy, PartialEq)]
-enum Side {
+enum Direction {
     Before,
     After,
     /// The value is expected within the neighbour, as a cited value is within its passage.
@@ -310,7 +310,7 @@ impl Placer<'_> {
         &self,
         leaf: &Leaf<'_>,
         neighbour: &Range<usize>,
-        side: Side,
+        side: Direction,
         own: &[Option<Place>],
     ) -> Option<(usize, Place)> {
         let cost = |place: &Place| {
@@ -357,14 +357,18 @@ impl Placer<'_> {
         &self,
         neighbour: &Range<usize>,
         range: &Range<usize>,
-        side: Side,
+        side: Direction,
     ) -> Option<usize> {
         let (is_expected, between) = match side {
-            _ if range.start >= neighbour.end => (side == Side::After, neighbour.end..range.start),
-            _ if range.end <= neighbour.start => (side == Side::Before, range.end..neighbour.start),
-            Side::Inside => return None,
-            Side::After => (false, range.start..neighbour.end),
-            Side::Before => (false, neighbour.start..range.end),
+            _ if range.start >= neighbour.end => {
+                (side == Direction::After, neighbour.end..range.start)
+            }
+            _ if range.end <= neighbour.start => {
+                (side == Direction::Before, range.end..neighbour.start)
+            }
+            Direction::Inside => return None,
+            Direction::After => (false, range.start..neighbour.end),
+            Direction::Before => (false, neighbour.start..range.end),
         };
         let factor = if is_expected { 1 } else { BACKWARD_FACTOR };
         Some(factor * self.distance(between))
@@ -391,11 +395,11 @@ impl Placer<'_> {
                 neighbour = pivot.range.clone();
             }
             let side = if is_cited {
-                Side::Inside
+                Direction::Inside
             } else if index < pivot_index {
-                Side::Before
+                Direction::Before
             } else {
-                Side::After
+                Direction::After
             };
 
             match &elements[index] {

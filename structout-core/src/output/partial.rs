@@ -32,7 +32,7 @@ pub enum Step {
 
 /// What has happened to one part of a streamed value.
 #[derive(Clone, Copy)]
-pub enum Change<'a> {
+pub enum PatchOperation<'a> {
     /// A free text, a list or an object has begun.
     Begin,
     /// A free text has grown by these characters.
@@ -43,11 +43,11 @@ pub enum Change<'a> {
 
 /// A change somewhere in a value.
 #[derive(Clone, Copy)]
-pub struct Update<'a> {
+pub struct Patch<'a> {
     /// The path to the part that changes. It is empty for the value itself.
     pub path: &'a [Step],
     /// What has happened to that part.
-    pub change: Change<'a>,
+    pub operation: PatchOperation<'a>,
 }
 
 /// How one type is shown while it is streamed. Each `LlmOutput` names its impl in `__Growth`.
@@ -66,19 +66,19 @@ pub trait Growth {
         None
     }
 
-    /// Applies an update to a value that has begun. Returns true if anything new is shown.
-    fn grow(_: &mut Self::Partial, _: Update<'_>) -> bool {
+    /// Applies a patch to a value that has begun. Returns true if anything new is shown.
+    fn grow(_: &mut Self::Partial, _: Patch<'_>) -> bool {
         false
     }
 }
 
-impl Update<'_> {
-    /// Applies this update to `slot`, which is `None` until its value is shown. Returns true if
+impl Patch<'_> {
+    /// Applies this patch to `slot`, which is `None` until its value is shown. Returns true if
     /// anything new is shown.
     pub fn apply<G: Growth + ?Sized>(self, slot: &mut Option<G::Partial>) -> bool {
-        match (self.path, self.change) {
-            ([], Change::Begin) => *slot = G::empty(),
-            ([], Change::Whole(tree)) => {
+        match (self.path, self.operation) {
+            ([], PatchOperation::Begin) => *slot = G::empty(),
+            ([], PatchOperation::Whole(tree)) => {
                 *slot = serde::Deserialize::deserialize(tree)
                     .ok()
                     .map(G::from_whole)
@@ -88,13 +88,13 @@ impl Update<'_> {
         slot.is_some()
     }
 
-    /// Returns this update as seen from inside the field `name`, or `None` if it is about another
+    /// Returns this patch as seen from inside the field `name`, or `None` if it is about another
     /// part. A null is dropped, so that it shows as a field that has not come.
     fn within(self, name: &str) -> Option<Self> {
-        match (self.path, self.change) {
+        match (self.path, self.operation) {
             (
                 [_],
-                Change::Whole(Tree {
+                PatchOperation::Whole(Tree {
                     value: Value::Null, ..
                 }),
             ) => None,
@@ -103,11 +103,11 @@ impl Update<'_> {
         }
     }
 
-    /// Applies this update to `slot` if it is about the field `name`. Returns true if anything new
+    /// Applies this patch to `slot` if it is about the field `name`. Returns true if anything new
     /// is shown.
     pub fn field<G: Growth>(self, name: &str, slot: &mut Option<G::Partial>) -> bool {
         self.within(name)
-            .is_some_and(|update| update.apply::<G>(slot))
+            .is_some_and(|patch| patch.apply::<G>(slot))
     }
 
     /// Like [`Self::field`], for a field that is written in JSON as another type. It is shown only
@@ -118,9 +118,9 @@ impl Update<'_> {
         slot: &mut Option<T>,
         convert: fn(&Tree) -> Option<T>,
     ) -> bool {
-        let Some(Update {
+        let Some(Patch {
             path: [],
-            change: Change::Whole(tree),
+            operation: PatchOperation::Whole(tree),
         }) = self.within(name)
         else {
             return false;
@@ -169,8 +169,8 @@ impl Growth for StreamedText {
         Some(String::new())
     }
 
-    fn grow(text: &mut String, update: Update<'_>) -> bool {
-        let Change::Text(more) = update.change else {
+    fn grow(text: &mut String, patch: Patch<'_>) -> bool {
+        let PatchOperation::Text(more) = patch.operation else {
             return false;
         };
         text.push_str(more);
@@ -191,8 +191,8 @@ impl<G: Growth> Growth for Vec<G> {
         Some(Vec::new())
     }
 
-    fn grow(items: &mut Self::Partial, update: Update<'_>) -> bool {
-        let [Step::Item(position), path @ ..] = update.path else {
+    fn grow(items: &mut Self::Partial, patch: Patch<'_>) -> bool {
+        let [Step::Item(position), path @ ..] = patch.path else {
             return false;
         };
         // Only the last item can still change, and any later position starts a new one.
@@ -201,7 +201,7 @@ impl<G: Growth> Growth for Vec<G> {
         } else {
             None
         };
-        let has_changed = Update { path, ..update }.apply::<G>(&mut item);
+        let has_changed = Patch { path, ..patch }.apply::<G>(&mut item);
         items.extend(item);
         has_changed
     }
@@ -219,8 +219,8 @@ impl<G: Growth> Growth for Option<G> {
         G::empty().map(Some)
     }
 
-    fn grow(partial: &mut Self::Partial, update: Update<'_>) -> bool {
-        update.apply::<G>(partial)
+    fn grow(partial: &mut Self::Partial, patch: Patch<'_>) -> bool {
+        patch.apply::<G>(partial)
     }
 }
 
@@ -236,7 +236,7 @@ impl<G: Growth> Growth for Box<G> {
         G::empty().map(Box::new)
     }
 
-    fn grow(partial: &mut Self::Partial, update: Update<'_>) -> bool {
-        G::grow(partial, update)
+    fn grow(partial: &mut Self::Partial, patch: Patch<'_>) -> bool {
+        G::grow(partial, patch)
     }
 }

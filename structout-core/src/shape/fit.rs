@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use super::{Body, Constraint, Kind, Named, Num, Payload, Shape, TextForm};
 
 /// Something that a field's attributes ask of its type.
-pub enum Usage<'a> {
+pub enum Requirement<'a> {
     /// The field has this constraint.
     Constraint(&'a Constraint),
     /// The field has `#[serde(flatten)]`.
@@ -15,15 +15,18 @@ pub enum Usage<'a> {
     Tagged,
 }
 
-/// Returns the compile error, with its fix, if `usage` cannot apply to `shape`.
-pub const fn usage_error(shape: &Shape, usage: &Usage<'_>) -> Option<&'static str> {
+/// Returns the compile error, with its fix, if `requirement` cannot apply to `shape`.
+pub const fn requirement_error(
+    shape: &Shape,
+    requirement: &Requirement<'_>,
+) -> Option<&'static str> {
     let kind = underlying_kind(shape);
-    let message = match usage {
-        Usage::Constraint(constraint) => return constraint_error(kind, constraint),
-        Usage::Flatten => {
+    let message = match requirement {
+        Requirement::Constraint(constraint) => return constraint_error(kind, constraint),
+        Requirement::Flatten => {
             "`flatten` needs a struct, an enum or a map; remove it to make this a plain field"
         }
-        Usage::Tagged => {
+        Requirement::Tagged => {
             "a variant under `tag` must hold a struct; name its field, or add `content = \"..\"`"
         }
     };

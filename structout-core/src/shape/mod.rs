@@ -15,7 +15,7 @@ use std::any::TypeId;
 
 pub use constraint::{Constraint, Side};
 pub use expected_kind::{ExpectedKind, expected_kind};
-pub use fit::{Usage, usage_error};
+pub use fit::{Requirement, requirement_error};
 pub use pattern::{Pattern, PatternRef};
 pub use text_form::TextForm;
 

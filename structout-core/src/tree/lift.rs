@@ -13,14 +13,14 @@ pub(crate) type DecodeError = serde::de::value::Error;
 
 /// A field's name or a map's key, as a serde `Deserializer`.
 #[derive(Clone, Copy)]
-pub(crate) enum Key<'de> {
+pub(crate) enum KeyDeserializer<'de> {
     /// The name of an object's field.
     Name(&'de str),
     /// A map's key, which need not be a string.
     Typed(&'de Tree),
 }
 
-impl<'de> Key<'de> {
+impl<'de> KeyDeserializer<'de> {
     /// Returns the key if it is a string.
     pub(crate) fn text(self) -> Option<&'de str> {
         match self {
@@ -33,17 +33,17 @@ impl<'de> Key<'de> {
 impl Tree {
     /// Returns the entries of an object or a map as serde gets them: without absent fields, and
     /// with a flattened map's entries in its place.
-    pub(crate) fn serde_entries(&self) -> Vec<(Key<'_>, &Self)> {
+    pub(crate) fn serde_entries(&self) -> Vec<(KeyDeserializer<'_>, &Self)> {
         let mut entries: Vec<_> = self
             .entries()
             .iter()
-            .map(|[key, value]| (Key::Typed(key), value))
+            .map(|[key, value]| (KeyDeserializer::Typed(key), value))
             .collect();
         for (name, member) in self.members() {
             match member.value {
                 Value::Absent => {}
                 Value::Flattened(_) => entries.extend(member.serde_entries()),
-                _ => entries.push((Key::Name(name), member)),
+                _ => entries.push((KeyDeserializer::Name(name), member)),
             }
         }
 
@@ -51,7 +51,7 @@ impl Tree {
         // such a variant fails on a small field before it has read the large ones.
         if self.is_later_untagged_variant {
             entries.sort_by_key(|(key, value)| {
-                matches!(key, Key::Typed(_)) || value.parts().next().is_some()
+                matches!(key, KeyDeserializer::Typed(_)) || value.parts().next().is_some()
             });
         }
         entries
@@ -147,7 +147,7 @@ macro_rules! forward_keys {
     )*};
 }
 
-impl<'de> Deserializer<'de> for Key<'de> {
+impl<'de> Deserializer<'de> for KeyDeserializer<'de> {
     type Error = DecodeError;
 
     forward_keys! {
@@ -171,7 +171,7 @@ impl<'de> IntoDeserializer<'de, DecodeError> for &'de Tree {
     }
 }
 
-impl<'de> IntoDeserializer<'de, DecodeError> for Key<'de> {
+impl<'de> IntoDeserializer<'de, DecodeError> for KeyDeserializer<'de> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {

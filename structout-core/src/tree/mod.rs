@@ -13,7 +13,7 @@ mod write;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub(crate) use lift::{DecodeError, Key};
+pub(crate) use lift::{DecodeError, KeyDeserializer};
 pub use write::Style;
 
 use crate::number::Num;

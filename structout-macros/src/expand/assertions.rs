@@ -2,7 +2,7 @@
 //! see.
 //!
 //! A [`Model`] is the parsed definition of the annotated type. In generated code, `__so` is the
-//! runtime crate's `__private` module, and a `Usage` is something that an attribute asks of a type.
+//! runtime crate's `__private` module, and a `Requirement` is something that an attribute asks of a type.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -146,30 +146,30 @@ fn check_constraints(all: &[Constraint], subject: Subject<'_>, checks: &mut Vec<
         }
 
         let output = subject.output;
-        let usages = usages_of(constraint);
+        let requirements = requirements_of(constraint);
         checks.push(if subject.is_item {
             // If the type has no items, the assertion on `each` itself reports that.
-            let check = check_usages(&quote!(item), &usages);
+            let check = check_requirements(&quote!(item), &requirements);
             quote!(if let __so::Some(item) = #output::__ITEM { #check })
         } else {
-            check_usages(&quote!(#output::SHAPE), &usages)
+            check_requirements(&quote!(#output::SHAPE), &requirements)
         });
     }
 }
 
-/// Returns the `Usage` values that a constraint is checked as, each with the span for its error.
+/// Returns the `Requirement` values that a constraint is checked as, each with the span for its error.
 /// Only the kind of an `each` or a pattern matters, so their contents are left out.
-fn usages_of(constraint: &Constraint) -> Vec<(TokenStream, Span)> {
+fn requirements_of(constraint: &Constraint) -> Vec<(TokenStream, Span)> {
     match &constraint.kind {
         Kind::Each(_) => {
-            let usage = quote!(Constraint(&__so::Constraint::Each(&[])));
-            vec![(usage, constraint.span)]
+            let requirement = quote!(Constraint(&__so::Constraint::Each(&[])));
+            vec![(requirement, constraint.span)]
         }
         Kind::Pattern(_) | Kind::RegexAt(_) => {
-            let usage = quote!(Constraint(&__so::Constraint::Pattern(
+            let requirement = quote!(Constraint(&__so::Constraint::Pattern(
                 __so::PatternRef::Lazy(|| ::core::unreachable!())
             )));
-            vec![(usage, constraint.span)]
+            vec![(requirement, constraint.span)]
         }
         Kind::Range(bounds) => constraints::values(constraint)
             .into_iter()
@@ -185,20 +185,20 @@ fn usages_of(constraint: &Constraint) -> Vec<(TokenStream, Span)> {
     }
 }
 
-/// Returns the check that `ty` allows one `Usage`, with the error on the type.
-fn check_type(ty: &Type, usage: TokenStream) -> TokenStream {
+/// Returns the check that `ty` allows one `Requirement`, with the error on the type.
+fn check_type(ty: &Type, requirement: TokenStream) -> TokenStream {
     let output = as_output(ty);
-    check_usages(&quote!(#output::SHAPE), &[(usage, ty.span())])
+    check_requirements(&quote!(#output::SHAPE), &[(requirement, ty.span())])
 }
 
-/// Returns code that panics, at the usage's span, for a `Usage` that `shape` does not allow.
-fn check_usages(shape: &TokenStream, usages: &[(TokenStream, Span)]) -> TokenStream {
-    let check = |(usage, span): &(TokenStream, Span)| {
+/// Returns code that panics, at the requirement's span, for a `Requirement` that `shape` does not allow.
+fn check_requirements(shape: &TokenStream, requirements: &[(TokenStream, Span)]) -> TokenStream {
+    let check = |(requirement, span): &(TokenStream, Span)| {
         let fail = quote_spanned!(*span=> ::core::panic!("{}", __fix));
         let fix = quote_spanned!(*span=> __fix);
-        quote!(if let __so::Some(#fix) = __so::usage_error(#shape, &__so::Usage::#usage) { #fail })
+        quote!(if let __so::Some(#fix) = __so::requirement_error(#shape, &__so::Requirement::#requirement) { #fail })
     };
-    usages.iter().map(check).collect()
+    requirements.iter().map(check).collect()
 }
 
 /// Returns the check that a lower bound is not above its upper bound, if either is a constant.

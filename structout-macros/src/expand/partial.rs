@@ -3,7 +3,7 @@
 //!
 //! A [`Model`] is the parsed definition of the annotated type, and "whole" means a complete value
 //! of that type. In generated code, `__so` is the runtime crate's `__private` module, whose
-//! `Growth` trait applies a stream's updates to a partial value.
+//! `Growth` trait applies a stream's patches to a partial value.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -59,7 +59,7 @@ impl<'a> PartialField<'a> {
         }
     }
 
-    /// Returns the type that applies partial updates to this field.
+    /// Returns the type that applies partial patches to this field.
     fn growth(&self) -> TokenStream {
         let ty = &self.ty;
         quote!(<#ty as __LlmOutput>::__Growth)
@@ -109,9 +109,9 @@ impl<'a> PartialField<'a> {
         quote!(#member: #given.map(<#growth as __so::Growth>::from_whole))
     }
 
-    /// Returns an expression that applies an update to this field, and is true if the field took
+    /// Returns an expression that applies a patch to this field, and is true if the field took
     /// it.
-    fn update(&self) -> TokenStream {
+    fn patch(&self) -> TokenStream {
         let Field {
             member,
             name,
@@ -129,11 +129,11 @@ impl<'a> PartialField<'a> {
             let flat = self
                 .is_option
                 .then(|| quote!(.and_then(|option: __so::Option<_>| option)));
-            quote!(__update.converted(#name, &mut __partial.#member, |tree| #read(tree).ok()#flat))
+            quote!(__patch.converted(#name, &mut __partial.#member, |tree| #read(tree).ok()#flat))
         } else if *flatten {
-            quote!(__update.flattened::<#growth>(&mut __partial.#member))
+            quote!(__patch.flattened::<#growth>(&mut __partial.#member))
         } else {
-            quote!(__update.field::<#growth>(#name, &mut __partial.#member))
+            quote!(__patch.field::<#growth>(#name, &mut __partial.#member))
         }
     }
 }
@@ -191,7 +191,7 @@ pub fn impls(model: &Model<'_>) -> TokenStream {
     let ident = name(model);
     let fields = partial_fields(model);
     let initializers = fields.iter().map(PartialField::initializer);
-    let updates = fields.iter().map(PartialField::update);
+    let patches = fields.iter().map(PartialField::patch);
     quote! {
         #[automatically_derived]
         impl ::core::convert::From<#whole> for #ident {
@@ -213,8 +213,8 @@ pub fn impls(model: &Model<'_>) -> TokenStream {
                 __so::Some(::core::default::Default::default())
             }
 
-            fn grow(__partial: &mut Self, __update: __so::Update<'_>) -> bool {
-                false #(|| #updates)*
+            fn grow(__partial: &mut Self, __patch: __so::Patch<'_>) -> bool {
+                false #(|| #patches)*
             }
         }
     }

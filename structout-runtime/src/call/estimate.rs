@@ -1,7 +1,7 @@
 //! A guess at what a call will cost, made without sending it.
 
 use super::Extract;
-use super::job::Delivery;
+use super::job::ReplyMode;
 use crate::money::Rates;
 use crate::{Error, LlmOutput, Usage};
 
@@ -45,7 +45,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         #[cfg(not(feature = "provider-batch"))]
         let fits_batch = false;
 
-        let (mut driver, strategies) = self.start(Delivery::Whole);
+        let (mut driver, strategies) = self.start(ReplyMode::Whole);
         driver.check_setup().await?;
         let requests = strategies.likely_requests(&driver);
 

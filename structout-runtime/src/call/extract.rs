@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use structout_core::output::{contract, plain_to_wire, to_wire};
 
-use super::job::{Delivery, Job};
+use super::job::{Job, ReplyMode};
 use crate::client::defaults::{setters, shared_setters};
 use crate::model::{BoxFuture, ErrorKind, Failure, Media};
 use crate::run::{
@@ -371,11 +371,11 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// # Errors
     /// See [`ErrorKind`](crate::ErrorKind).
     pub async fn run(self) -> Result<Outcome<T>, Error> {
-        Box::pin(self.drive(Delivery::Whole)).await
+        Box::pin(self.drive(ReplyMode::Whole)).await
     }
 
     /// Runs a live call to its end. A call in a provider's batch uses `step` instead.
-    pub(super) async fn drive(mut self, delivery: Delivery) -> Result<Outcome<T>, Error> {
+    pub(super) async fn drive(mut self, delivery: ReplyMode) -> Result<Outcome<T>, Error> {
         if self.job.input.picker.is_some() {
             Box::pin(self.job.pick_examples()).await;
         }
@@ -394,7 +394,7 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Turns the call into its driver, which does the run's I/O, and its strategies, such as
     /// caching and chunking.
-    pub(super) fn start(mut self, delivery: Delivery) -> (Box<Driver>, Strategies) {
+    pub(super) fn start(mut self, delivery: ReplyMode) -> (Box<Driver>, Strategies) {
         self.job.task.check_count = self.checks.count();
         self.job.start(Arc::new(self.checks), delivery)
     }
@@ -405,7 +405,7 @@ impl<T: LlmOutput + Send> IntoFuture for Extract<T> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { Ok(self.drive(Delivery::Whole).await?.value) })
+        Box::pin(async move { Ok(self.drive(ReplyMode::Whole).await?.value) })
     }
 }
 

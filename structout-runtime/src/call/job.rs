@@ -50,7 +50,7 @@ pub(super) struct Job {
 }
 
 /// How a call's replies come.
-pub(super) enum Delivery {
+pub(super) enum ReplyMode {
     /// Each reply comes in one piece.
     Whole,
     /// Each reply's text goes to this queue as it arrives.
@@ -95,12 +95,12 @@ impl Job {
     pub(super) fn start(
         mut self: Box<Self>,
         validator: Arc<dyn Validator>,
-        delivery: Delivery,
+        delivery: ReplyMode,
     ) -> (Box<Driver>, Strategies) {
         let (stream_queue, mailbox) = match delivery {
-            Delivery::Whole => (None, None),
-            Delivery::Streamed(stream_queue) => (Some(stream_queue), None),
-            Delivery::Batched(mailbox) => (None, Some(mailbox)),
+            ReplyMode::Whole => (None, None),
+            ReplyMode::Streamed(stream_queue) => (Some(stream_queue), None),
+            ReplyMode::Batched(mailbox) => (None, Some(mailbox)),
         };
         let is_batched = mailbox.is_some();
         let cache = self.cache(is_batched);

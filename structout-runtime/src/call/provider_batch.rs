@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::job::Delivery;
+use super::job::ReplyMode;
 use super::{Extract, compatibility, identity};
 use crate::model::{Failure, Media, Model};
 use crate::provider::BatchService;
@@ -87,7 +87,7 @@ impl<T: LlmOutput + Send> Extract<T> {
             self.job.pick_examples().await;
         }
 
-        let (mut driver, strategies) = self.start(Delivery::Batched(mailbox));
+        let (mut driver, strategies) = self.start(ReplyMode::Batched(mailbox));
         if is_muted {
             driver.mute();
         }

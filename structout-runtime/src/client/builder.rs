@@ -5,21 +5,21 @@ use std::fmt;
 use super::Client;
 use crate::Error;
 use crate::model::Failure;
-use crate::provider::{Connection, Provider, TokenFetcher, variable};
+use crate::provider::{ConnectionSettings, Provider, TokenFetcher, variable};
 
 /// Sets where a provider is and how to reach it. These settings are used only for that provider,
 /// even if the client becomes a fallback.
 #[must_use]
 pub struct ClientBuilder {
     model: String,
-    pub(super) connection: Connection,
+    pub(super) connection: ConnectionSettings,
 }
 
 impl ClientBuilder {
     pub(super) fn new(model: String) -> Self {
         Self {
             model,
-            connection: Connection::default(),
+            connection: ConnectionSettings::default(),
         }
     }
 

@@ -17,7 +17,7 @@ use structout_core::schema::SharedContract;
 use crate::cache::Cache;
 use crate::model::{ErrorKind, Failure, Model};
 use crate::money::Prices;
-use crate::provider::{Connection, split};
+use crate::provider::{ConnectionSettings, split};
 use crate::run::admission::{PerMinute, RateLimiter, RateLimiters};
 use crate::run::{Attempt, AuditRecord, Error, Hooks, Limits, Settings, Task};
 
@@ -71,7 +71,7 @@ struct Member {
     model: Arc<dyn Model>,
     /// How the model's provider is reached, for opening another of its models that a call names. A
     /// model from [`Client::from_model`] has none.
-    connection: Option<Connection>,
+    connection: Option<ConnectionSettings>,
 }
 
 /// Returns a predicate for the `provider:model` ids that a fallback client's hooks are told about.
@@ -130,7 +130,7 @@ impl Client {
         Self::with_first_model(Arc::new(model), None)
     }
 
-    fn with_first_model(model: Arc<dyn Model>, connection: Option<Connection>) -> Self {
+    fn with_first_model(model: Arc<dyn Model>, connection: Option<ConnectionSettings>) -> Self {
         Self(Arc::new(Inner {
             members: vec![Member { model, connection }],
             defaults: Defaults::new(),

@@ -87,26 +87,26 @@ impl Comparer {
 
     /// Returns the form that a scalar has in common with all the scalars that match it. List
     /// matching groups items by it.
-    pub(super) fn canonical(&self, scalar: &Value) -> Canonical {
+    pub(super) fn canonical(&self, scalar: &Value) -> CanonicalScalar {
         if let Some(number) = scalar.as_f64() {
             if self.tolerance > 0.0 {
-                return Canonical::Approximate(number);
+                return CanonicalScalar::Approximate(number);
             }
             // This has fewer digits than a float, for the slack in `is_near`. The sum makes -0 a 0.
-            return Canonical::Text(format!("{:.12e}", number + 0.0));
+            return CanonicalScalar::Text(format!("{:.12e}", number + 0.0));
         }
 
         let text = match scalar.as_str() {
             Some(text) if self.normalised => normalise(text),
             Some(text) => text.to_owned(),
-            None => return Canonical::Text(scalar.to_string()),
+            None => return CanonicalScalar::Text(scalar.to_string()),
         };
         if self.tolerance > 0.0
             && let Some(number) = text.parse::<Number>().ok().and_then(|n| n.as_f64())
         {
-            return Canonical::Approximate(number);
+            return CanonicalScalar::Approximate(number);
         }
-        Canonical::Text(text)
+        CanonicalScalar::Text(text)
     }
 
     /// Returns the settings in words. Saved runs hold this text, and two runs can be compared only
@@ -136,7 +136,7 @@ impl Comparer {
 }
 
 /// The canonical form of a scalar under a [`Comparer`].
-pub(super) enum Canonical {
+pub(super) enum CanonicalScalar {
     /// This text is the same for all the scalars that match.
     Text(String),
     /// A tolerance applies to this number, so no one text stands for all that match it.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 use structout_core::contract::plain::Key;
 
-use super::comparer::{Canonical, Comparers};
+use super::comparer::{CanonicalScalar, Comparers};
 use crate::bipartite_matching::{Facts, Matching};
 
 /// Counts the stated values in `value`, which are its scalars other than null, at any depth.
@@ -40,8 +40,8 @@ impl Comparers<'_> {
                 }
             }
             scalar => match self.current.canonical(scalar) {
-                Canonical::Text(text) => facts.push(format!("{path}={text}")),
-                Canonical::Approximate(number) => {
+                CanonicalScalar::Text(text) => facts.push(format!("{path}={text}")),
+                CanonicalScalar::Approximate(number) => {
                     facts.push(format!("{path}~"));
                     numbers.push(number);
                 }

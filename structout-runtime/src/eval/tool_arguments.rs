@@ -112,13 +112,13 @@ fn is_subset(label: &Value, value: &Value) -> bool {
 }
 
 /// The arguments of a call that the model made.
-struct Arguments {
+struct CallArguments {
     as_written: Value,
     canonical: Value,
 }
 
 /// Returns true if a call has every argument of the label, as written or in canonical form.
-fn fits(tool: &SharedContract, label: &Value, call: &Arguments) -> bool {
+fn fits(tool: &SharedContract, label: &Value, call: &CallArguments) -> bool {
     let mut expected = label.as_object().into_iter().flatten();
     expected.all(|(name, value)| {
         if is_subset(value, &call.as_written[name]) {
@@ -131,8 +131,8 @@ fn fits(tool: &SharedContract, label: &Value, call: &Arguments) -> bool {
 
 /// Returns the arguments of each call of this tool. A repeat counts once, and a denied call counts
 /// as made.
-fn calls_made(tool: &SharedContract, report: &Report) -> Vec<Arguments> {
-    let mut calls: Vec<Arguments> = Vec::new();
+fn calls_made(tool: &SharedContract, report: &Report) -> Vec<CallArguments> {
+    let mut calls: Vec<CallArguments> = Vec::new();
     for call in &report.tool_calls {
         let counts_as_made = call.status == ToolStatus::Denied || !call.was_invalid_or_denied();
         if call.name != tool.name || !counts_as_made {
@@ -143,7 +143,7 @@ fn calls_made(tool: &SharedContract, report: &Report) -> Vec<Arguments> {
         let canonical = tree.to_plain(Style::Canonical);
         if calls.iter().all(|earlier| earlier.canonical != canonical) {
             let as_written = tree.to_plain(Style::Verbatim);
-            calls.push(Arguments {
+            calls.push(CallArguments {
                 as_written,
                 canonical,
             });
@@ -153,7 +153,7 @@ fn calls_made(tool: &SharedContract, report: &Report) -> Vec<Arguments> {
 }
 
 /// Matches as many labels (left) as possible with calls (right) that fit them.
-fn match_calls(tool: &SharedContract, labels: &[Value], calls: &[Arguments]) -> Matching {
+fn match_calls(tool: &SharedContract, labels: &[Value], calls: &[CallArguments]) -> Matching {
     // Testing a pair can parse the label, so each pair is tested only once.
     let mut is_fit: Vec<Vec<bool>> = Vec::new();
     for label in labels {

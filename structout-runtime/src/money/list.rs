@@ -22,19 +22,19 @@ const MAX_BYTES: u64 = 64 << 20;
 
 /// A whole price list.
 #[derive(Default, Deserialize)]
-pub(super) struct List {
-    providers: Vec<Provider>,
+pub(super) struct PriceList {
+    providers: Vec<ProviderPrices>,
 }
 
 /// One provider's entry in the list.
 #[derive(Deserialize)]
-struct Provider {
+struct ProviderPrices {
     id: String,
     models: Vec<Model>,
     /// The ids of the model makers whose own prices apply to their models at this provider.
     fallback_model_providers: Option<Vec<String>>,
     /// A member that every published list has, and a handwritten one does not need.
-    /// [`List::is_discontinued`] looks for it, so as not to refuse a handwritten list.
+    /// [`PriceList::is_discontinued`] looks for it, so as not to refuse a handwritten list.
     extractors: Option<IgnoredAny>,
 }
 
@@ -113,7 +113,7 @@ fn listed_as(provider: &str) -> &str {
     }
 }
 
-impl List {
+impl PriceList {
     pub(super) fn read(path: &Path) -> Result<Self, Failure> {
         let text = File::open(path).and_then(|file| io::read_to_string(file.take(MAX_BYTES + 1)));
         let text = text.map_err(|error| Failure::of_file(path, error))?;
@@ -161,7 +161,7 @@ impl List {
             && !has_rate("cache_write_1h_mtok")
     }
 
-    fn provider(&self, id: &str) -> Option<&Provider> {
+    fn provider(&self, id: &str) -> Option<&ProviderPrices> {
         self.providers.iter().find(|provider| provider.id == id)
     }
 

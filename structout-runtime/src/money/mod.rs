@@ -31,7 +31,7 @@ pub struct Prices {
     stated: BTreeMap<String, Price>,
     /// The price list that was loaded from a file, or an empty one.
     #[cfg(feature = "prices")]
-    listed: Arc<list::List>,
+    listed: Arc<list::PriceList>,
 }
 
 impl Prices {
@@ -49,7 +49,7 @@ impl Prices {
     pub fn load(path: impl AsRef<std::path::Path>) -> Result<Self, Failure> {
         Ok(Self {
             stated: BTreeMap::new(),
-            listed: list::List::read(path.as_ref())?.into(),
+            listed: list::PriceList::read(path.as_ref())?.into(),
         })
     }
 

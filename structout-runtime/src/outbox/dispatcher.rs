@@ -16,7 +16,7 @@ use super::canonical::Canonical;
 use super::destination::{Delivery, DeliveryError, DeliveryErrorKind, Destination};
 use super::entry::{Entry, State};
 use super::error::OutboxError;
-use super::table::{self, Release};
+use super::table::{self, LeaseRelease};
 use crate::backoff::backoff;
 use crate::store::Store;
 
@@ -119,14 +119,14 @@ impl<D: Destination> Dispatcher<D> {
                 self.store_result(&entry, result).await?;
                 return Ok(true);
             }
-            Ok(Some(Delivery::Accepted)) => Release {
+            Ok(Some(Delivery::Accepted)) => LeaseRelease {
                 state: State::Accepted,
                 due_in: Some(self.settings.callback_wait),
                 in_doubt: true,
                 error: None,
             },
             // The attempts are used up.
-            Ok(None) => Release::dead_letter(entry.in_doubt, None),
+            Ok(None) => LeaseRelease::dead_letter(entry.in_doubt, None),
             Err(error) => self.settings.after_failure(&entry, error),
         };
         self.release(&entry, release).await?;
@@ -211,7 +211,7 @@ impl<D: Destination> Dispatcher<D> {
             Ok(result) => result,
             Err(error) => {
                 let message = format!("it took effect, but {error}");
-                let release = Release::dead_letter(true, Some(message));
+                let release = LeaseRelease::dead_letter(true, Some(message));
                 return self.release(entry, release).await;
             }
         };
@@ -224,7 +224,7 @@ impl<D: Destination> Dispatcher<D> {
     }
 
     /// Ends the lease on an entry that has no result yet.
-    async fn release(&self, entry: &Entry, release: Release) -> Result<(), OutboxError> {
+    async fn release(&self, entry: &Entry, release: LeaseRelease) -> Result<(), OutboxError> {
         if release.state == State::Dead {
             tracing::warn!(action = %self.action, entry = entry.id, "giving up on an outbox entry");
         }
@@ -250,7 +250,7 @@ impl Settings {
     }
 
     /// Decides whether a failed attempt leads to a retry or to a dead letter.
-    fn after_failure(&self, entry: &Entry, error: DeliveryError) -> Release {
+    fn after_failure(&self, entry: &Entry, error: DeliveryError) -> LeaseRelease {
         // Doubt lasts until there is a result: a request that timed out can still land after a
         // lookup.
         let in_doubt = entry.in_doubt || error.kind == DeliveryErrorKind::Unknown;
@@ -258,10 +258,10 @@ impl Settings {
         // An entry in doubt gets one more attempt, for its last lookup.
         let allowed = self.max_attempts + u64::from(in_doubt);
         if error.kind == DeliveryErrorKind::Permanent || entry.attempts >= allowed {
-            return Release::dead_letter(in_doubt, Some(error.message));
+            return LeaseRelease::dead_letter(in_doubt, Some(error.message));
         }
 
-        Release {
+        LeaseRelease {
             state: State::Pending,
             due_in: Some(self.retry_delay(entry.attempts)),
             in_doubt,

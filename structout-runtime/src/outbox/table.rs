@@ -146,7 +146,7 @@ pub(super) async fn claim(
 }
 
 /// The changes to an entry when its lease is released, after an attempt that gave no result.
-pub(super) struct Release {
+pub(super) struct LeaseRelease {
     pub(super) state: State,
     /// The delay until the next attempt, or `None` for a dead letter.
     pub(super) due_in: Option<Duration>,
@@ -155,7 +155,7 @@ pub(super) struct Release {
     pub(super) error: Option<String>,
 }
 
-impl Release {
+impl LeaseRelease {
     pub(super) fn dead_letter(in_doubt: bool, error: Option<String>) -> Self {
         Self {
             state: State::Dead,
@@ -171,7 +171,7 @@ impl Release {
 pub(super) async fn release(
     store: &Store,
     entry: &Entry,
-    release: Release,
+    release: LeaseRelease,
 ) -> Result<(), StoreError> {
     const RELEASE: &str = "UPDATE structout_outbox
         SET state = $3, due_ms = {now} + $4, in_doubt = $5, last_error = COALESCE($6, last_error)

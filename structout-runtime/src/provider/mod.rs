@@ -47,7 +47,7 @@ pub(crate) type TokenFetcher =
 
 /// What a caller has said about reaching a provider, beyond its name.
 #[derive(Clone, Default)]
-pub(crate) struct Connection {
+pub(crate) struct ConnectionSettings {
     /// The provider spec to use in place of the built-in one.
     pub(crate) spec: Option<Provider>,
     pub(crate) base_url: Option<String>,
@@ -94,7 +94,7 @@ fn missing_feature(feature: &str) -> Failure {
     ))
 }
 
-impl Connection {
+impl ConnectionSettings {
     /// Returns a connection for another provider. It has the same HTTP client, and so the same
     /// proxy, but not this connection's key, token, headers or address.
     pub(crate) fn for_other_provider(&self) -> Self {

@@ -17,11 +17,11 @@ pub(super) const OWN_RUN: &str = "";
 /// The mailbox of one call, from which its runs take their results and in which they leave their
 /// next requests.
 #[derive(Default)]
-pub(super) struct CallMailbox(Mutex<Contents>);
+pub(super) struct CallMailbox(Mutex<MailboxState>);
 
 /// What a [`CallMailbox`] holds.
 #[derive(Default)]
-pub(super) struct Contents {
+pub(super) struct MailboxState {
     /// The runs that have made a request, by name.
     pub(super) runs: BTreeMap<String, StoredRun>,
     /// The requests that the runs have made in this step.
@@ -113,7 +113,7 @@ impl StoredRun {
     }
 }
 
-impl Contents {
+impl MailboxState {
     /// Reads the rows of the call `id`. It also returns false if any of them is damaged.
     pub(super) fn read(id: &str, rows: &[RunRow]) -> (Self, bool) {
         let mut contents = Self::default();
@@ -210,11 +210,11 @@ impl Contents {
 }
 
 impl CallMailbox {
-    pub(super) fn new(contents: Contents) -> Self {
+    pub(super) fn new(contents: MailboxState) -> Self {
         Self(Mutex::new(contents))
     }
 
-    pub(super) fn contents(&self) -> MutexGuard<'_, Contents> {
+    pub(super) fn contents(&self) -> MutexGuard<'_, MailboxState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

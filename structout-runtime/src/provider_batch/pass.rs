@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::{StreamExt, stream};
 
 use super::ledger::{CallState, CallSummary, Changes, NewRequest, RunRow};
-use super::mailbox::{CallMailbox, Contents, OWN_RUN, StoredRun};
+use super::mailbox::{CallMailbox, MailboxState, OWN_RUN, StoredRun};
 use super::remote::service;
 use super::{Ended, ProviderBatch};
 use crate::model::{ErrorKind, Failure};
@@ -232,7 +232,7 @@ impl Pass {
         id: String,
         rows: &[RunRow],
     ) -> ActiveCall<T> {
-        let (mut contents, is_intact) = Contents::read(&id, rows);
+        let (mut contents, is_intact) = MailboxState::read(&id, rows);
         let mut problem = if is_intact {
             None
         } else {
@@ -270,7 +270,7 @@ impl Pass {
     }
 
     /// Returns the run of this name, and gives it a number if the folder does not know it.
-    fn stored_run<'a>(&mut self, contents: &'a mut Contents, name: &str) -> &'a mut StoredRun {
+    fn stored_run<'a>(&mut self, contents: &'a mut MailboxState, name: &str) -> &'a mut StoredRun {
         contents.runs.entry(name.to_owned()).or_insert_with(|| {
             self.free_number += 1;
             StoredRun::new(self.free_number - 1)

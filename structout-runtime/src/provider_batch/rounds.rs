@@ -30,7 +30,7 @@ pub(super) struct Rounds<S, F> {
     make_calls: Option<F>,
     /// The calls that the first pass runs again, although they have ended.
     revisit: Revisit,
-    stage: Stage,
+    stage: RoundStage,
     /// The folder's lock, which is held from the first round's start.
     _lock: Option<FolderLock>,
     /// A failure of the first poll, which is reported after the results that are already stored.
@@ -38,7 +38,7 @@ pub(super) struct Rounds<S, F> {
 }
 
 /// Where a round is.
-enum Stage {
+enum RoundStage {
     Start,
     Passing(Box<Pass>),
     /// The pass is over, and `unfinished` of its calls have not ended.
@@ -64,7 +64,7 @@ impl<S, F: FnMut() -> S> Rounds<S, F> {
             calls: Box::pin(calls),
             make_calls,
             revisit,
-            stage: Stage::Start,
+            stage: RoundStage::Start,
             _lock: None,
             poll_failure: None,
         }
@@ -91,18 +91,18 @@ where
     async fn next_page(&mut self) -> Result<Option<Vec<Ended<K, T>>>, Failure> {
         loop {
             match &mut self.stage {
-                Stage::Start => self.start().await?,
-                Stage::Passing(pass) => {
+                RoundStage::Start => self.start().await?,
+                RoundStage::Passing(pass) => {
                     let (calls, is_last) = next_calls(&mut self.calls).await;
                     let ended = pass.step_page(calls).await?;
                     if is_last {
-                        self.stage = Stage::Sending {
+                        self.stage = RoundStage::Sending {
                             unfinished: pass.unfinished,
                         };
                     }
                     return Ok(Some(ended));
                 }
-                &mut Stage::Sending { unfinished } => {
+                &mut RoundStage::Sending { unfinished } => {
                     let has_next_round = self.finish_round(unfinished).await?;
                     if !has_next_round {
                         return Ok(None);
@@ -136,7 +136,7 @@ where
 
         self.batch.send_and_wait().await?;
         self.calls = Box::pin(make_calls());
-        self.stage = Stage::Passing(Box::new(Pass::begin(&self.batch, Revisit::None).await?));
+        self.stage = RoundStage::Passing(Box::new(Pass::begin(&self.batch, Revisit::None).await?));
         Ok(true)
     }
 
@@ -150,7 +150,7 @@ where
 
         self._lock = Some(FolderLock::acquire(&self.batch.folder)?);
         self.poll_failure = self.batch.poll().await.err();
-        self.stage = Stage::Passing(Box::new(Pass::begin(&self.batch, self.revisit).await?));
+        self.stage = RoundStage::Passing(Box::new(Pass::begin(&self.batch, self.revisit).await?));
         Ok(())
     }
 }

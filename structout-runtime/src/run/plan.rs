@@ -24,7 +24,7 @@ pub(crate) struct Plan {
 }
 
 /// What the next request is for.
-pub(super) enum Stage<'a> {
+pub(super) enum RequestPurpose<'a> {
     /// This tool has to be called first.
     RequiredTool(&'a str),
     /// The model may call tools or answer.
@@ -164,7 +164,7 @@ impl Plan {
         profile: &Profile,
         contract: &SharedContract,
         tools: Vec<ToolDefinition>,
-        stage: &Stage<'_>,
+        stage: &RequestPurpose<'_>,
     ) -> RequestParts {
         let answer = contract.tool(profile.dialect);
         let (form, format) = match self.mode {
@@ -193,7 +193,10 @@ impl Plan {
             choice: ToolChoice::Auto,
         };
         // A format is a surer way to get the answer than a call that cannot be forced by name.
-        if matches!(stage, Stage::AnswerOnly) && blocks_calls && profile.forcing != Forcing::Named {
+        if matches!(stage, RequestPurpose::AnswerOnly)
+            && blocks_calls
+            && profile.forcing != Forcing::Named
+        {
             parts.tools.clear();
             parts.choice = ToolChoice::None;
             return parts;
@@ -209,10 +212,10 @@ impl Plan {
             });
         }
         match stage {
-            Stage::RequiredTool(name) => parts.force(name, profile.forcing),
-            Stage::AnswerOnly if by_call => parts.force(answer.name(), profile.forcing),
-            Stage::AnswerOnly => parts.choice = ToolChoice::None,
-            Stage::ToolsOrAnswer => {}
+            RequestPurpose::RequiredTool(name) => parts.force(name, profile.forcing),
+            RequestPurpose::AnswerOnly if by_call => parts.force(answer.name(), profile.forcing),
+            RequestPurpose::AnswerOnly => parts.choice = ToolChoice::None,
+            RequestPurpose::ToolsOrAnswer => {}
         }
         parts
     }

@@ -89,16 +89,16 @@ pub(super) enum Decision {
     Rejected(String),
 }
 
-impl From<turn::Verdict> for Decision {
-    fn from(live: turn::Verdict) -> Self {
+impl From<turn::Permission> for Decision {
+    fn from(live: turn::Permission) -> Self {
         match live {
-            turn::Verdict::Approved => Self::Approved,
-            turn::Verdict::Rejected(reason) => Self::Rejected(reason),
+            turn::Permission::Approved => Self::Approved,
+            turn::Permission::Rejected(reason) => Self::Rejected(reason),
         }
     }
 }
 
-impl From<Decision> for turn::Verdict {
+impl From<Decision> for turn::Permission {
     fn from(stored: Decision) -> Self {
         match stored {
             Decision::Approved => Self::Approved,

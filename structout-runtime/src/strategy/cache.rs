@@ -39,7 +39,7 @@ pub(super) struct Lookup<'a> {
 
 /// An accepted answer as the cache holds it. The fields' names are the stored format.
 #[derive(Serialize, Deserialize)]
-struct Entry {
+struct CachedAnswer {
     version: Version<1>,
     model: String,
     /// The answer as the model wrote it.
@@ -104,7 +104,7 @@ impl Lookup<'_> {
         }
 
         let report = machine.report();
-        let entry = Entry {
+        let entry = CachedAnswer {
             version: Version,
             model: report.model.clone(),
             answer: machine.answer().to_owned(),
@@ -129,7 +129,7 @@ impl Lookup<'_> {
 
 /// Returns a stored entry as an answer, if this call's authorizers and checks still allow it.
 async fn revalidate(driver: &mut Driver, entry: &str) -> Result<Option<Answer>, Failure> {
-    let Ok(entry) = serde_json::from_str::<Entry>(entry) else {
+    let Ok(entry) = serde_json::from_str::<CachedAnswer>(entry) else {
         driver.note("the cache's answer is damaged, so the model was asked");
         return Ok(None);
     };

@@ -29,13 +29,13 @@ struct Exchange {
     /// The caller's part of the request. A version 1 recording does not have it.
     authored: Option<Authored>,
     #[serde(flatten)]
-    answer: Answer,
+    answer: RecordedResult,
 }
 
 /// What the model gave for a request. The variants' names are stored.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Answer {
+enum RecordedResult {
     Reply(Reply),
     Failure(Failure),
 }
@@ -93,7 +93,9 @@ impl Model for Recorder {
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
             let result = self.model.send(request, sink).await;
-            let answer = result.clone().map_or_else(Answer::Failure, Answer::Reply);
+            let answer = result
+                .clone()
+                .map_or_else(RecordedResult::Failure, RecordedResult::Reply);
             let exchange = Exchange {
                 request: describe(request),
                 authored: Some(Authored::of(request)),
@@ -153,9 +155,9 @@ impl Replay {
         });
         if let Some(index) = found {
             return match unused.remove(index).answer {
-                Answer::Reply(reply) => Ok(reply),
+                RecordedResult::Reply(reply) => Ok(reply),
                 // The delay that the server asked for has long passed, so a retry need not wait.
-                Answer::Failure(failure) => {
+                RecordedResult::Failure(failure) => {
                     let no_wait = failure.retry_after.map(|_| Default::default());
                     Err(failure.with_retry_after(no_wait))
                 }

@@ -42,7 +42,7 @@ const FORM_KEYWORDS: &str = "type enum const properties additionalProperties pat
 
 /// The identity of a [`Conjunction`], with each schema given by its [`id`].
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Key {
+pub(super) struct ConjunctionId {
     parts: Vec<usize>,
     decided: Vec<usize>,
     conditional: Vec<usize>,
@@ -144,9 +144,9 @@ impl<'d> Conjunction<'d> {
     }
 
     /// Returns the identity under which the conjunction's definition is cached.
-    pub(super) fn key(&self) -> Key {
+    pub(super) fn key(&self) -> ConjunctionId {
         let ids = |schemas: &[&Tree]| schemas.iter().map(|schema| id(schema)).collect();
-        Key {
+        ConjunctionId {
             parts: ids(&self.parts),
             decided: self.decided.clone(),
             conditional: ids(&self.conditional),

@@ -115,7 +115,7 @@ struct Importer<'d> {
     defs: &'d mut Vec<Def>,
     /// For each conjunction that a reference leads to, its index in `defs`, or the schema that
     /// makes it unsatisfiable.
-    def_indices: HashMap<conjunction::Key, Result<usize, &'d Tree>>,
+    def_indices: HashMap<conjunction::ConjunctionId, Result<usize, &'d Tree>>,
     /// The compiled patterns, by their text.
     patterns: HashMap<&'d str, Arc<Pattern>>,
     /// The ids of the schemas that have gone into a node, to find an `x-quoted` that has not.

@@ -11,7 +11,7 @@ use super::Aligner;
 use crate::contract::{Choice, Form, Node, Object, Prop, Role};
 use crate::number::Num;
 use crate::shape::Constraint;
-use crate::tree::{Key, Tree, Value};
+use crate::tree::{KeyDeserializer, Tree, Value};
 
 /// Returns true if `written` is exactly `name` or one of its `aliases`, as serde requires.
 fn has_name(name: &str, aliases: &[&str], written: Option<&str>) -> bool {
@@ -223,13 +223,19 @@ impl Aligner<'_> {
     }
 
     /// Returns true if serde would read this key and value as an entry of `map`.
-    fn serde_accepts_entry(&mut self, map: &Node, (written, tree): (Key<'_>, &Tree)) -> bool {
+    fn serde_accepts_entry(
+        &mut self,
+        map: &Node,
+        (written, tree): (KeyDeserializer<'_>, &Tree),
+    ) -> bool {
         let Form::Map { key, value, .. } = &map.form else {
             return false;
         };
         let has_key = match written {
-            Key::Name(name) => self.serde_accepts(key, &Value::Text(name.to_owned()).into()),
-            Key::Typed(typed) => self.serde_accepts(key, typed),
+            KeyDeserializer::Name(name) => {
+                self.serde_accepts(key, &Value::Text(name.to_owned()).into())
+            }
+            KeyDeserializer::Typed(typed) => self.serde_accepts(key, typed),
         };
         has_key && self.serde_accepts(value, tree)
     }
@@ -240,7 +246,7 @@ impl Aligner<'_> {
             .props
             .iter()
             .partition(|prop| prop.role == Role::FlattenedMap);
-        let field = |key: Key<'_>| {
+        let field = |key: KeyDeserializer<'_>| {
             fields
                 .iter()
                 .copied()
@@ -275,7 +281,8 @@ impl Aligner<'_> {
             Some(prop) => (prop.role != Role::Tag, prop.is_flattened),
             None => (true, !is_closed),
         });
-        let mut accepts = |(prop, entry): (Option<&Prop>, (Key<'_>, &Tree))| match prop {
+        let mut accepts = |(prop, entry): (Option<&Prop>, (KeyDeserializer<'_>, &Tree))| match prop
+        {
             Some(prop) => self.serde_accepts(&prop.node, entry.1),
             None => {
                 !is_closed

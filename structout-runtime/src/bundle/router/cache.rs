@@ -40,7 +40,7 @@ pub(super) struct Timing {
 /// The cache of one router and its clones. The lock is held during a refresh, so that concurrent
 /// runs make one query.
 #[derive(Default)]
-pub(super) struct Cache(Mutex<Entries>);
+pub(super) struct RouterCache(Mutex<Entries>);
 
 #[derive(Default)]
 struct Entries {
@@ -51,7 +51,7 @@ struct Entries {
     by_hash: HashMap<String, Bundle>,
 }
 
-impl Cache {
+impl RouterCache {
     /// Returns the node's release for a structure, from the cache if it is fresh and otherwise from
     /// the registry. If the registry fails, it falls back to the last known good bundle.
     pub(super) async fn resolve(

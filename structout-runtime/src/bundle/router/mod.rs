@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cache::{Cache, Timing};
+use cache::{RouterCache, Timing};
 use counter::Counter;
 use holder::holder_name;
 use lazy_registry::LazyRegistry;
@@ -48,14 +48,14 @@ pub struct Router {
     variables: BTreeMap<String, String>,
     /// The function that rewrites the texts of shadow runs. Without one, they are skipped.
     redactor: Option<Redactor>,
-    cache: Arc<Cache>,
+    cache: Arc<RouterCache>,
     counter: Arc<Counter>,
     /// One permit for each shadow run that may be in flight.
     shadows: Arc<Semaphore>,
 }
 
 /// The bundles that one run gets.
-struct Choice {
+struct Selection {
     /// The bundle that answers.
     bundle: Bundle,
     /// True if the registry could not be read, so that `bundle` is the last known good one.
@@ -222,7 +222,7 @@ impl Router {
     }
 
     /// Chooses the bundles for a run by its key and structure.
-    async fn choose(&self, key: &str, structure: &str) -> Result<Choice, BundleError> {
+    async fn choose(&self, key: &str, structure: &str) -> Result<Selection, BundleError> {
         let resolved = self
             .cache
             .resolve(
@@ -243,7 +243,7 @@ impl Router {
         };
 
         let shadow = shadow.map(|candidate| self.with_variables(candidate));
-        Ok(Choice {
+        Ok(Selection {
             bundle: self.with_variables(bundle),
             degraded: resolved.degraded,
             shadow,
@@ -355,7 +355,7 @@ impl Router {
     }
 }
 
-impl Choice {
+impl Selection {
     /// Applies the answering bundle to a call, and marks the call's report if the choice is
     /// degraded.
     fn apply<T: LlmOutput + Send>(&self, extract: Extract<T>) -> Extract<T> {

@@ -10,7 +10,7 @@ use structout_core::contract::Form;
 use structout_core::decode::Decoder;
 use structout_core::tree::Tree;
 
-use super::{Change, Event, ReplyView, Streaming};
+use super::{Event, ReplyEvent, ReplyView, Streaming};
 use crate::call::Extract;
 use crate::run::{Error, Outcome, Report};
 use crate::{LlmOutput, Violations};
@@ -152,9 +152,9 @@ impl<T: LlmOutput + Send> Stream for Items<T> {
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let items = self.get_mut();
         while items.ready.is_empty() {
-            match ready!(items.stream.poll_change(context)?) {
+            match ready!(items.stream.poll_reply_event(context)?) {
                 None => return Poll::Ready(None),
-                Some(Change::Complete { start, depth, path }) => {
+                Some(ReplyEvent::Complete { start, depth, path }) => {
                     // A rule that panics here does so again in the run, which then ends with its
                     // report.
                     match catch_unwind(AssertUnwindSafe(|| {
@@ -164,12 +164,12 @@ impl<T: LlmOutput + Send> Stream for Items<T> {
                         Err(_) => items.needs_restart = true,
                     }
                 }
-                Some(Change::Accepted(answer)) => {
+                Some(ReplyEvent::Accepted(answer)) => {
                     items.needs_restart |= !answer.items().starts_with(&items.yielded)
                 }
-                Some(Change::Event(Event::Restart)) => items.restart(),
-                Some(Change::Event(Event::Done(outcome))) => items.finish(outcome),
-                Some(Change::Event(_) | Change::Began { .. }) => {}
+                Some(ReplyEvent::Event(Event::Restart)) => items.restart(),
+                Some(ReplyEvent::Event(Event::Done(outcome))) => items.finish(outcome),
+                Some(ReplyEvent::Event(_) | ReplyEvent::Began { .. }) => {}
             }
         }
         Poll::Ready(items.ready.pop_front().map(Ok))

@@ -20,7 +20,7 @@ use structout_core::reader::{self, JsonReader};
 use structout_core::tree::{Style, Tree};
 
 use super::Extract;
-use super::job::Delivery;
+use super::job::ReplyMode;
 use crate::LlmOutput;
 use crate::model::BoxFuture;
 use crate::run::stream_queue::{ReplyChecks, Signal, StreamQueue};
@@ -111,7 +111,7 @@ struct ReplyView {
 
 /// A step of the reply, which each kind of stream turns into its own items.
 #[allow(clippy::large_enum_variant, reason = "it only passes an event on")]
-enum Change<T> {
+enum ReplyEvent<T> {
     /// This event is passed on as it is.
     Event(Event<T>),
     /// A value has begun at this offset.
@@ -141,22 +141,23 @@ fn is_same_scalar(a: &Json, b: &Json) -> bool {
 impl ReplyView {
     /// Forgets the value that is being shown. Returns a restart if any of it was yielded, or if
     /// `forced`.
-    fn reset<T>(&mut self, forced: bool) -> Option<Change<T>> {
+    fn reset<T>(&mut self, forced: bool) -> Option<ReplyEvent<T>> {
         self.root = None;
         self.has_complete_answer = false;
         self.open.clear();
-        (std::mem::take(&mut self.has_yielded) || forced).then_some(Change::Event(Event::Restart))
+        (std::mem::take(&mut self.has_yielded) || forced)
+            .then_some(ReplyEvent::Event(Event::Restart))
     }
 
     /// Applies a signal from the run.
-    fn apply_signal<T>(&mut self, signal: Signal) -> Option<Change<T>> {
+    fn apply_signal<T>(&mut self, signal: Signal) -> Option<ReplyEvent<T>> {
         match signal {
             Signal::Text(text) => {
                 self.unread.extend(self.reader.feed(&text));
                 None
             }
-            Signal::Tool(record) => Some(Change::Event(Event::Tool(*record))),
-            Signal::Accepted(answer) => Some(Change::Accepted(answer)),
+            Signal::Tool(record) => Some(ReplyEvent::Event(Event::Tool(*record))),
+            Signal::Accepted(answer) => Some(ReplyEvent::Accepted(answer)),
             Signal::Begin { checks, is_retry } => {
                 self.checks = checks.or(self.checks.take());
                 self.reader = JsonReader::streaming();
@@ -167,7 +168,7 @@ impl ReplyView {
 
     /// Starts over with the accepted answer, unless that is what has been shown. Returns a restart
     /// if anything else was yielded.
-    fn restart_if_different<T>(&mut self, answer: &Tree) -> Option<Change<T>> {
+    fn restart_if_different<T>(&mut self, answer: &Tree) -> Option<ReplyEvent<T>> {
         let reply = answer.to_reply(self.checks.as_ref()?.contract.wrapper);
         let accepted = serde_json::from_str(&reply).unwrap_or_default();
         if self.open.is_empty()
@@ -185,7 +186,7 @@ impl ReplyView {
     }
 
     /// Applies an event of the JSON reader.
-    fn apply_event<T>(&mut self, event: reader::Event) -> Option<Change<T>> {
+    fn apply_event<T>(&mut self, event: reader::Event) -> Option<ReplyEvent<T>> {
         match event {
             reader::Event::Retracted => self.reset(false),
             _ if self.has_complete_answer => None,
@@ -196,11 +197,11 @@ impl ReplyView {
             }
             reader::Event::Began { start, path } => {
                 self.open.push((start, path.into()));
-                Some(Change::Began { start })
+                Some(ReplyEvent::Began { start })
             }
             reader::Event::Grew(text) => {
                 self.has_yielded = true;
-                Some(Change::Event(Event::Text {
+                Some(ReplyEvent::Event(Event::Text {
                     path: self.open.last()?.1.clone(),
                     text,
                 }))
@@ -216,7 +217,7 @@ impl ReplyView {
                         .is_some_and(|tree| decoder.looks_like_answer(tree));
                 }
                 self.has_yielded = true;
-                Some(Change::Complete {
+                Some(ReplyEvent::Complete {
                     start,
                     depth,
                     path: self.open.pop()?.1,
@@ -232,7 +233,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         let stream_queue = Arc::<StreamQueue>::default();
         Streaming {
             run: Some(Box::pin(
-                self.drive(Delivery::Streamed(stream_queue.clone())),
+                self.drive(ReplyMode::Streamed(stream_queue.clone())),
             )),
             result: None,
             stream_queue,
@@ -255,10 +256,13 @@ impl<T> Streaming<T> {
         ))
     }
 
-    /// Polls for the next change. The run is polled only when all that it has sent has been read.
-    fn poll_change(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<Change<T>, Error>>> {
+    /// Polls for the next event. The run is polled only when all that it has sent has been read.
+    fn poll_reply_event(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<ReplyEvent<T>, Error>>> {
         loop {
-            let change = if let Some(event) = self.view.unread.pop_front() {
+            let event = if let Some(event) = self.view.unread.pop_front() {
                 self.view.apply_event(event)
             } else if let Some(signal) = self.stream_queue.take(context.waker()) {
                 self.view.apply_signal(signal)
@@ -276,11 +280,11 @@ impl<T> Streaming<T> {
                 return Poll::Ready(
                     self.result
                         .take()
-                        .map(|result| Ok(Change::Event(Event::Done(result?)))),
+                        .map(|result| Ok(ReplyEvent::Event(Event::Done(result?)))),
                 );
             };
-            if let Some(change) = change {
-                return Poll::Ready(Some(Ok(change)));
+            if let Some(event) = event {
+                return Poll::Ready(Some(Ok(event)));
             }
         }
     }
@@ -291,16 +295,16 @@ impl<T> Stream for Streaming<T> {
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let stream = self.get_mut();
-        while let Some(change) = ready!(stream.poll_change(context)?) {
-            let event = match change {
-                Change::Event(event) => event,
-                Change::Complete { path, .. } => Event::Value { path },
-                Change::Accepted(answer)
+        while let Some(event) = ready!(stream.poll_reply_event(context)?) {
+            let event = match event {
+                ReplyEvent::Event(event) => event,
+                ReplyEvent::Complete { path, .. } => Event::Value { path },
+                ReplyEvent::Accepted(answer)
                     if stream.view.restart_if_different::<T>(&answer).is_some() =>
                 {
                     Event::Restart
                 }
-                Change::Accepted(_) | Change::Began { .. } => continue,
+                ReplyEvent::Accepted(_) | ReplyEvent::Began { .. } => continue,
             };
             return Poll::Ready(Some(Ok(event)));
         }

@@ -15,7 +15,7 @@ use structout_core::output::partial::{self, Step};
 use structout_core::shape::Constraint;
 use structout_core::tree::{Tree, Value};
 
-use super::{Change, Event, ReplyView, Streaming};
+use super::{Event, ReplyEvent, ReplyView, Streaming};
 use crate::call::Extract;
 use crate::run::{Error, Outcome};
 use crate::tool::ToolRecord;
@@ -181,11 +181,11 @@ impl<T: LlmOutput> Partials<T> {
         self.value.as_ref()
     }
 
-    /// Applies a change at the current path. Returns true if the partial value has grown.
-    fn apply(&mut self, change: partial::Change<'_>) -> bool {
-        partial::Update {
+    /// Applies an operation at the current path. Returns true if the partial value has grown.
+    fn apply(&mut self, operation: partial::PatchOperation<'_>) -> bool {
+        partial::Patch {
             path: &self.path,
-            change,
+            operation,
         }
         .apply::<T::__Growth>(&mut self.value)
     }
@@ -195,9 +195,9 @@ impl<T: LlmOutput> Partials<T> {
         let Some((path, number)) = self.number.take() else {
             return false;
         };
-        partial::Update {
+        partial::Patch {
             path: &path,
-            change: partial::Change::Whole(&number),
+            operation: partial::PatchOperation::Whole(&number),
         }
         .apply::<T::__Growth>(&mut self.value)
     }
@@ -256,7 +256,7 @@ impl<T: LlmOutput> Partials<T> {
         let may_grow = matches!(position, Position::Root | Position::Inner)
             && node_at(contract, &self.children)
                 .is_some_and(|node| grows(unwrap_node(contract, node), written));
-        let grows = may_grow && self.apply(partial::Change::Begin);
+        let grows = may_grow && self.apply(partial::PatchOperation::Begin);
         self.open.push(Frame {
             position,
             grows,
@@ -305,7 +305,7 @@ impl<T: LlmOutput> Partials<T> {
                 self.number = Some((self.path.clone(), number));
                 false
             }
-            Some(tree) => self.apply(partial::Change::Whole(&tree)),
+            Some(tree) => self.apply(partial::PatchOperation::Whole(&tree)),
             None => false,
         };
 
@@ -318,26 +318,26 @@ impl<T: LlmOutput> Partials<T> {
         Some(has_grown)
     }
 
-    /// Applies a change of the reply, and returns the update to yield for it, if any.
-    fn follow(&mut self, change: Change<T>) -> Option<Update<T>> {
-        let has_grown = match change {
-            Change::Began { start } if self.stream.view.open.len() == 1 => {
+    /// Applies an event of the reply, and returns the update to yield for it, if any.
+    fn follow(&mut self, event: ReplyEvent<T>) -> Option<Update<T>> {
+        let has_grown = match event {
+            ReplyEvent::Began { start } if self.stream.view.open.len() == 1 => {
                 let restart = self.clear();
                 return self.begin(start)?.then_some(Update::Grew).or(restart);
             }
-            Change::Began { start } => self.show_number() | self.begin(start)?,
-            Change::Complete { start, .. } => self.show_number() | self.end(start)?,
-            Change::Accepted(answer) => {
+            ReplyEvent::Began { start } => self.show_number() | self.begin(start)?,
+            ReplyEvent::Complete { start, .. } => self.show_number() | self.end(start)?,
+            ReplyEvent::Accepted(answer) => {
                 self.clear();
-                self.apply(partial::Change::Whole(&answer))
+                self.apply(partial::PatchOperation::Whole(&answer))
             }
-            Change::Event(Event::Text { text, .. }) => {
-                self.open.last()?.grows && self.apply(partial::Change::Text(&text))
+            ReplyEvent::Event(Event::Text { text, .. }) => {
+                self.open.last()?.grows && self.apply(partial::PatchOperation::Text(&text))
             }
-            Change::Event(Event::Restart) => return self.clear(),
-            Change::Event(Event::Tool(record)) => return Some(Update::Tool(record)),
-            Change::Event(Event::Done(outcome)) => return Some(Update::Done(outcome)),
-            Change::Event(Event::Value { .. }) => false,
+            ReplyEvent::Event(Event::Restart) => return self.clear(),
+            ReplyEvent::Event(Event::Tool(record)) => return Some(Update::Tool(record)),
+            ReplyEvent::Event(Event::Done(outcome)) => return Some(Update::Done(outcome)),
+            ReplyEvent::Event(Event::Value { .. }) => false,
         };
         has_grown.then_some(Update::Grew)
     }
@@ -348,10 +348,10 @@ impl<T: LlmOutput> Stream for Partials<T> {
 
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let partials = self.get_mut();
-        while let Some(change) = ready!(partials.stream.poll_change(context)?) {
+        while let Some(event) = ready!(partials.stream.poll_reply_event(context)?) {
             // A conversion that panics here does so again in the run, which then ends with its
             // report.
-            let followed = catch_unwind(AssertUnwindSafe(|| partials.follow(change)));
+            let followed = catch_unwind(AssertUnwindSafe(|| partials.follow(event)));
             if let Some(update) = followed.unwrap_or_else(|_| partials.clear()) {
                 return Poll::Ready(Some(Ok(update)));
             }

@@ -12,7 +12,7 @@ use structout_runtime::ErrorKind;
 use super::inputs::Input;
 use super::journal::{Journal, JournaledModel};
 use super::printer::Printer;
-use super::spending::{self, Spending};
+use super::spending::{self, SpendingArguments};
 use crate::call_builder::CallBuilder;
 
 /// Returns true if the error may have a cause other than the input, such as the provider, the key
@@ -66,7 +66,7 @@ pub(super) fn open_journal<'a>(
 /// Extracts from every readable input, prints the lines, and closes the journal.
 pub(super) async fn extract_all(
     mut builder: CallBuilder,
-    spending: &Spending,
+    spending: &SpendingArguments,
     journal: Option<Arc<Journal>>,
     inputs: &[Input],
     printer: &mut Printer<'_>,

@@ -17,7 +17,7 @@ use self::inputs::Input;
 use self::pages::Pages;
 use self::printer::Printer;
 use self::provider_batch::BatchOptions;
-use self::spending::{Settings, Spending};
+use self::spending::{ClientSettings, SpendingArguments};
 use crate::call_builder::{CallBuilder, CallOptions};
 use crate::files::validate_output_path;
 use crate::output::{Exit, exit_code};
@@ -35,7 +35,7 @@ pub struct Arguments {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    spending: Spending,
+    spending: SpendingArguments,
     #[command(flatten)]
     batch_options: BatchOptions,
 }
@@ -92,7 +92,7 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
 async fn extract_inputs(
     arguments: &Arguments,
     mut builder: CallBuilder,
-    settings: &Settings,
+    settings: &ClientSettings,
     inputs: &[Input],
 ) -> Exit {
     let Arguments {

@@ -18,7 +18,7 @@ use crate::output::{Exit, show};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cost", group = clap::ArgGroup::new("pricing").multiple(true))]
-pub(super) struct Spending {
+pub(super) struct SpendingArguments {
     /// The model's prices for a million tokens, such as 0.5,2
     #[arg(long, value_name = "INPUT,OUTPUT", value_parser = parse_price, group = "pricing")]
     price: Option<Price>,
@@ -90,12 +90,12 @@ fn parse_price(text: &str) -> Result<Price, &'static str> {
 }
 
 /// The prices and defaults that the client gets, for direct requests and provider batches alike.
-pub(super) struct Settings {
+pub(super) struct ClientSettings {
     prices: Prices,
     defaults: Defaults,
 }
 
-impl Settings {
+impl ClientSettings {
     pub(super) fn apply_to(&self, builder: &mut CallBuilder) {
         builder.client = builder
             .client
@@ -105,13 +105,13 @@ impl Settings {
     }
 }
 
-impl Spending {
+impl SpendingArguments {
     pub(super) fn has_prices(&self) -> bool {
         self.price.is_some() || self.prices.is_some()
     }
 
     /// Loads the prices and builds the defaults. A price list must have the model.
-    pub(super) fn settings(&self, builder: &CallBuilder) -> Result<Settings, Box<dyn Error>> {
+    pub(super) fn settings(&self, builder: &CallBuilder) -> Result<ClientSettings, Box<dyn Error>> {
         let model = builder.model();
         let mut prices = self
             .prices
@@ -137,7 +137,7 @@ impl Spending {
         if let Some(tokens) = self.max_tokens {
             defaults = defaults.max_tokens(tokens.get());
         }
-        Ok(Settings { prices, defaults })
+        Ok(ClientSettings { prices, defaults })
     }
 
     /// Gives the client the cache and the rate limiters, which only direct requests use.

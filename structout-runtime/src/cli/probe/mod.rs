@@ -33,7 +33,7 @@ pub struct Arguments {
 /// The result of one check.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-enum Verdict {
+enum CheckResult {
     Works,
     Fails,
     /// The model's profile has no such feature, so nothing was sent.
@@ -44,7 +44,7 @@ enum Verdict {
 #[derive(Serialize)]
 struct Check {
     name: String,
-    verdict: Verdict,
+    verdict: CheckResult,
     /// The output mode in which the check ran.
     mode: Option<Mode>,
     detail: String,
@@ -95,7 +95,7 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
     let has_failure = findings
         .checks
         .iter()
-        .any(|check| check.verdict == Verdict::Fails);
+        .any(|check| check.verdict == CheckResult::Fails);
     Ok(exit_code(!has_failure))
 }
 
@@ -136,14 +136,14 @@ impl Findings {
             if profile.modes.contains(&mode) {
                 self.add_result(&name, sample_call::<City>(client).mode(mode).run().await)?;
             } else {
-                self.add_row(&name, Verdict::NotOffered, None, "");
+                self.add_row(&name, CheckResult::NotOffered, None, "");
             }
         }
 
         if profile.modes.contains(&Mode::Native) {
             self.check_enforcement(client).await?;
         } else {
-            self.add_row(ENFORCEMENT, Verdict::NotOffered, None, "");
+            self.add_row(ENFORCEMENT, CheckResult::NotOffered, None, "");
         }
 
         let find = Tool::read_only(|_: FindParcel, _| async { Ok("It is in Lisbon.") });
@@ -163,7 +163,7 @@ impl Findings {
                     .await,
             )?;
         } else {
-            self.add_row("reasoning", Verdict::NotOffered, None, "");
+            self.add_row("reasoning", CheckResult::NotOffered, None, "");
         }
         Ok(())
     }
@@ -173,7 +173,7 @@ impl Findings {
         self.add_result(name, sample_call::<T>(client).run().await)
     }
 
-    fn add_row(&mut self, name: &str, verdict: Verdict, mode: Option<Mode>, detail: &str) {
+    fn add_row(&mut self, name: &str, verdict: CheckResult, mode: Option<Mode>, detail: &str) {
         // A violation quotes the model's text, which must not be able to control the terminal.
         let detail = detail.replace(char::is_control, " ");
         self.checks.push(Check {
@@ -207,11 +207,11 @@ impl Findings {
                 if let Some(repair) = outcome.report.repairs().first() {
                     remarks.push(format!("mended {repair}"));
                 }
-                Verdict::Works
+                CheckResult::Works
             }
             Err(error) => {
                 remarks.push(self.explain(error)?);
-                Verdict::Fails
+                CheckResult::Fails
             }
         };
         self.add_row(name, verdict, mode, &remarks.join("; "));
@@ -225,12 +225,12 @@ impl Findings {
             Ok(probe) => {
                 self.usage += probe.usage;
                 if probe.enforced {
-                    (Verdict::Works, String::new())
+                    (CheckResult::Works, String::new())
                 } else {
-                    (Verdict::Fails, probe.detail)
+                    (CheckResult::Fails, probe.detail)
                 }
             }
-            Err(error) => (Verdict::Fails, self.explain(error)?),
+            Err(error) => (CheckResult::Fails, self.explain(error)?),
         };
         self.add_row(ENFORCEMENT, verdict, Some(Mode::Native), &detail);
         Ok(())
@@ -264,9 +264,9 @@ impl Findings {
         let mut lines = vec![line(["CHECK", "RESULT", "MODE", "DETAIL"])];
         for check in &self.checks {
             let verdict = match check.verdict {
-                Verdict::Works => "works",
-                Verdict::Fails => "FAILS",
-                Verdict::NotOffered => "not offered",
+                CheckResult::Works => "works",
+                CheckResult::Fails => "FAILS",
+                CheckResult::NotOffered => "not offered",
             };
             let mode = check
                 .mode

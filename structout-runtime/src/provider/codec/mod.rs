@@ -74,7 +74,7 @@ fn codec(api: Api) -> Codec {
         #[cfg(feature = "openai")]
         Api::Responses => Codec {
             body: responses::body,
-            reader: || Box::<responses::Items>::default(),
+            reader: || Box::<responses::OutputItems>::default(),
         },
         #[cfg(feature = "openai")]
         Api::Chat => Codec {

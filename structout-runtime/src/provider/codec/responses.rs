@@ -168,7 +168,7 @@ fn attachment(media: &Media) -> Json<'_> {
 /// The reader of a reply's output items. In a stream, deltas only feed the sink, and complete items
 /// make the reply.
 #[derive(Default)]
-pub(super) struct Items {
+pub(super) struct OutputItems {
     /// The complete items so far, as they came.
     items: Vec<Box<RawValue>>,
     /// True if the item being streamed is commentary, which is not a part of the answer.
@@ -205,7 +205,7 @@ impl Draft<'_> {
     }
 }
 
-impl Items {
+impl OutputItems {
     /// Adds a complete output item to the reply.
     fn read_item(&mut self, item: &Json<'_>, draft: &mut Draft<'_>) {
         self.items.push(draft.keep(item));
@@ -302,7 +302,7 @@ impl Items {
     }
 }
 
-impl Reader for Items {
+impl Reader for OutputItems {
     fn read_response(&mut self, body: &Json<'_>, draft: &mut Draft<'_>) -> Result<(), Failure> {
         draft.read_ids(body, ["id", "model"]);
         draft.reply.usage = openai_usage(body.get_or_null("usage"), &USAGE_KEYS);

@@ -5,13 +5,13 @@ use reqwest::header::{HeaderMap, HeaderValue, USER_AGENT};
 
 use super::{Hosted, join_url, set_header, set_key};
 use crate::model::Failure;
-use crate::provider::{Api, Connection, Provider, codec, transport, variable};
+use crate::provider::{Api, ConnectionSettings, Provider, codec, transport, variable};
 
 impl Hosted {
     /// Builds the model, and checks its address and its key. It sends no request.
     pub(in crate::provider) fn new(
         mut spec: Provider,
-        connection: &Connection,
+        connection: &ConnectionSettings,
     ) -> Result<Self, Failure> {
         let base = base_url(&spec, connection)?;
         let key = api_key(&spec, connection)?;
@@ -50,7 +50,7 @@ impl Hosted {
 }
 
 /// Returns the caller's base URL or else the spec's, and fails if it is missing or malformed.
-fn base_url(spec: &Provider, connection: &Connection) -> Result<Url, Failure> {
+fn base_url(spec: &Provider, connection: &ConnectionSettings) -> Result<Url, Failure> {
     let text = connection
         .base_url
         .as_deref()
@@ -79,7 +79,7 @@ fn base_url(spec: &Provider, connection: &Connection) -> Result<Url, Failure> {
 
 /// Returns the caller's key or else the one in the provider's variable, and fails if a key is
 /// needed and missing. A client that fetches tokens uses no key.
-fn api_key(spec: &Provider, connection: &Connection) -> Result<Option<String>, Failure> {
+fn api_key(spec: &Provider, connection: &ConnectionSettings) -> Result<Option<String>, Failure> {
     if connection.token.is_some() {
         return Ok(None);
     }
@@ -103,7 +103,7 @@ fn api_key(spec: &Provider, connection: &Connection) -> Result<Option<String>, F
 /// Returns the headers of every request. The caller's come last, so they can replace the others.
 fn default_headers(
     spec: &Provider,
-    connection: &Connection,
+    connection: &ConnectionSettings,
     key: Option<&str>,
 ) -> Result<HeaderMap, Failure> {
     let mut headers = HeaderMap::new();
@@ -126,7 +126,7 @@ fn default_headers(
 
 /// Hashes everything that this connection adds to a request, except the key. The response cache
 /// tells connections apart by it.
-fn connection_hash(base: &Url, spec: &Provider, connection: &Connection) -> String {
+fn connection_hash(base: &Url, spec: &Provider, connection: &ConnectionSettings) -> String {
     let reasoning = Vec::from_iter(&spec.reasoning);
     let mut settings = serde_json::json!([
         base.as_str(),

@@ -69,7 +69,7 @@ pub(super) fn dropped_items(decoder: &Decoder<'_>, machine: &Machine) -> Vec<Vio
         return Vec::new();
     };
 
-    let mut comparison = Comparison {
+    let mut comparison = ReplyComparison {
         contract: decoder.contract,
         invalid: invalid_items(decoder.contract, &truncated),
         objected_items: HashMap::new(),
@@ -112,7 +112,7 @@ fn entries(tree: &Tree) -> Vec<(&Tree, &Tree)> {
 }
 
 /// The comparison of a truncated reply with the answer that followed it.
-struct Comparison<'a> {
+struct ReplyComparison<'a> {
     contract: &'a Contract,
     /// The paths of the truncated reply's items that would not have passed.
     invalid: HashSet<&'a str>,
@@ -126,7 +126,7 @@ struct Comparison<'a> {
     dropped: Vec<Violation>,
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> ReplyComparison<'a> {
     /// Records what rules and checks have objected to in the `attempts` since the truncated one.
     fn record_objections(
         &mut self,

@@ -13,7 +13,7 @@ const OPENING: &str = "(The conversation begins.)";
 
 /// One message in OpenAI's chat format.
 #[derive(Deserialize)]
-struct Entry {
+struct ChatMessage {
     role: String,
     #[serde(default)]
     content: Value,
@@ -99,7 +99,7 @@ impl History {
     /// Adds one message. `unanswered` holds the tool calls whose results have not come yet.
     fn add_entry(mut self, entry: &Value, unanswered: &mut Vec<ToolCall>) -> Result<Self, String> {
         // serde's own error is left out, since it may quote the user's text.
-        let entry = Entry::deserialize(entry)
+        let entry = ChatMessage::deserialize(entry)
             .map_err(|_| "it is not a message with a `role` and its `content`")?;
         let is_empty =
             entry.content.is_null() && entry.refusal.is_none() && entry.tool_calls.is_none();

@@ -6,7 +6,7 @@ use super::{Machine, Phase};
 use crate::model::{Effort, ErrorKind, Failure, Message, Origin, ToolChoice};
 use crate::phrase::Phrase;
 use crate::run::history::drop_reasoning;
-use crate::run::plan::Stage;
+use crate::run::plan::RequestPurpose;
 use crate::run::prompt;
 use crate::schema::ToolDefinition;
 
@@ -53,17 +53,17 @@ impl Machine {
 
     /// Returns whether the next request has to call a required tool, may call tools, or has to
     /// answer.
-    fn stage(&self) -> Stage<'_> {
+    fn stage(&self) -> RequestPurpose<'_> {
         if !self.may_call_tools() {
-            return Stage::AnswerOnly;
+            return RequestPurpose::AnswerOnly;
         }
         match self.missing_required_tool() {
             // The model may have to ask the user something before it can call the tool.
             Some(_) if self.progress.reasks == 0 && self.contract.has_prose() => {
-                Stage::ToolsOrAnswer
+                RequestPurpose::ToolsOrAnswer
             }
-            Some(name) => Stage::RequiredTool(name),
-            None => Stage::ToolsOrAnswer,
+            Some(name) => RequestPurpose::RequiredTool(name),
+            None => RequestPurpose::ToolsOrAnswer,
         }
     }
 

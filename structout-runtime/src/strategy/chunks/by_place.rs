@@ -6,7 +6,7 @@ use structout_core::tree::Tree;
 
 use super::answer::overlaps;
 use super::compare::fields_agree;
-use super::reading::{List, Quote};
+use super::reading::{ChunkList, Quote};
 
 /// The items of the chunks so far, by the field and the start of each identifying quote.
 #[derive(Default)]
@@ -23,7 +23,7 @@ struct Identified<'a> {
 
 impl<'a> ItemsByPlace<'a> {
     /// Gives each reading the number of the earlier item that has its place, if there is one.
-    pub(super) fn identify(&self, list: &mut List<'a>) {
+    pub(super) fn identify(&self, list: &mut ChunkList<'a>) {
         let mut taken = HashSet::new();
         let mut matched = HashSet::new();
 
@@ -62,7 +62,7 @@ impl<'a> ItemsByPlace<'a> {
     }
 
     /// Lets later chunks find the items of this list by their places.
-    pub(super) fn add(&mut self, list: &List<'a>) {
+    pub(super) fn add(&mut self, list: &ChunkList<'a>) {
         for (reading, number) in list.readings.iter().zip(&list.items) {
             for Quote { field, place, .. } in reading.identifying_quotes() {
                 let item = Identified {

@@ -9,7 +9,7 @@ use structout_core::tree::Tree;
 use super::answer::{is_blank, overlaps};
 use super::compare::{is_exact, is_one_reading_whole};
 use super::document::Document;
-use super::reading::{List, Quote, Reading};
+use super::reading::{ChunkList, Quote, Reading};
 use super::split::LONG_ITEM_CHARS;
 
 /// Returns the list's items in the answer for a passage, or `None` if there is no such answer.
@@ -21,8 +21,8 @@ pub(super) type Ask<'a, 'f> = &'f mut dyn FnMut(Range<usize>) -> Option<&'a [Tre
 /// chunks' overlap, if that stays in doubt.
 pub(super) fn settle_cut<'a>(
     document: &Document,
-    earlier: &List<'a>,
-    later: &mut List<'a>,
+    earlier: &ChunkList<'a>,
+    later: &mut ChunkList<'a>,
     is_set: bool,
     ask: Ask<'a, '_>,
 ) -> Result<Option<usize>, Range<usize>> {
@@ -93,9 +93,10 @@ fn is_confirmed<'a>(
 
 /// Returns true if the union of two chunks' sets is right, given the `items` of their overlap. A
 /// chunk lists a repeated value only once, so the items cannot be paired by their order.
-fn can_unite(earlier: &List<'_>, later: &List<'_>, items: &[Tree]) -> bool {
-    let has =
-        |list: &List<'_>, item: &Tree| list.readings.iter().any(|reading| reading.tree == item);
+fn can_unite(earlier: &ChunkList<'_>, later: &ChunkList<'_>, items: &[Tree]) -> bool {
+    let has = |list: &ChunkList<'_>, item: &Tree| {
+        list.readings.iter().any(|reading| reading.tree == item)
+    };
     let is_sure = |(index, item): (usize, &Tree)| {
         // The first and the last item may be parts of records that a cut has divided.
         let is_inner = index > 0 && index + 1 < items.len();
@@ -107,9 +108,9 @@ fn can_unite(earlier: &List<'_>, later: &List<'_>, items: &[Tree]) -> bool {
 /// Returns the indexes of the readings of `list` that may be in the overlap, and that the `other`
 /// chunk is not known to have. The one at `edge` is nearest to that chunk.
 fn unmatched_in_overlap(
-    list: &List<'_>,
+    list: &ChunkList<'_>,
     edge: usize,
-    other: &List<'_>,
+    other: &ChunkList<'_>,
     overlap: &Sources,
 ) -> Vec<usize> {
     let matched: HashSet<_> = other.items.iter().collect();
@@ -124,7 +125,12 @@ fn unmatched_in_overlap(
 
 /// Returns true if the `other` chunk has surely left out each of these readings of `list`: it does
 /// not have a value of theirs that is in one place `near` the overlap.
-fn are_left_out(list: &List<'_>, indexes: &[usize], other: &List<'_>, near: &Sources) -> bool {
+fn are_left_out(
+    list: &ChunkList<'_>,
+    indexes: &[usize],
+    other: &ChunkList<'_>,
+    near: &Sources,
+) -> bool {
     let others = || other.readings.iter().flat_map(|reading| &reading.quotes);
     let is_proof = |quote: &Quote<'_>| {
         quote.count_in(near) == 1 && !others().any(|other| other.has_same_value(quote))
@@ -159,7 +165,7 @@ fn is_among(reading: &Reading<'_>, items: &[Tree]) -> bool {
 
 /// Pairs the last readings of one chunk with the first of the next, as many as their overlap has
 /// `items` when it is read alone. Returns false, and changes nothing, unless the three lists agree.
-fn pair_by_count(earlier: &List<'_>, later: &mut List<'_>, items: &[Tree]) -> bool {
+fn pair_by_count(earlier: &ChunkList<'_>, later: &mut ChunkList<'_>, items: &[Tree]) -> bool {
     let count = items.len();
     let Some(first) = earlier.readings.len().checked_sub(count) else {
         return false;

@@ -10,7 +10,7 @@ use super::document::Document;
 
 /// The smallest unit of text that holds each of the items that were found.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Unit {
+pub(super) enum TextUnit {
     /// An item is a single value or a sentence, which fits in any overlap.
     Phrase,
     Line,
@@ -20,7 +20,7 @@ pub(super) enum Unit {
 
 /// What the items that the chunks have found show of the size of those that they may have missed.
 pub(super) struct ItemSize {
-    pub(super) unit: Unit,
+    pub(super) unit: TextUnit,
     /// The length of the longest item. One with a list does not count, since the parts of that are
     /// joined.
     pub(super) longest_bytes: usize,
@@ -51,10 +51,10 @@ impl ItemSize {
     }
 }
 
-fn unit(document: &Document, lists: &[Vec<Extent<'_>>]) -> Unit {
+fn unit(document: &Document, lists: &[Vec<Extent<'_>>]) -> TextUnit {
     let items = || lists.iter().flatten();
     if items().next().is_none() || items().any(|extent| extent.may_be_long(document)) {
-        return Unit::Lines;
+        return TextUnit::Lines;
     }
 
     let share_a_line = |pair: &[Extent<'_>]| {
@@ -63,9 +63,9 @@ fn unit(document: &Document, lists: &[Vec<Extent<'_>>]) -> Unit {
     };
     let mut neighbours = lists.iter().flat_map(|list| list.windows(2));
     if items().any(|extent| extent.value_count > 1) && !neighbours.any(share_a_line) {
-        Unit::Line
+        TextUnit::Line
     } else {
-        Unit::Phrase
+        TextUnit::Phrase
     }
 }
 

@@ -12,7 +12,7 @@ use structout_core::tree::Tree;
 
 use super::answer::{is_blank, outer_lists, placed_values};
 use super::document::{CONTEXT_ALONE, Document};
-use super::extents::{ItemSize, Unit};
+use super::extents::{ItemSize, TextUnit};
 use super::split::LONG_ITEM_CHARS;
 use crate::Violation;
 
@@ -84,9 +84,9 @@ impl<'a> Cuts<'a> {
         let text = self.document.text(&overlap);
 
         let has_end_of_unit = match self.item_size.unit {
-            Unit::Phrase => true,
-            Unit::Line => before.ends_with('\n') || text.contains('\n'),
-            Unit::Lines => false,
+            TextUnit::Phrase => true,
+            TextUnit::Line => before.ends_with('\n') || text.contains('\n'),
+            TextUnit::Lines => false,
         };
         has_end_of_unit
             || overlap.end == self.document.input.text.len()

@@ -19,7 +19,7 @@ use super::answer::ChunkAnswer;
 use super::by_place::ItemsByPlace;
 use super::cuts::{Ask, settle_cut};
 use super::document::Document;
-use super::reading::{List, Reading};
+use super::reading::{ChunkList, Reading};
 
 /// The items of one list, and the overlaps in which they could not be told apart.
 pub(super) struct Owned<'a> {
@@ -53,7 +53,7 @@ pub(super) fn find_owners<'a>(
     let mut dropped = HashSet::new();
     let mut doubts = Vec::new();
 
-    let mut previous: Option<List<'a>> = None;
+    let mut previous: Option<ChunkList<'a>> = None;
     for (chunk, items) in lists {
         let mut list = matcher.read_list(chunk, &passages[chunk], items);
         if let Some(previous) = previous.filter(|previous| previous.chunk + 1 == chunk) {
@@ -108,7 +108,7 @@ struct Item<'a> {
 }
 
 impl<'a> Readings<'a> {
-    fn add(&mut self, list: &List<'a>, is_set: bool) {
+    fn add(&mut self, list: &ChunkList<'a>, is_set: bool) {
         for (reading, number) in list.readings.iter().zip(&list.items) {
             if self.by_item.len() <= *number {
                 self.by_item.resize_with(number + 1, Item::default);
@@ -146,11 +146,16 @@ impl<'a> Readings<'a> {
 
 impl<'a> Matcher<'a> {
     /// Numbers a chunk's items by their identifying quotes.
-    fn read_list(&mut self, chunk: usize, passage: &Range<usize>, items: &'a [Tree]) -> List<'a> {
+    fn read_list(
+        &mut self,
+        chunk: usize,
+        passage: &Range<usize>,
+        items: &'a [Tree],
+    ) -> ChunkList<'a> {
         let shown = self.document.shown(passage);
         let readings = Reading::of_list(items, &shown, &self.document.positions(passage));
 
-        let mut list = List {
+        let mut list = ChunkList {
             chunk,
             passage: passage.clone(),
             items: (self.next_number..self.next_number + readings.len()).collect(),

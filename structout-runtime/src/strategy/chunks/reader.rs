@@ -34,7 +34,7 @@ pub(super) fn is_too_long(failure: &Failure) -> bool {
 }
 
 /// A passage to be read.
-struct Job {
+struct PassageJob {
     passage: Range<usize>,
     /// The passage is a chunk that will be halved if its reply is cut off.
     may_be_split: bool,
@@ -86,7 +86,7 @@ impl<'a> Reader<'a> {
         let mut is_waiting = false;
 
         while !unread.is_empty() {
-            let job = |chunk: &Range<usize>| Job {
+            let job = |chunk: &Range<usize>| PassageJob {
                 passage: document.passage_of(chunk),
                 may_be_split: can_split(&text[chunk.clone()]),
             };
@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
     ) -> Result<(), Stop> {
         self.expect(parent, document, &passages);
 
-        let jobs = passages.into_iter().map(Job::whole).collect();
+        let jobs = passages.into_iter().map(PassageJob::whole).collect();
         self.read(parent, document, jobs).await?;
         self.report_to(parent);
         Ok(())
@@ -151,12 +151,12 @@ impl<'a> Reader<'a> {
         &mut self,
         parent: &Driver,
         document: &mut Document,
-        jobs: Vec<Job>,
+        jobs: Vec<PassageJob>,
     ) -> Result<(), Stop> {
         let headings = jobs
             .iter()
             .flat_map(|job| document.prerequisites(&job.passage));
-        let headings = headings.map(Job::whole).collect();
+        let headings = headings.map(PassageJob::whole).collect();
         self.run_jobs(parent, document, headings).await?;
         self.run_jobs(parent, document, jobs).await
     }
@@ -166,7 +166,7 @@ impl<'a> Reader<'a> {
         &mut self,
         parent: &Driver,
         document: &mut Document,
-        mut jobs: Vec<Job>,
+        mut jobs: Vec<PassageJob>,
     ) -> Result<(), Stop> {
         let mut seen = HashSet::new();
         jobs.retain(|job| !document.is_read(&job.passage) && seen.insert(job.passage.clone()));
@@ -278,7 +278,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Job {
+impl PassageJob {
     fn whole(passage: Range<usize>) -> Self {
         Self {
             passage,
@@ -305,7 +305,7 @@ async fn read_passage(
     document: &Document,
     task: &Task,
     shared_input: &Input,
-    job: Job,
+    job: PassageJob,
 ) -> (Range<usize>, Result<Tree, Stop>, ChildReport) {
     let passage = job.passage;
     let shown = document.shown(&passage);

@@ -28,7 +28,7 @@ pub(super) struct Reading<'a> {
 }
 
 /// One chunk's list.
-pub(super) struct List<'a> {
+pub(super) struct ChunkList<'a> {
     pub(super) chunk: usize,
     pub(super) passage: Range<usize>,
     pub(super) readings: Vec<Reading<'a>>,

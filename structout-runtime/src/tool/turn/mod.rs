@@ -42,12 +42,12 @@ pub(crate) struct LedgerEntry {
 }
 
 /// People's verdicts on the calls of a paused turn, by call id.
-pub(crate) type Decisions = BTreeMap<String, Verdict>;
+pub(crate) type Decisions = BTreeMap<String, Permission>;
 
 /// Says whether a person lets one call run. Who decided, and any edit, is in the
 /// [`Decision`](super::Decision) of the call's paused record.
 #[derive(Clone)]
-pub(crate) enum Verdict {
+pub(crate) enum Permission {
     Approved,
     /// The call is rejected for this reason, which the model is told.
     Rejected(String),

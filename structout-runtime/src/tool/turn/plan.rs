@@ -11,7 +11,7 @@ use structout_core::violation::{feedback, list_violations};
 
 use super::propose::Proposed;
 use super::slot::{Action, Slot};
-use super::{LedgerEntry, MAX_CALLS, Turn, Verdict};
+use super::{LedgerEntry, MAX_CALLS, Permission, Turn};
 use crate::model::ToolCall;
 use crate::phrase::Phrase;
 use crate::tool::proposal::Proposal;
@@ -29,7 +29,7 @@ pub(super) struct Planner<'p, 'a> {
     /// The record that this call had when the run paused for it.
     pub(super) paused: Option<&'a ToolRecord>,
     /// Says whether a person has approved or rejected this call.
-    verdict: Option<&'a Verdict>,
+    verdict: Option<&'a Permission>,
     /// The writes of the run's earlier turns. Unlike those in `turn`, their canonical forms are [up
     /// to date](Turn::recanonicalized_ledger).
     pub(super) ledger: &'p [LedgerEntry],
@@ -207,7 +207,7 @@ impl<'a> Planner<'_, 'a> {
         let needs_approval = proposal.needs_approval || was_pending || reason_to_wait.is_some();
 
         match self.verdict {
-            Some(Verdict::Rejected(reason)) => {
+            Some(Permission::Rejected(reason)) => {
                 self.slot.is_final = true;
                 let result = format!("A person rejected this call: {reason}");
                 self.answer(ToolStatus::Rejected, result)
@@ -217,19 +217,19 @@ impl<'a> Planner<'_, 'a> {
                 let reason = proposal.doubt.as_deref().or(reason_to_wait);
                 self.answer(ToolStatus::Pending, reason.unwrap_or_default())
             }
-            Some(Verdict::Approved) | None if self.turn.is_dry_run && self.spec.writes => {
+            Some(Permission::Approved) | None if self.turn.is_dry_run && self.spec.writes => {
                 self.slot.is_final = true;
                 self.answer(ToolStatus::Skipped, READ_ONLY)
             }
-            Some(Verdict::Approved) | None => Action::Run(self.spec, proposal.start),
+            Some(Permission::Approved) | None => Action::Run(self.spec, proposal.start),
         }
     }
 
     /// Returns the call's paused record if a person has approved the call.
     fn approved_record(&self) -> Option<&'a ToolRecord> {
         match self.verdict {
-            Some(Verdict::Approved) => self.paused,
-            Some(Verdict::Rejected(_)) | None => None,
+            Some(Permission::Approved) => self.paused,
+            Some(Permission::Rejected(_)) | None => None,
         }
     }
 
