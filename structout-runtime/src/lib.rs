@@ -55,6 +55,8 @@ mod client;
 mod clock;
 #[cfg(feature = "client")]
 mod confidence;
+#[cfg(any(feature = "__http", feature = "eval"))]
+mod escape;
 #[cfg(feature = "client")]
 mod examples;
 #[cfg(feature = "client")]

@@ -34,7 +34,7 @@ pub(super) fn phone_and_card_numbers(folded: &Folded) -> Vec<Range<usize>> {
 /// Returns the lengths of the groups of digits that follow each other from `start`, and their end.
 fn digit_groups(folded: &Folded, start: usize) -> (Vec<usize>, usize) {
     let text = folded.text.as_str();
-    let mut lengths = vec![count_leading_digits(text[start..].as_bytes())];
+    let mut lengths = vec![count_leading_digits(&text.as_bytes()[start..])];
     let mut end = start + lengths[0];
     while folded.digit_gap_at(end) != DigitGap::Apart
         && let Some(rest) = (SEPARATORS.iter()).find_map(|mark| text[end..].strip_prefix(mark))

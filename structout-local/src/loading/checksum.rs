@@ -27,6 +27,7 @@ impl Checksum {
             return None;
         }
 
+        // A SHA-256 has 64 hexadecimal digits, and the SHA-1 of a Git blob has 40.
         match digits.len() {
             64 => Some(Self::Sha256(digits)),
             40 => Some(Self::GitBlob(digits)),

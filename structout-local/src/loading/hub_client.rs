@@ -42,6 +42,7 @@ pub(super) struct ListedFile {
 /// A file to download.
 pub(super) struct RemoteFile<'a> {
     pub(super) name: &'a str,
+    /// The file's size in bytes.
     pub(super) size: u64,
     pub(super) checksum: Option<Checksum>,
 }

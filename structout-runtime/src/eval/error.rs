@@ -6,7 +6,7 @@ use std::path::Path;
 
 use structout_core::cause::Cause;
 
-use super::terminal::escape_controls;
+use crate::escape::escape_controls;
 
 /// Why cases could not be read, or an evaluation could not be run, loaded or compared.
 ///
@@ -66,16 +66,19 @@ impl EvalError {
 
 impl fmt::Display for EvalError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const MAX_SHOWN: usize = 20;
+        const MAX_SHOWN_PROBLEMS: usize = 20;
 
         let mut lines: Vec<_> = self
             .problems
             .iter()
-            .take(MAX_SHOWN)
+            .take(MAX_SHOWN_PROBLEMS)
             .map(|line| escape_controls(line))
             .collect();
-        if self.problems.len() > MAX_SHOWN {
-            lines.push(format!("and {} more", self.problems.len() - MAX_SHOWN));
+        if self.problems.len() > MAX_SHOWN_PROBLEMS {
+            lines.push(format!(
+                "and {} more",
+                self.problems.len() - MAX_SHOWN_PROBLEMS
+            ));
         }
         f.write_str(&lines.join("\n"))
     }

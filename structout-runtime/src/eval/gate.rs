@@ -9,8 +9,8 @@ use std::str::FromStr;
 use serde::Serialize;
 
 use super::file::normalise_line_ends;
-use super::terminal::escape_controls;
 use super::{EvalError, Metric, Run, Slice, Summary, Unit};
+use crate::escape::escape_controls;
 
 /// Thresholds on a run's metrics, overall or within tags.
 ///

@@ -40,6 +40,7 @@ pub(super) fn more_cases_needed(
         if certify_scaled(points, error_rate, scale).is_some() {
             return Some(more);
         }
+        // The result is an estimate, so steps of 2% are fine enough and keep the search short.
         more += 1 + more / 50;
     }
     None

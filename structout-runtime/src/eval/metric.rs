@@ -128,6 +128,7 @@ impl Metric {
             Unit::Rate => format!("{:.1}%", value * 100.0),
             Unit::Milliseconds => format!("{value:.0} ms"),
             Unit::Number => {
+                // The cost of one case is often far below a cent.
                 let digits = if value < 1.0 { 6 } else { 2 };
                 format!("{value:.digits$}")
                     .trim_end_matches('0')

@@ -56,11 +56,11 @@ impl Run {
 
     /// Lists the values that one setting has over the cases, or counts them if there are many.
     fn list_distinct(&self, setting: fn(&Setup) -> Option<String>) -> String {
-        const MAX_LISTED: usize = 3;
+        const MAX_LISTED_VALUES: usize = 3;
 
         let setups = self.results.iter().map(|result| &result.setup);
         let values: BTreeSet<String> = setups.filter_map(setting).collect();
-        if values.len() > MAX_LISTED {
+        if values.len() > MAX_LISTED_VALUES {
             format!("{} different ones", values.len())
         } else {
             Vec::from_iter(values).join(", ")

@@ -7,24 +7,11 @@ use unicode_width::UnicodeWidthStr;
 use super::redaction::Redaction;
 use super::report::{HEADLINE_METRICS, MAX_MATRIX_CLASSES};
 use super::{CaseResult, Comparison, Confusion, Metric, Paired, Run, Summary};
+use crate::escape::escape_controls;
 
 const MAX_SHOWN_FAILURES: usize = 20;
 /// The line that says why a case failed is cut to this length.
 const MAX_VERDICT_CHARS: usize = 120;
-
-/// Escapes control characters and bidirectional overrides, so that a case or a reply cannot steer a
-/// terminal.
-pub(super) fn escape_controls(text: &str) -> String {
-    let mut clean = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            clean.extend(c.escape_default());
-        } else {
-            clean.push(c);
-        }
-    }
-    clean
-}
 
 /// Writes left-aligned columns, two spaces apart, with every cell escaped.
 fn write_table(

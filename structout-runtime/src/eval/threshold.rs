@@ -191,6 +191,7 @@ fn why_no_threshold(points: &[OperatingPoint], cases: usize, error_rate: f64) ->
         );
     }
 
+    // The surest eighth of the answers shows whether the confidence sets any of them apart.
     let answers = points.last().map_or(0, |all| all.accepted);
     let surest_eighth = points.iter().find(|point| point.accepted * 8 >= answers);
     let OperatingPoint {

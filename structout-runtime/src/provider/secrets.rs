@@ -1,5 +1,6 @@
 //! Removes keys from the text that a server sends back.
 
+use crate::escape::escape_controls;
 use crate::model::Failure;
 
 /// The length to which a failure's message is cut, before it is escaped.
@@ -33,17 +34,9 @@ pub(super) fn make_printable<'a>(
     failure: &mut Failure,
     secrets: impl Iterator<Item = &'a String> + Clone,
 ) {
-    let clean = |text: &str, limit: usize| {
+    let clean = |text: &str, max_chars: usize| {
         let scrubbed = without_secrets(text, secrets.clone());
-        let mut printable = String::new();
-        for c in scrubbed.chars().take(limit) {
-            if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-                printable.extend(c.escape_default());
-            } else {
-                printable.push(c);
-            }
-        }
-        printable
+        escape_controls(&scrubbed.chars().take(max_chars).collect::<String>())
     };
 
     failure.message = clean(&failure.message, MAX_MESSAGE_CHARS);

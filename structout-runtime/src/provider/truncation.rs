@@ -81,10 +81,12 @@ enum CharClass {
 
 fn class(c: char) -> CharClass {
     match c {
+        // These are Thai to Burmese, Khmer, and the scripts of Japanese and Chinese.
         '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}' => {
             CharClass::Unspaced
         }
         _ if c.is_ascii_digit() => CharClass::Digit,
+        // Chinese and Japanese have their own punctuation, and full-width forms of the rest.
         _ if c.is_ascii_punctuation()
             || matches!(c, '\u{3000}'..='\u{303f}' | '\u{ff00}'..='\u{ff20}') =>
         {
@@ -110,6 +112,7 @@ fn min_tokens(text: &str) -> u64 {
                 previous = c;
             }
 
+            // Each divisor is the most characters of its class that a token is taken to hold.
             tokens += match kind {
                 CharClass::Letter => length.div_ceil(16),
                 CharClass::Digit => length.div_ceil(4),

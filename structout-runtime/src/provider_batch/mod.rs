@@ -80,6 +80,7 @@ pub struct ProviderBatch {
     ledger: Ledger,
     is_offline: bool,
     max_cost: Option<f64>,
+    /// The most requests in one sub-batch.
     part_size: u64,
     poll_interval: Duration,
     /// How long an unconfirmed part is searched for, before its requests are sent again.

@@ -111,8 +111,8 @@ pub struct Attempt {
     pub latency: Duration,
     /// The tokens that the request used.
     pub usage: Usage,
-    /// The cost of the tokens. It is `None` if the model has no price, or its reply had no count of
-    /// tokens.
+    /// The cost of the tokens, in the currency of the prices. It is `None` if the model has no
+    /// price, or its reply had no count of tokens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
     /// What the provider may have billed for a reply that timed out or broke off.

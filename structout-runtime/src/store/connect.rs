@@ -119,6 +119,7 @@ async fn connect_once(options: &SqliteConnectOptions) -> Result<(), StoreError> 
             Err(error) if is_busy(&error) && started.elapsed() < TIMEOUT => {}
             Err(error) => return Err(StoreError::from_sqlx(error).context(&activity)),
         }
+        // A random wait keeps processes that start together from colliding again.
         tokio::time::sleep(Duration::from_millis(fastrand::u64(5..50))).await;
     };
     connection.close().await.map_err(StoreError::from_sqlx)

@@ -118,7 +118,8 @@ impl Aligned {
     }
 }
 
-/// Returns the steps to charge for copying a scalar's text, or for matching an object's keys.
+/// Returns the steps to charge for copying a scalar's text, or for matching an object's keys. The
+/// divisors are rough weights, which make a step of either kind take a similar time.
 fn reading_cost(written: &Tree) -> usize {
     match &written.value {
         Value::Text(text) | Value::Digits(text) => text.len() / 2,

@@ -32,7 +32,7 @@ enum Decider {
 struct Snapshot {
     matcher: Matcher,
     unique_lists: UniqueListFilter,
-    reply_length: usize,
+    reply_bytes: usize,
     token_count: usize,
     logprob_count: usize,
     /// What had already been written of the value: nothing, or its opening quotation mark.
@@ -124,7 +124,7 @@ impl Generator {
         let snapshot = Snapshot {
             matcher: self.matcher.deep_clone(),
             unique_lists: self.unique_lists.clone(),
-            reply_length: self.reply.bytes.len(),
+            reply_bytes: self.reply.bytes.len(),
             token_count: self.tokens.len(),
             logprob_count: self.logprobs.as_ref().map_or(0, Vec::len),
             value_prefix,
@@ -150,7 +150,7 @@ impl Generator {
 
         self.matcher = snapshot.matcher.deep_clone();
         self.unique_lists = snapshot.unique_lists.clone();
-        self.reply.bytes.truncate(snapshot.reply_length);
+        self.reply.bytes.truncate(snapshot.reply_bytes);
         self.tokens.truncate(snapshot.token_count);
         self.queued_forced.clear();
         if let Some(logprobs) = &mut self.logprobs {

@@ -64,6 +64,7 @@ pub(crate) struct Generator {
     /// The cap on the answer's tokens, which does not count the thinking block.
     max_answer_tokens: usize,
     max_reply_bytes: usize,
+    /// The most tokens that the prompt and the reply may have together.
     context_length: usize,
 }
 

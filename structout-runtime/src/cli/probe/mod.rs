@@ -69,7 +69,7 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
         builder = builder.base_url(url);
     }
 
-    // A re-ask would hide what went wrong.
+    // A re-ask would hide what went wrong. Four requests leave room for a tool's turn and retries.
     let client = builder.build()?.defaults(
         Defaults::new()
             .reasks(0)
