@@ -3,6 +3,7 @@
 
 mod context;
 mod failures;
+mod far_values;
 mod lists;
 mod merging;
 mod owners;

@@ -45,6 +45,12 @@ pub(super) fn outer_lists(tree: &Tree) -> Vec<&[Tree]> {
     }
 }
 
+/// Returns true if the tree has a value with no place, such as a flag or a null. The text that
+/// decides that value may be anywhere.
+pub(super) fn has_unplaced_value(tree: &Tree) -> bool {
+    tree.any(|part| part.place.is_none() && part.parts().next().is_none())
+}
+
 pub(super) fn is_collection(tree: &Tree) -> bool {
     matches!(
         tree.value,

@@ -10,6 +10,8 @@ use structout_core::contract::{Contract, Node};
 use structout_core::source::{Source, Sources};
 use structout_core::tree::{Quoting, Style, Tree};
 
+use super::answer::has_unplaced_value;
+use super::split::LONG_ITEM_CHARS;
 use crate::Violation;
 use crate::run::Input;
 
@@ -57,7 +59,8 @@ impl Conflict {
     /// Returns the range of the sources that the model is shown with an alternative.
     ///
     /// A value with no place has its whole chunk for a passage, except that free text needs none
-    /// and gets an empty range.
+    /// and gets an empty range. A record with such a value has as much of its chunk as an item may
+    /// take.
     fn passage(&self, alternative: &Alternative, sources: &Sources) -> Range<usize> {
         let Some(extent) = extent(&alternative.tree) else {
             let chunk = &alternative.chunk;
@@ -68,11 +71,18 @@ impl Conflict {
         };
 
         let (Source { text, start, .. }, bytes) = Source::containing(sources.all(), &extent);
+        let (mut before, mut after) = (CONTEXT_BYTES, CONTEXT_BYTES);
+        if has_unplaced_value(&alternative.tree) {
+            let margin = |rest_of_chunk: usize| rest_of_chunk.clamp(CONTEXT_BYTES, LONG_ITEM_CHARS);
+            before = margin(extent.start.saturating_sub(alternative.chunk.start));
+            after = margin(alternative.chunk.end.saturating_sub(extent.end));
+        }
+
         let is_boundary = |at: &usize| text.is_char_boundary(*at);
-        let from = (bytes.start.saturating_sub(CONTEXT_BYTES)..=bytes.start)
+        let from = (bytes.start.saturating_sub(before)..=bytes.start)
             .find(is_boundary)
             .unwrap_or(0);
-        let to = (bytes.end + CONTEXT_BYTES..text.len())
+        let to = (bytes.end + after..text.len())
             .find(is_boundary)
             .unwrap_or(text.len());
         start + from..start + to

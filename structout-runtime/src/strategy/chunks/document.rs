@@ -30,11 +30,15 @@ pub(super) struct Document {
     /// once items may be longer.
     pub(super) item_chars: usize,
     tables: Vec<Table>,
+    /// The lines of each kind of section heading, in order.
+    section_headings: Vec<Vec<Range<usize>>>,
     /// The end of the passage of each chunk that is read with more than the usual overlap.
     passage_ends: HashMap<Range<usize>, usize>,
     /// The result of each passage that has been read, by its start and its end. In a hash map's
     /// order, dropping them would take a cache miss for each allocation.
     results: BTreeMap<(usize, usize), Result<Tree, Failure>>,
+    /// The results that were got without a section heading. A call that fails keeps them.
+    outdated_results: BTreeMap<(usize, usize), Result<Tree, Failure>>,
 }
 
 impl Document {
@@ -45,8 +49,10 @@ impl Document {
             tables: find_tables(&input.text),
             input,
             item_chars: settings.overlap,
+            section_headings: Vec::new(),
             passage_ends: HashMap::new(),
             results: BTreeMap::new(),
+            outdated_results: BTreeMap::new(),
         }
     }
 
@@ -70,7 +76,15 @@ impl Document {
 
     /// Returns the longest passage in which a chunk has been read, and its answer.
     pub(super) fn answer_of_chunk(&self, chunk: &Range<usize>) -> Option<(Range<usize>, &Tree)> {
-        let answered = |passage: Range<usize>| Some((passage.clone(), self.answer(&passage)?));
+        let answered = |passage: Range<usize>| {
+            let outdated = || {
+                self.outdated_results
+                    .get(&(passage.start, passage.end))?
+                    .as_ref()
+                    .ok()
+            };
+            Some((passage.clone(), self.answer(&passage).or_else(outdated)?))
+        };
         answered(self.passage_of(chunk))
             .or_else(|| answered(self.settings.with_overlap(&self.input.text, chunk)))
     }
@@ -130,9 +144,30 @@ impl Document {
         shown.extend(
             self.headings(passage)
                 .iter()
+                .chain(&self.section_headings(passage))
                 .map(|line| self.positions(line)),
         );
         self.sources.with_window(shown)
+    }
+
+    /// Sets the lines of each kind of section heading. The passages below the first become unread.
+    pub(super) fn set_section_headings(&mut self, kinds: Vec<Vec<Range<usize>>>) {
+        if let Some(first_end) = kinds.iter().flatten().map(|line| line.end).min() {
+            self.outdated_results = self.results.split_off(&(first_end, 0));
+        }
+        self.section_headings = kinds;
+    }
+
+    /// Returns the nearest section heading of each kind above a passage, in order.
+    pub(super) fn section_headings(&self, passage: &Range<usize>) -> Vec<Range<usize>> {
+        let nearest = |lines: &Vec<Range<usize>>| {
+            let above = lines.partition_point(|line| line.end <= passage.start);
+            lines[..above].last().cloned()
+        };
+        let mut lines: Vec<_> = self.section_headings.iter().filter_map(nearest).collect();
+        lines.sort_by_key(|line| line.start);
+        lines.dedup();
+        lines
     }
 
     /// Returns the table that a passage starts in.

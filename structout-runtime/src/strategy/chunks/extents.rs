@@ -24,6 +24,8 @@ pub(super) struct ItemSize {
     /// The length of the longest item. One with a list does not count, since the parts of that are
     /// joined.
     pub(super) longest_bytes: usize,
+    /// True if two items were found on one line, which shows that they are no records.
+    pub(super) are_inline: bool,
 }
 
 /// A list's item, and the range of the input that its values are spread over.
@@ -44,25 +46,29 @@ impl ItemSize {
 
         let items = lists.iter().flatten();
         let flat = items.filter(|extent| !extent.item.any(is_collection));
+        let share_a_line = |pair: &[Extent<'_>]| {
+            let between = pair[0].range.end..pair[1].range.start;
+            !document.text(&between).contains('\n')
+        };
+        let are_inline = lists
+            .iter()
+            .flat_map(|list| list.windows(2))
+            .any(share_a_line);
         Self {
+            are_inline,
             longest_bytes: flat.map(|extent| extent.range.len()).max().unwrap_or(0),
-            unit: unit(document, &lists),
+            unit: unit(document, &lists, are_inline),
         }
     }
 }
 
-fn unit(document: &Document, lists: &[Vec<Extent<'_>>]) -> TextUnit {
+fn unit(document: &Document, lists: &[Vec<Extent<'_>>], are_inline: bool) -> TextUnit {
     let items = || lists.iter().flatten();
     if items().next().is_none() || items().any(|extent| extent.may_be_long(document)) {
         return TextUnit::Lines;
     }
 
-    let share_a_line = |pair: &[Extent<'_>]| {
-        let between = pair[0].range.end..pair[1].range.start;
-        !document.text(&between).contains('\n')
-    };
-    let mut neighbours = lists.iter().flat_map(|list| list.windows(2));
-    if items().any(|extent| extent.value_count > 1) && !neighbours.any(share_a_line) {
+    if items().any(|extent| extent.value_count > 1) && !are_inline {
         TextUnit::Line
     } else {
         TextUnit::Phrase

@@ -10,7 +10,7 @@ use std::ops::Range;
 use structout_core::contract::{Contract, Form};
 use structout_core::tree::Tree;
 
-use super::answer::{is_blank, outer_lists, placed_values};
+use super::answer::{has_unplaced_value, is_blank, outer_lists, placed_values, places};
 use super::document::{CONTEXT_ALONE, Document};
 use super::extents::{ItemSize, TextUnit};
 use super::split::LONG_ITEM_CHARS;
@@ -88,11 +88,40 @@ impl<'a> Cuts<'a> {
             TextUnit::Line => before.ends_with('\n') || text.contains('\n'),
             TextUnit::Lines => false,
         };
-        has_end_of_unit
+        (has_end_of_unit && (self.item_size.are_inline || !self.may_last_item_go_on(cut)))
             || overlap.end == self.document.input.text.len()
             || text.chars().count() >= self.expected_chars()
             || self.has_place_of_next_item(cut)
             || self.has_item_when_read_alone(&overlap)
+    }
+
+    /// Returns true if the last item before the cut is near it, and has a value with no place, such
+    /// as a flag. Its other values being on one line then says nothing of where the item ends.
+    fn may_last_item_go_on(&self, cut: usize) -> bool {
+        let Document { input, .. } = self.document;
+        let is_near = |start: usize| {
+            let between = self.document.text(&(start..self.passages[cut].end));
+            between.chars().nth(LONG_ITEM_CHARS).is_none()
+        };
+        let goes_on = |item: &Tree| {
+            let is_place_near =
+                |place: &Range<usize>| is_near(place.start.saturating_sub(input.start));
+            has_unplaced_value(item) && places(item).into_iter().any(is_place_near)
+        };
+
+        // That item is in an earlier chunk if those in between have none.
+        let nearest_first = self.passages[..=cut].iter().rev();
+        for passage in nearest_first.take_while(|passage| is_near(passage.end)) {
+            let lists = self
+                .document
+                .answer(passage)
+                .map(outer_lists)
+                .unwrap_or_default();
+            if lists.iter().any(|items| !items.is_empty()) {
+                return lists.iter().filter_map(|items| items.last()).any(goes_on);
+            }
+        }
+        false
     }
 
     /// Returns true if an item of the chunk after the cut has a value that can only be in the

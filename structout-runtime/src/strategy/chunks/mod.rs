@@ -1,7 +1,7 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
-//! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `extents`,
-//! `long_items`, `reading`, `compare`, `by_place`, `cuts`, `owners`, `background`, `join`, `conflicts`,
+//! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `sections`,
+//! `extents`, `long_items`, `reading`, `compare`, `by_place`, `cuts`, `owners`, `background`, `join`, `conflicts`,
 //! `merge`, `reader`, `ending`, and this one.
 
 mod answer;
@@ -19,6 +19,7 @@ mod merge;
 mod owners;
 mod reader;
 mod reading;
+mod sections;
 mod split;
 mod tables;
 
@@ -38,6 +39,7 @@ use self::join::Joiner;
 use self::long_items::{Cuts, widen_at};
 use self::merge::Merger;
 use self::reader::{Reader, can_split, is_too_long};
+use self::sections::{LostHeadings, lines_with_label};
 pub use self::split::Chunks;
 use super::votes;
 use crate::model::Usage;
@@ -122,7 +124,15 @@ impl Chunking {
         let earlier_attempts = driver.machine().report().attempts.len();
         let mut reader = Reader::new(driver, &self.shared_input);
 
-        let first_chunks = reader.read_chunks(driver, &mut document, chunks).await?;
+        let mut first_chunks = reader.read_chunks(driver, &mut document, chunks).await?;
+        let lost_headings = LostHeadings::find(&document, &first_chunks);
+        if !lost_headings.labels.is_empty() {
+            let lines = |label: &String| lines_with_label(&document.input.text, label);
+            document.set_section_headings(lost_headings.labels.iter().map(lines).collect());
+            first_chunks = reader
+                .read_chunks(driver, &mut document, first_chunks)
+                .await?;
+        }
         let (chunks, long_item) =
             reread_at_unsafe_cuts(&mut reader, driver, &mut document, &first_chunks).await?;
         let answered = with_first_answers(&document, &chunks, &first_chunks);
@@ -157,6 +167,7 @@ impl Chunking {
 
         let mut doubts = merged.doubts;
         doubts.extend(long_item);
+        doubts.extend(lost_headings.doubt);
         let conflicts = merged.conflicts.iter();
         doubts.extend(conflicts.map(|conflict| conflict.for_review(&contract)));
         let candidate = Candidate {

@@ -20,6 +20,8 @@ use crate::strategy::votes;
 const MIN_SPLIT_CHARS: usize = 200;
 /// The label of the context document that holds a table's headings.
 const HEADINGS_LABEL: &str = "headings of the table that the input starts in";
+/// The label of the context document that holds a section's headings.
+const SECTION_LABEL: &str = "headings of the section that the input starts in";
 /// What stands for the input when the context is read alone, since providers refuse an empty turn.
 const OMITTED_TEXT: &str = "...";
 
@@ -337,7 +339,14 @@ async fn read_passage(
     }
 
     // A provider's batch stores the run's name, so its form must not change.
-    let name = format!("chunk {passage:?}");
+    let mut name = format!("chunk {passage:?}");
+    let section = document.section_headings(&passage);
+    if !section.is_empty() {
+        name += &format!(" under {section:?}");
+        let lines = section.into_iter().map(text_of).collect();
+        input.documents.push((SECTION_LABEL.to_owned(), lines));
+    }
+
     let (mut result, report) = run_child(parent.child(&name, task, input).await).await;
     if let Ok(tree) = &mut result {
         place_values(tree, &shown);
