@@ -6,6 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use structout_core::source::normalized_words;
 use structout_core::tree::{Style, Tree, Value};
 
 use crate::bipartite_matching::{Facts, Matching, count_shared_facts};
@@ -25,7 +26,7 @@ pub(super) type Group<'a> = Vec<Entry<'a>>;
 
 /// A group that is still being built.
 struct Draft<'a> {
-    /// The facts of the entry that started the group, in lower case.
+    /// The [`loose_facts`] of the entry that started the group.
     facts: Facts,
     entries: Vec<Entry<'a>>,
 }
@@ -63,7 +64,7 @@ fn group_equal_entries<'a>(lists: &[&'a Tree]) -> Vec<Draft<'a>> {
             let index = *draft_indices.entry(key).or_insert(drafts.len());
             if index == drafts.len() {
                 drafts.push(Draft {
-                    facts: sorted(facts.iter().map(|fact| fact.to_lowercase()).collect()),
+                    facts: loose_facts(parts, &facts),
                     entries: Vec::new(),
                 });
             }
@@ -166,6 +167,19 @@ fn facts_of(tree: &Tree) -> Facts {
     let mut facts = Facts::new();
     add_facts(tree, "", &mut facts);
     sorted(facts)
+}
+
+/// Returns what an entry's similarity is judged by: its `facts` in lower case, or the words of an
+/// item that is only a text.
+fn loose_facts(parts: &[Tree], facts: &Facts) -> Facts {
+    let words = match parts {
+        [item] => item.text().map(normalized_words),
+        _ => None,
+    };
+    sorted(match words {
+        Some(words) => words.split(' ').map(str::to_owned).collect(),
+        None => facts.iter().map(|fact| fact.to_lowercase()).collect(),
+    })
 }
 
 fn sorted(mut facts: Facts) -> Facts {

@@ -69,6 +69,11 @@ async fn several_spellings_of_one_value_do_not_split_its_vote() {
     let samples = ["Tea", "TEA", "tea"].map(|tea| json!({"items": ["Milk", tea]}));
     let call = call_with_samples::<Vec<String>>(&samples);
     assert_eq!(call.await.unwrap(), ["Milk", "Tea"]);
+
+    let wordings = ["Book the room", "Book a room", "Reserve room"];
+    let samples = wordings.map(|task| json!({"items": ["Send report", task]}));
+    let call = call_with_samples::<Vec<String>>(&samples);
+    assert_eq!(call.await.unwrap(), ["Send report", "Book the room"]);
 }
 
 #[tokio::test]
