@@ -8,16 +8,24 @@ const FAILURE_WORDS: &str = "error exception traceback warning failed failure un
 /// format.
 pub(super) const DISCLAIMERS: &str = "cannot answer|can't answer|unable to answer|cannot help|can't help|\
     cannot assist|can't assist|cannot comply|can't comply|placeholder|dummy|made up|made-up|\
-    hypothetical|fictional";
+    hypothetical|fictional|mock response|mock data|replace these values|replace the values|\
+    once you share|once you provide|please paste|no puedo responder|ne peux pas répondre|\
+    kann ich nicht beantworten|platzhalter|fiktiv|ficticio|fictif|无法回答|占位";
 /// The phrases by which a lead-in presents JSON as an example.
 pub(super) const EXAMPLES: &str = "for example|for instance|an example|e.g.|a sample|a template|look like|\
-    i would return";
-/// The phrases by which a reply or a comment in it says that items are left out.
+    i would return|answer was:|i will return|i'll return|i will respond|i'll respond|zum beispiel|ein beispiel|\
+    por ejemplo|un ejemplo|par exemple|un exemple|例如|示例";
+/// The phrases by which a reply or a comment in it says that items are left out. A `#` is any
+/// number.
 pub(super) const OMISSIONS: &str = "... and|… and|// ...|/* ...|// …|more items|more rows|more entries|\
     remaining items|remaining rows|other items|items omitted|rows omitted|for brevity|and so on|\
-    go here|are the first";
+    go here|are the first|and # more|part # of|// etc|/* etc|a few of|abbreviated list|\
+    partial list|length limit|i stopped|say \"continue|und # weitere|y # más|et # autres";
 /// The words that start a sentence which takes back the JSON before it.
-const RETRACTIONS: &str = "wait actually correction oops scratch";
+const RETRACTIONS: &str = "wait actually correction oops scratch hmm edit korrektur corrección";
+/// The phrases by which a later sentence takes the JSON back.
+const SECOND_THOUGHTS: &str =
+    "on second thought|, the correct|i meant|also missed|i made a mistake";
 /// The most words in a label such as `An error occurred:`. A longer sentence may only explain the
 /// answer.
 const MAX_LABEL_WORDS: usize = 4;
@@ -32,17 +40,20 @@ pub(super) fn reports_failure(sentence: &str) -> bool {
 
 /// Returns true if `text` has one of the `phrases`, which `|` divides, in any letter case.
 pub(super) fn has_phrase(text: &str, phrases: &str) -> bool {
-    let text = text.to_lowercase().replace('’', "'");
+    let mut chars: Vec<_> = text.to_lowercase().replace('’', "'").chars().collect();
+    chars.dedup_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    let text = String::from_iter(chars).replace(|c: char| c.is_ascii_digit(), "#");
     phrases.split('|').any(|phrase| text.contains(phrase))
 }
 
-/// Returns true if `sentence` starts with one of [`RETRACTIONS`].
+/// Returns true if `sentence` starts with one of [`RETRACTIONS`], or has [`SECOND_THOUGHTS`].
 pub(super) fn retracts(sentence: &str) -> bool {
     let mut words = sentence.split(|c: char| !c.is_alphabetic());
     let first = words.find(|word| !word.is_empty()).unwrap_or_default();
     RETRACTIONS
         .split(' ')
         .any(|known| known.eq_ignore_ascii_case(first))
+        || has_phrase(sentence, SECOND_THOUGHTS)
 }
 
 /// Returns true if `sentence` only labels what follows it as a failure, as `Request failed` does.

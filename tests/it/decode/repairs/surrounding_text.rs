@@ -95,6 +95,11 @@ fn an_example_and_an_answer_that_is_taken_back_are_no_answer() {
         format!("I can’t help with that. The format is\n```json\n{DOOR}\n```"),
         format!("Here is a template you can fill in:\n{DOOR}"),
         format!("{DOOR}\n\nThese are dummy values."),
+        format!("Please paste it. I will return JSON like this:\n{DOOR}"),
+        format!("{DOOR}\n\nPlease replace these values with your own."),
+        format!("Here is a mock response:\n{DOOR}"),
+        format!("{DOOR}\n\nApologies, the correct priority is 3."),
+        format!("Zum Beispiel:\n{DOOR}"),
         format!("{DOOR}\nWait, the priority should be 3."),
         format!("```json\n{DOOR}\n```\nThat is the ticket. **Correction:** it is a window."),
     ] {
@@ -108,6 +113,11 @@ fn a_list_that_is_said_to_lack_items_is_no_answer() {
         "[\"a\" /* 38 more rows */]",
         "[\"a\",\n// ... remaining 40 omitted\n]",
         "[\"a\"]\n... and 40 others",
+        "[\"a\"]\n\n...and 47 more.",
+        "[\"a\"]\nI stopped here due to length limits.",
+        "Part 1 of 3:\n[\"a\"]",
+        "Here are a few of them:\n[\"a\"]",
+        "[\"a\"\n// etc.\n]",
         "Here are the first 2 of 40:\n[\"a\", \"b\"]",
     ] {
         assert_rejects::<Vec<String>>(reply, "leaves items out");
