@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::currency::{before_currency, split_last_word};
 use super::fold::{DigitGap, Folded};
+use super::identifier::is_mask;
 use super::sign::minus_sign;
 use super::unicode::is_currency;
 
@@ -67,7 +68,10 @@ pub(super) fn is_number(text: &str) -> bool {
 /// Returns true if the text `before` some digits makes them a part of a name, as in `A102`.
 pub(super) fn ends_in_name(before: &str) -> bool {
     let (_, word) = split_last_word(before);
-    !word.is_empty() && !PREFIXES.contains(&word) && before_currency(before).is_none()
+    !word.is_empty()
+        && !PREFIXES.contains(&word)
+        && !is_mask(word)
+        && before_currency(before).is_none()
 }
 
 /// Returns true if the digits after `before` end a name, a code such as `A-102`, or a date.

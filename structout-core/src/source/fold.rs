@@ -1,7 +1,7 @@
 //! Folds text for searching, and maps positions in the result back to the text as it was written.
 //!
 //! Folding removes typesetting: it normalises Unicode, quotes, dashes, digits and white space, and
-//! rejoins words and identifiers that a hyphen divides at the end of a line. It keeps letter case.
+//! rejoins words and identifiers that the end of a line divides. It keeps letter case.
 
 use std::collections::HashSet;
 use std::iter::Peekable;
@@ -159,16 +159,19 @@ fn read_cluster(
     }
 }
 
-/// Returns true if `text` ends in the start of an identifier and a hyphen, such as `INV-` or
-/// `A-2026-`. A blood group such as `AB-` and an amount such as `RM1.50-` are none.
+/// Returns true if `text` ends in the start of an identifier, such as `INV-`, `415-555-` or
+/// `A/2026/`. A blood group such as `AB-` and an amount such as `1.50-` or `500/-` are none.
 fn starts_identifier(text: &str) -> bool {
     let is_part = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || "-/".contains(c);
     let last = text.chars().rev().take(MAX_WORD_CHARS);
     let (head, word) = text.split_at(text.len() - last.take_while(|c| is_part(*c)).count());
-    let is_prefix = (3..=4).contains(&word.trim_end_matches('-').len());
-    word.starts_with(|c: char| c.is_ascii_uppercase())
-        && !head.ends_with(is_letter)
-        && (is_prefix || word.contains(|c: char| c.is_ascii_digit()))
+    let groups = word.get(..word.len().saturating_sub(1)).unwrap_or_default();
+
+    let is_prefix = (3..=4).contains(&groups.len());
+    let ends_amount = matches!(head.as_bytes(), [.., b'0'..=b'9', b'.' | b',']);
+    groups.ends_with(char::is_alphanumeric)
+        && !(head.ends_with(is_letter) || ends_amount)
+        && (is_prefix || groups.contains(|c: char| c.is_ascii_digit()))
 }
 
 impl Folded {
@@ -221,7 +224,7 @@ impl Folded {
                 if self.rejoin(first, ends_line, hyphenated) {
                     space = None;
                 }
-            } else if first.is_ascii_digit() && after_hyphen {
+            } else if first.is_ascii_digit() && (after_hyphen || self.text.ends_with('/')) {
                 space.take_if(|run| run.has_line_break && starts_identifier(&self.text));
             }
             self.push_space(space, read_to..range.start, first);

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use super::fold::{DigitGap, Folded};
+use super::iban::iban_at;
 
 /// The characters that join the groups of an identifier.
 const JOINERS: [char; 3] = ['-', '/', '_'];
@@ -24,11 +25,17 @@ fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Returns true for the letters that hide the digits of a card, as in `XXXX-4242`.
+pub(super) fn is_mask(letters: &str) -> bool {
+    letters.len() > 1 && letters.chars().all(|c| c.eq_ignore_ascii_case(&'x'))
+}
+
 /// Returns true if this run of letters and digits can be a group of an identifier. Words, decimals
 /// and quantities such as `5mg` cannot.
 fn is_group(token: &str) -> bool {
     if !has_digit(token) {
         return token.chars().all(char::is_uppercase)
+            && !is_mask(token)
             && token.chars().count() <= MAX_PREFIX_LETTERS;
     }
     let unit = token.trim_start_matches(|c: char| c.is_ascii_digit());
@@ -164,6 +171,7 @@ pub(super) fn identifiers(folded: &Folded) -> Vec<Range<usize>> {
     let text = folded.text.as_str();
     let groups = groups(text);
     let mut found = address_parts(text);
+    found.extend(groups.iter().filter_map(|group| iban_at(text, group.start)));
 
     let are_joined = |a: &Range<usize>, b: &Range<usize>| {
         b.start == a.end + 1 && text[a.end..].starts_with(JOINERS)
@@ -174,7 +182,7 @@ pub(super) fn identifiers(folded: &Folded) -> Vec<Range<usize>> {
         found.extend(whole.filter(|part| is_identifier(text, part)).map(span));
     }
 
-    // Of the identifiers with spaces, only an IBAN shows where it starts and how it goes on.
+    // An IBAN whose check digits are wrong still shows where it starts and how it goes on.
     let starts_iban = |group: &Range<usize>| {
         matches!(
             text[group.clone()].as_bytes(),
@@ -219,7 +227,8 @@ pub(super) fn without_spaces(text: &str) -> Option<String> {
 pub(super) fn spaced_identifiers(folded: &Folded) -> Vec<Range<usize>> {
     let text = folded.text.as_str();
     let groups = separate_groups(text, groups(text));
-    let mut found = Vec::new();
+    let ibans = groups.iter().filter_map(|group| iban_at(text, group.start));
+    let mut found: Vec<_> = ibans.collect();
 
     for spaced in groups.chunk_by(|a, b| are_spaced(folded, a, b)) {
         // Next to another group with digits, an identifier would be cut short.

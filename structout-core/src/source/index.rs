@@ -11,16 +11,13 @@ use std::sync::{Arc, OnceLock};
 
 use suffix::SuffixTable;
 
-use super::currency::{after_currency, before_currency, split_last_word};
+use super::boundary::{Boundary, boundaries};
 use super::fold::{Folded, HyphenatedWords, characters, fold, unescaped};
 use super::locale::Locale;
-use super::phone_or_card::phone_and_card_numbers;
 use super::places::SortedPlaces;
-use super::unicode::splits_word;
+use super::spaced_number::cuts_spaced_number;
 use super::utc_offset::{instant_key, split_offset};
-use super::{
-    FoldedSource, Mention, Place, Source, date, delimiter, digit_run, identifier, number, time,
-};
+use super::{FoldedSource, Mention, Place, Source, date, delimiter, identifier, number, time};
 use crate::tree::Quoting;
 
 /// How many quotes are searched for by a linear scan before the suffix array is built. A few short
@@ -28,15 +25,6 @@ use crate::tree::Quoting;
 const MAX_SCANS: usize = 32;
 /// The length of the longest quote that is searched for by a linear scan.
 const MAX_SCANNED_QUOTE_BYTES: usize = 256;
-
-/// Says whether a quote may start or end at an offset. Inside a word or a number it may not.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Boundary {
-    No,
-    /// The offset may be between two words or numbers, or inside one.
-    Doubtful,
-    Yes,
-}
 
 /// All the sources of a call, in the forms that can be searched.
 pub(super) struct Index {
@@ -76,90 +64,6 @@ fn lookup_key(quoting: Quoting, value: &str) -> String {
         Quoting::Time | Quoting::Local => split_offset(value).0.to_owned(),
         Quoting::Text | Quoting::Date => value.to_owned(),
     }
-}
-
-/// Returns the kind of boundary at each offset. `hyphens` are the offsets at which folding removed
-/// a hyphen.
-fn boundaries(
-    folded: &Folded,
-    hyphens: impl Iterator<Item = usize>,
-    identifiers: &[Range<usize>],
-) -> Vec<Boundary> {
-    let text = &folded.text;
-    let mut boundaries = vec![Boundary::No; text.len() + 1];
-    boundaries[0] = Boundary::Yes;
-    for (offset, c) in text.char_indices() {
-        let end = offset + c.len_utf8();
-        boundaries[end] = if splits_word(c, &text[end..]) {
-            Boundary::No
-        } else {
-            Boundary::Yes
-        };
-    }
-
-    // `well-` and `known` on two lines may be two words.
-    hyphens.for_each(|offset| boundaries[offset] = Boundary::Doubtful);
-
-    // A quote may not split a number, or take it without its minus sign.
-    for run in digit_run::runs(folded, 0..text.len()) {
-        let first_digit = run.range.start + 1;
-        boundaries[run.minus.map_or(first_digit, |minus| minus + 1)..run.range.end]
-            .fill(Boundary::No);
-        let between = if run.is_list {
-            Boundary::Yes
-        } else {
-            Boundary::Doubtful
-        };
-
-        // The currency of `45.00EUR` is a word of its own, unlike the letters of `RM102`.
-        if text[run.range.clone()].contains(['.', ',']) {
-            if before_currency(&text[..run.range.start]).is_some() && run.minus.is_none() {
-                boundaries[run.range.start] = Boundary::Yes;
-            }
-            if after_currency(&text[run.range.end..]).is_some() {
-                boundaries[run.range.end] = Boundary::Yes;
-            }
-        }
-        // `2 tablet` is not in `1/2 tablet`.
-        if run.range.len() == 1
-            && matches!(
-                text.as_bytes()[..run.range.start],
-                [.., b' ', b'1'..=b'9', b'/'] | [b'1'..=b'9', b'/']
-            )
-        {
-            boundaries[run.range.start] = Boundary::No;
-        }
-        for offset in run.loose {
-            boundaries[offset..=offset + 1].fill(between);
-        }
-    }
-
-    // `refundable` is not in `non-refundable`.
-    for (offset, rest) in text.match_indices("on-") {
-        let before = text[..offset].strip_suffix(['n', 'N']);
-        if before.is_some_and(|before| !before.ends_with(char::is_alphabetic)) {
-            boundaries[offset + rest.len()] = Boundary::No;
-        }
-    }
-
-    // `Brien` is not in `O'Brien`, nor `can` in `can't`.
-    for (offset, _) in text.match_indices('\'') {
-        let (before, after) = (&text[..offset], &text[offset + 1..]);
-        let is_surname = split_last_word(before).1 == "O" && after.starts_with(char::is_uppercase);
-        if is_surname || (before.ends_with(['n', 'N']) && after.starts_with(['t', 'T'])) {
-            boundaries[offset..=offset + 1].fill(Boundary::No);
-        }
-    }
-
-    for number in phone_and_card_numbers(folded) {
-        let inside = boundaries[number.start + 1..number.end].iter_mut();
-        inside.for_each(|boundary| *boundary = Boundary::Doubtful.min(*boundary));
-    }
-
-    for identifier in identifiers {
-        boundaries[identifier.start + 1..identifier.end].fill(Boundary::No);
-    }
-    boundaries
 }
 
 /// Folds all the sources into one text, and returns each one's range in it. A tool's result that
@@ -273,9 +177,7 @@ impl Index {
         }
 
         let is_url = quote.contains("://");
-        let amounts = number::bare_amount(&quote)
-            .map(|amount| self.places_of_value(Quoting::Exact, &amount))
-            .unwrap_or_default();
+        let number = number::bare_number(&quote);
         let mut places = Vec::new();
         let mut seen = 0;
         for start in self.hits(&quote).take(max_hits) {
@@ -284,13 +186,13 @@ impl Index {
             let boundaries = [self.boundaries[range.start], self.boundaries[range.end]];
             let cuts_url = is_url && identifier::cuts_url(&quote, &self.folded.text[range.end..]);
             if !boundaries.contains(&Boundary::No) && !cuts_url {
-                // The text `1.50` is as doubtful in `1.50-` as the number is.
-                let range = self.folded.to_written(&range);
-                let amount = amounts[amounts.indexes_within(&range)].first();
+                let is_doubtful = boundaries.contains(&Boundary::Doubtful)
+                    || cuts_spaced_number(&self.folded, &range)
+                    || (number.as_ref())
+                        .is_some_and(|number| self.is_number_in_doubt(number, &range));
                 places.push(Place {
-                    range,
-                    is_doubtful: boundaries.contains(&Boundary::Doubtful)
-                        || amount.is_some_and(|amount| amount.is_doubtful),
+                    range: self.folded.to_written(&range),
+                    is_doubtful,
                     is_sure_as_integer: false,
                 });
             }
@@ -302,6 +204,18 @@ impl Index {
             places.extend(grouped.iter().take(max_hits).cloned());
         }
         (SortedPlaces::new(places), seen)
+    }
+
+    /// Returns true if the folded text in `range` looks like `number`, and may not mean it. So the
+    /// text `1.50` is as doubtful in `1.50-` as the number is, and `-$15` is no part of `$10-$15`.
+    fn is_number_in_doubt(&self, number: &str, range: &Range<usize>) -> bool {
+        let places = self.places_of_value(Quoting::Exact, number);
+        let within = places.indexes_within(&self.folded.to_written(range));
+        match places[within].first() {
+            // A text keeps its decimal mark, so a doubt about that does not count.
+            Some(place) => place.is_doubtful && !place.is_sure_as_integer,
+            None => number.starts_with('-'),
+        }
     }
 
     /// Returns each text that may be a whole identifier, without its spaces, and its range.
@@ -374,8 +288,10 @@ impl Index {
         };
 
         if quoting == Quoting::Text {
-            self.spaced_identifiers()
-                .for_each(|(compact, range)| add(compact, range, false, false));
+            for (compact, range) in self.spaced_identifiers() {
+                let is_doubtful = cuts_spaced_number(&self.folded, &range);
+                add(compact, range, is_doubtful, false);
+            }
         } else {
             for mention in self.mentions(quoting) {
                 add(

@@ -7,6 +7,7 @@
 //! space are normalised. A hit is a match in that text, and becomes a place unless it splits a word
 //! or a number. A value's wire form is its text in the model's JSON, such as `2026-03-04`.
 
+mod boundary;
 mod brackets;
 mod compound;
 mod conventions;
@@ -19,6 +20,7 @@ mod delimiter;
 mod digit_run;
 mod fold;
 mod fraction;
+mod iban;
 mod identifier;
 mod index;
 mod layout;
@@ -26,9 +28,9 @@ mod locale;
 mod nearest;
 mod number;
 mod number_format;
-mod phone_or_card;
 mod places;
 mod sign;
+mod spaced_number;
 mod split_amount;
 mod time;
 mod unicode;
@@ -38,7 +40,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use index::{Boundary, Index};
+use boundary::Boundary;
+use index::Index;
 pub use locale::Locale;
 pub(crate) use places::Place;
 pub use places::Places;

@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use super::index::{Boundary, Index};
+use super::boundary::Boundary;
+use super::index::Index;
 
 /// How many pieces a quote is split into. One wrong character leaves all but one of them as they
 /// are in the source.

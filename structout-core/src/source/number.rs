@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::compound::compound;
 use super::currency::{after_currency, before_currency, split_last_word};
-use super::digit_run::{Digits, count_leading_digits, ends_in_name, runs, split_digits};
+use super::digit_run::{Digits, count_leading_digits, ends_in_name, is_number, runs, split_digits};
 use super::fraction::fraction;
 use super::layout::{Gap, is_one_of};
 use super::number_format::NumberFormat;
@@ -248,12 +248,19 @@ fn taken_bytes(source: &FoldedSource<'_>) -> Vec<bool> {
     taken
 }
 
-/// Returns the canonical form of a `quote` that is only an amount with cents and its currency.
-pub(super) fn bare_amount(quote: &str) -> Option<String> {
-    let unprefixed = after_currency(quote).unwrap_or(quote);
+/// Returns the canonical form of a `quote` that is only a number, with any minus and currency.
+pub(super) fn bare_number(quote: &str) -> Option<String> {
+    let unsigned = quote.strip_prefix('-').unwrap_or(quote);
+    let unprefixed = after_currency(unsigned).unwrap_or(unsigned);
     let digits = before_currency(unprefixed).unwrap_or(unprefixed).trim();
-    let (whole, cents) = interpretations(digits, None).pop()?;
-    (cents.len() == 2).then(|| canonical(false, &whole, cents, 0))
+    if digits.is_empty() || !is_number(digits) {
+        return None;
+    }
+
+    // Of the two readings of `1,234`, the whole number is the likelier.
+    let readings = interpretations(digits, None).into_iter();
+    let (whole, fraction) = readings.min_by_key(|(_, fraction)| fraction.len())?;
+    Some(canonical(unsigned.len() < quote.len(), &whole, fraction, 0))
 }
 
 /// Returns each number that `source` can be read to mention, in its canonical form.

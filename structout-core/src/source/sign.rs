@@ -8,8 +8,9 @@ use super::currency::{after_currency, before_currency};
 use super::layout::{Gap, is_one_of};
 use super::unicode::{is_currency, is_letter};
 
-/// The marks of a credit and a debit. Which of them is negative depends on whose account it is.
-const LEDGER_MARKS: [&str; 4] = ["CR", "DR", "Cr", "Dr"];
+/// The marks of a credit, a debit and an overdraft. Which is negative depends on whose account it
+/// is.
+const LEDGER_MARKS: [&str; 5] = ["CR", "DR", "Cr", "Dr", "OD"];
 /// The most letters and points in the abbreviation of a currency.
 const MAX_ABBREVIATION_CHARS: usize = 4;
 
@@ -53,8 +54,9 @@ pub(super) fn minus_sign(before: &str, after: &str) -> Option<usize> {
         .strip_suffix('-')
         .or_else(|| unemphasized.strip_suffix('-'))
         .or_else(|| before.trim_end_matches(' ').strip_suffix("(-)"))?;
-    let is_joined =
-        head.ends_with(|c: char| c.is_ascii_digit() || is_letter(c) || "-%)°".contains(c));
+    let is_joined = head.ends_with(|c: char| c.is_ascii_digit() || is_letter(c) || "-%)°".contains(c))
+        // A card's mask has more stars than Markdown's emphasis does.
+        || head.ends_with("****");
 
     // The currency of `2 $-5.00` belongs to the number after it, unlike that of `10 €-20 €`.
     let follows_amount = head.strip_suffix(is_currency).is_some_and(|amount| {

@@ -532,13 +532,21 @@ fn the_start_of_a_range_borrows_the_scale_of_its_end() {
 }
 
 #[test]
-fn an_amount_with_a_space_after_its_separator_is_one_number() {
+fn an_amount_with_a_space_beside_its_separator_is_one_number() {
     assert_matches_table::<Decimal>(
         None,
         &[
             ("TOTAL 12. 50\nCASH", "12.50", "12. 50"),
             ("TOTAL 12. 50\nCASH", "12", "12?"),
             ("TOTAL 12. 50\nCASH", "50", "50?"),
+            ("MILK 3. 49 F\nBREAD", "3.49", "3. 49"),
+            ("Milch 1, 29 B\nSUMME", "29", "29?"),
+            ("DISCOUNT 2. 50-", "2", "2?"),
+            ("Net loss   (12. 50)", "12", "12?"),
+            ("TOTAL 12 .50", "12.50", "12 .50"),
+            ("TOTAL 12 . 50", "50", "50?"),
+            ("It is $1,\n250.00 now", "250", "250.00?"),
+            ("Gum 2 .50", "0.50", ".50"),
             ("Tea 12. 50", "12.50", "12. 50?"),
             ("Tee 12, 50 €", "12.50", "12, 50"),
             ("Pay -$1, 234.50 now", "-1234.50", "-$1, 234.50"),
