@@ -58,6 +58,8 @@ impl Local {
     pub fn new(source: &str) -> Result<Self, Failure> {
         let mut profile = Profile::new("local", source);
         profile.dialect = Dialect::Local;
+        // The grammar only constrains the reply, so the prompt has to show the schema. A schema's
+        // grammar also leaves no room for a tool call.
         profile.shows_schema = false;
         profile.schema_with_tools = false;
         profile.forcing = Forcing::Named;
@@ -103,7 +105,7 @@ impl Local {
 impl Loaded {
     /// Loads the model on a blocking thread, which stops early if this future is dropped.
     async fn load(source: ModelSource) -> Result<Self, Failure> {
-        let (sender, _receiver) = oneshot::channel();
+        let (sender, _cancel_on_drop) = oneshot::channel();
         let cancellation = Cancellation::when_closed(sender);
         let task = spawn_blocking(move || source.load(&cancellation));
         let engine = Arc::new(task.await.map_err(crashed)??);

@@ -3,7 +3,7 @@
 
 /// A model's RoPE settings.
 pub(crate) struct Rope {
-    /// The angle by which each pair of dimensions rotates from one position to the next.
+    /// The angle in radians by which each pair of dimensions rotates from one position to the next.
     pub(crate) frequencies: Vec<f32>,
     /// True if a pair is two adjacent dimensions, and false if it has one from each half of a head.
     pub(crate) is_interleaved: bool,
@@ -18,12 +18,12 @@ impl Rope {
         Angles(self.frequencies.iter().map(sin_cos).collect())
     }
 
-    /// Rotates every head of each token by that token's angles.
-    pub(crate) fn apply(&self, tokens: &mut [f32], angles: &[Angles]) {
+    /// Rotates every head of each token's query or key by that token's angles.
+    pub(crate) fn apply(&self, vectors: &mut [f32], angles: &[Angles]) {
         let pairs = self.frequencies.len();
-        let width = tokens.len() / angles.len();
+        let width = vectors.len() / angles.len();
 
-        for (token, Angles(angles)) in tokens.chunks_mut(width).zip(angles) {
+        for (token, Angles(angles)) in vectors.chunks_mut(width).zip(angles) {
             for head in token.chunks_mut(2 * pairs) {
                 if self.is_interleaved {
                     for ([x, y], angle) in head.as_chunks_mut().0.iter_mut().zip(angles) {

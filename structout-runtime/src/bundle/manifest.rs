@@ -7,7 +7,7 @@ use structout_core::source::Locale;
 
 use super::error::BundleError;
 use crate::format::Version;
-use crate::run::VOTES;
+use crate::run::ALLOWED_VOTES;
 use crate::{Effort, Mode};
 
 /// The file name of the manifest.
@@ -164,11 +164,14 @@ impl ModelPolicy {
         if self.temperature.is_some_and(is_invalid) {
             return Err("model.temperature must be zero or more".into());
         }
-        if self.votes.is_some_and(|votes| !VOTES.contains(&votes)) {
+        if self
+            .votes
+            .is_some_and(|votes| !ALLOWED_VOTES.contains(&votes))
+        {
             return Err(format!(
                 "model.votes must be from {} to {}",
-                VOTES.start(),
-                VOTES.end()
+                ALLOWED_VOTES.start(),
+                ALLOWED_VOTES.end()
             ));
         }
         if self.max_tokens == Some(0) {

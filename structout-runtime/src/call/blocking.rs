@@ -20,8 +20,8 @@ static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
 
 /// # From synchronous code
 impl<T: LlmOutput + Send> Extract<T> {
-    /// Runs to the value, and blocks this thread until then. Any number of threads may do so at
-    /// once.
+    /// Runs the call, and blocks this thread until it has a value. Any number of threads may do so
+    /// at once.
     ///
     /// ```
     /// use structout_runtime::testing::Scripted;

@@ -74,8 +74,9 @@ impl Fields {
         (!field.alternatives.is_empty()).then_some(field)
     }
 
-    /// Returns each way in which a violation's path can lead through the plain form, as its keys.
-    /// The result is empty if the type has no such path.
+    /// Converts a violation's path to the keys that lead to its value in serde's JSON of the type.
+    /// There are several lists of keys if an enum's variants have fields of one name, and none if
+    /// the type has no such path.
     pub(super) fn plain_paths(&self, path: &str) -> Vec<Vec<Key<'_>>> {
         self.contract.plain_paths(path)
     }
@@ -92,7 +93,7 @@ impl Fields {
         })
     }
 
-    /// Returns true if a violation's path leads to a single float.
+    /// Returns true if a violation's path leads to a single float, which one in a map is not.
     pub(super) fn is_float(&self, path: &str) -> bool {
         let paths = self.plain_paths(path);
         let is_outside_maps = paths.iter().any(|keys| !keys.contains(&Key::Entry));
@@ -101,6 +102,7 @@ impl Fields {
     }
 
     /// Returns the path that a column's heading names, whatever its letter case and separators.
+    /// Where that fits two fields, the heading has to be exact.
     pub(super) fn path_for_heading(&self, heading: &str) -> Option<String> {
         let mut path = String::new();
         for step in steps(heading) {
@@ -120,6 +122,7 @@ impl Fields {
 
     /// Returns the paths that a heading would name but for a typo or two in its last name.
     pub(super) fn typo_suggestions(&self, heading: &str) -> Vec<String> {
+        // This allows about one edit in four characters.
         const MIN_SIMILARITY: f64 = 0.7;
 
         let (parent, last) = match heading.rsplit_once('.') {
@@ -175,6 +178,7 @@ impl<'a> Field<'a> {
             Form::Text(_) | Form::Choice(_) => kind == JsonType::String,
             Form::List { .. } | Form::Tuple(_) => kind == JsonType::Array,
             Form::Map { .. } | Form::Object(_) => kind == JsonType::Object,
+            // A free JSON value has no type to go by, and the others were resolved to alternatives.
             Form::Json | Form::Union(_) | Form::Ref(_) => false,
         })
     }
@@ -228,6 +232,7 @@ impl<'a> Field<'a> {
 
 /// Returns true if a node allows only a fixed set of values.
 fn has_fixed_options(node: &Node) -> bool {
+    // A `Nullable` stands for its null here, since its other branch is a node of its own.
     let is_finite_type = matches!(
         node.form,
         Form::Choice(_) | Form::Bool | Form::Null | Form::Nullable(_)

@@ -5,17 +5,24 @@ use std::fmt::{self, Write};
 use super::risk_coverage::{OperatingPoint, operating_points};
 use super::{Bin, CaseResult, Metric, calibration};
 
+/// The edges of a chart's grid, within a view box of 360 by 250. The labels stand in the margins.
+const LEFT: f64 = 56.0;
+const RIGHT: f64 = 336.0;
+const TOP: f64 = 10.0;
+const BOTTOM: f64 = 210.0;
+
 /// Converts a share of a chart's width, from 0 to 1, to an SVG coordinate.
 fn x(share: f64) -> f64 {
-    56.0 + share * 280.0
+    LEFT + share * (RIGHT - LEFT)
 }
 
 /// Converts a share of a chart's height, from 0 to 1, to an SVG coordinate.
 fn y(share: f64) -> f64 {
-    210.0 - share * 200.0
+    BOTTOM - share * (BOTTOM - TOP)
 }
 
-/// A chart's title and axes. The x axis goes from 0 to 100%, and the y axis from 0 to `y_max`.
+/// A chart's title and axes. The x axis goes from 0 to 1, and the y axis from 0 to `y_max`. Both
+/// are labelled in percent.
 struct Chart {
     title: &'static str,
     x_label: &'static str,
@@ -43,7 +50,7 @@ impl Chart {
             let y = y(share);
             write!(
                 out,
-                "<path class=\"axis\" d=\"M56 {y}H336M{x} 10V210\"/>\
+                "<path class=\"axis\" d=\"M{LEFT} {y}H{RIGHT}M{x} {TOP}V{BOTTOM}\"/>\
                  <text x=\"{x}\" y=\"226\">{}%</text>\
                  <text x=\"38\" y=\"{y}\" dy=\"4\">{:.0}%</text>",
                 share * 100.0,
@@ -101,6 +108,7 @@ pub(super) fn write_risk_coverage(out: &mut String, results: &[CaseResult]) -> f
         .collect();
     let all_points = operating_points(calibration::predictions(&labelled));
     let step = all_points.len().div_ceil(MAX_POINTS).max(1);
+    // The points are thinned from the end, so that the one which accepts every case stays.
     let points: Vec<OperatingPoint> = all_points.into_iter().rev().step_by(step).collect();
     let Some(accepting_all) = points.first() else {
         return Ok(());
@@ -120,7 +128,10 @@ pub(super) fn write_risk_coverage(out: &mut String, results: &[CaseResult]) -> f
     let x_of = |point: &OperatingPoint| x(point.accepted as f64 / labelled.len() as f64);
     let y_of = |point: &OperatingPoint| y(error_rate(point) / chart.y_max);
     let at_random = y_of(accepting_all);
-    write!(out, "<path class=\"ideal\" d=\"M56 {at_random:.1}H336\"/>")?;
+    write!(
+        out,
+        "<path class=\"ideal\" d=\"M{LEFT} {at_random:.1}H{RIGHT}\"/>"
+    )?;
 
     out.push_str("<polyline class=\"curve\" points=\"");
     for point in &points {

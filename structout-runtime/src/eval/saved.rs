@@ -110,7 +110,8 @@ pub struct CaseResult {
     pub first_schema_pass: bool,
     /// True if the last answer fitted the schema.
     pub final_schema_pass: bool,
-    /// True if the last answer also passed `quoted`, the rules and the caller's checks.
+    /// True if the last answer also passed the check of its quotes, the rules and the caller's
+    /// checks.
     pub rule_pass: bool,
     /// The name of each tool call, and whether it succeeded.
     pub tool_calls: Vec<(String, bool)>,
@@ -130,7 +131,7 @@ pub struct CaseResult {
     pub requests: usize,
     /// The tokens of all the requests.
     pub usage: Usage,
-    /// The cost of all the requests, if every model that was asked has a price.
+    /// The cost of all the requests in the currency of the prices, if every model that was asked has a price.
     pub cost: Option<f64>,
     /// The time that the whole call took, in milliseconds.
     pub latency_ms: f64,
@@ -160,7 +161,7 @@ pub struct FieldResult {
     pub nullable: bool,
     /// True if the field is one of a fixed set of values.
     pub categorical: bool,
-    /// The measured confidence of the model's value.
+    /// The measured confidence of the model's value, from 0 to 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,
     /// The numbers of right values and of right items, for a list or a map that is not entirely
@@ -184,7 +185,7 @@ pub struct Score {
     /// The score of the model's value, or 0 if there was none.
     pub value: f64,
     /// The score of the majority baseline, which is each field's most common label. It is `None`
-    /// unless those make a complete value.
+    /// unless those labels together form a valid answer.
     pub trivial: Option<f64>,
 }
 
@@ -325,7 +326,7 @@ impl Run {
         self.results.iter().all(has_same_hash).then_some(first)
     }
 
-    /// Describes the outage, if one took all of the cases, or more than one and more than a tenth.
+    /// Describes the outage, if every case was lost to it, or at least two and over a tenth.
     /// Such a run is unfinished: `Eval::run` does not save it, and it cannot be a baseline.
     pub(super) fn outage(&self) -> Option<String> {
         let lost: Vec<_> = self

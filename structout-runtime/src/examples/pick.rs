@@ -128,7 +128,7 @@ impl ExamplePicker {
                 continue;
             }
 
-            match self.wire_answer(case, contract) {
+            match self.answer_as_reply(case, contract) {
                 Ok(answer) => {
                     picked.ids.push(case.id.clone());
                     picked.examples.push((case.input.clone(), answer));
@@ -146,9 +146,8 @@ impl ExamplePicker {
     }
 
     /// Returns a case's answer as the model should write it, or its violations of the contract. A
-    /// field that has no label is left out, since any value would teach the model something that
-    /// nobody said.
-    fn wire_answer(&self, case: &PoolCase, contract: &Contract) -> Result<String, String> {
+    /// field that has no label is left out, since any value would be an invented label.
+    fn answer_as_reply(&self, case: &PoolCase, contract: &Contract) -> Result<String, String> {
         let decoder = Decoder {
             plain: true,
             ..Decoder::new(contract)
@@ -182,7 +181,8 @@ fn omit_unlabelled(tree: &mut Tree, path: &str, unlabelled: &mut Vec<String>) {
     };
     for (name, member) in members {
         let path = join_path(path, name);
-        // An empty span means that the case's JSON does not have this field.
+        // An empty span means that the case's JSON does not have this field. The decoder has then
+        // filled it in, and `Omitted` keeps its key out of the reply.
         let is_unlabelled = member.span.is_empty()
             && matches!(member.value, Value::Null | Value::Absent | Value::Unread);
         if is_unlabelled {

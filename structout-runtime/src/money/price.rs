@@ -113,7 +113,7 @@ impl Price {
     }
 }
 
-/// One model's prices at one time. It has several if a longer input costs more for each token.
+/// One model's base price, and the tiers by which a longer input costs more for each token.
 #[derive(Clone)]
 pub(crate) struct Rates {
     /// The price of a request that is above no threshold.

@@ -1,5 +1,6 @@
 //! The canonical JSON of an intent's arguments or of a result, in which equal values have equal
 //! text. When an idempotency key comes again, an equal value is a repeat and any other a conflict.
+//! An intent is a side effect that has been queued for delivery.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -71,6 +72,7 @@ fn unmarked(value: Value) -> Value {
 
 /// Compares a value with stored JSON. The trailing zeros of a marked decimal do not count.
 fn is_equal(marked: &Value, stored: &Value) -> bool {
+    // The zeros at the end of an exponent do count.
     fn trim_zeros(digits: &str) -> &str {
         if digits.contains('.') && !digits.contains(['e', 'E']) {
             digits.trim_end_matches('0').trim_end_matches('.')
@@ -79,8 +81,9 @@ fn is_equal(marked: &Value, stored: &Value) -> bool {
         }
     }
 
-    match (marked.get(DECIMAL_MARK).unwrap_or(marked), stored) {
-        (Value::String(ours), Value::String(theirs)) if marked.is_object() => {
+    let decimal = marked.get(DECIMAL_MARK);
+    match (decimal.unwrap_or(marked), stored) {
+        (Value::String(ours), Value::String(theirs)) if decimal.is_some() => {
             trim_zeros(ours) == trim_zeros(theirs)
         }
         (Value::Array(ours), Value::Array(theirs)) => {

@@ -16,7 +16,8 @@ pub(super) struct SseParser {
 }
 
 impl SseParser {
-    /// Reads `bytes` up to the end of the next event, and returns its data.
+    /// Reads `bytes` up to the end of the next event, and returns its data, or `None` if the
+    /// event needs more bytes. The data keeps its white space, which JSON allows.
     pub(super) fn next(&mut self, bytes: &mut &[u8]) -> Result<Option<String>, Failure> {
         while let Some(end) = bytes.iter().position(|byte| matches!(byte, b'\n' | b'\r')) {
             let ends_crlf =
@@ -28,6 +29,7 @@ impl SseParser {
                 return into_utf8(std::mem::take(&mut self.data)).map(Some);
             }
 
+            // A byte order mark can only be on the first line, and stripping it elsewhere does no harm.
             let line = self
                 .line
                 .strip_prefix("\u{feff}".as_bytes())

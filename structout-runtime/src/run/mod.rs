@@ -54,7 +54,7 @@ pub(crate) use mailbox::{MAIN_RUN, Mail, Mailbox, PendingRequest};
 pub use outcome::Outcome;
 pub(crate) use plan::Plan;
 pub use report::{Attempt, AttemptOutcome, PromptVersion, Report};
-pub(crate) use settings::{Limits, Settings, VOTES};
+pub(crate) use settings::{ALLOWED_VOTES, Limits, Settings};
 pub(crate) use task::{Excerpt, Task};
 pub use unfinished::Unfinished;
 pub use validator::CheckError;

@@ -45,8 +45,8 @@ pub struct Report {
     /// The confidence of the answer that was accepted or sent to review, and how it was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<Confidence>,
-    /// True if the answer came from the [cache](crate::Client::cache) or an equal call. There are
-    /// then no attempts.
+    /// True if the answer came from the [cache](crate::Client::cache) or an identical call in flight.
+    /// There are then no attempts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cached: bool,
     /// How many bytes of the input, its documents and the history were
@@ -91,10 +91,10 @@ pub struct Attempt {
     /// reply. Where a field is `sensitive`, it is what could be read of the answer, redacted.
     pub raw: Option<String>,
     /// What the model wrote, if it was asked again for only the wrong parts of its answer. `raw` is
-    /// then the answer with those in it.
+    /// then the earlier answer with these corrections merged in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parts: Option<String>,
-    /// The bytes of the input that the request held, if that was one chunk of it.
+    /// The byte range of the input that the request held, if that was one chunk of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub chunk: Option<std::ops::Range<usize>>,
     /// True if the request was made for a vote on an answer that had passed already.
@@ -121,7 +121,7 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    /// Returns the cost that a spending cap counts, which includes the estimate for a lost reply.
+    /// Returns the cost that a spending cap counts, which for a lost reply is the estimate.
     pub(crate) fn cost_toward_cap(&self) -> Option<f64> {
         self.estimated_cost.or(self.cost)
     }

@@ -1,7 +1,7 @@
 //! A call's settings and limits, with their defaults.
 //!
 //! Checkpoints hold both structs as they serialize, and stored hashes are made from [`Settings`].
-//! So no field's name may change, and a new field needs a default at which it is left out.
+//! So no field's name may change, and a new field must not be serialized while it has its default.
 
 use std::collections::BTreeMap;
 use std::ops::{Not, RangeInclusive};
@@ -21,13 +21,13 @@ use crate::phrase::Phrases;
 const MAX_DOUBLINGS: u32 = 4;
 const DEFAULT_VOTES: u32 = 5;
 /// The numbers of votes that a call may ask for.
-pub(crate) const VOTES: RangeInclusive<u32> = 2..=40;
+pub(crate) const ALLOWED_VOTES: RangeInclusive<u32> = 2..=40;
 
 /// Paths of fields, each with the strings that are allowed there.
 pub(super) type Choices = Vec<(String, Vec<String>)>;
 
 /// Descriptions of choices, by the field's path and then by the choice.
-pub(super) type Descriptions = BTreeMap<String, BTreeMap<String, String>>;
+pub(super) type ChoiceDescriptions = BTreeMap<String, BTreeMap<String, String>>;
 
 /// What shapes every request of a call. A resumed call cannot change it.
 ///
@@ -38,11 +38,11 @@ pub(crate) struct Settings {
     pub(crate) prompt_version: Option<PromptVersion>,
     pub(crate) model: Option<String>,
     pub(crate) mode: Option<Mode>,
-    /// Replies are not repaired, so that each repair that one would need is a violation.
+    /// Replies are not repaired, so anything that would need a repair is a violation.
     pub(crate) exact: bool,
     pub(crate) choices: Choices,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) descriptions: Descriptions,
+    pub(crate) descriptions: ChoiceDescriptions,
     pub(crate) temperature: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reasoning: Option<Effort>,
@@ -74,7 +74,8 @@ pub(crate) struct Settings {
     /// before the client's own.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) fallback_models: Vec<String>,
-    /// The descriptions that a bundle pins, by the tool's name. The answer's have an empty name.
+    /// The descriptions that a bundle pins, by the tool's name. Those of the output type are
+    /// under the empty name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) pinned_descriptions: BTreeMap<String, structout_core::contract::Descriptions>,
 }
@@ -88,19 +89,23 @@ impl Settings {
 
 /// How much a run may try, take and spend. A resumed call may change it.
 ///
-/// Each field is documented at its setter in `Defaults`. Some of those add `max_` to the name.
+/// A field with no comment is documented at its setter in `Defaults`. Some of those add `max_` to the name.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Limits {
+    /// How often an invalid answer is asked for again.
     pub(crate) reasks: u32,
+    /// How often a request that failed is sent again.
     pub(crate) retries: u32,
     pub(crate) tool_turns: u32,
     pub(crate) requests: u32,
     pub(crate) total_tokens: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) cost: Option<f64>,
+    /// The delay before the first retry.
     pub(crate) backoff: Duration,
     pub(crate) deadline: Duration,
     pub(crate) request_timeout: Duration,
+    /// The longest silence within a streamed reply.
     pub(crate) stall_timeout: Duration,
     pub(crate) input_bytes: usize,
     pub(crate) reply_bytes: usize,

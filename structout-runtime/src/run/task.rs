@@ -8,7 +8,7 @@ use structout_core::schema::SharedContract;
 use structout_core::source::{Locale, Sources};
 
 use super::policy_counts::PolicyCounts;
-use super::settings::{Choices, Descriptions, Limits, Settings, VOTES};
+use super::settings::{ALLOWED_VOTES, ChoiceDescriptions, Choices, Limits, Settings};
 use crate::model::{Failure, Request};
 use crate::phrase::Phrase;
 use crate::schema::{Dialect, ToolDefinition};
@@ -18,7 +18,7 @@ use crate::tool::{Caller, ToolSpec};
 pub(super) fn narrowed(
     contract: &SharedContract,
     choices: &Choices,
-    descriptions: &Descriptions,
+    descriptions: &ChoiceDescriptions,
 ) -> Result<SharedContract, Failure> {
     if choices.is_empty() {
         return Ok(contract.clone());
@@ -195,11 +195,11 @@ impl Task {
                 "the temperature must be a number, and not below zero",
             ));
         }
-        if !VOTES.contains(&self.settings.votes()) {
+        if !ALLOWED_VOTES.contains(&self.settings.votes()) {
             return Err(Failure::config(format!(
                 "the number of votes must be from {} to {}",
-                VOTES.start(),
-                VOTES.end()
+                ALLOWED_VOTES.start(),
+                ALLOWED_VOTES.end()
             )));
         }
         Ok(())

@@ -10,8 +10,8 @@ use crate::model::{ToolCall, ToolResult};
 
 /// The result of a valid call that did not run because its turn was halted.
 pub(crate) const STOPPED: &str = "Not run, because the turn was stopped.";
-/// The result of a valid call that did not run because the run is read-only or a dry run. This text
-/// and `STOPPED` are all that tells a record's reasons for `Skipped` apart.
+/// The result of a valid call that did not run because the run is read-only or a dry run. A stored
+/// record is compared with this text and with `STOPPED` to learn why its call was skipped.
 pub(super) const READ_ONLY: &str =
     "Not run: side effects are off. Answer as if it had been requested.";
 
@@ -132,7 +132,7 @@ impl ToolRecord {
         self.status == ToolStatus::Skipped && self.result == READ_ONLY
     }
 
-    /// Returns true if the call did not run because of a problem of its own, and not because of
+    /// Returns true if the call had bad arguments, was denied, or was skipped for any reason but
     /// another call or `read_only`. Approvals use it to notice a bad edit, and evaluations to tell
     /// which calls count as made.
     #[cfg(any(feature = "eval", feature = "sqlite", feature = "postgres"))]
@@ -154,11 +154,13 @@ impl ToolRecord {
             self.result.clone()
         };
 
+        // A result names its call, and needs none of the arguments.
         let call = ToolCall::new(&self.id, &self.name, "");
         if self.status.is_success() {
             call.result(content)
         } else {
-            call.answer(content, true)
+            let is_error = true;
+            call.answer(content, is_error)
         }
     }
 }

@@ -13,8 +13,10 @@ pub(crate) struct Portable;
 impl Cpu for Portable {
     type Floats = [f32; LANES];
     type Sums = [i32; LANES];
+    /// A processor that is not known may have few registers, so a kernel takes two tokens at once.
     const GROUP_SIZE: usize = 2;
 
+    /// Runs `work` as it is, since there are no CPU features to enable.
     fn vectorized<T>(self, work: impl FnOnce() -> T) -> T {
         work()
     }
@@ -25,7 +27,7 @@ impl Cpu for Portable {
     }
 
     /// Moves the bits into place and corrects the exponent, which vectorizes where `f16::to_f32`
-    /// does not.
+    /// does not. The values must be finite.
     #[inline(always)]
     fn widen(self, values: &[f16; LANES]) -> Self::Floats {
         // The exponent biases of `f32` and `f16` are 127 and 15.
@@ -51,6 +53,7 @@ impl Cpu for Portable {
         array::from_fn(|lane| a[lane] * b[lane] + sum[lane])
     }
 
+    /// Starts at zero, since `dot` takes the offset off each weight and so needs no correction.
     #[inline(always)]
     fn initial_sums(self, _offset_correction: i32) -> Self::Sums {
         [0; LANES]

@@ -94,7 +94,7 @@ impl Aligner<'_> {
         let mut wrapped = None;
         if let [(key, member)] = written.members()
             && matches!(member.value, Value::List(_))
-            && self.is_neutral_key(key, node)
+            && self.is_wrapper_key(key, node)
         {
             wrapped = Some(self.run_trial(|aligner| {
                 aligner.repair(RepairKind::Wrapper);

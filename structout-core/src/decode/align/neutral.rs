@@ -75,7 +75,7 @@ fn is_one_item(text: &str) -> bool {
 impl Aligner<'_> {
     /// Returns true if a wrapper's `key` only names the value that `node` stands for. Any other
     /// key, such as `error` or `free_from`, may change the value's meaning.
-    pub(super) fn is_neutral_key(&self, key: &str, node: &Node) -> bool {
+    pub(super) fn is_wrapper_key(&self, key: &str, node: &Node) -> bool {
         let contract = self.decoder.contract;
         let type_name = |node: &Node| {
             let def = contract

@@ -146,7 +146,8 @@ impl Aligner<'_> {
         }
 
         let mut tree = Tree::from(Value::Object(values));
-        tree.faulty |= !self.drop_extra_members(object, &extra, has_missing);
+        let are_all_dropped = self.drop_or_reject_extra(object, &extra, has_missing);
+        tree.faulty |= !are_all_dropped;
         tree
     }
 
@@ -154,7 +155,8 @@ impl Aligner<'_> {
     fn omission(&self, prop: &Prop) -> Omission {
         let form = &self.decoder.contract.resolve(&prop.node).form;
         let is_nullable = matches!(form, Form::Nullable(_));
-        // A plain value becomes an example, which has to have every key that strict mode asks for.
+        // Null stands for the default, except in an `Option` whose default is `Some`. A few-shot
+        // example, which is decoded as `plain`, writes null there too, since it needs every key.
         let is_like_null = !is_nullable || prop.defaults_to_null || self.decoder.plain;
         match prop.role {
             Role::Defaulted if is_like_null => Omission::Null,
@@ -165,7 +167,7 @@ impl Aligner<'_> {
     }
 
     /// Drops each unknown member as a repair, or rejects it. Returns true if all were dropped.
-    fn drop_extra_members(
+    fn drop_or_reject_extra(
         &mut self,
         object: &Object,
         extra: &[&Member],
@@ -266,7 +268,7 @@ impl Aligner<'_> {
     /// may be a wrapper around one.
     fn align_unrelated_object(&mut self, node: &Node, object: &Object, written: &Tree) -> Tree {
         if let [(key, member)] = written.members()
-            && self.is_neutral_key(key, node)
+            && self.is_wrapper_key(key, node)
             && match_members(field_names(object), member.members())
                 .fields
                 .iter()

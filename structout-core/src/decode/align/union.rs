@@ -311,7 +311,7 @@ impl Aligner<'_> {
         let (kind, inner) = match (&nested, written.members()) {
             (Some(inner), _) => (RepairKind::NestedJson, inner),
             (None, [(key, member)])
-                if !member.members().is_empty() && self.is_neutral_key(key, node) =>
+                if !member.members().is_empty() && self.is_wrapper_key(key, node) =>
             {
                 (RepairKind::Wrapper, member)
             }

@@ -1,4 +1,5 @@
-//! Counts of outcomes that a router has gathered in memory and not yet written.
+//! Counts of outcomes that a router has gathered in memory and not yet written. A router
+//! picks the bundle for each call. A shadow run tries a new bundle beside the real one.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,7 @@ pub(super) const OK: &str = "ok";
 pub(super) const PAUSED: &str = "paused";
 /// The stored outcome of a shadow run that was not made.
 pub(super) const SKIPPED: &str = "skipped";
-/// The start of the stored outcome of a shadow run's field that is equal to the stable bundle's.
+/// The prefix in `agrees:FIELD`, which says that a shadow run and the real run gave the same value.
 pub(super) const AGREES: &str = "agrees";
 
 /// Counts that are not in the database yet.
@@ -76,7 +77,7 @@ pub(super) struct Tally {
 }
 
 impl Tallies {
-    /// Counts one run, and its cost if there is a report.
+    /// Counts one run, and its usage if there is a report.
     pub(in crate::bundle) fn count(&mut self, key: TallyKey, report: Option<&Report>) {
         // The usage that a provider reports must not overflow a column.
         let capped = |number: u128| i64::from(u32::try_from(number).unwrap_or(u32::MAX));

@@ -10,7 +10,7 @@ use structout_runtime::Quotes;
 use super::inputs::Input;
 use crate::files::{in_file, write_page};
 
-/// The template's name, whose ending makes it escape its values.
+/// The template's name. The `.html` suffix turns on auto-escaping.
 const INDEX_NAME: &str = "index.html";
 const INDEX_TEMPLATE: &str = concat!(
     "<!doctype html>\n",
@@ -53,10 +53,11 @@ impl<'a> Pages<'a> {
         }
     }
 
-    /// Writes the index. A single input with no value gets one too, so that a page of an earlier
-    /// run is not taken for its own.
+    /// Writes the index. A single input with no value gets one too, which overwrites any stale page
+    /// of an earlier run.
     pub(super) fn finish(&self, inputs: &[Input], have_values: &[bool]) -> Result<(), String> {
-        if self.folder.is_none() && have_values == [true] {
+        let has_own_page = self.folder.is_none() && have_values == [true];
+        if has_own_page {
             return Ok(());
         }
 
@@ -68,6 +69,7 @@ impl<'a> Pages<'a> {
             .as_encoded_bytes();
         let folder =
             percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC).to_string();
+        // An id is JSON, and one that is a string is shown without its quotes.
         let display_id = |input: &Input| {
             serde_json::from_str(input.id.get()).unwrap_or_else(|_| input.id.to_string())
         };

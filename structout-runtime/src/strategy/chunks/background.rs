@@ -9,7 +9,7 @@ use std::ops::Range;
 use structout_core::tree::Tree;
 
 use super::answer::places;
-use super::compare::{covers, is_one_reading_whole};
+use super::compare::{covers, one_covers_all};
 use super::cuts::Ask;
 use super::document::{CONTEXT_ALONE, Document};
 use super::reading::Reading;
@@ -113,7 +113,5 @@ fn are_same(known: &[Tree], listed: &[Tree]) -> bool {
 
 /// Returns true if `item` may be a reading of one of the `others`.
 fn may_be_among(item: &Tree, others: &[Tree]) -> bool {
-    others
-        .iter()
-        .any(|other| is_one_reading_whole(&[other, item]))
+    others.iter().any(|other| one_covers_all(&[other, item]))
 }

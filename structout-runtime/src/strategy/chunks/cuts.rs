@@ -7,7 +7,7 @@ use structout_core::source::Sources;
 use structout_core::tree::Tree;
 
 use super::answer::{is_blank, overlaps};
-use super::compare::{is_exact, is_one_reading_whole};
+use super::compare::{is_reproducible, one_covers_all};
 use super::document::Document;
 use super::reading::{ChunkList, Quote, Reading};
 use super::split::LONG_ITEM_CHARS;
@@ -100,7 +100,7 @@ fn can_unite(earlier: &ChunkList<'_>, later: &ChunkList<'_>, items: &[Tree]) -> 
     let is_sure = |(index, item): (usize, &Tree)| {
         // The first and the last item may be parts of records that a cut has divided.
         let is_inner = index > 0 && index + 1 < items.len();
-        (has(earlier, item) && has(later, item)) || (is_inner && is_exact(item))
+        (has(earlier, item) && has(later, item)) || (is_inner && is_reproducible(item))
     };
     later.contested.is_empty() && items.iter().enumerate().all(is_sure)
 }
@@ -184,7 +184,7 @@ fn pair_by_count(earlier: &ChunkList<'_>, later: &mut ChunkList<'_>, items: &[Tr
         let ours = earlier.readings[first + index].tree;
         let theirs = later.readings[index].tree;
         !later.items.contains(&earlier.items[first + index])
-            && is_one_reading_whole(&[ours, &items[index], theirs])
+            && one_covers_all(&[ours, &items[index], theirs])
     };
     if !(0..count).all(agrees) {
         return false;
