@@ -84,6 +84,7 @@ async fn a_cancelled_vote_resumes_after_a_retry_and_is_not_passed_to_the_fallbac
     batch.cancel().await.unwrap();
     let error = run_one(&batch, call.clone()).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
+    assert_eq!(error.unfinished().unwrap().value["priority"], 2);
 
     batch.retry().await.unwrap();
     assert_eq!(run_one(&batch, call).await.unwrap().value.priority, 2);
