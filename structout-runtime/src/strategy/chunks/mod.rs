@@ -1,8 +1,8 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
 //! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `sections`,
-//! `extents`, `long_items`, `reading`, `compare`, `by_place`, `cuts`, `owners`, `background`, `join`, `conflicts`,
-//! `merge`, `reader`, `ending`, and this one.
+//! `extents`, `long_items`, `reading`, `compare`, `by_place`, `cuts`, `owners`, `background`,
+//! `join`, `conflicts`, `merge`, `reader`, `ending`, and this one.
 
 mod answer;
 mod background;
