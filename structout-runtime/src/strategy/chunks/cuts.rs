@@ -46,7 +46,7 @@ pub(super) fn settle_cut<'a>(
             // Only an item at the edge of a chunk can be a part of a record that is no item.
             let (list, index) = if of_earlier.contains(&last) {
                 (earlier, last)
-            } else if of_later.contains(&0) {
+            } else if of_later.contains(&0) && !starts_whole(document, later) {
                 (&*later, 0)
             } else {
                 return Ok(None);
@@ -61,6 +61,16 @@ pub(super) fn settle_cut<'a>(
         Some(items) if is_set && can_unite(earlier, later, items) => Ok(None),
         _ => Err(overlap),
     }
+}
+
+/// Returns true if a chunk's first item is taken to be whole: the chunk starts after a blank line,
+/// and the item has no null for a field that the text before could hold.
+fn starts_whole(document: &Document, list: &ChunkList<'_>) -> bool {
+    let text = &document.input.text;
+    let (before, after) = text.split_at(list.passage.start);
+    let space = &text[before.trim_end().len()..text.len() - after.trim_start().len()];
+    let is_complete = |first: &Reading<'_>| !first.tree.any(is_blank);
+    space.matches('\n').count() > 1 && list.readings.first().is_some_and(is_complete)
 }
 
 /// Returns the overlap with `chars` characters on both sides.
