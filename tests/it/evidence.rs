@@ -7,6 +7,7 @@ mod html_page;
 mod numbers;
 mod occurrences;
 mod repeated_items;
+mod signs;
 mod texts;
 mod times;
 mod unverified;
