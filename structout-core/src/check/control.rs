@@ -18,6 +18,7 @@ pub(crate) fn find_stray(text: &str, sources: Option<&Sources>) -> Option<char> 
     let mut has_open_dollar = false;
 
     for (index, &byte) in bytes.iter().enumerate() {
+        // A `$$` opens or closes a formula as one `$` does, so only its last sign counts.
         has_open_dollar ^= byte == b'$' && bytes.get(index + 1) != Some(&b'$');
         if byte >= b' ' {
             continue;
@@ -28,11 +29,12 @@ pub(crate) fn find_stray(text: &str, sources: Option<&Sources>) -> Option<char> 
         let is_stray = match byte {
             b'\n' => is_tex_command('n', rest, in_formula),
             b'\t' => is_tex_command('t', rest, in_formula),
+            // A carriage return before a small letter is likely a TeX command, such as `\rho`.
             b'\r' => rest.starts_with(|next: char| next.is_ascii_lowercase()),
             _ => true,
         };
 
-        // Nearly every source has a line break, so one there does not show that this one is copied.
+        // Nearly every source has a line break, so finding one there is no sign of copying.
         let is_copied =
             || byte != b'\n' && sources.is_some_and(|sources| sources.have_control(byte));
         if is_stray && !is_copied() {

@@ -120,7 +120,7 @@ fn describe_class(class: &Class, plural: &str) -> String {
         return format!("character{plural}");
     };
 
-    // The parser has expanded `[^a]` into ranges, of which the last ends at the last character.
+    // The parser has expanded `[^a]` into ranges, of which the last ends at `char::MAX`.
     let is_negated = class
         .ranges()
         .last()

@@ -1,5 +1,5 @@
-//! Finds and masks sensitive values in texts that people and models wrote, however those space,
-//! punctuate or format them.
+//! Finds and masks sensitive values in texts that people and models wrote, however the values are
+//! spaced, punctuated or formatted there.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -205,7 +205,7 @@ fn fold_alphanumeric(text: &str) -> (String, Vec<usize>) {
     let mut folded = String::new();
     let mut origins = Vec::new();
     for (at, character) in text.char_indices() {
-        // Upper case first makes `ß` equal to `ss`, and a final sigma to any other.
+        // Converting to upper case before lower case makes `ß` equal to `ss`, and `ς` to `σ`.
         let letters = decomposer
             .normalize_iter([character].into_iter())
             .filter(|part| part.is_alphanumeric());

@@ -19,7 +19,7 @@ pub(super) fn is_stated(sources: &Sources, quoting: Quoting, value: &str) -> boo
         // Whether `7:30` is in the evening follows from the words around it, which the model reads
         // and no locale could settle.
         Quoting::Time => true,
-        // For the same reason, only the date of these has to be sure.
+        // The model settles the time of day here too, so only the date has to be unambiguous.
         Quoting::Local | Quoting::Instant => {
             let date = value.get(.."YYYY-MM-DD".len()).unwrap_or(value);
             has_sure_place() || is_stated(sources, Quoting::Date, date)

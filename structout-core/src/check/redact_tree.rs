@@ -37,7 +37,8 @@ impl Tree {
 
     /// Collects the scalars that could hold a copy of a sensitive value.
     fn collect_maskable_leaves<'a>(&'a mut self, leaves: &mut Vec<&'a mut dyn Leaf>) {
-        // One of a fixed set of options is not a copy, even if its text is the same.
+        // A sensitive part has been replaced already. A value from a fixed set of options is not a
+        // copy, even if its text equals a sensitive value.
         if self.sensitive || self.option_count > 0 {
             return;
         }

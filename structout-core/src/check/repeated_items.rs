@@ -1,8 +1,9 @@
 //! Finds the items that a list has more often than the sources do.
 //!
 //! Different items may share any value, such as a heading's date, so only equal items are looked
-//! at. An item's *name* is a `quoted` text that only it and its copies have. The copies are in
-//! doubt if the name has fewer places than that, and nothing else shows that there are so many.
+//! at. An item's *name* is a `quoted` text that only it and its copies have, and a *place* is an
+//! occurrence in the sources. The copies are in doubt if they outnumber the name's places, and
+//! nothing else shows that there are so many.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -19,7 +20,8 @@ type Key = (Quoting, String);
 struct Tally {
     /// The number of items that have the value.
     uses: usize,
-    /// The ranges of its places that are free for those items, of which there are at most `uses`.
+    /// Up to `uses` ranges of the value in the sources. A range within another item's longer text
+    /// is left out, unless the value has no other.
     places: Vec<Range<usize>>,
 }
 
@@ -42,7 +44,7 @@ pub(crate) fn check(tree: &Tree, path: &str, sources: &Sources, violations: &mut
         }
     });
 
-    // `unique` reports a repeat at the same path.
+    // A path that has a violation already is skipped, since `unique` reports a repeat there too.
     let reported: HashSet<_> = violations.iter().map(Violation::path).collect();
     found.retain(|violation| !reported.contains(violation.path()));
     violations.extend(found);
@@ -105,7 +107,8 @@ fn tallies(items: &[Tree], sources: &Sources) -> HashMap<Key, Tally> {
         Vec::from_iter(ranges.filter(keep).take(count))
     };
 
-    // Each use of a text takes one place. Only the outermost of those are kept, in order.
+    // Each use of a text takes one place. The taken places are sorted, and any that lies within
+    // another is dropped.
     let texts = uses.iter().filter(|(key, _)| key.0 == Quoting::Text);
     let mut taken =
         Vec::from_iter(texts.flat_map(|(key, uses)| first_places(key, *uses, &|_| true)));
@@ -150,15 +153,17 @@ fn stated_copies(
                 names.push(places.as_slice());
             }
         } else if is_name {
-            // The sources repeat this text for each copy, so any other is a heading's.
+            // The sources have this text once for each copy, so the copies are real. Any text of
+            // the item that they have less often belongs to a shared heading.
             return copies;
         } else if *quoting != Quoting::Text {
             repeated_numbers.push(sources.find(*quoting, value));
         }
     }
 
-    // A name on a line of its own is a heading over the repeated numbers. Beside one of them it is
-    // on a row, whose number recurs as its total, for example.
+    // A name on a line of its own is a heading over the repeated numbers. A name on the same line
+    // as such a number is one row, and the number recurs for another reason, such as being the
+    // row's total too.
     let is_on_row = |name: &&&[Range<usize>]| {
         repeated_numbers.is_empty()
             || repeated_numbers
@@ -193,7 +198,7 @@ fn stated_copies(
     doubtful.map(|name| name.len()).min().unwrap_or(copies)
 }
 
-/// Returns the range of one of the `others` that is on the line of `name`.
+/// Returns the range of a place in `others` that is on the same line as `name`.
 fn beside(name: &Range<usize>, others: &Places, sources: &Sources) -> Option<Range<usize>> {
     let (mut before, _) = others.split(name.start);
     let (_, mut after) = others.split(name.end);

@@ -1,6 +1,6 @@
 //! Takes the values of sensitive fields out of texts that the user's code wrote, such as a rule's
 //! message. Code prints a value in one of a few known forms, so this search is literal. Texts by
-//! people and models need the looser one in `mask`.
+//! people and models need the looser search in `mask`.
 
 use std::collections::HashMap;
 

@@ -26,7 +26,7 @@ pub enum Pass {
     /// of any type.
     Canonical,
     /// Writes a canonical form in which a converted value is as it is in memory, and not as it is
-    /// in JSON. A run uses this to recognise a repeated write.
+    /// in JSON. A run uses this to recognise a repeated call of a tool that writes.
     CanonicalAsHeld,
 }
 
@@ -353,7 +353,8 @@ impl<'a> At<'a> {
         visit: impl Fn(T, usize, &At<'_>),
     ) {
         match self.walk.pass {
-            // Decoding has run these rules, while it knew each member's index in the reply.
+            // Decoding has run the members' rules already, while it knew each member's index in the
+            // reply.
             Pass::Rules => {}
             Pass::Everything => {
                 self.check_constraints(Subject::Items(members.len()));
