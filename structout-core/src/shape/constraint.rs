@@ -80,7 +80,7 @@ impl Constraint {
             _ => return None,
         };
 
-        // Unlike that of `Num`, a float's own `Display` never uses an exponent.
+        // A float is formatted directly, because the `Display` of `Num` may use an exponent.
         let text = match bound {
             Num::Float(float) => float.to_string(),
             _ => bound.to_string(),

@@ -81,7 +81,7 @@ pub enum Kind {
     Set {
         /// The items' shape.
         item: Edge,
-        /// Runs the rules of one item where the whole list is not decoded, as in a chunk.
+        /// Runs the rules of one item during decoding, while its position is still known.
         rules: Rules,
         /// Counts the distinct items.
         count: Count,
@@ -256,7 +256,7 @@ pub struct FieldOptions {
     pub aliases: &'static [&'static str],
     /// True if serde has a default for the field.
     pub default: bool,
-    /// True if that default is known to be `None`.
+    /// True if the field's serde default is known to be `None`.
     pub defaults_to_null: bool,
     /// True if the field has `#[serde(flatten)]`.
     pub flatten: bool,

@@ -20,9 +20,9 @@ pub struct TextForm {
     pub(crate) constraints: &'static [Constraint],
     /// Valid values, for generated test samples.
     pub samples: &'static [&'static str],
-    /// Checks that serde accepts a string. serde can accept more than the note allows.
+    /// Checks that serde accepts a string. serde can accept more than `note` allows.
     pub(crate) convert: Option<Convert>,
-    /// Rewrites a string in the form that the note asks for, such as `2031-4-9` as `2031-04-09`. It
+    /// Rewrites a string in the form that `note` asks for, such as `2031-4-9` as `2031-04-09`. It
     /// returns `None` if the string is ambiguous, or if serde would lose a part of it.
     pub(crate) standardize: fn(&str) -> Option<Cow<'_, str>>,
     /// Gives the canonical form of a string, if different strings can be equal values.

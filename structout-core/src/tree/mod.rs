@@ -178,7 +178,7 @@ pub enum Value {
     /// A member that is added for serde alone, and that no type can read. It makes an earlier
     /// untagged variant fail at once: see `add_decoys`. JSON is written without it.
     Decoy,
-    /// A member or a list's item that JSON is to be written without. It keeps its slot until then,
+    /// A member or a list's item that JSON is to be written without. It keeps its slot in the tree,
     /// so the other items keep their paths.
     Omitted,
     /// A tuple's members.
