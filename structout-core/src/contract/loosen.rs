@@ -32,7 +32,8 @@ impl Node {
 
 impl Contract {
     /// Returns a copy of the node with its references inlined, and how its answers are merged.
-    /// Below the root, a recursive struct is merged as one value.
+    /// Below the root, a recursive struct is merged as one value, since loosening it would never
+    /// end.
     pub fn inline_for_merge(&self, node: &Node, is_root: bool) -> (Node, MergeStrategy) {
         let mut inlined = node.clone();
         let mut is_recursive = false;
@@ -104,8 +105,8 @@ impl Contract {
         without_whole_value_checks(node)
     }
 
-    /// Loosens a list or a map by dropping its bounds on length, its conversions and its own rules. A
-    /// map's values are loosened too.
+    /// Loosens a list or a map by dropping its bounds on length, its conversions and its own rules.
+    /// A map's values are loosened too.
     fn loosen_collection(&self, mut collection: Node) -> Node {
         collection.applied.retain(|applied| {
             !matches!(

@@ -71,10 +71,10 @@ pub struct Contract {
     /// only then.
     pub has_null: bool,
     /// True if JSON has to escape a character in some field's name. That rules out the fast
-    /// decoder, `decode/fast.rs`.
+    /// decoder, `decode/fast`.
     pub(crate) has_escaped_names: bool,
     /// True if a part of the contract comes from a JSON Schema, whose validator needs a tree. That
-    /// rules out the fast decoder too.
+    /// rules out the fast decoder, which builds none.
     pub has_imported: bool,
     /// The reason why the type is unusable, if it has an error that the macro cannot see.
     pub config_error: Option<String>,
@@ -111,7 +111,7 @@ impl Contract {
 
     /// Follows references from `node` until it reaches a node that is not one.
     pub fn resolve<'a>(&'a self, mut node: &'a Node) -> &'a Node {
-        // The bound ends a cycle of references.
+        // The loop is bounded, so that a cycle of references cannot hang it.
         for _ in 0..self.defs.len() {
             let Form::Ref(def) = node.form else { break };
             node = &self.defs[def].node;

@@ -96,7 +96,7 @@ impl Contract {
             (Form::List { .. } | Form::Map { .. }, [Step::Item(_), ..]) => {
                 node.matching_children(path)
             }
-            // The path passes through these without using a step.
+            // The path passes through a list, an option, a map or a union without using a step.
             (Form::List { .. } | Form::Nullable(_), _) => vec![(0, path)],
             (Form::Map { .. }, _) => vec![(MAP_VALUE, path)],
             (Form::Union(parts), _) => (0..parts.len()).map(|index| (index, path)).collect(),

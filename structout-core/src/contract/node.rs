@@ -210,7 +210,7 @@ impl Node {
     /// Replaces a reference with a copy of its definition, keeping the descriptions of both. A root
     /// is written in place like this, even if its definition is shared.
     pub(crate) fn expanded(mut self, defs: &[Def]) -> Self {
-        // The bound ends a cycle of references.
+        // The loop is bounded, so that a cycle of references cannot hang it.
         for _ in 0..defs.len() {
             let Form::Ref(def) = self.form else { break };
             self = defs[def].node.clone().with_docs(&self.docs);

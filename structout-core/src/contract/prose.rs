@@ -52,7 +52,8 @@ impl Contract {
                 serde_json::from_str::<Value>(&json).is_ok_and(|json| json == reply)
             })
         };
-        // Besides the prose, such a reply has at most one tag on each level.
+        // Besides its prose, a prose reply has at most one tag on each level, so a reply with more
+        // strings needs no search.
         self.has_prose() && texts.len() <= MAX_DEPTH && texts.into_iter().any(gives_reply)
     }
 

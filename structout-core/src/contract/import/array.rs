@@ -65,6 +65,8 @@ impl<'d> Importer<'d> {
         }
         if further_item.is_none() {
             max = Some(length);
+            // A tuple requires all its items. That is taken as meant if `minItems` is absent or
+            // zero, but not if it requires only some of them.
             if length > 0 && (min == 0 || min == length) {
                 return Ok(imported_node(Form::Tuple(items)));
             }

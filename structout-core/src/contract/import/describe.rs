@@ -142,7 +142,8 @@ pub(super) fn requirements(all: &Conjunction<'_>, kind: &str) -> String {
 /// Returns a sentence that shows these keywords as a schema to satisfy. The result is empty if
 /// there are none, or if they are too long to show.
 pub(super) fn must_satisfy(members: Vec<&Member>) -> String {
-    // A piece that is far too long is not even copied. The factor allows for indentation.
+    // A value that is far too long to show is ruled out before it is copied. The factor of 10
+    // allows for indentation, which its span includes and the shown text lacks.
     if members.is_empty()
         || members
             .iter()

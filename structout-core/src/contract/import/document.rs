@@ -251,8 +251,8 @@ impl<'d> Document<'d> {
             longest = longest.max(inner_longest + 1);
         }
 
-        // For these keywords, a validator goes through the schemas once more to see what they have
-        // evaluated.
+        // For an `unevaluated*` keyword, a validator goes through the schemas once more to see what
+        // they have evaluated.
         if schema
             .get("unevaluatedProperties")
             .or(schema.get("unevaluatedItems"))

@@ -69,7 +69,8 @@ pub(super) fn check(document: &Document<'_>) -> Result<(), SchemaError> {
 fn is_misspelt_quoted(key: &str, value: &Tree) -> bool {
     const LETTERS: &str = "xquoted";
 
-    // Another tool's keyword, such as `x-quota`, may be as near, but does not take a boolean.
+    // Another tool's keyword, such as `x-quota`, may be two edits away, but does not take a
+    // boolean. So only a key with a boolean value is allowed two edits.
     let max_edits = match value.value {
         Value::Bool(_) => 2,
         Value::Text(_) | Value::Digits(_) => 1,

@@ -34,7 +34,7 @@ const MAX_DEFINITIONS: usize = 1000;
 /// A rough limit on a contract's size in bytes, needed because each combination of `anyOf` and
 /// `oneOf` branches is written out.
 const MAX_SIZE: usize = 16 << 20;
-/// The bytes that a node itself is taken to add to that size.
+/// The bytes that each node is taken to add to a contract's size, apart from its keywords.
 const NODE_SIZE: usize = 200;
 
 /// Builds the contract for a JSON Schema's text. The schema's `title` becomes its name.

@@ -269,6 +269,7 @@ impl<'d> Importer<'d> {
             conditional.extend(&parts);
         }
 
+        // Sorting puts the properties in the document's order, which the search above has lost.
         conditional.sort_by_key(|part: &&Tree| part.span.start);
         let mut properties = Properties::of(&conditional);
         for name in dependents {

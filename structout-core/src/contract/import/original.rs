@@ -64,7 +64,8 @@ pub(super) fn compile(document: &Document<'_>) -> Result<Original, SchemaError> 
 fn build_validator(document: &Document<'_>) -> Result<Validator, SchemaError> {
     let mut schema = normalize(document, document.root);
 
-    // People write a draft's URL in many ways, so it is matched here and kept from the validator.
+    // People write a draft's URL in many ways, so it is matched here and not passed to the
+    // validator.
     let url = schema
         .as_object_mut()
         .and_then(|keywords| keywords.remove("$schema"));

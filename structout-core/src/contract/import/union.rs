@@ -28,7 +28,7 @@ impl Importer<'_> {
             return vec![branches.swap_remove(any)];
         }
 
-        // Likewise, a list of any JSON covers the other lists, and such a map the other maps.
+        // A list of free-form JSON covers the other lists, and a map of it covers the other maps.
         let holds_any = |branch: &&Node| match self.form_of(branch) {
             Form::List { item: inner, .. } | Form::Map { value: inner, .. } => {
                 is_any(inner) && branch.applied.is_empty()
@@ -88,6 +88,7 @@ impl Importer<'_> {
         let branches = self.with_maps_wrapped(self.without_covered(branches));
         let mut branches = merge_choices(branches);
         let is_nullable = |branch: &Node| matches!(self.form_of(branch), Form::Nullable(_));
+        // A nullable definition behind a reference was not unwrapped above, and allows null too.
         takes_null |= branches.len() > 1 && branches.iter().any(is_nullable);
         let node = if branches.len() > 1 {
             Some(imported_node(Form::Union(branches)))

@@ -58,7 +58,7 @@ impl Lowering {
             (Tagging::Adjacent { content, .. }, payload) => {
                 single(vec![Prop::new(content, self.lower_payload(owner, payload))])
             }
-            // Internally tagged and untagged variants remain.
+            // The remaining arms are for internally tagged and untagged variants.
             (_, Payload::Newtype(field)) => self.flatten_field(owner, field, ENTRIES),
             (_, Payload::Tuple(_)) => self.cannot_flatten(owner, variant.name),
             (_, payload) => self.merge_fields(owner, payload.fields()),

@@ -169,6 +169,8 @@ impl Lowering {
                 add_constraints(&mut applied, own.constraints, true);
                 self.flatten(flattened, inner, applied)
             }
+            // A flattened type has no node of its own, so the wire type's rules do not run. serde
+            // still runs the conversion.
             Body::Converted { wire, .. } => self.flatten(flattened, wire, applied),
             Body::Enum(variants) => {
                 // The enum is lowered by itself too, because that finds its overlapping untagged

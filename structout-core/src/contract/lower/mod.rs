@@ -240,7 +240,7 @@ impl Lowering {
             match constraint {
                 Constraint::Trim => node.trim = true,
                 Constraint::Sensitive => node.sensitive = true,
-                // The items' nodes have these constraints already.
+                // The items' nodes have the constraints inside `each(..)` already.
                 Constraint::Each(_) => {}
                 _ => {
                     self.check_constraint(&node.form, constraint);
