@@ -229,7 +229,8 @@ impl<'a> Decoder<'a> {
         if let Some(value) = &value {
             violations.extend(self.run_rules(value, visit, path));
             // A returned value must pass its own `check()`, whatever defaults and conversions have
-            // made of the reply. So must one whose quotes a person may yet approve.
+            // made of the reply. The same holds for a value whose only violations are quotes that a
+            // person may yet approve.
             if violations.iter().all(Violation::is_unverified_quote) {
                 let found = walk(Pass::Everything, |at| visit(value, at));
                 violations.extend(found.into_iter().map(|violation| violation.under(path)));
@@ -292,7 +293,8 @@ pub fn narrow(
         };
         let aligned = decoder.align_node(node, &Value::Text(choice.to_owned()).into(), "");
 
-        // A rule may depend on the day or ask only for review, so it judges replies alone.
+        // A rule may depend on the day or ask only for review, so its violations do not rule out a
+        // choice.
         let mut violations = aligned.violations.iter();
         match violations.find(|violation| violation.kind() != ViolationKind::Rule) {
             Some(violation) => Some(violation.message().to_owned()),

@@ -91,8 +91,8 @@ impl Aligner<'_> {
             }
 
             let mut violation = violation_of(constraint, subject, &self.path, self.sensitive);
-            // The nearest passage may hold the value of any field, so a type with secrets gets
-            // none.
+            // The nearest passage may hold the value of any field, so it is not shown if the type
+            // has a sensitive field.
             if let (Constraint::Quoted, Subject::Text(text, _)) = (constraint, subject)
                 && let Some(sources) = self.decoder.sources
                 && !self.decoder.contract.has_sensitive

@@ -230,7 +230,8 @@ impl Aligner<'_> {
                 };
                 entries.iter().enumerate().map(align).collect()
             }
-            // This is ambiguous: it is either one entry, or a map with the keys "key" and "value".
+            // An object with just the keys "key" and "value" is ambiguous: it is either one entry,
+            // or a map with those two keys.
             Value::Object(_) if is_entry && !self.decoder.plain => {
                 return self.container_mismatch(DEMAND, written);
             }

@@ -47,6 +47,8 @@ fn split_words(text: &str) -> Vec<String> {
 /// and does not start with a word such as "none".
 fn is_one_item(text: &str) -> bool {
     let is_url = text.contains("://");
+    // A colon between words may separate items, as in `nuts:milk`, so only a URL or a text with a
+    // digit may have one.
     let allowed_marks = if is_url {
         "-_.@:/?=&#%~"
     } else if text.contains(char::is_numeric) {
@@ -110,6 +112,7 @@ impl Aligner<'_> {
     /// Returns true if a value that stands in place of a list can only be that list's one item.
     pub(super) fn is_lone_item(&self, item: &Node, written: &Tree) -> bool {
         match &written.value {
+            // Null and `false`, like an empty object, may mean that the list is empty.
             Value::Null | Value::Bool(false) => false,
             Value::Text(_) if self.decoder.contract.resolve(item).options().is_some() => true,
             Value::Text(text) | Value::Digits(text) => is_one_item(text.trim()),

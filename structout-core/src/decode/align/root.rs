@@ -48,6 +48,7 @@ impl<'a> Aligner<'a> {
         }
 
         let mut keys = written.members().iter().map(|(key, _)| key);
+        // serde's plain form has no wrapper, so there a key of that name is the value's own.
         if self.decoder.plain || !keys.any(|key| is_same_name(key, wrapper)) {
             return self.align_bare(written, wrapper);
         }
@@ -101,6 +102,8 @@ impl<'a> Aligner<'a> {
             return items.iter().any(has_known_key);
         }
 
+        // A tool call written as text is no answer, though its `name` key may match a field. If the
+        // type has an `arguments` field of its own, the value is not taken for a call.
         let is_tool_call = written.get("name").is_some()
             && written.get("arguments").is_some()
             && !names.contains(&"arguments");

@@ -11,7 +11,7 @@ use crate::reader::{RepairKind, number};
 use crate::shape::{Constraint, Num};
 use crate::tree::{Tree, Value};
 
-/// An `f64` tells all integers below this apart.
+/// The magnitude below which an `f64` holds every integer exactly.
 const MAX_EXACT_FLOAT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 impl Aligner<'_> {
@@ -99,7 +99,8 @@ impl Aligner<'_> {
             return self.reject("has more digits than a 64-bit number can keep");
         }
 
-        // `quoted` has to know that a JSON Schema's `number` could have had decimals.
+        // A JSON Schema's `number` is checked as a float even if it is whole, because `quoted`
+        // rules out a reading with decimals for an integer.
         let is_float = !matches!(node.form, Form::Int { .. })
             && node.is_imported
             && number.as_f64().abs() < MAX_EXACT_FLOAT;

@@ -5,8 +5,8 @@ use crate::contract::Choice;
 
 const SEPARATORS: [char; 3] = ['_', '-', ' '];
 
-/// Returns `name` without its separators. One at an end or between digits carries meaning, as in
-/// `A-` and `1-2`, and stays.
+/// Returns `name` without its separators. A separator at an end or between digits carries meaning,
+/// as in `A-` and `1-2`, and stays.
 fn without_separators(name: &str) -> String {
     let mut joined = String::with_capacity(name.len());
     let mut previous = None::<char>;
@@ -95,7 +95,9 @@ fn capitals_start_words(name: &str) -> bool {
 fn can_ignore_case<'n>(written: &str, names: impl Iterator<Item = &'n str> + Clone) -> bool {
     let shared = |style: CaseStyle| names.clone().all(|name| style.covers(name));
 
-    // `Mb` and `MB` are two units, and so are `Mg` and `mg`. `No` beside `yes` is a word.
+    // Two letters in mixed case may be a symbol whose case matters: `Mb` and `MB` are two units,
+    // and so are `Mg` and `mg`. Among longer lowercase names such as `yes`, though, `No` is only a
+    // capitalised word.
     let is_mixed_pair = |name: &str| {
         name.chars().count() == 2
             && name.contains(char::is_uppercase)

@@ -50,7 +50,7 @@ impl Aligner<'_> {
             text = options[position];
         }
 
-        // A fixed option is the caller's own text, whatever characters it has.
+        // A fixed option is the caller's own text, so a control character in it is no mistake.
         let has_stray_control = options.is_none() && self.reject_stray_control(text);
         if !has_stray_control {
             self.check_constraints(node, Subject::Text(text, form));

@@ -1,8 +1,8 @@
 //! Aligns unions: finds the one variant that a value means. A union is a Rust enum, or a list of
 //! alternatives that was imported from a JSON Schema.
 //!
-//! A variant is one of the union's own alternatives. A branch is the same once nested unions are
-//! flattened, so a variant that is itself a union has several branches. Branches are rated by a
+//! A variant is one of the union's own alternatives. A branch is an alternative once nested unions
+//! are flattened, so a variant that is itself a union has several branches. Branches are rated by a
 //! cheap look at the outside of the `written` value. The variants of the best are then aligned in
 //! full as trials, whose violations and repairs count only if the trial is adopted.
 //!
@@ -64,6 +64,8 @@ impl Likeness {
             (Form::Nullable(inner), _) if !matches!(inner.form, Form::Ref(_)) => {
                 Self::of(inner, written)
             }
+            // Free-form JSON takes anything. A reference or a deeply nested union cannot be rated
+            // from here, so it is left to a trial.
             (Form::Nullable(_) | Form::Union(_) | Form::Json, _) => Self::Close,
             (Form::Choice(choices), Value::Text(text)) => {
                 find_choice(choices, text).map_or(Self::No, |_| Self::Close)
@@ -158,7 +160,8 @@ fn keep_best_imported_trials(trials: &mut Vec<Aligned>) {
     let lowest = trials.iter().map(sort_key).min();
     trials.retain(|trial| Some(sort_key(trial)) == lowest);
 
-    // One variant may take a null that another reads as a property left out.
+    // One variant may take a null that another reads as a property left out. Trials that differ
+    // only in that count as one, and the first is kept.
     let plain = |trial: &Aligned| trial.tree.to_plain(Style::Verbatim);
     trials.dedup_by(|later, earlier| equal_with(&plain(later), &plain(earlier), PartialEq::eq));
 
@@ -201,8 +204,8 @@ impl Aligner<'_> {
             .map(|(_, index)| *index);
         ranked.retain(|(score, _)| score.faulty_members == 0);
 
-        // Try them in order, and stop at one that fits with no repair. A JSON Schema's variants may
-        // differ only in their constraints, so there it must have no violation either.
+        // Try the variants in order, and stop at one that fits with no repair. A JSON Schema's
+        // variants may differ only in their constraints, so there it must have no violation either.
         let mut trials = Vec::new();
         for (_, index) in ranked {
             let trial = self.run_trial(|aligner| {
@@ -444,8 +447,8 @@ impl Aligner<'_> {
             Form::Bool => "a boolean".into(),
             Form::Int { .. } => "an integer".into(),
             Form::Float { .. } => "a number".into(),
-            // These name the wire form, in which a map is a list of entries, a tuple is an object,
-            // and free-form JSON is inside a string.
+            // The remaining arms name the wire form, in which a map is a list of entries, a tuple
+            // is an object, and free-form JSON is inside a string.
             Form::List { .. } | Form::Map { .. } => "a list".into(),
             Form::Tuple(_) | Form::Union(_) | Form::Ref(_) => "an object".into(),
             Form::Text(_) | Form::Json => "a string".into(),

@@ -94,7 +94,8 @@ impl Aligner<'_> {
         else {
             return;
         };
-        // Such a variant would not ignore a decoy.
+        // The chosen variant would not ignore a decoy if it denies unknown fields, has a flattened
+        // map or is externally tagged.
         if chosen.deny_unknown
             || chosen
                 .props
@@ -162,7 +163,8 @@ impl Aligner<'_> {
                     .iter()
                     .any(|variant| self.serde_accepts(variant, tree))
             }
-            // In these two cases the node's conversions decide, which `serde_accepts` runs.
+            // For a string with its own syntax, and for a decoy, the node's conversions decide.
+            // `serde_accepts` runs them.
             (Form::Text(form), _) if form.convert.is_some() => true,
             (_, Value::Decoy) => !node.converts.is_empty(),
             (Form::Json, _) => {

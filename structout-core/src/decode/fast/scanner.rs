@@ -48,7 +48,7 @@ pub(super) struct Scanner<'de> {
     offset: usize,
     /// How many brackets are open.
     depth: usize,
-    /// The `quoted` texts so far that can name an item.
+    /// The `quoted` texts read so far that can identify a list's item, for noticing a repeat.
     quotes: BTreeSet<String>,
 }
 

@@ -23,7 +23,7 @@ struct Findings {
     alternatives: Vec<Tree>,
     /// The faulty candidate whose violations are reported if there is no answer.
     best_faulty: Option<Aligned>,
-    /// True if that faulty candidate is surely meant as an answer.
+    /// True if `best_faulty` is surely meant as an answer.
     best_faulty_is_intended: bool,
     /// How many candidates are meant as an answer.
     intended_count: usize,
@@ -40,7 +40,7 @@ pub(super) fn choose(
         alternatives: scalar_alternatives(contract, aligner, around),
         ..Findings::default()
     };
-    // The names serve only to recognise a correction after an answer.
+    // The field names serve only to recognise a correction after an answer.
     let field_names = if candidates.len() > 1 {
         contract.field_names()
     } else {
@@ -59,8 +59,8 @@ pub(super) fn choose(
 
         // A value with no key in it may be a part of a sentence, like the citation `[1]`.
         if aligned.fits() && !has_key(written) {
-            // Empty brackets fit many types, so among others they are more likely prose than the
-            // answer.
+            // Empty brackets fit many types, so among other brackets they are more likely prose
+            // than the answer.
             if has_more_brackets && written.parts().next().is_none() {
                 if around.stands_alone(index) {
                     findings.alternatives.push(aligned.tree);

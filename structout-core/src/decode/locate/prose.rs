@@ -29,8 +29,9 @@ pub(in crate::decode) fn is_prose(decoder: &Decoder<'_>, text: &str) -> bool {
         return false;
     }
 
-    // A string loses its words if JSON is picked out of them. So only its wrapper is meant as
-    // JSON, and only where words merely lead up to it.
+    // If the answer is a string, picking JSON out of the reply would lose the words around it. So
+    // the reply counts as JSON only if its last object is the string's wrapper, and that object is
+    // cut off, or ends the reply outside of any sentence or code fence.
     if matches!(contract.resolve(&contract.root).form, Form::Text(_)) {
         return !objects.next_back().is_some_and(|(index, last)| {
             let ends_reply = around.has_no_words_after(index) && !around.is_in_sentence(index);

@@ -59,6 +59,7 @@ pub(super) fn retracts(sentence: &str) -> bool {
 /// Returns true if `sentence` only labels what follows it as a failure, as `Request failed` does.
 pub(super) fn is_failure_label(sentence: &str) -> bool {
     let sentence = sentence.to_lowercase();
+    // A label such as `Fixed the error:` mentions a failure, but introduces the answer.
     let presents_answer = ["here", "corrected", "fixed", "extracted"]
         .iter()
         .any(|start| {

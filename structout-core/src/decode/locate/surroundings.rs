@@ -273,14 +273,15 @@ impl<'r> Surroundings<'r> {
             && (leaves_sentence_open(self.before(index)) || continues_sentence(self.after(index)))
     }
 
-    /// Returns true if the reply disclaims the answer, gives the candidate as an example, or takes it
-    /// back.
+    /// Returns true if the reply disclaims the answer, gives the candidate as an example, or takes
+    /// it back.
     pub(super) fn is_disowned(&self, index: usize) -> bool {
         let before = self.before(index);
         let after = self.after(index);
         let before_fence = before.rsplit_once("```").map_or(before, |(text, _)| text);
         let lead_in = last_line(before_fence.trim_end());
-        // A later candidate is compared with this one, which gives the better feedback.
+        // A retraction counts only after the last candidate. An earlier candidate is compared with
+        // the later ones instead, which gives the model a more precise violation.
         let is_last = index + 1 == self.reader.candidates.len();
 
         has_phrase(before, DISCLAIMERS)
@@ -353,6 +354,7 @@ impl<'r> Surroundings<'r> {
     /// Returns the strings, numbers, booleans and nulls that stand on lines of their own in the
     /// gaps.
     pub(super) fn lone_scalars(&self) -> impl Iterator<Item = Tree> {
+        // The first line of a gap after a candidate is the rest of that candidate's line.
         let lines = self
             .gaps
             .iter()
