@@ -87,6 +87,7 @@ pub(crate) fn fits_f64(number: &str) -> bool {
     let Some(float) = number.parse::<f64>().ok().filter(|float| float.is_finite()) else {
         return false;
     };
+    // A normal `f64` keeps any 15 digits, so a short number needs no comparison.
     if float.is_normal() && number.len() <= f64::DIGITS as usize {
         return true;
     }

@@ -19,8 +19,8 @@ pub struct Violation {
     #[serde(skip)]
     #[doc(hidden)]
     pub nearest: Option<Box<str>>,
-    /// True if the answer may be right all the same. The model is then asked once, and a person
-    /// decides if it keeps its answer.
+    /// True if the answer may be right all the same. The model is then re-asked once. If it keeps
+    /// its answer, the run goes to a person for review.
     #[serde(skip)]
     #[doc(hidden)]
     pub may_be_meant: bool,
