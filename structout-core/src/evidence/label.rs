@@ -11,7 +11,7 @@ const MAX_PLACES: usize = 256;
 const MAX_DISTANCE_BYTES: usize = 200;
 /// How many words before a place count as its label.
 const MAX_LABEL_WORDS: usize = 6;
-/// Shorter words, such as "of" and "RM", say too little of a field.
+/// The length of the shortest word that counts, since "of" or "RM" says too little of a field.
 const MIN_WORD_BYTES: usize = 3;
 
 /// Keeps the places whose labels are most like the name `field`. If no label has a word of that
@@ -33,8 +33,8 @@ pub(super) fn best_labelled(found: Places, field: &str, sources: &Sources) -> Pl
     found.retain(|place| likeness(place) == best)
 }
 
-/// Returns the last words before `place` on its line. With none there, it returns those of the
-/// line above, where forms and OCR put a label.
+/// Returns the last words before `place` on its line. If there are none, it returns the words of
+/// the line above, where forms and OCR put a label.
 fn label_of(place: &Place, sources: &Sources) -> Vec<String> {
     let (source, bytes) = Source::containing(sources.all(), &place.range);
     let before = (bytes.start.saturating_sub(MAX_DISTANCE_BYTES)..=bytes.start)

@@ -133,7 +133,8 @@ impl<'a> Page<'a> {
             } else {
                 ""
             };
-            // A browser drops the first line break of a `pre`.
+            // A browser drops a line break right after `<pre>`, so one is written to protect the
+            // source's own.
             writeln!(out, "<h2><bdi>{label}</bdi>{note}</h2><pre>")?;
             write_marked_text(out, source, &self.hidden[index], own, &self.placed.evidence)?;
             writeln!(out, "</pre>")?;
@@ -148,6 +149,7 @@ impl<'a> Page<'a> {
 
         let mut result = Ok(());
         shown.walk(root_path, &mut |path, part| {
+            // A decoy is a member that is added for serde alone, and is no part of the answer.
             if part.parts().next().is_none() && part.value != Value::Decoy {
                 result = result.and_then(|()| self.write_row(out, path, part));
             }

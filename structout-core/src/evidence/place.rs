@@ -411,7 +411,8 @@ impl Placer<'_> {
                         continue;
                     };
                     if leaf.is_anchor() {
-                        // That a place is taken says nothing of how far away it is.
+                        // The total measures distance, so the penalty for a taken place is left
+                        // out.
                         total_cost += cost % TAKEN_COST;
                         neighbour = place.range.clone();
                     }
