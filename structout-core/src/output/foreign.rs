@@ -60,7 +60,8 @@ macro_rules! calendar {
             samples: &["2031-04-09", "2000-02-29"]
         );
     };
-    // JSON Schema's own `time` and `date-time` need an offset, which the next two cannot read.
+    // JSON Schema's own `time` and `date-time` need a UTC offset, which the `time` and `local`
+    // kinds cannot read. So these have a pattern in place of a format.
     (time $type:ty) => {
         text_form!($type,
             name: "Time",

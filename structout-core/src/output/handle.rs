@@ -38,7 +38,7 @@ pub struct Output<T = serde_json::Value> {
 }
 
 impl<T: LlmOutput> Output<T> {
-    /// Creates the output for the type `T`, as that describes itself.
+    /// Creates the output for the type `T`, with its own name and schema.
     pub fn new() -> Self {
         Self::of(contract::<T>().clone())
     }

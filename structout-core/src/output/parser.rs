@@ -190,8 +190,8 @@ impl<'a, T: LlmOutput> Parser<'a, T> {
 
     /// Reads one field by itself, such as a label in a test set, and gives it as serde would write
     /// it. `path` is as in a violation, or empty for the whole value. The field's type and
-    /// constraints are checked; rules, which need the whole value, are not. A label is no model's
-    /// word, so `quoted` is checked only if the parser has a source.
+    /// constraints are checked; rules, which need the whole value, are not. A label was not written
+    /// by a model, so `quoted` is checked only if the parser has a source.
     ///
     /// # Errors
     /// Every violation in `value`, or one that says that there is no such field.

@@ -26,7 +26,7 @@ pub type PartialOf<T> = <<T as LlmOutput>::__Growth as Growth>::Partial;
 pub enum Step {
     /// Enters the field with this name in JSON.
     Field(crate::contract::Name),
-    /// Enters a list's item, by its index in the partial list. That leaves out invalid items.
+    /// Enters a list's item, by its index in the partial list, which leaves out invalid items.
     Item(usize),
 }
 

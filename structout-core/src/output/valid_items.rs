@@ -38,6 +38,7 @@ pub fn valid_items<I: LlmOutput>(
             _ => None,
         };
     let invalid: HashSet<_> = violations.iter().filter_map(item_of).collect();
+    // A violation's path starts with the root's wrapper, which the caller may have left out.
     let path = match contract.wrapper {
         Some(wrapper) if steps.is_empty() => wrapper,
         _ => path,
