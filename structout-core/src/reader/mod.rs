@@ -181,7 +181,7 @@ enum State {
 enum Target {
     /// The innermost open list or object.
     Container,
-    /// That container's newest item or member.
+    /// The newest item or member of the innermost open list or object.
     NewestValue,
 }
 
@@ -211,7 +211,8 @@ impl JsonReader {
     /// Parses a text that is one JSON value of any kind and nothing else. The tree's spans mean
     /// nothing until the caller sets them.
     pub fn parse_value(text: &str) -> Option<Tree> {
-        // The reader looks for lists and objects, so a scalar needs a list around it.
+        // The reader looks for lists and objects, so a scalar needs a list around it. The line
+        // break ends any `//` comment, which would swallow the closing bracket.
         let mut reader = Self::default();
         for part in ["[", text, "\n]"] {
             reader.push(part);
@@ -398,6 +399,8 @@ impl JsonReader {
     /// Gives up on the open candidate because of a syntax error at `c`, which is then read again in
     /// the next state.
     fn fail(&mut self, c: char, message: &str) {
+        // `State::Skip` follows only double quotes, braces and square brackets, so other strings
+        // and tuples do not count.
         let in_string = matches!(self.state, State::String(string) if string.closer == '"');
         let depth = self
             .open

@@ -65,6 +65,7 @@ const WINDOW: usize = 32;
 impl JsonReader {
     /// Looks for a marker that ends with `c`, which has just been read and ends at the byte `end`.
     pub(super) fn watch_for_markers(&mut self, c: char, end: usize) {
+        // A marker inside a JSON string is a part of the value.
         if matches!(self.state, State::String(_)) {
             return self.recent.clear();
         }
@@ -79,6 +80,7 @@ impl JsonReader {
                 .map_or(0, |(offset, _)| offset);
             self.recent.drain(..kept);
         }
+        // Characters are kept even in an open candidate, since `[think]` begins like a list.
         self.recent.push(c.to_ascii_lowercase());
         if !self.open.is_empty() {
             return;

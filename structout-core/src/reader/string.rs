@@ -23,7 +23,7 @@ pub(super) struct OpenString {
 /// How many quotation marks delimit the string. Python allows three.
 #[derive(Clone, Copy, PartialEq)]
 enum Marks {
-    /// Only this many opening marks have been read, so it is not known yet.
+    /// This many opening marks have been read, and more may follow.
     Opening(u8),
     /// The string has one mark at each end, of whatever kind.
     One,

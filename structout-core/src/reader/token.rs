@@ -214,7 +214,8 @@ impl JsonReader {
         let word = std::mem::take(&mut self.buffer);
         let start = self.current.start - word.len();
         let Some((value, repair)) = word_value(word) else {
-            // What follows the comma is an item of this list, and no answer by itself.
+            // A comma after the bad word makes the candidate count as broken JSON, so that its
+            // later items are not taken for answers.
             self.is_surely_json |= to_half_width(c) == ',';
             return self.fail(c, "expected a value; a string needs quotes");
         };
