@@ -150,7 +150,7 @@ pub(super) fn constraints(
     });
     for applied in others.into_iter().chain(lengths) {
         let constraint = &applied.constraint;
-        // `one_of` is among the options.
+        // A `one_of` constraint is stated with the node's options, and not here.
         if matches!(constraint, Constraint::OneOf(_)) {
             continue;
         }
@@ -191,12 +191,14 @@ fn add_type_sentences(
     wording: &Wording,
     statement: &mut Statement,
 ) {
-    // The standard dialect describes what serde writes, where maps and free-form JSON are as usual.
+    // The standard dialect describes what serde writes, where a map is an object and free-form JSON
+    // is not in a string, so neither needs a sentence.
     let is_plain = dialect == Some(Dialect::Standard);
     match &node.form {
         Form::Text(form) if !(wording.note)(form).is_empty() => {
             statement.notes.insert(0, (wording.note)(form).to_owned());
         }
+        // An unsigned `NonZero` needs no sentence if its `minimum` keyword excludes zero.
         Form::Int {
             nonzero: true, min, ..
         } if *min < 0 || statement.get("minimum").is_none() => {
@@ -293,6 +295,7 @@ fn add_keyword(
         (_, Constraint::Max(max)) => {
             dialect.takes_float_bounds() && statement.set_bound("maximum", *max)
         }
+        // Gemini has `minimum` and `maximum`, but no exclusive bounds.
         (_, Constraint::Above(_) | Constraint::Below(_))
             if !dialect.takes_float_bounds() || dialect == Dialect::Gemini =>
         {

@@ -26,7 +26,7 @@ pub enum Dialect {
     Standard,
 }
 
-/// The largest integer up to which an `f64` holds every integer exactly.
+/// JavaScript's `Number.MAX_SAFE_INTEGER`. An `f64` holds every integer up to it exactly.
 pub(super) const MAX_SAFE_INTEGER: i128 = (1 << 53) - 1;
 /// The repetition count from which llama.cpp rejects or ignores a repetition.
 const LLAMA_CPP_REPEAT_LIMIT: u64 = 2000;
@@ -55,7 +55,9 @@ impl Dialect {
     pub(super) fn max_number(self) -> Option<i128> {
         match self {
             Self::Local | Self::Standard => None,
+            // llama.cpp reads an integer's bounds as `i64`.
             Self::LlamaCpp => Some(i128::from(i64::MAX) - 1),
+            // OpenAI rejects a tool schema with bounds as large as a 64-bit integer's.
             _ => Some(MAX_SAFE_INTEGER),
         }
     }
@@ -114,6 +116,7 @@ impl Dialect {
 
     /// Returns true if this string may be a value of `enum`.
     pub(super) fn takes_option(self, option: &str) -> bool {
+        // OpenAI is reported to reject a value with a double quote or a line break.
         !(matches!(self, Self::OpenAi | Self::OpenAiFineTuned) && option.contains(['"', '\n']))
     }
 }

@@ -38,11 +38,11 @@ pub(super) fn structure(contract: &Contract) -> Json<'static> {
 /// What a schema is rendered for.
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
-    /// It is sent to a provider.
+    /// The schema is sent to a provider.
     Request,
-    /// It is hashed for a journal.
+    /// The schema is hashed for a journal.
     Journal,
-    /// It is hashed for a structural fingerprint, without descriptions and type names.
+    /// The schema is hashed for a structural fingerprint, without descriptions and type names.
     Structure,
 }
 
