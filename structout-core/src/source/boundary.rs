@@ -69,13 +69,13 @@ fn mark_number(boundaries: &mut [Boundary], text: &str, run: DigitRun) {
         }
     }
 
-    // The last digits of a masked card number are a word too.
+    // A quote may start at the digits after a lone `x`, or after a card's mask as in `XXXX4242`.
     let (_, word) = split_last_word(&text[..run.range.start]);
     if word == "x" || is_mask(word) {
         boundaries[run.range.start] = Boundary::Yes;
     }
 
-    // `2 tablet` is not in `1/2 tablet`.
+    // A quote may not start at a one-digit denominator, so `2 tablet` is not in `1/2 tablet`.
     if run.range.len() == 1
         && matches!(
             text.as_bytes()[..run.range.start],
@@ -90,7 +90,8 @@ fn mark_number(boundaries: &mut [Boundary], text: &str, run: DigitRun) {
     }
 }
 
-/// Keeps a quote from splitting those words with a hyphen or an apostrophe whose parts mislead.
+/// Keeps a quote from splitting a word at a hyphen or an apostrophe, where one part alone would
+/// mislead.
 fn mark_joined_words(boundaries: &mut [Boundary], text: &str) {
     // `refundable` is not in `non-refundable`.
     for (offset, rest) in text.match_indices("on-") {

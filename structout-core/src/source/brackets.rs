@@ -1,4 +1,5 @@
-//! Tells the brackets of an accountant, which make a number negative, from those of an aside.
+//! Tells accounting brackets, which make a number negative, from the brackets around an aside, as
+//! in `the kettle ($45.00)`.
 
 use std::ops::Range;
 
@@ -11,7 +12,7 @@ use super::unicode::is_currency;
 /// The labels of figures that may be below zero.
 const RESULTS: &str = "balance income profit earnings eps margin growth change variance net \
     adjustment adjustments saldo";
-/// The labels that are as common in a letter as in a ledger.
+/// The labels of totals and payments, which are as common in a letter as in a ledger.
 const TOTALS: &str = "total subtotal due payment payments";
 /// The words that need a value after them, so that what follows is no aside.
 const LINKS: &str = "of was were is are to from at by";
@@ -55,7 +56,7 @@ pub(super) fn bracketed(
     let (gap_before, gap_after) = (source.gap_before(whole.start), source.gap_after(whole.end));
     let (previous, next) = (head.trim_end_matches(' '), tail.trim_start_matches(' '));
 
-    // No aside parts a number from its currency or its scale, as `$(0.12)` and `(5.2)%` would.
+    // An aside would enclose the currency or the scale too, so `$(0.12)` and `(5.2)%` are negative.
     let is_currency_outside = head.ends_with(is_currency)
         || (gap_before != Gap::Line && previous.ends_with('$') && !is_rate)
         || (has_cents && scale.is_empty() && before_currency(head).is_some());

@@ -56,7 +56,8 @@ pub(super) fn compound(source: &FoldedSource<'_>, run: &DigitRun) -> Option<Comp
         }
         section += value;
         if let Some((large @ MYRIAD.., tail)) = unit(after) {
-            // The units of one number fall, so this is the next number.
+            // The large units of one number descend, so one that does not belongs to another
+            // number.
             if large >= last_large {
                 return None;
             }

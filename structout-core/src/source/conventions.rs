@@ -13,7 +13,7 @@ pub(super) enum Convention<T> {
 }
 
 impl<T: Copy + PartialEq> Convention<T> {
-    /// Takes in one value that is written in this way.
+    /// Records that one of the source's values is written in the given `way`.
     pub(super) fn observe(&mut self, way: T) {
         *self = match *self {
             Self::Unknown => Self::Settled(way),
@@ -47,8 +47,9 @@ pub(super) struct DateOrders {
     pub(super) may_start_with_year: bool,
     /// For each order, whether a date rules it out for the whole source.
     ruled_out: [bool; 3],
-    /// The same for each separator. A text such as `12-25-45` may be no date at all, so it says
-    /// nothing of the dates that are written otherwise.
+    /// For each separator and order, whether a date with that separator rules the order out. A text
+    /// such as `12-25-45` may be no date at all, so it says nothing of the dates with other
+    /// separators.
     ruled_out_by_separator: [[bool; 3]; 3],
     /// True if the source has a date such as `05.03.2018`.
     has_dotted_date: bool,
@@ -62,7 +63,7 @@ impl Notation {
 }
 
 impl DateOrders {
-    /// Returns the `valid` orders of a date, without a year first where hardly anyone writes that.
+    /// Returns the `valid` orders of a date, without year-first where that is unlikely.
     fn plausible(&self, notation: Notation, valid: &[DateOrder]) -> Vec<DateOrder> {
         let mut orders = valid.to_vec();
         if orders.len() > 1 && notation.separator != "-" && !self.may_start_with_year {
@@ -71,7 +72,7 @@ impl DateOrders {
         orders
     }
 
-    /// Takes in a date that is `valid` in these orders, and does not start with a whole year.
+    /// Records a date that is `valid` in these orders, and does not start with a four-digit year.
     pub(super) fn observe(&mut self, notation: Notation, valid: &[DateOrder]) {
         let plausible = self.plausible(notation, valid);
         let is_surely_date = notation.has_century || notation.separator == "/";
@@ -97,6 +98,8 @@ impl DateOrders {
         if (is_dotted || self.has_dotted_date) && open.contains(&DateOrder::Dmy) {
             open.retain(|order| *order != DateOrder::Mdy);
         }
+        // If only dates without dots put the month first, a date with dots keeps both readings, as
+        // in `03/25/2018, 05.03.2018`.
         let contradicts_dots =
             is_dotted && open == [DateOrder::Mdy] && !by_separator[DateOrder::Dmy as usize];
 

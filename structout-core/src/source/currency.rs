@@ -13,7 +13,7 @@ const CODES_THAT_ARE_NOUNS: [&str; 5] = ["CUP", "GEL", "MOP", "PEN", "RUB"];
 /// The abbreviations and names of currencies, which count in any letter case.
 const ABBREVIATIONS: &str = "kr dkr nkr skr dkk nok sek rs rp rm rmb fr sfr chf eur euro euros usd \
     gbp zł zl kč ft lei kn din tl tk ksh ush tsh dh dhs bs gs nis руб грн лв";
-/// What stands before an amount in South Africa and in Peru, and is no currency anywhere else.
+/// The signs of South Africa's rand and Peru's sol, which count only before an amount.
 const PREFIXES: [&str; 2] = ["R", "S/"];
 /// The characters for the yen, the yuan and the won. They are letters, and follow an amount.
 const SUFFIXES: &str = "円元원";

@@ -29,7 +29,7 @@ const ERAS: [(&str, u32); 4] = [
     ("民國|民国", 1911),
 ];
 const ORDINAL_SUFFIXES: &str = "st|nd|rd|th|er|o|°|.";
-/// The words that follow a date, and that no number counts.
+/// The words that may follow a date. They are not nouns, so two digits before one are no count.
 const FUNCTION_WORDS: &str = "at|to|by|for|from|in|on|and|or|until|with|via|was|is|um|bis|à|au";
 /// The labels of a date that cannot be in the future.
 const BIRTH_WORDS: &str =
@@ -196,6 +196,7 @@ impl<'a> DateParser<'a> {
         let year = year(cursor).filter(|_| gap.len() <= '\u{a0}'.len_utf8())?;
 
         let rest = cursor.rest();
+        // Text on the next line or in the next column says nothing about the two digits.
         if rest.starts_with(' ') && folded.digit_gap_at(cursor.offset) == DigitGap::Apart {
             return Some(year);
         }
@@ -275,7 +276,7 @@ impl<'a> DateParser<'a> {
             // The digits after the dash of `2 July - 19 July` are a day.
             cursor.digits(4..=4)
         } else {
-            // A statement's `Mar 03 Mar 05` is two days.
+            // In a bank statement's `Mar 03 Mar 05`, the last digits are a second day, and no year.
             let follows_month = || MONTHS.contains_key(&word_before.to_lowercase());
             cursor.digits(4..=4).or_else(|| {
                 self.short_year_after_space(cursor)
@@ -283,7 +284,7 @@ impl<'a> DateParser<'a> {
             })
         }?;
 
-        // So are those of `2 July-19 July`.
+        // In `2 July-19 July`, the two digits after the dash are a day, since a month follows them.
         let is_range = link == Some("-") && !cursor.before().ends_with(&year.to_string()) && {
             let mut ahead = *cursor;
             ahead.one_of(ORDINAL_SUFFIXES);
@@ -383,7 +384,7 @@ impl<'a> DateParser<'a> {
         cursor.one_of("-|/");
         let day = cursor.digits(1..=2)?;
 
-        // In `2026. March 4, 2027`, the year is the last sentence's.
+        // In `2026. March 4, 2027`, the first year ends the previous sentence.
         let mut ahead = *cursor;
         ahead.one_of(",");
         ahead.digits(4..=4).is_none().then_some([year, month, day])
@@ -427,7 +428,7 @@ pub(super) fn sure_ranges(source: &FoldedSource<'_>) -> Vec<Range<usize>> {
 pub(super) fn dates(source: &FoldedSource<'_>) -> Vec<Mention> {
     let parser = DateParser::new(source);
     let mut found = Vec::new();
-    // The last part of a date does not start a range, which this offset sees to.
+    // No range may start before this offset, so that a date's last part is not taken to start one.
     let mut read_to = 0;
 
     for start in starts(source) {

@@ -41,7 +41,7 @@ pub(super) fn date_orders(source: &FoldedSource<'_>) -> DateOrders {
             continue;
         };
 
-        // A part of an identifier, a version such as `1.13.10` or a list is no evidence.
+        // A part of an identifier, a version such as `1.13.10` or a list does not show the order.
         let written = &end.before()[start.offset..];
         let head = start.before().trim_end_matches(['-', '/']);
         let is_evidence = !head.ends_with(is_letter)

@@ -17,12 +17,13 @@ const SPAN_WORDS: &str = "--|-|~|〜|through|thru|until|till|bis|t/m|至";
 /// The words that show `from .. to ..` to be a change of date.
 const CHANGE_WORDS: &str = "moved move moving changed change rescheduled reschedule shifted \
     forward advanced corrected";
-/// How many bytes before a date such a word is looked for.
+/// How many bytes before a range word are searched for one of `CHANGE_WORDS`.
 const MAX_BYTES_TO_CHANGE: usize = 48;
 /// The words after which a number is a name, and no day.
 const NUMBERED: &str = "room suite floor gate table seat hall page step chapter order invoice \
     ticket no nr #";
-/// The fewest months by which a date can seem to be put off, if it was brought into the year before.
+/// The fewest months by which a changed date has to seem later, for it to be also read as moved
+/// back into the previous year.
 const MIN_MONTHS_ACROSS_NEW_YEAR: u32 = 9;
 pub(super) const WEEKDAYS: &str = "monday|tuesday|wednesday|thursday|friday|saturday|sunday|\
     mon|tue|wed|thu|fri|sat|sun";
@@ -120,7 +121,8 @@ fn years_apart(link: Cursor<'_>, first: Date, last: Date) -> &'static [i32] {
         };
     }
 
-    // `March 10 to March 5` may be a date that was brought forward, or a term of nearly a year.
+    // `March 10 to March 5` may be a date that was brought forward, or a term of nearly a year. The
+    // further back the second month is, the likelier it is in the next year.
     match first[1] - last[1] {
         0..=2 if is_change(link) => &[0],
         3..=8 if is_change(link) => &[0, 1],
@@ -223,7 +225,7 @@ impl DateParser<'_> {
             return None;
         }
 
-        // In `Lot 2 - 19/07/2031`, the dash only sets the date off.
+        // In `Lot 2 - 19/07/2031`, the dash separates a label from the date, and makes no range.
         let is_set_off = !own_end.before().ends_with('.') && own_end.rest().starts_with(" -");
         let complete = |end: Reading| {
             if matches!(partial, Partial::Day(_)) && end.figures.is_some() && is_set_off {

@@ -36,8 +36,9 @@ impl Row<'_> {
         })
     }
 
-    /// Returns true if each comma between two digits has a bare number or code on either side.
-    /// That of `we paid 1,200,then left` has not.
+    /// Returns true if each comma between two digits has a bare number or code on either side. The
+    /// first comma of `we paid 1,200,then left` does not. Digits that start with `000` are taken
+    /// for a group of thousands.
     fn has_bare_cells(&self) -> bool {
         let is_bare = |cell: &str| {
             cell.bytes()

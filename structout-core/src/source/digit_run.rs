@@ -10,7 +10,7 @@ use super::unicode::is_currency;
 
 /// The length of the longest text that is read as a number.
 const MAX_NUMBER_BYTES: usize = 80;
-/// Letters that stand right before a number without making it a name, as `A102` is.
+/// The letters that may stand right before a number without making it a name such as `A102`.
 const PREFIXES: [&str; 4] = ["No", "Nr", "x", "X"];
 
 /// Digits with single separators between them, which may be one number or several.
@@ -153,7 +153,8 @@ fn loose_separators(folded: &Folded, run: Range<usize>) -> (Vec<usize>, bool) {
     let before = &text[..run.start];
     let after = &text[run.end..];
 
-    // Two long numbers that start alike, as in `10012,10013`, are no whole part and fraction.
+    // Two long numbers that start alike, as in `10012,10013`, are a list, and not one number with a
+    // decimal comma.
     if let Some((first, second)) = written.split_once(',')
         && first.len() > 3
         && first.len() == second.len()

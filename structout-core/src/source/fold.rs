@@ -14,8 +14,8 @@ use super::unicode::{ascii_digit, is_attached, is_invisible, is_letter, is_unspa
 const SOFT_HYPHEN: char = '\u{ad}';
 /// How many letters before a hyphen are compared to recognise a hyphenated word.
 const MAX_WORD_CHARS: usize = 40;
-/// How many accents are normalised with one letter. Normalising sorts them, which is slow for
-/// thousands.
+/// How many accents, at four bytes each, are normalised with one letter. Normalising sorts them,
+/// which is slow for thousands.
 const MAX_ACCENTS: usize = 30;
 
 /// A character, and its bytes in the text that it comes from.
@@ -51,7 +51,8 @@ pub(super) struct Folded {
     pub(super) text: String,
     /// The edits in order. Between two of them, folded and written offsets advance together.
     edits: Vec<Edit>,
-    /// The kind of each space, delimiter or full-width comma that follows a digit, by its offset in `text`.
+    /// The kind of each space, delimiter or full-width comma that follows a digit, by its offset in
+    /// `text`.
     digit_gaps: Vec<(usize, DigitGap)>,
     /// The hyphenated words that were found while folding, for a second pass to rejoin.
     pub(super) hyphenated: HyphenatedWords,

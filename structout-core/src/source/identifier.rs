@@ -74,6 +74,8 @@ fn span(groups: &[Range<usize>]) -> Range<usize> {
 fn is_identifier(text: &str, groups: &[Range<usize>]) -> bool {
     let group = |index: usize| &text[groups[index].clone()];
     match groups.len() {
+        // Two numbers are a range, unless the second is padded with zeros, or is a short suffix of
+        // a long first one, as in `950658-1`.
         2 if is_digits(group(0)) && is_digits(group(1)) => {
             let is_padded = group(1).len() > 2 && group(1).starts_with('0');
             let has_suffix = group(0).len() > 4 && group(1).len() < 4;
@@ -182,7 +184,7 @@ pub(super) fn identifiers(folded: &Folded) -> Vec<Range<usize>> {
         found.extend(whole.filter(|part| is_identifier(text, part)).map(span));
     }
 
-    // An IBAN whose check digits are wrong still shows where it starts and how it goes on.
+    // An IBAN whose check digits are wrong is still recognised by its start and its groups of four.
     let starts_iban = |group: &Range<usize>| {
         matches!(
             text[group.clone()].as_bytes(),

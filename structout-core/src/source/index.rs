@@ -1,5 +1,5 @@
 //! The search index of the sources: their folded text, a suffix array for quotes, and tables of the
-//! numbers, dates and times in them. The last two are built when they are first needed.
+//! numbers, dates and times in them. The array and the tables are built when they are first needed.
 //!
 //! Folded text has its Unicode forms, dashes, digits and white space normalised. A hit is a match
 //! in it, and a place is a value's range in the sources as they were written.
@@ -41,7 +41,8 @@ pub(super) struct Index {
     /// How many linear scans have been made.
     scans: AtomicUsize,
     suffixes: OnceLock<SuffixTable<'static, 'static>>,
-    /// For each kind of value, its places by `lookup_key`. Of texts, it has only identifiers.
+    /// For each kind of value, its places by `lookup_key`. The table for texts has only
+    /// identifiers.
     values: [OnceLock<HashMap<String, Arc<SortedPlaces>>>; Quoting::ALL.len()],
 }
 
@@ -147,8 +148,10 @@ impl Index {
         let is_cheap = self.suffixes.get().is_none()
             && quote.len() <= MAX_SCANNED_QUOTE_BYTES
             && self.scans.fetch_add(1, Ordering::Relaxed) < MAX_SCANS;
+        // The suffix array has 32-bit offsets, so a longer text is always scanned.
         if is_cheap || u32::try_from(text.len()).is_err() {
-            // Two hits may overlap.
+            // Two hits may overlap, so the next search starts one character after the last hit's
+            // start.
             let step = quote.chars().next().map_or(1, char::len_utf8);
             let after =
                 move |offset: &usize| Some(offset + step + text[offset + step..].find(quote)?);
@@ -206,13 +209,15 @@ impl Index {
         (SortedPlaces::new(places), seen)
     }
 
-    /// Returns true if the folded text in `range` looks like `number`, and may not mean it. So the
-    /// text `1.50` is as doubtful in `1.50-` as the number is, and `-$15` is no part of `$10-$15`.
+    /// Returns true if the folded text in `range` looks like `number`, but may mean something else.
+    /// The quote `1.50` is doubtful in `1.50-`, which is likely negative. The quote `-$15` is
+    /// doubtful in `$10-$15`, where the dash is no minus.
     fn is_number_in_doubt(&self, number: &str, range: &Range<usize>) -> bool {
         let places = self.places_of_value(Quoting::Exact, number);
         let within = places.indexes_within(&self.folded.to_written(range));
         match places[within].first() {
-            // A text keeps its decimal mark, so a doubt about that does not count.
+            // A quote copies the separator as it is written, so a doubt about the decimal mark does
+            // not count.
             Some(place) => place.is_doubtful && !place.is_sure_as_integer,
             None => number.starts_with('-'),
         }
@@ -241,7 +246,8 @@ impl Index {
                 folded: &self.folded,
                 written: source,
                 range: range.clone(),
-                // A program writes its numbers in one way, whatever the country.
+                // A tool's result comes from a program, which writes numbers in one way in any
+                // country.
                 locale: self.locale.filter(|_| !source.is_tool_result),
                 identifiers: &self.identifiers,
                 is_json: delimiter::is_json(&source.text),

@@ -40,6 +40,7 @@ impl FoldedSource<'_> {
         let range = self.folded.to_written(&(offset..offset + 1));
         let bytes = range.start.saturating_sub(*start)..range.end.saturating_sub(*start);
         let written = text.get(bytes).unwrap_or(" ");
+        // A tool's result may have its line break as a JSON escape.
         if written.contains(['\n', '\r']) || written.contains("\\n") {
             Gap::Line
         } else if written == "\t" || written.chars().nth(1).is_some() {

@@ -123,6 +123,8 @@ fn borrowed_scale(source: &FoldedSource<'_>, range: &Range<usize>, low: &str) ->
     let rises = interpretations(&high[..length], None)
         .iter()
         .any(|(whole, fraction)| value(low) < value(&canonical(false, whole, fraction, 0)));
+    // A currency on the second number alone, as in `Phase 2 - $3 million`, shows that the two are
+    // no range.
     let is_range = rises
         && source.gap_after(range.end) != Gap::Line
         && (head.is_some() || high.len() == rest.len())
@@ -136,8 +138,8 @@ fn borrowed_scale(source: &FoldedSource<'_>, range: &Range<usize>, low: &str) ->
     })
 }
 
-/// Returns the scale of the number `value` at `range`: its own, that after its brackets, or that of
-/// its range.
+/// Returns the scale of the number `value` at `range`: the word after it, the word after its
+/// closing bracket, or the one that it borrows from the end of a range.
 fn scale_of(source: &FoldedSource<'_>, range: &Range<usize>, value: &str) -> Option<Scale> {
     let text = source.folded.text.as_str();
     let (before, after) = (&text[..range.start], &text[range.end..]);
@@ -152,7 +154,8 @@ fn scale_of(source: &FoldedSource<'_>, range: &Range<usize>, value: &str) -> Opt
         .or_else(after_bracket)
         .or_else(|| borrowed_scale(source, range, value))?;
 
-    // An amount of money has no unit, so the letter of `$5m` or `$50-70k` is a scale.
+    // An amount of money has no unit, so the letter of `$5m` or `$50-70k` is a scale. After a
+    // space, as in `$5 m`, the letter stays in doubt.
     let is_in_range = |c: char| c.is_ascii_digit() || ".,".contains(c);
     let low = before.strip_suffix('-');
     let head = low.map_or(before, |low| low.trim_end_matches(is_in_range));
@@ -271,7 +274,8 @@ pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
     let taken = taken_bytes(source);
 
     let mut found = Vec::new();
-    // The digits of an exponent or of cents are a run too, which this keeps from being read again.
+    // The digits of an exponent or of cents are a run too. This offset keeps them from being read
+    // again as a number.
     let mut read_to = 0;
     // The numbers that make up a fraction or another `Composite` are hardly meant by themselves.
     let mut parts_end = 0;

@@ -62,7 +62,8 @@ fn shown_decimal_mark(source: &FoldedSource<'_>, range: Range<usize>) -> Option<
     let (mark, fraction) = match (split_digits(written, b'.'), split_digits(written, b',')) {
         (Some((_, fraction)), None) => (b'.', fraction),
         (None, Some((_, fraction))) => (b',', fraction),
-        // Where these currencies are written, the comma of `$1,234` groups thousands.
+        // In the countries of these currencies, the comma of `$1,234` groups thousands. Brazil,
+        // whose sign is `R$`, has a decimal comma.
         (Some(_), Some(_)) if written.contains(',') => {
             let sign = before.trim_end_matches([' ', '(']);
             let has_currency = (sign.ends_with(['$', '£', '¥', '₹', '₩']) && !sign.ends_with("R$"))
@@ -92,7 +93,8 @@ fn shown_decimal_mark(source: &FoldedSource<'_>, range: Range<usize>) -> Option<
         let word = label.rsplit(|c| !is_letter(c)).next().unwrap_or_default();
         let is_labelled = label.ends_with(['§', '#']) || is_one_of(word, LABEL_WORDS);
 
-        // A price mostly ends its line or its cell, and a time or a date is in a range or a sentence.
+        // A price mostly ends its line or its cell, and a time or a date is in a range or a
+        // sentence.
         let is_in_text = matches!(source.gap_after(range.end), Gap::None | Gap::Space)
             && rest.starts_with(|c: char| c.is_alphabetic() || ".,-".contains(c));
         let ends_range = before
@@ -161,7 +163,8 @@ impl NumberFormat {
 
     /// Returns the decimal mark of the number `written` between these two texts, if it is settled.
     pub(super) fn decimal_mark(&self, before: &str, written: &str, after: &str) -> Option<u8> {
-        // Money seldom has three decimals, so a weight or a bare number cannot show that it does.
+        // Money seldom has three decimals, so a mark that only a weight or a bare number shows does
+        // not make a fraction of `1.250 €`.
         self.decimal_mark.settled().filter(|mark| {
             self.is_mark_of_money
                 || !written.contains(char::from(*mark))
@@ -211,7 +214,8 @@ fn starts_amount(source: &FoldedSource<'_>, run: &DigitRun) -> bool {
     // The currency of `5 € 2 100 €` belongs to the amount before it.
     let has_currency = before_currency(before)
         .is_some_and(|head| !head.trim_end_matches(' ').ends_with(char::is_numeric));
-    // Few who write a decimal point group with spaces, and they write `R 1 234.50` or `CHF 1 234.50`.
+    // Few countries have both a decimal point and spaces between thousands. Those put the
+    // currency's letters first, as in `R 1 234.50` or `CHF 1 234.50`.
     if text[run.range.clone()].contains('.') {
         return has_currency && before.ends_with(is_letter);
     }

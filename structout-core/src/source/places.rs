@@ -17,7 +17,7 @@ pub(crate) struct Place {
     pub(crate) range: Range<usize>,
     /// True if the text there can also be read in another way.
     pub(crate) is_doubtful: bool,
-    /// True if that other reading is no integer, as with `1,200`.
+    /// True if the text's only other reading is no integer, as with `1,200`.
     pub(crate) is_sure_as_integer: bool,
 }
 
@@ -25,8 +25,8 @@ pub(crate) struct Place {
 #[derive(Default)]
 pub(super) struct SortedPlaces {
     places: Vec<Place>,
-    /// The result of the last search. An answer goes through its document in order, so the next is
-    /// near it, where a search of the whole list would miss the processor's cache at each step.
+    /// The result of the last search. An answer goes through its document in order, so the next
+    /// result is near it. A search of the whole list would miss the processor's cache at each step.
     last_found: AtomicUsize,
 }
 

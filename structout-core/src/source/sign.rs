@@ -55,7 +55,7 @@ pub(super) fn minus_sign(before: &str, after: &str) -> Option<usize> {
         .or_else(|| unemphasized.strip_suffix('-'))
         .or_else(|| before.trim_end_matches(' ').strip_suffix("(-)"))?;
     let is_joined = head.ends_with(|c: char| c.is_ascii_digit() || is_letter(c) || "-%)°".contains(c))
-        // A card's mask has more stars than Markdown's emphasis does.
+        // The hyphen of `****-4242` follows a card's mask, which has more stars than emphasis does.
         || head.ends_with("****");
 
     // The currency of `2 $-5.00` belongs to the number after it, unlike that of `10 €-20 €`.
@@ -104,7 +104,8 @@ fn dash(source: &FoldedSource<'_>, head: &str, after: &str) -> Option<(Polarity,
     let before = head.trim_end_matches(' ').strip_suffix('-')?;
     let previous = before.trim_end_matches(' ');
 
-    // After another quantity, a dash makes a range. The rate of `10%-$5.00` starts none.
+    // After another quantity, a dash makes a range. A rate starts a range only with another rate,
+    // so `10%-$5.00` is none.
     let mut last = previous.chars().rev().take(MAX_RANGE_START_CHARS);
     let follows_quantity = last.find(|c| !is_letter(*c)).is_some_and(char::is_numeric)
         || before_currency(previous)
@@ -124,7 +125,8 @@ fn dash(source: &FoldedSource<'_>, head: &str, after: &str) -> Option<(Polarity,
         (true, true) => Polarity::Either,
         (true, false) => Polarity::Negative,
         _ if follows_colon || starts_cell => Polarity::Negative,
-        // In a ledger, `$ -` may be the zero of the column before.
+        // A dash after a currency is a sure minus only with one space before the number. Otherwise
+        // `$ -` may be a ledger's zero in the column before.
         _ if previous.ends_with(is_currency) && source.gap_before(head.len()) == Gap::Space => {
             Polarity::Negative
         }
@@ -214,6 +216,7 @@ pub(super) fn signs(
         return both(Polarity::Negative, range.start..dash_end);
     }
 
+    // Japanese accounts mark a negative amount with a triangle.
     let triangle = head.trim_end_matches(' ').strip_suffix(['△', '▲']);
     let is_money = is_amount || is_grouped;
     let marked = match (triangle, after_ledger_mark(tail), before_ledger_mark(head)) {

@@ -6,9 +6,10 @@ use std::ops::Range;
 use super::fold::{DigitGap, Folded};
 use super::iban::iban_at;
 
-/// A quote with fewer digits is a name or a cell, such as `A 12`.
+/// The fewest digits in a quote that can cut a number. One with fewer is a name or a cell, such as
+/// `A 12`.
 const MIN_DIGITS: usize = 5;
-/// A shorter group may as well be a count or a house number.
+/// The fewest digits in a long group. A shorter one may as well be a count or a house number.
 const MIN_LONG_GROUP: usize = 3;
 /// The fewest digits of most phone numbers, with their area code.
 const MIN_PHONE_DIGITS: usize = 10;
@@ -45,7 +46,7 @@ fn follows_area_code(before: &str) -> bool {
     });
     let before_slash = before.strip_suffix(" / ").is_some_and(|head| {
         let (rest, code) = head.split_at(head.len() - digits(head));
-        // A slash also stands between two whole numbers.
+        // A slash may also separate two complete numbers, so no digits may precede the area code.
         code.starts_with('0') && !rest.trim_end().ends_with(char::is_numeric)
     });
     in_brackets || before_slash
@@ -59,7 +60,7 @@ fn follows_group(folded: &Folded, start: usize) -> bool {
     };
     let rest = head.trim_end_matches(|c: char| c.is_ascii_digit());
 
-    // Digits that end an amount, a date or a time are the value before.
+    // Digits that end an amount, a date or a time belong to the previous value, and are no group.
     rest.len() < head.len()
         && !matches!(
             rest.as_bytes(),
@@ -79,7 +80,8 @@ fn goes_on(folded: &Folded, range: &Range<usize>) -> bool {
     let quote = &folded.text[range.clone()];
     let last_length = quote.len() - quote.trim_end_matches(is_group_char).len();
 
-    // These digits start an amount, a date or a time, or are a count as in `24 hours`.
+    // The next digits are no group if they start an amount, a date or a time, or are a count as in
+    // `24 hours`.
     let is_next_value = rest.starts_with(char::is_lowercase)
         || matches!(
             rest.as_bytes(),

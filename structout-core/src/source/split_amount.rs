@@ -24,7 +24,7 @@ pub(super) fn split_amount(source: &FoldedSource<'_>, run: &DigitRun) -> Option<
     let (separator, rest) =
         (SEPARATORS.iter()).find_map(|mark| Some((*mark, after.strip_prefix(mark)?)))?;
     let mut gaps = (0..separator.len()).map(|offset| source.gap_after(run.range.end + offset));
-    // A line may be wrapped within `$1,250.00`, but a point at its end is a sentence's.
+    // A line may be wrapped within `$1,250.00`, but a point at a line's end closes a sentence.
     let has_thousands = count_leading_digits(rest.as_bytes()) == 3;
     let may_be_wrapped = has_thousands && separator == ", ";
     if !may_be_wrapped && !gaps.all(|gap| matches!(gap, Gap::None | Gap::Space)) {

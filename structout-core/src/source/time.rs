@@ -11,8 +11,8 @@ use super::unicode::is_letter;
 use super::utc_offset::utc_offset;
 use super::{FoldedSource, Mention};
 
-/// The words for the parts of the day, separated by `|`. Each part is the twelve hours from the one
-/// that is given, so 中午11点 is 11:00, and 晚上12点 is the midnight that ends the day.
+/// The words for the parts of the day, separated by `|`. Each part lasts twelve hours from the hour
+/// beside its words, so 中午11点 is 11:00, and 晚上12点 is the midnight that ends the day.
 const DAY_PERIODS: [(&str, u32); 4] = [
     ("a.m.|a. m.|a.m|am|上午|早上|凌晨|午前|오전", 0),
     ("中午", 6),
@@ -79,7 +79,9 @@ impl Clock {
     fn start_range(&mut self, end: &Self, is_dash: bool) {
         if self.lacks_period && end.has_period {
             let is_same_half = (self.hour % 12, &self.rest) < (end.hour % 12, &end.rest);
-            // `from 4:00 to 3pm` may be a change of time, and `9 to 5pm` a working day.
+            // After a word such as "to", a start that would be in the other half of the day stays
+            // open: `from 4:00 to 3pm` may be a change of time, though `9 to 5pm` is a working day.
+            // An end in the hour of noon or midnight settles it all the same.
             if is_same_half || is_dash || end.hour.is_multiple_of(12) {
                 let is_afternoon = (end.hour / 12 == 1) == is_same_half;
                 self.hour = self.hour % 12 + if is_afternoon { 12 } else { 0 };
@@ -242,7 +244,7 @@ fn range_end(
         let last = before.get(before.len().saturating_sub(word.len())..);
         last.is_some_and(|last| last.eq_ignore_ascii_case(word))
     };
-    // In `Room 2 - 3pm`, the dash only sets the time off.
+    // In `Room 2 - 3pm`, the dash separates a label from the time, and makes no range.
     let is_set_off = is_dash && is_spaced && before.ends_with(is_letter) && !follows("from");
     if (link == "and" && !follows("between")) || (is_bare && (is_set_off || is_attached(start))) {
         return None;
@@ -253,9 +255,9 @@ fn range_end(
     Some((end, offset, is_dash))
 }
 
-/// Returns the times in `source`, in order. One that may be a.m. or p.m. is there twice, unless
-/// the other end of its range settles that. Other times settle nothing, since a timestamp on the
-/// 24-hour clock often heads a text that uses the other.
+/// Returns the times in `source`, in order. One that may be a.m. or p.m. is there twice, unless the
+/// other end of its range settles that. Other times settle nothing, since a timestamp on the
+/// 24-hour clock often heads a text that uses the 12-hour clock.
 fn scan(source: &FoldedSource<'_>) -> Vec<Time> {
     let mut clocks = Vec::new();
     // This is the offset of the time that ends a range on the 24-hour clock.

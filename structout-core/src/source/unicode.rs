@@ -63,7 +63,8 @@ pub(super) fn is_hangul(c: char) -> bool {
     !c.is_ascii() && CodePointMapData::<Script>::new().get(c) == Script::Hangul
 }
 
-/// Returns true if `c` is a letter of a script that has spaces, or a mark that attaches to a letter.
+/// Returns true if `c` is a letter of a script that has spaces, or a mark that attaches to a
+/// letter.
 pub(super) fn is_letter(c: char) -> bool {
     c.is_ascii_alphabetic()
         || (!c.is_ascii() && (c.is_alphabetic() || is_attached(c)) && !is_unspaced(c))

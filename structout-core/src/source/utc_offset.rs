@@ -103,7 +103,8 @@ pub fn instant_key(text: &str) -> Option<String> {
         }
     };
 
-    // With years that start in March, the leap day comes last.
+    // With years that start in March, the leap day comes last, and `(153 * month + 2) / 5` is the
+    // number of days before a month.
     let months = field(clock, 0..4)? * 12 + field(clock, 5..7)? - 3;
     let year = months / 12;
     let month = months % 12;
