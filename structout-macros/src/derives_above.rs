@@ -81,6 +81,7 @@ fn derive_paths(source: &str, attribute: Span) -> Vec<String> {
     // The lines are read backwards, and `unread` holds the code of an attribute that spans several.
     let mut derives = Vec::new();
     let mut unread = String::new();
+    // Reading stops at the end of a block comment, which could hold a derive that is not in force.
     while let Some(line) = lines.pop().filter(|line| !line.contains("*/")) {
         let code = if line.trim_start().starts_with("//") {
             ""

@@ -55,9 +55,9 @@ pub fn derive_llm_output(input: TokenStream) -> TokenStream {
 /// Shorthand for deriving `LlmOutput`, and `Serialize` and `Deserialize` unless they are derived
 /// already.
 ///
-/// It takes the type options of `#[llm(..)]`, and needs no serde in the manifest. A serde derive
-/// above it is found by reading the source, if that file imports it from serde. Otherwise put it
-/// below.
+/// The attribute takes the type options of `#[llm(..)]`, and needs no serde in the manifest. A
+/// serde derive above the attribute is found by reading the source, if that file imports the derive
+/// from serde. Otherwise put the derive below the attribute.
 ///
 /// ```
 /// use structout_runtime::{LlmOutput, llm_output};

@@ -69,7 +69,7 @@ pub enum Flag {
     Sensitive,
 }
 
-/// Reads a constraint, or returns `None` if the item's name is not that of one.
+/// Reads a constraint, or returns `None` if the item does not name a constraint.
 pub(super) fn read(item: &Item, sink: &mut Sink) -> Option<Result<Constraint>> {
     let flag = |flag| item.flag().map(|()| Kind::Flag(flag));
     let kind = match item.name.to_string().as_str() {

@@ -57,7 +57,7 @@ pub fn derives(attrs: &[Attribute]) -> Vec<Path> {
 }
 
 /// Returns true if a `<` after these tokens starts a type's arguments, rather than being a shift or
-/// a comparison. The value of `wire` is a type, so there it always does.
+/// a comparison. The value of `wire` is a type, so every `<` in that value starts arguments.
 fn opens_type(part: &[TokenTree]) -> bool {
     let is_wire = matches!(part.first(), Some(TokenTree::Ident(name)) if name == "wire");
     match part.last() {

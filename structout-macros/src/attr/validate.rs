@@ -60,7 +60,7 @@ fn read_constraint(item: &Item) -> Option<(&'static str, Constraint)> {
 /// Returns true if a bound can be used in `const` data.
 fn is_const_expr(expr: &Expr) -> bool {
     match expr {
-        // To `validator`, a string is an expression.
+        // `validator` reads a string as an expression, whose value may not be constant.
         Expr::Lit(literal) => !matches!(literal.lit, Lit::Str(_)),
         Expr::Path(_) => true,
         Expr::Unary(unary) => matches!(unary.op, UnOp::Neg(_)) && is_const_expr(&unary.expr),

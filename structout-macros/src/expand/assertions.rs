@@ -2,7 +2,8 @@
 //! see.
 //!
 //! A [`Model`] is the parsed definition of the annotated type. In generated code, `__so` is the
-//! runtime crate's `__private` module, and a `Requirement` is something that an attribute asks of a type.
+//! runtime crate's `__private` module, and a `Requirement` is something that an attribute asks of a
+//! type.
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -114,9 +115,11 @@ fn surely_fits(kind: &Kind, ty: &Ident) -> bool {
         (Kind::Flag(flag), "String") => *flag != Flag::Unique,
         (Kind::OneOf(_) | Kind::Pattern(_) | Kind::Url(_), "String") => true,
         (Kind::Range(bounds), "u8") => within(bounds, u8::MAX.into()),
+        // Each of these types holds every `u16`, so one limit serves them all.
         (Kind::Range(bounds), "u16" | "u32" | "u64" | "usize" | "i32" | "i64") => {
             within(bounds, u16::MAX.into())
         }
+        // A bound below 1e38 fits even in an `f32`.
         (Kind::Range(bounds), "f32" | "f64") => bounds
             .iter()
             .all(|(_, bound)| bound.float.is_some_and(|float| float.abs() < 1e38)),
@@ -157,8 +160,8 @@ fn check_constraints(all: &[Constraint], subject: Subject<'_>, checks: &mut Vec<
     }
 }
 
-/// Returns the `Requirement` values that a constraint is checked as, each with the span for its error.
-/// Only the kind of an `each` or a pattern matters, so their contents are left out.
+/// Returns the `Requirement` values that a constraint is checked as, each with the span for its
+/// error. Only the kind of an `each` or a pattern matters, so their contents are left out.
 fn requirements_of(constraint: &Constraint) -> Vec<(TokenStream, Span)> {
     match &constraint.kind {
         Kind::Each(_) => {
@@ -191,7 +194,8 @@ fn check_type(ty: &Type, requirement: TokenStream) -> TokenStream {
     check_requirements(&quote!(#output::SHAPE), &[(requirement, ty.span())])
 }
 
-/// Returns code that panics, at the requirement's span, for a `Requirement` that `shape` does not allow.
+/// Returns code that panics, at the requirement's span, for a `Requirement` that `shape` does not
+/// allow.
 fn check_requirements(shape: &TokenStream, requirements: &[(TokenStream, Span)]) -> TokenStream {
     let check = |(requirement, span): &(TokenStream, Span)| {
         let fail = quote_spanned!(*span=> ::core::panic!("{}", __fix));

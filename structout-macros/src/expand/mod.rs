@@ -141,8 +141,8 @@ fn with_self_named(ty: &Type, owner: &Ident) -> Type {
     syn::parse2(replace(ty.to_token_stream(), owner)).unwrap_or_else(|_| ty.clone())
 }
 
-/// Returns the type parameters that the language model is shown, which must be `LlmOutput` too. One
-/// that only a skipped field or a `PhantomData` uses is left out.
+/// Returns the type parameters that the language model is shown, which must be `LlmOutput` too. A
+/// parameter that only a skipped field or a `PhantomData` uses is left out.
 fn described_params<'a>(model: &Model<'a>) -> Vec<&'a Ident> {
     let mut types: Vec<_> = model
         .fields()

@@ -175,6 +175,7 @@ fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
     };
 
     let overrides = [
+        // `validator` reports a field by its Rust name, which nothing else needs.
         (model.uses_validator && rust_name != *name)
             .then(|| quote!(rust_name: __so::Some(#rust_name))),
         (!validator_codes.is_empty()).then(|| quote!(validator_codes: &[#(#validator_codes),*])),

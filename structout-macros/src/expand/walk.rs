@@ -94,7 +94,7 @@ fn variant_arm(variant: &Variant<'_>, position: usize) -> TokenStream {
 /// Returns the code that adds a converted struct's own fields, which are not on the wire, to the
 /// value's canonical form.
 fn identify_fields(model: &Model<'_>) -> TokenStream {
-    // A packed struct's fields cannot be borrowed.
+    // A struct with a `repr` may be packed, and a packed struct's fields cannot be borrowed.
     let has_repr = model
         .input
         .attrs

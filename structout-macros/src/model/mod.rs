@@ -1,7 +1,7 @@
 //! The annotated type as serde reads it, with the syntax kept for errors to point at.
 //!
 //! [`Model`] is this description of the type. "The model" in prose is the language model, and a
-//! wire name or wire type is what that writes in its JSON.
+//! wire name or wire type is what the language model writes in its JSON.
 
 mod from_serde;
 
@@ -99,8 +99,8 @@ pub struct Field<'a> {
     pub default_of_type: bool,
     pub flatten: bool,
     pub deserialize_with: Option<ExprPath>,
-    /// The predicates of `#[serde(bound = ..)]`. This is how those that `nested.rs` adds reach the
-    /// `LlmOutput` impl.
+    /// The predicates of `#[serde(bound = ..)]`. The bounds that `nested.rs` adds reach the
+    /// `LlmOutput` impl through this field.
     pub bounds: Vec<WherePredicate>,
     pub attrs: FieldAttrs,
 }
