@@ -61,7 +61,8 @@ pub(crate) fn open_error_kind(error: &io::Error) -> ErrorKind {
 /// Classifies an error in reading a GGUF header. The file is damaged, unless it is in another
 /// format, or has a version or a type of weights that candle does not know.
 pub(crate) fn gguf_header_error_kind(error: &candle_core::Error) -> ErrorKind {
-    // candle tells these apart only by its messages. `structout-transformer` pins its version.
+    // candle tells damaged from unsupported files only by its messages, which is safe to rely on
+    // because `structout-transformer` pins candle's version.
     let signs_of_unsupported = [
         "unknown magic",
         "unsupported magic/version",
@@ -78,7 +79,7 @@ pub(crate) fn gguf_header_error_kind(error: &candle_core::Error) -> ErrorKind {
     }
 }
 
-/// Classifies an error of `Transformer::load`, whose documentation lists them.
+/// Classifies an error of `Transformer::load`, whose documentation says what each error means.
 pub(crate) fn transformer_error_kind(error: &candle_core::Error) -> ErrorKind {
     use candle_core::Error::{Io, WithBacktrace, Wrapped};
 

@@ -1,8 +1,9 @@
 //! A nearest-neighbour prior over an enum's options, from the examples picked for a request.
 //!
-//! Given many options, a small model often picks one that only sounds right, although similar cases
-//! have another. So each picked example votes for its own option. `option_search` multiplies an
-//! option's probability by its votes, as a likelihood is multiplied by a prior.
+//! Given many options, a small model often picks one that only sounds right, although similar
+//! examples are labelled with another. So each picked example votes for its own option.
+//! `option_search` multiplies an option's probability by its votes, as a likelihood is multiplied
+//! by a prior.
 
 use std::collections::HashMap;
 

@@ -13,7 +13,7 @@ use llguidance::toktrie::TokTrie;
 const MAX_NGRAM: usize = 8;
 /// How many of prompt lookup's matches are checked against the grammar.
 const MAX_CANDIDATES: usize = 8;
-/// If the grammar allows no more tokens than this, it is offering a choice among fixed texts.
+/// The most tokens that the grammar may allow for a step to count as a choice among fixed texts.
 const MAX_CHOICE_TOKENS: usize = 16;
 
 /// The tokens that the model is expected to write next.

@@ -29,7 +29,7 @@ pub(super) struct GrammarBuilder {
     names_by_body: HashMap<String, String>,
     /// The rule for each `$ref` of the schema that is being compiled.
     rules_by_ref: HashMap<String, String>,
-    /// The `$ref`s of that schema that lead to enums.
+    /// The `$ref`s that lead to enums, in the schema that is being compiled.
     enum_refs: HashSet<String>,
     /// The number of `$defs` entries in all schemas so far, which makes their rules' names unique.
     definition_count: usize,
@@ -61,7 +61,8 @@ impl GrammarBuilder {
         let start = alternatives.join(" | ");
         let rules = self.lines.join("\n");
 
-        // The generator knows a key only by its name, so an ambiguous one gets no search.
+        // The generator knows a key only by its name, so a key that is an enum in one object and
+        // not in another gets no option search.
         let mut keys = self.backtrack_keys;
         let is_unambiguous = |key: &String| !self.non_option_keys.contains(key);
         keys.options.retain(is_unambiguous);
@@ -191,7 +192,8 @@ impl GrammarBuilder {
             });
 
             // Validation rejects control characters in free text, except line breaks and tabs. An
-            // option or a pattern may ask for another.
+            // option or a pattern may ask for other control characters, so only free text is
+            // limited.
             let is_free_text = !["enum", "const", "pattern"]
                 .iter()
                 .any(|keyword| keywords.contains_key(*keyword));
@@ -204,7 +206,7 @@ impl GrammarBuilder {
     }
 
     /// Compiles the rule for any JSON object, on one line or on many. Its white space is bounded,
-    /// because a small model can write nothing else for ever.
+    /// because a small model can go on writing white space for ever.
     pub(super) fn any_object(&mut self) -> String {
         let string = self.leaf(json!({"type": "string"}));
         let scalar = self.leaf(json!({"type": ["number", "boolean", "null"]}));

@@ -19,7 +19,7 @@ pub(crate) struct BacktrackKeys {
     pub(super) optional_quotes: Vec<String>,
     /// The keys whose value is one option. A likelier option may replace the first one written.
     pub(super) options: Vec<String>,
-    /// The keys whose value is a list of options, each of which may be replaced in the same way.
+    /// The keys whose value is a list of options, each of which a likelier option may replace.
     pub(super) option_lists: Vec<String>,
 }
 

@@ -2,7 +2,7 @@
 //! texts that it may be copied from. They define a quote as `structout_core::source` does. A `node`
 //! is the field's JSON Schema.
 //!
-//! They match a string as it is written between JSON's quotation marks, escapes included.
+//! The terminals match a string as it is written between JSON's quotation marks, escapes included.
 
 use std::borrow::Cow;
 
@@ -112,7 +112,7 @@ fn value_pattern(value: &str, node: &Value, quoting: Quoting) -> String {
     match quoting {
         // An instant needs an offset, so the model chooses one where the source has none.
         Quoting::Instant if !has_offset() => format!("{} {UTC_OFFSET}", literal(value)),
-        // A model writes an amount with the trailing zeros that the source has.
+        // A model writes an amount with the source's trailing zeros, so a few are allowed.
         Quoting::Exact | Quoting::Double | Quoting::Single if node["type"] != "integer" => {
             let zeros = if value.contains('.') {
                 "/0{0,3}/"

@@ -105,7 +105,7 @@ pub(crate) struct ChatConfig {
 }
 
 impl ChatConfig {
-    /// Reads `tokenizer_config.json`. A `chat_template.jinja` wins over the template in that.
+    /// Reads `tokenizer_config.json`. A `chat_template.jinja` overrides the template in that file.
     pub(crate) fn read(folder: &Path) -> Result<Self, Failure> {
         let config_path = folder.join(TOKENIZER_CONFIG_FILE);
         let config = if config_path.is_file() {

@@ -92,7 +92,8 @@ fn borrowed<T>(items: &[(String, T)]) -> Vec<(&str, &T)> {
 /// Returns the file's metadata: the hyperparameters, the chat template and the tokenizer.
 fn gguf_metadata(folder: &Path, config: &ModelConfig) -> Result<Vec<(String, Value)>, Failure> {
     let json = checkpoint::read_text(&folder.join(checkpoint::TOKENIZER_FILE))?;
-    // A file that is not JSON is damaged. One that is JSON may only be of an unsupported kind.
+    // A file that is not JSON is damaged, which is a `Storage` failure. Valid JSON that does not
+    // load may only be an unsupported tokenizer, which is a `Config` failure.
     let context = "cannot read tokenizer.json";
     serde_json::from_str::<IgnoredAny>(&json).or_storage(context)?;
     let tokenizer = Tokenizer::from_bytes(&json).or_config(context)?;

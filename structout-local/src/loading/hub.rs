@@ -28,7 +28,7 @@ const CHUNK_BYTES: u64 = 1 << 20;
 struct Downloader<'a> {
     hub: HubClient<'a>,
     repository: &'a str,
-    /// The folder has `blobs`, `refs` and `snapshots`.
+    /// The repository's folder in the cache, which holds `blobs`, `refs` and `snapshots`.
     cache_folder: PathBuf,
     cancellation: &'a Cancellation,
 }
@@ -112,7 +112,7 @@ impl Downloader<'_> {
     fn cached_snapshot(&self) -> Option<PathBuf> {
         let commit = fs::read_to_string(self.main_ref_file()).ok()?;
         let snapshot = self.snapshot_folder(commit.trim());
-        // A folder has a key only if it holds the weights of a supported model.
+        // `cache_key` succeeds only if the folder holds the weights of a supported model.
         checkpoint::cache_key(&snapshot).is_ok().then_some(snapshot)
     }
 

@@ -164,8 +164,8 @@ impl<'a> HubClient<'a> {
             response = head(&self.no_redirect_client, new_path)?;
         }
 
-        // Only the hub's own response has a checksum. The ETag of the file store to which it
-        // redirects is not one, though it can look like one.
+        // Only the hub's own response has a checksum. The ETag of the file store to which the hub
+        // redirects can look like a checksum, but is not one.
         let mut etag = header(&response, LINKED_ETAG);
         if etag.is_none() && response.status().is_success() {
             etag = header(&response, ETAG.as_str());
@@ -213,9 +213,10 @@ impl<'a> HubClient<'a> {
         format!("{}/resolve/{commit}/{name}", self.repository)
     }
 
-    /// Builds a request with the token. reqwest drops that when a redirect leaves the hub's host.
+    /// Builds a request with the access token, which reqwest drops when a redirect leaves the hub's
+    /// host.
     fn request(&self, client: &Client, method: Method, path: &str) -> RequestBuilder {
-        // A compressed body would have another size than its file.
+        // Compression is refused, because a compressed body's size would differ from the file's.
         let request = client
             .request(method, format!("{}/{path}", self.endpoint))
             .header(ACCEPT_ENCODING, "identity");

@@ -31,7 +31,8 @@ pub(crate) fn missing() -> Failure {
 /// A compiled chat template, and what probing has shown about it.
 pub(crate) struct ChatTemplate {
     environment: Environment<'static>,
-    /// Without a system role, the instructions go at the start of the first user message.
+    /// True if the template renders system messages. If not, the instructions go at the start of
+    /// the first user message.
     has_system_role: bool,
     tool_support: ToolSupport,
     /// The text that ends a thinking block, if the model can think.
@@ -134,6 +135,7 @@ impl ChatTemplate {
         tools: &[Value],
         vocabulary: &Vocabulary,
     ) -> Option<CallSyntax> {
+        // Mistral takes only call ids of nine letters and digits.
         let call = ToolCall::new("call00001", PROBE, PROBE_ARGUMENTS);
         let calls = [call_json(&call, vocabulary)];
         let answer = json!({"role": "assistant", "content": "", "tool_calls": calls});

@@ -1,5 +1,5 @@
 //! The GGUF tokenizer: builds a `tokenizer.json` from a GGUF file's metadata. This is the last
-//! resort, when there is none in the file or beside it.
+//! resort, when no `tokenizer.json` is embedded in the file or lies beside it.
 //!
 //! Such a file lists its tokens and merges, but only names its pre-tokenizer, which splits the text
 //! before they apply. A wrong split gives no error, only a prompt that the model reads badly. So a

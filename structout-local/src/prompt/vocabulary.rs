@@ -28,8 +28,9 @@ pub(crate) const EOS_KEY: &str = "tokenizer.ggml.eos_token_id";
 /// text of a control token that is to stay plain text, and before itself.
 const ESCAPE: &str = "\u{FDD0}";
 
-/// Some templates search messages for commands such as `/think`, which they delete and act on. They
-/// even find one in `/thinkpad`. An [`ESCAPE`] after the slash hides it, and tokenizing drops that.
+/// The commands, such as `/think`, that some templates find in messages, delete and act on, even
+/// inside `/thinkpad`. An [`ESCAPE`] after the slash hides a command, and tokenizing drops the
+/// escape.
 const TEMPLATE_COMMANDS: [&str; 3] = ["think", "no_think", "system_override"];
 
 /// The start of the made-up tokens with which converters pad a GGUF file's list.
@@ -63,7 +64,8 @@ impl Vocabulary {
         drop_added_tokens_past(&mut json, vocab_size);
         let token_bytes = llguidance::token_bytes_from_tokenizer_json(&json).or_config(&context)?;
 
-        // The tokenizer is told that markers are special too, so that it does not match them.
+        // Markers are flagged as special too, so that the tokenizer does not match them in plain
+        // text. `special_tokens` is built before that, so it has no markers.
         let special_tokens = special_tokens_regex(&json).or_config(&context)?;
         flag_markers_as_special(&mut json);
         let control_tokens = special_tokens_regex(&json).or_config(&context)?;

@@ -14,7 +14,7 @@ use super::prefix_cache::{PrefixCache, common_prefix_length};
 use crate::error::OrFailure;
 
 const MAX_ACTIVE_JOBS: usize = 32;
-/// A job waits if it would take the batch's KV caches past this size, unless the batch is empty.
+/// The limit on the batch's KV caches. A job that would exceed it waits, unless the batch is empty.
 const MAX_KV_BYTES_TO_ADMIT: usize = 512 << 20;
 /// Once the KV caches of the active jobs have grown past this size, only the oldest job runs.
 const MAX_KV_BYTES_TO_BATCH: usize = 1 << 30;

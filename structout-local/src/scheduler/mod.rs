@@ -15,7 +15,7 @@ pub(crate) use self::job::{Event, Job};
 use crate::engine::Engine;
 use crate::error::OrFailure;
 
-/// Starts the thread, and returns the sender for its jobs. The thread ends when that is dropped.
+/// Starts the thread, and returns the sender for its jobs. Dropping the sender ends the thread.
 pub(crate) fn start(engine: Arc<Engine>) -> Result<Sender<Job>, Failure> {
     let (sender, jobs) = mpsc::channel();
     let serve = move || {

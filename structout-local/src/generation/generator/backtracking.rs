@@ -65,7 +65,8 @@ impl TentativeValue {
     }
 }
 
-/// Returns true if the text after a JSON string's opening quotation mark has an unescaped one.
+/// Returns true if `string`, the text after a JSON string's opening quotation mark, has an
+/// unescaped quotation mark.
 fn has_closing_quotation_mark(string: &[u8]) -> bool {
     let mut after_backslash = false;
     for &byte in string {
@@ -86,7 +87,7 @@ impl Generator {
         }
     }
 
-    /// Returns the search, if the tentative value is an option.
+    /// Returns the search for the likeliest option, if the tentative value is an enum's option.
     pub(super) fn option_search(&mut self) -> Option<&mut OptionSearch> {
         match &mut self.tentative.as_mut()?.decider {
             Decider::OptionSearch(search) => Some(search),
@@ -107,7 +108,7 @@ impl Generator {
         }
     }
 
-    /// Makes the next value tentative, if it is an enum's option and the generator searches those.
+    /// Makes the next value tentative, if it is an enum's option and `searches_options` is set.
     pub(super) fn start_option_search(&mut self) {
         if self.searches_options
             && self.tentative.is_none()
@@ -143,7 +144,8 @@ impl Generator {
         };
         let snapshot = &tentative.snapshot;
 
-        // The tokens of a dropped quote still count as output, but those of a search do not.
+        // The tokens of a dropped quote still count as output, but those of an option that the
+        // search abandons do not.
         if matches!(tentative.decider, Decider::OptionSearch(_)) {
             self.usage.output_tokens -= (self.tokens.len() - snapshot.token_count) as u64;
         }

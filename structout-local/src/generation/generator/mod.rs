@@ -51,10 +51,10 @@ pub(crate) struct Generator {
     /// Otherwise its tokens are sampled one by one, like any others.
     searches_options: bool,
     /// For each enum's JSON key, the weight that the few-shot examples nearest to the input give to
-    /// each option. That search takes it as its prior.
+    /// each option. `option_search` takes these weights as its prior.
     example_votes: HashMap<String, Votes>,
 
-    /// The logprobs of the answer's tokens, if the caller wants them or `searches_options`.
+    /// The logprobs of the answer's tokens, kept if the caller or the option search needs them.
     logprobs: Option<Vec<Token>>,
     /// True if the caller asked for the logprobs.
     returns_logprobs: bool,
@@ -76,7 +76,8 @@ impl Generator {
         let tokens = engine.tokenize_prompt(&prompt.text)?;
         let allowed = AllowedReplies::new(request, prompt.call_syntax)?;
         let grammar = Grammar::new(request, &allowed)?;
-        // The filter knows a list only by its key, which a tool's arguments could have too.
+        // The filter is off when tools are offered. It knows a list only by its key, which a tool's
+        // arguments could have too.
         let unique_lists = match &request.format {
             Format::Schema(schema) if allowed.tools.is_empty() => schema.unique_lists(),
             _ => &[],
