@@ -1,9 +1,9 @@
 //! Frees the original of a matrix that candle has repacked, so that it is in memory only once.
 //!
 //! On ARM CPUs with dot products, candle repacks 8-bit weights at their first use and then reads
-//! only the repacked copy, but keeps the original too. Giving it a shared handle to the original
-//! lets us free that half. This relies on when candle reads what, which is why the manifest pins
-//! its exact version.
+//! only the repacked copy, but keeps the original too. Giving candle a shared handle to the
+//! original lets us free the original. This relies on when candle reads what, which is why the
+//! manifest pins candle's exact version.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

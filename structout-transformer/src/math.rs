@@ -4,8 +4,8 @@ use std::f32::consts::{LN_2, LOG2_E};
 
 use crate::cpu::LANES;
 
-/// The constant 1.5 * 2^23. Adding it to a small float rounds that, and leaves the integer in the
-/// low bits of the sum.
+/// The constant 1.5 * 2^23. Adding it to a small float rounds that float to an integer, which is
+/// left in the low bits of the sum.
 pub(crate) const ROUNDING_BIAS: f32 = (3 << 22) as f32;
 
 pub(crate) fn add(sums: &mut [f32], values: &[f32]) {

@@ -187,7 +187,8 @@ fn multiply_group<C: Cpu, const TOKENS: usize>(
 
     for (output, totals) in outputs.iter_mut().zip(totals) {
         let totals = totals.map(|half| cpu.to_array(half));
-        // A copy of a constant length compiles to a few stores, and any other to a function call.
+        // A full tile is a case of its own, because a copy of a constant length compiles to a few
+        // stores, and any other to a function call.
         match &mut output[start..] {
             rows if rows.len() >= TILE_ROWS => {
                 rows[..TILE_ROWS].copy_from_slice(totals.as_flattened())
@@ -282,6 +283,7 @@ impl ActivationBlock {
             max_bits = value.abs().to_bits().max(max_bits);
         }
         self.scale = f32::from_bits(max_bits) / 127.0;
+        // The reciprocal of a zero or subnormal scale may be infinite, so such a block rounds to 0.
         let inverse = if self.scale.is_normal() {
             self.scale.recip()
         } else {
