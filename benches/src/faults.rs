@@ -20,7 +20,7 @@ pub enum Class {
     Retryable(ErrorKind),
     /// The server goes quiet every time.
     Stalled,
-    /// Asking again cannot help.
+    /// Asking again cannot help, so the call ends in this error at once.
     Fatal(ErrorKind),
 }
 
@@ -49,7 +49,7 @@ pub struct Fault {
 #[derive(Clone, Copy)]
 pub struct Script {
     pub fault: Fault,
-    /// Says whether the fault spoils every reply, or only the first.
+    /// True if the fault spoils every reply, and false if it spoils only the first.
     lasting: bool,
 }
 
@@ -250,6 +250,7 @@ impl Script {
         match self.fault.class {
             Class::Readable => (None, 1),
             Class::Retryable(_) if !self.lasting => (None, 2),
+            // structout asks only once more after a reply that was cut off.
             Class::Retryable(ErrorKind::Truncated) => (Some(ErrorKind::Truncated), 2),
             Class::Retryable(kind) => (Some(kind), 1 + RETRIES),
             Class::Stalled => (Some(ErrorKind::Timeout), 1 + RETRIES),

@@ -50,7 +50,8 @@ pub fn client(reply: &str) -> Client {
     })
 }
 
-/// Returns paragraphs that take 1,000 bytes each as items of a JSON list.
+/// Returns paragraphs that take 1,000 bytes each as items of a JSON list: 997 characters, two
+/// quotation marks and a comma.
 pub fn paragraphs(count: usize) -> Vec<String> {
     let paragraph: String = "The grinder arrived with a cracked hopper. "
         .chars()

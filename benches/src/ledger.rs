@@ -30,8 +30,8 @@ pub struct Ledger {
     faulty_replies: AtomicUsize,
 }
 
-/// Returns the right reply to a call. Each has its own order id, so an answer that reaches the
-/// wrong caller shows.
+/// Returns the right reply to a call. Each call has its own order id, so an answer that reaches the
+/// wrong caller is noticed.
 pub fn valid_reply(call: usize) -> String {
     REPLY.replace("A-102", &format!("A-{call}"))
 }

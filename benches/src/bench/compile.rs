@@ -37,6 +37,7 @@ fn checker(stack: Stack) -> Fallible<impl FnMut() -> Fallible> {
 
     let mut edits = 0;
     Ok(move || -> Fallible {
+        // The source differs each time, so that Cargo has to check it again.
         edits += 1;
         package.write_source(&format!("// edit {edits}\n{}\n{structs}", imports(stack)))?;
         package.cargo(&["check"]).map(drop)

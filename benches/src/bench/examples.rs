@@ -7,7 +7,8 @@ use crate::measure::{medians, repeat, row};
 
 const CASES: usize = 10_000;
 const INPUTS: u32 = 100;
-/// The number of cases that are picked for each input.
+/// The number of nearest cases that are found for each input: the 24 examples that a call usually
+/// shows at most, and the 64 extra candidates that picking may look at.
 const PICKED: usize = 88;
 const ROUNDS: usize = 11;
 

@@ -28,7 +28,8 @@ const FAULTY_ONE_IN: usize = 4;
 /// One call in this many is cancelled. The number is prime, so that cancelling meets every fault.
 const CANCELLING_ONE_IN: usize = 13;
 const DEADLINE: Duration = Duration::from_secs(20);
-/// The timeout of calls that are meant to stall. A healthy call on a busy machine could miss it.
+/// The timeout of calls that are meant to stall. Other calls do not get it, because a healthy call
+/// on a busy machine could miss it.
 const STALL_TIMEOUT: Duration = Duration::from_millis(50);
 /// How long tasks and connections get to close after the client is dropped.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
@@ -51,7 +52,7 @@ struct Tally {
 }
 
 pub fn run() -> Fallible {
-    // Both ends of every connection are in this process.
+    // The limit on open files is raised, because both ends of every connection are in this process.
     rlimit::increase_nofile_limit(16 * CONCURRENCY as u64)?;
     let (ledger, loopback) = Ledger::serve()?;
     runtime()?.block_on(exercise(&ledger, &loopback.server))
@@ -172,6 +173,7 @@ impl Plan {
         let script = call
             .is_multiple_of(FAULTY_ONE_IN)
             .then(|| Script::new(fault, lap % 2 == 1));
+        // Two laps in six are streamed: one with lasting faults, and one without.
         let streamed = script
             .and_then(|script| script.needs_stream())
             .unwrap_or(lap % 6 < 2);

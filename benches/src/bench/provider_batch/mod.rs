@@ -19,7 +19,7 @@ const CLIENT: &str = "STRUCTOUT_BENCH_CLIENT";
 /// The prices of a million input tokens and of a million output tokens.
 const PRICES: [f64; 2] = [1.0, 5.0];
 const BYTES_PER_TOKEN: u64 = 4;
-/// An input is asked at most this often.
+/// The most requests that the client makes for one input.
 const MAX_TRIES: usize = 3;
 
 /// The replies that the service has given, and their cost.
@@ -55,7 +55,7 @@ fn answer(body: &str, bill: &mut Bill) -> Option<ScriptedResult> {
         .next()?
         .parse()
         .ok()?;
-    // Each re-ask starts with these words, and stays in the conversation.
+    // Each re-ask starts with these words and stays in the conversation, so they count the tries.
     let try_number = body.matches("That answer").count();
     let letter = if is_faulty(number, try_number) {
         'B'

@@ -112,6 +112,7 @@ impl Supervisor {
         let is_download = ["/content", "/results", "/download/"]
             .iter()
             .any(|word| request.path.contains(word));
+        // Only a batch's requests make a body this large, whether they are a file or inline.
         let is_upload = request.body.len() > 1 << 20;
         if (is_upload && self.kill_at(KillPoint::Upload))
             || (is_creation && self.kill_at(KillPoint::BeforeCreation))
@@ -123,6 +124,7 @@ impl Supervisor {
         if is_creation {
             self.kill_at(KillPoint::AfterCreation);
         } else if is_download && self.take_kill_point(KillPoint::Download) {
+            // The kill is delayed, so that it comes after the response has begun to be sent.
             let supervisor = self.clone();
             std::thread::spawn(move || {
                 std::thread::sleep(Duration::from_millis(200));
