@@ -23,8 +23,8 @@ use structout_runtime::{Batch, Client, Extract, LlmOutput};
 
 const USAGE: &str = "usage: evaluate ticket|product_qa [RUN.json]";
 
-/// Calls run one at a time. On a local model they would slow each other, which would count as
-/// latency.
+/// The number of calls at a time. On a local model, concurrent calls would slow each other, which
+/// would count as latency.
 const CONCURRENCY: usize = 1;
 
 #[tokio::main(flavor = "current_thread")]

@@ -1,5 +1,5 @@
 //! A model that answers a repeated request from a file. Decoding is greedy, so the rows of the
-//! table can share replies.
+//! accuracy table can share replies.
 
 use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};
@@ -66,6 +66,7 @@ impl ReplyCache {
     }
 
     fn insert(&self, key: String, reply: &Reply) -> io::Result<()> {
+        // The line break comes first, so that a reply never joins a line that was cut short.
         (&self.log).write_all(format!("\n{}", serde_json::json!([key, reply])).as_bytes())?;
         self.replies
             .lock()
@@ -90,7 +91,7 @@ impl Model for ReplyCache {
         _: Option<Sink<'a>>,
     ) -> BoxFuture<'a, Result<Reply, Failure>> {
         Box::pin(async move {
-            // A sample for a vote has to be drawn anew.
+            // A request with a temperature is a sample for a vote, which has to be drawn anew.
             if request.temperature.is_some() {
                 return self.model.send(request, None).await;
             }

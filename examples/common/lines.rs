@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{BufRead, Read};
 
-/// The limit on a line leaves room for the largest input, escaped as JSON, and its result.
+/// The limit on a line, which leaves room for the largest input, escaped as JSON, and its result.
 const MAX_LINE_BYTES: usize = 8 * super::MAX_INPUT_BYTES;
 
 /// An iterator over the lines of a file that are not blank. It ends at one that is too long.
@@ -15,7 +15,8 @@ pub struct Lines<R> {
     number: u64,
     /// The number of bytes that have been read.
     offset: u64,
-    /// The reader has stopped within a line, whose rest must not be taken for the next one.
+    /// True if the reader has stopped within a line, whose rest must not be taken for the next
+    /// line.
     is_within_line: bool,
 }
 

@@ -40,7 +40,7 @@ fn order_id_is_an_id(ticket: &Ticket) -> Result<(), Violation> {
 }
 
 fn looks_like_an_id(text: &str) -> bool {
-    // Without a letter it takes five digits, which an amount, a count or a year seldom has.
+    // An id with no letter needs five digits, which an amount, a count or a year seldom has.
     let has_letter = text.contains(char::is_alphabetic);
     let min_digits = if has_letter { 1 } else { 5 };
     let digits = text.chars().filter(char::is_ascii_digit).count();

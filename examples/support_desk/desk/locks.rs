@@ -14,7 +14,7 @@ use super::{Fallible, private_append_options};
 pub struct CustomerLocks {
     /// The folder of the lock files.
     folder: PathBuf,
-    /// The mutexes of this process. They are weak, so that idle customers can be forgotten.
+    /// The mutexes of this process, held by weak references so that idle customers are forgotten.
     by_customer: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
 }
 

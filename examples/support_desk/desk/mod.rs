@@ -103,6 +103,7 @@ async fn open_router(folder: &Path, prompt: &Bundle) -> Fallible<Router> {
 
     Ok(Router::at(prompts, &node)
         .keep_spare_in(snapshots)
+        // A router with no redactor skips shadow runs, so it gets one that changes nothing.
         .redact(str::to_owned))
 }
 
@@ -121,7 +122,8 @@ impl Desk {
             }
         });
 
-        // The store creates the file first, so that only its owner can read it. sqlx would not.
+        // The store creates the file before sqlx does, because only the store makes it private to
+        // its owner.
         Store::open(folder.join("desk.db")).await?;
         let pool = shop::open(&folder.join("desk.db")).await?;
         let outbox = Outbox::open(pool.clone().into()).await?;
@@ -207,6 +209,7 @@ impl Desk {
             Ok(recorded) => Ok(Step::Drafted {
                 key: recorded.entry.key,
             }),
+            // A conflict means that this message id already has a different draft.
             Err(error @ OutboxError::Conflict { .. }) => Ok(Step::ForAPerson(error.to_string())),
             Err(error) => Err(error.into()),
         }

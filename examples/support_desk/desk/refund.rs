@@ -71,6 +71,7 @@ impl Desk {
     /// at once, even in different processes, only one succeeds.
     pub async fn decide(&self, order_id: &str, decision: Decision) -> Fallible {
         let approval = self
+            // An expired refund is included, because it can still be rejected.
             .find_approval(order_id, &[State::Waiting, State::Expired])
             .await?;
         let approval = approval.ok_or(format!("no refund waits on {order_id:?}"))?;
