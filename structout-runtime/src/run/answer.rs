@@ -93,8 +93,8 @@ impl Driver {
         text: &str,
         sources: &Sources,
     ) -> Result<Result<Answer, Vec<Violation>>, Failure> {
-        // The limit on size and `exact` are for one reply. The text may be made from many, and
-        // leaves out a field that keeps its default.
+        // The size limit and `exact` are turned off, since they are meant for one reply. A
+        // strategy's text may be made from many, and leaves out a field that keeps its default.
         let decoder = Decoder {
             exact: false,
             max_bytes: usize::MAX,
@@ -152,7 +152,8 @@ impl Driver {
     /// Turns to the next model or ends the run, because a strategy has found that a valid `answer`
     /// cannot be accepted. The caller's error keeps it with its confidence and the `doubts`.
     ///
-    /// The strategy then starts over: [`Driver::converse`] asks the next model, or returns `failure`.
+    /// The strategy then starts over: [`Driver::converse`] asks the next model, or returns
+    /// `failure`.
     pub(crate) fn decline(&mut self, answer: Answer, doubts: Vec<Violation>, failure: Failure) {
         self.machine.advance(Event::Declined {
             text: answer.text,

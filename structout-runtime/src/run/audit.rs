@@ -72,7 +72,8 @@ pub struct AuditRecord {
     pub decisions: Vec<(usize, Decision)>,
     /// The tokens used.
     pub usage: Usage,
-    /// The cost of the tokens in the currency of the prices, if that is known and a request was sent.
+    /// The cost of the tokens in the currency of the prices, if that is known and a request was
+    /// sent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
     /// True if the answer came from the cache.

@@ -33,7 +33,7 @@ impl Driver {
 
     /// Starts a child run on an input of its own, at the parent's current model.
     ///
-    /// Make its task from [`Machine::child_task`]. It has a deadline of its own.
+    /// Make its task from [`Machine::child_task`]. The child has a deadline of its own.
     pub(crate) async fn child(&self, name: &str, task: Task, mut input: Input) -> Self {
         // The model is in the name, since the next model may be given the same children.
         let model_index = self.machine.model_index();
@@ -48,6 +48,7 @@ impl Driver {
             .as_ref()
             .is_some_and(|mailbox| mailbox.knows(&name));
 
+        // A child that a provider's batch knows has picked its examples in an earlier round.
         let start = if let Some(checkpoint) = self.checkpoint_of(&name) {
             Start::Resume(Box::new(checkpoint))
         } else if !is_known && let Err(failure) = input.pick_examples(&task).await {
@@ -67,8 +68,8 @@ impl Driver {
 
     /// Starts a child run that asks for the parent's valid answer anew, within the same deadline.
     ///
-    /// It reads the results of the parent's tool calls, and makes none. The `kind` is the strategy's
-    /// own word for its samples, and `number` tells those of one answer apart.
+    /// The child reads the results of the parent's tool calls, and calls no tool itself. The `kind`
+    /// is the strategy's own word for its samples, and `number` tells those of one answer apart.
     pub(crate) fn sample(&self, kind: &str, number: usize) -> Self {
         // A re-ask does not change what a sample is asked, but a fallback or a tool's result does.
         let name = format!(
@@ -86,8 +87,8 @@ impl Driver {
         self.named_child(name, sample)
     }
 
-    /// Gives a child its name. It fails if another has had that name, since a provider's batch would
-    /// mix up the two runs' replies and never finish.
+    /// Gives a child its name. The child fails if another child has had that name, since a
+    /// provider's batch would mix up the two runs' replies and never finish.
     fn named_child(&self, name: String, mut child: Self) -> Self {
         let mut names = self
             .child_names

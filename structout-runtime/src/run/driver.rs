@@ -183,8 +183,8 @@ impl Driver {
         Ok(decoded)
     }
 
-    /// Leaves to a person what may be right, if the model has kept it after being asked. Asking
-    /// again would press the model to give up a true answer.
+    /// Sends a value to review if it may be right despite its violation, and the model has kept it
+    /// after a re-ask. Asking again would press the model to give up a true answer.
     fn leave_kept_answers_for_review(&self, violations: &mut Vec<Violation>) {
         if !violations.iter().any(|violation| violation.may_be_meant) {
             return;

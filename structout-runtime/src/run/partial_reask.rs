@@ -10,11 +10,12 @@ use structout_core::tree::{Tree, Value};
 
 use crate::{Repair, Violation, ViolationKind};
 
-/// A shorter answer is re-asked whole, which costs little and which a model does more reliably.
+/// An answer with fewer bytes than this is re-asked whole, which costs little and which a model
+/// does more reliably.
 const MIN_ANSWER_BYTES: usize = 1000;
 /// An answer with more wrong parts than this is re-asked whole.
 const MAX_PARTS: usize = 30;
-/// The answer must have at least this many times the bytes of its wrong parts.
+/// An answer is re-asked whole unless it has at least this many times the bytes of its wrong parts.
 const MIN_ANSWER_TO_PARTS_RATIO: usize = 3;
 
 /// The parts of an answer that a model is asked to write again.
@@ -54,6 +55,8 @@ fn part_to_reask<'v>(whole: &Contract, tree: &Tree, violation: &'v Violation) ->
     };
     let fields = std::iter::successors(Some(field), |field| Some(field.rsplit_once('.')?.0));
 
+    // A path that several of an enum's variants have is passed over, since a part's schema is made
+    // from one node.
     items.chain(fields).find(|part| {
         let steps = whole.steps(part);
         !steps.is_empty() && tree.find(&steps).is_some() && whole.find(part).len() == 1

@@ -33,7 +33,7 @@ pub(super) enum RequestPurpose<'a> {
     AnswerOnly,
 }
 
-/// The parts of a request that depend on the stage.
+/// The parts of a request that depend on its purpose.
 pub(super) struct RequestParts {
     /// How the instructions tell the model to answer.
     pub(super) form: AnswerForm,
@@ -88,8 +88,8 @@ fn choose_temperature(
     None
 }
 
-/// Returns the `fixed` mode, or else the model's best one that works. `obstacle` says why a mode
-/// does not.
+/// Returns the `fixed` mode, or else the model's best one that works. `obstacle` gives the reason
+/// why a mode does not work.
 fn choose_mode<'a>(
     profile: &Profile,
     fixed: Option<Mode>,
@@ -158,7 +158,7 @@ impl Plan {
         })
     }
 
-    /// Returns the format and the tools of a request at this stage.
+    /// Returns the format and the tools of a request whose purpose is `stage`.
     pub(super) fn request_parts(
         &self,
         profile: &Profile,

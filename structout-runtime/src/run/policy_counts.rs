@@ -28,7 +28,8 @@ struct ToolPolicyCounts {
 }
 
 impl PolicyCounts {
-    /// Counts the task's checks and policies, with any more that its run had at an earlier pause.
+    /// Counts the task's checks and policies. A tool or an approval rule that the run had at an
+    /// earlier pause still counts, even if the resumed call lacks it.
     pub(super) fn of(task: &Task) -> Self {
         let mut policies = Self {
             checks: task.check_count,

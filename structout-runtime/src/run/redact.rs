@@ -41,7 +41,8 @@ fn scrub_free_texts(record: &mut ToolRecord, secrets: &Secrets, mask: &Mask) {
     }
 
     for text in std::iter::once(&mut record.result).chain(&mut record.cause) {
-        // What is left of a secret where a text was truncated cannot be found.
+        // A truncated text is redacted whole, since it may end in a part of a secret, which no
+        // search would find.
         *text = if text.ends_with(TRUNCATION_MARK_END) {
             REDACTED.to_owned()
         } else {
@@ -99,7 +100,7 @@ impl Machine {
             mask.add(&Decoder::realigned_tree(self.contract(), answer), false);
         }
         for (name, arguments) in calls {
-            // An answer can be a call too.
+            // A call that names no tool is read as the answer, which can come as a call too.
             let contract = self
                 .task()
                 .tool(name)
@@ -206,7 +207,8 @@ impl Machine {
             }
         }
 
-        // A child run knew only its own values.
+        // A child run has redacted only the sensitive values that it saw, so the whole call's mask
+        // is applied to its attempts too.
         mask.apply(
             child_attempts
                 .iter_mut()

@@ -35,8 +35,8 @@ pub struct Report {
     pub usage: Usage,
     /// The time that the run took, without waits for a person or for a batch's rate limit.
     pub elapsed: Duration,
-    /// Notes on what the run did differently than asked, such as a change of mode or a check that
-    /// it could not make.
+    /// Notes on what the run did differently than asked, such as a change of mode or a fallback to
+    /// another model.
     pub notes: Vec<String>,
     /// The ids of the cases that were picked as examples, in the order in which the model read
     /// them.
@@ -45,8 +45,8 @@ pub struct Report {
     /// The confidence of the answer that was accepted or sent to review, and how it was measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confidence: Option<Confidence>,
-    /// True if the answer came from the [cache](crate::Client::cache) or an identical call in flight.
-    /// There are then no attempts.
+    /// True if the answer came from the [cache](crate::Client::cache) or an identical call in
+    /// flight. There are then no attempts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cached: bool,
     /// How many bytes of the input, its documents and the history were

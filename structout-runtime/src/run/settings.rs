@@ -89,7 +89,8 @@ impl Settings {
 
 /// How much a run may try, take and spend. A resumed call may change it.
 ///
-/// A field with no comment is documented at its setter in `Defaults`. Some of those add `max_` to the name.
+/// A field with no comment is documented at its setter in `Defaults`. Some setters add `max_` to
+/// the name.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Limits {
     /// How often an invalid answer is asked for again.

@@ -5,7 +5,8 @@ use crate::model::Message;
 
 /// Ends a text that has been cut.
 const CUT_MARK: &str = "\n[cut]";
-/// A longer run of digits and separators is not taken for one number, and may be cut.
+/// A run of digits and separators that is longer than this is not taken for one number, and may be
+/// cut.
 const MAX_NUMBER_BYTES: usize = 64;
 
 /// Returns the size of the messages' texts.
@@ -94,6 +95,7 @@ fn cut(text: &mut String, max: usize) -> usize {
         .trim_end_matches(|c: char| c.is_ascii_graphic())
         .len();
     let ends_word = text[end..].starts_with(char::is_whitespace);
+    // The cut moves back to the start of its word, unless that would lose over half of what fits.
     let end = if ends_word || word_start < end / 2 {
         end
     } else {
@@ -111,6 +113,7 @@ fn cut(text: &mut String, max: usize) -> usize {
 /// groups and its fraction.
 fn outside_a_number(text: &str, end: usize) -> usize {
     let is_part = |c: char| c.is_numeric() || ".,'’ \u{a0}\u{202f}".contains(c);
+    // The number goes on past `end` if a digit follows, at once or after one separator.
     let goes_on = text[end..]
         .chars()
         .take(2)

@@ -26,10 +26,10 @@ const MAX_PIECE_CHARS: usize = 4096;
 pub(crate) enum Signal {
     /// The reply's text starts over.
     Begin {
-        /// The checks of a new request's reply. Without them, the earlier ones still apply.
+        /// The checks of a new request's reply. If this is `None`, the earlier checks still apply.
         checks: Option<ReplyChecks>,
-        /// The last request gave neither a valid answer nor tool calls. The stream then yields a
-        /// restart even if it has shown nothing.
+        /// True if the run has made a request before, and the last one did not give tool calls. The
+        /// stream then yields a restart even if it has shown nothing.
         is_retry: bool,
     },
     /// The reply has grown by this text.
@@ -140,7 +140,7 @@ impl StreamQueue {
             state.signals.push_back(Signal::Text(piece.to_owned()));
         }
 
-        // A model may call its sink from a thread of its own.
+        // The stream has to be woken, since a model may call its sink from a thread of its own.
         if let Some(waker) = state.waker.take() {
             drop(state);
             waker.wake();
@@ -158,7 +158,8 @@ impl StreamQueue {
     /// Starts over with the run's current answer, which is not the reply that has been streamed.
     pub(super) fn replace(&self, machine: &Machine) {
         self.begin(machine);
-        // The text is written anew, since the report has no repairs that would correct it later.
+        // The answer is streamed in its repaired form. The report lists no repairs for it, so
+        // `accept` could not tell that it needs correcting.
         let contract = machine.contract();
         self.push_if_unstreamed(
             &Decoder::realigned_tree(contract, machine.answer()).to_reply(contract.wrapper),
@@ -177,7 +178,8 @@ impl StreamQueue {
 
         let tree = Decoder::realigned_tree(contract, answer);
         let signals = &mut self.state().signals;
-        // A repeated member has been streamed twice, though the reply so far holds it once.
+        // The stream starts over after a repeated key, because that member has been streamed twice
+        // and the answer holds it once.
         if repairs
             .iter()
             .any(|repair| repair.kind == RepairKind::RepeatedKey)

@@ -116,7 +116,8 @@ pub(super) fn find(
         }
     }
 
-    // With no tool's name in it, a marker stands for a call to one that the model made up.
+    // A marker in a text that names neither a tool nor the answer stands for a call to a tool that
+    // the model made up.
     let names_answer = parts
         .iter()
         .any(|(prose, _)| mentions(prose, &answer.name).next().is_some())
@@ -303,7 +304,8 @@ impl Search<'_> {
             return true;
         }
         if after.starts_with('(') || after.starts_with(".call(") {
-            // JSON outside of the parentheses is an answer that tells where it is from.
+            // If the reply has JSON outside of the parentheses, that is the answer, and the tool's
+            // name only says where it came from.
             return !self.has_objects || !after.contains(')');
         }
 
@@ -335,6 +337,7 @@ impl Search<'_> {
     /// Returns true if a member holds words that the model wrote itself, such as a `"thought"`. An
     /// object with such a member is more than a call.
     fn is_own_text(&self, (key, value): &Member) -> bool {
+        // A call's arguments, ids and name may be any text.
         let is_free = ARGUMENT_KEYS.contains(&key.as_ref()) || key.ends_with("id");
         let text = value
             .text()
@@ -371,7 +374,8 @@ impl Search<'_> {
         let is_answer = foreign.len() < members.len();
         for (key, value) in foreign {
             if self.is_tool(key) {
-                // This may as well be a wrapper around the answer, so it is not run.
+                // A member with a tool's name may be a call or a wrapper around the answer, so it
+                // is not run.
                 self.unreadable += 1;
             } else if !is_answer || is_call_key(key) {
                 self.scan_json(value);

@@ -39,7 +39,8 @@ impl Unfinished {
         violations: &[Violation],
         confidence: Option<Confidence>,
     ) -> Self {
-        // A violation of a record or a list does not say which of its values is wrong.
+        // A violation of a record or a list does not say which of its values is wrong, so only a
+        // value with no parts is set to null.
         for violation in violations {
             if !violation.is_for_review()
                 && let Some(part) = tree.find_mut(&contract.steps(violation.path()))

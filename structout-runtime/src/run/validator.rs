@@ -28,15 +28,16 @@ pub(crate) trait Validator: Send + Sync {
         Box::pin(async move { Ok(self.decode(decoder, text)) })
     }
 
-    /// Leaves `violation` to a person. Returns `None` if this is not the run that they review.
+    /// Marks `violation` for a person's review. A child run returns `None`, since a person reviews
+    /// only the combined answer.
     fn leave_for_review(&self, violation: Violation) -> Option<Violation> {
         Some(violation.needs_review())
     }
 }
 
-/// An async check's violations, or why it could not run. A [`Violation`] converts into the first
-/// and goes to the model. Any other error converts into the second, and ends the run as
-/// `CheckFailed`.
+/// An async check's violations, or why it could not run. A [`Violation`] converts into a list of
+/// violations, which goes to the model. Any other error means that the check could not run, and
+/// ends the run as `CheckFailed`.
 #[derive(Clone, Debug)]
 pub struct CheckError(Result<Vec<Violation>, String>);
 
@@ -120,7 +121,8 @@ impl<T: LlmOutput + Send> Validator for Checks<T> {
                 .flat_map(|check| check(value))
                 .collect();
             for check in &self.async_checks {
-                // An async check owns its value, and `T` need not be `Clone`.
+                // The text is decoded again, since an async check owns its value and `T` need not
+                // be `Clone`.
                 let Some(copy) = decoder.decode(text, T::__walk).value else {
                     continue;
                 };

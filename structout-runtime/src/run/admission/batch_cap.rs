@@ -34,7 +34,8 @@ pub(crate) struct BatchCap {
 
 impl BatchCap {
     /// Makes the cap for one round. `spent` is what the replies so far have cost, and `estimated`
-    /// is what they were expected to cost.
+    /// is what they were expected to cost. `reserved` is the estimate for the requests that have no
+    /// reply yet.
     pub(crate) fn new(max_cost: f64, spent: Option<f64>, estimated: f64, reserved: f64) -> Self {
         let budget = Budget::for_batch(max_cost);
         budget.spend(Spending {
@@ -71,7 +72,8 @@ impl BatchCap {
     pub(super) fn reserve(&mut self, estimate: f64, request: &Request) -> Result<bool, Failure> {
         self.budget.check()?;
 
-        // An attachment can cost a thousand times the guess, so one goes ahead to set the margin.
+        // An attachment can cost a thousand times the guess, so only one request with an attachment
+        // is sent until a reply has set the margin.
         let is_unpredictable =
             !self.has_replies && estimate > 0.0 && count_attachments(request) > 0;
         if is_unpredictable && self.has_pending_attachment {
@@ -86,6 +88,7 @@ impl BatchCap {
             return Ok(true);
         }
 
+        // With nothing reserved, no reply is coming that could leave more room for a later round.
         if is_first || self.left < self.max_cost * MIN_SHARE {
             let message = format!(
                 "the batch has too little of its {} left for this call; raise `max_cost`",

@@ -128,7 +128,8 @@ impl Budget {
         )
     }
 
-    /// Returns a child run's own budget. It limits only requests, and the call's budget the rest.
+    /// Returns a child run's own budget. That limits only requests, since the call's budget limits
+    /// tokens and cost.
     pub(super) fn for_child_run(max_requests: u32) -> Arc<Self> {
         Self::new(Owner::Call, Some(max_requests), None, None)
     }

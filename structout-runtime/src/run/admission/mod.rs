@@ -36,7 +36,8 @@ pub(crate) struct Admission {
     rate_limiters: RateLimiters,
     /// Paces the runs of a `Batch`, or those of a call's chunks, and pauses them all after a 429.
     throttle: Option<Arc<Throttle>>,
-    /// In a `Batch`, the deadline stands still while a request waits for a rate limiter.
+    /// True if the call is in a `Batch`, where the deadline stands still while a request waits for
+    /// a rate limiter.
     is_in_batch: bool,
     /// The cooldown after a rate limit for which the provider has named no delay.
     backoff: Duration,
@@ -74,8 +75,8 @@ impl BatchLimits {
 pub(super) struct Permit {
     /// How long the request waited without that counting against the deadline.
     pub(super) excused_wait: Duration,
-    /// How long the rate limiter makes the next request wait for this one. It comes from an estimate
-    /// of the tokens, and is corrected once the reply has their count.
+    /// How long the rate limiter makes the next request wait for this one. It comes from an
+    /// estimate of the tokens, and is corrected once the reply has their count.
     interval: Option<Duration>,
 }
 
@@ -113,8 +114,8 @@ impl Admission {
 
     /// Prepares for `count` child runs that each read a part of the input.
     ///
-    /// Each brings its own `max_requests`. The limits on tokens and cost do not grow, since they
-    /// bound what the call costs. While one child waits out a rate limit, so do the others.
+    /// Each child brings its own `max_requests`. The limits on tokens and cost do not grow, since
+    /// they bound what the call costs. While one child waits out a rate limit, so do the others.
     pub(super) fn share_among(&mut self, count: usize, limits: &Limits) {
         if let Some(call) = self.budgets.first() {
             call.set_max_requests(u64::from(limits.requests).saturating_mul(count.max(1) as u64));
@@ -288,7 +289,8 @@ impl Admission {
         }
     }
 
-    /// Adds the attempts from before a checkpoint. They were not made in the current `Batch`.
+    /// Charges the call's budgets for the attempts from before a checkpoint. The cap of the current
+    /// `Batch` is not charged, since they were not made in it.
     pub(super) fn restore(&self, attempts: &[Attempt]) {
         for attempt in attempts {
             for budget in &self.budgets {

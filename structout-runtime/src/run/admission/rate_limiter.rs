@@ -100,7 +100,8 @@ impl RateLimiter {
     }
 
     /// Moves the next request's time once a request has ended. The interval that it had `taken`
-    /// rested on a guess at its tokens, and a reply has the real count. A 429 may name a delay.
+    /// rested on a guess at its tokens, and a reply has the real count. A 429 that names a delay
+    /// holds the next request back for that long, up to a minute.
     pub(super) fn correct(&self, taken: Duration, result: &Result<Reply, Failure>) {
         let mut state = self.state();
         match result {

@@ -9,7 +9,7 @@ use structout_core::tree::{Style, Tree, Value};
 
 use crate::bipartite_matching::Matching;
 
-/// A longer text is prose, which a brief answer may put in other words.
+/// A text with more words than this is prose, which a brief answer may put in other words.
 const MAX_LABEL_WORDS: usize = 3;
 /// Past this many comparisons, only items with equal labels, or with none, are matched.
 const MAX_COMPARISONS: usize = 1_000_000;
@@ -43,7 +43,8 @@ fn labels(item: &Tree) -> Labels {
         let label = match &part.value {
             Value::Text(text) if count_words(text) > MAX_LABEL_WORDS => None,
             Value::Text(text) if part.canonicalize.is_none() => Some(text.to_lowercase()),
-            // The start of a decimal or a date, whose span is empty, is another value.
+            // A decimal or a date that was cut off (its span is empty) would read as another value,
+            // so it is no label.
             Value::Text(_) if part.span.is_empty() => None,
             Value::Number(Num::Float(_) | Num::Single(_)) if !path.is_empty() => None,
             Value::Text(_) | Value::Number(_) | Value::Bool(_) => {
@@ -85,7 +86,7 @@ fn completes(candidate: &Tree, field: &str, start: &str) -> bool {
 
 /// What an item of the truncated reply is recognized by, when no item has all the same labels.
 enum Signature<'a> {
-    /// The same item has more than half of these labels.
+    /// An item of the answer matches if it has more than half of these labels.
     Labels(Vec<(&'a String, &'a String)>),
     /// The item was cut off in this field, after the start of its only distinctive label.
     Start { field: &'a str, start: &'a str },

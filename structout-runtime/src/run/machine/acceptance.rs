@@ -51,7 +51,8 @@ impl Machine {
     }
 
     /// Checks the answer's confidence against the thresholds of the model in use. If only other
-    /// models have one, the answer needs review, unless it comes of an escalation.
+    /// models have one, the answer needs review, unless this model took over from an answer that
+    /// was below its model's threshold.
     fn threshold_violations(&mut self) -> Vec<Violation> {
         let thresholds = &self.task.settings.thresholds;
         if thresholds.is_empty() {
@@ -72,7 +73,8 @@ impl Machine {
         }
 
         // The caller has chosen this model as the one that doubtful answers go to. An answer with
-        // no confidence is not all its own, since a further fallback has read some of the chunks.
+        // no confidence is not all this model's, since a further fallback has read some of the
+        // chunks.
         if self.progress.is_escalated && self.report.confidence.is_some() {
             self.note(&format!(
                 "{model} has no threshold, so no guarantee covers its answer"

@@ -15,7 +15,8 @@ impl Machine {
         task.tools.clear();
         task.settings.required_tools.clear();
 
-        // These have been cleared if a fallback on another provider has taken over.
+        // The headers and the extra body come from the request, where they have been cleared if a
+        // fallback on another provider has taken over.
         task.headers.clone_from(&self.request.headers);
         task.settings
             .extra_body

@@ -13,6 +13,8 @@ impl Machine {
 
         let previous = self.profile().id();
         let mut thresholds = self.task.settings.thresholds.iter();
+        // Only after an answer below its threshold may the next model answer without a threshold of
+        // its own. After an outage, for example, its answer is held.
         self.progress.is_escalated = failure.kind == ErrorKind::NeedsReview
             && self.report.confidence.is_some()
             && thresholds.any(|threshold| threshold.applies_to(&previous));

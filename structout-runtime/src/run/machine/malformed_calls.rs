@@ -9,7 +9,8 @@ use crate::run::{prompt, text_tool_calls};
 use crate::tool::{ToolRecord, ToolStatus};
 
 impl Machine {
-    /// Returns `Some` if the turn has calls that must not run, with those of them that can be read.
+    /// Returns `Some` if the turn has malformed calls, which must not run. The list holds the calls
+    /// that can be read, and may be empty.
     ///
     /// A turn whose text is nothing but well-formed calls is rewritten to have real ones, and gives
     /// `None`.

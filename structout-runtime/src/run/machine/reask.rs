@@ -23,8 +23,8 @@ impl Machine {
         Some(self.next_request())
     }
 
-    /// Marks the model's last turn as rejected, and adds the feedback. That is the result of each
-    /// of the turn's calls, or a user's turn if it made none.
+    /// Marks the model's last turn as rejected, and adds the feedback. The feedback goes as the
+    /// result of each of the turn's calls, or as a user's turn if the model made none.
     pub(super) fn push_feedback(&mut self, feedback: &str) {
         let Some(Message::Assistant(turn)) = self.request.messages.pop() else {
             return;

@@ -170,6 +170,7 @@ impl Machine {
         };
 
         self.progress.retries = 0;
+        // A truncated turn's calls are neither run nor sent back, so they stay as written.
         if reply.finish != Finish::Length {
             self.normalize_calls(&mut turn.calls);
         }

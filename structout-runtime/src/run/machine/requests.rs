@@ -11,7 +11,7 @@ use crate::run::prompt;
 use crate::schema::ToolDefinition;
 
 impl Machine {
-    /// Sets the request's members for the model in use and the run's stage.
+    /// Sets the request's members for the model in use and for what the request has to do.
     fn build_request(&mut self) {
         let profile = &self.chain.profiles[self.model_index];
         let plan = &self.plans[self.model_index];
@@ -36,6 +36,8 @@ impl Machine {
             self.instructed = Some((next.form, offers_tools));
             self.request.instructions =
                 prompt::instructions(&self.task, &self.contract, next.form, offers_tools);
+            // Recordings are matched by the caller's part of the instructions. A replaced phrase is
+            // the caller's text amid the library's, so all of the instructions then count.
             if self.task.settings.phrases.has_instructions() {
                 self.request.authored_bytes = self.request.instructions.len();
             }
@@ -102,7 +104,7 @@ impl Machine {
         self.build_request();
         self.progress.tools_withdrawn = !self.may_call_tools();
 
-        // Where the request cannot forbid further calls, a message has to.
+        // If the request's tool choice cannot forbid further calls, a message forbids them.
         let cannot_forbid_calls =
             self.request.tool_choice == ToolChoice::Auto && !self.task.tools.is_empty();
         if self.progress.tools_withdrawn

@@ -183,7 +183,8 @@ impl Machine {
         validate: &dyn Fn(Decoder<'_>, &str) -> Vec<Violation>,
     ) {
         let contract = &self.contract;
-        // Their types and constraints were checked when they were added.
+        // The examples' types and constraints were checked when they were added, which leaves only
+        // rules, `quoted` fields and choices.
         if !contract.has_rules && !contract.has_quoted && self.task.settings.choices.is_empty() {
             return;
         }

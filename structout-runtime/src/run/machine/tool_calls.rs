@@ -71,7 +71,7 @@ impl Machine {
             next = index.max(next);
             let mut is_unique = !call.id.is_empty() && used.insert(call.id.clone());
             while !is_unique {
-                // Mistral takes only nine letters and digits.
+                // Mistral takes only an id of nine letters and digits.
                 call.id = format!("c{:04x}{next:04x}", self.request.messages.len());
                 is_unique = !given.contains(&call.id);
                 next += 1;
