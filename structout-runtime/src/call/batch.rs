@@ -144,7 +144,8 @@ impl Batch {
 
         let mut calls = Box::pin(calls);
         let runs = stream::poll_fn(move |context| {
-            // A call that is taken has to be run, so this comes first.
+            // The stop is checked before the next call is taken, since a call that is taken has to
+            // be run.
             if shared.has_stopped.load(Relaxed) {
                 return Poll::Ready(None);
             }

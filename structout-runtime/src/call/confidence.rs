@@ -26,11 +26,12 @@ impl<T: LlmOutput + Send> Extract<T> {
         self.with_confidence()
     }
 
-    /// Accepts only an answer whose confidence reaches the threshold. Any other ends the run as
-    /// `NeedsReview`, with a violation for each doubtful field, or goes to the next model if the
-    /// client [falls back on](crate::Client::fallback_on) that kind. Call it again to give that
-    /// model a threshold too. An answer has to reach every threshold that applies to its model. It is
-    /// a `Config` error if none applies to the first model, or one was found for another prompt.
+    /// Accepts only an answer whose confidence reaches the threshold. Any other answer ends the run
+    /// as `NeedsReview`, with a violation for each doubtful field, or goes to the next model if the
+    /// client [falls back on](crate::Client::fallback_on) that kind. Call this method again to give
+    /// that model a threshold too. An answer has to reach every threshold that applies to its
+    /// model. The call is a `Config` error if no threshold applies to the first model, or one was
+    /// found for another prompt.
     #[doc(alias("abstain", "confidence_threshold"))]
     pub fn review_below(mut self, threshold: impl Into<Threshold>) -> Self {
         self.job.task.settings.thresholds.push(threshold.into());

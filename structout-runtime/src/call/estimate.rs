@@ -30,7 +30,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// Guesses the call's tokens and cost, and asks no model.
     ///
     /// # Errors
-    /// The error that running it would give before its first request.
+    /// The error that running the call would give before its first request.
     #[doc(alias = "count_tokens")]
     pub async fn estimate(mut self) -> Result<Estimate, Error> {
         if self.job.input.picker.is_some() {

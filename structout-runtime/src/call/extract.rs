@@ -131,8 +131,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Adds an image or a PDF file. Unless it comes [with its text](Media::with_text), `quoted` is
-    /// then not checked, and the report says so.
+    /// Adds an image or a PDF file. Unless it comes [with its text](Media::with_text), a `quoted`
+    /// value cannot be searched for in it, and a value that no other source has needs review.
     #[doc(alias("vision", "image", "pdf", "multimodal"))]
     pub fn attach(mut self, media: Media) -> Self {
         self.job.input.media.push(media);
@@ -360,7 +360,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     /// Finds the errors in the settings that no input would fix, and sends nothing.
     ///
     /// # Errors
-    /// The `Config` error that running it would give.
+    /// The `Config` error that running the call would give.
     #[doc(alias = "validate")]
     pub fn vet(&self) -> Result<(), Error> {
         Ok(self.job.vet()?)

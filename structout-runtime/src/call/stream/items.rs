@@ -96,8 +96,8 @@ impl<T: LlmOutput + Send> Items<T> {
         let Form::List { item, .. } = &contract.resolve(&contract.root).form else {
             return None;
         };
-        // A model may leave out the wrapper object, so that `items[2]` has the path `[2]`. That is a
-        // repair, which `exact` turns off.
+        // A model may leave out the wrapper object, so that `items[2]` has the path `[2]`. That is
+        // a repair, which `exact` turns off.
         let is_in_bare_list = depth == 1 && wire_path.ends_with(path) && !checks.exact;
         if path != wire_path && !is_in_bare_list {
             return None;

@@ -48,7 +48,7 @@ pub enum Event<T> {
         path: Arc<str>,
     },
     /// All so far is void, because of a re-ask, a retry, a false start or a repair. Clear the
-    /// screen. What comes between the last one and `Done` is the value.
+    /// screen. What comes between the last restart and `Done` is the value.
     Restart,
     /// A tool call has been dealt with.
     Tool(ToolRecord),
@@ -97,7 +97,7 @@ struct ReplyView {
     /// What is needed to check values of the reply. It is `None` until the first reply begins.
     checks: Option<ReplyChecks>,
     reader: JsonReader,
-    /// The reader's events that have not been turned into changes yet.
+    /// The reader's events that have not been turned into `ReplyEvent`s yet.
     unread: VecDeque<reader::Event>,
     /// The offset of the JSON value that is being shown as the answer. A reply may have several.
     root: Option<usize>,

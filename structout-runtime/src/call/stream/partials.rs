@@ -321,6 +321,7 @@ impl<T: LlmOutput> Partials<T> {
     /// Applies an event of the reply, and returns the update to yield for it, if any.
     fn follow(&mut self, event: ReplyEvent<T>) -> Option<Update<T>> {
         let has_grown = match event {
+            // A value that begins at the top level replaces whatever was shown as the answer.
             ReplyEvent::Began { start } if self.stream.view.open.len() == 1 => {
                 let restart = self.clear();
                 return self.begin(start)?.then_some(Update::Grew).or(restart);
