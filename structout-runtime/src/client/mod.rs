@@ -115,9 +115,9 @@ impl Client {
         ClientBuilder::new(model.into())
     }
 
-    /// Makes a client for `STRUCTOUT_MODEL`, at `STRUCTOUT_BASE_URL` if that is set. Without it,
-    /// for `OPENAI_MODEL`: through Responses, or through Chat Completions if `STRUCTOUT_BASE_URL`
-    /// or `OPENAI_BASE_URL` is set.
+    /// Makes a client for `STRUCTOUT_MODEL`, at `STRUCTOUT_BASE_URL` if that is set. Without
+    /// `STRUCTOUT_MODEL`, the client is for `OPENAI_MODEL`: through Responses, or through Chat
+    /// Completions if `STRUCTOUT_BASE_URL` or `OPENAI_BASE_URL` is set.
     ///
     /// # Errors
     /// As [`ClientBuilder::build`], and if no variable names a model.
@@ -224,8 +224,9 @@ impl Client {
     }
 
     /// Lets the next model take over after these kinds too, such as `Invalid`, or `NeedsReview` for
-    /// an answer below a [threshold](crate::Extract::review_below). It never does after a denied
-    /// tool call, a failed check, a pause, a rule's request for review or the end of the budget.
+    /// an answer below a [threshold](crate::Extract::review_below). No model takes over after a
+    /// denied tool call, a failed check, a pause, a rule's request for review or the end of the
+    /// budget.
     pub fn fallback_on(mut self, kinds: impl IntoIterator<Item = ErrorKind>) -> Self {
         Arc::make_mut(&mut self.0).falls_back_on.extend(kinds);
         self
