@@ -102,8 +102,9 @@ pub(crate) struct ToolSpec {
     max_result_bytes: usize,
     /// True if the tool has side effects.
     pub(crate) writes: bool,
-    /// The number of authorizers, sync and async. A checkpoint keeps this and the next two fields,
-    /// so that `run/policy_counts.rs` notices a tool that is resumed with fewer safeguards.
+    /// The number of authorizers, sync and async. A checkpoint keeps this count, `approval_rules`,
+    /// `writes` and `has_own_key`, so that `run/policy_counts.rs` notices a tool that is resumed
+    /// with fewer safeguards.
     pub(crate) authorizers: usize,
     /// The number of approval rules, sync and async.
     pub(crate) approval_rules: usize,

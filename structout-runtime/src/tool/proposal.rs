@@ -129,7 +129,8 @@ impl<A: LlmOutput + Send> AnyTool for Tool<A> {
         if denial.is_none() {
             let authorizers = self.async_authorizers.iter();
             for policy in authorizers.chain(&self.async_approval_rules) {
-                // The policy owns its arguments, and `A` need not be `Clone`.
+                // The text is decoded again, since the policy owns its arguments and `A` need not
+                // be `Clone`.
                 let copy = decoder.decode(text, A::__walk);
                 async_policies.push(policy(caller.clone(), copy.value.ok_or(copy.violations)?));
             }

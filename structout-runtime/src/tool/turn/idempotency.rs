@@ -126,6 +126,7 @@ impl<'p, 'a> Planner<'p, 'a> {
                 index: Some(index),
             });
 
+        // A call that ended as a conflict is left out, since it never ran under its key.
         let is_related = |call: &EarlierCall<'_>| {
             let has_same_key = call.record.idempotency_key == self.slot.record.idempotency_key;
             let has_same_arguments = call.canonical == self.slot.canonical;
