@@ -14,7 +14,7 @@ use crate::schema::Schema;
 use crate::tool::{FAILED, INTERNAL_ERROR};
 
 /// The caller's part of the instructions and the schemas, which a request holds mixed with the
-/// library's own text. Version 1 did not keep it.
+/// library's own text. A version 1 recording does not have this part.
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) struct Authored {
     instructions: String,

@@ -53,6 +53,7 @@ impl Recorder {
     /// Records `model`. The first exchange replaces any file at `path`.
     pub fn new(model: Arc<dyn Model>, path: impl Into<PathBuf>) -> Self {
         let mut profile = model.profile().clone();
+        // A recording holds no address of the provider.
         profile.server = None;
         Self {
             model,

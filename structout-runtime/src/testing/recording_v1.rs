@@ -36,6 +36,7 @@ pub(super) fn matches_schema(recorded: &Value, schema: &Schema, answer: &Schema)
         None => return false,
     };
 
+    // If the request had no schema, the descriptions were in the outline in its instructions.
     let shown = if rendered.is_null() {
         &recorded["instructions"]
     } else {
