@@ -118,7 +118,8 @@ impl Matching {
                 continue;
             }
 
-            // Back along the path, each left item takes the one that it reached and frees its own.
+            // Back along the path, each left item takes the right item that it reached, and frees
+            // its earlier partner.
             while let Some(right) = next {
                 let left = reached_from[&right];
                 next = self.right_of(left);

@@ -35,9 +35,9 @@ pub enum Phrase {
     NoMoreCalls,
     /// Feedback on an answer that came beside other calls.
     TooEarly,
-    /// Feedback on a large answer, with its `{violations}`, where only the parts that have them are
-    /// asked for. A list of those follows it. A call that replaces `Reask` and not this is always
-    /// asked for the whole answer.
+    /// Feedback on a large answer, with its `{violations}`, that asks for only the invalid parts. A
+    /// list of those parts follows the text. A call that replaces `Reask` and not this phrase is
+    /// always asked for the whole answer.
     ReaskParts,
     /// An instruction, given with each chunk of a long input.
     Chunk,
