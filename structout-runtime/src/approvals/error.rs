@@ -30,7 +30,7 @@ pub enum ApprovalError {
     NoArguments,
     /// The time for approving has passed.
     Expired,
-    /// The run is in this state, and not in the one that it has to be in.
+    /// The run is in this state, which does not allow the operation.
     WrongState(State),
     /// The database failed. A change may have happened all the same.
     Store(StoreError),

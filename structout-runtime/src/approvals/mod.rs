@@ -1,5 +1,5 @@
 //! Runs that are paused until a person approves their tool calls, kept in a database where any
-//! process can list them. Each is decided and resumed once.
+//! process can list them. Each run is decided and resumed once.
 
 mod approval;
 mod ending;
@@ -28,8 +28,7 @@ pub struct Approvals {
 impl Approvals {
     /// Creates the table `structout_approvals`, or migrates it.
     ///
-    /// # Errors
-    /// Fails if the database does, as every other method can.
+    /// # Errors Returns `Store` if the database fails, as every other method does.
     pub async fn open(store: Store) -> Result<Self, ApprovalError> {
         store.migrate(table::COMPONENT, table::MIGRATIONS).await?;
         Ok(Self { store })
@@ -59,11 +58,11 @@ impl Approvals {
         Ok(table::list(&self.store, state, after.unwrap_or(0), limit).await?)
     }
 
-    /// Records a decision on one of the run's calls. Of any number of people and processes, one
-    /// succeeds.
+    /// Records a decision on one of the run's calls. If several people or processes decide on the
+    /// same call, only the first succeeds.
     ///
-    /// # Errors
-    /// Returns `Decided` to all the others, and `Expired` for an approval that comes too late.
+    /// # Errors Returns `Decided` if the call already has a decision, and `Expired` for an approval
+    /// that comes too late.
     pub async fn decide(
         &self,
         id: &str,
@@ -100,13 +99,14 @@ impl Approvals {
         table::commit_and_return(tx, id).await
     }
 
-    /// Passes a decided run to `run`, which resumes it with its tools, and returns that result. Of
-    /// any number of processes, one gets the run. If the run pauses again, that pause is added.
+    /// Passes a decided run to `run`, which resumes it with its tools, and returns that result. If
+    /// several processes try at once, only one gets the run. If the run pauses again, that pause is
+    /// added.
     ///
     /// A run that ends before any of its calls has run can be resumed again, unless an authorizer
-    /// denied one. A call whose edited arguments the tool's checks or authorizers reject waits for
-    /// a new decision. An error that is not the run's own says nothing of its calls, and leaves the
-    /// run `Resuming`.
+    /// denied a call. A call whose edited arguments the tool's checks or authorizers reject waits
+    /// for a new decision. An error that is not the run's own says nothing of its calls, and leaves
+    /// the run `Resuming`.
     ///
     /// # Errors
     /// Returns `WrongState` unless the run is `Decided`.

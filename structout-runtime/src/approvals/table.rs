@@ -7,7 +7,8 @@ use super::error::ApprovalError;
 use crate::Checkpoint;
 use crate::store::{Row, Store, StoreError, Tx, params, to_json};
 
-/// The name of the table's migrations and of its lock. Databases store it.
+/// The name of the table's migrations and of its lock. Databases store this name, so it cannot
+/// change.
 pub(super) const COMPONENT: &str = "approvals";
 
 /// The steps that create the table.
