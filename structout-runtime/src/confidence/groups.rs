@@ -82,7 +82,8 @@ fn group_equal_entries<'a>(lists: &[&'a Tree]) -> Vec<Draft<'a>> {
 /// its group has no majority, and only to a group that is no smaller. Two groups are similar if
 /// they share at least half the facts of the one that has fewer.
 fn move_to_similar_groups(drafts: &mut [Draft<'_>], list: usize, list_count: usize) {
-    // An entry can leave a source, which has no majority, for a target, which lacks this list.
+    // A source is a group that has an entry of this list and no majority. A target is a group that
+    // has no entry of this list.
     let mut sources = Vec::new();
     let mut targets = Vec::new();
     for (index, Draft { entries, .. }) in drafts.iter().enumerate() {

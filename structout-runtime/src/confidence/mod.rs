@@ -66,15 +66,15 @@ struct Part {
     #[serde(skip)]
     plain_path: Option<String>,
     /// The confidence of the part alone: a scalar's value, an object's presence or a list's length.
-    /// Thresholds compare this one, so that a violation names the doubtful part and not its
-    /// parents.
+    /// Thresholds compare `own` and not `min`, so that a violation names the doubtful part and not
+    /// its parents.
     own: f64,
     /// The minimum of `own` over this part and all within it. It is stored as `least`.
     #[serde(rename = "least")]
     min: f64,
 }
 
-/// Gives each part that has no confidence of its own that of its parent.
+/// Gives each part that has no confidence of its own the confidence of its parent.
 fn inherit_confidence(tree: &mut Tree, parent: f64) {
     let own = *tree.confidence.get_or_insert(parent);
     for part in tree.parts_mut() {

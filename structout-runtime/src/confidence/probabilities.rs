@@ -15,7 +15,8 @@ use crate::model::Token;
 
 /// An upper bound on a token's length, which limits how far ahead an alternative is compared.
 const MAX_TOKEN_BYTES: usize = 256;
-/// The number of a date's places in the sources whose spellings are compared with alternatives.
+/// The most occurrences of a date in the sources whose spellings are compared with a token's
+/// alternatives.
 const MAX_SPELLINGS: usize = 8;
 
 /// Sets the confidence of each part of the answer's tree, which is each value at any depth. Returns
@@ -120,10 +121,12 @@ impl<'a> TokenizedReply<'a> {
         self.answer_start + tree.span.start..self.answer_start + tree.span.end
     }
 
-    /// Sets the confidence of `tree` and of all its parts. None is above `ceiling`, which is the
-    /// confidence in what `tree` depends on: the presence of its container, or its key in a map.
+    /// Sets the confidence of `tree` and of all its parts. No confidence is above `ceiling`, which
+    /// is the confidence in what `tree` depends on: the presence of its container, or its key in a
+    /// map.
     fn score(&self, tree: &mut Tree, ceiling: f64, neighbours: &Neighbours<'_>) {
         let has_brackets = matches!(self.text.get(self.span(tree).start), Some(b'{' | b'['));
+        // Free-form JSON has no parts in the tree, so it is scored as one value.
         if has_brackets && !matches!(tree.value, Value::Json(_)) {
             self.score_container(tree, ceiling, neighbours);
         } else {
@@ -196,7 +199,8 @@ impl<'a> TokenizedReply<'a> {
     }
 
     /// Returns, for each member of an object, the probability that the model wrote it and did not
-    /// leave it out. That is 1 for a member that is required, or would have the same value.
+    /// leave it out. The probability is 1 for a required member, and for a null that would also be
+    /// null if it were left out.
     fn inclusion_probabilities(&self, object: &Tree) -> Vec<f64> {
         let members = object.members();
         let mut written: Vec<_> = (0..members.len()).collect();
@@ -212,6 +216,8 @@ impl<'a> TokenizedReply<'a> {
             let span = self.span(member);
             let gap = gap_start..span.start;
             gap_start = span.end;
+            // The object could not have closed before a required member, so `still_open` starts
+            // again.
             if member.omission == Omission::Invalid {
                 still_open = 1.0;
                 continue;
@@ -228,9 +234,9 @@ impl<'a> TokenizedReply<'a> {
         inclusions
     }
 
-    /// Returns the probability that the model took no alternative within `range` of which
-    /// `is_avoided` holds. That is given the range's text up to the alternative's end, without
-    /// white space.
+    /// Returns the probability that the model took no alternative within `range` for which
+    /// `is_avoided` returns true. `is_avoided` gets the text from the range's start to the
+    /// alternative's end, without white space.
     fn probability_of_avoiding(
         &self,
         range: &Range<usize>,
@@ -293,7 +299,8 @@ impl<'a> TokenizedReply<'a> {
         let mut gap_start = span.start;
         for part in parts {
             min = min.min(self.range_probability(gap_start..part.start, None));
-            // A part's last token has already decided what follows it.
+            // The next gap includes the part's last byte, since the token that has it may also
+            // decide what follows.
             gap_start = gap_start.max(part.end.saturating_sub(1));
         }
         min
@@ -313,8 +320,8 @@ impl<'a> TokenizedReply<'a> {
         (1.0 - continues).clamp(0.0, 1.0)
     }
 
-    /// Returns the probability of the bytes in `range`, given all before them. `leaf` is the value
-    /// that they end with, if that value has no parts.
+    /// Returns the probability of the bytes in `range`, given all the text before them. `leaf` is
+    /// the value that the range ends with, if that value has no parts.
     fn range_probability(&self, range: Range<usize>, leaf: Option<&Tree>) -> f64 {
         let spellings = leaf.map(|leaf| self.source_spellings(leaf));
         let spellings = spellings.unwrap_or_default();
@@ -334,7 +341,8 @@ impl<'a> TokenizedReply<'a> {
     }
 
     /// Returns how the sources write a date or a time. A model often sets out to copy `25/12/2018`,
-    /// and the grammar turns it to `2018-12-25`. That is no doubt about the value.
+    /// and the grammar turns it to `2018-12-25`. Such an alternative shows no doubt about the
+    /// value.
     fn source_spellings(&self, leaf: &Tree) -> Vec<&'a str> {
         use Quoting::{Date, Instant, Local, Time};
 

@@ -1,8 +1,8 @@
 //! Restores the characters that a server has lost from its logprobs.
 //!
 //! A token may hold only a part of a character's bytes. Some servers, such as Ollama, report U+FFFD
-//! for such a part, so that the tokens no longer spell the answer. Their ASCII is intact, and shows
-//! which characters of the answer belong where.
+//! for such a part, so that the tokens no longer spell the answer. The tokens' ASCII is intact, and
+//! shows which characters of the answer belong where.
 
 use std::borrow::Cow;
 use std::iter::repeat_n;
@@ -22,7 +22,8 @@ fn pieces(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.chunk_by(|a, b| !a.is_ascii() && !b.is_ascii())
 }
 
-/// Returns a byte for each of a text's pieces, which is the same for all that are not ASCII.
+/// Returns the text with a NUL in place of each run of non-ASCII bytes, so that it has one byte for
+/// each of its `pieces`.
 fn outline(text: &[u8]) -> String {
     let to_char = |piece: &[u8]| match piece {
         [byte] if byte.is_ascii() => char::from(*byte),

@@ -15,8 +15,8 @@ use crate::{Violation, ViolationKind};
 const ROUNDING_TOLERANCE: f64 = 1e-12;
 
 /// The minimum confidence that [`Extract::review_below`](crate::Extract::review_below) accepts.
-/// `eval::Run::threshold` finds one with a [`Guarantee`]. A plain number converts into one that has
-/// none, and holds for any model and prompt.
+/// `eval::Run::threshold` finds one with a [`Guarantee`]. A plain number converts into a threshold
+/// that has no guarantee, and applies to any model and prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -132,7 +132,7 @@ impl Threshold {
             .is_none_or(|guarantee| guarantee.model == model)
     }
 
-    /// Returns true if this threshold holds every answer that `other` would.
+    /// Returns true if this threshold holds for review every answer that `other` would.
     pub(crate) fn is_as_strict_as(&self, other: &Self) -> bool {
         let other_model = other.guarantee.as_ref().map(|guarantee| &guarantee.model);
         other_model.map_or(self.guarantee.is_none(), |model| self.applies_to(model))
@@ -141,8 +141,8 @@ impl Threshold {
     }
 
     /// Returns a violation for each value in the answer whose confidence is too low. A confidence
-    /// that is missing, or measured in another way than the guarantee's, gives one for the whole
-    /// answer.
+    /// that is missing, or measured in another way than the guarantee's, gives one violation for
+    /// the whole answer.
     pub(crate) fn violations(&self, confidence: Option<&Confidence>) -> Vec<Violation> {
         let doubt = |path, message: String| {
             Violation::of(ViolationKind::Doubt, path, message).needs_review()

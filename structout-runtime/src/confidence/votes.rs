@@ -19,6 +19,7 @@ fn ballot(tree: &Tree) -> String {
         Value::List(_) => "list".to_owned(),
         Value::Tuple(members) => format!("tuple {}", members.len()),
         Value::Map(_) | Value::Flattened(_) => "map".to_owned(),
+        // This field has a default that is not null, so leaving it out is no vote for null.
         Value::Absent if tree.omission == Omission::Default => "default".to_owned(),
         _ => tree.to_sorted_text(Style::Canonical),
     }
@@ -136,14 +137,16 @@ fn majority_of_fields(records: &[&Tree]) -> Tree {
 }
 
 /// Returns true if the `lost` samples could not have outvoted or tied with any part of `voted`,
-/// which is the majority of the others. Its votes must have been counted as shares of `total`.
+/// which is the majority of the other `samples`. A lost sample is one that gave no answer. The
+/// votes in `voted` must have been counted as shares of `total`.
 pub(crate) fn is_decided(voted: &Tree, samples: &[&Tree], lost: usize, total: usize) -> bool {
     // The lost samples could all have had a value that no other has.
     if voted.min_confidence() <= Some(lost as f64 / total as f64) {
         return false;
     }
 
-    // They could also all have agreed with one of the others. They go first, where they win a tie.
+    // The lost samples could also all have agreed with any one of the others. They are put first,
+    // since the earliest sample wins a tie.
     samples.iter().all(|rival| {
         let outcome = majority(&[&vec![*rival; lost], samples].concat());
         is_same_answer(&outcome, voted)
@@ -160,7 +163,7 @@ pub(crate) fn is_same_answer(a: &Tree, b: &Tree) -> bool {
     text(a) == text(b)
 }
 
-/// Puts null in each field that was left out, where that means the same.
+/// Puts null in each field that was left out, if leaving it out means null.
 fn fill_in_nulls(tree: &mut Tree) {
     if tree.value == Value::Absent && tree.omission == Omission::Null {
         tree.value = Value::Null;
