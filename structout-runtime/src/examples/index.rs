@@ -110,7 +110,8 @@ impl Bm25Index {
 
 /// Returns a text's words and trigrams, sorted and with their repeats.
 fn sorted_terms(text: &str) -> Vec<Term> {
-    // The format of a number says more about the kind of text than its value does.
+    // The format of a number says more about the kind of text than its value does, so every digit
+    // becomes 0.
     let words = normalized_words(text).replace(|c: char| c.is_ascii_digit(), "0");
     let characters: Vec<char> = format!(" {words} ").chars().collect();
 

@@ -119,8 +119,8 @@ impl Examples {
 
     /// Returns the same cases under a ranking of your own, such as by embeddings. `rank` gets an
     /// input, and returns positions in the pool, the nearest first. If it fails, the run ends as
-    /// `CheckFailed`. `name` stands for it in the prompt's fingerprint, so change that when the
-    /// ranking changes.
+    /// `CheckFailed`. `name` stands for the ranking in the prompt's fingerprint, so change the name
+    /// when the ranking changes.
     #[must_use]
     #[doc(alias("embeddings", "retriever"))]
     pub fn ranked_by<F, E>(
@@ -153,7 +153,7 @@ impl Examples {
     }
 
     /// Returns how many examples the `structout` command and a bundle show: as many of this pool's
-    /// as fill 1,400 bytes, from 2 to 24.
+    /// cases as fill 1,400 bytes on average, from 2 to 24.
     pub fn usual_count(&self) -> usize {
         let cases = &self.pool.cases;
         let bytes: usize = cases
