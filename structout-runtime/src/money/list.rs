@@ -73,7 +73,8 @@ impl From<String> for Lowercase {
     }
 }
 
-/// A regular expression of the list. These use lookahead, which the regex crate does not have.
+/// A regular expression of the list. The list's patterns use lookahead, which the regex crate does
+/// not have.
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 struct Pattern(Regex);
@@ -234,8 +235,8 @@ fn parse_rates(rates: &Value) -> Option<Rates> {
     })
 }
 
-/// Returns the set of rates that applies now. Of several, that is the last whose condition holds,
-/// or else the first.
+/// Returns the set of rates that applies now. If there are several sets, it returns the last whose
+/// condition holds, or else the first.
 fn current_prices(prices: &Value, now: DateTime) -> Option<&Value> {
     let Some(conditional) = prices.as_array() else {
         return Some(prices);
