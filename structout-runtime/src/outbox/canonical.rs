@@ -15,7 +15,7 @@ const MAX_JSON_BYTES: usize = 1 << 20;
 pub(super) struct Canonical {
     /// The JSON that is stored and sent.
     pub(super) json: String,
-    /// The same JSON as a tree, in which each decimal is wrapped in an object. That mark lets
+    /// The value of `json` as a tree, in which each decimal is wrapped in an object. That mark lets
     /// `1.50` equal `1.5` for a decimal, and not for a string.
     marked: Value,
     /// What an earlier release stored for the same value, where that differs, so that a repeat of
@@ -72,7 +72,8 @@ fn unmarked(value: Value) -> Value {
 
 /// Compares a value with stored JSON. The trailing zeros of a marked decimal do not count.
 fn is_equal(marked: &Value, stored: &Value) -> bool {
-    // The zeros at the end of an exponent do count.
+    // A number with an exponent is left alone, since zeros at the end of an exponent change the
+    // value.
     fn trim_zeros(digits: &str) -> &str {
         if digits.contains('.') && !digits.contains(['e', 'E']) {
             digits.trim_end_matches('0').trim_end_matches('.')

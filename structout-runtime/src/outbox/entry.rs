@@ -62,8 +62,9 @@ pub struct Entry {
     pub created_unix_ms: u64,
     pub(super) arguments: Box<RawValue>,
     pub(super) result: Option<Box<RawValue>>,
-    /// The number of leases that the entry has had, from the column `lease`. A worker names it when
-    /// it releases the entry, which changes nothing if another worker has taken over.
+    /// The number of leases that the entry has had, from the column `lease`. A worker passes this
+    /// number when it releases the entry, so that the release changes nothing if another worker has
+    /// taken over.
     #[serde(skip)]
     pub(super) fencing_token: i64,
 }

@@ -165,7 +165,7 @@ impl Outbox {
 
     /// Records a result that came by callback, or that a person found, whatever the entry's state.
     ///
-    /// The first result stands. The same one again is a repeat, and another is an
+    /// The first result stands. An equal result is a repeat, and a different one is an
     /// [`OutboxError::ResultConflict`].
     pub async fn complete(
         &self,

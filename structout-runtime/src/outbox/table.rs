@@ -67,7 +67,8 @@ pub(super) async fn record(
         columns!()
     );
 
-    // The second round is for an entry that was purged between the two statements.
+    // The insert is tried twice, since the entry that blocked it may be purged before `find` reads
+    // it.
     for _ in 0..2 {
         let values = params![&intent.key, &intent.action, &intent.arguments.json];
         let inserted = connection.query(INSERT, values).await?;
@@ -218,8 +219,8 @@ pub(super) async fn complete(
         });
     }
 
-    // The update changed no row, so the entry was delivered or did not exist. One that is found in
-    // another state has been recorded since, and its key was unknown when the result came.
+    // The update changed no row, so the entry was delivered or did not exist. An entry in any other
+    // state was recorded after the update, so it counts as not found.
     let found = find(&mut connection, key)
         .await?
         .filter(|entry| entry.state == State::Delivered);
