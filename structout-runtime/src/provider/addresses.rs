@@ -72,6 +72,7 @@ pub(super) fn vertex(spec: &mut Provider, version: &str, publisher: &str) {
         Some(_) => url_component(&["GOOGLE_CLOUD_LOCATION"], &[]),
         None => Some("global".to_owned()),
     };
+    // A domain-scoped project has an id such as `example.com:shop`.
     let project = url_component(&["GOOGLE_CLOUD_PROJECT"], &['.', ':']);
     let (Some(project), Some(location)) = (project, location) else {
         return;

@@ -166,7 +166,7 @@ fn vertex(spec: &mut Provider) {
     spec.quirks
         .overrides
         .push((&["gemini-2*"], |spec| spec.profile.probabilities = true));
-    // Vertex ignores the temperature only from 3.6.
+    // Vertex ignores the temperature only from Gemini 3.6, so 3.5 still gets one.
     spec.quirks
         .overrides
         .push((&["gemini-3.5*"], |spec| spec.profile.temperature = true));
@@ -224,6 +224,7 @@ fn qwen(spec: &mut Provider) {
     spec.quirks.reasons_only_in_streams = true;
     spec.quirks.overrides = models::QWEN.into();
     spec.quirks.errors = &[
+        // Qwen gives this code for a rate limit, and `Arrearage` for a lack of credit.
         (Code("insufficient_quota"), RateLimited),
         (Code("Arrearage"), Quota),
         (Message(400, "range of input length should be"), TooLarge),
@@ -250,7 +251,7 @@ fn mistral(spec: &mut Provider) {
 }
 
 fn openrouter(spec: &mut Provider) {
-    // Without this, OpenRouter may pick a provider that silently drops the schema.
+    // Without `require_parameters`, OpenRouter may pick a provider that silently drops the schema.
     spec.extra_body
         .insert("provider".into(), json!({ "require_parameters": true }));
     spec.reasoning = models::responses_efforts();

@@ -12,7 +12,8 @@ const MIN_SECRET_BYTES: usize = 5;
 
 /// Replaces each of the secrets in `text` with `[key]`, unless it is very short.
 pub(super) fn without_secrets<'a>(text: &str, secrets: impl Iterator<Item = &'a String>) -> String {
-    // A server may repeat only a part, such as what follows `Bearer`.
+    // A server may repeat only a part of a secret, such as what follows `Bearer`, so the parts are
+    // masked too.
     let parts = |secret: &'a String| secret.split([' ', ',', ';', '=']).chain([secret.as_str()]);
     let mut secrets: Vec<_> = secrets
         .flat_map(parts)

@@ -26,7 +26,8 @@ pub(super) fn default_client(base: &Url) -> Result<reqwest::Client, Failure> {
         builder = builder.no_proxy();
     }
     if base.scheme() == "http" {
-        // Plain HTTP then also works on a machine that has no certificates.
+        // Plain HTTP needs no root certificates, and loading none lets it work on a machine that
+        // has none.
         builder = builder.tls_certs_only([]);
     }
     guarded_client(builder)
@@ -163,7 +164,8 @@ pub(super) async fn read(
             }
             Ok(Some(_)) if status.is_success() => return Err(too_large(max_reply_bytes)),
             Err(failure) if status.is_success() => return Err(failure),
-            // A failed response has its status, whatever becomes of its body.
+            // The body has ended, or is that of a failed response, whose status is worth returning
+            // even if the body is too large or breaks off.
             _ => break,
         }
     }

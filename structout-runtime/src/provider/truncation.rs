@@ -9,7 +9,7 @@ use crate::model::{ErrorKind, Failure, Message, Request, Usage};
 const MIN_TRUE_COUNT: u64 = 20;
 /// The smallest number of missing tokens that counts. Tokenizers can differ by less than this.
 const MIN_SHORTFALL: u64 = 400;
-/// The size of the smallest context. Most others are a multiple of it.
+/// The size of the smallest context window, in tokens. Most others are a multiple of it.
 const CONTEXT_UNIT: u64 = 1024;
 
 /// Fails if the server reports fewer input tokens than the request must have had.
@@ -26,8 +26,9 @@ pub(super) fn check(spec: &Provider, request: &Request, usage: Usage) -> Result<
     }
 
     let texts = prompt_texts(request);
-    // The estimate is a lower bound, so a count that is a context's size needs no margin. A server
-    // that is known to drop input gets a small one, and any other has to miss a fifth.
+    // The margin is how many tokens may be missing. The estimate is a lower bound, so a count that
+    // looks like a context's size gets no margin. A server that is known to drop input gets 1%, and
+    // any other gets a fifth, or `MIN_SHORTFALL` if that is more.
     let margin = |sent: u64| match tokens_read {
         _ if tokens_read.is_multiple_of(CONTEXT_UNIT) => 0,
         CONTEXT_UNIT.. if spec.quirks.drops_messages => sent / 100,

@@ -146,7 +146,8 @@ fn role_and_blocks(message: &Message) -> (&'static str, Vec<Json<'_>>) {
 
 /// Returns the turn's blocks as the provider sent them if possible, and otherwise rebuilds them.
 fn assistant_blocks(turn: &AssistantTurn) -> Vec<Json<'_>> {
-    // A call's id may have been replaced, and the results have to match.
+    // If a call's id has been replaced, the turn is rebuilt so that it matches the ids in the
+    // results.
     if let Some(json) = native(turn, FORMAT)
         && has_own_ids(json, turn)
     {

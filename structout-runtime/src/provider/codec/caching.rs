@@ -71,7 +71,7 @@ pub(super) fn uses_long_cache(spec: &Provider, request: &Request) -> bool {
 /// Adds the caching options that belong to the body itself rather than to a message.
 pub(super) fn add_options(spec: &Provider, request: &Request, body: &mut Json<'_>) {
     if spec.quirks.cache_mark == Some(CacheMark::Breakpoint) {
-        // Otherwise OpenAI marks the end of the input itself, and bills that write.
+        // Without this option, OpenAI marks the end of the input itself, and bills that write.
         body.set("prompt_cache_options", object! { "mode": "explicit" });
     }
 

@@ -435,6 +435,8 @@ fn read_usage(envelope: &Json<'_>, draft: &mut Draft<'_>) {
     };
 
     draft.reply.usage = openai_usage(usage, &USAGE_KEYS);
+    // This format does not count cache writes by lifetime, so the request's lifetime is taken for
+    // all of them.
     if uses_long_cache(draft.spec, draft.request) {
         draft.reply.usage.long_cache_write_tokens = draft.reply.usage.cache_write_tokens;
     }

@@ -24,8 +24,8 @@ pub(in crate::provider) struct Draft<'a> {
     /// The size of the text and the tool arguments so far. `hosted` ends a stream in which this
     /// passes `max_reply_bytes`.
     pub(in crate::provider) answer_bytes: usize,
-    /// The size of what is kept besides the answer, such as reasoning. `hosted` limits it too, so
-    /// that an endless stream cannot fill the memory.
+    /// The size of what is kept besides the answer, such as reasoning. `hosted` limits this size
+    /// too, so that an endless stream cannot fill the memory.
     pub(in crate::provider) kept_bytes: usize,
 }
 

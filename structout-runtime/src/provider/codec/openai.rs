@@ -37,6 +37,7 @@ pub(super) fn openai_usage(usage: &Json<'_>, keys: &UsageKeys) -> Usage {
     let input_details = usage.get_or_null(keys.input_details);
     let output_details = usage.get_or_null(keys.output_details);
     let mut tokens = Usage::new(input_tokens, stated_output + unstated_output);
+    // Mistral gives its cached tokens as `num_cached_tokens`.
     tokens.cached_tokens = input_details
         .count("cached_tokens")
         .max(usage.count("num_cached_tokens"));

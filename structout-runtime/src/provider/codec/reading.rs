@@ -84,8 +84,8 @@ impl ReplyReader {
         draft: &mut Draft<'_>,
     ) -> Result<(), Failure> {
         if data == END_OF_STREAM {
-            // Usage comes last, so with it nothing is missing, even from a server that names no
-            // stop reason.
+            // The usage is sent last, so a reply that has it is complete, even if the server named
+            // no stop reason.
             draft.finished |= draft.reply.usage.output_tokens > 0;
             draft.closed = true;
         }

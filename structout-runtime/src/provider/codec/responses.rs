@@ -60,8 +60,9 @@ pub(super) fn body<'a>(
 
     if let Some(mark) = mark {
         mark.put(&mut input[0], "content", "input_text");
-        // The API takes no mark on an assistant turn, so the last example's user turn gets it. That
-        // is one item before the end of the examples, which follow the system message.
+        // The API takes no mark on an assistant turn, so the last example's user turn gets it. The
+        // system message shifts the examples by one, so `take` stops just before that example's
+        // answer.
         let examples = input
             .iter_mut()
             .take(request.fixed_messages().len())
@@ -128,7 +129,8 @@ fn push_message<'a>(message: &'a Message, input: &mut Vec<Json<'a>>) {
 
 /// Appends the turn's items as the provider sent them if possible, and otherwise rebuilds them.
 fn push_assistant<'a>(turn: &'a AssistantTurn, input: &mut Vec<Json<'a>>) {
-    // A call's id may have been replaced, and the results have to match.
+    // If a call's id has been replaced, the turn is rebuilt so that it matches the ids in the
+    // results.
     if let Some(json) = native(turn, FORMAT)
         && has_own_ids(json, turn)
     {
@@ -212,7 +214,8 @@ impl OutputItems {
         match item.text("type") {
             Some("message") if !is_commentary(item) => self.read_message(item, draft),
             Some("function_call") => self.read_call(item, draft),
-            // The provider stores nothing, so reasoning that is only an id cannot be referred to.
+            // Requests say `store: false`, so a reasoning item that has only an id cannot be sent
+            // back.
             Some("reasoning") => {
                 self.must_rebuild |=
                     item.get("encrypted_content").is_none() && item.list("content").is_empty()
@@ -320,6 +323,8 @@ impl Reader for OutputItems {
         } else {
             draft.finished = !self.items.is_empty();
         }
+        // A cut-off call or an `incomplete_reason` shows that the reply was cut off, whatever its
+        // status says.
         if self.has_cut_call || incomplete_reason.is_some() {
             draft.set_finish(Finish::Length);
         }

@@ -45,7 +45,8 @@ impl SurrogateJoiner {
         let mut copied = 0;
         let mut search_from = 0;
         // An event may have the same text in two members, and each needs the high surrogate of the
-        // event before. So that is copied, since `self.held` changes at the first of them.
+        // event before. `earlier` keeps that surrogate, since `self.held` changes at the first
+        // member.
         let earlier = self.held;
         while let Some(offset) = json.get(search_from..).and_then(|rest| rest.find('\\')) {
             let start = search_from + offset;

@@ -53,7 +53,7 @@ fn set_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Fa
             "the header {name:?} has a character that HTTP does not allow, such as a line break"
         ))
     };
-    // Neither error holds the text that it rejects.
+    // Neither parser's error holds the text that it rejects, so both are safe to keep as the cause.
     let name = HeaderName::try_from(name).map_err(|error| invalid().caused_by(error))?;
     let mut value = HeaderValue::try_from(value).map_err(|error| invalid().caused_by(error))?;
     value.set_sensitive(true);
@@ -278,8 +278,8 @@ async fn read_stream(
     }
 
     reader.finish_stream(draft)?;
-    // A connection is only used again if its body was read to the end, which normally follows at
-    // once.
+    // A connection is reused only if its body was read to the end. That end normally follows the
+    // last event at once, so it is worth a short wait.
     let _ = transport::unless_stalled(END_OF_BODY_WAIT, transport::chunk(&mut response)).await;
     Ok(())
 }
@@ -298,7 +298,8 @@ impl Model for Hosted {
             let request = call_ids::with_valid_ids(request, self.spec.quirks.call_ids);
             let mut draft = Draft::new(&self.spec, &request, sink);
 
-            // The token outlives the exchange, because an error may repeat it.
+            // The token is kept after the exchange, so that it can be masked in an error that
+            // repeats it.
             let mut token = None;
             let sent = async {
                 token = self.fetch_token().await?;

@@ -15,7 +15,7 @@ fn version(name: &str) -> Option<(u8, u8)> {
         .find_map(|prefix| version_after(prefix, name))
 }
 
-/// Returns the efforts of adaptive thinking, which the models have from 4.6.
+/// Returns the efforts of adaptive thinking, which Claude has from version 4.6.
 pub(in crate::provider) fn efforts() -> Efforts {
     let adaptive = |word: &str| {
         json!({
@@ -39,7 +39,7 @@ pub(in crate::provider) fn set_conversation_rules(spec: &mut Provider) {
 }
 
 /// Sets whether the model takes a temperature, thinks by default and can have thinking turned off.
-/// That is the same through any provider.
+/// These facts hold through any provider.
 pub(super) fn set_capabilities(spec: &mut Provider) {
     let name = spec.normalized_model();
     match version(&name) {

@@ -26,7 +26,7 @@ pub(in crate::provider) fn efforts() -> Efforts {
 }
 
 /// Sets whether a Gemini model uses a temperature, thinks by default and can have thinking turned
-/// off. That is the same through any provider.
+/// off. These facts hold through any provider.
 pub(super) fn set_capabilities(spec: &mut Provider) {
     let name = spec.normalized_model();
     let version = version_after("gemini-", &name);
@@ -38,7 +38,7 @@ pub(super) fn set_capabilities(spec: &mut Provider) {
         _ => always_reasons(spec),
     }
 
-    // Later models take a temperature and ignore it.
+    // Models after Gemini 3.1 take a temperature and ignore it.
     spec.profile.temperature = version.is_some_and(|version| version <= (3, 1));
 }
 

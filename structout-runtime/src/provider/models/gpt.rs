@@ -82,7 +82,7 @@ pub(super) fn set_efforts(spec: &mut Provider) {
 fn set_storage(spec: &mut Provider) {
     let name = base_name(spec);
     spec.quirks.takes_store = !name.contains("gpt-oss");
-    // An older model refuses the marks, so a name that could be one's gets none.
+    // Models before GPT-5.6 refuse cache marks, so a name with no version gets none here.
     if version(&name).is_some_and(|version| version >= (5, 6)) {
         spec.quirks.cache_mark = Some(CacheMark::Breakpoint);
     }
@@ -97,8 +97,8 @@ fn reset_other_makers(spec: &mut Provider) {
     }
 }
 
-/// Turns on cache marks for a GPT that has a word in place of a version. At OpenAI itself, that is
-/// a new model.
+/// Turns on cache marks for a GPT that has a word in place of a version. At OpenAI itself, only a
+/// new model has such a name.
 fn set_cache_mark_if_unnumbered(spec: &mut Provider) {
     let name = base_name(spec);
     if version(&name).is_none() && !name.contains("gpt-oss") {

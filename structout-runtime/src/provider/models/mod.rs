@@ -52,7 +52,7 @@ pub(super) fn responses_efforts() -> Efforts {
 /// Returns the major and minor version that follow `prefix` in a name, such as (4, 5) in
 /// `claude-haiku-4-5`.
 fn version_after(prefix: &str, name: &str) -> Option<(u8, u8)> {
-    // A longer number is a date.
+    // A number of more than two digits is a date, and not a version.
     let number = |text: &str| text.parse().ok().filter(|_| text.len() <= 2);
     let mut parts = name.split_once(prefix)?.1.split(['-', '.', '@', ':']);
     let major = number(parts.next()?.trim_end_matches(char::is_alphabetic))?;
@@ -71,7 +71,7 @@ fn always_reasons(spec: &mut Provider) {
     spec.profile.reasons_by_default = true;
 }
 
-/// Keeps only these efforts, of a model that always reasons.
+/// Sets up a model that always reasons, and takes only these efforts.
 fn reasons_at(spec: &mut Provider, efforts: &[Effort]) {
     spec.reasoning.retain(|effort, _| efforts.contains(effort));
     always_reasons(spec);
@@ -91,8 +91,8 @@ pub(super) fn set_mistral_conversation_rules(spec: &mut Provider) {
 /// The override for OpenAI's open-weight models on any server.
 pub(super) const GPT_OSS: ModelOverride = (&["*gpt-oss*"], gpt::set_efforts);
 
-/// The override for models that nobody can host, so that their server is a gateway. Many of them
-/// refuse a temperature.
+/// The override for closed-weight models, which a compatible server can offer only as a gateway.
+/// Many of them refuse a temperature, so they get no default one.
 pub(super) const BEHIND_GATEWAY: ModelOverride = (
     &[
         "*gpt-*",

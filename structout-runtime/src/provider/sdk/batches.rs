@@ -83,7 +83,8 @@ impl Sdk {
 
         let client = self.client.clone().with_http_service(service);
         let requested = client.files().headers(headers).content(id).await;
-        // The service holds the other handle on `response`.
+        // The client's service holds the other handle on `response`, so it is dropped before
+        // `Arc::into_inner`.
         drop(client);
 
         match Arc::into_inner(response).and_then(OnceLock::into_inner) {

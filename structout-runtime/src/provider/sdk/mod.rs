@@ -101,7 +101,8 @@ async fn execute(
                 && serde_json::from_str::<IgnoredAny>(&response.body).is_ok() =>
         {
             response_headers.get_or_init(|| response.headers);
-            // A response that has no URL is given one, which reqwest parses anew each time.
+            // The URL is passed on, since reqwest would otherwise parse a placeholder URL for each
+            // response.
             let passed_on = http::Response::builder().url(url).body(response.body);
             Ok(passed_on.unwrap_or_default().into())
         }
@@ -187,7 +188,8 @@ impl Sdk {
                 if let OpenAIError::Reqwest(error) = error {
                     return Err(failure.caused_by(error.without_url()));
                 }
-                // The crate's other errors can hold a body, which may repeat a key.
+                // The crate's other errors can hold a body, which may repeat a key, so they are not
+                // kept as the cause.
                 Err(failure)
             }
         }

@@ -158,7 +158,8 @@ fn openai_result(line: &str) -> Option<(String, BatchResult)> {
             match parsed.text("code") {
                 Some("batch_expired") => return Some((custom_id, BatchResult::expired())),
                 Some("batch_cancelled") => return Some((custom_id, BatchResult::cancelled())),
-                // vLLM gives the whole envelope, the error in it, or only its message.
+                // vLLM's `error` may be a whole error body, the object inside one, or only a
+                // message. The last two are wrapped to make a body.
                 _ if parsed.get("error").is_some() => error.clone(),
                 _ => object! { "error": &*error }.to_raw(),
             }

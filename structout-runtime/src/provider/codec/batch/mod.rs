@@ -14,8 +14,8 @@ use super::errors;
 use crate::model::{ErrorKind, Failure};
 use crate::provider::Provider;
 
-/// Translates a failing response of the batch service itself. No model has been asked, so it is
-/// always a failure and never a reply.
+/// Translates a failing response of the batch service itself. No model has been asked, so the
+/// result is always a failure and never a reply.
 pub(in crate::provider) fn service_failure(spec: &Provider, status: u16, body: &str) -> Failure {
     let failure = match errors::read(spec, Some(status), &Json::parse(body)) {
         Ok(_) => Failure::new(

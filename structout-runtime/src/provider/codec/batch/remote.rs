@@ -75,7 +75,7 @@ pub(crate) enum Output {
 }
 
 fn parse<'a, T: Deserialize<'a>>(body: &'a str) -> Result<T, Failure> {
-    // serde's error may quote the response.
+    // serde's error is dropped, since it may quote the response.
     serde_json::from_str(body).map_err(|_| {
         Failure::new(
             ErrorKind::Unavailable,
@@ -158,8 +158,8 @@ fn count(counts: &Value, names: &[&str]) -> u64 {
         .fold(0, u64::saturating_add)
 }
 
-/// Translates the error of a batch that failed as a whole. It came with no HTTP status, so `status`
-/// only serves to classify it.
+/// Translates the error of a batch that failed as a whole. Such an error has no HTTP status, so
+/// `status` only serves to classify it.
 fn ending_of_error(spec: &Provider, status: u16, error: &Value) -> Ending {
     let failure = service_failure(spec, status, &error.to_string()).with_status(None);
     if failure.kind == ErrorKind::RateLimited {

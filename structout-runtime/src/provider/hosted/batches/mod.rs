@@ -1,6 +1,6 @@
 //! A hosted model's batch service. Each provider has its own endpoints for uploading, creating,
-//! polling and deleting batches, and this gives them one interface. No method retries a request or
-//! keeps any state.
+//! polling and deleting batches, and this module gives them one interface. No method retries a
+//! request or keeps any state.
 
 mod download;
 mod upload;
@@ -62,8 +62,8 @@ async fn within<T>(
 }
 
 impl<'a> BatchService<'a> {
-    /// Returns the service of a built-in provider's model. A model that wraps one has none, so
-    /// that a batch never bypasses the wrapper.
+    /// Returns the service of a built-in provider's model. A `Model` that wraps such a model has no
+    /// service, so that a batch never bypasses the wrapper.
     pub(crate) fn of(model: &'a dyn Model) -> Option<Self> {
         (model as &dyn Any).downcast_ref().map(Self)
     }
@@ -164,7 +164,7 @@ impl<'a> BatchService<'a> {
         Ok(())
     }
 
-    /// Deletes a file or a batch at the provider. One that is already gone gives a 404.
+    /// Deletes a file or a batch at the provider. An artifact that is already gone gives a 404.
     pub(crate) async fn delete(self, artifact: &Artifact) -> Result<(), Failure> {
         let (Artifact::Upload(id) | Artifact::Results(id) | Artifact::Batch(id)) = artifact;
         let is_gemini_file = self.api() == Api::Gemini && matches!(artifact, Artifact::Upload(_));
@@ -271,6 +271,7 @@ impl<'a> BatchService<'a> {
     {
         let token = self.0.fetch_token().await?;
         let mut headers = self.0.request_headers(&[], token.as_deref())?;
+        // Each request sets its own content type, since an upload's is not JSON.
         headers.remove(CONTENT_TYPE);
         work(headers).await.map_err(|mut failure| {
             make_printable(&mut failure, self.0.secrets.iter().chain(&token));

@@ -162,7 +162,8 @@ impl BatchService<'_> {
         let upload_url = upload_url
             .and_then(|text| Url::parse(text).ok())
             .ok_or_else(not_an_upload)?;
-        // The host stays ours, so that a gateway is not bypassed and the key goes nowhere else.
+        // The upload goes to the host of the base URL, whatever host the server names, so that a
+        // gateway is not bypassed and the key goes nowhere else.
         if upload_url.origin() == url.origin() {
             url.set_path(upload_url.path());
         }
