@@ -38,7 +38,7 @@ impl ProviderBatch {
         Ok(())
     }
 
-    /// Deletes one upload or result. One that is already gone counts as deleted.
+    /// Deletes one upload or result. An artifact that is already gone counts as deleted.
     async fn delete_leftover(&self, leftover: &Leftover) -> Result<(), Failure> {
         let model = self.model(&leftover.model)?;
         let service = service(&*model)?;

@@ -37,7 +37,7 @@ pub(super) struct StoredRun {
     checkpoint: Option<Checkpoint>,
     /// The result of the request that the run makes from its checkpoint, or from its start.
     delivery: Option<BatchResult>,
-    /// Why the batch will not send that request.
+    /// The reason that the batch will not send the run's request, if there is one.
     refusal: Option<Failure>,
     /// True if the run has asked for a reply in this step, and taken any delivery or refusal that
     /// it had.
@@ -114,7 +114,7 @@ impl StoredRun {
 }
 
 impl MailboxState {
-    /// Reads the rows of the call `id`. It also returns false if any of them is damaged.
+    /// Reads the rows of the call `id`. The flag in the result is false if any row is damaged.
     pub(super) fn read(id: &str, rows: &[RunRow]) -> (Self, bool) {
         let mut contents = Self::default();
         let mut is_intact = true;
@@ -175,6 +175,8 @@ impl MailboxState {
     /// requests again.
     pub(super) fn mark_unused_children(&mut self) {
         for (name, run) in &mut self.runs {
+            // A child that is `Delivered` keeps that state, so that its result is still new to the
+            // step that takes it.
             if name == OWN_RUN || run.state == CallState::Delivered {
                 continue;
             }

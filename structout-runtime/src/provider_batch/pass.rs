@@ -50,7 +50,7 @@ pub(super) struct Pass {
 /// A call that takes a step in this pass.
 struct ActiveCall<T> {
     call: Extract<T>,
-    /// The caller's id for it, as a JSON string.
+    /// The caller's id for the call, as a JSON string.
     id: String,
     /// The hash of the call's model, prompt and input, which is stored with its runs.
     digest: String,
@@ -309,7 +309,7 @@ impl Pass {
 
     /// Admits the requests in the mailbox. Returns false if every one of them was refused.
     ///
-    /// Otherwise the call waits, and a refused request is made again in its next step.
+    /// If any is not refused, the call waits, and a refused request is made again in its next step.
     fn queue_requests(
         &mut self,
         mailbox: &CallMailbox,

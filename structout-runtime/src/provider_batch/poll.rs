@@ -111,7 +111,7 @@ impl ProviderBatch {
             .add_artifacts(part.number, &remote.artifacts)
             .await?;
 
-        // Each request that has no result of its own gets this one.
+        // `unanswered` is the result for each request that the provider gives none for.
         let unanswered = match ending {
             Ending::NoRoom(failure) => {
                 return self.on_queue_full(part, failure, is_only_part).await;
@@ -126,7 +126,8 @@ impl ProviderBatch {
             Ending::Failed(failure) => BatchResult::Failed(failure.clone()),
         };
 
-        // A batch that was cut short may count answers that it never gives.
+        // A batch that was cut short may count answers that it never gives, so with no outputs it
+        // is closed and not treated as a short fetch.
         if remote.outputs.is_empty() && !matches!(ending, Ending::Complete) {
             return self.close(part, &unanswered).await;
         }

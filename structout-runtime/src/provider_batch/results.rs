@@ -75,7 +75,7 @@ pub(super) struct ImportSummary {
     new: u64,
     /// The number of results for another folder's requests.
     foreign: u64,
-    /// The number of the first line that is no result.
+    /// The number of the first line that is not a result.
     first_unreadable: Option<u64>,
     /// A quota error among the results. It is not the fault of the requests that got it, so they
     /// are left to be sent again.

@@ -34,6 +34,7 @@ pub(super) struct Rounds<S, F> {
     /// The folder's lock, which is held from the first round's start.
     _lock: Option<FolderLock>,
     /// A failure of the first poll, which is reported after the results that are already stored.
+    /// `run` polls again, so it reports only a failure that affects all requests.
     poll_failure: Option<Failure>,
 }
 
@@ -136,6 +137,7 @@ where
 
         self.batch.send_and_wait().await?;
         self.calls = Box::pin(make_calls());
+        // The calls that have ended were yielded by an earlier pass, so they are not run again.
         self.stage = RoundStage::Passing(Box::new(Pass::begin(&self.batch, Revisit::None).await?));
         Ok(true)
     }

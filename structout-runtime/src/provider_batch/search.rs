@@ -45,6 +45,8 @@ impl ProviderBatch {
         let found = if service.keeps_labels() {
             self.find_by_label(service, part, is_overdue).await?
         } else if is_overdue {
+            // This search stores its candidates and lists no more, so it waits until the batch must
+            // have appeared.
             self.find_by_results(service, part).await?
         } else {
             None
@@ -134,6 +136,7 @@ impl ProviderBatch {
         if running.is_empty() {
             self.requeue_missing(service, part).await?;
         } else if self.has_same_account(service, part).await? {
+            // Only this account's candidates are stored, since another's cannot include the part.
             self.ledger.set_candidates(part.number, &running).await?;
         }
         Ok(None)
@@ -161,7 +164,8 @@ impl ProviderBatch {
             LineReader::open(&path).await?.next().await
         };
         let first = first.await;
-        // The file may hold another application's results.
+        // The file is removed even after a failure, since it may hold another application's
+        // results.
         let _ = fs::remove_file(&path).await;
         let Some((custom_id, _)) = first?.and_then(|line| result_line(service.api(), &line)) else {
             let message = format!(

@@ -144,8 +144,8 @@ impl ProviderBatch {
     /// Requeues a part that the provider had no capacity for. Returns true if other parts are
     /// running.
     ///
-    /// The next part waits for those. If there are none and this part `may_be_too_large`, the next
-    /// is half its size.
+    /// The next part waits for the running ones. If there are none and this part
+    /// `may_be_too_large`, the next is half its size.
     pub(super) async fn requeue_and_throttle(
         &self,
         part: u64,
@@ -214,6 +214,8 @@ impl ProviderBatch {
             .map_err(file_failure(path))?;
         file.flush().await.map_err(file_failure(path))?;
         if self.is_offline {
+            // An offline file is the part itself, so it has to be on disk before the ledger records
+            // the part.
             file.get_ref()
                 .sync_all()
                 .await

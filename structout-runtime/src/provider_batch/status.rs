@@ -159,6 +159,8 @@ impl ProviderBatch {
 
         let mut parts = Vec::new();
         for part in self.ledger.open_parts().await? {
+            // A part whose results have all been read is not listed, though it stays open until the
+            // next poll.
             if part.outstanding == 0 {
                 continue;
             }

@@ -18,7 +18,7 @@ pub(crate) enum CallState {
     Waiting,
     /// A result has come for the run, and no step has taken it yet.
     Delivered,
-    /// The call has a value. A child run never has this state, or the next two.
+    /// The call has a value. A child run is never `Accepted`, `Failed` or `Skipped`.
     Accepted,
     Failed,
     /// The call failed without taking a step, as when another input was given under its id. So the
@@ -53,7 +53,7 @@ pub(crate) struct RunRow {
     pub(crate) state: CallState,
     /// The run's state at its last request, as JSON.
     pub(crate) checkpoint: Option<String>,
-    /// The result of that request, as a `BatchResult` in JSON.
+    /// The result of the run's last request, as a `BatchResult` in JSON.
     pub(crate) delivery: Option<String>,
 }
 
@@ -152,6 +152,7 @@ impl Ledger {
 
     /// Stores a page's changes in one transaction.
     pub(crate) async fn save(&self, changes: &Changes) -> Result<(), Failure> {
+        // SQLite needs `WHERE true` to parse an `ON CONFLICT` that follows a `SELECT`.
         const UPSERT: &str = "INSERT INTO calls (number, parent, id, digest, state)
             SELECT value->>'number', value->>'parent', value->>'id', value->>'digest',
                 value->>'state'
@@ -208,7 +209,7 @@ impl Ledger {
             .await
     }
 
-    /// Counts the calls. One is running or unchecked if any of its runs is.
+    /// Counts the calls. A call is running or unchecked if any of its runs is.
     pub(crate) async fn counts(&self) -> Result<Counts, Failure> {
         self.select_one(
             "SELECT json_object(

@@ -26,7 +26,7 @@ use crate::store::{Param, Store, StoreError, params};
 
 /// The most calls, requests or results that are held in memory at once.
 pub(super) const MAX_PAGE_ROWS: usize = 256;
-/// About the most bytes that such a page holds.
+/// The approximate limit on the bytes in one page of calls, requests or results.
 pub(super) const MAX_PAGE_BYTES: usize = 8 << 20;
 
 /// The name under which the store keeps the version of the ledger's tables.
@@ -58,7 +58,7 @@ pub(super) struct BatchState {
     pub(super) max_cost: Option<f64>,
     /// The cost of all replies so far. It is `None` once one has had no known cost.
     pub(super) cost: Option<f64>,
-    /// What the same replies were estimated to cost. If they cost more, the spending cap raises its
+    /// The estimated cost of all replies so far. If they cost more, the spending cap raises its
     /// estimates for new requests in proportion.
     pub(super) estimate: f64,
     /// The number of requests in open parts, which are those whose results are still awaited.

@@ -20,9 +20,9 @@ use crate::store::params;
 pub(crate) struct OpenPart {
     pub(crate) number: u64,
     pub(crate) model: String,
-    /// The number of requests that it was sent with.
+    /// The number of requests that the part was sent with.
     pub(crate) requests: u64,
-    /// The number of its requests that have no result in the ledger.
+    /// The number of the part's requests that have no result in the ledger.
     pub(crate) outstanding: u64,
     /// True if the part is an offline file of requests, and not a batch at the provider.
     pub(crate) is_file: bool,
@@ -110,8 +110,8 @@ impl Ledger {
         .await
     }
 
-    /// Counts a download that had fewer answers than the provider reports, and returns how many the
-    /// part has had.
+    /// Counts a download that had fewer answers than the provider reports, and returns how many
+    /// such downloads the part has had.
     pub(crate) async fn count_short_fetch(&self, part: u64) -> Result<u64, Failure> {
         const COUNT: &str = "UPDATE parts SET short_fetches = short_fetches + 1 WHERE number = $1
             RETURNING json_quote(short_fetches) AS row";

@@ -2,7 +2,7 @@
 //!
 //! A part is a sub-batch: one batch at the provider or, offline, one file of requests.
 //!
-//! A delivery is a request's result, stored with its run until the call next takes a step.
+//! A delivery is a request's result, stored with its run until that run comes to a new request.
 
 use std::collections::HashMap;
 
@@ -69,6 +69,7 @@ impl Ledger {
             FROM json_each($1) WHERE number = value->>'number'";
         const FORGET: &str =
             "DELETE FROM requests WHERE number IN (SELECT value FROM json_each($1))";
+        // An unknown `cost` is null, which makes the batch's cost null from then on.
         const PAY: &str = "UPDATE batch SET cost = cost + ($1->>0), estimate = estimate + ($1->>1)";
 
         let numbers: Vec<_> = new_results.iter().map(|result| result.number).collect();
