@@ -25,8 +25,8 @@ pub(super) enum Pool {
 /// Opens the database that `location` names. `create` allows a missing SQLite file to be created.
 pub(super) async fn open(location: &OsStr, create: bool) -> Result<Pool, StoreError> {
     let text = location.to_str().unwrap_or_default();
-    // If such a location were taken for a path, its password would end up in errors and in a file's
-    // name.
+    // If a malformed PostgreSQL location were taken for a path, its password would end up in errors
+    // and in a file's name.
     let is_for_postgres = text.starts_with("postgres:")
         || text.starts_with("postgresql:")
         || text.contains("password=");
@@ -93,8 +93,8 @@ fn parse_sqlite_location(location: &OsStr) -> Result<SqliteConnectOptions, Store
         ));
     }
 
-    // SQLite would read such a name as a URI, and create a file with another name that everyone can
-    // read.
+    // SQLite would read a name that starts with `file:` as a URI, and create a file with another
+    // name that everyone can read.
     if options
         .get_filename()
         .to_string_lossy()
@@ -135,7 +135,7 @@ fn create_private(path: &std::path::Path) {
     static CREATING: std::sync::Mutex<()> = std::sync::Mutex::new(());
     let _creating = CREATING.lock();
 
-    // The path may be a link to a file that is yet to be made.
+    // The path may be a link to a file that is yet to be made, which `create_new` would refuse.
     if !path.exists() {
         let _ = structout_core::file::private_options()
             .append(true)
@@ -180,7 +180,7 @@ async fn open_postgres(url: &str) -> Result<Pool, StoreError> {
     {
         Ok(Ok(connection)) => connection,
         // The server's refusal quotes the user or the database, where a mistyped URL may have put
-        // the password.
+        // the password. So it is not kept as the source.
         Ok(Err(error @ sqlx::Error::Database(_))) => {
             return Err(
                 StoreError::new(StoreErrorKind::Database, error.to_string()).context(&activity)

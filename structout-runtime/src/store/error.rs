@@ -55,7 +55,7 @@ impl StoreError {
         };
         let converted = Self::new(kind, error.to_string());
 
-        // A parser's error may quote the location.
+        // A parser's error may quote the location, so it is not kept as the source.
         if kind == StoreErrorKind::Config {
             converted
         } else {

@@ -25,6 +25,7 @@ struct Dialect {
 
 #[cfg(feature = "sqlite")]
 const SQLITE: Dialect = Dialect {
+    // 2440587.5 is the Julian day of the Unix epoch.
     now: "CAST(ROUND((julianday('now') - 2440587.5) * 86400000) AS INTEGER)",
     serial: "INTEGER PRIMARY KEY AUTOINCREMENT",
     skip_locked: "",
@@ -249,9 +250,9 @@ impl Store {
         pooled.as_connection().execute(sql, params).await
     }
 
-    /// Begins a write transaction. Those that name the same `lock` run one after the other, in any
-    /// process, so each can read, decide and write. SQLite has one lock for them all: while a `Tx`
-    /// is open, run statements through it and not through the store.
+    /// Begins a write transaction. Transactions that name the same `lock` run one after the other,
+    /// in any process, so each can read, decide and write. SQLite has one lock for them all: while
+    /// a `Tx` is open, run statements through it and not through the store.
     #[cfg_attr(not(feature = "postgres"), allow(unused_variables))]
     pub(crate) async fn begin_write(&self, lock: &'static str) -> Result<Tx, StoreError> {
         match &self.pool {
