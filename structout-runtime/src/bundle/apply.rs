@@ -174,8 +174,8 @@ impl<T: LlmOutput + Send> Extract<T> {
 
 /// Makes the call use the descriptions in the bundle's files, in place of those in the Rust types.
 fn pin_descriptions<T: LlmOutput + Send>(mut call: Extract<T>, contents: &Contents) -> Extract<T> {
-    // A call without the Rust type takes its schema from the bundle's file. It has the file's
-    // descriptions already, and their paths would not match.
+    // A call without the Rust type takes its schema from the bundle's file, so it already has the
+    // file's descriptions. The pinned descriptions' paths would not match that schema.
     let is_typed = call.answer_schema().structural_fingerprint() == contents.output.structure;
 
     for tool in &contents.tool_bindings {
@@ -192,7 +192,8 @@ fn pin_descriptions<T: LlmOutput + Send>(mut call: Extract<T>, contents: &Conten
 
 /// Adds the bundle's fixed few-shot examples, and the pool from which more are picked by input.
 fn add_examples<T: LlmOutput + Send>(mut call: Extract<T>, contents: &Contents) -> Extract<T> {
-    // Examples for another structure would fail too, and hide the cause.
+    // If the call's type is not the bundle's, the examples would not fit it, and their error would
+    // hide the error about the type.
     if contents.output.is_for(call.answer_schema()) {
         for example in &contents.examples {
             call = call.example_json(example.input.as_str(), &example.output);

@@ -81,7 +81,8 @@ fn sorted_inputs(cases: &str) -> Result<Vec<String>, String> {
             format!("{error}; an evaluation set is JSON Lines, as `Case::save_all` writes")
         })?;
 
-        // An evaluation ignores a history or a context in any other form.
+        // An evaluation ignores a history that is not a list of messages, and a context that is not
+        // an object of texts. They are ignored here too, so that the inputs compare equal.
         let history = match case.history.as_array() {
             Some(turns) if case.history[0].get("role").is_some() => turns.as_slice(),
             _ => &[],

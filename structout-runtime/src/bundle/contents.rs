@@ -327,7 +327,8 @@ fn read_named_files(
     let mut files = BTreeMap::from([(MANIFEST.to_owned(), manifest_text)]);
     for name in manifest.files() {
         if files.contains_key(name) {
-            // An evaluation never shows a case its own label, so the pool can be its set too.
+            // One file may be both the pool of examples and the evaluation set, because an
+            // evaluation never shows a case its own label.
             let is_pool_too =
                 manifest.pool == manifest.evaluation && manifest.pool.as_ref() == Some(name);
             if is_pool_too {

@@ -27,8 +27,8 @@ struct Exported<S> {
     schema: S,
     /// The descriptions within the type. Files that structout's first version wrote have none.
     descriptions: Option<Descriptions>,
-    /// The checksum that shows an edit by hand. Files that structout's first version wrote have
-    /// none.
+    /// The checksum, which reveals that the file was edited by hand. Files that structout's first
+    /// version wrote have none.
     digest: Option<String>,
     /// The names of the sensitive fields, which a schema does not show.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]

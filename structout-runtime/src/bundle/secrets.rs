@@ -48,8 +48,8 @@ pub(super) fn find_secrets(contents: &Contents) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (file, text) in &contents.files {
         for (index, line) in text.lines().enumerate() {
-            // In a JSON string, the letter of an escape would hide the start of a key that follows
-            // it.
+            // In a JSON string, the `n` of `\n` or the `t` of `\t` would join a key that follows
+            // it, and the patterns would find no word boundary there.
             let line = line.replace("\\n", " ").replace("\\t", " ");
             let matches = |pattern: &Regex| {
                 pattern

@@ -12,7 +12,7 @@ pub(super) fn suggest_name<'a>(
 
     let distance =
         |other: &&str| strsim::damerau_levenshtein(&name.to_lowercase(), &other.to_lowercase());
-    // Two edits turn a short name into many others that are no typo of it.
+    // A short name is allowed only one edit, because two would match many unrelated names.
     let max_distance = if name.len() < 8 { 1 } else { 2 };
     known
         .into_iter()

@@ -60,9 +60,9 @@ impl Demands {
 }
 
 impl Registry {
-    /// Requires a gate in an environment with these demands, or with `None` no gate. Earlier
-    /// demands stay, except that thresholds replace thresholds. Returns a warning if the
-    /// environment is new and its name looks like a typo of another's.
+    /// Makes an environment require a gate with these demands, or with `None` lifts the
+    /// requirement. Earlier demands stay, except that new thresholds replace the earlier ones.
+    /// Returns a warning if the environment is new and its name looks like a typo of another's.
     ///
     /// # Errors
     /// Fails if the name is malformed or the database fails.

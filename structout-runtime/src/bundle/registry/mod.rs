@@ -148,7 +148,8 @@ impl From<StoreError> for BundleError {
             StoreErrorKind::Data | StoreErrorKind::NewerDatabase => {
                 Self::Storage(error.to_string())
             }
-            // A missing SQLite file is a `Config` error of the store, and an outage to a router.
+            // The store reports a missing SQLite file as `Config`, but a router has to treat it as
+            // an outage.
             StoreErrorKind::Database | StoreErrorKind::Config => {
                 Self::Unavailable(error.to_string())
             }

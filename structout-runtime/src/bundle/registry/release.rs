@@ -109,6 +109,7 @@ impl Registry {
             )));
         }
 
+        // A shadow answers nobody, so it needs no gate.
         let is_shadow = matches!(traffic, Traffic::Shadow(_));
         let mut warnings = Vec::new();
         if let Some(unmet) = unmet_gate(&mut tx, node, &bundle).await?
@@ -151,6 +152,7 @@ impl Registry {
             latest.ok_or_else(|| BundleError::NotFound(format!("{node} has no release")))?;
 
         let mut targets = release.earlier.clone();
+        // The last target is tried first, and restoring the stable bundle only ends the trial.
         if release.trial.is_some() {
             targets.push(release.stable.clone());
         }

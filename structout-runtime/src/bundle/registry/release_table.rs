@@ -103,7 +103,8 @@ pub(super) async fn replace(
         tx.execute(REMOVE, values).await?;
     }
 
-    // A command that is repeated must not hide the change that it first made.
+    // A repeated command changes nothing, and must not replace the record of the change that `undo`
+    // would revert.
     if before != after {
         let values = params![&node.environment, &node.name, structure, before, after];
         tx.execute(REMEMBER_CHANGE, values).await?;

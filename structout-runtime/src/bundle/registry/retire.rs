@@ -99,8 +99,8 @@ async fn obstacle_to_disabling(tx: &mut Tx, hash: &str) -> Result<Option<String>
     Ok(None)
 }
 
-/// Returns the reason that a disabled bundle cannot be deleted. It is in no release, so only holds
-/// and the retention period can keep it.
+/// Returns the reason that a disabled bundle cannot be deleted. A disabled bundle is in no release,
+/// so only holds and the retention period can keep it.
 async fn obstacle_to_deleting(
     tx: &mut Tx,
     hash: &str,

@@ -61,6 +61,7 @@ fn add_fields(
             continue;
         };
         for prop in &object.props {
+            // A flattened map's member names come from the answer, and not from the type.
             if prop.role == Role::FlattenedMap {
                 continue;
             }

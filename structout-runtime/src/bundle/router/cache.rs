@@ -45,7 +45,8 @@ pub(super) struct RouterCache(Mutex<Entries>);
 #[derive(Default)]
 struct Entries {
     /// The result of the last refresh for each structure, with the time from which its age counts.
-    /// An error is cached too, so that an outage costs one query a lifetime and not one a run.
+    /// An error is cached too, so that an outage costs one query each `pointer_lifetime`, and not
+    /// one for each run.
     by_structure: HashMap<String, (Instant, Result<LoadedRelease, BundleError>)>,
     /// The bundles that have been loaded, by content hash.
     by_hash: HashMap<String, Bundle>,
@@ -98,7 +99,8 @@ impl RouterCache {
             }
             Err(error) => {
                 tracing::warn!(%node, %error, "could not refresh a release");
-                // Nobody could stop a bad canary now, so every run gets the stable bundle.
+                // A rollback of a bad canary could not reach this process while the registry is
+                // down, so every run gets the stable bundle.
                 let stable = last.cloned().or_else(|| snapshot?.read());
                 let last_good = stable
                     .map(|stable| LoadedRelease {

@@ -76,8 +76,8 @@ fn list<T>(items: &[T], write: fn(&T) -> String) -> String {
     format!("[{}]", items.join(","))
 }
 
-/// Writes a text, a number or an enum whose names checkpoints store. None of those can fail to be
-/// written.
+/// Writes a text, a number, or an enum whose names checkpoints store, as JSON. Serializing these
+/// cannot fail.
 fn json(value: impl Serialize) -> String {
     serde_json::to_string(&value).unwrap_or_default()
 }

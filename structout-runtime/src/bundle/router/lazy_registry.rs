@@ -36,8 +36,8 @@ impl LazyRegistry {
     pub(super) async fn get(&self) -> Result<&Registry, BundleError> {
         let open =
             async || Registry::open_existing(Store::open_existing(&self.location).await?).await;
-        // A database with no registry counts as an outage. `NotFound` would mean that the release
-        // is gone.
+        // A database with no registry counts as an outage, because the router's cache would take
+        // `NotFound` to mean that the release is gone, and delete its snapshot.
         self.registry
             .get_or_try_init(open)
             .await

@@ -46,7 +46,7 @@ pub struct Router {
     timing: Timing,
     /// The template variables to set in each served bundle that declares them.
     variables: BTreeMap<String, String>,
-    /// The function that rewrites the texts of shadow runs. Without one, they are skipped.
+    /// The function that rewrites the texts of shadow runs. Without it, shadow runs are skipped.
     redactor: Option<Redactor>,
     cache: Arc<RouterCache>,
     counter: Arc<Counter>,
@@ -94,10 +94,9 @@ impl Router {
         }
     }
 
-    /// Keeps a spare of the stable bundle in this folder, which is a snapshot of the last known
-    /// good one. If the registry is down before this process has read the release, runs get the
-    /// snapshot, and their reports are marked as degraded. Keep the folder where only the
-    /// application can write.
+    /// Keeps a snapshot of the last known good stable bundle in this folder. If the registry is
+    /// down before this process has read the release, runs get the snapshot, and their reports are
+    /// marked as degraded. Keep the folder where only the application can write.
     #[must_use]
     #[doc(alias = "snapshot", alias = "last_known_good")]
     pub fn keep_spare_in(mut self, folder: impl Into<PathBuf>) -> Self {
