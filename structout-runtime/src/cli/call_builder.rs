@@ -22,8 +22,8 @@ use crate::progress::start_bar;
 
 /// The model that is used if none is named and the `local` feature is on.
 const EMBEDDED_MODEL: &str = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct";
-/// These providers mostly answer one request at a time, and a request that waits would use up its
-/// timeout.
+/// The providers that are sent one request at a time. Their servers mostly answer only one at a
+/// time, and a request that waits there would use up its timeout.
 const SERIAL_PROVIDERS: [&str; 2] = ["llamacpp", "ollama"];
 /// The number of concurrent requests for the embedded model. More would fill its forward passes
 /// little better, and make each request take that much longer.
@@ -85,8 +85,8 @@ pub struct CallOptions {
 pub struct CallBuilder {
     pub output: Output,
     pub client: Client,
-    /// The clients of the bundle's fallback models. `client` has them too, and `wrap_model` needs
-    /// them to build it anew.
+    /// The clients of the bundle's fallback models. `client` has them too, but `wrap_model` needs
+    /// them separately to build a new `client`.
     fallbacks: Vec<Client>,
     bundle: Option<Bundle>,
     instructions: Option<String>,
@@ -130,7 +130,7 @@ pub fn client_builder(
     };
 
     // `STRUCTOUT_BASE_URL` belongs to one provider, and another's key must not be sent there.
-    // OpenAI's two provider specs share a key.
+    // `openai` and `openai-chat` share a key, so they count as one provider.
     let service = |model| provider(model).map(|provider| provider.trim_end_matches("-chat"));
     // The address belongs to the provider of `STRUCTOUT_MODEL`, or else to that of `first`.
     let owns_base_url = env_model
@@ -258,7 +258,8 @@ impl CallBuilder {
         Ok(())
     }
 
-    /// Shows a count of requests on the bar, which moves within one long input too.
+    /// Shows a count of requests on the bar, so that progress can be seen within one long input
+    /// too.
     pub fn count_requests(&mut self, bar: &ProgressBar) {
         let requests = AtomicUsize::new(0);
         let bar = bar.clone();
@@ -283,6 +284,7 @@ impl CallBuilder {
     pub fn call(&self, input: &str) -> Extract<Value> {
         let mut call = self.client.extract_as(&self.output, input);
         if let Some(bundle) = &self.bundle {
+            // The model is set again after the bundle, so that `--model` overrides the bundle's.
             call = call.bundle(bundle).model(self.model());
         }
         if let Some(instructions) = &self.instructions {
@@ -330,7 +332,8 @@ impl CallBuilder {
             self.chunk_chars,
         ]);
 
-        // These count only if they are given, so that stored journals keep their names.
+        // The locale and the overlap count only if one of them is given, so that stored journals
+        // keep their names.
         if self.locale.is_none() && self.chunk_overlap.is_none() {
             return always;
         }

@@ -23,7 +23,7 @@ pub fn exit_code(passed: bool) -> ExitCode {
 pub fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        // These are Unicode's line separators, bidirectional overrides and isolates.
+        // The ranges are Unicode's line separators, bidirectional overrides and isolates.
         let changes_layout = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         if changes_layout || (c.is_control() && !matches!(c, '\n' | '\t')) {
             shown += &format!("\\u{:04x}", u32::from(c));

@@ -22,7 +22,8 @@ impl Location {
         Ok(Store::open(self.required()?).await?)
     }
 
-    /// Opens a database that exists, so that a mistyped path is not an empty store.
+    /// Opens a database that exists, so that a mistyped path fails and does not create an empty
+    /// one.
     pub async fn open(&self) -> Result<Store, Box<dyn Error>> {
         Ok(Store::open_existing(self.required()?).await?)
     }

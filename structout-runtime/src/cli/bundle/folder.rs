@@ -64,7 +64,8 @@ pub(super) fn init(folder: &Path, id: Option<String>, schema: Option<&Path>, jso
         ("instructions.jinja", INSTRUCTIONS),
         ("examples.jsonl", ""),
     ];
-    // A type may have been exported there already.
+    // The starter schema is left out if `output.json` exists, since a Rust type may have been
+    // exported there already.
     if schema.is_some() || !folder.join("output.json").exists() {
         files.push(("output.json", &output));
     }

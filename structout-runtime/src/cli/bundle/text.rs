@@ -80,7 +80,8 @@ pub(super) fn counts(counts: &Counts) -> String {
         .collect();
     let total_runs = counts.runs();
     let per_run = |total: u64| total as f64 / total_runs.max(1) as f64;
-    // A shadow's agreement comes first, since being valid says little about it.
+    // A shadow's agreement is shown first, because its share of valid answers says little about
+    // whether they are right.
     let shadow = if counts.shadow {
         format!(" (shadow)  {};", agreement(counts))
     } else {

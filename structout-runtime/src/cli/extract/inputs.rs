@@ -135,6 +135,7 @@ fn from_line(line: &str, number: usize) -> Input {
         },
         Err(error) => Input {
             id: json_id(number),
+            // Each line is parsed alone, so serde's line number is always 1, and is removed.
             text: unreadable(&error.to_string().replace(" at line 1 ", " at ")),
         },
     }

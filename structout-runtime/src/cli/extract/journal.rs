@@ -141,9 +141,9 @@ impl Model for JournaledModel {
             }
 
             let reply = model.send(request, sink).await?;
-            // The line end goes first, to close a line that was cut short.
+            // The line end goes first, to close any earlier line that an interruption cut short.
             let line = format!("\n{}", serde_json::json!([VERSION, key, reply]));
-            // A full disk costs only the chance to resume.
+            // A failed write, as on a full disk, is ignored: it only loses the chance to resume.
             let _ = (&journal.file).write_all(line.as_bytes());
             Ok(reply)
         })

@@ -9,7 +9,7 @@ use super::inputs::{BYTE_ORDER_MARK, Input};
 /// What is printed for one input.
 #[derive(Clone)]
 pub(super) struct Line {
-    /// False for an error line. Those are counted for the progress bar and the exit code.
+    /// False for an error line. Error lines are counted for the progress bar and the exit code.
     pub(super) has_value: bool,
     pub(super) json: String,
 }
@@ -105,6 +105,7 @@ fn report_members(report: &Report) -> String {
     if report.is_cached {
         members += r#","cached":true"#;
     }
+    // A report with no attempts has a cost of 0 even if no prices were given.
     if let Some(cost) = report.cost()
         && !report.attempts.is_empty()
     {

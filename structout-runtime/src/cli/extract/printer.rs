@@ -26,7 +26,7 @@ pub(super) struct Printer<'a> {
     have_values: Vec<bool>,
     /// The number of inputs that have their line, printed or not.
     done: usize,
-    /// The number of those lines that have no value.
+    /// The number of finished lines that have no value, printed or not.
     pub(super) failed: usize,
 }
 
@@ -105,7 +105,7 @@ impl<'a> Printer<'a> {
         self.have_values.len()
     }
 
-    /// Takes that input's line, if it is finished.
+    /// Takes the next line to be printed, if it is finished.
     fn take_next_line(&mut self) -> Option<Line> {
         let position = self.next_to_print();
         self.waiting.get_mut(position)?.take()

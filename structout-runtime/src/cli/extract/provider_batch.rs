@@ -192,7 +192,7 @@ impl BatchOptions {
         printed?;
 
         printer.finish("pending", "it has no answer yet; the same command goes on")?;
-        // An offline view asks nothing of the provider.
+        // The status is read offline, so that showing it sends no request to the provider.
         eprintln!("{}", batch.clone().offline().status().await?);
         Ok(())
     }
