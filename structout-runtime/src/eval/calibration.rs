@@ -63,8 +63,8 @@ pub(super) fn measure(results: &[&CaseResult]) -> (Vec<Bin>, Vec<Metric>) {
 fn bins(predictions: &[Prediction]) -> Vec<Bin> {
     let mut tenths: [Vec<&Prediction>; 10] = Default::default();
     for prediction in predictions {
-        // The margin keeps an `f32` such as 0.8, which widens to a little more, in the bin of its
-        // `f64`.
+        // An `f32` such as 0.8 becomes slightly more than 0.8 as an `f64`. The margin keeps it in
+        // the same bin as the `f64` 0.8.
         let edges_passed = (1..10)
             .filter(|edge| prediction.confidence > f64::from(*edge) / 10.0 + 1e-6)
             .count();

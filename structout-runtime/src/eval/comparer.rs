@@ -92,7 +92,8 @@ impl Comparer {
             if self.tolerance > 0.0 {
                 return CanonicalScalar::Approximate(number);
             }
-            // This has fewer digits than a float, for the slack in `is_near`. The sum makes -0 a 0.
+            // The text has fewer digits than a float, so that numbers within the rounding slack of
+            // `is_near` share it. Adding 0.0 turns -0 into 0.
             return CanonicalScalar::Text(format!("{:.12e}", number + 0.0));
         }
 
@@ -231,7 +232,7 @@ fn normalise(text: &str) -> String {
     let folded = nfkc.normalize(text).to_lowercase();
     let spaced = folded.split_whitespace().collect::<Vec<_>>().join(" ");
 
-    // A point at the start stays, as in ".5".
+    // Punctuation is trimmed only at the end, so that ".5" keeps its decimal point.
     spaced
         .trim_start_matches(|c: char| QUOTES.contains(c))
         .trim_end_matches(|c: char| QUOTES.contains(c) || ".,;:!?。".contains(c))

@@ -249,7 +249,7 @@ impl Comparison {
     /// Returns the rates that fell by 20 points or more, on too few cases to [be
     /// worse](Paired::is_worse). A tag of five cases cannot be worse, even if all five break.
     pub fn warnings(&self) -> Vec<&Paired> {
-        // Twenty points are a fifth of the cases.
+        // A fall of 20 percentage points is a net loss of a fifth of the cases.
         let fell =
             |paired: &Paired| paired.broken.saturating_sub(paired.fixed) * 5 >= paired.before.n;
         self.metrics

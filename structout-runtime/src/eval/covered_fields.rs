@@ -48,8 +48,8 @@ impl CoveredFields {
 
         let mut covered = Self::default();
         for &path in &labelled {
-            // An object is covered through its labelled fields. They also say whether it is there,
-            // and covering all of it would include its fields that have no label.
+            // An object is covered through its labelled fields, which also show whether the object
+            // is present. Covering the whole object would include its fields that have no label.
             let is_inner = |other: &&String| *other != path && is_within(other, path);
             if labelled.iter().any(is_inner) {
                 continue;

@@ -14,7 +14,8 @@ pub(super) struct PendingCase {
     /// The case's position among all the cases.
     pub(super) index: usize,
     pub(super) id: String,
-    /// The hash of the call's settings. The journal stores it, to refuse a resume with others.
+    /// The hash of the call's settings. The journal stores it, so that a run cannot be resumed with
+    /// other settings.
     pub(super) settings_digest: String,
     /// The hash of the prompt, to which a threshold from this run is tied. It is `None` if the call
     /// measures no confidence.

@@ -220,7 +220,8 @@ impl MetricThreshold {
 
     /// Checks the metric of one tag, or of the whole run. A missing metric fails.
     fn check(&self, tag: Option<&str>, metric: Option<&Metric>, confident: bool) -> GateCheck {
-        // Reports show percentages, and `invented <= 5` would hold for any run.
+        // A rate's limit outside 0 to 1 fails the check. Reports show percentages, so a user may
+        // write `invented <= 5`, which would hold for any run.
         let is_rate = metric.is_some_and(|metric| metric.unit == Unit::Rate);
         let is_off_scale = is_rate && !(0.0..=1.0).contains(&self.limit);
 

@@ -60,7 +60,7 @@ impl Journal {
 
     /// Records a finished case. `settings` is the hash of the settings of its extraction.
     pub(super) fn append(&mut self, settings: &str, result: &CaseResult) -> Result<(), EvalError> {
-        // The line end goes first, to close a line that was cut short.
+        // The line end goes first, to close any earlier line that an interruption cut short.
         let mut line = vec![b'\n'];
         serde_json::to_writer(&mut line, &(settings, result))
             .map_err(|error| EvalError::file(&self.path, error))?;
@@ -90,8 +90,8 @@ fn read(path: &Path) -> Result<(Option<Header>, Vec<Line>), EvalError> {
     let bytes = file::read_bytes(path)?;
     let mut lines = bytes.split(|byte| *byte == b'\n');
 
-    // A newer journal's lines may not parse, and it would then be taken for an empty one and
-    // replaced.
+    // The version is checked first. A newer journal's lines may not parse, and the journal would
+    // then be taken for an empty one and replaced.
     let first = lines.next().unwrap_or_default();
     if let Ok(versioned) = serde_json::from_slice::<Versioned>(first) {
         versioned.check().map_err(|error| error.in_file(path))?;

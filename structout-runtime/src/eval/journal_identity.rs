@@ -1,9 +1,9 @@
 //! An interrupted run resumes from its journal. The hash that is made here says whether that
 //! journal belongs to the same evaluation.
 //!
-//! Journals hold it, so the text behind it must never change. It looks like `Debug` output, but is
-//! written out by hand so that it does not follow the types' fields. A new setting may add text
-//! only when it is not at its default.
+//! Journals store the hash, so the hashed text must never change. That text looks like `Debug`
+//! output, but is written out by hand so that it does not follow the types' fields. A new setting
+//! may add text only when it is not at its default.
 
 use super::cases::digest;
 use super::score::Scoring;

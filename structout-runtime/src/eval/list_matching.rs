@@ -171,7 +171,8 @@ impl Block {
             }
         }
 
-        // With a tolerance, the first item that fits one label may be the only one for another.
+        // With a tolerance, that greedy pass may give one label the only item that fits another, so
+        // the matching is then maximised.
         let labels: Vec<usize> = self.labels.iter().map(|label| label.index).collect();
         let items: Vec<usize> = self.items.iter().map(|item| item.index).collect();
         matching.maximize(&labels, &items, fits);

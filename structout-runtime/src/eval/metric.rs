@@ -24,7 +24,7 @@ pub struct Metric {
     /// The 95% confidence interval. Every rate has one.
     pub interval: Option<(f64, f64)>,
     /// The majority baseline: what an answer that is the same for every input scores. Only the
-    /// metrics that score values have one.
+    /// metrics that score values have one, and `calibration.auroc`, for which it is 0.5.
     #[doc(alias = "baseline")]
     pub trivial: Option<f64>,
 }

@@ -73,8 +73,8 @@ impl FieldResult {
     fn counts(&self, family: Family) -> Counts {
         let labelled = family.count(&self.expected);
         if self.right {
-            // The answer is not counted, since the caller's own predicate may accept one of another
-            // size.
+            // A right answer counts as having the label's size, since the caller's own predicate
+            // may accept an answer of another size.
             return Counts {
                 right: labelled,
                 answered: labelled,
@@ -84,7 +84,8 @@ impl FieldResult {
 
         let (right_values, right_items) = match self.partial_credit {
             Some(credit) => credit,
-            // The result is the majority baseline's, or from a release that did not store this.
+            // The majority baseline's results have no stored partial credit, nor do runs that an
+            // earlier release saved, so it is counted here with the exact comparer.
             None if self.has_compound_label() => {
                 partial_credit(&Comparers::default(), &self.expected, &self.actual)
             }

@@ -66,9 +66,9 @@ pub struct Eval<T> {
 pub struct Progress {
     /// The finished cases, those kept from an interrupted run included.
     pub done: usize,
-    /// How many of them failed.
+    /// The number of finished cases that failed.
     pub failed: usize,
-    /// All the cases.
+    /// The number of all cases.
     pub total: usize,
 }
 

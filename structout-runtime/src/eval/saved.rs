@@ -131,7 +131,8 @@ pub struct CaseResult {
     pub requests: usize,
     /// The tokens of all the requests.
     pub usage: Usage,
-    /// The cost of all the requests in the currency of the prices, if every model that was asked has a price.
+    /// The cost of all the requests in the currency of the prices, if every model that was asked
+    /// has a price.
     pub cost: Option<f64>,
     /// The time that the whole call took, in milliseconds.
     pub latency_ms: f64,

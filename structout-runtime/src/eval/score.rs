@@ -200,6 +200,8 @@ impl Scoring {
     /// Returns the cost of all requests, if every model that was asked has a price here or in the
     /// client.
     fn cost(&self, report: &Report) -> Option<f64> {
+        // With no attempts the sum below is 0, which would report a cost although no price was
+        // given.
         if self.prices.is_empty() && report.attempts.is_empty() {
             return None;
         }
@@ -223,7 +225,8 @@ impl Scoring {
         let nullable = field.as_ref().is_some_and(|field| field.nullable);
         let actual = match answer.map(|answer| answer.pointer(&json_pointer(path))) {
             Some(Some(actual)) => actual.clone(),
-            // `skip_serializing_if` leaves empty collections out.
+            // `skip_serializing_if` may leave an empty collection out of the JSON, so a missing
+            // field counts as empty.
             Some(None) if is_empty_collection(label) && !nullable => label.clone(),
             _ => Value::Null,
         };
@@ -387,7 +390,7 @@ fn failure_bucket(result: &CaseResult) -> Option<Bucket> {
         Some(ErrorKind::Refused) => return Some(Bucket::Safety),
         // A run that paused for approval has made its tool calls.
         Some(ErrorKind::Paused) if expects_only_tools => return semantic_if_wrong,
-        // These errors are the model's doing, so its answer decides.
+        // These errors are caused by the model, so its answer decides the kind of failure below.
         None | Some(ErrorKind::Invalid | ErrorKind::NeedsReview | ErrorKind::Truncated) => {}
         Some(_) => return Some(Bucket::Dependency),
     }

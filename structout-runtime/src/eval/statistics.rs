@@ -16,12 +16,14 @@ pub(super) fn tally(trials: impl Iterator<Item = bool>) -> (usize, usize) {
     (hits, n)
 }
 
-/// Returns the 95% Wilson score interval of a proportion `p`. It keeps a width at 0% and 100%.
+/// Returns the 95% Wilson score interval of a proportion `p`. Its width is above zero even at 0%
+/// and 100%.
 pub(super) fn wilson_interval(p: f64, n: f64) -> (f64, f64) {
     let weight = Z * Z / n;
     let centre = (p + weight / 2.0) / (1.0 + weight);
     let half_width = Z * (p * (1.0 - p) / n + weight / (4.0 * n)).sqrt() / (1.0 + weight);
 
+    // Rounding must not put an end outside 0 to 1, or leave `p` outside the interval.
     let low = (centre - half_width).max(0.0).min(p);
     let high = (centre + half_width).min(1.0).max(p);
     (low, high)

@@ -213,7 +213,8 @@ type FieldTrial = fn(&CaseResult, &FieldResult) -> Option<bool>;
 fn field_metrics(names: &BTreeSet<&str>, results: &[&CaseResult]) -> Vec<Metric> {
     let trials: [(&str, FieldTrial); 3] = [
         ("accuracy", |_, field| Some(field.right)),
-        // A case with no answer is left out, since otherwise failing would lower this rate.
+        // A case with no answer is left out of `invented`, since otherwise failing would lower that
+        // rate.
         ("invented", |result, field| {
             (result.answered && field.expected.is_null()).then(|| !field.actual.is_null())
         }),

@@ -117,7 +117,8 @@ impl Run {
 /// Keeps one case for each input, since a copy is no independent trial, and returns how many were
 /// removed. If any of the copies is wrong, the surest of the wrong ones is kept.
 fn remove_copies(cases: &mut Vec<&CaseResult>, covered: &[String]) -> usize {
-    // The sort is stable, so the first copy is kept of those that are all right.
+    // Wrong answers sort first, the surest at the front. The sort is stable, so if all copies of an
+    // input are right, the first is kept.
     let confidence_if_wrong = |result: &CaseResult| match result.measured_confidence {
         Some(confidence) if !is_right_where_covered(result, covered) => confidence,
         _ => -1.0,
@@ -183,6 +184,7 @@ fn is_right_where_covered(result: &CaseResult, covered: &[String]) -> bool {
 
 /// Returns a message that says why no threshold passes its test, and what would help.
 fn why_no_threshold(points: &[OperatingPoint], cases: usize, error_rate: f64) -> String {
+    // An `f32` prints 7% as 7, where an `f64` would print 7.000000000000001.
     let percent = (error_rate * 100.0) as f32;
     if let Some(more) = more_cases_needed(points, cases, error_rate) {
         return format!(

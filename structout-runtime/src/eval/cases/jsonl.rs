@@ -84,6 +84,7 @@ fn parse_case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String
         );
     }
 
+    // Each line is parsed alone, so serde's line number is always 1, and is removed.
     let mut line: Line = serde_json::from_str(text)
         .map_err(|error| error.to_string().replace(" at line 1 ", " at "))?;
     let history: Vec<Value> = take_if_fits(&mut line.other, "history", |messages| {
@@ -91,6 +92,8 @@ fn parse_case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String
     });
     let context = take_if_fits(&mut line.other, "context", Value::is_object);
 
+    // In a case that expects nothing, an unknown key is probably a misplaced label, so it is an
+    // error and not only a note.
     let expects_tools = line.tools.is_some() || line.tool_arguments.is_some();
     let expects_nothing = line.expected.is_null() && line.refusal != Some(true) && !expects_tools;
     if expects_nothing && let Some(key) = line.other.keys().next() {

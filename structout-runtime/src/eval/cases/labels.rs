@@ -32,6 +32,8 @@ pub(super) fn validate<T: LlmOutput>(
         Value::Object(members) if members.is_empty() && case.refusal => {}
         expected => split_by_field(String::new(), expected, fields, &mut written),
     }
+    // A refusal has no fields to score. Null labels are dropped and are no error, because a table's
+    // empty cells are read as null.
     if case.refusal {
         if written.iter().any(|(_, value)| !value.is_null()) {
             problems.push("the case expects both a refusal and values; keep one".to_owned());
@@ -76,6 +78,8 @@ fn parse_labels<T: LlmOutput>(
             continue;
         };
 
+        // For an optional property of an imported schema, a null label means that the answer should
+        // leave it out. The property's type need not allow null, so that label is not parsed.
         let is_left_out = field.is_optional && value.is_null();
         let parsed = if is_left_out {
             Ok(value)

@@ -126,8 +126,8 @@ impl Case {
 pub struct Cases<T> {
     pub(super) entries: Vec<LabelledCase>,
     notes: Vec<String>,
-    /// A message for each unread column whose heading seems to be a misspelt field name. That
-    /// field would go unscored, so a message fails every gate, and `to_examples` too.
+    /// A message for each unread column whose heading seems to be a misspelt field name. That field
+    /// would go unscored, so every gate and `to_examples` fail if there is any message.
     pub(super) misspelt: Vec<String>,
     pub(super) output: Output<T>,
 }

@@ -255,6 +255,8 @@ impl<'a> Header<'a> {
 
     /// Fails if a quote is misplaced, so that the row may have been split into the wrong cells.
     fn check_quotes(&self, row: &Row<'_>) -> Result<(), String> {
+        // The CSV reader takes a quote as opening a cell only directly after the separator. Spaces
+        // in the header show that the file puts a space there.
         let mut later_headings = self.row.cells.iter().skip(1);
         let is_spaced = later_headings.any(|heading| heading.starts_with(' '));
         let has_space_before_quote =
@@ -266,6 +268,8 @@ impl<'a> Header<'a> {
             );
         }
 
+        // An unclosed quote takes the following lines into its cell. An odd quote in a row of one
+        // line is only text.
         let has_odd_quotes = row.text.matches('"').count() % 2 == 1;
         if has_odd_quotes && row.cells.iter().any(|cell| cell.contains('\n')) {
             return Err("a quote is opened and never closed".into());
