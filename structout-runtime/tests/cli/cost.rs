@@ -40,7 +40,7 @@ async fn a_spending_cap_stops_the_run_and_a_higher_one_pays_only_for_the_rest() 
     );
     assert!(fixture.server.count() <= 10, "{}", fixture.server.count());
 
-    // The same cap again gets no further.
+    // A second run under the same cap gets no more values than the first.
     let count_values = |output: &CommandOutput| {
         outcomes(output)
             .iter()

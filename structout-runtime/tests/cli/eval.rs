@@ -103,7 +103,7 @@ async fn gate_exits_with_one_when_a_slice_misses_its_threshold() {
         run(path, &["gate", "good.json", "--file", "gate.txt"]).code,
         SUCCESS
     );
-    // So few cases cannot show 90% with confidence.
+    // Ten cases are too few to show an accuracy of 90% with confidence.
     assert_eq!(
         run(
             path,

@@ -158,13 +158,15 @@ async fn an_unfinished_run_resumes_and_a_finished_one_deletes_its_journal() {
     );
     fixture.set_rejects_key(false);
 
-    // Other instructions do not use the journal, so all three inputs are sent again.
+    // A command with other instructions does not use the journal, so all three inputs are sent
+    // again.
     let other = fixture
         .run(&format!("{command} --instructions Other."))
         .await;
     assert_eq!(fixture.server.count(), 6);
 
-    // Nor does another locale, by which the same reply may be read in another way.
+    // A command with another locale does not use the journal either, since the locale can change
+    // how a reply is read.
     fixture.run(&format!("{command} --locale de-DE")).await;
     assert_eq!(fixture.server.count(), 9);
 
@@ -204,7 +206,7 @@ async fn one_long_input_resumes_from_the_chunks_that_were_read() {
     let first_run_requests = fixture.server.count();
     fixture.set_rejects_key(false);
 
-    // Another overlap gives other passages, so it starts anew.
+    // A different overlap gives different passages, so this command does not resume the first run.
     let other = fixture.run(&format!("{command} --chunk-overlap 50")).await;
     assert_eq!((other.code, other.stderr.as_str()), (SUCCESS, ""));
     let earlier_requests = fixture.server.count();
