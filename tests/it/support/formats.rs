@@ -98,6 +98,8 @@ impl Wire {
     /// Returns the events of a text turn, without those that say how it ended.
     pub fn unfinished_events(self, text: &str) -> String {
         let events = self.events(&Turn::text(text), CHARS_PER_EVENT);
+        // Anthropic ends with `message_delta` and `message_stop`, and Chat with the finish reason,
+        // the usage and `[DONE]`.
         let closing_events = match self {
             Self::Responses | Self::Gemini => 1,
             Self::Anthropic => 2,

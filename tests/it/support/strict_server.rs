@@ -14,6 +14,7 @@ use super::server::{Response, SCRIPT_EXHAUSTED, Server};
 use super::tickets::connect_to;
 
 /// The most unions that this server accepts for Anthropic, over all enforced schemas of a request.
+/// Anthropic states 16, but has refused schemas with that many.
 const MAX_ANTHROPIC_UNIONS: usize = 15;
 /// The most schemas that Anthropic enforces in one request: the output's, and 20 strict tools'.
 const MAX_ANTHROPIC_SCHEMAS: usize = 21;

@@ -241,7 +241,7 @@ impl BatchService {
             .ok_or(404)
     }
 
-    /// Describes a batch, after ending it unless batches are held.
+    /// Describes a batch, after ending it unless `keeps_running` is set.
     fn poll(&mut self, id: &str) -> Result<Response, u16> {
         let index = self.find(id)?;
         if self.deleted.contains(id) {
