@@ -48,7 +48,8 @@ struct Row {
     amount: f64,
 }
 
-/// Returns a model that gives `item` of each match of `pattern`, which also gets the whole text.
+/// Returns a model that lists one item for each match of `pattern` in its input. `item` makes that
+/// item from the match and the whole input.
 fn lister(pattern: &str, item: fn(&regex::Captures<'_>, &str) -> Value) -> Scripted {
     let pattern = Regex::new(pattern).unwrap();
     Scripted::from_fn(move |request| {

@@ -91,7 +91,7 @@ async fn request_with_tool(input: &str) -> Request {
         .unwrap_err();
 
     let mut request = scripted.requests().remove(0);
-    // The other tool is the one that takes the answer, which would let the model skip the lookup.
+    // The request also has the output tool, which would let the model answer without a tool call.
     request.tools.retain(|tool| tool.name() == "find_order");
     request
 }

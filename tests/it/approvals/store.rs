@@ -389,7 +389,8 @@ async fn a_paid_run_is_not_reopened_by_another_runs_error_or_a_late_process(data
     let ledger = Ledger::default();
     let id = add_approved_run(&approvals, &ledger).await;
 
-    // The error is of another run, so the store cannot tell what became of this one.
+    // This closure pays the refund and then returns an unrelated run's error, so the store cannot
+    // tell what became of the stored run.
     let pay_and_fail = async |checkpoint: Checkpoint| {
         ledger.resume(checkpoint).await?;
         script([]).client().extract::<String>("").run().await
@@ -418,7 +419,7 @@ async fn a_released_run_keeps_its_decisions(database: &Database) {
     let id = add_paused_run(&approvals, &ledger).await;
     approvals.decide(&id, "1", edit(2000)).await.unwrap();
 
-    // An error of another run leaves this one in `Resuming`, from which it is released.
+    // An unrelated run's error leaves the stored run in `Resuming`, from which it can be released.
     approvals
         .resume(&id, |_| script([]).client().extract::<String>("").run())
         .await

@@ -111,7 +111,8 @@ async fn damaged_data_is_a_storage_error_and_a_router_with_a_cached_bundle_still
     let warm = uncached_router(&registry);
     version_served::<Ticket>(&warm, "key").await;
 
-    // Each statement damages something that is read earlier than the one before.
+    // Each statement damages data that is read before what the previous one damaged, so the earlier
+    // damage does not hide it.
     for damage in [
         "UPDATE structout_bundles SET files = replace(files, 'brief', 'rude')",
         "UPDATE structout_bundles SET files = '{}'",

@@ -187,7 +187,7 @@ async fn a_checkpoint_keeps_its_version_and_holds_its_bundle(database: &Database
             .all(|request| request.instructions.contains("Prompt v1"))
     );
 
-    // The run has ended its hold.
+    // The run has finished and given up its hold on version 1, so that version can be deleted.
     let retired = registry
         .retire("triage", "1", Stage::Deleted)
         .await

@@ -303,7 +303,8 @@ async fn a_maps_entries_have_plain_paths_that_a_stored_report_leaves_out() {
 
 #[tokio::test]
 async fn unusable_tokens_fall_back_to_votes() {
-    // The first tokens do not spell the whole reply, and the second have no valid probability.
+    // In the first case the tokens do not spell the whole reply, and in the second a probability is
+    // NaN.
     for tokens in [r#"{"name": null@0.5"#, r#"{"name": null, "people": 2}@NaN"#] {
         let model = logprobs_model("m", move |_| {
             let mut reply = Reply::text(r#"{"name": null, "people": 2}"#);
@@ -449,7 +450,8 @@ async fn setting_out_to_copy_a_date_from_the_source_is_no_doubt_about_it() {
         ("Due 25/12/2018", r#""|2|0@0.02~5@0.9|18-12-25"#, 0.92),
         ("Due 19/03/2018", r#""2@0.1~"1@0.8~"3@0.1|018-03-19"#, 0.9),
         ("Due MARCH 5, 2018", r#""|2018@0.1~March@0.7|-03-05"#, 0.8),
-        // The model meant another date, no date, or is unsure of the month.
+        // In the next three rows, the model meant another date, meant no date, and is unsure of the
+        // month.
         (
             "25/12/2018, 24/01/2019",
             r#""|2|0@0.02~5@0.9|19-01-24"#,

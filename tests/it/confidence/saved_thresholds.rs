@@ -97,7 +97,7 @@ fn a_threshold_file_that_cannot_be_used_gives_an_io_error_that_names_it() {
         assert!(names_the_file(&invalid), "{invalid}");
     }
 
-    // A file cannot be the folder of another.
+    // `path` is a file, so nothing can be saved under it.
     let unwritable = Threshold::from(0.5).save(path.join("inner")).unwrap_err();
     assert!(names_the_file(&unwritable), "{unwritable}");
 }

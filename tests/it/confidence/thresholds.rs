@@ -160,7 +160,8 @@ async fn a_resumed_run_keeps_its_threshold() {
         assert_eq!(call.await.unwrap_err().kind(), ErrorKind::NeedsReview);
     }
 
-    // A stricter setting cannot be applied, and is not ignored.
+    // A resumed call runs with its checkpoint's settings, so a stricter setting is an error instead
+    // of being ignored.
     for call in [
         resume().review_below(0.9),
         resume().choices("summary", ["b"]),

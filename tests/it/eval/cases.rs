@@ -192,7 +192,7 @@ fn every_bad_line_of_json_is_reported_at_once() {
 {"expected": {}}"#;
     let error = Cases::<Order>::from_jsonl(text).unwrap_err();
 
-    // Each cause belongs to the line at its position.
+    // These are parts of the error messages for lines 1 to 6, in order.
     let causes = [
         "category",
         "not a JSON object",

@@ -60,8 +60,8 @@ async fn labels_of_one_case_do_not_count_as_independent() {
 }
 
 /// The references are from `confusion_matrix`, `precision_recall_fscore_support` and
-/// `f1_score(average="macro")`, with the three classes as `labels`. The dash is a run with no
-/// answer.
+/// `f1_score(average="macro")`, with the three classes as `labels`. The `-` among the answers below
+/// is a case that got no valid answer.
 #[tokio::test]
 async fn class_scores_agree_with_scikit_learn() {
     let name = |letter: char| match letter {

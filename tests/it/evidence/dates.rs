@@ -137,7 +137,7 @@ fn a_sources_other_dates_and_its_notation_settle_their_order() {
             ("25/06 - 03/07/2031", "2031-07-03", "03/07/2031"),
             ("25/12/18", "2018-12-25", "25/12/18"),
             ("日付 25/12/18", "2025-12-18", "25/12/18?"),
-            // Dates that contradict each other settle nothing.
+            // Dates that contradict each other do not settle the order of day and month.
             (
                 "25/03/2026, 03/25/2026, 03/04/2026",
                 "2026-03-04",
@@ -154,7 +154,7 @@ fn a_sources_other_dates_and_its_notation_settle_their_order() {
                 "25/03/2026",
             ),
             ("03/25/2018, 05.03.2018", "2018-03-05", "05.03.2018?"),
-            // Neither do ISO dates, codes and versions.
+            // ISO dates, codes and versions do not settle the order of day and month.
             ("2026-03-25, 03/04/2026", "2026-03-04", "03/04/2026?"),
             (
                 "Sort code 12-25-45, due 03/04/2026",
@@ -222,12 +222,13 @@ fn one_end_of_a_range_borrows_what_it_lacks() {
             ),
             ("2031/7/2-7/19", "2031-07-19", "2031/7/2-7/19"),
             ("2031年7月2日至19日", "2031-07-19", "2031年7月2日至19日"),
-            // A range stays in order.
+            // The start of a range cannot come after its end.
             ("Dec 28 - Jan 3, 2031", "2030-12-28", "Dec 28 - Jan 3, 2031"),
             ("Dec 28 - Jan 3, 2031", "2031-12-28", ""),
             ("Dec 28, 2030 - Jan 3", "2031-01-03", "Dec 28, 2030 - Jan 3"),
             ("25-3 March 2031", "2031-03-25", ""),
-            // An end that has a year borrows none, and a number beside a date is no end.
+            // An end of a range that has its own year does not take the other end's. A number that
+            // only stands beside a date does not make a range.
             ("2030-07-02 - 2031-07-19", "2031-07-02", ""),
             ("July 2, 2030 - July 19, 2031", "2030-07-19", ""),
             ("28 MAR 18 - 30 MAR 18", "2018-03-18", ""),

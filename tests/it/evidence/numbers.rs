@@ -194,11 +194,11 @@ fn a_sources_other_numbers_settle_its_decimal_mark() {
             ("Deposit: $1,234.", "1234", "1,234"),
             ("{\"weight\": 1.234}", "1.234", "1.234"),
             ("{\"weight\": \"1.234\"}", "1.234", "1.234?"),
-            // Values that contradict each other settle nothing.
+            // Numbers that contradict each other do not settle the decimal mark.
             ("12.50 and 13,50 and 1,234", "1234", "1,234?"),
             ("12.50 and 13,50 and 1,234", "1.234", "1,234?"),
             ("12.50 and 13,50 and 1,234", "13.5", "13,50"),
-            // Neither do versions, headings, times and dates.
+            // Versions, headings, times and dates do not settle the decimal mark.
             ("Version 2.0 kostet 1.234 €", "1234", "1.234?"),
             ("§ 3.10: 1.234 €", "1234", "1.234?"),
             ("14.30 Uhr, 25.03.2026: 1.234 €", "1234", "1.234?"),

@@ -46,7 +46,7 @@ fn done() -> Reply {
     Reply::text(r#"{"value": true}"#)
 }
 
-/// Returns a write, or else a lookup, that counts its runs.
+/// Returns a tool that counts its runs. It is a write if `writes` is set, and otherwise read-only.
 fn counting<A: LlmOutput + Send>(runs: &Counter, writes: bool) -> Tool<A> {
     let runs = runs.clone();
     let body = move |_: A, _| {
@@ -229,7 +229,7 @@ fn a_quoted_value_is_not_parsed_without_a_source_unless_the_check_is_skipped() {
     let skipped = Refund::parser().skip_quoted(true).parse(KNOWN).unwrap();
     assert_eq!(skipped.value.order, "A-102");
 
-    // A null claims nothing.
+    // A null quotes nothing, so it needs no source.
     let nothing = Quoted::<Option<String>>::parse(r#"{"x": null}"#).unwrap();
     assert_eq!(nothing.x, None);
 }

@@ -461,7 +461,7 @@ async fn a_token_that_the_model_lacks_is_text_or_rejected() {
     .unwrap();
     case.assert_reply_matches_reference(&case.folder).await;
 
-    // Such an id in the vocabulary itself is rejected.
+    // A token of the vocabulary itself whose id is past the embeddings is an error.
     case.tokenizer["model"]["vocab"]["zz"] = json!(4_000_000_000_u32);
     fs::write(
         case.folder.join("tokenizer.json"),

@@ -59,7 +59,8 @@ async fn random_replies_have_no_control_character_in_free_text() {
 
     let client = client(&tiny);
     for _ in 0..6 {
-        // By chance, a tab can start one of TeX's commands, which no grammar keeps out.
+        // By chance, a tab and the letters after it can look like a TeX command. No grammar
+        // prevents that violation, so a rejected value is checked too.
         let result = client
             .extract::<Notes>("x")
             .temperature(RANDOM_TEMPERATURE)

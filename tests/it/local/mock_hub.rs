@@ -52,7 +52,7 @@ impl Hub {
         Self::start_with_store(true)
     }
 
-    /// Starts a hub whose file store has a port of its own, or else shares the hub's.
+    /// Starts a hub. Its file store shares the hub's port unless `has_own_port` is set.
     pub fn start_with_store(has_own_port: bool) -> Self {
         let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [url, store] = listeners

@@ -26,7 +26,7 @@ const USAGE_EVENT: &str = "data: {\"choices\":[],\"usage\":{\"completion_tokens\
 
 #[tokio::test]
 async fn a_stream_with_no_stop_reason_gives_an_answer_if_complete_but_runs_no_tool() {
-    // Such a stream counts as complete only if it has both its usage and `[DONE]`.
+    // A stream with no stop reason is complete only if it has both its usage and `[DONE]`.
     let usage_and_done = format!("{USAGE_EVENT}data: [DONE]\n\n");
     let text = [json!({"content": VALID_REPLY})];
     let call = [json!({

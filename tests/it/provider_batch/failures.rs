@@ -242,7 +242,8 @@ async fn running_out_of_credit_stops_the_run_and_fails_no_call() {
     assert_eq!(error_kinds(&fixture.run(4).await), [None; 4]);
     assert_eq!(fixture.service().sizes(), [4, 2]);
 
-    // The same holds when a batch fails as a whole for lack of credit.
+    // A batch that fails as a whole for lack of credit also gives `Quota`, and its call is sent
+    // again by the next run.
     fixture.submit(5).await.unwrap();
     fixture.service().batches[2].state = State::Failed("insufficient_quota");
     assert_eq!(

@@ -89,7 +89,7 @@ async fn request_files_are_written_until_every_answer_is_valid() {
         (2, 1, false)
     );
 
-    // The rejected answer is not taken for the re-ask's.
+    // Reading the first results again does not take the rejected answer for a reply to the re-ask.
     assert_eq!(fixture.read_results(&results).await.unwrap(), 0);
 
     fixture
@@ -150,7 +150,7 @@ async fn a_file_that_has_no_results_for_this_folder_is_an_error_and_changes_noth
 
     assert!(foreign.to_string().contains("another folder"), "{foreign}");
 
-    // The request file is not a file of results either.
+    // The request file is rejected too, since it holds no results.
     assert_eq!(
         fixture
             .read_results(fs::read(request_file(&status)).unwrap())
@@ -247,7 +247,8 @@ async fn the_folder_is_not_busy_because_the_application_starts_other_programs() 
     let server = Server::start([]).await;
     let batch = open(&connect("anthropic", &server), &folder).await;
 
-    // A child process shares its parent's open files until it has loaded its program.
+    // A child process shares its parent's open files, including the folder's lock file, until it
+    // has loaded its program.
     let spawner = std::thread::spawn(|| {
         for _ in 0..50 {
             let mut program = std::process::Command::new(std::env::current_exe().unwrap());

@@ -150,7 +150,8 @@ async fn a_refused_batch_stops_the_run_at_once_and_is_sent_by_the_next_run() {
 #[tokio::test]
 async fn a_run_may_be_dropped_at_any_exchange_and_any_reply_may_be_lost() {
     for wire in WIRES {
-        // Each exchange is interrupted twice: its reply is lost, and then the run is dropped there.
+        // Each exchange has two cases: in one its reply is lost, and in the other the run is
+        // dropped while it waits for that reply.
         for case in 0.. {
             let target = case / 2;
             let is_reply_lost = case % 2 == 0;

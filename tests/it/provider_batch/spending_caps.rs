@@ -278,7 +278,7 @@ async fn under_a_cap_one_attachment_is_priced_before_the_rest_are_sent() {
         other => other,
     });
 
-    // A reply then costs 1 in a batch, nearly all of it for the attachment.
+    // At these prices a reply costs 1 in a batch, nearly all of it for the attachment.
     fixture.client = fixture.client.clone().prices(Prices::new().price(
         Wire::Chat.non_reasoning_model(),
         Price::per_million(2.0, 0.0),

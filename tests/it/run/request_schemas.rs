@@ -167,7 +167,7 @@ async fn a_type_that_deserializes_differently_from_its_schema_fails_before_any_r
         High = 2,
     }
 
-    // The derive describes the variants by name, but this reads a number.
+    // The derive describes the variants by name, but this impl reads a number.
     impl<'de> Deserialize<'de> for Level {
         fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
             Ok(if u8::deserialize(deserializer)? == 1 {

@@ -266,7 +266,7 @@ async fn a_text_that_was_cut_off_is_not_replaced_by_a_few_words() {
     let kind = failure::<Translation>(&first, r#"{"text":"It is wet."}"#).await;
     assert_eq!(kind, Some(ErrorKind::Truncated));
 
-    // A record's text may be shortened, and reasoning is no part of a text.
+    // A text that is one of several fields may be shortened, and reasoning does not count as text.
     let first = format!(r#"{{"id":1,"note":"{start}"#);
     assert_eq!(
         failure::<Line>(&first, r#"{"id":1,"note":"Leak"}"#).await,

@@ -47,7 +47,7 @@ fn a_version_1_run_gives_the_same_metrics() {
     }
 }
 
-/// Runs the evaluation that wrote the stored journal, when it had a `temperature` of 0.
+/// Runs the evaluation that wrote the stored journal. The journal's `temperature` was 0.
 async fn evaluate(model: &Scripted, saved: &Path, temperature: f64) -> Result<Run, EvalError> {
     let case = |id: &str| Case::new(id, "A leak.", json!({"order": 7, "tags": ["roof"]}));
     Eval::new("shop", Cases::<Resolution>::new(["a", "b", "c"].map(case))?)

@@ -27,8 +27,8 @@ const CORRECTED: [(&str, &str); 2] = [
     ),
 ];
 
-/// The kinds whose schemas differ in every dialect, because the notes on dates, times and decimals
-/// give a form in place of a value.
+/// The kinds whose schemas differ from version 1's in every dialect, because the descriptions of
+/// dates, times and decimals give a format in place of an example value.
 const REWORDED: [&str; 3] = ["Chrono", "Jiff", "OtherCrates"];
 
 /// Returns the fingerprint of `T` in each dialect, and its structural one under `structure`.

@@ -157,7 +157,8 @@ async fn a_stream_that_ends_early_errors_or_stalls_is_never_a_success() {
         ];
         for (index, (response, kind)) in cases.into_iter().enumerate() {
             let (server, client) = wire.serve_responses([response]).await;
-            // Only the stalled stream gets a short timeout, so that no other can reach its own.
+            // Only the stalled stream gets a short timeout, so that the others cannot time out by
+            // chance.
             let stall = match kind {
                 ErrorKind::Timeout => Duration::from_millis(50),
                 _ => Duration::from_secs(60),

@@ -199,7 +199,7 @@ fn a_variant_that_serde_reads_as_an_earlier_one_is_a_schema_problem() {
         due: Option<String>,
     }
 
-    // serde can read a struct from a list of its fields.
+    // serde can read a struct from a list of its fields, so it could take `Many` for `One`.
     #[llm_output]
     #[serde(untagged)]
     enum FromList {
