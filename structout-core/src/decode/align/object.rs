@@ -117,29 +117,19 @@ impl Aligner<'_> {
             return self.align_unrelated_object(node, object, written);
         }
 
-        // Give each field its value. An unknown key that is a typo of a missing field is reported
-        // with that field, and is taken out of `extra`.
         let has_extra = !extra.is_empty();
         let mut has_missing = false;
         let mut values = Vec::with_capacity(fields.len());
         for (index, (prop, found)) in object.props.iter().zip(&fields).enumerate() {
-            has_missing |= found.is_empty() && map_index != Some(index);
-            let is_typo = |member: &&Member| is_likely_typo(&prop.name, &member.0);
-            let mut value = self.in_field(&prop.name, |aligner| match found[..] {
-                [] if map_index == Some(index) => {
+            let takes_unknown = map_index == Some(index);
+            has_missing |= found.is_empty() && !takes_unknown;
+
+            let mut value = self.in_field(&prop.name, |aligner| {
+                if takes_unknown {
                     aligner.align_flattened_map(&prop.node, &map_entries)
+                } else {
+                    aligner.field_value(prop, found, &mut extra, has_extra)
                 }
-                [] => match extra.iter().position(is_typo) {
-                    Some(typo) => aligner.reject_typo(&extra.remove(typo).0),
-                    None => aligner.fill_missing(prop, has_extra),
-                },
-                [(key, member)] => {
-                    if *key != prop.name {
-                        aligner.repair(RepairKind::Spelling);
-                    }
-                    aligner.align_field(prop, member)
-                }
-                _ => aligner.reject("is given more than once"),
             });
             value.omission = self.omission(prop);
             values.push((prop.name.clone(), self.flatten_map(object, prop, value)));
@@ -149,6 +139,33 @@ impl Aligner<'_> {
         let are_all_dropped = self.drop_or_reject_extra(object, &extra, has_missing);
         tree.faulty |= !are_all_dropped;
         tree
+    }
+
+    /// Returns the value of the field `prop`, given the members that were `found` for it.
+    ///
+    /// An unknown key that is a typo of a missing field is reported with that field, and is taken
+    /// out of `extra`. `has_extra` is true if `extra` had members before any was taken out.
+    fn field_value(
+        &mut self,
+        prop: &Prop,
+        found: &[&Member],
+        extra: &mut Vec<&Member>,
+        has_extra: bool,
+    ) -> Tree {
+        let is_typo = |member: &&Member| is_likely_typo(&prop.name, &member.0);
+        match found[..] {
+            [] => match extra.iter().position(is_typo) {
+                Some(typo) => self.reject_typo(&extra.remove(typo).0),
+                None => self.fill_missing(prop, has_extra),
+            },
+            [(key, member)] => {
+                if *key != prop.name {
+                    self.repair(RepairKind::Spelling);
+                }
+                self.align_field(prop, member)
+            }
+            _ => self.reject("is given more than once"),
+        }
     }
 
     /// Returns what it means if a reply leaves the field out.
