@@ -25,6 +25,14 @@ struct Tally {
     places: Vec<Range<usize>>,
 }
 
+/// The evidence on an item whose copies may outnumber those in the sources.
+struct Evidence<'t> {
+    /// The places of each name that the sources have, but less often than the item has copies.
+    names: Vec<&'t [Range<usize>]>,
+    /// The places of each of the item's numbers that the sources have once for each use.
+    repeated_numbers: Vec<Places>,
+}
+
 /// Returns true if `text` can say which item is meant. A date, or a currency's code or sign, is
 /// often stated once for several equal items.
 pub(crate) fn can_name_item(quoting: Quoting, text: &str) -> bool {
@@ -141,9 +149,31 @@ fn stated_copies(
     sources: &Sources,
 ) -> usize {
     let values = values_of(item);
+    let Some(evidence) = gather_evidence(&values, copies, tallies, sources) else {
+        return copies;
+    };
+
+    let count = copies.to_string();
+    evidence
+        .names
+        .iter()
+        .filter(|name| is_on_row(&name[0], &evidence.repeated_numbers, sources))
+        .filter(|name| !is_counted(&name[0], &count, &values, sources))
+        .map(|name| name.len())
+        .min()
+        .unwrap_or(copies)
+}
+
+/// Returns the evidence on the item that has these `values`, or `None` if its `copies` are real.
+fn gather_evidence<'t>(
+    values: &HashMap<Key, bool>,
+    copies: usize,
+    tallies: &'t HashMap<Key, Tally>,
+    sources: &Sources,
+) -> Option<Evidence<'t>> {
     let mut names = Vec::new();
     let mut repeated_numbers = Vec::new();
-    for (key @ (quoting, value), is_quoted) in &values {
+    for (key @ (quoting, value), is_quoted) in values {
         let Tally { uses, places } = &tallies[key];
         let is_name = can_name_item(*quoting, value);
         if places.len() < *uses {
@@ -155,47 +185,68 @@ fn stated_copies(
         } else if is_name {
             // The sources have this text once for each copy, so the copies are real. Any text of
             // the item that they have less often belongs to a shared heading.
-            return copies;
+            return None;
         } else if *quoting != Quoting::Text {
             repeated_numbers.push(sources.find(*quoting, value));
         }
     }
+    Some(Evidence {
+        names,
+        repeated_numbers,
+    })
+}
 
-    // A name on a line of its own is a heading over the repeated numbers. A name on the same line
-    // as such a number is one row, and the number recurs for another reason, such as being the
-    // row's total too.
-    let is_on_row = |name: &&&[Range<usize>]| {
-        repeated_numbers.is_empty()
-            || repeated_numbers
-                .iter()
-                .any(|numbers| beside(&name[0], numbers, sources).is_some())
+/// Returns true if `name` belongs to one row, and is no heading.
+///
+/// A name on a line of its own is a heading over the repeated numbers. A name on the same line as
+/// such a number is one row, and the number recurs for another reason, such as being the row's
+/// total too.
+fn is_on_row(name: &Range<usize>, repeated_numbers: &[Places], sources: &Sources) -> bool {
+    repeated_numbers.is_empty()
+        || repeated_numbers
+            .iter()
+            .any(|numbers| beside(name, numbers, sources).is_some())
+}
+
+/// Returns true if the sources give `count` as the quantity of the item with this `name` and these
+/// `values`. "2 x Office Chair" may be listed as two items, unless each of them says 2 itself.
+fn is_counted(
+    name: &Range<usize>,
+    count: &str,
+    values: &HashMap<Key, bool>,
+    sources: &Sources,
+) -> bool {
+    let counts = sources.find(Quoting::Exact, count);
+    let is_beside =
+        beside(name, &counts, sources).is_some_and(|range| !is_ordinal(&range, sources));
+    let is_below = has_count_below(name, &counts, values, sources);
+
+    (is_beside || is_below) && !values.keys().any(|(_, value)| value == count)
+}
+
+/// Returns true if one of the `counts` is a multiplier on the line below `name`. A receipt puts
+/// `2 @ 3.50` under the name, where the price has to be one of the item's own `values`.
+fn has_count_below(
+    name: &Range<usize>,
+    counts: &Places,
+    values: &HashMap<Key, bool>,
+    sources: &Sources,
+) -> bool {
+    let (_, mut after) = counts.split(name.end);
+    let Some(count) = after.next() else {
+        return false;
     };
-    // "2 x Office Chair" may be listed as two items, unless each of them says 2 itself.
-    let count = copies.to_string();
-    let is_counted = |name: &Range<usize>| {
-        let counts = sources.find(Quoting::Exact, &count);
-        let is_beside =
-            beside(name, &counts, sources).is_some_and(|range| !is_ordinal(&range, sources));
 
-        // A receipt puts `2 @ 3.50` under the name, where the price has to be the item's own.
-        let mut numbers = values
-            .keys()
-            .filter(|key| key.0 != Quoting::Text)
-            .peekable();
-        let is_below = counts.split(name.end).1.next().is_some_and(|place| {
-            let is_price = |(quoting, value): &Key| {
-                beside(&place.range, &sources.find(*quoting, value), sources).is_some()
-            };
-            sources.line_breaks(&(name.end..place.range.start)) == 1
-                && is_multiplier(&place.range, sources)
-                && (numbers.peek().is_none() || numbers.any(is_price))
-        });
-        (is_beside || is_below) && !values.keys().any(|(_, value)| *value == count)
+    let mut numbers = values
+        .keys()
+        .filter(|key| key.0 != Quoting::Text)
+        .peekable();
+    let is_price = |(quoting, value): &Key| {
+        beside(&count.range, &sources.find(*quoting, value), sources).is_some()
     };
-
-    let doubtful = names.iter().filter(is_on_row);
-    let doubtful = doubtful.filter(|name| !is_counted(&name[0]));
-    doubtful.map(|name| name.len()).min().unwrap_or(copies)
+    sources.line_breaks(&(name.end..count.range.start)) == 1
+        && is_multiplier(&count.range, sources)
+        && (numbers.peek().is_none() || numbers.any(is_price))
 }
 
 /// Returns the range of a place in `others` that is on the same line as `name`.
