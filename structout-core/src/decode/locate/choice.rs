@@ -29,6 +29,18 @@ struct Findings {
     intended_count: usize,
 }
 
+/// What the surrounding text makes of a candidate that fits.
+enum Verdict {
+    /// The candidate is given as the answer.
+    Answer,
+    /// The candidate is not taken for the answer, but may have been meant as one.
+    Alternative,
+    /// The candidate is only brackets in prose.
+    Prose,
+    /// The reply says that the candidate lacks items.
+    Abridged,
+}
+
 /// Aligns each candidate, and returns the one answer or the reason why there is none.
 pub(super) fn choose(
     contract: &Contract,
@@ -46,7 +58,6 @@ pub(super) fn choose(
     } else {
         Vec::new()
     };
-    let has_more_brackets = around.has_more_brackets();
 
     for (index, candidate) in candidates.iter().enumerate() {
         let written = &candidate.tree;
@@ -57,58 +68,87 @@ pub(super) fn choose(
         let is_intended = is_intended(contract, aligner, candidate);
         findings.intended_count += usize::from(is_intended || (aligned.fits() && has_key(written)));
 
-        // A value with no key in it may be a part of a sentence, like the citation `[1]`.
-        if aligned.fits() && !has_key(written) {
-            // Empty brackets fit many types, so among other brackets they are more likely prose
-            // than the answer.
-            if has_more_brackets && written.parts().next().is_none() {
-                if around.stands_alone(index) {
+        if aligned.fits() {
+            match classify(&aligned, written, index, around) {
+                Verdict::Answer => {}
+                Verdict::Alternative => {
                     findings.alternatives.push(aligned.tree);
+                    continue;
                 }
-                continue;
-            }
-            if !around.is_set_apart(index) {
-                if fits_with_slight_repairs(&aligned) {
-                    findings.alternatives.push(aligned.tree);
+                Verdict::Prose => continue,
+                Verdict::Abridged => {
+                    return no_answer("the reply says that it leaves items out; give all of them");
                 }
-                continue;
             }
-        }
-
-        let is_only_mentioned = || {
-            around.is_in_sentence(index)
-                || around.may_describe_failure(index)
-                || around.is_disowned(index)
-        };
-        if aligned.fits() && is_only_mentioned() {
-            findings.alternatives.push(aligned.tree);
-            continue;
-        }
-
-        if aligned.fits() && around.is_abridged(index) {
-            return no_answer("the reply says that it leaves items out; give all of them");
         }
 
         aligned
             .repairs
             .splice(..0, candidate.repairs.iter().cloned());
-        match (&findings.answer, aligned.fits()) {
-            (None, true) => findings.answer = Some(aligned),
-            (None, false) => findings.note_faulty(aligned, is_intended),
-            (Some(first), true) if first.tree != aligned.tree => return no_answer(TWO_ANSWERS),
-            // A later candidate may be a correction of the first, so the first cannot be trusted.
-            (Some(_), false) if is_intended || Aligner::mentions_field(written, &field_names) => {
-                return no_answer(
-                    "the reply holds an answer and then a faulty one; give exactly one",
-                );
-            }
-            (Some(_), _) => {}
+        if let Err(conflict) = findings.record(aligned, written, is_intended, &field_names) {
+            return no_answer(conflict);
         }
     }
     findings.conclude(contract, around)
 }
 
+/// Returns the verdict on the candidate at `index`, which fits.
+fn classify(aligned: &Aligned, written: &Tree, index: usize, around: &Surroundings<'_>) -> Verdict {
+    // A value with no key in it may be a part of a sentence, like the citation `[1]`.
+    if !has_key(written) {
+        // Empty brackets fit many types, so among other brackets they are more likely prose than
+        // the answer.
+        if around.has_more_brackets() && written.parts().next().is_none() {
+            return if around.stands_alone(index) {
+                Verdict::Alternative
+            } else {
+                Verdict::Prose
+            };
+        }
+        if !around.is_set_apart(index) {
+            return if fits_with_slight_repairs(aligned) {
+                Verdict::Alternative
+            } else {
+                Verdict::Prose
+            };
+        }
+    }
+
+    let is_only_mentioned = around.is_in_sentence(index)
+        || around.may_describe_failure(index)
+        || around.is_disowned(index);
+    if is_only_mentioned {
+        Verdict::Alternative
+    } else if around.is_abridged(index) {
+        Verdict::Abridged
+    } else {
+        Verdict::Answer
+    }
+}
+
 impl Findings {
+    /// Records a candidate that is faulty or is given as the answer. Fails with the violation's
+    /// message if it conflicts with an earlier answer.
+    fn record(
+        &mut self,
+        aligned: Aligned,
+        written: &Tree,
+        is_intended: bool,
+        field_names: &[&str],
+    ) -> Result<(), &'static str> {
+        match (&self.answer, aligned.fits()) {
+            (None, true) => self.answer = Some(aligned),
+            (None, false) => self.note_faulty(aligned, is_intended),
+            (Some(first), true) if first.tree != aligned.tree => return Err(TWO_ANSWERS),
+            // A later candidate may be a correction of the first, so the first cannot be trusted.
+            (Some(_), false) if is_intended || Aligner::mentions_field(written, field_names) => {
+                return Err("the reply holds an answer and then a faulty one; give exactly one");
+            }
+            (Some(_), _) => {}
+        }
+        Ok(())
+    }
+
     /// Keeps the latest faulty candidate, unless that would replace an intended one with mere
     /// brackets.
     fn note_faulty(&mut self, aligned: Aligned, is_intended: bool) {
