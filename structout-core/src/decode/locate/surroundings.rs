@@ -311,32 +311,42 @@ impl<'r> Surroundings<'r> {
         let written = &self.reader.candidates[index].tree;
         let is_empty =
             !written.any(|part| !matches!(part.value, Value::List(_) | Value::Object(_)));
-
-        // "I could not find any" is a result, which empty brackets are right for.
-        let gaps = [self.before(index), self.after(index)];
-        let mut sentences = gaps.iter().flat_map(|gap| gap.split(ends_sentence));
-        if is_empty && sentences.any(|text| reports_failure(text) && !text.contains("find any")) {
+        if is_empty && self.has_failure_report(index) {
             return true;
         }
 
-        let is_fenced = self.is_fenced(index);
-        let before = match self.before(index).rsplit_once("```") {
-            Some((before_fence, _)) if is_fenced => before_fence,
-            _ => self.before(index),
-        };
-        let before = before.trim_end().trim_end_matches(EMPHASIS);
-        let Some(lead_in) = before.strip_suffix(COLONS) else {
+        let Some(lead_in) = self.text_before_colon(index) else {
             return false;
         };
         let (earlier, sentence) = lead_in.rsplit_once(ends_sentence).unwrap_or(("", lead_in));
 
-        if is_fenced || (has_key(written) && !is_empty) {
+        if self.is_fenced(index) || (has_key(written) && !is_empty) {
             return !is_empty && is_failure_label(sentence);
         }
 
         // Empty brackets are also what a model writes when it has no answer, and an earlier
         // sentence may have said so in any words.
         reports_failure(sentence) || (is_empty && has_words(earlier) && !self.starts_line(index))
+    }
+
+    /// Returns true if a sentence in the gap before or after the candidate reports a failure.
+    fn has_failure_report(&self, index: usize) -> bool {
+        let gaps = [self.before(index), self.after(index)];
+        let mut sentences = gaps.iter().flat_map(|gap| gap.split(ends_sentence));
+        // "I could not find any" is a result, which empty brackets are right for.
+        sentences.any(|text| reports_failure(text) && !text.contains("find any"))
+    }
+
+    /// If a colon introduces the candidate or its code fence, returns the gap up to that colon.
+    fn text_before_colon(&self, index: usize) -> Option<&str> {
+        let before = match self.before(index).rsplit_once("```") {
+            Some((before_fence, _)) if self.is_fenced(index) => before_fence,
+            _ => self.before(index),
+        };
+        before
+            .trim_end()
+            .trim_end_matches(EMPHASIS)
+            .strip_suffix(COLONS)
     }
 
     /// Returns true if the candidate starts a line, and only a comma or the line's end follows it.
