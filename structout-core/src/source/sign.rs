@@ -43,6 +43,22 @@ pub(super) struct Sign {
     pub(super) is_doubtful: bool,
 }
 
+/// A number and the text around it, in which an accountant's sign is searched for.
+struct Number<'t> {
+    source: &'t FoldedSource<'t>,
+    range: Range<usize>,
+    /// The length of the number's fraction.
+    decimals: usize,
+    /// The text after the number.
+    after: &'t str,
+    /// The text before the number and its currency.
+    head: &'t str,
+    /// The text after the number and its currency.
+    tail: &'t str,
+    /// True if the number has a fraction or a currency.
+    is_amount: bool,
+}
+
 /// Returns the offset of the minus sign that ends the text `before` a number. After a word or a
 /// number, as in `A-102`, `10-20` and `10€-20€`, a hyphen is no sign.
 pub(super) fn minus_sign(before: &str, after: &str) -> Option<usize> {
@@ -65,6 +81,14 @@ pub(super) fn minus_sign(before: &str, after: &str) -> Option<usize> {
                 && after_currency(after).is_some())
     });
     (!is_joined && !follows_amount).then_some(head.len())
+}
+
+/// Returns the offset of a minus between a currency and its amount. The hyphen of `kr-72,50` is a
+/// sign, unlike that of `5,50 kr-7,50 kr`.
+fn minus_after_currency(before: &str) -> Option<usize> {
+    let head = before.strip_suffix('-')?;
+    let rest = before_currency(head)?.trim_end_matches(' ');
+    (!rest.ends_with(char::is_numeric)).then_some(head.len())
 }
 
 /// Returns the offset of a minus that stands before an abbreviation which may be a currency that is
@@ -148,89 +172,144 @@ pub(super) fn signs(
     let before = &text[..range.start];
     let after = &text[range.end..];
     let has_cents = decimals > 0;
-    let sign = |is_negative, range, is_doubtful| Sign {
+
+    if let Some(minus) = minus_sign(before, after) {
+        return only_sign(true, minus..range.end);
+    }
+    // Without cents, a hyphen after a currency may be that of a name, as in `RM-102`.
+    if has_cents && let Some(minus) = minus_after_currency(before) {
+        return only_sign(true, minus..range.end);
+    }
+    if has_cents && let Some(minus) = minus_before_abbreviation(before) {
+        return both_signs(Polarity::Open, range.clone(), minus..range.end);
+    }
+
+    let mark = bracketed(source, &range, scale, has_cents)
+        .or_else(|| Number::new(source, range.clone(), decimals).sign_mark());
+    match mark {
+        Some((polarity, signed)) => both_signs(polarity, range, signed),
+        None => only_sign(false, range),
+    }
+}
+
+/// Returns the one reading of a number whose sign is sure.
+fn only_sign(is_negative: bool, range: Range<usize>) -> Vec<Sign> {
+    vec![Sign {
         is_negative,
         range,
-        is_doubtful,
-    };
-    let both = |polarity, signed| {
-        let is_doubted = |sure| polarity != sure && polarity != Polarity::Either;
-        vec![
-            sign(false, range.clone(), is_doubted(Polarity::Positive)),
-            sign(true, signed, is_doubted(Polarity::Negative)),
-        ]
-    };
+        is_doubtful: false,
+    }]
+}
 
-    // The hyphen of `kr-72,50` is a sign, unlike those of `RM-102` and `5,50 kr-7,50 kr`.
-    let minus_after_currency = || {
-        let head = before.strip_suffix('-').filter(|_| has_cents)?;
-        let rest = before_currency(head)?.trim_end_matches(' ');
-        (!rest.ends_with(char::is_numeric)).then_some(head.len())
-    };
-    if let Some(minus) = minus_sign(before, after).or_else(minus_after_currency) {
-        return vec![sign(true, minus..range.end, false)];
+/// Returns the positive and the negative reading of a number. `unsigned` is its range without the
+/// mark that has this `polarity`, and `signed` is that with the mark.
+fn both_signs(polarity: Polarity, unsigned: Range<usize>, signed: Range<usize>) -> Vec<Sign> {
+    let is_doubted = |sure| polarity != sure && polarity != Polarity::Either;
+    vec![
+        Sign {
+            is_negative: false,
+            range: unsigned,
+            is_doubtful: is_doubted(Polarity::Positive),
+        },
+        Sign {
+            is_negative: true,
+            range: signed,
+            is_doubtful: is_doubted(Polarity::Negative),
+        },
+    ]
+}
+
+impl<'t> Number<'t> {
+    fn new(source: &'t FoldedSource<'t>, range: Range<usize>, decimals: usize) -> Self {
+        let text = source.folded.text.as_str();
+        let before = &text[..range.start];
+        let after = &text[range.end..];
+
+        let head = before_currency(before).unwrap_or(before);
+        let tail = after_currency(after).unwrap_or(after);
+        let has_currency = head.len() < before.len() || tail.len() < after.len();
+        Self {
+            source,
+            range,
+            decimals,
+            after,
+            head,
+            tail,
+            is_amount: decimals > 0 || has_currency,
+        }
     }
 
-    if has_cents && let Some(minus) = minus_before_abbreviation(before) {
-        return both(Polarity::Open, minus..range.end);
+    /// If a mark next to the number may be its sign, returns what the mark means, and the number's
+    /// range with it.
+    fn sign_mark(&self) -> Option<(Polarity, Range<usize>)> {
+        let has_cents = self.decimals > 0;
+        if has_cents
+            && let Some(signed) = self
+                .with_angle_brackets()
+                .or_else(|| self.with_trailing_minus())
+                .or_else(|| self.with_dash_at_line_end())
+        {
+            return Some((Polarity::Negative, signed));
+        }
+
+        if let Some(marked) = self.with_ledger_mark() {
+            return Some((Polarity::Either, marked));
+        }
+
+        let (polarity, minus) = dash(self.source, self.head, self.after)?;
+        self.is_amount.then_some((polarity, minus..self.range.end))
     }
 
-    if let Some((polarity, signed)) = bracketed(source, &range, scale, has_cents) {
-        return both(polarity, signed);
+    /// Returns the range with any angle brackets. Some accounting programs print a negative amount
+    /// as `<45.00>`.
+    fn with_angle_brackets(&self) -> Option<Range<usize>> {
+        let head = self.head.strip_suffix('<')?;
+        let tail = self.tail.strip_prefix('>')?;
+        Some(head.len()..self.offset_of(tail))
     }
 
-    // `head` and `tail` are the texts around the number and its currency.
-    let head = before_currency(before).unwrap_or(before);
-    let tail = after_currency(after).unwrap_or(after);
-    let has_currency = head.len() < before.len() || tail.len() < after.len();
-    let is_amount = has_cents || has_currency;
-    let is_grouped = text[range.clone()].contains([',', '.', '\'', ' ']);
+    /// Returns the range with a minus that follows the number or its currency, as in `45.00-`.
+    fn with_trailing_minus(&self) -> Option<Range<usize>> {
+        let rest = [self.after, self.tail]
+            .into_iter()
+            .find_map(|rest| rest.strip_prefix('-'))?;
 
-    // Some accounting programs print a negative amount as `<45.00>`.
-    if let (Some(head), Some(tail)) = (head.strip_suffix('<'), tail.strip_prefix('>'))
-        && has_cents
-    {
-        return both(Polarity::Negative, head.len()..text.len() - tail.len());
+        let continues_range =
+            rest.starts_with(|c: char| c.is_alphanumeric() || c == '-' || is_currency(c));
+        let after_flag = rest.strip_prefix(|c| TAX_FLAGS.contains(c));
+        let is_tax_flag =
+            self.decimals == 2 && after_flag.is_some_and(|rest| rest.starts_with([' ', '\n']));
+        (!continues_range || is_tax_flag).then_some(self.range.start..self.offset_of(rest))
     }
 
-    let is_tax_flag = |rest: &str| {
-        let rest = rest.strip_prefix(|c| TAX_FLAGS.contains(c));
-        decimals == 2 && rest.is_some_and(|rest| rest.starts_with([' ', '\n']))
-    };
-    let continues_range = |c: char| c.is_alphanumeric() || c == '-' || is_currency(c);
-    let trailing_minus = [after, tail]
-        .into_iter()
-        .find_map(|rest| rest.strip_prefix('-'))
-        .filter(|rest| has_cents && (!rest.starts_with(continues_range) || is_tax_flag(rest)));
-    if let Some(rest) = trailing_minus {
-        return both(Polarity::Negative, range.start..text.len() - rest.len());
+    /// Returns the range with a dash that ends the line after one space, which is a sign. After
+    /// more spaces, a dash is an empty cell.
+    fn with_dash_at_line_end(&self) -> Option<Range<usize>> {
+        let dash_end = self.offset_of(self.tail.strip_prefix(" -")?);
+        let is_sign = self.source.gap_before(dash_end - 1) == Gap::Space
+            && self.source.gap_after(dash_end) == Gap::Line;
+        is_sign.then_some(self.range.start..dash_end)
     }
 
-    // A dash that ends the line after one space is a sign. After more, it is an empty cell.
-    let dash_end = text.len() - tail.len() + " -".len();
-    if has_cents
-        && tail.starts_with(" -")
-        && source.gap_before(dash_end - 1) == Gap::Space
-        && source.gap_after(dash_end) == Gap::Line
-    {
-        return both(Polarity::Negative, range.start..dash_end);
+    /// Returns the range with a triangle, or with the mark of a credit or a debit.
+    fn with_ledger_mark(&self) -> Option<Range<usize>> {
+        // Japanese accounts mark a negative amount with a triangle.
+        if let Some(rest) = self.head.trim_end_matches(' ').strip_suffix(['△', '▲']) {
+            return Some(rest.len()..self.range.end);
+        }
+        if let Some(rest) = after_ledger_mark(self.tail) {
+            return Some(self.range.start..self.offset_of(rest));
+        }
+
+        let rest = before_ledger_mark(self.head)?;
+        let text = self.source.folded.text.as_str();
+        let is_grouped = text[self.range.clone()].contains([',', '.', '\'', ' ']);
+        let is_money = self.is_amount || is_grouped;
+        is_money.then_some(rest.len()..self.range.end)
     }
 
-    // Japanese accounts mark a negative amount with a triangle.
-    let triangle = head.trim_end_matches(' ').strip_suffix(['△', '▲']);
-    let is_money = is_amount || is_grouped;
-    let marked = match (triangle, after_ledger_mark(tail), before_ledger_mark(head)) {
-        (Some(rest), ..) => Some(rest.len()..range.end),
-        (_, Some(rest), _) => Some(range.start..text.len() - rest.len()),
-        (.., Some(rest)) if is_money => Some(rest.len()..range.end),
-        _ => None,
-    };
-    if let Some(marked) = marked {
-        return both(Polarity::Either, marked);
-    }
-
-    match dash(source, head, after) {
-        Some((polarity, minus)) if is_amount => both(polarity, minus..range.end),
-        _ => vec![sign(false, range.clone(), false)],
+    /// Returns the offset at which `rest`, a suffix of the folded text, starts.
+    fn offset_of(&self, rest: &str) -> usize {
+        self.source.folded.text.len() - rest.len()
     }
 }
