@@ -8,7 +8,9 @@ use std::ops::Range;
 
 use super::compound::compound;
 use super::currency::{after_currency, before_currency, split_last_word};
-use super::digit_run::{Digits, count_leading_digits, ends_in_name, is_number, runs, split_digits};
+use super::digit_run::{
+    DigitRun, Digits, count_leading_digits, ends_in_name, is_number, runs, split_digits,
+};
 use super::fraction::fraction;
 use super::layout::{Gap, is_one_of};
 use super::number_format::NumberFormat;
@@ -63,6 +65,21 @@ enum Embedding {
     Doubtful,
     /// The number is a part of a name or a time, such as `A102` or `14:30`.
     Part,
+}
+
+/// Reads the numbers of one source, a run of digits at a time.
+struct Scanner<'s> {
+    source: &'s FoldedSource<'s>,
+    format: NumberFormat,
+    /// For each byte of the source, whether it is in an identifier or a date.
+    taken: Vec<bool>,
+    /// The end of the last number. The digits of an exponent or of cents are a run too, and this
+    /// offset keeps them from being read again as a number.
+    read_to: usize,
+    /// The end of the last fraction or other `Composite`. The numbers that make one up are hardly
+    /// meant by themselves.
+    parts_end: usize,
+    found: Vec<Mention>,
 }
 
 /// Returns the canonical form of `whole.fraction` times ten to the power `exponent`. It has no
@@ -268,87 +285,122 @@ pub(super) fn bare_number(quote: &str) -> Option<String> {
 
 /// Returns each number that `source` can be read to mention, in its canonical form.
 pub(super) fn numbers(source: &FoldedSource<'_>) -> Vec<Mention> {
-    let text = source.folded.text.as_str();
     let runs: Vec<_> = runs(source.folded, source.range.clone()).collect();
-    let format = NumberFormat::of(source, &runs);
-    let taken = taken_bytes(source);
+    let mut scanner = Scanner {
+        source,
+        format: NumberFormat::of(source, &runs),
+        taken: taken_bytes(source),
+        read_to: 0,
+        parts_end: 0,
+        found: Vec::new(),
+    };
 
-    let mut found = Vec::new();
-    // The digits of an exponent or of cents are a run too. This offset keeps them from being read
-    // again as a number.
-    let mut read_to = 0;
-    // The numbers that make up a fraction or another `Composite` are hardly meant by themselves.
-    let mut parts_end = 0;
     for run in &runs {
-        let before = &text[..run.range.start];
-        if run.range.start >= parts_end
-            && !taken[run.range.start - source.range.start]
+        scanner.read_composite(run);
+        scanner.read_run(run);
+    }
+    scanner.found
+}
+
+impl Scanner<'_> {
+    /// Adds the fraction or other `Composite` that starts with `run`, if there is one.
+    fn read_composite(&mut self, run: &DigitRun) {
+        let source = self.source;
+        let before = &source.folded.text[..run.range.start];
+        let can_start = run.range.start >= self.parts_end
+            && !self.is_taken(run.range.start)
             && !ends_in_name(before)
-            && !matches!(before.as_bytes(), [.., b'0'..=b'9', b'/' | b':'])
+            && !matches!(before.as_bytes(), [.., b'0'..=b'9', b'/' | b':']);
+
+        if can_start
             && let Some(whole) = fraction(source, run.range.start)
                 .or_else(|| compound(source, run))
                 .or_else(|| split_amount(source, run))
         {
-            parts_end = whole.range.end;
-            found.extend(whole.mention);
+            self.parts_end = whole.range.end;
+            self.found.extend(whole.mention);
         }
+    }
 
-        let mut ranges = format.possible_numbers(source, run);
-        ranges.retain(|range| range.start >= read_to);
+    /// Adds each number that `run` may hold, unless it is a part of a name, a time or a date.
+    fn read_run(&mut self, run: &DigitRun) {
+        let text = self.source.folded.text.as_str();
+        let mut ranges = self.format.possible_numbers(self.source, run);
+        ranges.retain(|range| range.start >= self.read_to);
         let has_alternatives = ranges.windows(2).any(|pair| pair[1].start < pair[0].end);
 
         for range in ranges {
             let before = &text[..range.start];
-            let after = &text[range.end..];
-            let embedding = embedding(before, after);
+            let embedding = embedding(before, &text[range.end..]);
             let is_minutes =
                 range.len() == 2 && matches!(before.as_bytes(), [.., b'0'..=b'9', b':']);
-            let is_taken = taken[range.end - 1 - source.range.start];
+            let is_taken = self.is_taken(range.end - 1);
             if embedding == Embedding::Part || is_minutes || is_taken {
                 continue;
             }
 
-            // JSON has its own decimal mark, whatever its strings use.
-            let is_json_value = source.is_json && is_unquoted(before, after);
-            let mark = if is_json_value {
-                Some(b'.')
-            } else {
-                format.decimal_mark(before, &text[range.clone()], after)
-            };
-            let mut readings = interpretations(&text[range.clone()], mark);
-
-            let (power, mut length) = exponent(after).unwrap_or_default();
-            if let Some((cents, with_sign)) = cents_after_currency(after)
-                && readings.iter().any(|(_, fraction)| fraction.is_empty())
-            {
-                readings.retain(|(_, fraction)| fraction.is_empty());
-                readings
-                    .iter_mut()
-                    .for_each(|(_, fraction)| *fraction = cents);
-                length = with_sign;
-            }
-            let range = range.start..range.end + length;
-            read_to = range.end;
-
-            let is_doubtful =
-                embedding == Embedding::Doubtful || range.start < parts_end || has_alternatives;
-            let first = found.len();
-            for digits in &readings {
-                add_mentions(
-                    &mut found,
-                    source,
-                    range.clone(),
-                    digits,
-                    power,
-                    is_doubtful,
-                );
-            }
-            if readings.len() > 1 {
-                doubt_decimal_mark(&mut found[first..]);
-            }
+            let is_doubtful = embedding == Embedding::Doubtful
+                || range.start < self.parts_end
+                || has_alternatives;
+            self.read_number(range, is_doubtful);
         }
     }
-    found
+
+    /// Adds each reading of the number at `range`, with the exponent or the cents that follow it.
+    fn read_number(&mut self, range: Range<usize>, is_doubtful: bool) {
+        let source = self.source;
+        let text = source.folded.text.as_str();
+        let after = &text[range.end..];
+        let mut readings = interpretations(&text[range.clone()], self.decimal_mark(&range));
+
+        let (power, exponent_length) = exponent(after).unwrap_or_default();
+        let length = attach_cents(&mut readings, after).unwrap_or(exponent_length);
+        let range = range.start..range.end + length;
+        self.read_to = range.end;
+
+        let found = &mut self.found;
+        let first = found.len();
+        for digits in &readings {
+            add_mentions(found, source, range.clone(), digits, power, is_doubtful);
+        }
+        if readings.len() > 1 {
+            doubt_decimal_mark(&mut found[first..]);
+        }
+    }
+
+    /// Returns the decimal mark of the number at `range`, if it is known.
+    fn decimal_mark(&self, range: &Range<usize>) -> Option<u8> {
+        let text = self.source.folded.text.as_str();
+        let before = &text[..range.start];
+        let after = &text[range.end..];
+
+        // JSON has its own decimal mark, whatever its strings use.
+        if self.source.is_json && is_unquoted(before, after) {
+            return Some(b'.');
+        }
+        self.format
+            .decimal_mark(before, &text[range.clone()], after)
+    }
+
+    /// Returns true if the byte at `offset` in the folded text is in an identifier or a date.
+    fn is_taken(&self, offset: usize) -> bool {
+        self.taken[offset - self.source.range.start]
+    }
+}
+
+/// Gives the cents of `12€50` to the `readings` that are whole numbers, and drops the others.
+/// Returns the length of the sign and the cents, or `None` if the readings are left as they are.
+fn attach_cents<'t>(readings: &mut Vec<Digits<'t>>, after: &'t str) -> Option<usize> {
+    let (cents, length) = cents_after_currency(after)?;
+    if !readings.iter().any(|(_, fraction)| fraction.is_empty()) {
+        return None;
+    }
+
+    readings.retain(|(_, fraction)| fraction.is_empty());
+    for (_, fraction) in readings {
+        *fraction = cents;
+    }
+    Some(length)
 }
 
 /// Marks the `mentions` of one number as doubtful, because its decimal mark is not known.
