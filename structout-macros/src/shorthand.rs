@@ -9,6 +9,13 @@ use crate::attr::{self, Item};
 use crate::nested;
 use crate::sink::Sink;
 
+/// Which of the three derives the user has not written.
+struct MissingDerives {
+    llm_output: bool,
+    serialize: bool,
+    deserialize: bool,
+}
+
 /// Returns the item with the derives that it lacks. `above` lists the serde derives that stand
 /// above the attribute.
 pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenStream {
@@ -21,35 +28,18 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
 
     let forwarded: Attribute = syn::parse_quote!(#[llm(#options)]);
     let attrs = [std::slice::from_ref(&forwarded), &input.attrs[..]].concat();
-    let has_serde_option = |name| find_option(&attrs, "serde", name).is_some();
     let runtime = find_option(&attrs, "llm", "crate")
         .and_then(|item| item.path().ok())
         .unwrap_or_else(attr::default_runtime);
     let serde = quote!(#runtime::__private::serde);
 
-    let below = attr::derives(&input.attrs);
-    let lacks = |name: &str| {
-        let is_below = |path: &Path| path.segments.last().is_some_and(|last| last.ident == name);
-        !above.contains(&name) && !below.iter().any(is_below)
-    };
-    // With `from` but no `into`, a derived `Serialize` would write JSON that the type cannot read.
-    let is_one_way =
-        (has_serde_option("from") || has_serde_option("try_from")) && !has_serde_option("into");
-    let mut derives = Vec::new();
-    if lacks("LlmOutput") {
-        derives.push(quote!(#runtime::LlmOutput));
-    }
-    if lacks("Serialize") && !is_one_way {
-        derives.push(quote!(#serde::Serialize));
-    }
-    if lacks("Deserialize") {
-        derives.push(quote!(#serde::Deserialize));
-    }
+    let missing = MissingDerives::of(above, &input.attrs);
+    let derives = missing.paths(&attrs, &runtime, &serde);
 
     // If the user derives only one of serde's two traits, that derive may be another crate's. It
     // might not understand the bounds from `nested.rs`, so they are left out.
     let mut nested = TokenStream::new();
-    if lacks("Serialize") == lacks("Deserialize") {
+    if missing.serialize == missing.deserialize {
         nested = nested::add_bounds(&mut input, &runtime);
     }
     let item = if nested.is_empty() {
@@ -58,10 +48,56 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
         input.into_token_stream()
     };
 
-    let serde_path = serde.to_string();
-    let serde_crate = (!has_serde_option("crate")).then(|| quote!(#[serde(crate = #serde_path)]));
+    let serde_crate = serde_crate_attribute(&attrs, &serde);
     let forwarded = (!options.is_empty()).then(|| forwarded.into_token_stream());
     quote!(#[derive(#(#derives),*)] #serde_crate #forwarded #item #nested)
+}
+
+impl MissingDerives {
+    /// Finds the derives that are neither `above` the attribute nor in the attributes `below` it.
+    fn of(above: &[&str], below: &[Attribute]) -> Self {
+        let below = attr::derives(below);
+        let lacks = |name: &str| {
+            let is_below =
+                |path: &Path| path.segments.last().is_some_and(|last| last.ident == name);
+            !above.contains(&name) && !below.iter().any(is_below)
+        };
+
+        Self {
+            llm_output: lacks("LlmOutput"),
+            serialize: lacks("Serialize"),
+            deserialize: lacks("Deserialize"),
+        }
+    }
+
+    /// Returns the paths of the derives to add to the item that has these `attrs`.
+    fn paths(&self, attrs: &[Attribute], runtime: &Path, serde: &TokenStream) -> Vec<TokenStream> {
+        let mut derives = Vec::new();
+        if self.llm_output {
+            derives.push(quote!(#runtime::LlmOutput));
+        }
+        if self.serialize && !is_one_way(attrs) {
+            derives.push(quote!(#serde::Serialize));
+        }
+        if self.deserialize {
+            derives.push(quote!(#serde::Deserialize));
+        }
+        derives
+    }
+}
+
+/// Returns true if serde reads the type through another type, but would not write it so. With
+/// `from` but no `into`, a derived `Serialize` would write JSON that the type cannot read.
+fn is_one_way(attrs: &[Attribute]) -> bool {
+    let has_serde_option = |name| find_option(attrs, "serde", name).is_some();
+    (has_serde_option("from") || has_serde_option("try_from")) && !has_serde_option("into")
+}
+
+/// Returns the attribute that points serde's derives at `serde`, unless the user has written one.
+fn serde_crate_attribute(attrs: &[Attribute], serde: &TokenStream) -> Option<TokenStream> {
+    let serde_path = serde.to_string();
+    let has_option = find_option(attrs, "serde", "crate").is_some();
+    (!has_option).then(|| quote!(#[serde(crate = #serde_path)]))
 }
 
 /// Finds the option `name` in `#[attribute(..)]`. Errors are ignored, since the derives report
