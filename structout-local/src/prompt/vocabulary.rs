@@ -70,23 +70,14 @@ impl Vocabulary {
         flag_markers_as_special(&mut json);
         let control_tokens = special_tokens_regex(&json).or_config(&context)?;
 
-        let mut tokenizer = Tokenizer::from_bytes(json.to_string()).or_config(&context)?;
-        tokenizer
-            .with_padding(None)
-            .with_truncation(None)
-            .or_config(&context)?;
-        // Despite its name, this makes the tokenizer read control tokens as plain text.
-        tokenizer.set_encode_special_tokens(true);
+        let tokenizer = build_tokenizer(&json, &context)?;
         if let Some(listed) = gguf_tokenizer::listed_tokens(content)
             && !matches_listed_tokens(&tokenizer, &listed)
         {
             return Err(invalid("the tokenizer.json beside it is another model's"));
         }
 
-        let token_id = |key: &str| {
-            let id = content.metadata.get(key)?.to_u32().ok()?;
-            ((id as usize) < token_bytes.len()).then_some(id)
-        };
+        let token_id = |key: &str| metadata_token_id(content, key, token_bytes.len());
         let eos = token_id(EOS_KEY).ok_or_else(|| invalid("it names no end-of-sequence token"))?;
         let bos_token = token_id(BOS_KEY).and_then(|bos| tokenizer.id_to_token(bos));
 
@@ -208,6 +199,26 @@ fn tokenizer_json(content: &Content, file: &Path, context: &str) -> Result<Value
         "{} needs the model's tokenizer.json beside it",
         file.display()
     ))
+}
+
+/// Returns the tokenizer that `json` describes, set to neither pad nor truncate, and to read
+/// control tokens as plain text.
+fn build_tokenizer(json: &Value, context: &str) -> Result<Tokenizer, Failure> {
+    let mut tokenizer = Tokenizer::from_bytes(json.to_string()).or_config(context)?;
+    tokenizer
+        .with_padding(None)
+        .with_truncation(None)
+        .or_config(context)?;
+
+    // Despite its name, this makes the tokenizer read control tokens as plain text.
+    tokenizer.set_encode_special_tokens(true);
+    Ok(tokenizer)
+}
+
+/// Returns the token id that the GGUF metadata has under `key`, if it is below `token_count`.
+fn metadata_token_id(content: &Content, key: &str, token_count: usize) -> Option<u32> {
+    let id = content.metadata.get(key)?.to_u32().ok()?;
+    ((id as usize) < token_count).then_some(id)
 }
 
 /// Returns true if the model has an embedding for every token but the added ones.
