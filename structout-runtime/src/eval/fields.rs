@@ -205,16 +205,7 @@ impl<'a> Field<'a> {
             let Form::Object(object) = &node.form else {
                 return false;
             };
-
-            let prop = |name: &str| object.props.iter().find(|prop| prop.name == name);
-            let allows = |prop: &Prop, label: &Value| match (prop.node.options(), label.as_str()) {
-                (Some(options), Some(label)) => options.contains(&label),
-                _ => true,
-            };
-            let agrees = |(name, label): (&String, &Value)| {
-                prop(name).is_some_and(|prop| allows(prop, label))
-            };
-            prop(name).is_some() && labels.iter().all(agrees)
+            find_prop(&object.props, name).is_some() && fits_labels(&object.props, labels)
         })
     }
 
@@ -227,6 +218,25 @@ impl<'a> Field<'a> {
     /// Returns true if the field has a fixed set of values, as an enum or a boolean has.
     pub(super) fn is_categorical(&self) -> bool {
         self.alternatives.iter().copied().all(has_fixed_options)
+    }
+}
+
+fn find_prop<'a>(props: &'a [Prop], name: &str) -> Option<&'a Prop> {
+    props.iter().find(|prop| prop.name == name)
+}
+
+/// Returns true if each of the `labels` names one of an object's `props`, which allows it.
+fn fits_labels(props: &[Prop], labels: &serde_json::Map<String, Value>) -> bool {
+    labels
+        .iter()
+        .all(|(name, label)| find_prop(props, name).is_some_and(|prop| allows_label(prop, label)))
+}
+
+/// Returns true unless the property has fixed options and the label is some other string.
+fn allows_label(prop: &Prop, label: &Value) -> bool {
+    match (prop.node.options(), label.as_str()) {
+        (Some(options), Some(label)) => options.contains(&label),
+        _ => true,
     }
 }
 
