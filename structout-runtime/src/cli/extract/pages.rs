@@ -61,18 +61,13 @@ impl<'a> Pages<'a> {
             return Ok(());
         }
 
-        let name = self
-            .folder
-            .as_deref()
-            .and_then(Path::file_name)
-            .unwrap_or_default()
-            .as_encoded_bytes();
-        let folder =
-            percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC).to_string();
-        // An id is JSON, and one that is a string is shown without its quotes.
-        let display_id = |input: &Input| {
-            serde_json::from_str(input.id.get()).unwrap_or_else(|_| input.id.to_string())
-        };
+        let index = self.render_index(inputs, have_values)?;
+        write_page(self.path, &index)
+    }
+
+    /// Returns the HTML of the index, which links to the page of each input that has a value.
+    fn render_index(&self, inputs: &[Input], have_values: &[bool]) -> Result<String, String> {
+        let folder = self.folder_url();
         let inputs: Vec<(String, bool)> = inputs
             .iter()
             .map(display_id)
@@ -84,6 +79,22 @@ impl<'a> Pages<'a> {
             INDEX_TEMPLATE,
             context! { folder, inputs },
         );
-        write_page(self.path, &page.map_err(|error| in_file(self.path, error))?)
+        page.map_err(|error| in_file(self.path, error))
     }
+
+    /// Returns the folder's URL relative to the index, which is empty if there is no folder.
+    fn folder_url(&self) -> String {
+        let name = self
+            .folder
+            .as_deref()
+            .and_then(Path::file_name)
+            .unwrap_or_default()
+            .as_encoded_bytes();
+        percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC).to_string()
+    }
+}
+
+/// Returns an input's id, which is JSON, without the quotes if it is a string.
+fn display_id(input: &Input) -> String {
+    serde_json::from_str(input.id.get()).unwrap_or_else(|_| input.id.to_string())
 }
