@@ -65,50 +65,28 @@ impl RouterCache {
     ) -> Result<LoadedRelease, BundleError> {
         let arrived = Instant::now();
         let mut entries = self.0.lock().await;
-        if let Some((as_of, known)) = entries.by_structure.get(structure)
-            && arrived.saturating_duration_since(*as_of) <= timing.pointer_lifetime
-        {
+        if let Some(known) = entries.fresh(structure, arrived, timing.pointer_lifetime) {
             return known.clone();
         }
 
         // A release's age counts from before the query, so that a slow query cannot extend its
         // lifetime.
         let asked = Instant::now();
-        let read = async { entries.read(registry.get().await?, node, structure).await };
-        let read = tokio::time::timeout(timing.registry_timeout, read)
-            .await
-            .unwrap_or_else(|_| Err(BundleError::Unavailable("it did not answer in time".into())));
+        let read = entries
+            .read_with_timeout(registry, node, structure, timing.registry_timeout)
+            .await;
 
         let snapshot = snapshot_folder.map(|folder| Snapshot::new(folder, node, structure));
         let last = entries.last_stable(structure);
-        // A new stable bundle replaces the snapshot on disk, and a release that is gone deletes it.
-        // Any other error falls back to the last stable bundle, or else to the snapshot.
+        if let Some(snapshot) = &snapshot {
+            update_snapshot(snapshot, &read, last);
+        }
+
         let (as_of, resolved) = match read {
-            Ok(resolved) => {
-                let has_changed = last.is_none_or(|last| last.hash() != resolved.stable.hash());
-                if has_changed && let Some(snapshot) = snapshot {
-                    snapshot.save(&resolved.stable);
-                }
-                (asked, Ok(resolved))
-            }
-            Err(error @ BundleError::NotFound(_)) => {
-                if let Some(snapshot) = snapshot {
-                    snapshot.discard();
-                }
-                (asked, Err(error))
-            }
+            Ok(_) | Err(BundleError::NotFound(_)) => (asked, read),
             Err(error) => {
                 tracing::warn!(%node, %error, "could not refresh a release");
-                // A rollback of a bad canary could not reach this process while the registry is
-                // down, so every run gets the stable bundle.
-                let stable = last.cloned().or_else(|| snapshot?.read());
-                let last_good = stable
-                    .map(|stable| LoadedRelease {
-                        stable,
-                        trial: None,
-                        degraded: true,
-                    })
-                    .ok_or(error);
+                let last_good = last_known_good(last, snapshot.as_ref()).ok_or(error);
                 // The entry is dated after the failure, so that the runs which queued behind it do
                 // not each try again.
                 (Instant::now(), last_good)
@@ -122,11 +100,65 @@ impl RouterCache {
     }
 }
 
+/// Replaces the snapshot on disk if the stable bundle that was `read` is not the `last` one, and
+/// deletes it if the release is gone.
+fn update_snapshot(
+    snapshot: &Snapshot,
+    read: &Result<LoadedRelease, BundleError>,
+    last: Option<&Bundle>,
+) {
+    match read {
+        Ok(release) if last.is_none_or(|last| last.hash() != release.stable.hash()) => {
+            snapshot.save(&release.stable);
+        }
+        Err(BundleError::NotFound(_)) => snapshot.discard(),
+        _ => {}
+    }
+}
+
+/// Returns a degraded release of the `last` stable bundle, or else of the snapshot's.
+fn last_known_good(last: Option<&Bundle>, snapshot: Option<&Snapshot>) -> Option<LoadedRelease> {
+    let stable = last.cloned().or_else(|| snapshot?.read())?;
+
+    // A rollback of a bad canary could not reach this process while the registry is down, so every
+    // run gets the stable bundle.
+    Some(LoadedRelease {
+        stable,
+        trial: None,
+        degraded: true,
+    })
+}
+
 impl Entries {
+    /// Returns the result of the last refresh for a structure, unless it had expired by `now`.
+    fn fresh(
+        &self,
+        structure: &str,
+        now: Instant,
+        lifetime: Duration,
+    ) -> Option<&Result<LoadedRelease, BundleError>> {
+        let (as_of, known) = self.by_structure.get(structure)?;
+        (now.saturating_duration_since(*as_of) <= lifetime).then_some(known)
+    }
+
     /// Returns the stable bundle of the last refresh for a structure, however old that is.
     fn last_stable(&self, structure: &str) -> Option<&Bundle> {
         let (_, last) = self.by_structure.get(structure)?;
         Some(&last.as_ref().ok()?.stable)
+    }
+
+    /// Opens the registry if need be and reads a release, both within `timeout`.
+    async fn read_with_timeout(
+        &mut self,
+        registry: &LazyRegistry,
+        node: &Node,
+        structure: &str,
+        timeout: Duration,
+    ) -> Result<LoadedRelease, BundleError> {
+        let read = async { self.read(registry.get().await?, node, structure).await };
+        tokio::time::timeout(timeout, read)
+            .await
+            .unwrap_or_else(|_| Err(BundleError::Unavailable("it did not answer in time".into())))
     }
 
     /// Reads a release and its bundles. A candidate that cannot be loaded is left out.
