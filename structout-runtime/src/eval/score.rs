@@ -223,42 +223,28 @@ impl Scoring {
     ) -> FieldResult {
         let field = fields.get(path);
         let nullable = field.as_ref().is_some_and(|field| field.nullable);
-        let actual = match answer.map(|answer| answer.pointer(&json_pointer(path))) {
-            Some(Some(actual)) => actual.clone(),
-            // `skip_serializing_if` may leave an empty collection out of the JSON, so a missing
-            // field counts as empty.
-            Some(None) if is_empty_collection(label) && !nullable => label.clone(),
-            _ => Value::Null,
-        };
+        let actual = actual_value(answer, path, label, nullable);
 
         let by_plain_path = self.comparers_by_plain_path(fields);
-        let mut comparers = Comparers::new(&by_plain_path);
-        for name in steps(path) {
-            comparers = comparers.enter(Key::Name(name));
-        }
-
-        // In their canonical form, equal values are written alike.
-        let parser = Output::<T>::of(fields.contract.clone()).parser();
-        let [canonical_label, canonical_actual] = [label, &actual].map(|plain| {
-            let canonical = parser.parse_field_in_style(Style::Canonical, path, plain);
-            canonical.unwrap_or_else(|_| plain.clone())
-        });
+        let comparers = comparers_at(&by_plain_path, path);
+        let values = FieldValues::new::<T>(fields, path, label, &actual);
 
         let right = answer.is_some_and(|answer| match self.judges.get(path) {
             Some(judge) => judge(label, &actual),
-            None => {
-                comparers.matches(label, &actual)
-                    || comparers.matches(&canonical_label, &canonical_actual)
-                    || round_trip_label::<T>(answer, path, label)
-                        .is_some_and(|label| comparers.matches(&label, &actual))
-            }
+            None => values.match_in_any_form::<T>(&comparers, answer),
         });
         let may_be_partly_right = !right && (label.is_array() || label.is_object());
+        let partial_credit = may_be_partly_right.then(|| {
+            partial_credit(
+                &comparers,
+                &values.canonical_label,
+                &values.canonical_actual,
+            )
+        });
 
         FieldResult {
             confidence: None,
-            partial_credit: may_be_partly_right
-                .then(|| partial_credit(&comparers, &canonical_label, &canonical_actual)),
+            partial_credit,
             name: if path.is_empty() { ROOT_NAME } else { path }.to_owned(),
             expected: label.clone(),
             actual,
@@ -279,6 +265,72 @@ impl Scoring {
         }
         comparers
     }
+}
+
+/// A field's label and its value in the answer, each in the plain and the canonical form.
+struct FieldValues<'a> {
+    path: &'a str,
+    label: &'a Value,
+    actual: &'a Value,
+    canonical_label: Value,
+    canonical_actual: Value,
+}
+
+impl<'a> FieldValues<'a> {
+    fn new<T: LlmOutput + Serialize>(
+        fields: &Fields,
+        path: &'a str,
+        label: &'a Value,
+        actual: &'a Value,
+    ) -> Self {
+        // In their canonical form, equal values are written alike.
+        let parser = Output::<T>::of(fields.contract.clone()).parser();
+        let [canonical_label, canonical_actual] = [label, actual].map(|plain| {
+            let canonical = parser.parse_field_in_style(Style::Canonical, path, plain);
+            canonical.unwrap_or_else(|_| plain.clone())
+        });
+
+        Self {
+            path,
+            label,
+            actual,
+            canonical_label,
+            canonical_actual,
+        }
+    }
+
+    /// Returns true if the label matches the value as they are, in their canonical form, or once
+    /// the label has gone through `T` as a part of the whole `answer`.
+    fn match_in_any_form<T: LlmOutput + Serialize>(
+        &self,
+        comparers: &Comparers<'_>,
+        answer: &Value,
+    ) -> bool {
+        comparers.matches(self.label, self.actual)
+            || comparers.matches(&self.canonical_label, &self.canonical_actual)
+            || round_trip_label::<T>(answer, self.path, self.label)
+                .is_some_and(|label| comparers.matches(&label, self.actual))
+    }
+}
+
+/// Returns the answer's value at `path`, to compare with `label`, or null if there is none.
+fn actual_value(answer: Option<&Value>, path: &str, label: &Value, nullable: bool) -> Value {
+    match answer.map(|answer| answer.pointer(&json_pointer(path))) {
+        Some(Some(actual)) => actual.clone(),
+        // `skip_serializing_if` may leave an empty collection out of the JSON, so a missing field
+        // counts as empty.
+        Some(None) if is_empty_collection(label) && !nullable => label.clone(),
+        _ => Value::Null,
+    }
+}
+
+/// Returns the comparers of the field at a label's path.
+fn comparers_at<'a>(by_plain_path: &'a [(Vec<Key<'a>>, Comparer)], path: &str) -> Comparers<'a> {
+    let mut comparers = Comparers::new(by_plain_path);
+    for name in steps(path) {
+        comparers = comparers.enter(Key::Name(name));
+    }
+    comparers
 }
 
 fn is_empty_collection(value: &Value) -> bool {
