@@ -107,44 +107,17 @@ impl Registry {
         let used = bundle_used_by(run)?;
         let baseline = baseline.map(bundle_used_by).transpose()?;
         let published = self.get(&used.id, &used.version).await?;
-        if let Some(why) = mismatch(run, used, &published) {
-            return Err(BundleError::Refused(format!(
-                "the run is no evidence for {}@{}: {why}",
-                used.id, used.version
-            )));
-        }
+        check_evidence(run, used, &published)?;
         let verdict = gate.check(run);
 
         let mut tx = self.begin().await?;
         let bundle = find(&mut tx, &used.id, &used.version).await?;
-        let sql = "UPDATE structout_bundles SET gate_passed = $1 WHERE hash = $2";
-        tx.execute(sql, params![i64::from(verdict.passed()), &bundle.hash])
-            .await?;
-        let sql = "INSERT INTO structout_bundle_gates (hash, thresholds) VALUES ($1, $2)
-            ON CONFLICT (hash) DO UPDATE SET thresholds = excluded.thresholds";
-        tx.execute(sql, params![&bundle.hash, gate.to_string()])
-            .await?;
-
-        let thresholds: Vec<&str> = verdict
-            .checks
-            .iter()
-            .map(|check| check.threshold.as_str())
-            .collect();
-        let outcome = if verdict.passed() { "passed" } else { "failed" };
-        let mut detail = format!(
-            "{outcome} {thresholds:?} on the cases {}",
-            run.cases_fingerprint
-        );
+        store_verdict(&mut tx, &bundle, gate, verdict.passed()).await?;
         if let Some(baseline) = baseline {
-            let name = format!("{}@{}", baseline.id, baseline.version);
-            if !set_hold(&mut tx, &format!("baseline:{}", bundle.id), &baseline.hash).await? {
-                return Err(BundleError::NotFound(format!(
-                    "the baseline's {name} is not in the registry"
-                )));
-            }
-            detail.push_str(&format!(", with {name} as baseline"));
+            hold_baseline(&mut tx, &bundle, baseline).await?;
         }
 
+        let detail = verdict_log_detail(&verdict, run, baseline);
         self.log_and_commit(tx, "gate", Some(&bundle), &detail)
             .await?;
         Ok(verdict)
@@ -178,6 +151,59 @@ async fn remove_demands(tx: &mut Tx, environment: &str) -> Result<(), StoreError
     tx.execute(sql, params![environment]).await.map(drop)
 }
 
+/// Stores whether a bundle passed a gate, and the gate's thresholds, in place of any earlier ones.
+async fn store_verdict(
+    tx: &mut Tx,
+    bundle: &Published,
+    gate: &Gate,
+    passed: bool,
+) -> Result<(), StoreError> {
+    let sql = "UPDATE structout_bundles SET gate_passed = $1 WHERE hash = $2";
+    tx.execute(sql, params![i64::from(passed), &bundle.hash])
+        .await?;
+
+    let sql = "INSERT INTO structout_bundle_gates (hash, thresholds) VALUES ($1, $2)
+            ON CONFLICT (hash) DO UPDATE SET thresholds = excluded.thresholds";
+    tx.execute(sql, params![&bundle.hash, gate.to_string()])
+        .await?;
+    Ok(())
+}
+
+/// Moves the hold `baseline:ID` of the gated `bundle` to `baseline`, which must be in the registry.
+async fn hold_baseline(
+    tx: &mut Tx,
+    bundle: &Published,
+    baseline: &PromptVersion,
+) -> Result<(), BundleError> {
+    let holder = format!("baseline:{}", bundle.id);
+    if !set_hold(tx, &holder, &baseline.hash).await? {
+        return Err(BundleError::NotFound(format!(
+            "the baseline's {}@{} is not in the registry",
+            baseline.id, baseline.version
+        )));
+    }
+    Ok(())
+}
+
+/// Describes a verdict for the audit log.
+fn verdict_log_detail(verdict: &Verdict, run: &Run, baseline: Option<&PromptVersion>) -> String {
+    let thresholds: Vec<&str> = verdict
+        .checks
+        .iter()
+        .map(|check| check.threshold.as_str())
+        .collect();
+    let outcome = if verdict.passed() { "passed" } else { "failed" };
+
+    let mut detail = format!(
+        "{outcome} {thresholds:?} on the cases {}",
+        run.cases_fingerprint
+    );
+    if let Some(baseline) = baseline {
+        detail += &format!(", with {}@{} as baseline", baseline.id, baseline.version);
+    }
+    detail
+}
+
 /// Returns the one bundle that an evaluation run used.
 fn bundle_used_by(run: &Run) -> Result<&PromptVersion, BundleError> {
     run.prompt_version().ok_or_else(|| {
@@ -186,6 +212,17 @@ fn bundle_used_by(run: &Run) -> Result<&PromptVersion, BundleError> {
             run.name
         ))
     })
+}
+
+/// Refuses a run that is no evidence for the published bundle.
+fn check_evidence(run: &Run, used: &PromptVersion, published: &Bundle) -> Result<(), BundleError> {
+    match mismatch(run, used, published) {
+        Some(why) => Err(BundleError::Refused(format!(
+            "the run is no evidence for {}@{}: {why}",
+            used.id, used.version
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Returns the reason that a run is no evidence for the published bundle, if there is one.
