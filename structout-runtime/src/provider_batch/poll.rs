@@ -16,20 +16,31 @@ use crate::provider::{BatchResult, BatchService, Ending, RemoteBatch};
 /// missing answers may be given up.
 const MAX_SHORT_FETCHES: u64 = 3;
 
+/// What was true of the whole batch when a poll began.
+#[derive(Clone, Copy)]
+struct PollContext {
+    is_cancelled: bool,
+    /// True if the part that is being polled was the only open one.
+    is_only_part: bool,
+}
+
 impl ProviderBatch {
     /// Polls every open part and returns the first failure, which does not delay the other parts.
     pub(super) async fn poll(&self) -> Result<(), Failure> {
         let is_cancelled = self.ledger.state().await?.is_cancelled;
 
         let parts = self.ledger.open_parts().await?;
-        let is_only_part = parts.len() == 1;
+        let context = PollContext {
+            is_cancelled,
+            is_only_part: parts.len() == 1,
+        };
 
         let mut result = Ok(());
         for part in parts {
             if part.is_file {
                 result = result.and(self.poll_file(&part, is_cancelled).await);
             } else if !self.is_offline {
-                result = result.and(self.poll_remote(&part, is_cancelled, is_only_part).await);
+                result = result.and(self.poll_remote(&part, context).await);
             }
         }
 
@@ -58,23 +69,15 @@ impl ProviderBatch {
     }
 
     /// Polls a part that was sent to the provider, and handles one that the provider does not have.
-    async fn poll_remote(
-        &self,
-        part: &OpenPart,
-        is_cancelled: bool,
-        is_only_part: bool,
-    ) -> Result<(), Failure> {
+    async fn poll_remote(&self, part: &OpenPart, context: PollContext) -> Result<(), Failure> {
         let model = self.model(&part.model)?;
         let service = service(&*model)?;
         let Some(id) = self.remote_id(service, part).await? else {
             return Ok(());
         };
 
-        match self
-            .update_from_remote(service, part, &id, is_cancelled, is_only_part)
-            .await
-        {
-            Err(failure) if is_gone(&failure) && is_cancelled => {
+        match self.update_from_remote(service, part, &id, context).await {
+            Err(failure) if is_gone(&failure) && context.is_cancelled => {
                 self.close(part, &BatchResult::cancelled()).await
             }
             // To another account's key the batch would seem gone too, and sending it again would
@@ -96,17 +99,27 @@ impl ProviderBatch {
         service: BatchService<'_>,
         part: &OpenPart,
         id: &str,
-        is_cancelled: bool,
-        is_only_part: bool,
+        context: PollContext,
     ) -> Result<(), Failure> {
         let remote = service.get(id).await?;
         self.ledger.record_remote(part.number, &remote).await?;
-        let Some(ending) = &remote.ending else {
-            if is_cancelled && !remote.is_ending() {
-                cancel_remote(service, id).await?;
-            }
-            return Ok(());
-        };
+
+        match &remote.ending {
+            Some(ending) => self.on_ended(service, part, &remote, ending, context).await,
+            None if context.is_cancelled && !remote.is_ending() => cancel_remote(service, id).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Requeues or closes a part, according to how its batch at the provider has ended.
+    async fn on_ended(
+        &self,
+        service: BatchService<'_>,
+        part: &OpenPart,
+        remote: &RemoteBatch,
+        ending: &Ending,
+        context: PollContext,
+    ) -> Result<(), Failure> {
         self.ledger
             .add_artifacts(part.number, &remote.artifacts)
             .await?;
@@ -114,7 +127,9 @@ impl ProviderBatch {
         // `unanswered` is the result for each request that the provider gives none for.
         let unanswered = match ending {
             Ending::NoRoom(failure) => {
-                return self.on_queue_full(part, failure, is_only_part).await;
+                return self
+                    .on_queue_full(part, failure, context.is_only_part)
+                    .await;
             }
             Ending::Failed(failure) if affects_all_requests(failure) && remote.succeeded == 0 => {
                 self.ledger.requeue(part.number).await?;
@@ -132,17 +147,31 @@ impl ProviderBatch {
             return self.close(part, &unanswered).await;
         }
 
-        let summary = self.fetch(service, &remote).await?;
+        self.fetch_and_close(service, part, remote, &unanswered, context)
+            .await
+    }
+
+    /// Fetches a part's results and closes it, unless answers are missing or the credit ran out.
+    async fn fetch_and_close(
+        &self,
+        service: BatchService<'_>,
+        part: &OpenPart,
+        remote: &RemoteBatch,
+        unanswered: &BatchResult,
+        context: PollContext,
+    ) -> Result<(), Failure> {
+        let summary = self.fetch(service, remote).await?;
+
         if summary.answers < remote.succeeded {
             return self
-                .on_short_fetch(part, &remote, summary.answers, is_cancelled)
+                .on_short_fetch(part, remote, summary.answers, context.is_cancelled)
                 .await;
         }
         if let Some(failure) = summary.out_of_credit {
             self.ledger.requeue(part.number).await?;
             return Err(failure);
         }
-        self.close(part, &unanswered).await
+        self.close(part, unanswered).await
     }
 
     /// Requeues a part that the provider had no capacity for. Fails if it was the only open part
