@@ -1,6 +1,7 @@
 //! Reading a file of results, downloaded or given by the user, into the ledger, which is the
 //! database in the batch's folder.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use structout_core::output::contract;
@@ -13,7 +14,7 @@ use super::lock::FolderLock;
 use super::remote::service;
 use crate::Error;
 use crate::file::file_failure;
-use crate::model::{ErrorKind, Failure, Model, Usage};
+use crate::model::{ErrorKind, Failure, Model, Request, Usage};
 use crate::provider::{Api, BatchResult, result_line};
 use crate::run::Task;
 use crate::schema::Dialect;
@@ -80,6 +81,36 @@ pub(super) struct ImportSummary {
     /// A quota error among the results. It is not the fault of the requests that got it, so they
     /// are left to be sent again.
     pub(super) out_of_credit: Option<Failure>,
+}
+
+/// What one or more results add to the batch's totals.
+struct Charge {
+    /// The amount that was billed, if it is known.
+    cost: Option<f64>,
+    /// The estimated cost of the requests whose results have usage.
+    estimate: f64,
+}
+
+impl Charge {
+    const ZERO: Self = Self {
+        cost: Some(0.0),
+        estimate: 0.0,
+    };
+    const UNKNOWN: Self = Self {
+        cost: None,
+        estimate: 0.0,
+    };
+
+    fn add(&mut self, other: Self) {
+        self.cost = self.cost.zip(other.cost).map(|(sum, one)| sum + one);
+        self.estimate += other.estimate;
+    }
+}
+
+/// Returns a request to read results with. A blank one will do, since only the reply's usage and
+/// whether it is a failure are wanted here.
+fn blank_request() -> Request {
+    Task::new(contract::<bool>().clone()).blank_request(Dialect::OpenAi)
 }
 
 impl ProviderBatch {
@@ -161,19 +192,11 @@ impl ProviderBatch {
         results: Vec<(String, BatchResult)>,
         summary: &mut ImportSummary,
     ) -> Result<(), Failure> {
-        let numbers: Vec<_> = results
-            .iter()
-            .filter_map(|(custom_id, _)| self.ledger.run_number(custom_id))
-            .collect();
-        let mut outstanding = self.ledger.outstanding(&numbers).await?;
-
-        // Reading a result needs a request. A blank one will do, since only the reply's usage and
-        // whether it is a failure are wanted here.
-        let any_request = Task::new(contract::<bool>().clone()).blank_request(Dialect::OpenAi);
+        let mut outstanding = self.outstanding_among(&results).await?;
+        let any_request = blank_request();
 
         let mut new_results = Vec::new();
-        let mut cost = Some(0.0);
-        let mut estimate = 0.0;
+        let mut total = Charge::ZERO;
         for (custom_id, delivery) in results {
             let Some(request) = outstanding.remove(&custom_id) else {
                 continue;
@@ -181,25 +204,14 @@ impl ProviderBatch {
             let model = self.model(&request.model)?;
             let (usage, delivery) = match service(&*model)?.read(&any_request, &delivery) {
                 Ok(reply) => (reply.usage, delivery),
-                Err(failure)
-                    if failure.kind == ErrorKind::Quota
-                        && !delivery.is_success()
-                        && !self.is_offline =>
-                {
+                Err(failure) if self.is_out_of_credit(&failure, &delivery) => {
                     summary.out_of_credit = Some(failure);
                     continue;
                 }
                 Err(failure) => (failure.usage, BatchResult::Failed(failure)),
             };
 
-            if usage.total() > 0 {
-                let reply_cost = self.reply_cost(&*model, &request, &usage)?;
-                cost = cost.zip(reply_cost).map(|(sum, one)| sum + one);
-                estimate += request.estimate;
-            } else if delivery.is_success() {
-                // An answer with no usage was billed, but nothing says for how much.
-                cost = None;
-            }
+            total.add(self.charge_for(&*model, &request, &usage, &delivery)?);
 
             let delivery = serde_json::to_string(&delivery).unwrap_or_default();
             new_results.push(NewResult {
@@ -209,7 +221,47 @@ impl ProviderBatch {
         }
 
         summary.new += new_results.len() as u64;
-        self.ledger.deliver(&new_results, cost, estimate).await
+        self.ledger
+            .deliver(&new_results, total.cost, total.estimate)
+            .await
+    }
+
+    /// Returns the requests of these `results` that are still awaited, by custom id.
+    async fn outstanding_among(
+        &self,
+        results: &[(String, BatchResult)],
+    ) -> Result<HashMap<String, Outstanding>, Failure> {
+        let numbers: Vec<_> = results
+            .iter()
+            .filter_map(|(custom_id, _)| self.ledger.run_number(custom_id))
+            .collect();
+        self.ledger.outstanding(&numbers).await
+    }
+
+    /// Returns true if the provider turned down a request of an online batch for lack of quota.
+    fn is_out_of_credit(&self, failure: &Failure, delivery: &BatchResult) -> bool {
+        failure.kind == ErrorKind::Quota && !delivery.is_success() && !self.is_offline
+    }
+
+    /// Returns what one result adds to the batch's totals.
+    fn charge_for(
+        &self,
+        model: &dyn Model,
+        request: &Outstanding,
+        usage: &Usage,
+        delivery: &BatchResult,
+    ) -> Result<Charge, Failure> {
+        if usage.total() > 0 {
+            Ok(Charge {
+                cost: self.reply_cost(model, request, usage)?,
+                estimate: request.estimate,
+            })
+        } else if delivery.is_success() {
+            // An answer with no usage was billed, but nothing says for how much.
+            Ok(Charge::UNKNOWN)
+        } else {
+            Ok(Charge::ZERO)
+        }
     }
 
     /// Returns the cost of a reply, if it is known. Fails if the model had a price when the
