@@ -53,6 +53,17 @@ fn starts_later_key(text: &[u8], own: &Member, members: &[Member]) -> bool {
             .any(|(name, member)| is_later(member) && starts_key(name))
 }
 
+/// Returns the examples' labels for each field of a container, in the order of its parts.
+fn neighbours_by_field<'a>(tree: &Tree, neighbours: &Neighbours<'a>) -> Vec<Neighbours<'a>> {
+    // Examples vote only on an object's fields. In a list, a map or a variant, an example's part
+    // may stand for another thing than the answer's part in the same place.
+    let fields = if tree.is_variant { &[] } else { tree.members() };
+    fields
+        .iter()
+        .map(|(name, _)| neighbours.of_field(name))
+        .collect()
+}
+
 /// Where in the JSON a token starts. That decides which differences between two tokens matter.
 #[derive(Clone, Copy, PartialEq)]
 enum TokenContext {
@@ -149,11 +160,7 @@ impl<'a> TokenizedReply<'a> {
 
     /// Sets the confidence of an object, a list or a map, and of all its parts.
     fn score_container(&self, tree: &mut Tree, ceiling: f64, neighbours: &Neighbours<'_>) {
-        let start = self.span(tree).start;
-        let opening = match self.delimiter_before(start) {
-            Some(delimiter) => self.range_probability(delimiter..start + 1, None),
-            None => 1.0,
-        };
+        let opening = self.opening_probability(tree);
         let structure = self.structure_probability(tree);
 
         // `presence` is the confidence that the value is this container, and not null, for example.
@@ -169,13 +176,29 @@ impl<'a> TokenizedReply<'a> {
             presence.min(structure)
         });
 
-        // Examples vote only on an object's fields. In a list, a map or a variant, an example's
-        // part may stand for another thing than the answer's part in the same place.
-        let fields = if tree.is_variant { &[] } else { tree.members() };
-        let by_field: Vec<_> = fields
-            .iter()
-            .map(|(name, _)| neighbours.of_field(name))
-            .collect();
+        self.score_parts(tree, presence, structure, neighbours);
+    }
+
+    /// Returns the probability of a container's opening bracket, counted from the delimiter before
+    /// it, or 1 if there is no delimiter.
+    fn opening_probability(&self, tree: &Tree) -> f64 {
+        let start = self.span(tree).start;
+        match self.delimiter_before(start) {
+            Some(delimiter) => self.range_probability(delimiter..start + 1, None),
+            None => 1.0,
+        }
+    }
+
+    /// Sets the confidence of a container's parts, given the confidence in the container's
+    /// `presence` and the probability of its `structure`.
+    fn score_parts(
+        &self,
+        tree: &mut Tree,
+        presence: f64,
+        structure: f64,
+        neighbours: &Neighbours<'_>,
+    ) {
+        let by_field = neighbours_by_field(tree, neighbours);
         let no_neighbours = Neighbours::default();
         let inclusions = self.inclusion_probabilities(tree);
 
