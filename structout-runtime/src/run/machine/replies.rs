@@ -65,7 +65,7 @@ impl Machine {
         let cost = match outcome {
             _ if usage.total() > 0 => rates.and_then(|rates| rates.cost(&usage)),
             // Any failure that reports no usage counts as free. For a lost reply, which may have
-            // been billed, `on_failure` adds an estimate.
+            // been billed, `record_failure` adds an estimate.
             AttemptOutcome::Failed(_) => rates.map(|_| 0.0),
             _ => None,
         };
@@ -96,46 +96,64 @@ impl Machine {
     }
 
     /// Records a failed request, and then retries it, falls back or ends the run.
-    pub(super) fn on_failure(&mut self, mut failure: Failure, stats: RequestStats) -> Phase {
-        let RequestStats {
-            latency,
-            time_left,
-            lost_reply_cost,
-        } = stats;
-        let attempt =
-            self.record_attempt(AttemptOutcome::Failed(failure.kind), failure.usage, latency);
-        attempt.error = Some(failure.to_string());
-        attempt.request_id = failure.request_id.clone();
-        // A reply that timed out or broke off may have been billed, so spending caps count its
-        // forecast cost.
-        attempt.estimated_cost = lost_reply_cost.map(|cost| cost.max(attempt.cost.unwrap_or(0.0)));
+    pub(super) fn on_failure(&mut self, failure: Failure, stats: RequestStats) -> Phase {
+        self.record_failure(&failure, stats);
 
-        if time_left.is_zero() {
+        if stats.time_left.is_zero() {
             return Phase::Failed(failure);
         }
 
         // The provider may have rejected only the request for logprobs (`probabilities`), so the
         // request is sent again without that.
         if failure.kind == ErrorKind::BadRequest && self.request.probabilities {
-            self.plans[self.model_index].probabilities = false;
-            self.note(&format!(
-                "{} turned down a request for probabilities",
-                self.profile().id()
-            ));
-            return self.next_request();
+            return self.resend_without_logprobs();
         }
 
+        if self.should_retry(&failure, stats) {
+            self.retry_after_delay(failure, stats.time_left)
+        } else {
+            self.fall_back_or_fail(failure)
+        }
+    }
+
+    /// Adds the attempt of a failed request to the report.
+    fn record_failure(&mut self, failure: &Failure, stats: RequestStats) {
+        let outcome = AttemptOutcome::Failed(failure.kind);
+        let attempt = self.record_attempt(outcome, failure.usage, stats.latency);
+        attempt.error = Some(failure.to_string());
+        attempt.request_id = failure.request_id.clone();
+
+        // A reply that timed out or broke off may have been billed, so spending caps count its
+        // forecast cost.
+        attempt.estimated_cost = stats
+            .lost_reply_cost
+            .map(|cost| cost.max(attempt.cost.unwrap_or(0.0)));
+    }
+
+    /// Stops asking the current model for logprobs, and sends the request again.
+    fn resend_without_logprobs(&mut self) -> Phase {
+        self.plans[self.model_index].probabilities = false;
+        self.note(&format!(
+            "{} turned down a request for probabilities",
+            self.profile().id()
+        ));
+        self.next_request()
+    }
+
+    /// Returns true if the same model should get another try after this failure.
+    fn should_retry(&self, failure: &Failure, stats: RequestStats) -> bool {
         // Another try as slow as this one would leave the next model no time.
         let should_fall_back_now = self.has_fallback()
             && failure.kind == ErrorKind::Timeout
-            && latency.saturating_mul(2) >= time_left;
-        if should_fall_back_now
-            || !failure.retryable
-            || self.progress.retries >= self.task.limits.retries
-        {
-            return self.fall_back_or_fail(failure);
-        }
+            && stats.latency.saturating_mul(2) >= stats.time_left;
 
+        !should_fall_back_now
+            && failure.retryable
+            && self.progress.retries < self.task.limits.retries
+    }
+
+    /// Waits and retries the request, or falls back or fails if the wait would pass the deadline.
+    fn retry_after_delay(&mut self, mut failure: Failure, time_left: Duration) -> Phase {
         let delay = self
             .task
             .limits
