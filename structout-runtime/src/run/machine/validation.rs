@@ -32,29 +32,66 @@ impl Machine {
         mut violations: Vec<Violation>,
         repairs: Vec<Repair>,
     ) -> Phase {
-        let is_prose = self.last_calls().is_empty() && has_kind(&violations, ViolationKind::Syntax);
-        // Prose while tools are on offer is not an error. It shows that the model has finished with
-        // them, and can be held to the answer's format.
-        let mut is_done_with_tools =
-            is_prose && !self.progress.has_malformed_call && self.were_tools_offered();
-        if let Some(tool) = self.missing_required_tool()
-            && !self.is_answer_only_prose()
-        {
-            violations.push(prompt::call_first(tool));
+        let mut is_done_with_tools = self.is_done_with_tools(&violations);
+        if let Some(violation) = self.missing_tool_violation() {
+            violations.push(violation);
             is_done_with_tools = false;
         }
 
-        let mut outcome = outcome_of(&violations);
-        if outcome == AttemptOutcome::Valid && has_dropped_text(self) {
-            outcome = AttemptOutcome::Failed(ErrorKind::Truncated);
+        let outcome = self.validation_outcome(&violations);
+        self.complete_attempt(outcome, &violations, repairs);
+
+        self.follow_outcome(outcome, &violations, is_done_with_tools)
+    }
+
+    /// Returns true if the reply is prose while tools are on offer. That is not an error. It shows
+    /// that the model has finished with them, and can be held to the answer's format.
+    fn is_done_with_tools(&self, violations: &[Violation]) -> bool {
+        let is_prose = self.last_calls().is_empty() && has_kind(violations, ViolationKind::Syntax);
+        is_prose && !self.progress.has_malformed_call && self.were_tools_offered()
+    }
+
+    /// Returns a violation if the answer has to wait for a required tool that has not been called.
+    fn missing_tool_violation(&self) -> Option<Violation> {
+        let tool = self.missing_required_tool()?;
+        if self.is_answer_only_prose() {
+            return None;
         }
+        Some(prompt::call_first(tool))
+    }
+
+    /// Returns the answer's outcome, which is a truncation if it is valid but has dropped text.
+    fn validation_outcome(&self, violations: &[Violation]) -> AttemptOutcome {
+        match outcome_of(violations) {
+            AttemptOutcome::Valid if has_dropped_text(self) => {
+                AttemptOutcome::Failed(ErrorKind::Truncated)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Writes the validator's findings into the report's last attempt.
+    fn complete_attempt(
+        &mut self,
+        outcome: AttemptOutcome,
+        violations: &[Violation],
+        repairs: Vec<Repair>,
+    ) {
         if let Some(attempt) = self.report.attempts.last_mut() {
             attempt.outcome = outcome;
-            attempt.violations.clone_from(&violations);
+            violations.clone_into(&mut attempt.violations);
             attempt.repairs.extend(repairs);
         }
+    }
 
-        let summary = list_violations(&violations, "; ");
+    /// Returns the phase that follows an answer with this outcome.
+    fn follow_outcome(
+        &mut self,
+        outcome: AttemptOutcome,
+        violations: &[Violation],
+        is_done_with_tools: bool,
+    ) -> Phase {
+        let summary = list_violations(violations, "; ");
         match outcome {
             AttemptOutcome::Valid => self.on_valid(),
             AttemptOutcome::Failed(kind @ ErrorKind::Truncated) => {
@@ -67,8 +104,8 @@ impl Machine {
                 ErrorKind::NeedsReview,
                 format!("the answer needs a person's review: {summary}"),
             )),
-            _ if is_done_with_tools => self.ask_without_tools(&violations),
-            _ => self.on_invalid(&violations, &summary),
+            _ if is_done_with_tools => self.ask_without_tools(violations),
+            _ => self.on_invalid(violations, &summary),
         }
     }
 
