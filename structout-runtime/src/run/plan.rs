@@ -167,7 +167,37 @@ impl Plan {
         stage: &RequestPurpose<'_>,
     ) -> RequestParts {
         let answer = contract.tool(profile.dialect);
-        let (form, format) = match self.mode {
+        let (form, format) = self.answer_format(profile, answer);
+        let mut parts = RequestParts {
+            form,
+            format,
+            tools,
+            choice: ToolChoice::Auto,
+        };
+
+        if matches!(stage, RequestPurpose::AnswerOnly) && self.prefers_format_to_call(profile) {
+            parts.tools.clear();
+            parts.choice = ToolChoice::None;
+            return parts;
+        }
+
+        let by_call = self.answers_by_call(profile, &parts.tools);
+        if by_call {
+            parts.add_answer_tool(answer);
+        }
+
+        match stage {
+            RequestPurpose::RequiredTool(name) => parts.force(name, profile.forcing),
+            RequestPurpose::AnswerOnly if by_call => parts.force(answer.name(), profile.forcing),
+            RequestPurpose::AnswerOnly => parts.choice = ToolChoice::None,
+            RequestPurpose::ToolsOrAnswer => {}
+        }
+        parts
+    }
+
+    /// Returns the answer's form and the enforced format in this mode, if there are no other tools.
+    fn answer_format(&self, profile: &Profile, answer: &ToolDefinition) -> (AnswerForm, Format) {
+        match self.mode {
             Mode::Native if profile.shows_schema => (
                 AnswerForm::Schema,
                 Format::Schema(answer.parameters().clone()),
@@ -179,49 +209,39 @@ impl Plan {
             Mode::Json => (AnswerForm::Outline, Format::Json),
             Mode::Tool => (AnswerForm::Call, Format::Text),
             Mode::Prompt | _ => (AnswerForm::Outline, Format::Text),
-        };
+        }
+    }
 
-        // Where a format would suppress tool calls, the answer is a call too.
-        let blocks_calls =
-            self.mode == Mode::Json || (self.mode == Mode::Native && !profile.schema_with_tools);
-        let by_call = self.mode == Mode::Tool || (blocks_calls && !tools.is_empty());
+    /// Returns true if this mode's format would suppress tool calls.
+    fn format_blocks_calls(&self, profile: &Profile) -> bool {
+        self.mode == Mode::Json || (self.mode == Mode::Native && !profile.schema_with_tools)
+    }
 
-        let mut parts = RequestParts {
-            form,
-            format,
-            tools,
-            choice: ToolChoice::Auto,
-        };
+    /// Returns true if a request for the answer alone should drop its tools and keep its format.
+    fn prefers_format_to_call(&self, profile: &Profile) -> bool {
         // A format is a surer way to get the answer than a call that cannot be forced by name.
-        if matches!(stage, RequestPurpose::AnswerOnly)
-            && blocks_calls
-            && profile.forcing != Forcing::Named
-        {
-            parts.tools.clear();
-            parts.choice = ToolChoice::None;
-            return parts;
-        }
+        self.format_blocks_calls(profile) && profile.forcing != Forcing::Named
+    }
 
-        if by_call {
-            parts.form = AnswerForm::Call;
-            parts.format = Format::Text;
-            parts.tools.push(if answer.description().is_empty() {
-                answer.with_description("Gives the final answer.")
-            } else {
-                answer.clone()
-            });
-        }
-        match stage {
-            RequestPurpose::RequiredTool(name) => parts.force(name, profile.forcing),
-            RequestPurpose::AnswerOnly if by_call => parts.force(answer.name(), profile.forcing),
-            RequestPurpose::AnswerOnly => parts.choice = ToolChoice::None,
-            RequestPurpose::ToolsOrAnswer => {}
-        }
-        parts
+    /// Returns true if the answer is a tool call in a request that has these `tools`.
+    fn answers_by_call(&self, profile: &Profile, tools: &[ToolDefinition]) -> bool {
+        // Where a format would suppress tool calls, the answer is a call too.
+        self.mode == Mode::Tool || (self.format_blocks_calls(profile) && !tools.is_empty())
     }
 }
 
 impl RequestParts {
+    /// Asks for the answer as a call to the tool `answer`, in place of any format.
+    fn add_answer_tool(&mut self, answer: &ToolDefinition) {
+        self.form = AnswerForm::Call;
+        self.format = Format::Text;
+        self.tools.push(if answer.description().is_empty() {
+            answer.with_description("Gives the final answer.")
+        } else {
+            answer.clone()
+        });
+    }
+
     /// Makes the model call the named tool, as far as the provider can.
     fn force(&mut self, name: &str, forcing: Forcing) {
         match forcing {
