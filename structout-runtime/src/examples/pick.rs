@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use structout_core::contract::Contract;
-use structout_core::decode::Decoder;
+use structout_core::decode::{Aligned, Decoder};
 use structout_core::digest::sha256;
 use structout_core::path::{is_within, join_path};
 use structout_core::source::normalized_words;
@@ -154,16 +154,9 @@ impl ExamplePicker {
         };
         let mut aligned = decoder.align(&case.answer);
 
-        let mut unlabelled = Vec::new();
         if self.examples.pool.is_partial {
-            let root = contract.wrapper.unwrap_or_default();
-            omit_unlabelled(&mut aligned.tree, root, &mut unlabelled);
+            drop_unlabelled_fields(&mut aligned, contract);
         }
-        aligned.violations.retain(|violation| {
-            !unlabelled
-                .iter()
-                .any(|path| is_within(violation.path(), path))
-        });
 
         if aligned.violations.is_empty() {
             Ok(aligned.tree.to_reply(contract.wrapper))
@@ -171,6 +164,19 @@ impl ExamplePicker {
             Err(list_violations(&aligned.violations, "; "))
         }
     }
+}
+
+/// Removes an answer's fields that have no label, together with their violations.
+fn drop_unlabelled_fields(aligned: &mut Aligned, contract: &Contract) {
+    let root = contract.wrapper.unwrap_or_default();
+    let mut unlabelled = Vec::new();
+    omit_unlabelled(&mut aligned.tree, root, &mut unlabelled);
+
+    aligned.violations.retain(|violation| {
+        !unlabelled
+            .iter()
+            .any(|path| is_within(violation.path(), path))
+    });
 }
 
 /// Removes the fields that have no label from the tree, and adds their paths to `unlabelled`. A
