@@ -82,7 +82,10 @@ impl Mask {
             serde_json::Value::Number(number) => self.insert(Quoting::Double, number.to_string()),
             serde_json::Value::Array(items) => items.iter().for_each(|item| self.add_json(item)),
             serde_json::Value::Object(members) => {
-                members.values().for_each(|member| self.add_json(member))
+                for (key, member) in members {
+                    self.insert(Quoting::Text, key.clone());
+                    self.add_json(member);
+                }
             }
             serde_json::Value::Bool(_) | serde_json::Value::Null => {}
         }

@@ -161,6 +161,23 @@ async fn a_copy_in_another_field_is_in_no_report_or_audit_record() {
     }
 }
 
+#[tokio::test]
+async fn a_copy_of_a_key_in_sensitive_json_is_masked() {
+    #[llm_output]
+    struct Consents {
+        #[llm(sensitive)]
+        by_account: serde_json::Value,
+        note: String,
+    }
+
+    let reply = json!({"by_account": json!({IBAN: true}).to_string(), "note": IBAN});
+    let client = Scripted::texts([reply.to_string()]).client();
+
+    let outcome = client.extract::<Consents>(LETTER).run().await.unwrap();
+
+    assert_masked(&json!(outcome.report.attempts[0].raw).to_string());
+}
+
 #[test]
 fn an_exported_type_keeps_its_sensitive_fields() {
     let output = BundleFiles::of::<Payee>("1").bundle().output().unwrap();
