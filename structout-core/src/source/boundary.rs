@@ -76,18 +76,28 @@ fn mark_number(boundaries: &mut [Boundary], text: &str, run: DigitRun) {
     }
 
     // A quote may not start at a one-digit denominator, so `2 tablet` is not in `1/2 tablet`.
-    if run.range.len() == 1
-        && matches!(
-            text.as_bytes()[..run.range.start],
-            [.., b' ', b'1'..=b'9', b'/'] | [b'1'..=b'9', b'/']
-        )
-    {
+    if is_denominator(text, &run.range) {
         boundaries[run.range.start] = Boundary::No;
     }
 
     for offset in run.loose {
         boundaries[offset..=offset + 1].fill(between);
     }
+}
+
+/// Returns true if the digits at `range` end a fraction such as `1/2` or `11/16`. Two digits count
+/// only as a power of two, since `1/24` is more often a month and a year.
+fn is_denominator(text: &str, range: &Range<usize>) -> bool {
+    let Some(head) = text[..range.start].strip_suffix('/') else {
+        return false;
+    };
+    let before = head.trim_end_matches(|c: char| c.is_ascii_digit());
+    let numerator_digits = head.len() - before.len();
+
+    let denominator = &text[range.clone()];
+    let is_usual = denominator.len() == 1 || ["16", "32", "64"].contains(&denominator);
+    let is_in_date_or_name = before.ends_with(|c: char| c == '/' || c.is_alphabetic());
+    is_usual && (1..=denominator.len()).contains(&numerator_digits) && !is_in_date_or_name
 }
 
 /// Keeps a quote from splitting a word at a hyphen or an apostrophe, where one part alone would
