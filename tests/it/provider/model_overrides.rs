@@ -41,6 +41,7 @@ async fn only_a_model_that_is_known_to_accept_a_temperature_gets_one() {
         "azure:prod-gpt4o-pro-eu",
         "openai:ft:gpt-4.1-mini:shop:invoice-pro-v2",
         "openrouter:openai/gpt-oss-20b",
+        "openrouter:openai/GPT-OSS-20B",
         "vllm:any",
     ];
     let without_temperature = [

@@ -91,7 +91,7 @@ fn codec(api: Api) -> Codec {
             body: gemini::body,
             reader: || Box::<gemini::Parts>::default(),
         },
-        _ => unreachable!("`Connection::open` refuses a format that is not compiled in"),
+        _ => unreachable!("`ConnectionSettings::open` refuses a format that is not compiled in"),
     }
 }
 

@@ -88,6 +88,10 @@ pub(super) fn set_mistral_conversation_rules(spec: &mut Provider) {
     spec.quirks.refuses_user_after_tool = true;
 }
 
+fn is_gpt_oss(spec: &Provider) -> bool {
+    spec.profile.model.to_ascii_lowercase().contains("gpt-oss")
+}
+
 /// The override for OpenAI's open-weight models on any server.
 pub(super) const GPT_OSS: ModelOverride = (&["*gpt-oss*"], gpt::set_efforts);
 
@@ -104,7 +108,7 @@ pub(super) const BEHIND_GATEWAY: ModelOverride = (
         "openai/o*",
     ],
     |spec| {
-        if !spec.profile.model.contains("gpt-oss") {
+        if !is_gpt_oss(spec) {
             spec.quirks.default_temperature = None;
         }
     },
@@ -137,7 +141,7 @@ fn serve_under(spec: &mut Provider, api: Api, path: &str) {
 
 pub(super) const BEDROCK: [ModelOverride; 3] = [
     (&["*openai.*"], |spec| {
-        if !spec.profile.model.contains("gpt-oss") {
+        if !is_gpt_oss(spec) {
             serve_under(spec, Api::Responses, "openai");
         }
         gpt::set_efforts(spec);
