@@ -102,6 +102,13 @@ fn spreadsheet_export_variants_give_the_same_cases() {
 }
 
 #[test]
+fn a_question_mark_in_the_tools_column_is_no_label() {
+    let cases = Cases::<Order>::from_csv("input,paid,tools\nhi,true,?\n").unwrap();
+
+    assert_eq!(cases.iter().next().unwrap().tools, None);
+}
+
+#[test]
 fn an_unknown_column_is_skipped_with_a_note() {
     let cases =
         Cases::<Order>::from_csv("input,paid,order_id,catgory\nhi,true,?,billing\n").unwrap();

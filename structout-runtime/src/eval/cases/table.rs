@@ -334,7 +334,7 @@ impl<'a> Header<'a> {
                 Column::Input => case.input = text.to_owned(),
                 Column::Tags => case.tags = cell::parse_names(text).map_err(in_column)?,
                 Column::Refusal => case.refusal = cell::parse_flag(text).map_err(in_column)?,
-                Column::Tools if !text.is_empty() => {
+                Column::Tools if !matches!(text, "" | "?") => {
                     case.tools = Some(cell::parse_names(text).map_err(in_column)?)
                 }
                 Column::Label(path) => {
