@@ -32,7 +32,9 @@ pub(super) async fn open(location: &OsStr, create: bool) -> Result<Pool, StoreEr
         || text.contains("password=");
 
     match text.split_once("://") {
-        Some(("postgres" | "postgresql", _)) => open_postgres(text).await,
+        Some(("postgres" | "postgresql", _)) => open_postgres(text)
+            .await
+            .map_err(StoreError::without_password),
         Some(("sqlite", _)) | None if !is_for_postgres => open_sqlite(location, create).await,
         _ => Err(config_error(
             "a store's location is a `postgres://` URL, a `sqlite:` URL or a file's path",

@@ -71,6 +71,16 @@ impl StoreError {
         }
     }
 
+    /// Cuts the message off where it quotes the password of a mistyped location.
+    pub(super) fn without_password(mut self) -> Self {
+        const KEY: &str = "password=";
+        if let Some(start) = self.message.find(KEY) {
+            self.message
+                .replace_range(start + KEY.len().., "[redacted]");
+        }
+        self
+    }
+
     /// Prefixes the message with what was being done.
     pub(super) fn context(self, activity: &str) -> Self {
         Self {

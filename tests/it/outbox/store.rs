@@ -109,6 +109,7 @@ async fn a_mistyped_location_gives_an_error_with_no_source(database: &Database) 
     for location in mistyped {
         let error = Store::open(location).await.unwrap_err();
         assert!(error.source().is_none(), "{error}");
+        assert!(!format!("{error:?}").contains("password=secret"), "{error}");
     }
 }
 
