@@ -1,13 +1,15 @@
 //! Tests of items with a value that stands far from the rest: under a section's heading, or at the
 //! end of a long record.
 
+use std::ops::Range;
+
 use regex::{Captures, Regex};
 use serde_json::{Map, Value, json};
 use structout_runtime::model::{ErrorKind as FailureKind, Failure, Reply};
 use structout_runtime::testing::Scripted;
 use structout_runtime::{Chunks, ErrorKind, llm_output};
 
-use super::input;
+use super::{Row, input, lister, row_lister};
 
 const DEPARTMENTS: [&str; 3] = ["Sales", "Support", "Finance"];
 const ROWS: usize = 60;
@@ -22,7 +24,7 @@ struct Ticket {
 }
 
 /// Lists the tickets of a text. Each has the department that was named last before it.
-fn read_tickets(text: &str) -> Reply {
+fn tickets_in(text: &str) -> Vec<Value> {
     let mut tickets: Vec<Value> = Vec::new();
     let mut department = None;
     for line in text.lines() {
@@ -33,7 +35,11 @@ fn read_tickets(text: &str) -> Reply {
             department = Some(name);
         }
     }
-    Reply::text(json!({ "items": tickets }).to_string())
+    tickets
+}
+
+fn read_tickets(text: &str) -> Reply {
+    Reply::text(json!({ "items": tickets_in(text) }).to_string())
 }
 
 fn model() -> Scripted {
@@ -78,6 +84,83 @@ async fn rows_under_a_heading_with_no_label_are_held() {
         error.to_string().contains("may lack the `department`"),
         "{error}"
     );
+}
+
+/// Returns three sections of `rows` tickets, with `gap` lines of other text before each ticket.
+fn sparse_sections(label: &str, rows: usize, gap: usize) -> String {
+    let other = "Nothing was reported in this hour.\n".repeat(gap);
+    let mut text = String::new();
+    for (section, department) in DEPARTMENTS.iter().enumerate() {
+        text += &format!("{label}{department}\n");
+        for row in 0..rows {
+            text += &format!("{other}Ticket T-{section}{row:02} was closed.\n");
+        }
+    }
+    text
+}
+
+#[tokio::test]
+async fn rows_that_are_far_apart_get_the_heading_of_their_section() {
+    for label in ["Department: ", "## "] {
+        for (rows, gap) in [(1, 30), (2, 30), (4, 20), (6, 60), (1, 400), (3, 400)] {
+            for chars in [300, 1_000, 3_000] {
+                let text = sparse_sections(label, rows, gap);
+                let call = model().client().extract::<Vec<Ticket>>(text);
+
+                let tickets = call.chunked(Chunks::chars(chars)).await.unwrap();
+
+                let found = tickets.iter().map(|ticket| ticket.department.as_deref());
+                let expected = DEPARTMENTS.iter().flat_map(|name| vec![Some(*name); rows]);
+                let case = format!("{label:?}, {rows} rows, {gap} apart, in {chars}");
+                assert!(found.eq(expected), "{case}: {tickets:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn rows_that_are_far_apart_under_a_heading_with_no_label_are_held() {
+    let text = sparse_sections("", 8, 30);
+    let call = model().client().extract::<Vec<Ticket>>(text);
+
+    let error = call.chunked(Chunks::chars(1_000)).await.unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::NeedsReview);
+}
+
+#[tokio::test]
+async fn rows_that_are_left_out_for_want_of_their_heading_are_found() {
+    let model = Scripted::from_fn(|request| {
+        let mut tickets = tickets_in(input(request));
+        tickets.retain(|ticket| !ticket["department"].is_null());
+        Ok(Reply::text(json!({ "items": tickets }).to_string()))
+    });
+    let call = model.client().extract::<Vec<Ticket>>(sections("## "));
+
+    let tickets = call.chunked(Chunks::chars(300)).await.unwrap();
+
+    assert_eq!(tickets.len(), DEPARTMENTS.len() * ROWS);
+}
+
+#[tokio::test]
+async fn a_line_that_belongs_to_one_record_is_no_heading_for_the_next() {
+    let model = lister(
+        r"(?:Department: (\w+)\n)?Ticket (\S+)",
+        |found, _| json!({"id": &found[2], "department": found.get(1).map(|name| name.as_str())}),
+    );
+    let record = |number: usize| match number % 7 {
+        0 => format!("Department: Sales\nTicket T-{number:03} was closed.\n\n"),
+        _ => format!("Ticket T-{number:03} was closed.\n\n"),
+    };
+    let text: String = (0..200).map(record).collect();
+    let call = model.client().extract::<Vec<Ticket>>(text);
+
+    let tickets = call.chunked(Chunks::chars(500)).await.unwrap();
+
+    let found = tickets.iter().map(|ticket| ticket.department.is_some());
+    assert!(found.eq((0..200).map(|number| number % 7 == 0)));
+    let mut requests = model.requests().into_iter();
+    assert!(!requests.any(|request| input(&request).contains("headings of the section")));
 }
 
 #[tokio::test]
@@ -125,7 +208,7 @@ async fn a_flag_at_the_end_of_a_long_record_is_seen() {
         Ok(Reply::text(json!(reply).to_string()))
     });
     let notes = "The agent called the customer and took some notes.\n";
-    for (lines, chars) in [(40, 1_000), (70, 2_000), (70, 200)] {
+    for (lines, chars) in [(40, 1_000), (70, 2_000), (70, 200), (400, 1_000)] {
         let record = |id| format!("Ticket T-{id}\n{}Escalated.\n\n", notes.repeat(lines));
         let text: String = (100..104).map(record).collect();
         let call = model.client().extract::<Vec<Flagged>>(text);
@@ -135,4 +218,81 @@ async fn a_flag_at_the_end_of_a_long_record_is_seen() {
         let flags: Vec<_> = tickets.iter().map(|ticket| ticket.is_escalated).collect();
         assert_eq!(flags, [true; 4], "{lines} lines in {chars}");
     }
+}
+
+/// Returns twelve records, of which those that are `long` have 10,000 characters.
+fn records(long: &Range<u32>) -> String {
+    let record = |number| {
+        let lines = if long.contains(&number) { 320 } else { 1 };
+        let remarks = "Remark: there is nothing to add.\n".repeat(lines);
+        format!("Item: Tea{number}\n{remarks}Amount: {}\n", 100 + number)
+    };
+    format!("Our stock\n\n{}", (0..12).map(record).collect::<String>())
+}
+
+const LONG_RECORDS: [Range<u32>; 4] = [0..12, 0..1, 5..6, 11..12];
+
+#[llm_output]
+#[derive(Debug)]
+struct Record {
+    #[llm(quoted)]
+    item: String,
+    amount: Option<u32>,
+}
+
+/// Lists the records of a text. One whose end is not in the text has no amount.
+fn read_records(text: &str) -> Reply {
+    let pattern = Regex::new(r"Item: (\w+)\n(?:Remark.*\n)*(?:Amount: (\d+))?").unwrap();
+    let record = |found: Captures<'_>| {
+        let amount = found.get(2).map(|amount| amount.as_str().parse::<u32>());
+        json!({"item": &found[1], "amount": amount.transpose().unwrap()})
+    };
+    let items: Vec<_> = pattern.captures_iter(text).map(record).collect();
+    Reply::text(json!({ "items": items }).to_string())
+}
+
+#[tokio::test]
+async fn an_optional_value_at_the_end_of_a_very_long_record_is_seen() {
+    let model = Scripted::from_fn(|request| Ok(read_records(input(request))));
+    for long in LONG_RECORDS {
+        for chars in [700, 2_000] {
+            let call = model.client().extract::<Vec<Record>>(records(&long));
+
+            let found = call.chunked(Chunks::chars(chars)).await.unwrap();
+
+            let amounts = found.iter().map(|record| record.amount);
+            assert!(amounts.eq((100..112).map(Some)), "{long:?}: {found:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_very_long_record_that_no_chunk_can_list_is_found() {
+    let model = row_lister(r"Item: (\w+)\n(?:Remark.*\n)*Amount: (\d+)");
+    for long in LONG_RECORDS {
+        for chars in [700, 2_000] {
+            let call = model.client().extract::<Vec<Row>>(records(&long));
+
+            let rows = call.chunked(Chunks::chars(chars)).await.unwrap();
+
+            let amounts = rows.iter().map(|row| row.amount as u32);
+            assert!(amounts.eq(100..112), "{long:?} in {chars}: {rows:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn records_that_are_too_long_for_the_model_are_held() {
+    let model = Scripted::from_fn(|request| match input(request) {
+        text if text.len() > 9_000 => Err(Failure::new(FailureKind::TooLarge, "too long")),
+        text => Ok(read_records(text)),
+    });
+    let call = model.client().extract::<Vec<Record>>(records(&(2..5)));
+
+    let error = call.chunked(Chunks::chars(2_000)).await.unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::NeedsReview, "{error}");
+    assert!(error.to_string().contains("may lack a part"), "{error}");
+    let kept = error.unfinished().unwrap().value.as_array().unwrap();
+    assert_eq!(kept.len(), 12);
 }

@@ -253,7 +253,7 @@ struct Team {
 fn team_lister(needs_name: bool) -> Scripted {
     Scripted::from_fn(move |request| {
         let text = input(request);
-        let name = text.contains("# Blue").then_some("Blue");
+        let name = text.contains("Blue").then_some("Blue");
         let members: Vec<_> = text
             .lines()
             .filter_map(|line| line.strip_prefix("- "))
@@ -272,11 +272,16 @@ async fn a_long_list_within_an_item_keeps_its_equal_items_or_is_held() {
     let members: Vec<_> = (0..2_000).map(member).collect();
     let text = format!("# Blue\n- {}\n", members.join("\n- "));
 
-    let teams: Vec<Team> = read(&team_lister(false), &text, 500).await;
-    let call = team_lister(true).client().extract::<Vec<Team>>(&text);
+    for needs_name in [false, true] {
+        let teams: Vec<Team> = read(&team_lister(needs_name), &text, 500).await;
+
+        assert_eq!((teams.len(), &teams[0].members), (1, &members));
+    }
+
+    // With no label, the team's name cannot be shown to the later chunks.
+    let call = team_lister(true).client().extract::<Vec<Team>>(&text[2..]);
     let error = call.chunked(Chunks::chars(500)).await.unwrap_err();
 
-    assert_eq!((teams.len(), &teams[0].members), (1, &members));
     assert_eq!(error.kind(), ErrorKind::NeedsReview);
 }
 
@@ -416,7 +421,7 @@ async fn items_that_are_longer_than_the_overlap_all_count() {
 }
 
 #[tokio::test]
-async fn items_that_are_seen_to_be_longer_than_any_overlap_are_held() {
+async fn passages_grow_with_the_items_that_they_show() {
     #[llm_output]
     #[derive(Debug)]
     struct Record {
@@ -426,7 +431,7 @@ async fn items_that_are_seen_to_be_longer_than_any_overlap_are_held() {
     }
 
     let model = lister(
-        r"Item: (\w+)\n(?:Remark.*\n)*(?:Amount: (\d+))?",
+        r"Item: (\w+) is next.\n(?:Remark.*\n)*(?:Amount: (\d+))?",
         |found, _| {
             let amount = found
                 .get(2)
@@ -435,28 +440,21 @@ async fn items_that_are_seen_to_be_longer_than_any_overlap_are_held() {
         },
     );
 
-    // Each reading shows a longer record than the one before it did.
+    // Each reading shows a longer record than the one before it did, and no line of its own opens one.
     let record = |index: u32| {
-        let remarks = "Remark: there is nothing to add.
-"
-        .repeat(60 * 3_usize.pow(index) / 2_usize.pow(index));
+        let lines = 60 * 3_usize.pow(index) / 2_usize.pow(index);
+        let remarks = "Remark: there is nothing to add.\n".repeat(lines);
         format!(
-            "Item: Tea{index}
-{remarks}Amount: {}
-",
+            "Item: Tea{index} is next.\n{remarks}Amount: {}\n",
             100 + index
         )
     };
     let text: String = (0..10).map(record).collect();
 
-    let call = model.client().extract::<Vec<Record>>(text);
-    let error = call.chunked(Chunks::chars(500)).await.unwrap_err();
+    let records: Vec<Record> = read(&model, &text, 500).await;
 
-    assert_eq!(error.kind(), ErrorKind::NeedsReview);
-    assert!(
-        error.to_string().contains("make the chunks longer"),
-        "{error}"
-    );
+    let amounts = records.iter().map(|record| record.amount);
+    assert!(amounts.eq((100..110).map(Some)), "{records:?}");
 }
 
 #[tokio::test]

@@ -222,6 +222,7 @@ where
         Err(error) => {
             assert_eq!(error.kind(), ErrorKind::NeedsReview, "{error}");
             assert!(error.unfinished().unwrap().value.is_array());
+            println!("{:?} in {}: {error}", case.layout, case.chars);
             None
         }
     }

@@ -27,6 +27,8 @@ pub(super) struct Conflict {
     pub(super) node: Node,
     /// The distinct values, in the order of the document. The merged answer has the first.
     pub(super) alternatives: Vec<Alternative>,
+    /// How many characters an item of the document may have.
+    pub(super) item_chars: usize,
 }
 
 pub(super) struct Alternative {
@@ -73,7 +75,8 @@ impl Conflict {
         let (Source { text, start, .. }, bytes) = Source::containing(sources.all(), &extent);
         let (mut before, mut after) = (CONTEXT_BYTES, CONTEXT_BYTES);
         if has_unplaced_value(&alternative.tree) {
-            let margin = |rest_of_chunk: usize| rest_of_chunk.clamp(CONTEXT_BYTES, LONG_ITEM_CHARS);
+            let longest = self.item_chars.max(LONG_ITEM_CHARS);
+            let margin = |rest_of_chunk: usize| rest_of_chunk.clamp(CONTEXT_BYTES, longest);
             before = margin(extent.start.saturating_sub(alternative.chunk.start));
             after = margin(alternative.chunk.end.saturating_sub(extent.end));
         }

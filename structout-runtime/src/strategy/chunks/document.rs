@@ -4,7 +4,7 @@
 //! around a cut that is in doubt, or a line that may be a table's heading. Ranges count bytes of the
 //! input. Positions count through all the call's sources, of which the input is the last.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use structout_core::source::{Source, Sources};
@@ -101,6 +101,14 @@ impl Document {
 
     pub(super) fn is_read(&self, passage: &Range<usize>) -> bool {
         self.result(passage).is_some()
+    }
+
+    /// Returns the `wanted` passages that the model has not been asked about, in order, if any.
+    pub(super) fn unread(&self, wanted: &HashSet<Range<usize>>) -> Option<Vec<Range<usize>>> {
+        let mut unread: Vec<_> = wanted.iter().cloned().collect();
+        unread.retain(|passage| !self.is_read(passage));
+        unread.sort_by_key(|passage| (passage.start, passage.end));
+        (!unread.is_empty()).then_some(unread)
     }
 
     pub(super) fn add_result(&mut self, passage: Range<usize>, result: Result<Tree, Failure>) {

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use structout_core::tree::Tree;
 
-use super::answer::{is_blank, is_collection, outer_lists, places};
+use super::answer::{has_unplaced_value, is_blank, is_collection, outer_lists, places};
 use super::document::Document;
+use super::records::{FirstValue, longest_open_record};
 
 /// The smallest unit of text that holds each of the items that were found.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,6 +25,8 @@ pub(super) struct ItemSize {
     /// The length of the longest item. One with a list does not count, since the parts of that are
     /// joined.
     pub(super) longest_bytes: usize,
+    /// The most bytes that a record may have, of those that no passage is known to have held whole.
+    pub(super) open_record_bytes: usize,
     /// True if two items were found on one line, which shows that they are no records.
     pub(super) are_inline: bool,
 }
@@ -32,6 +35,8 @@ pub(super) struct ItemSize {
 struct Extent<'a> {
     item: &'a Tree,
     range: Range<usize>,
+    /// The end of the item's first value.
+    first_end: usize,
     value_count: usize,
 }
 
@@ -54,12 +59,29 @@ impl ItemSize {
             .iter()
             .flat_map(|list| list.windows(2))
             .any(share_a_line);
+        let open_record_bytes = if are_inline {
+            0
+        } else {
+            longest_open_record(&document.input.text, &first_values(&lists))
+        };
         Self {
             are_inline,
+            open_record_bytes,
             longest_bytes: flat.map(|extent| extent.range.len()).max().unwrap_or(0),
             unit: unit(document, &lists, are_inline),
         }
     }
+}
+
+/// Returns the first value of each item.
+fn first_values(lists: &[Vec<Extent<'_>>]) -> Vec<FirstValue> {
+    // A list that runs past a cut is joined from its parts, so its item need not be read whole.
+    let has_members = |part: &Tree| is_collection(part) && !is_blank(part);
+    let first_value = |extent: &Extent<'_>| FirstValue {
+        range: extent.range.start..extent.first_end,
+        is_complete: !has_unplaced_value(extent.item) || extent.item.any(has_members),
+    };
+    lists.iter().flatten().map(first_value).collect()
 }
 
 fn unit(document: &Document, lists: &[Vec<Extent<'_>>], are_inline: bool) -> TextUnit {
@@ -104,11 +126,12 @@ fn extents<'a>(document: &Document, items: &'a [Tree], passage: &Range<usize>) -
     let extent = |(item, mut places): (&'a Tree, Vec<&Range<usize>>)| {
         // A value that several items share, such as a heading's date, is a part of none.
         places.retain(|place| uses[place] == 1 && positions.contains(&place.start));
-        let start = places.iter().map(|place| place.start).min()?;
+        let first = places.iter().min_by_key(|place| place.start)?;
         let end = places.iter().map(|place| place.end).max()?;
         Some(Extent {
             item,
-            range: start - document.input.start..end - document.input.start,
+            range: first.start - document.input.start..end - document.input.start,
+            first_end: first.end - document.input.start,
             value_count: places.len(),
         })
     };

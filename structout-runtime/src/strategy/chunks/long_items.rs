@@ -60,7 +60,14 @@ impl<'a> Cuts<'a> {
 
     /// Returns how long an item that was not found may be expected to be, in characters.
     pub(super) fn expected_chars(&self) -> usize {
-        LONG_ITEM_CHARS.max(LENGTH_MARGIN * self.item_size.longest_bytes)
+        LONG_ITEM_CHARS.max(self.evident_bytes())
+    }
+
+    /// Returns the length that the items and records of this document give reason to allow for.
+    fn evident_bytes(&self) -> usize {
+        let size = &self.item_size;
+        size.open_record_bytes
+            .max(LENGTH_MARGIN * size.longest_bytes)
     }
 
     /// Returns the cuts whose overlap may end within an item that starts before it, in order.
@@ -101,7 +108,7 @@ impl<'a> Cuts<'a> {
         let Document { input, .. } = self.document;
         let is_near = |start: usize| {
             let between = self.document.text(&(start..self.passages[cut].end));
-            between.chars().nth(LONG_ITEM_CHARS).is_none()
+            between.chars().nth(self.expected_chars()).is_none()
         };
         let goes_on = |item: &Tree| {
             let is_place_near =
@@ -180,10 +187,11 @@ impl<'a> Cuts<'a> {
 
     /// Returns a violation if one of the `unsafe_cuts` has an overlap that an item may well exceed.
     pub(super) fn doubt(&self, unsafe_cuts: &[usize]) -> Option<Violation> {
-        let longest = self.item_size.longest_bytes;
+        let size = &self.item_size;
+        let longest = size.longest_bytes.max(size.open_record_bytes);
         let mut overlaps = unsafe_cuts.iter().map(|cut| self.overlap(*cut));
         let cut = overlaps
-            .find(|overlap| overlap.len() < LENGTH_MARGIN * longest)?
+            .find(|overlap| overlap.len() < self.evident_bytes())?
             .start;
         let message = format!(
             "has items of {longest} bytes, and may lack a part of the one at byte {cut} of the \
@@ -210,12 +218,14 @@ pub(super) fn widen_at(
 ) -> Vec<Range<usize>> {
     let mut joined: Vec<Range<usize>> = Vec::new();
     let mut remaining_cuts = Vec::new();
+    // Chunks grow with their overlap, so that no text is read more than about three times.
+    let joined_chars = LONG_ITEM_CHARS.max(document.item_chars / 2);
     for (index, chunk) in chunks.iter().enumerate() {
         let follows_unsafe_cut = index > 0 && unsafe_cuts.binary_search(&(index - 1)).is_ok();
         if let Some(last) = joined.last_mut()
             && follows_unsafe_cut
         {
-            if document.input.text[last.clone()].chars().count() < LONG_ITEM_CHARS {
+            if document.input.text[last.clone()].chars().count() < joined_chars {
                 last.end = chunk.end;
                 continue;
             }

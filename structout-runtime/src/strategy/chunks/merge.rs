@@ -312,6 +312,7 @@ impl<'a> Merger<'a> {
             path: path.to_owned(),
             node,
             alternatives: answers.iter().map(alternative).collect(),
+            item_chars: document.item_chars,
         });
     }
 }

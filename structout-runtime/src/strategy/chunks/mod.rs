@@ -1,8 +1,8 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
-//! Each file uses only those before it: `split`, `tables`, `answer`, `document`, `sections`,
-//! `extents`, `long_items`, `reading`, `compare`, `by_place`, `cuts`, `owners`, `background`,
-//! `join`, `conflicts`, `merge`, `reader`, `ending`, and this one.
+//! Each file uses only those before it: `split`, `labels`, `tables`, `answer`, `document`,
+//! `sections`, `records`, `extents`, `long_items`, `reading`, `compare`, `by_place`, `cuts`,
+//! `owners`, `background`, `join`, `conflicts`, `merge`, `reader`, `rereads`, `ending`, and this one.
 
 mod answer;
 mod background;
@@ -14,11 +14,14 @@ mod document;
 mod ending;
 mod extents;
 mod join;
+mod labels;
 mod long_items;
 mod merge;
 mod owners;
 mod reader;
 mod reading;
+mod records;
+mod rereads;
 mod sections;
 mod split;
 mod tables;
@@ -36,18 +39,14 @@ use self::conflicts::Conflict;
 use self::document::Document;
 use self::ending::{Candidate, first_failure, missing_ranges};
 use self::join::Joiner;
-use self::long_items::{Cuts, widen_at};
 use self::merge::Merger;
 use self::reader::{Reader, can_split, is_too_long};
-use self::sections::{LostHeadings, lines_with_label};
+use self::rereads::reread;
 pub use self::split::Chunks;
 use super::votes;
 use crate::model::Usage;
 use crate::run::{Answer, AttemptOutcome, Driver, Input, Stop};
 use crate::{Confidence, Method, Violation};
-
-/// How often the cuts may be widened. Each reading can show that items are longer than was known.
-const MAX_REREADS: usize = 5;
 
 /// The state of one chunked call.
 pub(crate) struct Chunking {
@@ -124,22 +123,13 @@ impl Chunking {
         let earlier_attempts = driver.machine().report().attempts.len();
         let mut reader = Reader::new(driver, &self.shared_input);
 
-        let mut first_chunks = reader.read_chunks(driver, &mut document, chunks).await?;
-        let lost_headings = LostHeadings::find(&document, &first_chunks);
-        if !lost_headings.labels.is_empty() {
-            let lines = |label: &String| lines_with_label(&document.input.text, label);
-            document.set_section_headings(lost_headings.labels.iter().map(lines).collect());
-            first_chunks = reader
-                .read_chunks(driver, &mut document, first_chunks)
-                .await?;
-        }
-        let (chunks, long_item) =
-            reread_at_unsafe_cuts(&mut reader, driver, &mut document, &first_chunks).await?;
-        let answered = with_first_answers(&document, &chunks, &first_chunks);
+        let first_chunks = reader.read_chunks(driver, &mut document, chunks).await?;
+        let reread = reread(&mut reader, driver, &mut document, &first_chunks).await?;
+        let answered = with_first_answers(&document, &reread.chunks, &first_chunks);
 
         let mut merged = loop {
             let merged = merge(&contract, &document, answered);
-            let Some(unread) = unread_passages(&document, &merged.wanted) else {
+            let Some(unread) = document.unread(&merged.wanted) else {
                 break merged;
             };
             // The tree is as large as the whole answer, and will be made again.
@@ -148,7 +138,8 @@ impl Chunking {
         };
 
         let missing = missing_ranges(&document, answered);
-        let mut failure = first_failure(&document, &chunks, &missing, &merged.wanted);
+        merged.wanted.extend(reread.wanted);
+        let mut failure = first_failure(&document, &reread.chunks, &missing, &merged.wanted);
         if failure.is_none() && !merged.conflicts.is_empty() && self.chunks.resolves_conflicts {
             let Merged {
                 tree, conflicts, ..
@@ -166,8 +157,7 @@ impl Chunking {
             .flatten();
 
         let mut doubts = merged.doubts;
-        doubts.extend(long_item);
-        doubts.extend(lost_headings.doubt);
+        doubts.extend(reread.doubts);
         let conflicts = merged.conflicts.iter();
         doubts.extend(conflicts.map(|conflict| conflict.for_review(&contract)));
         let candidate = Candidate {
@@ -203,40 +193,6 @@ impl Chunking {
             .map(usage)
             .collect()
     }
-}
-
-/// Reads the text around each cut that may divide a long item again, in longer passages. Returns the
-/// chunks, and a violation if even that may be too little.
-async fn reread_at_unsafe_cuts(
-    reader: &mut Reader<'_>,
-    driver: &mut Driver,
-    document: &mut Document,
-    chunks: &[Range<usize>],
-) -> Result<(Vec<Range<usize>>, Option<Violation>), Stop> {
-    let contract = driver.machine().contract().clone();
-    let mut chunks = chunks.to_vec();
-    let mut rereads = 0;
-    while let Some(cuts) = Cuts::of(&contract, document, &chunks) {
-        let unsafe_cuts = cuts.unsafe_cuts();
-        if let Some(unread) = unread_passages(document, &cuts.wanted(&unsafe_cuts)) {
-            reader.read_passages(driver, document, unread).await?;
-            continue;
-        }
-
-        let doubt = cuts.doubt(&unsafe_cuts);
-        if cuts.has_long_item() || !unsafe_cuts.is_empty() {
-            document.item_chars = document.item_chars.max(cuts.expected_chars());
-        }
-        if unsafe_cuts.is_empty() || rereads == MAX_REREADS {
-            return Ok((chunks, doubt));
-        }
-
-        // A passage that stays the same has its answer already, and costs no request.
-        rereads += 1;
-        chunks = widen_at(document, &chunks, &unsafe_cuts);
-        chunks = reader.read_chunks(driver, document, chunks).await?;
-    }
-    Ok((chunks, None))
 }
 
 /// Returns the `chunks` if all have an answer, and otherwise the `first_chunks` that they were joined
@@ -281,17 +237,6 @@ fn merge(contract: &Contract, document: &Document, chunks: &[Range<usize>]) -> M
         doubts: merger.doubts,
         wanted: merger.joiner.wanted,
     }
-}
-
-/// Returns the `wanted` passages that the model has not been asked about, in order, if there are any.
-fn unread_passages(
-    document: &Document,
-    wanted: &HashSet<Range<usize>>,
-) -> Option<Vec<Range<usize>>> {
-    let mut unread: Vec<_> = wanted.iter().cloned().collect();
-    unread.retain(|passage| !document.is_read(passage));
-    unread.sort_by_key(|passage| (passage.start, passage.end));
-    (!unread.is_empty()).then_some(unread)
 }
 
 /// Returns the merged tree's confidence. The first `earlier_attempts` were not made for this tree.

@@ -1,78 +1,120 @@
 //! Finds the headings that items take a value from, such as `Department: Sales` above a run of
 //! rows. A chunk that starts below such a heading cannot give its items that value.
 //!
+//! A line is known to be a heading once two items share its value. Where a line only may be one, the
+//! text from there to the chunk that may lack it is read in one passage, and that answer decides.
+//!
 //! A heading's label, here `Department:`, finds the other headings of its kind, so that each passage
 //! can be shown the nearest. With no label one of them could be missed, so the call is held.
 
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
 use structout_core::tree::Tree;
 
-use super::answer::{is_blank, outer_lists, places};
+use super::answer::{is_blank, outer_lists, placed_values, places};
 use super::document::Document;
+use super::labels::{label_before, line_start, lines, lines_with_label};
 use crate::Violation;
-
-/// How many items have to share one place. Two often do by chance, as in "both at 10% off".
-const MIN_SHARING_ITEMS: usize = 3;
-/// A longer line is a sentence, whose first words are no label.
-const MAX_HEADING_BYTES: usize = 200;
 
 /// The headings that the items of a later chunk lack.
 #[derive(Default)]
 pub(super) struct LostHeadings {
     /// The label of each kind of heading that has one.
     pub(super) labels: Vec<String>,
-    /// The violation for the first heading that has none.
+    /// The violation for the first heading that has none, or that stays in doubt.
     pub(super) doubt: Option<Violation>,
+    /// The passages whose answers show whether a line is a heading.
+    pub(super) wanted: HashSet<Range<usize>>,
 }
 
-/// A value that the last items of a chunk take from one place above them.
-struct SharedValue<'a> {
-    field: &'a str,
-    place: &'a Range<usize>,
-    /// The last of those items.
-    item: &'a Tree,
+/// The lines from which the items may take one field.
+#[derive(Default)]
+struct Candidates<'a> {
+    /// The offset of each line, or of the value in it, in order.
+    starts: Vec<usize>,
+    label: Option<&'a str>,
+    /// True if two items share the value of a line that has the `label`.
+    is_shared: bool,
+}
+
+/// A passage that reaches past those before it, with the first item of each list in that new text.
+struct Continuation<'a> {
+    passage: Range<usize>,
+    /// The offset at which the new text starts.
+    new_start: usize,
+    first_items: Vec<&'a Tree>,
 }
 
 impl LostHeadings {
-    /// Compares the answer for each of the `chunks` with the next that has items.
+    /// Finds the fields that the answer for one of the `chunks` may lack for want of a heading.
     pub(super) fn find(document: &Document, chunks: &[Range<usize>]) -> Self {
-        let mut lost = Self::default();
-        let mut shared: Vec<SharedValue<'_>> = Vec::new();
-        let mut read_to = 0;
-        for (passage, answer) in chunks
-            .iter()
+        let answers = chunks.iter();
+        let answers: Vec<_> = answers
             .filter_map(|chunk| document.answer_of_chunk(chunk))
-        {
-            let positions = document.positions(&passage);
-            let lists = outer_lists(answer);
-            let is_new = |item: &&Tree| places(item).iter().any(|place| place.start >= read_to);
-            let Some(first_new) = lists.iter().copied().flatten().find(is_new) else {
+            .collect();
+        let continuations = continuations(document, &answers);
+
+        let mut lost = Self::default();
+        for (field, candidates) in candidates(document, &answers) {
+            // A chunk with items is the surer test, and one near its line needs a short passage.
+            let lacking = (continuations.iter()).filter(|chunk| chunk.may_lack(document, field));
+            let nearest = lacking
+                .filter_map(|chunk| Some((chunk, candidates.last_before(chunk.passage.start)?)))
+                .min_by_key(|(chunk, heading)| {
+                    (chunk.first_items.is_empty(), chunk.passage.end - heading)
+                });
+            let Some((chunk, heading)) = nearest else {
                 continue;
             };
 
-            for value in &shared {
-                if value.place.start < positions.start && lacks_heading(first_new, value.field) {
-                    lost.add(document, value);
-                }
+            if candidates.is_shared {
+                lost.add(field, heading, candidates.label);
+            } else {
+                // The passage starts with a chunk, so that one request serves several fields.
+                let index = chunks.partition_point(|chunk| chunk.end <= heading);
+                let start = chunks.get(index).map_or(heading, |chunk| chunk.start);
+                lost.check(document, field, start..chunk.passage.end, chunk);
             }
-            shared = lists.into_iter().flat_map(shared_values).collect();
-            shared.retain(|value| positions.contains(&value.place.start));
-            read_to = positions.end;
         }
         lost
     }
 
-    fn add(&mut self, document: &Document, value: &SharedValue<'_>) {
-        match label_of(document, value) {
+    /// Adds the heading, if an item in the new text of `chunk` takes `field` from above that chunk
+    /// when the longer `passage` is read.
+    fn check(
+        &mut self,
+        document: &Document,
+        field: &str,
+        passage: Range<usize>,
+        chunk: &Continuation<'_>,
+    ) {
+        self.wanted.insert(passage.clone());
+        let Some(answer) = document.answer(&passage) else {
+            return self.add(field, passage.start, None);
+        };
+
+        for item in outer_lists(answer).into_iter().flatten() {
+            if let Some(heading) = offset_of(document, item, field)
+                && let Some(last) = last_offset(document, item)
+                && heading < chunk.passage.start
+                && last >= chunk.new_start
+                && chunk.has_missed(document, item, field, &passage)
+            {
+                return self.add(field, heading, label_of(document, heading, last));
+            }
+        }
+    }
+
+    /// Records that items take `field` from the offset `heading`.
+    fn add(&mut self, field: &str, heading: usize, label: Option<&str>) {
+        match label {
             Some(label) if self.labels.iter().any(|known| known == label) => {}
             Some(label) => self.labels.push(label.to_owned()),
             None => {
                 let message = format!(
-                    "may lack the `{}` that items take from byte {} of the input, which later \
-                     chunks do not see; read each section in a call of its own",
-                    value.field,
-                    value.place.start - document.input.start
+                    "may lack the `{field}` that items take from byte {heading} of the input, \
+                     which later chunks do not see; read each section in a call of its own"
                 );
                 self.doubt
                     .get_or_insert(Violation::new(message).needs_review());
@@ -81,68 +123,186 @@ impl LostHeadings {
     }
 }
 
-/// Returns the values that the last of a list's `items` share.
-fn shared_values(items: &[Tree]) -> Vec<SharedValue<'_>> {
-    let Some(last @ [.., item]) = items.last_chunk::<MIN_SHARING_ITEMS>() else {
-        return Vec::new();
-    };
+impl Candidates<'_> {
+    fn last_before(&self, offset: usize) -> Option<usize> {
+        let count = self.starts.partition_point(|start| *start < offset);
+        self.starts[..count].last().copied()
+    }
+}
 
-    let mut values = Vec::new();
-    for (field, _) in item.members() {
-        if let Some(place) = place_of(item, field)
-            && last
-                .iter()
-                .all(|other| place_of(other, field) == Some(place))
-            && last.iter().all(|other| is_above(place, other))
-        {
-            values.push(SharedValue { field, place, item });
+impl Continuation<'_> {
+    /// Returns true if a first item's `field` is null, or is a guess that no text above the item
+    /// supports. If the field is required, a model may instead leave out all the items.
+    fn may_lack(&self, document: &Document, field: &str) -> bool {
+        let lacks = |item: &&Tree| {
+            let offsets = offset_of(document, item, field).zip(last_offset(document, item));
+            let is_supported = offsets.is_some_and(|(offset, last)| offset < last);
+            item.get(field).is_some() && !is_supported
+        };
+        self.first_items.is_empty() || self.first_items.iter().any(lacks)
+    }
+
+    /// Returns true if the `field` of an `item` of the longer `passage` is more than this chunk has.
+    fn has_missed(
+        &self,
+        document: &Document,
+        item: &Tree,
+        field: &str,
+        passage: &Range<usize>,
+    ) -> bool {
+        // The place of a value that the text repeats is a guess, and proves nothing.
+        if self.first_items.is_empty() {
+            let new_start = document.input.start + self.new_start;
+            let mut values = placed_values(item).into_iter();
+            return values.any(|(value, place)| {
+                place.start >= new_start && occurrences(document, value, passage) == 1
+            });
+        }
+
+        let is_null = |first: &&Tree| first.get(field).is_some_and(is_blank);
+        let is_unseen = |value| occurrences(document, value, &self.passage) == 0;
+        self.first_items.iter().any(is_null) || item.get(field).is_some_and(is_unseen)
+    }
+}
+
+fn continuations<'a>(
+    document: &Document,
+    answers: &[(Range<usize>, &'a Tree)],
+) -> Vec<Continuation<'a>> {
+    let mut continuations = Vec::new();
+    let mut new_start = 0;
+    for (passage, answer) in answers {
+        if passage.end <= new_start {
+            continue;
+        }
+
+        let is_new = |item: &&Tree| last_offset(document, item) >= Some(new_start);
+        let lists = outer_lists(answer).into_iter();
+        continuations.push(Continuation {
+            passage: passage.clone(),
+            new_start,
+            first_items: lists.filter_map(|list| list.iter().find(is_new)).collect(),
+        });
+        new_start = passage.end;
+    }
+    continuations
+}
+
+/// Returns the lines that may be headings, for each field that has some.
+fn candidates<'a>(
+    document: &'a Document,
+    answers: &[(Range<usize>, &'a Tree)],
+) -> BTreeMap<&'a str, Candidates<'a>> {
+    let mut lists = Vec::new();
+    let mut by_field = BTreeMap::new();
+    for (passage, answer) in answers {
+        for items in outer_lists(answer) {
+            add_values_above(document, passage, items, &mut by_field);
+            lists.push(items);
         }
     }
-    values
-}
 
-fn place_of<'a>(item: &'a Tree, field: &str) -> Option<&'a Range<usize>> {
-    Some(&item.get(field)?.place.as_ref()?.range)
-}
-
-/// Returns true if the item has a value after `place`.
-fn is_above(place: &Range<usize>, item: &Tree) -> bool {
-    places(item).iter().any(|other| other.start > place.start)
-}
-
-/// Returns true if the item's `field` is null, or is a guess that no text above the item supports.
-fn lacks_heading(item: &Tree, field: &str) -> bool {
-    let is_supported = place_of(item, field).is_some_and(|place| is_above(place, item));
-    item.get(field)
-        .is_some_and(|value| is_blank(value) || !is_supported)
-}
-
-/// Returns the start of the value's line up to the value or a digit, unless rows start so too.
-fn label_of<'a>(document: &'a Document, value: &SharedValue<'_>) -> Option<&'a str> {
+    // A heading with no item near it is known only by its label, or by the field's name.
     let text = &*document.input.text;
-    let line_before = |place: &Range<usize>| {
-        let before = text.get(..place.start.checked_sub(document.input.start)?)?;
-        before.rsplit('\n').next()
-    };
-
-    let start = line_before(value.place).filter(|start| start.len() <= MAX_HEADING_BYTES)?;
-    let label = start.split(char::is_numeric).next()?.trim();
-    let last_place = places(value.item)
-        .into_iter()
-        .max_by_key(|place| place.start)?;
-    let is_row_start = line_before(last_place)?.trim_start().starts_with(label);
-    (!is_row_start).then_some(label)
+    for candidates in by_field.values_mut() {
+        let labelled = candidates.label.map(|label| lines_with_label(text, label));
+        let starts = labelled.into_iter().flatten().map(|line| line.start);
+        candidates.starts.extend(starts);
+        candidates.starts.sort_unstable();
+    }
+    for field in fields_with_no_value(&lists) {
+        let named = lines(text).filter(|line| may_head(&text[line.clone()], field));
+        by_field.entry(field).or_default().starts = named.map(|line| line.start).collect();
+    }
+    by_field
 }
 
-/// Returns the ranges of the lines of `text` that start with `label`.
-pub(super) fn lines_with_label(text: &str, label: &str) -> Vec<Range<usize>> {
-    let mut lines = Vec::new();
-    let mut start = 0;
-    for line in text.split_inclusive('\n') {
-        if line.trim_start().starts_with(label) {
-            lines.push(start..start + line.len());
+/// Adds each value of the `items` of a `passage` that is on a line above the rest of its item, or that
+/// the item before has too.
+fn add_values_above<'a>(
+    document: &'a Document,
+    passage: &Range<usize>,
+    items: &'a [Tree],
+    by_field: &mut BTreeMap<&'a str, Candidates<'a>>,
+) {
+    for (index, item) in items.iter().enumerate() {
+        let Some(last) = last_offset(document, item) else {
+            continue;
+        };
+        for (field, value) in item.members() {
+            let Some(offset) = offset_of(document, item, field).filter(|offset| *offset < last)
+            else {
+                continue;
+            };
+            let previous = items[..index].last();
+            let has_same_place =
+                previous.and_then(|previous| offset_of(document, previous, field)) == Some(offset);
+            let is_on_line_above = document.text(&(offset..last)).contains('\n');
+            if !has_same_place && !is_on_line_above {
+                continue;
+            }
+
+            let candidates = by_field.entry(&**field).or_default();
+            candidates.starts.push(offset);
+            if is_on_line_above
+                && !candidates.is_shared
+                && let Some(label) = label_of(document, offset, last)
+            {
+                // Records with equal values may get one place too, but the text has a value for each.
+                let uses = || items.iter().filter(|other| other.get(field) == Some(value));
+                candidates.label = Some(label);
+                candidates.is_shared =
+                    has_same_place && uses().count() > occurrences(document, value, passage);
+            }
         }
-        start += line.len();
     }
-    lines
+}
+
+/// Returns how often the `value` is in the texts that the request for a passage shows.
+fn occurrences(document: &Document, value: &Tree, passage: &Range<usize>) -> usize {
+    let Some((quoting, key)) = value.search_key() else {
+        return 0;
+    };
+    document.shown(passage).find(quoting, &key).len()
+}
+
+/// Returns the fields that are blank in every item.
+fn fields_with_no_value<'a>(lists: &[&'a [Tree]]) -> BTreeSet<&'a str> {
+    let members = || lists.iter().copied().flatten().flat_map(Tree::members);
+    let mut fields: BTreeSet<_> = members().map(|(field, _)| &**field).collect();
+    for (field, value) in members() {
+        if !is_blank(value) {
+            fields.remove(&**field);
+        }
+    }
+    fields
+}
+
+/// Returns true if the line is a Markdown heading, or starts with the first word of `field`.
+fn may_head(line: &str, field: &str) -> bool {
+    let line = line.trim_start();
+    let word = field.split('_').next().unwrap_or(field);
+    let start = line.get(..word.len());
+    line.starts_with('#') || start.is_some_and(|start| start.eq_ignore_ascii_case(word))
+}
+
+/// Returns the offset in the input of an item's `field`, if it has a place there.
+fn offset_of(document: &Document, item: &Tree, field: &str) -> Option<usize> {
+    let place = &item.get(field)?.place.as_ref()?.range;
+    place.start.checked_sub(document.input.start)
+}
+
+/// Returns the offset in the input of an item's last value.
+fn last_offset(document: &Document, item: &Tree) -> Option<usize> {
+    let last = places(item).into_iter().map(|place| place.start).max()?;
+    last.checked_sub(document.input.start)
+}
+
+/// Returns the label of the value at `heading`, unless the line of its `row` starts so too.
+fn label_of(document: &Document, heading: usize, row: usize) -> Option<&str> {
+    let text = &*document.input.text;
+    let label = label_before(text, heading).filter(|label| !label.is_empty())?;
+    let row_start = line_start(text, row).map(|start| text[start..].trim_start());
+    let is_row_label = row_start.is_some_and(|start| start.starts_with(label));
+    (!is_row_label).then_some(label)
 }
