@@ -25,6 +25,7 @@ pub mod schema;
 pub mod shape;
 pub mod source;
 pub mod tree;
+pub mod update;
 pub mod violation;
 
 use output::LlmOutput;
@@ -40,13 +41,15 @@ pub mod __private {
     pub use std::sync::LazyLock;
 
     pub use serde;
+    pub use serde_json::value::Serializer as JsonSerializer;
 
     pub use crate::check::At;
-    pub use crate::output::held::{Foreign, Held, Known};
+    pub use crate::output::held::{Foreign, Held, Known, Unwritable, Writable};
     pub use crate::output::partial::{AtOnce, Growth, Patch};
-    pub use crate::output::{Described, Nested, convert};
+    pub use crate::output::{Described, Nested, Rfc3339, SkippedDefault, convert, read_variant};
     pub use crate::shape::{
-        Body, Constraint, Field, FieldOptions, Kind, Named, Num, Options, Pattern, PatternRef,
-        Payload, Requirement, Shape, Side, Tagging, Variant, expected_kind, requirement_error,
+        Body, Constraint, Docs, Field, FieldOptions, Kind, Named, Num, Options, Pattern,
+        PatternRef, Payload, Requirement, Shape, Side, Tagging, Variant, Wire, detect,
+        docs_capacity, expected_kind, requirement_error,
     };
 }

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use quote::{ToTokens, quote_spanned};
-use syn::{GenericArgument, PathArguments, Type, TypeReference};
+use syn::{Data, GenericArgument, PathArguments, Type, TypeReference};
 
 use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
 use crate::sink::Sink;
@@ -17,6 +17,7 @@ const MAX_TOOL_NAME_LENGTH: usize = 64;
 pub fn check_model(model: &Model<'_>, sink: &mut Sink) {
     check_tool_name(model, sink);
     check_partial(model, sink);
+    check_type_options(model, sink);
 
     for field in model.fields() {
         check_wire_type(field, sink);
@@ -104,15 +105,38 @@ pub fn same_type(a: &Type, b: &Type) -> bool {
     a.to_token_stream().to_string() == b.to_token_stream().to_string()
 }
 
-/// Reports `partial` on a type for which no partial struct can be written.
+/// Reports `partial` on a type for which no partial form can be written.
 fn check_partial(model: &Model<'_>, sink: &mut Sink) {
     if let Some(partial) = &model.attrs.partial
-        && !model.is_plain_struct()
+        && !model.can_be_partial()
         && !matches!(model.body, Body::Broken)
     {
-        let message = "`partial` goes on a struct with named fields and no generics; \
-                       any other type appears in a stream when it is whole";
+        let message = "`partial` goes on a struct with named fields, or an enum with no skipped \
+                       variant; any other type appears in a stream when it is whole";
         sink.error(quote_spanned!(partial.span=> partial), message);
+    }
+}
+
+/// Reports constraints on a type that has fields for them, and an enum that is read from a string or a
+/// number without saying which.
+fn check_type_options(model: &Model<'_>, sink: &mut Sink) {
+    let own = &model.attrs.value;
+    if !matches!(model.body, Body::Converted { .. } | Body::Broken) {
+        for constraint in &own.constraints {
+            let message = "this goes on a field, or on a type with `wire`, `from` or `try_from`";
+            sink.error(quote_spanned!(constraint.span=> constraint), message);
+        }
+    }
+
+    if let (Data::Enum(data), Some(wire)) = (&model.input.data, &own.wire)
+        && data
+            .variants
+            .iter()
+            .all(|variant| variant.fields.is_empty())
+        && own.constraints.is_empty()
+    {
+        let message = "the model cannot see this enum's values; list them with `one_of(..)`";
+        sink.error(wire, message);
     }
 }
 
@@ -140,7 +164,7 @@ fn check_tool_name(model: &Model<'_>, sink: &mut Sink) {
 
 /// Reports a field with `deserialize_with` that does not say what the function reads.
 fn check_wire_type(field: &Field<'_>, sink: &mut Sink) {
-    if let (Some(function), None) = (&field.deserialize_with, &field.attrs.wire) {
+    if let (Some(function), None) = (&field.deserialize_with, &field.attrs.value.wire) {
         sink.error(
             function,
             "say what this function reads with `#[llm(wire = Type)]` on the field",

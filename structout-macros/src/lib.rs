@@ -17,10 +17,10 @@ use proc_macro::TokenStream;
 
 /// Describes a type to a model, beside the type's own `Deserialize`.
 ///
-/// On the type, `#[llm(..)]` takes `name`, `description`, `rule`, `partial` and `crate`. On a field
-/// it takes `range`, `length`, `one_of`, `pattern`, `email`, `url`, `unique`, `each`, `trim`,
-/// `quoted`, `unsent`, `sensitive`, `example`, `description`, `rule` and `wire`. The guide's page
-/// on attributes has the details.
+/// On the type, `#[llm(..)]` takes `name`, `partial` and `crate`. On a field it takes `range`,
+/// `length`, `one_of`, `pattern`, `email`, `url`, `unique`, `each`, `trim`, `quoted`, `unsent`,
+/// `sensitive` and `skip`. On both it takes `description`, `example`, `rule`, `required` and `wire`.
+/// The guide's page on attributes has the details.
 ///
 /// ```
 /// use structout_runtime::LlmOutput;

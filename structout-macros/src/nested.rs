@@ -46,7 +46,9 @@ fn are_harmless(attrs: &[Attribute]) -> bool {
         && items("serde")
             .iter()
             .all(|item| is_among(HARMLESS_SERDE_OPTIONS, &item.name))
-        && items("llm").iter().all(|item| item.name != "wire")
+        && items("llm")
+            .iter()
+            .all(|item| item.name != "wire" && item.name != "skip")
 }
 
 /// Returns true if a type is made only of [`COMMON_TYPES`], as `Vec<String>` is.

@@ -33,7 +33,12 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
         .unwrap_or_else(attr::default_runtime);
     let serde = quote!(#runtime::__private::serde);
 
-    let missing = MissingDerives::of(above, &input.attrs);
+    let mut missing = MissingDerives::of(above, &input.attrs);
+    // A type with `wire` is not read from its fields, so it has impls of its own.
+    if find_option(&attrs, "llm", "wire").is_some() {
+        missing.serialize = false;
+        missing.deserialize = false;
+    }
     let derives = missing.paths(&attrs, &runtime, &serde);
 
     // If the user derives only one of serde's two traits, that derive may be another crate's. It
@@ -42,7 +47,8 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
     if missing.serialize == missing.deserialize {
         nested = nested::add_bounds(&mut input, &runtime);
     }
-    let item = if nested.is_empty() {
+    let rewriters: Vec<_> = input.attrs.extract_if(.., rewrites_fields).collect();
+    let item = if nested.is_empty() && rewriters.is_empty() {
         item
     } else {
         input.into_token_stream()
@@ -50,7 +56,14 @@ pub fn expand(options: TokenStream, item: TokenStream, above: &[&str]) -> TokenS
 
     let serde_crate = serde_crate_attribute(&attrs, &serde);
     let forwarded = (!options.is_empty()).then(|| forwarded.into_token_stream());
-    quote!(#[derive(#(#derives),*)] #serde_crate #forwarded #item #nested)
+    quote!(#(#rewriters)* #[derive(#(#derives),*)] #serde_crate #forwarded #item #nested)
+}
+
+/// Returns true for an attribute of serde_with that adds `#[serde(..)]` to fields. Only a derive below
+/// it sees those.
+fn rewrites_fields(attr: &mut Attribute) -> bool {
+    let name = attr.path().segments.last();
+    name.is_some_and(|name| name.ident == "serde_as" || name.ident == "skip_serializing_none")
 }
 
 impl MissingDerives {

@@ -50,6 +50,11 @@ impl At<'_> {
 
         for (position, key, errors) in entries {
             let field = position.map(|position| &fields[position]);
+            // The model could not correct a field that it does not write.
+            if field.is_some_and(|field| field.options.skip) {
+                continue;
+            }
+
             let mut path = path.to_owned();
             match (field, key.parse()) {
                 (Some(field), _) if field.options.flatten => {}
@@ -74,12 +79,13 @@ impl At<'_> {
     /// and parameters.
     fn report_error(&self, error: &Value, field: Option<&Field>, path: &str) {
         let code = error["code"].as_str().unwrap_or_default();
+        // One of the field's own constraints reports the same error, with its bounds.
+        if field.is_some_and(|field| field.options.validator_codes.contains(&code)) {
+            return;
+        }
+
         let message = match error["message"].as_str() {
             Some(message) => message.to_owned(),
-            // One of the field's own constraints reports the same error, in better words.
-            None if field.is_some_and(|field| field.options.validator_codes.contains(&code)) => {
-                return;
-            }
             None => {
                 let params = error["params"].as_object().into_iter().flatten();
                 // These two parameters hold fields' values, which may be sensitive.

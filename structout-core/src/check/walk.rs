@@ -150,9 +150,9 @@ impl<'a> At<'a> {
         }
     }
 
-    /// Reports that the value is a variant that serde skips, which no reply can hold.
+    /// Reports that the value is a skipped variant, which no reply can hold.
     pub fn skipped(&self) {
-        self.refuse("is a variant that serde does not read");
+        self.refuse("is a variant that is skipped");
     }
 
     /// Notes that the value is of a foreign type. Its wire form cannot be seen from here, so the

@@ -30,6 +30,7 @@ impl Contract {
             has_escaped_names: false,
             has_imported: false,
             config_error: None,
+            unstored_field: None,
         }
     }
 

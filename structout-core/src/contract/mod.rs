@@ -34,7 +34,7 @@ pub use loosen::MergeStrategy;
 pub(crate) use lower::lower;
 pub(crate) use names::name_from;
 pub use node::{Applied, Choice, Form, Node, Object, Prop, Role};
-pub(crate) use node::{Original, join_docs};
+pub(crate) use node::{Clearing, Original, join_docs};
 
 /// The wrapper of a root that is a list or a map.
 pub(crate) const LIST_WRAPPER: &str = "items";
@@ -78,6 +78,8 @@ pub struct Contract {
     pub has_imported: bool,
     /// The reason why the type is unusable, if it has an error that the macro cannot see.
     pub config_error: Option<String>,
+    /// A field whose value would be lost if a value were written as JSON and read back, with its type.
+    pub unstored_field: Option<String>,
 }
 
 /// The definition of a named type.
@@ -96,7 +98,7 @@ pub struct Def {
 impl Contract {
     /// Returns a copy of the contract with another root, wrapped if it is not an object. The root
     /// may refer to this contract's definitions.
-    fn with_root(&self, root: Node) -> Self {
+    pub(crate) fn with_root(&self, root: Node) -> Self {
         let wrapper = match self.resolve(&root).form {
             Form::Object(_) => None,
             Form::List { .. } | Form::Map { .. } => Some(LIST_WRAPPER),
@@ -120,13 +122,8 @@ impl Contract {
     }
 
     /// Returns a copy of the definition `def`, to stand in place of the `node` that refers to it.
-    fn inlined(&self, node: &Node, def: usize) -> Node {
-        let mut copy = self.defs[def].node.clone().with_docs(&node.docs);
-        copy.sensitive |= node.sensitive;
-        copy.is_untagged = node.is_untagged;
-        copy.converts.extend(&node.converts);
-        copy.rules.extend(&node.rules);
-        copy
+    pub(crate) fn inlined(&self, node: &Node, def: usize) -> Node {
+        self.defs[def].node.in_place_of(node)
     }
 
     /// Iterates over every node of the root and of the definitions, once each.
@@ -154,6 +151,12 @@ impl Contract {
         Node::from(Form::Nullable(Box::new(node))).with_docs(&docs)
     }
 
+    /// Returns true if serde reads some field under this name too, beside its own.
+    pub fn has_alias(&self, name: &str) -> bool {
+        let mut props = self.nodes().flat_map(Node::props);
+        props.any(|prop| prop.aliases.contains(&name))
+    }
+
     /// Returns true if serde accepts the object without this property.
     pub(crate) fn is_optional(&self, prop: &Prop) -> bool {
         matches!(prop.role, Role::Defaulted | Role::FlattenedMap)
@@ -167,7 +170,7 @@ impl Contract {
         match self.wrapper {
             Some(name) => Form::Object(Object {
                 props: vec![Prop::new(name, self.root.clone())],
-                deny_unknown: false,
+                ..Object::default()
             })
             .into(),
             None => self.root.clone(),

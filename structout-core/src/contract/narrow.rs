@@ -4,8 +4,9 @@
 use std::collections::HashSet;
 
 use super::node::MAP_VALUE;
-use super::{Contract, Form, Node};
+use super::{Applied, Contract, Form, Node, join_docs};
 use crate::path::Step;
+use crate::shape::Constraint;
 
 /// A function that says what is wrong with a string as the value of a node, if anything is.
 type Objection = fn(&Contract, &Node, &str) -> Option<String>;
@@ -41,7 +42,7 @@ impl Contract {
             }
         }
         Err(format!(
-            "`{path}` is not a string or enum field of `{}`; \
+            "`{path}` is not a string, enum or integer field of `{}`; \
              give its wire name, with dots for nesting",
             self.name
         ))
@@ -91,6 +92,11 @@ impl Contract {
                 }
 
                 node.choices = Some(choices.to_vec());
+                node.own_reader = None;
+                return Ok(true);
+            }
+            (Form::Int { .. }, []) => {
+                self.narrow_integer(node, choices, objection)?;
                 return Ok(true);
             }
             (Form::List { .. } | Form::Map { .. }, [Step::Item(_), ..]) => {
@@ -109,6 +115,37 @@ impl Contract {
             let hops = if rest.len() < path.len() { 0 } else { hops };
             found |= self.narrow_node(children[index], rest, choices, objection, hops)?;
         }
+        // A field's function could read a value that is not among the choices.
+        node.own_reader = node.own_reader.filter(|_| !found);
         Ok(found)
+    }
+
+    fn narrow_integer(
+        &self,
+        node: &mut Node,
+        choices: &[(String, String)],
+        objection: Objection,
+    ) -> Result<(), String> {
+        let mut numbers = Vec::new();
+        for (name, _) in choices {
+            let number = name.parse().map_err(|_| "must be an integer".to_owned());
+            let allowed =
+                number.and_then(|number| objection(self, node, name).map_or(Ok(number), Err));
+            numbers
+                .push(allowed.map_err(|why| format!("include {name:?}, which {why}; remove it"))?);
+        }
+
+        for (name, docs) in choices.iter().filter(|(_, docs)| !docs.is_empty()) {
+            node.docs = join_docs(&node.docs, &format!("{name}: {docs}"));
+        }
+        // The choices are among those of any `one_of`, and a schema has room for only one list.
+        let is_list = |own: &Applied| matches!(own.constraint, Constraint::OneOfInts(_));
+        node.applied.retain(|own| !is_list(own));
+        node.applied.push(Applied {
+            constraint: Constraint::OneOfInts(numbers.into()),
+            sent: true,
+        });
+        node.own_reader = None;
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use super::{Def, Name};
-use crate::shape::{Constraint, Convert, Count, Rules, TextForm};
+use crate::shape::{Constraint, Convert, Count, Field, Rules, TextForm, Wire};
 use crate::tree::{Quoting, Tree};
 use crate::violation::Violation;
 
@@ -43,6 +43,12 @@ pub struct Node {
     /// The rules that decoding runs at this node. Other rules run on the decoded answer, but there
     /// a set's item has lost its position, and a wire value has been converted.
     pub(crate) rules: Vec<Rules>,
+    /// The field's conversion, if it is a `deserialize_with` function, which may read other forms too.
+    pub(crate) own_reader: Option<&'static Wire>,
+    /// The JSON of the field's default, if the model is told it.
+    pub(crate) default: Option<String>,
+    /// The JSON of each `example`.
+    pub examples: &'static [&'static str],
 }
 
 /// A JSON Schema as it was written, which can require more than a contract can express.
@@ -147,6 +153,19 @@ pub struct Object {
     pub props: Vec<Prop>,
     /// True if any other property is an error, rather than ignored.
     pub(crate) deny_unknown: bool,
+    /// The fields that serde reads and the model does not write.
+    pub(crate) skipped: Vec<&'static Field>,
+    /// What serde is given in place of the object, if that only says to clear a value.
+    pub(crate) clearing: Option<Clearing>,
+}
+
+/// How serde reads the `Some(None)` of an `Option<Option<T>>`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Clearing {
+    /// The type's own `Deserialize` is given both options.
+    SomeNone,
+    /// The field's function is given a null, and puts that in a `Some`.
+    Null,
 }
 
 /// One property of an [`Object`].
@@ -196,11 +215,31 @@ impl From<Form> for Node {
             original: None,
             converts: Vec::new(),
             rules: Vec::new(),
+            own_reader: None,
+            default: None,
+            examples: &[],
         }
     }
 }
 
 impl Node {
+    /// Returns true for the object that stands for the `Some(None)` of an `Option<Option<T>>`.
+    pub(crate) fn is_clearing(&self) -> bool {
+        matches!(&self.form, Form::Object(object) if object.clearing.is_some())
+    }
+
+    /// Returns a copy of this node, with all that the `outer` one adds to it.
+    pub(crate) fn in_place_of(&self, outer: &Self) -> Self {
+        let mut copy = self.clone().with_docs(&outer.docs);
+        copy.sensitive |= outer.sensitive;
+        copy.is_untagged = outer.is_untagged;
+        copy.converts.extend(&outer.converts);
+        copy.rules.extend(&outer.rules);
+        copy.own_reader = outer.own_reader.or(copy.own_reader);
+        copy.default.clone_from(&outer.default);
+        copy
+    }
+
     /// Prepends `docs` to the node's description.
     pub fn with_docs(mut self, docs: &str) -> Self {
         self.docs = join_docs(docs, &self.docs);
@@ -257,7 +296,7 @@ impl Node {
     }
 
     /// Returns the node's properties if it is an object, and otherwise none.
-    pub(super) fn props(&self) -> &[Prop] {
+    pub(crate) fn props(&self) -> &[Prop] {
         match &self.form {
             Form::Object(object) => &object.props,
             _ => &[],
@@ -273,7 +312,46 @@ pub(crate) fn join_docs(first: &str, second: &str) -> String {
     }
 }
 
+impl Object {
+    /// Returns each name that serde reads into a field, and so not into a flattened map.
+    pub(crate) fn member_names(&self) -> Vec<String> {
+        let props = self
+            .props
+            .iter()
+            .filter(|prop| prop.role != Role::FlattenedMap);
+        let written = props.map(|prop| (&*prop.name, prop.aliases));
+        let skipped = (self.skipped.iter()).map(|field| (field.name, field.options.aliases));
+
+        let mut names = Vec::new();
+        for (name, aliases) in written.chain(skipped) {
+            names.push(name.to_owned());
+            names.extend(aliases.iter().map(|alias| (*alias).to_owned()));
+        }
+        names
+    }
+}
+
+impl Choice {
+    /// Returns an option with no aliases.
+    pub(crate) fn new(name: impl Into<Name>, docs: &'static str) -> Self {
+        Self {
+            name: name.into(),
+            aliases: &[],
+            docs: docs.into(),
+            is_catch_all: false,
+        }
+    }
+}
+
 impl Prop {
+    /// Returns the property `name` that tags an object as this `variant`.
+    pub(crate) fn tag(name: &'static str, variant: Choice) -> Self {
+        Self {
+            role: Role::Tag,
+            ..Self::new(name, Form::Choice(vec![variant]).into())
+        }
+    }
+
     /// Returns an ordinary field with no aliases.
     pub fn new(name: impl Into<Name>, node: Node) -> Self {
         Self {

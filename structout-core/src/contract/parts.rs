@@ -37,7 +37,7 @@ impl Contract {
         self.with_root(
             Form::Object(Object {
                 props: props.collect(),
-                deny_unknown: false,
+                ..Object::default()
             })
             .into(),
         )

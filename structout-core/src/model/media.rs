@@ -130,12 +130,19 @@ impl Media {
     }
 
     /// Refers to a file that the provider fetches, such as `("https://example.com/a.png",
-    /// "image/png")`.
+    /// "image/png")`. A `data:` URL is read as [`Media::from_data_url`] does.
     ///
     /// # Errors
-    /// `Config` unless the address is http or https and the type is one of [`Media::from_bytes`]'s.
+    /// `Config` unless the address is http, https or `data:` and the type is one of [`Media::from_bytes`]'s.
     pub fn from_url(url: impl Into<String>, mime_type: &str) -> Result<Self, Failure> {
         let url = url.into();
+        if url
+            .get(.."data:".len())
+            .is_some_and(|scheme| scheme.eq_ignore_ascii_case("data:"))
+        {
+            return Self::from_data_url(&url);
+        }
+
         let advice = "an attachment's address must be an http or https URL";
         let parsed =
             url::Url::parse(&url).map_err(|error| Failure::config(advice).caused_by(error))?;
@@ -144,6 +151,20 @@ impl Media {
         }
 
         Self::new(mime_type, MediaSource::Url(url))
+    }
+
+    /// Takes a `data:` URL, as a browser makes of an upload. The type is recognised by the content,
+    /// whatever the URL calls it.
+    ///
+    /// # Errors
+    /// The errors are those of [`Media::from_bytes`], and `Config` if the URL is malformed.
+    pub fn from_data_url(url: &str) -> Result<Self, Failure> {
+        let malformed = |why: &dyn fmt::Display| {
+            Failure::config(format!("the `data:` URL cannot be read: {why}"))
+        };
+        let parsed = data_url::DataUrl::process(url).map_err(|error| malformed(&error))?;
+        let (bytes, _) = parsed.decode_to_vec().map_err(|error| malformed(&error))?;
+        Self::from_bytes(bytes)
     }
 
     /// Creates an attachment, or fails if its type is not a supported one.

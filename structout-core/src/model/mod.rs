@@ -99,6 +99,12 @@ pub trait Model: Any + Send + Sync {
         false
     }
 
+    /// Returns the model that answers a call which names another `provider:model`, if this one can
+    /// stand in for that or reach it. Otherwise such a call is a `Config` error.
+    fn sibling(&self, _id: &str) -> Option<Result<std::sync::Arc<dyn Model>, Failure>> {
+        None
+    }
+
     /// Sends one request. With a `sink`, the reply is also passed to it as it grows; a model that
     /// cannot stream may ignore it. Dropping the future cancels the request.
     fn send<'a>(

@@ -86,6 +86,9 @@ pub struct Profile {
     /// True if the model takes a temperature while it reasons.
     #[serde(default = "yes")]
     pub temperature_with_reasoning: bool,
+    /// True if the model takes a seed for sampling.
+    #[serde(default)]
+    pub seed: bool,
     /// True if the `Native` and `Json` modes work while the model reasons.
     #[serde(default = "yes")]
     pub format_with_reasoning: bool,
@@ -134,6 +137,7 @@ impl Profile {
             reasons_by_default: false,
             temperature: true,
             temperature_with_reasoning: true,
+            seed: true,
             format_with_reasoning: true,
             probabilities: false,
             probabilities_with_reasoning: true,

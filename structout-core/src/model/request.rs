@@ -26,6 +26,10 @@ pub struct Request {
     pub tool_choice: ToolChoice,
     /// The sampling temperature, if the caller set one.
     pub temperature: Option<f64>,
+    /// The share of probability that nucleus sampling keeps, if the caller set one.
+    pub top_p: Option<f64>,
+    /// The seed for sampling, if the caller set one and the profile has `seed`.
+    pub seed: Option<u32>,
     /// The cap on output tokens, if the caller set one, plus an allowance for the requested
     /// reasoning.
     pub max_tokens: Option<u32>,
@@ -132,6 +136,8 @@ impl Request {
             tools: Vec::new(),
             tool_choice: ToolChoice::Auto,
             temperature: None,
+            top_p: None,
+            seed: None,
             max_tokens: None,
             reasoning: None,
             probabilities: false,

@@ -6,7 +6,12 @@ use super::std_types::{output, text_form};
 use crate::shape::{Kind, Shape, TextForm};
 
 /// Makes a list of one `pattern` constraint, whose regex is compiled when it is first used.
-#[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal"))]
+#[cfg(any(
+    feature = "chrono",
+    feature = "jiff",
+    feature = "rust_decimal",
+    feature = "time"
+))]
 macro_rules! pattern {
     ($source:expr) => {
         &[crate::shape::Constraint::Pattern(
@@ -23,8 +28,7 @@ macro_rules! pattern {
 }
 
 /// Compares two texts as values of `T`. Returns `None` if one is no such value.
-#[cfg(any(feature = "chrono", feature = "jiff", feature = "rust_decimal"))]
-fn compare_as<T: serde::de::DeserializeOwned + Ord>(
+pub(super) fn compare_as<T: serde::de::DeserializeOwned + Ord>(
     a: &str,
     b: &str,
 ) -> Option<std::cmp::Ordering> {
@@ -32,11 +36,10 @@ fn compare_as<T: serde::de::DeserializeOwned + Ord>(
     Some(parse::<T>(a)?.cmp(&parse(b)?))
 }
 
-/// Implements the trait for a date or time type. The first word is its kind, and anything after a
-/// semicolon is passed on to `text_form!`.
-#[cfg(any(feature = "chrono", feature = "jiff"))]
+/// Implements the trait for a date or time type. The first word is its kind, and anything after
+/// the type is passed on to `text_form!`.
 macro_rules! calendar {
-    (instant $type:ty $(; $($more:tt)*)?) => {
+    (instant $type:ty $(, $field:ident: $value:expr)* $(; $($more:tt)*)?) => {
         text_form!($type,
             name: "DateTime",
             quoting: crate::tree::Quoting::Instant,
@@ -44,9 +47,9 @@ macro_rules! calendar {
             note: "A date and time with its UTC offset, \
                    as YYYY-MM-DDThh:mm:ss and then Z, +hh:mm or -hh:mm.",
             standardize: crate::shape::calendar::date_and_time,
-            compare: Some(compare_as::<$type>),
+            compare: Some(super::foreign::compare_as::<$type>),
             samples: &["2031-04-09T14:30:00Z", "1999-12-31T23:59:59Z"]
-            $(; $($more)*)?
+            $(, $field: $value)* $(; $($more)*)?
         );
     };
     (date $type:ty) => {
@@ -56,37 +59,50 @@ macro_rules! calendar {
             format: Some("date"),
             note: "A date, as YYYY-MM-DD.",
             standardize: crate::shape::calendar::date,
-            compare: Some(compare_as::<$type>),
+            compare: Some(super::foreign::compare_as::<$type>),
             samples: &["2031-04-09", "2000-02-29"]
         );
     };
     // JSON Schema's own `time` and `date-time` need a UTC offset, which the `time` and `local`
     // kinds cannot read. So these have a pattern in place of a format.
-    (time $type:ty) => {
+    (time $type:ty $(, $field:ident: $value:expr)* $(; $($more:tt)*)?) => {
         text_form!($type,
             name: "Time",
             quoting: crate::tree::Quoting::Time,
             note: "A time of day, as hh:mm:ss with hours from 00 to 23.",
             standardize: crate::shape::calendar::time,
-            compare: Some(compare_as::<$type>),
+            compare: Some(super::foreign::compare_as::<$type>),
             samples: &["14:30:00", "00:05:59"],
             constraints: pattern!(r"^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$")
+            $(, $field: $value)* $(; $($more)*)?
         );
     };
-    (local $type:ty $(; $($more:tt)*)?) => {
+    (local $type:ty $(, $field:ident: $value:expr)* $(; $($more:tt)*)?) => {
         text_form!($type,
             name: "LocalDateTime",
             quoting: crate::tree::Quoting::Local,
             note: "A date and time with no offset, as YYYY-MM-DDThh:mm:ss.",
             standardize: crate::shape::calendar::date_and_time,
-            compare: Some(compare_as::<$type>),
+            compare: Some(super::foreign::compare_as::<$type>),
             samples: &["2031-04-09T14:30:00", "1999-12-31T23:59:59"],
             constraints:
                 pattern!(r"^\d{4}-\d{2}-\d{2}T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?$")
-            $(; $($more)*)?
+            $(, $field: $value)* $(; $($more)*)?
         );
     };
 }
+
+#[cfg(feature = "time")]
+pub(super) use {calendar, pattern};
+
+/// The wire type of a field that a function such as `time::serde::rfc3339` reads. That function
+/// checks the text.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(transparent)]
+pub struct Rfc3339(String);
+
+// Texts with different offsets are not in the order of their instants, so this takes no `range`.
+calendar!(instant Rfc3339, compare: None; show |text| text.0);
 
 #[cfg(feature = "chrono")]
 const _: () = {

@@ -1,5 +1,5 @@
 //! Writes the canonical form of a converted field as it is held in memory, if its type is an
-//! `LlmOutput`.
+//! `LlmOutput`; and a field's default as JSON, if its type is `Serialize`.
 //!
 //! A macro cannot ask whether a type has a trait, so this uses autoref specialization:
 //! `(&Held(x)).identify(at)` finds the method of [`Known`] first, and that of [`Foreign`] only
@@ -11,7 +11,7 @@
 use super::LlmOutput;
 use crate::check::At;
 
-/// Wraps a field whose type is not its wire type.
+/// Wraps a field's value.
 pub struct Held<'v, T: ?Sized>(pub &'v T);
 
 /// The method that is chosen if the field's type is an `LlmOutput`.
@@ -40,3 +40,26 @@ pub trait Foreign {
 }
 
 impl<T: ?Sized> Foreign for &Held<'_, T> {}
+
+/// The method that is chosen if the field's type is `Serialize`.
+pub trait Writable {
+    /// Returns the value as JSON.
+    fn to_json(&self) -> Option<serde_json::Value>;
+}
+
+impl<T: serde::Serialize> Writable for Held<'_, T> {
+    fn to_json(&self) -> Option<serde_json::Value> {
+        // `to_value` would widen an `f32`, and so write `0.1` as `0.10000000149..`.
+        serde_json::from_str(&serde_json::to_string(self.0).ok()?).ok()
+    }
+}
+
+/// The method that is chosen for a field that cannot be serialized.
+pub trait Unwritable {
+    /// Returns `None`.
+    fn to_json(&self) -> Option<serde_json::Value> {
+        None
+    }
+}
+
+impl<T: ?Sized> Unwritable for &Held<'_, T> {}

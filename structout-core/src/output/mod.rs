@@ -7,13 +7,6 @@
 #[cfg(feature = "async-openai")]
 mod async_openai;
 mod cited;
-#[cfg(any(
-    feature = "chrono",
-    feature = "jiff",
-    feature = "rust_decimal",
-    feature = "url",
-    feature = "uuid"
-))]
 mod foreign;
 mod handle;
 pub(crate) mod held;
@@ -22,12 +15,17 @@ pub mod partial;
 mod prose;
 #[cfg(feature = "schemars")]
 mod schemars;
+mod std_records;
 mod std_types;
+#[cfg(feature = "time")]
+mod time;
 mod valid_items;
 
 use std::any::TypeId;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 pub use cited::Cited;
+pub use foreign::Rfc3339;
 pub use handle::Output;
 pub use parser::{Parsed, Parser};
 pub use partial::PartialOf;
@@ -51,9 +49,9 @@ use crate::violation::{Violation, Violations};
     message = "`{Self}` cannot be described to a model",
     label = "this type has no schema",
     note = "put `#[llm_output]` on it if it is yours",
-    note = "otherwise name the type that it is read from with `#[llm(wire = String)]`, \
-            or add `#[serde(skip)]`",
-    note = "chrono, jiff, uuid, url, rust_decimal and indexmap types need the feature of that name"
+    note = "if the model should not fill this field, add `#[llm(skip)]`",
+    note = "otherwise add `#[llm(wire = Type)]`, with a type that has the same JSON",
+    note = "chrono, jiff, time, uuid, url, rust_decimal and indexmap types need the feature of that name"
 )]
 #[doc(alias = "JsonSchema", alias = "BaseModel", alias = "StructuredOutput")]
 pub trait LlmOutput: DeserializeOwned + 'static {
@@ -78,6 +76,13 @@ pub trait LlmOutput: DeserializeOwned + 'static {
     /// Visits each part of the value with `at`, and runs the type's rules.
     #[doc(hidden)]
     fn __walk(&self, at: &At<'_>);
+
+    /// Swaps the fields that serde does not read with those of `old`. Returns false if the type has
+    /// no such field of its own.
+    #[doc(hidden)]
+    fn __take_unread_fields(&mut self, _old: &mut Self) -> bool {
+        false
+    }
 
     /// Decodes one part of a reply by itself, and runs its rules.
     #[doc(hidden)]
@@ -158,11 +163,29 @@ pub trait Nested<Owner, const POSITION: usize>: Described {}
     message = "`{Self}` cannot be described to a model",
     label = "this type has no schema",
     note = "put `#[llm_output]` on it if it is yours",
-    note = "otherwise name the type that it is read from with `#[llm(wire = String)]`, \
-            or add `#[serde(skip)]`",
-    note = "chrono, jiff, uuid, url, rust_decimal and indexmap types need the feature of that name"
+    note = "if the model should not fill this field, add `#[llm(skip)]`",
+    note = "otherwise add `#[llm(wire = Type)]`, with a type that has the same JSON",
+    note = "chrono, jiff, time, uuid, url, rust_decimal and indexmap types need the feature of that name"
 )]
 pub trait Described: LlmOutput + serde::Serialize {}
+
+/// The `Default` of a skipped field's type, with an error that names the other ways to give a value.
+#[diagnostic::on_unimplemented(
+    message = "a skipped field needs a value, and `{Self}` has no default",
+    label = "this type does not implement `Default`",
+    note = "name a function that returns the value, with `#[llm(skip = path)]`"
+)]
+pub trait SkippedDefault {
+    /// Returns the default.
+    fn value() -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Default> SkippedDefault for T {
+    fn value() -> Self {
+        Self::default()
+    }
+}
 
 /// Returns the contract of `T`, which is built on first use and then cached.
 pub fn contract<T: LlmOutput>() -> &'static SharedContract {
@@ -194,4 +217,10 @@ pub fn plain_to_wire(contract: &Contract, plain: &str) -> Result<String, Violati
 /// Tests that a part of a reply deserializes as `T`, and discards the value.
 pub fn convert<T: DeserializeOwned>(part: &Tree) -> Result<(), DecodeError> {
     T::deserialize(part).map(drop)
+}
+
+/// Deserializes a part of a reply as the enum `T`, and returns a hash of its variant.
+pub fn read_variant<T: DeserializeOwned>(part: &Tree) -> Option<u64> {
+    let variant = std::mem::discriminant(&T::deserialize(part).ok()?);
+    Some(BuildHasherDefault::<DefaultHasher>::default().hash_one(variant))
 }

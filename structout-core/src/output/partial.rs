@@ -14,8 +14,8 @@ use crate::tree::{Tree, Value};
 ///
 /// | `T` | Its partial form |
 /// | --- | --- |
-/// | A struct with `#[llm_output(partial)]` | The generated `Partial..` struct |
-/// | `String` | The text so far, if it is free text |
+/// | A struct or an enum with `#[llm_output(partial)]` | The generated `Partial..` type |
+/// | `String`, `Prose` | The text so far, if it is free text |
 /// | `Vec`, `Option`, `Box` | That container, holding the partial form |
 /// | Any other | `T`, which appears when it is complete |
 #[doc(alias = "Partial")]
@@ -35,6 +35,8 @@ pub enum Step {
 pub enum PatchOperation<'a> {
     /// A free text, a list or an object has begun.
     Begin,
+    /// An enum's variant with this name has begun.
+    Variant(&'a str),
     /// A free text has grown by these characters.
     Text(&'a str),
     /// The part is complete, and has passed its own checks.
@@ -66,6 +68,11 @@ pub trait Growth {
         None
     }
 
+    /// Returns the partial form of an enum whose variant has this name in JSON, and has just begun.
+    fn variant(_name: &str) -> Option<Self::Partial> {
+        None
+    }
+
     /// Applies a patch to a value that has begun. Returns true if anything new is shown.
     fn grow(_: &mut Self::Partial, _: Patch<'_>) -> bool {
         false
@@ -78,6 +85,7 @@ impl Patch<'_> {
     pub fn apply<G: Growth + ?Sized>(self, slot: &mut Option<G::Partial>) -> bool {
         match (self.path, self.operation) {
             ([], PatchOperation::Begin) => *slot = G::empty(),
+            ([], PatchOperation::Variant(name)) => *slot = G::variant(name),
             ([], PatchOperation::Whole(tree)) => {
                 *slot = serde::Deserialize::deserialize(tree)
                     .ok()
@@ -108,6 +116,16 @@ impl Patch<'_> {
     pub fn field<G: Growth>(self, name: &str, slot: &mut Option<G::Partial>) -> bool {
         self.within(name)
             .is_some_and(|patch| patch.apply::<G>(slot))
+    }
+
+    /// Has `grow` apply this patch if it is about the object with a variant's fields, which is under
+    /// `key`. That object is shown as soon as its variant is.
+    pub fn content(self, key: &str, grow: impl FnOnce(Self) -> bool) -> bool {
+        self.within(key)
+            .is_some_and(|patch| match (patch.path, patch.operation) {
+                ([], PatchOperation::Begin) => true,
+                _ => grow(patch),
+            })
     }
 
     /// Like [`Self::field`], for a field that is written in JSON as another type. It is shown only
@@ -219,6 +237,10 @@ impl<G: Growth> Growth for Option<G> {
         G::empty().map(Some)
     }
 
+    fn variant(name: &str) -> Option<Self::Partial> {
+        G::variant(name).map(Some)
+    }
+
     fn grow(partial: &mut Self::Partial, patch: Patch<'_>) -> bool {
         patch.apply::<G>(partial)
     }
@@ -234,6 +256,10 @@ impl<G: Growth> Growth for Box<G> {
 
     fn empty() -> Option<Self::Partial> {
         G::empty().map(Box::new)
+    }
+
+    fn variant(name: &str) -> Option<Self::Partial> {
+        G::variant(name).map(Box::new)
     }
 
     fn grow(partial: &mut Self::Partial, patch: Patch<'_>) -> bool {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::partial::{Growth, Patch, StreamedText};
 use super::std_types::output;
 use crate::shape::{Kind, Shape, TextForm};
 
@@ -24,7 +25,25 @@ use crate::shape::{Kind, Shape, TextForm};
 #[serde(transparent)]
 pub struct Prose(pub String);
 
-output!([] Prose = &Shape(Kind::Text(&TextForm::PROSE)), |prose, at| at.text(&prose.0));
+output!([] Prose = &Shape(Kind::Text(&TextForm::PROSE)), grows as Self,
+    |prose, at| at.text(&prose.0));
+
+impl Growth for Prose {
+    type Whole = Self;
+    type Partial = Self;
+
+    fn from_whole(whole: Self) -> Self {
+        whole
+    }
+
+    fn empty() -> Option<Self> {
+        Some(Self::default())
+    }
+
+    fn grow(prose: &mut Self, patch: Patch<'_>) -> bool {
+        StreamedText::grow(&mut prose.0, patch)
+    }
+}
 
 impl fmt::Display for Prose {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,11 +1,13 @@
 //! [`LlmOutput`] for the standard library's types and `serde_json::Value`.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, LinkedList, VecDeque};
+use std::cell::{Cell, RefCell};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 use std::hash::{BuildHasher, Hash};
-use std::num::NonZero;
+use std::num::{NonZero, Wrapping};
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use serde::de::DeserializeOwned;
 use serde::de::value::StrDeserializer;
@@ -101,7 +103,7 @@ macro_rules! maps {
 }
 
 /// Implements the trait for a type that is a string with a syntax of its own, from fields of
-/// `TextForm`. `show` writes a value whose `Display` is not its text in JSON. `canonical` maps all
+/// `TextForm`, of which a later one overrides an earlier. `show` writes a value whose `Display` is not its text in JSON. `canonical` maps all
 /// equal values to one, as it maps an instant in any time zone to that instant in UTC.
 macro_rules! text_form {
     (
@@ -113,15 +115,16 @@ macro_rules! text_form {
                 $(let value = ($canonical as fn($type) -> $type)(value);)?
                 value
             }
-            const FORM: &TextForm = &TextForm {
-                $($field: $value,)*
-                ..TextForm {
+            const FORM: &TextForm = &{
+                let mut form = TextForm {
                     convert: Some(convert::<$type>),
                     canonicalize: Some(|text| {
                         serde_json::to_value(canonical(super::std_types::parse(text)?)).ok()
                     }),
                     ..TextForm::PLAIN
-                }
+                };
+                $(form.$field = $value;)*
+                form
             };
             output!([] $type = &Shape(Kind::Text(FORM)), |value, at| if at.inspects() {
                 let value = value.to_owned();
@@ -212,6 +215,8 @@ text_form!(std::net::Ipv6Addr, name: "Ipv6", format: Some("ipv6"), note: "An IPv
     samples: &["2001:db8::1", "2001:db8:1::7"]);
 text_form!(std::net::IpAddr, name: "Ip", note: "An IPv4 or IPv6 address.",
     samples: &["192.0.2.1", "2001:db8::1"]);
+text_form!(std::net::SocketAddr, name: "SocketAddr", note: "An IP address and a port, as address:port.",
+    samples: &["192.0.2.1:80", "[2001:db8::1]:443"]);
 
 output!(
     [T: LlmOutput] Option<T> = &Shape(Kind::Option(T::SHAPE)),
@@ -246,10 +251,26 @@ macro_rules! lists {
     )*};
 }
 
+/// Implements the trait for types that serde reads as their `T`. Each closure borrows that value.
+macro_rules! wrappers {
+    ($($type:ty $(where T: $bound:path)?, |$value:ident| $inner:expr;)*) => {$(
+        output!([T: LlmOutput $(+ $bound)?] $type = T::SHAPE, item T::__ITEM,
+            |$value, at| T::__walk($inner, at));
+    )*};
+}
+
+wrappers! {
+    Wrapping<T>, |value| &value.0;
+    Reverse<T>, |value| &value.0;
+    Cell<T> where T: Copy, |value| &value.get();
+    RefCell<T>, |value| &*value.borrow();
+    Mutex<T>, |value| &*value.lock().unwrap_or_else(PoisonError::into_inner);
+    RwLock<T>, |value| &*value.read().unwrap_or_else(PoisonError::into_inner);
+}
 pointers!(Box grows as Box<T::__Growth>, Arc, Rc);
 lists!([T: LlmOutput] Vec<T> => Vec<T::__Growth>);
 lists!([T: LlmOutput] VecDeque<T>, [T: LlmOutput] LinkedList<T>);
-lists!([T: LlmOutput + Clone] Cow<'static, [T]>);
+lists!([T: LlmOutput + Clone] Cow<'static, [T]>, [T: LlmOutput + Ord] BinaryHeap<T>);
 output!([T: LlmOutput + Clone] Cow<'static, T> = T::SHAPE, item T::__ITEM,
     |value, at| T::__walk(value, at));
 output!(
@@ -268,6 +289,12 @@ maps!(
     [K: LlmOutput + Ord, V: LlmOutput] BTreeMap<K, V>,
     [K: LlmOutput + Eq + Hash, V: LlmOutput, S: BuildHasher + Default + 'static] HashMap<K, V, S>
 );
+
+const _: () = {
+    type K = String;
+    type V = serde_json::Value;
+    maps!([] serde_json::Map<K, V>);
+};
 
 /// Implements the trait for tuples, each given as its type parameters with their indexes.
 macro_rules! tuples {
@@ -295,11 +322,4 @@ const _: () = {
 };
 
 pub(super) use output;
-#[cfg(any(
-    feature = "chrono",
-    feature = "jiff",
-    feature = "rust_decimal",
-    feature = "url",
-    feature = "uuid"
-))]
 pub(super) use text_form;

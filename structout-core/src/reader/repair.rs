@@ -72,6 +72,8 @@ pub enum RepairKind {
     Unquoted,
     /// A date, a time or a decimal in another form that has one meaning, such as `08:00`.
     Format,
+    /// A value that is not of its field's `wire` type, and that the field's `deserialize_with` reads.
+    OwnForm,
 }
 
 impl RepairKind {
@@ -102,6 +104,7 @@ impl RepairKind {
             Self::Series => "items without their list",
             Self::Unquoted => "a number in place of a string",
             Self::Format => "another form of a date, a time or a decimal",
+            Self::OwnForm => "a value of another type",
         }
     }
 }

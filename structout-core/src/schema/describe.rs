@@ -27,8 +27,8 @@ pub(super) struct Wording {
     pub(super) distinct_keys: &'static str,
     /// The sentence for free-form JSON that is written in a string.
     pub(super) any_json: &'static str,
-    /// The sentence for a field that has a serde default.
-    pub(super) null_is_default: &'static str,
+    /// Gives the sentence for a field that has a serde default.
+    pub(super) null_is_default: fn(&Node) -> String,
 }
 
 /// The wording that models are shown.
@@ -40,16 +40,19 @@ pub(super) const WORDING: Wording = Wording {
     not_zero: "not be 0",
     distinct_keys: "not repeat a key",
     any_json: "Any JSON value, written as a string.",
-    null_is_default: "Null means the default.",
+    null_is_default: |node| match &node.default {
+        Some(default) => format!("Null means the default, {default}."),
+        None => "Null means the default.".into(),
+    },
 };
 
 impl Wording {
     /// Returns the sentence that explains null in an optional field whose type is not nullable.
-    pub(super) fn null_note(&self, node: &Node) -> &'static str {
+    pub(super) fn null_note(&self, node: &Node) -> String {
         if node.is_imported {
-            "Null leaves it out."
+            "Null leaves it out.".into()
         } else {
-            self.null_is_default
+            (self.null_is_default)(node)
         }
     }
 }

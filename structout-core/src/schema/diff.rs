@@ -414,7 +414,12 @@ impl<'a> Differ<'a> {
         let old_denies = denies_unknown(old, self.old);
         let new_denies = denies_unknown(new, self.new);
 
-        for name in property_names(old).union(&property_names(new)) {
+        // serde reads an optional field that was renamed as missing, and reports nothing.
+        let old_names = property_names(old);
+        let new_names = property_names(new);
+        let gained: Vec<_> = new_names.difference(&old_names).collect();
+
+        for name in old_names.union(&new_names) {
             let path = if path.is_empty() {
                 (*name).to_owned()
             } else {
@@ -437,8 +442,16 @@ impl<'a> Differ<'a> {
                     self.record(&path, "the field was added".into(), effect);
                 }
                 (_, None) => {
-                    let effect = Effect::new(old_needs, new_denies);
-                    self.record(&path, "the field was removed".into(), effect);
+                    let (what, loses_values) = match gained.first() {
+                        Some(other) if !old_needs => (
+                            format!(
+                                "the field was removed; if it is now `{other}`, its stored values are lost"
+                            ),
+                            true,
+                        ),
+                        _ => ("the field was removed".to_owned(), new_denies),
+                    };
+                    self.record(&path, what, Effect::new(old_needs, loses_values));
                 }
             }
         }

@@ -33,7 +33,7 @@ pub(super) const VERSION_1: Wording = Wording {
     not_zero: "not be 0",
     distinct_keys: "not repeat a key",
     any_json: "Any JSON value, written as a string.",
-    null_is_default: "Null means the default.",
+    null_is_default: |_| "Null means the default.".into(),
 };
 
 /// Returns a constraint's frozen wording, or `None` if it requires nothing itself. `unit` names

@@ -157,7 +157,7 @@ impl Outliner<'_> {
             let mut kind = self.render_node(node, depth + 1, &mut notes);
             if defaulted && !kind.ends_with(" | null") {
                 kind += " | null";
-                notes.own.push(WORDING.null_note(node).into());
+                notes.own.push(WORDING.null_note(node));
             }
 
             let lines: Vec<_> = notes

@@ -261,6 +261,14 @@ impl<'a> Renderer<'a> {
             Form::Json if self.is_plain() => Draft::default(),
             Form::Text(_) | Form::Choice(_) | Form::Json => Draft::of("string"),
             Form::Nullable(inner) => self.render_node(inner).or_null(),
+            // serde writes both of the empty values of an `Option<Option<T>>` as null.
+            Form::Union(parts)
+                if parts.len() == 2
+                    && parts[0].is_clearing()
+                    && (self.is_plain() || self.purpose == Purpose::Journal) =>
+            {
+                self.render_node(&parts[1]).or_null()
+            }
             Form::Union(parts) => Draft::any_of(
                 parts
                     .iter()
@@ -343,7 +351,7 @@ impl<'a> Renderer<'a> {
             let nullable = matches!(self.contract.resolve(&prop.node).form, Form::Nullable(_));
             if prop.role == Role::Defaulted && !nullable && !self.is_plain() {
                 draft = draft.or_null();
-                draft.docs = join_docs(&draft.docs, self.wording.null_note(&prop.node));
+                draft.docs = join_docs(&draft.docs, &self.wording.null_note(&prop.node));
             }
             properties.push((prop.name.clone(), draft.finish()));
             if self.is_required(prop) {

@@ -3,9 +3,9 @@
 //! "Wire" refers to the JSON that the model writes. A rule is a user's validation function.
 //! Everything here but [`Shape`] is public only so that generated code can build it.
 
-#[cfg(any(feature = "chrono", feature = "jiff", feature = "json-schema"))]
 pub(crate) mod calendar;
 mod constraint;
+mod docs;
 mod expected_kind;
 mod fit;
 mod pattern;
@@ -14,7 +14,8 @@ mod text_form;
 use std::any::TypeId;
 
 pub use constraint::{Constraint, Side};
-pub use expected_kind::{ExpectedKind, expected_kind};
+pub use docs::{Docs, docs_capacity};
+pub use expected_kind::{ExpectedKind, detect, expected_kind};
 pub use fit::{Requirement, requirement_error};
 pub use pattern::{Pattern, PatternRef};
 pub use text_form::TextForm;
@@ -150,6 +151,14 @@ pub struct Options {
     pub deny_unknown_fields: bool,
     /// True if the type or one of its own fields has a `rule`, or uses `validator`.
     pub has_rules: bool,
+    /// The JSON of each `example`.
+    pub examples: &'static [&'static str],
+    /// For an enum, reads a value and returns a number that tells its variant from the others.
+    pub read_variant: Option<fn(&Tree) -> Option<u64>>,
+    /// The name of a field that serde does not read.
+    pub unread_field: Option<&'static str>,
+    /// The name of a field that serde reads, but does not write under the same name.
+    pub unwritten_field: Option<&'static str>,
 }
 
 /// The definition of a named type.
@@ -167,8 +176,10 @@ pub enum Body {
         /// The only field.
         field: &'static Field,
     },
-    /// A type with serde's `from` or `try_from`.
+    /// A type with `wire`, or with serde's `from` or `try_from`.
     Converted {
+        /// The constraints from the type's own attributes.
+        constraints: &'static [Constraint],
         /// The shape of the type that the model writes.
         wire: &'static Shape,
         /// Runs the rules of the wire type, whose value is gone after the conversion.
@@ -187,7 +198,7 @@ pub enum Payload {
     Newtype(&'static Field),
     /// Several unnamed fields.
     Tuple(&'static [Field]),
-    /// Named fields.
+    /// Named fields. Those with `#[llm(skip)]` come last.
     Fields(&'static [Field]),
 }
 
@@ -260,9 +271,33 @@ pub struct FieldOptions {
     pub defaults_to_null: bool,
     /// True if the field has `#[serde(flatten)]`.
     pub flatten: bool,
-    /// For `#[llm(wire = ..)]`, the wire type's rules and the conversion to the field's own type.
-    /// Decoding runs both, because the decoded field no longer holds the wire value.
-    pub wire: Option<(Rules, Convert)>,
+    /// What ties the field's type to that of `#[llm(wire = ..)]`.
+    pub wire: Option<Wire>,
+    /// The JSON of each `example`.
+    pub examples: &'static [&'static str],
+    /// True if the model has to give a value, even for an `Option` or a field with a default.
+    pub required: bool,
+    /// True if the field has `#[llm(skip)]`.
+    pub skip: bool,
+    /// Returns the field's default as serde writes it. A skipped field has this only if serde has to
+    /// be given that value.
+    pub default_json: Option<fn() -> Option<serde_json::Value>>,
+}
+
+/// How a field is read from its wire type. Decoding runs the rules and the conversion, because the
+/// decoded field no longer holds the wire value.
+#[derive(Clone, Copy, Debug)]
+pub struct Wire {
+    /// The wire type's rules.
+    pub rules: Rules,
+    /// The conversion to the field's own type.
+    pub convert: Convert,
+    /// Returns the kind of JSON that the conversion asks for.
+    pub expected_kind: fn() -> ExpectedKind,
+    /// True if the conversion is a `deserialize_with` function.
+    pub has_function: bool,
+    /// True if the field holds the wire type itself, so that `check()` tests its constraints.
+    pub is_rechecked: bool,
 }
 
 impl Options {
@@ -274,6 +309,10 @@ impl Options {
         tool_description: None,
         deny_unknown_fields: false,
         has_rules: false,
+        examples: &[],
+        read_variant: None,
+        unread_field: None,
+        unwritten_field: None,
     };
 }
 
@@ -287,6 +326,10 @@ impl FieldOptions {
         defaults_to_null: false,
         flatten: false,
         wire: None,
+        examples: &[],
+        required: false,
+        skip: false,
+        default_json: None,
     };
 }
 
@@ -308,6 +351,11 @@ impl Shape {
             Kind::Named(named) => Some(named.name),
             _ => None,
         }
+    }
+
+    /// Returns true for a struct or an enum with a field that serde does not read.
+    pub(crate) fn has_unread_field(&self) -> bool {
+        matches!(&self.0, Kind::Named(named) if named.options.unread_field.is_some())
     }
 
     /// Returns a name that tells the instances of a generic type apart, such as `Page_List_Ticket`.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Ordering;
 
 use super::{Constraint, Convert};
-use crate::tree::{Canonicalize, Quoting};
+use crate::tree::{Canonicalize, ForSerde, Quoting, Tree, Value};
 
 /// The syntax of a type that is written as a string, such as a date.
 #[derive(Debug)]
@@ -25,6 +25,9 @@ pub struct TextForm {
     /// Rewrites a string in the form that `note` asks for, such as `2031-4-9` as `2031-04-09`. It
     /// returns `None` if the string is ambiguous, or if serde would lose a part of it.
     pub(crate) standardize: fn(&str) -> Option<Cow<'_, str>>,
+    /// Rewrites a string from the form that `note` asks for to the one that serde reads, if they
+    /// differ.
+    pub(crate) for_serde: Option<fn(&str) -> String>,
     /// Gives the canonical form of a string, if different strings can be equal values.
     pub(crate) canonicalize: Option<Canonicalize>,
     /// How to search the input for a `quoted` value of the type.
@@ -44,6 +47,7 @@ impl TextForm {
         samples: &[],
         convert: None,
         standardize: |text| Some(text.into()),
+        for_serde: None,
         canonicalize: None,
         quoting: Quoting::Text,
         compare: None,
@@ -54,6 +58,17 @@ impl TextForm {
         name: "Prose",
         ..Self::PLAIN
     };
+
+    /// Returns the tree for a string of this form.
+    pub(crate) fn tree(&self, text: &str) -> Tree {
+        let instead = |rewrite: fn(&str) -> String| Value::Text(rewrite(text)).into();
+        Tree {
+            canonicalize: self.canonicalize,
+            for_serde: (self.for_serde)
+                .map(|rewrite| Box::new(ForSerde::Instead(instead(rewrite)))),
+            ..Value::Text(text.to_owned()).into()
+        }
+    }
 
     /// Returns the note as words that follow "must", such as "be a UUID". Returns `None` if the
     /// note is empty or does not start with "A".

@@ -238,6 +238,13 @@ impl Sources {
         }
     }
 
+    /// Returns the same sources, in which searches find nothing in those with this label.
+    pub(crate) fn without(&self, label: &str) -> Self {
+        let others = self.all().iter().filter(|source| source.label != label);
+        let ranges = others.map(|source| source.start..source.start + source.text.len());
+        self.with_window(ranges.collect())
+    }
+
     /// Returns the sources in order of position.
     pub fn all(&self) -> &[Source] {
         &self.texts.all

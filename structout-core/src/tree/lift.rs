@@ -2,10 +2,10 @@
 //! A map's key is given to serde as its type and not as a string, because serde cannot parse an
 //! integer key from a string under `flatten` or `tag`.
 
-use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer};
+use serde::de::value::{MapAccessDeserializer, MapDeserializer, SeqDeserializer, UnitDeserializer};
 use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
 
-use super::{Tree, Value};
+use super::{ForSerde, Tree, Value};
 use crate::number::Num;
 
 /// The error of deserializing a tree into a type.
@@ -46,6 +46,10 @@ impl Tree {
                 _ => entries.push((KeyDeserializer::Name(name), member)),
             }
         }
+        if let Some(ForSerde::Members(skipped)) = self.for_serde.as_deref() {
+            let skipped = skipped.iter();
+            entries.extend(skipped.map(|(name, value)| (KeyDeserializer::Name(name), value)));
+        }
 
         // serde tries the earlier untagged variants on this value first. Scalars go first, so that
         // such a variant fails on a small field before it has read the large ones.
@@ -62,6 +66,12 @@ impl<'de> Deserializer<'de> for &'de Tree {
     type Error = DecodeError;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
+        match self.for_serde.as_deref() {
+            Some(ForSerde::Instead(tree)) => return tree.deserialize_any(visitor),
+            Some(ForSerde::SomeNone) => return self.deserialize_option(visitor),
+            Some(ForSerde::Members(_)) | None => {}
+        }
+
         match &self.value {
             Value::Null | Value::Absent => visitor.visit_unit(),
             Value::Bool(flag) => visitor.visit_bool(*flag),
@@ -93,8 +103,10 @@ impl<'de> Deserializer<'de> for &'de Tree {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, DecodeError> {
-        match self.value {
-            Value::Null | Value::Absent => visitor.visit_none(),
+        match (&self.value, self.for_serde.as_deref()) {
+            (_, Some(ForSerde::Instead(tree))) => tree.deserialize_option(visitor),
+            (_, Some(ForSerde::SomeNone)) => visitor.visit_some(UnitDeserializer::new()),
+            (Value::Null | Value::Absent, _) => visitor.visit_none(),
             _ => visitor.visit_some(self),
         }
     }

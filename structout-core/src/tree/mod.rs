@@ -65,6 +65,19 @@ pub struct Tree {
     pub omission: Omission,
     /// The measured confidence in a scalar's value, in an object's presence, or in a list's length.
     pub confidence: Option<f64>,
+    /// What serde is given that the reply does not have. Nothing else sees it.
+    pub for_serde: Option<Box<ForSerde>>,
+}
+
+/// How the value that serde reads differs from a part of the reply.
+#[derive(Clone, Debug)]
+pub enum ForSerde {
+    /// The object has these further members, which are the values of its skipped fields.
+    Members(Vec<Member>),
+    /// This value stands in place of the part.
+    Instead(Tree),
+    /// The part is the `Some(None)` of an `Option<Option<T>>`.
+    SomeNone,
 }
 
 /// What it means if a reply leaves a part out.
@@ -209,6 +222,14 @@ impl From<Value> for Tree {
 }
 
 impl Tree {
+    /// Returns the tree from which serde reads what it would from `json`.
+    pub(crate) fn of_json(json: serde_json::Value) -> Self {
+        match json {
+            serde_json::Value::Null => Value::Null.into(),
+            json => Value::Json(Box::new(json)).into(),
+        }
+    }
+
     /// Returns the tree, unless a part of it is faulty.
     pub(crate) fn if_not_faulty(&self) -> Option<&Self> {
         (!self.faulty).then_some(self)

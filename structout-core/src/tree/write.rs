@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use serde_json::Value as Plain;
 
-use super::{Omission, Tree, Value};
+use super::{ForSerde, Omission, Tree, Value};
 use crate::json::{Json, object};
 use crate::number::{Num, fits_f64};
 use crate::path::tuple_key;
@@ -18,6 +18,8 @@ pub enum Style {
     /// Each value is in canonical form, which is the same for equal values however they were
     /// written.
     Canonical,
+    /// Each value is as serde reads it, so an object has its skipped fields too.
+    ForSerde,
 }
 
 /// Parses a number's digits, or returns null if the number is too large for a float.
@@ -87,6 +89,14 @@ impl Tree {
             key => (key.to_string(), value.to_plain(style)),
         };
 
+        let skipped = match self.for_serde.as_deref() {
+            _ if style != Style::ForSerde => &[][..],
+            Some(ForSerde::Instead(tree)) => return tree.to_plain(style),
+            Some(ForSerde::SomeNone) => return Plain::Null,
+            Some(ForSerde::Members(members)) => members,
+            None => &[],
+        };
+
         match &self.value {
             Value::Null | Value::Absent | Value::Unread | Value::Decoy | Value::Omitted => {
                 Plain::Null
@@ -123,7 +133,7 @@ impl Tree {
             }
             Value::Object(members) => {
                 let mut object = serde_json::Map::new();
-                for (key, member) in members {
+                for (key, member) in members.iter().chain(skipped) {
                     match (&member.value, member.to_plain(style)) {
                         (Value::Absent | Value::Decoy | Value::Omitted, _) => {}
                         (Value::Flattened(_), Plain::Object(entries)) => object.extend(entries),

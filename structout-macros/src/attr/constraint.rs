@@ -9,6 +9,7 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, LitStr, Result};
 
 use super::bound::{Bound, Length, Side, read_length, read_range};
+use super::docs::literal_string;
 use super::{Item, parts, split};
 use crate::sink::Sink;
 
@@ -44,8 +45,11 @@ pub enum Kind {
     Range(Vec<(Side, Bound)>),
     Length(Length),
     OneOf(Vec<LitStr>),
+    /// A constant array or slice of strings.
+    OneOfConstant(Expr),
     OneOfInts(Vec<i128>),
-    Pattern(LitStr),
+    /// A regex, as a literal or as an expression that displays as one.
+    Pattern(Expr),
     /// The expression in `validator`'s `regex(path = ..)`.
     RegexAt(Expr),
     /// A URL, on one of these hosts if any are listed.
@@ -79,8 +83,9 @@ pub(super) fn read(item: &Item, sink: &mut Sink) -> Option<Result<Constraint>> {
         "length" => item
             .list("min = 1, max = 80")
             .and_then(|list| read_length(&split(list, sink))),
+        "one_of" if item.value.is_some() => item.value("SIZES").map(Kind::OneOfConstant),
         "one_of" => read_one_of(item),
-        "pattern" => item.text().and_then(read_pattern),
+        "pattern" => item.string_expr().and_then(read_pattern),
         "url" if item.list.is_some() => item
             .list("hosts(\"example.com\")")
             .and_then(|list| read_hosts(&split(list, sink))),
@@ -184,9 +189,9 @@ fn read_one_of(item: &Item) -> Result<Kind> {
     })
 }
 
-/// Reads a `pattern`, which must be a valid regex.
-fn read_pattern(source: LitStr) -> Result<Kind> {
-    let cause = match regex_syntax::parse(&source.value()) {
+/// Reads a `pattern`, which must be a valid regex. A constant is checked when the schema is built.
+fn read_pattern(source: Expr) -> Result<Kind> {
+    let cause = match regex_syntax::parse(&literal_string(&source).unwrap_or_default()) {
         Ok(_) => return Ok(Kind::Pattern(source)),
         Err(regex_syntax::Error::Parse(error)) => error.kind().to_string(),
         Err(regex_syntax::Error::Translate(error)) => error.kind().to_string(),

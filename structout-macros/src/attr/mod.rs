@@ -3,16 +3,20 @@
 
 mod bound;
 mod constraint;
+mod docs;
+mod example;
 mod options;
+mod schemars;
 mod validate;
 
 pub use bound::{Bound, Side};
 pub use constraint::{Constraint, Flag, Kind};
-pub use options::{FieldAttrs, Rule, TypeAttrs, variant_docs};
+pub use docs::Docs;
+pub use options::{FieldAttrs, Rule, TypeAttrs, VariantAttrs};
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use syn::parse::Parse;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Error, LitStr, Meta, Path, Result, Token};
+use syn::{Attribute, Error, Expr, LitStr, Meta, Path, Result, Token};
 pub use validate::uses_validator;
 
 use crate::sink::Sink;
@@ -157,6 +161,14 @@ impl Item {
         self.value("\"..\"")
     }
 
+    /// Parses the value as a string literal, or as an expression such as a constant's name.
+    fn string_expr(&self) -> Result<Expr> {
+        match self.value("\"..\"")? {
+            Expr::Lit(_) => self.text().map(|text| syn::parse_quote!(#text)),
+            other => Ok(other),
+        }
+    }
+
     /// Parses the value as a path, either bare or in a string as serde and validator write it.
     pub fn path(&self) -> Result<Path> {
         self.text()
@@ -178,6 +190,7 @@ impl Item {
         let hint = match name.as_str() {
             "min" | "max" | "minimum" | "maximum" if known.contains(&"range") => Some("range"),
             "min_length" | "max_length" | "len" if known.contains(&"length") => Some("length"),
+            "validate" if known.contains(&"rule") => Some("rule"),
             "regex" if known.contains(&"pattern") => Some("pattern"),
             _ => known
                 .iter()

@@ -4,108 +4,79 @@ use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::parse::Parser;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Error, Expr, Lit, LitStr, Meta, Path, Result, Token, Type, UnOp};
+use syn::{Attribute, Error, Expr, LitStr, Path, Result, Token, Type};
 
 use super::constraint::{self, Constraint};
-use super::{Item, derives, items, parts, split, validate};
+use super::example::{literal_text, read_example};
+use super::schemars::Schemars;
+use super::{Docs, Item, derives, items, parts, split, validate};
 use crate::sink::Sink;
 
 /// A user's validation function, from `rule = ..`.
 pub struct Rule {
     pub path: Path,
     /// A sentence that tells the model about the rule.
-    description: Option<String>,
+    description: Option<Expr>,
+}
+
+/// The options that a type and a field have in common.
+#[derive(Default)]
+pub struct ValueAttrs {
+    /// The description that the model is shown, including rules' descriptions and examples.
+    pub docs: Docs,
+    /// The JSON of each `example = ..`.
+    pub examples: Vec<String>,
+    pub constraints: Vec<Constraint>,
+    pub rules: Vec<Rule>,
+    /// The type from `wire = ..`, which the model writes in place of this one.
+    pub wire: Option<Type>,
+    /// True if the model has to give a value where serde has a default.
+    pub is_required: bool,
 }
 
 /// The options on a type.
 #[derive(Default)]
 pub struct TypeAttrs {
+    pub value: ValueAttrs,
     /// The path from `crate = ..`.
     pub runtime: Option<Path>,
     /// The text from `name = ..`, which providers are given in place of the type's name.
     pub tool_name: Option<LitStr>,
-    /// The text from `description = ..`, which describes the type as a tool. Unlike `docs`, it
-    /// lacks the rules' descriptions.
-    pub tool_description: Option<String>,
-    /// The schema's description: `description = ..` or else the doc comment, followed by the rules'
-    /// descriptions.
-    pub docs: String,
-    pub rules: Vec<Rule>,
+    /// The text from `description = ..`, which describes the type as a tool. Unlike the schema's
+    /// description, it lacks the rules' descriptions.
+    pub tool_description: Option<Expr>,
     pub partial: Option<Partial>,
+    /// True if schemars' attribute, as against serde's, has `deny_unknown_fields`.
+    pub denies_unknown_fields: bool,
 }
 
-/// The `partial` option, which asks for a struct that shows a value while it is streamed.
+/// The `partial` option, which asks for a type that shows a value while it is streamed.
 pub struct Partial {
     pub span: Span,
-    /// The traits to derive for that struct.
+    /// The traits to derive for that type.
     pub derives: Vec<Path>,
+}
+
+/// The options on a variant.
+pub struct VariantAttrs {
+    pub docs: Docs,
+    pub is_skipped: bool,
 }
 
 /// The options on a field.
 #[derive(Default)]
 pub struct FieldAttrs {
-    /// The description that the model is shown, including rules' descriptions and examples.
-    pub docs: String,
-    pub constraints: Vec<Constraint>,
-    pub rules: Vec<Rule>,
-    /// The type from `wire = ..`, which the model writes in place of the field's own.
-    pub wire: Option<Type>,
-    /// The error codes, such as "range", of the `#[validate(..)]` items that were copied into
-    /// `constraints`. The runtime skips `validator`'s own errors for them, to avoid duplicates.
-    pub validator_codes: Vec<&'static str>,
+    pub value: ValueAttrs,
+    pub skip: Option<Skip>,
+    /// The error codes, such as "range", of the `#[validate(..)]` items that were copied into the
+    /// constraints. The runtime skips `validator`'s own errors for them, to avoid duplicates.
+    pub validator_codes: Vec<String>,
 }
 
-/// Returns the doc comment without its code blocks, which are written for Rust readers.
-fn doc_comment(attrs: &[Attribute]) -> String {
-    let texts = attrs.iter().filter_map(|attr| match &attr.meta {
-        Meta::NameValue(doc) if doc.path.is_ident("doc") => {
-            syn::parse2::<LitStr>(doc.value.to_token_stream()).ok()
-        }
-        _ => None,
-    });
-    let text = texts
-        .map(|text| text.value())
-        .collect::<Vec<_>>()
-        .join("\n");
-
-    let mut fenced = false;
-    let mut prose = Vec::new();
-    for line in text.lines().map(str::trim) {
-        if line.starts_with("```") {
-            fenced = !fenced;
-        } else if !fenced {
-            prose.push(line);
-        }
-    }
-    prose.join("\n").trim().to_owned()
-}
-
-/// Returns a variant's `description`, or else its doc comment.
-pub fn variant_docs(attrs: &[Attribute], sink: &mut Sink) -> String {
-    let mut docs = doc_comment(attrs);
-    for item in items(attrs, "llm", sink) {
-        let text = if item.name == "description" {
-            item.text()
-        } else {
-            Err(item.unknown(&["description"]))
-        };
-        if let Some(text) = sink.ok(text) {
-            docs = text.value();
-        }
-    }
-    docs
-}
-
-/// Joins `docs`, the rules' descriptions and `examples`, each on a line of its own.
-fn full_description(docs: String, rules: &[Rule], examples: Option<String>) -> String {
-    let lines = [docs]
-        .into_iter()
-        .chain(rules.iter().filter_map(|rule| rule.description.clone()))
-        .chain(examples);
-    lines
-        .filter(|line| !line.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")
+/// The `skip` option, which keeps a field from the model.
+pub struct Skip {
+    /// The function from `skip = ..`, which gives the field's value in place of its default.
+    pub function: Option<Path>,
 }
 
 /// Reads `rule = path`, or `rule(path, description = "..")`.
@@ -127,7 +98,7 @@ fn read_rule(item: &Item, sink: &mut Sink) -> Result<Rule> {
         if option.name != "description" {
             return Err(option.unknown(&["description"]));
         }
-        description = Some(option.text()?.value());
+        description = Some(option.string_expr()?);
     }
     Ok(Rule { path, description })
 }
@@ -159,107 +130,132 @@ fn read_partial(item: &Item, attrs: &[Attribute]) -> Result<Partial> {
     })
 }
 
-/// Reads `example = ..`, as the text that the description shows.
-fn read_example(item: &Item) -> Result<String> {
-    let expr: Expr = item.value("\"A-102\"")?;
-    literal_text(&expr)
-        .ok_or_else(|| Error::new_spanned(expr, "an example is a literal, or a list of literals"))
+/// Returns true for a type that says little of a value. schemars is told `with = "String"` for any
+/// type that it does not know, and this library may know it better.
+fn is_vague(ty: &Type) -> bool {
+    let text = ty.to_token_stream().to_string();
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.all(|word| {
+        matches!(
+            word,
+            "" | "String" | "Option" | "Vec" | "serde_json" | "Value"
+        )
+    })
 }
 
-/// Writes a literal or an array of literals in JSON's style, or returns `None` for any other
-/// expression.
-fn literal_text(expr: &Expr) -> Option<String> {
-    match expr {
-        Expr::Lit(literal) => match &literal.lit {
-            Lit::Str(text) => Some(json_string(&text.value())),
-            Lit::Char(c) => Some(json_string(&c.value().to_string())),
-            Lit::Int(int) => Some(int.base10_digits().to_owned()),
-            Lit::Float(float) => Some(float.base10_digits().to_owned()),
-            Lit::Bool(flag) => Some(flag.value.to_string()),
-            _ => None,
-        },
-        Expr::Unary(unary) if matches!(unary.op, UnOp::Neg(_)) => {
-            let is_number = |text: &String| text.starts_with(|first: char| first.is_ascii_digit());
-            let number = literal_text(&unary.expr).filter(is_number)?;
-            Some(format!("-{number}"))
+impl ValueAttrs {
+    const NAMES: [&str; 5] = ["description", "example", "rule", "wire", "required"];
+
+    /// Starts from the doc comment and from what schemars is told.
+    fn new(attrs: &[Attribute], schemars: Schemars) -> Self {
+        Self {
+            docs: (schemars.description).map_or_else(|| Docs::of_comment(attrs), Docs::of_text),
+            examples: schemars.examples.iter().filter_map(literal_text).collect(),
+            constraints: schemars.constraints,
+            rules: Vec::new(),
+            wire: schemars.with.filter(|ty| !is_vague(ty)),
+            is_required: schemars.is_required,
         }
-        Expr::Group(group) => literal_text(&group.expr),
-        Expr::Array(array) => array
-            .elems
-            .iter()
-            .map(literal_text)
-            .collect::<Option<Vec<_>>>()
-            .map(|items| format!("[{}]", items.join(", "))),
-        _ => None,
+    }
+
+    /// Reads one option. `others` are the names that the caller knows, for an error's suggestion.
+    fn read_option(&mut self, item: &Item, others: &[&str], sink: &mut Sink) -> Result<()> {
+        match item.name.to_string().as_str() {
+            "description" => self.docs = Docs::of_text(item.string_expr()?),
+            "example" => self.examples.push(read_example(item)?),
+            "rule" => self.rules.push(read_rule(item, sink)?),
+            "wire" => self.wire = Some(item.value("String")?),
+            "required" => self.is_required = item.flag().map(|()| true)?,
+            _ => {
+                let known = || [&constraint::NAMES[..], &Self::NAMES, others].concat();
+                let read = constraint::read(item, sink).ok_or_else(|| item.unknown(&known()))?;
+                self.constraints.push(read?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the rules' descriptions and the examples to the description.
+    fn complete_docs(&mut self) {
+        for rule in &self.rules {
+            if let Some(description) = &rule.description {
+                self.docs.push(description.clone());
+            }
+        }
+        if !self.examples.is_empty() {
+            let examples = self.examples.join(", ");
+            self.docs.push_str(&format!("Example: {examples}"));
+        }
     }
 }
 
-/// Writes a JSON string. Rust's `{:?}` would not do, since it escapes the combining marks of
-/// scripts such as Hindi and Thai.
-fn json_string(text: &str) -> String {
-    let escape = |c: char| match c {
-        '"' | '\\' | '\n' | '\r' | '\t' => c.escape_default().to_string(),
-        _ if c.is_control() => format!("\\u{:04x}", u32::from(c)),
-        _ => c.to_string(),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
-}
-
 impl TypeAttrs {
-    /// Reads a type's doc comment and its `#[llm(..)]` options.
+    /// Reads a type's doc comment and its options.
     pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
+        let schemars = Schemars::read(attrs, sink);
         let mut this = Self {
-            docs: doc_comment(attrs),
+            denies_unknown_fields: schemars.denies_unknown_fields,
+            value: ValueAttrs::new(attrs, schemars),
             ..Self::default()
         };
         for item in items(attrs, "llm", sink) {
+            if item.name == "description" {
+                this.tool_description = item.string_expr().ok();
+            }
             let result = match item.name.to_string().as_str() {
                 "crate" => item.path().map(|path| this.runtime = Some(path)),
                 "name" => item.text().map(|name| this.tool_name = Some(name)),
-                "description" => item
-                    .text()
-                    .map(|text| this.tool_description = Some(text.value())),
-                "rule" => read_rule(&item, sink).map(|rule| this.rules.push(rule)),
                 "partial" => read_partial(&item, attrs).map(|partial| this.partial = Some(partial)),
-                name if constraint::NAMES.contains(&name) => Err(Error::new(
-                    item.name.span(),
-                    format!("`{name}` goes on a field, not on the type"),
-                )),
-                _ => Err(item.unknown(&["name", "description", "rule", "partial", "crate"])),
+                _ => (this.value).read_option(&item, &["name", "partial", "crate"], sink),
             };
             sink.ok(result);
         }
 
-        this.docs = full_description(
-            this.tool_description.clone().unwrap_or(this.docs),
-            &this.rules,
-            None,
-        );
+        this.value.complete_docs();
+        this
+    }
+}
+
+impl VariantAttrs {
+    /// Reads a variant's doc comment and its options.
+    pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
+        let schemars = Schemars::read(attrs, sink);
+        let mut this = Self {
+            is_skipped: schemars.is_skipped,
+            docs: ValueAttrs::new(attrs, schemars).docs,
+        };
+        for item in items(attrs, "llm", sink) {
+            let result = match item.name.to_string().as_str() {
+                "description" => (item.string_expr()).map(|text| this.docs = Docs::of_text(text)),
+                "skip" => item.flag().map(|()| this.is_skipped = true),
+                _ => Err(item.unknown(&["description", "skip"])),
+            };
+            sink.ok(result);
+        }
         this
     }
 }
 
 impl FieldAttrs {
-    /// Reads a field's doc comment, its `#[llm(..)]` options and its `#[validate(..)]` constraints.
+    /// Reads a field's doc comment, its options and its `#[validate(..)]` constraints.
     pub fn read(attrs: &[Attribute], sink: &mut Sink) -> Self {
+        let schemars = Schemars::read(attrs, sink);
         let mut this = Self {
-            docs: doc_comment(attrs),
-            ..Self::default()
+            skip: schemars.is_skipped.then_some(Skip { function: None }),
+            value: ValueAttrs::new(attrs, schemars),
+            validator_codes: Vec::new(),
         };
-        let mut examples = Vec::new();
-        for item in items(attrs, "llm", sink) {
-            let result = match item.name.to_string().as_str() {
-                "description" => item.text().map(|text| this.docs = text.value()),
-                "example" => read_example(&item).map(|example| examples.push(example)),
-                "rule" => read_rule(&item, sink).map(|rule| this.rules.push(rule)),
-                "wire" => item.value("String").map(|wire| this.wire = Some(wire)),
-                _ => match constraint::read(&item, sink) {
-                    Some(read) => read.map(|constraint| this.constraints.push(constraint)),
-                    None => {
-                        let options = ["description", "example", "rule", "wire"];
-                        Err(item.unknown(&[&constraint::NAMES[..], &options].concat()))
-                    }
-                },
+
+        let items = items(attrs, "llm", sink);
+        let is_skipped = this.skip.is_some() || items.iter().any(|item| item.name == "skip");
+        for item in items {
+            let result = if item.name == "skip" {
+                read_skip(&item).map(|skip| this.skip = Some(skip))
+            } else if is_skipped {
+                let message = "the model never writes a skipped field; remove this option";
+                Err(Error::new(item.name.span(), message))
+            } else {
+                this.value.read_option(&item, &["skip"], sink)
             };
             sink.ok(result);
         }
@@ -267,14 +263,22 @@ impl FieldAttrs {
         for (code, constraint) in validate::constraints(attrs) {
             // With `wire`, the constraint checks the wire value and `validator` checks the
             // converted one. They can disagree, so both errors are kept.
-            if this.wire.is_none() {
+            if this.value.wire.is_none() {
                 this.validator_codes.push(code);
             }
-            this.constraints.push(constraint);
+            this.value.constraints.push(constraint);
         }
 
-        let examples = (!examples.is_empty()).then(|| format!("Example: {}", examples.join(", ")));
-        this.docs = full_description(this.docs, &this.rules, examples);
+        this.value.complete_docs();
         this
     }
+}
+
+/// Reads `skip`, or `skip = path`.
+fn read_skip(item: &Item) -> Result<Skip> {
+    let function = match item.flag() {
+        Ok(()) => None,
+        Err(_) => Some(item.path()?),
+    };
+    Ok(Skip { function })
 }

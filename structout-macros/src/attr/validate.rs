@@ -20,16 +20,18 @@ pub fn uses_validator<'a>(
             .all(|item| item.name != "context")
 }
 
-/// Returns each constraint that is known at compile time, with `validator`'s default code for it.
-pub(super) fn constraints(attrs: &[Attribute]) -> Vec<(&'static str, Constraint)> {
+/// Returns each constraint that is known at compile time, with the code of `validator`'s error for it.
+pub(super) fn constraints(attrs: &[Attribute]) -> Vec<(String, Constraint)> {
     let items = items(attrs, "validate", &mut Sink::default());
     items.iter().filter_map(read_constraint).collect()
 }
 
 /// Reads one item of `#[validate(..)]` as its error code and its constraint. Returns `None` if it
 /// has no counterpart here, or is not known at compile time.
-fn read_constraint(item: &Item) -> Option<(&'static str, Constraint)> {
+fn read_constraint(item: &Item) -> Option<(String, Constraint)> {
     let mut options = split(item.list.clone().unwrap_or_default(), &mut Sink::default());
+    let own_code = options.iter().find(|option| option.name == "code");
+    let own_code = own_code.and_then(|code| code.text().ok());
     options.retain(|option| option.name != "message" && option.name != "code");
     let are_const = || {
         options
@@ -54,6 +56,7 @@ fn read_constraint(item: &Item) -> Option<(&'static str, Constraint)> {
         _ => return None,
     };
     let span = item.name.span();
+    let code = own_code.map_or(code.to_owned(), |own| own.value());
     Some((code, Constraint { kind, span }))
 }
 

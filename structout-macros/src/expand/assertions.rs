@@ -36,11 +36,22 @@ impl Assertions {
                 type_name: simple_type_name(ty),
             };
             let mut checks = Vec::new();
-            check_constraints(&field.attrs.constraints, subject, &mut checks);
+            check_constraints(&field.attrs.value.constraints, subject, &mut checks);
             if field.flatten {
                 checks.push(check_type(ty, quote!(Flatten)));
             }
             assertions.add(model, ty, &checks);
+        }
+
+        if let Body::Converted { wire, .. } = &model.body {
+            let subject = Subject {
+                output: &as_output(wire),
+                is_item: false,
+                type_name: simple_type_name(wire),
+            };
+            let mut checks = Vec::new();
+            check_constraints(&model.attrs.value.constraints, subject, &mut checks);
+            assertions.add(model, wire, &checks);
         }
 
         let Body::Enum { variants, .. } = &model.body else {
@@ -113,7 +124,9 @@ fn surely_fits(kind: &Kind, ty: &Ident) -> bool {
     match (kind, ty.to_string().as_str()) {
         (Kind::Flag(Flag::Sensitive), _) | (Kind::Length(_), "String" | "Vec") => true,
         (Kind::Flag(flag), "String") => *flag != Flag::Unique,
-        (Kind::OneOf(_) | Kind::Pattern(_) | Kind::Url(_), "String") => true,
+        (Kind::OneOf(_) | Kind::OneOfConstant(_) | Kind::Pattern(_) | Kind::Url(_), "String") => {
+            true
+        }
         (Kind::Range(bounds), "u8") => within(bounds, u8::MAX.into()),
         // Each of these types holds every `u16`, so one limit serves them all.
         (Kind::Range(bounds), "u16" | "u32" | "u64" | "usize" | "i32" | "i64") => {

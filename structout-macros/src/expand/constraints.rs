@@ -57,8 +57,11 @@ pub fn values(constraint: &Constraint) -> Vec<TokenStream> {
                 .collect()
         }
         Kind::OneOf(options) => vec![quote!(OneOf(&[#(#options),*]))],
+        Kind::OneOfConstant(options) => vec![quote!(OneOf(&#options))],
         Kind::OneOfInts(options) => vec![quote!(OneOfInts(__so::Cow::Borrowed(&[#(#options),*])))],
-        Kind::Pattern(source) => vec![pattern(quote!(#source))],
+        Kind::Pattern(source) => vec![pattern(
+            quote!(&::std::string::ToString::to_string(&#source)),
+        )],
         Kind::RegexAt(regex) => vec![pattern(
             quote!(::validator::AsRegex::as_regex(&&#regex).as_str()),
         )],

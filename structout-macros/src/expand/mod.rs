@@ -7,6 +7,7 @@
 
 mod assertions;
 mod constraints;
+mod field;
 mod partial;
 mod shape;
 mod walk;
@@ -14,7 +15,7 @@ mod walk;
 use proc_macro2::{Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{GenericParam, Generics, Ident, Type};
+use syn::{DeriveInput, GenericParam, Generics, Ident, Type};
 
 use self::assertions::Assertions;
 use crate::model::{Body, Model};
@@ -30,6 +31,7 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
 
     let shape = shape::constants(model);
     let walk = walk::body(model);
+    let take_unread = take_unread_fields(model);
     let Assertions {
         standalone,
         generic,
@@ -40,11 +42,11 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
     let mut partial_struct = None;
     let mut partial_impls = None;
     if let Some(partial) = &model.attrs.partial
-        && model.is_plain_struct()
+        && model.can_be_partial()
     {
-        growth = partial::name(model).into_token_stream();
+        growth = quote!(Self);
         partial_struct = Some(partial::declaration(model, &partial.derives));
-        partial_impls = Some(partial::impls(model));
+        partial_impls = Some(partial::impls(model, &generics));
     }
 
     quote! {
@@ -64,6 +66,8 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
                     #generic
                     #walk
                 }
+
+                #take_unread
             }
 
             #[automatically_derived]
@@ -80,6 +84,24 @@ pub fn implementation(model: &Model<'_>) -> TokenStream {
     }
 }
 
+/// Returns the method with which an updated struct takes over the fields that serde does not read.
+fn take_unread_fields(model: &Model<'_>) -> Option<TokenStream> {
+    let members = &model.unread_fields;
+    let is_struct = matches!(model.body, Body::Struct(_) | Body::Newtype(_));
+    (is_struct && !members.is_empty() && !may_be_packed(model)).then(|| {
+        quote!(fn __take_unread_fields(&mut self, __old: &mut Self) -> bool {
+            #(::core::mem::swap(&mut self.#members, &mut __old.#members);)*
+            true
+        })
+    })
+}
+
+/// Returns true if the type has a `repr`. The fields of a packed struct cannot be borrowed.
+fn may_be_packed(model: &Model<'_>) -> bool {
+    let mut attrs = model.input.attrs.iter();
+    attrs.any(|attr| attr.path().is_ident("repr"))
+}
+
 /// Returns the type's generics, with the bounds that its `LlmOutput` impl needs.
 fn bounded_generics(model: &Model<'_>) -> Generics {
     let own = &model.input.generics;
@@ -87,10 +109,18 @@ fn bounded_generics(model: &Model<'_>) -> Generics {
     let predicates = &mut generics.make_where_clause().predicates;
 
     if !own.params.is_empty() {
-        predicates.push(syn::parse_quote!(Self: __so::serde::de::DeserializeOwned + 'static));
+        // The type goes by its name, since the partial type's impls have these bounds too.
+        let ident = &model.input.ident;
+        let (_, arguments, _) = own.split_for_impl();
+        predicates.push(
+            syn::parse_quote!(#ident #arguments: __so::serde::de::DeserializeOwned + 'static),
+        );
         for param in described_params(model) {
             predicates.push(syn::parse_quote!(#param: __LlmOutput));
         }
+        let payloads = model.payloads().into_iter();
+        let skipped = payloads.flat_map(|payload| &payload.skipped);
+        predicates.extend(skipped.flat_map(field::bounds_of_skipped));
         for param in own.lifetimes() {
             let lifetime = &param.lifetime;
             predicates.push(syn::parse_quote!(#lifetime: 'static));
@@ -127,18 +157,22 @@ pub fn mentions(tokens: TokenStream, predicate: &dyn Fn(&Ident) -> bool) -> bool
 }
 
 /// Replaces `Self` in a type with its owner's name, for use outside the owner's impl.
-fn with_self_named(ty: &Type, owner: &Ident) -> Type {
-    fn replace(tokens: TokenStream, owner: &Ident) -> TokenStream {
+fn with_self_named(ty: &Type, owner: &DeriveInput) -> Type {
+    fn replace(tokens: TokenStream, name: &TokenStream) -> TokenStream {
         let one = |token| match token {
-            TokenTree::Ident(ident) if ident == "Self" => owner.clone().into(),
+            TokenTree::Ident(ident) if ident == "Self" => name.clone(),
             TokenTree::Group(group) => {
-                Group::new(group.delimiter(), replace(group.stream(), owner)).into()
+                Group::new(group.delimiter(), replace(group.stream(), name)).into_token_stream()
             }
-            other => other,
+            other => other.into(),
         };
         tokens.into_iter().map(one).collect()
     }
-    syn::parse2(replace(ty.to_token_stream(), owner)).unwrap_or_else(|_| ty.clone())
+
+    let ident = &owner.ident;
+    let (_, arguments, _) = owner.generics.split_for_impl();
+    let replaced = replace(ty.to_token_stream(), &quote!(#ident #arguments));
+    syn::parse2(replaced).unwrap_or_else(|_| ty.clone())
 }
 
 /// Returns the type parameters that the language model is shown, which must be `LlmOutput` too. A

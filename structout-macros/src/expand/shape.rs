@@ -4,13 +4,11 @@
 //! model writes. In generated code, `__so` is the runtime crate's `__private` module.
 
 use proc_macro2::TokenStream;
-use quote::quote;
-use syn::Member;
-use syn::ext::IdentExt;
+use quote::{ToTokens, quote};
 
+use super::field::{field, overriding, skipped_field};
 use super::{as_output, constraints, described_params};
-use crate::attr::FieldAttrs;
-use crate::model::{Body, Field, Model, Payload, Style, Tagging, Variant};
+use crate::model::{Body, Model, Payload, Style, Tagging, Variant};
 
 /// Returns the impl's `SHAPE`. A newtype or a converted type also passes on its inner type's
 /// `__ITEM`, so that `each(..)` can be checked on a newtype around a list.
@@ -34,8 +32,10 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
         }
         Body::Converted { wire, .. } => {
             let inner = as_output(wire);
+            let constraints = constraints::slice(&model.attrs.value.constraints);
             let body = quote! {
                 Converted {
+                    constraints: #constraints,
                     wire: #inner::SHAPE,
                     rules: #inner::__rules,
                     convert: __so::convert::<Self>
@@ -49,7 +49,7 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
     let item = inner
         .map(|inner| quote!(const __ITEM: __so::Option<&'static __so::Shape> = #inner::__ITEM;));
     let name = &model.name;
-    let docs = &model.attrs.docs;
+    let docs = &model.attrs.value.docs;
     let options = options(model);
     quote! {
         const SHAPE: &'static __so::Shape = &__so::Shape(__so::Kind::Named(__so::Named {
@@ -64,21 +64,6 @@ pub fn constants(model: &Model<'_>) -> TokenStream {
     }
 }
 
-/// Returns `Type::NONE`, with the fields in `overrides` changed. Each `None` among them is
-/// skipped.
-fn overriding(
-    ty: TokenStream,
-    overrides: impl IntoIterator<Item = Option<TokenStream>>,
-) -> TokenStream {
-    let overrides: Vec<_> = overrides.into_iter().flatten().collect();
-    if overrides.is_empty() {
-        // rustc would make a constant of its own for each `&`, which costs compile time.
-        quote!(__so::#ty::NONE)
-    } else {
-        quote!(&__so::#ty { #(#overrides,)* ..*__so::#ty::NONE })
-    }
-}
-
 /// Returns the expression for a type's `Options`.
 fn options(model: &Model<'_>) -> TokenStream {
     let type_params = described_params(model);
@@ -89,11 +74,17 @@ fn options(model: &Model<'_>) -> TokenStream {
         .map(|param| &param.ident)
         .collect();
     let has_rules = model.uses_validator
-        || !model.attrs.rules.is_empty()
+        || !model.attrs.value.rules.is_empty()
         || model
             .fields()
             .iter()
-            .any(|field| !field.attrs.rules.is_empty());
+            .any(|field| !field.attrs.value.rules.is_empty());
+
+    let examples = &model.attrs.value.examples;
+    let is_enum = matches!(model.body, Body::Enum { .. });
+    let name_of = |member: &syn::Member| member.to_token_stream().to_string();
+    let unread = model.unread_fields.first().map(name_of);
+    let unwritten = model.unwritten_field.as_ref().map(name_of);
 
     let overrides = [
         (!type_params.is_empty())
@@ -113,6 +104,10 @@ fn options(model: &Model<'_>) -> TokenStream {
             .deny_unknown_fields
             .then(|| quote!(deny_unknown_fields: true)),
         has_rules.then(|| quote!(has_rules: true)),
+        (!examples.is_empty()).then(|| quote!(examples: &[#(#examples),*])),
+        is_enum.then(|| quote!(read_variant: __so::Some(__so::read_variant::<Self>))),
+        unread.map(|name| quote!(unread_field: __so::Some(#name))),
+        unwritten.map(|name| quote!(unwritten_field: __so::Some(#name))),
     ];
     overriding(quote!(Options), overrides)
 }
@@ -150,56 +145,9 @@ fn payload(model: &Model<'_>, payload: &Payload<'_>) -> TokenStream {
         Style::Unit => quote!(__so::Payload::Unit),
         Style::Newtype => quote!(__so::Payload::Newtype(&#(#fields)*)),
         Style::Tuple => quote!(__so::Payload::Tuple(&[#(#fields),*])),
-        Style::Fields => quote!(__so::Payload::Fields(&[#(#fields),*])),
-    }
-}
-
-/// Returns the expression for a `Field`.
-fn field(model: &Model<'_>, field: &Field<'_>) -> TokenStream {
-    let Field { name, aliases, .. } = field;
-    let FieldAttrs {
-        docs,
-        validator_codes,
-        ..
-    } = &field.attrs;
-    let output = as_output(field.wire_type());
-    let rust_name = if let Member::Named(ident) = &field.member {
-        ident.unraw().to_string()
-    } else {
-        name.clone()
-    };
-    let ty = &field.original.ty;
-    let convert = match &field.deserialize_with {
-        Some(function) => quote!(|value| #function(value).map(|_: #ty| ())),
-        None => quote!(__so::convert::<#ty>),
-    };
-
-    let overrides = [
-        // `validator` reports a field by its Rust name, which nothing else needs.
-        (model.uses_validator && rust_name != *name)
-            .then(|| quote!(rust_name: __so::Some(#rust_name))),
-        (!validator_codes.is_empty()).then(|| quote!(validator_codes: &[#(#validator_codes),*])),
-        (!aliases.is_empty()).then(|| quote!(aliases: &[#(#aliases),*])),
-        field.default.then(|| quote!(default: true)),
-        (field.default_of_type && super::partial::option_of(&field.original.ty).is_some())
-            .then(|| quote!(defaults_to_null: true)),
-        field.flatten.then(|| quote!(flatten: true)),
-        field
-            .attrs
-            .wire
-            .as_ref()
-            .map(|_| quote!(wire: __so::Some((#output::__rules, #convert)))),
-    ];
-
-    let values = constraints::slice(&field.attrs.constraints);
-    let options = overriding(quote!(FieldOptions), overrides);
-    quote! {
-        __so::Field {
-            name: #name,
-            shape: #output::__shape,
-            docs: #docs,
-            constraints: #values,
-            options: #options
+        Style::Fields => {
+            let skipped = payload.skipped.iter().map(skipped_field);
+            quote!(__so::Payload::Fields(&[#(#fields,)* #(#skipped),*]))
         }
     }
 }

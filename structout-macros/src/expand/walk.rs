@@ -16,7 +16,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::Data;
 use syn::spanned::Spanned;
 
-use super::as_output;
+use super::{as_output, may_be_packed};
 use crate::attr::Rule;
 use crate::check::same_type;
 use crate::model::{Body, Field, Model, Variant};
@@ -59,7 +59,7 @@ pub fn body(model: &Model<'_>) -> TokenStream {
     let validate = model
         .uses_validator
         .then(|| quote!(__at.validate(Self::SHAPE, || ::validator::Validate::validate(self));));
-    let rules = call_rules(&model.attrs.rules, &quote!(__at), &quote!(self));
+    let rules = call_rules(&model.attrs.value.rules, &quote!(__at), &quote!(self));
     quote!(#parts #validate #rules)
 }
 
@@ -94,14 +94,8 @@ fn variant_arm(variant: &Variant<'_>, position: usize) -> TokenStream {
 /// Returns the code that adds a converted struct's own fields, which are not on the wire, to the
 /// value's canonical form.
 fn identify_fields(model: &Model<'_>) -> TokenStream {
-    // A struct with a `repr` may be packed, and a packed struct's fields cannot be borrowed.
-    let has_repr = model
-        .input
-        .attrs
-        .iter()
-        .any(|attr| attr.path().is_ident("repr"));
     match &model.input.data {
-        Data::Struct(data) if !has_repr && !data.fields.is_empty() => data
+        Data::Struct(data) if !may_be_packed(model) && !data.fields.is_empty() => data
             .fields
             .members()
             .map(|member| identify(&quote!(&self.#member)))
@@ -123,9 +117,9 @@ fn identify(value: &TokenStream) -> TokenStream {
 /// rules.
 fn visit_field(field: &Field<'_>, index: usize, value: &TokenStream) -> TokenStream {
     let at = quote!(__fields.at(#index));
-    let rules = call_rules(&field.attrs.rules, &at, value);
+    let rules = call_rules(&field.attrs.value.rules, &at, value);
     let output = as_output(field.wire_type());
-    match &field.attrs.wire {
+    match &field.attrs.value.wire {
         None => quote!(#output::__walk(#value, &#at); #rules),
         // Decoding has run the wire type's rules already.
         Some(wire) if same_type(wire, &field.original.ty) => {

@@ -2,13 +2,14 @@
 //! that renames, tags and defaults mean what they mean to serde. No other file uses that crate.
 
 use proc_macro2::Span;
+use quote::ToTokens;
 use serde_derive_internals::attr::{Default as SerdeDefault, TagType};
 use serde_derive_internals::{Ctxt, Derive, ast};
 use syn::ext::IdentExt;
-use syn::{Attribute, DeriveInput, Ident};
+use syn::{Attribute, DeriveInput, Expr, Ident, Type, parse_quote};
 
-use super::{Body, Field, Model, Payload, Style, Tagging, Variant};
-use crate::attr::{self, FieldAttrs, TypeAttrs};
+use super::{Body, Field, Model, Payload, Style, Tagging, Variant, known_wires};
+use crate::attr::{self, FieldAttrs, TypeAttrs, VariantAttrs};
 use crate::check::same_type;
 use crate::sink::Sink;
 
@@ -34,11 +35,14 @@ impl<'a> Model<'a> {
             deny_unknown_fields: false,
             uses_validator: false,
             body: Body::Broken,
+            unread_fields: Vec::new(),
+            unwritten_field: None,
         };
         if let Some(container) = container {
             let name = &container.attrs.name().deserialize_name().value;
             model.name = name.trim_start_matches("r#").to_owned();
-            model.deny_unknown_fields = container.attrs.deny_unknown_fields();
+            model.deny_unknown_fields =
+                container.attrs.deny_unknown_fields() || model.attrs.denies_unknown_fields;
             model.uses_validator = attr::uses_validator(
                 &input.attrs,
                 container
@@ -46,33 +50,56 @@ impl<'a> Model<'a> {
                     .all_fields()
                     .map(|field| &field.original.attrs[..]),
             );
-            model.body = read_body(&container, sink);
+            model.body = read_body(&container, &mut model.attrs, sink);
+            if !matches!(model.body, Body::Converted { .. }) {
+                model.find_unstored_fields(&container);
+            }
         }
         model
+    }
+
+    /// Finds the fields whose values do not survive being written as JSON and read back.
+    fn find_unstored_fields(&mut self, container: &ast::Container<'_>) {
+        let is_marker = |ty: &Type| ty.to_token_stream().to_string().contains("PhantomData");
+        for field in container.data.all_fields() {
+            let name = field.attrs.name();
+            let is_renamed = name.serialize_name().value != name.deserialize_name().value;
+            if field.attrs.skip_deserializing() {
+                if !is_marker(field.ty) {
+                    self.unread_fields.push(field.member.clone());
+                }
+            } else if field.attrs.skip_serializing() || is_renamed {
+                self.unwritten_field = Some(field.member.clone());
+            }
+        }
     }
 }
 
 /// Reads a type's fields or variants, or the type that it is converted from.
-fn read_body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
+fn read_body<'a>(container: &ast::Container<'a>, own: &mut TypeAttrs, sink: &mut Sink) -> Body<'a> {
     let attrs = &container.attrs;
-    if let Some(wire) = attrs.type_from().or(attrs.type_try_from()) {
+    let source = attrs.type_from().or(attrs.type_try_from());
+    if let Some(wire) = own.value.wire.clone().or(source.cloned()) {
         for field in container.data.all_fields() {
             reject_llm_attrs(
                 &field.original.attrs,
-                "the model writes the `from` type, not these fields; move this to that type",
+                "the model writes the `from` or `wire` type, not these fields; move this to the type",
                 sink,
             );
         }
+        if let (ast::Data::Enum(variants), None) = (&container.data, source) {
+            describe_variants(variants, own, sink);
+        }
         return Body::Converted {
-            wire: Box::new(wire.clone()),
-            reversible: attrs.type_into().is_some_and(|into| same_type(into, wire)),
+            reversible: attrs.type_into().is_some_and(|into| same_type(into, &wire)),
+            wire: Box::new(wire),
         };
     }
 
     match &container.data {
         ast::Data::Struct(style, fields) => {
-            let has_default = !attrs.default().is_none();
-            let mut payload = read_payload(*style, fields, has_default, sink);
+            let default = default_expr(attrs.default(), &parse_quote!(Self));
+            let mut payload = read_payload(*style, fields, default.as_ref(), sink);
             if attrs.transparent() {
                 payload.fields.retain(|kept| {
                     fields
@@ -87,17 +114,40 @@ fn read_body<'a>(container: &ast::Container<'a>, sink: &mut Sink) -> Body<'a> {
             }
         }
         ast::Data::Enum(all) => {
-            let read = all
+            let variants: Vec<_> = all
                 .iter()
-                .filter(|variant| !variant.attrs.skip_deserializing());
-            let variants: Vec<_> = read
-                .map(|original| read_variant(original, attrs.tag(), sink))
+                .filter_map(|original| read_variant(original, attrs.tag(), sink))
                 .collect();
             Body::Enum {
                 has_skipped: variants.len() < all.len(),
                 variants,
             }
         }
+    }
+}
+
+/// Adds the variants' numbers and descriptions to that of an enum with `wire`, whose schema has no
+/// other place for them.
+fn describe_variants(variants: &[ast::Variant<'_>], own: &mut TypeAttrs, sink: &mut Sink) {
+    for variant in variants {
+        let name = &variant.ident;
+        let docs = VariantAttrs::read(&variant.original.attrs, sink).docs;
+        let docs = docs.literal().unwrap_or_default();
+        let line = match &variant.original.discriminant {
+            Some((_, number)) => format!("{} is {name}. {docs}", number.to_token_stream()),
+            None if docs.is_empty() => continue,
+            None => format!("{name}: {docs}"),
+        };
+        own.value.docs.push_str(line.trim_end());
+    }
+}
+
+/// Returns the expression for a default of type `ty`, if there is one.
+fn default_expr(default: &SerdeDefault, ty: &Type) -> Option<Expr> {
+    match default {
+        SerdeDefault::None => None,
+        SerdeDefault::Default => Some(parse_quote!(<#ty as ::core::default::Default>::default())),
+        SerdeDefault::Path(function) => Some(parse_quote!(#function())),
     }
 }
 
@@ -109,7 +159,21 @@ fn reject_llm_attrs(attrs: &[Attribute], message: &str, sink: &mut Sink) {
 }
 
 /// Reads a variant, with the tagging that it gets from its enum's `tag` or from its own attributes.
-fn read_variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) -> Variant<'a> {
+/// Returns `None` if the variant is skipped.
+fn read_variant<'a>(
+    variant: &ast::Variant<'a>,
+    tag: &TagType,
+    sink: &mut Sink,
+) -> Option<Variant<'a>> {
+    let attrs = VariantAttrs::read(&variant.original.attrs, sink);
+    if attrs.is_skipped && (variant.attrs.untagged() || matches!(tag, TagType::None)) {
+        let message =
+            "serde could still read a reply as an untagged variant, so it cannot be skipped";
+        sink.error(&variant.ident, message);
+    }
+    if attrs.is_skipped || variant.attrs.skip_deserializing() {
+        return None;
+    }
     if let Some(function) = variant.attrs.deserialize_with() {
         let message = "a variant's own deserializer has no known wire form; \
                        put it on the field, with `#[llm(wire = Type)]`";
@@ -117,7 +181,7 @@ fn read_variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) 
     }
 
     let name = variant.attrs.name().deserialize_name().value.clone();
-    Variant {
+    Some(Variant {
         ident: variant.ident.clone(),
         is_catch_all: variant.attrs.other(),
         aliases: other_names(
@@ -125,7 +189,7 @@ fn read_variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) 
             &name,
         ),
         name,
-        docs: attr::variant_docs(&variant.original.attrs, sink),
+        docs: attrs.docs,
         tagging: match tag {
             _ if variant.attrs.untagged() => Tagging::Untagged,
             TagType::None => Tagging::Untagged,
@@ -136,8 +200,8 @@ fn read_variant<'a>(variant: &ast::Variant<'a>, tag: &TagType, sink: &mut Sink) 
                 content: content.clone(),
             },
         },
-        payload: read_payload(variant.style, &variant.fields, false, sink),
-    }
+        payload: read_payload(variant.style, &variant.fields, None, sink),
+    })
 }
 
 /// Returns the aliases without the name itself, which serde counts among them.
@@ -145,41 +209,37 @@ fn other_names<'a>(aliases: impl Iterator<Item = &'a String>, name: &str) -> Vec
     aliases.filter(|alias| *alias != name).cloned().collect()
 }
 
-/// Reads the fields that serde does not skip. `owner_has_default` is true if their struct has
-/// `#[serde(default)]`.
+/// Reads the fields that serde does not skip. `owner_default` is the expression for their struct's
+/// default, if it has one.
 fn read_payload<'a>(
     style: ast::Style,
     all: &[ast::Field<'a>],
-    owner_has_default: bool,
+    owner_default: Option<&Expr>,
     sink: &mut Sink,
 ) -> Payload<'a> {
     let mut fields = Vec::new();
-    for field in all {
-        if field.attrs.skip_deserializing() {
+    let mut skipped = Vec::new();
+    for original in all {
+        if original.attrs.skip_deserializing() {
             reject_llm_attrs(
-                &field.original.attrs,
+                &original.original.attrs,
                 "serde skips this field, so the model never writes it; remove this attribute",
                 sink,
             );
             continue;
         }
 
-        let name = field.attrs.name().deserialize_name().value.clone();
-        fields.push(Field {
-            original: field.original,
-            member: field.member.clone(),
-            aliases: other_names(
-                field.attrs.aliases().iter().map(|alias| &alias.value),
-                &name,
-            ),
-            name,
-            default: owner_has_default || !field.attrs.default().is_none(),
-            default_of_type: matches!(field.attrs.default(), SerdeDefault::Default),
-            flatten: field.attrs.flatten(),
-            deserialize_with: field.attrs.deserialize_with().cloned(),
-            bounds: field.attrs.de_bound().unwrap_or_default().to_vec(),
-            attrs: FieldAttrs::read(&field.original.attrs, sink),
-        });
+        let field = read_field(original, owner_default, sink);
+        if field.attrs.skip.is_none() {
+            fields.push(field);
+        } else if matches!(style, ast::Style::Struct) && !original.attrs.transparent() {
+            skipped.push(field);
+        } else {
+            sink.error(
+                original.ty,
+                "`skip` needs a named field, in a type that is not `transparent`",
+            );
+        }
     }
 
     let style = match style {
@@ -189,5 +249,45 @@ fn read_payload<'a>(
         // A newtype whose only field is skipped has nothing to read.
         ast::Style::Newtype | ast::Style::Unit => Style::Unit,
     };
-    Payload { style, fields }
+    Payload {
+        style,
+        fields,
+        skipped,
+    }
+}
+
+fn read_field<'a>(
+    field: &ast::Field<'a>,
+    owner_default: Option<&Expr>,
+    sink: &mut Sink,
+) -> Field<'a> {
+    let mut attrs = FieldAttrs::read(&field.original.attrs, sink);
+    let function = field.attrs.deserialize_with();
+    if attrs.value.wire.is_none()
+        && let Some(known) = function.and_then(|function| known_wires::of(function, field.ty))
+    {
+        attrs.value.wire = Some(known.ty);
+        attrs.value.docs.push_str(known.note);
+        attrs.validator_codes.clear();
+    }
+
+    let member = &field.member;
+    let inherited = owner_default.map(|owner| parse_quote!(#owner.#member));
+    let name = field.attrs.name().deserialize_name().value.clone();
+    Field {
+        original: field.original,
+        member: member.clone(),
+        aliases: other_names(
+            field.attrs.aliases().iter().map(|alias| &alias.value),
+            &name,
+        ),
+        name,
+        default: default_expr(field.attrs.default(), field.ty).or(inherited),
+        default_of_type: matches!(field.attrs.default(), SerdeDefault::Default),
+        flatten: field.attrs.flatten(),
+        deserialize_with: function.cloned(),
+        serialize_with: field.attrs.serialize_with().cloned(),
+        bounds: field.attrs.de_bound().unwrap_or_default().to_vec(),
+        attrs,
+    }
 }

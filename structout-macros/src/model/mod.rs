@@ -4,10 +4,12 @@
 //! wire name or wire type is what the language model writes in its JSON.
 
 mod from_serde;
+mod known_wires;
 
-use syn::{DeriveInput, ExprPath, Ident, Member, Path, Type, WherePredicate};
+pub use known_wires::option_of;
+use syn::{DeriveInput, Expr, ExprPath, Ident, Member, Path, Type, WherePredicate};
 
-use crate::attr::{FieldAttrs, TypeAttrs};
+use crate::attr::{Docs, FieldAttrs, TypeAttrs};
 
 /// A type that derives `LlmOutput`, with its serde and `llm` attributes resolved.
 pub struct Model<'a> {
@@ -21,6 +23,10 @@ pub struct Model<'a> {
     /// True if the type has a `validator::Validate` impl to call.
     pub uses_validator: bool,
     pub body: Body<'a>,
+    /// The fields that serde does not read. An update takes them over from the old value.
+    pub unread_fields: Vec<Member>,
+    /// A field that serde reads, but does not write under the same name. An update would lose it.
+    pub unwritten_field: Option<Member>,
 }
 
 /// The definition of the type.
@@ -30,10 +36,10 @@ pub enum Body<'a> {
     Newtype(Box<Field<'a>>),
     Enum {
         variants: Vec<Variant<'a>>,
-        /// True if serde skips some variants. `variants` lacks them, so a `match` needs a wildcard.
+        /// True if some variants are skipped. `variants` lacks them, so a `match` needs a wildcard.
         has_skipped: bool,
     },
-    /// A type with serde's `from` or `try_from`.
+    /// A type with `wire`, or with serde's `from` or `try_from`.
     Converted {
         /// The type that the model writes.
         wire: Box<Type>,
@@ -58,17 +64,19 @@ pub enum Style {
 /// The fields of a struct or a variant.
 pub struct Payload<'a> {
     pub style: Style,
-    /// The fields that serde does not skip.
+    /// The fields that the model writes.
     pub fields: Vec<Field<'a>>,
+    /// The fields with `#[llm(skip)]`, which serde reads but the model does not write.
+    pub skipped: Vec<Field<'a>>,
 }
 
-/// An enum's variant that serde does not skip.
+/// An enum's variant that the model may write.
 pub struct Variant<'a> {
     pub ident: Ident,
     /// The variant's wire name.
     pub name: String,
     pub aliases: Vec<String>,
-    pub docs: String,
+    pub docs: Docs,
     pub tagging: Tagging,
     /// True if the variant has `#[serde(other)]`.
     pub is_catch_all: bool,
@@ -93,12 +101,13 @@ pub struct Field<'a> {
     /// The field's wire name.
     pub name: String,
     pub aliases: Vec<String>,
-    /// True if serde has a default for the field, from the field or from its struct.
-    pub default: bool,
+    /// The expression for serde's default, if the field or its struct has one.
+    pub default: Option<Expr>,
     /// True if the field's default is that of its type, which is `None` for an `Option`.
     pub default_of_type: bool,
     pub flatten: bool,
     pub deserialize_with: Option<ExprPath>,
+    pub serialize_with: Option<ExprPath>,
     /// The predicates of `#[serde(bound = ..)]`. The bounds that `nested.rs` adds reach the
     /// `LlmOutput` impl through this field.
     pub bounds: Vec<WherePredicate>,
@@ -108,28 +117,42 @@ pub struct Field<'a> {
 impl Field<'_> {
     /// Returns the type that the model is shown.
     pub fn wire_type(&self) -> &Type {
-        self.attrs.wire.as_ref().unwrap_or(&self.original.ty)
+        self.attrs.value.wire.as_ref().unwrap_or(&self.original.ty)
+    }
+
+    /// Returns true for a skipped field that serde cannot do without, or that has its own function.
+    pub fn needs_value(&self) -> bool {
+        let is_optional = option_of(&self.original.ty).is_some() && self.deserialize_with.is_none();
+        let mut skip = self.attrs.skip.iter();
+        skip.any(|skip| skip.function.is_some() || (self.default.is_none() && !is_optional))
     }
 }
 
 impl<'a> Model<'a> {
-    /// Returns true for a struct with named fields and no generics, which can take the `partial`
-    /// option.
-    pub fn is_plain_struct(&self) -> bool {
-        matches!(&self.body, Body::Struct(payload) if payload.style == Style::Fields)
-            && self.input.generics.params.is_empty()
+    /// Returns true if the type can take the `partial` option.
+    pub fn can_be_partial(&self) -> bool {
+        match &self.body {
+            Body::Struct(payload) => payload.style == Style::Fields,
+            Body::Enum { has_skipped, .. } => !has_skipped,
+            _ => false,
+        }
+    }
+
+    /// Returns the payload of a struct, or those of an enum's variants.
+    pub fn payloads(&self) -> Vec<&Payload<'a>> {
+        match &self.body {
+            Body::Struct(payload) => vec![payload],
+            Body::Enum { variants, .. } => variants.iter().map(|each| &each.payload).collect(),
+            _ => Vec::new(),
+        }
     }
 
     /// Returns the fields that the model writes, of all variants.
     pub fn fields(&self) -> Vec<&Field<'a>> {
-        match &self.body {
-            Body::Struct(payload) => payload.fields.iter().collect(),
-            Body::Newtype(field) => vec![field],
-            Body::Enum { variants, .. } => variants
-                .iter()
-                .flat_map(|variant| &variant.payload.fields)
-                .collect(),
-            Body::Converted { .. } | Body::Broken => Vec::new(),
+        if let Body::Newtype(field) = &self.body {
+            return vec![field];
         }
+        let payloads = self.payloads().into_iter();
+        payloads.flat_map(|payload| &payload.fields).collect()
     }
 }

@@ -34,7 +34,7 @@ struct WrongBound {
 
 #[llm_output]
 struct Unsupported {
-    wait: std::time::Duration, // mistake
+    wait: std::net::SocketAddrV4, // mistake
 }
 
 fn main() {}

@@ -28,9 +28,7 @@ enum Delivery {
 }
 
 #[llm_output(partial)] // mistake
-enum Urgency {
-    Low,
-}
+struct NoFields(u8, u8);
 
 fn main() {
     let _ = (Order::schema(), Delivery::schema(), Customer::parse("{}"));

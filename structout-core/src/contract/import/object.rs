@@ -110,6 +110,7 @@ impl<'d> Importer<'d> {
         Ok(imported_node(Form::Object(Object {
             props,
             deny_unknown,
+            ..Object::default()
         })))
     }
 

@@ -58,7 +58,7 @@ impl Importer<'_> {
                     let props = vec![object::flattened_map_prop(map.clone(), &[])];
                     *branch = imported_node(Form::Object(Object {
                         props,
-                        deny_unknown: false,
+                        ..Object::default()
                     }));
                 }
             }

@@ -37,7 +37,7 @@ impl Lowering {
         if !choices.is_empty() {
             nodes.insert(0, Form::Choice(choices).into());
         }
-        self.untagged.push((owner.name, untagged));
+        self.deferred.untagged.push((owner.name, untagged));
         union(nodes)
     }
 
@@ -68,20 +68,12 @@ impl Lowering {
             if let Tagging::Internal { tag: name } | Tagging::Adjacent { tag: name, .. } =
                 variant.tagging
             {
-                object.props.insert(0, tag_prop(name, variant));
+                object.props.insert(0, Prop::tag(name, choice(variant, "")));
             }
             object.is_untagged |= matches!(variant.tagging, Tagging::Untagged);
             object.docs = join_docs(variant.docs, &object.docs);
         }
         merged
-    }
-}
-
-/// Returns the property `name` that tags an object as `variant`.
-fn tag_prop(name: &'static str, variant: &Variant) -> Prop {
-    Prop {
-        role: Role::Tag,
-        ..Prop::new(name, Form::Choice(vec![choice(variant, "")]).into())
     }
 }
 

@@ -15,6 +15,8 @@ const MAX_COMBINATIONS: usize = 1000;
 #[derive(Clone, Default)]
 pub(super) struct Merged {
     pub(super) props: Vec<Prop>,
+    /// The fields with `#[llm(skip)]`.
+    pub(super) skipped: Vec<&'static Field>,
     pub(super) docs: String,
     /// True if any other property is an error.
     pub(super) deny_unknown: bool,
@@ -44,6 +46,7 @@ impl Merged {
     fn followed_by(&self, part: &Self) -> Self {
         Self {
             props: [&self.props[..], &part.props].concat(),
+            skipped: [&self.skipped[..], &part.skipped].concat(),
             docs: join_docs(&self.docs, &part.docs),
             // serde ignores `deny_unknown_fields` on a flattened field.
             deny_unknown: false,
@@ -61,6 +64,14 @@ impl Lowering {
     ) -> Vec<Merged> {
         let mut merged = vec![Merged::default()];
         for field in fields {
+            if field.options.skip {
+                self.check_skipped(owner, field);
+                for object in &mut merged {
+                    object.skipped.push(field);
+                }
+                continue;
+            }
+
             if !field.options.flatten {
                 let prop = self.lower_prop(field);
                 for object in &mut merged {
@@ -87,23 +98,6 @@ impl Lowering {
                 .collect();
         }
         merged
-    }
-
-    /// Lowers a field that is not flattened to a property.
-    fn lower_prop(&mut self, field: &'static Field) -> Prop {
-        let role = if field.options.default {
-            Role::Defaulted
-        } else {
-            Role::Field
-        };
-        Prop {
-            name: field.name.into(),
-            aliases: field.options.aliases,
-            node: self.lower_field(field, Vec::new()),
-            role,
-            defaults_to_null: field.options.defaults_to_null,
-            is_flattened: false,
-        }
     }
 
     /// Returns the objects that a field's type can be when its members join those of `owner`. If it
@@ -160,6 +154,8 @@ impl Lowering {
         let Flattened { owner, field, name } = flattened;
         let sensitive = is_sensitive(&applied);
         self.contract.has_rules |= named.options.has_rules;
+
+        self.note_unstored_field(named, false);
 
         self.flattening.push((named.id)());
         let mut merged = match &named.body {

@@ -5,16 +5,19 @@
 
 mod deserialize_mismatch;
 mod enums;
+mod fields;
 mod flatten;
+mod unsatisfiable;
 mod untagged_overlap;
 
 use std::any::TypeId;
 use std::collections::{HashMap, HashSet};
 
+use self::fields::optional;
 use self::flatten::Merged;
 use super::names::valid_name;
-use super::{Applied, Contract, Def, Form, Node, Object};
-use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Rules, Shape, Variant};
+use super::{Applied, Clearing, Contract, Def, Form, Node, Object};
+use crate::shape::{Body, Constraint, Field, Kind, Named, Payload, Rules, Shape, Variant, Wire};
 
 /// Builds the contract of a type. If the type is unusable, [`Contract::config_error`] has the first
 /// reason.
@@ -32,25 +35,44 @@ pub(crate) fn lower(shape: &'static Shape) -> Contract {
         defs: Vec::new(),
         def_indices: HashMap::new(),
         flattening: Vec::new(),
-        untagged: Vec::new(),
-        structs_and_enums: Vec::new(),
+        deferred: DeferredChecks::default(),
+        is_at_root: matches!(shape.0, Kind::Named(_)),
     };
     let root = lowering.lower_shape(shape, Vec::new());
     let mut contract = lowering.contract.finish(root, lowering.defs);
 
-    // These two checks follow references, so they need the finished contract.
     if contract.config_error.is_none() {
-        let mut enums = lowering.untagged.iter();
-        contract.config_error =
-            enums.find_map(|(name, variants)| untagged_overlap::find(&contract, name, variants));
-    }
-    if contract.config_error.is_none() {
-        contract.config_error = lowering.structs_and_enums.iter().find_map(|&(named, def)| {
-            let node = &contract.defs[def].node;
-            deserialize_mismatch::find(&contract, named.name, node, (named.expected_kind)())
-        });
+        contract.config_error = lowering.deferred.first_error(&contract);
     }
     contract
+}
+
+/// The parts whose checks follow references, and so have to wait for the finished contract.
+#[derive(Default)]
+struct DeferredChecks {
+    /// Each named type with its index in `defs`, to compare with what its `Deserialize` reads.
+    named: Vec<(&'static Named, usize)>,
+    /// Each field that has a wire type, with its node, to compare in the same way.
+    wire_fields: Vec<(&'static Field, &'static Wire, Node)>,
+    /// Each enum's name and its untagged variants, which must not overlap.
+    untagged: Vec<(&'static str, Vec<(&'static Variant, Node)>)>,
+}
+
+impl DeferredChecks {
+    fn first_error(&self, contract: &Contract) -> Option<String> {
+        let overlaps = (self.untagged.iter())
+            .filter_map(|(name, variants)| untagged_overlap::find(contract, name, variants));
+        let fields = self.wire_fields.iter().filter_map(|(field, wire, node)| {
+            deserialize_mismatch::of_field(contract, field, wire, node)
+        });
+        // The innermost type comes first, since one that only wraps it fails for the same reason.
+        let types = self.named.iter().rev().filter_map(|&(named, def)| {
+            deserialize_mismatch::of_type(contract, named, &contract.defs[def].node)
+        });
+
+        let mut errors = overlaps.chain(fields).chain(types);
+        errors.next().or_else(|| unsatisfiable::find(contract))
+    }
 }
 
 /// A shape's constraint on its way down to the node that it concerns.
@@ -74,11 +96,9 @@ struct Lowering {
     def_indices: HashMap<(TypeId, AppliedIds), usize>,
     /// The types that are being flattened into the current object, for detecting a cycle.
     flattening: Vec<TypeId>,
-    /// Each struct and enum with its index in `defs`. At the end, each definition is compared with
-    /// what the type's `Deserialize` reads.
-    structs_and_enums: Vec<(&'static Named, usize)>,
-    /// Each enum's name and its untagged variants, which are checked for overlap at the end.
-    untagged: Vec<(&'static str, Vec<(&'static Variant, Node)>)>,
+    deferred: DeferredChecks,
+    /// True until the whole answer's type is entered, if that is a struct or an enum.
+    is_at_root: bool,
 }
 
 /// Adds `constraints` to `applied`, without duplicates. Those inside `unsent` are added as not
@@ -126,7 +146,11 @@ impl Lowering {
             Kind::Named(named) => return Form::Ref(self.lower_named(shape, named, applied)).into(),
             Kind::Option(inner) => {
                 self.contract.has_null = true;
-                return Form::Nullable(Box::new(self.lower_shape(inner, applied))).into();
+                let inner = match optional(inner) {
+                    Some(value) => self.lower_clearable(value, applied, Clearing::SomeNone),
+                    None => self.lower_shape(inner, applied),
+                };
+                return Form::Nullable(Box::new(inner)).into();
             }
             Kind::Unit => Form::Null,
             Kind::Bool => Form::Bool,
@@ -276,7 +300,7 @@ impl Lowering {
             && pattern.regex().is_none()
         {
             self.report_error(format!(
-                "the pattern {} is too large to compile; simplify it",
+                "the pattern {} is no valid regex, or is too large to compile",
                 pattern.source()
             ));
         }
@@ -287,8 +311,11 @@ impl Lowering {
         &mut self,
         shape: &'static Shape,
         named: &'static Named,
-        applied: Vec<Pending>,
+        mut applied: Vec<Pending>,
     ) -> usize {
+        let is_root = std::mem::take(&mut self.is_at_root);
+        self.note_unstored_field(named, is_root);
+
         let applied_ids = applied
             .iter()
             .map(|pending| (std::ptr::from_ref(pending.constraint), pending.sent))
@@ -303,12 +330,13 @@ impl Lowering {
         let name = valid_name(&shape.full_name());
         self.defs.push(Def::placeholder(&name, &self.defs));
         self.contract.has_rules |= named.options.has_rules;
-        if matches!(named.body, Body::Struct(_) | Body::Enum(_)) {
-            self.structs_and_enums.push((named, index));
-        }
+        self.deferred.named.push((named, index));
 
         // The definition is an object of its own, so nothing is being flattened into it yet.
         let outer = std::mem::take(&mut self.flattening);
+        if let Body::Converted { constraints, .. } = named.body {
+            add_constraints(&mut applied, constraints, true);
+        }
         let sensitive = is_sensitive(&applied);
         let mut node = match &named.body {
             Body::Struct(payload) => self.lower_payload(named, *payload),
@@ -318,6 +346,7 @@ impl Lowering {
                 wire,
                 rules,
                 convert,
+                ..
             } => {
                 let mut node = self.lower_shape(wire, applied);
                 node.rules.push(rules);
@@ -328,31 +357,12 @@ impl Lowering {
 
         node.sensitive |= sensitive;
         self.contract.has_sensitive |= sensitive;
+        if !named.options.examples.is_empty() {
+            node.examples = named.options.examples;
+        }
         self.flattening = outer;
         self.defs[index].node = node.with_docs(named.docs);
         index
-    }
-
-    /// Lowers a field's type, with the field's constraints added to `applied`.
-    fn lower_field(&mut self, field: &'static Field, mut applied: Vec<Pending>) -> Node {
-        self.contract.has_null |= field.options.default;
-        add_constraints(&mut applied, field.constraints, true);
-
-        // The `sensitive` mark goes on the field's node and is not passed down, so that a sensitive
-        // field shares its type's definition with other fields.
-        let sensitive = is_sensitive(&applied);
-        applied.retain(|pending| !matches!(pending.constraint, Constraint::Sensitive));
-
-        let mut node = self
-            .lower_shape((field.shape)(), applied)
-            .with_docs(field.docs);
-        node.sensitive |= sensitive;
-        self.contract.has_sensitive |= sensitive;
-        if let Some((rules, convert)) = field.options.wire {
-            node.rules.push(rules);
-            node.converts.push(convert);
-        }
-        node
     }
 
     /// Lowers the fields of a struct or a variant of `owner`.
@@ -379,6 +389,7 @@ impl Lowering {
         let mut nodes = Vec::new();
         for Merged {
             props,
+            skipped,
             docs,
             deny_unknown,
             is_untagged,
@@ -397,6 +408,8 @@ impl Lowering {
             let object = Object {
                 props,
                 deny_unknown: deny_unknown || owner.options.deny_unknown_fields,
+                skipped,
+                clearing: None,
             };
             let mut node = Node::from(Form::Object(object)).with_docs(&docs);
             node.is_untagged = is_untagged;

@@ -18,7 +18,9 @@ pub(super) fn find(
 ) -> Option<String> {
     for (index, (later, later_node)) in variants.iter().enumerate() {
         for (earlier, earlier_node) in &variants[..index] {
-            if captures(contract, earlier_node, later_node, Criterion::Loss, 0) {
+            if captures(contract, earlier_node, later_node, Criterion::Loss, 0)
+                || reads_skipped_field(contract, earlier_node, later_node)
+            {
                 return Some(format!(
                     "in the untagged enum `{owner}`, serde reads `{}` as the earlier `{}`; \
                      reorder them or add a tag",
@@ -28,6 +30,16 @@ pub(super) fn find(
         }
     }
     None
+}
+
+/// Returns true if `earlier` has a field that `later` skips. serde is given that field's default, and
+/// could then read the value as `earlier`.
+fn reads_skipped_field(contract: &Contract, earlier: &Node, later: &Node) -> bool {
+    let Form::Object(later) = &contract.resolve(later).form else {
+        return false;
+    };
+    let mut props = contract.resolve(earlier).props().iter();
+    props.any(|prop| later.skipped.iter().any(|field| field.name == prop.name))
 }
 
 /// How much two nodes must have in common to count as a conflict.

@@ -10,6 +10,7 @@
 
 mod checks;
 mod collection;
+mod for_serde;
 mod neutral;
 mod object;
 mod root;
@@ -217,9 +218,16 @@ impl<'a> Aligner<'a> {
         aligned.tree
     }
 
-    /// Aligns one value with its node: first its form and constraints, then the user's conversions
-    /// and rules. This is the step that recurses.
+    /// Aligns one value with its node. This is the step that recurses.
     fn align(&mut self, node: &Node, written: &Tree) -> Tree {
+        match node.own_reader {
+            Some(wire) => self.align_leniently(node, wire, written),
+            None => self.align_strictly(node, written),
+        }
+    }
+
+    /// Aligns a value's form and constraints, and then runs the user's conversions and rules.
+    fn align_strictly(&mut self, node: &Node, written: &Tree) -> Tree {
         if !self.descend() {
             return Value::Unread.into();
         }

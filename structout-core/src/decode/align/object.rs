@@ -4,10 +4,10 @@
 //! value that belongs there. A member is a key and a value in the reply, and a field (`Prop`) is
 //! what the type declares. A repair is an irregularity that is accepted and recorded.
 
-use super::Aligner;
 use super::spelling::{find_other_spelling, is_likely_typo, is_same_name};
+use super::{Aligner, for_serde};
 use crate::contract::{Form, Node, Object, Prop, Role};
-use crate::reader::RepairKind;
+use crate::reader::{JsonReader, RepairKind};
 use crate::tree::{Member, Omission, Tree, Value};
 
 /// The keys under which a model reports that it could not answer.
@@ -104,6 +104,7 @@ impl Aligner<'_> {
         }
 
         let Matched { fields, mut extra } = match_members(field_names(object), members);
+        self.drop_skipped(object, &mut extra);
         // A flattened map that is not given under its own name takes all the unknown members.
         let map_index = object
             .props
@@ -113,7 +114,10 @@ impl Aligner<'_> {
         let mut map_entries = Vec::new();
         if map_index.is_some() {
             map_entries = std::mem::take(&mut extra);
-        } else if extra.len() == members.len() && !members.is_empty() {
+        } else if !members.is_empty()
+            && fields.iter().all(Vec::is_empty)
+            && !(self.decoder.plain && extra.is_empty())
+        {
             return self.align_unrelated_object(node, object, written);
         }
 
@@ -138,7 +142,18 @@ impl Aligner<'_> {
         let mut tree = Tree::from(Value::Object(values));
         let are_all_dropped = self.drop_or_reject_extra(object, &extra, has_missing);
         tree.faulty |= !are_all_dropped;
+        tree.for_serde = for_serde::of_object(object);
         tree
+    }
+
+    /// Takes the members that name skipped fields out of `extra`. Only serde's own JSON has them by
+    /// right, and a model's value for one is never used.
+    fn drop_skipped(&mut self, object: &Object, extra: &mut Vec<&Member>) {
+        for (key, _) in extra.extract_if(.., |(key, _)| for_serde::is_skipped(object, key)) {
+            if !self.decoder.plain {
+                self.in_field(key, |aligner| aligner.repair(RepairKind::ExtraField));
+            }
+        }
     }
 
     /// Returns the value of the field `prop`, given the members that were `found` for it.
@@ -217,6 +232,10 @@ impl Aligner<'_> {
     /// Aligns one field's value. In a field with a serde default, null stands for that default.
     pub(super) fn align_field(&mut self, prop: &Prop, written: &Tree) -> Tree {
         let node = self.decoder.contract.resolve(&prop.node);
+        if let Some(cleared) = self.cleared_in_plain_form(node, written) {
+            return cleared;
+        }
+
         match &written.value {
             Value::Null
                 if prop.role == Role::Defaulted && !matches!(node.form, Form::Nullable(_)) =>
@@ -236,6 +255,13 @@ impl Aligner<'_> {
     /// name, so an optional field is rejected too.
     fn fill_missing(&mut self, prop: &Prop, has_extra: bool) -> Tree {
         self.missing_fields += 1;
+        // `skip_serializing_if` may leave a `required` field out of serde's own JSON.
+        if self.decoder.plain
+            && prop.role == Role::Field
+            && let Some(default) = (prop.node.default.as_deref()).and_then(JsonReader::parse_value)
+        {
+            return self.align(&prop.node, &default);
+        }
         if has_extra || !self.decoder.contract.is_optional(prop) {
             return self.reject("is missing");
         }
@@ -261,6 +287,7 @@ impl Aligner<'_> {
         let is_field = |key: &str| {
             field_names(object)
                 .any(|(name, aliases)| (name == key && name != prop.name) || aliases.contains(&key))
+                || for_serde::is_skipped(object, key)
         };
         match tree.value {
             Value::Map(entries) if prop.role == Role::FlattenedMap => {

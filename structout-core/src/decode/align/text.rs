@@ -31,10 +31,6 @@ impl Aligner<'_> {
         let Some(standard) = self.standardize(form, text, written) else {
             return Value::Unread.into();
         };
-        let tree = |text: &str| Tree {
-            canonicalize: form.canonicalize,
-            ..Value::Text(text.to_owned()).into()
-        };
 
         let mut text = &*standard;
         let options = node.options();
@@ -44,7 +40,7 @@ impl Aligner<'_> {
             let names = options.iter().map(|option| (*option, &[][..]));
             let Some(position) = find_other_spelling(text, names) else {
                 self.reject_unknown_option(options, written);
-                return tree(text);
+                return form.tree(text);
             };
             self.repair(RepairKind::Spelling);
             text = options[position];
@@ -55,7 +51,7 @@ impl Aligner<'_> {
         if !has_stray_control {
             self.check_constraints(node, Subject::Text(text, form));
         }
-        tree(text)
+        form.tree(text)
     }
 
     /// Returns `text` in the standard syntax of its type, such as a date's. If it is not valid,
@@ -84,7 +80,7 @@ impl Aligner<'_> {
             return None;
         };
 
-        let Err(error) = convert(&Value::Text(standard.to_string()).into()) else {
+        let Err(error) = convert(&form.tree(&standard)) else {
             if standard != text {
                 self.repair(RepairKind::Format);
             }

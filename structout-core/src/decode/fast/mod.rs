@@ -17,7 +17,7 @@ use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqA
 use self::scanner::{GiveUp, Scanner, ensure};
 use super::Decoder;
 use crate::check::Subject;
-use crate::contract::{Form, Node, Prop, Role};
+use crate::contract::{Form, Node, Object, Prop, Role};
 use crate::shape::{Constraint, Num, TextForm};
 
 /// Returns the value of `text` if it is a regular, valid reply. The caller still has to run the
@@ -105,13 +105,17 @@ impl<'de> NodeDeserializer<'_, 'de> {
             .ok_or(GiveUp)
     }
 
-    /// Reads an object whose members must be `props`, all of them and in order.
+    /// Reads an object whose members must be its properties, all of them and in order.
     #[inline]
     fn object<T>(
         self,
-        props: &'de [Prop],
+        object: &'de Object,
         visit: impl FnOnce(&mut ObjectAccess<'_, 'de>) -> Result<T, GiveUp>,
     ) -> Result<T, GiveUp> {
+        // Only the tolerant path gives serde the values of skipped fields.
+        ensure(object.skipped.is_empty())?;
+        let props = &object.props[..];
+
         self.scanner.open(b'{')?;
         let mut members = ObjectAccess {
             scanner: self.scanner,
@@ -189,7 +193,9 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_, 'de> {
             // text may break a constraint of the user's. Only the tolerant path checks this, so
             // here the node may have no constraints but its type's own.
             Form::Text(form)
-                if form.convert.is_some() && node.applied.len() == form.constraints.len() =>
+                if form.convert.is_some()
+                    && form.for_serde.is_none()
+                    && node.applied.len() == form.constraints.len() =>
             {
                 let text = self.text(form)?;
                 // A borrowed result means that the text was in the standard syntax already.
@@ -210,9 +216,7 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_, 'de> {
             {
                 self.list(item, visitor)
             }
-            Form::Object(object) => {
-                self.object(&object.props, |members| visitor.visit_map(members))
-            }
+            Form::Object(object) => self.object(object, |members| visitor.visit_map(members)),
             _ => Err(GiveUp),
         }
     }
@@ -248,7 +252,7 @@ impl<'de> Deserializer<'de> for NodeDeserializer<'_, 'de> {
     ) -> Result<V::Value, GiveUp> {
         self.resolve()?;
         match &self.node.form {
-            Form::Object(object) => self.object(&object.props, |members| {
+            Form::Object(object) => self.object(object, |members| {
                 visitor.visit_enum(MapAccessDeserializer::new(members))
             }),
             _ => visitor.visit_enum(BorrowedStrDeserializer::new(self.choice()?)),

@@ -1,0 +1,283 @@
+//! Carries out a reply's changes on a record's JSON.
+//!
+//! Each index is into the record as it was shown, so the order of the changes does not matter. No
+//! change may be within another.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value as Plain;
+
+use super::ChangeKind;
+use super::operations::{CHANGES, Operation, Step, TAG, VALUE};
+use crate::path::{push_index, push_name};
+use crate::tree::{ForSerde, Style, Tree};
+use crate::violation::{Violation, ViolationKind};
+
+/// One step of a path in the record's JSON.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Key {
+    Name(String),
+    Index(usize),
+}
+
+/// A change whose place has been found.
+pub(super) struct Edit {
+    /// The change's index in the reply.
+    pub(super) number: usize,
+    pub(super) kind: ChangeKind,
+    pub(super) path: String,
+    pub(super) old: Plain,
+    pub(super) new: Plain,
+    keys: Vec<Key>,
+}
+
+/// Returns the record with the `changes` made, and those of them that have made a difference.
+pub(super) fn apply(
+    record: &Plain,
+    operations: &[Operation],
+    changes: &[Tree],
+) -> Result<(Plain, Vec<Edit>), Vec<Violation>> {
+    let by_tag: BTreeMap<_, _> = operations.iter().map(|own| (&*own.tag, own)).collect();
+    let mut edits = Vec::new();
+    let mut violations = Vec::new();
+    for (number, change) in changes.iter().enumerate() {
+        let tag = change.get(TAG).and_then(Tree::text).unwrap_or_default();
+        let operation = by_tag.get(tag).ok_or("is no change".to_owned());
+        match operation.and_then(|operation| resolve(record, operation, change, number)) {
+            Ok(edit) => edits.push(edit),
+            Err(message) => violations.push(violation(number, message)),
+        }
+    }
+
+    violations.extend(conflicts(&edits));
+    if !violations.is_empty() {
+        return Err(violations);
+    }
+
+    // A removal moves the items after it, so removals come last, and from the end.
+    edits.retain(|edit| {
+        edit.old != edit.new || matches!(edit.kind, ChangeKind::Add | ChangeKind::Remove)
+    });
+    let (mut removals, mut others): (Vec<_>, Vec<_>) = edits
+        .iter()
+        .partition(|edit| edit.kind == ChangeKind::Remove);
+    // A list that is cleared keeps the items that the same reply adds.
+    others.sort_by_key(|edit| edit.kind == ChangeKind::Add);
+    removals.sort_by(|a, b| b.keys.cmp(&a.keys));
+
+    let mut changed = record.clone();
+    for edit in others.into_iter().chain(removals) {
+        carry_out(&mut changed, edit);
+    }
+    Ok((changed, edits))
+}
+
+fn violation(number: usize, message: String) -> Violation {
+    Violation::of(
+        ViolationKind::Schema,
+        &format!("{CHANGES}[{number}]"),
+        message,
+    )
+}
+
+/// Finds the place of a change, and its old and its new value.
+fn resolve(
+    record: &Plain,
+    operation: &Operation,
+    change: &Tree,
+    number: usize,
+) -> Result<Edit, String> {
+    let mut place = Place {
+        value: Some(record),
+        keys: Vec::new(),
+        path: String::new(),
+    };
+    let mut parent_step = None;
+    for step in &operation.steps {
+        // An entry may go into a map that is null or left out, but a field needs its object.
+        let may_be_new = matches!(
+            (parent_step, step),
+            (Some(&Step::Field(_)), Step::Entry { .. })
+        );
+        if place.value.is_none_or(Plain::is_null) && !may_be_new {
+            return Err(format!(
+                "is within `{}`, which the record does not have",
+                place.path
+            ));
+        }
+        place.enter(step, change)?;
+        parent_step = Some(step);
+    }
+
+    let old = place.value.cloned().unwrap_or_default();
+    let written = change.get(VALUE);
+    let mut new = written.map_or(operation.empty.clone(), |value| {
+        value.to_plain(Style::ForSerde)
+    });
+    match operation.kind {
+        ChangeKind::Remove if place.value.is_none() => {
+            return Err("removes an entry that the record does not have".into());
+        }
+        ChangeKind::Set if operation.only_if_null && !old.is_null() => {
+            return Err("replaces a whole value; set only the fields that change".into());
+        }
+        ChangeKind::Add
+            if operation.is_set && old.as_array().is_some_and(|all| all.contains(&new)) =>
+        {
+            return Err("adds an item that the record has already".into());
+        }
+        _ => keep_skipped_fields(written, &old, &mut new),
+    }
+
+    Ok(Edit {
+        number,
+        kind: operation.kind,
+        path: place.path,
+        old: if operation.kind == ChangeKind::Add {
+            Plain::Null
+        } else {
+            old
+        },
+        new,
+        keys: place.keys,
+    })
+}
+
+/// A place in the record, which has no `value` if it is a member that the record lacks.
+struct Place<'a> {
+    value: Option<&'a Plain>,
+    keys: Vec<Key>,
+    path: String,
+}
+
+impl Place<'_> {
+    /// Takes one step, whose index or key is in the `change`.
+    fn enter(&mut self, step: &Step, change: &Tree) -> Result<(), String> {
+        let selector = |field: &str| {
+            let given = change.get(field).map(|part| part.to_plain(Style::ForSerde));
+            given.unwrap_or_default()
+        };
+        match step {
+            Step::Field(name) => self.enter_member(name.to_string()),
+            Step::Entry { field, reserved } => {
+                let key = match selector(field) {
+                    Plain::String(key) => key,
+                    other => other.to_string(),
+                };
+                if reserved.contains(&key) {
+                    return Err("has a field's name as its key".into());
+                }
+                self.enter_member(key);
+            }
+            Step::Item(field) => {
+                let index = selector(field)
+                    .as_u64()
+                    .and_then(|index| index.try_into().ok());
+                let index: usize = index.unwrap_or(usize::MAX);
+                self.value = self.value.and_then(|list| list.get(index));
+                push_index(&mut self.path, index);
+                self.keys.push(Key::Index(index));
+                self.value.ok_or_else(|| {
+                    format!("names `{}`, which the record does not have", self.path)
+                })?;
+            }
+            Step::Content(name) => {
+                self.enter_member(name.to_string());
+                self.value.ok_or_else(|| {
+                    format!("is for a `{name}`, which the record does not have there")
+                })?;
+            }
+            Step::Variant { tag, name } => {
+                let current = self.value.and_then(|value| value.get(&**tag));
+                if current.and_then(Plain::as_str) != Some(name) {
+                    return Err(format!("is for a `{name}`, which `{}` is not", self.path));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn enter_member(&mut self, name: String) {
+        self.value = self.value.and_then(|object| object.get(&name));
+        push_name(&mut self.path, &name);
+        self.keys.push(Key::Name(name));
+    }
+}
+
+/// Gives an enum's `new` variant the values that its skipped fields have in the `old` one.
+fn keep_skipped_fields(written: Option<&Tree>, old: &Plain, new: &mut Plain) {
+    let (Some(written), Some(members)) = (written, new.as_object_mut()) else {
+        return;
+    };
+    if let Some(ForSerde::Members(skipped)) = written.for_serde.as_deref() {
+        for (name, _) in skipped {
+            if let Some(kept) = old.get(&**name) {
+                members.insert(name.to_string(), kept.clone());
+            }
+        }
+    }
+    for (name, member) in written.members() {
+        if let (Some(old), Some(new)) = (old.get(&**name), members.get_mut(&**name)) {
+            keep_skipped_fields(Some(member), old, new);
+        }
+    }
+}
+
+/// Returns a violation for each edit at or within a place that another one replaces or removes.
+fn conflicts(edits: &[Edit]) -> Vec<Violation> {
+    let mut replaced = BTreeMap::new();
+    for edit in edits.iter().filter(|edit| edit.kind != ChangeKind::Add) {
+        replaced.entry(&edit.keys[..]).or_insert(edit);
+    }
+
+    let conflict = |edit: &Edit| {
+        let mut outer = (0..=edit.keys.len()).filter_map(|end| replaced.get(&edit.keys[..end]));
+        // A list may be cleared and then be given new items.
+        let is_refilled = |other: &Edit| {
+            edit.kind == ChangeKind::Add
+                && other.kind == ChangeKind::Clear
+                && other.keys == edit.keys
+        };
+        let other = outer.find(|other| other.number != edit.number && !is_refilled(other))?;
+        let message = format!(
+            "conflicts with {CHANGES}[{}]; give only one of them",
+            other.number
+        );
+        Some(violation(edit.number, message))
+    };
+    edits.iter().filter_map(conflict).collect()
+}
+
+fn carry_out(record: &mut Plain, edit: &Edit) {
+    let (keys, last) = match (edit.kind, edit.keys.split_last()) {
+        (ChangeKind::Remove, Some((last, parent))) => (parent, Some(last)),
+        _ => (&edit.keys[..], None),
+    };
+    let Some(value) = keys.iter().try_fold(record, part_mut) else {
+        return;
+    };
+
+    match (edit.kind, value, last) {
+        (_, Plain::Array(items), Some(&Key::Index(index))) if index < items.len() => {
+            items.remove(index);
+        }
+        // Unlike `remove`, this keeps the other entries' order under `preserve_order`.
+        (_, Plain::Object(entries), Some(Key::Name(name))) => entries.retain(|key, _| key != name),
+        (ChangeKind::Add, Plain::Array(items), _) => items.push(edit.new.clone()),
+        (ChangeKind::Add, value, _) => *value = Plain::Array(vec![edit.new.clone()]),
+        (_, value, _) => *value = edit.new.clone(),
+    }
+}
+
+/// Returns a part of `value`, and makes a member that is missing.
+fn part_mut<'a>(value: &'a mut Plain, key: &Key) -> Option<&'a mut Plain> {
+    match key {
+        Key::Index(index) => value.get_mut(index),
+        Key::Name(name) => {
+            if value.is_null() {
+                *value = Plain::Object(Default::default());
+            }
+            Some(value.as_object_mut()?.entry(name).or_insert(Plain::Null))
+        }
+    }
+}
