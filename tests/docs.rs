@@ -30,6 +30,7 @@ pages! {
     tools: "../docs/tools.md",
     trust: "../docs/trust.md",
     types: "../docs/types.md",
+    updates: "../docs/updates.md",
 }
 
 /// A tool has to say whether it writes.

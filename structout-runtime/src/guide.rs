@@ -55,6 +55,8 @@ macro_rules! pages {
         /// [types.md]: crate::guide::types
         /// [types.md#dialects]: crate::guide::types#dialects
         /// [types.md#foreign-types]: crate::guide::types#foreign-types
+        /// [types.md#skipped-fields]: crate::guide::types#skipped-fields
+        /// [updates.md]: crate::guide::updates
         /// [types.md#wire-forms]: crate::guide::types#wire-forms
         ///
         #[doc = include_str!(concat!("../docs/", stringify!($name), ".md"))]
@@ -87,4 +89,5 @@ pages! {
     tools: "The loop, authorizers, approval, idempotency.",
     trust: "Examples for each input, a confidence for every field, and thresholds with a guarantee.",
     types: "Rust type to wire form, dialects, schema tests.",
+    updates: "Changing a record from a message, with evidence for each change.",
 }

@@ -114,7 +114,7 @@ pub use structout_macros::{LlmOutput, llm_output};
 #[cfg(feature = "client")]
 pub use {
     cache::Cache,
-    call::{Batch, Estimate, Extract, Probe},
+    call::{Batch, Estimate, Extract, IntoChoice, Probe, Updated},
     client::{Client, ClientBuilder, Defaults},
     confidence::{Confidence, Guarantee, Method, Threshold},
     examples::Examples,
@@ -125,5 +125,6 @@ pub use {
         Attempt, AttemptOutcome, AuditRecord, CheckError, Checkpoint, Error, History, Outcome,
         PromptVersion, Report, Unfinished,
     },
-    tool::{Caller, Decision, Tool, ToolError},
+    structout_core::update::{Change, ChangeKind},
+    tool::{Caller, Decision, Tool, ToolError, Tools},
 };

@@ -4,3 +4,4 @@ mod batch;
 mod batch_failures;
 mod blocking;
 mod feature_pairs;
+mod settings;

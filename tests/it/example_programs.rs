@@ -1,5 +1,6 @@
 //! The programs in `examples/`.
 
+mod chat;
 #[cfg(feature = "bridges")]
 mod mcp;
 mod product_qa;

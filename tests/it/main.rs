@@ -28,3 +28,4 @@ mod stream;
 mod support;
 mod testing;
 mod tool;
+mod update;

@@ -1,3 +1,4 @@
 //! The helpers for users' own tests.
 
 mod replay;
+mod whole_clients;

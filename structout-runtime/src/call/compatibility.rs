@@ -8,6 +8,7 @@ use crate::model::Failure;
 enum Feature {
     Attachment,
     Chunks,
+    Examples,
     Headers,
     ProviderBatch,
     /// The call skips the tools that have side effects.
@@ -17,12 +18,33 @@ enum Feature {
     Resume,
     Tool,
     UncacheableTool,
+    Update,
     /// A tool has side effects, or can pause the run for a person's approval.
     WriteOrApproval,
 }
 
 /// The pairs that are a `Config` error before any request, each with its message.
-const REFUSED: [(Feature, Feature, &str); 6] = [
+const REFUSED: [(Feature, Feature, &str); 10] = [
+    (
+        Feature::Update,
+        Feature::Chunks,
+        "an update cannot be read in chunks; update the record with one piece after another",
+    ),
+    (
+        Feature::Update,
+        Feature::Examples,
+        "an update cannot have examples, which are whole values and not changes",
+    ),
+    (
+        Feature::Update,
+        Feature::Resume,
+        "an update cannot resume a paused run",
+    ),
+    (
+        Feature::Update,
+        Feature::WriteOrApproval,
+        "an update cannot run a write or wait for an approval; act on its changes",
+    ),
     (
         Feature::Chunks,
         Feature::Tool,
@@ -70,6 +92,8 @@ impl Feature {
         match self {
             Self::Attachment => !job.input.media.is_empty(),
             Self::Chunks => job.chunk_settings().is_some(),
+            Self::Examples => !job.input.examples.is_empty() || job.input.picker.is_some(),
+            Self::Update => job.is_update,
             Self::Headers => !task.headers.is_empty(),
             Self::ProviderBatch => is_batched,
             // A dry run records a write in place of skipping it.

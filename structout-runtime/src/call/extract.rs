@@ -9,13 +9,13 @@ use structout_core::output::{contract, plain_to_wire, to_wire};
 
 use super::job::{Job, ReplyMode};
 use crate::client::defaults::{setters, shared_setters};
-use crate::model::{BoxFuture, ErrorKind, Failure, Media};
+use crate::model::{BoxFuture, Failure, Media};
 use crate::run::{
     CheckError, Checkpoint, Checks, Driver, Error, History, Input, Limits, Outcome, PromptVersion,
     Settings,
 };
 use crate::strategy::Strategies;
-use crate::tool::{AnyTool, Caller, Tool};
+use crate::tool::{Caller, Tool, Tools};
 use crate::{Client, LlmOutput, Output, Violation, Violations};
 
 /// One call, being set up. Await it for the value, or see [`Extract::run`] and [`Extract::stream`].
@@ -169,43 +169,6 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Allows only these strings in a string or enum field, in the schema and in the checks. `path`
-    /// is the fields' names in the JSON, joined by dots. A violation's path works too, and its
-    /// indexes stand for every item.
-    #[doc(alias("classification", "labels", "dynamic_enum"))]
-    pub fn choices(
-        mut self,
-        path: impl Into<String>,
-        choices: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Self {
-        self.job
-            .task
-            .settings
-            .choices
-            .push((path.into(), choices.into_iter().map(Into::into).collect()));
-        self
-    }
-
-    /// Like [`Extract::choices`], with a description of each choice for the model. Descriptions are
-    /// part of the prompt, so never take them from users' text.
-    pub fn described_choices(
-        mut self,
-        path: impl Into<String>,
-        choices: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
-    ) -> Self {
-        let path = path.into();
-        let choices: Vec<_> = choices
-            .into_iter()
-            .map(|(name, docs)| (name.into(), docs.into()))
-            .collect();
-        self.settings()
-            .descriptions
-            .entry(path.clone())
-            .or_default()
-            .extend(choices.clone());
-        self.choices(path, choices.into_iter().map(|(name, _)| name))
-    }
-
     /// Reads an input of any length in overlapping chunks, and merges their answers into one `T`
     /// whose evidence is in the whole input. Context documents, examples and the history go with
     /// every chunk. See the [guide](crate::guide::documents).
@@ -258,8 +221,8 @@ impl<T: LlmOutput + Send> Extract<T> {
     setters! {
         /// Asks this `provider:model` in place of the client's first. On one of the client's
         /// providers it uses that provider's address and key. A client made with
-        /// [`Client::from_model`](crate::Client::from_model) has no way to reach another model, so
-        /// there it is a `Config` error.
+        /// [`Client::from_model`](crate::Client::from_model) asks its model for a
+        /// [sibling](crate::model::Model::sibling), and without one it is a `Config` error.
         model(model: impl Into<String>) => settings.model = Some(model.into());
     }
 
@@ -326,10 +289,17 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Lets the model call a tool before it answers.
     #[doc(alias = "function_calling")]
-    pub fn tool<A: LlmOutput + Send>(mut self, tool: Tool<A>) -> Self {
-        self.job.task.tools.push(tool.spec().clone());
+    pub fn tool<A: LlmOutput + Send>(self, tool: Tool<A>) -> Self {
+        self.tools(&Tools::new().with(tool))
+    }
+
+    /// Lets the model call each tool of a set.
+    pub fn tools(mut self, tools: &Tools) -> Self {
+        for tool in &tools.0 {
+            self.job.task.tools.push(tool.spec().clone());
+            self.job.tools.push(tool.clone());
+        }
         self.job.task.apply_pinned_descriptions();
-        self.job.tools.push(Arc::new(tool));
         self
     }
 
@@ -376,20 +346,9 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Runs a live call to its end. A call in a provider's batch uses `step` instead.
     pub(super) async fn drive(mut self, delivery: ReplyMode) -> Result<Outcome<T>, Error> {
-        if self.job.input.picker.is_some() {
-            Box::pin(self.job.pick_examples()).await;
-        }
-
-        let (driver, strategies) = self.start(delivery);
-        match strategies.run(driver).await {
-            Some(result) => result?.downcast(),
-            // Only a call in a provider's batch can stop without a result, to wait for replies.
-            None => Err(Failure::new(
-                ErrorKind::Internal,
-                "a call with no mailbox waits for a reply",
-            )
-            .into()),
-        }
+        self.job.task.check_count = self.checks.count();
+        let outcome = self.job.run(Arc::new(self.checks), delivery).await?;
+        outcome.downcast()
     }
 
     /// Turns the call into its driver, which does the run's I/O, and its strategies, such as

@@ -9,12 +9,12 @@ use structout_core::schema::SharedContract;
 use super::{compatibility, identity};
 use crate::cache::Cache;
 use crate::client::Client;
-use crate::model::{Failure, Model};
+use crate::model::{ErrorKind, Failure, Model};
 use crate::run::admission::{Admission, BatchLimits};
 use crate::run::stream_queue::StreamQueue;
 use crate::run::{
-    Checkpoint, Driver, FallbackChain, Input, MAIN_RUN, Machine, Mailbox, Plan, RunContext, Start,
-    Task, Validator,
+    AnyValue, Checkpoint, Driver, Error, FallbackChain, Input, MAIN_RUN, Machine, Mailbox, Outcome,
+    Plan, RunContext, Start, Task, Validator,
 };
 use crate::schema::{Dialect, Schema, ToolDefinition};
 use crate::strategy::{Caching, Strategies};
@@ -37,6 +37,8 @@ pub(super) struct Job {
     /// The limits of the `Batch` that this call belongs to, if any.
     pub(super) batch_limits: Option<BatchLimits>,
     pub(super) is_uncached: bool,
+    /// True if the answer is a list of changes to a record.
+    pub(super) is_update: bool,
     #[cfg(feature = "chunks")]
     pub(super) chunks: Option<crate::Chunks>,
     /// The checkpoint that the call resumes from, if it is a resumed one.
@@ -80,12 +82,31 @@ impl Job {
             preconditions: Vec::new(),
             batch_limits: None,
             is_uncached: false,
+            is_update: false,
             #[cfg(feature = "chunks")]
             chunks: None,
             resume: None,
             structure: None,
             setup_error: None,
         }
+    }
+
+    /// Runs a live call to its end.
+    pub(super) async fn run(
+        mut self: Box<Self>,
+        validator: Arc<dyn Validator>,
+        delivery: ReplyMode,
+    ) -> Result<Outcome<AnyValue>, Error> {
+        if self.input.picker.is_some() {
+            Box::pin(self.pick_examples()).await;
+        }
+
+        let (driver, strategies) = self.start(validator, delivery);
+        // Only a call in a provider's batch can stop without a result, to wait for replies.
+        strategies.run(driver).await.unwrap_or_else(|| {
+            let message = "a call with no mailbox waits for a reply";
+            Err(Failure::new(ErrorKind::Internal, message).into())
+        })
     }
 
     /// Returns the driver, which does the I/O of the call's main run, and the call's strategies.

@@ -3,6 +3,7 @@
 mod batch;
 #[cfg(feature = "blocking")]
 mod blocking;
+mod choices;
 mod compatibility;
 mod confidence;
 mod estimate;
@@ -16,9 +17,12 @@ mod probe;
 #[cfg(feature = "provider-batch")]
 mod provider_batch;
 mod stream;
+mod update;
 
 pub use batch::Batch;
+pub use choices::IntoChoice;
 pub use estimate::Estimate;
 pub use extract::Extract;
 pub use probe::Probe;
 pub use stream::{Event, Item, Items, Partial, Partials, Streaming, Update};
+pub use update::Updated;

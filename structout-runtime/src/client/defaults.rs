@@ -76,6 +76,13 @@ macro_rules! shared_setters {
             mode(mode: $crate::Mode) => settings.mode = Some(mode);
             /// The sampling temperature. By default a self-hosted server gets 0, and others none.
             temperature(temperature: f64) => settings.temperature = Some(temperature);
+            /// Samples only from the likeliest tokens that together have this share of the
+            /// probability. A model that takes no temperature gets none, and the report says so.
+            #[doc(alias = "nucleus")]
+            top_p(share: f64) => settings.top_p = Some(share);
+            /// The seed for sampling, where the provider takes one. Votes get neither it nor
+            /// `top_p`, which would make them agree.
+            seed(seed: u32) => settings.seed = Some(seed);
             /// How much the model reasons. It gets the nearest effort that it has, and the report
             /// says if that is another. The token cap grows to allow for the reasoning. The default
             /// is the provider's own.

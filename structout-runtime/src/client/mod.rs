@@ -257,6 +257,21 @@ impl Client {
         self.0.members[0].model.clone()
     }
 
+    /// Replaces each model of the fallback chain, and keeps all else. A model that a call names then
+    /// comes from [`Model::sibling`].
+    pub(crate) fn map_models(
+        mut self,
+        mut map: impl FnMut(Arc<dyn Model>) -> Arc<dyn Model>,
+    ) -> Self {
+        let inner = Arc::make_mut(&mut self.0);
+        for member in &mut inner.members {
+            member.model = map(member.model.clone());
+            member.connection = None;
+        }
+        inner.named = Arc::default();
+        self
+    }
+
     /// Returns the models of one run. Those that its settings name come first.
     pub(crate) fn fallback_chain(
         &self,
@@ -319,11 +334,11 @@ impl Client {
         let member = sibling.unwrap_or(&members[0]);
         // Opening the provider by its name would bypass whatever the caller's own model wraps.
         let Some(connection) = &member.connection else {
-            return Err(Failure::config(format!(
+            return member.model.sibling(id).unwrap_or_else(|| Err(Failure::config(format!(
                 "the call or its bundle names `{id}`, but the client was made from the model `{}` \
                  and cannot reach another; give it a model of that name, first or as a fallback",
                 member.model.profile().id()
-            )));
+            ))));
         };
 
         let model = if sibling.is_some() {

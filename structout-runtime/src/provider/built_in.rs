@@ -242,6 +242,7 @@ fn groq(spec: &mut Provider) {
 fn mistral(spec: &mut Provider) {
     models::set_mistral_conversation_rules(spec);
     spec.asks_for_usage = false;
+    spec.quirks.seed_field = Some("random_seed");
     spec.quirks.takes_cache_key = true;
     spec.quirks.overrides.extend(models::MISTRAL);
     spec.quirks.errors = &[

@@ -97,6 +97,8 @@ pub(super) struct Quirks {
     pub(super) drops_messages: bool,
     /// The temperature to send when the caller sets none.
     pub(super) default_temperature: Option<f64>,
+    /// The name of the field for the seed, if it is not `seed`.
+    pub(super) seed_field: Option<&'static str>,
     /// True if requests say `store: false`. Without that, a setting of the account decides whether
     /// the provider keeps them.
     pub(super) takes_store: bool,
@@ -187,6 +189,7 @@ impl Provider {
 
         spec.profile.images = true;
         spec.profile.pdfs = true;
+        spec.profile.seed = matches!(api, Api::Chat | Api::Gemini);
         built_in::set_format_defaults(&mut spec);
         spec
     }

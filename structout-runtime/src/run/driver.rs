@@ -249,8 +249,17 @@ impl Driver {
             &sources,
             self.time_left(),
         );
+        let on_start = |records: &[_]| {
+            if let Some(stream_queue) = &self.context.stream_queue {
+                stream_queue.push_started_tools(records);
+            }
+        };
         let outcome = turn
-            .run(&self.machine.tool_calls(), &mut self.running_calls)
+            .run(
+                &self.machine.tool_calls(),
+                &mut self.running_calls,
+                on_start,
+            )
             .await;
 
         if let Some(stream_queue) = &self.context.stream_queue {

@@ -7,7 +7,7 @@ use super::prompt::AnswerForm;
 use crate::model::{
     Effort, Failure, Forcing, Format, Media, MediaSource, Mode, Profile, ToolChoice,
 };
-use crate::schema::ToolDefinition;
+use crate::schema::{Dialect, ToolDefinition};
 
 /// How one model is asked: the call's settings, adjusted to what the model supports.
 #[derive(Clone)]
@@ -15,6 +15,8 @@ pub(crate) struct Plan {
     pub(crate) mode: Mode,
     pub(crate) reasoning: Option<Effort>,
     pub(super) temperature: Option<f64>,
+    pub(super) top_p: Option<f64>,
+    pub(super) seed: Option<u32>,
     /// The model accepts a temperature at this reasoning effort, so samples for a vote may set one.
     pub(super) takes_temperature: bool,
     /// Requests ask for logprobs.
@@ -88,6 +90,24 @@ fn choose_temperature(
     None
 }
 
+/// Returns the value of the setting `name` if the model `takes_it`, and otherwise notes that it is left out.
+fn if_taken<T>(
+    wanted: Option<T>,
+    name: &str,
+    takes_it: bool,
+    profile: &Profile,
+    notes: &mut Vec<String>,
+) -> Option<T> {
+    if wanted.is_some() && !takes_it {
+        notes.push(format!(
+            "{} takes no `{name}` in this call, so none is sent",
+            profile.id()
+        ));
+        return None;
+    }
+    wanted
+}
+
 /// Returns the `fixed` mode, or else the model's best one that works. `obstacle` gives the reason
 /// why a mode does not work.
 fn choose_mode<'a>(
@@ -129,6 +149,11 @@ impl Plan {
         let takes_temperature =
             profile.temperature && (!will_reason || profile.temperature_with_reasoning);
         let temperature = choose_temperature(profile, settings, takes_temperature, &mut notes);
+        // Claude refuses a request that has both.
+        let takes_top_p =
+            takes_temperature && !(temperature.is_some() && profile.dialect == Dialect::Anthropic);
+        let top_p = if_taken(settings.top_p, "top_p", takes_top_p, profile, &mut notes);
+        let seed = if_taken(settings.seed, "seed", profile.seed, profile, &mut notes);
 
         let may_reason = !profile.efforts.is_empty() && reasoning != Some(Effort::Off);
         let has_probabilities =
@@ -152,6 +177,8 @@ impl Plan {
             mode,
             reasoning,
             temperature,
+            top_p,
+            seed,
             takes_temperature,
             probabilities,
             notes,

@@ -45,6 +45,10 @@ pub(crate) struct Settings {
     pub(crate) descriptions: ChoiceDescriptions,
     pub(crate) temperature: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) top_p: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) seed: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reasoning: Option<Effort>,
     pub(crate) max_tokens: Option<u32>,
     pub(crate) reask_max_tokens: Option<u32>,

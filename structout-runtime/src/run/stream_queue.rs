@@ -14,9 +14,10 @@ use structout_core::schema::SharedContract;
 use structout_core::source::Sources;
 use structout_core::tree::Tree;
 
+use super::prose_stream::ProseStream;
 use super::{AttemptOutcome, Machine};
 use crate::model::Delta;
-use crate::tool::ToolRecord;
+use crate::tool::{ToolRecord, ToolStatus};
 
 /// The most characters in one [`Signal::Text`]. A whole reply in one piece would make the stream
 /// queue all of its events at once.
@@ -34,6 +35,8 @@ pub(crate) enum Signal {
     },
     /// The reply has grown by this text.
     Text(String),
+    /// A tool's body is about to run.
+    ToolStarted { id: String, name: String },
     /// A tool call has been dealt with.
     Tool(Box<ToolRecord>),
     /// The run has accepted this answer. It is sent only if it may differ from what was streamed.
@@ -67,7 +70,44 @@ struct State {
     part: ReplyPart,
     /// All the text that has come from `part`, to compare with the accepted answer.
     streamed: String,
+    /// The reply's text, for as long as it may be prose that the answer's type has a place for.
+    prose: Option<ProseStream>,
     waker: Option<Waker>,
+}
+
+impl State {
+    /// Queues more of the reply's text, as the JSON that holds it if it is prose.
+    fn push_text(&mut self, text: &str) {
+        let Some(mut prose) = self.prose.take() else {
+            return self.push_json(text);
+        };
+        if let Some(json) = prose.push(text) {
+            self.prose = Some(prose);
+            return self.push_json(&json);
+        }
+
+        if prose.has_begun() {
+            self.start_over();
+        }
+        self.push_json(&prose.into_written());
+    }
+
+    fn push_json(&mut self, text: &str) {
+        self.streamed.push_str(text);
+        let mut rest = text;
+        while !rest.is_empty() {
+            let end = rest.char_indices().nth(MAX_PIECE_CHARS);
+            let (piece, later) = rest.split_at(end.map_or(rest.len(), |(at, _)| at));
+            rest = later;
+            self.signals.push_back(Signal::Text(piece.to_owned()));
+        }
+    }
+
+    fn start_over(&mut self) {
+        self.streamed.clear();
+        self.prose = None;
+        self.signals.push_back(Signal::START_OVER);
+    }
 }
 
 /// The part of the reply that is being followed.
@@ -102,6 +142,8 @@ impl StreamQueue {
         let mut state = self.state();
         state.part = ReplyPart::Nothing;
         state.streamed.clear();
+        state.prose =
+            ProseStream::new(machine.contract()).filter(|_| !machine.task().settings.exact);
         state.signals.push_back(Signal::Begin { checks, is_retry });
     }
 
@@ -120,24 +162,14 @@ impl StreamQueue {
         match state.part {
             _ if text.is_empty() => return,
             ReplyPart::Call(_) if state.part != part => return,
-            ReplyPart::Text if part != ReplyPart::Text => {
-                state.streamed.clear();
-                state.signals.push_back(Signal::START_OVER);
-            }
+            ReplyPart::Text if part != ReplyPart::Text => state.start_over(),
             _ => {}
         }
 
         state.part = part;
-        state.streamed.push_str(text);
-        let mut rest = text;
-        while !rest.is_empty() {
-            let (piece, later) = rest.split_at(
-                rest.char_indices()
-                    .nth(MAX_PIECE_CHARS)
-                    .map_or(rest.len(), |(at, _)| at),
-            );
-            rest = later;
-            state.signals.push_back(Signal::Text(piece.to_owned()));
+        match part {
+            ReplyPart::Text => state.push_text(text),
+            _ => state.push_json(text),
         }
 
         // The stream has to be woken, since a model may call its sink from a thread of its own.
@@ -171,7 +203,13 @@ impl StreamQueue {
         let contract = machine.contract();
         let answer = machine.answer();
         let repairs = machine.report().repairs();
-        let is_as_streamed = self.state().streamed == answer;
+        let is_as_streamed = {
+            let mut state = self.state();
+            if let Some(prose) = state.prose.take().filter(ProseStream::has_begun) {
+                state.push_json(&prose.finish());
+            }
+            state.streamed == answer
+        };
         if is_as_streamed && repairs.is_empty() && !contract.has_trim {
             return;
         }
@@ -187,6 +225,19 @@ impl StreamQueue {
             signals.push_back(Signal::START_OVER);
         }
         signals.push_back(Signal::Accepted(tree));
+    }
+
+    /// Announces those of a turn's calls whose tools are about to run.
+    pub(super) fn push_started_tools(&self, records: &[ToolRecord]) {
+        let started = records
+            .iter()
+            .filter(|record| record.status == ToolStatus::Started);
+        self.state()
+            .signals
+            .extend(started.map(|record| Signal::ToolStarted {
+                id: record.id.clone(),
+                name: record.name.clone(),
+            }));
     }
 
     pub(super) fn push_tool_records(&self, records: &[ToolRecord]) {

@@ -195,6 +195,13 @@ impl Task {
                 "the temperature must be a number, and not below zero",
             ));
         }
+        if self
+            .settings
+            .top_p
+            .is_some_and(|share| !(share > 0.0 && share <= 1.0))
+        {
+            return Err(Failure::config("`top_p` must be above 0, and at most 1"));
+        }
         if !ALLOWED_VOTES.contains(&self.settings.votes()) {
             return Err(Failure::config(format!(
                 "the number of votes must be from {} to {}",

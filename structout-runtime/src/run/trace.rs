@@ -67,6 +67,8 @@ pub(super) fn request(profile: &Profile, request: &Request, streamed: bool) -> S
         gen_ai.request.stream = streamed,
         gen_ai.request.max_tokens = profile.token_cap(request).map(count),
         gen_ai.request.temperature = request.temperature,
+        gen_ai.request.top_p = request.top_p,
+        gen_ai.request.seed = request.seed,
         "gen_ai.output.type" = "json",
         server.address = profile.server,
         gen_ai.response.id = Empty,

@@ -86,6 +86,34 @@ impl<T> Checks<T> {
     pub(crate) fn count(&self) -> usize {
         self.sync_checks.len() + self.async_checks.len()
     }
+
+    pub(crate) fn run_sync(&self, value: &T) -> Vec<Violation> {
+        let checks = self.sync_checks.iter();
+        checks.flat_map(|check| check(value)).collect()
+    }
+
+    /// Runs each async check on a `copy` of the value, and adds its violations to those `found`. The
+    /// error is why a check could not run.
+    pub(crate) async fn run_async(
+        &self,
+        mut found: Vec<Violation>,
+        copy: impl Fn() -> Option<T>,
+    ) -> Result<Vec<Violation>, String> {
+        for check in &self.async_checks {
+            if let Some(value) = copy()
+                && let Err(CheckError(result)) = check(value).await
+            {
+                found.extend(result?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Returns the failure of a check that could not run.
+    pub(crate) fn failure(reason: String) -> Failure {
+        let message = format!("a check could not run: {reason}");
+        Failure::new(ErrorKind::CheckFailed, message)
+    }
 }
 
 impl<T> Clone for Checks<T> {
@@ -115,29 +143,13 @@ impl<T: LlmOutput + Send> Validator for Checks<T> {
                 return Ok(erase_type(decoded));
             };
 
-            let mut found: Vec<_> = self
-                .sync_checks
-                .iter()
-                .flat_map(|check| check(value))
-                .collect();
-            for check in &self.async_checks {
-                // The text is decoded again, since an async check owns its value and `T` need not
-                // be `Clone`.
-                let Some(copy) = decoder.decode(text, T::__walk).value else {
-                    continue;
-                };
-                match check(copy).await {
-                    Ok(()) => {}
-                    Err(CheckError(Ok(violations))) => found.extend(violations),
-                    Err(CheckError(Err(reason))) => {
-                        let message = format!(
-                            "a check could not run: {}",
-                            decoder.redact_message(text, reason)
-                        );
-                        return Err(Failure::new(ErrorKind::CheckFailed, message));
-                    }
-                }
-            }
+            // The text is decoded again, since an async check owns its value and `T` need not be
+            // `Clone`.
+            let copy = || decoder.decode(text, T::__walk).value;
+            let found = self.run_sync(value);
+            let found = self.run_async(found, copy).await;
+            let mut found =
+                found.map_err(|reason| Self::failure(decoder.redact_message(text, reason)))?;
 
             decoder.redact_violations(text, &mut found);
             let wrapper = decoder.contract.wrapper.unwrap_or_default();
@@ -149,7 +161,7 @@ impl<T: LlmOutput + Send> Validator for Checks<T> {
     }
 }
 
-fn erase_type<T: Send + 'static>(decoded: Decoded<T>) -> Decoded<AnyValue> {
+pub(crate) fn erase_type<T: Send + 'static>(decoded: Decoded<T>) -> Decoded<AnyValue> {
     Decoded {
         value: decoded.value.map(|value| Box::new(value) as AnyValue),
         violations: decoded.violations,

@@ -76,6 +76,12 @@ pub(super) fn describe(request: &Request) -> Value {
     if let Some(effort) = request.reasoning {
         described["reasoning"] = json!(effort);
     }
+    if let Some(share) = request.top_p {
+        described["top_p"] = json!(share);
+    }
+    if let Some(seed) = request.seed {
+        described["seed"] = json!(seed);
+    }
     if request.probabilities {
         described["probabilities"] = json!(true);
     }
@@ -172,6 +178,8 @@ fn caller_choices(request: &Value, instructions: &str, answer: &Schema) -> Value
         "tools": tools,
         "mode": mode,
         "temperature": request["temperature"],
+        "top_p": request["top_p"],
+        "seed": request["seed"],
         "max_tokens": request["max_tokens"],
         "reasoning": request["reasoning"],
         "probabilities": request["probabilities"],

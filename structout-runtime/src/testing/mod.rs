@@ -44,13 +44,19 @@ pub fn assert_compatible<T: LlmOutput>(saved: &str) {
         Dialect::OpenAi
     };
 
-    match diff(saved, T::schema_for(dialect).as_json()) {
-        Ok(diff) => assert!(
-            !diff.is_breaking(),
-            "the schema has breaking changes:\n{diff}"
-        ),
-        Err(error) => panic!("{error}"),
+    let diff = diff(saved, T::schema_for(dialect).as_json());
+    let mut diff = diff.unwrap_or_else(|error| panic!("{error}"));
+
+    // A field that was renamed keeps its stored values if its old name is an alias, which no schema shows.
+    let contract = structout_core::output::contract::<T>();
+    for change in &mut diff.changes {
+        let name = change.path.rsplit('.').next().unwrap_or_default();
+        change.breaks_old_data &= !(change.what.contains("removed") && contract.has_alias(name));
     }
+    assert!(
+        !diff.is_breaking(),
+        "the schema has breaking changes:\n{diff}"
+    );
 }
 
 /// Returns the JSON that a model would write for `value`.

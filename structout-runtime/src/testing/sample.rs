@@ -8,7 +8,7 @@ use structout_core::output::contract;
 use structout_core::path::tuple_key;
 use structout_core::shape::{Constraint, Num, TextForm};
 
-use crate::LlmOutput;
+use crate::{LlmOutput, Violation, ViolationKind};
 
 /// The number of rejected values in a row at which [`samples`] panics.
 const MAX_TRIES: usize = 1000;
@@ -28,21 +28,26 @@ pub struct Sample<T> {
     pub json: String,
 }
 
-/// Returns an endless, repeatable series of values that pass every constraint and rule.
+/// Returns an endless, repeatable series of values that pass every constraint and rule. Where
+/// random values would not, as under a conversion or a sum, it uses the fields' `example`s.
 ///
 /// # Panics
-/// If a thousand random values in a row are rejected, which a very narrow rule can cause.
+/// If a thousand values in a row are rejected. The message names the field that needs an example.
 pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
     let contract = contract::<T>();
     let root = contract.wrapped_root();
     let mut sampler = Sampler {
         contract,
         rng: Rng::with_seed(seed),
+        example_number: None,
     };
 
     std::iter::repeat_with(move || {
         let mut rejection = None;
-        for _ in 0..MAX_TRIES {
+        for attempt in 0..MAX_TRIES {
+            // Only examples that go together meet a rule on several fields, so every fourth try
+            // gives all fields their first example, or all their second, and so on.
+            sampler.example_number = (attempt % 4 == 3).then(|| sampler.rng.usize(..));
             let json = sampler.node(&root, 0).to_text();
             match T::parser().exact(true).skip_quoted(true).parse(&json) {
                 Ok(parsed) => {
@@ -55,12 +60,25 @@ pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
             }
         }
 
+        let why = rejection.map(|all| all[0].clone());
         panic!(
-            "no valid `{}` in {MAX_TRIES} tries; the last was rejected: {}",
+            "no valid `{}` in {MAX_TRIES} tries; {}",
             contract.name,
-            rejection.map(|why| why.to_string()).unwrap_or_default()
+            why.map(advice).unwrap_or_default()
         )
     })
+}
+
+/// Says which fields need an example, given the violation of the last try, which used all of them.
+fn advice(violation: Violation) -> String {
+    let fields = match (violation.kind(), violation.path()) {
+        (ViolationKind::Rule, _) => "each field that this rule reads".to_owned(),
+        (_, "") => "the type".to_owned(),
+        (_, path) => format!("`{path}`"),
+    };
+    format!(
+        "the last was rejected with \"{violation}\", so give {fields} an `#[llm(example = ..)]` that passes"
+    )
 }
 
 /// Generates random JSON that has the form of a contract. It aims at the constraints but may miss
@@ -68,11 +86,17 @@ pub fn samples<T: LlmOutput>(seed: u64) -> impl Iterator<Item = Sample<T>> {
 struct Sampler<'a> {
     contract: &'a Contract,
     rng: Rng,
+    /// Which of its examples each field gets. With `None`, a field gets any of them half of the time.
+    example_number: Option<usize>,
 }
 
 impl Sampler<'_> {
     /// Generates a value for a node that is nested `depth` levels deep.
     fn node(&mut self, node: &Node, depth: usize) -> Json<'static> {
+        if let Some(example) = self.example(node) {
+            return example;
+        }
+
         let is_deep = depth > SOFT_DEPTH;
         let max_extra_items = if is_deep { 0 } else { 3 };
         if let Some(option) = node.options().and_then(|options| self.rng.choice(options)) {
@@ -125,6 +149,17 @@ impl Sampler<'_> {
         }
     }
 
+    fn example(&mut self, node: &Node) -> Option<Json<'static>> {
+        let count = node.examples.len();
+        if count == 0 || (self.example_number.is_none() && self.rng.bool()) {
+            return None;
+        }
+
+        let number = self.example_number.unwrap_or_else(|| self.rng.usize(..));
+        let json = serde_json::from_str::<serde_json::Value>(node.examples[number % count]);
+        json.ok().map(Json::from)
+    }
+
     fn map_entry(&mut self, key: &Node, value: &Node, depth: usize) -> Json<'static> {
         object! { "key": self.node(key, depth), "value": self.node(value, depth) }
     }
@@ -132,7 +167,7 @@ impl Sampler<'_> {
     /// Generates a property's value. One that has a default is sometimes null, which selects that
     /// default.
     fn property(&mut self, prop: &Prop, depth: usize) -> Json<'static> {
-        if prop.role == Role::Defaulted && self.rng.u8(..4) == 0 {
+        if prop.role == Role::Defaulted && self.example_number.is_none() && self.rng.u8(..4) == 0 {
             Json::Null
         } else {
             self.node(&prop.node, depth)

@@ -4,13 +4,16 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::Client;
-use crate::model::{BoxFuture, Delta, Failure, Model, Profile, Reply, Request, Sink};
+use crate::model::{
+    BoxFuture, Delta, Failure, Message, Model, Origin, Profile, Reply, Request, Sink,
+};
+use crate::provider::split;
 
 /// The function that gives the reply or the failure for each request.
 type Script = dyn Fn(&Request) -> Result<Reply, Failure> + Send + Sync;
 
 /// A model that answers from a script and keeps the requests. Clones share the script and the
-/// requests.
+/// requests. It answers for any model that a call or a bundle names.
 ///
 /// ```
 /// # #[tokio::main(flavor = "current_thread")] async fn main() {
@@ -34,16 +37,12 @@ impl Scripted {
     /// Gives these replies and failures in order. A request past the end is a `Config` error.
     pub fn new(script: impl IntoIterator<Item = Result<Reply, Failure>>) -> Self {
         let script = Mutex::new(VecDeque::from_iter(script));
-        Self::from_fn(move |_| {
+        Self::from_fn(move |request| {
             let next = script
                 .lock()
                 .unwrap_or_else(PoisonError::into_inner)
                 .pop_front();
-            next.unwrap_or_else(|| {
-                Err(Failure::config(
-                    "the script has no reply left for this request; add one",
-                ))
-            })
+            next.unwrap_or_else(|| Err(out_of_replies(request)))
         })
     }
 
@@ -86,6 +85,25 @@ impl Scripted {
     }
 }
 
+/// Returns the failure for a request past the script's end, with what the model was told of its last
+/// reply, since that is most often why there is one more request.
+fn out_of_replies(request: &Request) -> Failure {
+    let feedback = match request.messages.last() {
+        Some(Message::User(turn)) if turn.origin == Origin::Feedback => turn.text.clone(),
+        Some(Message::ToolResults(results)) => {
+            let errors = results.iter().filter(|result| result.is_error);
+            errors.map(|result| &*result.content).collect()
+        }
+        _ => String::new(),
+    };
+
+    let mut message = "the script has no reply left for this request; add one".to_owned();
+    if !feedback.is_empty() {
+        message += &format!(", or correct the last, which got this feedback: {feedback}");
+    }
+    Failure::config(message)
+}
+
 /// Passes a reply to a sink four characters at a time.
 pub(super) fn simulate_stream(reply: &Reply, sink: Sink<'_>) {
     fn pieces(mut text: &str) -> impl Iterator<Item = &str> {
@@ -111,6 +129,15 @@ pub(super) fn simulate_stream(reply: &Reply, sink: Sink<'_>) {
 impl Model for Scripted {
     fn profile(&self) -> &Profile {
         &self.profile
+    }
+
+    fn sibling(&self, id: &str) -> Option<Result<Arc<dyn Model>, Failure>> {
+        Some(split(id).map(|(provider, model)| {
+            let mut named = self.clone();
+            named.profile.provider = provider.to_owned();
+            named.profile.model = model.to_owned();
+            Arc::new(named) as _
+        }))
     }
 
     fn send<'a>(

@@ -5,9 +5,8 @@ use std::fmt;
 
 /// Why a tool gave no result.
 ///
-/// With `?`, a type that implements `std::error::Error` becomes an
-/// [`internal`](ToolError::internal) error, whose text the model does not read. For a `Box<dyn
-/// Error>`, use `map_err(ToolError::internal)`.
+/// With `?`, any error becomes an [`internal`](ToolError::internal) one, whose text the model does
+/// not read. That includes a `Box<dyn Error>` and an `anyhow::Error`.
 #[derive(Clone, Debug)]
 pub struct ToolError {
     pub(super) message: String,
@@ -76,16 +75,18 @@ impl ToolError {
             severity: Severity::Fatal,
         }
     }
-}
 
-impl<E: std::error::Error> From<E> for ToolError {
-    fn from(error: E) -> Self {
-        Self::internal(error)
+    /// Returns the message.
+    pub fn message(&self) -> &str {
+        &self.message
     }
 }
 
-impl fmt::Display for ToolError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+// `Display` is the one trait that boxed, anyhow's and all other errors share. This impl would overlap
+// with `From<T> for T` if `ToolError` had it too.
+impl<E: fmt::Display> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        // The alternate form of an `anyhow::Error` has its causes.
+        Self::internal(format_args!("{error:#}"))
     }
 }

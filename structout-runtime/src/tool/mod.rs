@@ -10,6 +10,7 @@ mod proposal;
 mod record;
 #[cfg(all(feature = "bundle", any(feature = "sqlite", feature = "postgres")))]
 pub(crate) mod redacted;
+mod set;
 pub(crate) mod turn;
 
 use std::fmt;
@@ -23,6 +24,7 @@ pub(crate) use proposal::AnyTool;
 pub(crate) use record::STOPPED;
 pub use record::{ToolRecord, ToolStatus};
 use serde::Serialize;
+pub use set::Tools;
 use structout_core::output::contract;
 use structout_core::schema::SharedContract;
 
@@ -170,6 +172,34 @@ impl<A: LlmOutput + Send> Tool<A> {
             async_approval_rules: Vec::new(),
             key: None,
         }
+    }
+
+    /// Like [`Tool::read_only`], for a body that needs shared state, such as a pool or an `Arc`. Each
+    /// call gets a clone of `state`.
+    #[doc(alias("deps", "RunContext"))]
+    pub fn read_only_with<S, R, F>(
+        state: S,
+        body: impl Fn(S, A, Call) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Clone + Send + Sync + 'static,
+        R: Serialize,
+        F: Future<Output = Result<R, ToolError>> + Send + 'static,
+    {
+        Self::read_only(move |arguments, call| body(state.clone(), arguments, call))
+    }
+
+    /// Like [`Tool::write`], for a body that needs shared state. Each call gets a clone of `state`.
+    pub fn write_with<S, R, F>(
+        state: S,
+        body: impl Fn(S, A, Call) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        S: Clone + Send + Sync + 'static,
+        R: Serialize,
+        F: Future<Output = Result<R, ToolError>> + Send + 'static,
+    {
+        Self::write(move |arguments, call| body(state.clone(), arguments, call))
     }
 
     /// Takes the tool's name, description, schema and checks from an [`Output`], such as a JSON

@@ -54,9 +54,9 @@ impl Proposal {
             match tokio::time::timeout(timeout, policy).await {
                 Ok(Ok(needs_approval)) => self.needs_approval |= needs_approval,
                 Ok(Err(error)) if error.severity == Severity::Denied => {
-                    self.denial = Some(error.to_string())
+                    self.denial = Some(error.message)
                 }
-                Ok(Err(error)) => self.policy_error = Some(error.to_string()),
+                Ok(Err(error)) => self.policy_error = Some(error.message),
                 Err(_) => self.policy_error = Some("it timed out".to_owned()),
             }
             if !self.is_authorized() {

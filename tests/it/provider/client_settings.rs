@@ -162,7 +162,7 @@ async fn a_clients_headers_and_extra_body_are_not_sent_to_its_fallback() {
 }
 
 #[tokio::test]
-async fn naming_a_model_on_a_call_never_bypasses_a_recorder_or_a_scripted_model() {
+async fn naming_a_model_on_a_call_never_bypasses_a_recorder() {
     let folder = tempfile::tempdir().unwrap();
     let (gateway, _) = Wire::Responses.serve_turns([Turn::text(VALID_REPLY)]).await;
     let recorded = || {
@@ -173,11 +173,7 @@ async fn naming_a_model_on_a_call_never_bypasses_a_recorder_or_a_scripted_model(
     };
     let recorded_as_fallback = connect("groq", &gateway).fallback(recorded());
 
-    for client in [
-        Scripted::texts([VALID_REPLY]).client(),
-        recorded(),
-        recorded_as_fallback,
-    ] {
+    for client in [recorded(), recorded_as_fallback] {
         let error = ask(&client).model("openai:x").await.unwrap_err();
         assert!(
             error.kind() == ErrorKind::Config && error.to_string().contains("cannot reach"),

@@ -190,9 +190,12 @@ async fn a_type_that_deserializes_differently_from_its_schema_fails_before_any_r
         (error.kind(), model.requests().len()),
         (ErrorKind::Config, 0)
     );
-    assert!(error.to_string().contains("`#[llm(wire = u8)]`"), "{error}");
+    assert!(
+        error.to_string().contains("`#[llm(wire = i64)]`"),
+        "{error}"
+    );
 
-    // The attribute that the error suggests makes the call work.
+    // A wire type on the field makes the call work too.
     #[derive(Debug, Deserialize, LlmOutput)]
     struct Alarm {
         #[llm(wire = u8, one_of(1, 2))]

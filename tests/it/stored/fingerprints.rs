@@ -16,7 +16,7 @@ const CORRECTED: [(&str, &str); 2] = [
     // Unlike version 1's, these schemas omit item counts and bounds that only a type sets.
     (
         "Gemini",
-        "Adjacent Constrained Conversions Deal Defaults Expression External FlatEnums FlatMap \
+        "Adjacent Constrained Conversions Deal Expression External FlatEnums FlatMap \
          FlatStructs Generics Integers Internal Lists MapRoot Maps Newtypes NumberRoot Pointers \
          Renamed TupleRoot Tuples Untagged",
     ),
@@ -30,6 +30,9 @@ const CORRECTED: [(&str, &str); 2] = [
 /// The kinds whose schemas differ from version 1's in every dialect, because the descriptions of
 /// dates, times and decimals give a format in place of an example value.
 const REWORDED: [&str; 3] = ["Chrono", "Jiff", "OtherCrates"];
+
+/// The kind whose schemas for models differ from version 1's, because they state its defaults.
+const WITH_DEFAULTS: &str = "Defaults";
 
 /// Returns the fingerprint of `T` in each dialect, and its structural one under `structure`.
 fn fingerprints<T: Kind>() -> BTreeMap<String, String> {
@@ -65,7 +68,8 @@ fn only_corrected_schemas_have_changed_their_fingerprints_since_version_1() {
         read_json::<BTreeMap<String, BTreeMap<String, String>>>("fingerprints-1.json")
     {
         for (dialect, fingerprint) in current[kind.as_str()]() {
-            if dialect != "structure" && REWORDED.contains(&kind.as_str()) {
+            let states_defaults = kind == WITH_DEFAULTS && dialect != "Standard";
+            if dialect != "structure" && (REWORDED.contains(&kind.as_str()) || states_defaults) {
                 assert_ne!(pinned[&dialect], fingerprint, "{kind}");
             } else if pinned[&dialect] != fingerprint {
                 changed.entry(dialect).or_default().push(kind.clone());

@@ -82,10 +82,7 @@ async fn items_come_before_the_end_and_a_broken_list_is_not_done() {
         item_events(ask_for(&client).retries(0)).await,
         ["0 A", "Unavailable"]
     );
-    assert_eq!(
-        item_events(ask_for(&client)).await,
-        ["0 A", "restart", "0 A", "1 B", "done"]
-    );
+    assert_eq!(item_events(ask_for(&client)).await, ["0 A", "1 B", "done"]);
     assert_eq!(item_events(ask_for(&client)).await, ["done"]);
 }
 

@@ -92,7 +92,7 @@ impl Generator {
             thinking = Some(Thinking::new(end_text, max_tokens, &engine.vocabulary)?);
         }
 
-        let sampler = Sampler::new(request.temperature)?;
+        let sampler = Sampler::new(request)?;
         let searches_options = (request.probabilities || !request.picked_examples.is_empty())
             && sampler.is_greedy()
             && grammar.backtrack_keys.has_options();

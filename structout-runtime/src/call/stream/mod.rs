@@ -1,8 +1,10 @@
 //! Streamed calls, which report what changes as the reply grows.
 
 mod items;
+mod nodes;
 mod partial;
 mod partials;
+mod serialize;
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -13,6 +15,7 @@ use futures_util::Stream;
 pub use items::{Item, Items};
 pub use partial::Partial;
 pub use partials::{Partials, Update};
+use serde::Serialize;
 use serde_json::Value as Json;
 use structout_core::decode::Decoder;
 use structout_core::json::equal_with;
@@ -28,7 +31,11 @@ use crate::run::{Error, Outcome};
 use crate::tool::ToolRecord;
 
 /// What a stream yields. Only `Done` has passed the checks.
-#[derive(Clone, Debug)]
+///
+/// It serializes as an object with a `type`, for a browser: see the
+/// [guide](crate::guide::streaming#to-a-browser).
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case", bound = "T: Serialize")]
 #[non_exhaustive]
 #[allow(
     clippy::large_enum_variant,
@@ -50,9 +57,18 @@ pub enum Event<T> {
     /// All so far is void, because of a re-ask, a retry, a false start or a repair. Clear the
     /// screen. What comes between the last restart and `Done` is the value.
     Restart,
+    /// A tool has been allowed to run, and has started.
+    ToolStarted {
+        /// The call's id, which its record has too.
+        id: String,
+        /// The tool's name.
+        name: String,
+    },
     /// A tool call has been dealt with.
+    #[serde(serialize_with = "serialize::tool")]
     Tool(ToolRecord),
     /// The checked value. It is the last event.
+    #[serde(serialize_with = "serialize::outcome")]
     Done(Outcome<T>),
 }
 
@@ -155,6 +171,9 @@ impl ReplyView {
             Signal::Text(text) => {
                 self.unread.extend(self.reader.feed(&text));
                 None
+            }
+            Signal::ToolStarted { id, name } => {
+                Some(ReplyEvent::Event(Event::ToolStarted { id, name }))
             }
             Signal::Tool(record) => Some(ReplyEvent::Event(Event::Tool(*record))),
             Signal::Accepted(answer) => Some(ReplyEvent::Accepted(answer)),

@@ -5,24 +5,28 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use futures_util::Stream;
-use structout_core::contract::{Contract, Form, Node};
+use serde::Serialize;
+use structout_core::contract::{Contract, Form};
 use structout_core::decode::{Decoder, field_index};
 use structout_core::output::partial::{self, Step};
-use structout_core::shape::Constraint;
 use structout_core::tree::{Tree, Value};
 
-use super::{Event, ReplyEvent, ReplyView, Streaming};
+use super::nodes::{Descent, find_variant, grows, innermost_key, node_at, unwrap_node};
+use super::{Event, ReplyEvent, ReplyView, Streaming, serialize};
 use crate::call::Extract;
 use crate::run::{Error, Outcome};
 use crate::tool::ToolRecord;
 use crate::{LlmOutput, PartialOf};
 
 /// What a stream of partial values yields. Only `Done` has passed all the checks.
-#[derive(Clone, Debug)]
+///
+/// It serializes as an object with a `type`, for a browser: see the
+/// [guide](crate::guide::streaming#to-a-browser).
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case", bound = "T: Serialize")]
 #[non_exhaustive]
 #[allow(
     clippy::large_enum_variant,
@@ -33,9 +37,18 @@ pub enum Update<T> {
     Grew,
     /// The value so far is void, and has been cleared.
     Restart,
+    /// A tool has been allowed to run, and has started.
+    ToolStarted {
+        /// The call's id, which its record has too.
+        id: String,
+        /// The tool's name.
+        name: String,
+    },
     /// A tool call has been dealt with.
+    #[serde(serialize_with = "serialize::tool")]
     Tool(ToolRecord),
     /// The checked value. It is the last update.
+    #[serde(serialize_with = "serialize::outcome")]
     Done(Outcome<T>),
 }
 
@@ -73,8 +86,8 @@ pub struct Partials<T: LlmOutput> {
     open: Vec<Frame>,
     /// The path to the innermost open value that the type has a field or an item for.
     path: Vec<Step>,
-    /// The index of each step of `path` among its node's children in the contract.
-    children: Vec<usize>,
+    /// The way to that value's node in the contract.
+    children: Vec<Descent>,
     /// A number that has ended, and its path. It is held back until more has been read, since it
     /// may be the start of `1,234` or `2 million`.
     number: Option<(Vec<Step>, Tree)>,
@@ -91,6 +104,8 @@ struct Frame {
     /// How many of the value's fields or items have been shown, which is the index of a list's next
     /// item.
     shown_parts: usize,
+    /// True if the value is an enum whose variant has been found, and so has a `Descent` for that.
+    has_variant: bool,
 }
 
 /// Where a value of the reply belongs in the type.
@@ -119,53 +134,6 @@ impl<T: LlmOutput + Send> Extract<T> {
             children: Vec::new(),
             number: None,
         }
-    }
-}
-
-/// Returns the node behind any references and `Option`s. Its form decides whether a value is shown
-/// while it grows.
-fn unwrap_node<'c>(contract: &'c Contract, node: &'c Node) -> &'c Node {
-    let mut alternatives = contract.alternatives(node);
-    alternatives.retain(|node| !matches!(node.form, Form::Nullable(_)));
-    if let [only] = alternatives[..] {
-        only
-    } else {
-        node
-    }
-}
-
-/// Returns the key of the innermost open value, which is what its path adds to its parent's.
-fn innermost_key(open: &[(usize, Arc<str>)]) -> &str {
-    let [.., (_, outer), (_, own)] = open else {
-        return "";
-    };
-    let key = own.strip_prefix(&**outer).unwrap_or_default();
-    // The root's path is empty, so no dot follows it.
-    if open.len() > 2 {
-        key.strip_prefix('.').unwrap_or(key)
-    } else {
-        key
-    }
-}
-
-/// Returns the node that these child indices lead to from the contract's root.
-fn node_at<'c>(contract: &'c Contract, children: &[usize]) -> Option<&'c Node> {
-    children.iter().try_fold(&contract.root, |node, at| {
-        unwrap_node(contract, node).children().get(*at).copied()
-    })
-}
-
-/// Returns true if a value is shown before it is complete: a list, an object, or a text whose only
-/// constraints are on its length.
-fn grows(node: &Node, written: &Tree) -> bool {
-    let is_length =
-        |limit: &Constraint| matches!(limit, Constraint::MinLength(_) | Constraint::MaxLength(_));
-    match (&node.form, &written.value) {
-        (Form::Text(_), Value::Text(_)) => {
-            node.options().is_none() && node.constraints().all(is_length)
-        }
-        (Form::List { .. }, Value::List(_)) | (Form::Object(_), Value::Object(_)) => true,
-        _ => false,
     }
 }
 
@@ -237,6 +205,27 @@ impl<T: LlmOutput> Partials<T> {
         }
     }
 
+    /// Starts the variant of the enum that is open, if its member `key` names one: as the variant's
+    /// own key, or as a tag with this `text`. Returns true if the variant is shown.
+    fn begin_variant(&mut self, key: &str, text: Option<&str>) -> Option<bool> {
+        let frame = self.open.last().filter(|frame| !frame.grows)?;
+        if !matches!(frame.position, Position::Root | Position::Inner) {
+            return None;
+        }
+
+        let contract = self.stream.view.checks.as_ref()?.contract.clone();
+        let (index, name) =
+            find_variant(&contract, node_at(&contract, &self.children)?, key, text)?;
+        let is_shown = self.apply(partial::PatchOperation::Variant(name));
+        if is_shown {
+            self.children.push(Descent::Variant(index));
+            let frame = self.open.last_mut()?;
+            frame.grows = true;
+            frame.has_variant = true;
+        }
+        Some(is_shown)
+    }
+
     /// Opens a frame for the value that begins at `start`, and returns whether that is shown
     /// already. Returns `None` if the value cannot be found.
     fn begin(&mut self, start: usize) -> Option<bool> {
@@ -247,7 +236,7 @@ impl<T: LlmOutput> Partials<T> {
         let position = match self.next_step(contract) {
             Some((step, index)) => {
                 self.path.push(step);
-                self.children.push(index);
+                self.children.push(Descent::Child(index));
                 Position::Inner
             }
             None => self.outer_position(contract, written),
@@ -261,6 +250,7 @@ impl<T: LlmOutput> Partials<T> {
             position,
             grows,
             shown_parts: 0,
+            has_variant: false,
         });
         Some(grows)
     }
@@ -286,13 +276,24 @@ impl<T: LlmOutput> Partials<T> {
     /// has grown.
     fn end(&mut self, start: usize) -> Option<bool> {
         let Frame {
-            position, grows, ..
+            position,
+            grows,
+            has_variant,
+            ..
         } = self.open.pop()?;
+        if has_variant {
+            self.children.pop();
+        }
+
         let written = &self.stream.view.reader.value_at(start)?.value;
         let is_number = matches!(written, Value::Digits(_));
         // An inner list or object that grew has been built from its children. Checking it again at
         // every level would not take linear time.
-        let is_built = grows && position == Position::Inner && !matches!(written, Value::Text(_));
+        // An enum is checked whole, since fields may have come before its tag.
+        let is_built = grows
+            && !has_variant
+            && position == Position::Inner
+            && !matches!(written, Value::Text(_));
         let is_in_type = matches!(position, Position::Root | Position::Inner);
         let checked = if is_in_type && !is_built {
             self.checked(start)
@@ -318,6 +319,13 @@ impl<T: LlmOutput> Partials<T> {
         Some(has_grown)
     }
 
+    /// Starts the variant that a tag names, if the value that has just ended at `path` is one.
+    fn end_tag(&mut self, start: usize, path: &str) -> Option<bool> {
+        self.open.last().filter(|parent| !parent.grows)?;
+        let text = self.stream.view.reader.value_at(start)?.text()?.to_owned();
+        self.begin_variant(path.rsplit('.').next()?, Some(&text))
+    }
+
     /// Applies an event of the reply, and returns the update to yield for it, if any.
     fn follow(&mut self, event: ReplyEvent<T>) -> Option<Update<T>> {
         let has_grown = match event {
@@ -326,8 +334,15 @@ impl<T: LlmOutput> Partials<T> {
                 let restart = self.clear();
                 return self.begin(start)?.then_some(Update::Grew).or(restart);
             }
-            ReplyEvent::Began { start } => self.show_number() | self.begin(start)?,
-            ReplyEvent::Complete { start, .. } => self.show_number() | self.end(start)?,
+            ReplyEvent::Began { start } => {
+                let key = innermost_key(&self.stream.view.open).to_owned();
+                let has_variant = self.begin_variant(&key, None).unwrap_or(false);
+                has_variant | self.show_number() | self.begin(start)?
+            }
+            ReplyEvent::Complete { start, path, .. } => {
+                let has_grown = self.show_number() | self.end(start)?;
+                has_grown | self.end_tag(start, &path).unwrap_or(false)
+            }
             ReplyEvent::Accepted(answer) => {
                 self.clear();
                 self.apply(partial::PatchOperation::Whole(&answer))
@@ -336,6 +351,9 @@ impl<T: LlmOutput> Partials<T> {
                 self.open.last()?.grows && self.apply(partial::PatchOperation::Text(&text))
             }
             ReplyEvent::Event(Event::Restart) => return self.clear(),
+            ReplyEvent::Event(Event::ToolStarted { id, name }) => {
+                return Some(Update::ToolStarted { id, name });
+            }
             ReplyEvent::Event(Event::Tool(record)) => return Some(Update::Tool(record)),
             ReplyEvent::Event(Event::Done(outcome)) => return Some(Update::Done(outcome)),
             ReplyEvent::Event(Event::Value { .. }) => false,

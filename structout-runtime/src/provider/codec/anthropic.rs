@@ -64,6 +64,7 @@ pub(super) fn body<'a>(
         "tools": Json::list_or_omitted(tools),
         "tool_choice": tool_choice(request, thinking.is_none()),
         "temperature": request.temperature,
+        "top_p": request.top_p,
         "stream": stream.then_some(true),
     };
     if let Some(mark) = mark {

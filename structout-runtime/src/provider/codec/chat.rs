@@ -56,6 +56,7 @@ pub(super) fn body<'a>(
     let tools =
         strict_tools(spec, request).map(|(tool, is_strict)| Api::Chat.tool(tool, is_strict));
     let token_cap_field = spec.token_cap_field.as_str();
+    let seed_field = spec.quirks.seed_field.unwrap_or("seed");
     let asks_for_usage = stream && spec.asks_for_usage;
     let default_temperature = if spec.profile.temperature {
         spec.quirks.default_temperature
@@ -70,6 +71,8 @@ pub(super) fn body<'a>(
         "tools": Json::list_or_omitted(tools),
         "tool_choice": tool_choice(request),
         "temperature": request.temperature.or(default_temperature),
+        "top_p": request.top_p,
+        seed_field: request.seed,
         token_cap_field: spec.profile.token_cap(request),
         "logprobs": request.probabilities.then_some(true),
         "top_logprobs": request.probabilities.then_some(TOP_LOGPROBS),

@@ -64,6 +64,9 @@ pub(super) fn body<'a>(
             "responseMimeType": is_json.then_some("application/json"),
             "responseJsonSchema": schema,
             "temperature": request.temperature,
+            "topP": request.top_p,
+            // The field is a signed integer of 32 bits.
+            "seed": request.seed.map(|seed| seed & (u32::MAX >> 1)),
             "maxOutputTokens": spec.profile.token_cap(request),
             "responseLogprobs": request.probabilities.then_some(true),
             "logprobs": request.probabilities.then_some(TOP_LOGPROBS),

@@ -80,6 +80,7 @@ pub(super) fn body<'a>(
         "tools": Json::list_or_omitted(tools),
         "tool_choice": tool_choice(request),
         "temperature": request.temperature,
+        "top_p": request.top_p,
         "max_output_tokens": spec.profile.token_cap(request).map(|cap| cap.max(MIN_TOKEN_CAP)),
         "include": request.probabilities.then(|| vec![Json::from("message.output_text.logprobs")]),
         "top_logprobs": request.probabilities.then_some(TOP_LOGPROBS),

@@ -60,6 +60,9 @@ impl Machine {
         sample.plans = self.plans.clone();
         let plan = &mut sample.plans[self.model_index];
         plan.probabilities = false;
+        // Samples that could not differ would make any answer look sure.
+        plan.top_p = None;
+        plan.seed = None;
         if plan.takes_temperature {
             plan.temperature = plan
                 .temperature

@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use structout_core::contract::{Form, Node};
+
 use super::{Machine, Phase, RequestStats};
 use crate::model::{
     AssistantTurn, ErrorKind, Failure, Finish, Message, Origin, Reply, ToolCall, Usage,
@@ -282,6 +284,16 @@ impl Machine {
         }
     }
 
+    /// Returns what a caller can do about a reply that is too long.
+    pub(super) fn truncation_advice(&self) -> &'static str {
+        let is_list = |node: &Node| matches!(node.form, Form::List { .. } | Form::Map { .. });
+        if self.task.excerpt.is_none() && self.contract.nodes().any(is_list) {
+            "raise `max_tokens`, or read a long input in pieces with `chunked`"
+        } else {
+            "raise `max_tokens` or ask for less"
+        }
+    }
+
     /// Asks a model once for a shorter reply. If the input may be split into chunks, it ends the
     /// run instead, so that the chunking strategy can do that.
     fn on_truncation(&mut self) -> Phase {
@@ -294,8 +306,10 @@ impl Machine {
         }
 
         if std::mem::replace(&mut self.progress.asked_for_brevity, true) {
-            let message = "the reply hit the token cap, also when asked to be brief; raise \
-                `max_tokens` or ask for less";
+            let message = format!(
+                "the reply hit the token cap, also when asked to be brief; {}",
+                self.truncation_advice()
+            );
             return self.fall_back_or_fail(Failure::new(ErrorKind::Truncated, message));
         }
 

@@ -49,6 +49,8 @@ impl Machine {
         self.request.max_tokens = self.token_cap(plan.reasoning);
         self.request.reasoning = plan.reasoning;
         self.request.temperature = plan.temperature;
+        self.request.top_p = plan.top_p;
+        self.request.seed = plan.seed;
         self.request.probabilities = plan.probabilities;
         self.request.answer = self.contract.schema(profile.dialect).clone();
     }

@@ -95,8 +95,10 @@ impl Machine {
         match outcome {
             AttemptOutcome::Valid => self.on_valid(),
             AttemptOutcome::Failed(kind @ ErrorKind::Truncated) => {
-                let message = "the reply hit the token cap, and the shorter one has lost most of \
-                    its text; raise `max_tokens` or ask for less";
+                let message = format!(
+                    "the reply hit the token cap, and the shorter one has lost most of its text; {}",
+                    self.truncation_advice()
+                );
                 self.fall_back_or_fail(Failure::new(kind, message))
             }
             AttemptOutcome::Failed(kind) => self.fall_back_or_fail(Failure::new(kind, summary)),

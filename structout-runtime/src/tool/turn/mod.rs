@@ -96,11 +96,12 @@ impl<'a> Turn<'a> {
     /// Checks all the calls, and then runs those that may run.
     ///
     /// While the tools run, `running` holds the turn's records, so that a run that is dropped
-    /// meanwhile can still report them.
+    /// meanwhile can still report them. `on_start` is given them just before.
     pub(crate) async fn run(
         self,
         calls: &[ToolCall],
         running: &mut Vec<ToolRecord>,
+        on_start: impl FnOnce(&[ToolRecord]),
     ) -> TurnOutcome {
         let started = Instant::now();
         let ledger = self.recanonicalized_ledger();
@@ -123,6 +124,7 @@ impl<'a> Turn<'a> {
 
         let executions = self.take_executions(&mut slots, calls);
         running.extend(slots.iter().map(|slot| slot.record.clone()));
+        on_start(running);
         let exits = execute(executions, time_left).await;
         running.clear();
 

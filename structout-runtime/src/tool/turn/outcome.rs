@@ -56,7 +56,7 @@ fn fatal_failure(slot: &Slot<'_>, spec: &ToolSpec, exit: &Exit) -> Option<Failur
     }
 
     let error =
-        Decoder::new(&spec.contract).redact_message(&slot.record.arguments, error.to_string());
+        Decoder::new(&spec.contract).redact_message(&slot.record.arguments, error.message.clone());
     let message = format!("the tool `{}` failed: {error}", spec.name());
     Some(Failure::new(ErrorKind::CheckFailed, message))
 }
@@ -84,7 +84,7 @@ fn record_exit(slot: &mut Slot<'_>, spec: &ToolSpec, exit: Exit) {
                 (ToolStatus::Failed, format!("{INTERNAL_ERROR}.{warning}"))
             }
             Severity::Denied | Severity::Unapplied | Severity::Failed => {
-                (ToolStatus::Failed, format!("{FAILED}{error}"))
+                (ToolStatus::Failed, format!("{FAILED}{}", error.message))
             }
         },
         Exit::Panicked => (ToolStatus::Panicked, format!("The tool crashed.{warning}")),
