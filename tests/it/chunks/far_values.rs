@@ -74,6 +74,39 @@ async fn rows_get_the_heading_of_their_section_in_any_chunk() {
 }
 
 #[tokio::test]
+async fn headings_whose_labels_differ_each_end_the_section_before() {
+    let text = sections("Part I: ").replace("I: Support", "II: Support");
+    let call = model().client().extract::<Vec<Ticket>>(text);
+
+    let tickets = call.chunked(Chunks::chars(1_000)).await.unwrap();
+
+    let found = tickets.iter().map(|ticket| ticket.department.as_deref());
+    assert!(found.eq(DEPARTMENTS.iter().flat_map(|name| [Some(*name); ROWS])));
+}
+
+#[tokio::test]
+async fn rows_that_are_chosen_by_a_markdown_heading_above_their_subheading_all_count() {
+    let model = Scripted::from_fn(|request| {
+        let mut tickets = tickets_in(input(request));
+        tickets.retain(|ticket| ticket["department"] == "Support");
+        let ids: Vec<_> = tickets.iter().map(|ticket| &ticket["id"]).collect();
+        Ok(Reply::text(json!({ "items": ids }).to_string()))
+    });
+    let text = sections("## ").replace(
+        "Ticket T-110",
+        "### Older\n```\n# Sales, a comment\n```\nTicket T-110",
+    );
+    let call = model.client().extract::<Vec<String>>(text);
+
+    let ids = call.chunked(Chunks::chars(500)).await.unwrap();
+
+    assert!(
+        ids.into_iter()
+            .eq((100..160).map(|number| format!("T-{number}")))
+    );
+}
+
+#[tokio::test]
 async fn rows_under_a_heading_with_no_label_are_held() {
     let call = model().client().extract::<Vec<Ticket>>(sections(""));
 
@@ -119,13 +152,15 @@ async fn rows_that_are_far_apart_get_the_heading_of_their_section() {
 }
 
 #[tokio::test]
-async fn rows_that_are_far_apart_under_a_heading_with_no_label_are_held() {
+async fn rows_that_are_far_apart_under_a_heading_with_no_label_are_read_with_it() {
     let text = sparse_sections("", 8, 30);
     let call = model().client().extract::<Vec<Ticket>>(text);
 
-    let error = call.chunked(Chunks::chars(1_000)).await.unwrap_err();
+    let tickets = call.chunked(Chunks::chars(1_000)).await.unwrap();
 
-    assert_eq!(error.kind(), ErrorKind::NeedsReview);
+    let found = tickets.iter().map(|ticket| ticket.department.as_deref());
+    let expected = DEPARTMENTS.iter().flat_map(|name| [Some(*name); 8]);
+    assert!(found.eq(expected), "{tickets:?}");
 }
 
 #[tokio::test]
@@ -135,7 +170,7 @@ async fn rows_that_are_left_out_for_want_of_their_heading_are_found() {
         tickets.retain(|ticket| !ticket["department"].is_null());
         Ok(Reply::text(json!({ "items": tickets }).to_string()))
     });
-    let call = model.client().extract::<Vec<Ticket>>(sections("## "));
+    let call = model.client().extract::<Vec<Ticket>>(sections("Unit: "));
 
     let tickets = call.chunked(Chunks::chars(300)).await.unwrap();
 
@@ -171,7 +206,9 @@ async fn a_failure_to_read_a_chunk_with_its_heading_keeps_its_first_answer() {
         }
         text => Ok(read_tickets(text)),
     });
-    let call = model.client().extract::<Vec<Ticket>>(sections("## "));
+    let call = model
+        .client()
+        .extract::<Vec<Ticket>>(sections("Department: "));
 
     let error = call.chunked(Chunks::chars(1_000)).await.unwrap_err();
 
@@ -295,4 +332,44 @@ async fn records_that_are_too_long_for_the_model_are_held() {
     assert!(error.to_string().contains("may lack a part"), "{error}");
     let kept = error.unfinished().unwrap().value.as_array().unwrap();
     assert_eq!(kept.len(), 12);
+}
+
+#[tokio::test]
+async fn a_very_long_record_is_found_however_its_first_line_reads() {
+    let model = row_lister(r"(Tea\d+).*\n(?:Remark.*\n)*Amount: (\d+)");
+    let remarks = |lines| "Remark: there is nothing to add.\n".repeat(lines);
+    let openings: [fn(usize) -> String; 4] = [
+        |number| format!("## Blend {number} (Tea{number})"),
+        |number| format!("Tea{number} - a blend"),
+        |number| format!("{}. Tea{number}", number + 1),
+        |number| format!("{}: Tea{number}", ["Green", "Black"][number % 2]),
+    ];
+    for opening in openings {
+        let record = |(number, lines)| {
+            format!(
+                "{}\n{}Amount: {}\n\n",
+                opening(number),
+                remarks(lines),
+                100 + number
+            )
+        };
+        let text: String = [1, 2, 450, 1, 2]
+            .into_iter()
+            .enumerate()
+            .map(record)
+            .collect();
+        let call = model.client().extract::<Vec<Row>>(text);
+
+        let rows = call.chunked(Chunks::chars(2_000)).await.unwrap();
+
+        assert!(
+            rows.iter().map(|row| row.amount as u32).eq(100..105),
+            "{}: {rows:?}",
+            opening(0)
+        );
+    }
+
+    let only = format!("Item: Tea1\n{}Amount: 100\n", remarks(450));
+    let call = model.client().extract::<Vec<Row>>(only);
+    assert_eq!(call.chunked(Chunks::chars(2_000)).await.unwrap().len(), 1);
 }

@@ -266,7 +266,7 @@ fn team_lister(needs_name: bool) -> Scripted {
 }
 
 #[tokio::test]
-async fn a_long_list_within_an_item_keeps_its_equal_items_or_is_held() {
+async fn a_long_list_within_an_item_keeps_its_equal_items() {
     // Every tenth member has the name of the one before.
     let member = |index: usize| format!("m{}x", index - usize::from(index % 10 == 9));
     let members: Vec<_> = (0..2_000).map(member).collect();
@@ -278,11 +278,10 @@ async fn a_long_list_within_an_item_keeps_its_equal_items_or_is_held() {
         assert_eq!((teams.len(), &teams[0].members), (1, &members));
     }
 
-    // With no label, the team's name cannot be shown to the later chunks.
-    let call = team_lister(true).client().extract::<Vec<Team>>(&text[2..]);
-    let error = call.chunked(Chunks::chars(500)).await.unwrap_err();
+    // With no label, the team's name cannot be shown to the later chunks, so the team is read whole.
+    let teams: Vec<Team> = read(&team_lister(true), &text[2..], 500).await;
 
-    assert_eq!(error.kind(), ErrorKind::NeedsReview);
+    assert_eq!((teams.len(), &teams[0].members), (1, &members));
 }
 
 #[tokio::test]

@@ -11,6 +11,7 @@ use structout_core::source::{Source, Sources};
 use structout_core::tree::Tree;
 
 use super::answer::is_blank;
+use super::headings::Headings;
 use super::split::Chunks;
 use super::tables::{Table, find_tables, table_at};
 use crate::model::Failure;
@@ -30,8 +31,8 @@ pub(super) struct Document {
     /// once items may be longer.
     pub(super) item_chars: usize,
     tables: Vec<Table>,
-    /// The lines of each kind of section heading, in order.
-    section_headings: Vec<Vec<Range<usize>>>,
+    /// The Markdown headings of each level, and then each other kind that items take a value from.
+    section_headings: Vec<Headings>,
     /// The end of the passage of each chunk that is read with more than the usual overlap.
     passage_ends: HashMap<Range<usize>, usize>,
     /// The result of each passage that has been read, by its start and its end. In a hash map's
@@ -47,9 +48,9 @@ impl Document {
             settings,
             sources,
             tables: find_tables(&input.text),
+            section_headings: Headings::of_markdown(&input.text).into(),
             input,
             item_chars: settings.overlap,
-            section_headings: Vec::new(),
             passage_ends: HashMap::new(),
             results: BTreeMap::new(),
             outdated_results: BTreeMap::new(),
@@ -158,21 +159,18 @@ impl Document {
         self.sources.with_window(shown)
     }
 
-    /// Sets the lines of each kind of section heading. The passages below the first become unread.
-    pub(super) fn set_section_headings(&mut self, kinds: Vec<Vec<Range<usize>>>) {
-        if let Some(first_end) = kinds.iter().flatten().map(|line| line.end).min() {
+    /// Adds kinds of section heading. The passages below the first of them become unread.
+    pub(super) fn add_section_headings(&mut self, kinds: Vec<Headings>) {
+        if let Some(first_end) = kinds.iter().filter_map(Headings::first_end).min() {
             self.outdated_results = self.results.split_off(&(first_end, 0));
         }
-        self.section_headings = kinds;
+        self.section_headings.extend(kinds);
     }
 
-    /// Returns the nearest section heading of each kind above a passage, in order.
+    /// Returns the headings of the sections that a passage starts in, in order.
     pub(super) fn section_headings(&self, passage: &Range<usize>) -> Vec<Range<usize>> {
-        let nearest = |lines: &Vec<Range<usize>>| {
-            let above = lines.partition_point(|line| line.end <= passage.start);
-            lines[..above].last().cloned()
-        };
-        let mut lines: Vec<_> = self.section_headings.iter().filter_map(nearest).collect();
+        let kinds = self.section_headings.iter();
+        let mut lines: Vec<_> = kinds.filter_map(|kind| kind.above(passage.start)).collect();
         lines.sort_by_key(|line| line.start);
         lines.dedup();
         lines

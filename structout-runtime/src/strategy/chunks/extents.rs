@@ -7,7 +7,7 @@ use structout_core::tree::Tree;
 
 use super::answer::{has_unplaced_value, is_blank, is_collection, outer_lists, places};
 use super::document::Document;
-use super::records::{FirstValue, longest_open_record};
+use super::records::{FoundItem, Openness, open_records};
 
 /// The smallest unit of text that holds each of the items that were found.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,8 +25,8 @@ pub(super) struct ItemSize {
     /// The length of the longest item. One with a list does not count, since the parts of that are
     /// joined.
     pub(super) longest_bytes: usize,
-    /// The most bytes that a record may have, of those that no passage is known to have held whole.
-    pub(super) open_record_bytes: usize,
+    /// The ranges of the records that have to be read whole, in order.
+    pub(super) open_records: Vec<Range<usize>>,
     /// True if two items were found on one line, which shows that they are no records.
     pub(super) are_inline: bool,
 }
@@ -59,29 +59,35 @@ impl ItemSize {
             .iter()
             .flat_map(|list| list.windows(2))
             .any(share_a_line);
-        let open_record_bytes = if are_inline {
-            0
+        let open_records = if are_inline {
+            Vec::new()
         } else {
-            longest_open_record(&document.input.text, &first_values(&lists))
+            open_records(&document.input.text, &found_items(&lists))
         };
         Self {
             are_inline,
-            open_record_bytes,
+            open_records,
             longest_bytes: flat.map(|extent| extent.range.len()).max().unwrap_or(0),
             unit: unit(document, &lists, are_inline),
         }
     }
 }
 
-/// Returns the first value of each item.
-fn first_values(lists: &[Vec<Extent<'_>>]) -> Vec<FirstValue> {
-    // A list that runs past a cut is joined from its parts, so its item need not be read whole.
+fn found_items(lists: &[Vec<Extent<'_>>]) -> Vec<FoundItem> {
     let has_members = |part: &Tree| is_collection(part) && !is_blank(part);
-    let first_value = |extent: &Extent<'_>| FirstValue {
-        range: extent.range.start..extent.first_end,
-        is_complete: !has_unplaced_value(extent.item) || extent.item.any(has_members),
+    let found = |extent: &Extent<'_>| FoundItem {
+        first_value: extent.range.start..extent.first_end,
+        end: extent.range.end,
+        openness: match (
+            extent.item.any(has_members),
+            has_unplaced_value(extent.item),
+        ) {
+            (true, _) => Openness::HasList,
+            (false, true) => Openness::Open,
+            (false, false) => Openness::Closed,
+        },
     };
-    lists.iter().flatten().map(first_value).collect()
+    lists.iter().flatten().map(found).collect()
 }
 
 fn unit(document: &Document, lists: &[Vec<Extent<'_>>], are_inline: bool) -> TextUnit {

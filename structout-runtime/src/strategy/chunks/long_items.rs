@@ -60,14 +60,23 @@ impl<'a> Cuts<'a> {
 
     /// Returns how long an item that was not found may be expected to be, in characters.
     pub(super) fn expected_chars(&self) -> usize {
-        LONG_ITEM_CHARS.max(self.evident_bytes())
+        LONG_ITEM_CHARS.max(LENGTH_MARGIN * self.item_size.longest_bytes)
     }
 
-    /// Returns the length that the items and records of this document give reason to allow for.
-    fn evident_bytes(&self) -> usize {
-        let size = &self.item_size;
-        size.open_record_bytes
-            .max(LENGTH_MARGIN * size.longest_bytes)
+    /// Returns the length of the record that has to be read whole, and that neither passage at a cut
+    /// holds, if there is one.
+    fn cut_record_bytes(&self, cut: usize) -> Option<usize> {
+        let overlap = self.overlap(cut);
+        let records = &self.item_size.open_records;
+        let count = records.partition_point(|record| record.start < overlap.start);
+        let record = records[..count].last()?;
+        (record.end > overlap.end).then(|| record.len())
+    }
+
+    /// Returns the length of the longest such record at any of the `cuts`.
+    pub(super) fn longest_cut_record(&self, cuts: &[usize]) -> usize {
+        let lengths = cuts.iter().filter_map(|cut| self.cut_record_bytes(*cut));
+        lengths.max().unwrap_or(0)
     }
 
     /// Returns the cuts whose overlap may end within an item that starts before it, in order.
@@ -86,6 +95,10 @@ impl<'a> Cuts<'a> {
     }
 
     fn is_safe(&self, cut: usize) -> bool {
+        if self.cut_record_bytes(cut).is_some() {
+            return false;
+        }
+
         let overlap = self.overlap(cut);
         let (before, _) = self.document.input.text.split_at(overlap.start);
         let text = self.document.text(&overlap);
@@ -187,11 +200,11 @@ impl<'a> Cuts<'a> {
 
     /// Returns a violation if one of the `unsafe_cuts` has an overlap that an item may well exceed.
     pub(super) fn doubt(&self, unsafe_cuts: &[usize]) -> Option<Violation> {
-        let size = &self.item_size;
-        let longest = size.longest_bytes.max(size.open_record_bytes);
+        let of_records = self.longest_cut_record(unsafe_cuts);
+        let longest = self.item_size.longest_bytes.max(of_records);
         let mut overlaps = unsafe_cuts.iter().map(|cut| self.overlap(*cut));
         let cut = overlaps
-            .find(|overlap| overlap.len() < self.evident_bytes())?
+            .find(|overlap| overlap.len() < LENGTH_MARGIN * longest)?
             .start;
         let message = format!(
             "has items of {longest} bytes, and may lack a part of the one at byte {cut} of the \

@@ -1,6 +1,6 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
-//! Each file uses only those before it: `split`, `labels`, `tables`, `answer`, `document`,
+//! Each file uses only those before it: `split`, `labels`, `headings`, `tables`, `answer`, `document`,
 //! `sections`, `records`, `extents`, `long_items`, `reading`, `compare`, `by_place`, `cuts`,
 //! `owners`, `background`, `join`, `conflicts`, `merge`, `reader`, `rereads`, `ending`, and this one.
 
@@ -13,6 +13,7 @@ mod cuts;
 mod document;
 mod ending;
 mod extents;
+mod headings;
 mod join;
 mod labels;
 mod long_items;

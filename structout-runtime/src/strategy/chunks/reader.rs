@@ -18,6 +18,8 @@ use crate::strategy::votes;
 
 /// A chunk of at most this many characters is not split, as it is not what makes a reply too long.
 const MIN_SPLIT_CHARS: usize = 200;
+/// The request about conflicts may have this many bytes, or twice those of the input.
+const MAX_CONFLICT_BYTES: usize = 64_000;
 /// The label of the context document that holds a table's headings.
 const HEADINGS_LABEL: &str = "headings of the table that the input starts in";
 /// The label of the context document that holds a section's headings.
@@ -229,6 +231,11 @@ impl<'a> Reader<'a> {
     ) -> Result<(), Stop> {
         let whole = parent.machine().contract().clone();
         let (contract, input, shown) = resolution_request(&whole, conflicts, &document.sources);
+        // So many conflicts have one cause that no choice among them would cure, such as a lost heading.
+        let bytes: usize = input.texts().map(str::len).sum();
+        if bytes > MAX_CONFLICT_BYTES.max(2 * document.input.text.len()) {
+            return Ok(());
+        }
         let shown = document.sources.with_window(shown);
 
         let mut task = self.task.clone();

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use super::document::Document;
-use super::labels::lines_with_label;
 use super::long_items::{Cuts, widen_at};
 use super::reader::Reader;
 use super::sections::LostHeadings;
@@ -41,9 +40,8 @@ pub(super) async fn reread(
         lost = LostHeadings::find(document, &chunks);
     }
 
-    if !lost.labels.is_empty() {
-        let lines = |label: &String| lines_with_label(&document.input.text, label);
-        document.set_section_headings(lost.labels.iter().map(lines).collect());
+    if !lost.kinds.is_empty() {
+        document.add_section_headings(lost.kinds);
         chunks = reader.read_chunks(driver, document, chunks).await?;
         // With their headings the chunks may find further items, and those may be long.
         (chunks, long_item) = reread_at_unsafe_cuts(reader, driver, document, &chunks).await?;
@@ -75,7 +73,10 @@ async fn reread_at_unsafe_cuts(
 
         let doubt = cuts.doubt(&unsafe_cuts);
         if cuts.has_long_item() || !unsafe_cuts.is_empty() {
-            document.item_chars = document.item_chars.max(cuts.expected_chars());
+            let wanted = cuts
+                .expected_chars()
+                .max(cuts.longest_cut_record(&unsafe_cuts));
+            document.item_chars = document.item_chars.max(wanted);
         }
         if unsafe_cuts.is_empty() || rereads == MAX_REREADS {
             return Ok((chunks, doubt));

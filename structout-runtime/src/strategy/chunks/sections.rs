@@ -1,5 +1,6 @@
 //! Finds the headings that items take a value from, such as `Department: Sales` above a run of
-//! rows. A chunk that starts below such a heading cannot give its items that value.
+//! rows. A chunk that starts below such a heading cannot give its items that value. Markdown's
+//! headings are known by their marks, and every passage is shown them, so this is about the others.
 //!
 //! A line is known to be a heading once two items share its value. Where a line only may be one, the
 //! text from there to the chunk that may lack it is read in one passage, and that answer decides.
@@ -14,14 +15,15 @@ use structout_core::tree::Tree;
 
 use super::answer::{is_blank, outer_lists, placed_values, places};
 use super::document::Document;
-use super::labels::{label_before, line_start, lines, lines_with_label};
+use super::headings::Headings;
+use super::labels::{label_before, line_start, lines, lines_with_labels, markdown_level};
 use crate::Violation;
 
 /// The headings that the items of a later chunk lack.
 #[derive(Default)]
 pub(super) struct LostHeadings {
-    /// The label of each kind of heading that has one.
-    pub(super) labels: Vec<String>,
+    /// The headings for each field, where they have labels.
+    pub(super) kinds: Vec<Headings>,
     /// The violation for the first heading that has none, or that stays in doubt.
     pub(super) doubt: Option<Violation>,
     /// The passages whose answers show whether a line is a heading.
@@ -33,8 +35,9 @@ pub(super) struct LostHeadings {
 struct Candidates<'a> {
     /// The offset of each line, or of the value in it, in order.
     starts: Vec<usize>,
-    label: Option<&'a str>,
-    /// True if two items share the value of a line that has the `label`.
+    /// The labels of those lines, which may differ, as `Part I:` and `Part II:` do.
+    labels: BTreeSet<&'a str>,
+    /// True if two items share the value of a line that has a label.
     is_shared: bool,
 }
 
@@ -69,12 +72,17 @@ impl LostHeadings {
             };
 
             if candidates.is_shared {
-                lost.add(field, heading, candidates.label);
+                lost.add(document, field, heading, &candidates.labels);
             } else {
                 // The passage starts with a chunk, so that one request serves several fields.
                 let index = chunks.partition_point(|chunk| chunk.end <= heading);
                 let start = chunks.get(index).map_or(heading, |chunk| chunk.start);
-                lost.check(document, field, start..chunk.passage.end, chunk);
+                lost.check(
+                    document,
+                    (field, &candidates),
+                    start..chunk.passage.end,
+                    chunk,
+                );
             }
         }
         lost
@@ -85,40 +93,44 @@ impl LostHeadings {
     fn check(
         &mut self,
         document: &Document,
-        field: &str,
+        (field, candidates): (&str, &Candidates<'_>),
         passage: Range<usize>,
         chunk: &Continuation<'_>,
     ) {
         self.wanted.insert(passage.clone());
         let Some(answer) = document.answer(&passage) else {
-            return self.add(field, passage.start, None);
+            return self.add(document, field, passage.start, &BTreeSet::new());
         };
 
         for item in outer_lists(answer).into_iter().flatten() {
             if let Some(heading) = offset_of(document, item, field)
                 && let Some(last) = last_offset(document, item)
                 && heading < chunk.passage.start
+                && !is_in_markdown_heading(document, heading)
                 && last >= chunk.new_start
                 && chunk.has_missed(document, item, field, &passage)
             {
-                return self.add(field, heading, label_of(document, heading, last));
+                let mut labels = BTreeSet::from_iter(label_of(document, heading, last));
+                if !labels.is_empty() {
+                    labels.extend(&candidates.labels);
+                }
+                return self.add(document, field, heading, &labels);
             }
         }
     }
 
-    /// Records that items take `field` from the offset `heading`.
-    fn add(&mut self, field: &str, heading: usize, label: Option<&str>) {
-        match label {
-            Some(label) if self.labels.iter().any(|known| known == label) => {}
-            Some(label) => self.labels.push(label.to_owned()),
-            None => {
-                let message = format!(
-                    "may lack the `{field}` that items take from byte {heading} of the input, \
-                     which later chunks do not see; read each section in a call of its own"
-                );
-                self.doubt
-                    .get_or_insert(Violation::new(message).needs_review());
-            }
+    /// Records that items take `field` from the offset `heading`, and from the lines with these `labels`.
+    fn add(&mut self, document: &Document, field: &str, heading: usize, labels: &BTreeSet<&str>) {
+        if labels.is_empty() {
+            let message = format!(
+                "may lack the `{field}` that items take from byte {heading} of the input, which \
+                 later chunks do not see; read each section in a call of its own"
+            );
+            self.doubt
+                .get_or_insert(Violation::new(message).needs_review());
+        } else {
+            let lines = lines_with_labels(&document.input.text, labels);
+            self.kinds.push(Headings::of_lines(lines));
         }
     }
 }
@@ -205,8 +217,8 @@ fn candidates<'a>(
     // A heading with no item near it is known only by its label, or by the field's name.
     let text = &*document.input.text;
     for candidates in by_field.values_mut() {
-        let labelled = candidates.label.map(|label| lines_with_label(text, label));
-        let starts = labelled.into_iter().flatten().map(|line| line.start);
+        let labelled = lines_with_labels(text, &candidates.labels);
+        let starts = labelled.into_iter().map(|line| line.start);
         candidates.starts.extend(starts);
         candidates.starts.sort_unstable();
     }
@@ -238,21 +250,18 @@ fn add_values_above<'a>(
             let has_same_place =
                 previous.and_then(|previous| offset_of(document, previous, field)) == Some(offset);
             let is_on_line_above = document.text(&(offset..last)).contains('\n');
-            if !has_same_place && !is_on_line_above {
+            if (!has_same_place && !is_on_line_above) || is_in_markdown_heading(document, offset) {
                 continue;
             }
 
             let candidates = by_field.entry(&**field).or_default();
             candidates.starts.push(offset);
-            if is_on_line_above
-                && !candidates.is_shared
-                && let Some(label) = label_of(document, offset, last)
-            {
+            if is_on_line_above && let Some(label) = label_of(document, offset, last) {
                 // Records with equal values may get one place too, but the text has a value for each.
                 let uses = || items.iter().filter(|other| other.get(field) == Some(value));
-                candidates.label = Some(label);
-                candidates.is_shared =
-                    has_same_place && uses().count() > occurrences(document, value, passage);
+                candidates.labels.insert(label);
+                candidates.is_shared = candidates.is_shared
+                    || (has_same_place && uses().count() > occurrences(document, value, passage));
             }
         }
     }
@@ -264,6 +273,11 @@ fn occurrences(document: &Document, value: &Tree, passage: &Range<usize>) -> usi
         return 0;
     };
     document.shown(passage).find(quoting, &key).len()
+}
+
+fn is_in_markdown_heading(document: &Document, offset: usize) -> bool {
+    let start = line_start(&document.input.text, offset);
+    start.is_some_and(|start| markdown_level(document.text(&(start..offset))).is_some())
 }
 
 /// Returns the fields that are blank in every item.
@@ -278,12 +292,12 @@ fn fields_with_no_value<'a>(lists: &[&'a [Tree]]) -> BTreeSet<&'a str> {
     fields
 }
 
-/// Returns true if the line is a Markdown heading, or starts with the first word of `field`.
+/// Returns true if the line starts with the first word of `field`.
 fn may_head(line: &str, field: &str) -> bool {
     let line = line.trim_start();
     let word = field.split('_').next().unwrap_or(field);
     let start = line.get(..word.len());
-    line.starts_with('#') || start.is_some_and(|start| start.eq_ignore_ascii_case(word))
+    start.is_some_and(|start| start.eq_ignore_ascii_case(word))
 }
 
 /// Returns the offset in the input of an item's `field`, if it has a place there.
