@@ -2,6 +2,7 @@
 
 mod changes;
 mod only_named;
+mod serde_forms;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -22,7 +23,7 @@ fn reply(mut changes: Value) -> String {
 /// Updates `current` with a model that gives these changes, and is not asked again.
 async fn update<T>(current: &T, changes: Value) -> Result<Updated<T>, Error>
 where
-    T: LlmOutput + Serialize + Clone + Send + Sync,
+    T: LlmOutput + Serialize + Clone + PartialEq + Send + Sync,
 {
     let client = Scripted::texts([reply(changes)]).client();
     client.extract::<T>(MESSAGE).reasks(0).update(current).await

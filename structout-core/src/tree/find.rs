@@ -54,11 +54,16 @@ impl Tree {
             member.walk_plain(&join_path(path, name), visit);
         }
         for [key, value] in self.entries() {
-            let name = key.text().map_or_else(|| key.to_reply(None), str::to_owned);
-            let path = join_path(path, &name);
+            let path = join_path(path, &key.key_name());
             key.walk_plain(&path, visit);
             value.walk_plain(&path, visit);
         }
+    }
+
+    /// Returns the name that the plain form gives this key of a map.
+    pub(crate) fn key_name(&self) -> String {
+        self.text()
+            .map_or_else(|| self.to_reply(None), str::to_owned)
     }
 
     /// Returns the part that a wire path leads to.

@@ -9,13 +9,15 @@ use serde_json::Value as Plain;
 
 use super::ChangeKind;
 use super::operations::{CHANGES, Operation, Step, TAG, VALUE};
+use super::skipped::keep_skipped_fields;
+use crate::contract::Name;
 use crate::path::{push_index, push_name};
-use crate::tree::{ForSerde, Style, Tree};
+use crate::tree::{REDACTED, Style, Tree};
 use crate::violation::{Violation, ViolationKind};
 
 /// One step of a path in the record's JSON.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Key {
+pub(super) enum Key {
     Name(String),
     Index(usize),
 }
@@ -26,9 +28,13 @@ pub(super) struct Edit {
     pub(super) number: usize,
     pub(super) kind: ChangeKind,
     pub(super) path: String,
+    /// The operation's tag, which unlike the path has no map's key in it.
+    pub(super) tag: String,
     pub(super) old: Plain,
     pub(super) new: Plain,
-    keys: Vec<Key>,
+    pub(super) keys: Vec<Key>,
+    /// True if the place is an entry of a map that is not flattened.
+    pub(super) is_entry: bool,
 }
 
 /// Returns the record with the `changes` made, and those of them that have made a difference.
@@ -44,7 +50,7 @@ pub(super) fn apply(
         let tag = change.get(TAG).and_then(Tree::text).unwrap_or_default();
         let operation = by_tag.get(tag).ok_or("is no change".to_owned());
         match operation.and_then(|operation| resolve(record, operation, change, number)) {
-            Ok(edit) => edits.push(edit),
+            Ok(found) => edits.extend(found),
             Err(message) => violations.push(violation(number, message)),
         }
     }
@@ -72,7 +78,7 @@ pub(super) fn apply(
     Ok((changed, edits))
 }
 
-fn violation(number: usize, message: String) -> Violation {
+pub(super) fn violation(number: usize, message: String) -> Violation {
     Violation::of(
         ViolationKind::Schema,
         &format!("{CHANGES}[{number}]"),
@@ -86,7 +92,7 @@ fn resolve(
     operation: &Operation,
     change: &Tree,
     number: usize,
-) -> Result<Edit, String> {
+) -> Result<Vec<Edit>, String> {
     let mut place = Place {
         value: Some(record),
         keys: Vec::new(),
@@ -97,13 +103,11 @@ fn resolve(
         // An entry may go into a map that is null or left out, but a field needs its object.
         let may_be_new = matches!(
             (parent_step, step),
-            (Some(&Step::Field(_)), Step::Entry { .. })
+            (Some(&(Step::Field(_) | Step::Entry { .. })), Step::Entry { reserved, .. })
+                if reserved.is_empty()
         );
         if place.value.is_none_or(Plain::is_null) && !may_be_new {
-            return Err(format!(
-                "is within `{}`, which the record does not have",
-                place.path
-            ));
+            return Err(lacks(&place.path));
         }
         place.enter(step, change)?;
         parent_step = Some(step);
@@ -121,16 +125,20 @@ fn resolve(
         ChangeKind::Set if operation.only_if_null && !old.is_null() => {
             return Err("replaces a whole value; set only the fields that change".into());
         }
-        ChangeKind::Add
-            if operation.is_set && old.as_array().is_some_and(|all| all.contains(&new)) =>
-        {
-            return Err("adds an item that the record has already".into());
+        _ if has_redaction(&new) && !has_redaction(&old) => {
+            return Err(format!(
+                "copies `{REDACTED}`, which only stands for a hidden value"
+            ));
         }
-        _ => keep_skipped_fields(written, &old, &mut new),
+        ChangeKind::Add => {}
+        _ => written
+            .into_iter()
+            .for_each(|tree| keep_skipped_fields(tree, &old, &mut new)),
     }
 
-    Ok(Edit {
+    let edit = Edit {
         number,
+        tag: operation.tag.clone(),
         kind: operation.kind,
         path: place.path,
         old: if operation.kind == ChangeKind::Add {
@@ -140,7 +148,53 @@ fn resolve(
         },
         new,
         keys: place.keys,
-    })
+        is_entry: matches!(parent_step, Some(Step::Entry { reserved, .. }) if reserved.is_empty()),
+    };
+    match &operation.members {
+        Some(names) => member_edits(&edit, names),
+        None => Ok(vec![edit]),
+    }
+}
+
+fn has_redaction(value: &Plain) -> bool {
+    value.to_string().contains(REDACTED)
+}
+
+/// Returns an edit for each member that a flattened variant gives or takes away. `names` are the
+/// members of all the variants.
+fn member_edits(whole: &Edit, names: &[Name]) -> Result<Vec<Edit>, String> {
+    let (Plain::Object(old), Plain::Object(new)) = (&whole.old, &whole.new) else {
+        return Err(lacks(&whole.path));
+    };
+
+    let names = names.iter().map(|name| &**name);
+    let gone = names.filter(|name| old.contains_key(*name) && !new.contains_key(*name));
+    let edit = |name: &str| {
+        let mut path = whole.path.clone();
+        push_name(&mut path, name);
+        Edit {
+            number: whole.number,
+            tag: whole.tag.clone(),
+            kind: new
+                .get(name)
+                .map_or(ChangeKind::Remove, |_| ChangeKind::Set),
+            path,
+            old: old.get(name).cloned().unwrap_or_default(),
+            new: new.get(name).cloned().unwrap_or_default(),
+            keys: [&whole.keys[..], &[Key::Name(name.to_owned())]].concat(),
+            is_entry: false,
+        }
+    };
+    Ok(new
+        .keys()
+        .map(String::as_str)
+        .chain(gone)
+        .map(edit)
+        .collect())
+}
+
+fn lacks(path: &str) -> String {
+    format!("is within `{path}`, which the record does not have")
 }
 
 /// A place in the record, which has no `value` if it is a member that the record lacks.
@@ -201,25 +255,6 @@ impl Place<'_> {
         self.value = self.value.and_then(|object| object.get(&name));
         push_name(&mut self.path, &name);
         self.keys.push(Key::Name(name));
-    }
-}
-
-/// Gives an enum's `new` variant the values that its skipped fields have in the `old` one.
-fn keep_skipped_fields(written: Option<&Tree>, old: &Plain, new: &mut Plain) {
-    let (Some(written), Some(members)) = (written, new.as_object_mut()) else {
-        return;
-    };
-    if let Some(ForSerde::Members(skipped)) = written.for_serde.as_deref() {
-        for (name, _) in skipped {
-            if let Some(kept) = old.get(&**name) {
-                members.insert(name.to_string(), kept.clone());
-            }
-        }
-    }
-    for (name, member) in written.members() {
-        if let (Some(old), Some(new)) = (old.get(&**name), members.get_mut(&**name)) {
-            keep_skipped_fields(Some(member), old, new);
-        }
     }
 }
 

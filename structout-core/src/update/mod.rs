@@ -4,12 +4,19 @@
 //! out on the record's plain form, which is the JSON that serde writes for it.
 
 mod apply;
+mod flattened;
 mod operations;
+mod skipped;
+mod stored;
+
+use std::collections::HashSet;
+use std::ptr;
 
 use serde::Serialize;
 use serde_json::Value as Plain;
 
 use self::operations::{CHANGES, Operation, PASSAGE};
+use self::stored::Stages;
 use crate::check::Secrets;
 use crate::check::mask::Mask;
 use crate::contract::Contract;
@@ -24,7 +31,8 @@ use crate::violation::{Violation, ViolationKind, Violations};
 /// The label of the context document that shows the record.
 pub const RECORD_LABEL: &str = "current record";
 
-/// One change that an update has made. `Debug` leaves out the values, which may be sensitive.
+/// One change that an update has made. `Debug` leaves out the values and the keys of maps, which may
+/// be sensitive.
 #[derive(Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Change {
@@ -33,12 +41,14 @@ pub struct Change {
     /// The place in the record as it was, by serde's names, such as `lines[2].quantity`. For an item
     /// that was added, it is the list.
     pub path: String,
-    /// The JSON that was there, which is null for an item or an entry that was added.
+    /// The JSON that was there, which is null where serde wrote nothing, as for an added item.
     pub old: Plain,
     /// The JSON that is there now, which is null for one that was removed.
     pub new: Plain,
     /// The words of the input that state the change.
     pub evidence: Evidence,
+    #[serde(skip)]
+    operation: String,
 }
 
 /// What a [`Change`] does.
@@ -59,8 +69,7 @@ pub enum ChangeKind {
 impl std::fmt::Debug for Change {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Change")
-            .field("kind", &self.kind)
-            .field("path", &self.path)
+            .field("operation", &self.operation)
             .finish_non_exhaustive()
     }
 }
@@ -76,6 +85,8 @@ pub struct Updater<T> {
     pub reply: SharedContract,
     /// The record as the model is shown it: one line for each value, with its path.
     pub shown: String,
+    /// The record's sensitive values.
+    pub mask: Mask,
 }
 
 /// A record with the changes that have been made to it.
@@ -87,7 +98,7 @@ pub struct Applied<T> {
     plain: Plain,
 }
 
-impl<T: LlmOutput + Serialize + Clone> Updater<T> {
+impl<T: LlmOutput + Serialize + Clone + PartialEq> Updater<T> {
     /// Prepares to update `current`. `narrowed` is the `record` contract with the call's choices.
     ///
     /// # Errors
@@ -108,9 +119,25 @@ impl<T: LlmOutput + Serialize + Clone> Updater<T> {
 
         let plain = serde_json::to_value(&current)
             .map_err(|error| format!("the current value is not JSON: {error}"))?;
+        let aligned = plain_decoder(&record).align(&plain.to_string());
+        if !aligned.fits() {
+            let why = Violations(aligned.violations);
+            return Err(format!("the current value cannot be read back: {why}"));
+        }
+        if !read_over(&current, &plain).is_ok_and(|copy| copy == current) {
+            return Err(format!(
+                "an update would alter this `{}`, which differs after serde has written and read \
+                 it; look for a `with` function that rounds or converts, a default that \
+                 `skip_serializing_if` does not match, or a float that is not finite",
+                record.name
+            ));
+        }
+
+        let mask = Mask::of(&aligned.tree);
         let (reply, operations) = operations::of(narrowed)?;
         Ok(Self {
-            shown: show(&record, &plain)?,
+            shown: show(&aligned.tree.redacted(&mask)),
+            mask,
             reply: SharedContract::new(reply),
             current,
             plain,
@@ -162,19 +189,27 @@ impl<T: LlmOutput + Serialize + Clone> Updater<T> {
         let written = reply.get(CHANGES).map_or(&[][..], |list| list.items());
         let (plain, edits) = apply::apply(&self.plain, &self.operations, written)?;
 
-        let mut value = T::deserialize(&plain).map_err(|error| {
+        let read = read_over(&self.current, &plain);
+        let read = read.and_then(|value| Ok((serde_json::to_value(&value)?, value)));
+        let (stored, value) = read.map_err(|error| {
             let message = format!("the changed record cannot be read: {error}");
             let mut found = vec![Violation::of(ViolationKind::Schema, "", message)];
             self.secrets(&plain).redact(&mut found);
             found
         })?;
-        value.__take_unread_fields(&mut self.current.clone());
+        let stages = Stages {
+            before: &self.plain,
+            edited: &plain,
+            stored: &stored,
+        };
+        let edits = stages.confirm(edits)?;
 
         // A passage that was not found has its violation already.
         let changes = edits.into_iter().filter_map(|edit| {
             let passage = format!("{CHANGES}[{}].{PASSAGE}", edit.number);
             Some(Change {
                 evidence: quotes.get(&passage)?.clone(),
+                operation: edit.tag,
                 kind: edit.kind,
                 path: edit.path,
                 old: edit.old,
@@ -240,6 +275,13 @@ impl<T: LlmOutput + Serialize + Clone> Updater<T> {
     }
 }
 
+/// Reads a record from its JSON, with the fields that serde skips taken from `current`.
+fn read_over<T: LlmOutput + Clone>(current: &T, plain: &Plain) -> serde_json::Result<T> {
+    let mut value = T::deserialize(plain)?;
+    value.__take_unread_fields(&mut current.clone());
+    Ok(value)
+}
+
 fn plain_decoder(contract: &Contract) -> Decoder<'_> {
     Decoder {
         plain: true,
@@ -248,25 +290,21 @@ fn plain_decoder(contract: &Contract) -> Decoder<'_> {
     }
 }
 
-/// Returns a line for each value of the record, without its skipped fields and its sensitive values.
-/// Each line has the whole path, since models miscount the items of a JSON list.
-fn show(record: &Contract, plain: &Plain) -> Result<String, String> {
-    let aligned = plain_decoder(record).align(&plain.to_string());
-    if !aligned.fits() {
-        let why = Violations(aligned.violations);
-        return Err(format!("the current value cannot be read back: {why}"));
-    }
-
-    let mask = Mask::of(&aligned.tree);
+/// Returns a line for each value of the record. Each has the whole path, since models miscount the
+/// items of a JSON list.
+fn show(record: &Tree) -> String {
     let mut lines = String::new();
-    aligned
-        .tree
-        .redacted(&mask)
-        .walk_plain("", &mut |path, part| {
-            if part.parts().next().is_none() && part.value != Value::Absent {
-                let name = if path.is_empty() { "value" } else { path };
-                lines += &format!("{name} = {}\n", part.to_plain(Style::Verbatim));
-            }
-        });
-    Ok(lines)
+    let mut keys = HashSet::new();
+    record.walk_plain("", &mut |path, part| {
+        // A map's key is visited too, and is in the path already.
+        if let Value::Map(entries) | Value::Flattened(entries) = &part.value {
+            keys.extend(entries.iter().map(|[key, _]| ptr::from_ref(key)));
+        }
+        let is_value = part.value != Value::Absent && !keys.contains(&ptr::from_ref(part));
+        if is_value && part.parts().next().is_none() {
+            let name = if path.is_empty() { "value" } else { path };
+            lines += &format!("{name} = {}\n", part.to_plain(Style::Verbatim));
+        }
+    });
+    lines
 }

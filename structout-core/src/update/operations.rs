@@ -4,6 +4,7 @@
 //! value has that field's own schema. A value is never nullable: clearing is an operation of its own.
 
 use super::ChangeKind;
+use super::flattened::Split;
 use crate::contract::{Applied, Choice, Contract, Form, Name, Node, Object, Prop, Role};
 use crate::path::push_name;
 use crate::shape::{Constraint, TextForm};
@@ -33,8 +34,8 @@ pub(super) struct Operation {
     pub(super) empty: serde_json::Value,
     /// True if the value is set whole only while there is none, since its parts have operations.
     pub(super) only_if_null: bool,
-    /// True if the list is a set, which would drop an item that it has already.
-    pub(super) is_set: bool,
+    /// The members that the value replaces, if it is only the flattened variant of an object.
+    pub(super) members: Option<Vec<Name>>,
 }
 
 /// One step from a value to a part of it.
@@ -201,9 +202,12 @@ impl Builder<'_> {
             }
             Form::List { item, count, .. } if has_parts => {
                 let new_item = Node::clone(item).with_docs(&node.docs);
-                self.add(ChangeKind::Add, &place, Some(&new_item)).is_set = count.is_some();
+                self.add(ChangeKind::Add, &place, Some(&new_item));
                 self.add(ChangeKind::Remove, &place.item(), None);
-                self.visit(item, &place.item());
+                // A set's item is not changed in place, since it could merge with another.
+                if count.is_none() {
+                    self.visit(item, &place.item());
+                }
                 Some(serde_json::json!([]))
             }
             Form::Map { key, value, .. } if has_parts => {
@@ -211,18 +215,16 @@ impl Builder<'_> {
                 Some(serde_json::json!({}))
             }
             Form::Object(object) if has_parts => {
-                let may_be_new = matches!(place.steps.last(), Some(Step::Entry { .. }));
-                if is_nullable || may_be_new {
-                    self.add(ChangeKind::Set, &place, Some(&node)).only_if_null = true;
-                }
+                self.add_creation(&node, &place, is_nullable);
                 self.visit_object(object, &place);
                 None
             }
-            form => {
+            Form::Union(_) if has_parts => {
+                self.visit_union(&node, &place, is_nullable);
+                None
+            }
+            _ => {
                 self.add(ChangeKind::Set, &place, Some(&node));
-                if let (Form::Union(_), true) = (form, has_parts) {
-                    self.visit_variants(&node, &place);
-                }
                 None
             }
         };
@@ -249,7 +251,7 @@ impl Builder<'_> {
                     is_nullable = true;
                     inner.in_place_of(&node)
                 }
-                Form::Union(parts) if parts.len() == 2 && parts[0].is_clearing() => {
+                Form::Union(parts) if parts.first().is_some_and(Node::is_clearing) => {
                     is_nullable = true;
                     parts[1].in_place_of(&node)
                 }
@@ -264,6 +266,29 @@ impl Builder<'_> {
         (node, is_nullable)
     }
 
+    /// Adds the operation that sets an object whole, where the record can lack it.
+    fn add_creation(&mut self, node: &Node, place: &Place, is_nullable: bool) {
+        if is_nullable || matches!(place.steps.last(), Some(Step::Entry { .. })) {
+            self.add(ChangeKind::Set, place, Some(node)).only_if_null = true;
+        }
+    }
+
+    /// Adds the operations on an enum, or on a struct that has a flattened enum or `Option`.
+    fn visit_union(&mut self, node: &Node, place: &Place, is_nullable: bool) {
+        let Some(split) = Split::of(self.record, node) else {
+            self.add(ChangeKind::Set, place, Some(node));
+            return self.visit_variants(node, place);
+        };
+
+        self.add_creation(node, place, is_nullable);
+        self.visit_object(&split.shared, place);
+        let mut own = place.clone();
+        own.text += &format!("{{{}}}", split.names.join(","));
+        self.add(ChangeKind::Set, &own, Some(&split.variants))
+            .members = Some(split.names);
+        self.visit_variants(&split.variants, place);
+    }
+
     fn visit_map(&mut self, value: &Node, entry: &Place) {
         self.add(ChangeKind::Remove, entry, None);
         self.visit(value, entry);
@@ -276,9 +301,23 @@ impl Builder<'_> {
                 (Role::FlattenedMap, Form::Map { key, value, .. }) => {
                     self.visit_map(value, &place.entry(key, object.member_names()));
                 }
+                (Role::Defaulted, _) if prop.node.is_imported => {
+                    self.visit_optional(&prop.node, &place.field(prop));
+                }
                 _ => self.visit(&prop.node, &place.field(prop)),
             }
         }
+    }
+
+    /// Adds the operations on a JSON Schema's property that the record may leave out.
+    fn visit_optional(&mut self, node: &Node, place: &Place) {
+        let mut inner = place.clone();
+        let (value, is_nullable) = self.unwrap(node, &mut inner);
+        if !is_nullable && matches!(value.form, Form::Object(_)) {
+            self.add_creation(&value, &inner, true);
+        }
+        self.add(ChangeKind::Remove, place, None);
+        self.visit(node, place);
     }
 
     /// Adds the operations on the fields of each tagged variant of an enum.
@@ -335,7 +374,7 @@ impl Builder<'_> {
             steps: place.steps.clone(),
             empty: serde_json::Value::Null,
             only_if_null: false,
-            is_set: false,
+            members: None,
         });
         &mut self.operations[index]
     }

@@ -32,7 +32,7 @@ struct UpdateValidator<T> {
     checks: Checks<T>,
 }
 
-impl<T: LlmOutput + Serialize + Clone + Send + Sync> Validator for UpdateValidator<T> {
+impl<T: LlmOutput + Serialize + Clone + PartialEq + Send + Sync> Validator for UpdateValidator<T> {
     fn decode(&self, decoder: Decoder<'_>, text: &str) -> Decoded<AnyValue> {
         erase_type(self.updater.decode(decoder, text))
     }
@@ -58,7 +58,7 @@ impl<T: LlmOutput + Serialize + Clone + Send + Sync> Validator for UpdateValidat
     }
 }
 
-impl<T: LlmOutput + Serialize + Clone + Send + Sync> Extract<T> {
+impl<T: LlmOutput + Serialize + Clone + PartialEq + Send + Sync> Extract<T> {
     /// Runs, and applies the changes that the input states to a copy of `current`. All else keeps
     /// its value. The type's rules and the call's checks run on the result. See the
     /// [guide](crate::guide::updates).
@@ -75,6 +75,7 @@ impl<T: LlmOutput + Serialize + Clone + Send + Sync> Extract<T> {
 
         // The choices are in the reply's contract already, under other paths.
         task.contract = updater.reply.clone();
+        task.mask = updater.mask.clone();
         task.settings.choices.clear();
         task.settings.descriptions.clear();
         // "Remove the tea" is an order. It is safe to follow where all that it can do is be a change.

@@ -67,7 +67,7 @@ impl Machine {
     /// Returns the sensitive values of every answer and tool call so far, the history's included,
     /// since one text can repeat another's.
     pub(super) fn mask(&self) -> Mask {
-        let mut mask = Mask::default();
+        let mut mask = self.task().mask.clone();
         if !self.has_sensitive() {
             return mask;
         }

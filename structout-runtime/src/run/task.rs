@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use structout_core::check::mask::Mask;
 use structout_core::contract::Contract;
 use structout_core::schema::SharedContract;
 use structout_core::source::{Locale, Sources};
@@ -68,6 +69,8 @@ pub(crate) struct Task {
     pub(crate) tools_without_rules: Vec<String>,
     /// The checks and policies that a resumed run had when it paused, for its next checkpoint.
     pub(crate) earlier_policies: PolicyCounts,
+    /// The sensitive values that are known before any reply: those of a record that is updated.
+    pub(crate) mask: Mask,
 }
 
 /// The part of a long input that a child run is shown.
@@ -96,6 +99,7 @@ impl Task {
             is_at_paused_turn: false,
             tools_without_rules: Vec::new(),
             earlier_policies: PolicyCounts::default(),
+            mask: Mask::default(),
             headers: Vec::new(),
             excerpt: None,
             may_be_split: false,

@@ -3,7 +3,7 @@
 use std::sync::mpsc::channel;
 
 use serde_json::json;
-use structout_runtime::testing::{Recorder, Scripted};
+use structout_runtime::testing::Recorder;
 use structout_runtime::{Client, Defaults, Effort, ErrorKind, Mode};
 
 use super::builder_for;

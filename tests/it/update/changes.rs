@@ -257,7 +257,7 @@ async fn what_was_wrong_before_is_held_and_not_left_to_the_model() {
 #[tokio::test]
 async fn an_update_that_cannot_work_is_refused_before_any_request() {
     #[llm_output]
-    #[derive(Clone, Debug, Default)]
+    #[derive(Clone, Debug, Default, PartialEq)]
     struct User {
         name: String,
         #[serde(default, skip_serializing)]

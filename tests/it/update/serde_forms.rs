@@ -1,0 +1,231 @@
+//! Updates of records whose JSON is not simply their fields.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Deserializer};
+use serde_json::json;
+use structout_runtime::model::Message;
+use structout_runtime::testing::Scripted;
+use structout_runtime::{ErrorKind, Output, llm_output};
+
+use super::{MESSAGE, reply, update};
+
+#[llm_output]
+#[derive(Clone, Debug, PartialEq)]
+struct Ticket {
+    title: String,
+    note: Option<String>,
+    #[llm(sensitive)]
+    pin: String,
+    tags: BTreeSet<String>,
+    counts: BTreeMap<uuid::Uuid, u8>,
+    work: Work,
+    #[serde(flatten)]
+    status: Status,
+}
+
+#[llm_output]
+#[derive(Clone, Debug, PartialEq)]
+#[serde(tag = "status")]
+enum Status {
+    Open { owner: String },
+    Closed { reason: String },
+}
+
+#[llm_output]
+#[derive(Clone, Debug, PartialEq)]
+#[serde(untagged)]
+enum Work {
+    Steps(Vec<Step>),
+    Summary(String),
+}
+
+#[llm_output]
+#[derive(Clone, Debug, PartialEq)]
+struct Step {
+    #[llm(skip)]
+    id: u64,
+    text: String,
+}
+
+const KEY: &str = "67e55044-10b1-426f-9247-bb680e5fe0c8";
+
+fn ticket() -> Ticket {
+    let ticket = json!({
+        "title": "Lock", "note": "Urgent", "pin": "918273", "tags": ["door"], "counts": {KEY: 1},
+        "work": [{"id": 7, "text": "Oil"}, {"id": 8, "text": "Test"}], "status": "Open", "owner": "Ada",
+    });
+    serde_json::from_value(ticket).unwrap()
+}
+
+#[tokio::test]
+async fn a_flattened_enum_changes_without_the_other_fields() {
+    let changes = json!([
+        {"change": "set {owner,reason,status}", "value": {"status": "Closed", "reason": "Done"}},
+        {"change": "set title", "value": "Latch"},
+    ]);
+
+    let updated = update(&ticket(), changes).await.unwrap();
+
+    let expected = Ticket {
+        title: "Latch".into(),
+        status: Status::Closed {
+            reason: "Done".into(),
+        },
+        ..ticket()
+    };
+    assert_eq!(updated.value, expected);
+    let paths: BTreeSet<_> = updated.changes.iter().map(|change| &*change.path).collect();
+    assert_eq!(paths, ["owner", "reason", "status", "title"].into());
+}
+
+#[tokio::test]
+async fn a_flattened_option_is_set_and_cleared_without_the_other_fields() {
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    struct Task {
+        title: String,
+        #[serde(flatten)]
+        step: Option<Step>,
+    }
+    let set = |value| json!([{"change": "set {text}", "value": value}]);
+    let empty = Task {
+        title: "Lock".into(),
+        step: None,
+    };
+
+    let full = update(&empty, set(json!({"text": "Oil"})))
+        .await
+        .unwrap()
+        .value;
+
+    assert_eq!(
+        json!(full),
+        json!({"title": "Lock", "id": 0, "text": "Oil"})
+    );
+    assert_eq!(update(&full, set(json!({}))).await.unwrap().value, empty);
+    assert!(update(&full, set(json!({"other": 1}))).await.is_err());
+}
+
+#[tokio::test]
+async fn unchanged_items_of_a_value_that_is_set_whole_keep_their_skipped_fields() {
+    let changes = json!([{"change": "set work", "value": [{"text": "Test"}, {"text": "Bill"}]}]);
+
+    let updated = update(&ticket(), changes).await.unwrap();
+
+    let expected = json!([{"id": 8, "text": "Test"}, {"id": 0, "text": "Bill"}]);
+    assert_eq!(json!(updated.value.work), expected);
+}
+
+#[tokio::test]
+async fn a_change_that_would_not_be_stored_as_written_is_a_violation() {
+    let add = json!({"change": "add to tags", "value": "key"});
+    for (changes, message) in [
+        (
+            json!([{"change": "set pin", "value": "[redacted]"}]),
+            "hidden value",
+        ),
+        (
+            json!([{"change": "add to tags", "value": "door"}]),
+            "has already",
+        ),
+        (json!([add, add]), "has already"),
+        (
+            json!([{"change": "set counts[key]", "key": KEY.to_uppercase(), "value": 2}]),
+            "has already",
+        ),
+    ] {
+        let error = update(&ticket(), changes).await.unwrap_err();
+
+        assert!(error.to_string().contains(message), "{error}");
+    }
+
+    let refill = json!([{"change": "clear tags"}, {"change": "add to tags", "value": "door"}]);
+    assert_eq!(update(&ticket(), refill).await.unwrap().value, ticket());
+}
+
+#[tokio::test]
+async fn the_record_is_shown_once_and_its_secret_stays_out_of_the_report() {
+    let changes = json!([{"change": "set note", "value": "The pin is 918273"}]);
+    let model = Scripted::texts([reply(changes)]);
+
+    let call = model.client().extract::<Ticket>(MESSAGE);
+    let updated = call.update(&ticket()).await.unwrap();
+
+    let Message::User(turn) = &model.requests()[0].messages[0] else {
+        panic!("the first turn is the user's");
+    };
+    assert_eq!(turn.text.matches(KEY).count(), 1, "{}", turn.text);
+    let raw = updated.report.attempts[0].raw.as_deref().unwrap();
+    assert!(raw.contains("The pin is [redacted]"), "{raw}");
+}
+
+fn lowercase<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    String::deserialize(deserializer).map(|text| text.to_lowercase())
+}
+
+#[llm_output]
+#[derive(Clone, Debug, PartialEq)]
+struct Contact {
+    #[llm(wire = String)]
+    #[serde(deserialize_with = "lowercase")]
+    email: String,
+}
+
+#[tokio::test]
+async fn the_changes_have_the_value_that_is_stored() {
+    let contact = |email: &str| Contact {
+        email: email.into(),
+    };
+    let current = vec![
+        contact("a@example.com"),
+        contact("b@example.com"),
+        contact("c@example.com"),
+    ];
+    let changes = json!([
+        {"change": "remove [i]", "i": 0},
+        {"change": "set [i].email", "i": 1, "value": "B@example.com"},
+        {"change": "set [i].email", "i": 2, "value": "D@example.com"},
+    ]);
+
+    let updated = update(&current, changes).await.unwrap();
+
+    let listed: Vec<_> = updated
+        .changes
+        .iter()
+        .map(|one| (&one.path, &one.new))
+        .collect();
+    assert_eq!(
+        json!(listed),
+        json!([["[0]", null], ["[2].email", "d@example.com"]])
+    );
+}
+
+#[tokio::test]
+async fn a_record_that_serde_would_alter_is_refused() {
+    let current = Contact {
+        email: "Ada@example.com".into(),
+    };
+
+    let error = update(&current, json!([])).await.unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::Config, "{error}");
+}
+
+#[tokio::test]
+async fn an_optional_property_of_a_json_schema_is_created_and_removed() {
+    let text = json!({"type": "string"});
+    let address = json!({"type": "object", "properties": {"city": text}, "required": ["city"]});
+    let schema = json!({"type": "object", "properties": {"note": text, "address": address}});
+    let output = Output::from_json_schema(&schema.to_string()).unwrap();
+    let changes = json!([
+        {"change": "remove note"},
+        {"change": "set address", "value": {"city": "Ulm"}},
+    ]);
+    let client = Scripted::texts([reply(changes)]).client();
+
+    let call = client.extract_as(&output, MESSAGE);
+    let updated = call.update(&json!({"note": "Ring twice"})).await.unwrap();
+
+    assert_eq!(updated.value, json!({"address": {"city": "Ulm"}}));
+}
