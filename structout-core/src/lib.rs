@@ -46,7 +46,9 @@ pub mod __private {
     pub use crate::check::At;
     pub use crate::output::held::{Foreign, Held, Known, Unwritable, Writable};
     pub use crate::output::partial::{AtOnce, Growth, Patch};
-    pub use crate::output::{Described, Nested, Rfc3339, SkippedDefault, convert, read_variant};
+    pub use crate::output::{
+        Described, Nested, Rfc3339, SkippedDefault, convert, read_variant, require,
+    };
     pub use crate::shape::{
         Body, Constraint, Docs, Field, FieldOptions, Kind, Named, Num, Options, Pattern,
         PatternRef, Payload, Requirement, Shape, Side, Tagging, Variant, Wire, detect,

@@ -222,6 +222,18 @@ impl From<Form> for Node {
     }
 }
 
+impl Prop {
+    /// Returns true for an `Option<Option<T>>` whose function takes null for "clear". A model
+    /// writes null for "not mentioned" too, so it has to say which it means.
+    pub fn refuses_null(&self) -> bool {
+        let Form::Union(parts) = &self.node.form else {
+            return false;
+        };
+        matches!(parts.first().map(|part| &part.form), Some(Form::Object(object))
+            if object.clearing == Some(Clearing::Null))
+    }
+}
+
 impl Node {
     /// Returns true for the object that stands for the `Some(None)` of an `Option<Option<T>>`.
     pub(crate) fn is_clearing(&self) -> bool {

@@ -187,6 +187,12 @@ impl<T: Default> SkippedDefault for T {
     }
 }
 
+/// Refuses the `None` that a function has read for a `required` field.
+pub fn require<T, E: serde::de::Error>(read: Option<T>) -> Result<(), E> {
+    read.map(drop)
+        .ok_or_else(|| E::custom("a value is required"))
+}
+
 /// Returns the contract of `T`, which is built on first use and then cached.
 pub fn contract<T: LlmOutput>() -> &'static SharedContract {
     cached_contract(TypeId::of::<T>(), T::SHAPE)

@@ -109,6 +109,7 @@ enum ResultForm<T, E> {
 #[serde(rename = "Number", untagged)]
 enum NumberForm {
     Whole(i64),
+    Large(u64),
     Fraction(f64),
 }
 

@@ -263,8 +263,7 @@ impl<'a> Renderer<'a> {
             Form::Nullable(inner) => self.render_node(inner).or_null(),
             // serde writes both of the empty values of an `Option<Option<T>>` as null.
             Form::Union(parts)
-                if parts.len() == 2
-                    && parts[0].is_clearing()
+                if parts.first().is_some_and(Node::is_clearing)
                     && (self.is_plain() || self.purpose == Purpose::Journal) =>
             {
                 self.render_node(&parts[1]).or_null()
@@ -349,7 +348,8 @@ impl<'a> Renderer<'a> {
 
             let mut draft = self.render_node(&prop.node);
             let nullable = matches!(self.contract.resolve(&prop.node).form, Form::Nullable(_));
-            if prop.role == Role::Defaulted && !nullable && !self.is_plain() {
+            if prop.role == Role::Defaulted && !nullable && !prop.refuses_null() && !self.is_plain()
+            {
                 draft = draft.or_null();
                 draft.docs = join_docs(&draft.docs, &self.wording.null_note(&prop.node));
             }

@@ -90,6 +90,8 @@ pub enum Omission {
     Null,
     /// The field gets a default that null does not stand for, such as `Some("EUR")`.
     Default,
+    /// Leaving the field out is the same as writing `{"update": "keep"}`.
+    Keep,
 }
 
 /// The place, or range of text, in the sources that was chosen for a value.

@@ -55,6 +55,7 @@ impl Tree {
             Value::Null | Value::Unread => Json::Null,
             // A field that is left to its default stays out, unless null is known to mean the same.
             Value::Absent if self.omission == Omission::Null => Json::Null,
+            Value::Absent if self.omission == Omission::Keep => object! { "update": "keep" },
             Value::Absent | Value::Decoy | Value::Omitted => Json::Omitted,
             Value::Bool(flag) => Json::Bool(*flag),
             Value::Digits(digits) => plain_number(digits).into(),

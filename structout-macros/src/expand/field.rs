@@ -105,9 +105,16 @@ fn wire(field: &Field<'_>) -> TokenStream {
     let has_quoted = field.attrs.value.constraints.iter().any(is_quoted);
     let is_rechecked = same_type(field.wire_type(), ty) && !has_quoted;
     let has_function = field.deserialize_with.is_some();
+    // A function may make `None` of a value, which `required` forbids as it does null.
+    let finish = match option_of(ty) {
+        Some(_) if field.attrs.value.is_required => {
+            quote!(and_then(|read: #ty| __so::require(read)))
+        }
+        _ => quote!(map(|_: #ty| ())),
+    };
     quote!(wire: __so::Some(__so::Wire {
         rules: #output::__rules,
-        convert: |value| #read(value).map(|_: #ty| ()),
+        convert: |value| #read(value).#finish,
         expected_kind: || __so::detect(|detector| #read(detector).map(|_: #ty| ())),
         has_function: #has_function,
         is_rechecked: #is_rechecked,
@@ -161,11 +168,12 @@ fn skipped_json(field: &Field<'_>) -> TokenStream {
         Some(function) => quote!(#function),
         None => quote_spanned!(ty.span()=> <#ty as __so::serde::Serialize>::serialize),
     };
-    // A function that reads another form than the field writes would reject every reply.
-    let read_back = field
-        .deserialize_with
-        .as_ref()
-        .map(|read| quote!(.filter(|json| #read(json).map(|_: #ty| ()).is_ok())));
+    // A function that reads another form than the field writes would reject or alter the value.
+    let read_back = field.deserialize_with.as_ref().map(|read| {
+        quote!(.filter(|json| #read(json).is_ok_and(|read: #ty| {
+            #write(&read, __so::JsonSerializer).is_ok_and(|again| again == *json)
+        })))
+    });
 
     quote!(default_json: __so::Some(|| {
         let __value: #ty = #value;

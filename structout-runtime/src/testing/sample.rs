@@ -167,7 +167,11 @@ impl Sampler<'_> {
     /// Generates a property's value. One that has a default is sometimes null, which selects that
     /// default.
     fn property(&mut self, prop: &Prop, depth: usize) -> Json<'static> {
-        if prop.role == Role::Defaulted && self.example_number.is_none() && self.rng.u8(..4) == 0 {
+        if prop.role == Role::Defaulted
+            && !prop.refuses_null()
+            && self.example_number.is_none()
+            && self.rng.u8(..4) == 0
+        {
             Json::Null
         } else {
             self.node(&prop.node, depth)

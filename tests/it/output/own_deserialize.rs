@@ -132,9 +132,9 @@ async fn constraints_that_leave_no_value_are_refused() {
     }
 
     assert_refused::<Between>("be above 4 and be below 5").await;
-    assert_refused::<Long>("no value of a field can").await;
-    assert_refused::<Mismatched>("no value of a field can").await;
-    assert_refused::<Size>("no value of a field can").await;
+    assert_refused::<Long>("can have at least 4 characters").await;
+    assert_refused::<Mismatched>("and match the pattern").await;
+    assert_refused::<Size>("its `one_of` is empty").await;
     assert_refused::<Code>("no valid regex").await;
     assert_refused::<Chain>("each `Chain` holds another").await;
 }
@@ -244,7 +244,9 @@ fn a_double_option_is_kept_cleared_or_set() {
         (json!({"update": "clear"}), Some(None)),
         (json!("Ada"), Some(Some("Ada".to_owned()))),
     ] {
-        let reply = json!({"plain": written, "adapted": written});
+        let keep = json!({"update": "keep"});
+        let adapted = if written.is_null() { &keep } else { &written };
+        let reply = json!({"plain": written, "adapted": adapted});
         assert!(jsonschema::is_valid(&json!(Patch::schema()), &reply));
 
         let patch = Patch::parse(&reply.to_string()).unwrap();
@@ -252,5 +254,67 @@ fn a_double_option_is_kept_cleared_or_set() {
         let example = structout_runtime::testing::wire_json(&patch).unwrap();
         assert_eq!(Patch::parse(&example).unwrap().adapted, expected);
     }
-    assert!(Patch::parse(r#"{"plain": "too long", "adapted": null}"#).is_err());
+    assert!(Patch::parse(r#"{"plain": "too long", "adapted": "Ada"}"#).is_err());
+
+    // serde would clear the field for a null, which a model also writes for "not mentioned".
+    let unclear = json!({"plain": null, "adapted": null});
+    assert!(!jsonschema::is_valid(&json!(Patch::schema()), &unclear));
+    assert_eq!(
+        Patch::parse(&unclear.to_string()).unwrap_err()[0].path(),
+        "adapted"
+    );
+    assert_eq!(
+        structout_runtime::testing::samples::<Patch>(1)
+            .take(50)
+            .count(),
+        50
+    );
+}
+
+#[test]
+fn a_function_cannot_make_none_of_a_required_field() {
+    fn number_or_none<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<u64>, D::Error> {
+        <serde_json::Value as serde::Deserialize>::deserialize(from).map(|value| value.as_u64())
+    }
+
+    #[llm_output]
+    #[derive(Debug)]
+    struct Stock {
+        #[llm(wire = Option<u64>, required)]
+        #[serde(deserialize_with = "number_or_none")]
+        count: Option<u64>,
+    }
+
+    assert_eq!(Stock::parse(r#"{"count": 3}"#).unwrap().count, Some(3));
+    for reply in [r#"{"count": null}"#, r#"{"count": "some"}"#] {
+        assert_eq!(Stock::parse(reply).unwrap_err()[0].path(), "count");
+    }
+}
+
+#[test]
+fn a_skipped_value_that_its_function_would_alter_is_refused() {
+    fn from_percent<'de, D: serde::Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+        <f64 as serde::Deserialize>::deserialize(from).map(|percent| percent / 100.0)
+    }
+    fn half() -> f64 {
+        0.5
+    }
+
+    #[llm_output]
+    struct Offer {
+        #[llm(skip = half)]
+        #[serde(deserialize_with = "from_percent")]
+        discount: f64,
+        name: String,
+    }
+
+    let problem = Offer::schema().problem().unwrap().to_string();
+    assert!(problem.contains("`discount` of `Offer`"), "{problem}");
+}
+
+#[test]
+fn a_json_number_keeps_every_digit_of_a_large_integer() {
+    let numbers = Vec::<serde_json::Number>::parse("[18446744073709551615, -1, 0.5]").unwrap();
+
+    assert_eq!(json!(numbers), json!([u64::MAX, -1, 0.5]));
 }

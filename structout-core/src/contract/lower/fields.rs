@@ -87,22 +87,32 @@ impl Lowering {
         }
     }
 
-    /// Lowers the inner `Option` of an `Option<Option<T>>`, in which `shape` is that of `T`. Null is
-    /// taken for the outer `None`, so an object stands for the inner one.
+    /// Lowers the inner `Option` of an `Option<Option<T>>`, in which `shape` is that of `T`. An
+    /// object stands for its `None`, since null could as well mean the outer one.
     pub(super) fn lower_clearable(
         &mut self,
         shape: &'static Shape,
         applied: Vec<Pending>,
         clearing: Clearing,
     ) -> Node {
-        let object = Object {
-            props: vec![Prop::tag("update", Choice::new("clear", ""))],
-            clearing: Some(clearing),
-            ..Object::default()
+        let marker = |name, clearing, docs| {
+            let object = Object {
+                props: vec![Prop::tag("update", Choice::new(name, ""))],
+                clearing,
+                ..Object::default()
+            };
+            Node::from(Form::Object(object)).with_docs(docs)
         };
-        let clear = Node::from(Form::Object(object))
-            .with_docs("Removes the current value, which null would keep.");
-        Form::Union(vec![clear, self.lower_shape(shape, applied)]).into()
+        let docs = match clearing {
+            Clearing::SomeNone => "Removes the current value, which null would keep.",
+            Clearing::Null => "Removes the current value.",
+        };
+        let clear = marker("clear", Some(clearing), docs);
+        let mut parts = vec![clear, self.lower_shape(shape, applied)];
+        if clearing == Clearing::Null {
+            parts.push(marker("keep", None, "Leaves the current value as it is."));
+        }
+        Form::Union(parts).into()
     }
 
     /// Reports a skipped field whose value serde could not read.
@@ -113,7 +123,7 @@ impl Lowering {
             .is_some_and(|json| json().is_none())
         {
             self.report_error(format!(
-                "the skipped field `{}` of `{}` cannot be read from the JSON that it writes; \
+                "the skipped field `{}` of `{}` cannot be read back from the JSON that it writes; \
                  add `#[serde(default)]` to it",
                 field.name, owner.name
             ));

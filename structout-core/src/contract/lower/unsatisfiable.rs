@@ -1,18 +1,15 @@
 //! Finds constraints that contradict each other, and recursion with no end. The macro sees neither
 //! through a constant nor across types.
 
+use std::ptr;
+
 use crate::contract::{Contract, Form, Node};
 use crate::shape::Constraint;
 
 /// Returns an error message if no reply could satisfy the contract.
 pub(super) fn find(contract: &Contract) -> Option<String> {
     if let Some(node) = contract.nodes().find(|node| is_contradictory(node)) {
-        let requirements = node.constraints();
-        let requirements = requirements.filter_map(|constraint| constraint.requirement("unit"));
-        return Some(format!(
-            "no value of a field can {}; change its constraints",
-            requirements.collect::<Vec<_>>().join(" and ")
-        ));
+        return Some(contradiction(contract, node));
     }
 
     let finite = finite_defs(contract);
@@ -22,6 +19,30 @@ pub(super) fn find(contract: &Contract) -> Option<String> {
         "each `{}` holds another, so no value can end; put that one in an `Option` or a list",
         endless.name
     ))
+}
+
+/// Returns the message for a node whose constraints leave no value.
+fn contradiction(contract: &Contract, node: &Node) -> String {
+    let fields = contract.nodes().flat_map(|owner| match &owner.form {
+        Form::Object(object) => &object.props[..],
+        _ => &[],
+    });
+    let is_own = |own: &Node| ptr::eq(own, node);
+    let subject = fields
+        .filter(|prop| is_own(&prop.node) || prop.node.children().into_iter().any(is_own))
+        .last()
+        .map_or("a type".into(), |prop| format!("`{}`", prop.name));
+    if node.options().is_some_and(|all| all.is_empty()) {
+        return format!("no value of {subject} is allowed, since its `one_of` is empty");
+    }
+
+    let unit = match node.form {
+        Form::Text(_) => "character",
+        _ => "item",
+    };
+    let requirements = node.constraints().filter_map(|one| one.requirement(unit));
+    let requirements = requirements.collect::<Vec<_>>().join(" and ");
+    format!("no value of {subject} can {requirements}; change its constraints")
 }
 
 /// Returns true if the node's own constraints leave no value.

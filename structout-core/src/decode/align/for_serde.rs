@@ -73,6 +73,10 @@ fn parse_numbers(tree: &mut Tree) {
     tree.parts_mut().for_each(parse_numbers);
 }
 
+fn says_keep(written: &Tree) -> bool {
+    written.get("update").and_then(Tree::text) == Some("keep")
+}
+
 impl Aligner<'_> {
     /// Aligns a field that has a `deserialize_with` function. That may read more than its wire type,
     /// as when it takes `"n/a"` for no number, or splits a string into a list.
@@ -96,6 +100,19 @@ impl Aligner<'_> {
         self.repair(RepairKind::OwnForm);
         tree.sensitive = self.sensitive || contract.holds_sensitive(node);
         tree
+    }
+
+    /// Aligns a field that is kept, cleared or set. serde is not given one that is kept.
+    pub(super) fn align_keepable(&mut self, node: &Node, written: &Tree) -> Tree {
+        match &written.value {
+            Value::Null => {
+                self.reject(r#"must be a value, {"update": "keep"} or {"update": "clear"}"#)
+            }
+            Value::Object(members) if members.len() == 1 && says_keep(written) => {
+                Tree::from(Value::Absent).with_span(&written.span)
+            }
+            _ => self.align(node, written),
+        }
     }
 
     /// Returns the tree that clears a field, if the plain form has `written` a null for that.

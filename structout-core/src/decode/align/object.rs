@@ -191,6 +191,7 @@ impl Aligner<'_> {
         // example, which is decoded as `plain`, writes null there too, since it needs every key.
         let is_like_null = !is_nullable || prop.defaults_to_null || self.decoder.plain;
         match prop.role {
+            Role::Defaulted if prop.refuses_null() => Omission::Keep,
             Role::Defaulted if is_like_null => Omission::Null,
             Role::Defaulted => Omission::Default,
             Role::Field if is_nullable => Omission::Null,
@@ -237,6 +238,7 @@ impl Aligner<'_> {
         }
 
         match &written.value {
+            _ if prop.refuses_null() => self.align_keepable(&prop.node, written),
             Value::Null
                 if prop.role == Role::Defaulted && !matches!(node.form, Form::Nullable(_)) =>
             {
