@@ -18,7 +18,7 @@ impl Split {
     /// Splits a `union`, unless it has no flattened field or no shared one.
     pub(super) fn of(record: &Contract, union: &Node) -> Option<Self> {
         let mut variants: Vec<Node> = (record.alternatives(union).into_iter().rev())
-            .map(|variant| Node::clone(&variant))
+            .cloned()
             .collect();
         let objects = variants.iter_mut().map(|variant| match &mut variant.form {
             Form::Object(object) => Some(object),

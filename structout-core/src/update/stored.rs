@@ -31,14 +31,14 @@ impl Stages<'_> {
                 violations.push(violation(edit.number, message.into()));
             }
 
-            if matches!(edit.kind, ChangeKind::Set | ChangeKind::Clear) {
-                let stored = find(self.stored, &keys);
+            let (before, stored) = (find(self.before, &edit.keys), find(self.stored, &keys));
+            match edit.kind {
                 // A new entry that is not found is stored under another form of its key.
-                let is_renamed = edit.is_entry && stored.is_none();
-                if stored == find(self.before, &edit.keys) && !is_renamed {
-                    continue;
-                }
-                edit.new = stored.cloned().unwrap_or(edit.new);
+                ChangeKind::Set if edit.is_entry && stored.is_none() => {}
+                ChangeKind::Set if stored == before => continue,
+                ChangeKind::Set => edit.new = stored.cloned().unwrap_or(edit.new),
+                ChangeKind::Clear if before.or(stored).is_none() => continue,
+                _ => {}
             }
             confirmed.push(edit);
         }

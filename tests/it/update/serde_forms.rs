@@ -141,7 +141,11 @@ async fn a_change_that_would_not_be_stored_as_written_is_a_violation() {
     }
 
     let refill = json!([{"change": "clear tags"}, {"change": "add to tags", "value": "door"}]);
-    assert_eq!(update(&ticket(), refill).await.unwrap().value, ticket());
+    let updated = update(&ticket(), refill).await.unwrap();
+    assert_eq!(
+        (updated.value, &updated.changes[0].new),
+        (ticket(), &json!([]))
+    );
 }
 
 #[tokio::test]
