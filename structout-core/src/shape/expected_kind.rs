@@ -8,7 +8,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, SeqAccess
 /// How many options, newtypes and lists are looked through, since a type can be a list of itself.
 const MAX_DEPTH: usize = 8;
 
-/// The kind of JSON that a type asks for first. It doubles as [`KindDetector`]'s error type, which
+/// The kind of JSON that a type asks for first. It doubles as `KindDetector`'s error type, which
 /// is how the kind gets out of `deserialize`.
 #[derive(Clone, Debug)]
 pub enum ExpectedKind {
