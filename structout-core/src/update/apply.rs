@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use serde_json::Value as Plain;
 
 use super::ChangeKind;
+use super::kept::keep_unwritten;
 use super::operations::{CHANGES, Operation, Step, TAG, VALUE};
-use super::skipped::keep_skipped_fields;
 use crate::contract::Name;
 use crate::path::{push_index, push_name};
 use crate::tree::{REDACTED, Style, Tree};
@@ -60,10 +60,13 @@ pub(super) fn apply(
         return Err(violations);
     }
 
-    // A removal moves the items after it, so removals come last, and from the end.
+    // A null differs from a missing member, as in an `Option<Option<T>>`.
     edits.retain(|edit| {
-        edit.old != edit.new || matches!(edit.kind, ChangeKind::Add | ChangeKind::Remove)
+        find(record, &edit.keys) != Some(&edit.new)
+            || matches!(edit.kind, ChangeKind::Add | ChangeKind::Remove)
     });
+
+    // A removal moves the items after it, so removals come last, and from the end.
     let (mut removals, mut others): (Vec<_>, Vec<_>) = edits
         .iter()
         .partition(|edit| edit.kind == ChangeKind::Remove);
@@ -125,15 +128,20 @@ fn resolve(
         ChangeKind::Set if operation.only_if_null && !old.is_null() => {
             return Err("replaces a whole value; set only the fields that change".into());
         }
-        _ if has_redaction(&new) && !has_redaction(&old) => {
-            return Err(format!(
-                "copies `{REDACTED}`, which only stands for a hidden value"
-            ));
+        ChangeKind::Clear
+            if place.value.is_none() && matches!(parent_step, Some(Step::Entry { .. })) =>
+        {
+            return Err("clears an entry that the record does not have".into());
         }
         ChangeKind::Add => {}
         _ => written
             .into_iter()
-            .for_each(|tree| keep_skipped_fields(tree, &old, &mut new)),
+            .for_each(|tree| keep_unwritten(tree, &old, &mut new)),
+    }
+    if has_redaction(&new) && !has_redaction(&old) {
+        return Err(format!(
+            "copies `{REDACTED}`, which only stands for a hidden value"
+        ));
     }
 
     let edit = Edit {
@@ -302,6 +310,13 @@ fn carry_out(record: &mut Plain, edit: &Edit) {
         (ChangeKind::Add, value, _) => *value = Plain::Array(vec![edit.new.clone()]),
         (_, value, _) => *value = edit.new.clone(),
     }
+}
+
+pub(super) fn find<'a>(record: &'a Plain, keys: &[Key]) -> Option<&'a Plain> {
+    keys.iter().try_fold(record, |value, key| match key {
+        Key::Name(name) => value.get(name),
+        Key::Index(index) => value.get(index),
+    })
 }
 
 /// Returns a part of `value`, and makes a member that is missing.

@@ -5,8 +5,8 @@
 
 mod apply;
 mod flattened;
+mod kept;
 mod operations;
-mod skipped;
 mod stored;
 
 use std::collections::HashSet;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::Value as Plain;
 
 use super::ChangeKind;
-use super::apply::{Edit, Key, violation};
+use super::apply::{Edit, Key, find, violation};
 use crate::violation::Violation;
 
 /// A record's JSON at each stage of an update.
@@ -62,13 +62,6 @@ impl Stages<'_> {
 
 fn parent(keys: &[Key]) -> &[Key] {
     keys.split_last().map_or(keys, |(_, parent)| parent)
-}
-
-fn find<'a>(record: &'a Plain, keys: &[Key]) -> Option<&'a Plain> {
-    keys.iter().try_fold(record, |value, key| match key {
-        Key::Name(name) => value.get(name),
-        Key::Index(index) => value.get(index),
-    })
 }
 
 fn size(record: &Plain, keys: &[Key]) -> usize {

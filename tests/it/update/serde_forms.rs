@@ -233,3 +233,42 @@ async fn an_optional_property_of_a_json_schema_is_created_and_removed() {
 
     assert_eq!(updated.value, json!({"address": {"city": "Ulm"}}));
 }
+
+#[tokio::test]
+async fn a_variant_that_is_set_whole_keeps_what_the_reply_does_not_write() {
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    struct Details {
+        #[llm(skip)]
+        id: u64,
+        #[llm(sensitive)]
+        pin: String,
+        note: Option<String>,
+        #[serde(
+            default,
+            with = "serde_with::rust::double_option",
+            skip_serializing_if = "Option::is_none"
+        )]
+        limit: Option<Option<u8>>,
+    }
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    enum Card {
+        Debit(Details),
+        Credit(Details),
+    }
+    let details = |limit| Details {
+        id: 7,
+        pin: "918273".into(),
+        note: Some("Gold".into()),
+        limit,
+    };
+    let value = json!({"Credit": {"pin": "[redacted]", "limit": {"update": "keep"}}});
+
+    let changes = json!([{"change": "set", "value": value}]);
+    let updated = update(&Card::Debit(details(Some(Some(3)))), changes).await;
+    assert_eq!(updated.unwrap().value, Card::Credit(details(Some(Some(3)))));
+
+    let cleared = update(&details(None), json!([{"change": "clear limit"}])).await;
+    assert_eq!(cleared.unwrap().value, details(Some(None)));
+}
