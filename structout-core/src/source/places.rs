@@ -128,6 +128,11 @@ impl Places {
         indexes.map(|index| &self.all[index])
     }
 
+    /// Returns the positions of the places in the window, in order.
+    pub fn ranges(&self) -> impl Iterator<Item = &Range<usize>> {
+        self.iter().map(|place| &place.range)
+    }
+
     /// Returns the places that start before `position`, nearest first, and then the others in
     /// order.
     pub(crate) fn split(

@@ -373,3 +373,148 @@ async fn a_very_long_record_is_found_however_its_first_line_reads() {
     let call = model.client().extract::<Vec<Row>>(only);
     assert_eq!(call.chunked(Chunks::chars(2_000)).await.unwrap().len(), 1);
 }
+
+#[tokio::test]
+async fn a_heading_that_no_chunk_sees_with_a_row_is_found_by_any_label() {
+    let introduction = "This part lists what was reported in the week.\n".repeat(250);
+    for label in ["Department: ", "Unit: ", "Handled by "] {
+        let mut text = sections(label);
+        for name in DEPARTMENTS {
+            text = text.replace(&format!("{name}\n"), &format!("{name}\n{introduction}"));
+        }
+        for chars in [500, 2_000, 6_000] {
+            let call = model().client().extract::<Vec<Ticket>>(text.as_str());
+
+            let tickets = call.chunked(Chunks::chars(chars)).await.unwrap();
+
+            let found = tickets.iter().map(|ticket| ticket.department.as_deref());
+            let expected = DEPARTMENTS.iter().flat_map(|name| [Some(*name); ROWS]);
+            assert!(found.eq(expected), "{label:?} in {chars}: {tickets:?}");
+        }
+    }
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Purchase {
+    #[llm(quoted)]
+    name: String,
+    price: Option<u32>,
+    is_returned: bool,
+}
+
+/// Returns a model that lists what was bought. A later sentence may give the price of the last
+/// thing, or name a thing with its price or its return. With `lists_mentions`, such a sentence alone
+/// makes an item too.
+fn purchase_reader(lists_mentions: bool) -> Scripted {
+    let sentence = r"bought the (\w+)|It cost (\d+)|The (\w+) (?:cost (\d+)|went back)";
+    let sentence = Regex::new(sentence).unwrap();
+    Scripted::from_fn(move |request| {
+        let new = |name: &str| json!({"name": name, "price": null, "is_returned": false});
+        let mut items: Vec<Value> = Vec::new();
+        for found in sentence.captures_iter(input(request)) {
+            let group = |index| found.get(index).map(|group| group.as_str());
+            items.extend(group(1).map(new));
+            let is_named = |item: &Value| group(3).is_none_or(|name| item["name"] == name);
+            if lists_mentions && !items.iter().any(is_named) {
+                items.extend(group(3).map(new));
+            }
+
+            let item = items.iter_mut().rfind(|item| is_named(item));
+            match (item, group(2).or(group(4))) {
+                (Some(item), Some(price)) => item["price"] = price.parse::<u32>().unwrap().into(),
+                (Some(item), None) => item["is_returned"] = group(3).is_some().into(),
+                (None, _) => {}
+            }
+        }
+        Ok(Reply::text(json!({ "items": items }).to_string()))
+    })
+}
+
+fn story(characters: usize) -> String {
+    let sentence = "The weather was fine, and nothing else happened. ";
+    sentence.repeat(characters / sentence.len())
+}
+
+fn purchases(count: usize) -> String {
+    let sentence = |number| format!("Then Ada bought the lamp{number} in town. ");
+    (0..count).map(sentence).collect()
+}
+
+#[tokio::test]
+async fn an_item_whose_value_is_far_off_in_running_prose_is_held() {
+    let (story, purchases) = (story(20_000), purchases(300));
+    let cases = [
+        (
+            format!("Ada bought the boat. {story}It cost 400. {story}"),
+            "`price`",
+        ),
+        (format!("{purchases}{story}The lamp7 cost 400."), "`price`"),
+        (format!("{purchases}The lamp7 cost 400. {story}"), "`price`"),
+        (
+            format!("{purchases}The lamp150 went back."),
+            "`is_returned`",
+        ),
+    ];
+    for (text, field) in cases {
+        for lists_mentions in [false, true] {
+            let model = purchase_reader(lists_mentions);
+            let call = model.client().extract::<Vec<Purchase>>(text.as_str());
+
+            let error = call.chunked(Chunks::chars(2_000)).await.unwrap_err();
+
+            assert_eq!(error.kind(), ErrorKind::NeedsReview, "{error}");
+            assert!(error.to_string().contains(field), "{error}");
+            assert!(error.unfinished().unwrap().value[0]["name"].is_string());
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_null_that_no_other_text_fills_is_accepted() {
+    let (story, purchases) = (story(20_000), purchases(300));
+    let text = format!("{story}{purchases}{story}Ada likes the lamp7 best.");
+    let call = purchase_reader(true)
+        .client()
+        .extract::<Vec<Purchase>>(text);
+
+    let found = call.chunked(Chunks::chars(2_000)).await.unwrap();
+
+    assert_eq!(found.len(), 300);
+    assert!(
+        found
+            .iter()
+            .all(|item| item.price.is_none() && !item.is_returned)
+    );
+}
+
+#[tokio::test]
+async fn the_nulls_of_items_that_follow_each_other_cost_no_request() {
+    let model = purchase_reader(false);
+    let call = model.client().extract::<Vec<Purchase>>(purchases(300));
+
+    call.chunked(Chunks::chars(2_000)).await.unwrap();
+
+    let mut requests = model.requests().into_iter();
+    assert!(!requests.any(|request| input(&request).contains("\n...\n")));
+}
+
+#[tokio::test]
+async fn a_null_that_could_not_be_checked_is_not_accepted() {
+    let text = format!("Ticket T-1 was closed.\n{}", story(60_000));
+    for (failure, kind) in [
+        (FailureKind::TooLarge, ErrorKind::NeedsReview),
+        (FailureKind::Auth, ErrorKind::Auth),
+    ] {
+        let model = Scripted::from_fn(move |request| match input(request) {
+            text if text.contains("\n...\n") => Err(Failure::new(failure, "no")),
+            text => Ok(read_tickets(text)),
+        });
+        let call = model.client().extract::<Vec<Ticket>>(text.as_str());
+
+        let error = call.chunked(Chunks::chars(2_000)).await.unwrap_err();
+
+        assert_eq!(error.kind(), kind, "{error}");
+        assert_eq!(error.unfinished().unwrap().value[0]["id"], "T-1");
+    }
+}

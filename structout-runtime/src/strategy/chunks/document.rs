@@ -40,6 +40,8 @@ pub(super) struct Document {
     results: BTreeMap<(usize, usize), Result<Tree, Failure>>,
     /// The results that were got without a section heading. A call that fails keeps them.
     outdated_results: BTreeMap<(usize, usize), Result<Tree, Failure>>,
+    /// The result of each excerpt that has been read, by its ranges.
+    pub(super) excerpt_results: HashMap<Vec<Range<usize>>, Result<Tree, Failure>>,
 }
 
 impl Document {
@@ -54,6 +56,7 @@ impl Document {
             passage_ends: HashMap::new(),
             results: BTreeMap::new(),
             outdated_results: BTreeMap::new(),
+            excerpt_results: HashMap::new(),
         }
     }
 
@@ -162,7 +165,8 @@ impl Document {
     /// Adds kinds of section heading. The passages below the first of them become unread.
     pub(super) fn add_section_headings(&mut self, kinds: Vec<Headings>) {
         if let Some(first_end) = kinds.iter().filter_map(Headings::first_end).min() {
-            self.outdated_results = self.results.split_off(&(first_end, 0));
+            let outdated = self.results.split_off(&(first_end, 0));
+            self.outdated_results.extend(outdated);
         }
         self.section_headings.extend(kinds);
     }

@@ -94,11 +94,13 @@ pub(super) fn first_failure(
         .flat_map(|chunk| document.prerequisites(chunk));
     let mut others: Vec<_> = wanted.iter().cloned().chain(headings).collect();
     others.sort_by_key(|passage| (passage.start, passage.end));
-    let is_models_fault = |failure: &Failure| {
-        is_too_long(failure) || matches!(failure.kind, ErrorKind::Invalid | ErrorKind::Refused)
-    };
     let mut failures = others.iter().filter_map(failure_of);
-    failures.find(|failure| !is_models_fault(failure)).cloned()
+    failures.find(|failure| is_interruption(failure)).cloned()
+}
+
+/// Returns true unless the failure is that the model could not answer for its text.
+pub(super) fn is_interruption(failure: &Failure) -> bool {
+    !is_too_long(failure) && !matches!(failure.kind, ErrorKind::Invalid | ErrorKind::Refused)
 }
 
 fn with_missing_ranges(mut failure: Failure, missing: &[Range<usize>]) -> Failure {

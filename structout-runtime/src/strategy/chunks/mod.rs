@@ -1,8 +1,9 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
 //! Each file uses only those before it: `split`, `labels`, `headings`, `tables`, `answer`, `document`,
-//! `sections`, `records`, `extents`, `long_items`, `reading`, `compare`, `by_place`, `cuts`,
-//! `owners`, `background`, `join`, `conflicts`, `merge`, `reader`, `rereads`, `ending`, and this one.
+//! `sections`, `items`, `far_text`, `far_values`, `records`, `extents`, `long_items`, `reading`,
+//! `compare`, `by_place`, `cuts`, `owners`, `background`, `join`, `conflicts`, `merge`, `reader`,
+//! `rereads`, `ending`, and this one.
 
 mod answer;
 mod background;
@@ -13,7 +14,10 @@ mod cuts;
 mod document;
 mod ending;
 mod extents;
+mod far_text;
+mod far_values;
 mod headings;
+mod items;
 mod join;
 mod labels;
 mod long_items;
@@ -38,7 +42,7 @@ use structout_core::tree::Tree;
 use self::answer::ChunkAnswer;
 use self::conflicts::Conflict;
 use self::document::Document;
-use self::ending::{Candidate, first_failure, missing_ranges};
+use self::ending::{Candidate, first_failure, is_interruption, missing_ranges};
 use self::join::Joiner;
 use self::merge::Merger;
 use self::reader::{Reader, can_split, is_too_long};
@@ -140,7 +144,8 @@ impl Chunking {
 
         let missing = missing_ranges(&document, answered);
         merged.wanted.extend(reread.wanted);
-        let mut failure = first_failure(&document, &reread.chunks, &missing, &merged.wanted);
+        let mut failure = first_failure(&document, &reread.chunks, &missing, &merged.wanted)
+            .or_else(|| reread.failures.into_iter().find(is_interruption));
         if failure.is_none() && !merged.conflicts.is_empty() && self.chunks.resolves_conflicts {
             let Merged {
                 tree, conflicts, ..

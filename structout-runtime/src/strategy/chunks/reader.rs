@@ -1,4 +1,4 @@
-//! The child runs of a chunked call: one for each passage, and one to resolve conflicting values.
+//! The child runs of a chunked call: one for each passage or excerpt, and one to resolve conflicting values.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,6 +7,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use structout_core::evidence::place_values;
 use structout_core::schema::SharedContract;
+use structout_core::source::Sources;
 use structout_core::tree::Tree;
 
 use super::conflicts::{Conflict, resolution_request};
@@ -24,7 +25,8 @@ const MAX_CONFLICT_BYTES: usize = 64_000;
 const HEADINGS_LABEL: &str = "headings of the table that the input starts in";
 /// The label of the context document that holds a section's headings.
 const SECTION_LABEL: &str = "headings of the section that the input starts in";
-/// What stands for the input when the context is read alone, since providers refuse an empty turn.
+/// What stands for the text that an excerpt leaves out, and for the input when the context is read
+/// alone, since providers refuse an empty turn.
 const OMITTED_TEXT: &str = "...";
 
 /// Returns true if the text is long enough that halving it may help.
@@ -37,11 +39,15 @@ pub(super) fn is_too_long(failure: &Failure) -> bool {
     matches!(failure.kind, ErrorKind::Truncated | ErrorKind::TooLarge)
 }
 
-/// A passage to be read.
-struct PassageJob {
-    passage: Range<usize>,
-    /// The passage is a chunk that will be halved if its reply is cut off.
-    may_be_split: bool,
+/// A part of the input that is to be read in one run.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Job {
+    /// A chunk's passage. The chunk will be halved if the reply is cut off.
+    Divisible(Range<usize>),
+    /// Any other passage.
+    Whole(Range<usize>),
+    /// Several ranges, in order.
+    Excerpt(Vec<Range<usize>>),
 }
 
 /// Starts the child runs of one document, and gives the document their answers.
@@ -90,9 +96,12 @@ impl<'a> Reader<'a> {
         let mut is_waiting = false;
 
         while !unread.is_empty() {
-            let job = |chunk: &Range<usize>| PassageJob {
-                passage: document.passage_of(chunk),
-                may_be_split: can_split(&text[chunk.clone()]),
+            let job = |chunk: &Range<usize>| {
+                if can_split(&text[chunk.clone()]) {
+                    Job::Divisible(document.passage_of(chunk))
+                } else {
+                    Job::Whole(document.passage_of(chunk))
+                }
             };
             let jobs = unread.iter().map(job).collect();
             // The halves go on while other chunks wait, so that they are in the same round.
@@ -123,8 +132,24 @@ impl<'a> Reader<'a> {
     ) -> Result<(), Stop> {
         self.expect(parent, document, &passages);
 
-        let jobs = passages.into_iter().map(PassageJob::whole).collect();
+        let jobs = passages.into_iter().map(Job::Whole).collect();
         self.read(parent, document, jobs).await?;
+        self.report_to(parent);
+        Ok(())
+    }
+
+    /// Reads excerpts, each of which is several ranges of the input.
+    pub(super) async fn read_excerpts(
+        &mut self,
+        parent: &mut Driver,
+        document: &mut Document,
+        excerpts: Vec<Vec<Range<usize>>>,
+    ) -> Result<(), Stop> {
+        self.child_count += excerpts.len();
+        parent.expect_children(self.child_count);
+
+        let jobs = excerpts.into_iter().map(Job::Excerpt).collect();
+        self.run_jobs(parent, document, jobs).await?;
         self.report_to(parent);
         Ok(())
     }
@@ -155,25 +180,25 @@ impl<'a> Reader<'a> {
         &mut self,
         parent: &Driver,
         document: &mut Document,
-        jobs: Vec<PassageJob>,
+        jobs: Vec<Job>,
     ) -> Result<(), Stop> {
         let headings = jobs
             .iter()
-            .flat_map(|job| document.prerequisites(&job.passage));
-        let headings = headings.map(PassageJob::whole).collect();
+            .flat_map(|job| document.prerequisites(&job.extent()));
+        let headings = headings.map(Job::Whole).collect();
         self.run_jobs(parent, document, headings).await?;
         self.run_jobs(parent, document, jobs).await
     }
 
-    /// Runs a child for each passage that has no answer yet, a few at a time.
+    /// Runs a child for each job that has no result yet, a few at a time.
     async fn run_jobs(
         &mut self,
         parent: &Driver,
         document: &mut Document,
-        mut jobs: Vec<PassageJob>,
+        mut jobs: Vec<Job>,
     ) -> Result<(), Stop> {
         let mut seen = HashSet::new();
-        jobs.retain(|job| !document.is_read(&job.passage) && seen.insert(job.passage.clone()));
+        jobs.retain(|job| !job.is_done(document) && seen.insert(job.clone()));
 
         let mut queue = jobs.into_iter();
         let mut running = FuturesUnordered::new();
@@ -181,22 +206,18 @@ impl<'a> Reader<'a> {
         let mut is_waiting = false;
         loop {
             if let Some(failure) = &self.fatal {
-                answers.extend(
-                    queue
-                        .by_ref()
-                        .map(|job| (job.passage, Err(failure.clone()))),
-                );
+                answers.extend(queue.by_ref().map(|job| (job, Err(failure.clone()))));
             }
             let room = document.settings.concurrency - running.len();
-            let start = |job| read_passage(parent, document, &self.task, self.shared_input, job);
+            let start = |job| run_job(parent, document, &self.task, self.shared_input, job);
             running.extend(queue.by_ref().take(room).map(start));
 
-            let Some((passage, result, report)) = running.next().await else {
+            let Some((job, result, report)) = running.next().await else {
                 break;
             };
-            self.reports.push((passage.start, report));
+            self.reports.push((job.extent().start, report));
             match result {
-                Ok(tree) => answers.push((passage, Ok(tree))),
+                Ok(tree) => answers.push((job, Ok(tree))),
                 Err(Stop::Waiting) => is_waiting = true,
                 Err(Stop::Failed(failure)) => {
                     // A provider's batch may have the other passages' replies already.
@@ -205,14 +226,21 @@ impl<'a> Reader<'a> {
                     if affects_all && !parent.is_batched() {
                         self.fatal = Some(failure.clone());
                     }
-                    answers.push((passage, Err(failure)));
+                    answers.push((job, Err(failure)));
                 }
             }
         }
 
         drop(running);
-        for (passage, result) in answers {
-            document.add_result(passage, result);
+        for (job, result) in answers {
+            match job {
+                Job::Divisible(passage) | Job::Whole(passage) => {
+                    document.add_result(passage, result);
+                }
+                Job::Excerpt(ranges) => {
+                    document.excerpt_results.insert(ranges, result);
+                }
+            }
         }
         if is_waiting {
             return Err(Stop::Waiting);
@@ -287,11 +315,22 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl PassageJob {
-    fn whole(passage: Range<usize>) -> Self {
-        Self {
-            passage,
-            may_be_split: false,
+impl Job {
+    /// Returns the range of the input from the job's first byte to its last.
+    fn extent(&self) -> Range<usize> {
+        match self {
+            Self::Divisible(passage) | Self::Whole(passage) => passage.clone(),
+            Self::Excerpt(ranges) => {
+                let ends = ranges.first().zip(ranges.last());
+                ends.map_or(0..0, |(first, last)| first.start..last.end)
+            }
+        }
+    }
+
+    fn is_done(&self, document: &Document) -> bool {
+        match self {
+            Self::Divisible(passage) | Self::Whole(passage) => document.is_read(passage),
+            Self::Excerpt(ranges) => document.excerpt_results.contains_key(ranges),
         }
     }
 }
@@ -308,57 +347,81 @@ fn halves_if_too_long(document: &Document, chunk: &Range<usize>) -> Option<Vec<R
     (halves.len() > 1).then_some(halves)
 }
 
-/// Reads one passage in a child run. Returns the passage, its answer and the run's report.
-async fn read_passage(
+/// Reads a job's text in a child run. Returns the job, its answer and the run's report.
+async fn run_job(
     parent: &Driver,
     document: &Document,
     task: &Task,
     shared_input: &Input,
-    job: PassageJob,
-) -> (Range<usize>, Result<Tree, Stop>, ChildReport) {
-    let passage = job.passage;
-    let shown = document.shown(&passage);
+    job: Job,
+) -> (Job, Result<Tree, Stop>, ChildReport) {
+    let mut input = shared_input.clone();
+    let (name, shown) = match &job {
+        Job::Divisible(passage) | Job::Whole(passage) => add_passage(&mut input, document, passage),
+        Job::Excerpt(ranges) => add_excerpt(&mut input, document, ranges),
+    };
     let task = Task {
-        may_be_split: job.may_be_split,
+        may_be_split: matches!(job, Job::Divisible(_)),
         excerpt: Some(Excerpt {
             sources: shown.clone(),
-            chunk: Some(passage.clone()),
+            chunk: Some(job.extent()),
             phrase: Phrase::Chunk,
         }),
         ..task.clone()
     };
 
-    let text_of = |range: Range<usize>| document.input.text[range].to_owned();
-    let mut input = Input {
-        text: text_of(passage.clone()),
-        ..shared_input.clone()
-    };
-    if passage == CONTEXT_ALONE {
+    let (mut result, report) = run_child(parent.child(&name, task, input).await).await;
+    if let Ok(tree) = &mut result {
+        place_values(tree, &shown);
+    }
+    (job, result, report)
+}
+
+/// Gives the `input` a passage and its headings. Returns the run's name, and what the run is shown.
+fn add_passage(
+    input: &mut Input,
+    document: &Document,
+    passage: &Range<usize>,
+) -> (String, Sources) {
+    let text_of = |range: &Range<usize>| document.text(range);
+    input.text = text_of(passage).to_owned();
+    if *passage == CONTEXT_ALONE {
         input.text = OMITTED_TEXT.to_owned();
     }
-    let headings: String = document
-        .headings(&passage)
-        .into_iter()
-        .map(text_of)
-        .collect();
+    let headings: String = document.headings(passage).iter().map(text_of).collect();
     if !headings.is_empty() {
         input.documents.push((HEADINGS_LABEL.to_owned(), headings));
     }
 
     // A provider's batch stores the run's name, so its form must not change.
     let mut name = format!("chunk {passage:?}");
-    let section = document.section_headings(&passage);
+    let section = document.section_headings(passage);
     if !section.is_empty() {
         name += &format!(" under {section:?}");
-        let lines = section.into_iter().map(text_of).collect();
+        let lines = section.iter().map(text_of).collect();
         input.documents.push((SECTION_LABEL.to_owned(), lines));
     }
+    (name, document.shown(passage))
+}
 
-    let (mut result, report) = run_child(parent.child(&name, task, input).await).await;
-    if let Ok(tree) = &mut result {
-        place_values(tree, &shown);
-    }
-    (passage, result, report)
+/// Gives the `input` an excerpt's ranges. Returns the run's name, and what the run is shown.
+fn add_excerpt(
+    input: &mut Input,
+    document: &Document,
+    ranges: &[Range<usize>],
+) -> (String, Sources) {
+    let texts = ranges.iter().map(|range| document.text(range).trim_end());
+    input.text = texts
+        .collect::<Vec<_>>()
+        .join(&format!("\n{OMITTED_TEXT}\n"))
+        + "\n";
+
+    let positions = ranges.iter().map(|range| document.positions(range));
+    let shown = positions.chain([document.context()]).collect();
+    (
+        format!("excerpt {ranges:?}"),
+        document.sources.with_window(shown),
+    )
 }
 
 /// Runs a child to its answer, which has a confidence if the call wants one.

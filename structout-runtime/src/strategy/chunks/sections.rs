@@ -16,7 +16,7 @@ use structout_core::tree::Tree;
 use super::answer::{is_blank, outer_lists, placed_values, places};
 use super::document::Document;
 use super::headings::Headings;
-use super::labels::{label_before, line_start, lines, lines_with_labels, markdown_level};
+use super::labels::{label_before, line_start, lines_with_labels, markdown_level};
 use crate::Violation;
 
 /// The headings that the items of a later chunk lack.
@@ -205,26 +205,20 @@ fn candidates<'a>(
     document: &'a Document,
     answers: &[(Range<usize>, &'a Tree)],
 ) -> BTreeMap<&'a str, Candidates<'a>> {
-    let mut lists = Vec::new();
     let mut by_field = BTreeMap::new();
     for (passage, answer) in answers {
         for items in outer_lists(answer) {
             add_values_above(document, passage, items, &mut by_field);
-            lists.push(items);
         }
     }
 
-    // A heading with no item near it is known only by its label, or by the field's name.
+    // A heading with no item near it is known only by its label.
     let text = &*document.input.text;
     for candidates in by_field.values_mut() {
         let labelled = lines_with_labels(text, &candidates.labels);
         let starts = labelled.into_iter().map(|line| line.start);
         candidates.starts.extend(starts);
         candidates.starts.sort_unstable();
-    }
-    for field in fields_with_no_value(&lists) {
-        let named = lines(text).filter(|line| may_head(&text[line.clone()], field));
-        by_field.entry(field).or_default().starts = named.map(|line| line.start).collect();
     }
     by_field
 }
@@ -280,26 +274,6 @@ fn is_in_markdown_heading(document: &Document, offset: usize) -> bool {
     start.is_some_and(|start| markdown_level(document.text(&(start..offset))).is_some())
 }
 
-/// Returns the fields that are blank in every item.
-fn fields_with_no_value<'a>(lists: &[&'a [Tree]]) -> BTreeSet<&'a str> {
-    let members = || lists.iter().copied().flatten().flat_map(Tree::members);
-    let mut fields: BTreeSet<_> = members().map(|(field, _)| &**field).collect();
-    for (field, value) in members() {
-        if !is_blank(value) {
-            fields.remove(&**field);
-        }
-    }
-    fields
-}
-
-/// Returns true if the line starts with the first word of `field`.
-fn may_head(line: &str, field: &str) -> bool {
-    let line = line.trim_start();
-    let word = field.split('_').next().unwrap_or(field);
-    let start = line.get(..word.len());
-    start.is_some_and(|start| start.eq_ignore_ascii_case(word))
-}
-
 /// Returns the offset in the input of an item's `field`, if it has a place there.
 fn offset_of(document: &Document, item: &Tree, field: &str) -> Option<usize> {
     let place = &item.get(field)?.place.as_ref()?.range;
@@ -313,7 +287,7 @@ fn last_offset(document: &Document, item: &Tree) -> Option<usize> {
 }
 
 /// Returns the label of the value at `heading`, unless the line of its `row` starts so too.
-fn label_of(document: &Document, heading: usize, row: usize) -> Option<&str> {
+pub(super) fn label_of(document: &Document, heading: usize, row: usize) -> Option<&str> {
     let text = &*document.input.text;
     let label = label_before(text, heading).filter(|label| !label.is_empty())?;
     let row_start = line_start(text, row).map(|start| text[start..].trim_start());
