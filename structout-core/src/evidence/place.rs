@@ -299,7 +299,9 @@ impl Placer<'_> {
     /// none is free, it returns the one with the least conflict.
     fn next_free_place(&self, found: &Places, from: usize) -> Option<Place> {
         let conflict = |place: &&Place| self.conflict_with_taken(&place.range);
-        let free = candidates_near(found, from).find(|place| conflict(place) == 0);
+        let free = || candidates_near(found, from).filter(|place| conflict(place) == 0);
+        // A list's items keep their order, and any other value goes where it surely stands.
+        let free = (free().find(|place| self.is_nested || !place.is_doubtful)).or_else(|| free().next());
         free.or_else(|| candidates_near(found, from).min_by_key(conflict))
             .cloned()
     }

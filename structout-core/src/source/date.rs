@@ -5,6 +5,7 @@
 //! is one value that a range of it can mean, and is doubtful if the range can also mean something
 //! else.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::conventions::{DateOrders, Notation};
@@ -13,7 +14,7 @@ use super::cursor::{Cursor, token_starts};
 use super::date_order::date_orders;
 use super::date_range::{WEEKDAYS, range_word};
 use super::fold::DigitGap;
-use super::layout::is_one_of;
+use super::layout::{Gap, is_one_of};
 use super::locale::{DateOrder, Locale, MONTHS, Months};
 use super::unicode::is_letter;
 use super::{FoldedSource, Mention};
@@ -31,6 +32,8 @@ const ERAS: [(&str, u32); 4] = [
 const ORDINAL_SUFFIXES: &str = "st|nd|rd|th|er|o|°|.";
 /// The words that may follow a date. They are not nouns, so two digits before one are no count.
 const FUNCTION_WORDS: &str = "at|to|by|for|from|in|on|and|or|until|with|via|was|is|um|bis|à|au";
+/// The units of time, which make a count of the digits before them, as in `24 HOUR FITNESS`.
+const TIME_UNITS: &str = "hour hours hr hrs day days minute minutes min month months year years";
 /// The labels of a date that cannot be in the future.
 const BIRTH_WORDS: &str =
     "birth born dob birthdate birthday geboren geburtsdatum naissance nacimiento";
@@ -138,15 +141,30 @@ pub(super) struct DateParser<'a> {
     source: &'a FoldedSource<'a>,
     orders: DateOrders,
     locale_months: Months,
+    /// The result of [`Self::has_rows_without_year`], once it is needed.
+    has_rows_without_year: OnceCell<bool>,
 }
 
 impl<'a> DateParser<'a> {
-    fn new(source: &'a FoldedSource<'a>) -> Self {
+    fn new(source: &'a FoldedSource<'a>, orders: DateOrders) -> Self {
         Self {
             source,
-            orders: date_orders(source),
+            orders,
             locale_months: source.locale.map(Locale::months).unwrap_or_default(),
+            has_rows_without_year: OnceCell::new(),
         }
+    }
+
+    /// Returns true if a line starts with a day and a month, and goes on with a name, as a bank
+    /// statement's `15 Mar TESCO` does. Digits in that place on another line are then a name's.
+    fn has_rows_without_year(&self) -> bool {
+        let is_such_row = |mut cursor: Cursor<'_>| {
+            self.source.gap_before(cursor.offset) == Gap::Line
+                && self.day_and_month(&mut cursor).is_some()
+                && self.source.gap_after(cursor.offset) != Gap::Line
+                && (cursor.word()).is_some_and(|word| word.starts_with(char::is_uppercase))
+        };
+        *(self.has_rows_without_year).get_or_init(|| starts(self.source).any(is_such_row))
     }
 
     /// Reads a month's name or its abbreviation.
@@ -207,10 +225,14 @@ impl<'a> DateParser<'a> {
             [b'.' | b',' | b':' | b'/', b'0'..=b'9', ..]
         ) || rest.starts_with(is_letter)
             || { ahead }.one_of("%|€|am|pm|uhr").is_some();
-        let is_count = { ahead }
+        let takes_digits = |word: &str| {
+            word.starts_with(char::is_lowercase)
+                || is_one_of(word, TIME_UNITS)
+                || self.has_rows_without_year()
+        };
+        let is_count = { ahead }.one_of(FUNCTION_WORDS).is_none() && { ahead }
             .word()
-            .is_some_and(|word| word.starts_with(char::is_lowercase))
-            && { ahead }.one_of(FUNCTION_WORDS).is_none();
+            .is_some_and(takes_digits);
 
         let mut after_comma = ahead;
         after_comma.one_of(",");
@@ -400,11 +422,7 @@ pub(super) fn day(cursor: &mut Cursor<'_>) -> Option<u32> {
 
 /// Returns the ranges of the dates in `source` whose parts are no numbers of their own.
 pub(super) fn sure_ranges(source: &FoldedSource<'_>) -> Vec<Range<usize>> {
-    let parser = DateParser {
-        source,
-        orders: DateOrders::default(),
-        locale_months: source.locale.map(Locale::months).unwrap_or_default(),
-    };
+    let parser = DateParser::new(source, DateOrders::default());
 
     let sure_range = |start: Cursor<'_>| {
         let mut end = start;
@@ -426,7 +444,7 @@ pub(super) fn sure_ranges(source: &FoldedSource<'_>) -> Vec<Range<usize>> {
 /// Returns each date that `source` can be read to mention, as `YYYY-MM-DD` and in order of
 /// position.
 pub(super) fn dates(source: &FoldedSource<'_>) -> Vec<Mention> {
-    let parser = DateParser::new(source);
+    let parser = DateParser::new(source, date_orders(source));
     let mut found = Vec::new();
     // No range may start before this offset, so that a date's last part is not taken to start one.
     let mut read_to = 0;

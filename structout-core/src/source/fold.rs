@@ -162,7 +162,7 @@ fn read_cluster(
 
 /// Returns true if `text` ends in the start of an identifier, such as `INV-`, `415-555-` or
 /// `A/2026/`. A blood group such as `AB-` and an amount such as `1.50-` or `500/-` are none.
-fn starts_identifier(text: &str) -> bool {
+pub(super) fn starts_identifier(text: &str) -> bool {
     let is_part = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || "-/".contains(c);
     let last = text.chars().rev().take(MAX_WORD_CHARS);
     let (head, word) = text.split_at(text.len() - last.take_while(|c| is_part(*c)).count());

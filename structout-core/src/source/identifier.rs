@@ -7,7 +7,7 @@ use super::fold::{DigitGap, Folded};
 use super::iban::iban_at;
 
 /// The characters that join the groups of an identifier.
-const JOINERS: [char; 3] = ['-', '/', '_'];
+pub(super) const JOINERS: [char; 3] = ['-', '/', '_'];
 /// The characters that join the parts of a URL's path and query.
 const URL_MARKS: &str = "/?&=#%+-_.~";
 /// The most letters in a group that has no digit. A longer one is a word.

@@ -17,7 +17,9 @@ use super::locale::Locale;
 use super::places::SortedPlaces;
 use super::spaced_number::cuts_spaced_number;
 use super::utc_offset::{instant_key, split_offset};
-use super::{FoldedSource, Mention, Place, Source, date, delimiter, identifier, number, time};
+use super::{
+    FoldedSource, Mention, Place, Source, date, delimiter, identifier, number, time, wrapped,
+};
 use crate::tree::Quoting;
 
 /// How many quotes are searched for by a linear scan before the suffix array is built. A few short
@@ -174,6 +176,7 @@ impl Index {
         quote: &str,
         max_hits: usize,
     ) -> (Arc<SortedPlaces>, usize) {
+        let as_given = quote;
         let quote = self.fold(quote);
         if quote.is_empty() {
             return Default::default();
@@ -189,8 +192,10 @@ impl Index {
             let boundaries = [self.boundaries[range.start], self.boundaries[range.end]];
             let cuts_url = is_url && identifier::cuts_url(&quote, &self.folded.text[range.end..]);
             if !boundaries.contains(&Boundary::No) && !cuts_url {
+                let (text, bytes) = self.written(&range);
                 let is_doubtful = boundaries.contains(&Boundary::Doubtful)
-                    || cuts_spaced_number(&self.folded, &range)
+                    || self.may_be_part(&range)
+                    || wrapped::lacks_hyphen(text.get(bytes).unwrap_or_default(), as_given)
                     || (number.as_ref())
                         .is_some_and(|number| self.is_number_in_doubt(number, &range));
                 places.push(Place {
@@ -207,6 +212,25 @@ impl Index {
             places.extend(grouped.iter().take(max_hits).cloned());
         }
         (SortedPlaces::new(places), seen)
+    }
+
+    /// Returns true if the folded text in `range` may be a part of a longer number or identifier.
+    fn may_be_part(&self, range: &Range<usize>) -> bool {
+        let (text, bytes) = self.written(range);
+        cuts_spaced_number(&self.folded, range) || wrapped::is_fragment(text, &bytes)
+    }
+
+    /// Returns the text of the source that has a `range` of the folded text, and that range in it.
+    fn written(&self, range: &Range<usize>) -> (&str, Range<usize>) {
+        let index = (self.sources).partition_point(|(_, folded)| folded.end <= range.start);
+        let Some((source, _)) = self.sources.get(index) else {
+            return ("", 0..0);
+        };
+        let Range { start, end } = self.folded.to_written(range);
+        (
+            &source.text,
+            start.saturating_sub(source.start)..end.saturating_sub(source.start),
+        )
     }
 
     /// Returns true if the folded text in `range` looks like `number`, but may mean something else.
@@ -295,7 +319,7 @@ impl Index {
 
         if quoting == Quoting::Text {
             for (compact, range) in self.spaced_identifiers() {
-                let is_doubtful = cuts_spaced_number(&self.folded, &range);
+                let is_doubtful = self.may_be_part(&range);
                 add(compact, range, is_doubtful, false);
             }
         } else {

@@ -35,6 +35,7 @@ mod split_amount;
 mod time;
 mod unicode;
 mod utc_offset;
+mod wrapped;
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;

@@ -20,9 +20,13 @@ fn is_group_char(c: char) -> bool {
     c.is_ascii_digit() || c.is_ascii_uppercase()
 }
 
-/// Returns true if the folded text in `range` has several groups, and one more stands beside it.
+/// Returns true if the folded text in `range` is groups of a number, and one more stands beside it.
 pub(super) fn cuts_spaced_number(folded: &Folded, range: &Range<usize>) -> bool {
     let quote = &folded.text[range.clone()];
+    if is_one_group_of_several(folded, range) {
+        return true;
+    }
+
     let is_number = quote
         .chars()
         .all(|c| is_group_char(c) || " +-/()".contains(c))
@@ -36,6 +40,53 @@ pub(super) fn cuts_spaced_number(folded: &Folded, range: &Range<usize>) -> bool 
     let has_spaces = quote.contains(' ');
     follows_area_code(before)
         || (has_spaces && (follows_group(folded, range.start) || goes_on(folded, range)))
+        || (has_spaces && ends_in_letter(folded, range))
+}
+
+/// Returns true if the `range` is digits too few for a phone number, which make one together with
+/// the long groups beside them. Years in a row are a table's headings.
+fn is_one_group_of_several(folded: &Folded, range: &Range<usize>) -> bool {
+    let text = folded.text.as_str();
+    let is_digit = |c: char| c.is_ascii_digit();
+    if !(MIN_LONG_GROUP..MIN_PHONE_DIGITS).contains(&range.len())
+        || !text[range.clone()].chars().all(is_digit)
+    {
+        return false;
+    }
+
+    let is_joined = |space: usize| folded.digit_gap_at(space) != DigitGap::Apart;
+    let mut whole = range.clone();
+    let mut groups = vec![&text[range.clone()]];
+    let digits = |groups: &[&str]| groups.iter().map(|group| group.len()).sum::<usize>();
+    while digits(&groups) < MIN_PHONE_DIGITS && follows_group(folded, whole.start) {
+        let head = &text[..whole.start - 1];
+        whole.start = head.trim_end_matches(is_digit).len();
+        groups.push(&head[whole.start..]);
+    }
+    while digits(&groups) < MIN_PHONE_DIGITS && goes_on(folded, &whole) && is_joined(whole.end) {
+        let tail = &text[whole.end + 1..];
+        let group = &tail[..tail.len() - tail.trim_start_matches(is_digit).len()];
+        whole.end += 1 + group.len();
+        groups.push(group);
+    }
+
+    let is_year = |group: &str| group.len() == 4 && matches!(&group[..2], "19" | "20");
+    let others = &groups[1..];
+    digits(&groups) >= MIN_PHONE_DIGITS
+        && others
+            .iter()
+            .any(|group| (MIN_LONG_GROUP..MIN_PHONE_DIGITS).contains(&group.len()))
+        && !groups.iter().all(|group| is_year(group))
+}
+
+/// Returns true if the `range` starts with letters, and one more capital follows it by itself, as in
+/// the British `QQ 12 34 56 C`.
+fn ends_in_letter(folded: &Folded, range: &Range<usize>) -> bool {
+    let after = folded.text[range.end..].strip_prefix(' ');
+    let next = after.and_then(|after| after.split(|c: char| !c.is_alphanumeric()).next());
+    folded.text[range.clone()].starts_with(|c: char| c.is_ascii_uppercase())
+        && next.is_some_and(|word| matches!(word.as_bytes(), [b'A'..=b'Z']))
+        && folded.digit_gap_at(range.end) != DigitGap::Apart
 }
 
 /// Returns true if the text `before` a number ends as `(555) ` or `030 / ` does.

@@ -247,6 +247,9 @@ fn a_year_may_have_two_digits_beside_a_months_name() {
         None,
         &[
             ("28 MAR 18", "2018-03-28", "28 MAR 18"),
+            ("14 Mar 24 TESCO", "2024-03-14", "14 Mar 24"),
+            ("14 Mar 24 HOUR FITNESS", "2024-03-14", ""),
+            ("13 Mar TESCO\n14 Mar 76 GAS", "1976-03-14", ""),
             ("28 MAR 18 14:30", "2018-03-28", "28 MAR 18"),
             ("Paid on 28 March 18 by card", "2018-03-28", "28 March 18"),
             ("Mar 28, '18", "2018-03-28", "Mar 28, '18"),

@@ -336,6 +336,17 @@ fn a_part_of_a_phone_or_a_card_number_needs_review() {
             ("0345 300 0000 24 hours", "0345 300 0000", "0345 300 0000"),
             ("020 7946 0958 9am-5pm", "020 7946 0958", "020 7946 0958"),
             ("020 7946 0958\n8001 Zug", "020 7946 0958", "020 7946 0958"),
+            ("Call 07700 900123 today", "900123", "900123?"),
+            ("Call 07700 900123 today", "07700", "07700?"),
+            ("Call 415 555 1234", "555", "555?"),
+            ("Card 4111 1111 1111 1234", "1234", "1234?"),
+            ("Hauptstr. 123 10115 Berlin", "10115", "10115"),
+            ("Order 123456  789012", "789012", "789012"),
+            ("Order 123456 1250.00", "123456", "123456"),
+            ("9555123400012 1234", "1234", "1234"),
+            ("NI QQ 12 34 56 C.", "QQ 12 34 56", "QQ 12 34 56?"),
+            ("NI QQ 12 34 56 C.", "QQ123456", "QQ 12 34 56?"),
+            ("NI QQ 12 34 56 C.", "QQ123456C", "QQ 12 34 56 C"),
             ("Year 2023 2024 2025 2026", "2024", "2024"),
             ("Call +44 20 7946 0958.", "+44 20 7946", "+44 20 7946?"),
             (
@@ -371,6 +382,56 @@ fn an_identifier_is_whole_across_the_end_of_a_line() {
             ("Rs 500/-\n2 Tea", "2 Tea", "2 Tea"),
             ("Group AB-\n12/03/2020", "12/03/2020", "12/03/2020"),
             ("RM1.50-\n2 Tea", "2 Tea", "2 Tea"),
+        ],
+    );
+}
+
+#[test]
+fn a_part_of_a_wrapped_identifier_or_address_needs_review() {
+    let table = "No.        Total\nINV-2026-  12.00\n0042\n";
+    let piped = "| Tea | INV-2026- | 12.00 |\n| | 0042 | |\n";
+
+    assert_matches_table::<String>(
+        None,
+        &[
+            ("INV-2026\n-0042", "INV-2026", "INV-2026?"),
+            ("INV-2026\n-0042", "-0042", "-0042?"),
+            ("> INV-2026-\n> 0042 is due", "INV-2026", "INV-2026?"),
+            ("> INV-2026-\n> 0042 is due", "0042", "0042?"),
+            (table, "INV-2026", "INV-2026?"),
+            (table, "0042", "0042?"),
+            (table, "12.00", "12.00"),
+            (piped, "INV-2026", "INV-2026?"),
+            (piped, "0042", "0042?"),
+            ("AB-CD-\nEF12", "AB-CDEF12", "AB-CD-\nEF12?"),
+            ("AB-CD-\nEF12", "AB-CD-EF12", "AB-CD-\nEF12"),
+            ("Mail to john.\nsmith@x.com", "smith@x.com", "smith@x.com?"),
+            ("john\n.smith@x.com", "smith@x.com", "smith@x.com?"),
+            ("john@x.co.\nuk", "john@x.co", "john@x.co?"),
+            ("john@x.co\n.uk", "john@x.co", "john@x.co?"),
+            ("Call us today.\nsmith@x.com", "smith@x.com", "smith@x.com"),
+            ("john@x.com.\nWe reply", "john@x.com", "john@x.com"),
+            ("Order A-102\n-15.00", "A-102", "A-102"),
+            ("Order A-102\n- Tea", "A-102", "A-102"),
+            ("Order A-102\nB-103", "B-103", "B-103"),
+            ("A-102- paid\n2026", "A-102", "A-102"),
+        ],
+    );
+}
+
+#[test]
+fn a_half_of_a_hyphenated_name_needs_review() {
+    assert_matches_table::<String>(
+        None,
+        &[
+            ("Ms Mary Smith-Jones", "Mary Smith", "Mary Smith?"),
+            ("Anne-Marie Dupont", "Marie Dupont", "Marie Dupont?"),
+            ("Anne-Marie Dupont", "Anne-Marie", "Anne-Marie"),
+            ("MARY SMITH-JONES", "JONES", "JONES?"),
+            ("Paris-London, from Paris", "Paris", "Paris"),
+            ("Paris–London", "Paris", "Paris"),
+            ("LHR-JFK", "JFK", "JFK"),
+            ("a Berlin-based firm", "Berlin", "Berlin"),
         ],
     );
 }
