@@ -1,5 +1,5 @@
 //! What the words around a reply's JSON say about it: that it is an error's details, an example, a
-//! draft or only a part. A false alarm costs one re-ask, and a miss returns a wrong value.
+//! draft, one case of several or only a part. A false alarm costs one re-ask, and a miss returns a wrong value.
 
 /// The words by which a sentence reports a failure, so that what it leads to is no result.
 const FAILURE_WORDS: &str = "error exception traceback warning failed failure unable cannot can't \
@@ -25,7 +25,12 @@ pub(super) const OMISSIONS: &str = "... and|… and|// ...|/* ...|// …|more it
 const RETRACTIONS: &str = "wait actually correction oops scratch hmm edit korrektur corrección";
 /// The phrases by which a later sentence takes the JSON back.
 const SECOND_THOUGHTS: &str =
-    "on second thought|, the correct|i meant|also missed|i made a mistake";
+    "on second thought|, the correct|i meant|also missed|i made a mistake|if not,|but only if";
+/// The words that start a lead-in by which the JSON holds only in some case.
+const CONDITIONS: &str = "if unless assuming suppose supposing provided wenn falls angenommen si \
+    suponiendo 如果 假设";
+/// The words that start a sentence which gives the answer for another case.
+const ALTERNATIVES: &str = "otherwise else alternatively sonst andernfalls sinon 否则";
 /// The most words in a label such as `An error occurred:`. A longer sentence may only explain the
 /// answer.
 const MAX_LABEL_WORDS: usize = 4;
@@ -46,14 +51,27 @@ pub(super) fn has_phrase(text: &str, phrases: &str) -> bool {
     phrases.split('|').any(|phrase| text.contains(phrase))
 }
 
-/// Returns true if `sentence` starts with one of [`RETRACTIONS`], or has [`SECOND_THOUGHTS`].
-pub(super) fn retracts(sentence: &str) -> bool {
-    let mut words = sentence.split(|c: char| !c.is_alphabetic());
-    let first = words.find(|word| !word.is_empty()).unwrap_or_default();
-    RETRACTIONS
+/// Returns true if the first word of `sentence` is one of the `words`, which spaces divide. Chinese
+/// has no spaces, so there the sentence only has to start with it.
+fn starts_with_one_of(sentence: &str, words: &str) -> bool {
+    let sentence = sentence.trim_start_matches(|c: char| !c.is_alphabetic());
+    let sentence = sentence.to_lowercase();
+    let mut rests = words
         .split(' ')
-        .any(|known| known.eq_ignore_ascii_case(first))
+        .filter_map(|word| sentence.strip_prefix(word));
+    rests.any(|rest| !rest.starts_with(char::is_lowercase))
+}
+
+/// Returns true if `sentence` takes back the JSON before it, or says that another may be right.
+pub(super) fn retracts(sentence: &str) -> bool {
+    starts_with_one_of(sentence, RETRACTIONS)
+        || starts_with_one_of(sentence, ALTERNATIVES)
         || has_phrase(sentence, SECOND_THOUGHTS)
+}
+
+/// Returns true if `sentence` makes the JSON that it leads to depend on something.
+pub(super) fn is_condition(sentence: &str) -> bool {
+    starts_with_one_of(sentence, CONDITIONS)
 }
 
 /// Returns true if `sentence` only labels what follows it as a failure, as `Request failed` does.

@@ -7,7 +7,8 @@
 use serde::de::IgnoredAny;
 
 use super::remarks::{
-    DISCLAIMERS, EXAMPLES, OMISSIONS, has_phrase, is_failure_label, reports_failure, retracts,
+    DISCLAIMERS, EXAMPLES, OMISSIONS, has_phrase, is_condition, is_failure_label, reports_failure,
+    retracts,
 };
 use crate::reader::{JsonReader, RepairKind, to_half_width};
 use crate::tree::{Tree, Value};
@@ -273,8 +274,8 @@ impl<'r> Surroundings<'r> {
             && (leaves_sentence_open(self.before(index)) || continues_sentence(self.after(index)))
     }
 
-    /// Returns true if the reply disclaims the answer, gives the candidate as an example, or takes
-    /// it back.
+    /// Returns true if the reply disclaims the answer, gives the candidate as an example or under a
+    /// condition, or takes it back.
     pub(super) fn is_disowned(&self, index: usize) -> bool {
         let before = self.before(index);
         let after = self.after(index);
@@ -287,6 +288,10 @@ impl<'r> Surroundings<'r> {
         has_phrase(before, DISCLAIMERS)
             || has_phrase(after, DISCLAIMERS)
             || has_phrase(lead_in, EXAMPLES)
+            || lead_in
+                .rsplit(SENTENCE_ENDS)
+                .next()
+                .is_some_and(is_condition)
             || (is_last && after.split(ends_sentence).any(retracts))
     }
 

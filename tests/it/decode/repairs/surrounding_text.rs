@@ -108,6 +108,26 @@ fn an_example_and_an_answer_that_is_taken_back_are_no_answer() {
 }
 
 #[test]
+fn an_answer_that_holds_only_under_a_condition_is_no_answer() {
+    for reply in [
+        format!("If the manager signed it: {DOOR}"),
+        format!("It is unclear. Assuming that it is the door:\n```json\n{DOOR}\n```"),
+        format!("With a signature: {DOOR} Otherwise it is no ticket."),
+        format!("{DOOR}\nIf not, there is no ticket."),
+        format!("如果经理签字：{DOOR}"),
+    ] {
+        assert_rejects::<Ticket>(&reply, "give the JSON by itself");
+    }
+
+    for reply in [
+        format!("{DOOR}\nIf you need more, say so."),
+        format!("Simple enough: {DOOR}"),
+    ] {
+        assert_eq!(Ticket::parse(&reply), Ok(ticket("Door sticks")), "{reply}");
+    }
+}
+
+#[test]
 fn a_list_that_is_said_to_lack_items_is_no_answer() {
     for reply in [
         "[\"a\" /* 38 more rows */]",
