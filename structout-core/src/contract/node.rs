@@ -184,6 +184,9 @@ pub struct Prop {
     /// True if the property comes from a `#[serde(flatten)]` field. serde reads those last, which
     /// matters when decoding predicts the untagged variant that serde will pick.
     pub(crate) is_flattened: bool,
+    /// The outermost flattened enum or `Option` that the property comes from, and the index of the
+    /// one of its objects that has it.
+    pub(crate) alternative: Option<(&'static Field, usize)>,
 }
 
 /// What a property is for.
@@ -373,6 +376,7 @@ impl Prop {
             role: Role::Field,
             defaults_to_null: false,
             is_flattened: false,
+            alternative: None,
         }
     }
 }

@@ -4,7 +4,7 @@
 //! value has that field's own schema. A value is never nullable: clearing is an operation of its own.
 
 use super::ChangeKind;
-use super::flattened::Split;
+use super::flattened::{Part, Split};
 use crate::contract::{Applied, Choice, Contract, Form, Name, Node, Object, Prop, Role};
 use crate::path::push_name;
 use crate::shape::{Constraint, TextForm};
@@ -273,7 +273,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Adds the operations on an enum, or on a struct that has a flattened enum or `Option`.
+    /// Adds the operations on an enum, or on a struct that has flattened enums or `Option`s.
     fn visit_union(&mut self, node: &Node, place: &Place, is_nullable: bool) {
         let Some(split) = Split::of(self.record, node) else {
             self.add(ChangeKind::Set, place, Some(node));
@@ -282,11 +282,12 @@ impl Builder<'_> {
 
         self.add_creation(node, place, is_nullable);
         self.visit_object(&split.shared, place);
-        let mut own = place.clone();
-        own.text += &format!("{{{}}}", split.names.join(","));
-        self.add(ChangeKind::Set, &own, Some(&split.variants))
-            .members = Some(split.names);
-        self.visit_variants(&split.variants, place);
+        for Part { variants, names } in split.parts {
+            let mut own = place.clone();
+            own.text += &format!("{{{}}}", names.join(","));
+            self.add(ChangeKind::Set, &own, Some(&variants)).members = Some(names);
+            self.visit_variants(&variants, place);
+        }
     }
 
     fn visit_map(&mut self, value: &Node, entry: &Place) {

@@ -108,6 +108,64 @@ async fn a_flattened_option_is_set_and_cleared_without_the_other_fields() {
 }
 
 #[tokio::test]
+async fn each_of_several_flattened_parts_changes_by_itself() {
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    struct Due {
+        days: u8,
+    }
+
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    struct Plan {
+        #[serde(flatten)]
+        step: Option<Step>,
+        #[serde(flatten)]
+        due: Option<Due>,
+    }
+
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    struct Task {
+        #[serde(flatten)]
+        status: Status,
+        #[serde(flatten)]
+        plan: Plan,
+    }
+
+    let task = json!({"status": "Open", "owner": "Ada", "id": 7, "text": "Oil", "days": 3});
+    let task: Task = serde_json::from_value(task).unwrap();
+    let set = |names: &str, value| json!([{"change": format!("set {names}"), "value": value}]);
+    for (changes, expected) in [
+        (
+            set(
+                "{owner,reason,status}",
+                json!({"status": "Closed", "reason": "Done"}),
+            ),
+            json!({"status": "Closed", "reason": "Done", "id": 7, "text": "Oil", "days": 3}),
+        ),
+        (
+            set("{text}", json!({"text": "Test"})),
+            json!({"status": "Open", "owner": "Ada", "id": 7, "text": "Test", "days": 3}),
+        ),
+        (
+            set("{days}", json!({})),
+            json!({"status": "Open", "owner": "Ada", "id": 7, "text": "Oil"}),
+        ),
+        (
+            set("(Open).owner", json!("Bo")),
+            json!({"status": "Open", "owner": "Bo", "id": 7, "text": "Oil", "days": 3}),
+        ),
+    ] {
+        let updated = update(&task, changes).await.unwrap();
+
+        assert_eq!(json!(updated.value), expected);
+    }
+    let other_part = set("{days}", json!({"text": "Test"}));
+    assert!(update(&task, other_part).await.is_err());
+}
+
+#[tokio::test]
 async fn unchanged_items_of_a_value_that_is_set_whole_keep_their_skipped_fields() {
     let changes = json!([{"change": "set work", "value": [{"text": "Test"}, {"text": "Bill"}]}]);
 

@@ -43,6 +43,7 @@ impl Lowering {
             role,
             defaults_to_null: options.defaults_to_null,
             is_flattened: false,
+            alternative: None,
         }
     }
 
@@ -124,7 +125,7 @@ impl Lowering {
         {
             self.report_error(format!(
                 "the skipped field `{}` of `{}` cannot be read back from the JSON that it writes; \
-                 add `#[serde(default)]` to it",
+                 give it its value with `#[serde(default)]` or `#[serde(default = \"path\")]`",
                 field.name, owner.name
             ));
         }

@@ -55,6 +55,16 @@ impl Merged {
     }
 }
 
+/// Notes in each property of the `objects` which of them it is in, as they are the forms of `field`.
+fn alternatives_of(field: &'static Field, mut objects: Vec<Merged>) -> Vec<Merged> {
+    for (index, object) in objects.iter_mut().enumerate() {
+        for prop in &mut object.props {
+            prop.alternative = Some((field, index));
+        }
+    }
+    objects
+}
+
 impl Lowering {
     /// Returns the objects that `fields` can form, with the flattened ones merged in.
     pub(super) fn merge_fields(
@@ -127,7 +137,7 @@ impl Lowering {
                 let mut merged = self.flatten(flattened, inner, applied);
                 // The empty object stands for `None`.
                 merged.push(Merged::default());
-                merged
+                alternatives_of(field, merged)
             }
             Kind::Map { .. } => {
                 let node = self.lower_shape(shape, applied).with_docs(field.docs);
@@ -172,10 +182,10 @@ impl Lowering {
                 // The enum is lowered by itself too, because that finds its overlapping untagged
                 // variants.
                 self.lower_named(shape, named, Vec::new());
-                variants
+                let objects = variants
                     .iter()
-                    .flat_map(|variant| self.variant_objects(named, variant))
-                    .collect()
+                    .flat_map(|variant| self.variant_objects(named, variant));
+                alternatives_of(field, objects.collect())
             }
         };
         self.flattening.pop();
