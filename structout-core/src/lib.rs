@@ -44,7 +44,9 @@ pub mod __private {
     pub use serde_json::value::Serializer as JsonSerializer;
 
     pub use crate::check::At;
-    pub use crate::output::held::{Foreign, Held, Known, Unwritable, Writable};
+    pub use crate::output::held::{
+        Debuggable, Foreign, Held, Known, Undebuggable, Unwritable, Writable, is_read_back,
+    };
     pub use crate::output::partial::{AtOnce, Growth, Patch};
     pub use crate::output::{
         Described, Nested, Rfc3339, SkippedDefault, convert, read_variant, require,

@@ -301,7 +301,8 @@ impl Placer<'_> {
         let conflict = |place: &&Place| self.conflict_with_taken(&place.range);
         let free = || candidates_near(found, from).filter(|place| conflict(place) == 0);
         // A list's items keep their order, and any other value goes where it surely stands.
-        let free = (free().find(|place| self.is_nested || !place.is_doubtful)).or_else(|| free().next());
+        let free =
+            (free().find(|place| self.is_nested || !place.is_doubtful)).or_else(|| free().next());
         free.or_else(|| candidates_near(found, from).min_by_key(conflict))
             .cloned()
     }

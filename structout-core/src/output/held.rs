@@ -8,8 +8,11 @@
 //! The canonical form is one text for all equal values. A converted field is held as one type and
 //! written in JSON as another, its wire type.
 
+use std::fmt::Debug;
+
 use super::LlmOutput;
 use crate::check::At;
+use serde::de::DeserializeOwned;
 
 /// Wraps a field's value.
 pub struct Held<'v, T: ?Sized>(pub &'v T);
@@ -63,3 +66,37 @@ pub trait Unwritable {
 }
 
 impl<T: ?Sized> Unwritable for &Held<'_, T> {}
+
+/// Returns true if serde reads all of `value` from its `json`. It would not read a `#[serde(skip)]`
+/// part, which only `Debug` shows.
+pub fn is_read_back<T: Debug + DeserializeOwned>(value: &T, json: &serde_json::Value) -> bool {
+    // The characters are sorted, since two equal hash maps show their entries in different orders.
+    let shown = |value: &T| {
+        let mut bytes = format!("{value:?}").into_bytes();
+        bytes.sort_unstable();
+        bytes
+    };
+    T::deserialize(json).is_ok_and(|read| shown(&read) == shown(value))
+}
+
+/// Checks a skipped field's default with [`is_read_back`], if its type is `Debug`.
+pub trait Debuggable {
+    /// Returns true if serde reads all of the value from its `json`.
+    fn is_read_back(&self, json: &serde_json::Value) -> bool;
+}
+
+impl<T: Debug + DeserializeOwned> Debuggable for Held<'_, T> {
+    fn is_read_back(&self, json: &serde_json::Value) -> bool {
+        is_read_back(self.0, json)
+    }
+}
+
+/// The fallback of [`Debuggable`], for a type whose values cannot be compared.
+pub trait Undebuggable {
+    /// Returns true.
+    fn is_read_back(&self, _: &serde_json::Value) -> bool {
+        true
+    }
+}
+
+impl<T> Undebuggable for &Held<'_, T> {}

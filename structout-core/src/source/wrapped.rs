@@ -19,7 +19,10 @@ const MAX_ENDING_LETTERS: usize = 4;
 
 /// Returns true if the bytes in `range` of `text` may be only a part of an identifier or an address.
 pub(super) fn is_fragment(text: &str, range: &Range<usize>) -> bool {
-    let Some(quote) = text.get(range.clone()).filter(|quote| quote.len() <= MAX_QUOTE_BYTES) else {
+    let Some(quote) = text
+        .get(range.clone())
+        .filter(|quote| quote.len() <= MAX_QUOTE_BYTES)
+    else {
         return false;
     };
     let is_code = |word: &str| word.contains(|c: char| c.is_ascii_digit() || c == '@');
@@ -41,7 +44,8 @@ pub(super) fn is_fragment(text: &str, range: &Range<usize>) -> bool {
 /// Only a word's hyphen may be typesetting.
 pub(super) fn lacks_hyphen(written: &str, quote: &str) -> bool {
     let hyphens = |text: &str| text.matches(['-', '‐']).count();
-    quote.len() <= MAX_QUOTE_BYTES && written.contains('\n')
+    quote.len() <= MAX_QUOTE_BYTES
+        && written.contains('\n')
         && quote.contains(|c: char| c.is_ascii_digit())
         && !quote.contains(char::is_whitespace)
         && hyphens(quote) < hyphens(written)

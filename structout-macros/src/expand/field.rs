@@ -168,16 +168,24 @@ fn skipped_json(field: &Field<'_>) -> TokenStream {
         Some(function) => quote!(#function),
         None => quote_spanned!(ty.span()=> <#ty as __so::serde::Serialize>::serialize),
     };
-    // A function that reads another form than the field writes would reject or alter the value.
-    let read_back = field.deserialize_with.as_ref().map(|read| {
-        quote!(.filter(|json| #read(json).is_ok_and(|read: #ty| {
+    let is_read_back = match &field.deserialize_with {
+        // A function that reads another form than the field writes would reject or alter the value.
+        Some(read) => quote!(#read(json).is_ok_and(|read: #ty| {
             #write(&read, __so::JsonSerializer).is_ok_and(|again| again == *json)
-        })))
-    });
+        })),
+        // A function's value is the likelier to have a part that serde skips, so it has to be `Debug`.
+        None if function.is_some() => {
+            quote_spanned!(ty.span()=> __so::is_read_back(&__value, json))
+        }
+        None => quote!({
+            use __so::{Debuggable as _, Undebuggable as _};
+            (&__so::Held::<#ty>(&__value)).is_read_back(json)
+        }),
+    };
 
     quote!(default_json: __so::Some(|| {
         let __value: #ty = #value;
-        #write(&__value, __so::JsonSerializer).ok() #read_back
+        #write(&__value, __so::JsonSerializer).ok().filter(|json| #is_read_back)
     }))
 }
 
@@ -192,6 +200,9 @@ pub fn bounds_of_skipped(field: &Field<'_>) -> Vec<WherePredicate> {
     }
     if field.needs_value() && field.serialize_with.is_none() {
         bounds.push(parse_quote!(#ty: __so::serde::Serialize));
+    }
+    if field.needs_value() && has_function && field.deserialize_with.is_none() {
+        bounds.push(parse_quote!(#ty: ::core::fmt::Debug + __so::serde::de::DeserializeOwned));
     }
     bounds
 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use structout_runtime::model::{Finish, Format, ToolChoice};
-use structout_runtime::{Client, ErrorKind, Tool, ToolError};
+use structout_runtime::{Client, ErrorKind, Tool, ToolError, llm_output};
 
 use super::child_process::isolated;
 use super::{
@@ -27,6 +27,34 @@ async fn an_input_longer_than_the_context_is_too_large() {
         error.to_string().contains("context of 4096 tokens"),
         "{error}"
     );
+}
+
+/// Returns the text that the model writes for a request with these settings.
+async fn sampled(client: &Client, temperature: f64, top_p: f64, seed: u32) -> String {
+    #[llm_output]
+    struct Note(#[llm(length(equal = 30))] String);
+
+    let call = client.extract::<Note>("x").temperature(temperature);
+    let result = call.top_p(top_p).seed(seed).reasks(0).await;
+    result.unwrap_or_else(|error| error.rejected().unwrap()).0
+}
+
+#[tokio::test]
+async fn a_seed_repeats_a_sample_and_a_small_top_p_is_greedy() {
+    let Some(tiny) = isolated("generation::a_seed_repeats_a_sample_and_a_small_top_p_is_greedy")
+    else {
+        return;
+    };
+    let client = client(&tiny);
+
+    let first = sampled(&client, 1.0, 1.0, 1).await;
+    let greedy = sampled(&client, 0.0, 1.0, 1).await;
+
+    assert_eq!(sampled(&client, 1.0, 1.0, 1).await, first);
+    assert_ne!(sampled(&client, 1.0, 1.0, 2).await, first);
+    assert_ne!(first, greedy);
+    assert_eq!(sampled(&client, 1.0, 1e-9, 1).await, greedy);
+    assert_ne!(sampled(&client, 1.0, 0.9, 1).await, greedy);
 }
 
 #[tokio::test]

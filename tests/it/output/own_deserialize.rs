@@ -313,6 +313,59 @@ fn a_skipped_value_that_its_function_would_alter_is_refused() {
 }
 
 #[test]
+fn a_skipped_value_with_a_part_that_serde_skips_is_refused() {
+    #[derive(Debug, serde::Serialize, serde::Deserialize)]
+    struct Policy {
+        #[serde(skip)]
+        retries: u8,
+        limits: std::collections::HashMap<u8, u8>,
+    }
+    impl Default for Policy {
+        fn default() -> Self {
+            Self {
+                retries: 3,
+                ..no_retries()
+            }
+        }
+    }
+    fn no_retries() -> Policy {
+        Policy {
+            retries: 0,
+            limits: (0..20).zip(1..).collect(),
+        }
+    }
+
+    #[llm_output]
+    struct ByDefault {
+        #[llm(skip)]
+        policy: Policy,
+        name: String,
+    }
+    #[llm_output]
+    struct ByFunction {
+        #[llm(skip = Policy::default)]
+        policy: Policy,
+        name: String,
+    }
+    #[llm_output]
+    struct Readable {
+        #[llm(skip = no_retries)]
+        policy: Policy,
+        #[llm(skip)]
+        #[serde(default)]
+        fallback: Policy,
+        name: String,
+    }
+
+    for schema in [ByDefault::schema(), ByFunction::schema()] {
+        let problem = schema.problem().unwrap().to_string();
+        assert!(problem.contains("`policy` of `By"), "{problem}");
+    }
+    let read = Readable::parse(r#"{"name": "Tea"}"#).unwrap();
+    assert_eq!((read.policy.limits.len(), read.fallback.retries), (20, 3));
+}
+
+#[test]
 fn a_json_number_keeps_every_digit_of_a_large_integer() {
     let numbers = Vec::<serde_json::Number>::parse("[18446744073709551615, -1, 0.5]").unwrap();
 
