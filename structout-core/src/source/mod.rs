@@ -24,6 +24,7 @@ mod iban;
 mod identifier;
 mod index;
 mod layout;
+mod line_breaks;
 mod locale;
 mod nearest;
 mod number;
@@ -43,6 +44,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use boundary::Boundary;
 use index::Index;
+use line_breaks::LineBreaks;
 pub use locale::Locale;
 pub(crate) use places::Place;
 pub use places::Places;
@@ -128,8 +130,7 @@ struct Texts {
     input_start: usize,
     locale: Option<Locale>,
     index: OnceLock<Index>,
-    /// The position of each line break and of each source's end, in order.
-    line_breaks: OnceLock<Vec<usize>>,
+    line_breaks: OnceLock<LineBreaks>,
     /// A bit for each control character that occurs.
     controls: OnceLock<u32>,
 }
@@ -293,17 +294,10 @@ impl Sources {
 
     /// Counts the line breaks in a range of positions. The gap between two sources counts as one.
     pub(crate) fn line_breaks(&self, range: &Range<usize>) -> usize {
-        let breaks = self.texts.line_breaks.get_or_init(|| {
-            let mut breaks = Vec::new();
-            for Source { text, start, .. } in self.all() {
-                breaks.extend(text.match_indices('\n').map(|(offset, _)| start + offset));
-                breaks.push(start + text.len());
-            }
-            breaks
-        });
-
-        let count_before = |end: usize| breaks.partition_point(|position| *position < end);
-        count_before(range.end).saturating_sub(count_before(range.start))
+        let breaks = (self.texts.line_breaks).get_or_init(|| LineBreaks::of(self.all()));
+        breaks
+            .before(range.end)
+            .saturating_sub(breaks.before(range.start))
     }
 
     /// Finds the places of `value`, which is in its wire form.

@@ -32,14 +32,9 @@ type Pair = (Range<usize>, usize);
 
 /// Returns the excerpts that show each open one of the `items` with its far text.
 pub(super) fn excerpts(document: &Document, items: &[Item<'_>]) -> Vec<Excerpt> {
-    let is_open: Vec<_> = items.iter().map(Item::is_open).collect();
-    if !is_open.contains(&true) {
-        return Vec::new();
-    }
-
     let chars = document.settings.chars.max(LONG_ITEM_CHARS);
-    let mut pairs = gaps(document, items, &is_open, Chunks::chars(chars));
-    pairs.extend(mentions(document, items, &is_open));
+    let mut pairs = gaps(document, items, Chunks::chars(chars));
+    pairs.extend(mentions(document, items));
     pairs.sort_by_key(|(piece, item)| (piece.start, piece.end, *item));
 
     // An excerpt is about as long as a chunk, so that the model can take it.
@@ -107,7 +102,7 @@ fn with_margins(document: &Document, item: &Item<'_>) -> Range<usize> {
 }
 
 /// Pairs the text between two items of a list with each of them whose passage lacks it.
-fn gaps(document: &Document, items: &[Item<'_>], is_open: &[bool], pieces: Chunks) -> Vec<Pair> {
+fn gaps(document: &Document, items: &[Item<'_>], pieces: Chunks) -> Vec<Pair> {
     let text = &*document.input.text;
 
     // The items of one list have the same keys, and another list's items do not end its gaps.
@@ -131,7 +126,7 @@ fn gaps(document: &Document, items: &[Item<'_>], is_open: &[bool], pieces: Chunk
                     range.start..passage.start.min(range.end),
                     passage.end.max(range.start)..range.end,
                 ];
-                is_open[index]
+                items[index].is_open
                     && unseen
                         .iter()
                         .any(|part| !document.text(part).trim().is_empty())
@@ -151,7 +146,7 @@ fn gaps(document: &Document, items: &[Item<'_>], is_open: &[bool], pieces: Chunk
 
 /// Pairs each open item with the text around the other places of its name, which is a text that it
 /// quotes. A place from which another item quotes counts only if that may be the same item.
-fn mentions(document: &Document, items: &[Item<'_>], is_open: &[bool]) -> Vec<Pair> {
+fn mentions(document: &Document, items: &[Item<'_>]) -> Vec<Pair> {
     let Document { input, .. } = document;
     let mut owners = HashMap::new();
     let mut names = BTreeMap::<&str, BTreeMap<usize, usize>>::new();
@@ -171,7 +166,7 @@ fn mentions(document: &Document, items: &[Item<'_>], is_open: &[bool]) -> Vec<Pa
         }
     }
     names.retain(|_, users| {
-        users.len() <= MAX_ITEMS_OF_A_NAME && users.values().any(|index| is_open[*index])
+        users.len() <= MAX_ITEMS_OF_A_NAME && users.values().any(|index| items[*index].is_open)
     });
 
     let whole = document.only(&(0..input.text.len()));
@@ -180,7 +175,11 @@ fn mentions(document: &Document, items: &[Item<'_>], is_open: &[bool]) -> Vec<Pa
         for place in whole.find(Quoting::Text, name).ranges() {
             let mention = place.start - input.start..place.end - input.start;
             let owner = owners.get(&place.start).map(|owner| items[*owner].tree);
-            for index in users.values().copied().filter(|index| is_open[*index]) {
+            for index in users
+                .values()
+                .copied()
+                .filter(|index| items[*index].is_open)
+            {
                 let item = &items[index];
                 if !overlaps(&item.passage, &mention)
                     && owner.is_none_or(|owner| item.is_completed_by(owner))

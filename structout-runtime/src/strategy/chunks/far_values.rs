@@ -33,8 +33,7 @@ pub(super) struct FarValues {
 
 impl FarValues {
     pub(super) fn find(document: &Document, chunks: &[Range<usize>]) -> Self {
-        let mut items = Item::all(document, chunks);
-        items.sort_by_key(|item| item.lines.start);
+        let items = Item::all(document, chunks);
 
         let mut found = Self::default();
         let mut labels = BTreeMap::<_, BTreeSet<_>>::new();

@@ -14,6 +14,8 @@ pub(super) struct Item<'a> {
     pub(super) passage: Range<usize>,
     /// The lines from its first value to its last, or the whole passage if no value has a place.
     pub(super) lines: Range<usize>,
+    /// True if text that the item was not read with could still give it a value.
+    pub(super) is_open: bool,
 }
 
 /// A part of an item that is a single value or a list, with the keys that lead to it.
@@ -23,15 +25,23 @@ pub(super) struct Leaf<'a> {
 }
 
 impl<'a> Item<'a> {
-    /// Returns the records in the lists of the `chunks`, in the order of the answers.
+    /// Returns the records in the lists of the `chunks`, in the order of the input. It returns none
+    /// if none is open, since there is then nothing to check.
     pub(super) fn all(document: &'a Document, chunks: &[Range<usize>]) -> Vec<Self> {
         let answers = chunks.iter();
         let answers = answers.filter_map(|chunk| document.answer_of_chunk(chunk));
+        if !answers
+            .clone()
+            .any(|(_, answer)| records(answer).any(is_open))
+        {
+            return Vec::new();
+        }
 
         let mut items = Vec::new();
         for (passage, answer) in answers {
             items.extend(records(answer).filter_map(|tree| Self::of(document, tree, &passage)));
         }
+        items.sort_by_key(|item| item.lines.start);
         items
     }
 
@@ -54,12 +64,8 @@ impl<'a> Item<'a> {
             tree,
             passage: passage.clone(),
             lines,
+            is_open: is_open(tree),
         })
-    }
-
-    /// Returns true if text that the item was not read with could still give it a value.
-    pub(super) fn is_open(&self) -> bool {
-        leaves(self.tree).iter().any(Leaf::is_unstated)
     }
 
     /// Returns true if `other` has all the values that this item quotes.
@@ -90,9 +96,8 @@ impl<'a> Item<'a> {
 }
 
 impl Leaf<'_> {
-    /// Returns true if the value is what a model gives where the text says nothing.
     pub(super) fn is_unstated(&self) -> bool {
-        is_blank(self.tree) || self.tree.value == Value::Bool(false)
+        is_unstated(self.tree)
     }
 
     pub(super) fn is_quoted(&self) -> bool {
@@ -106,6 +111,15 @@ impl Leaf<'_> {
             .filter(|other| other.path.starts_with(&self.path));
         within.min_by_key(|other| other.is_unstated())
     }
+}
+
+/// Returns true if the value is what a model gives where the text says nothing.
+fn is_unstated(value: &Tree) -> bool {
+    is_blank(value) || value.value == Value::Bool(false)
+}
+
+fn is_open(item: &Tree) -> bool {
+    is_unstated(item) || item.members().iter().any(|(_, member)| is_open(member))
 }
 
 /// Returns the items of an answer's lists that have fields and state something.
