@@ -9,6 +9,7 @@ pub mod contract;
 pub mod decode;
 #[cfg(feature = "model")]
 pub mod digest;
+pub mod document;
 pub mod env;
 pub mod evidence;
 pub mod file;

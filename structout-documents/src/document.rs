@@ -1,0 +1,176 @@
+//! A file's text, and the map from its ranges to locations.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use structout_core::document::{IntoText, Layout, Location, PageBox, Picture};
+
+use crate::DocumentReader;
+use crate::error::{DocumentError, DocumentErrorKind, Result};
+use crate::output::{Origin, Output, Span};
+
+/// The text of a PDF, a scan, a Word file, a workbook, a web page or an email, which knows where each
+/// word stands in the file. It is an input or a context like any text, and a clone is cheap.
+#[derive(Clone)]
+#[doc(
+    alias = "pdf",
+    alias = "ocr",
+    alias = "docx",
+    alias = "xlsx",
+    alias = "loader"
+)]
+pub struct Document(Arc<Content>);
+
+struct Content {
+    name: String,
+    output: Output,
+}
+
+impl Document {
+    /// Reads a file. Its format is recognised by its content, and text, HTML and email also by its
+    /// name. This blocks, for seconds if a page needs OCR.
+    ///
+    /// # Errors
+    /// The error's [kind](DocumentErrorKind) says what is wrong with the file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::reader().open(path)
+    }
+
+    /// Reads the content of a file with this `name`, such as an upload.
+    ///
+    /// # Errors
+    /// Fails as [`Document::open`] does.
+    pub fn from_bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self> {
+        Self::reader().read(name, bytes)
+    }
+
+    /// Returns a reader, which can be given a password or the language of scans.
+    pub fn reader() -> DocumentReader {
+        DocumentReader::default()
+    }
+
+    pub(crate) fn new(name: String, output: Output) -> Result<Self> {
+        if output.text.trim().is_empty() {
+            return Err(DocumentError::new(
+                DocumentErrorKind::Empty,
+                "there is no text in it",
+            ));
+        }
+        Ok(Self(Arc::new(Content { name, output })))
+    }
+
+    /// Returns the text that a model is given.
+    pub fn text(&self) -> &str {
+        self.0.text()
+    }
+
+    /// Returns where a range of the text's bytes stands in the file. Plain text has no locations.
+    pub fn location(&self, bytes: Range<usize>) -> Option<Location> {
+        self.0.locate(bytes)
+    }
+
+    /// Returns why each attachment that could not be read is not in the text. An answer from such a
+    /// document needs review.
+    pub fn unread(&self) -> &[String] {
+        self.0.unread()
+    }
+}
+
+/// Leaves out the text, which may be private.
+impl fmt::Debug for Document {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Document")
+            .field("name", &self.0.name)
+            .finish_non_exhaustive()
+    }
+}
+
+impl IntoText for Document {
+    fn into_text(self) -> (String, Option<Arc<dyn Layout>>) {
+        (self.text().to_owned(), Some(self.0))
+    }
+}
+
+impl IntoText for &Document {
+    fn into_text(self) -> (String, Option<Arc<dyn Layout>>) {
+        self.clone().into_text()
+    }
+}
+
+impl Content {
+    /// Returns the spans that have a part of the range.
+    fn spans(&self, bytes: &Range<usize>) -> &[Span] {
+        let spans = &self.output.spans;
+        let first = spans.partition_point(|span| span.bytes.end <= bytes.start);
+        let count = spans[first..].partition_point(|span| span.bytes.start < bytes.end);
+        &spans[first..first + count]
+    }
+
+    /// Returns the name of the email's part that has the byte at `offset`.
+    fn part_at(&self, offset: usize) -> Option<&str> {
+        let parts = &self.output.parts;
+        let part = parts.get(parts.partition_point(|part| part.bytes.end <= offset))?;
+        part.bytes.contains(&offset).then_some(&part.name)
+    }
+}
+
+impl Layout for Content {
+    fn name(&self) -> Option<&str> {
+        Some(&*self.name).filter(|name| !name.is_empty())
+    }
+
+    fn text(&self) -> &str {
+        &self.output.text
+    }
+
+    fn locate(&self, bytes: Range<usize>) -> Option<Location> {
+        let mut location = Location::default();
+        location.part = self.part_at(bytes.start).map(str::to_owned);
+        match self.spans(&bytes).first().map(|span| span.origin) {
+            Some(Origin::Cell { sheet, row, column }) => {
+                let sheet = self.output.sheets.get(sheet as usize)?;
+                location.cell = Some(cell_reference(sheet, row, column));
+            }
+            Some(Origin::Paragraph(number)) => location.paragraph = Some(number),
+            None => {}
+        }
+        (location != Location::default()).then_some(location)
+    }
+
+    fn boxes(&self, _: Range<usize>) -> Vec<PageBox> {
+        Vec::new()
+    }
+
+    fn page_count(&self) -> usize {
+        0
+    }
+
+    fn picture(&self, _: usize, _: &[Range<usize>]) -> std::result::Result<Picture, String> {
+        Err("there is no such page".to_owned())
+    }
+
+    fn unread(&self) -> &[String] {
+        &self.output.unread
+    }
+}
+
+/// Returns a cell's name as a formula has it, such as `Sheet1!B7` or `'Q1 sales'!AA2`.
+fn cell_reference(sheet: &str, row: u32, column: u32) -> String {
+    const LETTERS: u32 = 26;
+
+    let rests = std::iter::successors(Some(column), |rest| (rest / LETTERS).checked_sub(1));
+    let mut letters: Vec<_> = rests
+        .map(|rest| char::from(b'A' + (rest % LETTERS) as u8))
+        .collect();
+    letters.reverse();
+    let cell = format!("{}{}", String::from_iter(letters), u64::from(row) + 1);
+
+    let is_name = sheet.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if is_name && !sheet.starts_with(char::is_numeric) {
+        format!("{sheet}!{cell}")
+    } else {
+        format!("'{}'!{cell}", sheet.replace('\'', "''"))
+    }
+}
