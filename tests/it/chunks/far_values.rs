@@ -489,9 +489,10 @@ async fn a_null_that_no_other_text_fills_is_accepted() {
 }
 
 #[tokio::test]
-async fn the_nulls_of_items_that_follow_each_other_cost_no_request() {
+async fn the_nulls_of_rows_that_follow_each_other_cost_no_request() {
     let model = purchase_reader(false);
-    let call = model.client().extract::<Vec<Purchase>>(purchases(300));
+    let rows = purchases(300).replace(". ", ".\n");
+    let call = model.client().extract::<Vec<Purchase>>(rows);
 
     call.chunked(Chunks::chars(2_000)).await.unwrap();
 
@@ -517,4 +518,109 @@ async fn a_null_that_could_not_be_checked_is_not_accepted() {
         assert_eq!(error.kind(), kind, "{error}");
         assert_eq!(error.unfinished().unwrap().value[0]["id"], "T-1");
     }
+}
+
+#[llm_output]
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Status {
+    Open,
+    Closed,
+}
+
+#[llm_output]
+#[derive(Debug)]
+struct Case {
+    #[llm(quoted)]
+    number: u32,
+    status: Option<Status>,
+}
+
+fn cases(numbers: Range<u32>) -> String {
+    let row = |number| format!("- Case {number} was looked at during the visit.\n");
+    numbers.map(row).collect()
+}
+
+/// Returns a model that lists the cases. `status` gives one's status from the text above its row, the
+/// row, and the text below it.
+fn case_reader(status: fn(&str, &str, &str) -> Option<&'static str>) -> Scripted {
+    let row = Regex::new(r"- Case (\d+).*").unwrap();
+    Scripted::from_fn(move |request| {
+        let text = input(request);
+        let case = |found: Captures<'_>| {
+            let row = found.get(0).unwrap();
+            let status = status(&text[..row.start()], row.as_str(), &text[row.end()..]);
+            json!({"number": found[1].parse::<u32>().unwrap(), "status": status})
+        };
+        let items: Vec<_> = row.captures_iter(text).map(case).collect();
+        Ok(Reply::text(json!({ "items": items }).to_string()))
+    })
+}
+
+#[tokio::test]
+async fn rows_get_an_option_that_their_heading_has_in_other_words() {
+    let model = case_reader(|above, _, _| {
+        let heading = above.lines().rfind(|line| line.ends_with("WORK"))?;
+        Some(if heading == "PAST WORK" {
+            "Closed"
+        } else {
+            "Open"
+        })
+    });
+    let text = format!(
+        "NEW WORK\n{}\nPAST WORK\n{}",
+        cases(1000..1120),
+        cases(1120..1240)
+    );
+    let call = model.client().extract::<Vec<Case>>(text);
+
+    let found = call.chunked(Chunks::chars(2_000)).await.unwrap();
+
+    let expected = [[Some(Status::Open); 120], [Some(Status::Closed); 120]];
+    assert!(found.iter().map(|case| case.status).eq(expected.concat()));
+}
+
+#[tokio::test]
+async fn rows_that_a_later_line_decides_are_held() {
+    let model = case_reader(|_, row, below| {
+        let is_closed = below.contains("All of the above are done")
+            || (row.contains("1003") && below.contains("Update: 1003 is done"))
+            || (row.contains("[1]") && below.contains("[1] Done"));
+        Some(if is_closed { "Closed" } else { "Open" })
+    });
+    let rows = cases(1000..1200).replace("1005 was", "1005 [1] was");
+    for line in [
+        "All of the above are done.",
+        "Update: 1003 is done.",
+        "[1] Done.",
+    ] {
+        let call = model
+            .client()
+            .extract::<Vec<Case>>(format!("{rows}\n{}\n{line}", story(900)));
+
+        let error = call.chunked(Chunks::chars(2_000)).await.unwrap_err();
+
+        assert_eq!(error.kind(), ErrorKind::NeedsReview, "{line}: {error}");
+    }
+}
+
+#[tokio::test]
+async fn an_item_keeps_its_turn_although_one_of_its_values_is_in_an_appendix() {
+    let model = lister(r"Ticket (\S+)", |found, text| {
+        let is_named = text.contains(&format!("{} went to Sales", &found[1]));
+        json!({"id": &found[1], "department": is_named.then_some("Sales")})
+    });
+    let text = format!(
+        "Ticket T-100\nTicket T-101\nTicket T-102\n\n{}T-100 went to Sales",
+        story(9_000)
+    );
+    let call = model.client().extract::<Vec<Ticket>>(text);
+
+    let tickets = call.chunked(Chunks::chars(2_000)).await.unwrap();
+
+    assert!(
+        tickets
+            .iter()
+            .map(|ticket| &ticket.id)
+            .eq(["T-100", "T-101", "T-102"])
+    );
 }

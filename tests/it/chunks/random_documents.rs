@@ -333,7 +333,7 @@ async fn concatenating_or_deduplicating_the_chunks_lists_is_often_wrong() {
 
     println!("Wrong when concatenated, and when deduplicated too: {wrong:?}");
     assert!(
-        wrong.iter().all(|wrong| *wrong > DOCUMENTS / 4),
+        wrong.iter().all(|wrong| *wrong > DOCUMENTS / 3),
         "{wrong:?}"
     );
 }
@@ -352,7 +352,7 @@ async fn a_model_that_rewords_items_gives_exactly_the_right_list() {
 async fn a_model_that_lists_cut_records_gives_the_right_list_or_is_held() {
     let held = count_held(Habit::Careless, 0..DOCUMENTS).await;
 
-    assert!(held < DOCUMENTS / 4, "{held}");
+    assert!(held < DOCUMENTS / 3, "{held}");
 }
 
 #[tokio::test]

@@ -1,193 +1,254 @@
-//! Finds the text that may give an item a value which it lacks, and that no passage has shown
-//! together with it. That is the text between the item and its neighbours, which may hold its
-//! heading or its last lines, and any other mention of the item, as in an appendix.
+//! Finds the text that may decide one of an item's values, and that no passage has shown with it.
 //!
-//! Each piece of such text is put in an excerpt with the item's lines, to be read once more.
+//! A gap is text between two items of a list. It may be a heading, a subtotal or an item's last
+//! lines, so it goes with the nearest open item on each side that has not been read with it. A gap
+//! also goes with any item that it names or whose footnote mark it has, as an appendix does.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use structout_core::tree::Quoting;
+use regex::Regex;
 
 use super::answer::{overlaps, places};
 use super::document::Document;
-use super::items::{Item, Leaf, leaves};
+use super::items::{Item, Leaf, leaves, may_change};
 use super::split::{Chunks, LONG_ITEM_CHARS};
 
-/// A text that more items than this quote is a category, and does not name one of them.
+/// A value that more items than this have is a category, and one of them stands for all.
 const MAX_ITEMS_OF_A_NAME: usize = 3;
-/// An excerpt has at least this many characters on each side of an item's lines.
-const MARGIN_CHARS: usize = 100;
 
-/// Ranges of the input that are read in one run, since some may complete the items in the others.
-pub(super) struct Excerpt {
-    /// The ranges, in order and apart from each other.
-    pub(super) ranges: Vec<Range<usize>>,
-    /// The indexes of the items that the excerpt is read for.
-    pub(super) items: BTreeSet<usize>,
+static FOOTNOTE_MARK: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\[\^?\w{1,3}\]|\([0-9a-z]\)|[*†‡§¹²³⁴⁵⁶⁷⁸⁹※]+").expect("the pattern is valid")
+});
+
+/// A piece of the input, and an item that has to be read with it.
+pub(super) struct Pair {
+    pub(super) piece: Range<usize>,
+    /// The item's index.
+    pub(super) item: usize,
+    /// True if the piece refers to the item, so that it may change any value and not only an open one.
+    pub(super) is_mention: bool,
 }
 
-/// A piece of the input, and the index of an item that has to be read with it.
-type Pair = (Range<usize>, usize);
-
-/// Returns the excerpts that show each open one of the `items` with its far text.
-pub(super) fn excerpts(document: &Document, items: &[Item<'_>]) -> Vec<Excerpt> {
-    let chars = document.settings.chars.max(LONG_ITEM_CHARS);
-    let mut pairs = gaps(document, items, Chunks::chars(chars));
-    pairs.extend(mentions(document, items));
-    pairs.sort_by_key(|(piece, item)| (piece.start, piece.end, *item));
-
-    // An excerpt is about as long as a chunk, so that the model can take it.
-    let mut excerpts = Vec::new();
-    let mut first = 0;
-    let mut bytes = 0;
-    let mut end = 0;
-    for (index, (piece, item)) in pairs.iter().enumerate() {
-        let new_bytes = piece.end.saturating_sub(end.max(piece.start));
-        if index > first && new_bytes > 0 && bytes + new_bytes > chars {
-            excerpts.push(Excerpt::of(document, items, &pairs[first..index]));
-            first = index;
-            bytes = piece.len() - new_bytes;
-        }
-        bytes += new_bytes + with_margins(document, &items[*item]).len();
-        end = end.max(piece.end);
-    }
-    if first < pairs.len() {
-        excerpts.push(Excerpt::of(document, items, &pairs[first..]));
-    }
-    excerpts
+/// Returns the most characters in a piece, which is what the model is known to take.
+pub(super) fn piece_chars(document: &Document) -> usize {
+    document.settings.chars.max(LONG_ITEM_CHARS)
 }
 
-impl Excerpt {
-    fn of(document: &Document, items: &[Item<'_>], pairs: &[Pair]) -> Self {
-        let mut ranges = Vec::new();
-        for (piece, index) in pairs {
-            let own = with_margins(document, &items[*index]);
-            ranges.extend(document.headings(&own));
-            ranges.extend(document.section_headings(&own));
-            ranges.extend(document.section_headings(piece));
-            ranges.extend([own, piece.clone()]);
-        }
-
-        ranges.sort_by_key(|range| range.start);
-        ranges.dedup_by(|next, last| {
-            let is_joined = document
-                .text(&(last.end..next.start))
-                .trim_start()
-                .is_empty();
-            if is_joined {
-                last.end = last.end.max(next.end);
-            }
-            is_joined
-        });
-        Self {
-            ranges,
-            items: pairs.iter().map(|(_, index)| *index).collect(),
-        }
-    }
-
-    /// Returns true if the excerpt has all of the range.
-    pub(super) fn shows(&self, range: &Range<usize>) -> bool {
-        let count = (self.ranges).partition_point(|shown| shown.start <= range.start);
-        let nearest = self.ranges[..count].last();
-        nearest.is_some_and(|shown| range.end <= shown.end)
-    }
-}
-
-/// Returns an item's lines with those around them, which may say whether it is to be listed.
-fn with_margins(document: &Document, item: &Item<'_>) -> Range<usize> {
-    let settings = document.settings.overlap(MARGIN_CHARS);
-    let around = settings.surroundings(&document.input.text, &item.lines);
-    around.start.max(item.passage.start)..around.end.min(item.passage.end)
-}
-
-/// Pairs the text between two items of a list with each of them whose passage lacks it.
-fn gaps(document: &Document, items: &[Item<'_>], pieces: Chunks) -> Vec<Pair> {
-    let text = &*document.input.text;
-
-    // The items of one list have the same keys, and another list's items do not end its gaps.
-    let mut lists = BTreeMap::<Vec<&str>, Vec<usize>>::new();
+/// Returns the pairs for the `items` of all lists, in the order of their pieces.
+pub(super) fn pairs(document: &Document, items: &[Item<'_>]) -> Vec<Pair> {
+    let mut lists = BTreeMap::<_, Vec<_>>::new();
     for (index, item) in items.iter().enumerate() {
-        let keys = item.tree.members().iter().map(|(key, _)| &**key);
-        lists.entry(keys.collect()).or_default().push(index);
+        lists.entry(item.list).or_default().push((index, item));
     }
 
     let mut pairs = Vec::new();
-    for mut list in lists.into_values() {
-        list.sort_by_key(|index| items[*index].lines.end);
-        let listed = list.iter().copied().map(Some);
-        let befores = [None].into_iter().chain(listed.clone());
-        for (before, after) in befores.zip(listed.chain([None])) {
-            let start = before.map_or(0, |index| items[index].lines.end);
-            let end = after.map_or(text.len(), |index| items[index].lines.start);
-            let lacks = |index: usize, range: &Range<usize>| {
-                let passage = &items[index].passage;
-                let unseen = [
-                    range.start..passage.start.min(range.end),
-                    passage.end.max(range.start)..range.end,
+    for items in lists.into_values() {
+        let gaps = gaps(document, items.iter().map(|(_, item)| *item));
+        let mut list = List {
+            document,
+            items,
+            gaps,
+            pairs: &mut pairs,
+        };
+        list.pair_neighbours();
+        list.pair_names();
+        list.pair_footnotes();
+    }
+    pairs.sort_by_key(|pair| (pair.piece.start, pair.piece.end, pair.item));
+    pairs
+}
+
+/// Returns the text before, between and after the `items` that has words, in order.
+pub(super) fn gaps<'a>(
+    document: &Document,
+    items: impl Iterator<Item = &'a Item<'a>>,
+) -> Vec<Range<usize>> {
+    let end = document.input.text.len();
+    let mut gaps = Vec::new();
+    let mut start = 0;
+    for lines in items
+        .map(|item| item.lines.clone())
+        .chain(std::iter::once(end..end))
+    {
+        if has_words(document, &(start..lines.start)) {
+            gaps.push(start..lines.start);
+        }
+        start = lines.end;
+    }
+    gaps
+}
+
+fn has_words(document: &Document, range: &Range<usize>) -> bool {
+    document.text(range).contains(char::is_alphanumeric)
+}
+
+/// One list's items with their indexes, and its gaps.
+struct List<'a, 'p> {
+    document: &'a Document,
+    items: Vec<(usize, &'a Item<'a>)>,
+    gaps: Vec<Range<usize>>,
+    pairs: &'p mut Vec<Pair>,
+}
+
+impl List<'_, '_> {
+    /// Pairs each piece of each gap, for each field, with the nearest items that have that field open
+    /// and have not been read with the piece.
+    fn pair_neighbours(&mut self) {
+        let document = self.document;
+        let mut by_field = BTreeMap::<_, Vec<_>>::new();
+        for (index, item) in &self.items {
+            for path in &item.open {
+                by_field.entry(path).or_default().push((*index, *item));
+            }
+        }
+
+        let chunks = Chunks::chars(piece_chars(document));
+        let pieces = self
+            .gaps
+            .iter()
+            .flat_map(|gap| chunks.split(&document.input.text, gap.clone()));
+        for piece in pieces {
+            for open in by_field.values() {
+                let (above, below) =
+                    open.split_at(open.partition_point(|(_, item)| item.lines.end <= piece.start));
+                let nearest = [
+                    nearest_without(document, &piece, above.iter().rev()),
+                    nearest_without(document, &piece, below.iter()),
                 ];
-                items[index].is_open
-                    && unseen
-                        .iter()
-                        .any(|part| !document.text(part).trim().is_empty())
-            };
+                self.pairs
+                    .extend(nearest.into_iter().flatten().map(|item| Pair {
+                        piece: piece.clone(),
+                        item,
+                        is_mention: false,
+                    }));
+            }
+        }
+    }
 
-            for index in before.into_iter().chain(after) {
-                if lacks(index, &(start..end)) {
-                    let unseen = pieces.split(text, start..end).into_iter();
-                    let unseen = unseen.filter(|piece| lacks(index, piece));
-                    pairs.extend(unseen.map(|piece| (piece, index)));
+    /// Pairs items with the other places of their values: those in a gap, and those that a further
+    /// item quotes, if that may be the same item.
+    fn pair_names(&mut self) {
+        let Document { input, .. } = self.document;
+        let mut owners = HashMap::new();
+        let mut names = HashMap::<_, BTreeMap<_, _>>::new();
+        for (index, item) in &self.items {
+            owners.extend(
+                places(item.tree)
+                    .into_iter()
+                    .map(|place| (place.start, item.tree)),
+            );
+            for Leaf { tree, .. } in leaves(item.tree).into_iter().filter(Leaf::is_name) {
+                if let Some(key) = tree.search_key().filter(|_| item.tree.any(may_change)) {
+                    names
+                        .entry(key)
+                        .or_default()
+                        .insert(item.lines.end, (*index, *item));
+                }
+            }
+        }
+
+        let whole = self.document.only(&(0..input.text.len()));
+        for ((quoting, name), users) in names {
+            let is_category = users.len() > MAX_ITEMS_OF_A_NAME;
+            let users = users
+                .values()
+                .take(if is_category { 1 } else { users.len() });
+            for place in whole.find(quoting, &name).ranges() {
+                let mention = place.start - input.start..place.end - input.start;
+                let owner = owners.get(&place.start).filter(|_| !is_category);
+                for &(index, item) in users.clone() {
+                    let is_completed = owner.is_some_and(|owner| item.is_completed_by(owner));
+                    let own_lines = || self.document.settings.surroundings(&input.text, &mention);
+                    let piece = self
+                        .piece_around(&mention)
+                        .or_else(|| is_completed.then(own_lines));
+                    self.pair_mention(piece, &mention, index, item);
                 }
             }
         }
     }
-    pairs
+
+    /// Pairs each footnote mark in a gap with the first and the last item that has that mark.
+    fn pair_footnotes(&mut self) {
+        let mut marked = HashMap::<_, [_; 2]>::new();
+        for &(index, item) in self
+            .items
+            .iter()
+            .filter(|(_, item)| item.tree.any(may_change))
+        {
+            for mark in FOOTNOTE_MARK.find_iter(self.document.text(&item.lines)) {
+                marked.entry(mark.as_str()).or_insert([(index, item); 2])[1] = (index, item);
+            }
+        }
+        if marked.is_empty() {
+            return;
+        }
+
+        for mark in FOOTNOTE_MARK.find_iter(&self.document.input.text) {
+            for &(index, item) in marked.get(mark.as_str()).into_iter().flatten() {
+                self.pair_mention(self.piece_around(&mark.range()), &mark.range(), index, item);
+            }
+        }
+    }
+
+    fn pair_mention(
+        &mut self,
+        piece: Option<Range<usize>>,
+        mention: &Range<usize>,
+        index: usize,
+        item: &Item<'_>,
+    ) {
+        if let Some(piece) = piece.filter(|_| !overlaps(&item.passage, mention)) {
+            self.pairs.push(Pair {
+                piece,
+                item: index,
+                is_mention: true,
+            });
+        }
+    }
+
+    /// Returns the text of its gap around a mention, unless the mention is within an item.
+    fn piece_around(&self, mention: &Range<usize>) -> Option<Range<usize>> {
+        let gap = self
+            .gaps
+            .get(self.gaps.partition_point(|gap| gap.end < mention.end))?;
+        // A mention more often heads its entry than ends it.
+        let margins = self.document.settings.overlap(LONG_ITEM_CHARS / 4);
+        let text = &self.document.input.text;
+        (gap.start <= mention.start).then(|| {
+            let start = margins.surroundings(text, mention).start;
+            let end = margins
+                .overlap(LONG_ITEM_CHARS)
+                .with_overlap(text, mention)
+                .end;
+            start.max(gap.start)..end.min(gap.end)
+        })
+    }
 }
 
-/// Pairs each open item with the text around the other places of its name, which is a text that it
-/// quotes. A place from which another item quotes counts only if that may be the same item.
-fn mentions(document: &Document, items: &[Item<'_>]) -> Vec<Pair> {
-    let Document { input, .. } = document;
-    let mut owners = HashMap::new();
-    let mut names = BTreeMap::<&str, BTreeMap<usize, usize>>::new();
-    for (index, item) in items.iter().enumerate() {
-        owners.extend(
-            places(item.tree)
-                .into_iter()
-                .map(|place| (place.start, index)),
-        );
-        for Leaf { tree, .. } in leaves(item.tree).into_iter().filter(Leaf::is_quoted) {
-            if let (Some(name), Some(place)) = (tree.text(), &tree.place)
-                && tree.quoting == Some(Quoting::Text)
-            {
-                let users = names.entry(name).or_default();
-                users.insert(place.range.start, index);
-            }
-        }
-    }
-    names.retain(|_, users| {
-        users.len() <= MAX_ITEMS_OF_A_NAME && users.values().any(|index| items[*index].is_open)
-    });
+/// Returns the index of the first of the `items` that no passage has shown with all of the `piece`.
+fn nearest_without<'a>(
+    document: &Document,
+    piece: &Range<usize>,
+    items: impl Iterator<Item = &'a (usize, &'a Item<'a>)>,
+) -> Option<usize> {
+    let lacks_piece = |passage: &Range<usize>| {
+        has_words(document, &(piece.start..passage.start.min(piece.end)))
+            || has_words(document, &(passage.end.max(piece.start)..piece.end))
+    };
 
-    let whole = document.only(&(0..input.text.len()));
-    let mut pairs = Vec::new();
-    for (name, users) in names {
-        for place in whole.find(Quoting::Text, name).ranges() {
-            let mention = place.start - input.start..place.end - input.start;
-            let owner = owners.get(&place.start).map(|owner| items[*owner].tree);
-            for index in users
-                .values()
-                .copied()
-                .filter(|index| items[*index].is_open)
-            {
-                let item = &items[index];
-                if !overlaps(&item.passage, &mention)
-                    && owner.is_none_or(|owner| item.is_completed_by(owner))
-                {
-                    pairs.push((document.settings.surroundings(&input.text, &mention), index));
-                }
-            }
+    // The readings of one item follow each other, and one that has seen the piece settles it.
+    let mut items = items.peekable();
+    while let Some((index, item)) = items.next() {
+        let mut is_lacking = lacks_piece(&item.passage);
+        while let Some((_, same)) = items.next_if(|(_, next)| next.lines.end == item.lines.end) {
+            is_lacking &= lacks_piece(&same.passage);
+        }
+        if is_lacking {
+            return Some(*index);
         }
     }
-    pairs
+    None
 }

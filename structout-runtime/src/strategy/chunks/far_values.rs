@@ -1,8 +1,8 @@
 //! Compares the items with what the model gives for them when it sees their far text too.
 //!
-//! A value from a labelled line above its item is taken for a heading, so the chunks below are read
-//! again with it. Any other value holds the call: an excerpt leaves text out, so it can show that
-//! an item lacks something, but is no sure reading of that item.
+//! A value that may come from a heading has the chunks below read again with the headings. Any other
+//! value, or one that is still lacking then, holds the call: an excerpt leaves text out, so it can
+//! show that an item lacks something, but is no sure reading of that item.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -10,10 +10,11 @@ use std::ops::Range;
 use structout_core::tree::Tree;
 
 use super::document::Document;
-use super::far_text::{Excerpt, excerpts};
+use super::excerpts::{Excerpt, excerpts};
+use super::far_text::gaps;
 use super::headings::Headings;
-use super::items::{Item, Leaf, leaves, records};
-use super::labels::lines_with_labels;
+use super::items::{Item, Leaf, leaves, lists};
+use super::labels::{MAX_LINE_BYTES, lines_with_labels};
 use super::sections::label_of;
 use crate::Violation;
 use crate::model::Failure;
@@ -23,7 +24,7 @@ use crate::model::Failure;
 pub(super) struct FarValues {
     /// The excerpts that the model has not been asked about.
     pub(super) unread: Vec<Vec<Range<usize>>>,
-    /// The headings for each field that items take from a labelled line.
+    /// The headings of each kind that items may take a value from.
     pub(super) kinds: Vec<Headings>,
     /// The violation for the first item that lacks a value, or that could not be checked.
     pub(super) doubt: Option<Violation>,
@@ -37,8 +38,9 @@ impl FarValues {
 
         let mut found = Self::default();
         let mut labels = BTreeMap::<_, BTreeSet<_>>::new();
+        let mut has_unplaced_gain = false;
         for excerpt in excerpts(document, &items) {
-            let checked = excerpt.items.iter().map(|index| &items[*index]);
+            let checked = excerpt.items.keys().map(|index| &items[*index]);
             match document.excerpt_results.get(&excerpt.ranges) {
                 None => found.unread.push(excerpt.ranges),
                 Some(Err(failure)) => {
@@ -46,8 +48,12 @@ impl FarValues {
                     checked.for_each(|item| found.hold(item, "a value", &excerpt));
                 }
                 Some(Ok(answer)) => {
-                    for item in checked {
-                        for (field, offset) in gains(document, item, &items, &excerpt, answer) {
+                    for (index, is_mentioned) in &excerpt.items {
+                        let item = &items[*index];
+                        let equals = equals(item, &items, &excerpt);
+                        for (field, offset) in gains(document, item, *is_mentioned, &equals, answer)
+                        {
+                            has_unplaced_gain |= offset.is_none() && !is_mentioned;
                             found.hold(item, &format!("the `{field}`"), &excerpt);
                             let above = offset.filter(|offset| *offset < item.lines.start);
                             let label =
@@ -62,6 +68,12 @@ impl FarValues {
         let labels = labels.values().filter(|labels| !labels.is_empty());
         let lines = labels.map(|labels| lines_with_labels(&document.input.text, labels));
         found.kinds = lines.map(Headings::of_lines).collect();
+        // A value in other words does not show its line, so each short gap is taken for a heading.
+        if has_unplaced_gain {
+            let mut short = gaps(document, items.iter());
+            short.retain(|gap| gap.len() <= MAX_LINE_BYTES);
+            found.kinds.push(Headings::of_lines(short));
+        }
         found
     }
 
@@ -80,41 +92,51 @@ impl FarValues {
     }
 }
 
-/// Returns each field that the `item` lacks and that the `answer` for an excerpt gives it, with the
-/// offset of that value if it has a place in the input. `all` the items are in the input's order.
+/// Returns the `item` and the equal rows beside it that the excerpt shows too. `all` the items are in
+/// the input's order.
+fn equals<'a>(item: &Item<'_>, all: &'a [Item<'_>], excerpt: &Excerpt) -> Vec<Vec<Leaf<'a>>> {
+    let first = all.partition_point(|other| other.lines.end < item.passage.start);
+    let neighbours = all[first..].iter();
+    neighbours
+        .take_while(|other| other.lines.start < item.passage.end)
+        .filter(|other| other.passage == item.passage && other.list == item.list)
+        .filter(|other| excerpt.shows(&other.lines) && item.agrees_with(other.tree))
+        .map(|other| leaves(other.tree))
+        .collect()
+}
+
+/// Returns each field for which the `answer` to an excerpt gives the `item` another value, with the
+/// offset of that value if it has a place in the input.
 fn gains(
     document: &Document,
     item: &Item<'_>,
-    all: &[Item<'_>],
-    excerpt: &Excerpt,
+    is_mentioned: bool,
+    equals: &[Vec<Leaf<'_>>],
     answer: &Tree,
 ) -> Vec<(String, Option<usize>)> {
-    let readings = records(answer).filter(|other| item.agrees_with(other));
-    let readings: Vec<_> = readings.map(leaves).collect();
-
-    // The excerpt may also show equal rows, and only one of them need have gained the value.
-    let first = all.partition_point(|other| other.lines.start < item.passage.start);
-    let neighbours = all[first..].iter();
-    let neighbours = neighbours.take_while(|other| other.lines.start < item.passage.end);
-    let equals: Vec<_> = neighbours
-        .filter(|other| other.passage == item.passage && excerpt.shows(&other.lines))
-        .filter(|other| item.agrees_with(other.tree))
-        .map(|other| leaves(other.tree))
+    let own_list = lists(answer, "")
+        .into_iter()
+        .filter(|(key, _)| *key == item.list);
+    let readings = own_list.flat_map(|(_, records)| records);
+    let readings: Vec<_> = readings
+        .filter(|other| item.agrees_with(other))
+        .map(leaves)
         .collect();
 
     let mut gains = Vec::new();
-    for leaf in leaves(item.tree).into_iter().filter(Leaf::is_unstated) {
-        let lacking = |items: &[Vec<Leaf<'_>>]| {
+    let own = leaves(item.tree).into_iter();
+    for leaf in own.filter(|leaf| is_mentioned || item.open.contains(&leaf.path)) {
+        // Of several equal rows, only one need have changed.
+        let unchanged = |items: &[Vec<Leaf<'_>>]| {
             let values = items.iter().filter_map(|other| leaf.counterpart(other));
-            values.filter(|value| value.is_unstated()).count()
+            values.filter(|value| !leaf.is_outdone_by(value)).count()
         };
         let mut values = readings.iter().filter_map(|other| leaf.counterpart(other));
-        if let Some(value) = values.find(|value| !value.is_unstated())
-            && lacking(&readings) < lacking(&equals).max(1)
+        if let Some(value) = values.find(|value| leaf.is_outdone_by(value))
+            && unchanged(&readings) < unchanged(equals).max(1)
         {
-            let place = value.tree.place.as_ref();
-            let offset =
-                place.and_then(|place| place.range.start.checked_sub(document.input.start));
+            let start = value.tree.place.as_ref().map(|place| place.range.start);
+            let offset = start.and_then(|start| start.checked_sub(document.input.start));
             gains.push((leaf.path.join("."), offset));
         }
     }

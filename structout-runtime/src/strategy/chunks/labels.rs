@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// A longer line is a sentence, whose first words are no label.
-const MAX_LINE_BYTES: usize = 200;
+pub(super) const MAX_LINE_BYTES: usize = 200;
 
 /// Returns the range of each line of `text`, with its line break.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = Range<usize>> {

@@ -1,9 +1,9 @@
 //! The strategy that reads a long input in chunks, each in a child run, and merges their answers.
 //!
 //! Each file uses only those before it: `split`, `labels`, `headings`, `tables`, `answer`, `document`,
-//! `sections`, `items`, `far_text`, `far_values`, `records`, `extents`, `long_items`, `reading`,
-//! `compare`, `by_place`, `cuts`, `owners`, `background`, `join`, `conflicts`, `merge`, `reader`,
-//! `rereads`, `ending`, and this one.
+//! `sections`, `items`, `far_text`, `excerpts`, `far_values`, `records`, `extents`, `long_items`,
+//! `reading`, `compare`, `by_place`, `cuts`, `owners`, `background`, `join`, `conflicts`,
+//! `merge`, `reader`, `rereads`, `ending`, and this one.
 
 mod answer;
 mod background;
@@ -13,6 +13,7 @@ mod conflicts;
 mod cuts;
 mod document;
 mod ending;
+mod excerpts;
 mod extents;
 mod far_text;
 mod far_values;

@@ -109,7 +109,15 @@ struct Item<'a> {
 
 impl<'a> Readings<'a> {
     fn add(&mut self, list: &ChunkList<'a>, is_set: bool) {
-        for (reading, number) in list.readings.iter().zip(&list.items) {
+        let starts = |index: usize| {
+            let quotes = list
+                .readings
+                .get(index)
+                .into_iter()
+                .flat_map(Reading::identifying_quotes);
+            quotes.map(|quote| quote.place.start)
+        };
+        for (index, (reading, number)) in list.readings.iter().zip(&list.items).enumerate() {
             if self.by_item.len() <= *number {
                 self.by_item.resize_with(number + 1, Item::default);
             }
@@ -123,8 +131,13 @@ impl<'a> Readings<'a> {
             }
             self.count += 1;
 
-            let starts = reading.identifying_quotes().map(|quote| quote.place.start);
-            item.position = item.position.max(starts.max());
+            // A value that stands after the next item is from an appendix, and not where its item is.
+            let next = starts(index + 1).min().unwrap_or(usize::MAX);
+            let is_only_quote = reading.quotes.len() == 1;
+            let own = starts(index).filter(|start| *start < next).max();
+            item.position = item
+                .position
+                .max(own.or(is_only_quote.then(|| starts(index).max()).flatten()));
         }
     }
 
