@@ -8,9 +8,6 @@ use super::fold::Folded;
 use super::identifier::is_mask;
 use super::unicode::splits_word;
 
-/// The most letters in the code of an airport, a currency or a country.
-const MAX_CODE_LETTERS: usize = 3;
-
 /// Says whether a quote may start or end at an offset. Inside a word or a number it may not.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Boundary {
@@ -46,7 +43,6 @@ pub(super) fn boundaries(
         mark_number(&mut boundaries, text, run);
     }
     mark_joined_words(&mut boundaries, text);
-    mark_double_names(&mut boundaries, folded);
     for identifier in identifiers {
         boundaries[identifier.start + 1..identifier.end].fill(Boundary::No);
     }
@@ -121,31 +117,6 @@ fn mark_joined_words(boundaries: &mut [Boundary], text: &str) {
         let is_surname = split_last_word(before).1 == "O" && after.starts_with(char::is_uppercase);
         if is_surname || (before.ends_with(['n', 'N']) && after.starts_with(['t', 'T'])) {
             boundaries[offset..=offset + 1].fill(Boundary::No);
-        }
-    }
-}
-
-/// Puts a doubt on the hyphen between two capitalised words. `Smith-Jones` is one name, but
-/// `Paris-London` is two.
-fn mark_double_names(boundaries: &mut [Boundary], folded: &Folded) {
-    let text = &folded.text;
-    let is_name = |word: &str| {
-        // A short word in capitals is a code, as in `LHR-JFK`.
-        let is_code =
-            word.chars().nth(MAX_CODE_LETTERS).is_none() && !word.contains(char::is_lowercase);
-        word.starts_with(char::is_uppercase) && !is_code
-    };
-    for (offset, _) in text.match_indices('-') {
-        let (_, before) = split_last_word(&text[..offset]);
-        let mut after = text[offset + 1..].split(|c: char| !c.is_alphabetic());
-        // A dash, which has been folded to a hyphen, is longer as it was written.
-        let is_hyphen = || folded.to_written(&(offset..offset + 1)).len() == 1;
-        if is_name(before) && after.next().is_some_and(is_name) && is_hyphen() {
-            for boundary in &mut boundaries[offset..=offset + 1] {
-                if *boundary == Boundary::Yes {
-                    *boundary = Boundary::Doubtful;
-                }
-            }
         }
     }
 }

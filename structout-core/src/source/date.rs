@@ -37,7 +37,7 @@ const TIME_UNITS: &str = "hour hours hr hrs day days minute minutes min month mo
 /// The labels of a date that cannot be in the future.
 const BIRTH_WORDS: &str =
     "birth born dob birthdate birthday geboren geburtsdatum naissance nacimiento";
-/// The first year that is taken to be too late for a birth.
+/// The first year that two digits may as well mean a century earlier, and that is too late for a birth.
 const FIRST_FUTURE_YEAR: u32 = 2035;
 /// The most bytes from the start of a date to its first digit.
 const MAX_BYTES_TO_DIGIT: usize = 40;
@@ -502,10 +502,14 @@ fn add_mentions(
 
     let is_birth = || is_one_of(source.label(start.offset), BIRTH_WORDS);
     for &[mut year, month, day] in &dates {
-        if !has_century && year >= FIRST_FUTURE_YEAR && is_birth() {
+        let is_far_off = !has_century && year >= FIRST_FUTURE_YEAR;
+        if is_far_off && is_birth() {
             year -= 100;
         }
-        add([year, month, day], dates.len() > 1);
+        add(
+            [year, month, day],
+            dates.len() > 1 || (is_far_off && !is_birth()),
+        );
 
         let other_year = if year < 2000 { year + 100 } else { year - 100 };
         if !has_century && is_valid([other_year, month, day]) {

@@ -1,7 +1,7 @@
 //! Folds text for searching, and maps positions in the result back to the text as it was written.
 //!
 //! Folding removes typesetting: it normalises Unicode, quotes, dashes, digits and white space, and
-//! rejoins words and identifiers that the end of a line divides. It keeps letter case.
+//! rejoins words and identifiers that the end of a line divides, also in a quoted email. It keeps letter case.
 
 use std::collections::HashSet;
 use std::iter::Peekable;
@@ -196,6 +196,15 @@ impl Folded {
         while let Some((c, mut range)) = written.next() {
             if c.is_whitespace() {
                 whitespace = Some(Whitespace::extended(whitespace, c));
+                continue;
+            }
+            // The marks before the lines of a quoted email are their margin.
+            let starts_line = self.text.len() == source_start
+                || whitespace.as_ref().is_some_and(|run| run.has_line_break);
+            if c == '>'
+                && starts_line
+                && matches!(written.peek(), Some((' ' | '>' | '\r' | '\n', _)))
+            {
                 continue;
             }
             // A soft hyphen shows only at the end of a line.

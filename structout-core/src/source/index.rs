@@ -12,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 use suffix::SuffixTable;
 
 use super::boundary::{Boundary, boundaries};
+use super::double_name::is_half_of_name;
 use super::fold::{Folded, HyphenatedWords, characters, fold, unescaped};
 use super::locale::Locale;
 use super::places::SortedPlaces;
@@ -27,6 +28,8 @@ use crate::tree::Quoting;
 const MAX_SCANS: usize = 32;
 /// The length of the longest quote that is searched for by a linear scan.
 const MAX_SCANNED_QUOTE_BYTES: usize = 256;
+/// How many bytes on each side of a hit are read for the line above it or below it.
+const MAX_CONTEXT_BYTES: usize = 400;
 
 /// All the sources of a call, in the forms that can be searched.
 pub(super) struct Index {
@@ -191,11 +194,13 @@ impl Index {
             let range = start..start + quote.len();
             let boundaries = [self.boundaries[range.start], self.boundaries[range.end]];
             let cuts_url = is_url && identifier::cuts_url(&quote, &self.folded.text[range.end..]);
-            if !boundaries.contains(&Boundary::No) && !cuts_url {
-                let (text, bytes) = self.written(&range);
+            let [before, written, _] = self.written(&range);
+            // Folding takes the sign of `> 5 mg` for a quoted email's mark.
+            let lacks_sign = as_given.starts_with("> ") && !before.trim_end().ends_with('>');
+            if !boundaries.contains(&Boundary::No) && !cuts_url && !lacks_sign {
                 let is_doubtful = boundaries.contains(&Boundary::Doubtful)
                     || self.may_be_part(&range)
-                    || wrapped::lacks_hyphen(text.get(bytes).unwrap_or_default(), as_given)
+                    || wrapped::lacks_hyphen(written, as_given)
                     || (number.as_ref())
                         .is_some_and(|number| self.is_number_in_doubt(number, &range));
                 places.push(Place {
@@ -214,23 +219,33 @@ impl Index {
         (SortedPlaces::new(places), seen)
     }
 
-    /// Returns true if the folded text in `range` may be a part of a longer number or identifier.
+    /// Returns true if the folded text in `range` may be a part of a longer number, name or identifier.
     fn may_be_part(&self, range: &Range<usize>) -> bool {
-        let (text, bytes) = self.written(range);
-        cuts_spaced_number(&self.folded, range) || wrapped::is_fragment(text, &bytes)
+        let [before, quote, after] = self.written(range);
+        cuts_spaced_number(&self.folded, range)
+            || is_half_of_name(before, quote, after)
+            || wrapped::is_fragment(before, quote, after)
     }
 
-    /// Returns the text of the source that has a `range` of the folded text, and that range in it.
-    fn written(&self, range: &Range<usize>) -> (&str, Range<usize>) {
+    /// Returns how its source writes the text before a `range` of the folded text, in it and after it.
+    fn written(&self, range: &Range<usize>) -> [&str; 3] {
         let index = (self.sources).partition_point(|(_, folded)| folded.end <= range.start);
-        let Some((source, _)) = self.sources.get(index) else {
-            return ("", 0..0);
+        let Some((Source { text, start, .. }, _)) = self.sources.get(index) else {
+            return [""; 3];
         };
-        let Range { start, end } = self.folded.to_written(range);
-        (
-            &source.text,
-            start.saturating_sub(source.start)..end.saturating_sub(source.start),
-        )
+        let written = self.folded.to_written(range);
+        let [from, to] =
+            [written.start, written.end].map(|position| position.saturating_sub(*start));
+
+        let is_boundary = |offset: &usize| text.is_char_boundary(*offset);
+        let first = (from.saturating_sub(MAX_CONTEXT_BYTES)..from).find(is_boundary);
+        let last = (to + MAX_CONTEXT_BYTES..text.len()).find(is_boundary);
+        let parts = [
+            first.unwrap_or(from)..from,
+            from..to,
+            to..last.unwrap_or(text.len()),
+        ];
+        parts.map(|bytes| text.get(bytes).unwrap_or_default())
     }
 
     /// Returns true if the folded text in `range` looks like `number`, but may mean something else.

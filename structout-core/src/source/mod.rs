@@ -18,6 +18,7 @@ mod date_order;
 mod date_range;
 mod delimiter;
 mod digit_run;
+mod double_name;
 mod fold;
 mod fraction;
 mod iban;

@@ -23,7 +23,13 @@ fn is_group_char(c: char) -> bool {
 /// Returns true if the folded text in `range` is groups of a number, and one more stands beside it.
 pub(super) fn cuts_spaced_number(folded: &Folded, range: &Range<usize>) -> bool {
     let quote = &folded.text[range.clone()];
-    if is_one_group_of_several(folded, range) {
+    // The `1/2` of `1 1/2` is a part of a mixed number.
+    let is_fraction = matches!(
+        quote.as_bytes(),
+        [b'1'..=b'9', b'/', b'2'..=b'9'] | [b'1'..=b'9', b'/', b'2'..=b'9', b' ', ..]
+    );
+    if is_one_group_of_several(folded, range) || (is_fraction && follows_group(folded, range.start))
+    {
         return true;
     }
 
@@ -95,11 +101,14 @@ fn follows_area_code(before: &str) -> bool {
     let in_brackets = before.strip_suffix(") ").is_some_and(|head| {
         digits(head) >= MIN_LONG_GROUP && head[..head.len() - digits(head)].ends_with('(')
     });
-    let before_slash = before.strip_suffix(" / ").is_some_and(|head| {
-        let (rest, code) = head.split_at(head.len() - digits(head));
-        // A slash may also separate two complete numbers, so no digits may precede the area code.
-        code.starts_with('0') && !rest.trim_end().ends_with(char::is_numeric)
-    });
+    let before_slash =
+        (before.strip_suffix(" / ").or(before.strip_suffix('/'))).is_some_and(|head| {
+            let (rest, code) = head.split_at(head.len() - digits(head));
+            // A slash may also separate two complete numbers, so no digits may precede the area code.
+            code.starts_with('0')
+                && code.len() >= MIN_LONG_GROUP
+                && !rest.trim_end().ends_with(char::is_numeric)
+        });
     in_brackets || before_slash
 }
 

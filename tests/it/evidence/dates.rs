@@ -247,6 +247,7 @@ fn a_year_may_have_two_digits_beside_a_months_name() {
         None,
         &[
             ("28 MAR 18", "2018-03-28", "28 MAR 18"),
+            ("Married 14/05/62", "2062-05-14", "14/05/62?"),
             ("14 Mar 24 TESCO", "2024-03-14", "14 Mar 24"),
             ("14 Mar 24 HOUR FITNESS", "2024-03-14", ""),
             ("13 Mar TESCO\n14 Mar 76 GAS", "1976-03-14", ""),
