@@ -46,7 +46,8 @@ pub mod __private {
 
     pub use crate::check::At;
     pub use crate::output::held::{
-        Debuggable, Foreign, Held, Known, Undebuggable, Unwritable, Writable, is_read_back,
+        Debuggable, Foreign, Held, Known, Undebuggable, Unwritable, Writable, has_same_parts,
+        is_read_back,
     };
     pub use crate::output::partial::{AtOnce, Growth, Patch};
     pub use crate::output::{

@@ -33,8 +33,8 @@ pub(crate) use import::import;
 pub use loosen::MergeStrategy;
 pub(crate) use lower::lower;
 pub(crate) use names::name_from;
+pub(crate) use node::{Alternative, Clearing, Original, join_docs};
 pub use node::{Applied, Choice, Form, Node, Object, Prop, Role};
-pub(crate) use node::{Clearing, Original, join_docs};
 
 /// The wrapper of a root that is a list or a map.
 pub(crate) const LIST_WRAPPER: &str = "items";

@@ -184,9 +184,19 @@ pub struct Prop {
     /// True if the property comes from a `#[serde(flatten)]` field. serde reads those last, which
     /// matters when decoding predicts the untagged variant that serde will pick.
     pub(crate) is_flattened: bool,
-    /// The outermost flattened enum or `Option` that the property comes from, and the index of the
-    /// one of its objects that has it.
-    pub(crate) alternative: Option<(&'static Field, usize)>,
+    /// Where the property is within a flattened enum or `Option`, if it comes from one.
+    pub(crate) alternative: Option<Alternative>,
+}
+
+/// One of the objects that a flattened enum or `Option` can be. Of nested ones, it is the outermost's.
+#[derive(Clone, Copy)]
+pub(crate) struct Alternative {
+    pub(crate) field: &'static Field,
+    pub(crate) index: usize,
+    /// True if the field is an `Option`.
+    pub(crate) is_option: bool,
+    /// True if the property comes from a further flattened `Option` within the field.
+    pub(crate) has_inner_option: bool,
 }
 
 /// What a property is for.

@@ -70,13 +70,17 @@ impl<T: ?Sized> Unwritable for &Held<'_, T> {}
 /// Returns true if serde reads all of `value` from its `json`. It would not read a `#[serde(skip)]`
 /// part, which only `Debug` shows.
 pub fn is_read_back<T: Debug + DeserializeOwned>(value: &T, json: &serde_json::Value) -> bool {
-    // The characters are sorted, since two equal hash maps show their entries in different orders.
+    T::deserialize(json).is_ok_and(|read| has_same_parts(&read, value))
+}
+
+/// Returns true if `Debug` shows two values alike but for their order, which a hash map does not keep.
+pub fn has_same_parts<T: Debug>(a: &T, b: &T) -> bool {
     let shown = |value: &T| {
         let mut bytes = format!("{value:?}").into_bytes();
         bytes.sort_unstable();
         bytes
     };
-    T::deserialize(json).is_ok_and(|read| shown(&read) == shown(value))
+    shown(a) == shown(b)
 }
 
 /// Checks a skipped field's default with [`is_read_back`], if its type is `Debug`.

@@ -280,8 +280,8 @@ pub struct FieldOptions {
     /// True if the field has `#[llm(skip)]`.
     pub skip: bool,
     /// Returns the field's default as serde writes it. A skipped field has this only if serde has to
-    /// be given that value.
-    pub default_json: Option<fn() -> Option<serde_json::Value>>,
+    /// be given that value, and with the argument true gives none that serde would not read back.
+    pub default_json: Option<fn(bool) -> Option<serde_json::Value>>,
 }
 
 /// How a field is read from its wire type. Decoding runs the rules and the conversion, because the

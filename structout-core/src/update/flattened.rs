@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ptr;
 
 use crate::contract::{Contract, Form, Name, Node, Object, Prop, Role};
+use crate::shape::Field;
 
 /// A union of objects, as the fields that they share and the parts in which they differ.
 pub(super) struct Split {
@@ -23,80 +24,104 @@ pub(super) struct Part {
 }
 
 impl Split {
-    /// Splits a `union`, unless it has no flattened field, or is one part and nothing else.
-    pub(super) fn of(record: &Contract, union: &Node) -> Option<Self> {
-        let variants = record.alternatives(union).into_iter().rev();
-        let variants = variants.map(|variant| match &variant.form {
-            Form::Object(object) => Some((variant, object)),
+    /// Splits a `union` if it is a struct with flattened enums or `Option`s.
+    ///
+    /// # Errors
+    /// Fails if an update could not tell which of the flattened fields a member is of, or is left out of.
+    pub(super) fn of(record: &Contract, union: &Node) -> Result<Option<Self>, String> {
+        let all = record.alternatives(union);
+        let variants = all.iter().rev().filter_map(|variant| match &variant.form {
+            Form::Object(object) => Some((*variant, object)),
             _ => None,
         });
-        let variants: Vec<_> = variants.collect::<Option<_>>()?;
+        let variants: Vec<_> = variants.collect();
         let props = || variants.iter().flat_map(|(_, object)| &object.props);
+        let Some(flattened) = props().find_map(|prop| prop.alternative) else {
+            return Ok(None);
+        };
+        if props().any(|prop| prop.role == Role::FlattenedMap) {
+            return Err(refusal(flattened.field, "beside a flattened map"));
+        }
 
-        let has =
-            |object: &Object, prop: &Prop| object.props.iter().any(|own| own.name == prop.name);
-        let mut shared = variants.first()?.1.clone();
-        shared.props.retain(|prop| {
+        let is_shared = |prop: &Prop| {
+            let has = |object: &Object| object.props.iter().any(|own| own.name == prop.name);
             !matches!(prop.role, Role::Tag | Role::Variant)
-                && variants.iter().all(|(_, object)| has(object, prop))
-        });
+                && variants.iter().all(|(_, object)| has(object))
+        };
+        let is_struct = variants.len() == all.len()
+            && props().all(|prop| prop.alternative.is_some() || is_shared(prop));
+        let mut alternatives = props().filter_map(|prop| prop.alternative);
+        if let Some(lost) =
+            alternatives.find(|own| own.has_inner_option || (own.is_option && !is_struct))
+        {
+            return Err(refusal(
+                lost.field,
+                "with an `Option` in a variant or in another `Option`",
+            ));
+        }
+        if !is_struct {
+            return Ok(None);
+        }
 
-        let own = |prop: &Prop| !has(&shared, prop);
-        let field_of = |prop: &Prop| prop.alternative.map(|(field, _)| ptr::from_ref(field));
+        let mut shared = variants[0].1.clone();
+        shared.props.retain(|prop| prop.alternative.is_none());
+        for (_, object) in &variants {
+            shared
+                .skipped
+                .retain(|field| is_among(field, &object.skipped));
+        }
         let mut fields = Vec::new();
-        for field in props().filter(|prop| own(prop)).map(field_of) {
-            if !fields.contains(&field) {
-                fields.push(field);
+        for alternative in props().filter_map(|prop| prop.alternative) {
+            if !is_among(alternative.field, &fields) {
+                fields.push(alternative.field);
             }
         }
 
-        // What an enum's own variant has flattened depends on that variant, so it is all one part.
-        let parts: Vec<_> = if fields.len() < 2 || fields.contains(&None) {
-            vec![Part::of(variants.iter().copied().enumerate(), own)]
-        } else {
-            let part = |field| {
-                let is_in_part = |prop: &Prop| field_of(prop) == field;
-                let numbered = variants.iter().map(|&(variant, object)| {
-                    let first = object.props.iter().find(|prop| is_in_part(prop));
-                    let alternative = first.and_then(|prop| prop.alternative);
-                    (
-                        alternative.map_or(usize::MAX, |(_, index)| index),
-                        (variant, object),
-                    )
-                });
-                Part::of(numbered, |prop| own(prop) && is_in_part(prop))
-            };
-            fields.into_iter().map(part).collect()
-        };
-
-        let is_divided = !shared.props.is_empty() || parts.len() > 1;
-        (is_divided && props().any(|prop| prop.is_flattened)).then_some(Self { shared, parts })
+        let parts = fields
+            .into_iter()
+            .map(|field| Part::of(field, &variants, &shared));
+        let parts = parts.collect();
+        Ok(Some(Self { shared, parts }))
     }
 }
 
+fn refusal(field: &Field, how: &str) -> String {
+    format!(
+        "an update could lose a part of `{}`, which is flattened {how}; make one of them a named field",
+        field.name
+    )
+}
+
+fn is_among(field: &Field, fields: &[&Field]) -> bool {
+    fields.iter().any(|other| ptr::eq(field, *other))
+}
+
 impl Part {
-    /// Makes a part of the properties of the `variants` that it `has`. Variants with one number differ
-    /// only outside of the part.
-    fn of<'a>(
-        variants: impl Iterator<Item = (usize, (&'a Node, &'a Object))>,
-        has: impl Fn(&Prop) -> bool,
-    ) -> Self {
+    /// Returns what the flattened `field` has of the `variants`, which are the whole struct's.
+    fn of(field: &Field, variants: &[(&Node, &Object)], shared: &Object) -> Self {
+        let index_of = |prop: &Prop| {
+            let alternative = prop.alternative.filter(|own| ptr::eq(own.field, field));
+            alternative.map(|own| own.index)
+        };
+
         let mut distinct = BTreeMap::new();
-        for (number, (variant, object)) in variants {
+        for &(variant, object) in variants {
+            let number = object.props.iter().find_map(index_of).unwrap_or(usize::MAX);
             let (node, own) = distinct
                 .entry(number)
                 .or_insert_with(|| (variant.clone(), object.clone()));
             // What not all of those variants have comes from another part.
             let lines = node.docs.lines().filter(|line| variant.docs.contains(line));
-            node.docs = lines.collect::<Vec<_>>().join("\n").into();
-            own.skipped
-                .retain(|field| object.skipped.iter().any(|other| ptr::eq(*field, *other)));
+            node.docs = lines.collect::<Vec<_>>().join("\n");
+            own.skipped.retain(|field| {
+                is_among(field, &object.skipped) && !is_among(field, &shared.skipped)
+            });
         }
 
         let mut names = Vec::new();
         let mut variants = Vec::new();
         for (mut node, mut object) in distinct.into_values() {
-            object.props.retain(&has);
+            object.props.retain(|prop| index_of(prop).is_some());
             // The empty object of a flattened `None` would otherwise take any mistake for itself.
             object.deny_unknown = true;
             names.extend(object.props.iter().map(|prop| prop.name.clone()));

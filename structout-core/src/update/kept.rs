@@ -1,6 +1,8 @@
 //! Keeps what the model has not written within a value that a change sets whole: its skipped
 //! fields, its sensitive ones, and those that the reply leaves out.
 
+use std::mem::discriminant;
+
 use serde_json::Value as Plain;
 
 use crate::tree::{ForSerde, Omission, REDACTED, Tree, Value};
@@ -10,10 +12,16 @@ pub(super) fn keep_unwritten(written: &Tree, old: &Plain, new: &mut Plain) {
     match (&written.value, old, new) {
         (_, Plain::Object(old), Plain::Object(new)) => {
             if let Some(ForSerde::Members(skipped)) = written.for_serde.as_deref() {
-                let kept = skipped
-                    .iter()
-                    .filter_map(|(name, _)| old.get_key_value(&**name));
-                new.extend(kept.map(|(name, value)| (name.clone(), value.clone())));
+                for (name, _) in skipped {
+                    // Another variant may have a field of this name and of another type.
+                    if let (Some(was), Some(now)) = (old.get(&**name), new.get_mut(&**name))
+                        && (was.is_null()
+                            || now.is_null()
+                            || discriminant(was) == discriminant(now))
+                    {
+                        now.clone_from(was);
+                    }
+                }
             }
             for (name, member) in parts_by_name(written) {
                 // The content of an externally tagged enum is under another name in each variant.

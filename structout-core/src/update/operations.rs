@@ -133,8 +133,12 @@ pub(super) fn of(record: &Contract) -> Result<(Contract, Vec<Operation>), String
         record,
         operations: Vec::new(),
         variants: Vec::new(),
+        refusal: None,
     };
     builder.visit(&record.root, &Place::default());
+    if let Some(refusal) = builder.refusal {
+        return Err(refusal);
+    }
 
     let name = &record.name;
     if !(1..=MAX_OPERATIONS).contains(&builder.operations.len()) {
@@ -169,6 +173,8 @@ struct Builder<'a> {
     record: &'a Contract,
     operations: Vec<Operation>,
     variants: Vec<Node>,
+    /// Why the type cannot be updated, if a part of it cannot.
+    refusal: Option<String>,
 }
 
 impl Builder<'_> {
@@ -275,9 +281,13 @@ impl Builder<'_> {
 
     /// Adds the operations on an enum, or on a struct that has flattened enums or `Option`s.
     fn visit_union(&mut self, node: &Node, place: &Place, is_nullable: bool) {
-        let Some(split) = Split::of(self.record, node) else {
-            self.add(ChangeKind::Set, place, Some(node));
-            return self.visit_variants(node, place);
+        let split = match Split::of(self.record, node) {
+            Ok(Some(split)) => split,
+            Ok(None) => {
+                self.add(ChangeKind::Set, place, Some(node));
+                return self.visit_variants(node, place);
+            }
+            Err(refusal) => return self.refusal = Some(refusal),
         };
 
         self.add_creation(node, place, is_nullable);

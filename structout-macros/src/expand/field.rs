@@ -85,7 +85,7 @@ fn default_json(model: &Model<'_>, field: &Field<'_>) -> Option<TokenStream> {
     let is_simple = model.input.generics.params.is_empty() && !may_be_packed(model);
     let is_written_as_itself = field.attrs.value.wire.is_none() && option_of(ty).is_none();
     (is_simple && is_written_as_itself).then(|| {
-        quote!(default_json: __so::Some(|| {
+        quote!(default_json: __so::Some(|_| {
             use __so::{Unwritable as _, Writable as _};
             (&__so::Held::<#ty>(&#default)).to_json()
         }))
@@ -171,11 +171,11 @@ fn skipped_json(field: &Field<'_>) -> TokenStream {
     let is_read_back = match &field.deserialize_with {
         // A function that reads another form than the field writes would reject or alter the value.
         Some(read) => quote!(#read(json).is_ok_and(|read: #ty| {
-            #write(&read, __so::JsonSerializer).is_ok_and(|again| again == *json)
+            #write(&read, __so::JsonSerializer).is_ok_and(|again| __so::has_same_parts(&again, json))
         })),
         // A function's value is the likelier to have a part that serde skips, so it has to be `Debug`.
         None if function.is_some() => {
-            quote_spanned!(ty.span()=> __so::is_read_back(&__value, json))
+            quote!(__so::is_read_back::<#ty>(&__value, json))
         }
         None => quote!({
             use __so::{Debuggable as _, Undebuggable as _};
@@ -183,9 +183,9 @@ fn skipped_json(field: &Field<'_>) -> TokenStream {
         }),
     };
 
-    quote!(default_json: __so::Some(|| {
+    quote!(default_json: __so::Some(|__is_checked| {
         let __value: #ty = #value;
-        #write(&__value, __so::JsonSerializer).ok().filter(|json| #is_read_back)
+        #write(&__value, __so::JsonSerializer).ok().filter(|json| !__is_checked || #is_read_back)
     }))
 }
 
@@ -201,7 +201,7 @@ pub fn bounds_of_skipped(field: &Field<'_>) -> Vec<WherePredicate> {
     if field.needs_value() && field.serialize_with.is_none() {
         bounds.push(parse_quote!(#ty: __so::serde::Serialize));
     }
-    if field.needs_value() && has_function && field.deserialize_with.is_none() {
+    if field.needs_value() && field.deserialize_with.is_none() {
         bounds.push(parse_quote!(#ty: ::core::fmt::Debug + __so::serde::de::DeserializeOwned));
     }
     bounds

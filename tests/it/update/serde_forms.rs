@@ -127,6 +127,9 @@ async fn each_of_several_flattened_parts_changes_by_itself() {
     #[llm_output]
     #[derive(Clone, Debug, PartialEq)]
     struct Task {
+        #[llm(skip)]
+        #[serde(skip_serializing_if = "Option::is_none")]
+        parent: Option<u64>,
         #[serde(flatten)]
         status: Status,
         #[serde(flatten)]
@@ -161,8 +164,88 @@ async fn each_of_several_flattened_parts_changes_by_itself() {
 
         assert_eq!(json!(updated.value), expected);
     }
+    let both = json!([
+        {"change": "set {days}", "value": {"days": 4}},
+        {"change": "set {text}", "value": {"text": "Test"}},
+    ]);
+    assert_eq!(update(&task, both).await.unwrap().changes.len(), 2);
     let other_part = set("{days}", json!({"text": "Test"}));
     assert!(update(&task, other_part).await.is_err());
+}
+
+#[tokio::test]
+async fn a_field_that_flattened_variants_share_has_each_ones_own_type() {
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    #[serde(tag = "kind")]
+    enum Discount {
+        Percent {
+            #[llm(range(max = 100))]
+            size: u32,
+        },
+        Cents {
+            size: u32,
+        },
+    }
+
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    struct Offer {
+        name: String,
+        #[serde(flatten)]
+        discount: Discount,
+    }
+
+    let offer = Offer {
+        name: "Tea".into(),
+        discount: Discount::Cents { size: 500 },
+    };
+    let set = |place: &str, value| json!([{"change": format!("set {place}"), "value": value}]);
+
+    let updated = update(&offer, set("(Cents).size", json!(600)))
+        .await
+        .unwrap();
+
+    assert_eq!(updated.value.discount, Discount::Cents { size: 600 });
+    let too_high = set("{kind,size}", json!({"kind": "Percent", "size": 500}));
+    assert!(update(&offer, too_high).await.is_err());
+}
+
+#[tokio::test]
+async fn flattened_fields_that_an_update_could_lose_are_refused() {
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    #[serde(tag = "kind")]
+    enum Job {
+        Idle,
+        Busy {
+            days: u8,
+            #[serde(flatten)]
+            step: Option<Step>,
+        },
+    }
+
+    #[llm_output]
+    #[derive(Clone, Debug, PartialEq)]
+    struct Loose {
+        #[serde(flatten)]
+        status: Status,
+        #[serde(flatten)]
+        other: BTreeMap<String, String>,
+    }
+
+    let loose = Loose {
+        status: ticket().status,
+        other: BTreeMap::new(),
+    };
+    let errors = [
+        update(&Job::Idle, json!([])).await.unwrap_err(),
+        update(&loose, json!([])).await.unwrap_err(),
+    ];
+
+    for error in errors {
+        assert_eq!(error.kind(), ErrorKind::Config, "{error}");
+    }
 }
 
 #[tokio::test]

@@ -31,7 +31,7 @@ impl Lowering {
 
         let mut node = self.lower_field(field, Vec::new());
         if !node.sensitive {
-            let default = options.default_json.and_then(|default| default());
+            let default = options.default_json.and_then(|default| default(false));
             node.default = default
                 .filter(is_worth_stating)
                 .map(|json| json.to_string());
@@ -121,7 +121,7 @@ impl Lowering {
         if field
             .options
             .default_json
-            .is_some_and(|json| json().is_none())
+            .is_some_and(|json| json(true).is_none())
         {
             self.report_error(format!(
                 "the skipped field `{}` of `{}` cannot be read back from the JSON that it writes; \

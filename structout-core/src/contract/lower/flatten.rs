@@ -4,7 +4,7 @@
 //! JSON. A wire name is a name in that JSON.
 
 use super::{Lowering, Pending, add_constraints, is_sensitive};
-use crate::contract::{Prop, Role, join_docs};
+use crate::contract::{Alternative, Prop, Role, join_docs};
 use crate::shape::{Body, Field, Kind, Named, Payload, Shape};
 
 /// The limit on the objects that one type can flatten into. Flattened enums give one for each
@@ -56,10 +56,21 @@ impl Merged {
 }
 
 /// Notes in each property of the `objects` which of them it is in, as they are the forms of `field`.
-fn alternatives_of(field: &'static Field, mut objects: Vec<Merged>) -> Vec<Merged> {
+fn alternatives_of(
+    field: &'static Field,
+    is_option: bool,
+    mut objects: Vec<Merged>,
+) -> Vec<Merged> {
     for (index, object) in objects.iter_mut().enumerate() {
         for prop in &mut object.props {
-            prop.alternative = Some((field, index));
+            let inner = prop.alternative;
+            prop.alternative = Some(Alternative {
+                field,
+                index,
+                is_option,
+                has_inner_option: inner
+                    .is_some_and(|inner| inner.is_option || inner.has_inner_option),
+            });
         }
     }
     objects
@@ -137,7 +148,7 @@ impl Lowering {
                 let mut merged = self.flatten(flattened, inner, applied);
                 // The empty object stands for `None`.
                 merged.push(Merged::default());
-                alternatives_of(field, merged)
+                alternatives_of(field, true, merged)
             }
             Kind::Map { .. } => {
                 let node = self.lower_shape(shape, applied).with_docs(field.docs);
@@ -185,7 +196,7 @@ impl Lowering {
                 let objects = variants
                     .iter()
                     .flat_map(|variant| self.variant_objects(named, variant));
-                alternatives_of(field, objects.collect())
+                alternatives_of(field, false, objects.collect())
             }
         };
         self.flattening.pop();

@@ -11,7 +11,7 @@ use crate::tree::{ForSerde, Member, Tree, Value};
 
 /// Returns the members that serde needs for a skipped field, which are none if it has a default.
 fn skipped_members(field: &Field) -> Vec<(String, Plain)> {
-    match field.options.default_json.and_then(|json| json()) {
+    match field.options.default_json.and_then(|json| json(false)) {
         Some(Plain::Object(members)) if field.options.flatten => members.into_iter().collect(),
         Some(json) if !field.options.flatten => vec![(field.name.to_owned(), json)],
         _ => Vec::new(),
