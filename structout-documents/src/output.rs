@@ -81,3 +81,34 @@ impl Output {
         self.push("\n")
     }
 }
+
+/// How much an [`Output`] held at some time.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    pub(crate) text: usize,
+    spans: usize,
+    sheets: usize,
+    pub(crate) parts: usize,
+    pub(crate) unread: usize,
+}
+
+impl Output {
+    pub(crate) fn mark(&self) -> Mark {
+        Mark {
+            text: self.text.len(),
+            spans: self.spans.len(),
+            sheets: self.sheets.len(),
+            parts: self.parts.len(),
+            unread: self.unread.len(),
+        }
+    }
+
+    /// Removes all that has been written since the `mark`.
+    pub(crate) fn roll_back(&mut self, mark: Mark) {
+        self.text.truncate(mark.text);
+        self.spans.truncate(mark.spans);
+        self.sheets.truncate(mark.sheets);
+        self.parts.truncate(mark.parts);
+        self.unread.truncate(mark.unread);
+    }
+}
