@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::html;
 use crate::reader::Reading;
 
-/// An inline image with fewer bytes than this in base64, which is 20 kB, is taken for a logo.
+/// An inline image with fewer bytes than this in base64, about 20 kB, is taken for a logo.
 const MIN_INLINE_IMAGE_BYTES: usize = 27_000;
 
 /// The parts of a message that may hold text, in order.

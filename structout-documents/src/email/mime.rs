@@ -1,7 +1,7 @@
 //! The tree of an email's MIME parts.
 //!
-//! mail-parser reads the headers and the transfer encodings. Its reading of a whole message has no
-//! limit on parts or depth, and replaces the bytes that a charset lacks, so parts are split here.
+//! mail-parser reads the headers. Its reading of a whole message has no limit on parts or depth,
+//! and replaces the bytes that a charset lacks, so the parts are split here.
 
 use std::borrow::Cow;
 
@@ -9,6 +9,7 @@ use encoding_rs::Encoding;
 use mail_parser::parsers::MessageStream;
 use mail_parser::{Header, MessageParser, MessagePart, MimeHeaders};
 
+use super::{single_line, transfer};
 use crate::error::{DocumentError, DocumentErrorKind, Result};
 use crate::limits::Budget;
 
@@ -67,27 +68,14 @@ impl<'a> Entity<'a> {
 
     /// Returns the content without its transfer encoding.
     pub(super) fn bytes(&self) -> Result<Cow<'a, [u8]>> {
-        let mut stream = MessageStream::new(self.raw);
-        let (end, bytes) = match &*self.transfer_encoding {
-            "base64" => stream.decode_base64_mime(b""),
-            "quoted-printable" => stream.decode_quoted_printable_mime(b""),
-            "x-uuencode" | "uuencode" => return Err(DocumentError::unsupported("uuencoded data")),
-            _ => return Ok(self.raw.into()),
-        };
-
-        // mail-parser reports a failure by this offset.
-        if end == usize::MAX {
-            let cause = format!("it is not valid {}", self.transfer_encoding);
-            return Err(DocumentError::damaged(cause));
-        }
-        Ok(bytes)
+        transfer::decode(self.raw, &self.transfer_encoding)
     }
 
     /// Returns the charset that the headers declare, if they do.
     pub(super) fn charset(&self) -> Result<Option<&'static Encoding>> {
         match Encoding::for_label_no_replacement(self.charset.as_bytes()) {
             None if !self.charset.is_empty() => {
-                let charset = super::single_line(&self.charset);
+                let charset = single_line(&self.charset);
                 Err(DocumentError::unsupported(format!("text in {charset:.40}")))
             }
             charset => Ok(charset),
@@ -101,7 +89,7 @@ impl<'a> Entity<'a> {
                 "signed-data" => Err(DocumentError::unsupported("an opaque signed message")),
                 _ => Err(encrypted()),
             },
-            "multipart/encrypted" => Err(encrypted()),
+            "multipart/encrypted" | "application/pgp-encrypted" => Err(encrypted()),
             "message/external-body" => Err(DocumentError::unsupported("a link to a file")),
             "message/partial" => Err(DocumentError::unsupported("a fragment of a message")),
             other if other.starts_with("multipart/") && self.children.is_empty() => {
@@ -151,7 +139,8 @@ impl Splitter<'_> {
 
         let (headers, content) = split_headers(bytes)?;
         // Some senders leave out the empty line with which a part without headers must start.
-        let raw = if headers.is_empty() { bytes } else { content };
+        let lacks_empty_line = headers.is_empty() && !matches!(bytes, [b'\r' | b'\n', ..]);
+        let raw = if lacks_empty_line { bytes } else { content };
         let part = MessagePart {
             headers,
             ..MessagePart::default()

@@ -4,6 +4,7 @@ mod attachment;
 mod body;
 mod headers;
 mod mime;
+mod transfer;
 
 use self::body::Contents;
 use self::mime::Entity;

@@ -69,8 +69,8 @@ pub(super) fn too_deep() -> DocumentError {
     DocumentError::too_large(format!("{MAX_ELEMENT_DEPTH} nested elements"))
 }
 
-/// Refuses a tag with too many attributes. The tokenizer shows a tag only after the slow work on it,
-/// so this counts the words outside quoted values beforehand.
+/// Refuses a tag with too many attributes. The tokenizer shows a tag only after the slow work on
+/// it, so this counts the words outside quoted values beforehand.
 fn check_attributes(text: &str) -> Result<()> {
     let is_separator = |byte: u8| byte.is_ascii_whitespace() || byte == b'/';
     let mut bytes = text.bytes();
@@ -123,8 +123,8 @@ impl LimitedBuilder {
         }
     }
 
-    /// Bounds the parser's stacks. They hold an open formatting element twice, so the exact depth is
-    /// checked when the tree is walked.
+    /// Bounds the parser's stacks. They hold an open formatting element twice, so the exact depth
+    /// is checked when the tree is walked.
     fn check_depth(&self) -> Result<()> {
         let counter = HandleCounter::default();
         self.builder.trace_handles(&counter);

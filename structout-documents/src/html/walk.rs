@@ -134,7 +134,8 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
-    /// Adds the text of a field or an image, which is shown whatever the size of the font around it.
+    /// Adds the text of a field or an image, which is shown whatever the size of the font around
+    /// it.
     fn value(&mut self, value: &str, context: Context<'a>) {
         if !context.is_invisible && !value.is_empty() {
             self.text.separate(Gap::Space);
