@@ -47,8 +47,8 @@ pub struct PageBox {
 
 /// A page as it is shown.
 pub struct Picture {
-    /// The page's name, such as `page 2`.
-    pub title: String,
+    /// The page's number in its file, from 1.
+    pub number: usize,
     /// The page's width and height, in the unit of its boxes.
     pub size: [f32; 2],
     /// The image, as a `data:` URL.

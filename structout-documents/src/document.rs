@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use structout_core::document::{IntoText, Layout, Location, PageBox, Picture};
 
 use crate::DocumentReader;
@@ -52,7 +54,7 @@ impl Document {
     }
 
     pub(crate) fn new(name: String, output: Output) -> Result<Self> {
-        if output.text.trim().is_empty() {
+        if output.is_blank() {
             return Err(DocumentError::new(
                 DocumentErrorKind::Empty,
                 "there is no text in it",
@@ -133,27 +135,97 @@ impl Layout for Content {
                 let sheet = self.output.sheets.get(sheet as usize)?;
                 location.cell = Some(cell_reference(sheet, row, column));
             }
+            Some(Origin::Word(PageBox { page, .. })) => {
+                location.page = Some(self.output.pages.get(page)?.index + 1);
+                let boxes = self
+                    .boxes(bytes)
+                    .into_iter()
+                    .take_while(|found| found.page == page);
+                // A tenth of a point is finer than any box is known.
+                location.boxes = boxes
+                    .map(|found| found.bounds.map(|side| (side * 10.0).round() / 10.0))
+                    .collect();
+            }
             Some(Origin::Paragraph(number)) => location.paragraph = Some(number),
             None => {}
         }
         (location != Location::default()).then_some(location)
     }
 
-    fn boxes(&self, _: Range<usize>) -> Vec<PageBox> {
-        Vec::new()
+    fn boxes(&self, bytes: Range<usize>) -> Vec<PageBox> {
+        let words = self
+            .spans(&bytes)
+            .iter()
+            .filter_map(|span| match span.origin {
+                Origin::Word(word) => Some(word),
+                _ => None,
+            });
+        let mut boxes: Vec<_> = words.collect();
+        boxes.dedup_by(|word, line| {
+            word.page == line.page && join_on_line(&mut line.bounds, word.bounds)
+        });
+        boxes
     }
 
     fn page_count(&self) -> usize {
-        0
+        self.output.pages.len()
     }
 
-    fn picture(&self, _: usize, _: &[Range<usize>]) -> std::result::Result<Picture, String> {
-        Err("there is no such page".to_owned())
+    fn picture(
+        &self,
+        index: usize,
+        secret: &[Range<usize>],
+    ) -> std::result::Result<Picture, String> {
+        let page = self
+            .output
+            .pages
+            .get(index)
+            .ok_or("there is no such page")?;
+        if page.is_recognised && !secret.is_empty() {
+            return Err("a scan is not shown, since a sensitive value may be on it".to_owned());
+        }
+        let boxes = secret.iter().flat_map(|bytes| self.boxes(bytes.clone()));
+        let boxes = boxes
+            .filter(|found| found.page == index)
+            .map(|found| found.bounds);
+        let jpeg = page
+            .to_jpeg(boxes.collect())
+            .map_err(|error| error.to_string())?;
+
+        Ok(Picture {
+            number: page.index + 1,
+            size: page.size,
+            url: format!("data:image/jpeg;base64,{}", STANDARD.encode(jpeg)),
+        })
     }
 
     fn unread(&self) -> &[String] {
         &self.output.unread
     }
+}
+
+/// Extends the box of a `line` over a `word` if that is the next on it, and returns true if it has.
+fn join_on_line(line: &mut [f32; 4], word: [f32; 4]) -> bool {
+    let side = |bounds: &[f32; 4], axis: usize| bounds[axis + 2] - bounds[axis];
+    let joined = [
+        line[0].min(word[0]),
+        line[1].min(word[1]),
+        line[2].max(word[2]),
+        line[3].max(word[3]),
+    ];
+
+    // A line runs across the page, or down it if the text is turned.
+    let is_next = |along: usize| {
+        let thickness = side(line, 1 - along).max(side(&word, 1 - along));
+        let gap = side(&joined, along) - side(line, along) - side(&word, along);
+        let is_along = along == 0 || side(line, along) > thickness;
+        is_along && side(&joined, 1 - along) < 1.4 * thickness && gap < thickness
+    };
+    let is_joined = is_next(0) || is_next(1);
+    if is_joined {
+        *line = joined;
+    }
+    is_joined
 }
 
 /// Returns a cell's name as a formula has it, such as `Sheet1!B7` or `'Q1 sales'!AA2`.

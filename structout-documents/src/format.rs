@@ -5,11 +5,14 @@ use std::path::Path;
 use infer::MatcherType;
 
 use crate::error::{DocumentError, Result};
+use crate::scan;
 
 /// How many of a file's first bytes are searched for the marks of its format.
 const HEAD_BYTES: usize = 4096;
 
 pub(crate) enum Format {
+    Pdf,
+    Image,
     /// A ZIP archive or a compound file, which are what Word files and workbooks are stored in.
     Office,
     Html,
@@ -27,7 +30,12 @@ impl Format {
         let (head, _, _) = encoding_rs::UTF_8.decode(head);
         // Some formats' marks are two letters, which a text may start with too.
         let is_binary = head.contains(|c: char| c < '\t');
+        // Some programs write other bytes before a PDF's header, which a text may also mention.
+        let is_pdf = head.trim_start().starts_with("%PDF-")
+            || (head.contains("%PDF-") && name.to_lowercase().ends_with(".pdf"));
         match infer::get(bytes) {
+            _ if is_pdf => Ok(Self::Pdf),
+            _ if is_binary && scan::is_image(bytes) => Ok(Self::Image),
             Some(kind)
                 if kind.extension() == "rtf"
                     || (is_binary && kind.matcher_type() != MatcherType::Text) =>

@@ -10,10 +10,14 @@ mod email;
 mod error;
 mod format;
 mod html;
+mod layout;
 mod limits;
 mod office;
 mod output;
+mod pdf;
+mod picture;
 mod reader;
+mod scan;
 
 pub use document::Document;
 pub use error::{DocumentError, DocumentErrorKind};

@@ -5,8 +5,16 @@
 
 use std::ops::Range;
 
+use hayro::kurbo::Rect;
+use structout_core::document::{PAGE_BREAK, PageBox};
+
 use crate::error::{DocumentError, Result};
+use crate::layout::{Word, write_page};
 use crate::limits::MAX_TEXT_BYTES;
+use crate::picture::Page;
+
+/// What stands for a page on which OCR has found nothing, so that it is not left out in silence.
+const NO_TEXT: &str = "[This page has no text that could be read.]\n";
 
 /// A range of the text, and where it comes from.
 pub(crate) struct Span {
@@ -17,6 +25,8 @@ pub(crate) struct Span {
 /// Where a piece of text stands in its file.
 #[derive(Clone, Copy)]
 pub(crate) enum Origin {
+    /// A word on a page.
+    Word(PageBox),
     /// A workbook's cell. `sheet` is an index into [`Output::sheets`], and all three count from 0.
     Cell { sheet: u32, row: u32, column: u32 },
     /// A paragraph or a table's cell, by its number in its file, from 1.
@@ -35,6 +45,8 @@ pub(crate) struct Output {
     pub(crate) text: String,
     /// The spans, in order. The marks that a reader adds, and plain text, have none.
     pub(crate) spans: Vec<Span>,
+    /// The pages of the file and of its attachments.
+    pub(crate) pages: Vec<Page>,
     /// The sheets' names.
     pub(crate) sheets: Vec<String>,
     /// The parts of emails, in order. They do not overlap.
@@ -64,6 +76,23 @@ impl Output {
         Ok(())
     }
 
+    /// Appends a page with its words, after a page break if it is not its file's first.
+    pub(crate) fn push_page(&mut self, page: Page, words: Vec<Word>, rules: &[Rect]) -> Result<()> {
+        if page.index > 0 {
+            self.push(&format!("{PAGE_BREAK}\n"))?;
+        }
+        if page.is_recognised && words.is_empty() {
+            self.push(NO_TEXT)?;
+        }
+        self.pages.push(page);
+        write_page(self, self.pages.len() - 1, words, rules)
+    }
+
+    /// Returns true if nothing has been written but page breaks and the marks of pages without text.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.text.split(NO_TEXT).all(|text| text.trim().is_empty())
+    }
+
     /// Ends the line, unless it is empty.
     pub(crate) fn end_line(&mut self) -> Result<()> {
         if self.text.is_empty() || self.text.ends_with('\n') {
@@ -75,7 +104,8 @@ impl Output {
     /// Ends the line and leaves an empty one, unless there is one or nothing has been written.
     pub(crate) fn end_block(&mut self) -> Result<()> {
         self.end_line()?;
-        if self.text.is_empty() || self.text.ends_with("\n\n") {
+        let before = self.text.strip_suffix('\n').unwrap_or("\n");
+        if before.ends_with(['\n', PAGE_BREAK]) {
             return Ok(());
         }
         self.push("\n")
@@ -87,6 +117,7 @@ impl Output {
 pub(crate) struct Mark {
     pub(crate) text: usize,
     spans: usize,
+    pages: usize,
     sheets: usize,
     pub(crate) parts: usize,
     pub(crate) unread: usize,
@@ -97,6 +128,7 @@ impl Output {
         Mark {
             text: self.text.len(),
             spans: self.spans.len(),
+            pages: self.pages.len(),
             sheets: self.sheets.len(),
             parts: self.parts.len(),
             unread: self.unread.len(),
@@ -107,6 +139,7 @@ impl Output {
     pub(crate) fn roll_back(&mut self, mark: Mark) {
         self.text.truncate(mark.text);
         self.spans.truncate(mark.spans);
+        self.pages.truncate(mark.pages);
         self.sheets.truncate(mark.sheets);
         self.parts.truncate(mark.parts);
         self.unread.truncate(mark.unread);

@@ -10,7 +10,7 @@ use crate::error::{DocumentError, DocumentErrorKind, Result};
 use crate::format::Format;
 use crate::limits::{Budget, MAX_FILE_BYTES, within_limits};
 use crate::output::Output;
-use crate::{Document, email, html, office};
+use crate::{Document, email, html, office, pdf, scan};
 
 /// Reads files with a password or a language: see [`Document::reader`].
 #[derive(Clone, Default)]
@@ -114,6 +114,8 @@ impl Reading {
     pub(crate) fn read(&mut self, name: &str, bytes: Arc<Vec<u8>>) -> Result<()> {
         self.budget.check_time()?;
         match Format::of(name, &bytes)? {
+            Format::Pdf => pdf::read(self, bytes),
+            Format::Image => scan::read(self, bytes),
             Format::Office => office::read(self, &bytes),
             Format::Html => html::read(self, &bytes),
             Format::Email => email::read(self, &bytes),

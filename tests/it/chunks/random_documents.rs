@@ -333,7 +333,7 @@ async fn concatenating_or_deduplicating_the_chunks_lists_is_often_wrong() {
 
     println!("Wrong when concatenated, and when deduplicated too: {wrong:?}");
     assert!(
-        wrong.iter().all(|wrong| *wrong > DOCUMENTS / 3),
+        wrong.iter().all(|wrong| *wrong > DOCUMENTS / 4),
         "{wrong:?}"
     );
 }

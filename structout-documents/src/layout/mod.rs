@@ -1,0 +1,180 @@
+//! Turns the words of a page into lines of text in reading order, whether they are a PDF's or OCR's.
+//!
+//! `rows` finds the rows and their cells, `prose` reads columns of prose one after the other, `wrap`
+//! joins the lines of a wrapped cell, and `table` lines the cells up in columns. Distances are in ems,
+//! which are multiples of the font's size.
+
+mod prose;
+mod rows;
+mod table;
+mod wrap;
+
+use std::collections::BTreeMap;
+
+use hayro::kurbo::{Affine, Point, Rect};
+use structout_core::document::PageBox;
+use unicode_bidi::BidiInfo;
+
+use self::rows::Cell;
+use crate::error::Result;
+use crate::output::{Origin, Output};
+
+/// A word, or one character of a script without spaces.
+#[derive(Clone)]
+pub(crate) struct Word {
+    pub(crate) text: String,
+    /// Its box on the page as that is shown.
+    pub(crate) bounds: Rect,
+    /// The direction of its line, in degrees clockwise. The members below are for the page turned so
+    /// that the word is upright.
+    pub(crate) angle: i16,
+    pub(crate) left: f64,
+    pub(crate) right: f64,
+    pub(crate) baseline: f64,
+    pub(crate) size: f64,
+    /// The left of the first of the words that were drawn in one go with this one.
+    pub(crate) run_left: f64,
+    /// True if a space is known to follow it.
+    pub(crate) ends_in_space: bool,
+}
+
+/// The lines that are drawn on a page, such as a table's borders, each as a thin box.
+struct Rules(Vec<Rect>);
+
+/// Returns the transform that turns a page so that text at this `angle` is upright.
+pub(crate) fn upright(angle: i16) -> Affine {
+    Affine::rotate(-f64::from(angle).to_radians())
+}
+
+/// Returns true for Chinese and Japanese characters, which have no spaces between words.
+pub(crate) fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{2e80}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{ff00}'..='\u{ffef}')
+}
+
+/// Writes the `words` of the page with this index. Text in another direction than most comes last.
+pub(crate) fn write_page(
+    output: &mut Output,
+    page: usize,
+    words: Vec<Word>,
+    rules: &[Rect],
+) -> Result<()> {
+    let mut by_angle = BTreeMap::<_, Vec<_>>::new();
+    for word in words {
+        by_angle.entry(word.angle).or_default().push(word);
+    }
+    let mut directions: Vec<_> = by_angle.into_iter().collect();
+    directions.sort_by_key(|(_, words)| std::cmp::Reverse(words.len()));
+
+    for (angle, words) in directions {
+        let turned = rules
+            .iter()
+            .map(|rule| upright(angle).transform_rect_bbox(*rule));
+        let rules = Rules(turned.collect());
+        for flow in prose::flows(rows::rows(words, &rules)) {
+            for line in table::lines(wrap::join_wrapped_cells(flow, &rules)) {
+                if line.starts_block {
+                    output.end_block()?;
+                }
+                for (tabs, cell) in &line.cells {
+                    output.push(&"\t".repeat(*tabs))?;
+                    write_cell(output, page, cell)?;
+                }
+                output.end_line()?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_cell(output: &mut Output, page: usize, cell: &Cell) -> Result<()> {
+    for (index, line) in cell.lines.iter().enumerate() {
+        // A cell is wrapped after a hyphen or a slash with no space.
+        let is_joined = |text: &str| {
+            text.strip_suffix(['-', '/'])
+                .is_some_and(|stem| stem.ends_with(char::is_alphanumeric))
+        };
+        if index > 0 && !is_joined(&output.text) {
+            output.push(" ")?;
+        }
+
+        let mut pieces = Vec::new();
+        for (index, word) in line.iter().enumerate() {
+            pieces.extend(
+                line[..index]
+                    .last()
+                    .map(|before| (separator(before, word).to_owned(), None)),
+            );
+            pieces.push((word.text.clone(), Some(word.bounds)));
+        }
+        for (text, bounds) in in_logical_order(pieces) {
+            match bounds {
+                Some(Rect { x0, y0, x1, y1 }) => {
+                    let bounds = [x0, y0, x1, y1].map(|side| side as f32);
+                    output.push_from(Origin::Word(PageBox { page, bounds }), &text)?;
+                }
+                None => output.push(&text)?,
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Returns what stands between two words of a line.
+fn separator(before: &Word, word: &Word) -> &'static str {
+    /// A narrower gap is kerning.
+    const MIN_SPACE: f64 = 0.13;
+    /// A narrower gap between single letters is letter-spacing.
+    const MIN_SPACE_BETWEEN_LETTERS: f64 = 0.24;
+    /// A superscript is raised by more than this.
+    const MIN_RISE: f64 = 0.2;
+
+    let is_letter = |word: &Word| word.text.chars().nth(1).is_none();
+    let min_space = if is_letter(before) && is_letter(word) {
+        MIN_SPACE_BETWEEN_LETTERS
+    } else {
+        MIN_SPACE
+    };
+    if before.ends_in_space || word.left - before.right > min_space * before.size {
+        return " ";
+    }
+
+    // The raised digits of `100²` or of a footnote must not lengthen the number.
+    let are_digits =
+        before.text.ends_with(char::is_numeric) && word.text.starts_with(char::is_numeric);
+    match (before.baseline - word.baseline) / before.size {
+        rise if are_digits && rise > MIN_RISE => "^",
+        rise if are_digits && rise < -MIN_RISE => " ",
+        _ => "",
+    }
+}
+
+/// Puts the pieces of a line that has Arabic or Hebrew, which a page has from left to right, in the
+/// order in which they are read. The bidirectional algorithm undoes itself on all but deeply mixed text.
+fn in_logical_order(pieces: Vec<(String, Option<Rect>)>) -> Vec<(String, Option<Rect>)> {
+    if pieces.iter().all(|(text, _)| text.is_ascii()) {
+        return pieces;
+    }
+    let visual: String = pieces.iter().map(|(text, _)| &**text).collect();
+    let bidi = BidiInfo::new(&visual, None);
+    let Some(paragraph) = bidi.paragraphs.first().filter(|_| bidi.has_rtl()) else {
+        return pieces;
+    };
+
+    let letters = pieces
+        .iter()
+        .flat_map(|(text, bounds)| text.chars().map(|c| (c.to_string(), *bounds)));
+    let letters: Vec<_> = letters.collect();
+    let levels = bidi.reordered_levels_per_char(paragraph, paragraph.range.clone());
+    let order = BidiInfo::reorder_visual(&levels).into_iter();
+    order
+        .filter_map(|index| letters.get(index).cloned())
+        .collect()
+}
+
+impl Rules {
+    /// Returns true if a rule runs through the box that has these corners.
+    fn divide(&self, a: impl Into<Point>, b: impl Into<Point>) -> bool {
+        let between = Rect::from_points(a, b);
+        self.0.iter().any(|rule| rule.overlaps(between))
+    }
+}

@@ -1,0 +1,101 @@
+//! Joins the lines of a table's wrapped cell, so that its text is in one piece and can be quoted.
+
+use super::Rules;
+use super::rows::{Cell, Row};
+
+/// Lines of one cell are at most this far apart.
+const MAX_LEADING: f64 = 1.55;
+/// Lines of one cell start, end or have their middles within this distance.
+const MAX_MISALIGNMENT: f64 = 1.0;
+/// A line is full if the next word would have come this near to the next column.
+const MAX_PADDING: f64 = 3.0;
+
+/// Adds each row that only goes on with some cells of the row above to those cells.
+pub(super) fn join_wrapped_cells(rows: Vec<Row>, rules: &Rules) -> Vec<Row> {
+    let mut joined: Vec<Row> = Vec::new();
+    for row in rows {
+        let above = joined.last_mut();
+        let Some((columns, above)) =
+            above.and_then(|above| Some((continued(above, &row, rules)?, above)))
+        else {
+            joined.push(row);
+            continue;
+        };
+
+        above.bottom = row.bottom;
+        for (column, cell) in columns.into_iter().zip(row.cells) {
+            let whole = &mut above.cells[column];
+            whole.lines.extend(cell.lines);
+            whole.left = whole.left.min(cell.left);
+            whole.right = whole.right.max(cell.right);
+        }
+    }
+    joined
+}
+
+/// Returns the index of the cell `above` that each cell of the `row` goes on with, if all of them do.
+fn continued(above: &Row, row: &Row, rules: &Rules) -> Option<Vec<usize>> {
+    if row.cells.len() >= above.cells.len() {
+        return None;
+    }
+
+    let column_of = |cell: &Cell| {
+        let mut over = (0..above.cells.len())
+            .filter(|index| above.cells[*index].overlaps(cell.left, cell.right));
+        let column = over.next().filter(|_| over.next().is_none())?;
+        goes_on(above, column, cell, row.cells.len() == 1, rules).then_some(column)
+    };
+    let columns: Vec<_> = row.cells.iter().map(column_of).collect::<Option<_>>()?;
+    columns.is_sorted_by(|a, b| a < b).then_some(columns)
+}
+
+/// Returns true if the `cell` is the next line of the one in a `column` of the row `above`.
+fn goes_on(above: &Row, column: usize, cell: &Cell, is_alone: bool, rules: &Rules) -> bool {
+    let upper = &above.cells[column];
+    let (Some(last), Some(next)) = (upper.words().next_back(), cell.words().next()) else {
+        return false;
+    };
+    let size = last.size;
+    let offsets = [cell.left - upper.left, cell.right - upper.right];
+    let is_aligned = [offsets[0], offsets[1], (offsets[0] + offsets[1]) / 2.0]
+        .iter()
+        .any(|offset| offset.abs() < MAX_MISALIGNMENT * size);
+    let middle = (next.left + next.right) / 2.0;
+    let is_next_line = is_aligned
+        && next.baseline - last.baseline <= MAX_LEADING * size
+        && !rules.divide(
+            (middle, last.baseline),
+            (middle, next.baseline - next.size / 2.0),
+        );
+    if !is_next_line {
+        return false;
+    }
+
+    // A number's trailing minus is no hyphen.
+    let stem = last
+        .text
+        .strip_suffix(['-', '/'])
+        .filter(|stem| !stem.contains(['.', ',']));
+    if stem
+        .is_some_and(|stem| stem.ends_with(char::is_alphanumeric) && stem.parse::<u64>().is_err())
+    {
+        return true;
+    }
+
+    // A label or an amount on the next line is a row of its own.
+    let is_label = |cell: &Cell| cell.words().any(|word| word.text.ends_with([':', '：']));
+    if !upper.has_letters()
+        || !cell.has_letters()
+        || is_label(cell)
+        || last.text.ends_with([':', '：'])
+    {
+        return false;
+    }
+    let needed = last.right + (next.right - next.left) + MAX_PADDING * size;
+    let is_full = above
+        .cells
+        .get(column + 1)
+        .is_none_or(|beside| needed > beside.left);
+    // A line below the first column may as well be a heading, or a row with no amount.
+    is_full || (is_alone && (column > 0 || next.text.starts_with(char::is_lowercase)))
+}

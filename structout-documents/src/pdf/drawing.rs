@@ -1,0 +1,309 @@
+//! Records what a page draws, in order: its glyphs, the areas that may hide them, and its rules.
+
+use hayro::hayro_interpret::font::{
+    Glyph as PdfGlyph, GlyphId, GlyphRun, OutlineGlyph, PositionedGlyph,
+};
+use hayro::hayro_interpret::hayro_cmap::{BfString, WritingMode};
+use hayro::hayro_interpret::{
+    BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint, SoftMask,
+};
+use hayro::kurbo::{Affine, BezPath, PathEl, PathSeg, Point, Rect, Shape, Vec2};
+
+use crate::error::DocumentError;
+use crate::limits::{Budget, abort, check_pixels};
+
+/// The most glyphs, paths, images and forms on one page. Forms that draw each other multiply them.
+const MAX_OPERATIONS: usize = 1_000_000;
+/// The most rules that a page keeps. More are a drawing, and no table.
+const MAX_RULES: usize = 2_000;
+/// A filled box that is thinner than this many points is a rule, and hides no text.
+const MAX_RULE_WIDTH: f64 = 2.5;
+/// A glyph's own coordinates have this many units to the em.
+const UNITS_PER_EM: f64 = 1000.0;
+/// Paint with less opacity than this cannot be seen.
+const MIN_OPACITY: f32 = 0.03;
+
+pub(super) struct Glyph {
+    /// The text that it stands for, which is empty if its font does not say.
+    pub(super) text: String,
+    /// True if it has no text and no outline, as a space whose font does not name it.
+    pub(super) is_blank: bool,
+    pub(super) origin: Point,
+    /// The vector of one em along its line.
+    pub(super) along: Vec2,
+    pub(super) width: f64,
+    pub(super) size: f64,
+    pub(super) ink: Ink,
+    /// How many areas were drawn before it.
+    pub(super) areas_below: usize,
+}
+
+/// What something is painted with.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ink {
+    Solid([u8; 3]),
+    /// An image that covers what is below it.
+    Image,
+    /// An image with a mask, through which what is below it may show.
+    MaskedImage,
+    /// A pattern, or a colour that is blended with what is below it.
+    Mixed,
+    None,
+}
+
+/// A filled shape or an image.
+pub(super) struct Area {
+    pub(super) bounds: Rect,
+    /// Its outline, unless it fills its bounds.
+    pub(super) outline: Option<BezPath>,
+    pub(super) ink: Ink,
+}
+
+pub(super) struct Drawing<'a> {
+    /// The glyphs that are within the page and their clipping paths.
+    pub(super) glyphs: Vec<Glyph>,
+    pub(super) areas: Vec<Area>,
+    pub(super) rules: Vec<Rect>,
+    /// How many paths have curves, as text does that has been turned into outlines.
+    pub(super) curves: usize,
+    /// The bounds of the page and of each clipping path in effect, and whether they are all of it.
+    clips: Vec<(Rect, bool)>,
+    /// The opacity within each transparency group in effect, which is `None` if it is not uniform.
+    opacities: Vec<Option<f32>>,
+    operations: usize,
+    budget: &'a Budget,
+}
+
+impl Glyph {
+    pub(super) fn centre(&self) -> Point {
+        let along = self.along.normalize();
+        self.origin + along * self.width / 2.0 - along.turn_90() * self.size / 3.0
+    }
+}
+
+impl<'a> Drawing<'a> {
+    pub(super) fn new(page: Rect, budget: &'a Budget) -> Self {
+        Self {
+            glyphs: Vec::new(),
+            areas: Vec::new(),
+            rules: Vec::new(),
+            curves: 0,
+            clips: vec![(page, true)],
+            opacities: vec![Some(1.0)],
+            operations: 0,
+            budget,
+        }
+    }
+
+    fn count(&mut self, operations: usize) {
+        self.operations += operations;
+        if self.operations > MAX_OPERATIONS {
+            abort(DocumentError::too_large(format!(
+                "{MAX_OPERATIONS} things drawn on a page"
+            )));
+        }
+        self.budget
+            .check_time()
+            .unwrap_or_else(|error| abort(error));
+    }
+
+    fn clip(&self) -> (Rect, bool) {
+        self.clips.last().copied().unwrap_or_default()
+    }
+
+    /// Returns the opacity of what is drawn now, or `None` if it is masked or blended.
+    fn opacity(&self, mask: &Option<SoftMask<'_>>, blend: BlendMode) -> Option<f32> {
+        let is_plain = mask.is_none() && blend == BlendMode::Normal;
+        self.opacities.last().copied()?.filter(|_| is_plain)
+    }
+
+    fn ink(&self, props: &DrawProps<'_>) -> Ink {
+        let (Paint::Color(color), Some(opacity)) = (
+            &props.paint,
+            self.opacity(&props.soft_mask, props.blend_mode),
+        ) else {
+            return Ink::Mixed;
+        };
+        let [red, green, blue, alpha] = color.to_rgba().to_rgba8();
+        match opacity * f32::from(alpha) / 255.0 {
+            ..MIN_OPACITY => Ink::None,
+            1.0.. => Ink::Solid([red, green, blue]),
+            _ => Ink::Mixed,
+        }
+    }
+
+    fn add_area(&mut self, bounds: Rect, outline: Option<BezPath>, ink: Ink) {
+        let (clip, is_exact) = self.clip();
+        let bounds = bounds.intersect(clip);
+        let ink = match ink {
+            Ink::Solid(_) if !is_exact => Ink::Mixed,
+            Ink::Image if !is_exact => Ink::MaskedImage,
+            ink => ink,
+        };
+        if bounds.width().min(bounds.height()) > MAX_RULE_WIDTH {
+            self.areas.push(Area {
+                bounds,
+                outline,
+                ink,
+            });
+        } else if bounds.area() > 0.0 {
+            self.add_rule(bounds);
+        }
+    }
+
+    fn add_rule(&mut self, bounds: Rect) {
+        let sides = [bounds.width(), bounds.height()];
+        if sides.iter().filter(|side| **side <= MAX_RULE_WIDTH).count() == 1
+            && self.rules.len() < MAX_RULES
+        {
+            self.rules.push(bounds);
+        }
+    }
+
+    fn glyph(
+        &self,
+        glyph: &PositionedGlyph<'_>,
+        transform: Affine,
+        is_vertical: bool,
+        ink: Ink,
+    ) -> Glyph {
+        let transform = transform * glyph.transform();
+        let [ax, ay, bx, by, x, y] = transform.as_coeffs();
+        let along = Vec2::new(ax, ay) * UNITS_PER_EM;
+        let up = Vec2::new(bx, by) * UNITS_PER_EM;
+        let advance = match &**glyph {
+            PdfGlyph::Outline(glyph) => glyph.advance_width(),
+            PdfGlyph::Type3(glyph) => glyph.advance_width(),
+        };
+        let text = match glyph.as_unicode() {
+            Some(BfString::Char(c)) => c.into(),
+            Some(BfString::String(text)) => text,
+            None => String::new(),
+        };
+        // A font that the file lacks has no outlines either, and its glyphs are no spaces.
+        let is_space =
+            |own: &OutlineGlyph| own.glyph_id() != GlyphId::NOTDEF && own.outline().is_empty();
+        let mut drawn = Glyph {
+            is_blank: text.is_empty()
+                && matches!(&**glyph, PdfGlyph::Outline(own) if is_space(own)),
+            text,
+            origin: Point::new(x, y),
+            along,
+            width: advance.map_or(0.5, |units| f64::from(units) / UNITS_PER_EM) * along.length(),
+            size: along.normalize().cross(up).abs(),
+            ink,
+            areas_below: self.areas.len(),
+        };
+
+        if is_vertical {
+            // The line runs downward from the top left of the glyph's square.
+            drawn.origin += up * 0.88 + along * 0.2;
+            (drawn.along, drawn.width) = (-up, up.length());
+        } else if matches!(**glyph, PdfGlyph::Type3(_)) && drawn.width > 2.0 * drawn.size {
+            // Such a font has its own scale, so its size says nothing.
+            drawn.size = 2.0 * drawn.width;
+        }
+        drawn
+    }
+}
+
+/// Returns true if a path fills nearly all of its bounds.
+fn is_box(path: &BezPath, bounds: Rect) -> bool {
+    path.area().abs() >= 0.99 * bounds.area()
+}
+
+impl<'p> Device<'p> for Drawing<'_> {
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'p>, mode: &DrawMode) {
+        self.count(1);
+        let path = props.transform * path;
+        let ink = self.ink(&props);
+        if ink == Ink::None {
+            return;
+        }
+        self.curves += usize::from(
+            path.segments()
+                .any(|segment| !matches!(segment, PathSeg::Line(_))),
+        );
+
+        if matches!(mode, DrawMode::Stroke(_) | DrawMode::FillAndStroke(..)) {
+            path.segments()
+                .for_each(|segment| self.add_rule(segment.bounding_box()));
+        }
+        if matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..)) {
+            let bounds = path.bounding_box();
+            // One path may be a frame around the text, so only a single shape surely covers it.
+            let shapes = path
+                .elements()
+                .iter()
+                .filter(|part| matches!(part, PathEl::MoveTo(_)));
+            let ink = if shapes.count() > 1 { Ink::Mixed } else { ink };
+            self.add_area(bounds, (!is_box(&path, bounds)).then_some(path), ink);
+        }
+    }
+
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'p>, props: DrawProps<'p>, mode: &DrawMode) {
+        self.count(run.glyphs().len());
+        let ink = if matches!(mode, DrawMode::Invisible) {
+            Ink::None
+        } else {
+            self.ink(&props)
+        };
+        let is_vertical = run.writing_mode() == WritingMode::Vertical;
+        for glyph in run.glyphs() {
+            let glyph = self.glyph(glyph, props.transform, is_vertical, ink);
+            if self.clip().0.contains(glyph.centre()) {
+                self.glyphs.push(glyph);
+            }
+        }
+    }
+
+    fn draw_image(&mut self, image: Image<'p, '_>, props: ImageDrawProps<'p>) {
+        self.count(1);
+        check_pixels(image.width(), image.height()).unwrap_or_else(|error| abort(error));
+
+        let has_mask = match &image {
+            Image::Stencil(_) => true,
+            Image::Raster(raster) => ["SMask", "Mask"]
+                .iter()
+                .any(|key| raster.stream().dict().contains_key(key)),
+        };
+        let is_opaque = !has_mask && self.opacity(&props.soft_mask, props.blend_mode) == Some(1.0);
+        let pixels = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
+        let ink = if is_opaque {
+            Ink::Image
+        } else {
+            Ink::MaskedImage
+        };
+        self.add_area(props.transform.transform_rect_bbox(pixels), None, ink);
+    }
+
+    fn push_clip_path(&mut self, clip: &ClipPath) {
+        self.count(1);
+        let (outer, is_exact) = self.clip();
+        let bounds = clip.path.bounding_box();
+        self.clips.push((
+            outer.intersect(bounds),
+            is_exact && is_box(&clip.path, bounds),
+        ));
+    }
+
+    fn pop_clip(&mut self) {
+        self.clips.truncate((self.clips.len() - 1).max(1));
+    }
+
+    fn push_transparency_group(
+        &mut self,
+        opacity: f32,
+        mask: Option<SoftMask<'p>>,
+        blend: BlendMode,
+        _: bool,
+        _: bool,
+    ) {
+        let outer = self.opacity(&mask, blend);
+        self.opacities.push(outer.map(|outer| outer * opacity));
+    }
+
+    fn pop_transparency_group(&mut self) {
+        self.opacities.truncate((self.opacities.len() - 1).max(1));
+    }
+}

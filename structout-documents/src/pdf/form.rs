@@ -1,0 +1,100 @@
+//! Reads the form fields whose values a page does not draw as text: check boxes, and fields that leave
+//! their look to the viewer.
+
+use hayro::hayro_interpret::{RectExt, TransformExt};
+use hayro::hayro_syntax::object::{Array, Dict, Name, Rect as PdfRect, String as PdfString};
+use hayro::hayro_syntax::page::Page;
+use hayro::kurbo::Rect;
+
+use crate::layout::Word;
+
+/// The flags of an annotation that is hidden, or not shown on a screen.
+const UNSEEN: u32 = 1 << 1 | 1 << 5;
+const PASSWORD: u32 = 1 << 13;
+const PUSH_BUTTON: u32 = 1 << 16;
+/// How many ancestors a field may inherit from.
+const MAX_ANCESTORS: usize = 16;
+/// The size in points that a field's text is taken to have at most.
+const MAX_SIZE: f64 = 10.0;
+
+/// Returns a word for each such field, whose box is the field's.
+pub(super) fn fields(page: &Page<'_>) -> Vec<Word> {
+    let catalog = page.xref().get::<Dict<'_>>(page.xref().root_id());
+    let form = catalog.and_then(|catalog| catalog.get::<Dict<'_>>("AcroForm"));
+    let is_stale = form.and_then(|form| form.get::<bool>("NeedAppearances")) == Some(true);
+
+    let annotations = page.raw().get::<Array<'_>>("Annots");
+    let widgets = annotations.iter().flat_map(Array::filter_iter::<Dict<'_>>);
+    let word = |widget: Dict<'_>| {
+        let text = value(&widget, is_stale)?;
+        let transform = page.initial_transform(true).to_kurbo();
+        let bounds = transform.transform_rect_bbox(widget.get::<PdfRect>("Rect")?.to_kurbo());
+        let (width, height) = page.render_dimensions();
+        let is_on_page = Rect::new(0.0, 0.0, width.into(), height.into()).contains(bounds.center());
+
+        let size = bounds.height().min(MAX_SIZE);
+        let first_line = bounds.center().y.min(bounds.y0 + 1.5 * size);
+        (is_on_page && size > 1.0 && bounds.width() > 1.0).then(|| Word {
+            text,
+            bounds,
+            angle: 0,
+            left: bounds.x0,
+            right: bounds.x1,
+            baseline: first_line + size / 3.0,
+            size,
+            run_left: bounds.x0,
+            ends_in_space: true,
+        })
+    };
+    widgets.filter_map(word).collect()
+}
+
+fn value(widget: &Dict<'_>, is_stale: bool) -> Option<String> {
+    let flags = holder(widget, "Ff").get::<u32>("Ff").unwrap_or(0);
+    if widget.get::<u32>("F").unwrap_or(0) & UNSEEN != 0 || flags & (PASSWORD | PUSH_BUTTON) != 0 {
+        return None;
+    }
+
+    match &*holder(widget, "FT").get::<Name<'_>>("FT")? {
+        b"Btn" => {
+            let state = widget
+                .get::<Name<'_>>("AS")
+                .or_else(|| holder(widget, "V").get("V"));
+            let is_checked = state.is_some_and(|state| &*state != b"Off");
+            Some(if is_checked { "[x]" } else { "[ ]" }.to_owned())
+        }
+        b"Tx" | b"Ch" if is_stale || !widget.contains_key("AP") => {
+            let text = decode(holder(widget, "V").get::<PdfString<'_>>("V")?.as_bytes());
+            let words: Vec<_> = text
+                .split(|c: char| c.is_whitespace() || c.is_control())
+                .filter(|word| !word.is_empty())
+                .collect();
+            (!words.is_empty()).then(|| words.join(" "))
+        }
+        _ => None,
+    }
+}
+
+/// Returns the widget, or else the nearest of its ancestors, that has this key.
+fn holder<'a>(widget: &Dict<'a>, key: &str) -> Dict<'a> {
+    let fields = std::iter::successors(Some(widget.clone()), |field| field.get("Parent"));
+    let found = fields
+        .take(MAX_ANCESTORS)
+        .find(|field| field.contains_key(key));
+    found.unwrap_or_default()
+}
+
+/// Decodes a PDF's text string, which has a byte order mark or is in PDFDocEncoding.
+fn decode(bytes: &[u8]) -> String {
+    /// The characters from 0x80 to 0xA0, where that encoding is not Latin-1.
+    const OWN: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
+
+    if encoding_rs::Encoding::for_bom(bytes).is_some() {
+        return encoding_rs::UTF_8.decode(bytes).0.into_owned();
+    }
+    let own = |byte: u8| OWN.chars().nth(byte.checked_sub(0x80)?.into());
+    bytes
+        .iter()
+        .map(|byte| own(*byte).unwrap_or(char::from(*byte)))
+        .collect()
+}

@@ -1,0 +1,146 @@
+//! Reads a PDF with hayro, which gives each glyph's text and place, and renders pages.
+//!
+//! `drawing` records a page, `words` and `visibility` make the words that a reader sees of it, and
+//! `page` adds those of OCR and of its `form`.
+
+mod drawing;
+mod form;
+mod page;
+mod streams;
+mod visibility;
+mod words;
+
+use std::sync::Arc;
+
+use hayro::hayro_interpret::InterpreterCache;
+use hayro::hayro_syntax::object::Dict;
+use hayro::hayro_syntax::page::Page;
+use hayro::hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
+use hayro::vello_cpu::color::palette::css::WHITE;
+use hayro::{PixmapSettings, RenderCache};
+use image::{DynamicImage, RgbaImage};
+use memchr::memmem;
+
+use self::streams::Streams;
+use crate::error::{DocumentError, DocumentErrorKind, Result};
+use crate::limits::check_pages;
+use crate::picture::{self, PageFile};
+use crate::reader::Reading;
+
+/// The most pixels on a side of a rendered page. A larger page is rendered at a lower resolution.
+const MAX_RENDERED_SIDE: f64 = 5_000.0;
+/// The most points on a side of a page that the format allows.
+const MAX_PAGE_SIDE: f32 = 14_400.0;
+
+pub(crate) fn read(reading: &mut Reading, bytes: Arc<Vec<u8>>) -> Result<()> {
+    // The parser would make do with what there is, and so leave out pages or later changes.
+    let end = memmem::rfind(&bytes, b"%%EOF");
+    if end.is_none_or(|end| memmem::find(&bytes[end..], b" obj").is_some()) {
+        return Err(DocumentError::damaged("its end is missing"));
+    }
+    streams::check_before_opening(&bytes, &mut reading.budget)?;
+
+    let pdf = open(&bytes, &reading.settings.password)?;
+    check_pages(reading.output.pages.len() + pdf.pages().len())?;
+    check_is_complete(&pdf)?;
+    let streams = Streams::measure(&pdf, &mut reading.budget)?;
+
+    let password = reading.settings.password.clone();
+    let file = Arc::new(PageFile::Pdf { bytes, password });
+    let cache = InterpreterCache::new();
+    for (index, page) in pdf.pages().iter().enumerate() {
+        let text = check_size(page)
+            .and_then(|()| streams.check_content(page, &mut reading.budget))
+            .and_then(|()| page::read(page, &cache, reading))
+            .map_err(|error| error.within(format!("page {}", index + 1)))?;
+        let page = picture::Page {
+            file: file.clone(),
+            index,
+            size: page.render_dimensions().into(),
+            is_recognised: text.is_recognised,
+        };
+        reading.output.push_page(page, text.words, &text.rules)?;
+    }
+    Ok(())
+}
+
+/// Opens a PDF. Many are encrypted with an empty password, which is tried whatever the given one.
+pub(crate) fn open(bytes: &Arc<Vec<u8>>, password: &str) -> Result<Pdf> {
+    let pdf = Pdf::new(bytes.clone()).or_else(|_| Pdf::new_with_password(bytes.clone(), password));
+    pdf.map_err(|error| {
+        let message = match error {
+            LoadPdfError::Invalid => return DocumentError::damaged("it is no valid PDF"),
+            LoadPdfError::Decryption(DecryptionError::PasswordProtected) if password.is_empty() => {
+                "the file is encrypted; give its password"
+            }
+            LoadPdfError::Decryption(DecryptionError::PasswordProtected) => {
+                "the file is encrypted, and the password is wrong"
+            }
+            LoadPdfError::Decryption(_) => {
+                "the file is encrypted in a way that is not read; save it without encryption"
+            }
+        };
+        DocumentError::new(DocumentErrorKind::Encrypted, message)
+    })
+}
+
+/// Fails if the file counts more pages than were found, or has its content in a form that is not read.
+fn check_is_complete(pdf: &Pdf) -> Result<()> {
+    let catalog = pdf
+        .xref()
+        .get::<Dict<'_>>(pdf.xref().root_id())
+        .unwrap_or_default();
+    // The pages of these only ask for another viewer.
+    if catalog.get::<bool>("NeedsRendering") == Some(true) {
+        return Err(DocumentError::unsupported("a PDF with an XFA form"));
+    } else if catalog.contains_key("Collection") {
+        return Err(DocumentError::unsupported("a PDF portfolio"));
+    }
+
+    let found = pdf.pages().len();
+    match catalog
+        .get::<Dict<'_>>("Pages")
+        .and_then(|pages| pages.get::<usize>("Count"))
+    {
+        Some(count) if count > found => Err(DocumentError::damaged(format!(
+            "only {found} of its {count} pages were found"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+fn check_size(page: &Page<'_>) -> Result<()> {
+    let (width, height) = page.render_dimensions();
+    if width.max(height) <= MAX_PAGE_SIDE {
+        Ok(())
+    } else {
+        Err(DocumentError::too_large(format!(
+            "{MAX_PAGE_SIDE} points on a page's side"
+        )))
+    }
+}
+
+/// Renders a page with at most `scale` pixels to a point. Returns the image, and the scale that it has.
+pub(crate) fn render<'a>(page: &'a Page<'a>, scale: f64) -> (DynamicImage, f64) {
+    let (width, height) = page.render_dimensions();
+    let scale = scale.min(MAX_RENDERED_SIDE / f64::from(width.max(height)));
+    let settings = PixmapSettings {
+        x_scale: scale as f32,
+        y_scale: scale as f32,
+        bg_color: WHITE,
+    };
+
+    let pixels = hayro::render(
+        page,
+        &RenderCache::new(),
+        &Default::default(),
+        &Default::default(),
+        &settings,
+    );
+    let image = RgbaImage::from_raw(
+        pixels.width().into(),
+        pixels.height().into(),
+        pixels.data_as_u8_slice().to_vec(),
+    );
+    (image.unwrap_or_default().into(), scale)
+}

@@ -1,0 +1,154 @@
+//! Reads one page of a PDF: its own text where that is seen, and OCR's where it has none to use.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hayro::hayro_interpret::{
+    Context, InterpreterCache, InterpreterSettings, InterpreterWarning, TransformExt,
+    interpret_page,
+};
+use hayro::hayro_syntax::page::Page;
+use hayro::kurbo::Rect;
+
+use super::drawing::{Drawing, Ink};
+use super::visibility::{Areas, MIN_SCAN_SHARE, Visibility, has_letters};
+use super::{form, render, words};
+use crate::error::Result;
+use crate::layout::Word;
+use crate::reader::Reading;
+use crate::scan::ocr;
+
+/// The pixels to a point at which a page is rendered to see whether a word stands out.
+const CHECK_SCALE: f64 = 2.0;
+/// The pixels to a point for OCR, which is 300 to the inch.
+const OCR_SCALE: f64 = 300.0 / 72.0;
+/// A scan with fewer words of its own than this has only a stamp or a fax's header.
+const MAX_STAMP_WORDS: usize = 40;
+/// A page with this many curves for each word may have its text as outlines.
+const MIN_CURVES_PER_WORD: usize = 10;
+/// A page's text is not usable if more than one character in this many is unknown.
+const MAX_UNKNOWN_SHARE: usize = 10;
+
+/// What has been read of a page.
+pub(super) struct PageText {
+    pub(super) words: Vec<Word>,
+    pub(super) rules: Vec<Rect>,
+    /// True if words come from OCR, now or in an OCR layer, so that they may differ from the picture.
+    pub(super) is_recognised: bool,
+}
+
+pub(super) fn read<'a>(
+    page: &'a Page<'a>,
+    cache: &InterpreterCache<'a>,
+    reading: &Reading,
+) -> Result<PageText> {
+    let (width, height) = page.render_dimensions();
+    let bounds = Rect::new(0.0, 0.0, width.into(), height.into());
+    let mut drawing = Drawing::new(bounds, &reading.budget);
+    let has_lost_text = draw(page, cache, bounds, &mut drawing);
+
+    let found = words::words(&drawing.glyphs, &Areas::new(&drawing.areas, bounds));
+    let has_layer = found
+        .iter()
+        .any(|(_, visibility)| *visibility == Visibility::Layer);
+    let mut words = seen_words(page, found);
+
+    let needs_ocr = has_lost_text || lacks_usable_text(&words, &drawing, bounds);
+    if needs_ocr {
+        words.retain(|word| !word.text.contains(char::REPLACEMENT_CHARACTER));
+        let (image, scale) = render(page, OCR_SCALE);
+        let mut recognised = ocr::recognise(image.into_luma8(), scale, reading)?;
+        recognised.retain(|word| !is_at_any(word, &words));
+        words.extend(recognised);
+    }
+
+    let fields = form::fields(page);
+    words.retain(|word| {
+        !fields
+            .iter()
+            .any(|field| field.bounds.contains(word.bounds.center()))
+    });
+    words.extend(fields);
+    Ok(PageText {
+        words,
+        rules: drawing.rules,
+        is_recognised: needs_ocr || has_layer,
+    })
+}
+
+/// Has the page draw itself. Returns true if it has a font that could not be loaded.
+fn draw<'a>(
+    page: &Page<'a>,
+    cache: &InterpreterCache<'a>,
+    bounds: Rect,
+    drawing: &mut Drawing<'_>,
+) -> bool {
+    let lacks_font = Arc::new(AtomicBool::new(false));
+    let flag = lacks_font.clone();
+    let settings = InterpreterSettings {
+        warning_sink: Arc::new(move |warning| {
+            flag.fetch_or(
+                matches!(warning, InterpreterWarning::UnsupportedFont),
+                Ordering::Relaxed,
+            );
+        }),
+        ..InterpreterSettings::default()
+    };
+
+    let transform = page.initial_transform(true).to_kurbo();
+    interpret_page(
+        page,
+        &mut Context::new(transform, bounds, cache, page.xref(), settings),
+        drawing,
+    );
+    lacks_font.load(Ordering::Relaxed)
+}
+
+/// Returns the words that are surely seen, and those others at whose place the page shows letters that
+/// are no sure word's.
+fn seen_words<'a>(page: &'a Page<'a>, found: Vec<(Word, Visibility)>) -> Vec<Word> {
+    let (mut seen, mut unsure, mut layer) = (Vec::new(), Vec::new(), Vec::new());
+    for (word, visibility) in found {
+        match visibility {
+            Visibility::Seen => seen.push(word),
+            Visibility::Layer => layer.push(word),
+            Visibility::Unsure | Visibility::Hidden => unsure.push(word),
+        }
+    }
+    if unsure.is_empty() && layer.is_empty() {
+        return seen;
+    }
+
+    let (image, scale) = render(page, CHECK_SCALE);
+    let image = image.into_luma8();
+    for mut words in [unsure, layer] {
+        words.retain(|word| !is_at_any(word, &seen) && has_letters(&image, scale, word));
+        seen.extend(words);
+    }
+    seen
+}
+
+/// Returns true if one of the `others` in the same direction takes up much of the word's box.
+fn is_at_any(word: &Word, others: &[Word]) -> bool {
+    let shared = others.iter().filter(|other| other.angle == word.angle);
+    let shared = shared.map(|other| other.bounds.intersect(word.bounds).area());
+    shared.sum::<f64>() > word.bounds.area() / 2.0
+}
+
+fn lacks_usable_text(words: &[Word], drawing: &Drawing<'_>, page: Rect) -> bool {
+    let characters = || words.iter().flat_map(|word| word.text.chars());
+    let unknown = characters()
+        .filter(|c| *c == char::REPLACEMENT_CHARACTER)
+        .count();
+
+    let images = drawing
+        .areas
+        .iter()
+        .filter(|area| matches!(area.ink, Ink::Image | Ink::MaskedImage));
+    let image_area: f64 = images.map(|image| image.bounds.area()).sum();
+    let is_picture = image_area >= MIN_SCAN_SHARE * page.area()
+        || drawing.curves >= MIN_CURVES_PER_WORD * words.len().max(1)
+        || (words.is_empty() && (image_area > 0.0 || drawing.curves > 0));
+    unknown * MAX_UNKNOWN_SHARE > characters().count()
+        || (words.len() < MAX_STAMP_WORDS && is_picture)
+}

@@ -1,0 +1,154 @@
+//! Measures a PDF's streams before its parser unpacks them, since that has no limit of its own.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+
+use flate2::read::DeflateDecoder;
+use hayro::hayro_syntax::object::{Array, FromBytes, Name, Object, ObjectIdentifier, Stream};
+use hayro::hayro_syntax::page::Page;
+use hayro::hayro_syntax::{Filter, Pdf};
+use memchr::memmem;
+
+use crate::error::{DocumentError, Result};
+use crate::limits::{Budget, MAX_UNPACKED_BYTES, too_much_unpacked};
+
+/// Deflate and LZW make at most this many bytes of one.
+const MAX_RATIO: usize = 1_400;
+/// How often a stream of objects is taken to be compressed at most.
+const MAX_LAYERS: usize = 4;
+
+/// The unpacked size of each stream that is no image, and whether it unpacked without an error.
+pub(super) struct Streams(HashMap<ObjectIdentifier, (usize, bool)>);
+
+/// Checks the streams of objects and of cross-references, which opening the file unpacks.
+pub(super) fn check_before_opening(bytes: &[u8], budget: &mut Budget) -> Result<()> {
+    let marks = memmem::find_iter(bytes, "/ObjStm").chain(memmem::find_iter(bytes, "/XRef"));
+    for mark in marks {
+        let Some(keyword) = memmem::find(&bytes[mark..], b"stream") else {
+            continue;
+        };
+        let mut data = bytes[mark + keyword + "stream".len()..].trim_ascii_start();
+        let mut unpacked;
+        for _ in 0..MAX_LAYERS {
+            let Some(body) = zlib_body(data) else {
+                break;
+            };
+            budget.unpack(measure(body, budget.unpacked_bytes_left()).0)?;
+            unpacked = inflate(body);
+            data = &unpacked;
+        }
+        budget.check_time()?;
+    }
+    Ok(())
+}
+
+impl Streams {
+    /// Counts the streams against the budget. Images are unpacked one at a time, so they do not add up.
+    pub(super) fn measure(pdf: &Pdf, budget: &mut Budget) -> Result<Self> {
+        let mut sizes = HashMap::new();
+        for stream in pdf.objects().into_iter().filter_map(Object::into_stream) {
+            budget.check_time()?;
+            if stream.dict().get::<Name<'_>>("Subtype").as_deref() != Some(b"Image") {
+                let size = unpacked_size(&stream, budget.unpacked_bytes_left())?;
+                budget.unpack(size.0)?;
+                sizes.insert(stream.obj_id(), size);
+            } else if stream.filters().len() > 1
+                || stream.raw_data().len() > MAX_UNPACKED_BYTES / MAX_RATIO
+            {
+                unpacked_size(&stream, MAX_UNPACKED_BYTES)?;
+            }
+        }
+        Ok(Self(sizes))
+    }
+
+    /// Fails if a part of the page's content is missing or broken, which the parser would pass over. The
+    /// parser copies a stream for each use, so each counts against the budget.
+    pub(super) fn check_content(&self, page: &Page<'_>, budget: &mut Budget) -> Result<()> {
+        let dict = page.raw();
+        let streams = match dict.get::<Array<'_>>("Contents") {
+            Some(array) => {
+                let found: Vec<_> = array.filter_iter::<Stream<'_>>().collect();
+                (found.len() == array.raw_iter().count()).then_some(found)
+            }
+            None if dict.get_ref("Contents").is_some() => {
+                dict.get::<Stream<'_>>("Contents").map(|one| vec![one])
+            }
+            None => Some(Vec::new()),
+        };
+
+        for stream in
+            streams.ok_or_else(|| DocumentError::damaged("the page's content is missing"))?
+        {
+            match self.0.get(&stream.obj_id()) {
+                Some((size, true)) => budget.unpack(*size)?,
+                _ => {
+                    return Err(DocumentError::damaged(
+                        "the page's content cannot be unpacked",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Returns a stream's size after its filters, and whether they met no error. It fails past `limit`.
+fn unpacked_size(stream: &Stream<'_>, limit: usize) -> Result<(usize, bool)> {
+    let mut data = stream.raw_data();
+    let filters = stream.filters();
+    for (index, filter) in filters.iter().enumerate() {
+        let (name, ratio) = match filter {
+            Filter::FlateDecode => {
+                let body = zlib_body(&data).unwrap_or(&data);
+                let (size, is_whole) = measure(body, limit);
+                if size > limit {
+                    return Err(too_much_unpacked());
+                } else if index + 1 == filters.len() {
+                    return Ok((size, is_whole));
+                }
+                data = inflate(body).into();
+                continue;
+            }
+            Filter::AsciiHexDecode => ("ASCIIHexDecode", 1),
+            Filter::Ascii85Decode => ("ASCII85Decode", 4),
+            Filter::RunLengthDecode => ("RunLengthDecode", 64),
+            // Real data never comes near the ratio that LZW allows, so a part of the limit is left to it.
+            Filter::LzwDecode => ("LZWDecode", MAX_RATIO / 4),
+            _ => continue,
+        };
+        if data.len().saturating_mul(ratio) > limit {
+            return Err(too_much_unpacked());
+        }
+
+        // The parser applies one filter only as the whole of a stream.
+        let head = format!("<< /Filter /{name} /Length {} >>\nstream\n", data.len());
+        let single = [head.as_bytes(), &data, b"\nendstream"].concat();
+        match Stream::from_bytes(&single).and_then(|single| single.decoded().ok()) {
+            Some(decoded) => data = decoded.into_owned().into(),
+            None => return Ok((0, false)),
+        }
+    }
+    Ok((data.len(), true))
+}
+
+/// Returns zlib data without its header. Its checksum is not checked, since many files have a wrong one.
+fn zlib_body(data: &[u8]) -> Option<&[u8]> {
+    let (header @ [method, _], body) = data.split_first_chunk()?;
+    (method & 0x0f == 8 && u16::from_be_bytes(*header).is_multiple_of(31)).then_some(body)
+}
+
+/// Returns how many bytes deflated data has, or one more than `limit`, and whether it has no error.
+fn measure(deflated: &[u8], limit: usize) -> (usize, bool) {
+    let mut decoder = DeflateDecoder::new(deflated).take(limit as u64 + 1);
+    let error = io::copy(&mut decoder, &mut io::sink()).err();
+    // Some programs leave out the last block's end.
+    let is_whole = error.is_none_or(|error| error.kind() == io::ErrorKind::UnexpectedEof);
+    (decoder.into_inner().total_out() as usize, is_whole)
+}
+
+/// Unpacks data that has been measured, as far as it has no error.
+fn inflate(deflated: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let _ = DeflateDecoder::new(deflated).read_to_end(&mut bytes);
+    bytes
+}

@@ -1,0 +1,123 @@
+//! Joins a page's glyphs into words, in the order in which they are drawn.
+
+use hayro::kurbo::Rect;
+
+use super::drawing::Glyph;
+use super::visibility::{Areas, Visibility};
+use crate::layout::{Word, is_unspaced, upright};
+
+/// The gaps in ems between the glyphs of one word.
+const WORD_GAPS: std::ops::Range<f64> = -0.3..0.13;
+/// The gaps in ems between words that are drawn in one go.
+const RUN_GAPS: std::ops::Range<f64> = -0.3..0.9;
+/// Glyphs whose baselines or origins are nearer than this many ems have the same.
+const SAME_PLACE: f64 = 0.1;
+/// How many ems a word's box reaches above its baseline, and below it.
+const ASCENT: f64 = 0.85;
+const DESCENT: f64 = 0.22;
+/// Text that is turned by at most this many degrees, as on a crooked scan, is read with upright text.
+const MAX_SKEW: f64 = 6.0;
+
+/// Returns the words of the `glyphs` that are not hidden, each with how it is seen.
+pub(super) fn words(glyphs: &[Glyph], areas: &Areas<'_>) -> Vec<(Word, Visibility)> {
+    let mut words: Vec<(Word, Visibility)> = Vec::new();
+    let mut previous: Option<&Glyph> = None;
+    for glyph in glyphs {
+        // Some programs make text bold by drawing each glyph again.
+        let is_copy = |other: &Glyph| {
+            other.text == glyph.text
+                && other.origin.distance(glyph.origin) < SAME_PLACE * glyph.width
+        };
+        if previous.replace(glyph).is_some_and(is_copy) {
+            continue;
+        }
+
+        let visibility = areas.visibility(glyph);
+        let mut word = word_of(glyph);
+        let is_blank = word.text.trim().is_empty();
+        if let Some((last, last_visibility)) = words.last_mut()
+            && last.angle == word.angle
+            && (last.baseline - word.baseline).abs() < SAME_PLACE * last.size
+        {
+            let gap = (word.left - last.right) / last.size;
+            let goes_on = WORD_GAPS.contains(&gap) && !last.ends_in_space;
+            if RUN_GAPS.contains(&gap) {
+                word.run_left = last.run_left;
+                last.ends_in_space |= is_blank;
+            }
+            if goes_on
+                && !is_blank
+                && visibility == *last_visibility
+                && !word.text.starts_with(is_unspaced)
+                && !last.text.ends_with(is_unspaced)
+            {
+                last.text += &word.text;
+                last.right = last.right.max(word.right);
+                last.bounds = last.bounds.union(word.bounds);
+                continue;
+            }
+        }
+        if !is_blank && visibility != Visibility::Hidden && word.bounds.is_finite() {
+            words.push((word, visibility));
+        }
+    }
+    words
+}
+
+fn word_of(glyph: &Glyph) -> Word {
+    let degrees = glyph.along.atan2().to_degrees();
+    let right_angle = (degrees / 90.0).round() * 90.0;
+    let angle = if (degrees - right_angle).abs() <= MAX_SKEW {
+        right_angle
+    } else {
+        degrees.round()
+    };
+    let angle = if angle == -180.0 { 180 } else { angle as i16 };
+
+    let turn = upright(angle);
+    let origin = turn * glyph.origin;
+    let size = glyph.size;
+    let bounds = Rect::new(
+        origin.x,
+        origin.y - ASCENT * size,
+        origin.x + glyph.width,
+        origin.y + DESCENT * size,
+    );
+    Word {
+        text: text_of(glyph),
+        bounds: turn.inverse().transform_rect_bbox(bounds),
+        angle,
+        left: bounds.x0,
+        right: bounds.x1,
+        baseline: origin.y,
+        size,
+        run_left: bounds.x0,
+        ends_in_space: false,
+    }
+}
+
+/// Returns a glyph's text. One that is not known leaves a mark, so that a number is not shortened.
+fn text_of(glyph: &Glyph) -> String {
+    const LIGATURES: [&str; 5] = ["ff", "fi", "fl", "ffi", "ffl"];
+
+    let mut text = String::new();
+    for c in glyph.text.chars() {
+        match c {
+            'ﬀ'..='ﬄ' => text += LIGATURES[c as usize - 'ﬀ' as usize],
+            // A soft hyphen that is drawn is a hyphen, and often a minus.
+            '\u{ad}' => text.push('-'),
+            _ if c.is_whitespace() => text.push(' '),
+            '\u{e000}'..='\u{f8ff}' => text.push(char::REPLACEMENT_CHARACTER),
+            _ if c.is_control() => text.push(char::REPLACEMENT_CHARACTER),
+            _ => text.push(c),
+        }
+    }
+    if text.is_empty() {
+        text.push(if glyph.is_blank {
+            ' '
+        } else {
+            char::REPLACEMENT_CHARACTER
+        });
+    }
+    text
+}
