@@ -1,0 +1,160 @@
+//! Scans the BIFF records of an XLS file before calamine reads it. calamine copies a shared string
+//! into each cell that uses it, does not report hidden rows, and misses one kind of encryption.
+
+use super::{Sheet, check_sheet_count};
+use crate::error::{DocumentError, Result};
+use crate::limits::Budget;
+use crate::office::encrypted;
+
+// These are the types of records, as [MS-XLS] names them.
+const EOF: u16 = 0x000A;
+const FILE_PASS: u16 = 0x002F;
+const CONTINUE: u16 = 0x003C;
+const COL_INFO: u16 = 0x007D;
+const BOUND_SHEET: u16 = 0x0085;
+const SST: u16 = 0x00FC;
+const LABEL_SST: u16 = 0x00FD;
+const ROW: u16 = 0x0208;
+const BOF: u16 = 0x0809;
+
+const HEADER_BYTES: usize = 4;
+
+/// Returns each sheet with its hidden rows and columns, and counts its size against the budget.
+pub(super) fn scan(stream: &[u8], budget: &mut Budget) -> Result<Vec<Sheet>> {
+    let mut offsets = Vec::new();
+    let mut string_records = Vec::new();
+    let mut continued = BOF;
+    for (kind, data) in records(stream).take_while(|(kind, _)| *kind != EOF) {
+        if kind != CONTINUE {
+            continued = kind;
+        }
+        match kind {
+            FILE_PASS => return Err(encrypted()),
+            BOUND_SHEET => offsets.push(number(data, 0, 4) as usize),
+            SST => string_records = vec![data],
+            CONTINUE if continued == SST => string_records.push(data),
+            _ => {}
+        }
+    }
+    check_sheet_count(offsets.len())?;
+
+    let lengths = SharedStrings::lengths(&string_records);
+    let substreams = offsets
+        .into_iter()
+        .map(|offset| stream.get(offset..).unwrap_or_default());
+    substreams
+        .map(|substream| scan_sheet(substream, &lengths, budget))
+        .collect()
+}
+
+fn scan_sheet(substream: &[u8], lengths: &[usize], budget: &mut Budget) -> Result<Sheet> {
+    if number(substream, 0, 2) != u32::from(BOF) {
+        return Err(DocumentError::damaged("a sheet is missing"));
+    }
+
+    let mut sheet = Sheet::default();
+    // A chart is a substream within its sheet's.
+    let mut depth = 0;
+    for (kind, data) in records(substream) {
+        budget.unpack(HEADER_BYTES + data.len())?;
+        match kind {
+            BOF => depth += 1,
+            EOF if depth == 1 => break,
+            EOF => depth -= 1,
+            LABEL_SST => {
+                // A string that the scan did not reach may be as long as any.
+                let length = lengths.get(number(data, 6, 4) as usize);
+                budget.unpack(length.copied().unwrap_or(u16::MAX.into()))?;
+            }
+            ROW if number(data, 12, 1) & 0x20 != 0 => {
+                sheet.hidden_rows.insert(number(data, 0, 2));
+            }
+            COL_INFO if number(data, 8, 1) & 0x01 != 0 => {
+                // A sheet of this format has 256 columns.
+                sheet.hide_columns(number(data, 0, 2), number(data, 2, 2).min(255));
+            }
+            _ => {}
+        }
+    }
+    Ok(sheet)
+}
+
+/// Returns the type and the data of each record.
+fn records(mut stream: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
+    std::iter::from_fn(move || {
+        let (header, rest) = stream.split_at_checked(HEADER_BYTES)?;
+        let (data, rest) = rest.split_at_checked(number(header, 2, 2) as usize)?;
+        stream = rest;
+        Some((number(header, 0, 2) as u16, data))
+    })
+}
+
+/// Returns the little-endian number of `size` bytes at `offset`, or 0 past the end.
+fn number(data: &[u8], offset: usize, size: usize) -> u32 {
+    let bytes = data.get(offset..offset + size).unwrap_or_default();
+    bytes
+        .iter()
+        .rfold(0, |number, byte| number << 8 | u32::from(*byte))
+}
+
+/// A cursor in the table of shared strings, which spans several records.
+struct SharedStrings<'a> {
+    current: &'a [u8],
+    later: std::slice::Iter<'a, &'a [u8]>,
+}
+
+impl<'a> SharedStrings<'a> {
+    /// Returns the number of characters of each string.
+    fn lengths(records: &'a [&'a [u8]]) -> Vec<usize> {
+        let mut table = Self {
+            current: &[],
+            later: records.iter(),
+        };
+        // The table starts with two counts.
+        table.skip(8);
+        std::iter::from_fn(|| table.skip_string()).collect()
+    }
+
+    fn skip_string(&mut self) -> Option<usize> {
+        let length = self.read(2)?;
+        let mut flags = self.read(1)?;
+        let runs = if flags & 0x08 != 0 { self.read(2)? } else { 0 };
+        let phonetic_bytes = if flags & 0x04 != 0 { self.read(4)? } else { 0 };
+
+        // Each record that the characters run into says anew whether they take one byte or two.
+        let mut left = length;
+        loop {
+            let width = 1 + (flags & 0x01);
+            let count = left.min(self.current.len() / width);
+            self.current = &self.current[count * width..];
+            left -= count;
+            if left == 0 {
+                break;
+            }
+            self.current = self.later.next()?;
+            flags = self.read(1)?;
+        }
+
+        self.skip(runs * 4)?;
+        self.skip(phonetic_bytes)?;
+        Some(length)
+    }
+
+    fn read(&mut self, size: usize) -> Option<usize> {
+        while self.current.is_empty() {
+            self.current = self.later.next()?;
+        }
+        let (bytes, rest) = self.current.split_at_checked(size)?;
+        self.current = rest;
+        Some(number(bytes, 0, size) as usize)
+    }
+
+    fn skip(&mut self, mut size: usize) -> Option<()> {
+        while size > self.current.len() {
+            size -= self.current.len();
+            self.current = self.later.next()?;
+        }
+        self.current = &self.current[size..];
+        Some(())
+    }
+}
