@@ -23,7 +23,7 @@ pub(super) struct Package<'a> {
     taken: HashSet<PartId>,
 }
 
-/// The type and the target of each relationship of a part, by its id. External targets are left out.
+/// The type and the target of each relationship to a part of the package, by its id.
 #[derive(Default)]
 pub(super) struct Relationships(BTreeMap<String, (String, PartId)>);
 

@@ -21,7 +21,8 @@ impl Line {
         }
 
         let is_number = text.starts_with(|c: char| c.is_numeric() || matches!(c, '+' | '-' | '−'));
-        if script != self.script && is_number {
+        let is_separator = script != Script::Baseline && text.starts_with(['.', ',']);
+        if script != self.script && (is_number || is_separator) {
             let follows_digit = self.text.ends_with(char::is_numeric);
             self.text.push_str(match script {
                 Script::Superscript => "^",

@@ -87,7 +87,7 @@ impl Numbering {
     }
 }
 
-/// Returns each abstract numbering by its id. One that refers to a list style is given as the id and
+/// Returns each abstract numbering by its id. One that refers to a list style has the id and
 /// the levels of the one that defines the style.
 fn definitions(root: Node) -> HashMap<u32, (u32, Levels)> {
     let nodes = || {
@@ -188,7 +188,7 @@ impl List {
     }
 }
 
-/// Returns a number in a list's format. Formats that spell it in words or other scripts give digits.
+/// Returns a number in a list's format. Formats in words or other scripts give digits.
 fn numeral(number: u32, format: &str) -> String {
     match format {
         "none" | "bullet" => String::new(),

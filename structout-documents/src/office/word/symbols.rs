@@ -1,4 +1,4 @@
-//! Maps the characters of symbol fonts to Unicode. In the Symbol font, for example, `m` shows as `μ`.
+//! Maps the characters of symbol fonts to Unicode. The Symbol font shows `m` as `μ`.
 
 /// Word stores a symbol either as its code in the font, or that far into the private use area.
 const PRIVATE_USE_OFFSET: u32 = 0xF000;

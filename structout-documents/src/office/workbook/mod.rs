@@ -51,7 +51,8 @@ impl Sheet {
     fn write(self, name: &str, output: &mut Output) -> Result<()> {
         if self.missing_results > 0 {
             output.unread.push(format!(
-                "sheet `{name}`: no result is stored for {} of its formulas; recalculate and save it in a spreadsheet program",
+                "sheet `{name}`: no result is stored for {} of its formulas; \
+                 recalculate and save it in a spreadsheet program",
                 self.missing_results
             ));
         } else if self.grid.is_empty() {
