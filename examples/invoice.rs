@@ -1,7 +1,7 @@
-//! Reads an invoice, and writes a page that shows where each value came from.
+//! Reads an invoice from a PDF, a scan or any other document, and writes a page that shows where each value came from.
 //!
 //! ```sh
-//! cargo run --features local,invoice --example invoice -- examples/cases/invoice.txt invoice.html
+//! cargo run --features local,invoice --example invoice -- examples/cases/invoice.pdf invoice.html
 //! ```
 //!
 //! The invoice goes to standard output as JSON, and the attempts and each value's place to standard
@@ -16,9 +16,9 @@ use chrono::NaiveDate;
 use common::{Fallible, printable};
 use rust_decimal::Decimal;
 use serde_json::json;
-use structout_runtime::{Cited, Violation, llm_output};
+use structout_runtime::{Cited, Document, Location, Violation, llm_output};
 
-const USAGE: &str = "usage: invoice INVOICE.txt PAGE.html";
+const USAGE: &str = "usage: invoice INVOICE PAGE.html";
 
 #[llm_output(rule = adds_up)]
 struct Invoice {
@@ -88,10 +88,10 @@ async fn run() -> Fallible {
     let [invoice, page] = &arguments[..] else {
         return Err(USAGE.into());
     };
-    let text = std::fs::read_to_string(invoice).map_err(|error| format!("{invoice}: {error}"))?;
+    let document = Document::open(invoice)?;
 
     let outcome = common::client()?
-        .extract::<Invoice>(text)
+        .extract::<Invoice>(document)
         .instructions(INSTRUCTIONS)
         .example_json(EXAMPLE_INPUT, &example_answer())
         .run()
@@ -99,11 +99,18 @@ async fn run() -> Fallible {
 
     common::print_attempts(&outcome.report);
     for evidence in &outcome.quotes {
+        let place = match evidence.location() {
+            Some(Location {
+                page: Some(page),
+                boxes,
+                ..
+            }) => format!("on page {page}, in {boxes:?}"),
+            _ => format!("at {:?}", evidence.chars),
+        };
         eprintln!(
-            "{} is {} at {:?}",
+            "{} is {} {place}",
             evidence.path,
-            printable(evidence.text()),
-            evidence.chars
+            printable(evidence.text())
         );
     }
     writeln!(

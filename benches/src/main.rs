@@ -33,6 +33,10 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("batch", bench::batch::run),
     #[cfg(feature = "provider-batch")]
     ("provider-batch", bench::provider_batch::run),
+    #[cfg(feature = "pdf")]
+    ("pdf", bench::pdf::run),
+    #[cfg(feature = "pdf")]
+    ("ocr", bench::pdf::run_ocr),
     #[cfg(feature = "allocations")]
     ("allocations", bench::allocations::run),
     #[cfg(feature = "local")]

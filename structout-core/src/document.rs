@@ -72,11 +72,12 @@ pub trait Layout: Send + Sync {
     /// Returns how many pages can be drawn.
     fn page_count(&self) -> usize;
 
-    /// Draws the page at an index, with the `secret` ranges of the text blacked out.
+    /// Draws the page at an index, with the `secret` ranges of the text blacked out. Those are `None` if
+    /// nothing is secret.
     ///
     /// # Errors
     /// Says why the page cannot be drawn.
-    fn picture(&self, page: usize, secret: &[Range<usize>]) -> Result<Picture, String>;
+    fn picture(&self, page: usize, secret: Option<&[Range<usize>]>) -> Result<Picture, String>;
 
     /// Returns why each part of the file that may matter is not in the text.
     fn unread(&self) -> &[String];

@@ -8,7 +8,7 @@ pub fn head(style: &str) -> String {
         "<!doctype html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <meta http-equiv=\"Content-Security-Policy\" \
-         content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\">\n\
          <style>\n{style}</style>\n"
     )
 }

@@ -73,8 +73,8 @@ impl Document {
         self.0.locate(bytes)
     }
 
-    /// Returns why each attachment that could not be read is not in the text. An answer from such a
-    /// document needs review.
+    /// Returns why each part that could not be read, such as an attachment or a chart, is not in the
+    /// text. An answer from such a document needs review.
     pub fn unread(&self) -> &[String] {
         self.0.unread()
     }
@@ -174,17 +174,20 @@ impl Layout for Content {
     fn picture(
         &self,
         index: usize,
-        secret: &[Range<usize>],
+        secret: Option<&[Range<usize>]>,
     ) -> std::result::Result<Picture, String> {
         let page = self
             .output
             .pages
             .get(index)
             .ok_or("there is no such page")?;
-        if page.is_recognised && !secret.is_empty() {
+        if page.is_recognised && secret.is_some() {
             return Err("a scan is not shown, since a sensitive value may be on it".to_owned());
         }
-        let boxes = secret.iter().flat_map(|bytes| self.boxes(bytes.clone()));
+        let boxes = secret
+            .into_iter()
+            .flatten()
+            .flat_map(|bytes| self.boxes(bytes.clone()));
         let boxes = boxes
             .filter(|found| found.page == index)
             .map(|found| found.bounds);

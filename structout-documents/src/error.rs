@@ -10,7 +10,8 @@ pub struct DocumentError {
 }
 
 /// The kind of a [`DocumentError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum DocumentErrorKind {
     /// The file could not be opened.

@@ -26,7 +26,7 @@ pub(crate) struct Reading {
     pub(crate) settings: DocumentReader,
     pub(crate) budget: Budget,
     pub(crate) output: Output,
-    /// How many emails the file that is being read is attached within.
+    /// How many files the one that is being read is attached to or embedded in.
     pub(crate) depth: usize,
 }
 
@@ -45,8 +45,8 @@ impl DocumentReader {
         self
     }
 
-    /// Accepts an answer from an email although one of its attachments could not be read. Without
-    /// this, such an answer needs review.
+    /// Accepts an answer from a file although a part of it, such as an email's attachment, could not be
+    /// read. Without this, such an answer needs review.
     pub fn skip_unreadable(mut self) -> Self {
         self.skips_unreadable = true;
         self
@@ -95,6 +95,9 @@ impl DocumentReader {
                 depth: 0,
             };
             reading.read(&name, Arc::new(bytes))?;
+            if reading.settings.skips_unreadable {
+                reading.output.unread.clear();
+            }
             Document::new(name, reading.output)
         })
     }

@@ -101,6 +101,7 @@ pub use strategy::Chunks;
 #[doc(hidden)]
 pub use structout_core::__private;
 pub use structout_core::contract::SchemaError;
+pub use structout_core::document::{IntoText, Location};
 pub use structout_core::evidence::{Evidence, Quotes};
 #[cfg(feature = "schemars")]
 pub use structout_core::output::Schemars;
@@ -110,6 +111,8 @@ pub use structout_core::output::{
 pub use structout_core::reader::{Repair, RepairKind};
 pub use structout_core::shape::Shape;
 pub use structout_core::violation::{Violation, ViolationKind, Violations};
+#[cfg(feature = "documents")]
+pub use structout_documents::{Document, DocumentError, DocumentErrorKind, DocumentReader};
 pub use structout_macros::{LlmOutput, llm_output};
 #[cfg(feature = "client")]
 pub use {

@@ -14,6 +14,8 @@ pub mod load;
 #[cfg(feature = "local")]
 pub mod local;
 pub mod parse;
+#[cfg(feature = "pdf")]
+pub mod pdf;
 #[cfg(feature = "provider-batch")]
 pub mod provider_batch;
 pub mod schema;

@@ -53,6 +53,10 @@ impl Leaf for serde_json::Value {
 pub struct Mask(BTreeSet<(Quoting, String)>);
 
 impl Mask {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Collects the sensitive values of `tree`.
     pub(crate) fn of(tree: &Tree) -> Self {
         let mut mask = Self::default();

@@ -6,6 +6,7 @@
 
 mod label;
 mod page;
+mod pictures;
 mod place;
 mod stats;
 mod stored;
@@ -21,6 +22,7 @@ pub use stored::StoredPlace;
 
 use crate::check::mask::Mask;
 use crate::decode::Decoder;
+use crate::document::Location;
 use crate::path::join_path;
 use crate::schema::SharedContract;
 use crate::source::{Source, Sources};
@@ -51,6 +53,8 @@ pub struct Evidence {
     pub others: usize,
     /// True if the text can also be read in another way, as `1.234` and `03/04/2026` can.
     pub ambiguous: bool,
+    #[serde(flatten)]
+    location: Option<Location>,
     #[serde(skip)]
     source_text: Arc<str>,
 }
@@ -59,6 +63,12 @@ impl Evidence {
     /// Returns the value as the source writes it.
     pub fn text(&self) -> &str {
         self.source_text.get(self.bytes.clone()).unwrap_or_default()
+    }
+
+    /// Returns where the value stands in its file, such as its page and its boxes, if the source is a
+    /// `Document`.
+    pub fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
     }
 
     /// Returns the whole text of the source.
@@ -93,8 +103,18 @@ struct Inner {
     /// The text of the accepted reply.
     answer: String,
     placed: OnceLock<Placed>,
-    /// The run's sensitive values, which the HTML page hides as well as the answer's own.
-    mask: OnceLock<Mask>,
+    remarks: OnceLock<Remarks>,
+}
+
+/// What the HTML page knows of the run that gave the answer.
+#[derive(Default)]
+pub struct Remarks {
+    /// The run's sensitive values, which the page hides as well as the answer's own.
+    pub mask: Mask,
+    /// The confidence of each value that has one, by its path.
+    pub confidence: BTreeMap<String, f64>,
+    /// Why the answer was not accepted, if it was not.
+    pub failure: Option<String>,
 }
 
 /// An answer whose values have been given their places in the sources.
@@ -141,6 +161,7 @@ impl Placed {
                 plain_path: plain_paths.next().unwrap_or_default(),
                 source: source.label.clone(),
                 turns_back: source.turns_back,
+                location: (source.layout.as_ref()).and_then(|layout| layout.locate(bytes.clone())),
                 bytes,
                 chars: chars[&place.range.start]..chars[&place.range.end],
                 others: place.other_count,
@@ -206,7 +227,7 @@ impl Quotes {
             sources,
             answer: answer.to_owned(),
             placed: OnceLock::new(),
-            mask: OnceLock::new(),
+            remarks: OnceLock::new(),
         };
         Self(contract.has_quoted.then(|| Arc::new(inner())))
     }
@@ -225,11 +246,11 @@ impl Quotes {
         quotes
     }
 
-    /// Sets the run's sensitive values, which the HTML page is to hide.
+    /// Gives the HTML page what the run knows of the answer.
     #[doc(hidden)]
-    pub fn with_mask(self, mask: Mask) -> Self {
+    pub fn with_remarks(self, remarks: impl FnOnce() -> Remarks) -> Self {
         if let Some(inner) = &self.0 {
-            inner.mask.get_or_init(|| mask);
+            inner.remarks.get_or_init(remarks);
         }
         self
     }

@@ -8,10 +8,11 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use super::{Evidence, Inner, Placed, Quotes};
+use super::pictures::{describe, write_pages};
+use super::{Evidence, Inner, Placed, Quotes, Remarks};
 use crate::check::mask::{Mask, masked};
 use crate::html::{Escaped, head};
-use crate::source::Source;
+use crate::source::{INPUT_LABEL, Source};
 use crate::tree::{REDACTED, Style, Tree, Value};
 
 /// The most overlapping values that one piece of a source is marked for. The shortest are kept.
@@ -34,6 +35,7 @@ struct Edge {
 struct Page<'a> {
     inner: &'a Inner,
     placed: &'a Placed,
+    remarks: &'a Remarks,
     /// The sensitive values of the run and of the answer.
     mask: Mask,
     /// For each source, the ranges of its text that hold a sensitive value.
@@ -42,13 +44,14 @@ struct Page<'a> {
 
 impl Quotes {
     /// Returns one self-contained HTML page with the sources, each quoted value marked in them, and
-    /// the answer beside them. The run's `sensitive` values are masked wherever they stand on it.
+    /// the answer beside them. A document's pages are drawn, with a box around each value. The run's `sensitive` values are masked wherever they stand on it.
     #[doc(alias = "visualize", alias = "highlight")]
     pub fn to_html(&self) -> String {
         let mut out = head(include_str!("page.css"));
         if let (Some(inner), Some(placed)) = (&self.0, self.placed()) {
+            let none = Remarks::default();
             // Writing to a string cannot fail.
-            let _ = Page::new(inner, placed).write(&mut out);
+            let _ = Page::new(inner, placed, inner.remarks.get().unwrap_or(&none)).write(&mut out);
         } else {
             out.push_str(EMPTY_PAGE);
         }
@@ -57,8 +60,8 @@ impl Quotes {
 }
 
 impl<'a> Page<'a> {
-    fn new(inner: &'a Inner, placed: &'a Placed) -> Self {
-        let mut mask = inner.mask.get().cloned().unwrap_or_default();
+    fn new(inner: &'a Inner, placed: &'a Placed, remarks: &'a Remarks) -> Self {
+        let mut mask = remarks.mask.clone();
         mask.add(&placed.tree, false);
 
         let sources = inner.sources.all();
@@ -67,6 +70,7 @@ impl<'a> Page<'a> {
         Self {
             inner,
             placed,
+            remarks,
             mask,
             hidden,
         }
@@ -84,11 +88,34 @@ impl<'a> Page<'a> {
         }
 
         let name = Escaped(&self.inner.contract.name);
-        writeln!(out, "</style>\n<title>{name}</title></head><body><main>")?;
+        let input = self
+            .inner
+            .sources
+            .all()
+            .iter()
+            .rfind(|source| source.label == INPUT_LABEL);
+        let file = input.and_then(|input| input.layout.as_ref()?.name());
+        let title = Escaped(self.masked(file.unwrap_or(&self.inner.contract.name)));
+        writeln!(out, "</style>\n<title>{title}</title></head><body><main>")?;
         self.write_sources(out)?;
-        writeln!(out, "</main><aside><h1>{name}</h1><table>")?;
+        write!(out, "</main><aside><h1>{name}</h1>")?;
+        if let Some(failure) = &self.remarks.failure {
+            write!(
+                out,
+                "<p role=\"alert\">{}</p>",
+                Escaped(self.masked(failure))
+            )?;
+        }
+        out.push_str("<table>\n");
         self.write_answer(out)?;
         out.write_str("</table></aside></body></html>\n")
+    }
+
+    /// Returns a name or a message without the sensitive values in it.
+    fn masked(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        self.mask.apply(vec![&mut text]);
+        text
     }
 
     /// Returns the start and the end of each value's place, sorted.
@@ -110,7 +137,13 @@ impl<'a> Page<'a> {
     /// Writes this turn's sources, and those of earlier turns that are quoted.
     fn write_sources(&self, out: &mut String) -> fmt::Result {
         let sources = self.inner.sources.all();
-        let mut labels: Vec<_> = sources.iter().map(|source| source.label.clone()).collect();
+        let label = |source: &Source| match source.layout.as_ref().and_then(|layout| layout.name())
+        {
+            Some(file) if source.label == INPUT_LABEL => file.to_owned(),
+            Some(file) => format!("{}: {file}", source.label),
+            None => source.label.clone(),
+        };
+        let mut labels: Vec<_> = sources.iter().map(label).collect();
         self.mask
             .apply(labels.iter_mut().map(|label| label as _).collect());
 
@@ -133,13 +166,48 @@ impl<'a> Page<'a> {
             } else {
                 ""
             };
-            // A browser drops a line break right after `<pre>`, so one is written to protect the
-            // source's own.
-            writeln!(out, "<h2><bdi>{label}</bdi>{note}</h2><pre>")?;
-            write_marked_text(out, source, &self.hidden[index], own, &self.placed.evidence)?;
-            writeln!(out, "</pre>")?;
+            write!(out, "<h2><bdi>{label}</bdi>{note}</h2>")?;
+            self.write_source(out, index, own)?;
         }
         Ok(())
+    }
+
+    /// Writes a source's pages, if it is a document that has some, and its text. The `edges` are those
+    /// of its values.
+    fn write_source(&self, out: &mut String, index: usize, edges: &[Edge]) -> fmt::Result {
+        let source = &self.inner.sources.all()[index];
+        let all = &self.placed.evidence;
+        let paged = source
+            .layout
+            .as_ref()
+            .filter(|layout| layout.page_count() > 0);
+
+        let mut boxed = BTreeSet::new();
+        if let Some(layout) = paged {
+            let starts = edges.iter().filter(|edge| edge.is_start);
+            let values: Vec<_> = starts.map(|edge| (edge.index, &all[edge.index])).collect();
+            let secret = (!self.mask.is_empty()).then(|| self.mask.find(&[layout.text()]).concat());
+            boxed = write_pages(out, &**layout, &values, secret.as_deref())?;
+
+            let open = if boxed.len() < values.len() {
+                " open"
+            } else {
+                ""
+            };
+            write!(
+                out,
+                "<details{open}><summary>The text that the model was given</summary>"
+            )?;
+        }
+
+        // A browser drops a line break right after `<pre>`, so one is written to protect the source's own.
+        out.push_str("<pre>\n");
+        write_marked_text(out, source, &self.hidden[index], edges, all, &boxed)?;
+        out.write_str(if paged.is_some() {
+            "</pre></details>\n"
+        } else {
+            "</pre>\n"
+        })
     }
 
     /// Writes a table row for each leaf of the answer.
@@ -165,6 +233,10 @@ impl<'a> Page<'a> {
         };
         let name = Escaped(path);
         let shown = Escaped(&value);
+        let confidence = self.remarks.confidence.get(path);
+        let confidence = confidence.map_or(String::new(), |value| {
+            format!("<small>confidence {value:.2}</small>")
+        });
 
         let Some(n) = self.placed.index_of(path) else {
             let note = if leaf.is_quoted {
@@ -174,7 +246,7 @@ impl<'a> Page<'a> {
             };
             return writeln!(
                 out,
-                "<tr><th>{name}</th><td><bdi>{shown}</bdi>{note}</td></tr>"
+                "<tr><th>{name}</th><td><bdi>{shown}</bdi>{note}{confidence}</td></tr>"
             );
         };
         write!(out, "<tr id=\"v{n}\" class=\"q{n}\"><th>{name}</th>")?;
@@ -191,24 +263,33 @@ impl<'a> Page<'a> {
             let written = Escaped(written);
             write!(out, "<small>written as <bdi>{written}</bdi></small>")?;
         }
+        if let Some(location) = evidence.location() {
+            write!(
+                out,
+                "<small><bdi>{}</bdi></small>",
+                Escaped(self.masked(&describe(location)))
+            )?;
+        }
         if evidence.ambiguous {
             out.push_str("<small>can be read in another way</small>");
         }
         if evidence.others > 0 {
             write!(out, "<small>one of {} places</small>", evidence.others + 1)?;
         }
-        writeln!(out, "</td></tr>")
+        writeln!(out, "{confidence}</td></tr>")
     }
 }
 
 /// Writes a source's text with its `hidden` ranges masked and its quoted values marked. The text is
-/// cut at every edge, since values that overlap cannot be nested elements.
+/// cut at every edge, since values that overlap cannot be nested elements. The links to the `boxed`
+/// values lead to their pages instead.
 fn write_marked_text(
     out: &mut String,
     source: &Source,
     hidden: &[Range<usize>],
     edges: &[Edge],
     all: &[Evidence],
+    boxed: &BTreeSet<usize>,
 ) -> fmt::Result {
     // This holds the length and the index of each value that has started and not ended.
     let mut open = BTreeSet::new();
@@ -226,7 +307,9 @@ fn write_marked_text(
 
         let entry = (all[edge.index].bytes.len(), edge.index);
         if edge.is_start {
-            write!(out, "<i id=\"s{}\"></i>", edge.index)?;
+            if !boxed.contains(&edge.index) {
+                write!(out, "<i id=\"s{}\"></i>", edge.index)?;
+            }
             open.insert(entry);
         } else {
             open.remove(&entry);

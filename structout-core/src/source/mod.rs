@@ -54,6 +54,7 @@ pub(crate) use unicode::is_visible_mark;
 pub use unicode::normalized_words;
 pub use utc_offset::instant_key;
 
+use crate::document::Layout;
 use crate::tree::Quoting;
 
 /// How many hits all searches together may look at, for each byte of the sources and the quotes.
@@ -82,6 +83,8 @@ pub struct Source {
     /// True for a text in which secrets are masked, where a value is found in every way that the
     /// text can be read, whatever its conventions.
     pub(crate) keeps_every_reading: bool,
+    /// The map from the text to its file, if it is a document's.
+    pub(crate) layout: Option<Arc<dyn Layout>>,
     /// The position of the text's first byte. [`Sources::new`] sets it.
     pub start: usize,
 }
@@ -157,6 +160,7 @@ impl Source {
             turns_back: 0,
             is_tool_result: false,
             keeps_every_reading: false,
+            layout: None,
             start: 0,
         }
     }
@@ -213,6 +217,38 @@ impl Sources {
             }),
             ..Self::default()
         }
+    }
+
+    /// Gives each of this turn's sources the one of the `layouts` whose text it is, or is the start of.
+    pub fn with_layouts(self, layouts: &[Arc<dyn Layout>]) -> Self {
+        if layouts.is_empty() {
+            return self;
+        }
+
+        // `cut_to_fit` leaves only the start of a text, and a line that says so.
+        let tests: [fn(&str, &str) -> bool; 2] = [
+            |whole, text| whole == text,
+            |whole, text| {
+                text.rsplit_once('\n')
+                    .is_some_and(|(start, _)| !start.is_empty() && whole.starts_with(start))
+            },
+        ];
+        // Two documents may have one text, so each is given once, and the input's first.
+        let mut unused = layouts.to_vec();
+        let mut all = self.all().to_vec();
+        for is_own in tests {
+            for source in all
+                .iter_mut()
+                .rev()
+                .filter(|source| source.turns_back == 0 && source.layout.is_none())
+            {
+                let index = unused
+                    .iter()
+                    .position(|layout| is_own(layout.text(), &source.text));
+                source.layout = index.map(|index| unused.remove(index));
+            }
+        }
+        Self::new(all, self.texts.locale)
     }
 
     /// Returns the same sources with an empty search cache and fresh budgets, for another answer.

@@ -386,7 +386,7 @@ fn parse_pool(binding: &Binding, name: &str, text: &str) -> Result<Examples, Bun
     let output = binding
         .output()
         .map_err(|error| BundleError::invalid_file(name, error))?;
-    let cases = Cases::parse_by_extension(&output, Path::new(name), || Ok(text.to_owned()));
+    let cases = Cases::parse_by_extension(&output, Path::new(name), || Ok(text.to_owned()), None);
     let cases = cases.map_err(|error| BundleError::Invalid(error.to_string()))?;
     cases
         .to_examples()

@@ -16,7 +16,7 @@ use crate::run::{
 };
 use crate::strategy::Strategies;
 use crate::tool::{Caller, Tool, Tools};
-use crate::{Client, LlmOutput, Output, Violation, Violations};
+use crate::{Client, IntoText, LlmOutput, Output, Violation, Violations};
 
 /// One call, being set up. Await it for the value, or see [`Extract::run`] and [`Extract::stream`].
 /// An invalid setting is a `Config` error before any request.
@@ -50,15 +50,11 @@ pub struct Extract<T> {
 }
 
 impl Client {
-    /// Asks for a `T` drawn from `input`. Nothing is sent until the call is awaited, run or
+    /// Asks for a `T` drawn from `input`, which is a text or a `Document`. Nothing is sent until the call is awaited, run or
     /// streamed.
     #[doc(alias("response_model", "output_type", "structured_output", "classify"))]
-    pub fn extract<T: LlmOutput + Send>(&self, input: impl Into<String>) -> Extract<T> {
-        Extract::new(Job::new(
-            self.clone(),
-            contract::<T>().clone(),
-            input.into(),
-        ))
+    pub fn extract<T: LlmOutput + Send>(&self, input: impl IntoText) -> Extract<T> {
+        Extract::new(Job::new(self.clone(), contract::<T>().clone(), input))
     }
 
     /// Asks for a value of an [`Output`], such as a JSON Schema that is known only at run time.
@@ -67,13 +63,9 @@ impl Client {
     pub fn extract_as<T: LlmOutput + Send>(
         &self,
         output: &Output<T>,
-        input: impl Into<String>,
+        input: impl IntoText,
     ) -> Extract<T> {
-        Extract::new(Job::new(
-            self.clone(),
-            output.contract.clone(),
-            input.into(),
-        ))
+        Extract::new(Job::new(self.clone(), output.contract.clone(), input))
     }
 
     /// Resumes a paused run. Add its tools, checks and headers again; its prompt, model and mode
@@ -126,8 +118,9 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Adds a labelled document, which the model reads as data and `quoted` fields may cite.
     #[doc(alias = "rag")]
-    pub fn context(mut self, label: impl Into<String>, text: impl Into<String>) -> Self {
-        self.job.input.documents.push((label.into(), text.into()));
+    pub fn context(mut self, label: impl Into<String>, text: impl IntoText) -> Self {
+        let text = self.job.take_text(text);
+        self.job.input.documents.push((label.into(), text));
         self
     }
 
@@ -141,18 +134,18 @@ impl<T: LlmOutput + Send> Extract<T> {
 
     /// Adds a few-shot example.
     #[doc(alias = "few_shot")]
-    pub fn example(self, input: impl Into<String>, answer: &T) -> Self
+    pub fn example(self, input: impl IntoText, answer: &T) -> Self
     where
         T: Serialize,
     {
         let wire = to_wire(&self.job.task.contract, answer);
-        self.push_example(input.into(), wire)
+        self.push_example(input.into_text().0, wire)
     }
 
     /// Adds a few-shot example that was read from a file, as the JSON that serde writes for a `T`.
-    pub fn example_json(self, input: impl Into<String>, answer: &serde_json::Value) -> Self {
+    pub fn example_json(self, input: impl IntoText, answer: &serde_json::Value) -> Self {
         let wire = plain_to_wire(&self.job.task.contract, &answer.to_string());
-        self.push_example(input.into(), wire)
+        self.push_example(input.into_text().0, wire)
     }
 
     /// Adds an example, or records the setup error if its answer is not valid.
@@ -188,8 +181,8 @@ impl<T: LlmOutput + Send> Extract<T> {
         self
     }
 
-    /// Rewrites the input and the context documents, to redact them. The history and the
-    /// attachments, which it cannot rewrite, are dropped.
+    /// Rewrites the input and the context documents, to redact them. The history, the
+    /// attachments and a document's pages, which it cannot rewrite, are dropped.
     pub fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
         let input = &mut self.job.input;
         for (label, text) in &mut input.documents {
@@ -199,6 +192,7 @@ impl<T: LlmOutput + Send> Extract<T> {
         input.text = rewrite(&input.text);
         input.history = History::default();
         input.media.clear();
+        self.job.task.layouts.clear();
         self
     }
 

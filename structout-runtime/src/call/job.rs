@@ -4,6 +4,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
+use structout_core::document::IntoText;
 use structout_core::schema::SharedContract;
 
 use super::{compatibility, identity};
@@ -70,14 +71,11 @@ fn new_run_id() -> String {
 }
 
 impl Job {
-    pub(super) fn new(client: Client, contract: SharedContract, text: String) -> Self {
-        Self {
+    pub(super) fn new(client: Client, contract: SharedContract, text: impl IntoText) -> Self {
+        let mut job = Self {
             task: client.task(contract),
             client,
-            input: Input {
-                text,
-                ..Input::default()
-            },
+            input: Input::default(),
             tools: Vec::new(),
             preconditions: Vec::new(),
             batch_limits: None,
@@ -88,7 +86,9 @@ impl Job {
             resume: None,
             structure: None,
             setup_error: None,
-        }
+        };
+        job.input.text = job.take_text(text);
+        job
     }
 
     /// Runs a live call to its end.
@@ -223,7 +223,10 @@ impl Job {
     /// Returns the client's cache, if it has one and this call may use it.
     fn cache(&self, is_batched: bool) -> Option<Cache> {
         let cache = self.client.answer_cache()?;
-        let is_allowed = !self.is_uncached && compatibility::allows_cache(self, is_batched);
+        // An answer from a part of a document must be held, whatever an equal text has given.
+        let is_allowed = !self.is_uncached
+            && self.task.unread.is_empty()
+            && compatibility::allows_cache(self, is_batched);
         is_allowed.then(|| cache.clone())
     }
 

@@ -6,6 +6,7 @@ mod blocking;
 mod choices;
 mod compatibility;
 mod confidence;
+mod documents;
 mod estimate;
 #[cfg(feature = "eval")]
 mod eval_and_bundle;

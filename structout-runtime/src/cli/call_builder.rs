@@ -14,9 +14,10 @@ use structout_runtime::eval::Cases;
 use structout_runtime::model::{Failure, Model};
 use structout_runtime::schema::Dialect;
 use structout_runtime::{
-    Batch, Chunks, Client, ClientBuilder, Examples, Extract, Output, Threshold,
+    Batch, Chunks, Client, ClientBuilder, Examples, Extract, IntoText, Output, Threshold,
 };
 
+use crate::documents::DocumentOptions;
 use crate::files::{in_file, read};
 use crate::progress::start_bar;
 
@@ -79,6 +80,8 @@ pub struct CallOptions {
     /// Also write a page: the evidence of `extract`, or the report of `eval`
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub documents: DocumentOptions,
 }
 
 /// The loaded options, from which the call for each input is built.
@@ -98,6 +101,8 @@ pub struct CallBuilder {
     threshold: Option<Threshold>,
     chunk_chars: Option<NonZeroUsize>,
     chunk_overlap: Option<usize>,
+    /// True if a document's pages are attached as images.
+    pub has_page_images: bool,
 }
 
 /// Returns an environment variable's value, unless it is blank.
@@ -198,6 +203,7 @@ impl CallOptions {
             threshold: self.threshold.as_ref().map(Threshold::load).transpose()?,
             chunk_chars: self.chunk_chars,
             chunk_overlap: self.chunk_overlap,
+            has_page_images: false,
         };
         builder.call("any input").vet()?;
         Ok(builder)
@@ -217,7 +223,7 @@ impl CallOptions {
         let Some(path) = &self.examples else {
             return Ok(None);
         };
-        let pool = Cases::read_as(output, path)?
+        let pool = Cases::read_with(output, path, &self.documents.reader())?
             .to_examples()
             .map_err(|error| in_file(path, error))?;
         let count = self.example_count.unwrap_or_else(|| pool.usual_count());
@@ -281,8 +287,11 @@ impl CallBuilder {
     }
 
     /// Builds the call for one input.
-    pub fn call(&self, input: &str) -> Extract<Value> {
+    pub fn call(&self, input: impl IntoText) -> Extract<Value> {
         let mut call = self.client.extract_as(&self.output, input);
+        if self.has_page_images {
+            call = call.with_page_images();
+        }
         if let Some(bundle) = &self.bundle {
             // The model is set again after the bundle, so that `--model` overrides the bundle's.
             call = call.bundle(bundle).model(self.model());

@@ -46,7 +46,7 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
         .unwrap_or_default()
         .to_string_lossy()
         .into_owned();
-    let cases = Cases::read_as(&builder.output, &cases)?;
+    let cases = Cases::read_with(&builder.output, &cases, &options.documents.reader())?;
     builder
         .prepare_and_start_bar(&bar, cases.iter().len())
         .await?;

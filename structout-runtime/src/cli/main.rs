@@ -2,6 +2,7 @@
 
 mod bundle;
 mod call_builder;
+mod documents;
 mod eval;
 mod extract;
 mod files;
@@ -39,6 +40,8 @@ enum Command {
     ///
     /// If it is interrupted, the same command prints the finished lines again and goes on.
     Extract(Box<extract::Arguments>),
+    /// Print the text of a document, as a model is given it.
+    Read(documents::Arguments),
     /// Run labelled cases, save the run and show its scores.
     Eval(eval::Arguments),
     /// Make about sixteen small requests to a model, and show what works.
@@ -60,6 +63,7 @@ async fn main() -> ExitCode {
     let outcome = match command {
         Command::Probe(arguments) => probe::run(arguments, json).await,
         Command::Extract(arguments) => extract::run(*arguments, json).await,
+        Command::Read(arguments) => documents::run(arguments, json),
         Command::Eval(arguments) => eval::run(arguments, json).await,
         Command::Reports(command) => reports::run(command, json),
         Command::Bundle(command) => bundle::run(command, json).await,

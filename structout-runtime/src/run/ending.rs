@@ -2,10 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use structout_core::check::mask::Mask;
+use structout_core::evidence::Remarks;
 use tracing::Span;
 
 use super::machine::Event;
 use super::{Answer, AnyValue, AuditRecord, Driver, Error, Outcome, trace};
+use crate::Confidence;
 use crate::model::{ErrorKind, Failure};
 
 /// Writes the audit record of a run that is dropped after a tool call with side effects, as when a
@@ -34,6 +37,22 @@ impl Drop for AuditOnDrop<'_> {
         if calls.iter().any(|call| call.idempotency_key.is_some()) {
             driver.record_end(self.span, Some(ErrorKind::Cancelled));
         }
+    }
+}
+
+/// Returns what the evidence page is to show or hide besides the answer.
+pub(super) fn remarks(
+    mask: Mask,
+    confidence: Option<&Confidence>,
+    failure: Option<&Failure>,
+) -> Remarks {
+    let values = confidence.into_iter().flat_map(Confidence::iter);
+    Remarks {
+        mask,
+        confidence: values
+            .map(|(path, value)| (path.to_owned(), value))
+            .collect(),
+        failure: failure.map(|failure| failure.message.clone()),
     }
 }
 
@@ -69,7 +88,9 @@ impl Driver {
         Ok(Outcome {
             value: answer.value,
             history,
-            quotes: answer.quotes.with_mask(mask),
+            quotes: answer
+                .quotes
+                .with_remarks(|| remarks(mask, report.confidence.as_ref(), None)),
             report,
         })
     }

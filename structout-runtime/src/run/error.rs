@@ -71,7 +71,9 @@ impl Error {
 
         let mut unfinished = unfinished.or_else(|| Unfinished::of_run(machine).map(Box::new));
         if let Some(unfinished) = &mut unfinished {
-            unfinished.quotes = unfinished.quotes.clone().with_mask(machine.mask());
+            let confidence = unfinished.confidence.as_ref();
+            let remarks = || super::ending::remarks(machine.mask(), confidence, Some(&failure));
+            unfinished.quotes = unfinished.quotes.clone().with_remarks(remarks);
         }
 
         let checkpoint = match failure.kind {
@@ -203,6 +205,20 @@ impl Error {
     /// Returns the checkpoint that a `Paused` run is resumed from.
     pub fn checkpoint(&self) -> Option<&Checkpoint> {
         self.0.checkpoint.as_ref()
+    }
+}
+
+/// A file that is past a limit is `TooLarge`, one that needs a missing tesseract `Config`, and any other
+/// `Storage`.
+#[cfg(feature = "documents")]
+impl From<crate::DocumentError> for Error {
+    fn from(error: crate::DocumentError) -> Self {
+        let kind = match error.kind() {
+            crate::DocumentErrorKind::TooLarge => ErrorKind::TooLarge,
+            crate::DocumentErrorKind::Ocr => ErrorKind::Config,
+            _ => ErrorKind::Storage,
+        };
+        Failure::new(kind, error.to_string()).into()
     }
 }
 

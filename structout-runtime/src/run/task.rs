@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use structout_core::check::mask::Mask;
 use structout_core::contract::Contract;
+use structout_core::document::Layout;
 use structout_core::schema::SharedContract;
 use structout_core::source::{Locale, Sources};
 
@@ -71,6 +73,10 @@ pub(crate) struct Task {
     pub(crate) earlier_policies: PolicyCounts,
     /// The sensitive values that are known before any reply: those of a record that is updated.
     pub(crate) mask: Mask,
+    /// The layouts of the documents among the input and its context.
+    pub(crate) layouts: Vec<Arc<dyn Layout>>,
+    /// Why each part of those documents that could not be read is missing. Any holds the answer.
+    pub(crate) unread: Vec<String>,
 }
 
 /// The part of a long input that a child run is shown.
@@ -100,6 +106,8 @@ impl Task {
             tools_without_rules: Vec::new(),
             earlier_policies: PolicyCounts::default(),
             mask: Mask::default(),
+            layouts: Vec::new(),
+            unread: Vec::new(),
             headers: Vec::new(),
             excerpt: None,
             may_be_split: false,

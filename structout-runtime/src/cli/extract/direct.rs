@@ -74,11 +74,9 @@ pub(super) async fn extract_all(
     builder.client = spending.add_cache_and_rate_limits(builder.client).await?;
     builder.count_requests(&printer.bar);
 
-    let texts = inputs
-        .iter()
-        .enumerate()
-        .filter_map(|(position, input)| Some((position, input.text_for_model()?)));
-    let calls = texts.map(|(position, text)| (position, builder.call(text)));
+    let calls = inputs.iter().enumerate().filter_map(|(position, input)| {
+        Some((position, input.content.as_ref().ok()?.call(&builder)))
+    });
     let mut results = spending
         .add_stop_conditions(builder.batch())
         .ordered(false)

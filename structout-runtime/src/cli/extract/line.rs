@@ -1,10 +1,14 @@
 //! Builds the line of JSON that is printed for one input.
 
+use std::ops::Range;
+
 use serde::Serialize;
 use serde_json::{Value, json};
-use structout_runtime::{Error, ErrorKind, Outcome, Report};
+use structout_runtime::{
+    Confidence, Error, ErrorKind, Location, Outcome, Quotes, Report, Unfinished,
+};
 
-use super::inputs::{BYTE_ORDER_MARK, Input};
+use super::inputs::{BYTE_ORDER_MARK, Content, Input, Unreadable};
 
 /// What is printed for one input.
 #[derive(Clone)]
@@ -23,36 +27,15 @@ struct EvidenceSpan<'a> {
     source: &'a str,
     chars: [usize; 2],
     bytes: [usize; 2],
+    #[serde(flatten)]
+    location: Option<&'a Location>,
 }
 
 impl Line {
     /// Builds the line of an input that gave a value.
     pub(super) fn of_value(input: &Input, outcome: &Outcome<Value>) -> Self {
-        // The model is not shown a byte order mark, but the offsets have to fit the file.
-        let has_mark = input
-            .text
-            .as_ref()
-            .is_ok_and(|text| text.starts_with(BYTE_ORDER_MARK));
-        let (mark_chars, mark_bytes) = if has_mark {
-            (1, BYTE_ORDER_MARK.len())
-        } else {
-            (0, 0)
-        };
-        let spans = outcome.quotes.iter().map(|evidence| EvidenceSpan {
-            path: &evidence.plain_path,
-            source: &evidence.source,
-            chars: [
-                evidence.chars.start + mark_chars,
-                evidence.chars.end + mark_chars,
-            ],
-            bytes: [
-                evidence.bytes.start + mark_bytes,
-                evidence.bytes.end + mark_bytes,
-            ],
-        });
-        let evidence = serde_json::to_string(&spans.collect::<Vec<_>>()).unwrap_or_default();
-
-        let members = report_members(&outcome.report);
+        let evidence = evidence(input, &outcome.quotes);
+        let members = report_members(&outcome.report, outcome.report.confidence.as_ref());
         let json = format!(
             r#"{{"id":{},"value":{},"evidence":{evidence}{members}}}"#,
             input.id, outcome.value
@@ -71,7 +54,28 @@ impl Line {
         {
             cause["held"] = held;
         }
-        Self::of_cause(input, &cause, &report_members(error.report()))
+
+        let report = error.report();
+        let members = match held(error) {
+            Some(held) => {
+                let members = report_members(
+                    report,
+                    held.confidence.as_ref().or(report.confidence.as_ref()),
+                );
+                format!(r#","evidence":{}{members}"#, evidence(input, &held.quotes))
+            }
+            None => report_members(report, report.confidence.as_ref()),
+        };
+        Self::of_cause(input, &cause, &members)
+    }
+
+    /// Builds the error line of an input that could not be read.
+    pub(super) fn of_unreadable(input: &Input, why: &Unreadable) -> Self {
+        let mut cause = json!({ "kind": "unreadable", "message": why.message });
+        if let Some(kind) = why.cause {
+            cause["cause"] = json!(kind);
+        }
+        Self::of_cause(input, &cause, "")
     }
 
     /// Builds the error line of an input that was never run.
@@ -88,11 +92,36 @@ impl Line {
     }
 }
 
+/// Returns the answer that an error holds for review, if it holds one.
+pub(super) fn held(error: &Error) -> Option<&Unfinished> {
+    error
+        .unfinished()
+        .filter(|_| error.kind() == ErrorKind::NeedsReview)
+}
+
+/// Returns the JSON of a line's `evidence`.
+fn evidence(input: &Input, quotes: &Quotes) -> String {
+    // The model is not shown a byte order mark, but the offsets have to fit the file.
+    let mark = match &input.content {
+        Ok(Content::Text(text)) if text.starts_with(BYTE_ORDER_MARK) => BYTE_ORDER_MARK,
+        _ => "",
+    };
+    let shifted = |range: &Range<usize>, by: usize| [range.start + by, range.end + by];
+    let spans = quotes.iter().map(|evidence| EvidenceSpan {
+        path: &evidence.plain_path,
+        source: &evidence.source,
+        chars: shifted(&evidence.chars, mark.chars().count()),
+        bytes: shifted(&evidence.bytes, mark.len()),
+        location: evidence.location(),
+    });
+    serde_json::to_string(&spans.collect::<Vec<_>>()).unwrap_or_default()
+}
+
 /// Formats the members that end a line, each after its comma: those parts of the report that are
 /// not empty.
-fn report_members(report: &Report) -> String {
+fn report_members(report: &Report, confidence: Option<&Confidence>) -> String {
     let mut members = String::new();
-    if let Some(confidence) = &report.confidence {
+    if let Some(confidence) = confidence {
         let fields: Value = confidence.iter_plain().collect();
         members += &format!(
             r#","confidence":{fields},"confidence_from":{}"#,

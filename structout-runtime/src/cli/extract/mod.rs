@@ -1,6 +1,7 @@
 //! `structout extract`: one line of JSON for each input, in order.
 
 mod direct;
+mod documents;
 mod inputs;
 mod journal;
 mod line;
@@ -27,13 +28,17 @@ use crate::progress;
 pub struct Arguments {
     #[command(flatten)]
     options: CallOptions,
-    /// Take each line of this file, with "input" and an optional "id", as an input; - is standard
-    /// input
+    /// Take each line of this file, with "input" or "file" and an optional "id", as an input; - is
+    /// standard input
     #[arg(long, value_name = "FILE", conflicts_with = "files")]
     jsonl: Option<PathBuf>,
-    /// Text files, each one input [default: standard input]
+    /// PDFs, scans, Word files, workbooks, web pages, emails or texts, each one input, or folders of
+    /// them [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Also show a model that can see the pages of PDFs and scans
+    #[arg(long, conflicts_with = "chunk_chars")]
+    page_images: bool,
     #[command(flatten)]
     spending: SpendingArguments,
     #[command(flatten)]
@@ -44,6 +49,26 @@ impl Arguments {
     /// Returns the files that the inputs are read from.
     fn input_paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.files.iter().chain(&self.jsonl)
+    }
+
+    /// Returns the command's other files and folders, which are no inputs although they may be in an
+    /// input's folder.
+    fn own_paths(&self) -> Vec<PathBuf> {
+        let Self {
+            options, spending, ..
+        } = self;
+        let pages = options.html.as_deref().map(pages::folder_of);
+        let others = [
+            &options.html,
+            &pages,
+            &spending.prices,
+            &self.batch_options.batch,
+        ];
+        options
+            .read_paths()
+            .chain(others.into_iter().flatten())
+            .cloned()
+            .collect()
     }
 }
 
@@ -62,6 +87,7 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
     };
     let settings = spending.settings(&builder)?;
     settings.apply_to(&mut builder);
+    builder.has_page_images = arguments.page_images;
 
     if let Some(folder) = &batch_options.batch
         && batch_options.needs_no_inputs()
@@ -76,9 +102,10 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
             .chain(&batch_options.results);
         validate_output_path(page, arguments.input_paths().chain(other_paths))?;
     }
+    let reader = options.documents.reader();
     let inputs = match &arguments.jsonl {
-        Some(path) => inputs::from_lines(path)?,
-        None => inputs::from_files(&arguments.files)?,
+        Some(path) => inputs::from_lines(path, &reader)?,
+        None => inputs::from_files(&arguments.files, &arguments.own_paths(), &reader)?,
     };
     if spending.estimate {
         return spending::estimate(&builder, &inputs, json).await;

@@ -18,8 +18,9 @@ const INDEX_TEMPLATE: &str = concat!(
     r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#,
     "\n<title>Evidence</title></head>",
     r#"<body style="font: 16px/1.6 system-ui, sans-serif; margin: 2rem"><h1>Evidence</h1><ol>
-{% for id, has_value in inputs %}<li>
-{%- if has_value %}<a href="{{ folder }}/{{ loop.index }}.html"><bdi>{{ id }}</bdi></a>
+{% for id, has_page, is_held in inputs %}<li>
+{%- if has_page %}<a href="{{ folder }}/{{ loop.index }}.html"><bdi>{{ id }}</bdi></a>
+{%- if is_held %} needs review{% endif %}
 {%- else %}<bdi>{{ id }}</bdi> gave no value{% endif %}</li>
 {% endfor %}</ol></body></html>
 "#
@@ -31,19 +32,44 @@ pub(super) struct Pages<'a> {
     path: &'a Path,
     /// The folder of the inputs' pages, unless there is exactly one input.
     folder: Option<PathBuf>,
+    /// For each input, what its page shows, if it has one.
+    statuses: Vec<Option<Status>>,
+}
+
+/// The kind of answer that a page shows.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Status {
+    Accepted,
+    Held,
+}
+
+/// Returns the folder of the pages that the index at `path` links to.
+pub(super) fn folder_of(path: &Path) -> PathBuf {
+    path.with_extension("pages")
 }
 
 impl<'a> Pages<'a> {
     pub(super) fn new(path: &'a Path, input_count: usize) -> Result<Self, String> {
-        let folder = (input_count != 1).then(|| path.with_extension("pages"));
+        let folder = (input_count != 1).then(|| folder_of(path));
         if let Some(folder) = &folder {
             fs::create_dir_all(folder).map_err(|error| in_file(folder, error))?;
         }
-        Ok(Self { path, folder })
+        let statuses = vec![None; input_count];
+        Ok(Self {
+            path,
+            folder,
+            statuses,
+        })
     }
 
     /// Writes the page of the input at `position`.
-    pub(super) fn add(&self, position: usize, quotes: &Quotes) -> Result<(), String> {
+    pub(super) fn add(
+        &mut self,
+        position: usize,
+        quotes: &Quotes,
+        status: Status,
+    ) -> Result<(), String> {
+        self.statuses[position] = Some(status);
         match &self.folder {
             Some(folder) => write_page(
                 &folder.join(format!("{}.html", position + 1)),
@@ -53,26 +79,29 @@ impl<'a> Pages<'a> {
         }
     }
 
-    /// Writes the index. A single input with no value gets one too, which overwrites any stale page
+    /// Writes the index. A single input with no page gets one too, which overwrites any stale page
     /// of an earlier run.
-    pub(super) fn finish(&self, inputs: &[Input], have_values: &[bool]) -> Result<(), String> {
-        let has_own_page = self.folder.is_none() && have_values == [true];
+    pub(super) fn finish(&self, inputs: &[Input]) -> Result<(), String> {
+        let has_own_page = matches!(self.statuses[..], [Some(_)]);
         if has_own_page {
             return Ok(());
         }
 
-        let index = self.render_index(inputs, have_values)?;
+        let index = self.render_index(inputs)?;
         write_page(self.path, &index)
     }
 
-    /// Returns the HTML of the index, which links to the page of each input that has a value.
-    fn render_index(&self, inputs: &[Input], have_values: &[bool]) -> Result<String, String> {
+    /// Returns the HTML of the index, which links to the page of each input that has one.
+    fn render_index(&self, inputs: &[Input]) -> Result<String, String> {
         let folder = self.folder_url();
-        let inputs: Vec<(String, bool)> = inputs
-            .iter()
-            .map(display_id)
-            .zip(have_values.iter().copied())
-            .collect();
+        let entry = |(input, status): (_, &Option<Status>)| {
+            (
+                display_id(input),
+                status.is_some(),
+                *status == Some(Status::Held),
+            )
+        };
+        let inputs: Vec<_> = inputs.iter().zip(&self.statuses).map(entry).collect();
 
         let page = Environment::new().render_named_str(
             INDEX_NAME,

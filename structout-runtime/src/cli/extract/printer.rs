@@ -10,8 +10,8 @@ use serde_json::Value;
 use structout_runtime::Outcome;
 
 use super::inputs::Input;
-use super::line::Line;
-use super::pages::Pages;
+use super::line::{Line, held};
+use super::pages::{Pages, Status};
 use crate::output::escape_controls;
 use crate::progress;
 
@@ -22,8 +22,8 @@ pub(super) struct Printer<'a> {
     pages: Option<Pages<'a>>,
     /// For each input, its line if that is finished and not yet printed.
     waiting: Vec<Option<Line>>,
-    /// For each line that has been printed, whether it had a value.
-    have_values: Vec<bool>,
+    /// The position of the first input whose line has not been printed.
+    next_to_print: usize,
     /// The number of inputs that have their line, printed or not.
     done: usize,
     /// The number of finished lines that have no value, printed or not.
@@ -35,8 +35,8 @@ impl<'a> Printer<'a> {
     pub(super) fn new(bar: ProgressBar, inputs: &'a [Input], pages: Option<Pages<'a>>) -> Self {
         let mut waiting = Vec::new();
         for input in inputs {
-            let why = input.text.as_ref().err();
-            waiting.push(why.map(|why| Line::without_run(input, "unreadable", why)));
+            let why = input.content.as_ref().err();
+            waiting.push(why.map(|why| Line::of_unreadable(input, why)));
         }
         let failed = waiting.iter().flatten().count();
         Self {
@@ -44,7 +44,7 @@ impl<'a> Printer<'a> {
             inputs,
             pages,
             waiting,
-            have_values: Vec::new(),
+            next_to_print: 0,
             done: failed,
             failed,
         }
@@ -56,8 +56,12 @@ impl<'a> Printer<'a> {
         position: usize,
         result: &Result<Outcome<Value>, structout_runtime::Error>,
     ) -> Result<(), Box<dyn Error>> {
-        if let (Some(pages), Ok(outcome)) = (&self.pages, result) {
-            pages.add(position, &outcome.quotes)?;
+        if let Some(pages) = &mut self.pages {
+            match result.as_ref().map_err(held) {
+                Ok(outcome) => pages.add(position, &outcome.quotes, Status::Accepted)?,
+                Err(Some(held)) => pages.add(position, &held.quotes, Status::Held)?,
+                Err(None) => {}
+            }
         }
 
         let input = &self.inputs[position];
@@ -76,7 +80,7 @@ impl<'a> Printer<'a> {
         kind: impl Serialize,
         message: &str,
     ) -> Result<(), Box<dyn Error>> {
-        for position in self.next_to_print()..self.inputs.len() {
+        for position in self.next_to_print..self.inputs.len() {
             if self.waiting[position].is_none() {
                 self.enqueue(
                     position,
@@ -88,7 +92,7 @@ impl<'a> Printer<'a> {
         self.bar.finish_and_clear();
 
         if let Some(pages) = &self.pages {
-            pages.finish(self.inputs, &self.have_values)?;
+            pages.finish(self.inputs)?;
         }
         Ok(())
     }
@@ -100,15 +104,9 @@ impl<'a> Printer<'a> {
         self.waiting[position] = Some(line);
     }
 
-    /// Returns the position of the first input whose line has not been printed.
-    fn next_to_print(&self) -> usize {
-        self.have_values.len()
-    }
-
     /// Takes the next line to be printed, if it is finished.
     fn take_next_line(&mut self) -> Option<Line> {
-        let position = self.next_to_print();
-        self.waiting.get_mut(position)?.take()
+        self.waiting.get_mut(self.next_to_print)?.take()
     }
 
     /// Prints the waiting lines up to the first input that has none yet.
@@ -116,7 +114,7 @@ impl<'a> Printer<'a> {
         while let Some(line) = self.take_next_line() {
             let json = escape_controls(&line.json);
             self.bar.suspend(|| writeln!(io::stdout(), "{json}"))?;
-            self.have_values.push(line.has_value);
+            self.next_to_print += 1;
         }
         progress::advance(&self.bar, self.done, self.failed);
         Ok(())

@@ -11,7 +11,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use structout_runtime::{ErrorKind, ProviderBatch};
 
-use super::inputs::Input;
+use super::inputs::{Content, Input};
 use super::printer::Printer;
 use crate::call_builder::CallBuilder;
 use crate::files::in_file;
@@ -71,8 +71,8 @@ impl fmt::Display for CallId<'_> {
     }
 }
 
-/// Returns the call id and the text of each input that has a text for the model.
-fn with_call_ids(inputs: &[Input]) -> impl Iterator<Item = (CallId<'_>, &str)> {
+/// Returns the call id and the content of each input that could be read.
+fn with_call_ids(inputs: &[Input]) -> impl Iterator<Item = (CallId<'_>, &Content)> {
     let mut counts = HashMap::<&str, usize>::new();
     inputs
         .iter()
@@ -86,7 +86,7 @@ fn with_call_ids(inputs: &[Input]) -> impl Iterator<Item = (CallId<'_>, &str)> {
                 occurrence: *count,
             };
             *count += 1;
-            Some((call_id, input.text_for_model()?))
+            Some((call_id, input.content.as_ref().ok()?))
         })
 }
 
@@ -157,8 +157,9 @@ impl BatchOptions {
             batch.read_results(file).await?;
         }
 
-        let calls =
-            || stream::iter(with_call_ids(inputs)).map(|(key, text)| (key, builder.call(text)));
+        let calls = || {
+            stream::iter(with_call_ids(inputs)).map(|(key, content)| (key, content.call(builder)))
+        };
         // A round collects the results that are ready and submits what is left, without waiting.
         let is_one_round = self.no_wait || self.offline;
         let mut results = if is_one_round {

@@ -205,13 +205,13 @@ pub(super) async fn estimate(builder: &CallBuilder, inputs: &[Input], json: bool
         ..TotalEstimate::default()
     };
     for input in inputs {
-        let estimate = match input.text_for_model() {
-            Some(text) => builder
-                .call(text)
+        let estimate = match &input.content {
+            Ok(content) => content
+                .call(builder)
                 .estimate()
                 .await
                 .map_err(|error| error.to_string()),
-            None => Err(input.text.clone().err().unwrap_or_default()),
+            Err(unreadable) => Err(unreadable.message.clone()),
         };
         let estimate = match estimate {
             Ok(estimate) => estimate,

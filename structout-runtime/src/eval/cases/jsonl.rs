@@ -14,7 +14,7 @@ use crate::eval::EvalError;
 struct Line {
     #[serde(default)]
     id: Value,
-    input: String,
+    input: Option<String>,
     #[serde(default)]
     expected: Value,
     tags: Option<BTreeSet<String>>,
@@ -40,7 +40,12 @@ pub(super) fn read(text: &str) -> Result<UncheckedCases, EvalError> {
     for (index, line) in text.lines().enumerate() {
         if !line.trim().is_empty() {
             let location = format!("line {}", index + 1);
-            cases.rows.push((location, parse_case(line, &mut unknown)));
+            let mut file = None;
+            let case = parse_case(line, &mut file, &mut unknown);
+            cases
+                .files
+                .extend(file.map(|file| (cases.rows.len(), file)));
+            cases.rows.push((location, case));
         }
     }
 
@@ -76,8 +81,13 @@ fn take_if_fits<T: DeserializeOwned + Default>(
     read.unwrap_or_default()
 }
 
-/// Parses one line, and adds the keys that it does not read to `unknown`.
-fn parse_case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String> {
+/// Parses one line, and adds the keys that it does not read to `unknown`. It sets `file` if the line
+/// names one in place of an input.
+fn parse_case(
+    text: &str,
+    file: &mut Option<String>,
+    unknown: &mut BTreeSet<String>,
+) -> Result<Case, String> {
     if !text.trim_start().starts_with('{') {
         return Err(
             "this is not a JSON object; JSON Lines has no comments, fences or titles".to_owned(),
@@ -87,6 +97,12 @@ fn parse_case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String
     // Each line is parsed alone, so serde's line number is always 1, and is removed.
     let mut line: Line = serde_json::from_str(text)
         .map_err(|error| error.to_string().replace(" at line 1 ", " at "))?;
+    if line.input.is_none() {
+        let Some(Value::String(path)) = line.other.remove("file") else {
+            return Err("missing field `input`, or `file` in its place".to_owned());
+        };
+        *file = Some(path);
+    }
     let history: Vec<Value> = take_if_fits(&mut line.other, "history", |messages| {
         messages[0].get("role").is_some()
     });
@@ -112,7 +128,7 @@ fn parse_case(text: &str, unknown: &mut BTreeSet<String>) -> Result<Case, String
     };
     Ok(Case {
         id,
-        input: line.input.trim().to_owned(),
+        input: line.input.unwrap_or_default().trim().to_owned(),
         expected: line.expected,
         tags: line.tags.unwrap_or_default(),
         refusal: line.refusal.unwrap_or_default(),

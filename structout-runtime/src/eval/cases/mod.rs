@@ -1,6 +1,7 @@
 //! Labelled cases, and sets of them that are read from a file and validated against the type.
 
 mod cell;
+mod files;
 mod jsonl;
 mod labels;
 mod table;
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use self::files::ReadFile;
 use super::EvalError;
 use super::fields::Fields;
 use super::file::{self, normalise_line_ends};
@@ -145,13 +147,16 @@ pub(super) struct LabelledCase {
 struct UncheckedCases {
     /// Each case's location, such as `line 3`, and the case or why it could not be read.
     rows: Vec<(String, Result<Case, String>)>,
+    /// The file that a row names in place of an input, by the row's index.
+    files: BTreeMap<usize, String>,
     notes: Vec<String>,
     misspelt: Vec<String>,
 }
 
 impl<T: LlmOutput> Cases<T> {
     /// Reads a UTF-8 file: JSON Lines if its name ends in `.jsonl`, `.ndjson` or `.json`, and a
-    /// table if it ends in `.csv`, `.tsv` or `.txt`.
+    /// table if it ends in `.csv`, `.tsv` or `.txt`. With the `documents` feature, a case may have a `file`
+    /// in place of its `input`, whose path is relative to this file's folder.
     ///
     /// # Errors
     /// The error lists every line that cannot be read or has a label that `T` does not allow, with
@@ -167,7 +172,10 @@ impl<T: LlmOutput> Cases<T> {
     /// Fails as [`Cases::read`] does.
     pub fn read_as(output: &Output<T>, path: impl AsRef<Path>) -> Result<Self, EvalError> {
         let path = path.as_ref();
-        Self::parse_by_extension(output, path, || file::read_text(path))
+        #[cfg(feature = "documents")]
+        return Self::read_with(output, path, &crate::Document::reader());
+        #[cfg(not(feature = "documents"))]
+        Self::parse_by_extension(output, path, || file::read_text(path), None)
     }
 
     /// Parses a file's text in the format that the extension of `path` says. `text` is called only
@@ -176,6 +184,7 @@ impl<T: LlmOutput> Cases<T> {
         output: &Output<T>,
         path: &Path,
         text: impl FnOnce() -> Result<String, EvalError>,
+        read_file: Option<ReadFile<'_>>,
     ) -> Result<Self, EvalError> {
         let extension = path
             .extension()
@@ -190,7 +199,13 @@ impl<T: LlmOutput> Cases<T> {
                 return Err(EvalError::new(problem).in_file(path));
             }
         };
-        parse(output, &text()?).map_err(|error| error.in_file(path))
+        let checked = parse(output, &text()?).and_then(|mut unchecked| {
+            if let Some(read) = read_file {
+                unchecked.read_files(path.parent().unwrap_or(path), read);
+            }
+            Self::validate(output, unchecked)
+        });
+        checked.map_err(|error| error.in_file(path))
     }
 
     /// Reads JSON Lines: one [`Case`] a line.
@@ -198,7 +213,7 @@ impl<T: LlmOutput> Cases<T> {
     /// # Errors
     /// Fails as [`Cases::read`] does.
     pub fn from_jsonl(text: &str) -> Result<Self, EvalError> {
-        Self::parse_jsonl(&Output::new(), text)
+        Self::validate(&Output::new(), Self::parse_jsonl(&Output::new(), text)?)
     }
 
     /// Reads a table with a column named `input` and a column for each labelled field.
@@ -206,7 +221,7 @@ impl<T: LlmOutput> Cases<T> {
     /// # Errors
     /// Fails as [`Cases::read`] does.
     pub fn from_csv(text: &str) -> Result<Self, EvalError> {
-        Self::parse_table(&Output::new(), text)
+        Self::validate(&Output::new(), Self::parse_table(&Output::new(), text)?)
     }
 
     /// Validates cases that were built in code.
@@ -234,19 +249,26 @@ impl<T: LlmOutput> Cases<T> {
         Self::validate(output, unchecked)
     }
 
-    fn parse_jsonl(output: &Output<T>, text: &str) -> Result<Self, EvalError> {
-        Self::validate(output, jsonl::read(&normalise_line_ends(text))?)
+    fn parse_jsonl(_: &Output<T>, text: &str) -> Result<UncheckedCases, EvalError> {
+        jsonl::read(&normalise_line_ends(text))
     }
 
-    fn parse_table(output: &Output<T>, text: &str) -> Result<Self, EvalError> {
-        let unchecked = table::read(&normalise_line_ends(text), &Fields::of(output))?;
-        Self::validate(output, unchecked)
+    fn parse_table(output: &Output<T>, text: &str) -> Result<UncheckedCases, EvalError> {
+        table::read(&normalise_line_ends(text), &Fields::of(output))
     }
 
     /// Validates every case, and fails with the problems of all of them.
     fn validate(output: &Output<T>, unchecked: UncheckedCases) -> Result<Self, EvalError> {
         if unchecked.rows.is_empty() {
             return Err(EvalError::new("there are no cases"));
+        }
+
+        if let Some(index) = unchecked.files.keys().next() {
+            let (location, _) = &unchecked.rows[*index];
+            return Err(EvalError::new(format!(
+                "{location}: only a case file that is read by its path, with the `documents` feature, \
+                 can name a `file`; give the text as `input`"
+            )));
         }
 
         let fields = Fields::of(output);

@@ -28,6 +28,8 @@ struct Row<'a> {
 enum Column {
     Id,
     Input,
+    /// The column names the files that stand in place of an input.
+    File,
     Tags,
     Refusal,
     Tools,
@@ -54,7 +56,7 @@ pub(super) fn read(text: &str, fields: &Fields) -> Result<UncheckedCases, EvalEr
 
     let (separator, row) = find_header(text, fields).ok_or_else(|| {
         EvalError::new(format!(
-            "lines 1 to {HEADER_SEARCH_ROWS}: no header row has a column named `input`"
+            "lines 1 to {HEADER_SEARCH_ROWS}: no header row has a column named `input` or `file`"
         ))
     })?;
 
@@ -68,6 +70,14 @@ pub(super) fn read(text: &str, fields: &Fields) -> Result<UncheckedCases, EvalEr
     let mut empty_as_null = BTreeSet::new();
     for row in body() {
         let case = header.read_case(&row, fields, &mut empty_as_null);
+        if let Some(column) = header
+            .columns
+            .iter()
+            .position(|column| *column == Column::File)
+        {
+            let file = row.cells.get(column).unwrap_or_default().trim();
+            cases.files.insert(cases.rows.len(), file.to_owned());
+        }
         cases.rows.push((format!("line {}", row.line), case));
     }
 
@@ -113,7 +123,7 @@ fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row<'_>> {
 }
 
 /// Tries each separator on each of the first rows. Returns the pair that gives the most known
-/// headings, of which one must be `input`.
+/// headings, of which one must be `input` or `file`.
 fn find_header<'a>(text: &'a str, fields: &Fields) -> Option<(u8, Row<'a>)> {
     let mut best = None;
     let mut best_known = 0;
@@ -124,7 +134,9 @@ fn find_header<'a>(text: &'a str, fields: &Fields) -> Option<(u8, Row<'a>)> {
                 .iter()
                 .filter(|column| **column != Column::Unread)
                 .count();
-            if known > best_known && columns.contains(&Column::Input) {
+            if known > best_known
+                && (columns.contains(&Column::Input) || columns.contains(&Column::File))
+            {
                 best = Some((separator, row));
                 best_known = known;
             }
@@ -149,7 +161,16 @@ impl Row<'_> {
     /// Interprets each cell as a heading.
     fn as_columns(&self, fields: &Fields) -> Vec<Column> {
         let column = |heading| Column::from_heading(heading, fields);
-        self.cells.iter().map(column).collect()
+        let mut columns: Vec<_> = self.cells.iter().map(column).collect();
+        // Beside an input, a column of this name may be a label or a remark.
+        let file = self
+            .cells
+            .iter()
+            .position(|heading| fold_heading(heading) == "file");
+        if let Some(index) = file.filter(|_| !columns.contains(&Column::Input)) {
+            columns[index] = Column::File;
+        }
+        columns
     }
 }
 
@@ -348,7 +369,7 @@ impl<'a> Header<'a> {
                         labels.insert(path.clone(), label);
                     }
                 }
-                Column::Tools | Column::Unread => {}
+                Column::File | Column::Tools | Column::Unread => {}
             }
         }
 

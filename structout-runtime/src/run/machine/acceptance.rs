@@ -36,18 +36,27 @@ impl Machine {
         Phase::Accept
     }
 
-    /// Ends the run if the answer reaches the thresholds. Otherwise it needs review, or the
+    /// Ends the run if the answer reaches the thresholds, and is from all of the input. Otherwise it needs review, or the
     /// next model takes over.
     pub(super) fn on_scored(&mut self, confidence: Option<Confidence>) -> Phase {
         self.report.confidence = confidence;
-        let violations = self.threshold_violations();
+        let mut violations = self.threshold_violations();
+        violations.extend(self.task.unread.iter().map(|cause| {
+            let reason = format!("a part of the input was not read: {cause}");
+            Violation::of(ViolationKind::Doubt, "", reason).needs_review()
+        }));
         if violations.is_empty() {
             return Phase::Done;
         }
 
         let failure = needs_review(&violations);
         self.answer_override = Some((self.answer().to_owned(), violations));
-        self.fall_back_or_fail(failure)
+        // No other model could read more of the input.
+        if self.task.unread.is_empty() {
+            self.fall_back_or_fail(failure)
+        } else {
+            Phase::Failed(failure)
+        }
     }
 
     /// Checks the answer's confidence against the thresholds of the model in use. If only other

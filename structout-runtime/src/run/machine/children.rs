@@ -12,6 +12,7 @@ impl Machine {
         let mut task = self.task.clone();
         task.may_be_split = false;
         task.settings.thresholds.clear();
+        task.unread.clear();
         task.tools.clear();
         task.settings.required_tools.clear();
 
@@ -43,6 +44,7 @@ impl Machine {
     pub(in crate::run) fn sample(&self, checkpoint: Option<Checkpoint>) -> Self {
         let mut task = self.task.clone();
         task.is_sample = true;
+        task.unread.clear();
         task.may_be_split = false;
         task.settings.confidence = false;
         task.settings.required_tools.clear();

@@ -334,7 +334,9 @@ impl Machine {
     }
 
     fn sources_in(&self, request: &Request) -> Sources {
-        let mut sources = request.searchable_sources();
+        let mut sources = request
+            .searchable_sources()
+            .with_layouts(&self.task.layouts);
         sources.is_incomplete = self.progress.has_media_without_text;
         sources
     }

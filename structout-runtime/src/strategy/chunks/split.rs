@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use structout_core::document::PAGE_BREAK;
 use text_splitter::{ChunkConfig, TextSplitter};
 
 /// The least default overlap, which holds a record of eight full lines.
@@ -108,7 +109,8 @@ impl Chunks {
         (self.chars == 0).then_some("a chunk cannot have 0 characters; give `Chunks::chars` more")
     }
 
-    /// Splits one range of `text` into chunks that do not overlap, and leaves out blank ones.
+    /// Splits one range of `text` into chunks that do not overlap, and leaves out blank ones. A
+    /// chunk ends with the last page that it has whole.
     pub(super) fn split(&self, text: &str, range: Range<usize>) -> Vec<Range<usize>> {
         let text = &text[..range.end];
         let splitter = TextSplitter::new(ChunkConfig::new(self.chars).with_trim(false));
@@ -119,7 +121,12 @@ impl Chunks {
             // The splitter's time grows faster than its text, so it is given only two chunks' worth.
             let near = &text[start..advance(text, start, self.chars.saturating_mul(2))];
             let mut end = start + splitter.chunks(near).next().map_or(near.len(), str::len);
-            if self.overlap > 0 {
+            if let Some(pages) = text[start..end]
+                .rfind(PAGE_BREAK)
+                .filter(|pages| *pages > 0 && end < range.end)
+            {
+                end = start + pages;
+            } else if self.overlap > 0 {
                 end = boundary_from(text, end);
             }
 
