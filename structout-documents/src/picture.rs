@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use hayro::kurbo::Rect;
 use image::codecs::jpeg::JpegEncoder;
-use image::{DynamicImage, Rgb, RgbImage};
+use image::{DynamicImage, GrayImage, Rgb, RgbImage, RgbaImage};
 
 use crate::error::{DocumentError, Result};
 use crate::limits::within_limits;
@@ -67,11 +68,9 @@ impl Page {
         match &*self.file {
             PageFile::Pdf { bytes, password } => {
                 let pdf = pdf::open(bytes, password)?;
-                Ok(pdf::render(
-                    &pdf.pages()[self.index],
-                    f64::from(SIDE) / f64::from(longer),
-                )
-                .0)
+                let whole = Rect::new(0.0, 0.0, self.size[0].into(), self.size[1].into());
+                let scale = f64::from(SIDE) / f64::from(longer);
+                Ok(pdf::render(&pdf.pages()[self.index], whole, scale).0.into())
             }
             PageFile::Image(bytes) if longer > SIDE as f32 => {
                 Ok(scan::decode(bytes, self.index)?.thumbnail(SIDE, SIDE))
@@ -91,4 +90,13 @@ pub(crate) fn on_paper(image: DynamicImage) -> RgbImage {
         let [red, green, blue, alpha] = image[(x, y)].0.map(u32::from);
         Rgb([red, green, blue].map(|shade| (255 - (255 - shade) * alpha / 255) as u8))
     })
+}
+
+/// Returns an opaque image in grey. The image crate's own conversion takes longer than rendering a page.
+pub(crate) fn in_grey(image: &RgbaImage) -> GrayImage {
+    let shade = |[red, green, blue, _]: &[u8; 4]| {
+        ((2 * u16::from(*red) + 5 * u16::from(*green) + u16::from(*blue)) / 8) as u8
+    };
+    let shades = image.as_chunks().0.iter().map(shade).collect();
+    GrayImage::from_raw(image.width(), image.height(), shades).unwrap_or_default()
 }

@@ -9,6 +9,8 @@ const SAME_BASELINE: f64 = 0.25;
 const SAME_ROW: f64 = 0.7;
 /// A wider gap divides two cells. Justified text has none so wide.
 const MIN_CELL_GAP: f64 = 0.9;
+/// A wider gap does so too if no space is drawn in it, and no sentence goes on after it.
+const MIN_BARE_CELL_GAP: f64 = 0.5;
 /// Words may overlap by this much through kerning.
 const MAX_KERNING: f64 = 0.3;
 
@@ -31,6 +33,13 @@ pub(super) struct Cell {
 impl Cell {
     pub(super) fn words(&self) -> impl DoubleEndedIterator<Item = &Word> {
         self.lines.iter().flatten()
+    }
+
+    /// Adds the lines of the cell `below`.
+    pub(super) fn append(&mut self, below: Self) {
+        self.lines.extend(below.lines);
+        self.left = self.left.min(below.left);
+        self.right = self.right.max(below.right);
     }
 
     pub(super) fn has_letters(&self) -> bool {
@@ -114,7 +123,13 @@ fn row(first: &Word, mut words: Vec<Word>, rules: &Rules) -> Row {
         let size = a.size.max(b.size);
         let gap = (b.left - a.right) / size;
         let middle = a.baseline - a.size / 3.0;
-        (-MAX_KERNING..MIN_CELL_GAP).contains(&gap)
+        let is_text = a.ends_in_space || b.text.starts_with(char::is_lowercase);
+        (-MAX_KERNING..if is_text {
+            MIN_CELL_GAP
+        } else {
+            MIN_BARE_CELL_GAP
+        })
+            .contains(&gap)
             && (gap <= 0.0 || !rules.divide((a.right, middle), (b.left, middle)))
     };
     let cell = |words: &[Word]| Cell {

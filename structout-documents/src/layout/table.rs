@@ -81,28 +81,28 @@ impl Table {
                 .max(first)
     }
 
-    /// Returns true if the row is near, and no cell of it spans two columns or shares one.
+    /// Returns true if the row is near, no two of its cells share a column, and few span several.
     fn fits(&self, row: &Row) -> bool {
         let is_near = |last: &Row| row.top - last.bottom <= MAX_TABLE_ROW_DISTANCE * row.size;
         let columns = row.cells.iter().map(|cell| self.columns_of(cell));
         let known: Vec<_> = columns.filter(|columns| !columns.is_empty()).collect();
+        let spanning = known.iter().filter(|columns| columns.len() > 1);
+        let spanned: usize = spanning.map(|columns| columns.len()).sum();
         self.rows.last().is_some_and(is_near)
             && !known.is_empty()
             && self.columns.len() + row.cells.len() - known.len() <= MAX_COLUMNS
-            && known.iter().all(|columns| columns.len() == 1)
-            && known.is_sorted_by(|a, b| a.start < b.start)
+            && 2 * spanned <= self.columns.len()
+            && known.is_sorted_by(|a, b| a.end <= b.start)
     }
 
     fn add(&mut self, row: Row) {
         for cell in &row.cells {
             let columns = self.columns_of(cell);
-            let widen = |own: Range<f64>, other: &Range<f64>| {
-                own.start.min(other.start)..own.end.max(other.end)
-            };
-            let column = self.columns[columns.clone()]
-                .iter()
-                .fold(cell.left..cell.right, widen);
-            self.columns.splice(columns, [column]);
+            match &mut self.columns[columns.clone()] {
+                [] => self.columns.insert(columns.start, cell.left..cell.right),
+                [only] => *only = only.start.min(cell.left)..only.end.max(cell.right),
+                _ => {}
+            }
         }
         self.rows.push(row);
     }
@@ -112,7 +112,11 @@ impl Table {
     fn column_starts(&self) -> Vec<f64> {
         let mut uses = vec![[false; 2]; self.columns.len()];
         for (index, row) in self.rows.iter().enumerate() {
-            for column in row.cells.iter().flat_map(|cell| self.columns_of(cell)) {
+            for column in row
+                .cells
+                .iter()
+                .filter_map(|cell| self.columns_of(cell).next())
+            {
                 uses[column][usize::from(index > 0)] = true;
             }
         }

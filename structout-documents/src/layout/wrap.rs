@@ -10,43 +10,47 @@ const MAX_MISALIGNMENT: f64 = 1.0;
 /// A line is full if the next word would have come this near to the next column.
 const MAX_PADDING: f64 = 3.0;
 
-/// Adds each row that only goes on with some cells of the row above to those cells.
+/// Moves each cell that goes on with one of the row above into that cell.
 pub(super) fn join_wrapped_cells(rows: Vec<Row>, rules: &Rules) -> Vec<Row> {
     let mut joined: Vec<Row> = Vec::new();
-    for row in rows {
-        let above = joined.last_mut();
-        let Some((columns, above)) =
-            above.and_then(|above| Some((continued(above, &row, rules)?, above)))
-        else {
-            joined.push(row);
-            continue;
-        };
-
-        above.bottom = row.bottom;
-        for (column, cell) in columns.into_iter().zip(row.cells) {
-            let whole = &mut above.cells[column];
-            whole.lines.extend(cell.lines);
-            whole.left = whole.left.min(cell.left);
-            whole.right = whole.right.max(cell.right);
+    for mut row in rows {
+        if let Some(above) = joined.last_mut() {
+            let columns = continued(above, &row, rules);
+            for (cell, column) in std::mem::take(&mut row.cells).into_iter().zip(columns) {
+                match column {
+                    Some(column) => above.cells[column].append(cell),
+                    None => row.cells.push(cell),
+                }
+            }
+            if row.cells.is_empty() {
+                above.bottom = row.bottom;
+                continue;
+            }
         }
+        joined.push(row);
     }
     joined
 }
 
-/// Returns the index of the cell `above` that each cell of the `row` goes on with, if all of them do.
-fn continued(above: &Row, row: &Row, rules: &Rules) -> Option<Vec<usize>> {
-    if row.cells.len() >= above.cells.len() {
-        return None;
-    }
-
+/// Returns for each cell of the `row` the index of the cell `above` that it goes on with, if any.
+fn continued(above: &Row, row: &Row, rules: &Rules) -> Vec<Option<usize>> {
     let column_of = |cell: &Cell| {
         let mut over = (0..above.cells.len())
             .filter(|index| above.cells[*index].overlaps(cell.left, cell.right));
         let column = over.next().filter(|_| over.next().is_none())?;
         goes_on(above, column, cell, row.cells.len() == 1, rules).then_some(column)
     };
-    let columns: Vec<_> = row.cells.iter().map(column_of).collect::<Option<_>>()?;
-    columns.is_sorted_by(|a, b| a < b).then_some(columns)
+    let columns: Vec<_> = row.cells.iter().map(column_of).collect();
+
+    // In a form, a row with a cell that is not wrapped has other labels and values. Below an item with its
+    // amounts, a row with none is more of that item.
+    let amounts = |row: &Row| row.cells.iter().filter(|cell| !cell.has_letters()).count();
+    let is_of_item = amounts(above) >= 2 && amounts(row) == 0;
+    if row.cells.len() < above.cells.len() && (is_of_item || !columns.contains(&None)) {
+        columns
+    } else {
+        vec![None; columns.len()]
+    }
 }
 
 /// Returns true if the `cell` is the next line of the one in a `column` of the row `above`.
@@ -92,10 +96,14 @@ fn goes_on(above: &Row, column: usize, cell: &Cell, is_alone: bool, rules: &Rule
         return false;
     }
     let needed = last.right + (next.right - next.left) + MAX_PADDING * size;
-    let is_full = above
-        .cells
-        .get(column + 1)
-        .is_none_or(|beside| needed > beside.left);
+    // A label of a word or two fills its column as well.
+    let is_long =
+        is_alone || upper.words().nth(2).is_some() || next.text.starts_with(char::is_lowercase);
+    let is_full = is_long
+        && above
+            .cells
+            .get(column + 1)
+            .is_none_or(|beside| needed > beside.left);
     // A line below the first column may as well be a heading, or a row with no amount.
     is_full || (is_alone && (column > 0 || next.text.starts_with(char::is_lowercase)))
 }

@@ -32,6 +32,8 @@ pub(super) struct Glyph {
     /// The vector of one em along its line.
     pub(super) along: Vec2,
     pub(super) width: f64,
+    /// Its font's key, if that has outlines.
+    pub(super) font: Option<u128>,
     pub(super) size: f64,
     pub(super) ink: Ink,
     /// How many areas were drawn before it.
@@ -171,9 +173,11 @@ impl<'a> Drawing<'a> {
         let [ax, ay, bx, by, x, y] = transform.as_coeffs();
         let along = Vec2::new(ax, ay) * UNITS_PER_EM;
         let up = Vec2::new(bx, by) * UNITS_PER_EM;
-        let advance = match &**glyph {
-            PdfGlyph::Outline(glyph) => glyph.advance_width(),
-            PdfGlyph::Type3(glyph) => glyph.advance_width(),
+        let (advance, font) = match &**glyph {
+            PdfGlyph::Outline(glyph) => {
+                (glyph.advance_width(), Some(glyph.identifier().font_key()))
+            }
+            PdfGlyph::Type3(glyph) => (glyph.advance_width(), None),
         };
         let text = match glyph.as_unicode() {
             Some(BfString::Char(c)) => c.into(),
@@ -187,6 +191,7 @@ impl<'a> Drawing<'a> {
             is_blank: text.is_empty()
                 && matches!(&**glyph, PdfGlyph::Outline(own) if is_space(own)),
             text,
+            font,
             origin: Point::new(x, y),
             along,
             width: advance.map_or(0.5, |units| f64::from(units) / UNITS_PER_EM) * along.length(),
@@ -199,7 +204,7 @@ impl<'a> Drawing<'a> {
             // The line runs downward from the top left of the glyph's square.
             drawn.origin += up * 0.88 + along * 0.2;
             (drawn.along, drawn.width) = (-up, up.length());
-        } else if matches!(**glyph, PdfGlyph::Type3(_)) && drawn.width > 2.0 * drawn.size {
+        } else if font.is_none() && drawn.width > 2.0 * drawn.size {
             // Such a font has its own scale, so its size says nothing.
             drawn.size = 2.0 * drawn.width;
         }

@@ -12,16 +12,18 @@ mod words;
 
 use std::sync::Arc;
 
-use hayro::hayro_interpret::InterpreterCache;
+use hayro::RenderCache;
+use hayro::hayro_interpret::{InterpreterCache, TransformExt};
 use hayro::hayro_syntax::object::Dict;
 use hayro::hayro_syntax::page::Page;
 use hayro::hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
+use hayro::kurbo::{Affine, Rect};
 use hayro::vello_cpu::color::palette::css::WHITE;
-use hayro::{PixmapSettings, RenderCache};
-use image::{DynamicImage, RgbaImage};
+use hayro::vello_cpu::peniko::ImageAlphaType;
+use hayro::vello_cpu::{Pixmap, RasterizerSettings, RenderContext, TargetInit};
+use image::RgbaImage;
 use memchr::memmem;
 
-use self::streams::Streams;
 use crate::error::{DocumentError, DocumentErrorKind, Result};
 use crate::limits::check_pages;
 use crate::picture::{self, PageFile};
@@ -43,14 +45,14 @@ pub(crate) fn read(reading: &mut Reading, bytes: Arc<Vec<u8>>) -> Result<()> {
     let pdf = open(&bytes, &reading.settings.password)?;
     check_pages(reading.output.pages.len() + pdf.pages().len())?;
     check_is_complete(&pdf)?;
-    let streams = Streams::measure(&pdf, &mut reading.budget)?;
+    streams::check_all(&pdf, &mut reading.budget)?;
 
     let password = reading.settings.password.clone();
     let file = Arc::new(PageFile::Pdf { bytes, password });
     let cache = InterpreterCache::new();
     for (index, page) in pdf.pages().iter().enumerate() {
         let text = check_size(page)
-            .and_then(|()| streams.check_content(page, &mut reading.budget))
+            .and_then(|()| streams::check_content(page, &mut reading.budget))
             .and_then(|()| page::read(page, &cache, reading))
             .map_err(|error| error.within(format!("page {}", index + 1)))?;
         let page = picture::Page {
@@ -120,27 +122,36 @@ fn check_size(page: &Page<'_>) -> Result<()> {
     }
 }
 
-/// Renders a page with at most `scale` pixels to a point. Returns the image, and the scale that it has.
-pub(crate) fn render<'a>(page: &'a Page<'a>, scale: f64) -> (DynamicImage, f64) {
-    let (width, height) = page.render_dimensions();
-    let scale = scale.min(MAX_RENDERED_SIDE / f64::from(width.max(height)));
-    let settings = PixmapSettings {
-        x_scale: scale as f32,
-        y_scale: scale as f32,
-        bg_color: WHITE,
-    };
+/// Renders a `region` of a page on white, with at most `scale` pixels to a point. Returns the image, and
+/// the transform from the page to it.
+pub(crate) fn render<'a>(page: &'a Page<'a>, region: Rect, scale: f64) -> (RgbaImage, Affine) {
+    let scale = scale.min(MAX_RENDERED_SIDE / region.width().max(region.height()));
+    let transform = Affine::translate(-region.origin().to_vec2()).then_scale(scale);
+    let [width, height] =
+        [region.width(), region.height()].map(|side| ((side * scale) as u16).max(1));
 
-    let pixels = hayro::render(
+    let mut context = RenderContext::new(width, height);
+    let from_pdf = transform * page.initial_transform(true).to_kurbo();
+    hayro::render_into(
         page,
         &RenderCache::new(),
         &Default::default(),
         &Default::default(),
-        &settings,
+        &mut context,
+        from_pdf,
     );
+    context.flush();
+
+    let mut pixels = Pixmap::new(width, height);
+    let settings = RasterizerSettings {
+        target_init: TargetInit::Clear(WHITE),
+        ..Default::default()
+    };
+    context.render_with(&mut pixels, &mut Default::default(), settings);
     let image = RgbaImage::from_raw(
-        pixels.width().into(),
-        pixels.height().into(),
-        pixels.data_as_u8_slice().to_vec(),
+        width.into(),
+        height.into(),
+        pixels.take_rgba8(ImageAlphaType::AlphaPremultiplied),
     );
-    (image.unwrap_or_default().into(), scale)
+    (image.unwrap_or_default(), transform)
 }

@@ -15,11 +15,12 @@ use super::visibility::{Areas, MIN_SCAN_SHARE, Visibility, has_letters};
 use super::{form, render, words};
 use crate::error::Result;
 use crate::layout::Word;
+use crate::picture::in_grey;
 use crate::reader::Reading;
 use crate::scan::ocr;
 
 /// The pixels to a point at which a page is rendered to see whether a word stands out.
-const CHECK_SCALE: f64 = 2.0;
+const CHECK_SCALE: f64 = 1.5;
 /// The pixels to a point for OCR, which is 300 to the inch.
 const OCR_SCALE: f64 = 300.0 / 72.0;
 /// A scan with fewer words of its own than this has only a stamp or a fax's header.
@@ -47,6 +48,7 @@ pub(super) fn read<'a>(
     let mut drawing = Drawing::new(bounds, &reading.budget);
     let has_lost_text = draw(page, cache, bounds, &mut drawing);
 
+    words::undo_stretch(&mut drawing.glyphs);
     let found = words::words(&drawing.glyphs, &Areas::new(&drawing.areas, bounds));
     let has_layer = found
         .iter()
@@ -56,8 +58,8 @@ pub(super) fn read<'a>(
     let needs_ocr = has_lost_text || lacks_usable_text(&words, &drawing, bounds);
     if needs_ocr {
         words.retain(|word| !word.text.contains(char::REPLACEMENT_CHARACTER));
-        let (image, scale) = render(page, OCR_SCALE);
-        let mut recognised = ocr::recognise(image.into_luma8(), scale, reading)?;
+        let (image, transform) = render(page, bounds, OCR_SCALE);
+        let mut recognised = ocr::recognise(in_grey(&image), transform.as_coeffs()[0], reading)?;
         recognised.retain(|word| !is_at_any(word, &words));
         words.extend(recognised);
     }
@@ -115,14 +117,15 @@ fn seen_words<'a>(page: &'a Page<'a>, found: Vec<(Word, Visibility)>) -> Vec<Wor
             Visibility::Unsure | Visibility::Hidden => unsure.push(word),
         }
     }
-    if unsure.is_empty() && layer.is_empty() {
+    let boxes = unsure.iter().chain(&layer).map(|word| word.bounds);
+    let Some(region) = boxes.reduce(|all, bounds| all.union(bounds)) else {
         return seen;
-    }
+    };
 
-    let (image, scale) = render(page, CHECK_SCALE);
-    let image = image.into_luma8();
+    let (image, transform) = render(page, region.inflate(1.0, 1.0), CHECK_SCALE);
+    let image = in_grey(&image);
     for mut words in [unsure, layer] {
-        words.retain(|word| !is_at_any(word, &seen) && has_letters(&image, scale, word));
+        words.retain(|word| !is_at_any(word, &seen) && has_letters(&image, transform, word));
         seen.extend(words);
     }
     seen

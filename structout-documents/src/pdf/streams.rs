@@ -1,10 +1,9 @@
 //! Measures a PDF's streams before its parser unpacks them, since that has no limit of its own.
 
-use std::collections::HashMap;
 use std::io::{self, Read};
 
 use flate2::read::DeflateDecoder;
-use hayro::hayro_syntax::object::{Array, FromBytes, Name, Object, ObjectIdentifier, Stream};
+use hayro::hayro_syntax::object::{Array, FromBytes, Name, Object, Stream};
 use hayro::hayro_syntax::page::Page;
 use hayro::hayro_syntax::{Filter, Pdf};
 use memchr::memmem;
@@ -16,9 +15,6 @@ use crate::limits::{Budget, MAX_UNPACKED_BYTES, too_much_unpacked};
 const MAX_RATIO: usize = 1_400;
 /// How often a stream of objects is taken to be compressed at most.
 const MAX_LAYERS: usize = 4;
-
-/// The unpacked size of each stream that is no image, and whether it unpacked without an error.
-pub(super) struct Streams(HashMap<ObjectIdentifier, (usize, bool)>);
 
 /// Checks the streams of objects and of cross-references, which opening the file unpacks.
 pub(super) fn check_before_opening(bytes: &[u8], budget: &mut Budget) -> Result<()> {
@@ -42,54 +38,53 @@ pub(super) fn check_before_opening(bytes: &[u8], budget: &mut Budget) -> Result<
     Ok(())
 }
 
-impl Streams {
-    /// Counts the streams against the budget. Images are unpacked one at a time, so they do not add up.
-    pub(super) fn measure(pdf: &Pdf, budget: &mut Budget) -> Result<Self> {
-        let mut sizes = HashMap::new();
-        for stream in pdf.objects().into_iter().filter_map(Object::into_stream) {
-            budget.check_time()?;
-            if stream.dict().get::<Name<'_>>("Subtype").as_deref() != Some(b"Image") {
-                let size = unpacked_size(&stream, budget.unpacked_bytes_left())?;
-                budget.unpack(size.0)?;
-                sizes.insert(stream.obj_id(), size);
-            } else if stream.filters().len() > 1
-                || stream.raw_data().len() > MAX_UNPACKED_BYTES / MAX_RATIO
-            {
+/// Counts the streams against the budget. Images are unpacked one at a time, so they do not add up.
+pub(super) fn check_all(pdf: &Pdf, budget: &mut Budget) -> Result<()> {
+    // Streams that are too short to matter even at the highest ratio are not unpacked to be measured.
+    let mut allowance = MAX_UNPACKED_BYTES / MAX_RATIO;
+    for stream in pdf.objects().into_iter().filter_map(Object::into_stream) {
+        budget.check_time()?;
+        let length = stream.raw_data().len();
+        let is_simple = stream.filters().len() < 2;
+        if stream.dict().get::<Name<'_>>("Subtype").as_deref() == Some(b"Image") {
+            if !is_simple || length > MAX_UNPACKED_BYTES / MAX_RATIO {
                 unpacked_size(&stream, MAX_UNPACKED_BYTES)?;
             }
+        } else if is_simple && length <= allowance {
+            allowance -= length;
+        } else {
+            budget.unpack(unpacked_size(&stream, budget.unpacked_bytes_left())?.0)?;
         }
-        Ok(Self(sizes))
     }
+    Ok(())
+}
 
-    /// Fails if a part of the page's content is missing or broken, which the parser would pass over. The
-    /// parser copies a stream for each use, so each counts against the budget.
-    pub(super) fn check_content(&self, page: &Page<'_>, budget: &mut Budget) -> Result<()> {
-        let dict = page.raw();
-        let streams = match dict.get::<Array<'_>>("Contents") {
-            Some(array) => {
-                let found: Vec<_> = array.filter_iter::<Stream<'_>>().collect();
-                (found.len() == array.raw_iter().count()).then_some(found)
-            }
-            None if dict.get_ref("Contents").is_some() => {
-                dict.get::<Stream<'_>>("Contents").map(|one| vec![one])
-            }
-            None => Some(Vec::new()),
-        };
+/// Fails if a part of the page's content is missing or broken, which the parser would pass over. The
+/// parser keeps a copy of a stream for each use, so each counts against the budget.
+pub(super) fn check_content(page: &Page<'_>, budget: &mut Budget) -> Result<()> {
+    let dict = page.raw();
+    let streams = match dict.get::<Array<'_>>("Contents") {
+        Some(array) => {
+            let found: Vec<_> = array.filter_iter::<Stream<'_>>().collect();
+            (found.len() == array.raw_iter().count()).then_some(found)
+        }
+        None if dict.get_ref("Contents").is_some() => {
+            dict.get::<Stream<'_>>("Contents").map(|one| vec![one])
+        }
+        None => Some(Vec::new()),
+    };
 
-        for stream in
-            streams.ok_or_else(|| DocumentError::damaged("the page's content is missing"))?
-        {
-            match self.0.get(&stream.obj_id()) {
-                Some((size, true)) => budget.unpack(*size)?,
-                _ => {
-                    return Err(DocumentError::damaged(
-                        "the page's content cannot be unpacked",
-                    ));
-                }
+    for stream in streams.ok_or_else(|| DocumentError::damaged("the page's content is missing"))? {
+        match unpacked_size(&stream, budget.unpacked_bytes_left())? {
+            (size, true) => budget.unpack(size)?,
+            _ => {
+                return Err(DocumentError::damaged(
+                    "the page's content cannot be unpacked",
+                ));
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 /// Returns a stream's size after its filters, and whether they met no error. It fails past `limit`.

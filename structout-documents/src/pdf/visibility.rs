@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use hayro::kurbo::{Rect, Shape};
+use hayro::kurbo::{Affine, Rect, Shape};
 use image::GrayImage;
 
 use super::drawing::{Area, Glyph, Ink};
@@ -100,10 +100,10 @@ fn look_alike(a: [u8; 3], b: [u8; 3]) -> bool {
     a.iter().zip(b).all(|(a, b)| a.abs_diff(b) < MIN_CONTRAST)
 }
 
-/// Returns true if the page, rendered at this `scale`, has marks like letters in the word's box: along
+/// Returns true if the page, rendered with this `transform`, has marks like letters in the word's box: along
 /// some line through it, the shade changes about once for each letter. A rule changes it less often.
-pub(super) fn has_letters(page: &GrayImage, scale: f64, word: &Word) -> bool {
-    let Rect { x0, y0, x1, y1 } = word.bounds.inflate(1.0, 1.0).scale_from_origin(scale);
+pub(super) fn has_letters(page: &GrayImage, transform: Affine, word: &Word) -> bool {
+    let Rect { x0, y0, x1, y1 } = transform.transform_rect_bbox(word.bounds.inflate(1.0, 1.0));
     let columns = x0 as u32..(x1.ceil() as u32).min(page.width());
     let rows = y0 as u32..(y1.ceil() as u32).min(page.height());
     let needed = word.text.chars().count().div_ceil(2);

@@ -1,5 +1,7 @@
 //! Joins a page's glyphs into words, in the order in which they are drawn.
 
+use std::collections::BTreeMap;
+
 use hayro::kurbo::Rect;
 
 use super::drawing::Glyph;
@@ -17,6 +19,27 @@ const ASCENT: f64 = 0.85;
 const DESCENT: f64 = 0.22;
 /// Text that is turned by at most this many degrees, as on a crooked scan, is read with upright text.
 const MAX_SKEW: f64 = 6.0;
+
+/// Corrects the widths in each font that the file lacks. The interpreter stretches a substitute's glyphs
+/// to those widths, and so their transforms stretch the widths again. Such a font is known by its glyphs
+/// following each other as if they were not stretched.
+pub(super) fn undo_stretch(glyphs: &mut [Glyph]) {
+    let unstretched = |glyph: &Glyph| glyph.width * glyph.size / glyph.along.length();
+    let mut votes = BTreeMap::<_, i64>::new();
+    for pair in glyphs.windows(2) {
+        let distance = pair[0].origin.distance(pair[1].origin);
+        let fits =
+            |width: f64| i64::from((width - distance).abs() < SAME_PLACE / 4.0 * pair[0].size);
+        *votes.entry(pair[0].font).or_default() +=
+            fits(unstretched(&pair[0])) - fits(pair[0].width);
+    }
+
+    for glyph in glyphs {
+        if votes.get(&glyph.font).is_some_and(|votes| *votes > 0) {
+            glyph.width = unstretched(glyph);
+        }
+    }
+}
 
 /// Returns the words of the `glyphs` that are not hidden, each with how it is seen.
 pub(super) fn words(glyphs: &[Glyph], areas: &Areas<'_>) -> Vec<(Word, Visibility)> {
