@@ -3,6 +3,10 @@
 mod email;
 mod html;
 mod office;
+mod pdf;
+mod scan;
+#[path = "../../tests/it/support/pdf.rs"]
+mod support;
 
 use std::path::PathBuf;
 

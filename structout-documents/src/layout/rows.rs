@@ -144,6 +144,6 @@ fn row(first: &Word, mut words: Vec<Word>, rules: &Rules) -> Row {
             .iter()
             .map(|word| word.baseline)
             .fold(first.baseline, f64::max),
-        size: first.size,
+        size: words.iter().map(|word| word.size).fold(0.0, f64::max),
     }
 }

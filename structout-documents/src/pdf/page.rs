@@ -25,6 +25,8 @@ const CHECK_SCALE: f64 = 1.5;
 const OCR_SCALE: f64 = 300.0 / 72.0;
 /// A scan with fewer words of its own than this has only a stamp or a fax's header.
 const MAX_STAMP_WORDS: usize = 40;
+/// An OCR layer with fewer words than this is a remark, and not the text of its scan.
+const MIN_LAYER_WORDS: usize = 5;
 /// A page with this many curves for each word may have its text as outlines.
 const MIN_CURVES_PER_WORD: usize = 10;
 /// A page's text is not usable if more than one character in this many is unknown.
@@ -50,12 +52,11 @@ pub(super) fn read<'a>(
 
     words::undo_stretch(&mut drawing.glyphs);
     let found = words::words(&drawing.glyphs, &Areas::new(&drawing.areas, bounds));
-    let has_layer = found
-        .iter()
-        .any(|(_, visibility)| *visibility == Visibility::Layer);
-    let mut words = seen_words(page, found);
+    let (mut words, layer_words) = seen_words(page, found);
 
-    let needs_ocr = has_lost_text || lacks_usable_text(&words, &drawing, bounds);
+    let needs_ocr = has_lost_text
+        || is_garbled(&words)
+        || (layer_words < MIN_LAYER_WORDS && is_picture(&words, &drawing, bounds));
     if needs_ocr {
         words.retain(|word| !word.text.contains(char::REPLACEMENT_CHARACTER));
         let (image, transform) = render(page, bounds, OCR_SCALE);
@@ -74,7 +75,7 @@ pub(super) fn read<'a>(
     Ok(PageText {
         words,
         rules: drawing.rules,
-        is_recognised: needs_ocr || has_layer,
+        is_recognised: needs_ocr || layer_words > 0,
     })
 }
 
@@ -107,8 +108,8 @@ fn draw<'a>(
 }
 
 /// Returns the words that are surely seen, and those others at whose place the page shows letters that
-/// are no sure word's.
-fn seen_words<'a>(page: &'a Page<'a>, found: Vec<(Word, Visibility)>) -> Vec<Word> {
+/// are no sure word's. The number is of those in an OCR layer.
+fn seen_words<'a>(page: &'a Page<'a>, found: Vec<(Word, Visibility)>) -> (Vec<Word>, usize) {
     let (mut seen, mut unsure, mut layer) = (Vec::new(), Vec::new(), Vec::new());
     for (word, visibility) in found {
         match visibility {
@@ -119,16 +120,16 @@ fn seen_words<'a>(page: &'a Page<'a>, found: Vec<(Word, Visibility)>) -> Vec<Wor
     }
     let boxes = unsure.iter().chain(&layer).map(|word| word.bounds);
     let Some(region) = boxes.reduce(|all, bounds| all.union(bounds)) else {
-        return seen;
+        return (seen, 0);
     };
 
     let (image, transform) = render(page, region.inflate(1.0, 1.0), CHECK_SCALE);
     let image = in_grey(&image);
-    for mut words in [unsure, layer] {
+    for words in [&mut unsure, &mut layer] {
         words.retain(|word| !is_at_any(word, &seen) && has_letters(&image, transform, word));
-        seen.extend(words);
+        seen.extend_from_slice(words);
     }
-    seen
+    (seen, layer.len())
 }
 
 /// Returns true if one of the `others` in the same direction takes up much of the word's box.
@@ -138,20 +139,26 @@ fn is_at_any(word: &Word, others: &[Word]) -> bool {
     shared.sum::<f64>() > word.bounds.area() / 2.0
 }
 
-fn lacks_usable_text(words: &[Word], drawing: &Drawing<'_>, page: Rect) -> bool {
+/// Returns true if the page's fonts do not say what many of their glyphs stand for.
+fn is_garbled(words: &[Word]) -> bool {
     let characters = || words.iter().flat_map(|word| word.text.chars());
-    let unknown = characters()
-        .filter(|c| *c == char::REPLACEMENT_CHARACTER)
-        .count();
+    let unknown = characters().filter(|c| *c == char::REPLACEMENT_CHARACTER);
+    unknown.count() * MAX_UNKNOWN_SHARE > characters().count()
+}
 
+/// Returns true if the page has few words, and images or outlines that may be its real text.
+fn is_picture(words: &[Word], drawing: &Drawing<'_>, page: Rect) -> bool {
     let images = drawing
         .areas
         .iter()
         .filter(|area| matches!(area.ink, Ink::Image | Ink::MaskedImage));
     let image_area: f64 = images.map(|image| image.bounds.area()).sum();
-    let is_picture = image_area >= MIN_SCAN_SHARE * page.area()
-        || drawing.curves >= MIN_CURVES_PER_WORD * words.len().max(1)
-        || (words.is_empty() && (image_area > 0.0 || drawing.curves > 0));
-    unknown * MAX_UNKNOWN_SHARE > characters().count()
-        || (words.len() < MAX_STAMP_WORDS && is_picture)
+    match words.len() {
+        0 => image_area > 0.0 || drawing.curves > 0,
+        count @ ..MAX_STAMP_WORDS => {
+            image_area >= MIN_SCAN_SHARE * page.area()
+                || drawing.curves >= MIN_CURVES_PER_WORD * count
+        }
+        _ => false,
+    }
 }

@@ -10,6 +10,7 @@ pub mod evaluations;
 pub mod failing_tool;
 pub mod formats;
 pub mod helpdesk;
+pub mod pdf;
 mod providers;
 pub mod schema_subset;
 pub mod script;
