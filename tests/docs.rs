@@ -20,6 +20,7 @@ pages! {
     errors: "../docs/errors.md",
     evaluation: "../docs/evaluation.md",
     evidence: "../docs/evidence.md",
+    files: "../docs/files.md",
     json_schema: "../docs/json_schema.md",
     local: "../docs/local.md",
     observability: "../docs/observability.md",

@@ -16,6 +16,7 @@ macro_rules! pages {
         /// [batches.md]: crate::guide::batches
         /// [benchmarks.md#a-million-inputs-provider-batch]: crate::guide::benchmarks#a-million-inputs-provider-batch
         /// [benchmarks.md#long-documents-documents]: crate::guide::benchmarks#long-documents-documents
+        /// [benchmarks.md#pdfs-and-scans-pdf-and-ocr]: crate::guide::benchmarks#pdfs-and-scans-pdf-and-ocr
         /// [benchmarks.md#picking-examples-examples]: crate::guide::benchmarks#picking-examples-examples
         /// [benchmarks.md#the-embedded-model-local]: crate::guide::benchmarks#the-embedded-model-local
         /// [bundles.md]: crate::guide::bundles
@@ -38,6 +39,7 @@ macro_rules! pages {
         /// [evaluation.md#cases-from-production]: crate::guide::evaluation#cases-from-production
         /// [evaluation.md#saving-and-resuming]: crate::guide::evaluation#saving-and-resuming
         /// [evidence.md]: crate::guide::evidence
+        /// [files.md]: crate::guide::files
         /// [json_schema.md]: crate::guide::json_schema
         /// [local.md]: crate::guide::local
         /// [observability.md#record-and-replay]: crate::guide::observability#record-and-replay
@@ -79,6 +81,7 @@ pages! {
     errors: "Error kinds, backoff, budgets, the report.",
     evaluation: "Field-level scores, comparison, gates.",
     evidence: "Where each value came from: quotes, amounts, dates, the page.",
+    files: "PDFs, scans, Word files, workbooks, web pages and email, with each value's page and box.",
     json_schema: "A JSON Schema or a schemars type in place of an annotated one.",
     local: "Models, the cache, what is enforced.",
     observability: "Spans, hooks, redaction, record and replay.",

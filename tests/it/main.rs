@@ -9,6 +9,7 @@ mod client;
 mod confidence;
 mod cost;
 mod decode;
+mod documents;
 mod eval;
 mod evidence;
 mod example_programs;

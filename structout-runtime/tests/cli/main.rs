@@ -3,6 +3,7 @@
 mod bundle;
 mod command;
 mod cost;
+mod documents;
 mod eval;
 mod extract;
 mod fixture;
@@ -19,6 +20,7 @@ mod released;
 mod support {
     pub mod batch_service;
     pub mod formats;
+    pub mod pdf;
     pub mod server;
 }
 mod workflows;
