@@ -8,6 +8,8 @@ use super::rows::{Cell, Row};
 const MAX_ROW_DISTANCE: f64 = 2.2;
 /// Rows that are further apart than this are in different tables.
 const MAX_TABLE_ROW_DISTANCE: f64 = 5.0;
+/// So are rows of different blocks that are this many times as far apart as the two before them.
+const MAX_DISTANCE_RATIO: f64 = 1.8;
 /// More columns than this are scattered text, and would only cost tabs.
 const MAX_COLUMNS: usize = 32;
 
@@ -83,12 +85,20 @@ impl Table {
 
     /// Returns true if the row is near, no two of its cells share a column, and few span several.
     fn fits(&self, row: &Row) -> bool {
-        let is_near = |last: &Row| row.top - last.bottom <= MAX_TABLE_ROW_DISTANCE * row.size;
+        let is_near = match &self.rows[..] {
+            [] => false,
+            [only] => row.top - only.bottom <= MAX_TABLE_ROW_DISTANCE * row.size,
+            [.., before, last] => {
+                let usual = (MAX_DISTANCE_RATIO * (last.top - before.bottom))
+                    .min(MAX_TABLE_ROW_DISTANCE * row.size);
+                row.top - last.bottom <= usual.max(MAX_ROW_DISTANCE * row.size)
+            }
+        };
         let columns = row.cells.iter().map(|cell| self.columns_of(cell));
         let known: Vec<_> = columns.filter(|columns| !columns.is_empty()).collect();
         let spanning = known.iter().filter(|columns| columns.len() > 1);
         let spanned: usize = spanning.map(|columns| columns.len()).sum();
-        self.rows.last().is_some_and(is_near)
+        is_near
             && !known.is_empty()
             && self.columns.len() + row.cells.len() - known.len() <= MAX_COLUMNS
             && 2 * spanned <= self.columns.len()

@@ -7,8 +7,10 @@ use hayro::hayro_interpret::hayro_cmap::{BfString, WritingMode};
 use hayro::hayro_interpret::{
     BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint, SoftMask,
 };
+use hayro::hayro_syntax::object::{Dict, String as PdfString};
 use hayro::kurbo::{Affine, BezPath, PathEl, PathSeg, Point, Rect, Shape, Vec2};
 
+use super::form::decode;
 use crate::error::DocumentError;
 use crate::limits::{Budget, abort, check_pixels};
 
@@ -20,6 +22,8 @@ const MAX_RULES: usize = 2_000;
 const MAX_RULE_WIDTH: f64 = 2.5;
 /// A glyph's own coordinates have this many units to the em.
 const UNITS_PER_EM: f64 = 1000.0;
+/// The most characters or glyphs in a cluster, which is drawn as one.
+const MAX_CLUSTER: usize = 8;
 /// Paint with less opacity than this cannot be seen.
 const MIN_OPACITY: f32 = 0.03;
 
@@ -72,6 +76,8 @@ pub(super) struct Drawing<'a> {
     clips: Vec<(Rect, bool)>,
     /// The opacity within each transparency group in effect, which is `None` if it is not uniform.
     opacities: Vec<Option<f32>>,
+    /// For each marked sequence in effect, its first glyph's index and the text that it stands for.
+    sequences: Vec<(usize, Option<String>)>,
     operations: usize,
     budget: &'a Budget,
 }
@@ -92,6 +98,7 @@ impl<'a> Drawing<'a> {
             curves: 0,
             clips: vec![(page, true)],
             opacities: vec![Some(1.0)],
+            sequences: Vec::new(),
             operations: 0,
             budget,
         }
@@ -306,6 +313,44 @@ impl<'p> Device<'p> for Drawing<'_> {
     ) {
         let outer = self.opacity(&mask, blend);
         self.opacities.push(outer.map(|outer| outer * opacity));
+    }
+
+    fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
+        self.count(1);
+        let actual =
+            properties.and_then(|properties| properties.get::<PdfString<'_>>("ActualText"));
+        self.sequences.push((
+            self.glyphs.len(),
+            actual.map(|text| decode(text.as_bytes())),
+        ));
+    }
+
+    /// Gives a cluster of glyphs the text that its file states, as Chinese and Indic fonts need. That text
+    /// is not seen, so it may not have digits or replace Latin letters.
+    fn end_marked_content(&mut self) {
+        let Some((start, Some(text))) = self.sequences.pop() else {
+            return;
+        };
+        let is_plain =
+            |text: &str| text.contains(|c: char| c.is_ascii_alphanumeric() || c.is_numeric());
+        let Some((first, rest)) = self
+            .glyphs
+            .get_mut(start..)
+            .and_then(<[_]>::split_first_mut)
+        else {
+            return;
+        };
+        let is_cluster =
+            (1..=MAX_CLUSTER).contains(&text.chars().count()) && rest.len() < MAX_CLUSTER;
+        if is_cluster
+            && !is_plain(&text)
+            && !is_plain(&first.text)
+            && !rest.iter().any(|glyph| is_plain(&glyph.text))
+        {
+            first.text = text;
+            first.width += rest.iter().map(|glyph| glyph.width).sum::<f64>();
+            self.glyphs.truncate(start + 1);
+        }
     }
 
     fn pop_transparency_group(&mut self) {

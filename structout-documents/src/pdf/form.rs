@@ -85,7 +85,7 @@ fn holder<'a>(widget: &Dict<'a>, key: &str) -> Dict<'a> {
 }
 
 /// Decodes a PDF's text string, which has a byte order mark or is in PDFDocEncoding.
-fn decode(bytes: &[u8]) -> String {
+pub(super) fn decode(bytes: &[u8]) -> String {
     /// The characters from 0x80 to 0xA0, where that encoding is not Latin-1.
     const OWN: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
 

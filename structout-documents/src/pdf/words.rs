@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use hayro::kurbo::Rect;
+use icu_normalizer::ComposingNormalizerBorrowed;
+use unicode_bidi::{BidiClass, bidi_class};
 
 use super::drawing::Glyph;
 use super::visibility::{Areas, Visibility};
@@ -121,12 +123,14 @@ fn word_of(glyph: &Glyph) -> Word {
 
 /// Returns a glyph's text. One that is not known leaves a mark, so that a number is not shortened.
 fn text_of(glyph: &Glyph) -> String {
-    const LIGATURES: [&str; 5] = ["ff", "fi", "fl", "ffi", "ffl"];
-
     let mut text = String::new();
     for c in glyph.text.chars() {
         match c {
-            'ﬀ'..='ﬄ' => text += LIGATURES[c as usize - 'ﬀ' as usize],
+            // Fonts name a Chinese character by its radical, and have ligatures and Arabic letters' shapes.
+            '\u{2f00}'..='\u{2fdf}' | '\u{fb00}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}' => {
+                text +=
+                    &ComposingNormalizerBorrowed::new_nfkc().normalize(c.encode_utf8(&mut [0; 4]));
+            }
             // A soft hyphen that is drawn is a hyphen, and often a minus.
             '\u{ad}' => text.push('-'),
             _ if c.is_whitespace() => text.push(' '),
@@ -134,6 +138,12 @@ fn text_of(glyph: &Glyph) -> String {
             _ if c.is_control() => text.push(char::REPLACEMENT_CHARACTER),
             _ => text.push(c),
         }
+    }
+    // A line is later read from its right end, which must leave a ligature's letters in their order.
+    if !text.is_ascii()
+        && text.starts_with(|c| matches!(bidi_class(c), BidiClass::R | BidiClass::AL))
+    {
+        text = text.chars().rev().collect();
     }
     if text.is_empty() {
         text.push(if glyph.is_blank {

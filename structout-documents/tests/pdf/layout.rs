@@ -46,6 +46,23 @@ fn amounts_that_are_aligned_right_are_in_their_headings_column() {
 }
 
 #[test]
+fn a_tables_headings_do_not_take_the_columns_of_the_block_above() {
+    let dates = rows(100.0, &[50.0, 100.0], &["Date:|3 March", "Due:|2 April"]);
+    let table = rows(
+        150.0,
+        &[50.0, 400.0],
+        &["Item|Amount", "Standing desk in oak|900.00"],
+    );
+
+    let found = text_of(&(dates + &table));
+
+    assert!(
+        found.ends_with("April\n\nItem\tAmount\nStanding desk in oak\t900.00\n"),
+        "{found}"
+    );
+}
+
+#[test]
 fn a_wrapped_cell_is_in_one_piece() {
     let table = [
         "Item|Code|Count|Price",

@@ -94,6 +94,19 @@ fn each_chinese_character_has_its_own_box() {
 }
 
 #[test]
+fn a_glyph_that_its_font_misnames_is_read_as_its_character() {
+    let actual = |text: &str, shown: &str| {
+        let content =
+            format!("BT /F 10 Tf 50 700 Td /Span << /ActualText {text} >> BDC ({shown}) Tj EMC ET");
+        super::text_of(&content)
+    };
+
+    assert_eq!(read(in_unicode_font("⾦额", 1000)).text(), "金额\n");
+    assert_eq!(actual("<FEFF9F99>", "?"), "龙\n");
+    assert_eq!(actual("(999)", "120"), "120\n");
+}
+
+#[test]
 fn hebrew_is_read_from_right_to_left_and_its_numbers_are_not() {
     let drawn: String = "120 ".chars().chain("סכום כולל".chars().rev()).collect();
 
