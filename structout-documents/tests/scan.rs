@@ -77,6 +77,23 @@ fn ocr_reads_an_image_whichever_way_up_it_is() {
 
 #[test]
 #[ignore = "needs tesseract"]
+fn ocr_reads_a_ruled_table_that_is_in_a_shadow() {
+    let mut scan = scan_of(&LINES).into_luma8();
+    for (x, y, pixel) in scan.enumerate_pixels_mut() {
+        let is_in_table = (90..=490).contains(&x) && (177..=249).contains(&y);
+        if is_in_table && ([90, 385, 490].contains(&x) || [177, 201, 225, 249].contains(&y)) {
+            pixel[0] = 0;
+        }
+        pixel[0] = (u32::from(pixel[0]) * (800 - x) / 800) as u8;
+    }
+
+    let document = Document::from_bytes("photo.png", encoded(&scan.into(), ImageFormat::Png));
+
+    assert_eq!(document.unwrap().text(), expected());
+}
+
+#[test]
+#[ignore = "needs tesseract"]
 fn ocr_reads_each_page_of_a_tiff_and_marks_one_without_text() {
     let mut bytes = Cursor::new(Vec::new());
     let mut encoder = tiff::encoder::TiffEncoder::new(&mut bytes).unwrap();
@@ -147,10 +164,12 @@ fn an_image_that_is_damaged_or_too_large_is_refused_before_ocr() {
     let png = encoded(&DynamicImage::new_luma8(40, 40), ImageFormat::Png);
     let mut bmp = encoded(&DynamicImage::new_luma8(4, 4), ImageFormat::Bmp);
     bmp[18..26].copy_from_slice(&[0, 0x40, 0, 0, 0, 0x40, 0, 0]);
+    let jpeg = encoded(&scan_of(&LINES), ImageFormat::Jpeg);
     let endless_tiff = b"II*\0\x08\0\0\0\0\0\x08\0\0\0";
 
     for (bytes, kind) in [
         (&png[..60], DocumentErrorKind::Damaged),
+        (&jpeg[..jpeg.len() / 2], DocumentErrorKind::Damaged),
         (&bmp, DocumentErrorKind::TooLarge),
         (endless_tiff, DocumentErrorKind::TooLarge),
     ] {

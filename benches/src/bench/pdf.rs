@@ -14,9 +14,8 @@ const CASES: &str = "STRUCTOUT_BENCH_CASES";
 /// The variable that tells a child process to read one file, as `pdftotext` does.
 const CHILD_FILE: &str = "STRUCTOUT_BENCH_PDF";
 const ROUNDS: usize = 3;
-/// The resolution at which pages are rendered for OCR, in pixels to the inch, and a PDF's points to it.
-const DPI: f32 = 300.0;
-const POINTS_PER_INCH: f32 = 72.0;
+/// The pixels on the longer side of a page that is rendered for OCR, as on a letter at 300 dpi.
+const SIDE: f32 = 3_300.0;
 
 struct Case {
     file: PathBuf,
@@ -109,6 +108,14 @@ fn poppler_words(file: &Path) -> Fallible<Vec<Word>> {
         }
     }
     Ok(words)
+}
+
+/// Returns the points on the longer side of a file's first page.
+fn longer_side(file: &Path) -> Fallible<f32> {
+    let boxes = pdftotext(file, &["-bbox", "-cropbox", "-l", "1"])?;
+    let page = boxes.split("<page ").nth(1).ok_or("there is no page")?;
+    let sides = page.split('"').take(4).filter_map(|part| part.parse().ok());
+    Ok(sides.fold(0.0, f32::max))
 }
 
 /// Counts the `quotes` whose boxes hold the centres of poppler's words with the same letters and digits.
@@ -242,8 +249,8 @@ pub fn run_ocr() -> Fallible {
             "-gray",
             "-cropbox",
             "-singlefile",
-            "-r",
-            &DPI.to_string(),
+            "-scale-to",
+            &SIDE.to_string(),
         ];
         output_of(
             Command::new("pdftoppm")
@@ -273,7 +280,7 @@ pub fn run_ocr() -> Fallible {
             &document,
             &quotes(&case, document.text()),
             &words,
-            DPI / POINTS_PER_INCH,
+            SIDE / longer_side(&case.file)?,
         );
     }
     row(

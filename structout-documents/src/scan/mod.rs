@@ -1,5 +1,6 @@
 //! Reads an image file, each of whose pages goes to OCR.
 
+mod clean;
 pub(crate) mod ocr;
 mod tesseract;
 
@@ -54,6 +55,9 @@ pub(crate) fn decode(bytes: &[u8], index: usize) -> Result<DynamicImage> {
         cause => DocumentError::damaged(cause),
     };
     let format = image::guess_format(&bytes).map_err(error)?;
+    if format == ImageFormat::Jpeg && is_cut_off_jpeg(&bytes) {
+        return Err(DocumentError::damaged("its end is missing"));
+    }
     let mut decoder = ImageReader::with_format(Cursor::new(bytes), format)
         .into_decoder()
         .map_err(error)?;
@@ -64,6 +68,24 @@ pub(crate) fn decode(bytes: &[u8], index: usize) -> Result<DynamicImage> {
     let mut image = DynamicImage::from_decoder(decoder).map_err(error)?;
     image.apply_orientation(orientation);
     Ok(image)
+}
+
+/// Returns true if no marker ends a JPEG's image, whose missing rows the decoder would fill with grey.
+fn is_cut_off_jpeg(bytes: &[u8]) -> bool {
+    const START_OF_SCAN: u8 = 0xda;
+    const END_OF_IMAGE: &[u8] = b"\xff\xd9";
+
+    // The segments before the image are passed over, since one may hold a whole thumbnail.
+    let mut rest = bytes.get(2..).unwrap_or_default();
+    while let [0xff, marker, high, low, ..] = *rest
+        && marker != START_OF_SCAN
+        && marker != 0xff
+    {
+        rest = rest
+            .get(2 + usize::from(u16::from_be_bytes([high, low]))..)
+            .unwrap_or_default();
+    }
+    memchr::memmem::find(rest, END_OF_IMAGE).is_none()
 }
 
 /// The offset in a TIFF's header of the pointer to its first page.

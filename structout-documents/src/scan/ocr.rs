@@ -4,6 +4,7 @@ use hayro::kurbo::{Affine, Point};
 use image::GrayImage;
 use image::imageops::{self, FilterType};
 
+use super::clean;
 use super::tesseract::{self, Recognised};
 use crate::error::Result;
 use crate::layout::{Word, is_unspaced, upright};
@@ -11,6 +12,8 @@ use crate::reader::Reading;
 
 /// An image whose longer side has fewer pixels is enlarged, since tesseract misreads small letters.
 const MIN_SIDE: u32 = 1_800;
+/// One with more is reduced, which loses no letter of a page and saves time and memory.
+const MAX_SIDE: u32 = 5_000;
 /// A reading with a lower mean confidence may be of a page that is turned.
 const MIN_CONFIDENCE: f64 = 65.0;
 /// A font's size as a multiple of the height of most of its words.
@@ -22,15 +25,21 @@ pub(crate) fn recognise(
     mut scale: f64,
     reading: &Reading,
 ) -> Result<Vec<Word>> {
-    if image.width().max(image.height()) < MIN_SIDE {
-        image = imageops::resize(
-            &image,
-            2 * image.width(),
-            2 * image.height(),
-            FilterType::CatmullRom,
-        );
-        scale *= 2.0;
+    let side = image.width().max(image.height());
+    let factor = match side {
+        ..MIN_SIDE => 2.0,
+        MIN_SIDE..=MAX_SIDE => 1.0,
+        _ => f64::from(MAX_SIDE) / f64::from(side),
+    };
+    if factor != 1.0 {
+        let [width, height] =
+            [image.width(), image.height()].map(|side| ((f64::from(side) * factor) as u32).max(1));
+        image = imageops::resize(&image, width, height, FilterType::CatmullRom);
+        scale *= factor;
     }
+    clean::even_out_light(&mut image);
+    clean::remove_rules(&mut image);
+
     let language = reading.settings.language.as_deref().unwrap_or("eng");
     let [width, height] = [image.width(), image.height()].map(f64::from);
 
