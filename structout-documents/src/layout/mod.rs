@@ -1,13 +1,14 @@
 //! Turns the words of a page into lines of text in reading order, whether they are a PDF's or OCR's.
 //!
-//! `rows` finds the rows and their cells, `prose` reads columns of prose one after the other, `wrap`
-//! joins the lines of a wrapped cell, and `table` lines the cells up in columns. Distances are in ems,
-//! which are multiples of the font's size.
+//! `rows` finds the rows and their cells, `prose` reads columns of prose one after the other, `wrap` and
+//! `wrap_above` join the lines of a wrapped cell, and `table` lines the cells up in columns. Distances are
+//! in ems, which are multiples of the font's size.
 
 mod prose;
 mod rows;
 mod table;
 mod wrap;
+mod wrap_above;
 
 use std::collections::BTreeMap;
 
@@ -71,6 +72,7 @@ pub(crate) fn write_page(
             .map(|rule| upright(angle).transform_rect_bbox(*rule));
         let rules = Rules(turned.collect());
         for flow in prose::flows(rows::rows(words, &rules)) {
+            let flow = wrap_above::join_lines_above(flow, &rules);
             for line in table::lines(wrap::join_wrapped_cells(flow, &rules)) {
                 if line.starts_block {
                     output.end_block()?;
@@ -172,6 +174,20 @@ fn in_logical_order(pieces: Vec<(String, Option<Rect>)>) -> Vec<(String, Option<
 }
 
 impl Rules {
+    /// Counts the rules between a `word` and the position `from` on its line. A double rule counts once.
+    fn count_before(&self, word: &Word, from: f64) -> usize {
+        let middle = word.baseline - word.size / 3.0;
+        let between = Rect::new(from, middle, word.left.max(from), middle);
+        let crossing = self
+            .0
+            .iter()
+            .filter(|rule| rule.overlaps(between) && rule.height() > rule.width());
+        let mut lefts: Vec<_> = crossing.map(|rule| rule.x0).collect();
+        lefts.sort_by(f64::total_cmp);
+        lefts.dedup_by(|next, last| *next - *last < 1.5 * word.size);
+        lefts.len()
+    }
+
     /// Returns true if a rule runs through the box that has these corners.
     fn divide(&self, a: impl Into<Point>, b: impl Into<Point>) -> bool {
         let between = Rect::from_points(a, b);

@@ -28,11 +28,20 @@ pub(super) struct Cell {
     pub(super) lines: Vec<Vec<Word>>,
     pub(super) left: f64,
     pub(super) right: f64,
+    /// How many rules run down between it and the cell before it.
+    pub(super) rules_before: usize,
 }
 
 impl Cell {
     pub(super) fn words(&self) -> impl DoubleEndedIterator<Item = &Word> {
         self.lines.iter().flatten()
+    }
+
+    /// Adds the lines of the cell `above`.
+    pub(super) fn prepend(&mut self, mut above: Self) {
+        above.rules_before = self.rules_before;
+        std::mem::swap(self, &mut above);
+        self.append(above);
     }
 
     /// Adds the lines of the cell `below`.
@@ -75,7 +84,11 @@ pub(super) fn rows(mut words: Vec<Word>, rules: &Rules) -> Vec<Row> {
             .last_mut()
             .filter(|(top, row)| is_near(top, &first, SAME_ROW) && has_room(row))
         {
-            Some((_, row)) => {
+            Some((top, row)) => {
+                // A row that starts with a superscript is measured from its main line.
+                if first.size > top.size {
+                    *top = first;
+                }
                 row.extend(line);
                 sort_without_copies(row);
             }
@@ -132,7 +145,10 @@ fn row(first: &Word, mut words: Vec<Word>, rules: &Rules) -> Row {
             .contains(&gap)
             && (gap <= 0.0 || !rules.divide((a.right, middle), (b.left, middle)))
     };
+    let mut previous = None;
     let cell = |words: &[Word]| Cell {
+        rules_before: (previous.replace(words[words.len() - 1].right))
+            .map_or(0, |right| rules.count_before(&words[0], right)),
         left: words[0].left,
         right: words[words.len() - 1].right,
         lines: vec![words.to_vec()],

@@ -63,7 +63,12 @@ fn with_tabs(cells: Vec<Cell>, column_starts: &[f64]) -> Vec<(usize, Cell)> {
         let column = column_starts
             .partition_point(|start| *start <= cell.left)
             .saturating_sub(1);
-        let tabs = previous.map_or(column, |previous| column.saturating_sub(previous).max(1));
+        let tabs = previous.map_or(column, |previous| {
+            column
+                .saturating_sub(previous)
+                .max(cell.rules_before)
+                .max(1)
+        });
         previous = Some(column);
         (tabs, cell)
     };

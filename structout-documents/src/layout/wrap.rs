@@ -4,7 +4,7 @@ use super::Rules;
 use super::rows::{Cell, Row};
 
 /// Lines of one cell are at most this far apart.
-const MAX_LEADING: f64 = 1.55;
+pub(super) const MAX_LEADING: f64 = 1.55;
 /// Lines of one cell start, end or have their middles within this distance.
 const MAX_MISALIGNMENT: f64 = 1.0;
 /// A line is full if the next word would have come this near to the next column.
@@ -32,12 +32,42 @@ pub(super) fn join_wrapped_cells(rows: Vec<Row>, rules: &Rules) -> Vec<Row> {
     joined
 }
 
+/// Returns the index of the only cell of the `row` that is above or below this `cell`.
+pub(super) fn column_in(row: &Row, cell: &Cell) -> Option<usize> {
+    let mut found =
+        (0..row.cells.len()).filter(|index| row.cells[*index].overlaps(cell.left, cell.right));
+    found.next().filter(|_| found.next().is_none())
+}
+
+/// Returns true if the `lower` line starts below a word of the `upper`, or has its end or its middle.
+pub(super) fn is_aligned(upper: &Cell, lower: &Cell) -> bool {
+    let [left, right] = [lower.left - upper.left, lower.right - upper.right];
+    upper.words().any(|word| {
+        let is_near = |offset: f64, ems: f64| offset.abs() < ems * word.size;
+        [left, right, (left + right) / 2.0]
+            .iter()
+            .any(|offset| is_near(*offset, MAX_MISALIGNMENT))
+            || is_near(lower.left - word.left, MAX_MISALIGNMENT / 10.0)
+    })
+}
+
+/// Returns true if the first word of the `lower` line would not have fitted before the cell `beside`.
+pub(super) fn is_full(upper: &Cell, lower: &Cell, beside: Option<&Cell>) -> bool {
+    let (Some(last), Some(next)) = (upper.words().next_back(), lower.words().next()) else {
+        return false;
+    };
+    let needed = last.right + (next.right - next.left) + MAX_PADDING * last.size;
+    beside.is_none_or(|beside| needed > beside.left)
+}
+
+pub(super) fn is_label(cell: &Cell) -> bool {
+    cell.words().any(|word| word.text.ends_with([':', '：']))
+}
+
 /// Returns for each cell of the `row` the index of the cell `above` that it goes on with, if any.
 fn continued(above: &Row, row: &Row, rules: &Rules) -> Vec<Option<usize>> {
     let column_of = |cell: &Cell| {
-        let mut over = (0..above.cells.len())
-            .filter(|index| above.cells[*index].overlaps(cell.left, cell.right));
-        let column = over.next().filter(|_| over.next().is_none())?;
+        let column = column_in(above, cell)?;
         goes_on(above, column, cell, row.cells.len() == 1, rules).then_some(column)
     };
     let columns: Vec<_> = row.cells.iter().map(column_of).collect();
@@ -60,12 +90,8 @@ fn goes_on(above: &Row, column: usize, cell: &Cell, is_alone: bool, rules: &Rule
         return false;
     };
     let size = last.size;
-    let offsets = [cell.left - upper.left, cell.right - upper.right];
-    let is_aligned = [offsets[0], offsets[1], (offsets[0] + offsets[1]) / 2.0]
-        .iter()
-        .any(|offset| offset.abs() < MAX_MISALIGNMENT * size);
     let middle = (next.left + next.right) / 2.0;
-    let is_next_line = is_aligned
+    let is_next_line = is_aligned(upper, cell)
         && next.baseline - last.baseline <= MAX_LEADING * size
         && !rules.divide(
             (middle, last.baseline),
@@ -86,8 +112,25 @@ fn goes_on(above: &Row, column: usize, cell: &Cell, is_alone: bool, rules: &Rule
         return true;
     }
 
+    // An amount is wrapped at the space after its thousands.
+    let is_thousands = last.text.len() <= 3 && last.text.bytes().all(|byte| byte.is_ascii_digit());
+    if is_thousands
+        && matches!(
+            next.text.as_bytes(),
+            [
+                b'0'..=b'9',
+                b'0'..=b'9',
+                b'0'..=b'9',
+                b',',
+                b'0'..=b'9',
+                b'0'..=b'9'
+            ]
+        )
+    {
+        return is_full(upper, cell, above.cells.get(column + 1));
+    }
+
     // A label or an amount on the next line is a row of its own.
-    let is_label = |cell: &Cell| cell.words().any(|word| word.text.ends_with([':', '：']));
     if !upper.has_letters()
         || !cell.has_letters()
         || is_label(cell)
@@ -95,15 +138,10 @@ fn goes_on(above: &Row, column: usize, cell: &Cell, is_alone: bool, rules: &Rule
     {
         return false;
     }
-    let needed = last.right + (next.right - next.left) + MAX_PADDING * size;
     // A label of a word or two fills its column as well.
     let is_long =
         is_alone || upper.words().nth(2).is_some() || next.text.starts_with(char::is_lowercase);
-    let is_full = is_long
-        && above
-            .cells
-            .get(column + 1)
-            .is_none_or(|beside| needed > beside.left);
+    let is_full = is_long && is_full(upper, cell, above.cells.get(column + 1));
     // A line below the first column may as well be a heading, or a row with no amount.
     is_full || (is_alone && (column > 0 || next.text.starts_with(char::is_lowercase)))
 }

@@ -40,6 +40,8 @@ pub(super) struct Glyph {
     pub(super) font: Option<u128>,
     pub(super) size: f64,
     pub(super) ink: Ink,
+    /// True if it is outside of the page or of its clipping path.
+    pub(super) is_clipped: bool,
     /// How many areas were drawn before it.
     pub(super) areas_below: usize,
 }
@@ -66,7 +68,6 @@ pub(super) struct Area {
 }
 
 pub(super) struct Drawing<'a> {
-    /// The glyphs that are within the page and their clipping paths.
     pub(super) glyphs: Vec<Glyph>,
     pub(super) areas: Vec<Area>,
     pub(super) rules: Vec<Rect>,
@@ -204,6 +205,7 @@ impl<'a> Drawing<'a> {
             width: advance.map_or(0.5, |units| f64::from(units) / UNITS_PER_EM) * along.length(),
             size: along.normalize().cross(up).abs(),
             ink,
+            is_clipped: false,
             areas_below: self.areas.len(),
         };
 
@@ -243,12 +245,14 @@ impl<'p> Device<'p> for Drawing<'_> {
         }
         if matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..)) {
             let bounds = path.bounding_box();
-            // One path may be a frame around the text, so only a single shape surely covers it.
-            let shapes = path
-                .elements()
-                .iter()
-                .filter(|part| matches!(part, PathEl::MoveTo(_)));
-            let ink = if shapes.count() > 1 { Ink::Mixed } else { ink };
+            let shapes = (path.elements()).chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)));
+            // One path may be a table's rules, or a frame, so only a single shape surely covers text.
+            let ink = if shapes.clone().count() > 1 {
+                shapes.for_each(|shape| self.add_rule(shape.bounding_box()));
+                Ink::Mixed
+            } else {
+                ink
+            };
             self.add_area(bounds, (!is_box(&path, bounds)).then_some(path), ink);
         }
     }
@@ -262,10 +266,9 @@ impl<'p> Device<'p> for Drawing<'_> {
         };
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
         for glyph in run.glyphs() {
-            let glyph = self.glyph(glyph, props.transform, is_vertical, ink);
-            if self.clip().0.contains(glyph.centre()) {
-                self.glyphs.push(glyph);
-            }
+            let mut glyph = self.glyph(glyph, props.transform, is_vertical, ink);
+            glyph.is_clipped = !self.clip().0.contains(glyph.centre());
+            self.glyphs.push(glyph);
         }
     }
 

@@ -1,11 +1,12 @@
-//! Reads the form fields whose values a page does not draw as text: check boxes, and fields that leave
-//! their look to the viewer.
+//! Reads the form fields whose values a page does not draw as text: check boxes, fields that leave
+//! their look to the viewer, and fields that are too small for their values.
 
 use hayro::hayro_interpret::{RectExt, TransformExt};
 use hayro::hayro_syntax::object::{Array, Dict, Name, Rect as PdfRect, String as PdfString};
 use hayro::hayro_syntax::page::Page;
 use hayro::kurbo::Rect;
 
+use super::words::CUT_NUMBER;
 use crate::layout::Word;
 
 /// The flags of an annotation that is hidden, or not shown on a screen.
@@ -17,8 +18,8 @@ const MAX_ANCESTORS: usize = 16;
 /// The size in points that a field's text is taken to have at most.
 const MAX_SIZE: f64 = 10.0;
 
-/// Returns a word for each such field, whose box is the field's.
-pub(super) fn fields(page: &Page<'_>) -> Vec<Word> {
+/// Puts a word for each such field, whose box is the field's, in place of the `words` in that box.
+pub(super) fn add_fields(page: &Page<'_>, words: &mut Vec<Word>) {
     let catalog = page.xref().get::<Dict<'_>>(page.xref().root_id());
     let form = catalog.and_then(|catalog| catalog.get::<Dict<'_>>("AcroForm"));
     let is_stale = form.and_then(|form| form.get::<bool>("NeedAppearances")) == Some(true);
@@ -26,9 +27,13 @@ pub(super) fn fields(page: &Page<'_>) -> Vec<Word> {
     let annotations = page.raw().get::<Array<'_>>("Annots");
     let widgets = annotations.iter().flat_map(Array::filter_iter::<Dict<'_>>);
     let word = |widget: Dict<'_>| {
-        let text = value(&widget, is_stale)?;
         let transform = page.initial_transform(true).to_kurbo();
         let bounds = transform.transform_rect_bbox(widget.get::<PdfRect>("Rect")?.to_kurbo());
+        let inside = words
+            .iter()
+            .filter(|word| bounds.contains(word.bounds.center()));
+        let drawn: String = inside.map(|word| &*word.text).collect();
+        let text = value(&widget, is_stale, &drawn)?;
         let (width, height) = page.render_dimensions();
         let is_on_page = Rect::new(0.0, 0.0, width.into(), height.into()).contains(bounds.center());
 
@@ -46,10 +51,17 @@ pub(super) fn fields(page: &Page<'_>) -> Vec<Word> {
             ends_in_space: true,
         })
     };
-    widgets.filter_map(word).collect()
+    let fields: Vec<_> = widgets.filter_map(word).collect();
+    words.retain(|word| {
+        !fields
+            .iter()
+            .any(|field| field.bounds.contains(word.bounds.center()))
+    });
+    words.extend(fields);
 }
 
-fn value(widget: &Dict<'_>, is_stale: bool) -> Option<String> {
+/// Returns a field's value, unless the text that is `drawn` in its box shows it.
+fn value(widget: &Dict<'_>, is_stale: bool, drawn: &str) -> Option<String> {
     let flags = holder(widget, "Ff").get::<u32>("Ff").unwrap_or(0);
     if widget.get::<u32>("F").unwrap_or(0) & UNSEEN != 0 || flags & (PASSWORD | PUSH_BUTTON) != 0 {
         return None;
@@ -63,16 +75,32 @@ fn value(widget: &Dict<'_>, is_stale: bool) -> Option<String> {
             let is_checked = state.is_some_and(|state| &*state != b"Off");
             Some(if is_checked { "[x]" } else { "[ ]" }.to_owned())
         }
-        b"Tx" | b"Ch" if is_stale || !widget.contains_key("AP") => {
-            let text = decode(holder(widget, "V").get::<PdfString<'_>>("V")?.as_bytes());
-            let words: Vec<_> = text
-                .split(|c: char| c.is_whitespace() || c.is_control())
-                .filter(|word| !word.is_empty())
-                .collect();
-            (!words.is_empty()).then(|| words.join(" "))
+        b"Tx" | b"Ch" => {
+            let value = holder(widget, "V").get::<PdfString<'_>>("V")?;
+            let text = decode(label_of(widget, &value).unwrap_or(value).as_bytes());
+            let words = text.split(|c: char| c.is_whitespace() || c.is_control());
+            let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+
+            let whole = words.concat();
+            let is_cut = drawn.contains(CUT_NUMBER)
+                || (!drawn.is_empty() && whole != drawn && whole.contains(drawn));
+            let is_needed = is_cut || is_stale || !widget.contains_key("AP");
+            (is_needed && !words.is_empty()).then(|| words.join(" "))
         }
         _ => None,
     }
+}
+
+/// Returns what a list of options shows for this `value`, if that is another text.
+fn label_of<'a>(widget: &Dict<'a>, value: &PdfString<'a>) -> Option<PdfString<'a>> {
+    let options = holder(widget, "Opt").get::<Array<'a>>("Opt")?;
+    options.filter_iter::<Array<'a>>().find_map(|option| {
+        let mut texts = option.filter_iter::<PdfString<'a>>();
+        texts
+            .next()
+            .filter(|own| own.as_bytes() == value.as_bytes())?;
+        texts.next()
+    })
 }
 
 /// Returns the widget, or else the nearest of its ancestors, that has this key.

@@ -11,7 +11,7 @@ use hayro::hayro_syntax::page::Page;
 use hayro::kurbo::Rect;
 
 use super::drawing::{Drawing, Ink};
-use super::visibility::{Areas, MIN_SCAN_SHARE, Visibility, has_letters};
+use super::visibility::{Areas, Visibility, has_letters};
 use super::{form, render, words};
 use crate::error::Result;
 use crate::layout::Word;
@@ -25,6 +25,8 @@ const CHECK_SCALE: f64 = 1.5;
 const OCR_SCALE: f64 = 300.0 / 72.0;
 /// A scan with fewer words of its own than this has only a stamp or a fax's header.
 const MAX_STAMP_WORDS: usize = 40;
+/// On a page with so few words, images that have this share of it may be a receipt, and no logo.
+const MIN_PICTURE_SHARE: f64 = 0.15;
 /// An OCR layer with fewer words than this is a remark, and not the text of its scan.
 const MIN_LAYER_WORDS: usize = 5;
 /// A page with this many curves for each word may have its text as outlines.
@@ -65,13 +67,7 @@ pub(super) fn read<'a>(
         words.extend(recognised);
     }
 
-    let fields = form::fields(page);
-    words.retain(|word| {
-        !fields
-            .iter()
-            .any(|field| field.bounds.contains(word.bounds.center()))
-    });
-    words.extend(fields);
+    form::add_fields(page, &mut words);
     Ok(PageText {
         words,
         rules: drawing.rules,
@@ -115,7 +111,8 @@ fn seen_words<'a>(page: &'a Page<'a>, found: Vec<(Word, Visibility)>) -> (Vec<Wo
         match visibility {
             Visibility::Seen => seen.push(word),
             Visibility::Layer => layer.push(word),
-            Visibility::Unsure | Visibility::Hidden => unsure.push(word),
+            Visibility::Unsure => unsure.push(word),
+            Visibility::Clipped | Visibility::Hidden => {}
         }
     }
     let boxes = unsure.iter().chain(&layer).map(|word| word.bounds);
@@ -156,7 +153,7 @@ fn is_picture(words: &[Word], drawing: &Drawing<'_>, page: Rect) -> bool {
     match words.len() {
         0 => image_area > 0.0 || drawing.curves > 0,
         count @ ..MAX_STAMP_WORDS => {
-            image_area >= MIN_SCAN_SHARE * page.area()
+            image_area >= MIN_PICTURE_SHARE * page.area()
                 || drawing.curves >= MIN_CURVES_PER_WORD * count
         }
         _ => false,

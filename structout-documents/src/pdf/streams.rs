@@ -136,8 +136,10 @@ fn zlib_body(data: &[u8]) -> Option<&[u8]> {
 fn measure(deflated: &[u8], limit: usize) -> (usize, bool) {
     let mut decoder = DeflateDecoder::new(deflated).take(limit as u64 + 1);
     let error = io::copy(&mut decoder, &mut io::sink()).err();
-    // Some programs leave out the last block's end.
-    let is_whole = error.is_none_or(|error| error.kind() == io::ErrorKind::UnexpectedEof);
+    // Some programs flush the last block, and do not end it.
+    let is_flushed = deflated.trim_ascii_end().ends_with(b"\0\0\xff\xff");
+    let is_whole =
+        error.is_none_or(|error| error.kind() == io::ErrorKind::UnexpectedEof && is_flushed);
     (decoder.into_inner().total_out() as usize, is_whole)
 }
 

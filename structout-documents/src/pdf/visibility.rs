@@ -16,7 +16,7 @@ const MIN_CONTRAST: u8 = 24;
 /// The height in points of the bands by which areas are looked up.
 const BAND_HEIGHT: f64 = 32.0;
 /// An image that has this share of its page or more may be a scan.
-pub(super) const MIN_SCAN_SHARE: f64 = 0.5;
+const MIN_SCAN_SHARE: f64 = 0.5;
 const PAPER: [u8; 3] = [255; 3];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +26,7 @@ pub(super) enum Visibility {
     Unsure,
     /// The glyph is unseen on an image, or below one that may be a scan.
     Layer,
+    Clipped,
     Hidden,
 }
 
@@ -52,6 +53,10 @@ impl<'a> Areas<'a> {
     }
 
     pub(super) fn visibility(&self, glyph: &Glyph) -> Visibility {
+        if glyph.is_clipped {
+            return Visibility::Clipped;
+        }
+
         let centre = glyph.centre();
         let indexes = self
             .bands

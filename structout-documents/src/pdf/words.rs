@@ -22,6 +22,9 @@ const DESCENT: f64 = 0.22;
 /// Text that is turned by at most this many degrees, as on a crooked scan, is read with upright text.
 const MAX_SKEW: f64 = 6.0;
 
+/// What stands for a number of which only a part is seen.
+pub(super) const CUT_NUMBER: &str = "[cut off]";
+
 /// Corrects the widths in each font that the file lacks. The interpreter stretches a substitute's glyphs
 /// to those widths, and so their transforms stretch the widths again. Such a font is known by its glyphs
 /// following each other as if they were not stretched.
@@ -86,7 +89,34 @@ pub(super) fn words(glyphs: &[Glyph], areas: &Areas<'_>) -> Vec<(Word, Visibilit
             words.push((word, visibility));
         }
     }
+    mark_cut_numbers(&mut words);
     words
+}
+
+/// Replaces the part that is seen of a number which is clipped, since that would read as another number.
+fn mark_cut_numbers(words: &mut [(Word, Visibility)]) {
+    let is_of_number = |c: char| c.is_numeric() || matches!(c, '.' | ',');
+    for index in 1..words.len() {
+        let [(left, left_visibility), (right, right_visibility)] = &mut words[index - 1..=index]
+        else {
+            continue;
+        };
+        let is_one_number = !left.ends_in_space
+            && WORD_GAPS.contains(&((right.left - left.right) / left.size))
+            && (left.baseline - right.baseline).abs() < SAME_PLACE * left.size
+            && [&left.text, &right.text]
+                .iter()
+                .all(|text| text.contains(char::is_numeric))
+            && (left.text.ends_with(is_of_number) && right.text.starts_with(is_of_number));
+        match (
+            *left_visibility == Visibility::Clipped,
+            *right_visibility == Visibility::Clipped,
+        ) {
+            (false, true) if is_one_number => left.text = CUT_NUMBER.to_owned(),
+            (true, false) if is_one_number => right.text = CUT_NUMBER.to_owned(),
+            _ => {}
+        }
+    }
 }
 
 fn word_of(glyph: &Glyph) -> Word {

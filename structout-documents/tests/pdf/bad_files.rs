@@ -36,13 +36,16 @@ fn a_damaged_file_never_loses_a_page_in_silence() {
     damaged(&whole.replace("/Contents 5", "/Contents 9"), "page 2: ");
     damaged("<h1>Not found</h1>", "no `.pdf` file");
 
-    let mut pdf = Pdf::default();
-    let broken = pdf.stream("/Filter /FlateDecode", b"\x78\x9c\xff\xff\xff\xff");
-    assert_refused(
-        pdf.page_of(&broken).bytes(),
-        DocumentErrorKind::Damaged,
-        "cannot be unpacked",
-    );
+    let packed = deflated(page.as_bytes());
+    for stream in [b"\x78\x9c\xff\xff\xff\xff", &packed[..packed.len() - 12]] {
+        let mut pdf = Pdf::default();
+        let broken = pdf.stream("/Filter /FlateDecode", stream);
+        assert_refused(
+            pdf.page_of(&broken).bytes(),
+            DocumentErrorKind::Damaged,
+            "cannot be unpacked",
+        );
+    }
     assert_refused(pages(&[""]), DocumentErrorKind::Empty, "no text");
 }
 

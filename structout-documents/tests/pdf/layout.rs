@@ -93,6 +93,39 @@ fn a_cell_that_is_centred_beside_a_wrapped_one_is_in_its_row() {
 }
 
 #[test]
+fn a_wrapped_cell_joins_the_row_that_is_at_its_middle_or_its_bottom() {
+    let item = [
+        "Standing desk with an electric",
+        "motor, a drawer and a top of",
+        "solid oak",
+    ];
+    let lamp = rows(100.0, &COLUMNS, &["Lamp|40.00"]);
+    for top in [132.0, 144.0] {
+        let desk = rows(120.0, &[50.0], &item) + &text(200.0, top, "900.00");
+
+        assert_eq!(
+            text_of(&(lamp.clone() + &desk)),
+            format!("Lamp\t40.00\n{}\t900.00\n", item.join(" "))
+        );
+    }
+}
+
+#[test]
+fn an_amount_that_is_wrapped_after_its_thousands_is_in_one_piece() {
+    let table = rows(100.0, &[50.0, 200.0, 240.0], &["Crane|12|EUR", "|500,00"]);
+
+    assert_eq!(text_of(&table), "Crane\t12 500,00\tEUR\n");
+}
+
+#[test]
+fn a_ruled_column_that_is_empty_in_every_row_keeps_its_tab() {
+    let rules = "190 650 0.5 70 re 270 650 0.5 70 re f\n";
+    let table = rows(100.0, &COLUMNS, &["Rent||500.00", "Fees||20.00"]);
+
+    assert_eq!(text_of(&(table + rules)), "Rent\t\t500.00\nFees\t\t20.00\n");
+}
+
+#[test]
 fn a_shorter_row_of_a_form_is_not_taken_for_a_wrapped_one() {
     let form = [
         "Advertiser|Acme Tea and Coffee Ltd|Date|03/04/26",

@@ -147,19 +147,23 @@ fn the_fields_of_a_form_are_read_beside_their_labels() {
         widget(2, "/FT /Btn /AS /Yes"),
         widget(3, "/FT /Btn /AS /Off"),
         widget(4, "/FT /Tx /V (secret) /F 2"),
+        widget(5, &format!("/FT /Tx /V (Acme Tea Ltd) /AP << /N {look} >>")),
+        widget(6, "/FT /Ch /V (2) /Opt [[(1) (Ship)] [(2) (Air)]]"),
     ];
     pdf.page_members = format!("/Annots [{}]", widgets.concat());
     pdf.page(&rows(
         100.0,
         &[50.0],
-        &["Name:", "Total:", "Paid:", "Urgent:", "Note:"],
+        &[
+            "Name:", "Total:", "Paid:", "Urgent:", "Note:", "Payee:", "By:",
+        ],
     ));
 
     let document = read(pdf.bytes());
 
     assert_eq!(
         document.text(),
-        "Name:\tAcme\nTotal:\t120 €\nPaid:\t[x]\nUrgent:\t[ ]\nNote:\n"
+        "Name:\tAcme\nTotal:\t120 €\nPaid:\t[x]\nUrgent:\t[ ]\nNote:\nPayee:\tAcme Tea Ltd\nBy:\tAir\n"
     );
 }
 
