@@ -19,8 +19,10 @@ use crate::picture::in_grey;
 use crate::reader::Reading;
 use crate::scan::ocr;
 
-/// The pixels to a point at which a page is rendered to see whether a word stands out.
-const CHECK_SCALE: f64 = 1.5;
+/// To see whether words stand out, a page is rendered with this many pixels to the em of the smallest,
+/// and at most this many to a point.
+const CHECK_PIXELS_PER_EM: f64 = 10.0;
+const MAX_CHECK_SCALE: f64 = 1.5;
 /// The pixels to a point for OCR, which is 300 to the inch.
 const OCR_SCALE: f64 = 300.0 / 72.0;
 /// A scan with fewer words of its own than this has only a stamp or a fax's header.
@@ -120,7 +122,9 @@ fn seen_words<'a>(page: &'a Page<'a>, found: Vec<(Word, Visibility)>) -> (Vec<Wo
         return (seen, 0);
     };
 
-    let (image, transform) = render(page, region.inflate(1.0, 1.0), CHECK_SCALE);
+    let sizes = unsure.iter().chain(&layer).map(|word| word.size);
+    let scale = MAX_CHECK_SCALE.min(CHECK_PIXELS_PER_EM / sizes.fold(f64::MAX, f64::min));
+    let (image, transform) = render(page, region.inflate(1.0, 1.0), scale);
     let image = in_grey(&image);
     for words in [&mut unsure, &mut layer] {
         words.retain(|word| !is_at_any(word, &seen) && has_letters(&image, transform, word));

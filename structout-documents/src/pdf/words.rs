@@ -112,8 +112,12 @@ fn mark_cut_numbers(words: &mut [(Word, Visibility)]) {
             *left_visibility == Visibility::Clipped,
             *right_visibility == Visibility::Clipped,
         ) {
-            (false, true) if is_one_number => left.text = CUT_NUMBER.to_owned(),
-            (true, false) if is_one_number => right.text = CUT_NUMBER.to_owned(),
+            (false, true) if is_one_number => {
+                left.text = left.text.trim_end_matches(is_of_number).to_owned() + CUT_NUMBER
+            }
+            (true, false) if is_one_number => {
+                right.text = CUT_NUMBER.to_owned() + right.text.trim_start_matches(is_of_number)
+            }
             _ => {}
         }
     }

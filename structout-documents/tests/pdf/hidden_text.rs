@@ -77,11 +77,11 @@ fn text_that_stands_out_is_kept() {
 fn a_number_that_is_clipped_is_not_read_as_a_smaller_one() {
     let clipped = format!(
         "q 0 0 117 800 re W n {} Q",
-        text(100.0, 100.0, "1250000.00")
+        text(100.0, 100.0, "$1250000.00")
     );
 
     assert_eq!(
         super::text_of(&(text(50.0, 100.0, "Total") + &clipped)),
-        "Total\t[cut off]\n"
+        "Total\t$[cut off]\n"
     );
 }
