@@ -30,7 +30,7 @@ pub(crate) struct Page {
     pub(crate) file: Arc<PageFile>,
     /// The page's index in its file.
     pub(crate) index: usize,
-    /// Its width and height, in the unit of its words' boxes.
+    /// The page's width and height, in the unit of its words' boxes.
     pub(crate) size: [f32; 2],
     /// True if its words come from OCR, so that they may differ from the picture.
     pub(crate) is_recognised: bool,

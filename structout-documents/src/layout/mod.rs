@@ -24,7 +24,7 @@ use crate::output::{Origin, Output};
 #[derive(Clone)]
 pub(crate) struct Word {
     pub(crate) text: String,
-    /// Its box on the page as that is shown.
+    /// The word's box on the page as that is shown.
     pub(crate) bounds: Rect,
     /// The direction of its line, in degrees clockwise. The members below are for the page turned so
     /// that the word is upright.

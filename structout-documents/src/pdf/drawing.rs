@@ -36,7 +36,7 @@ pub(super) struct Glyph {
     /// The vector of one em along its line.
     pub(super) along: Vec2,
     pub(super) width: f64,
-    /// Its font's key, if that has outlines.
+    /// The key of the glyph's font, if that font has outlines.
     pub(super) font: Option<u128>,
     pub(super) size: f64,
     pub(super) ink: Ink,
@@ -62,7 +62,7 @@ pub(super) enum Ink {
 /// A filled shape or an image.
 pub(super) struct Area {
     pub(super) bounds: Rect,
-    /// Its outline, unless it fills its bounds.
+    /// The area's outline, unless the area fills its bounds.
     pub(super) outline: Option<BezPath>,
     pub(super) ink: Ink,
 }

@@ -51,7 +51,7 @@ pub(super) fn run(image: &GrayImage, language: &str) -> Result<Vec<Recognised>> 
             "-c",
             "tessedit_create_tsv=1",
         ])
-        // Its threads make it slower on all but the largest machines.
+        // Tesseract's threads make it slower on all but the largest machines.
         .env("OMP_THREAD_LIMIT", "1")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -86,7 +86,7 @@ fn finish(mut child: Child, image: &GrayImage) -> Result<(bool, String, String)>
 
     let (input, output, log) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
     std::thread::scope(|scope| {
-        // It is given only pixels, since it takes a file that it cannot read for a list of addresses to fetch.
+        // Tesseract is given only pixels, since it takes a file that it cannot read for a list of addresses to fetch.
         let header = format!("P5 {} {} 255\n", image.width(), image.height());
         scope.spawn(move || input?.write_all(&[header.as_bytes(), image].concat()).ok());
         let log = scope.spawn(|| read_all(log));
