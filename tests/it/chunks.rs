@@ -5,6 +5,7 @@ mod context;
 mod failures;
 mod far_values;
 mod lists;
+mod long_records;
 mod merging;
 mod owners;
 mod random_documents;
