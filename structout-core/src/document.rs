@@ -31,6 +31,10 @@ pub struct Location {
     /// an empty paragraph does not count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paragraph: Option<usize>,
+    /// True if the value's end is in the file but not on the page, since its cell is too narrow.
+    /// An answer with such a value needs review.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub clipped: bool,
 }
 
 // A box's coordinates are finite.

@@ -130,12 +130,14 @@ impl Layout for Content {
     fn locate(&self, bytes: Range<usize>) -> Option<Location> {
         let mut location = Location::default();
         location.part = self.part_at(bytes.start).map(str::to_owned);
-        match self.spans(&bytes).first().map(|span| span.origin) {
+        let origins = || self.spans(&bytes).iter().map(|span| span.origin);
+        location.clipped = origins().any(|origin| matches!(origin, Origin::Clipped(_)));
+        match origins().next() {
             Some(Origin::Cell { sheet, row, column }) => {
                 let sheet = self.output.sheets.get(sheet as usize)?;
                 location.cell = Some(cell_reference(sheet, row, column));
             }
-            Some(Origin::Word(PageBox { page, .. })) => {
+            Some(Origin::Word(PageBox { page, .. }) | Origin::Clipped(PageBox { page, .. })) => {
                 location.page = Some(self.output.pages.get(page)?.index + 1);
                 let boxes = self
                     .boxes(bytes)
@@ -157,7 +159,7 @@ impl Layout for Content {
             .spans(&bytes)
             .iter()
             .filter_map(|span| match span.origin {
-                Origin::Word(word) => Some(word),
+                Origin::Word(word) | Origin::Clipped(word) => Some(word),
                 _ => None,
             });
         let mut boxes: Vec<_> = words.collect();

@@ -16,6 +16,12 @@ use crate::picture::Page;
 /// What stands for a page on which OCR has found nothing, so that it is not left out in silence.
 const NO_TEXT: &str = "[This page has no text that could be read.]\n";
 
+/// The mark on both sides of struck-out text, as in Markdown.
+pub(crate) const STRIKE: &str = "~~";
+/// What stands for a check box or a radio button.
+pub(crate) const CHECKED: &str = "[x]";
+pub(crate) const UNCHECKED: &str = "[ ]";
+
 /// A range of the text, and where it comes from.
 pub(crate) struct Span {
     pub(crate) bytes: Range<usize>,
@@ -27,6 +33,8 @@ pub(crate) struct Span {
 pub(crate) enum Origin {
     /// A word on a page.
     Word(PageBox),
+    /// The end of a line that its cell clips, with the box that it would have.
+    Clipped(PageBox),
     /// A workbook's cell. `sheet` is an index into [`Output::sheets`], and all three count from 0.
     Cell { sheet: u32, row: u32, column: u32 },
     /// A paragraph or a table's cell, by its number in its file, from 1.

@@ -284,3 +284,33 @@ fn a_case_may_name_a_file_beside_its_own() {
             .contains("can name a `file`")
     );
 }
+
+#[tokio::test]
+async fn a_value_whose_end_is_clipped_is_held_whole() {
+    #[llm_output]
+    #[derive(Debug)]
+    struct Party {
+        #[llm(quoted)]
+        name: String,
+    }
+    let cell = format!(
+        "0 0 98 800 re W n {}",
+        text(50.0, 100.0, "Acme Holdings Ltd")
+    );
+    let document = Document::from_bytes("a.pdf", pages(&[&cell])).unwrap();
+    let replies = [r#"{"name": "Acme Holdings Ltd"}"#, r#"{"name": "Acme"}"#];
+    let client = Scripted::texts(replies).client();
+
+    let error = client.extract::<Party>(&document).await.unwrap_err();
+
+    assert_eq!(error.kind(), ErrorKind::NeedsReview);
+    assert!(error.to_string().contains("cut off on the page"), "{error}");
+    assert_eq!(
+        error.unfinished().unwrap().value["name"],
+        "Acme Holdings Ltd"
+    );
+    assert_eq!(
+        client.extract::<Party>(document).await.unwrap().name,
+        "Acme"
+    );
+}

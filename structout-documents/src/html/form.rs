@@ -2,6 +2,8 @@
 
 use scraper::ElementRef;
 
+use crate::output::{CHECKED, UNCHECKED};
+
 /// Returns what such an element shows, or `None` for any other element.
 pub(super) fn shown_value(element: ElementRef) -> Option<String> {
     let attribute = |name| element.attr(name).unwrap_or_default().to_owned();
@@ -12,8 +14,8 @@ pub(super) fn shown_value(element: ElementRef) -> Option<String> {
         "progress" | "meter" => attribute("value"),
         "input" => match &*attribute("type").trim().to_ascii_lowercase() {
             "password" | "hidden" | "file" => String::new(),
-            "checkbox" | "radio" if element.attr("checked").is_some() => "[x]".to_owned(),
-            "checkbox" | "radio" => "[ ]".to_owned(),
+            "checkbox" | "radio" if element.attr("checked").is_some() => CHECKED.to_owned(),
+            "checkbox" | "radio" => UNCHECKED.to_owned(),
             "image" => attribute("alt"),
             _ => attribute("value"),
         },

@@ -1,7 +1,6 @@
 //! The lines of a page, and the joining of inline text into one of them.
 
-/// The mark on both sides of struck-out text, as in Markdown.
-const STRIKE: &str = "~~";
+use crate::output::STRIKE;
 
 pub(super) struct Line {
     pub(super) content: Content,

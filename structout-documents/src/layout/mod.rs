@@ -1,16 +1,15 @@
 //! Turns the words of a page into lines of text in reading order, whether they are a PDF's or OCR's.
 //!
-//! `rows` finds the rows and their cells, `prose` reads columns of prose one after the other, `wrap` and
+//! `layers` sets turned text and watermarks apart, `rows` finds the rows and their cells, `prose` reads columns of prose one after the other, `wrap` and
 //! `wrap_above` join the lines of a wrapped cell, and `table` lines the cells up in columns. Distances are
 //! in ems, which are multiples of the font's size.
 
+mod layers;
 mod prose;
 mod rows;
 mod table;
 mod wrap;
 mod wrap_above;
-
-use std::collections::BTreeMap;
 
 use hayro::kurbo::{Affine, Point, Rect};
 use structout_core::document::PageBox;
@@ -37,6 +36,26 @@ pub(crate) struct Word {
     pub(crate) run_left: f64,
     /// True if a space is known to follow it.
     pub(crate) ends_in_space: bool,
+    /// The text that goes on after the word, but that its cell clips.
+    pub(crate) clipped_end: String,
+}
+
+impl Word {
+    /// Returns an upright word that fills a box, as a form field's value does.
+    pub(crate) fn in_box(text: String, bounds: Rect, baseline: f64, size: f64) -> Self {
+        Self {
+            text,
+            bounds,
+            angle: 0,
+            left: bounds.x0,
+            right: bounds.x1,
+            baseline,
+            size,
+            run_left: bounds.x0,
+            ends_in_space: true,
+            clipped_end: String::new(),
+        }
+    }
 }
 
 /// The lines that are drawn on a page, such as a table's borders, each as a thin box.
@@ -52,21 +71,14 @@ pub(crate) fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{2e80}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{ff00}'..='\u{ffef}')
 }
 
-/// Writes the `words` of the page with this index. Text in another direction than most comes last.
+/// Writes the `words` of the page with this index.
 pub(crate) fn write_page(
     output: &mut Output,
     page: usize,
     words: Vec<Word>,
     rules: &[Rect],
 ) -> Result<()> {
-    let mut by_angle = BTreeMap::<_, Vec<_>>::new();
-    for word in words {
-        by_angle.entry(word.angle).or_default().push(word);
-    }
-    let mut directions: Vec<_> = by_angle.into_iter().collect();
-    directions.sort_by_key(|(_, words)| std::cmp::Reverse(words.len()));
-
-    for (angle, words) in directions {
+    for (angle, words) in layers::layers(words) {
         let turned = rules
             .iter()
             .map(|rule| upright(angle).transform_rect_bbox(*rule));
@@ -101,24 +113,33 @@ fn write_cell(output: &mut Output, page: usize, cell: &Cell) -> Result<()> {
 
         let mut pieces = Vec::new();
         for (index, word) in line.iter().enumerate() {
-            pieces.extend(
-                line[..index]
-                    .last()
-                    .map(|before| (separator(before, word).to_owned(), None)),
-            );
-            pieces.push((word.text.clone(), Some(word.bounds)));
+            if let Some(before) = line[..index].last() {
+                pieces.push((separator(before, word).to_owned(), None));
+            }
+            let Rect { x0, y0, x1, y1 } = word.bounds;
+            let bounds = [x0, y0, x1, y1].map(|side| side as f32);
+            let place = PageBox { page, bounds };
+            pieces.push((word.text.clone(), Some(Origin::Word(place))));
+            if !word.clipped_end.is_empty() {
+                pieces.push((word.clipped_end.clone(), Some(Origin::Clipped(place))));
+            }
         }
-        for (text, bounds) in in_logical_order(pieces) {
-            match bounds {
-                Some(Rect { x0, y0, x1, y1 }) => {
-                    let bounds = [x0, y0, x1, y1].map(|side| side as f32);
-                    output.push_from(Origin::Word(PageBox { page, bounds }), &text)?;
-                }
+        for (text, origin) in in_logical_order(pieces) {
+            match origin {
+                Some(origin) => output.push_from(origin, &text)?,
                 None => output.push(&text)?,
             }
         }
     }
     Ok(())
+}
+
+fn is_letter(word: &Word) -> bool {
+    word.text.chars().nth(1).is_none()
+}
+
+fn gap(before: &Word, word: &Word) -> f64 {
+    (word.left - before.right) / before.size
 }
 
 /// Returns what stands between two words of a line.
@@ -130,13 +151,12 @@ fn separator(before: &Word, word: &Word) -> &'static str {
     /// A superscript is raised by more than this.
     const MIN_RISE: f64 = 0.2;
 
-    let is_letter = |word: &Word| word.text.chars().nth(1).is_none();
     let min_space = if is_letter(before) && is_letter(word) {
         MIN_SPACE_BETWEEN_LETTERS
     } else {
         MIN_SPACE
     };
-    if before.ends_in_space || word.left - before.right > min_space * before.size {
+    if before.ends_in_space || !before.clipped_end.is_empty() || gap(before, word) > min_space {
         return " ";
     }
 
@@ -152,7 +172,7 @@ fn separator(before: &Word, word: &Word) -> &'static str {
 
 /// Puts the pieces of a line that has Arabic or Hebrew, which a page has from left to right, in the
 /// order in which they are read. The bidirectional algorithm undoes itself on all but deeply mixed text.
-fn in_logical_order(pieces: Vec<(String, Option<Rect>)>) -> Vec<(String, Option<Rect>)> {
+fn in_logical_order(pieces: Vec<(String, Option<Origin>)>) -> Vec<(String, Option<Origin>)> {
     if pieces.iter().all(|(text, _)| text.is_ascii()) {
         return pieces;
     }
@@ -164,7 +184,7 @@ fn in_logical_order(pieces: Vec<(String, Option<Rect>)>) -> Vec<(String, Option<
 
     let letters = pieces
         .iter()
-        .flat_map(|(text, bounds)| text.chars().map(|c| (c.to_string(), *bounds)));
+        .flat_map(|(text, origin)| text.chars().map(|c| (c.to_string(), *origin)));
     let letters: Vec<_> = letters.collect();
     let levels = bidi.reordered_levels_per_char(paragraph, paragraph.range.clone());
     let order = BidiInfo::reorder_visual(&levels).into_iter();

@@ -1,14 +1,16 @@
 //! Groups words into rows by their baselines, and each row's words into cells by the gaps between them.
 
-use super::{Rules, Word};
+use super::{Rules, Word, gap, is_letter};
 
 /// Words whose baselines are nearer than this are on one line.
 const SAME_BASELINE: f64 = 0.25;
 /// Lines that are nearer than this are one row if their words leave room for each other, as with a
 /// superscript or a cell that is centred beside a wrapped one.
 const SAME_ROW: f64 = 0.7;
-/// A wider gap divides two cells. Justified text has none so wide.
+/// A wider gap divides two cells.
 const MIN_CELL_GAP: f64 = 0.9;
+/// The gaps of a justified line in a narrow column may be this wide.
+const MAX_JUSTIFIED_GAP: f64 = 3.0;
 /// A wider gap does so too if no space is drawn in it, and no sentence goes on after it.
 const MIN_BARE_CELL_GAP: f64 = 0.5;
 /// Words may overlap by this much through kerning.
@@ -126,23 +128,93 @@ fn collides(row: &[Word], word: &Word) -> bool {
         .any(|other| overlap(other, word))
 }
 
+/// Joins the letters and digits of a row that is letter-spaced. Digits alone do not show that it is,
+/// since they may be a table's.
+fn join_spaced_letters(words: &mut Vec<Word>) {
+    const MIN_LETTERS: usize = 4;
+    /// Kerning changes a gap by less than this.
+    const MAX_DIFFERENCE: f64 = 0.13;
+
+    let is_spaced = |pair: &[Word]| {
+        let has_case = |c: char| c.is_uppercase() || c.is_lowercase();
+        let is_single = |word: &Word| is_letter(word) && word.text.starts_with(has_case);
+        pair.iter().all(is_single)
+            && !pair[0].ends_in_space
+            && gap(&pair[0], &pair[1]) < MIN_BARE_CELL_GAP
+    };
+    let Some(run) = words
+        .windows(MIN_LETTERS)
+        .find(|run| run.windows(2).all(is_spaced))
+    else {
+        return;
+    };
+    let spacing = gap(&run[0], &run[1]);
+
+    words.dedup_by(|next, word| {
+        let goes_on = is_letter(next)
+            && !word.ends_in_space
+            && word.run_left == next.run_left
+            && (gap(word, next) - spacing).abs() < MAX_DIFFERENCE;
+        if goes_on {
+            word.text += &next.text;
+            word.bounds = word.bounds.union(next.bounds);
+            word.right = next.right;
+            word.ends_in_space = next.ends_in_space;
+            word.clipped_end = std::mem::take(&mut next.clipped_end);
+        }
+        goes_on
+    });
+}
+
+/// Returns the left of each word that follows a stretched space. A justified line has equal gaps
+/// between words that differ, and that are mostly in lower case.
+fn justified_gaps(words: &[Word]) -> Vec<f64> {
+    const MIN_GAPS: usize = 3;
+    /// Kerning changes a gap by less than this.
+    const MAX_DIFFERENCE: f64 = 0.1;
+
+    let pairs: Vec<_> = words.windows(2).collect();
+    let gap = |pair: &[Word]| gap(&pair[0], &pair[1]);
+    let is_prose = |line: &&[&[Word]]| {
+        let lower = line
+            .iter()
+            .filter(|pair| pair[1].text.starts_with(char::is_lowercase));
+        line.len() >= MIN_GAPS
+            && 2 * lower.count() > line.len()
+            && line
+                .iter()
+                .all(|pair| pair[0].ends_in_space && pair[0].text != pair[1].text)
+    };
+    let lines = pairs
+        .chunk_by(|a, b| {
+            (gap(a) - gap(b)).abs() < MAX_DIFFERENCE && a[0].ends_in_space == b[0].ends_in_space
+        })
+        .filter(is_prose);
+    let stretched = lines.flatten().filter(|pair| gap(pair) >= MIN_CELL_GAP);
+    stretched.map(|pair| pair[1].left).collect()
+}
+
 fn row(first: &Word, mut words: Vec<Word>, rules: &Rules) -> Row {
     // A text that runs into the next column stays in one piece.
     if words.windows(2).any(|pair| overlap(&pair[0], &pair[1])) {
         words.sort_by(|a, b| a.run_left.total_cmp(&b.run_left));
     }
 
+    join_spaced_letters(&mut words);
+    let justified = justified_gaps(&words);
     let is_one_cell = |a: &Word, b: &Word| {
         let size = a.size.max(b.size);
         let gap = (b.left - a.right) / size;
         let middle = a.baseline - a.size / 3.0;
-        let is_text = a.ends_in_space || b.text.starts_with(char::is_lowercase);
-        (-MAX_KERNING..if is_text {
+        let goes_on = a.run_left == b.run_left && b.text.starts_with(char::is_lowercase);
+        let limit = if justified.contains(&b.left) {
+            MAX_JUSTIFIED_GAP
+        } else if a.ends_in_space || goes_on {
             MIN_CELL_GAP
         } else {
             MIN_BARE_CELL_GAP
-        })
-            .contains(&gap)
+        };
+        (-MAX_KERNING..limit).contains(&gap)
             && (gap <= 0.0 || !rules.divide((a.right, middle), (b.left, middle)))
     };
     let mut previous = None;

@@ -60,6 +60,18 @@ pub(super) fn is_full(upper: &Cell, lower: &Cell, beside: Option<&Cell>) -> bool
     beside.is_none_or(|beside| needed > beside.left)
 }
 
+/// Returns true if two lines may be an amount that is wrapped at the space after its thousands.
+pub(super) fn is_one_amount(upper: &Cell, lower: &Cell) -> bool {
+    let (Some(last), Some(next)) = (upper.words().next_back(), lower.words().next()) else {
+        return false;
+    };
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_rest = |(units, cents): (&str, &str)| {
+        (units.len(), cents.len()) == (3, 2) && is_digits(units) && is_digits(cents)
+    };
+    last.text.len() <= 3 && is_digits(&last.text) && next.text.split_once(',').is_some_and(is_rest)
+}
+
 pub(super) fn is_label(cell: &Cell) -> bool {
     cell.words().any(|word| word.text.ends_with([':', '：']))
 }
@@ -112,21 +124,7 @@ fn goes_on(above: &Row, column: usize, cell: &Cell, is_alone: bool, rules: &Rule
         return true;
     }
 
-    // An amount is wrapped at the space after its thousands.
-    let is_thousands = last.text.len() <= 3 && last.text.bytes().all(|byte| byte.is_ascii_digit());
-    if is_thousands
-        && matches!(
-            next.text.as_bytes(),
-            [
-                b'0'..=b'9',
-                b'0'..=b'9',
-                b'0'..=b'9',
-                b',',
-                b'0'..=b'9',
-                b'0'..=b'9'
-            ]
-        )
-    {
+    if is_one_amount(upper, cell) {
         return is_full(upper, cell, above.cells.get(column + 1));
     }
 

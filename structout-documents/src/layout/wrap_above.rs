@@ -2,7 +2,7 @@
 
 use super::Rules;
 use super::rows::{Cell, Row};
-use super::wrap::{MAX_LEADING, column_in, is_aligned, is_full, is_label};
+use super::wrap::{MAX_LEADING, column_in, is_aligned, is_full, is_label, is_one_amount};
 
 /// Two rows are this many times as far apart as the lines of a cell, or more, if the cells are padded.
 const MIN_PADDED_LEADING: f64 = 1.1;
@@ -65,6 +65,9 @@ fn starts(cell: &Cell, below: &Row, row: &Row) -> bool {
     let (Some(column), Some(lower)) = (column_in(row, cell), lower) else {
         return false;
     };
+    if is_one_amount(cell, lower) {
+        return is_aligned(cell, lower) && is_full(cell, lower, row.cells.get(column + 1));
+    }
     let goes_on = lower
         .words()
         .next()

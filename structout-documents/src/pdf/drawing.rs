@@ -1,16 +1,21 @@
 //! Records what a page draws, in order: its glyphs, the areas that may hide them, and its rules.
 
+use std::collections::HashSet;
+
 use hayro::hayro_interpret::font::{
     Glyph as PdfGlyph, GlyphId, GlyphRun, OutlineGlyph, PositionedGlyph,
 };
 use hayro::hayro_interpret::hayro_cmap::{BfString, WritingMode};
 use hayro::hayro_interpret::{
-    BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint, SoftMask,
+    BlendMode, CacheKey, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint,
+    SoftMask,
 };
 use hayro::hayro_syntax::object::{Dict, String as PdfString};
 use hayro::kurbo::{Affine, BezPath, PathEl, PathSeg, Point, Rect, Shape, Vec2};
 
+use super::check_boxes::is_square;
 use super::form::decode;
+use super::streams::check_image;
 use crate::error::DocumentError;
 use crate::limits::{Budget, abort, check_pixels};
 
@@ -24,6 +29,8 @@ const MAX_RULE_WIDTH: f64 = 2.5;
 const UNITS_PER_EM: f64 = 1000.0;
 /// The most characters or glyphs in a cluster, which is drawn as one.
 const MAX_CLUSTER: usize = 8;
+/// An image with fewer pixels on a side is a background or a rule that has been stretched.
+const MIN_PICTURE_PIXELS: u32 = 16;
 /// Paint with less opacity than this cannot be seen.
 const MIN_OPACITY: f32 = 0.03;
 
@@ -67,10 +74,22 @@ pub(super) struct Area {
     pub(super) ink: Ink,
 }
 
+/// A thin line.
+pub(super) struct Rule {
+    pub(super) bounds: Rect,
+    pub(super) ink: Ink,
+    /// How many areas were drawn before it.
+    pub(super) areas_below: usize,
+}
+
 pub(super) struct Drawing<'a> {
     pub(super) glyphs: Vec<Glyph>,
     pub(super) areas: Vec<Area>,
-    pub(super) rules: Vec<Rect>,
+    pub(super) rules: Vec<Rule>,
+    /// The bounds of the squares and circles that have a check box's size.
+    pub(super) squares: Vec<Rect>,
+    /// The bounds of the images that have enough pixels to show text.
+    pub(super) pictures: Vec<Rect>,
     /// How many paths have curves, as text does that has been turned into outlines.
     pub(super) curves: usize,
     /// The bounds of the page and of each clipping path in effect, and whether they are all of it.
@@ -79,6 +98,8 @@ pub(super) struct Drawing<'a> {
     opacities: Vec<Option<f32>>,
     /// For each marked sequence in effect, its first glyph's index and the text that it stands for.
     sequences: Vec<(usize, Option<String>)>,
+    /// The keys of the soft masks whose text has been recorded.
+    masks: HashSet<u128>,
     operations: usize,
     budget: &'a Budget,
 }
@@ -96,7 +117,10 @@ impl<'a> Drawing<'a> {
             glyphs: Vec::new(),
             areas: Vec::new(),
             rules: Vec::new(),
+            squares: Vec::new(),
+            pictures: Vec::new(),
             curves: 0,
+            masks: HashSet::new(),
             clips: vec![(page, true)],
             opacities: vec![Some(1.0)],
             sequences: Vec::new(),
@@ -142,6 +166,28 @@ impl<'a> Drawing<'a> {
         }
     }
 
+    /// Records the text of a soft mask, through which a gradient may be painted.
+    fn add_mask(&mut self, mask: &Option<SoftMask<'_>>) {
+        let Some(mask) = mask
+            .as_ref()
+            .filter(|mask| self.masks.insert(mask.cache_key()))
+        else {
+            return;
+        };
+        let mut inner = Drawing::new(self.clip().0, self.budget);
+        inner.operations = self.operations;
+        mask.interpret(&mut inner);
+
+        self.operations = inner.operations;
+        let areas_below = self.areas.len();
+        self.glyphs
+            .extend(inner.glyphs.into_iter().map(|glyph| Glyph {
+                ink: Ink::Mixed,
+                areas_below,
+                ..glyph
+            }));
+    }
+
     fn add_area(&mut self, bounds: Rect, outline: Option<BezPath>, ink: Ink) {
         let (clip, is_exact) = self.clip();
         let bounds = bounds.intersect(clip);
@@ -157,16 +203,20 @@ impl<'a> Drawing<'a> {
                 ink,
             });
         } else if bounds.area() > 0.0 {
-            self.add_rule(bounds);
+            self.add_rule(bounds, ink);
         }
     }
 
-    fn add_rule(&mut self, bounds: Rect) {
+    fn add_rule(&mut self, bounds: Rect, ink: Ink) {
         let sides = [bounds.width(), bounds.height()];
         if sides.iter().filter(|side| **side <= MAX_RULE_WIDTH).count() == 1
             && self.rules.len() < MAX_RULES
         {
-            self.rules.push(bounds);
+            self.rules.push(Rule {
+                bounds,
+                ink,
+                areas_below: self.areas.len(),
+            });
         }
     }
 
@@ -229,6 +279,7 @@ fn is_box(path: &BezPath, bounds: Rect) -> bool {
 impl<'p> Device<'p> for Drawing<'_> {
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'p>, mode: &DrawMode) {
         self.count(1);
+        self.add_mask(&props.soft_mask);
         let path = props.transform * path;
         let ink = self.ink(&props);
         if ink == Ink::None {
@@ -239,16 +290,20 @@ impl<'p> Device<'p> for Drawing<'_> {
                 .any(|segment| !matches!(segment, PathSeg::Line(_))),
         );
 
+        if is_square(&path) && self.squares.len() < MAX_RULES {
+            self.squares.push(path.bounding_box());
+        }
+
         if matches!(mode, DrawMode::Stroke(_) | DrawMode::FillAndStroke(..)) {
             path.segments()
-                .for_each(|segment| self.add_rule(segment.bounding_box()));
+                .for_each(|segment| self.add_rule(segment.bounding_box(), ink));
         }
         if matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..)) {
             let bounds = path.bounding_box();
             let shapes = (path.elements()).chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)));
             // One path may be a table's rules, or a frame, so only a single shape surely covers text.
             let ink = if shapes.clone().count() > 1 {
-                shapes.for_each(|shape| self.add_rule(shape.bounding_box()));
+                shapes.for_each(|shape| self.add_rule(shape.bounding_box(), ink));
                 Ink::Mixed
             } else {
                 ink
@@ -276,12 +331,20 @@ impl<'p> Device<'p> for Drawing<'_> {
         self.count(1);
         check_pixels(image.width(), image.height()).unwrap_or_else(|error| abort(error));
 
-        let has_mask = match &image {
-            Image::Stencil(_) => true,
-            Image::Raster(raster) => ["SMask", "Mask"]
-                .iter()
-                .any(|key| raster.stream().dict().contains_key(key)),
+        self.add_mask(&props.soft_mask);
+
+        let (stream, is_stencil) = match &image {
+            Image::Stencil(stencil) => (stencil.stream(), true),
+            Image::Raster(raster) => (raster.stream(), false),
         };
+        // An image within a page's content is none of the file's objects, which have been checked.
+        if !stream.dict().contains_key("Subtype") {
+            check_image(stream).unwrap_or_else(|error| abort(error));
+        }
+        let has_mask = is_stencil
+            || ["SMask", "Mask"]
+                .iter()
+                .any(|key| stream.dict().contains_key(key));
         let is_opaque = !has_mask && self.opacity(&props.soft_mask, props.blend_mode) == Some(1.0);
         let pixels = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
         let ink = if is_opaque {
@@ -289,7 +352,11 @@ impl<'p> Device<'p> for Drawing<'_> {
         } else {
             Ink::MaskedImage
         };
-        self.add_area(props.transform.transform_rect_bbox(pixels), None, ink);
+        let bounds = props.transform.transform_rect_bbox(pixels);
+        if image.width().min(image.height()) >= MIN_PICTURE_PIXELS {
+            self.pictures.push(bounds.intersect(self.clip().0));
+        }
+        self.add_area(bounds, None, ink);
     }
 
     fn push_clip_path(&mut self, clip: &ClipPath) {
@@ -314,6 +381,7 @@ impl<'p> Device<'p> for Drawing<'_> {
         _: bool,
         _: bool,
     ) {
+        self.add_mask(&mask);
         let outer = self.opacity(&mask, blend);
         self.opacities.push(outer.map(|outer| outer * opacity));
     }

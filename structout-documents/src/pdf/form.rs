@@ -8,6 +8,7 @@ use hayro::kurbo::Rect;
 
 use super::words::CUT_NUMBER;
 use crate::layout::Word;
+use crate::output::{CHECKED, UNCHECKED};
 
 /// The flags of an annotation that is hidden, or not shown on a screen.
 const UNSEEN: u32 = 1 << 1 | 1 << 5;
@@ -39,17 +40,8 @@ pub(super) fn add_fields(page: &Page<'_>, words: &mut Vec<Word>) {
 
         let size = bounds.height().min(MAX_SIZE);
         let first_line = bounds.center().y.min(bounds.y0 + 1.5 * size);
-        (is_on_page && size > 1.0 && bounds.width() > 1.0).then(|| Word {
-            text,
-            bounds,
-            angle: 0,
-            left: bounds.x0,
-            right: bounds.x1,
-            baseline: first_line + size / 3.0,
-            size,
-            run_left: bounds.x0,
-            ends_in_space: true,
-        })
+        (is_on_page && size > 1.0 && bounds.width() > 1.0)
+            .then(|| Word::in_box(text, bounds, first_line + size / 3.0, size))
     };
     let fields: Vec<_> = widgets.filter_map(word).collect();
     words.retain(|word| {
@@ -73,7 +65,7 @@ fn value(widget: &Dict<'_>, is_stale: bool, drawn: &str) -> Option<String> {
                 .get::<Name<'_>>("AS")
                 .or_else(|| holder(widget, "V").get("V"));
             let is_checked = state.is_some_and(|state| &*state != b"Off");
-            Some(if is_checked { "[x]" } else { "[ ]" }.to_owned())
+            Some(if is_checked { CHECKED } else { UNCHECKED }.to_owned())
         }
         b"Tx" | b"Ch" => {
             let value = holder(widget, "V").get::<PdfString<'_>>("V")?;

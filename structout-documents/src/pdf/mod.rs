@@ -1,12 +1,14 @@
 //! Reads a PDF with hayro, which gives each glyph's text and place, and renders pages.
 //!
 //! `drawing` records a page, `words` and `visibility` make the words that a reader sees of it, and
-//! `page` adds those of OCR and of its `form`.
+//! `page` adds those of OCR, of its `form` and of its `check_boxes`, and marks its `strikes`.
 
+mod check_boxes;
 mod drawing;
 mod form;
 mod page;
 mod streams;
+mod strikes;
 mod visibility;
 mod words;
 
@@ -55,6 +57,13 @@ pub(crate) fn read(reading: &mut Reading, bytes: Arc<Vec<u8>>) -> Result<()> {
             .and_then(|()| streams::check_content(page, &mut reading.budget))
             .and_then(|()| page::read(page, &cache, reading))
             .map_err(|error| error.within(format!("page {}", index + 1)))?;
+        let unread = text
+            .unread
+            .map(|error| error.within(format!("page {}", index + 1)));
+        reading
+            .output
+            .unread
+            .extend(unread.map(|error| error.to_string()));
         let page = picture::Page {
             file: file.clone(),
             index,

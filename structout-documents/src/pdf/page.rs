@@ -9,15 +9,16 @@ use hayro::hayro_interpret::{
 };
 use hayro::hayro_syntax::page::Page;
 use hayro::kurbo::Rect;
+use image::GrayImage;
 
 use super::drawing::{Drawing, Ink};
-use super::visibility::{Areas, Visibility, has_letters};
-use super::{form, render, words};
-use crate::error::Result;
+use super::visibility::{Areas, Visibility, count_edges, has_letters};
+use super::{check_boxes, form, render, strikes, words};
+use crate::error::{DocumentError, DocumentErrorKind, Result};
 use crate::layout::Word;
 use crate::picture::in_grey;
 use crate::reader::Reading;
-use crate::scan::ocr;
+use crate::scan::{is_logo, ocr};
 
 /// To see whether words stand out, a page is rendered with this many pixels to the em of the smallest,
 /// and at most this many to a point.
@@ -33,6 +34,8 @@ const MIN_PICTURE_SHARE: f64 = 0.15;
 const MIN_LAYER_WORDS: usize = 5;
 /// A page with this many curves for each word may have its text as outlines.
 const MIN_CURVES_PER_WORD: usize = 10;
+/// A picture in which no row of pixels has this many edges has no text.
+const MIN_TEXT_EDGES: usize = 12;
 /// A page's text is not usable if more than one character in this many is unknown.
 const MAX_UNKNOWN_SHARE: usize = 10;
 
@@ -42,6 +45,8 @@ pub(super) struct PageText {
     pub(super) rules: Vec<Rect>,
     /// True if words come from OCR, now or in an OCR layer, so that they may differ from the picture.
     pub(super) is_recognised: bool,
+    /// Why the page's pictures have not been read, if they have not.
+    pub(super) unread: Option<DocumentError>,
 }
 
 pub(super) fn read<'a>(
@@ -55,7 +60,8 @@ pub(super) fn read<'a>(
     let has_lost_text = draw(page, cache, bounds, &mut drawing);
 
     words::undo_stretch(&mut drawing.glyphs);
-    let found = words::words(&drawing.glyphs, &Areas::new(&drawing.areas, bounds));
+    let areas = Areas::new(&drawing.areas, bounds);
+    let found = words::words(&drawing.glyphs, &areas);
     let (mut words, layer_words) = seen_words(page, found);
 
     let needs_ocr = has_lost_text
@@ -64,17 +70,82 @@ pub(super) fn read<'a>(
     if needs_ocr {
         words.retain(|word| !word.text.contains(char::REPLACEMENT_CHARACTER));
         let (image, transform) = render(page, bounds, OCR_SCALE);
-        let mut recognised = ocr::recognise(in_grey(&image), transform.as_coeffs()[0], reading)?;
+        let mut recognised = ocr::recognise(in_grey(&image), transform.inverse(), reading)?;
         recognised.retain(|word| !is_at_any(word, &words));
         words.extend(recognised);
     }
 
+    let (mut in_pictures, mut unread) = (Vec::new(), None);
+    if !needs_ocr && layer_words < MIN_LAYER_WORDS {
+        match picture_words(page, &drawing, &words, reading) {
+            Ok(found) => in_pictures = found,
+            Err(error) if error.kind() == DocumentErrorKind::Ocr => unread = Some(error),
+            Err(error) => return Err(error),
+        }
+        strikes::mark(page, &drawing.rules, &areas, &mut words);
+        check_boxes::add(page, &drawing, &mut words);
+    }
+    let is_recognised = needs_ocr || layer_words > 0 || !in_pictures.is_empty();
+    words.extend(in_pictures);
+
     form::add_fields(page, &mut words);
     Ok(PageText {
         words,
-        rules: drawing.rules,
-        is_recognised: needs_ocr || layer_words > 0,
+        rules: drawing.rules.iter().map(|rule| rule.bounds).collect(),
+        is_recognised,
+        unread,
     })
+}
+
+/// Returns what OCR reads in the pictures of a page that has `words` of its own, such as a pasted
+/// table or a scanned form that has been filled in.
+fn picture_words<'a>(
+    page: &'a Page<'a>,
+    drawing: &Drawing<'_>,
+    words: &[Word],
+    reading: &Reading,
+) -> Result<Vec<Word>> {
+    // A scan may be stored in strips, so pictures that touch count as one.
+    let mut pictures = drawing.pictures.clone();
+    pictures.dedup_by(|next, last| {
+        let touches = last.inflate(1.0, 1.0).overlaps(*next);
+        if touches {
+            *last = last.union(*next);
+        }
+        touches
+    });
+    let (width, height) = page.render_dimensions();
+    let is_in_head = |picture: &Rect| {
+        picture.y1 < f64::from(height) / 3.0 && picture.width() < f64::from(width) / 2.0
+    };
+    pictures.retain(|picture| !is_logo(picture.size()) && !is_in_head(picture));
+    let Some(region) = pictures.into_iter().reduce(|a, b| a.union(b)) else {
+        return Ok(Vec::new());
+    };
+
+    let (image, transform) = render(page, region, OCR_SCALE);
+    let mut image = in_grey(&image);
+    for word in words {
+        erase(
+            &mut image,
+            transform.transform_rect_bbox(word.bounds.inflate(1.0, 1.0)),
+        );
+    }
+    let has_detail = |row: &[u8]| count_edges(row.iter().copied()) >= MIN_TEXT_EDGES;
+    if !image.chunks(image.width() as usize).any(has_detail) {
+        return Ok(Vec::new());
+    }
+    ocr::recognise_picture(image, transform.inverse(), reading)
+}
+
+/// Paints over an `area` of the image, in each row with the shade at the area's left.
+fn erase(image: &mut GrayImage, area: Rect) {
+    let columns = area.x0 as u32..(area.x1 as u32).min(image.width());
+    for y in area.y0 as u32..(area.y1 as u32).min(image.height()) {
+        for x in columns.clone() {
+            image[(x, y)] = image[(columns.start, y)];
+        }
+    }
 }
 
 /// Has the page draw itself. Returns true if it has a font that could not be loaded.

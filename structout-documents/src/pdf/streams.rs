@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 
 use flate2::read::DeflateDecoder;
+use hayro::hayro_syntax::content::ops::TypedInstruction;
 use hayro::hayro_syntax::object::{Array, FromBytes, Name, Object, Stream};
 use hayro::hayro_syntax::page::Page;
 use hayro::hayro_syntax::{Filter, Pdf};
@@ -15,6 +16,8 @@ use crate::limits::{Budget, MAX_UNPACKED_BYTES, too_much_unpacked};
 const MAX_RATIO: usize = 1_400;
 /// How often a stream of objects is taken to be compressed at most.
 const MAX_LAYERS: usize = 4;
+/// The most bytes in a compressed stream of objects that is encrypted.
+const MAX_ENCRYPTED_OBJECTS: usize = 512 << 10;
 
 /// Checks the streams of objects and of cross-references, which opening the file unpacks.
 pub(super) fn check_before_opening(bytes: &[u8], budget: &mut Budget) -> Result<()> {
@@ -25,6 +28,10 @@ pub(super) fn check_before_opening(bytes: &[u8], budget: &mut Budget) -> Result<
         };
         let mut data = bytes[mark + keyword + "stream".len()..].trim_ascii_start();
         let mut unpacked;
+        let start = memmem::rfind(&bytes[..mark + keyword], b"obj").unwrap_or(0);
+        if start < mark && zlib_body(data).is_none() {
+            check_unmeasured(&bytes[start..mark + keyword], data)?;
+        }
         for _ in 0..MAX_LAYERS {
             let Some(body) = zlib_body(data) else {
                 break;
@@ -38,6 +45,22 @@ pub(super) fn check_before_opening(bytes: &[u8], budget: &mut Budget) -> Result<
     Ok(())
 }
 
+/// Fails if a stream that cannot be measured before the file is opened, as an encrypted one, could
+/// unpack to far more than the limit. `rest` is the file from the stream's data on.
+fn check_unmeasured(dictionary: &[u8], rest: &[u8]) -> Result<()> {
+    let count = |name: &&str| memmem::find_iter(dictionary, name).count() as u32;
+    let layers = ["/Fl", "/LZW", "/RunLength", "/RL"].iter().map(count).sum();
+    let length = memmem::find(rest, b"endstream").unwrap_or(rest.len());
+    if length.saturating_mul(MAX_RATIO.saturating_pow(layers)) > MAX_ENCRYPTED_OBJECTS * MAX_RATIO {
+        let limit = format!(
+            "{} KiB in an encrypted stream of objects",
+            MAX_ENCRYPTED_OBJECTS >> 10
+        );
+        return Err(DocumentError::too_large(limit));
+    }
+    Ok(())
+}
+
 /// Counts the streams against the budget. Images are unpacked one at a time, so they do not add up.
 pub(super) fn check_all(pdf: &Pdf, budget: &mut Budget) -> Result<()> {
     // Streams that are too short to matter even at the highest ratio are not unpacked to be measured.
@@ -47,14 +70,19 @@ pub(super) fn check_all(pdf: &Pdf, budget: &mut Budget) -> Result<()> {
         let length = stream.raw_data().len();
         let is_simple = stream.filters().len() < 2;
         if stream.dict().get::<Name<'_>>("Subtype").as_deref() == Some(b"Image") {
-            if !is_simple || length > MAX_UNPACKED_BYTES / MAX_RATIO {
-                unpacked_size(&stream, MAX_UNPACKED_BYTES)?;
-            }
+            check_image(&stream)?;
         } else if is_simple && length <= allowance {
             allowance -= length;
         } else {
             budget.unpack(unpacked_size(&stream, budget.unpacked_bytes_left())?.0)?;
         }
+    }
+    Ok(())
+}
+
+pub(super) fn check_image(stream: &Stream<'_>) -> Result<()> {
+    if stream.filters().len() > 1 || stream.raw_data().len() > MAX_UNPACKED_BYTES / MAX_RATIO {
+        unpacked_size(stream, MAX_UNPACKED_BYTES)?;
     }
     Ok(())
 }
@@ -84,7 +112,28 @@ pub(super) fn check_content(page: &Page<'_>, budget: &mut Budget) -> Result<()> 
             }
         }
     }
+
+    let objects = &page.resources().x_objects;
+    let is_missing = |name: &Name<'_>| objects.get::<Stream<'_>>(name).is_none();
+    if objects
+        .keys()
+        .any(|name| is_missing(&name) && is_drawn(page, &name))
+    {
+        return Err(DocumentError::damaged(
+            "an image or a form on the page is missing",
+        ));
+    }
     Ok(())
+}
+
+fn is_drawn(page: &Page<'_>, name: &Name<'_>) -> bool {
+    let mut operations = page.typed_operations();
+    while let Some(operation) = operations.next() {
+        if matches!(operation, TypedInstruction::XObject(object) if object.0 == name) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Returns a stream's size after its filters, and whether they met no error. It fails past `limit`.

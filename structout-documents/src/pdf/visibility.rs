@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use hayro::kurbo::{Affine, Rect, Shape};
+use hayro::kurbo::{Affine, Point, Rect, Shape};
 use image::GrayImage;
 
 use super::drawing::{Area, Glyph, Ink};
@@ -12,7 +12,7 @@ use crate::layout::Word;
 /// Smaller text than this many points cannot be read.
 const MIN_SIZE: f64 = 1.5;
 /// Colours whose channels all differ by less than this, of 255, look alike.
-const MIN_CONTRAST: u8 = 24;
+pub(super) const MIN_CONTRAST: u8 = 24;
 /// The height in points of the bands by which areas are looked up.
 const BAND_HEIGHT: f64 = 32.0;
 /// An image that has this share of its page or more may be a scan.
@@ -34,7 +34,7 @@ pub(super) enum Visibility {
 pub(super) struct Areas<'a> {
     all: &'a [Area],
     bands: HashMap<i32, Vec<usize>>,
-    page: Rect,
+    pub(super) page: Rect,
 }
 
 fn band(y: f64) -> i32 {
@@ -54,16 +54,22 @@ impl<'a> Areas<'a> {
 
     pub(super) fn visibility(&self, glyph: &Glyph) -> Visibility {
         if glyph.is_clipped {
-            return Visibility::Clipped;
+            Visibility::Clipped
+        } else if glyph.size < MIN_SIZE {
+            Visibility::Hidden
+        } else {
+            self.visibility_at(glyph.centre(), glyph.ink, glyph.areas_below)
         }
+    }
 
-        let centre = glyph.centre();
+    /// Returns how a mark with this `ink` is seen, which was drawn after `areas_below` areas.
+    pub(super) fn visibility_at(&self, centre: Point, ink: Ink, areas_below: usize) -> Visibility {
         let indexes = self
             .bands
             .get(&band(centre.y))
             .map_or(&[][..], Vec::as_slice);
         let (below, above) =
-            indexes.split_at(indexes.partition_point(|index| *index < glyph.areas_below));
+            indexes.split_at(indexes.partition_point(|index| *index < areas_below));
         let at_centre = |index: &usize| {
             let area = &self.all[*index];
             let is_in_outline = || {
@@ -84,17 +90,19 @@ impl<'a> Areas<'a> {
             matches!(area.ink, Ink::Solid(_)) || (area.ink == Ink::Image && !is_scan(area))
         };
 
-        if glyph.size < MIN_SIZE || covers.clone().any(is_opaque) {
+        if covers.clone().any(is_opaque) {
             return Visibility::Hidden;
         }
         let is_image = |ink: Ink| matches!(ink, Ink::Image | Ink::MaskedImage);
-        match (glyph.ink, background) {
+        let is_covered = covers.clone().next().is_some();
+        match (ink, background) {
             _ if covers.clone().any(|area| area.ink == Ink::Image) => Visibility::Layer,
             (Ink::None, _) if is_image(background) || covers.any(|area| is_image(area.ink)) => {
                 Visibility::Layer
             }
-            (Ink::None, _) => Visibility::Hidden,
-            _ if covers.next().is_some() => Visibility::Unsure,
+            // Text may be the clipping path of a gradient, which is then painted over it.
+            (Ink::None, _) if !is_covered => Visibility::Hidden,
+            _ if is_covered => Visibility::Unsure,
             (Ink::Solid(own), Ink::Solid(other)) if !look_alike(own, other) => Visibility::Seen,
             _ => Visibility::Unsure,
         }
@@ -132,7 +140,7 @@ pub(super) fn has_letters(page: &GrayImage, transform: Affine, word: &Word) -> b
 }
 
 /// Counts how often a line of pixels turns from growing lighter to growing darker, or back.
-fn count_edges(mut shades: impl Iterator<Item = u8>) -> usize {
+pub(super) fn count_edges(mut shades: impl Iterator<Item = u8>) -> usize {
     let mut extreme = shades.next().unwrap_or_default();
     let mut is_rising = None;
     let mut edges = 0;

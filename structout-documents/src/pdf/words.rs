@@ -22,6 +22,9 @@ const DESCENT: f64 = 0.22;
 /// Text that is turned by at most this many degrees, as on a crooked scan, is read with upright text.
 const MAX_SKEW: f64 = 6.0;
 
+/// The most characters of a line's clipped end that are read.
+const MAX_CLIPPED_END: usize = 32;
+
 /// What stands for a number of which only a part is seen.
 pub(super) const CUT_NUMBER: &str = "[cut off]";
 
@@ -90,7 +93,34 @@ pub(super) fn words(glyphs: &[Glyph], areas: &Areas<'_>) -> Vec<(Word, Visibilit
         }
     }
     mark_cut_numbers(&mut words);
+    keep_clipped_ends(&mut words, areas.page);
     words
+}
+
+/// Gives the last word that is seen of a line the short rest of it that its cell clips, since a name
+/// without its end would pass for a whole one. A rest with digits or off the page stays hidden.
+fn keep_clipped_ends(words: &mut [(Word, Visibility)], page: Rect) {
+    let goes_on = |(a, _): &(Word, _), (b, visibility): &(Word, _)| {
+        *visibility == Visibility::Clipped && a.run_left == b.run_left && a.baseline == b.baseline
+    };
+    for line in words.chunk_by_mut(goes_on) {
+        let mut rest = String::new();
+        for pair in line.windows(2) {
+            let (before, word) = (&pair[0].0, &pair[1].0);
+            if before.ends_in_space || word.left - before.right >= WORD_GAPS.end * before.size {
+                rest.push(' ');
+            }
+            rest += &word.text;
+        }
+
+        let is_on_page = |(word, _): &(Word, _)| page.contains(word.bounds.center());
+        if rest.chars().count() <= MAX_CLIPPED_END
+            && !rest.contains(char::is_numeric)
+            && line.iter().all(is_on_page)
+        {
+            line[0].0.clipped_end = rest;
+        }
+    }
 }
 
 /// Replaces the part that is seen of a number which is clipped, since that would read as another number.
@@ -152,6 +182,7 @@ fn word_of(glyph: &Glyph) -> Word {
         size,
         run_left: bounds.x0,
         ends_in_space: false,
+        clipped_end: String::new(),
     }
 }
 

@@ -1,14 +1,17 @@
 //! Reads an image file, each of whose pages goes to OCR.
 
 mod clean;
+mod embedded;
 pub(crate) mod ocr;
 mod tesseract;
 
 use std::io::Cursor;
 use std::sync::Arc;
 
+use hayro::kurbo::Affine;
 use image::{DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader};
 
+pub(crate) use self::embedded::{is_logo, is_small_image, read_picture};
 use crate::error::{DocumentError, Result};
 use crate::limits::{MAX_PAGES, check_pages, check_pixels};
 use crate::picture::{Page, PageFile, on_paper};
@@ -30,7 +33,7 @@ pub(crate) fn read(reading: &mut Reading, bytes: Arc<Vec<u8>>) -> Result<()> {
         };
         let words = ocr::recognise(
             DynamicImage::from(on_paper(image)).into_luma8(),
-            1.0,
+            Affine::IDENTITY,
             reading,
         )
         .map_err(on_page)?;

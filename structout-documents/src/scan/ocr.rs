@@ -16,15 +16,36 @@ const MIN_SIDE: u32 = 1_800;
 const MAX_SIDE: u32 = 5_000;
 /// A reading with a lower mean confidence may be of a page that is turned.
 const MIN_CONFIDENCE: f64 = 65.0;
+/// What is read with a lower mean confidence in a picture is the grain of a photo, and no text.
+const MIN_PICTURE_CONFIDENCE: f64 = 45.0;
 /// A font's size as a multiple of the height of most of its words.
 const SIZE_PER_HEIGHT: f64 = 1.3;
 
-/// Returns the words of an image that has `scale` pixels to the unit of their boxes.
-pub(crate) fn recognise(
-    mut image: GrayImage,
-    mut scale: f64,
+/// Returns the words of an image, with their boxes transformed `to_page`.
+pub(crate) fn recognise(image: GrayImage, to_page: Affine, reading: &Reading) -> Result<Vec<Word>> {
+    Ok(best_reading(image, to_page, reading)?.0)
+}
+
+/// Returns the words of a picture within a document, and none if it seems to be a photo or a drawing.
+pub(crate) fn recognise_picture(
+    image: GrayImage,
+    to_page: Affine,
     reading: &Reading,
 ) -> Result<Vec<Word>> {
+    let (words, confidence) = best_reading(image, to_page, reading)?;
+    Ok(if confidence < MIN_PICTURE_CONFIDENCE {
+        Vec::new()
+    } else {
+        words
+    })
+}
+
+/// Returns the words of an image as it reads best, and tesseract's mean confidence in them.
+fn best_reading(
+    mut image: GrayImage,
+    mut to_page: Affine,
+    reading: &Reading,
+) -> Result<(Vec<Word>, f64)> {
     let side = image.width().max(image.height());
     let factor = match side {
         ..MIN_SIDE => 2.0,
@@ -35,7 +56,7 @@ pub(crate) fn recognise(
         let [width, height] =
             [image.width(), image.height()].map(|side| ((f64::from(side) * factor) as u32).max(1));
         image = imageops::resize(&image, width, height, FilterType::CatmullRom);
-        scale *= factor;
+        to_page = to_page.pre_scale(1.0 / factor);
     }
     clean::even_out_light(&mut image);
     clean::remove_rules(&mut image);
@@ -50,7 +71,8 @@ pub(crate) fn recognise(
         (-90, (height, 0.0)),
         (180, (width, height)),
     ];
-    let mut best = (0.0, Vec::new());
+    let mut best_score = 0.0;
+    let mut best = (Vec::new(), 0.0);
     for (angle, corner) in turns {
         let turned = match angle {
             0 => &image,
@@ -72,22 +94,21 @@ pub(crate) fn recognise(
             / total;
         // A few sure letters must not beat a page of fairly sure ones.
         let score = confidence.powi(4) * total;
-        if score > best.0 {
+        if score > best_score {
             let to_image = upright(angle).then_translate(corner.into()).inverse();
-            best = (
-                score,
-                words(&found, angle, to_image.then_scale(1.0 / scale), scale),
-            );
+            best_score = score;
+            best = (words(&found, angle, to_page * to_image), confidence);
             if confidence >= MIN_CONFIDENCE {
                 break;
             }
         }
     }
-    Ok(best.1)
+    Ok(best)
 }
 
 /// Gives the words of each line one baseline and size, since their boxes fit only their own letters.
-fn words(found: &[Recognised], angle: i16, to_page: Affine, scale: f64) -> Vec<Word> {
+fn words(found: &[Recognised], angle: i16, to_page: Affine) -> Vec<Word> {
+    let scale = to_page.determinant().abs().sqrt();
     let mut words = Vec::new();
     for line in found.chunk_by(|a, b| a.line == b.line) {
         let middle = |of: fn(&Recognised) -> f64| {
@@ -95,7 +116,7 @@ fn words(found: &[Recognised], angle: i16, to_page: Affine, scale: f64) -> Vec<W
             values.sort_by(f64::total_cmp);
             values[values.len() / 2]
         };
-        let size = middle(|word| word.bounds.height()).max(1.0) * SIZE_PER_HEIGHT / scale;
+        let size = middle(|word| word.bounds.height()).max(1.0) * SIZE_PER_HEIGHT * scale;
         // A crooked line has no one height, so its first word's puts it in order.
         let start =
             upright(angle) * (to_page * Point::new(line[0].bounds.x0, line[0].bounds.center().y));
@@ -113,6 +134,7 @@ fn words(found: &[Recognised], angle: i16, to_page: Affine, scale: f64) -> Vec<W
                 size,
                 run_left: start.x,
                 ends_in_space: !word.text.ends_with(is_unspaced),
+                clipped_end: String::new(),
             });
         }
     }

@@ -34,6 +34,13 @@ fn a_damaged_file_never_loses_a_page_in_silence() {
         "only 1 of its 2 pages",
     );
     damaged(&whole.replace("/Contents 5", "/Contents 9"), "page 2: ");
+    let mut pdf = Pdf::default();
+    pdf.resources = "/XObject << /X 99 0 R >>".into();
+    assert_refused(
+        pdf.page(&page).page("/X Do").bytes(),
+        DocumentErrorKind::Damaged,
+        "page 2: ",
+    );
     damaged("<h1>Not found</h1>", "no `.pdf` file");
 
     let packed = deflated(page.as_bytes());
@@ -78,6 +85,15 @@ fn a_file_past_a_limit_is_refused() {
     let runs = deflated(&[129, b' '].repeat(3 << 20));
     pdf.stream("/Filter [/FlateDecode /RunLengthDecode]", &runs);
     too_large(pdf.page(""), "unpacked");
+
+    let mut pdf = Pdf::default();
+    let head = b"BI /W 1 /H 1 /BPC 8 /CS /G /F [/Fl /RL] ID ";
+    let inline = pdf.stream("", &[head, &runs[..], b" EI"].concat());
+    too_large(pdf.page_of(&inline), "unpacked");
+
+    let mut pdf = Pdf::default();
+    pdf.stream("/Type /ObjStm /Filter /FlateDecode", &vec![1; 1 << 20]);
+    too_large(pdf.page(""), "encrypted stream");
 }
 
 #[test]

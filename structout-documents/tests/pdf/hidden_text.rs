@@ -85,3 +85,50 @@ fn a_number_that_is_clipped_is_not_read_as_a_smaller_one() {
         "Total\t$[cut off]\n"
     );
 }
+
+#[test]
+fn text_through_which_a_gradient_is_painted_is_kept() {
+    let amount = text(50.0, 100.0, "Total 99.00");
+    let mut pdf = Pdf::default();
+    let mask = pdf.stream(
+        "/Subtype /Form /BBox [0 0 600 800] /Group << /S /Transparency >>",
+        amount.as_bytes(),
+    );
+    pdf.resources = format!("/ExtGState << /M << /SMask << /S /Alpha /G {mask} >> >> >>");
+    pdf.page(&format!(
+        "{} /M gs 40 690 200 25 re f",
+        text(50.0, 88.0, "Bill")
+    ));
+    pdf.page(&format!(
+        "{} 7 Tr {amount} 40 690 200 25 re f",
+        text(50.0, 88.0, "Bill")
+    ));
+
+    assert_eq!(
+        read(pdf.bytes())
+            .text()
+            .matches("Bill\nTotal 99.00")
+            .count(),
+        2
+    );
+}
+
+#[test]
+fn the_clipped_end_of_a_name_is_read_and_known_to_be_clipped() {
+    let in_cell = |name: &str| {
+        let content = format!("0 0 98 800 re W n {}", text(50.0, 100.0, name));
+        read(crate::support::pages(&[&content]))
+    };
+
+    let document = in_cell("Acme Holdings Ltd");
+    assert_eq!(document.text(), "Acme Holdings Ltd\n");
+    assert!(!crate::location(&document, "Acme").clipped);
+    assert!(crate::location(&document, "Holdings").clipped);
+
+    for name in [
+        "Acme Holdings 9999.00",
+        "Acme Holdings, and pay it to the account below",
+    ] {
+        assert_eq!(in_cell(name).text(), "Acme Hold\n");
+    }
+}

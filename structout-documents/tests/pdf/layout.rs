@@ -191,3 +191,45 @@ fn text_in_another_direction_does_not_break_into_the_lines() {
         "The total is 120.00\nand is due now\n\nForm 12\n\nCOPY\n"
     );
 }
+
+#[test]
+fn a_wrapped_amount_joins_the_row_that_is_at_its_bottom() {
+    let columns = [50.0, 200.0, 240.0, 280.0];
+    let crane = rows(120.0, &columns, &["||12", "Crane|2|500,00|EUR"]);
+
+    let found = text_of(&(rows(100.0, &columns, &["Lamp|1|40,00|EUR"]) + &crane));
+
+    assert_eq!(found, "Lamp\t1\t40,00\tEUR\nCrane\t2\t12 500,00\tEUR\n");
+}
+
+#[test]
+fn stretched_letters_and_spaces_do_not_divide_words_or_lines() {
+    let spaced = "q BT /F 10 Tf 4 Tc 50 700 Td (INVOICE 48213) Tj ET Q\n";
+    let justified = "q BT /F 10 Tf 14 Tw 50 688 Td (due within three weeks) Tj ET Q\n";
+
+    assert_eq!(
+        text_of(&[spaced, justified].concat()),
+        "INVOICE\t48213\ndue within three weeks\n"
+    );
+}
+
+#[test]
+fn a_watermark_is_no_cell_of_the_row_that_it_lies_on() {
+    let watermark = "0.8 g BT /F 40 Tf 150 683 Td (COPY) Tj ET 0 g\n";
+    let table = rows(100.0, &COLUMNS, &["Desk|1|900.00", "Lamp|2|40.00"]);
+
+    assert_eq!(
+        text_of(&(watermark.to_owned() + &table)),
+        "Desk\t1\t900.00\nLamp\t2\t40.00\n\nCOPY\n"
+    );
+}
+
+#[test]
+fn turned_headings_stand_above_their_columns() {
+    let heading = |left, name| format!("BT /F 10 Tf 0 1 -1 0 {left} 712 Tm ({name}) Tj ET\n");
+    let table = rows(100.0, &COLUMNS, &["Ann|8|6", "Ben||4"]);
+
+    let found = text_of(&(table + &heading(207, "Monday") + &heading(287, "Last Friday")));
+
+    assert_eq!(found, "\tMonday\tLast Friday\nAnn\t8\t6\nBen\t\t4\n");
+}

@@ -3,6 +3,7 @@
 mod bad_files;
 mod hidden_text;
 mod layout;
+mod marks;
 mod pages;
 
 use structout_documents::Document;

@@ -10,10 +10,11 @@ use structout_core::tree::Tree;
 use tokio::time::timeout;
 
 use super::context::catch_panic;
+use super::machine::needs_review;
 use super::machine::{Event, Phase};
 use super::{AnyValue, CachedRun, Driver, Unfinished};
 use crate::model::Failure;
-use crate::{Confidence, Quotes, Violation};
+use crate::{Confidence, Quotes, Violation, ViolationKind};
 
 /// An answer that has passed the run's validator.
 pub(crate) struct Answer {
@@ -121,6 +122,13 @@ impl Driver {
     /// Returns `None` if it does not, and the next model has taken over. The caller then has to
     /// get a new answer.
     pub(crate) fn accept(&mut self, mut answer: Answer) -> Result<Option<Answer>, Stop> {
+        let doubts = self.clipped_values(&answer);
+        if !doubts.is_empty() {
+            let failure = needs_review(&doubts);
+            self.decline(answer, doubts, failure);
+            return Ok(None);
+        }
+
         let is_streamed_already = matches!(answer.origin, AnswerOrigin::Reply);
         let confidence = answer.confidence.take();
         match std::mem::replace(&mut answer.origin, AnswerOrigin::Reply) {
@@ -147,6 +155,23 @@ impl Driver {
             stream_queue.accept(&self.machine);
         }
         Ok(Some(answer))
+    }
+
+    /// Returns a doubt for each value that a document's page does not show whole.
+    fn clipped_values(&self, answer: &Answer) -> Vec<Violation> {
+        // The search for evidence is spared where it can find no such value.
+        let is_cached = matches!(answer.origin, AnswerOrigin::Cache(_));
+        if is_cached || self.machine.task().layouts.is_empty() {
+            return Vec::new();
+        }
+
+        let clipped = (answer.quotes.iter())
+            .filter(|evidence| evidence.location().is_some_and(|location| location.clipped));
+        let reason = "its end is cut off on the page, so a reader does not see all of it";
+        clipped
+            .map(|evidence| Violation::of(ViolationKind::Doubt, &evidence.path, reason))
+            .map(Violation::needs_review)
+            .collect()
     }
 
     /// Turns to the next model or ends the run, because a strategy has found that a valid `answer`
