@@ -1,5 +1,6 @@
 //! Reads Word files and workbooks, and names the other formats that are stored as they are.
 
+mod drawing;
 mod grid;
 mod package;
 mod word;
@@ -44,7 +45,7 @@ fn read_open_xml(reading: &mut Reading, mut package: Package, bytes: &[u8]) -> R
         return Err(DocumentError::unsupported("a ZIP archive"));
     };
     if package.name(main).ends_with(".bin") {
-        return workbook::xlsb::read(reading, bytes);
+        return workbook::xlsb::read(reading, package, main, bytes);
     }
 
     let text = package.take_text(main)?;

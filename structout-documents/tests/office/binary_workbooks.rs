@@ -16,7 +16,8 @@ fn record(kind: u16, data: &[u8]) -> Vec<u8> {
     [&words(&[kind, data.len() as u16]), data].concat()
 }
 
-/// Returns an XLS file with one shared string and a sheet `S`. Its style 0 is the short date.
+/// Returns an XLS file with one shared string and a sheet `S`. Its style 0 is the short date, and 1 a
+/// percentage.
 fn xls(string: &str, sheet: &[u8]) -> Vec<u8> {
     let substream = |kind, records: &[u8]| {
         let start = record(0x0809, &words(&[0x0600, kind, 0, 0, 0, 0, 0, 0]));
@@ -31,6 +32,8 @@ fn xls(string: &str, sheet: &[u8]) -> Vec<u8> {
     let globals = |offset: usize| {
         let records = [
             record(0x00E0, &words(&[0, 14, 0, 0, 0, 0, 0, 0, 0, 0])),
+            record(0x041E, &[&words(&[164, 4])[..], b"\x000.0%"].concat()),
+            record(0x00E0, &words(&[0, 164, 0, 0, 0, 0, 0, 0, 0, 0])),
             record(
                 0x0085,
                 &[&words(&[offset as u16, 0, 0, 1])[..], b"S"].concat(),
@@ -51,16 +54,20 @@ fn string_cell(row: u16, column: u16) -> Vec<u8> {
 }
 
 #[test]
-fn xls_has_dates_and_leaves_out_hidden_rows() {
+fn xls_has_formats_and_leaves_out_hidden_rows() {
     let date = record(
         0x0203,
         &[&words(&[1, 2, 0])[..], &45356_f64.to_le_bytes()].concat(),
     );
     let hidden_row = record(0x0208, &words(&[2, 0, 0, 0, 0, 0, 0x20, 0]));
-    let sheet = [hidden_row, string_cell(1, 1), date, string_cell(2, 1)];
+    let rate = record(
+        0x0203,
+        &[&words(&[1, 3, 1])[..], &0.075_f64.to_le_bytes()].concat(),
+    );
+    let sheet = [hidden_row, string_cell(1, 1), date, rate, string_cell(2, 1)];
 
     let document = read(xls("Due", &sheet.concat()));
-    assert_eq!(document.text(), "# S\nDue\t2024-03-05\n");
+    assert_eq!(document.text(), "# S\nDue\t2024-03-05\t7.5%\n");
     assert_eq!(location(&document, "2024").cell.unwrap(), "S!C2");
 }
 
@@ -80,7 +87,7 @@ fn xls_with_a_password_is_reported() {
 }
 
 #[test]
-fn xlsb_is_read() {
+fn xlsb_has_formats_and_leaves_out_hidden_rows() {
     // A record's type takes seven bits of each of its bytes.
     let record = |kind: u16, data: &[u8]| match kind {
         0..0x80 => [&[kind as u8, data.len() as u8], data].concat(),
@@ -105,7 +112,13 @@ fn xlsb_is_read() {
             0x05,
             &[&words(&[1, 0, 0, 0])[..], &12.5_f64.to_le_bytes()].concat(),
         ),
+        record(0x00, &words(&[5, 0, 0, 0, 0, 0x1000])),
+        record(0x05, &[0; 16]),
         record(0x92, &[]),
+    ];
+    let styles = [
+        record(617, &words(&[1, 0])),
+        record(47, &words(&[0, 2, 0, 0, 0, 0, 0, 0])),
     ];
 
     let document = read(archive(&[
@@ -115,13 +128,14 @@ fn xlsb_is_read() {
         ),
         (
             "xl/_rels/workbook.bin.rels",
-            relationships(&[("worksheet", "worksheets/s")])
+            relationships(&[("worksheet", "worksheets/s"), ("styles", "styles.bin")])
                 .replace(r#"Id="worksheets/"#, r#"Id=""#)
                 .into_bytes(),
         ),
+        ("xl/styles.bin", styles.concat()),
         ("xl/workbook.bin", workbook.concat()),
         ("xl/worksheets/s", sheet.concat()),
     ]));
-    assert_eq!(document.text(), "# S\n12.5\n");
+    assert_eq!(document.text(), "# S\n12.50\n");
     assert_eq!(location(&document, "12.5").cell.unwrap(), "S!B5");
 }

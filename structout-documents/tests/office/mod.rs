@@ -120,3 +120,22 @@ fn the_unpacked_size_is_limited_whatever_the_headers_claim() {
     }
     assert!(matches!(error(bytes).kind(), TooLarge | Damaged));
 }
+
+/// Returns a Word file that says "Please pay", and shows an image.
+pub(crate) fn word_file_with_picture(image: &[u8]) -> Vec<u8> {
+    let body = r#"<document><body><p><r><t>Please pay</t>
+        <drawing><pic><blipFill><blip embed="scan.png"/></blipFill></pic></drawing>
+        </r></p></body></document>"#;
+    archive(&[
+        (
+            "_rels/.rels",
+            relationships(&[("officeDocument", "main.xml")]).into_bytes(),
+        ),
+        (
+            "_rels/main.xml.rels",
+            relationships(&[("image", "scan.png")]).into_bytes(),
+        ),
+        ("main.xml", body.into()),
+        ("scan.png", image.to_vec()),
+    ])
+}

@@ -253,3 +253,28 @@ fn embedded_files_are_read_or_reported() {
     assert!(document.unread()[0].starts_with("b.bin: "));
     assert!(document.unread()[1].contains("chart"));
 }
+
+#[test]
+fn a_picture_that_cannot_be_read_is_reported() {
+    let document = read(super::word_file_with_picture(b"a metafile"));
+
+    assert!(
+        document.unread()[0].starts_with("scan.png: "),
+        "{:?}",
+        document.unread()
+    );
+}
+
+#[test]
+fn struck_out_text_is_marked() {
+    let runs = [
+        run("<strike/>", "90"),
+        run("<dstrike/>", "0.00"),
+        run("", " 750.00"),
+    ];
+
+    assert_eq!(
+        read(docx(&format!("<p>{}</p>", runs.concat()), &[])).text(),
+        "~~900.00~~ 750.00\n"
+    );
+}

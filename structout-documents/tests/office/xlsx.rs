@@ -189,3 +189,15 @@ fn a_huge_string_in_many_cells_is_refused() {
         TooLarge
     );
 }
+
+#[test]
+fn a_struck_out_cell_is_marked() {
+    let file = xlsx(|sheet| {
+        sheet
+            .write_with_format(0, 0, 900, &Format::new().set_font_strikethrough())
+            .unwrap();
+        sheet.write(0, 1, 750).unwrap();
+    });
+
+    assert_eq!(read(file).text(), "# Sheet1\n~~900~~\t750\n");
+}

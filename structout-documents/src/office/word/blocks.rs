@@ -22,6 +22,8 @@ pub(super) enum Block {
     Table(Grid),
     /// An embedded file, by the id of its relationship.
     Embedded(String),
+    /// A picture, by the id of its relationship.
+    Picture(String),
     /// The reason why some content is not in the text.
     Unread(&'static str),
 }

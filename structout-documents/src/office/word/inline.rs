@@ -10,6 +10,7 @@ use super::numbering::roman;
 use super::styles::RunProperties;
 use super::symbols::SymbolFont;
 use crate::error::Result;
+use crate::office::drawing::picture_id;
 use crate::office::grid::one_line;
 use crate::office::xml;
 
@@ -78,6 +79,14 @@ impl Parser {
             "textpath" => line.anchored.extend(word_art(node)),
             "OLEObject" | "objectEmbed" | "objectLink" | "subDoc" => {
                 line.anchored.push(embedded(node))
+            }
+            "pic" => line
+                .anchored
+                .extend(picture_id(node).map(|id| Block::Picture(id.into()))),
+            // An embedded object's picture only shows what is read from the object itself.
+            "imagedata" if !node.ancestors().any(|outer| xml::name(outer) == "object") => {
+                line.anchored
+                    .extend(xml::attribute(node, "id").map(|id| Block::Picture(id.into())));
             }
             "chart" => line
                 .anchored

@@ -2,6 +2,7 @@
 
 use super::blocks::Block;
 use super::styles::{RunProperties, Script};
+use crate::output::STRIKE;
 
 #[derive(Default)]
 pub(super) struct Line {
@@ -34,7 +35,14 @@ impl Line {
         }
 
         self.script = script;
-        self.text.push_str(text);
+        if run.is_struck != Some(true) {
+            self.text.push_str(text);
+        } else if let Some(open) = self.text.strip_suffix(STRIKE) {
+            // A word may be divided into several runs, which get one pair of marks.
+            self.text.insert_str(open.len(), text);
+        } else {
+            self.text.extend([STRIKE, text, STRIKE]);
+        }
     }
 
     /// Appends a mark such as a tab or a note's, which is in no script.

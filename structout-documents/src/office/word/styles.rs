@@ -29,6 +29,7 @@ pub(super) enum Script {
 #[derive(Clone, Copy, Default)]
 pub(super) struct RunProperties {
     pub(super) is_hidden: Option<bool>,
+    pub(super) is_struck: Option<bool>,
     pub(super) script: Option<Script>,
     pub(super) symbol_font: Option<SymbolFont>,
 }
@@ -65,6 +66,7 @@ impl RunProperties {
         let font = xml::find(node, "rFonts").and_then(|fonts| xml::attribute(fonts, "ascii"));
         Self {
             is_hidden: xml::flag(node, "vanish"),
+            is_struck: xml::flag(node, "strike").max(xml::flag(node, "dstrike")),
             script,
             symbol_font: font.and_then(SymbolFont::named),
         }
@@ -74,6 +76,7 @@ impl RunProperties {
     pub(super) fn or(self, base: Self) -> Self {
         Self {
             is_hidden: self.is_hidden.or(base.is_hidden),
+            is_struck: self.is_struck.or(base.is_struck),
             script: self.script.or(base.script),
             symbol_font: self.symbol_font.or(base.symbol_font),
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::blocks::Block;
 use crate::error::{DocumentError, DocumentErrorKind, Result};
 use crate::limits::MAX_ATTACHMENT_DEPTH;
+use crate::office::drawing::write_picture;
 use crate::office::package::{Package, PartId, Relationships};
 use crate::output::Origin;
 use crate::reader::Reading;
@@ -60,6 +61,10 @@ impl<'a> Writer<'a> {
                 Block::Embedded(id) => match relationships.target(&id) {
                     Some(part) => self.write_embedded(part)?,
                     None => self.report("a linked file is not read"),
+                },
+                Block::Picture(id) => match relationships.target(&id) {
+                    Some(part) => write_picture(self.reading, &mut self.package, part)?,
+                    None => self.report("a picture is missing"),
                 },
                 Block::Unread(reason) => self.report(reason),
             }

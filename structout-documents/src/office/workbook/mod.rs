@@ -3,15 +3,17 @@
 mod biff;
 mod number_format;
 pub(super) mod ods;
+mod styles;
 pub(super) mod xls;
 pub(super) mod xlsb;
 pub(super) mod xlsx;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use calamine::{SheetType, SheetVisible};
+use calamine::{Data, SheetType, SheetVisible};
 
-use super::grid::{Grid, one_line};
+use self::styles::Styles;
+use super::grid::{Grid, MAX_CELLS, one_line, too_many_cells};
 use crate::error::{DocumentError, Result};
 use crate::output::{Origin, Output};
 
@@ -25,6 +27,8 @@ struct Sheet {
     grid: Grid,
     hidden_rows: HashSet<u32>,
     hidden_columns: HashSet<u32>,
+    /// The index of each cell's style, in the formats for which calamine does not give it.
+    styles: HashMap<(u32, u32), u16>,
     /// How many visible formulas have no stored result.
     missing_results: usize,
 }
@@ -48,6 +52,23 @@ impl Sheet {
         self.grid.add(row, column, text)
     }
 
+    /// Adds a cell of a binary workbook as its style shows it, unless it is hidden.
+    fn add_styled(&mut self, position: (u32, u32), value: &Data, styles: &Styles) -> Result<()> {
+        if !self.is_visible(position) {
+            return Ok(());
+        }
+        let style = self.styles.get(&position).map(|index| usize::from(*index));
+        self.add(position, &styles.show(value, style))
+    }
+
+    fn set_style(&mut self, position: (u32, u32), style: u32) -> Result<()> {
+        self.styles.insert(position, style as u16);
+        if self.styles.len() > MAX_CELLS {
+            return Err(too_many_cells());
+        }
+        Ok(())
+    }
+
     fn write(self, name: &str, output: &mut Output) -> Result<()> {
         if self.missing_results > 0 {
             output.unread.push(format!(
@@ -67,6 +88,24 @@ impl Sheet {
         self.grid
             .write(output, |row, column| Origin::Cell { sheet, row, column })
     }
+}
+
+/// Returns the little-endian number of `size` bytes at `offset`, or 0 past the end.
+fn number(data: &[u8], offset: usize, size: usize) -> u32 {
+    let bytes = data.get(offset..offset + size).unwrap_or_default();
+    bytes
+        .iter()
+        .rfold(0, |number, byte| number << 8 | u32::from(*byte))
+}
+
+/// Decodes at most `length` characters of UTF-16 from `offset` on.
+fn wide_text(data: &[u8], offset: usize, length: u32) -> String {
+    let rest = data.get(offset..).unwrap_or_default();
+    let bytes = &rest[..rest.len().min((length as usize).saturating_mul(2))];
+    encoding_rs::UTF_16LE
+        .decode_without_bom_handling(bytes)
+        .0
+        .into_owned()
 }
 
 fn check_sheet_count(count: usize) -> Result<()> {

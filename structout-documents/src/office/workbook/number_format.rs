@@ -1,5 +1,7 @@
 //! Writes a cell's value as its number format shows it.
 
+use std::rc::Rc;
+
 use calamine::{Data, ExcelDateTime};
 use ssfmt::ast::{DatePart, FormatPart};
 use ssfmt::{DateSystem, FormatOptions, NumberFormat};
@@ -10,9 +12,9 @@ const MAX_CODE_BYTES: usize = 255 * 3;
 const MAX_FORMATTED_TEXT_BYTES: usize = 32_767;
 const SECONDS_PER_DAY: f64 = 86_400.0;
 
-/// Parses a cell style's format. Returns `None` for General and for a code that is not understood.
-pub(super) fn parse(format: &calamine::NumberFormat) -> Option<NumberFormat> {
-    let code = match (format.format_id, &*format.format_code) {
+/// Parses a number format. Returns `None` for General and for a code that is not understood.
+pub(super) fn parse(id: Option<u32>, code: &str) -> Option<Rc<NumberFormat>> {
+    let code = match (id, code) {
         // The look of these built-in formats depends on the viewer's country.
         (Some(14), _) | (Some(27..=31 | 34..=36 | 50..=58), "General") => "yyyy-mm-dd",
         (Some(22), _) => "yyyy-mm-dd hh:mm",
@@ -32,7 +34,7 @@ pub(super) fn parse(format: &calamine::NumberFormat) -> Option<NumberFormat> {
         .split(';')
         .map(|section| if section.is_empty() { r#""""# } else { section })
         .collect();
-    NumberFormat::parse(&sections.join(";")).ok()
+    NumberFormat::parse(&sections.join(";")).ok().map(Rc::new)
 }
 
 /// Returns the value as `format` shows it.

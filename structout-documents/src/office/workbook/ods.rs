@@ -9,6 +9,7 @@ use roxmltree::Node;
 use super::{COLUMNS, Sheet, check_sheet_count};
 use crate::error::Result;
 use crate::limits::Budget;
+use crate::office::drawing::write_picture;
 use crate::office::grid::{MAX_CELLS, too_many_cells};
 use crate::office::package::Package;
 use crate::office::{encrypted, xml};
@@ -49,6 +50,11 @@ pub(in crate::office) fn read(reading: &mut Reading, mut package: Package) -> Re
             xml::attribute(table, "name").unwrap_or_default(),
             &mut reading.output,
         )?;
+        for image in xml::descendants(table, "image") {
+            if let Some(part) = xml::attribute(image, "href").and_then(|name| package.find(name)) {
+                write_picture(reading, &mut package, part)?;
+            }
+        }
     }
     Ok(())
 }

@@ -1,17 +1,24 @@
-//! Reads XLS. calamine tells its dates from its numbers, but gives no formats.
+//! Reads XLS. calamine gives its cells, and `biff` how they are shown.
 
 use std::io::Cursor;
 
 use calamine::{Reader, Xls, XlsError, XlsOptions};
 
-use super::{biff, number_format, visible_sheets};
+use super::{biff, visible_sheets};
 use crate::error::{DocumentError, Result};
 use crate::office::grid::{MAX_CELLS, too_many_cells};
 use crate::reader::Reading;
 
+/// Pictures that take no more bytes than this are taken for a logo.
+const MAX_LOGO_BYTES: usize = 20_000;
+
 /// Reads the compound file `bytes`, whose workbook stream is `stream`.
 pub(in crate::office) fn read(reading: &mut Reading, stream: &[u8], bytes: &[u8]) -> Result<()> {
-    let mut sheets = biff::scan(stream, &mut reading.budget)?;
+    let mut scan = biff::scan(stream, &mut reading.budget)?;
+    if scan.picture_bytes > MAX_LOGO_BYTES {
+        let cause = "the pictures of an `.xls` file are not read; save it as `.xlsx`";
+        reading.output.unread.push(cause.to_owned());
+    }
 
     let mut options = XlsOptions::default();
     options.max_cells = MAX_CELLS;
@@ -23,7 +30,8 @@ pub(in crate::office) fn read(reading: &mut Reading, stream: &[u8], bytes: &[u8]
 
     for (index, name) in visible_sheets(file.sheets_metadata()) {
         reading.budget.check_time()?;
-        let mut sheet = sheets
+        let mut sheet = scan
+            .sheets
             .get_mut(index)
             .map(std::mem::take)
             .unwrap_or_default();
@@ -34,9 +42,7 @@ pub(in crate::office) fn read(reading: &mut Reading, stream: &[u8], bytes: &[u8]
 
         for (row, column, value) in range.used_cells() {
             let position = (top + row as u32, left + column as u32);
-            if sheet.is_visible(position) {
-                sheet.add(position, &number_format::unformatted(value))?;
-            }
+            sheet.add_styled(position, value, &scan.styles)?;
         }
         sheet.write(&name, &mut reading.output)?;
     }

@@ -7,17 +7,18 @@ use calamine::{Data, DataRef, Reader, Xlsx};
 use quick_xml::events::{BytesStart, Event};
 use roxmltree::Node;
 
+use super::styles::{Style, Styles};
 use super::{Sheet, check_sheet_count, number_format, visible_sheets};
 use crate::error::{DocumentError, Result};
 use crate::limits::Budget;
 use crate::office::package::{Package, PartId};
-use crate::office::xml;
+use crate::office::{drawing, xml};
 use crate::reader::Reading;
 
 struct Workbook<'a> {
     file: Xlsx<Cursor<&'a [u8]>>,
-    /// The number format of each cell style. These are parsed with the first sheet.
-    formats: Vec<Option<ssfmt::NumberFormat>>,
+    /// The styles, which are parsed with the first sheet.
+    styles: Styles,
     /// Whether the file asks to be recalculated. Libraries that cannot calculate ask for that, and
     /// store 0 as each formula's result.
     is_stale: bool,
@@ -45,7 +46,7 @@ pub(in crate::office) fn read(
     let recalculates = xml::find(root, "calcPr").and_then(|node| node.attribute("fullCalcOnLoad"));
     let mut workbook = Workbook {
         file: Xlsx::new(Cursor::new(bytes)).map_err(DocumentError::damaged)?,
-        formats: Vec::new(),
+        styles: Styles::default(),
         is_stale: recalculates.is_some_and(xml::is_true),
     };
 
@@ -56,6 +57,7 @@ pub(in crate::office) fn read(
         read_hidden(&package.take_text(part)?, &mut sheet)?;
         workbook.read_cells(&name, &mut sheet, &reading.budget)?;
         sheet.write(&name, &mut reading.output)?;
+        drawing::write_over_sheet(reading, &mut package, part)?;
     }
     Ok(())
 }
@@ -109,19 +111,24 @@ fn attribute(tag: &BytesStart, name: &str) -> Option<String> {
     Some(tag.try_get_attribute(name).ok()??.value.into_owned())
 }
 
+fn style_of(style: &calamine::Style) -> Style {
+    let format = style.number_format.as_ref();
+    Style {
+        format: format.and_then(|own| number_format::parse(own.format_id, &own.format_code)),
+        is_struck: style.font.as_ref().is_some_and(|font| font.strikethrough),
+    }
+}
+
 impl Workbook<'_> {
     fn read_cells(&mut self, name: &str, sheet: &mut Sheet, budget: &Budget) -> Result<()> {
         let uncalculated = self.uncalculated_cells(name)?;
-        let is_1904 = self.file.has_1904_epoch();
+        self.styles.is_1904 = self.file.has_1904_epoch();
         let mut cells = self
             .file
             .worksheet_cells_reader(name)
             .map_err(DocumentError::damaged)?;
-        if self.formats.is_empty() {
-            let styles = cells.styles().iter();
-            self.formats = styles
-                .map(|style| number_format::parse(style.number_format.as_ref()?))
-                .collect();
+        if self.styles.all.is_empty() {
+            self.styles.all = cells.styles().iter().map(style_of).collect();
         }
 
         while let Some((cell, style)) = cells
@@ -139,11 +146,7 @@ impl Workbook<'_> {
             }
 
             let value = Data::from(cell.get_value().clone());
-            let text = match self.formats.get(style) {
-                Some(Some(format)) => number_format::formatted(&value, format, is_1904),
-                _ => number_format::unformatted(&value),
-            };
-            sheet.add(position, &text)?;
+            sheet.add(position, &self.styles.show(&value, Some(style)))?;
         }
         Ok(())
     }
