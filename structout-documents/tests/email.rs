@@ -1,5 +1,7 @@
 //! Tests of reading email.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 use structout_documents::{Document, DocumentError, DocumentErrorKind};
 
@@ -108,13 +110,33 @@ fn a_digest_holds_messages() {
 
 #[test]
 fn only_a_small_inline_image_is_passed_over() {
-    let large = part("image/png", &"\0".repeat(30_000));
-    let parts = [
-        part("image/png", "\0"),
-        large,
-        file("a.png", "image/png", "\0"),
-    ];
+    let image = |width| {
+        let mut bytes = std::io::Cursor::new(Vec::new());
+        image::GrayImage::new(width, 100)
+            .write_to(&mut bytes, image::ImageFormat::Png)
+            .unwrap();
+        // Without its last bytes the image has a size, but cannot be read.
+        let encoded = STANDARD.encode(&bytes.get_ref()[..70]);
+        format!(
+            "Content-Transfer-Encoding: base64\r\n{}",
+            part("image/png", &encoded)
+        )
+    };
+
+    let parts = [image(100), image(600), file("a.png", "image/png", "\0")];
     assert_eq!(read(&multipart("mixed", &parts)).unwrap().unread().len(), 2);
+}
+
+#[test]
+fn lines_may_end_in_a_carriage_return_alone() {
+    let mail =
+        Document::from_bytes("a.eml", "From: a@example.com\rSubject: Bill\r\rPay\rnow").unwrap();
+
+    assert!(
+        mail.text().contains("Subject: Bill\n\nPay\nnow"),
+        "{}",
+        mail.text()
+    );
 }
 
 #[test]

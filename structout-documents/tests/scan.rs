@@ -179,3 +179,53 @@ fn an_image_that_is_damaged_or_too_large_is_refused_before_ocr() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs tesseract"]
+fn a_picture_among_text_is_read() {
+    let mut pdf = Pdf::default();
+    let members =
+        "/Subtype /Image /Width 588 /Height 392 /BitsPerComponent 8 /ColorSpace /DeviceGray";
+    let image = pdf.stream(members, scan_of(&LINES).as_bytes());
+    pdf.resources = format!("/XObject << /I {image} >>");
+    let letter = rows(
+        100.0,
+        &[50.0],
+        &["Please pay the amount that is shown below"; 6],
+    );
+    let pdf = pdf
+        .page(&format!("{letter} 300 0 0 200 0 300 cm /I Do"))
+        .bytes();
+
+    let png = encoded(&scan_of(&LINES), ImageFormat::Png);
+    let html = format!(
+        "<p>Please pay<img src='data:image/png;base64,{}'>",
+        STANDARD.encode(&png)
+    );
+
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    let picture = rust_xlsxwriter::Image::new_from_buffer(&png).unwrap();
+    let note = rust_xlsxwriter::Shape::textbox().set_text("Please pay");
+    let sheet = workbook.add_worksheet();
+    sheet
+        .insert_image(1, 1, &picture)
+        .unwrap()
+        .insert_shape(0, 0, &note)
+        .unwrap();
+
+    for (name, file) in [
+        ("a.pdf", pdf),
+        ("a.html", html.into_bytes()),
+        ("a.xlsx", workbook.save_to_buffer().unwrap()),
+        ("a.docx", crate::office::word_file_with_picture(&png)),
+    ] {
+        let document = Document::from_bytes(name, file).unwrap();
+
+        let text = document.text();
+        assert!(
+            text.contains("Please pay") && text.contains("Total amount\t1071.00"),
+            "{name}: {text}"
+        );
+        assert_eq!(location(&document, "1071.00").boxes.len(), 1);
+    }
+}

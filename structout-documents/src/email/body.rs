@@ -4,11 +4,11 @@ use encoding_rs::UTF_8;
 
 use super::mime::{Entity, encrypted};
 use crate::error::Result;
-use crate::html;
 use crate::reader::Reading;
+use crate::{html, scan};
 
-/// An inline image with fewer bytes than this in base64, about 20 kB, is taken for a logo.
-const MIN_INLINE_IMAGE_BYTES: usize = 27_000;
+/// An image with fewer bytes has no text, whatever size it states.
+const MIN_IMAGE_BYTES: usize = 64;
 
 /// The parts of a message that may hold text, in order.
 #[derive(Default)]
@@ -63,8 +63,11 @@ fn is_decoration(entity: &Entity) -> bool {
     let media_type = &*entity.media_type;
     let is_signature =
         media_type.ends_with("pkcs7-signature") || media_type.ends_with("/pgp-signature");
-    let is_logo = media_type.starts_with("image/") && entity.raw.len() < MIN_INLINE_IMAGE_BYTES;
-    let is_style = media_type == "text/css" || media_type.starts_with("font/");
+    let is_logo = media_type.starts_with("image/")
+        && (entity.bytes())
+            .is_ok_and(|bytes| scan::is_small_image(&bytes) || bytes.len() < MIN_IMAGE_BYTES);
+    let is_style =
+        matches!(media_type, "text/css" | "image/svg+xml") || media_type.starts_with("font/");
 
     is_signature || (!entity.is_attachment && (is_logo || is_style))
 }

@@ -25,6 +25,10 @@ pub(crate) fn read(reading: &mut Reading, bytes: &[u8]) -> Result<()> {
     }
 
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    if !bytes.contains(&b'\n') && bytes.contains(&b'\r') {
+        let lines: Vec<_> = bytes.split(|byte| *byte == b'\r').collect();
+        return read(reading, &lines.join(&b'\n'));
+    }
     let (headers, _) = mime::split_headers(bytes)?;
     if headers.is_empty() {
         return Err(DocumentError::damaged(

@@ -14,6 +14,9 @@ mod style;
 mod table;
 mod walk;
 
+use std::collections::HashSet;
+
+use data_url::DataUrl;
 use encoding_rs::Encoding;
 
 pub(crate) use self::encoding::decode;
@@ -21,6 +24,7 @@ use self::line::{Content, Line};
 use crate::error::Result;
 use crate::output::{Origin, Output};
 use crate::reader::Reading;
+use crate::scan;
 
 /// Writes a web page to the output.
 pub(crate) fn read(reading: &mut Reading, bytes: &[u8]) -> Result<()> {
@@ -47,8 +51,20 @@ pub(crate) fn read_part(
 
     let mut own_paragraphs = 0;
     let paragraphs = body_paragraphs.unwrap_or(&mut own_paragraphs);
-    for line in walk::lines(&page.html, shows_title, budget)? {
+    let (lines, images) = walk::lines(&page.html, shows_title, budget)?;
+    for line in lines {
         write_line(&mut reading.output, &line, paragraphs)?;
+    }
+
+    // Only an image that is in the file is read, since nothing is fetched.
+    let mut seen = HashSet::new();
+    for url in images.into_iter().filter(|url| seen.insert(*url)) {
+        let bytes = DataUrl::process(url)
+            .ok()
+            .and_then(|url| url.decode_to_vec().ok());
+        if let Some((bytes, _)) = bytes.filter(|(bytes, _)| scan::is_image(bytes)) {
+            scan::read_picture(reading, "an image", bytes)?;
+        }
     }
     Ok(())
 }

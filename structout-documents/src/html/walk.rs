@@ -16,12 +16,18 @@ use super::table::{Table, is_row};
 use crate::error::Result;
 use crate::limits::{Budget, MAX_ELEMENT_DEPTH};
 
-pub(super) fn lines(html: &Html, shows_title: bool, budget: &Budget) -> Result<Vec<Line>> {
+/// Returns the lines of a page, and the address of each image that it shows.
+pub(super) fn lines<'a>(
+    html: &'a Html,
+    shows_title: bool,
+    budget: &Budget,
+) -> Result<(Vec<Line>, Vec<&'a str>)> {
     let mut walker = Walker {
         budget,
         shows_title,
         sheet: Sheet::of(html)?,
         lines: Vec::new(),
+        images: Vec::new(),
         text: InlineText::default(),
         marker: String::new(),
         starts_block: false,
@@ -32,15 +38,16 @@ pub(super) fn lines(html: &Html, shows_title: bool, budget: &Budget) -> Result<V
     let root = Context::root(html.quirks_mode == QuirksMode::Quirks);
     walker.element(html.root_element(), root)?;
     walker.end_paragraph(root);
-    Ok(walker.lines)
+    Ok((walker.lines, walker.images))
 }
 
-struct Walker<'a> {
-    budget: &'a Budget,
+struct Walker<'a, 'b> {
+    budget: &'b Budget,
     shows_title: bool,
     sheet: Sheet,
     /// The finished lines of the page, or of the cell that is being read.
     lines: Vec<Line>,
+    images: Vec<&'a str>,
     text: InlineText<'a>,
     /// The marker of a list item that has had no text yet.
     marker: String,
@@ -52,7 +59,7 @@ struct Walker<'a> {
     table: Table,
 }
 
-impl<'a> Walker<'a> {
+impl<'a> Walker<'a, '_> {
     fn element(&mut self, element: ElementRef<'a>, outer: Context<'a>) -> Result<()> {
         self.budget.check_time()?;
         if outer.depth == MAX_ELEMENT_DEPTH {
@@ -88,6 +95,8 @@ impl<'a> Walker<'a> {
     ) -> Result<()> {
         if let Some(value) = shown_value(element) {
             self.value(&value, context);
+            self.images
+                .extend(element.attr("src").filter(|_| !context.is_invisible));
             return Ok(());
         }
 
