@@ -1,3 +1,4 @@
 //! Violations and their paths.
 
+mod schema_rules;
 mod violation_paths;

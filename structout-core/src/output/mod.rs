@@ -6,6 +6,8 @@
 
 #[cfg(feature = "async-openai")]
 mod async_openai;
+#[cfg(feature = "checksums")]
+pub(crate) mod checksums;
 mod cited;
 mod foreign;
 mod handle;

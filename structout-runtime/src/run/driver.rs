@@ -14,11 +14,10 @@ use super::context::catch_panic;
 use super::dropped_items::dropped_items;
 use super::machine::{Event, Machine, Phase};
 use super::{Answer, AnyValue, Hooks, MAIN_RUN, RunContext, Stop, Unfinished};
-use crate::Quotes;
-use crate::Violation;
 use crate::model::{ErrorKind, Failure, ToolCall};
 use crate::tool::turn::Turn;
 use crate::tool::{AnyTool, ToolRecord};
+use crate::{Quotes, Violation, ViolationKind};
 
 /// Does the I/O of one run: requests, waits, validation and tool calls.
 pub(crate) struct Driver {
@@ -191,13 +190,21 @@ impl Driver {
         }
 
         let attempts = self.machine.report().attempts.iter();
-        let asked: HashSet<_> = attempts
-            .flat_map(|attempt| &attempt.violations)
+        let earlier = attempts.flat_map(|attempt| &attempt.violations);
+        let asked: HashSet<_> = earlier
+            .clone()
             .map(|violation| (violation.path(), violation.message()))
             .collect();
+        // A schema's rules get one re-ask together, since the fix for one may break another.
+        let is_schema_rule = |violation: &Violation| {
+            violation.may_be_meant && violation.kind() == ViolationKind::Rule
+        };
+        let were_rules_asked = earlier.clone().any(is_schema_rule);
 
         for violation in std::mem::take(violations) {
-            if violation.may_be_meant && asked.contains(&(violation.path(), violation.message())) {
+            let is_kept =
+                violation.may_be_meant && asked.contains(&(violation.path(), violation.message()));
+            if is_kept || (were_rules_asked && is_schema_rule(&violation)) {
                 violations.extend(self.context.validator.leave_for_review(violation));
             } else {
                 violations.push(violation);

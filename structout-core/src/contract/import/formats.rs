@@ -61,6 +61,9 @@ macro_rules! formats {
                     };
                     Some(&FORM)
                 })*
+                #[cfg(feature = "checksums")]
+                other => crate::output::checksums::text_form(other),
+                #[cfg(not(feature = "checksums"))]
                 _ => None,
             }
         }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+use super::RULES;
 use super::document::Document;
 use crate::contract::SchemaError;
 use crate::tree::{Tree, Value};
@@ -15,8 +16,8 @@ const MAX_PATTERN_STATES: usize = 500_000;
 /// The size that even the smallest pattern counts as, since each has a fixed cost to compile.
 const MIN_PATTERN_STATES: usize = 500;
 
-/// Rejects a repeated key, an `x-quoted` that is misspelt or not a boolean, and patterns that are
-/// too large.
+/// Rejects a repeated key, an `x-quoted` that is misspelt or not a boolean, rules that cannot be
+/// run, and patterns that are too large.
 pub(super) fn check(document: &Document<'_>) -> Result<(), SchemaError> {
     let mut pending = vec![document.root];
     let mut patterns = HashSet::new();
@@ -44,6 +45,8 @@ pub(super) fn check(document: &Document<'_>) -> Result<(), SchemaError> {
             return Err(document.error(value, "this keyword is not known; write `x-quoted`"));
         }
 
+        check_rules(document, tree)?;
+
         let key_patterns = tree
             .get("patternProperties")
             .map_or(&[][..], Tree::members)
@@ -62,6 +65,29 @@ pub(super) fn check(document: &Document<'_>) -> Result<(), SchemaError> {
         }
     }
     Ok(())
+}
+
+/// Rejects the rules of a `schema` if they would be ignored, or could never be evaluated.
+fn check_rules(document: &Document<'_>, schema: &Tree) -> Result<(), SchemaError> {
+    for (key, value) in schema.members() {
+        let letters = key.to_lowercase().replace(['-', '_'], "");
+        let has_rule = value
+            .items()
+            .iter()
+            .chain([value])
+            .any(|item| item.get("rule").is_some());
+        if **key != *RULES && has_rule && matches!(&*letters, "xrules" | "xrule" | "rules") {
+            return Err(document.error(value, "this keyword is not known; write `x-rules`"));
+        }
+    }
+
+    match schema.get(RULES) {
+        None => Ok(()),
+        #[cfg(feature = "rules")]
+        Some(rules) => super::rules::check(document, schema, rules),
+        #[cfg(not(feature = "rules"))]
+        Some(rules) => Err(document.error(rules, "this needs the `rules` feature")),
+    }
 }
 
 /// Returns true if `key` is a near miss of `x-quoted`. An unknown keyword is ignored, so the value

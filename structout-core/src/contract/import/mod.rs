@@ -15,6 +15,8 @@ mod formats;
 mod lints;
 mod object;
 mod original;
+#[cfg(feature = "rules")]
+mod rules;
 mod scalar;
 mod union;
 
@@ -27,6 +29,8 @@ use super::{Contract, Def, Form, Node, SchemaError, name_from};
 use crate::shape::Pattern;
 use crate::tree::Tree;
 
+/// The keyword of the rules across a value's fields.
+const RULES: &str = "x-rules";
 /// The limit on how deeply schemas nest, through references too.
 const MAX_DEPTH: usize = 100;
 /// The limit on the definitions that a schema's references give rise to.

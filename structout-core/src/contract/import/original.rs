@@ -10,6 +10,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::{Captures, Regex};
 use serde_json::{Map, Value as Plain};
 
+use super::RULES;
 use super::conjunction::KINDS;
 use super::document::{Document, is_among};
 use super::formats::with_later_formats;
@@ -83,6 +84,8 @@ fn build_validator(document: &Document<'_>) -> Result<Validator, SchemaError> {
             Draft::Draft4 | Draft::Draft6 => with_later_formats(jsonschema::options()),
             _ => jsonschema::options(),
         };
+        #[cfg(feature = "rules")]
+        let options = super::rules::with_keyword(options);
         options
             .offline()
             .with_draft(draft)
@@ -230,7 +233,14 @@ fn explain(error: &ValidationError<'_>, tree: &Tree, found: &mut Vec<Violation>)
     }
 
     let message_of = |error: &ValidationError<'_>| error.masked_with("it").to_string();
+    let path = || tree.wire_path(error.instance_path().as_str());
     let message = match error.kind() {
+        Kind::Custom { keyword, message } if keyword == RULES => {
+            // The document itself may break the rule, and then a person has to decide.
+            let mut violation = Violation::of(ViolationKind::Rule, &path(), message);
+            violation.may_be_meant = true;
+            return found.push(violation);
+        }
         Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
             // If only one branch has the value's type and tag, the model meant that branch, so only
             // its errors are reported.
@@ -263,9 +273,5 @@ fn explain(error: &ValidationError<'_>, tree: &Tree, found: &mut Vec<Violation>)
         Kind::Contains => "has too few or too many of the items that it must contain".to_owned(),
         _ => message_of(error),
     };
-    found.push(Violation::of(
-        ViolationKind::Schema,
-        &tree.wire_path(error.instance_path().as_str()),
-        message,
-    ));
+    found.push(Violation::of(ViolationKind::Schema, &path(), message));
 }

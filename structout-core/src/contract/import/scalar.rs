@@ -160,6 +160,9 @@ impl<'d> Importer<'d> {
             ));
         }
         let known = format.and_then(formats::text_form);
+        if known.is_none() && matches!(format, Some("iban" | "isin")) {
+            return Err(self.reject(at, "this format needs the `checksums` feature"));
+        }
         let mut node = imported_node(Form::Text(known.unwrap_or(&TextForm::PLAIN)));
         if known.is_none()
             && let Some(format) = format
