@@ -31,7 +31,7 @@ pub struct Location {
     /// an empty paragraph does not count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paragraph: Option<usize>,
-    /// True if the value's end is in the file but not on the page, since its cell is too narrow.
+    /// True if the page does not show all of the value, since its cell is too narrow.
     /// An answer with such a value needs review.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub clipped: bool,

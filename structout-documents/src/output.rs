@@ -33,7 +33,7 @@ pub(crate) struct Span {
 pub(crate) enum Origin {
     /// A word on a page.
     Word(PageBox),
-    /// The end of a line that its cell clips, with the box that it would have.
+    /// A word that its cell cuts short, or the rest of its line, with the box of what is seen.
     Clipped(PageBox),
     /// A workbook's cell. `sheet` is an index into [`Output::sheets`], and all three count from 0.
     Cell { sheet: u32, row: u32, column: u32 },

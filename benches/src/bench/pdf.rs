@@ -165,7 +165,7 @@ pub fn run() -> Fallible {
 
     let cases = cases()?;
     let tokenizer = tiktoken_rs::o200k_base()?;
-    let (mut quoted, mut tokens, mut covered) = ([0; 2], [0; 2], 0);
+    let (mut quoted, mut tokens, mut covered, mut clipped) = ([0; 2], [0; 2], 0, 0);
     for case in &cases {
         let document = Document::open(&case.file)?;
         let texts = [document.text(), &pdftotext(&case.file, &["-layout"])?];
@@ -173,12 +173,12 @@ pub fn run() -> Fallible {
             quoted[side] += quotes(case, text).len();
             tokens[side] += tokenizer.encode_ordinary(text).len();
         }
-        covered += count_covered(
-            &document,
-            &quotes(case, document.text()),
-            &poppler_words(&case.file)?,
-            1.0,
-        );
+        let found = quotes(case, document.text());
+        covered += count_covered(&document, &found, &poppler_words(&case.file)?, 1.0);
+        let locations = found
+            .into_iter()
+            .filter_map(|bytes| document.location(bytes));
+        clipped += locations.filter(|location| location.clipped).count();
     }
 
     let times = medians(
@@ -201,6 +201,7 @@ pub fn run() -> Fallible {
         "Labels that can be quoted",
         &quoted.map(|count| share(count, labels)),
     );
+    row("Of those, clipped and so held", &[clipped.to_string()]);
     row("Tokens", &tokens.map(|count| count.to_string()));
     row("Time", &times.map(|seconds| format!("{seconds:.2} s")));
     row("Boxes that cover their words", &[share(covered, quoted[0])]);

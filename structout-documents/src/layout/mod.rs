@@ -36,6 +36,8 @@ pub(crate) struct Word {
     pub(crate) run_left: f64,
     /// True if a space is known to follow it.
     pub(crate) ends_in_space: bool,
+    /// True if its cell cuts it or its line short.
+    pub(crate) is_cut: bool,
     /// The text that goes on after the word, but that its cell clips.
     pub(crate) clipped_end: String,
 }
@@ -53,6 +55,7 @@ impl Word {
             size,
             run_left: bounds.x0,
             ends_in_space: true,
+            is_cut: false,
             clipped_end: String::new(),
         }
     }
@@ -107,7 +110,10 @@ fn write_cell(output: &mut Output, page: usize, cell: &Cell) -> Result<()> {
             text.strip_suffix(['-', '/'])
                 .is_some_and(|stem| stem.ends_with(char::is_alphanumeric))
         };
-        if index > 0 && !is_joined(&output.text) {
+        if let Some(last) = cell.lines[..index].last().and_then(|above| above.last())
+            && !is_joined(&last.text)
+            && !wrap::is_broken_amount(last, &line[0])
+        {
             output.push(" ")?;
         }
 
@@ -119,7 +125,12 @@ fn write_cell(output: &mut Output, page: usize, cell: &Cell) -> Result<()> {
             let Rect { x0, y0, x1, y1 } = word.bounds;
             let bounds = [x0, y0, x1, y1].map(|side| side as f32);
             let place = PageBox { page, bounds };
-            pieces.push((word.text.clone(), Some(Origin::Word(place))));
+            let origin = if word.is_cut {
+                Origin::Clipped
+            } else {
+                Origin::Word
+            };
+            pieces.push((word.text.clone(), Some(origin(place))));
             if !word.clipped_end.is_empty() {
                 pieces.push((word.clipped_end.clone(), Some(Origin::Clipped(place))));
             }
@@ -206,6 +217,12 @@ impl Rules {
         lefts.sort_by(f64::total_cmp);
         lefts.dedup_by(|next, last| *next - *last < 1.5 * word.size);
         lefts.len()
+    }
+
+    /// Returns true if a rule runs down between two positions on a line at the height `y`.
+    fn run_between(&self, left: f64, right: f64, y: f64) -> bool {
+        let between = Rect::new(left, y, right, y);
+        (self.0.iter()).any(|rule| rule.overlaps(between) && rule.height() > rule.width())
     }
 
     /// Returns true if a rule runs through the box that has these corners.

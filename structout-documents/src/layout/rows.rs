@@ -159,6 +159,7 @@ fn join_spaced_letters(words: &mut Vec<Word>) {
             word.text += &next.text;
             word.bounds = word.bounds.union(next.bounds);
             word.right = next.right;
+            word.is_cut |= next.is_cut;
             word.ends_in_space = next.ends_in_space;
             word.clipped_end = std::mem::take(&mut next.clipped_end);
         }
@@ -215,7 +216,7 @@ fn row(first: &Word, mut words: Vec<Word>, rules: &Rules) -> Row {
             MIN_BARE_CELL_GAP
         };
         (-MAX_KERNING..limit).contains(&gap)
-            && (gap <= 0.0 || !rules.divide((a.right, middle), (b.left, middle)))
+            && (gap <= 0.0 || !rules.run_between(a.right, b.left, middle))
     };
     let mut previous = None;
     let cell = |words: &[Word]| Cell {

@@ -1,7 +1,7 @@
 //! Joins the lines of a table's wrapped cell, so that its text is in one piece and can be quoted.
 
-use super::Rules;
 use super::rows::{Cell, Row};
+use super::{Rules, Word};
 
 /// Lines of one cell are at most this far apart.
 pub(super) const MAX_LEADING: f64 = 1.55;
@@ -70,6 +70,25 @@ pub(super) fn is_one_amount(upper: &Cell, lower: &Cell) -> bool {
         (units.len(), cents.len()) == (3, 2) && is_digits(units) && is_digits(cents)
     };
     last.text.len() <= 3 && is_digits(&last.text) && next.text.split_once(',').is_some_and(is_rest)
+        || is_broken_amount(last, next)
+}
+
+/// Returns true if a word is an amount that ends before its cents, and the `next` has the rest of it.
+pub(super) fn is_broken_amount(word: &Word, next: &Word) -> bool {
+    let is_mark = |c: char| matches!(c, '.' | ',');
+    let has_cents = |text: &str| {
+        text.rsplit_once(is_mark)
+            .is_some_and(|(_, cents)| cents.len() == 2)
+    };
+    let is_of_number = |text: &str| text.chars().all(|c| c.is_ascii_digit() || is_mark(c));
+
+    let start = word.text.trim_start_matches(|c: char| !c.is_alphanumeric());
+    let last_group = start.rsplit_once(is_mark).map(|(_, group)| group.len());
+    let whole = format!("{start}{}", next.text);
+    let mut groups = whole.split(is_mark).rev().skip(1).peekable();
+    let has_thousands = std::iter::from_fn(|| groups.next().filter(|_| groups.peek().is_some()))
+        .all(|group| group.len() == 3);
+    matches!(last_group, Some(0 | 1)) && is_of_number(&whole) && has_cents(&whole) && has_thousands
 }
 
 pub(super) fn is_label(cell: &Cell) -> bool {

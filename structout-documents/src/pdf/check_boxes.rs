@@ -4,10 +4,10 @@
 use std::ops::RangeInclusive;
 
 use hayro::hayro_syntax::page::Page;
-use hayro::kurbo::{Affine, BezPath, PathEl, Point, Rect, Shape};
+use hayro::kurbo::{Affine, BezPath, Rect, Shape};
 use image::GrayImage;
 
-use super::drawing::Drawing;
+use super::drawing::{Drawing, shapes};
 use super::render;
 use super::visibility::MIN_CONTRAST;
 use crate::layout::Word;
@@ -15,7 +15,9 @@ use crate::output::{CHECKED, UNCHECKED};
 use crate::picture::in_grey;
 
 /// The sides of a check box in points. A bullet is smaller.
-const SIDES: RangeInclusive<f64> = 6.0..=20.0;
+const SIDES: RangeInclusive<f64> = 6.0..=24.0;
+/// A darker shade than this is black.
+const MAX_BLACK: u8 = 40;
 /// The pixels to a point with which the boxes are looked at.
 const SCALE: f64 = 2.0;
 /// The glyphs that may tick a box. A symbol font's has no known text.
@@ -24,9 +26,8 @@ const TICKS: [&str; 8] = ["x", "X", "×", "✓", "✔", "✗", "✘", "\u{fffd}"
 /// Returns true if a path starts with a square or a circle that has a check box's size.
 pub(super) fn is_square(path: &BezPath) -> bool {
     let bounds = path.bounding_box();
-    let mut shapes = (path.elements()).chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)));
     has_square_sides(bounds)
-        && shapes
+        && shapes(path)
             .next()
             .is_some_and(|shape| shape.area().abs() > 0.75 * bounds.area())
 }
@@ -37,25 +38,30 @@ fn has_square_sides(bounds: Rect) -> bool {
 
 /// Adds a word for each check box that has text on its line, and in it at most a tick.
 pub(super) fn add<'a>(page: &'a Page<'a>, drawing: &Drawing<'_>, words: &mut Vec<Word>) {
+    let text = || words.iter().filter(|word| !TICKS.contains(&&*word.text));
+    let has_text =
+        |square: &Rect| text().any(|word| square.inflate(-1.5, -1.5).overlaps(word.bounds));
+    let (mut lettered, mut squares): (Vec<_>, Vec<_>) =
+        squares(drawing).into_iter().partition(has_text);
+    // A box that is close to one with a letter in it is for a letter too, also if that is an X.
+    while let Some(filled) = lettered.pop() {
+        let is_close =
+            |square: &mut Rect| filled.inflate(filled.width() / 2.0, 0.0).overlaps(*square);
+        lettered.extend(squares.extract_if(.., is_close));
+    }
+
     let with_label = |square: Rect| {
-        let text = words.iter().filter(|word| !TICKS.contains(&&*word.text));
-        let inside = square.inflate(-1.5, -1.5);
-        let on_line = text
-            .clone()
-            .filter(|word| (square.y0..square.y1).contains(&word.bounds.center().y));
+        let on_line =
+            text().filter(|word| (square.y0..square.y1).contains(&word.bounds.center().y));
         let distance = |word: &Word| {
             (word.left - square.x1)
                 .abs()
                 .min((square.x0 - word.right).abs())
         };
         let label = on_line.min_by(|a, b| distance(a).total_cmp(&distance(b)))?;
-        let is_empty = !text.clone().any(|word| inside.overlaps(word.bounds));
-        is_empty.then_some((square, label.baseline, label.size))
+        Some((square, label.baseline, label.size))
     };
-    let boxes: Vec<_> = squares(drawing)
-        .into_iter()
-        .filter_map(with_label)
-        .collect();
+    let boxes: Vec<_> = squares.into_iter().filter_map(with_label).collect();
     let Some(region) = boxes
         .iter()
         .map(|(square, ..)| *square)
@@ -66,13 +72,30 @@ pub(super) fn add<'a>(page: &'a Page<'a>, drawing: &Drawing<'_>, words: &mut Vec
 
     let (image, transform) = render(page, region.inflate(3.0, 3.0), SCALE);
     let image = in_grey(&image);
-    for (square, baseline, size) in boxes {
-        if let Some(state) = state(square, &image, transform) {
-            words.retain(|word| !square.contains(word.bounds.center()));
-            // The word takes in the box's own rules, which would otherwise divide it from its label.
-            let bounds = square.inflate(1.0, 0.0);
-            words.push(Word::in_box(state.to_owned(), bounds, baseline, size));
-        }
+    let looks: Vec<_> = (boxes.iter())
+        .map(|(square, ..)| (*square, look(*square, &image, transform)))
+        .collect();
+    // The boxes of one question are in a row or in a column.
+    let has_empty_twin = |square: Rect| {
+        let mut empty = looks.iter().filter(|(_, look)| *look == Some(Look::Empty));
+        empty.any(|(other, _)| {
+            let offset = other.center() - square.center();
+            (other.width() / square.width() - 1.0).abs() < 0.15
+                && offset.x.abs().min(offset.y.abs()) < 2.0
+        })
+    };
+
+    for ((square, baseline, size), (_, look)) in boxes.into_iter().zip(&looks) {
+        let text = match look {
+            Some(Look::Empty) => UNCHECKED,
+            Some(Look::Ticked) => CHECKED,
+            Some(Look::Marked) if has_empty_twin(square) => CHECKED,
+            _ => continue,
+        };
+        words.retain(|word| !square.contains(word.bounds.center()));
+        // The word takes in the box's own rules, which would otherwise divide it from its label.
+        let bounds = square.inflate(1.0, 0.0);
+        words.push(Word::in_box(text.to_owned(), bounds, baseline, size));
     }
 }
 
@@ -94,6 +117,15 @@ fn squares(drawing: &Drawing<'_>) -> Vec<Rect> {
         );
     }
 
+    // The rules of a table go on past its cells.
+    all.retain(|square| {
+        let goes_past = |rule: &Rect| {
+            rule.overlaps(square.inflate(0.5, 0.5))
+                && !square.inflate(2.0, 2.0).contains_rect(*rule)
+        };
+        rules().filter(goes_past).count() < 2
+    });
+
     // A box may be filled and then stroked, and a radio button has a dot. The outermost shape stays.
     all.sort_by(|a, b| b.area().total_cmp(&a.area()));
     let mut squares: Vec<Rect> = Vec::new();
@@ -103,24 +135,31 @@ fn squares(drawing: &Drawing<'_>) -> Vec<Rect> {
         }
     }
 
-    // The cells of a grid touch each other, or its rules go on past them.
     let is_alone = |square: &Rect| {
-        let around = square.inflate(0.5, 0.5);
-        let goes_past =
-            |rule: &Rect| rule.overlaps(around) && !square.inflate(2.0, 2.0).contains_rect(*rule);
         squares
             .iter()
-            .filter(|other| other.overlaps(around))
+            .filter(|other| other.overlaps(square.inflate(0.5, 0.5)))
             .count()
             == 1
-            && rules().filter(goes_past).count() < 2
     };
     squares.iter().copied().filter(is_alone).collect()
 }
 
-/// Returns a square's mark from the page that is rendered with this `transform`, unless the square is
-/// not seen or is of one colour, as in a chart's legend.
-fn state(square: Rect, page: &GrayImage, transform: Affine) -> Option<&'static str> {
+/// How a square looks on the rendered page.
+#[derive(Clone, Copy, PartialEq)]
+enum Look {
+    /// A frame with nothing in it.
+    Empty,
+    /// A square frame with a mark in it.
+    Ticked,
+    /// A filled square or a circle with a mark in it, or a black square. An icon looks the same.
+    Marked,
+}
+
+/// Returns a square's look on the page that is rendered with this `transform`, unless the square is not
+/// seen or is of one colour, as in a chart's legend.
+fn look(square: Rect, page: &GrayImage, transform: Affine) -> Option<Look> {
+    // These are the darkest and the lightest shade in an area.
     let shades = |area: Rect| {
         let Rect { x0, y0, x1, y1 } = transform.transform_rect_bbox(area);
         let pixels =
@@ -130,23 +169,31 @@ fn state(square: Rect, page: &GrayImage, transform: Affine) -> Option<&'static s
             (dark.min(shade), light.max(shade))
         })
     };
-    let is_even = |area: Rect| {
-        let (dark, light) = shades(area);
-        light.saturating_sub(dark) < MIN_CONTRAST
-    };
+    let is_darker = |shade: u8, other: u8| other.saturating_sub(shade) >= MIN_CONTRAST;
 
-    let Point { x, y } = square.center();
+    let Rect { x0, y0, .. } = square;
+    let middle = square.center().y;
     let margin = square.width() / 4.0;
-    let inside = square.inflate(-margin, -margin);
-    let paper = shades(Rect::new(square.x0 - 2.0, y, square.x0 - 2.0, y)).0;
-    if is_even(Rect::new(square.x0 - 2.0, y, x, y)) {
+    let paper = shades(Rect::new(x0 - 2.5, middle, x0 - 1.0, middle)).1;
+    let (frame, _) = shades(Rect::new(x0 - 0.5, middle, x0 + 1.0, middle));
+    let (_, beside_frame) = shades(Rect::new(x0 + 1.0, middle, x0 + margin, middle));
+    let (dark, light) = shades(square.inflate(-margin, -margin));
+    let has_corner = is_darker(
+        shades(Rect::new(x0 - 0.5, y0 - 0.5, x0 + 0.5, y0 + 0.5)).0,
+        paper,
+    );
+
+    if !is_darker(frame, paper) {
         None
-    } else if !is_even(inside) {
-        Some(CHECKED)
-    } else if shades(inside).0 >= paper.saturating_sub(2 * MIN_CONTRAST) {
-        Some(UNCHECKED)
+    } else if !is_darker(dark, paper) {
+        Some(Look::Empty)
+    } else if !is_darker(beside_frame, paper) {
+        Some(if has_corner {
+            Look::Ticked
+        } else {
+            Look::Marked
+        })
     } else {
-        // A dot or a fill that leaves a gap to the frame checks it.
-        Some(CHECKED).filter(|_| !is_even(Rect::new(square.x0 + 1.0, y, x, y)))
+        (is_darker(dark, light) || light < MAX_BLACK).then_some(Look::Marked)
     }
 }

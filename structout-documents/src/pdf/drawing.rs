@@ -31,6 +31,8 @@ const UNITS_PER_EM: f64 = 1000.0;
 const MAX_CLUSTER: usize = 8;
 /// An image with fewer pixels on a side is a background or a rule that has been stretched.
 const MIN_PICTURE_PIXELS: u32 = 16;
+/// At most this share of a glyph's width is blank at each side.
+const MAX_BEARING: f64 = 0.15;
 /// Paint with less opacity than this cannot be seen.
 const MIN_OPACITY: f32 = 0.03;
 
@@ -49,6 +51,8 @@ pub(super) struct Glyph {
     pub(super) ink: Ink,
     /// True if it is outside of the page or of its clipping path.
     pub(super) is_clipped: bool,
+    /// True if its clipping path cuts off a side of it. Programs leave out the glyphs that follow.
+    pub(super) is_cut: bool,
     /// How many areas were drawn before it.
     pub(super) areas_below: usize,
 }
@@ -86,6 +90,8 @@ pub(super) struct Drawing<'a> {
     pub(super) glyphs: Vec<Glyph>,
     pub(super) areas: Vec<Area>,
     pub(super) rules: Vec<Rule>,
+    /// The thin lines that are neither level nor upright.
+    pub(super) slopes: Vec<Rule>,
     /// The bounds of the squares and circles that have a check box's size.
     pub(super) squares: Vec<Rect>,
     /// The bounds of the images that have enough pixels to show text.
@@ -117,6 +123,7 @@ impl<'a> Drawing<'a> {
             glyphs: Vec::new(),
             areas: Vec::new(),
             rules: Vec::new(),
+            slopes: Vec::new(),
             squares: Vec::new(),
             pictures: Vec::new(),
             curves: 0,
@@ -207,16 +214,27 @@ impl<'a> Drawing<'a> {
         }
     }
 
+    fn rule(&self, bounds: Rect, ink: Ink) -> Rule {
+        // A clipping path with a hole may hide a part of the line, as it does behind a frame's title.
+        let (clip, is_exact) = self.clip();
+        let is_whole = is_exact && clip.inflate(1.0, 1.0).contains_rect(bounds);
+        Rule {
+            bounds,
+            ink: if is_whole { ink } else { Ink::Mixed },
+            areas_below: self.areas.len(),
+        }
+    }
+
     fn add_rule(&mut self, bounds: Rect, ink: Ink) {
-        let sides = [bounds.width(), bounds.height()];
-        if sides.iter().filter(|side| **side <= MAX_RULE_WIDTH).count() == 1
-            && self.rules.len() < MAX_RULES
-        {
-            self.rules.push(Rule {
-                bounds,
-                ink,
-                areas_below: self.areas.len(),
-            });
+        let is_thin = |side: f64| side <= MAX_RULE_WIDTH;
+        if is_thin(bounds.width()) != is_thin(bounds.height()) && self.rules.len() < MAX_RULES {
+            self.rules.push(self.rule(bounds, ink));
+        }
+    }
+
+    fn add_slope(&mut self, bounds: Rect, ink: Ink) {
+        if bounds.size().min_side() > MAX_RULE_WIDTH && self.slopes.len() < MAX_RULES {
+            self.slopes.push(self.rule(bounds, ink));
         }
     }
 
@@ -256,6 +274,7 @@ impl<'a> Drawing<'a> {
             size: along.normalize().cross(up).abs(),
             ink,
             is_clipped: false,
+            is_cut: false,
             areas_below: self.areas.len(),
         };
 
@@ -271,6 +290,11 @@ impl<'a> Drawing<'a> {
     }
 }
 
+/// Returns a path's subpaths.
+pub(super) fn shapes(path: &BezPath) -> impl Iterator<Item = &[PathEl]> {
+    (path.elements()).chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)))
+}
+
 /// Returns true if a path fills nearly all of its bounds.
 fn is_box(path: &BezPath, bounds: Rect) -> bool {
     path.area().abs() >= 0.99 * bounds.area()
@@ -280,7 +304,7 @@ impl<'p> Device<'p> for Drawing<'_> {
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'p>, mode: &DrawMode) {
         self.count(1);
         self.add_mask(&props.soft_mask);
-        let path = props.transform * path;
+        let mut path = props.transform * path;
         let ink = self.ink(&props);
         if ink == Ink::None {
             return;
@@ -295,16 +319,27 @@ impl<'p> Device<'p> for Drawing<'_> {
         }
 
         if matches!(mode, DrawMode::Stroke(_) | DrawMode::FillAndStroke(..)) {
-            path.segments()
-                .for_each(|segment| self.add_rule(segment.bounding_box(), ink));
+            for segment in path.segments() {
+                self.add_rule(segment.bounding_box(), ink);
+            }
+            if path.segments().count() == 1 {
+                self.add_slope(path.bounding_box(), ink);
+            }
         }
         if matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..)) {
+            // A fill closes its path, and the area of an open one is not right.
+            if !matches!(path.elements().last(), None | Some(PathEl::ClosePath)) {
+                path.close_path();
+            }
             let bounds = path.bounding_box();
-            let shapes = (path.elements()).chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)));
             // One path may be a table's rules, or a frame, so only a single shape surely covers text.
-            let ink = if shapes.clone().count() > 1 {
-                shapes.for_each(|shape| self.add_rule(shape.bounding_box(), ink));
+            let ink = if shapes(&path).count() > 1 {
+                shapes(&path).for_each(|shape| self.add_rule(shape.bounding_box(), ink));
                 Ink::Mixed
+            } else if bounds.size().min_side() > MAX_RULE_WIDTH
+                && path.area().abs() < MAX_RULE_WIDTH / 2.0 * bounds.size().max_side()
+            {
+                return self.add_slope(bounds, ink);
             } else {
                 ink
             };
@@ -322,7 +357,10 @@ impl<'p> Device<'p> for Drawing<'_> {
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
         for glyph in run.glyphs() {
             let mut glyph = self.glyph(glyph, props.transform, is_vertical, ink);
-            glyph.is_clipped = !self.clip().0.contains(glyph.centre());
+            let (clip, centre) = (self.clip().0, glyph.centre());
+            let to_side = glyph.along.normalize() * glyph.width * (0.5 - MAX_BEARING);
+            glyph.is_clipped = !clip.contains(centre);
+            glyph.is_cut = !clip.contains(centre - to_side) || !clip.contains(centre + to_side);
             self.glyphs.push(glyph);
         }
     }
@@ -365,7 +403,7 @@ impl<'p> Device<'p> for Drawing<'_> {
         let bounds = clip.path.bounding_box();
         self.clips.push((
             outer.intersect(bounds),
-            is_exact && is_box(&clip.path, bounds),
+            is_exact && is_box(&clip.path, bounds) && shapes(&clip.path).count() == 1,
         ));
     }
 

@@ -61,6 +61,8 @@ pub(super) fn read<'a>(
 
     words::undo_stretch(&mut drawing.glyphs);
     let areas = Areas::new(&drawing.areas, bounds);
+    let lines = drawing.rules.iter().chain(&drawing.slopes);
+    strikes::mark(page, lines, &areas, &mut drawing.glyphs);
     let found = words::words(&drawing.glyphs, &areas);
     let (mut words, layer_words) = seen_words(page, found);
 
@@ -82,7 +84,6 @@ pub(super) fn read<'a>(
             Err(error) if error.kind() == DocumentErrorKind::Ocr => unread = Some(error),
             Err(error) => return Err(error),
         }
-        strikes::mark(page, &drawing.rules, &areas, &mut words);
         check_boxes::add(page, &drawing, &mut words);
     }
     let is_recognised = needs_ocr || layer_words > 0 || !in_pictures.is_empty();

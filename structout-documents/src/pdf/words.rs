@@ -83,6 +83,7 @@ pub(super) fn words(glyphs: &[Glyph], areas: &Areas<'_>) -> Vec<(Word, Visibilit
                 && !last.text.ends_with(is_unspaced)
             {
                 last.text += &word.text;
+                last.is_cut |= word.is_cut;
                 last.right = last.right.max(word.right);
                 last.bounds = last.bounds.union(word.bounds);
                 continue;
@@ -119,6 +120,8 @@ fn keep_clipped_ends(words: &mut [(Word, Visibility)], page: Rect) {
             && line.iter().all(is_on_page)
         {
             line[0].0.clipped_end = rest;
+        } else {
+            line[0].0.is_cut = true;
         }
     }
 }
@@ -182,6 +185,7 @@ fn word_of(glyph: &Glyph) -> Word {
         size,
         run_left: bounds.x0,
         ends_in_space: false,
+        is_cut: glyph.is_cut,
         clipped_end: String::new(),
     }
 }

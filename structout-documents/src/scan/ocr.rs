@@ -134,6 +134,7 @@ fn words(found: &[Recognised], angle: i16, to_page: Affine) -> Vec<Word> {
                 size,
                 run_left: start.x,
                 ends_in_space: !word.text.ends_with(is_unspaced),
+                is_cut: false,
                 clipped_end: String::new(),
             });
         }

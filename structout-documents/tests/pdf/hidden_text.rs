@@ -116,7 +116,8 @@ fn text_through_which_a_gradient_is_painted_is_kept() {
 #[test]
 fn the_clipped_end_of_a_name_is_read_and_known_to_be_clipped() {
     let in_cell = |name: &str| {
-        let content = format!("0 0 98 800 re W n {}", text(50.0, 100.0, name));
+        let edge = if name.starts_with("Due") { 94.5 } else { 98.0 };
+        let content = format!("0 0 {edge} 800 re W n {}", text(50.0, 100.0, name));
         read(crate::support::pages(&[&content]))
     };
 
@@ -130,5 +131,8 @@ fn the_clipped_end_of_a_name_is_read_and_known_to_be_clipped() {
         "Acme Holdings, and pay it to the account below",
     ] {
         assert_eq!(in_cell(name).text(), "Acme Hold\n");
+        assert!(crate::location(&in_cell(name), "Hold").clipped);
     }
+    // A program may leave out the glyphs that are wholly clipped.
+    assert!(crate::location(&in_cell("Due 11,25"), "11,25").clipped);
 }

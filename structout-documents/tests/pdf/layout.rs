@@ -233,3 +233,14 @@ fn turned_headings_stand_above_their_columns() {
 
     assert_eq!(found, "\tMonday\tLast Friday\nAnn\t8\t6\nBen\t\t4\n");
 }
+
+#[test]
+fn an_amount_that_is_wrapped_within_its_digits_is_in_one_piece() {
+    let table = rows(
+        100.0,
+        &[50.0, 200.0, 245.0],
+        &["Crane|1,234,5|EUR", "|67.89"],
+    );
+
+    assert_eq!(text_of(&table), "Crane\t1,234,567.89\tEUR\n");
+}

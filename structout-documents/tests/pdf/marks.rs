@@ -61,3 +61,43 @@ fn a_drawn_check_box_shows_its_state() {
         );
     }
 }
+
+#[test]
+fn a_strike_may_cover_a_part_of_a_word_or_slope() {
+    let days = text(50.0, 100.0, "3060 days");
+
+    for line in [
+        "50 702.5 11 0.6 re f",
+        "0.6 w 50 701 m 61 705 l S",
+        "50 701 m 61 704 l 61 705 l 50 702 l f",
+    ] {
+        assert_eq!(
+            text_of(&format!("{days} {line}")),
+            "~~30~~60 days\n",
+            "{line}"
+        );
+    }
+}
+
+#[test]
+fn a_gridline_and_a_frame_behind_its_title_strike_nothing_out() {
+    let label = text(200.0, 100.0, "2,310");
+    let behind_title = "q 0 0 600 800 re 198 690 30 20 re W* n 190 702.5 300 0.6 re f Q";
+
+    for line in ["50 702.5 400 0.6 re f", behind_title] {
+        assert_eq!(text_of(&format!("{label} {line}")), "2,310\n", "{line}");
+    }
+}
+
+#[test]
+fn an_icon_and_a_box_for_one_letter_are_no_check_boxes() {
+    let icon = "1 0 0 rg 50 699 9 9 re f 1 G 52 701 m 57 706 l S 0 g";
+    assert_eq!(
+        text_of(&format!("{icon} {}", text(63.0, 100.0, "Flood"))),
+        "Flood\n"
+    );
+
+    let boxes = "0.5 w 48 697 12 12 re S 62 697 12 12 re S";
+    let code = text_of(&format!("{boxes} {}", rows(100.0, &[51.0, 65.0], &["4|X"])));
+    assert_eq!(code, "4\tX\n");
+}
