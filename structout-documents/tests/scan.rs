@@ -227,5 +227,6 @@ fn a_picture_among_text_is_read() {
             "{name}: {text}"
         );
         assert_eq!(location(&document, "1071.00").boxes.len(), 1);
+        assert_eq!(text.contains("48213"), name != "a.docx", "{name}: {text}");
     }
 }

@@ -63,7 +63,7 @@ pub(crate) fn read_part(
             .ok()
             .and_then(|url| url.decode_to_vec().ok());
         if let Some((bytes, _)) = bytes.filter(|(bytes, _)| scan::is_image(bytes)) {
-            scan::read_picture(reading, "an image", bytes)?;
+            scan::read_picture(reading, "an image", bytes, Default::default())?;
         }
     }
     Ok(())

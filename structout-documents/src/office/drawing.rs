@@ -1,6 +1,6 @@
 //! The pictures and text boxes of Word files and workbooks, which both describe them in DrawingML.
 
-use hayro::kurbo::Size;
+use hayro::kurbo::{Insets, Size};
 use roxmltree::Node;
 
 use super::grid::one_line;
@@ -10,19 +10,40 @@ use crate::error::Result;
 use crate::reader::Reading;
 use crate::scan::{is_logo, read_picture};
 
-/// DrawingML's units in a point.
+/// DrawingML's units in a point, and in a share of 100%.
 const UNITS_PER_POINT: f64 = 12_700.0;
+const UNITS_PER_WHOLE: f64 = 100_000.0;
 
-/// Returns the id of the relationship to a `pic` element's image, unless that is shown as a logo.
-pub(super) fn picture_id<'a>(picture: Node<'a, 'a>) -> Option<&'a str> {
-    let size = xml::find(picture, "spPr/xfrm/ext").and_then(|extent| {
-        let side = |name| xml::parse_attribute::<f64>(extent, name).filter(|side| *side > 0.0);
-        Some(Size::new(side("cx")?, side("cy")?) / UNITS_PER_POINT)
-    });
-    if size.is_some_and(is_logo) {
-        return None;
+/// A picture as it is shown.
+pub(super) struct Picture {
+    /// The id of the relationship to its image.
+    pub(super) id: String,
+    /// The share of each side that is cropped.
+    pub(super) crop: Insets,
+}
+
+impl Picture {
+    /// Reads a `pic` element, unless it is shown as a logo or only links to its image.
+    pub(super) fn of(node: Node) -> Option<Self> {
+        let size = xml::find(node, "spPr/xfrm/ext").and_then(|extent| {
+            let side = |name| xml::parse_attribute::<f64>(extent, name).filter(|side| *side > 0.0);
+            Some(Size::new(side("cx")?, side("cy")?) / UNITS_PER_POINT)
+        });
+        if size.is_some_and(is_logo) {
+            return None;
+        }
+
+        let crop = xml::find(node, "blipFill/srcRect");
+        let share = |side| {
+            crop.and_then(|crop| xml::parse_attribute::<f64>(crop, side))
+                .unwrap_or(0.0)
+                / UNITS_PER_WHOLE
+        };
+        Some(Self {
+            id: xml::attribute(xml::find(node, "blipFill/blip")?, "embed")?.to_owned(),
+            crop: Insets::new(share("l"), share("t"), share("r"), share("b")),
+        })
     }
-    xml::attribute(xml::find(picture, "blipFill/blip")?, "embed")
 }
 
 /// Writes the text of an image part, the first time that it is shown.
@@ -30,12 +51,23 @@ pub(super) fn write_picture(
     reading: &mut Reading,
     package: &mut Package,
     part: PartId,
+    crop: Insets,
 ) -> Result<()> {
-    if package.is_taken(part) {
-        return Ok(());
+    match package.crops.insert(part, crop) {
+        None if !package.is_taken(part) => {
+            let bytes = package.take(part)?;
+            read_picture(reading, package.name(part), bytes, crop)?;
+        }
+        Some(first) if first != crop => {
+            let cause = format!(
+                "{}: only one of the parts of it that are shown is read",
+                package.name(part)
+            );
+            reading.output.unread.push(cause);
+        }
+        _ => {}
     }
-    let bytes = package.take(part)?;
-    read_picture(reading, package.name(part), bytes)
+    Ok(())
 }
 
 /// Writes the text boxes and the pictures that lie on a `sheet`.
@@ -71,7 +103,10 @@ pub(super) fn write_over_sheet(
     }
 
     let pictures = xml::descendants(tree.root(), "pic").filter(|shape| !is_hidden(shape));
-    pictures
-        .filter_map(|picture| relationships.target(picture_id(picture)?))
-        .try_for_each(|image| write_picture(reading, package, image))
+    for Picture { id, crop } in pictures.filter_map(Picture::of) {
+        if let Some(image) = relationships.target(&id) {
+            write_picture(reading, package, image, crop)?;
+        }
+    }
+    Ok(())
 }

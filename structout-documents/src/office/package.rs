@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Cursor, Read};
 
+use hayro::kurbo::Insets;
 use zip::ZipArchive;
 
 use super::{encrypted, xml};
@@ -21,6 +22,8 @@ pub(super) struct Package<'a> {
     names: Vec<String>,
     ids: HashMap<String, PartId>,
     taken: HashSet<PartId>,
+    /// How each image that has been read was cropped.
+    pub(super) crops: HashMap<PartId, Insets>,
 }
 
 /// The type and the target of each relationship to a part of the package, by its id.
@@ -46,6 +49,7 @@ impl<'a> Package<'a> {
             names,
             ids,
             taken: HashSet::new(),
+            crops: HashMap::new(),
         })
     }
 

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 use std::sync::Arc;
 
-use hayro::kurbo::{Affine, Size};
+use hayro::kurbo::{Affine, Insets, Point, Rect, Size};
 use image::{DynamicImage, ImageReader};
 
 use super::{decode, ocr};
@@ -33,8 +33,14 @@ pub(crate) fn is_small_image(bytes: &[u8]) -> bool {
     })
 }
 
-/// Writes the text of a picture within a document as a page, or records why it cannot be read.
-pub(crate) fn read_picture(reading: &mut Reading, name: &str, bytes: Vec<u8>) -> Result<()> {
+/// Writes the text of a picture within a document as a page, or records why it cannot be read. `crop` is
+/// the share of each side that is not shown.
+pub(crate) fn read_picture(
+    reading: &mut Reading,
+    name: &str,
+    bytes: Vec<u8>,
+    crop: Insets,
+) -> Result<()> {
     if is_small_image(&bytes) {
         return Ok(());
     }
@@ -42,7 +48,14 @@ pub(crate) fn read_picture(reading: &mut Reading, name: &str, bytes: Vec<u8>) ->
 
     let recognised = decode(&bytes, 0).and_then(|image| {
         let size = [image.width() as f32, image.height() as f32];
-        let image = DynamicImage::from(on_paper(image)).into_luma8();
+        let mut image = DynamicImage::from(on_paper(image)).into_luma8();
+        let shown = Rect::new(0.0, 0.0, 1.0, 1.0) - crop;
+        let [width, height] = size.map(f64::from);
+        for (x, y, pixel) in image.enumerate_pixels_mut() {
+            if !shown.contains(Point::new(f64::from(x) / width, f64::from(y) / height)) {
+                pixel[0] = u8::MAX;
+            }
+        }
         Ok((
             size,
             ocr::recognise_picture(image, Affine::IDENTITY, reading)?,

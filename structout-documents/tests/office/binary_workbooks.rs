@@ -64,10 +64,18 @@ fn xls_has_formats_and_leaves_out_hidden_rows() {
         0x0203,
         &[&words(&[1, 3, 1])[..], &0.075_f64.to_le_bytes()].concat(),
     );
-    let sheet = [hidden_row, string_cell(1, 1), date, rate, string_cell(2, 1)];
+    let whole = record(0x027E, &words(&[1, 4, 1, 2 << 2 | 2, 0]));
+    let sheet = [
+        hidden_row,
+        string_cell(1, 1),
+        date,
+        rate,
+        whole,
+        string_cell(2, 1),
+    ];
 
     let document = read(xls("Due", &sheet.concat()));
-    assert_eq!(document.text(), "# S\nDue\t2024-03-05\t7.5%\n");
+    assert_eq!(document.text(), "# S\nDue\t2024-03-05\t7.5%\t200.0%\n");
     assert_eq!(location(&document, "2024").cell.unwrap(), "S!C2");
 }
 

@@ -121,10 +121,10 @@ fn the_unpacked_size_is_limited_whatever_the_headers_claim() {
     assert!(matches!(error(bytes).kind(), TooLarge | Damaged));
 }
 
-/// Returns a Word file that says "Please pay", and shows an image.
+/// Returns a Word file that says "Please pay", and shows an image without the top 53% of it.
 pub(crate) fn word_file_with_picture(image: &[u8]) -> Vec<u8> {
     let body = r#"<document><body><p><r><t>Please pay</t>
-        <drawing><pic><blipFill><blip embed="scan.png"/></blipFill></pic></drawing>
+        <drawing><pic><blipFill><blip embed="scan.png"/><srcRect t="53000"/></blipFill></pic></drawing>
         </r></p></body></document>"#;
     archive(&[
         (

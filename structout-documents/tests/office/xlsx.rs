@@ -196,8 +196,11 @@ fn a_struck_out_cell_is_marked() {
         sheet
             .write_with_format(0, 0, 900, &Format::new().set_font_strikethrough())
             .unwrap();
-        sheet.write(0, 1, 750).unwrap();
+        let [struck, plain] = [Format::new().set_font_strikethrough(), Format::new()];
+        sheet
+            .write_rich_string(0, 1, &[(&struck, "100"), (&plain, " 80")])
+            .unwrap();
     });
 
-    assert_eq!(read(file).text(), "# Sheet1\n~~900~~\t750\n");
+    assert_eq!(read(file).text(), "# Sheet1\n~~900~~\t~~100~~ 80\n");
 }

@@ -9,6 +9,7 @@ use super::line::Line;
 use super::numbering::Numbering;
 use super::styles::Styles;
 use crate::error::Result;
+use crate::office::drawing::Picture;
 use crate::office::grid::Grid;
 use crate::office::xml;
 
@@ -22,8 +23,7 @@ pub(super) enum Block {
     Table(Grid),
     /// An embedded file, by the id of its relationship.
     Embedded(String),
-    /// A picture, by the id of its relationship.
-    Picture(String),
+    Picture(Picture),
     /// The reason why some content is not in the text.
     Unread(&'static str),
 }

@@ -10,7 +10,7 @@ use super::numbering::roman;
 use super::styles::RunProperties;
 use super::symbols::SymbolFont;
 use crate::error::Result;
-use crate::office::drawing::picture_id;
+use crate::office::drawing::Picture;
 use crate::office::grid::one_line;
 use crate::office::xml;
 
@@ -80,13 +80,13 @@ impl Parser {
             "OLEObject" | "objectEmbed" | "objectLink" | "subDoc" => {
                 line.anchored.push(embedded(node))
             }
-            "pic" => line
-                .anchored
-                .extend(picture_id(node).map(|id| Block::Picture(id.into()))),
+            "pic" => line.anchored.extend(Picture::of(node).map(Block::Picture)),
             // An embedded object's picture only shows what is read from the object itself.
             "imagedata" if !node.ancestors().any(|outer| xml::name(outer) == "object") => {
+                let id = xml::attribute(node, "id").map(str::to_owned);
+                let crop = Default::default();
                 line.anchored
-                    .extend(xml::attribute(node, "id").map(|id| Block::Picture(id.into())));
+                    .extend(id.map(|id| Block::Picture(Picture { id, crop })));
             }
             "chart" => line
                 .anchored

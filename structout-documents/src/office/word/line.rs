@@ -5,8 +5,8 @@ use super::styles::{RunProperties, Script};
 use crate::output::STRIKE;
 
 #[derive(Default)]
-pub(super) struct Line {
-    pub(super) text: String,
+pub(in crate::office) struct Line {
+    pub(in crate::office) text: String,
     /// The text boxes and objects that are anchored in the paragraph, and are written after it.
     pub(super) anchored: Vec<Block>,
     /// The script that the text ends in.
@@ -15,7 +15,7 @@ pub(super) struct Line {
 
 impl Line {
     /// Appends a run's text, so that 100² reads as `100^2`, but 1ˢᵗ as `1st` and H₂O as `H2O`.
-    pub(super) fn push(&mut self, text: &str, run: RunProperties) {
+    pub(in crate::office) fn push(&mut self, text: &str, run: RunProperties) {
         let script = run.script.unwrap_or_default();
         if text.is_empty() {
             return;
@@ -46,7 +46,7 @@ impl Line {
     }
 
     /// Appends a mark such as a tab or a note's, which is in no script.
-    pub(super) fn push_mark(&mut self, mark: &str) {
+    pub(in crate::office) fn push_mark(&mut self, mark: &str) {
         if !mark.is_empty() {
             self.script = Script::Baseline;
             self.text.push_str(mark);

@@ -15,8 +15,10 @@ use std::collections::{HashMap, HashSet};
 use roxmltree::Node;
 
 use self::blocks::{Block, Parser, plain_text};
+pub(super) use self::line::Line;
 use self::numbering::Numbering;
 use self::styles::Styles;
+pub(super) use self::styles::{RunProperties, Script};
 use self::writer::Writer;
 use super::package::{Package, PartId, Relationships};
 use super::xml;

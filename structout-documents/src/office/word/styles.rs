@@ -17,7 +17,7 @@ const BODY_LEVEL: usize = 9;
 const MIN_RAISE: i32 = 4;
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Script {
+pub(in crate::office) enum Script {
     #[default]
     Baseline,
     Superscript,
@@ -27,11 +27,11 @@ pub(super) enum Script {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct RunProperties {
-    pub(super) is_hidden: Option<bool>,
-    pub(super) is_struck: Option<bool>,
-    pub(super) script: Option<Script>,
-    pub(super) symbol_font: Option<SymbolFont>,
+pub(in crate::office) struct RunProperties {
+    pub(in crate::office) is_hidden: Option<bool>,
+    pub(in crate::office) is_struck: Option<bool>,
+    pub(in crate::office) script: Option<Script>,
+    pub(in crate::office) symbol_font: Option<SymbolFont>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,7 +73,7 @@ impl RunProperties {
     }
 
     /// Fills the properties that are not set from `base`.
-    pub(super) fn or(self, base: Self) -> Self {
+    pub(in crate::office) fn or(self, base: Self) -> Self {
         Self {
             is_hidden: self.is_hidden.or(base.is_hidden),
             is_struck: self.is_struck.or(base.is_struck),

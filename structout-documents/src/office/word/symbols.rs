@@ -9,7 +9,7 @@ const SYMBOL_LOW: &str = " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔ�
 const SYMBOL_HIGH: &str = "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑";
 
 #[derive(Clone, Copy)]
-pub(super) enum SymbolFont {
+pub(in crate::office) enum SymbolFont {
     Symbol,
     Wingdings,
     Wingdings2,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::blocks::Block;
 use crate::error::{DocumentError, DocumentErrorKind, Result};
 use crate::limits::MAX_ATTACHMENT_DEPTH;
-use crate::office::drawing::write_picture;
+use crate::office::drawing::{Picture, write_picture};
 use crate::office::package::{Package, PartId, Relationships};
 use crate::output::Origin;
 use crate::reader::Reading;
@@ -62,8 +62,8 @@ impl<'a> Writer<'a> {
                     Some(part) => self.write_embedded(part)?,
                     None => self.report("a linked file is not read"),
                 },
-                Block::Picture(id) => match relationships.target(&id) {
-                    Some(part) => write_picture(self.reading, &mut self.package, part)?,
+                Block::Picture(Picture { id, crop }) => match relationships.target(&id) {
+                    Some(part) => write_picture(self.reading, &mut self.package, part, crop)?,
                     None => self.report("a picture is missing"),
                 },
                 Block::Unread(reason) => self.report(reason),

@@ -37,6 +37,8 @@ pub(super) struct Scan {
     pub(super) styles: Styles,
     /// The bytes that all the pictures take.
     pub(super) picture_bytes: usize,
+    /// True if a text has several fonts, and a font strikes out.
+    pub(super) may_be_partly_struck: bool,
 }
 
 /// Scans a workbook's stream, and counts its size against the budget.
@@ -65,13 +67,14 @@ pub(super) fn scan(stream: &[u8], budget: &mut Budget) -> Result<Scan> {
     }
     check_sheet_count(offsets.len())?;
 
-    let lengths = SharedStrings::lengths(&string_records);
+    let (lengths, has_runs) = SharedStrings::lengths(&string_records);
     let substreams = offsets
         .into_iter()
         .map(|offset| stream.get(offset..).unwrap_or_default());
     let sheets = substreams.map(|substream| scan_sheet(substream, &lengths, budget));
     Ok(Scan {
         sheets: sheets.collect::<Result<_>>()?,
+        may_be_partly_struck: has_runs && styles.struck_fonts.contains(&true),
         styles: styles.parse(is_1904),
         picture_bytes,
     })
@@ -159,18 +162,21 @@ fn records(mut stream: &[u8]) -> impl Iterator<Item = (u16, &[u8])> {
 struct SharedStrings<'a> {
     current: &'a [u8],
     later: std::slice::Iter<'a, &'a [u8]>,
+    has_runs: bool,
 }
 
 impl<'a> SharedStrings<'a> {
-    /// Returns the number of characters of each string.
-    fn lengths(records: &'a [&'a [u8]]) -> Vec<usize> {
+    /// Returns the number of characters of each string, and whether any has runs in several fonts.
+    fn lengths(records: &'a [&'a [u8]]) -> (Vec<usize>, bool) {
         let mut table = Self {
             current: &[],
             later: records.iter(),
+            has_runs: false,
         };
         // The table starts with two counts.
         table.skip(8);
-        std::iter::from_fn(|| table.skip_string()).collect()
+        let lengths = std::iter::from_fn(|| table.skip_string()).collect();
+        (lengths, table.has_runs)
     }
 
     fn skip_string(&mut self) -> Option<usize> {
@@ -193,6 +199,7 @@ impl<'a> SharedStrings<'a> {
             flags = self.read(1)?;
         }
 
+        self.has_runs |= runs > 0;
         self.skip(runs * 4)?;
         self.skip(phonetic_bytes)?;
         Some(length)

@@ -3,6 +3,7 @@
 mod biff;
 mod number_format;
 pub(super) mod ods;
+mod rich_text;
 mod styles;
 pub(super) mod xls;
 pub(super) mod xlsb;
@@ -19,6 +20,9 @@ use crate::output::{Origin, Output};
 
 /// The most sheets of a workbook. calamine searches all of them to open one.
 const MAX_SHEETS: usize = 4096;
+/// Why a binary workbook is held if some of its texts may be struck out in part.
+const PARTLY_STRUCK: &str =
+    "text that is struck out in part is not marked; save the file as `.xlsx`";
 /// How many columns a sheet has in Excel and LibreOffice.
 const COLUMNS: u32 = 16_384;
 

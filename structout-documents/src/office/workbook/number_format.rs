@@ -51,6 +51,7 @@ pub(super) fn formatted(value: &Data, format: &NumberFormat, is_1904: bool) -> S
 
     let text = match value {
         Data::Float(number) => format.try_format(nudged(*number), &options).ok(),
+        Data::Int(number) => format.try_format(*number as f64, &options).ok(),
         Data::DateTime(date) => format
             .try_format(rounded_date(date.as_f64(), format), &options)
             .ok(),

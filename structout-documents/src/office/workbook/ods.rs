@@ -1,7 +1,7 @@
 //! Reads ODS from its XML, which holds each cell's text as it is shown. calamine drops that text,
 //! and expands repeated cells in memory before any limit applies.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use roxmltree::Node;
@@ -12,6 +12,7 @@ use crate::limits::Budget;
 use crate::office::drawing::write_picture;
 use crate::office::grid::{MAX_CELLS, too_many_cells};
 use crate::office::package::Package;
+use crate::office::word::{Line, RunProperties, Script};
 use crate::office::{encrypted, xml};
 use crate::reader::Reading;
 
@@ -24,6 +25,8 @@ const VALUE_ATTRIBUTES: [&str; 5] = [
     "value",
 ];
 
+type TextStyles<'a> = HashMap<&'a str, RunProperties>;
+
 pub(in crate::office) fn read(reading: &mut Reading, mut package: Package) -> Result<()> {
     let manifest = package.take_optional(package.find("META-INF/manifest.xml"))?;
     if manifest.contains(":encryption-data") {
@@ -33,6 +36,7 @@ pub(in crate::office) fn read(reading: &mut Reading, mut package: Package) -> Re
     let text = package.take_named("content.xml")?;
     let tree = xml::parse(&text)?;
     let hidden_styles = hidden_styles(tree.root());
+    let text_styles = text_styles(tree.root());
     let body = xml::find(tree.root_element(), "body/spreadsheet");
     let tables: Vec<_> = body
         .into_iter()
@@ -45,14 +49,14 @@ pub(in crate::office) fn read(reading: &mut Reading, mut package: Package) -> Re
             continue;
         }
 
-        let sheet = read_sheet(table, &mut reading.budget)?;
+        let sheet = read_sheet(table, &text_styles, &mut reading.budget)?;
         sheet.write(
             xml::attribute(table, "name").unwrap_or_default(),
             &mut reading.output,
         )?;
         for image in xml::descendants(table, "image") {
             if let Some(part) = xml::attribute(image, "href").and_then(|name| package.find(name)) {
-                write_picture(reading, &mut package, part)?;
+                write_picture(reading, &mut package, part, Default::default())?;
             }
         }
     }
@@ -67,7 +71,27 @@ fn hidden_styles<'a>(root: Node<'a, 'a>) -> HashSet<&'a str> {
         .collect()
 }
 
-fn read_sheet(table: Node, budget: &mut Budget) -> Result<Sheet> {
+/// Returns whether each style strikes text out or raises it, by its name.
+fn text_styles<'a>(root: Node<'a, 'a>) -> TextStyles<'a> {
+    let style = |node: Node<'a, 'a>| {
+        let position = xml::attribute(node, "text-position").unwrap_or("0");
+        let properties = RunProperties {
+            is_struck: xml::attribute(node, "text-line-through-style")
+                .or(xml::attribute(node, "text-line-through-type"))
+                .map(|style| style != "none"),
+            script: (position.starts_with("super")
+                || position.starts_with(|c| matches!(c, '1'..='9')))
+            .then_some(Script::Superscript),
+            ..RunProperties::default()
+        };
+        Some((xml::attribute(node.parent()?, "name")?, properties))
+    };
+    xml::descendants(root, "text-properties")
+        .filter_map(style)
+        .collect()
+}
+
+fn read_sheet(table: Node, styles: &TextStyles, budget: &mut Budget) -> Result<Sheet> {
     let mut sheet = Sheet::default();
     for (column, columns) in repeated(grouped(table, "table-column"), "number-columns-repeated") {
         if is_hidden(column) {
@@ -85,7 +109,8 @@ fn read_sheet(table: Node, budget: &mut Budget) -> Result<Sheet> {
         ) {
             // A covered cell lies under a merged one.
             if xml::name(cell) == "table-cell" {
-                read_cell(cell, rows.clone(), columns, &mut sheet, budget)?;
+                let text = cell_text(cell, styles);
+                read_cell(cell, text, rows.clone(), columns, &mut sheet, budget)?;
             }
         }
     }
@@ -94,12 +119,13 @@ fn read_sheet(table: Node, budget: &mut Budget) -> Result<Sheet> {
 
 fn read_cell(
     cell: Node,
+    text: Option<String>,
     rows: Range<u32>,
     columns: Range<u32>,
     sheet: &mut Sheet,
     budget: &mut Budget,
 ) -> Result<()> {
-    let Some(text) = cell_text(cell) else {
+    let Some(text) = text else {
         let is_formula = xml::attribute(cell, "formula").is_some();
         sheet.missing_results +=
             usize::from(is_formula && !sheet.hidden_columns.contains(&columns.start));
@@ -156,7 +182,7 @@ fn is_hidden(node: Node) -> bool {
     )
 }
 
-fn cell_text(cell: Node) -> Option<String> {
+fn cell_text(cell: Node, styles: &TextStyles) -> Option<String> {
     if xml::find(cell, "p").is_none() {
         return VALUE_ATTRIBUTES
             .iter()
@@ -165,10 +191,22 @@ fn cell_text(cell: Node) -> Option<String> {
     }
 
     let nodes = xml::children(cell, "p").flat_map(|paragraph| paragraph.descendants());
-    let pieces = nodes.filter_map(|node| match xml::name(node) {
-        "p" | "s" | "tab" | "line-break" => Some(" "),
-        _ if node.is_text() => node.text(),
-        _ => None,
-    });
-    Some(pieces.collect())
+    let mut line = Line::default();
+    for node in nodes {
+        if matches!(xml::name(node), "p" | "s" | "tab" | "line-break") {
+            line.push_mark(" ");
+        } else if node.is_text() {
+            let within_cell = node
+                .ancestors()
+                .take_while(|outer| Some(*outer) != cell.parent());
+            let own =
+                within_cell.filter_map(|outer| styles.get(xml::attribute(outer, "style-name")?));
+            line.push(
+                node.text().unwrap_or_default(),
+                own.copied()
+                    .fold(RunProperties::default(), RunProperties::or),
+            );
+        }
+    }
+    Some(line.text)
 }

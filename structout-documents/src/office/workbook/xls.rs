@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use calamine::{Reader, Xls, XlsError, XlsOptions};
 
-use super::{biff, visible_sheets};
+use super::{PARTLY_STRUCK, biff, visible_sheets};
 use crate::error::{DocumentError, Result};
 use crate::office::grid::{MAX_CELLS, too_many_cells};
 use crate::reader::Reading;
@@ -15,6 +15,9 @@ const MAX_LOGO_BYTES: usize = 20_000;
 /// Reads the compound file `bytes`, whose workbook stream is `stream`.
 pub(in crate::office) fn read(reading: &mut Reading, stream: &[u8], bytes: &[u8]) -> Result<()> {
     let mut scan = biff::scan(stream, &mut reading.budget)?;
+    if scan.may_be_partly_struck {
+        reading.output.unread.push(PARTLY_STRUCK.to_owned());
+    }
     if scan.picture_bytes > MAX_LOGO_BYTES {
         let cause = "the pictures of an `.xls` file are not read; save it as `.xlsx`";
         reading.output.unread.push(cause.to_owned());

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use calamine::{Reader, Xlsb};
 
 use super::styles::StyleRecords;
-use super::{Sheet, check_sheet_count, number, visible_sheets, wide_text};
+use super::{PARTLY_STRUCK, Sheet, check_sheet_count, number, visible_sheets, wide_text};
 use crate::error::{DocumentError, Result};
 use crate::office::drawing;
 use crate::office::package::{Package, PartId};
@@ -14,6 +14,7 @@ use crate::reader::Reading;
 // These are the types of records, as [MS-XLSB] names them.
 const ROW_HEADER: u32 = 0;
 const CELLS_WITH_VALUES: std::ops::RangeInclusive<u32> = 2..=11;
+const SHARED_STRING: u32 = 19;
 const FONT: u32 = 43;
 const FORMAT: u32 = 44;
 const XF: u32 = 47;
@@ -46,7 +47,15 @@ pub(in crate::office) fn read(
     let styles = relationships
         .of_type("styles")
         .map(|part| package.take(part));
-    let styles = scan_styles(&styles.transpose()?.unwrap_or_default()).parse(is_1904);
+    let styles = scan_styles(&styles.transpose()?.unwrap_or_default());
+    if styles.struck_fonts.contains(&true)
+        && let Some(strings) = relationships.of_type("sharedStrings")
+        && records(&package.take(strings)?)
+            .any(|(kind, data)| kind == SHARED_STRING && number(data, 0, 1) & 0x01 != 0)
+    {
+        reading.output.unread.push(PARTLY_STRUCK.to_owned());
+    }
+    let styles = styles.parse(is_1904);
 
     for (index, name) in visible_sheets(file.sheets_metadata()) {
         let part = parts

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 use std::io::Cursor;
 
-use calamine::{Data, DataRef, Reader, Xlsx};
+use calamine::{Data, DataRef, DataType, Reader, Xlsx};
 use quick_xml::events::{BytesStart, Event};
 use roxmltree::Node;
 
+use super::rich_text::RichTexts;
 use super::styles::{Style, Styles};
 use super::{Sheet, check_sheet_count, number_format, visible_sheets};
 use crate::error::{DocumentError, Result};
@@ -19,6 +20,7 @@ struct Workbook<'a> {
     file: Xlsx<Cursor<&'a [u8]>>,
     /// The styles, which are parsed with the first sheet.
     styles: Styles,
+    rich_texts: RichTexts,
     /// Whether the file asks to be recalculated. Libraries that cannot calculate ask for that, and
     /// store 0 as each formula's result.
     is_stale: bool,
@@ -40,13 +42,16 @@ pub(in crate::office) fn read(
     check_sheet_count(parts.len())?;
 
     for part in package.ending_in("styles.xml") {
-        count_styles(&package.take_text(part)?, &mut reading.budget)?;
+        scan_styles(&package.take_text(part)?, reading)?;
     }
+    let mut rich_texts = RichTexts::default();
+    rich_texts.add(&package.take_optional(relationships.of_type("sharedStrings"))?)?;
 
     let recalculates = xml::find(root, "calcPr").and_then(|node| node.attribute("fullCalcOnLoad"));
     let mut workbook = Workbook {
         file: Xlsx::new(Cursor::new(bytes)).map_err(DocumentError::damaged)?,
         styles: Styles::default(),
+        rich_texts,
         is_stale: recalculates.is_some_and(xml::is_true),
     };
 
@@ -54,7 +59,10 @@ pub(in crate::office) fn read(
         let part = *parts.get(index).ok_or_else(missing)?;
 
         let mut sheet = Sheet::default();
-        read_hidden(&package.take_text(part)?, &mut sheet)?;
+        let text = package.take_text(part)?;
+        read_hidden(&text, &mut sheet)?;
+        workbook.rich_texts.add(&text)?;
+        drop(text);
         workbook.read_cells(&name, &mut sheet, &reading.budget)?;
         sheet.write(&name, &mut reading.output)?;
         drawing::write_over_sheet(reading, &mut package, part)?;
@@ -63,16 +71,25 @@ pub(in crate::office) fn read(
 }
 
 /// Counts the styles as unpacked bytes, since calamine copies a format's code and a font's name
-/// into each style that uses them.
-fn count_styles(text: &str, budget: &mut Budget) -> Result<()> {
+/// into each style that uses them, and reports a conditional format that changes what a cell says.
+fn scan_styles(text: &str, reading: &mut Reading) -> Result<()> {
     let tree = xml::parse(text)?;
+    if xml::descendants(tree.root(), "dxf")
+        .any(|format| xml::flag(format, "font/strike") == Some(true))
+    {
+        let cause = "the cells that a conditional format strikes out are not marked";
+        reading.output.unread.push(cause.to_owned());
+    }
+
     let shared = tree
         .descendants()
         .filter(|node| matches!(xml::name(*node), "numFmt" | "font"));
     let longest = shared.map(|node| node.range().len()).max().unwrap_or(0);
 
     let count = xml::descendants(tree.root(), "xf").count();
-    budget.unpack(count.saturating_mul(longest + size_of::<calamine::Style>()))
+    reading
+        .budget
+        .unpack(count.saturating_mul(longest + size_of::<calamine::Style>()))
 }
 
 /// Finds the hidden rows and columns. A sheet may be too large for a tree, so it is streamed.
@@ -146,7 +163,13 @@ impl Workbook<'_> {
             }
 
             let value = Data::from(cell.get_value().clone());
-            sheet.add(position, &self.styles.show(&value, Some(style)))?;
+            match value
+                .get_string()
+                .and_then(|text| self.rich_texts.0.get(text))
+            {
+                Some(rich) => sheet.add(position, rich)?,
+                None => sheet.add(position, &self.styles.show(&value, Some(style)))?,
+            }
         }
         Ok(())
     }
