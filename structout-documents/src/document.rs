@@ -12,6 +12,7 @@ use structout_core::document::{IntoText, Layout, Location, PageBox, Picture};
 use crate::DocumentReader;
 use crate::error::{DocumentError, DocumentErrorKind, Result};
 use crate::output::{Origin, Output, Span};
+use crate::picture::PageFile;
 
 /// The text of a PDF, a scan, a Word file, a workbook, a web page or an email, which knows where each
 /// word stands in the file. It is an input or a context like any text, and a clone is cheap.
@@ -77,6 +78,42 @@ impl Document {
     /// text. An answer from such a document needs review.
     pub fn unread(&self) -> &[String] {
         self.0.unread()
+    }
+}
+
+/// What a job stores of a page, to show it later without reading the document again.
+pub struct StoredPage<'a> {
+    /// The PDF or the image that has the page, which may be an attachment.
+    pub file: &'a [u8],
+    /// The page's index in that file.
+    pub index: usize,
+    /// The page's width and height, in the unit of its boxes.
+    pub size: [f32; 2],
+    /// The range of each word in the document's text, and its box.
+    pub words: Vec<(Range<usize>, [f32; 4])>,
+}
+
+impl Document {
+    /// Returns the pages of the file and of its attachments.
+    #[doc(hidden)]
+    pub fn stored_pages(&self) -> Vec<StoredPage<'_>> {
+        let output = &self.0.output;
+        let pages = output.pages.iter().map(|page| StoredPage {
+            file: match &*page.file {
+                PageFile::Pdf { bytes, .. } | PageFile::Image(bytes) => bytes,
+            },
+            index: page.index,
+            size: page.size,
+            words: Vec::new(),
+        });
+
+        let mut pages: Vec<_> = pages.collect();
+        for Span { bytes, origin } in &output.spans {
+            if let Origin::Word(word) | Origin::Clipped(word) = origin {
+                pages[word.page].words.push((bytes.clone(), word.bounds));
+            }
+        }
+        pages
     }
 }
 

@@ -19,6 +19,6 @@ mod picture;
 mod reader;
 mod scan;
 
-pub use document::Document;
+pub use document::{Document, StoredPage};
 pub use error::{DocumentError, DocumentErrorKind};
 pub use reader::DocumentReader;

@@ -10,6 +10,7 @@ use crate::error::{DocumentError, DocumentErrorKind, Result};
 use crate::format::Format;
 use crate::limits::{Budget, MAX_FILE_BYTES, within_limits};
 use crate::output::Output;
+use crate::picture::{Page, PageFile};
 use crate::{Document, email, html, office, pdf, scan};
 
 /// Reads files with a password or a language: see [`Document::reader`].
@@ -100,6 +101,26 @@ impl DocumentReader {
             }
             Document::new(name, reading.output)
         })
+    }
+
+    /// Draws a page that [`Document::stored_pages`] has given, as a JPEG file.
+    #[doc(hidden)]
+    pub fn draw(&self, file: Vec<u8>, index: usize, size: [f32; 2]) -> Result<Vec<u8>> {
+        let file = if scan::is_image(&file) {
+            PageFile::Image(Arc::new(file))
+        } else {
+            PageFile::Pdf {
+                bytes: Arc::new(file),
+                password: self.password.clone(),
+            }
+        };
+        Page {
+            file: Arc::new(file),
+            index,
+            size,
+            is_recognised: false,
+        }
+        .to_jpeg(Vec::new())
     }
 }
 

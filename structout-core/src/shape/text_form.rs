@@ -31,7 +31,7 @@ pub struct TextForm {
     /// Gives the canonical form of a string, if different strings can be equal values.
     pub(crate) canonicalize: Option<Canonicalize>,
     /// How to search the input for a `quoted` value of the type.
-    pub(crate) quoting: Quoting,
+    pub quoting: Quoting,
     /// Compares two values, for a type that takes a `range`. It returns `None` if either string is
     /// not a valid value.
     pub(crate) compare: Option<fn(&str, &str) -> Option<Ordering>>,

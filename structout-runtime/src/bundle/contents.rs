@@ -188,6 +188,24 @@ impl Bundle {
             .map_err(|error| BundleError::invalid_file(&self.contents.manifest.output, error))
     }
 
+    /// Returns the text of the answer's JSON Schema, and the locale of the inputs if the manifest has one.
+    #[doc(hidden)]
+    pub fn schema_and_locale(&self) -> (&str, Option<&str>) {
+        let Contents {
+            output,
+            manifest,
+            files,
+            ..
+        } = &*self.contents;
+        let schema = match &output.schema {
+            super::export::BoundSchema::Exported { schema, .. } => schema.get(),
+            super::export::BoundSchema::Plain(_) => {
+                files.get(&manifest.output).map_or("", String::as_str)
+            }
+        };
+        (schema, manifest.locale.as_deref())
+    }
+
     /// Returns the `provider:model` that the manifest names, if any.
     pub fn model(&self) -> Option<&str> {
         self.contents.manifest.model.id.as_deref()

@@ -7,12 +7,13 @@ mod single_flight;
 mod table;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use memory::Memory;
 pub(crate) use single_flight::Flight;
 use single_flight::SingleFlight;
+use tokio::time::Instant;
 
 use crate::model::Failure;
 
@@ -38,6 +39,8 @@ pub struct Cache {
     retention: Retention,
     /// The calls that are under way in this process, so that equal ones share one run.
     flights: Arc<SingleFlight>,
+    /// Until when the database is left alone, since it has made a call wait and then failed.
+    pub(crate) paused_until: Arc<Mutex<Option<Instant>>>,
 }
 
 #[derive(Clone)]
@@ -65,6 +68,7 @@ impl Cache {
             backend,
             retention,
             flights: Arc::default(),
+            paused_until: Arc::default(),
         }
     }
 

@@ -44,6 +44,8 @@ pub struct Batch {
     interval: Duration,
     ordered: bool,
     max_cost: Option<f64>,
+    /// What counts toward `max_cost` from before an interruption.
+    spent: f64,
     /// The kinds of error after which no more calls are taken.
     stops_on: Vec<ErrorKind>,
 }
@@ -63,6 +65,7 @@ impl Batch {
             interval: Duration::ZERO,
             ordered: true,
             max_cost: None,
+            spent: 0.0,
             stops_on: Vec::new(),
         }
     }
@@ -92,6 +95,13 @@ impl Batch {
     /// [stops](Batch::stop_on) the batch. The requests under way can take it past the amount.
     pub fn max_cost(mut self, amount: f64) -> Self {
         self.max_cost = Some(amount);
+        self
+    }
+
+    /// Counts an `amount` that was spent before an interruption toward [`Batch::max_cost`].
+    #[doc(hidden)]
+    pub fn having_spent(mut self, amount: f64) -> Self {
+        self.spent = amount;
         self
     }
 
@@ -137,7 +147,7 @@ impl Batch {
         S: Stream<Item = (K, Extract<T>)>,
     {
         let shared = Arc::new(Shared {
-            limits: BatchLimits::new(self.interval, self.max_cost),
+            limits: BatchLimits::new(self.interval, self.max_cost, self.spent),
             stops_on: self.stops_on,
             has_stopped: AtomicBool::new(false),
         });

@@ -42,9 +42,12 @@ impl<T: LlmOutput + Send> Extract<T> {
             .collect()
     }
 
-    /// Returns the hash that an evaluation's journal knows the call's settings by.
+    /// Returns the hashes that an evaluation's journal knows the call by, with a space between them.
     pub(crate) fn settings_digest(&self) -> String {
-        identity::evaluation_digest(&self.job)
+        let [settings, circumstances] =
+            [identity::evaluation_digest, identity::circumstances_digest]
+                .map(|digest| digest(&self.job));
+        format!("{settings} {circumstances}")
     }
 
     /// Returns the hash that a threshold found with this call is tied to, if the call measures a

@@ -6,6 +6,7 @@
 //! | [`prompt_digest`] | A threshold | The type, the fixed examples and the tools |
 //! | `batch_digest` | A provider batch's folder | The prompt's digest, the model and the input |
 //! | `evaluation_digest` | An evaluation's journal | The model, the fixed examples and the tools |
+//! | `circumstances_digest` | The same | No settings, but the address, the input and its context |
 //!
 //! Users have these on disk, so the bytes that go into them must never change. A new setting is in
 //! every hash once it is not at its default, unless it has a row in [`IGNORED_SETTINGS`].
@@ -145,14 +146,28 @@ pub(super) fn prompt_digest(job: &Job) -> String {
 /// not in it, so that a batch's folder outlives an upgrade.
 #[cfg(feature = "provider-batch")]
 pub(super) fn batch_digest(job: &Job) -> String {
-    let input = &job.input;
-    let history =
-        serde_json::to_string(&(input.history.messages(), input.window)).unwrap_or_default();
     sha256([
         &*job.first_model_id(),
         &prompt_digest(job),
-        &input.digest(),
-        &history,
+        &job.input.digest(),
+        &history_text(job),
+    ])
+}
+
+#[cfg(any(feature = "eval", feature = "provider-batch"))]
+fn history_text(job: &Job) -> String {
+    serde_json::to_string(&(job.input.history.messages(), job.input.window)).unwrap_or_default()
+}
+
+/// Returns a hash of where a call is sent, and of all that the model is given to read.
+#[cfg(feature = "eval")]
+pub(super) fn circumstances_digest(job: &Job) -> String {
+    let model = job.client.model();
+    let connection = model.profile().connection_hash.as_deref();
+    sha256([
+        connection.unwrap_or_default(),
+        &job.input.digest(),
+        &history_text(job),
     ])
 }
 

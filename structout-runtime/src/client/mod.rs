@@ -259,10 +259,8 @@ impl Client {
 
     /// Replaces each model of the fallback chain, and keeps all else. A model that a call names then
     /// comes from [`Model::sibling`].
-    pub(crate) fn map_models(
-        mut self,
-        mut map: impl FnMut(Arc<dyn Model>) -> Arc<dyn Model>,
-    ) -> Self {
+    #[doc(hidden)]
+    pub fn map_models(mut self, mut map: impl FnMut(Arc<dyn Model>) -> Arc<dyn Model>) -> Self {
         let inner = Arc::make_mut(&mut self.0);
         for member in &mut inner.members {
             member.model = map(member.model.clone());

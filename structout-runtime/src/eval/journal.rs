@@ -71,7 +71,10 @@ impl Journal {
 
     /// Returns the error for a recorded case whose extraction now has other settings.
     pub(super) fn changed_setup_error(&self) -> EvalError {
-        mismatch_error(&self.path, "another model, prompt or request setting")
+        mismatch_error(
+            &self.path,
+            "another model, address, prompt, context or request setting",
+        )
     }
 
     /// Deletes the journal's file.

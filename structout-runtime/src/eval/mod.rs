@@ -51,6 +51,8 @@ pub use gate::{Gate, GateCheck, Verdict};
 pub use metric::{Metric, Unit};
 pub use runner::{Eval, Progress};
 pub use saved::{Bucket, CaseResult, FieldResult, Run, Score, Setup};
+#[doc(hidden)]
+pub use statistics::wilson_interval;
 pub use summary::{Slice, Summary};
 
 pub use crate::Price;

@@ -30,7 +30,9 @@ impl Results {
         let Some((earlier_digest, result)) = self.journaled.remove(id) else {
             return Ok(false);
         };
-        if earlier_digest != settings_digest {
+        // A journal of an earlier release has only the first of the digest's two parts.
+        let settings_alone = settings_digest.split(' ').next();
+        if earlier_digest != settings_digest && Some(&*earlier_digest) != settings_alone {
             return Err(journal.changed_setup_error());
         }
 

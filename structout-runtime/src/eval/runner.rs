@@ -55,6 +55,8 @@ pub struct Eval<T> {
     dispatch: Dispatch,
     /// True if tools that have side effects really run.
     runs_writes: bool,
+    /// True if the client's cache may answer.
+    is_cached: bool,
     /// Where the run is saved, if it is.
     path: Option<PathBuf>,
     on_progress: Box<dyn Fn(Progress) + Send + Sync>,
@@ -82,6 +84,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             scorers: Scorers::new(),
             dispatch: Dispatch::Live(Batch::new()),
             runs_writes: false,
+            is_cached: false,
             path: None,
             on_progress: Box::new(|_| {}),
         }
@@ -143,6 +146,13 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
         self
     }
 
+    /// Lets the client's [cache](crate::Client::cache) answer the cases, so that they can be scored again
+    /// without a request. The cost and the latency of a cached answer are zero.
+    pub fn cached(mut self, is_cached: bool) -> Self {
+        self.is_cached = is_cached;
+        self
+    }
+
     /// Gives the price of `model`, which is `provider:model`.
     pub fn price(mut self, model: impl Into<String>, price: Price) -> Self {
         self.scoring.prices.insert(model.into(), price);
@@ -198,6 +208,10 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
 
         let mut results = self.earlier_results(&fields)?;
         let pending = self.pending_calls(extract, &mut results)?;
+        if let Dispatch::Live(batch) = &mut self.dispatch {
+            let spent = results.by_id.values().filter_map(|result| result.cost);
+            *batch = batch.clone().having_spent(spent.sum());
+        }
         let mut outcomes = self.dispatch.outcomes(pending);
         while let Some(next) = outcomes.next().await {
             let (case, outcome) = next.map_err(|error| {
@@ -271,8 +285,11 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
             };
 
             let mut call = case
-                .add_history_and_context(extract(case).uncached())
+                .add_history_and_context(extract(case))
                 .map_err(|error| in_case(&error))?;
+            if !self.is_cached {
+                call = call.uncached();
+            }
             if !self.runs_writes {
                 call = call.dry_run();
             }

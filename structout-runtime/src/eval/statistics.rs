@@ -18,7 +18,8 @@ pub(super) fn tally(trials: impl Iterator<Item = bool>) -> (usize, usize) {
 
 /// Returns the 95% Wilson score interval of a proportion `p`. Its width is above zero even at 0%
 /// and 100%.
-pub(super) fn wilson_interval(p: f64, n: f64) -> (f64, f64) {
+#[doc(hidden)]
+pub fn wilson_interval(p: f64, n: f64) -> (f64, f64) {
     let weight = Z * Z / n;
     let centre = (p + weight / 2.0) / (1.0 + weight);
     let half_width = Z * (p * (1.0 - p) / n + weight / (4.0 * n)).sqrt() / (1.0 + weight);

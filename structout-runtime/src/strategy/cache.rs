@@ -2,13 +2,13 @@
 //!
 //! A cache that fails costs a request, and never the run.
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use structout_core::decode::Decoder;
 use structout_core::evidence::StoredPlace;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use crate::cache::{Cache, Flight};
 use crate::format::Version;
@@ -19,6 +19,9 @@ use crate::{Confidence, Quotes};
 
 /// The longest wait for the cache's database.
 const DATABASE_TIMEOUT: Duration = Duration::from_secs(5);
+/// A database that takes this long to fail is left alone for the `PAUSE`, so that it slows few calls.
+const SLOW_FAILURE: Duration = Duration::from_millis(100);
+const PAUSE: Duration = Duration::from_secs(60);
 
 /// A cache, and a call's key in it.
 pub(crate) struct Caching {
@@ -91,7 +94,7 @@ impl Lookup<'_> {
         {
             return Some(entry);
         }
-        or_note(driver, "read", self.cache.get(self.key))
+        or_note(driver, self.cache, "read", self.cache.get(self.key))
             .await
             .flatten()
     }
@@ -123,7 +126,13 @@ impl Lookup<'_> {
         if let Some(flight) = &self.flight {
             flight.share(&entry);
         }
-        or_note(driver, "written", self.cache.put(self.key, entry)).await;
+        or_note(
+            driver,
+            self.cache,
+            "written",
+            self.cache.put(self.key, entry),
+        )
+        .await;
     }
 }
 
@@ -200,15 +209,33 @@ fn is_degraded(machine: &Machine) -> bool {
 /// Awaits a read or a write of the cache. If that fails or takes too long, the report gets a note.
 async fn or_note<T>(
     driver: &mut Driver,
+    cache: &Cache,
     verb: &str,
     access: impl Future<Output = Result<T, Failure>>,
 ) -> Option<T> {
+    let paused_until = || {
+        cache
+            .paused_until
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    };
+    let started = Instant::now();
+    if paused_until().is_some_and(|until| started < until) {
+        driver.note(&format!(
+            "the cache could not be {verb}: its database has just failed"
+        ));
+        return None;
+    }
+
     let limit = DATABASE_TIMEOUT.min(driver.machine().task().limits.deadline / 2);
     let failure = match timeout(limit, access).await {
         Ok(Ok(value)) => return Some(value),
         Ok(Err(failure)) => failure,
         Err(_) => Failure::new(ErrorKind::Timeout, "it took too long"),
     };
+    if started.elapsed() >= SLOW_FAILURE {
+        *paused_until() = Some(Instant::now() + PAUSE);
+    }
     driver.note(&format!("the cache could not be {verb}: {failure}"));
     None
 }

@@ -74,7 +74,8 @@ impl Case {
     }
 
     /// Adds the case's history and documents to a call.
-    pub(super) fn add_history_and_context<T: LlmOutput + Send>(
+    #[doc(hidden)]
+    pub fn add_history_and_context<T: LlmOutput + Send>(
         &self,
         mut call: Extract<T>,
     ) -> Result<Extract<T>, Error> {

@@ -51,11 +51,19 @@ pub(crate) struct BatchLimits {
 }
 
 impl BatchLimits {
-    /// Makes the limits of a batch that leaves `interval` between two requests.
-    pub(crate) fn new(interval: Duration, max_cost: Option<f64>) -> Self {
+    /// Makes the limits of a batch that leaves `interval` between two requests, and has
+    /// `spent` a part of its `max_cost` before it was interrupted.
+    pub(crate) fn new(interval: Duration, max_cost: Option<f64>, spent: f64) -> Self {
+        let budget = max_cost.map(Budget::for_batch);
+        if let Some(budget) = &budget {
+            budget.spend(Spending {
+                cost: Some(spent),
+                ..Spending::NOTHING
+            });
+        }
         Self {
             throttle: Throttle::new(interval),
-            budget: max_cost.map(Budget::for_batch),
+            budget,
         }
     }
 
