@@ -4,14 +4,13 @@
 use std::error::Error;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::ProgressBar;
 use serde_json::Value;
 use structout_runtime::bundle::Bundle;
 use structout_runtime::eval::Cases;
-use structout_runtime::model::{Failure, Model};
+use structout_runtime::model::Failure;
 use structout_runtime::schema::Dialect;
 use structout_runtime::{
     Batch, Chunks, Client, ClientBuilder, Examples, Extract, IntoText, Output, Threshold,
@@ -19,6 +18,7 @@ use structout_runtime::{
 
 use crate::documents::DocumentOptions;
 use crate::files::{in_file, read};
+use crate::job::Form;
 use crate::progress::start_bar;
 
 /// The model that is used if none is named and the `local` feature is on.
@@ -68,8 +68,9 @@ pub struct CallOptions {
     /// Measure it from this many votes
     #[arg(long, value_name = "N")]
     votes: Option<u32>,
-    /// Hold an answer for review below this threshold, which `structout threshold` finds
-    #[arg(long, value_name = "FILE")]
+    /// Hold an answer for review below this confidence: a number from 0 to 1, or a file from
+    /// `structout threshold`
+    #[arg(long, value_name = "NUMBER|FILE")]
     threshold: Option<PathBuf>,
     /// Read each input in chunks of this many characters, and merge their answers
     #[arg(long, value_name = "N")]
@@ -88,9 +89,8 @@ pub struct CallOptions {
 pub struct CallBuilder {
     pub output: Output,
     pub client: Client,
-    /// The clients of the bundle's fallback models. `client` has them too, but `wrap_model` needs
-    /// them separately to build a new `client`.
-    fallbacks: Vec<Client>,
+    /// The schema and the locale, as a job stores them.
+    pub form: Form,
     bundle: Option<Bundle>,
     instructions: Option<String>,
     locale: Option<String>,
@@ -98,7 +98,7 @@ pub struct CallBuilder {
     examples: Option<(Examples, usize)>,
     confidence: bool,
     votes: Option<u32>,
-    threshold: Option<Threshold>,
+    pub threshold: Option<Threshold>,
     chunk_chars: Option<NonZeroUsize>,
     chunk_overlap: Option<usize>,
     /// True if a document's pages are attached as images.
@@ -174,33 +174,29 @@ impl CallOptions {
         configure: fn(ClientBuilder) -> ClientBuilder,
     ) -> Result<CallBuilder, Box<dyn Error>> {
         let bundle = self.bundle.as_ref().map(Bundle::open).transpose()?;
-        let output = self.read_output(bundle.as_ref())?;
+        let (output, form) = self.read_output(bundle.as_ref())?;
         let examples = self.read_examples(&output)?;
 
         let named = self
             .model
             .as_deref()
             .or(bundle.as_ref().and_then(Bundle::model));
-        let mut fallbacks = Vec::new();
-        for model in bundle.iter().flat_map(Bundle::fallback_models) {
-            fallbacks.push(configure(client_builder(Some(model), named)?).build()?);
-        }
         let mut client = configure(client_builder(named, named)?).build()?;
-        for fallback in &fallbacks {
-            client = client.fallback(fallback.clone());
+        for model in bundle.iter().flat_map(Bundle::fallback_models) {
+            client = client.fallback(configure(client_builder(Some(model), named)?).build()?);
         }
 
         let builder = CallBuilder {
             output,
             client,
-            fallbacks,
+            form,
             bundle,
             instructions: self.instructions.clone(),
             locale: self.locale.clone(),
             examples,
             confidence: self.confidence,
             votes: self.votes,
-            threshold: self.threshold.as_ref().map(Threshold::load).transpose()?,
+            threshold: self.read_threshold()?,
             chunk_chars: self.chunk_chars,
             chunk_overlap: self.chunk_overlap,
             has_page_images: false,
@@ -210,12 +206,29 @@ impl CallOptions {
     }
 
     /// Reads the answer's type from the bundle, or else from `--schema`.
-    fn read_output(&self, bundle: Option<&Bundle>) -> Result<Output, Box<dyn Error>> {
+    fn read_output(&self, bundle: Option<&Bundle>) -> Result<(Output, Form), Box<dyn Error>> {
+        let form = |schema: &str, locale: Option<&str>| Form {
+            schema: schema.to_owned(),
+            locale: self.locale.as_deref().or(locale).map(str::to_owned),
+        };
         if let Some(bundle) = bundle {
-            return Ok(bundle.output()?);
+            let (schema, locale) = bundle.schema_and_locale();
+            return Ok((bundle.output()?, form(schema, locale)));
         }
+
         let path = self.schema.as_ref().ok_or("give --schema or --bundle")?;
-        Ok(Output::from_json_schema(&read(path)?).map_err(|error| in_file(path, error))?)
+        let form = form(&read(path)?, None);
+        Ok((form.output().map_err(|error| in_file(path, error))?, form))
+    }
+
+    fn read_threshold(&self) -> Result<Option<Threshold>, Box<dyn Error>> {
+        let Some(path) = &self.threshold else {
+            return Ok(None);
+        };
+        Ok(Some(match path.to_string_lossy().parse::<f64>() {
+            Ok(confidence) if !path.exists() => confidence.into(),
+            _ => Threshold::load(path)?,
+        }))
     }
 
     /// Reads the pool of `--examples`, and decides how many of them a call is shown.
@@ -235,13 +248,6 @@ impl CallBuilder {
     /// Returns the first model as `provider:model`.
     pub fn model(&self) -> String {
         self.client.model().profile().id()
-    }
-
-    /// Wraps the first model in a layer. This makes a new client, so its settings have to be
-    /// applied again.
-    pub fn wrap_model<M: Model>(&mut self, layer: impl FnOnce(Arc<dyn Model>) -> M) {
-        let first = Client::from_model(layer(self.client.model()));
-        self.client = self.fallbacks.iter().cloned().fold(first, Client::fallback);
     }
 
     /// Returns the number of concurrent requests for the embedded model or a server that takes one
@@ -288,7 +294,12 @@ impl CallBuilder {
 
     /// Builds the call for one input.
     pub fn call(&self, input: impl IntoText) -> Extract<Value> {
-        let mut call = self.client.extract_as(&self.output, input);
+        self.call_with(&self.client, input)
+    }
+
+    /// Builds the call for one input, with a `client` that is derived from the builder's own.
+    pub fn call_with(&self, client: &Client, input: impl IntoText) -> Extract<Value> {
+        let mut call = client.extract_as(&self.output, input);
         if self.has_page_images {
             call = call.with_page_images();
         }
@@ -327,9 +338,17 @@ impl CallBuilder {
         call
     }
 
-    /// Returns the options that tell one command's journal from another's. The journal's file is
-    /// named by a hash of them and of the inputs' paths.
-    pub fn journal_identity(&self) -> Value {
+    /// Returns the [`identity`](Self::identity), and a hash of where the first model is reached.
+    pub fn identity_and_address(&self) -> Value {
+        serde_json::json!([
+            self.identity(),
+            self.client.model().profile().connection_hash.as_deref()
+        ])
+    }
+
+    /// Returns the options that tell one command's answers from another's. A journal of version 1 is
+    /// named by a hash of them and of the inputs' paths, so they must not change.
+    pub fn identity(&self) -> Value {
         let schema = self.output.schema(Dialect::Standard);
         let always = serde_json::json!([
             schema.fingerprint(),

@@ -1,5 +1,6 @@
 //! `structout read`, and the options with which every command reads documents.
 
+use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -9,20 +10,20 @@ use crate::files::in_file;
 use crate::output::{Exit, escape_controls, exit_code};
 
 pub const STANDARD_INPUT: &str = "-";
-/// The most bytes that are taken from standard input. The reader refuses a file of this size.
-const MAX_PIPED_BYTES: u64 = 1 << 28;
+/// The most bytes that are taken from a file. The reader refuses one of this size.
+const MAX_BYTES: u64 = (1 << 27) + 1;
 
 #[derive(clap::Args)]
 pub struct DocumentOptions {
     /// The language of scans, as tesseract names it, such as deu or chi_sim+eng [default: eng]
     #[arg(long, value_name = "LANGUAGE")]
-    language: Option<String>,
+    pub language: Option<String>,
     /// The password of PDF files
     #[arg(long, env = "STRUCTOUT_PASSWORD", hide_env_values = true)]
     password: Option<String>,
     /// Accept a file although a part of it, such as an email's attachment, cannot be read
     #[arg(long)]
-    skip_unreadable: bool,
+    pub skip_unreadable: bool,
 }
 
 #[derive(clap::Args)]
@@ -50,12 +51,28 @@ impl DocumentOptions {
     }
 }
 
+/// Opens a file, or standard input.
+pub fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+    if path != Path::new(STANDARD_INPUT) {
+        return Ok(Box::new(File::open(path)?));
+    }
+    if io::stdin().is_terminal() {
+        eprintln!("Type the input, then Ctrl-D on a line of its own.");
+    }
+    Ok(Box::new(io::stdin()))
+}
+
+/// Reads a document's file, or standard input.
+pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?.take(MAX_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// Prints the text that a model is given. It exits with 1 if a part of the file could not be read.
 pub fn run(Arguments { options, file }: Arguments, json: bool) -> Exit {
     let document = if file == Path::new(STANDARD_INPUT) {
-        let mut bytes = Vec::new();
-        io::stdin().take(MAX_PIPED_BYTES).read_to_end(&mut bytes)?;
-        options.reader().read("", bytes)?
+        options.reader().read("", read_bytes(&file)?)?
     } else {
         options.reader().open(&file)?
     };

@@ -21,17 +21,21 @@ pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>, EvalError> {
     Ok(bytes)
 }
 
-/// Reads a UTF-8 file. If the file is not UTF-8, the error names the first line that is not.
+/// Reads a file in UTF-8, or in UTF-16 with a byte order mark. Otherwise the error names the first
+/// line that is not.
 pub(super) fn read_text(path: &Path) -> Result<String, EvalError> {
-    String::from_utf8(read_bytes(path)?).map_err(|error| {
-        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-        let line = valid.iter().filter(|byte| **byte == b'\n').count() + 1;
+    let bytes = read_bytes(path)?;
+    let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
+    if has_errors {
+        let valid = text
+            .split(char::REPLACEMENT_CHARACTER)
+            .next()
+            .unwrap_or_default();
+        let line = valid.matches('\n').count() + 1;
         let problem = format!("line {line}: the text is not UTF-8; save the file as UTF-8");
-        // The cause is not `error` itself, which holds the whole file.
-        EvalError::new(problem)
-            .caused_by(error.utf8_error())
-            .in_file(path)
-    })
+        return Err(EvalError::new(problem).in_file(path));
+    }
+    Ok(text.into_owned())
 }
 
 /// Returns a file's text without its byte order mark, and with `\n` for each line end.

@@ -1,7 +1,7 @@
 //! The built binary, its exit codes and its output.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
 
@@ -14,6 +14,36 @@ pub const BAD_USAGE: i32 = 2;
 /// Returns a command that starts the binary.
 pub fn structout() -> Command {
     Command::new(env!("CARGO_BIN_EXE_structout"))
+}
+
+/// A command that is running, and is killed when this is dropped.
+pub struct Running(Child);
+
+impl Running {
+    pub fn start(command: &mut Command) -> Self {
+        Self(
+            command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
+    }
+
+    /// Waits for the first printed line that has this text.
+    pub fn line_with(&mut self, text: &str) -> String {
+        let mut lines = BufReader::new(self.0.stdout.as_mut().unwrap())
+            .lines()
+            .map(Result::unwrap);
+        lines.find(|line| line.contains(text)).unwrap()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
 }
 
 /// The exit code of a finished command, and what it printed.

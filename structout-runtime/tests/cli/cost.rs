@@ -82,9 +82,10 @@ async fn a_run_stops_on_a_rejected_key_and_its_journaled_replies_skip_the_rate_l
         (0, 101)
     );
 
-    fixture.write("in.jsonl", "{\"input\": \"late\"}\n".repeat(100));
+    let lines = (0..100).map(|index| format!("{}\n", json!({"input": format!("late {index}")})));
+    fixture.write("in.jsonl", lines.collect::<String>());
     fixture.set_rejects_key(true);
-    let stopped = extract(&fixture, "--stop-on quota,auth").await;
+    let stopped = extract(&fixture, "--max-tokens 50").await;
     assert_eq!(
         (stopped.lines().len(), outcomes(&stopped)[99].as_str()),
         (100, "skipped")

@@ -1,7 +1,5 @@
 //! Tests `extract` against the mock model of [`Fixture`], which marker words in an input steer.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use crate::command::{BAD_USAGE, FAILURE, SUCCESS};
@@ -141,7 +139,7 @@ async fn offsets_match_the_file_on_disk_also_with_chunks() {
 }
 
 #[tokio::test]
-async fn an_unfinished_run_resumes_and_a_finished_one_deletes_its_journal() {
+async fn an_unfinished_run_resumes_and_a_finished_one_deletes_its_replies() {
     let fixture = Fixture::new().await;
     fixture.write(
         "in.jsonl",
@@ -158,14 +156,14 @@ async fn an_unfinished_run_resumes_and_a_finished_one_deletes_its_journal() {
     );
     fixture.set_rejects_key(false);
 
-    // A command with other instructions does not use the journal, so all three inputs are sent
+    // A command with other instructions does not use the replies, so all three inputs are sent
     // again.
     let other = fixture
         .run(&format!("{command} --instructions Other."))
         .await;
     assert_eq!(fixture.server.count(), 6);
 
-    // A command with another locale does not use the journal either, since the locale can change
+    // A command with another locale does not use the replies either, since the locale can change
     // how a reply is read.
     fixture.run(&format!("{command} --locale de-DE")).await;
     assert_eq!(fixture.server.count(), 9);
@@ -181,12 +179,10 @@ async fn an_unfinished_run_resumes_and_a_finished_one_deletes_its_journal() {
             .stderr
             .starts_with("going on from an unfinished run")
     );
-    assert_eq!(
-        fs::read_dir(fixture.folder.path().join(".cache/structout"))
-            .unwrap()
-            .count(),
-        0
-    );
+
+    // A finished run keeps no reply, so the same command asks anew.
+    fixture.run(command).await;
+    assert_eq!(fixture.server.count(), 13);
 }
 
 #[tokio::test]

@@ -1,6 +1,7 @@
 //! A temporary folder and a mock model server, against which the tests run the built binary.
 
 use std::fs;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -8,7 +9,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::command::{CommandOutput, structout};
+use crate::command::{CommandOutput, Running, structout};
 use crate::support::server::{Response, Server};
 
 const SCHEMA: &str = r#"{"type": "object", "required": ["orders"], "properties": {
@@ -32,7 +33,7 @@ pub struct Fixture {
 
 /// Returns a request's input: its last user message, apart from re-asks, which start with "That
 /// answer".
-fn input_of(request: &Value) -> &str {
+pub fn input_of(request: &Value) -> &str {
     let messages = request["messages"].as_array().unwrap().iter().rev();
     messages
         .filter(|message| message["role"] == "user")
@@ -89,7 +90,9 @@ impl Fixture {
     }
 
     pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
-        fs::write(self.folder.path().join(name), text).unwrap();
+        let path = self.folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {
@@ -104,6 +107,31 @@ impl Fixture {
 
     /// Runs the binary as [`Self::run`] does, with `stdin` as its standard input.
     pub async fn run_with_stdin(&self, arguments: &str, stdin: &'static str) -> CommandOutput {
+        let mut command = self.command(arguments);
+        // Waiting on this thread would block the mock server.
+        tokio::task::spawn_blocking(move || CommandOutput::of(&mut command, stdin))
+            .await
+            .unwrap()
+    }
+
+    /// Starts the binary as [`Self::run`] does, and does not wait for it.
+    pub fn start(&self, arguments: &str) -> Running {
+        Running::start(&mut self.command(arguments))
+    }
+
+    /// Waits until the mock server has had this many requests.
+    pub async fn wait_for_requests(&self, count: usize) {
+        let arrived = async {
+            while self.server.count() < count {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), arrived)
+            .await
+            .unwrap();
+    }
+
+    fn command(&self, arguments: &str) -> Command {
         let mut command = structout();
         command
             .env_clear()
@@ -113,10 +141,6 @@ impl Fixture {
             .env("STRUCTOUT_BASE_URL", self.server.url())
             .envs(self.variables.iter().copied())
             .args(arguments.split(' '));
-
-        // Waiting on this thread would block the mock server.
-        tokio::task::spawn_blocking(move || CommandOutput::of(&mut command, stdin))
-            .await
-            .unwrap()
+        command
     }
 }

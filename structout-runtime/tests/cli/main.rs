@@ -1,13 +1,18 @@
 //! Runs the built `structout` binary.
 
+mod browser;
 mod bundle;
 mod command;
 mod cost;
 mod documents;
 mod eval;
+mod export;
 mod extract;
 mod fixture;
 mod gates;
+mod inputs;
+mod invoices;
+mod job;
 mod orders;
 mod outbox;
 mod privacy;
@@ -15,6 +20,8 @@ mod probe;
 mod project;
 mod provider_batch;
 mod released;
+mod resume;
+mod review;
 #[allow(dead_code, reason = "the library's tests use the rest")]
 #[path = "../../../tests/it/support"]
 mod support {
@@ -23,4 +30,5 @@ mod support {
     pub mod pdf;
     pub mod server;
 }
+mod webdriver;
 mod workflows;

@@ -53,14 +53,14 @@ async fn a_batch_is_submitted_watched_and_collected_by_the_same_command() {
         (collected.code, outcomes(&collected).join(" ")),
         (SUCCESS, "A-3 A-2 A-1 A-1".to_owned())
     );
-    // A reply in a batch costs half as much, and A-2 took two replies.
+    // A reply in a batch costs half as much, A-2 took two replies, and the second A-1 none.
     assert_eq!(collected.lines()[1]["cost"], 2.0);
     assert!(
-        collected.stderr.ends_with("the replies cost 5\n"),
+        collected.stderr.ends_with("the replies cost 4\n"),
         "{}",
         collected.stderr
     );
-    assert_eq!(service.lock().unwrap().sizes(), [3, 2]);
+    assert_eq!(service.lock().unwrap().sizes(), [3, 1]);
 }
 
 #[tokio::test]
@@ -117,4 +117,47 @@ async fn an_offline_batch_names_its_files_and_reads_their_results() {
         ),
         (SUCCESS, "A-1 A-2 A-3".to_owned(), 0)
     );
+}
+
+#[tokio::test]
+async fn lines_are_known_by_their_content_also_in_a_job() {
+    let (fixture, service) = batch_fixture().await;
+    let write = |orders: &[u8]| {
+        let line = |order| format!("{{\"input\": \"Order A-{order}.\"}}\n");
+        fixture.write("in.jsonl", orders.iter().map(line).collect::<String>());
+    };
+    let options = "--job job --batch b --poll-seconds 1";
+
+    write(&[4, 5]);
+    extract(&fixture, &format!("{options} --no-wait")).await;
+    write(&[3, 4, 5]);
+    let collected = extract(&fixture, options).await;
+    extract(&fixture, "--job job --batch other").await;
+
+    assert_eq!(outcomes(&collected), ["A-3", "A-4", "A-5"]);
+    assert_eq!(service.lock().unwrap().sizes(), [2, 1]);
+    assert_eq!(crate::invoices::rows(&fixture).await.len(), 3);
+}
+
+#[tokio::test]
+async fn a_folder_of_an_earlier_release_goes_on_by_its_ids() {
+    let (fixture, service) = batch_fixture().await;
+    let client = structout_runtime::Client::builder("anthropic:m").base_url(fixture.server.url());
+    let client = client.api_key("a-key").build().unwrap();
+    let output = structout_runtime::Output::from_json_schema(&fixture.read("schema.json")).unwrap();
+    let call = ("1 0", client.extract_as(&output, "Order A-1."));
+    let batch = structout_runtime::ProviderBatch::open(&client, fixture.folder.path().join("b"))
+        .await
+        .unwrap();
+    batch
+        .submit(futures_util::stream::iter([call]))
+        .await
+        .unwrap();
+    write_inputs(&fixture, [1]);
+
+    assert_eq!(
+        outcomes(&extract(&fixture, "--batch b --poll-seconds 1").await),
+        ["A-1"]
+    );
+    assert_eq!(service.lock().unwrap().sizes(), [1]);
 }

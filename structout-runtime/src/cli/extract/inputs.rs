@@ -1,225 +1,199 @@
-//! Reads the inputs of `extract` from files, standard input, or the lines of a JSON Lines file.
+//! Finds the inputs of `extract`, and puts each into the queue with the hash of its content.
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use rusqlite::Connection;
 use serde_json::Value;
-use serde_json::value::RawValue;
-use structout_runtime::{Document, DocumentErrorKind, DocumentReader, Extract};
+use structout_runtime::eval::Case;
 
-use super::documents::{expand_folders, read_all};
-use crate::call_builder::CallBuilder;
-use crate::documents::STANDARD_INPUT;
-use crate::files::in_file;
+use super::queue::{self, Entry, Name, Origin, Place};
+use super::{Arguments, folders, jsonl, pages};
+use crate::documents::{STANDARD_INPUT, read_bytes};
+use crate::files::{content_hash, in_file, json_hash, resolve};
+use crate::job::line::Cause;
 
-/// The size limit of all inputs together.
-const MAX_BYTES: u64 = 1 << 30;
-const TOO_LARGE: &str = "the inputs are over the limit of 1 GiB; give them in several runs";
-pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
-
-/// One input of `extract`.
-pub(super) struct Input {
-    /// The id that the output line repeats. It is kept as JSON, so that a number keeps its digits.
-    pub(super) id: Box<RawValue>,
-    pub(super) content: Result<Content, Unreadable>,
+pub(super) struct Inputs<'a> {
+    arguments: &'a Arguments,
+    database: &'a Connection,
+    /// The page of `--html`, and the folder of pages beside it.
+    pages: Vec<PathBuf>,
 }
 
-pub(super) enum Content {
-    /// A text as it was saved, with any byte order mark.
-    Text(String),
-    Document(Document),
+/// Returns a path as a name that no other path has.
+fn exact_name(path: &Path) -> String {
+    path.to_str()
+        .map_or_else(|| format!("{path:?}"), str::to_owned)
 }
 
-/// Why an input could not be read, as its line says it.
-pub(super) struct Unreadable {
-    pub(super) message: String,
-    pub(super) cause: Option<DocumentErrorKind>,
-}
-
-impl From<String> for Unreadable {
-    fn from(message: String) -> Self {
-        Self {
-            message,
-            cause: None,
-        }
-    }
-}
-
-impl Content {
-    /// Builds the call for this input. The model is not shown a byte order mark.
-    pub(super) fn call(&self, builder: &CallBuilder) -> Extract<Value> {
-        match self {
-            Self::Text(text) => builder.call(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text)),
-            Self::Document(document) => builder.call(document),
-        }
-    }
-
-    /// Reads a file. One of UTF-8 text is kept as it was saved, since evidence counts its bytes.
-    fn of_file(path: &Path, reader: &DocumentReader) -> Result<Self, Unreadable> {
-        let bytes = read(path).map_err(|message| Unreadable {
-            message,
-            cause: Some(DocumentErrorKind::Io),
-        })?;
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let with_mark = bytes
-            .strip_prefix(BYTE_ORDER_MARK.as_bytes())
-            .map(<[u8]>::to_vec);
-
-        match reader.read(&name, bytes) {
-            Ok(document) if with_mark.is_some_and(|rest| rest == document.text().as_bytes()) => {
-                Ok(Self::Text(format!("{BYTE_ORDER_MARK}{}", document.text())))
-            }
-            Ok(document) => Ok(Self::Document(document)),
-            Err(error) => Err(Unreadable {
-                message: error.to_string(),
-                cause: Some(error.kind()),
-            }),
-        }
-    }
-}
-
-fn json_id(id: impl Serialize) -> Box<RawValue> {
-    serde_json::value::to_raw_value(&id).unwrap_or_default()
-}
-
-/// Reads a file or standard input, and fails if it has more than [`MAX_BYTES`].
-fn read(path: &Path) -> Result<Vec<u8>, String> {
-    let source: Box<dyn Read> = if path == Path::new(STANDARD_INPUT) {
-        Box::new(io::stdin())
-    } else {
-        Box::new(File::open(path).map_err(|error| in_file(path, error))?)
-    };
-
-    let mut bytes = Vec::new();
-    source
-        .take(MAX_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| in_file(path, error))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(in_file(path, TOO_LARGE));
-    }
-    Ok(bytes)
-}
-
-fn prompt_if_typed(path: &Path) {
-    if path == Path::new(STANDARD_INPUT) && io::stdin().is_terminal() {
-        eprintln!("Type the input, then Ctrl-D on a line of its own.");
-    }
-}
-
-/// Fails if the files have more than [`MAX_BYTES`] together, since all are kept in memory.
-fn check_total_size<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Result<(), String> {
-    let sizes = files.filter_map(|file| Some(file.metadata().ok()?.len()));
-    if sizes.sum::<u64>() > MAX_BYTES {
-        return Err(TOO_LARGE.to_owned());
-    }
-    Ok(())
-}
-
-/// Reads each file, and each file in a folder, as one input, or standard input if there are none.
-pub(super) fn from_files(
-    paths: &[PathBuf],
-    outputs: &[PathBuf],
-    reader: &DocumentReader,
-) -> Result<Vec<Input>, String> {
-    let standard = [PathBuf::from(STANDARD_INPUT)];
-    let paths = if paths.is_empty() { &standard } else { paths };
-    for path in paths {
-        prompt_if_typed(path);
-        if *path != standard[0] {
-            path.metadata().map_err(|error| in_file(path, error))?;
-        }
-    }
-
-    let files = expand_folders(paths, outputs)?;
-    check_total_size(files.iter())?;
-    Ok(read_all(files, |file| Input {
-        id: json_id(file.to_string_lossy()),
-        content: Content::of_file(&file, reader),
-    }))
-}
-
-/// Reads each line of a JSON Lines file as one input.
-pub(super) fn from_lines(path: &Path, reader: &DocumentReader) -> Result<Vec<Input>, String> {
-    prompt_if_typed(path);
-    // Text with a NUL is rejected too, since it is most likely UTF-16.
-    let all = String::from_utf8(read(path)?)
-        .ok()
-        .filter(|text| !text.contains('\0'));
-    let all = all.ok_or_else(|| in_file(path, "this is not UTF-8 text; save it as UTF-8"))?;
-    let all = all
-        .trim_start_matches(BYTE_ORDER_MARK)
-        .replace("\r\n", "\n");
-    if all.trim().is_empty() {
-        return Err(in_file(path, "there is no input in it"));
-    }
-    if all.trim_start().starts_with('[') {
-        return Err(in_file(
-            path,
-            "this is one JSON array; write one input a line, as `jq -c '.[]'` does",
-        ));
-    }
-
-    let folder = path.parent().unwrap_or(path);
-    let lines = all
-        .split(['\n', '\r'])
-        .zip(1_usize..)
-        .filter(|(line, _)| !line.trim().is_empty());
-    let lines: Vec<_> = lines
-        .map(|(line, number)| from_line(line.trim_start_matches(BYTE_ORDER_MARK), number, folder))
-        .collect();
-    check_total_size(lines.iter().filter_map(|(_, file)| file.as_ref()))?;
-    Ok(read_all(lines, |(input, file)| match file {
-        Some(file) => Input {
-            content: Content::of_file(&file, reader),
-            ..input
+/// Returns the entry of an input that cannot be read, and which only its `identity` tells from others.
+fn unreadable(id: String, identity: &str, cause: Cause) -> Entry {
+    Entry {
+        hash: json_hash(&(identity, &cause.message)),
+        shown: shown_id(&id),
+        id,
+        name: Name::Content,
+        origin: Origin {
+            place: Place::Nowhere(cause),
+            case: Case::default(),
         },
-        None => input,
-    }))
+        bytes: Vec::new(),
+    }
 }
 
-/// Parses one line, and returns it with the file in this `folder` that it names in place of a text. A
-/// line with no id of its own gets its line number.
-fn from_line(line: &str, number: usize, folder: &Path) -> (Input, Option<PathBuf>) {
-    #[derive(Deserialize)]
-    struct Line {
-        id: Option<Box<RawValue>>,
-        #[serde(default)]
-        input: Value,
-        #[serde(default)]
-        file: Value,
+/// Returns an id, which is JSON, without the quotes if it is a string.
+pub(super) fn shown_id(id: &str) -> String {
+    serde_json::from_str(id).unwrap_or_else(|_| id.to_owned())
+}
+
+impl<'a> Inputs<'a> {
+    pub(super) fn new(arguments: &'a Arguments, database: &'a Connection) -> Self {
+        let page = arguments.options.html.iter();
+        let pages = page.flat_map(|page| [resolve(page), resolve(&pages::folder_of(page))]);
+        Self {
+            arguments,
+            database,
+            pages: pages.collect(),
+        }
     }
 
-    let unreadable = |why: &str| Err(format!("line {number}: {why}").into());
-    let advice = r#"write it as {"input": ".."} or {"file": ".."}"#;
-    let parsed = if line.trim_start().starts_with('{') {
-        // Each line is parsed alone, so serde's line number is always 1, and is removed.
-        serde_json::from_str::<Line>(line)
-            .map_err(|error| error.to_string().replace(" at line 1 ", " at "))
-    } else {
-        Err(format!("this is not a JSON object; {advice}"))
-    };
-
-    let (id, content, file) = match parsed {
-        Ok(Line {
-            id,
-            input: Value::String(text),
-            ..
-        }) => (id, Ok(Content::Text(text)), None),
-        Ok(Line { id, file, .. }) => {
-            let content = unreadable(&format!("there is no text under `input`; {advice}"));
-            // The dot keeps a file that is named `-` from being taken for standard input.
-            (
-                id,
-                content,
-                file.as_str()
-                    .map(|file| Path::new(".").join(folder).join(file)),
-            )
+    pub(super) fn add_all(&self) -> Result<(), Box<dyn Error>> {
+        let Arguments { jsonl, files, .. } = self.arguments;
+        match jsonl {
+            Some(path) => jsonl::read(path, |line| self.add_line(path, line)),
+            None if files.is_empty() => self.add_file(Path::new(STANDARD_INPUT)),
+            None => files.iter().try_for_each(|path| self.add_argument(path)),
         }
-        Err(why) => (None, unreadable(&why), None),
-    };
-    let id = id.unwrap_or_else(|| json_id(number));
-    (Input { id, content }, file)
+    }
+
+    fn add_argument(&self, path: &Path) -> Result<(), Box<dyn Error>> {
+        let is_folder = path != Path::new(STANDARD_INPUT)
+            && path
+                .metadata()
+                .map_err(|error| in_file(path, error))?
+                .is_dir();
+        if !is_folder {
+            return self.add_file(path);
+        }
+
+        let others: Vec<_> = self
+            .arguments
+            .other_paths()
+            .map(|path| resolve(&path))
+            .collect();
+        let is_own = |path: &Path| {
+            let path = resolve(path);
+            others.contains(&path) || (self.is_overwritten(&path) && pages::is_page(&path))
+        };
+        folders::for_each_file(self.database, path, is_own, |file| self.add_file(file))
+    }
+
+    fn is_overwritten(&self, resolved: &Path) -> bool {
+        self.pages.iter().any(|own| resolved.starts_with(own))
+    }
+
+    fn add_file(&self, path: &Path) -> Result<(), Box<dyn Error>> {
+        let id = Value::from(path.to_string_lossy()).to_string();
+        Ok(queue::add(self.database, self.file_entry(id, path)?)?)
+    }
+
+    fn file_entry(&self, id: String, path: &Path) -> Result<Entry, String> {
+        let resolved = resolve(path);
+        if self.is_overwritten(&resolved) {
+            return Err(in_file(
+                path,
+                "--html would overwrite this input; write to another",
+            ));
+        }
+
+        let name = exact_name(&resolved);
+        let bytes = match read_bytes(path) {
+            Ok(bytes) => bytes,
+            Err(error) => {
+                let entry = unreadable(
+                    id,
+                    &name,
+                    Cause::unreadable(in_file(path, error), Some("io")),
+                );
+                return Ok(Entry {
+                    name: Name::File(name),
+                    ..entry
+                });
+            }
+        };
+
+        let hash = content_hash(&bytes);
+        let (name, place, bytes) = if path != Path::new(STANDARD_INPUT) && path.is_file() {
+            (
+                Name::File(name),
+                Place::File {
+                    path: path.into(),
+                    hash: hash.clone(),
+                },
+                Vec::new(),
+            )
+        } else {
+            (
+                Name::Content,
+                Place::Queue {
+                    name: path.to_string_lossy().into(),
+                },
+                bytes,
+            )
+        };
+        Ok(Entry {
+            shown: shown_id(&id),
+            id,
+            hash,
+            name,
+            origin: Origin {
+                place,
+                case: Case::default(),
+            },
+            bytes,
+        })
+    }
+
+    fn add_line(&self, source: &Path, line: jsonl::Line) -> Result<(), Box<dyn Error>> {
+        let id = line.id.clone().unwrap_or_else(|| line.number.to_string());
+        let mut entry = match line.content {
+            Err(why) => unreadable(
+                id,
+                "",
+                Cause::unreadable(format!("line {}: {why}", line.number), None),
+            ),
+            Ok((case, file)) => {
+                let mut entry = match &file {
+                    // The dot keeps a file that is named `-` from being taken for standard input.
+                    Some(file) => {
+                        self.file_entry(id, &Path::new(".").join(source.with_file_name(file)))?
+                    }
+                    None => Entry {
+                        hash: content_hash(&case.input),
+                        shown: shown_id(&id),
+                        id,
+                        name: Name::Content,
+                        origin: Origin {
+                            place: Place::Line,
+                            case: Case::default(),
+                        },
+                        bytes: Vec::new(),
+                    },
+                };
+                if !(case.context.is_empty() && case.history.is_empty()) {
+                    entry.hash = json_hash(&(&entry.hash, &case.context, &case.history));
+                }
+                if let Some(file) = file.filter(|_| line.id.is_none()) {
+                    entry.shown = file;
+                }
+                entry.origin.case = case;
+                entry
+            }
+        };
+
+        if line.id.is_some() && source != Path::new(STANDARD_INPUT) && source.is_file() {
+            entry.name = Name::Line(exact_name(&resolve(source)));
+        }
+        Ok(queue::add(self.database, entry)?)
+    }
 }

@@ -1,22 +1,20 @@
-//! Builds the line of JSON that is printed for one input.
+//! Builds the line of an input from the result of its run.
 
 use std::ops::Range;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use structout_runtime::{
-    Confidence, Error, ErrorKind, Location, Outcome, Quotes, Report, Unfinished,
+    Confidence, Error, ErrorKind, Location, Outcome, Output, Quotes, Report, ViolationKind,
 };
 
-use super::inputs::{BYTE_ORDER_MARK, Content, Input, Unreadable};
+use super::content::{BYTE_ORDER_MARK, Input};
+use crate::advice::for_command_line;
+use crate::job::Status;
+use crate::job::fields::plain_path;
+use crate::job::line::{Cause, Line, Reason};
 
-/// What is printed for one input.
-#[derive(Clone)]
-pub(super) struct Line {
-    /// False for an error line. Error lines are counted for the progress bar and the exit code.
-    pub(super) has_value: bool,
-    pub(super) json: String,
-}
+pub(super) type RunResult = Result<Outcome<Value>, Error>;
 
 /// One entry of a line's `evidence`: where a quoted value is in the input.
 #[derive(Serialize)]
@@ -29,116 +27,126 @@ struct EvidenceSpan<'a> {
     bytes: [usize; 2],
     #[serde(flatten)]
     location: Option<&'a Location>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    ambiguous: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    others: Option<usize>,
 }
 
-impl Line {
-    /// Builds the line of an input that gave a value.
-    pub(super) fn of_value(input: &Input, outcome: &Outcome<Value>) -> Self {
-        let evidence = evidence(input, &outcome.quotes);
-        let members = report_members(&outcome.report, outcome.report.confidence.as_ref());
-        let json = format!(
-            r#"{{"id":{},"value":{},"evidence":{evidence}{members}}}"#,
-            input.id, outcome.value
-        );
-        Self {
-            has_value: true,
-            json,
-        }
-    }
+pub(super) fn report_of(result: &RunResult) -> &Report {
+    result
+        .as_ref()
+        .map_or_else(Error::report, |outcome| &outcome.report)
+}
 
-    /// Builds the line of a failed run. An answer that needs review is included as `held`.
-    pub(super) fn of_error(input: &Input, error: &Error) -> Self {
-        let mut cause = json!({ "kind": error.kind(), "message": error.to_string() });
-        if error.kind() == ErrorKind::NeedsReview
-            && let Some(held) = error.rejected::<Value>()
-        {
-            cause["held"] = held;
-        }
-
-        let report = error.report();
-        let members = match held(error) {
-            Some(held) => {
-                let members = report_members(
-                    report,
-                    held.confidence.as_ref().or(report.confidence.as_ref()),
-                );
-                format!(r#","evidence":{}{members}"#, evidence(input, &held.quotes))
-            }
-            None => report_members(report, report.confidence.as_ref()),
-        };
-        Self::of_cause(input, &cause, &members)
-    }
-
-    /// Builds the error line of an input that could not be read.
-    pub(super) fn of_unreadable(input: &Input, why: &Unreadable) -> Self {
-        let mut cause = json!({ "kind": "unreadable", "message": why.message });
-        if let Some(kind) = why.cause {
-            cause["cause"] = json!(kind);
-        }
-        Self::of_cause(input, &cause, "")
-    }
-
-    /// Builds the error line of an input that was never run.
-    pub(super) fn without_run(input: &Input, kind: impl Serialize, message: &str) -> Self {
-        Self::of_cause(input, &json!({ "kind": kind, "message": message }), "")
-    }
-
-    /// Builds an error line, with `cause` as its `error` and the report's `members` after that.
-    fn of_cause(input: &Input, cause: &Value, members: &str) -> Self {
-        Self {
-            has_value: false,
-            json: format!(r#"{{"id":{},"error":{cause}{members}}}"#, input.id),
-        }
+/// Returns the evidence of the value, or of what there is of it.
+pub(super) fn quotes_of(result: &RunResult) -> Option<&Quotes> {
+    match result {
+        Ok(outcome) => Some(&outcome.quotes),
+        Err(error) => error.unfinished().map(|held| &held.quotes),
     }
 }
 
-/// Returns the answer that an error holds for review, if it holds one.
-pub(super) fn held(error: &Error) -> Option<&Unfinished> {
-    error
-        .unfinished()
-        .filter(|_| error.kind() == ErrorKind::NeedsReview)
-}
-
-/// Returns the JSON of a line's `evidence`.
-fn evidence(input: &Input, quotes: &Quotes) -> String {
-    // The model is not shown a byte order mark, but the offsets have to fit the file.
-    let mark = match &input.content {
-        Ok(Content::Text(text)) if text.starts_with(BYTE_ORDER_MARK) => BYTE_ORDER_MARK,
-        _ => "",
+/// An answer that is doubtful, or that has a part which stays invalid, is one for a person. Any other
+/// failure is one to try again.
+pub(super) fn status_of(result: &RunResult) -> Status {
+    let is_whole = |error: &Error| {
+        error
+            .unfinished()
+            .is_some_and(|held| held.missing.is_empty())
     };
-    let shifted = |range: &Range<usize>, by: usize| [range.start + by, range.end + by];
-    let spans = quotes.iter().map(|evidence| EvidenceSpan {
-        path: &evidence.plain_path,
-        source: &evidence.source,
-        chars: shifted(&evidence.chars, mark.chars().count()),
-        bytes: shifted(&evidence.bytes, mark.len()),
-        location: evidence.location(),
-    });
-    serde_json::to_string(&spans.collect::<Vec<_>>()).unwrap_or_default()
+    match result {
+        Ok(_) => Status::Accepted,
+        Err(error) if error.kind() == ErrorKind::NeedsReview => Status::NeedsReview,
+        Err(error) if error.kind() == ErrorKind::Invalid && is_whole(error) => Status::NeedsReview,
+        Err(_) => Status::Failed,
+    }
 }
 
-/// Formats the members that end a line, each after its comma: those parts of the report that are
-/// not empty.
-fn report_members(report: &Report, confidence: Option<&Confidence>) -> String {
-    let mut members = String::new();
-    if let Some(confidence) = confidence {
-        let fields: Value = confidence.iter_plain().collect();
-        members += &format!(
-            r#","confidence":{fields},"confidence_from":{}"#,
-            json!(confidence.method())
-        );
+/// Returns the least confidence in an answer, less one for each of its parts that has failed a check.
+pub(super) fn certainty_of(result: &RunResult, line: &Line) -> f64 {
+    let confidences = line.confidence.iter().flat_map(|all| all.values().copied());
+    let violations = result.as_ref().err().map_or(&[][..], Error::violations);
+    let failed = violations
+        .iter()
+        .filter(|violation| violation.kind() != ViolationKind::Doubt);
+    confidences.reduce(f64::min).unwrap_or(0.0) - failed.count() as f64
+}
+
+pub(super) fn line_of(input: &Input, result: &RunResult, output: &Output) -> Line {
+    let report = report_of(result);
+    let held = result.as_ref().err().and_then(Error::unfinished);
+    let confidence = held
+        .and_then(|held| held.confidence.as_ref())
+        .or(report.confidence.as_ref());
+    let by_path = |confidence: &Confidence| {
+        confidence
+            .iter_plain()
+            .map(|(path, own)| (path.to_owned(), own))
+            .collect()
+    };
+
+    Line {
+        value: result.as_ref().ok().map(|outcome| outcome.value.clone()),
+        error: result.as_ref().err().map(|error| cause_of(error, output)),
+        evidence: quotes_of(result)
+            .and_then(|quotes| serde_json::value::to_raw_value(&evidence(input, quotes)).ok()),
+        confidence: confidence.map(by_path),
+        confidence_from: confidence.map(|confidence| json!(confidence.method())),
+        examples: report.examples.clone(),
+        notes: report.notes.iter().map(for_command_line).collect(),
+        cached: report.is_cached,
+        // A report with no attempts has a cost of 0 even if no prices were given.
+        cost: report.cost().filter(|_| !report.attempts.is_empty()),
     }
-    if !report.examples.is_empty() {
-        members += &format!(r#","examples":{}"#, json!(report.examples));
+}
+
+pub(super) fn kind_of(error: &Error) -> String {
+    json!(error.kind()).as_str().unwrap_or_default().to_owned()
+}
+
+fn cause_of(error: &Error, output: &Output) -> Cause {
+    let reasons = error.violations().iter().map(|violation| Reason {
+        path: plain_path(output, violation),
+        message: for_command_line(violation.message()),
+    });
+    let is_about_answer = matches!(error.kind(), ErrorKind::NeedsReview | ErrorKind::Invalid)
+        && error
+            .unfinished()
+            .is_none_or(|held| held.missing.is_empty());
+
+    let whole = error
+        .rejected::<Value>()
+        .filter(|_| error.kind() == ErrorKind::NeedsReview);
+    Cause {
+        kind: kind_of(error),
+        message: for_command_line(error),
+        cause: None,
+        held: whole.or_else(|| Some(error.unfinished()?.value.clone())),
+        reasons: reasons.filter(|_| is_about_answer).collect(),
     }
-    if report.is_cached {
-        members += r#","cached":true"#;
-    }
-    // A report with no attempts has a cost of 0 even if no prices were given.
-    if let Some(cost) = report.cost()
-        && !report.attempts.is_empty()
-    {
-        members += &format!(r#","cost":{}"#, json!(cost));
-    }
-    members
+}
+
+fn evidence<'a>(input: &Input, quotes: &'a Quotes) -> Vec<EvidenceSpan<'a>> {
+    let has_mark =
+        matches!(input.document, Ok(None)) && input.case.input.starts_with(BYTE_ORDER_MARK);
+    let shifted = |range: &Range<usize>, by: usize| [range.start + by, range.end + by];
+    let spans = quotes.iter().map(|evidence| {
+        // The model is not shown a byte order mark, but the offsets have to fit the file.
+        let mark = if has_mark && evidence.source == "input" {
+            BYTE_ORDER_MARK
+        } else {
+            ""
+        };
+        EvidenceSpan {
+            path: &evidence.plain_path,
+            source: &evidence.source,
+            chars: shifted(&evidence.chars, mark.chars().count()),
+            bytes: shifted(&evidence.bytes, mark.len()),
+            location: evidence.location(),
+            ambiguous: evidence.ambiguous,
+            others: Some(evidence.others).filter(|others| *others > 0),
+        }
+    });
+    spans.collect()
 }

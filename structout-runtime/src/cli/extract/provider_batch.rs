@@ -1,21 +1,23 @@
 //! `structout extract --batch`: sends the requests through a provider's batch service, or through
 //! files.
 
-use std::collections::HashMap;
 use std::error::Error;
 use std::fmt;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use structout_runtime::{ErrorKind, ProviderBatch};
 
-use super::inputs::{Content, Input};
-use super::printer::Printer;
+use super::content::Input;
+use super::line::kind_of;
+use super::run::Run;
+use crate::advice::for_command_line;
 use crate::call_builder::CallBuilder;
 use crate::files::in_file;
 use crate::output::{Exit, show_report};
+use crate::progress::start_bar;
 
 // The flags for provider batches. A doc comment here would become help text.
 #[derive(clap::Args)]
@@ -25,7 +27,7 @@ use crate::output::{Exit, show_report};
 )]
 pub(super) struct BatchOptions {
     /// Use the provider's batch service, at half the price, and keep the state in this folder
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["cache", "requests_per_minute", "tokens_per_minute", "stop_on"])]
     pub(super) batch: Option<PathBuf>,
     /// Do what can be done now, and exit; the same command goes on later
     #[arg(long, requires = "batch")]
@@ -55,39 +57,24 @@ pub(super) struct BatchOptions {
     retry: bool,
 }
 
-/// The id of an input's call in the batch. It is made from the input's own id and not from its
-/// position, so that lines may be added or moved.
-struct CallId<'a> {
-    /// The input's position, for the printer. It is not a part of the id's text.
-    position: usize,
-    id: &'a str,
-    /// How many earlier inputs have the same id.
-    occurrence: usize,
+/// The file that marks a folder whose calls are known by their inputs' content. In one that an earlier
+/// release has made, they are known by their inputs' ids.
+const BY_CONTENT: &str = "inputs-by-content";
+
+/// An input, which prints as the id of its call in the batch.
+struct Keyed {
+    input: Input,
+    is_by_content: bool,
 }
 
-impl fmt::Display for CallId<'_> {
+impl fmt::Display for Keyed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.id, self.occurrence)
+        if self.is_by_content {
+            f.write_str(&self.input.hash)
+        } else {
+            write!(f, "{} {}", self.input.id, self.input.same_id)
+        }
     }
-}
-
-/// Returns the call id and the content of each input that could be read.
-fn with_call_ids(inputs: &[Input]) -> impl Iterator<Item = (CallId<'_>, &Content)> {
-    let mut counts = HashMap::<&str, usize>::new();
-    inputs
-        .iter()
-        .enumerate()
-        .filter_map(move |(position, input)| {
-            let id = input.id.get();
-            let count = counts.entry(id).or_default();
-            let call_id = CallId {
-                position,
-                id,
-                occurrence: *count,
-            };
-            *count += 1;
-            Some((call_id, input.content.as_ref().ok()?))
-        })
 }
 
 /// Returns true if the error comes from the command or this computer, and not from the provider.
@@ -111,11 +98,15 @@ impl BatchOptions {
         folder: &Path,
     ) -> Result<ProviderBatch, Box<dyn Error>> {
         let must_exist = self.needs_no_inputs() || self.retry || !self.results.is_empty();
-        if must_exist && !folder.join("state.db").exists() {
+        let is_new = !folder.join("state.db").exists();
+        if must_exist && is_new {
             return Err(in_file(folder, "there is no batch in this folder").into());
         }
 
         let mut batch = ProviderBatch::open(&builder.client, folder).await?;
+        if is_new {
+            std::fs::write(folder.join(BY_CONTENT), "").map_err(|error| in_file(folder, error))?;
+        }
         if let Some(seconds) = self.poll_seconds {
             batch = batch.poll_interval(Duration::from_secs(seconds.get()));
         }
@@ -143,8 +134,7 @@ impl BatchOptions {
         builder: &CallBuilder,
         folder: &Path,
         max_cost: Option<f64>,
-        inputs: &[Input],
-        printer: &mut Printer<'_>,
+        run: &Run<'_>,
     ) -> Result<(), Box<dyn Error>> {
         let mut batch = self.open(builder, folder).await?;
         if let Some(amount) = max_cost {
@@ -157,15 +147,26 @@ impl BatchOptions {
             batch.read_results(file).await?;
         }
 
+        let is_by_content = folder.join(BY_CONTENT).exists();
         let calls = || {
-            stream::iter(with_call_ids(inputs)).map(|(key, content)| (key, content.call(builder)))
+            let calls = run.calls(|input| Ok(input.call(builder, &builder.client)));
+            calls.map(move |(input, call)| {
+                (
+                    Keyed {
+                        input,
+                        is_by_content,
+                    },
+                    call,
+                )
+            })
         };
+        start_bar(&run.bar, run.queue.len()?);
         // A round collects the results that are ready and submits what is left, without waiting.
         let is_one_round = self.no_wait || self.offline;
         let mut results = if is_one_round {
             batch.collect(calls()).left_stream()
         } else {
-            printer.bar.suspend(|| {
+            run.bar.suspend(|| {
                 eprintln!(
                     "a batch can take a day; if this is interrupted, the same command goes on"
                 )
@@ -178,21 +179,25 @@ impl BatchOptions {
             match next {
                 // A round submits new requests only after it has yielded all its results, so it
                 // continues even if printing fails.
-                Ok((key, result)) if is_one_round => {
-                    printed = printed.and_then(|()| printer.add(key.position, &result))
+                Ok((key, result)) => {
+                    run.add(&key.input, &result, &builder.output)?;
+                    printed = printed.and_then(|()| run.print_ready());
+                    if printed.is_err() && !is_one_round {
+                        break;
+                    }
                 }
-                Ok((key, result)) => printer.add(key.position, &result)?,
                 Err(error) if is_local(error.kind()) => return Err(error.into()),
                 Err(error) => {
-                    printer.finish(error.kind(), &error.to_string())?;
-                    eprintln!("the batch has stopped, and the same command goes on: {error}");
+                    let message = for_command_line(&error);
+                    run.finish(&kind_of(&error), &message)?;
+                    eprintln!("the batch has stopped, and the same command goes on: {message}");
                     return Ok(());
                 }
             }
         }
         printed?;
 
-        printer.finish("pending", "it has no answer yet; the same command goes on")?;
+        run.finish("pending", "it has no answer yet; the same command goes on")?;
         // The status is read offline, so that showing it sends no request to the provider.
         eprintln!("{}", batch.clone().offline().status().await?);
         Ok(())

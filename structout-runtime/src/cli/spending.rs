@@ -1,36 +1,40 @@
-//! The options of `extract` about cost, caching and rate limits, and its estimate.
+//! The options of `extract` and `eval` about cost, caching and rate limits, and its estimate.
 
 use std::error::Error;
 use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
+use std::pin::pin;
 
+use futures_util::{Stream, StreamExt};
 use serde::Serialize;
+use serde_json::Value;
+use structout_core::file::with_suffix;
 use structout_runtime::store::Store;
 use structout_runtime::{
-    Batch, Cache, Client, Defaults, ErrorKind, Price, Prices, PromptCache, Usage,
+    Batch, Cache, Client, Defaults, ErrorKind, Extract, Price, Prices, PromptCache, Usage,
 };
 
-use super::inputs::Input;
+use crate::advice::for_command_line;
 use crate::call_builder::CallBuilder;
 use crate::files::in_file;
 use crate::output::{Exit, show};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cost", group = clap::ArgGroup::new("pricing").multiple(true))]
-pub(super) struct SpendingArguments {
+pub struct SpendingArguments {
     /// The model's prices for a million tokens, such as 0.5,2
     #[arg(long, value_name = "INPUT,OUTPUT", value_parser = parse_price, group = "pricing")]
     price: Option<Price>,
     /// A list from prices/new_data/ of genai-prices
     #[arg(long, value_name = "FILE", group = "pricing")]
-    pub(super) prices: Option<PathBuf>,
+    prices: Option<PathBuf>,
     /// Show the likely tokens and cost, and send nothing
     #[arg(long)]
-    pub(super) estimate: bool,
+    pub estimate: bool,
     /// Send nothing more once this much is spent
     #[arg(long, value_name = "AMOUNT", value_parser = parse_amount, requires = "pricing")]
-    pub(super) max_cost: Option<f64>,
+    pub max_cost: Option<f64>,
     /// The cap on each reply's tokens
     #[arg(long, value_name = "N")]
     max_tokens: Option<NonZeroU32>,
@@ -38,20 +42,20 @@ pub(super) struct SpendingArguments {
     #[arg(long, value_name = "KEEP")]
     prompt_cache: Option<CacheLifetime>,
     /// Keep accepted answers for a day in this SQLite file or PostgreSQL database
-    #[arg(long, value_name = "DATABASE", conflicts_with = "batch")]
+    #[arg(long, value_name = "DATABASE")]
     cache: Option<OsString>,
     /// Space the requests evenly
-    #[arg(long, value_name = "N", conflicts_with = "batch")]
+    #[arg(long, value_name = "N")]
     requests_per_minute: Option<NonZeroU32>,
     /// The same for tokens, input and output together
-    #[arg(long, value_name = "N", conflicts_with = "batch")]
+    #[arg(long, value_name = "N")]
     tokens_per_minute: Option<NonZeroU64>,
     /// Send no more inputs after an error of these kinds
     #[arg(
         long,
         value_name = "KINDS",
         value_delimiter = ',',
-        conflicts_with = "batch"
+        default_value = "quota,auth"
     )]
     stop_on: Vec<StopKind>,
 }
@@ -71,7 +75,7 @@ enum StopKind {
 }
 
 /// Parses a finite amount of money that is not negative.
-fn parse_amount(text: &str) -> Result<f64, &'static str> {
+pub fn parse_amount(text: &str) -> Result<f64, &'static str> {
     let amount = text
         .trim()
         .parse()
@@ -89,29 +93,26 @@ fn parse_price(text: &str) -> Result<Price, &'static str> {
     }
 }
 
-/// The prices and defaults that the client gets, for direct requests and provider batches alike.
-pub(super) struct ClientSettings {
-    prices: Prices,
-    defaults: Defaults,
-}
-
-impl ClientSettings {
-    pub(super) fn apply_to(&self, builder: &mut CallBuilder) {
-        builder.client = builder
-            .client
-            .clone()
-            .prices(self.prices.clone())
-            .defaults(self.defaults.clone());
-    }
-}
-
 impl SpendingArguments {
-    pub(super) fn has_prices(&self) -> bool {
+    pub fn has_prices(&self) -> bool {
         self.price.is_some() || self.prices.is_some()
     }
 
-    /// Loads the prices and builds the defaults. A price list must have the model.
-    pub(super) fn settings(&self, builder: &CallBuilder) -> Result<ClientSettings, Box<dyn Error>> {
+    /// Returns the files that these options name, which an output must not overwrite.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let cache = self.cache.iter().map(|location| {
+            let url = location
+                .to_str()
+                .and_then(|url| url.strip_prefix("sqlite:"));
+            PathBuf::from(url.map_or(&**location, |path| path.trim_start_matches("//").as_ref()))
+        });
+        let database_files =
+            cache.flat_map(|path| ["", "-wal", "-shm"].map(|end| with_suffix(&path, end)));
+        database_files.chain(self.prices.clone())
+    }
+
+    /// Gives the client its prices and its defaults. A price list must have the model.
+    pub fn set_prices(&self, builder: &mut CallBuilder) -> Result<(), Box<dyn Error>> {
         let model = builder.model();
         let mut prices = self
             .prices
@@ -137,11 +138,12 @@ impl SpendingArguments {
         if let Some(tokens) = self.max_tokens {
             defaults = defaults.max_tokens(tokens.get());
         }
-        Ok(ClientSettings { prices, defaults })
+        builder.client = builder.client.clone().prices(prices).defaults(defaults);
+        Ok(())
     }
 
     /// Gives the client the cache and the rate limiters, which only direct requests use.
-    pub(super) async fn add_cache_and_rate_limits(
+    pub async fn add_cache_and_rate_limits(
         &self,
         mut client: Client,
     ) -> Result<Client, Box<dyn Error>> {
@@ -158,7 +160,7 @@ impl SpendingArguments {
     }
 
     /// Makes the batch stop at the errors of `--stop-on` and at the spending cap.
-    pub(super) fn add_stop_conditions(&self, batch: Batch) -> Batch {
+    pub fn add_stop_conditions(&self, batch: Batch) -> Batch {
         let batch = batch.stop_on(self.stop_on.iter().map(|stop| match stop {
             StopKind::Quota => ErrorKind::Quota,
             StopKind::Auth => ErrorKind::Auth,
@@ -187,39 +189,38 @@ struct TotalEstimate {
 }
 
 /// Adds two costs. The sum is `None` if either is unknown.
-pub(super) fn add_costs(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
+pub fn add_costs(sum: Option<f64>, cost: Option<f64>) -> Option<f64> {
     Some(sum? + cost?)
 }
 
 /// Formats a cost to four significant figures, with no exponent.
-pub(super) fn format_cost(cost: f64) -> String {
+pub fn format_cost(cost: f64) -> String {
     format!("{cost:.3e}").parse().unwrap_or(cost).to_string()
 }
 
-/// Shows the likely requests, tokens and cost of all inputs, and sends nothing.
-pub(super) async fn estimate(builder: &CallBuilder, inputs: &[Input], json: bool) -> Exit {
+/// Shows the likely requests, tokens and cost of the `calls`, and sends nothing. Each has its input's
+/// id, and is an error if that cannot be read.
+pub async fn estimate(
+    calls: impl Stream<Item = (String, Result<Extract<Value>, String>)>,
+    json: bool,
+) -> Exit {
     let mut total = TotalEstimate {
-        inputs: inputs.len(),
         cost: Some(0.0),
         batch_cost: Some(0.0),
         ..TotalEstimate::default()
     };
-    for input in inputs {
-        let estimate = match &input.content {
-            Ok(content) => content
-                .call(builder)
-                .estimate()
-                .await
-                .map_err(|error| error.to_string()),
-            Err(unreadable) => Err(unreadable.message.clone()),
+    let mut calls = pin!(calls);
+    while let Some((id, call)) = calls.next().await {
+        total.inputs += 1;
+        let estimate = match call {
+            Ok(call) => call.estimate().await.map_err(for_command_line),
+            Err(why) => Err(why),
         };
         let estimate = match estimate {
             Ok(estimate) => estimate,
             Err(why) => {
                 total.refused += 1;
-                total
-                    .first_refusal
-                    .get_or_insert(format!("{}: {why}", input.id));
+                total.first_refusal.get_or_insert(format!("{id}: {why}"));
                 continue;
             }
         };
