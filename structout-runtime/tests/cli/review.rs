@@ -179,3 +179,31 @@ async fn the_queue_starts_with_the_most_doubtful_and_a_sample_measures_the_rest(
     );
     assert!((sample["interval"][1].as_f64().unwrap() - 0.699).abs() < 0.001);
 }
+
+#[tokio::test]
+async fn a_typed_point_is_read_by_the_locale_and_a_stored_one_stays() {
+    let fixture = fixture().await;
+    fixture.run(&format!("{EXTRACT} --locale de-DE")).await;
+    let review = Review::start(&fixture);
+    let mut record = review.record("b.txt").await;
+
+    for (typed, total) in [
+        (Some("1.234"), json!(1234)),
+        (Some("1,234"), json!(1.234)),
+        (None, json!(1.234)),
+    ] {
+        let mut draft = record["draft"].clone();
+        if let Some(typed) = typed {
+            draft["total"] = json!(typed);
+        }
+        record = review
+            .decide(
+                &record,
+                json!({"action": "confirm", "draft": draft, "despite_rules": true}),
+            )
+            .await
+            .1;
+
+        assert_eq!(rows(&fixture).await[1]["value"]["total"], total);
+    }
+}

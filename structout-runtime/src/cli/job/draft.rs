@@ -50,7 +50,7 @@ impl Checker {
     pub fn draft_of(&self, mut value: Value) -> Value {
         visit(&self.root, &mut value, "", &mut |kind, _, part| {
             if !part.is_null() && (kind == Kind::Json || part.is_number()) {
-                *part = part.to_string().into();
+                *part = self.unmistakable(kind, part.to_string()).into();
             }
         });
         value
@@ -105,6 +105,28 @@ impl Checker {
         checked.value = decoded.value.filter(|_| checked.errors.is_empty());
     }
 
+    /// Returns true if the job's locale reads the point of a number as a thousands separator.
+    fn has_thousands_point(&self, number: &str) -> bool {
+        let is_grouped = || {
+            self.read_mention(Kind::Number, number, 0..number.len())
+                .is_ok_and(|(read, _)| read == number.replace('.', ""))
+        };
+        self.locale.is_some()
+            && number
+                .split_once('.')
+                .is_some_and(|(_, rest)| rest.len() == 3)
+            && is_grouped()
+    }
+
+    /// Adds a zero to a number whose decimal point would be read back as a thousands separator.
+    fn unmistakable(&self, kind: Kind, value: String) -> String {
+        if kind == Kind::Number && self.has_thousands_point(&value) {
+            value + "0"
+        } else {
+            value
+        }
+    }
+
     /// Reads what a person has typed. A number stays a string, whose digits the decoder then checks.
     fn read_typed(&self, kind: Kind, typed: &str) -> Result<Value, String> {
         let text = typed.trim();
@@ -112,7 +134,9 @@ impl Checker {
             Kind::Json => {
                 serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))
             }
-            Kind::Number if text.parse::<Number>().is_ok() => Ok(text.into()),
+            Kind::Number if text.parse::<Number>().is_ok() && !self.has_thousands_point(text) => {
+                Ok(text.into())
+            }
             Kind::Number | Kind::Date => {
                 let (value, spelling) = self.read_mention(kind, text, 0..text.len())?;
                 let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).count();
@@ -135,7 +159,8 @@ impl Checker {
         match (kind, ranges) {
             (Kind::Number | Kind::Date, [first, ..]) => {
                 let end = ranges.last().unwrap_or(first).end;
-                Ok(self.read_mention(kind, text, first.start..end)?.0)
+                let (value, _) = self.read_mention(kind, text, first.start..end)?;
+                Ok(self.unmistakable(kind, value))
             }
             _ => {
                 let parts = ranges.iter().filter_map(|range| text.get(range.clone()));

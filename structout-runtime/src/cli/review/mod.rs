@@ -55,15 +55,14 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, json: bool) -> Exit {
     let job = Job::open(&arguments.job)?;
     job.form()?;
-    let user = ["USER", "USERNAME", "LOGNAME"]
-        .into_iter()
-        .find_map(|name| std::env::var(name).ok());
     let state = api::Review {
         job,
-        reviewer: arguments
-            .reviewer
-            .or(user)
-            .unwrap_or_else(|| "unknown".to_owned()),
+        reviewer: match arguments.reviewer {
+            Some(name) => name,
+            None => {
+                whoami::username().map_err(|_| "your user name is not known; give --reviewer")?
+            }
+        },
         reader: Document::reader().password(arguments.password.unwrap_or_default()),
     };
 

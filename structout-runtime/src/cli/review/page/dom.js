@@ -23,3 +23,9 @@ export const byId = (id) => /** @type {HTMLElement & {value: string, disabled: b
 export function say(text, isWrong = false) {
   Object.assign(byId("message"), { textContent: text, title: text, className: isWrong ? "wrong" : "" });
 }
+
+/**
+ * Returns a path in which a list's items count from 1, as the form shows them.
+ * @param {string} path
+ */
+export const countFromOne = (path) => path.replace(/\[(\d+)\]/g, (_, index) => ` ${Number(index) + 1}`);

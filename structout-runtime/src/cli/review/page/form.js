@@ -100,7 +100,8 @@ export class Scalar {
     this.control.ariaInvalid = String(problems.length > 0);
     this.control.title = this.control.value;
     this.note.className = `note ${problems.length ? "wrong" : reading ? "reading" : ""}`;
-    this.note.textContent = problems.length ? problems.join("; ") : reading ? `read as ${reading}` : reasons.join("; ");
+    const problem = this.current === null && !this.field.is_optional ? "is needed" : problems.join("; ");
+    this.note.textContent = problems.length ? problem : reading ? `read as ${reading}` : reasons.join("; ");
   }
 
   /** @returns {HTMLElement} */
@@ -328,6 +329,18 @@ export class Form {
     next?.control.focus();
     if (next?.control instanceof HTMLInputElement) next.control.select();
     return Boolean(next);
+  }
+
+  /**
+   * Returns the place of the nearest field that has one, in the same row of a list if there is such a field.
+   * @param {Scalar} scalar
+   */
+  placeNear(scalar) {
+    const all = [...this.scalars.values()];
+    const index = all.indexOf(scalar);
+    const placed = [...all.slice(0, index).reverse(), ...all.slice(index)].filter(({ ranges }) => ranges.length);
+    const row = scalar.list?.rows[scalar.list.rowOf(scalar)]?.view;
+    return (placed.find(({ control }) => row?.contains(control)) ?? placed[0])?.ranges ?? [];
   }
 
   moveToFlagged() {

@@ -1,7 +1,7 @@
 // Opens records, keeps their drafts, saves decisions, and gives each action its key.
 
 import { CONFLICT, INVALID, check, getJob, getRecord, readSelection, request } from "./api.js";
-import { byId, element, say } from "./dom.js";
+import { byId, countFromOne, element, say } from "./dom.js";
 import { Form } from "./form.js";
 import { LABELS, Queue } from "./queue.js";
 import { Viewer } from "./viewer.js";
@@ -55,8 +55,13 @@ function show(record) {
   const kept = JSON.parse(sessionStorage.getItem(draftKey(record)) ?? "null");
   const isCurrent = kept?.revision === record.revision;
   showVerdict(record, isCurrent ? undefined : kept);
+  /** @type {Form} */
   const form = new Form(job.root, record, isCurrent ? kept.draft : record.draft, {
-    onFocus: (scalar) => viewer.highlight(scalar.ranges.length ? scalar.ranges : viewer.find(scalar.control.value)),
+    onFocus: (scalar) => {
+      if (scalar.ranges.length) return viewer.highlight(scalar.ranges);
+      const found = scalar.list ? [] : viewer.find(scalar.control.value);
+      return viewer.highlight(found.length ? found : form.placeNear(scalar), true);
+    },
     onEdit: () => {
       keepDraft(record, form.root.value());
       const own = ++checks;
@@ -94,11 +99,11 @@ function showVerdict(record, older) {
 }
 
 /**
- * Returns a reason with its field's name, in which a list's items count from 1 as the form shows them.
+ * Returns a reason with its field's name.
  * @param {import("./api.js").Reason} reason
  */
 function describe({ path, message }) {
-  const name = path.replace(/\[(\d+)\]/g, (_, index) => ` ${Number(index) + 1}`).replaceAll(".", ", ").replaceAll("_", " ");
+  const name = countFromOne(path).replaceAll(".", ", ").replaceAll("_", " ");
   return name ? `${name.trim()}: ${message}` : message;
 }
 

@@ -1,7 +1,7 @@
 // The list of records, its filter, and the job's progress.
 
 import { getQueue, request } from "./api.js";
-import { byId, element } from "./dom.js";
+import { byId, countFromOne, element } from "./dom.js";
 
 const PAGE_SIZE = 100;
 const DRAW_SIZE = 20;
@@ -65,7 +65,7 @@ export class Queue {
 
   /** @param {import("./api.js").Entry} entry */
   #row({ id, name, status, reason }) {
-    const detail = reason && ["needs_review", "failed"].includes(status) ? reason : LABELS[status];
+    const detail = reason && ["needs_review", "failed"].includes(status) ? countFromOne(reason) : LABELS[status];
     const onclick = () => this.open(id);
     const short = name.slice(name.lastIndexOf("/") + 1) || name;
     return element("li", { onclick, title: `${name}\n${detail}` }, element("bdi", {}, short), element("small", {}, detail));

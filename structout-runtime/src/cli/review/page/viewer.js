@@ -66,8 +66,10 @@ export class Viewer {
   /**
    * Marks the place of the field that is being edited, and scrolls to it.
    * @param {Span[]} ranges
+   * @param {boolean} isGuess True if the field has no evidence, so that this is only where to look.
    */
-  highlight(ranges) {
+  highlight(ranges, isGuess = false) {
+    this.#root.classList.toggle("guess", isGuess);
     this.#current = ranges;
     return this.#draw();
   }
