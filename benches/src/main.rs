@@ -37,6 +37,8 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("pdf", bench::pdf::run),
     #[cfg(feature = "pdf")]
     ("ocr", bench::pdf::run_ocr),
+    #[cfg(feature = "job")]
+    ("job", bench::job::run),
     #[cfg(feature = "allocations")]
     ("allocations", bench::allocations::run),
     #[cfg(feature = "local")]

@@ -9,6 +9,8 @@ pub mod crates;
 pub mod documents;
 pub mod examples;
 pub mod faults;
+#[cfg(feature = "job")]
+pub mod job;
 pub mod linear;
 pub mod load;
 #[cfg(feature = "local")]
