@@ -151,3 +151,42 @@ async fn options_that_cannot_work_are_bad_usage() {
     }
     assert_eq!(fixture.server.count(), 0);
 }
+
+#[tokio::test]
+async fn a_cache_that_fails_gives_one_warning() {
+    let fixture = direct_fixture(1).await;
+    extract(&fixture, "--cache answers.db").await;
+    let other = rusqlite::Connection::open(fixture.folder.path().join("answers.db")).unwrap();
+    other.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    crate::orders::write_inputs(&fixture, 20..220);
+
+    let output = extract(&fixture, "--cache answers.db").await;
+
+    assert_eq!(
+        (output.code, output.stderr.lines().count()),
+        (SUCCESS, 1),
+        "{}",
+        output.stderr
+    );
+    assert!(
+        output.stderr.starts_with("warning: the cache could not be")
+            && !output.stdout.contains("notes")
+    );
+}
+
+#[tokio::test]
+async fn a_line_has_the_notes_of_its_report() {
+    let fixture = direct_fixture(1).await;
+    extract(&fixture, "--cache answers.db").await;
+    let cache = rusqlite::Connection::open(fixture.folder.path().join("answers.db")).unwrap();
+    cache
+        .execute_batch("UPDATE structout_cache SET entry = 'damaged'")
+        .unwrap();
+
+    let output = extract(&fixture, "--cache answers.db").await;
+
+    assert_eq!(
+        output.lines()[0]["notes"][0],
+        "the cache's answer is damaged, so the model was asked"
+    );
+}

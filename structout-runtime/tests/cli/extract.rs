@@ -292,6 +292,7 @@ async fn an_ambiguous_date_is_held_unless_a_locale_is_given() {
     assert_eq!(held.code, FAILURE);
     assert_eq!(held.lines()[0]["error"]["kind"], "needs_review");
     assert!(held.stdout.contains("locale"), "{held:?}");
+    assert_eq!(held.lines()[0]["evidence"][0]["ambiguous"], true);
 
     let settled = fixture
         .run("extract --schema due.json --locale en-GB in.txt")
