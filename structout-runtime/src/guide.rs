@@ -14,6 +14,7 @@ macro_rules! pages {
         /// [accuracy.md#tickets]: crate::guide::accuracy#tickets
         /// [attributes.md]: crate::guide::attributes
         /// [batches.md]: crate::guide::batches
+        /// [benchmarks.md#a-job-job]: crate::guide::benchmarks#a-job-job
         /// [benchmarks.md#a-million-inputs-provider-batch]: crate::guide::benchmarks#a-million-inputs-provider-batch
         /// [benchmarks.md#long-documents-documents]: crate::guide::benchmarks#long-documents-documents
         /// [benchmarks.md#pdfs-and-scans-pdf-and-ocr]: crate::guide::benchmarks#pdfs-and-scans-pdf-and-ocr
@@ -40,7 +41,9 @@ macro_rules! pages {
         /// [evaluation.md#saving-and-resuming]: crate::guide::evaluation#saving-and-resuming
         /// [evidence.md]: crate::guide::evidence
         /// [files.md]: crate::guide::files
+        /// [jobs.md]: crate::guide::jobs
         /// [json_schema.md]: crate::guide::json_schema
+        /// [json_schema.md#rules-across-fields]: crate::guide::json_schema#rules-across-fields
         /// [local.md]: crate::guide::local
         /// [observability.md#record-and-replay]: crate::guide::observability#record-and-replay
         /// [observability.md#sensitive-fields]: crate::guide::observability#sensitive-fields
@@ -82,6 +85,7 @@ pages! {
     evaluation: "Field-level scores, comparison, gates.",
     evidence: "Where each value came from: quotes, amounts, dates, the page.",
     files: "PDFs, scans, Word files, workbooks, web pages and email, with each value's page and box.",
+    jobs: "A folder goes in, a person checks the doubtful few, and a table comes out.",
     json_schema: "A JSON Schema or a schemars type in place of an annotated one.",
     local: "Models, the cache, what is enforced.",
     observability: "Spans, hooks, redaction, record and replay.",
