@@ -120,7 +120,7 @@ async fn a_run_does_not_resume_with_another_prompt_or_other_settings() {
         assert!(
             error
                 .to_string()
-                .contains("another model, prompt or request setting"),
+                .contains("another model, address, prompt, context or request setting"),
             "{error}"
         );
     }
