@@ -11,12 +11,12 @@ use super::std_types::{output, text_form};
 use crate::shape::{Kind, Shape, TextForm};
 
 text_form!(Iban, name: "Iban", standardize: compact,
-    note: "An IBAN, in capitals and with no spaces.",
+    note: "An IBAN whose check digits are right, in capitals and with no spaces.",
     samples: &["DE44500105175407324931", "GB82WEST12345698765432"];
     show |iban| iban.electronic_str().to_owned());
 
 text_form!(ISIN, name: "Isin", standardize: compact,
-    note: "An ISIN, in capitals and with no spaces.",
+    note: "An ISIN whose check digit is right, in capitals and with no spaces.",
     samples: &["US0378331005", "GB0002634946"]);
 
 /// Returns an identifier without the spaces between its groups.
