@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::export::sheet;
 use crate::fixture::{Fixture, input_of};
-use crate::invoices::{EXTRACT, Review};
+use crate::invoices::{EXTRACT, Review, rows};
 use crate::support::formats::{Turn, Wire};
 use crate::support::server::Server;
 use crate::webdriver::{ALT, Browser, CONTROL, ENTER};
@@ -130,10 +130,10 @@ async fn a_person_corrects_a_job_in_a_browser_and_exports_it() {
     fixture
         .run("export job --out out.xlsx --cases cases.jsonl")
         .await;
-    let rows = sheet(&fixture, "records");
+    let table = sheet(&fixture, "records");
     let column = |name: &str| {
-        let index = rows[0].iter().position(|heading| heading == name).unwrap();
-        rows[1..]
+        let index = table[0].iter().position(|heading| heading == name).unwrap();
+        table[1..]
             .iter()
             .map(|row| row[index].clone())
             .collect::<Vec<_>>()
@@ -176,4 +176,38 @@ async fn a_person_corrects_a_job_in_a_browser_and_exports_it() {
             .stdout
             .contains("FWD.US")
     );
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and chromedriver"]
+async fn a_record_that_is_confirmed_with_no_edit_keeps_its_value() {
+    let mut fixture = Fixture::new().await;
+    let schema = json!({"required": ["paid"], "x-rules": [{"rule": "!paid"}], "properties": {
+        "paid": {"type": "boolean"},
+        "ship": {"required": ["city"], "properties": {"city": {"type": "string"}}},
+        "tags": {"minItems": 1, "items": {"type": "string"}},
+        "note": {"type": ["string", "null"]},
+    }});
+    fixture.write("schema.json", schema.to_string());
+    fixture.write("in/a.txt", "Paid: yes");
+    let answer = Turn::text(r#"{"paid": true}"#);
+    fixture.server = Server::always(Wire::Chat.reply(&answer)).await;
+    let extracted = fixture.run(EXTRACT).await.lines()[0]["error"]["held"].take();
+    let review = Review::start(&fixture);
+    let browser = Browser::start().await;
+    browser.open(&review.address).await;
+    browser.wait_for_text("#name", "a.txt").await;
+
+    browser
+        .evaluate("document.querySelector('#form select').focus()")
+        .await;
+    browser.type_keys(&format!("{ALT}s")).await;
+    browser.type_keys(&format!("yes{ENTER}")).await;
+    browser
+        .wait_for_text("#message", "none of this field's options")
+        .await;
+    browser.click("#override").await;
+    browser.wait_for_text("#message", "Confirmed").await;
+
+    assert_eq!(rows(&fixture).await[0]["value"], extracted);
 }

@@ -98,7 +98,11 @@ impl Field {
                     .iter()
                     .filter(|prop| prop.role != Role::FlattenedMap);
                 let fields: Vec<_> = named
-                    .map(|prop| Self::of_node(contract, &prop.name, &prop.node, count))
+                    .map(|prop| {
+                        let mut field = Self::of_node(contract, &prop.name, &prop.node, count);
+                        field.is_optional |= prop.role == Role::Defaulted;
+                        field
+                    })
                     .collect();
                 Shape::Record {
                     has_others: fields.len() < object.props.len(),

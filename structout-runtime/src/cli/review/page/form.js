@@ -72,14 +72,21 @@ export class Scalar {
     this.control.oninput = () => this.set(this.control.value, []);
   }
 
-  /** @type {(text: string, ranges: import("./api.js").Span[]) => void} */
+  /**
+   * Returns false, and changes nothing, if the text is none of the field's options.
+   * @type {(text: string, ranges: import("./api.js").Span[]) => boolean}
+   */
   set(text, ranges) {
-    const option = this.field.options.find((option) => option.toLowerCase() === text.toLowerCase());
-    if (this.control.value !== text) this.control.value = option ?? text;
+    const options = this.control instanceof HTMLSelectElement ? [...this.control.options].map(({ value }) => value) : [text];
+    const option = options.find((own) => own === text) ?? options.find((own) => own.toLowerCase() === text.toLowerCase());
+    if (option === undefined) return false;
+
+    if (this.control.value !== option) this.control.value = option;
     const typed = this.control.value;
     this.current = typed.trim() === "" ? null : this.field.kind === "boolean" ? typed === "true" : typed;
     this.ranges = ranges;
     this.context.onEdit();
+    return true;
   }
 
   value() {
@@ -132,7 +139,9 @@ class Group {
 
   /** @returns {unknown} */
   value() {
-    const members = this.parts.map((part) => [part.field.name, part.value()]);
+    // A property that the model has left out stays out, so that a record with no edit is saved as it was.
+    const staysOut = (/** @type {any[]} */ [name, value]) => value === null && this.original != null && !Object.hasOwn(this.original, name);
+    const members = this.parts.map((part) => [part.field.name, part.value()]).filter((member) => !staysOut(member));
     const isBlank = (/** @type {any} */ value) => value === null || (typeof value === "object" && Object.values(value).every(isBlank));
     const record = { ...this.original, ...Object.fromEntries(members) };
     // A record that has been emptied stands for null, unless it was there and empty at the start.

@@ -129,8 +129,8 @@ async function takeSelection(ranges) {
 
   await alone(async (id) => {
     const { text, problem } = await readSelection(id, scalar.field.kind, ranges);
-    if (text !== undefined) scalar.set(text, ranges);
-    say(problem ? `The selection ${problem}.` : "", true);
+    const isTaken = text !== undefined && scalar.set(text, ranges);
+    say(isTaken ? "" : `The selection ${problem ?? "is none of this field's options"}.`, true);
     await viewer.highlight(ranges);
   });
 }
