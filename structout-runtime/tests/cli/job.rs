@@ -112,8 +112,10 @@ async fn no_rerun_overwrites_a_decision() {
 
     // A decision is on a content, so a file that changes needs another, and has its first when it changes back.
     fixture.write("in/c.txt", invoice("C2", "10.30"));
+    let changed = fixture.run(EXTRACT).await;
+    assert!(changed.stderr.contains("1 had a decision"), "{changed:?}");
     assert!(
-        fixture.run(EXTRACT).await.lines()[2]["error"]["message"]
+        changed.lines()[2]["error"]["message"]
             .as_str()
             .unwrap()
             .contains("has changed")
@@ -149,6 +151,39 @@ async fn new_checks_hold_earlier_answers_with_no_request_and_other_fields_are_re
 }
 
 #[tokio::test]
+async fn a_field_that_becomes_quoted_is_checked_in_earlier_answers() {
+    let fixture = fixture().await;
+    let unchecked = SCHEMA
+        .replace(r#", "x-quoted": true"#, "")
+        .replace("== total", "> 0");
+    fixture.write("schema.json", unchecked);
+    assert_eq!(statuses(&fixture.run(EXTRACT).await), ["accepted"; 3]);
+
+    fixture.write("schema.json", SCHEMA.replace("== total", "> 0"));
+    let output = fixture.run(EXTRACT).await;
+
+    assert_eq!(statuses(&output), ["accepted", "accepted", "needs_review"]);
+    assert_eq!(fixture.server.count(), 3);
+}
+
+#[tokio::test]
+async fn a_job_that_is_copied_with_its_inputs_has_no_more_rows() {
+    let fixture = fixture().await;
+    fixture.run(EXTRACT).await;
+    for name in ["in/a.txt", "job/job.db"] {
+        let content = fs::read(fixture.folder.path().join(name)).unwrap();
+        fixture.write(&format!("copy/{name}"), content);
+    }
+
+    fixture
+        .run("extract --schema schema.json --job copy/job copy/in")
+        .await;
+    fixture.run("export copy/job --out out.jsonl").await;
+
+    assert_eq!(fixture.read("out.jsonl").lines().count(), 3);
+}
+
+#[tokio::test]
 async fn a_threshold_may_be_a_number() {
     let mut fixture = Fixture::new().await;
     let count = AtomicUsize::new(0);
@@ -167,10 +202,17 @@ async fn a_threshold_may_be_a_number() {
         (0.9, "One", "needs_review"),
         (0.5, "Two", "accepted"),
         (0.9, "Two", "needs_review"),
+        (0.5, "One", "accepted"),
+        (0.9, "One", "needs_review"),
     ] {
         let output = fixture.run_with_stdin(&run(threshold), input).await;
         assert_eq!(statuses(&output), [status], "{output:?}");
     }
+    let left_out = "extract --schema schema.json --job job";
+    assert_eq!(
+        statuses(&fixture.run_with_stdin(left_out, "One").await),
+        ["needs_review"]
+    );
     assert_eq!(fixture.server.count(), 10);
     assert!(fixture.run(&run(1.5)).await.stderr.contains("from 0 to 1"));
 }

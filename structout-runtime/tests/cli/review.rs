@@ -57,6 +57,9 @@ async fn an_edit_goes_through_the_schema_and_the_rules() {
         ("", "is no number"),
         ("1,234", "can be 1.234 or 1234"),
         ("10.3O", ""),
+        ("250-", "has a sign"),
+        ("<5", "has a sign"),
+        ("-12", "must add up"),
         ("12", "must add up"),
     ] {
         let (status, checked) = review.confirm(&record, typed).await;

@@ -145,7 +145,7 @@ fn validate_target(job: &Job, target: &Path) -> Result<(), Box<dyn Error>> {
     let sql = "SELECT EXISTS (SELECT 1 FROM names WHERE source = ?1)";
     let is_input: bool = job
         .database()
-        .query_row(sql, [resolved.to_string_lossy()], |row| row.get(0))?;
+        .query_row(sql, [job.name_of(&resolved)], |row| row.get(0))?;
     let in_use = [job.folder.join("job.db")]
         .into_iter()
         .chain(is_input.then_some(resolved));
@@ -169,6 +169,7 @@ pub fn run(Arguments { job, out, cases }: Arguments, json: bool) -> Exit {
         .map(|path| cases::write(&job, path))
         .transpose()?;
     files.extend(cases);
+    job.add_exports(&files)?;
 
     let counts = job.progress()?.counts;
     let mut lines: Vec<_> = files

@@ -1,5 +1,6 @@
 //! Finds the inputs of `extract`, and puts each into the queue with the hash of its content.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
@@ -11,19 +12,16 @@ use super::queue::{self, Entry, Name, Origin, Place};
 use super::{Arguments, folders, jsonl, pages};
 use crate::documents::{STANDARD_INPUT, read_bytes};
 use crate::files::{content_hash, in_file, json_hash, resolve};
+use crate::job::Job;
 use crate::job::line::Cause;
 
 pub(super) struct Inputs<'a> {
     arguments: &'a Arguments,
+    job: &'a Job,
+    exports: &'a BTreeSet<String>,
     database: &'a Connection,
     /// The page of `--html`, and the folder of pages beside it.
     pages: Vec<PathBuf>,
-}
-
-/// Returns a path as a name that no other path has.
-fn exact_name(path: &Path) -> String {
-    path.to_str()
-        .map_or_else(|| format!("{path:?}"), str::to_owned)
 }
 
 /// Returns the entry of an input that cannot be read, and which only its `identity` tells from others.
@@ -47,11 +45,18 @@ pub(super) fn shown_id(id: &str) -> String {
 }
 
 impl<'a> Inputs<'a> {
-    pub(super) fn new(arguments: &'a Arguments, database: &'a Connection) -> Self {
+    pub(super) fn new(
+        arguments: &'a Arguments,
+        job: &'a Job,
+        exports: &'a BTreeSet<String>,
+        database: &'a Connection,
+    ) -> Self {
         let page = arguments.options.html.iter();
         let pages = page.flat_map(|page| [resolve(page), resolve(&pages::folder_of(page))]);
         Self {
             arguments,
+            job,
+            exports,
             database,
             pages: pages.collect(),
         }
@@ -83,7 +88,9 @@ impl<'a> Inputs<'a> {
             .collect();
         let is_own = |path: &Path| {
             let path = resolve(path);
-            others.contains(&path) || (self.is_overwritten(&path) && pages::is_page(&path))
+            others.contains(&path)
+                || self.exports.contains(&self.job.name_of(&path))
+                || (self.is_overwritten(&path) && pages::is_page(&path))
         };
         folders::for_each_file(self.database, path, is_own, |file| self.add_file(file))
     }
@@ -106,7 +113,7 @@ impl<'a> Inputs<'a> {
             ));
         }
 
-        let name = exact_name(&resolved);
+        let name = self.job.name_of(&resolved);
         let bytes = match read_bytes(path) {
             Ok(bytes) => bytes,
             Err(error) => {
@@ -192,7 +199,7 @@ impl<'a> Inputs<'a> {
         };
 
         if line.id.is_some() && source != Path::new(STANDARD_INPUT) && source.is_file() {
-            entry.name = Name::Line(exact_name(&resolve(source)));
+            entry.name = Name::Line(self.job.name_of(&resolve(source)));
         }
         Ok(queue::add(self.database, entry)?)
     }

@@ -3,51 +3,62 @@
 
 use std::error::Error;
 use std::fs::File;
-use std::path::Path;
 
 use rusqlite::Connection;
-use structout_core::path::is_within;
 use structout_runtime::Threshold;
 
 use super::Arguments;
 use super::content::Input;
 use super::queue::Queue;
+use super::recheck::{schema_reasons, take_threshold_reasons, threshold_reasons};
 use crate::call_builder::CallBuilder;
 use crate::files::json_hash;
-use crate::job::draft::{Checked, Checker};
-use crate::job::line::{Line, Reason};
+use crate::job::draft::Checker;
+use crate::job::line::Line;
 use crate::job::records::{self, Extraction, Record};
 use crate::job::{Job, Status, replies};
 use crate::output::escape_controls;
 
 const LOCK: &str = "extract.lock";
+const THRESHOLD: &str = "threshold";
 
 pub(super) struct Keeper {
     job: Job,
     /// The hash of the options that shape an answer, and of those that decide whether it is held.
     options: String,
     checks: String,
+    /// The threshold that is given, or else the job's last one, so that leaving it out lifts no hold.
+    threshold: Option<Threshold>,
     redoes: bool,
 }
 
 impl Keeper {
-    pub(super) fn new(job: Job, builder: &CallBuilder, arguments: &Arguments) -> Self {
+    pub(super) fn new(
+        job: Job,
+        builder: &CallBuilder,
+        arguments: &Arguments,
+    ) -> rusqlite::Result<Self> {
+        let threshold = builder
+            .threshold
+            .clone()
+            .or(job.setting(THRESHOLD)?.flatten());
         let documents = &arguments.options.documents;
         let reading = (
             &documents.language,
             documents.skip_unreadable,
             arguments.page_images,
         );
-        Self {
+        Ok(Self {
             job,
             options: json_hash(&(
                 builder.identity_and_address(),
                 builder.threshold.is_some(),
                 reading,
             )),
-            checks: json_hash(&(&builder.form.schema, &builder.threshold)),
+            checks: json_hash(&(&builder.form.schema, &threshold)),
+            threshold,
             redoes: arguments.redo,
-        }
+        })
     }
 
     /// Locks the job, gives each input its record, and each that has an answer its line.
@@ -58,10 +69,14 @@ impl Keeper {
     ) -> Result<File, Box<dyn Error>> {
         let lock = self.job.lock(LOCK)?;
         self.job.set_form(&builder.form)?;
-        self.job.transact(register)?;
+        self.job.set(THRESHOLD, &self.threshold)?;
+        let replaced = self
+            .job
+            .transact(|database| register(&self.job, database))?;
+        crate::output::warn(&replaced);
         self.skip_finished()?;
 
-        let checker = Checker::new(&builder.form)?;
+        let checker = Checker::new(&self.job.form()?)?;
         let mut position = 0;
         while let Some((next, hash)) = self.next_skipped(position)? {
             position = next;
@@ -70,7 +85,12 @@ impl Keeper {
                 && record.line.error.is_none()
                 && record.checks.as_ref() != Some(&self.checks)
             {
-                let reasons = recheck(&record.line, &checker, builder.threshold.as_ref());
+                let text = self.job.input_of(record.id)?.input;
+                let mut reasons = schema_reasons(&record.line, &text, &checker);
+                if let Some(threshold) = self.threshold.as_ref().filter(|own| own.confidence > 0.0)
+                {
+                    reasons.extend(threshold_reasons(&record.line, threshold));
+                }
                 self.job
                     .set_later_reasons(&mut record, reasons, &self.checks)?;
             }
@@ -105,7 +125,7 @@ impl Keeper {
     pub(super) fn save(
         &self,
         input: &Input,
-        line: Line,
+        mut line: Line,
         status: Status,
         certainty: f64,
     ) -> Result<Record, Box<dyn Error>> {
@@ -122,6 +142,9 @@ impl Keeper {
             Ok(Some(document)) => self.job.keep_pages(document)?,
             _ => Vec::new(),
         };
+        let later_reasons = (self.threshold.as_ref()).map_or_else(Vec::new, |threshold| {
+            take_threshold_reasons(&mut line, threshold)
+        });
         self.job.transact(|database| {
             if status != Status::Failed {
                 replies::discard(database, &input.hash, None, line.cost.unwrap_or(0.0))?;
@@ -134,6 +157,7 @@ impl Keeper {
                 status,
                 certainty,
                 line,
+                later_reasons,
                 input: &input.case,
                 pages: &pages,
                 options,
@@ -175,8 +199,14 @@ impl Keeper {
 }
 
 /// Makes each name in the queue lead to the record of its content, and forgets the earlier name of a
-/// file that has moved.
-fn register(database: &Connection) -> rusqlite::Result<()> {
+/// file that has moved. Returns a warning if a record so loses its row.
+fn register(job: &Job, database: &Connection) -> rusqlite::Result<Option<String>> {
+    let sql = "SELECT count(*), count(decided), min(queue.shown)
+        FROM queue JOIN names USING (name) JOIN records ON records.id = record
+        WHERE status NOT IN ('pending', 'failed') AND input NOT IN (SELECT hash FROM queue)";
+    let (changed, decided, example): (u32, u32, Option<String>) =
+        database.query_row(sql, [], |row| row.try_into())?;
+
     database.execute_batch(
         "INSERT OR IGNORE INTO records (input) SELECT hash FROM queue ORDER BY position;
 
@@ -196,45 +226,15 @@ fn register(database: &Connection) -> rusqlite::Result<()> {
         .query_map([], |row| <(i64, String)>::try_from(row))?
     {
         let (id, source) = other?;
-        if !Path::new(&source).exists() {
+        if !job.folder.join(source).exists() {
             database.execute("DELETE FROM names WHERE id = ?1", [id])?;
         }
     }
-    Ok(())
-}
 
-/// Returns why the schema and the threshold that are given now would hold an accepted `line`.
-fn recheck(line: &Line, checker: &Checker, threshold: Option<&Threshold>) -> Vec<Reason> {
-    let mut checked = Checked::default();
-    checker.check_value(line.value.as_ref().unwrap_or_default(), &mut checked);
-    let mut reasons = [checked.errors, checked.broken_rules].concat();
-
-    match (threshold, &line.confidence) {
-        (None, _) => {}
-        (Some(_), None) => reasons.push(Reason::of_whole(
-            "its confidence was not measured; --redo does that",
-        )),
-        (Some(threshold), Some(confidences)) => {
-            let is_covered = |path: &str| {
-                // A threshold names the fields of a list's items without an index.
-                let field: String = path
-                    .split('[')
-                    .map(|piece| piece.split_once(']').map_or(piece, |(_, rest)| rest))
-                    .collect();
-                let overlaps = |own: &String| is_within(&field, own) || is_within(own, &field);
-                threshold.fields.is_empty() || threshold.fields.iter().any(overlaps)
-            };
-            let low = confidences
-                .iter()
-                .filter(|(path, own)| **own < threshold.confidence && is_covered(path));
-            reasons.extend(low.map(|(path, own)| Reason {
-                path: path.clone(),
-                message: format!(
-                    "has a confidence of {own:.3}, and the threshold is {:.3}",
-                    threshold.confidence
-                ),
-            }));
-        }
-    }
-    reasons
+    Ok(example.map(|name| {
+        format!(
+            "the content has changed under {changed} of the names, such as {name}, so new records replace theirs, \
+             of which {decided} had a decision; to keep an earlier record too, extract its file under another name"
+        )
+    }))
 }

@@ -14,6 +14,7 @@ mod line;
 mod pages;
 mod provider_batch;
 mod queue;
+mod recheck;
 mod replay;
 mod run;
 
@@ -149,12 +150,14 @@ pub async fn run(arguments: Arguments, json: bool) -> Exit {
     arguments.validate_outputs()?;
     let job = arguments.open_job()?;
     let queue = Queue::new(job.clone())?;
-    queue.fill(|writer| Inputs::new(&arguments, writer).add_all())?;
+    let exports = job.exports()?;
+    queue.fill(|writer| Inputs::new(&arguments, &job, &exports, writer).add_all())?;
 
     let keeper = arguments
         .job
         .is_some()
-        .then(|| Keeper::new(job, &builder, &arguments));
+        .then(|| Keeper::new(job, &builder, &arguments))
+        .transpose()?;
     if spending.estimate {
         if let Some(keeper) = &keeper {
             keeper.skip_finished()?;

@@ -58,9 +58,9 @@ pub(super) enum Place {
 
 /// What an input is called in a job, which keeps one row for each name.
 pub(super) enum Name {
-    /// A file, by its absolute path.
+    /// A file, by its path from the job.
     File(String),
-    /// A line of the file with this absolute path, by its id.
+    /// A line of the file with this path, by its id.
     Line(String),
     /// An input that only its content tells from others.
     Content,

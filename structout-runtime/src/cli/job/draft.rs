@@ -18,6 +18,9 @@ use super::Form;
 use super::fields::{Field, Kind, Shape, plain_path};
 use super::line::Reason;
 
+/// The marks beside a number that may make it negative, or only a bound.
+const SIGNS: &str = "-\u{2010}\u{2011}\u{2012}\u{2013}\u{2014}\u{2212}()<>≤≥";
+
 /// A job's schema, ready to check drafts.
 pub struct Checker {
     pub output: Output,
@@ -33,6 +36,8 @@ pub struct Checked {
     pub value: Option<Value>,
     pub errors: Vec<Reason>,
     pub broken_rules: Vec<Reason>,
+    #[serde(skip)]
+    pub unquoted: Vec<Reason>,
     /// How each number and date was read that is not typed in its standard form.
     pub readings: Vec<Reason>,
 }
@@ -79,22 +84,29 @@ impl Checker {
         });
 
         if checked.errors.is_empty() {
-            self.check_value(&draft, &mut checked);
+            // A person's value need not be in the text, which OCR may have misread.
+            self.check_value(&draft, None, &mut checked);
         }
         checked
     }
 
-    /// Checks a value against the schema and its rules. A person's value need not be in the text, which
-    /// OCR may have misread.
-    pub fn check_value(&self, value: &Value, checked: &mut Checked) {
+    fn sources(&self, text: &str) -> Sources {
+        Sources::new(vec![Source::new(INPUT_LABEL, text)], self.locale)
+    }
+
+    /// Checks a value against the schema and its rules, and its quotes against any `text`.
+    pub fn check_value(&self, value: &Value, text: Option<&str>, checked: &mut Checked) {
+        let sources = text.map(|text| self.sources(text));
         let decoder = Decoder {
             plain: true,
+            sources: sources.as_ref(),
             ..Decoder::new(&self.output.contract)
         };
         let decoded = decoder.decode::<Value>(&value.to_string(), |_, _| {});
         for violation in &decoded.violations {
             let list = match violation.kind() {
                 ViolationKind::Rule => &mut checked.broken_rules,
+                ViolationKind::Quote => &mut checked.unquoted,
                 _ => &mut checked.errors,
             };
             list.push(Reason {
@@ -184,8 +196,9 @@ impl Checker {
             Kind::Date => (Quoting::Date, "date"),
             _ => (Quoting::Exact, "number"),
         };
-        let sources = Sources::new(vec![Source::new(INPUT_LABEL, text)], self.locale)
-            .with_window(vec![range]);
+        let part = text.get(range.clone()).unwrap_or_default();
+        let has_sign = kind == Kind::Number && part.contains(|c| SIGNS.contains(c));
+        let sources = self.sources(text).with_window(vec![range]);
         let with_spelling = |value: String| {
             let spelling = sources.spellings(quoting, &value, 1).first()?.to_string();
             Some((value, spelling))
@@ -198,6 +211,10 @@ impl Checker {
             .collect();
         match found.len() {
             0 => Err(format!("is no {noun}")),
+            1 if has_sign && !found[0].0.starts_with('-') => Err(format!(
+                "has a sign beside {}; type the number that is meant",
+                found[0].0
+            )),
             1 => Ok(found.remove(0)),
             _ => {
                 let values: Vec<_> = found.iter().take(4).map(|(value, _)| &**value).collect();

@@ -12,6 +12,7 @@ pub mod pages;
 pub mod records;
 pub mod replies;
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::fs::{DirBuilder, File};
 use std::path::{Path, PathBuf};
@@ -25,12 +26,13 @@ use serde::{Deserialize, Serialize};
 use structout_core::file::private_options;
 use structout_runtime::Output;
 
-use crate::files::in_file;
+use crate::files::{in_file, resolve};
 
 const DATABASE: &str = "job.db";
 /// The version of the tables, which SQLite keeps as the file's `user_version`.
 const VERSION: u32 = 1;
 const TABLES: &str = include_str!("tables.sql");
+const EXPORTS: &str = "exports";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An open job. Clones share its connection.
@@ -38,6 +40,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Job {
     connection: Arc<Mutex<Connection>>,
     pub folder: PathBuf,
+    resolved_folder: PathBuf,
 }
 
 /// What a job's records are read and checked with.
@@ -119,6 +122,7 @@ impl Job {
         Ok(Self {
             connection: Arc::new(Mutex::new(connection)),
             folder: folder.to_owned(),
+            resolved_folder: resolve(folder),
         })
     }
 
@@ -154,7 +158,7 @@ impl Job {
         }
     }
 
-    fn setting<T: DeserializeOwned>(&self, name: &str) -> rusqlite::Result<Option<T>> {
+    pub fn setting<T: DeserializeOwned>(&self, name: &str) -> rusqlite::Result<Option<T>> {
         let value = (self.database()).query_row(
             "SELECT value FROM settings WHERE name = ?1",
             [name],
@@ -163,9 +167,29 @@ impl Job {
         Ok(value.optional()?.map(|Json(value)| value))
     }
 
-    fn set(&self, name: &str, value: impl Serialize) -> rusqlite::Result<()> {
+    pub fn set(&self, name: &str, value: impl Serialize) -> rusqlite::Result<()> {
         let sql = "INSERT OR REPLACE INTO settings VALUES (?1, ?2)";
         self.database().execute(sql, (name, Json(value))).map(drop)
+    }
+
+    /// Returns the name by which the job knows the file at a `resolved` path. It is relative to the job, so
+    /// that a job which is copied with its inputs still knows them.
+    pub fn name_of(&self, resolved: &Path) -> String {
+        let relative = pathdiff::diff_paths(resolved, &self.resolved_folder);
+        let path = relative.as_deref().unwrap_or(resolved);
+        path.to_str()
+            .map_or_else(|| format!("{path:?}"), str::to_owned)
+    }
+
+    /// Returns the names of the files that `export` has written, which are no inputs.
+    pub fn exports(&self) -> rusqlite::Result<BTreeSet<String>> {
+        Ok(self.setting(EXPORTS)?.unwrap_or_default())
+    }
+
+    pub fn add_exports(&self, files: &[PathBuf]) -> rusqlite::Result<()> {
+        let mut names = self.exports()?;
+        names.extend(files.iter().map(|file| self.name_of(&resolve(file))));
+        self.set(EXPORTS, names)
     }
 
     pub fn form(&self) -> Result<Form, Box<dyn Error>> {
@@ -178,7 +202,7 @@ impl Job {
         Ok(self.setting("form")?.ok_or_else(missing)?)
     }
 
-    /// Stores the form, unless the records that there are have other fields.
+    /// Stores the form, unless the records that there are have other fields. If it has no locale, the job keeps its own.
     pub fn set_form(&self, form: &Form) -> Result<(), Box<dyn Error>> {
         let outline =
             |form: &Form| Ok::<_, Box<dyn Error>>(fields::Field::of(&form.output()?).outline());
@@ -192,7 +216,10 @@ impl Job {
                 "this job's records have other fields than the schema; start a new job for it";
             return Err(in_file(&self.folder, problem).into());
         }
-        Ok(self.set("form", form)?)
+
+        let locale = form.locale.clone().or_else(|| self.form().ok()?.locale);
+        let schema = form.schema.clone();
+        Ok(self.set("form", Form { schema, locale })?)
     }
 }
 

@@ -29,7 +29,7 @@ pub struct Record {
     pub checks: Option<String>,
     /// The line as `extract` has made it.
     pub line: Line,
-    /// The reasons for which checks that were added later hold it.
+    /// The reasons for which the threshold, or checks that were added later, hold it.
     pub later_reasons: Vec<Reason>,
     pub decision: Option<Decision>,
 }
@@ -41,6 +41,8 @@ pub struct Extraction<'a> {
     /// The queue starts with the records for which this is lowest.
     pub certainty: f64,
     pub line: Line,
+    /// The reasons for which it is held that later checks may lift.
+    pub later_reasons: Vec<Reason>,
     pub input: &'a Case,
     pub pages: &'a [Page],
     /// The hashes of the options and of the checks.
@@ -108,7 +110,7 @@ pub fn save(database: &Connection, mut extraction: Extraction) -> rusqlite::Resu
     let (id, follows_decision): (i64, bool) = database
         .prepare_cached("SELECT id, follows_decision FROM records WHERE input = ?1")?
         .query_row([extraction.hash], |row| row.try_into())?;
-    if follows_decision && extraction.status == Status::Accepted {
+    if follows_decision && extraction.line.error.is_none() {
         extraction
             .line
             .hold(vec![Reason::of_whole(FOLLOWS_DECISION)]);
@@ -119,19 +121,21 @@ pub fn save(database: &Connection, mut extraction: Extraction) -> rusqlite::Resu
         status,
         certainty,
         line,
+        later_reasons,
         input,
         pages,
         options,
         checks,
         ..
     } = extraction;
+    let reason = first_reason(&line).or(later_reasons.first().map(Reason::to_string));
     database
         .prepare_cached("UPDATE records SET extracted = ?2, reason = ?3, certainty = ?4, options = ?5, checks = ?6,
              revision = revision + 1 WHERE id = ?1")?
-        .execute((id, status, first_reason(&line), certainty, options, checks))?;
+        .execute((id, status, reason, certainty, options, checks))?;
     database
-        .prepare_cached("INSERT OR REPLACE INTO answers (record, line, input) VALUES (?1, ?2, ?3)")?
-        .execute((id, Json(line), Json(input)))?;
+        .prepare_cached("INSERT OR REPLACE INTO answers VALUES (?1, ?2, ?3, ?4)")?
+        .execute((id, Json(line), Json(later_reasons), Json(input)))?;
     super::pages::save(database, id, pages)
 }
 

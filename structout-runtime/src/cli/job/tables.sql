@@ -1,6 +1,7 @@
 -- Version 1 of a job's tables. A column that is said to be JSON is text. Times are Unix seconds.
 
--- The values are JSON. `form` has the schema and the locale, and `sample_rate` a share from 0 to 1.
+-- The values are JSON. `form` has the schema and the locale, `threshold` the last one that was given,
+-- `sample_rate` a share from 0 to 1, and `exports` the paths that `export` has written. Paths are relative to the job.
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 -- One row for each distinct content.
@@ -30,7 +31,7 @@ CREATE INDEX records_queue ON records (status, certainty);
 -- The large parts of a record, apart so that the queue is quick to read.
 CREATE TABLE answers (
     record INTEGER PRIMARY KEY REFERENCES records,
-    -- JSON: the printed line without its id, and the reasons for which later checks hold it.
+    -- JSON: the printed line without its id, and the reasons for which the threshold or later checks hold it.
     line TEXT NOT NULL,
     later_reasons TEXT NOT NULL DEFAULT '[]',
     -- JSON: the input's text, with any context and history, as a case has them.
@@ -56,7 +57,7 @@ CREATE TABLE pages (
 -- One row for each input, and so for each row of a table.
 CREATE TABLE names (
     id INTEGER PRIMARY KEY,
-    -- A file's absolute path, or what tells a line from the others.
+    -- A file's path, or what tells a line from the others.
     name TEXT NOT NULL UNIQUE,
     shown TEXT NOT NULL,
     -- The path of the file, or of the file that has the line.
