@@ -86,7 +86,7 @@ async fn nested_and_odd_values_lose_nothing() {
         "tags": {"items": text},
     }))});
     let answer = json!({"items": [{
-        "at": "2026-03-25T01:30:00+02:00", "buyer": {"name": "-Ltd"}, "parts": [{"id": 9_007_199_254_740_993_u64}],
+        "at": "2026-03-25T01:30:00.25+02:00", "buyer": {"name": "-Ltd"}, "parts": [{"id": 9_007_199_254_740_993_u64}],
         "status": "open", "tags": ["a;b", "c"],
     }]});
     let mut fixture = Fixture::new().await;
@@ -109,13 +109,13 @@ async fn nested_and_odd_values_lose_nothing() {
     assert_eq!(
         fixture.read("out.items.csv"),
         "file,status,items.row,at,buyer.name,status_2,tags\n\
-         in/a.txt,confirmed,1,2026-03-25T01:30:00+02:00,'-Ltd,open,\"[\"\"a;b\"\",\"\"c\"\"]\"\n"
+         in/a.txt,confirmed,1,2026-03-25T01:30:00.25+02:00,'-Ltd,open,\"[\"\"a;b\"\",\"\"c\"\"]\"\n"
     );
     assert_eq!(sheet(&fixture, "items.parts")[1][4], "9007199254740993");
     let Data::DateTime(at) = sheet(&fixture, "items")[1][3] else {
         panic!()
     };
-    assert_eq!(at.to_ymd_hms_milli(), (2026, 3, 24, 23, 30, 0, 0));
+    assert_eq!(at.to_ymd_hms_milli(), (2026, 3, 24, 23, 30, 0, 250));
 }
 
 #[tokio::test]
@@ -173,4 +173,17 @@ async fn an_export_overwrites_no_input() {
             "{options}: {output:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn an_export_among_the_inputs_is_no_input() {
+    let fixture = fixture().await;
+    fixture.run(EXTRACT).await;
+    fixture.run("export job --out in/out.csv").await;
+
+    assert_eq!(fixture.run(EXTRACT).await.lines().len(), 3);
+    assert_eq!(
+        fixture.run("export job --out in/out.csv").await.code,
+        SUCCESS
+    );
 }

@@ -122,11 +122,13 @@ fn write_cell(sheet: &mut Worksheet, row: u32, column: u16, cell: Cell) -> Resul
 /// Returns a date as a workbook has it, unless it is before 1900. A workbook has no offsets, so a time is
 /// in UTC.
 fn date_and_format(text: &str) -> Option<(ExcelDateTime, &'static str)> {
-    match text.parse::<jiff::Timestamp>() {
-        Ok(instant) => Some((
-            ExcelDateTime::from_timestamp(instant.as_second()).ok()?,
-            r#"yyyy-mm-dd hh:mm:ss "UTC""#,
-        )),
-        Err(_) => Some((ExcelDateTime::parse_from_str(text).ok()?, "yyyy-mm-dd")),
+    if text < "1900" {
+        return None;
     }
+    let Ok(instant) = text.parse::<jiff::Timestamp>() else {
+        return Some((ExcelDateTime::parse_from_str(text).ok()?, "yyyy-mm-dd"));
+    };
+    let utc = instant.strftime("%Y-%m-%dT%H:%M:%S%.3f").to_string();
+    let time = ExcelDateTime::parse_from_str(&utc).ok()?;
+    Some((time, r#"yyyy-mm-dd hh:mm:ss "UTC""#))
 }
