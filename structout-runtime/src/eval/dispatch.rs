@@ -42,14 +42,16 @@ pub(super) enum Dispatch {
 }
 
 impl Dispatch {
-    /// Runs the calls, and yields each as it ends.
+    /// Runs the calls, and yields each as it ends. An interrupted run has `spent` a part of a live batch's cap.
     pub(super) fn outcomes<T: LlmOutput + Send>(
         &self,
         calls: Vec<(PendingCase, Extract<T>)>,
+        spent: f64,
     ) -> BoxStream<'_, Next<T>> {
         match self {
             Self::Live(batch) => batch
                 .clone()
+                .having_spent(spent)
                 .ordered(false)
                 .run_keyed(calls)
                 .map(Ok)

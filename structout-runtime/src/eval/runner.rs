@@ -208,11 +208,8 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
 
         let mut results = self.earlier_results(&fields)?;
         let pending = self.pending_calls(extract, &mut results)?;
-        if let Dispatch::Live(batch) = &mut self.dispatch {
-            let spent = results.by_id.values().filter_map(|result| result.cost);
-            *batch = batch.clone().having_spent(spent.sum());
-        }
-        let mut outcomes = self.dispatch.outcomes(pending);
+        let spent = results.by_id.values().filter_map(|result| result.cost);
+        let mut outcomes = self.dispatch.outcomes(pending, spent.sum());
         while let Some(next) = outcomes.next().await {
             let (case, outcome) = next.map_err(|error| {
                 EvalError::new(format!("the provider's batch stopped: {error}")).caused_by(error)
