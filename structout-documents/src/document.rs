@@ -82,6 +82,7 @@ impl Document {
 }
 
 /// What a job stores of a page, to show it later without reading the document again.
+#[doc(hidden)]
 pub struct StoredPage<'a> {
     /// The PDF or the image that has the page, which may be an attachment.
     pub file: &'a [u8],

@@ -55,7 +55,7 @@ pub(super) fn client_for(
 }
 
 /// Deletes the replies that have led to an `error` and would do so again, so that the next run asks anew.
-/// Those of the chunks that were read stay.
+/// The replies for the chunks that were read are kept, since they would be paid for again.
 pub(super) fn discard_wrong_replies(job: &Job, input: &str, error: &Error) -> rusqlite::Result<()> {
     if !matches!(
         error.kind(),
