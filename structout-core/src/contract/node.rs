@@ -288,7 +288,7 @@ impl Node {
     }
 
     /// Returns how to search a source for the node's value, if that is a string or a number.
-    pub(crate) fn quoting(&self) -> Option<Quoting> {
+    pub fn quoting(&self) -> Option<Quoting> {
         match self.form {
             Form::Text(form) => Some(form.quoting),
             Form::Int { .. } => Some(Quoting::Exact),

@@ -52,7 +52,7 @@ pub(super) struct Index {
 }
 
 /// Returns a text that is equal for equal values of one kind.
-fn lookup_key(quoting: Quoting, value: &str) -> String {
+pub fn lookup_key(quoting: Quoting, value: &str) -> String {
     match quoting {
         Quoting::Exact => {
             let (whole, fraction) = value.split_once('.').unwrap_or((value, ""));

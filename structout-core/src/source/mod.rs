@@ -45,6 +45,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use boundary::Boundary;
 use index::Index;
+pub use index::lookup_key;
 use line_breaks::LineBreaks;
 pub use locale::Locale;
 pub(crate) use places::Place;
@@ -182,20 +183,18 @@ impl Source {
 /// Splits `text` wherever a quote may start or end. The embedded model's grammar builds quotes from
 /// these pieces, so that it writes only what `quoted` accepts.
 pub fn split_at_quote_boundaries(text: &str) -> Vec<&str> {
-    let Index {
-        folded, boundaries, ..
-    } = &Index::new(&[Source::new(INPUT_LABEL, text)], None);
-    let allowed = (0..folded.text.len()).filter(|position| boundaries[*position] != Boundary::No);
-    let mut ends: Vec<_> = allowed
-        .flat_map(|position| [folded.written_end(position), folded.written_start(position)])
-        .collect();
-    ends.dedup();
+    let ends = Sources::of_input(text, None).quote_boundaries();
     ends.windows(2)
         .filter_map(|ends| text.get(ends[0]..ends[1]))
         .collect()
 }
 
 impl Sources {
+    /// Returns the sources of a call that has only this input.
+    pub fn of_input(text: &str, locale: Option<Locale>) -> Self {
+        Self::new(vec![Source::new(INPUT_LABEL, text)], locale)
+    }
+
     /// Lays the sources end to end. `locale` decides their ambiguous numbers and dates.
     pub fn new(mut all: Vec<Source>, locale: Option<Locale>) -> Self {
         let mut next = 0;
@@ -395,6 +394,29 @@ impl Sources {
             .mentions(quoting)
             .map(|mention| mention.value)
             .collect()
+    }
+
+    /// Returns the positions at which a quote may start or end, in order.
+    pub fn quote_boundaries(&self) -> Vec<usize> {
+        let Index {
+            folded, boundaries, ..
+        } = self.index();
+        let allowed = (0..folded.text.len()).filter(|offset| boundaries[*offset] != Boundary::No);
+        let mut ends: Vec<_> = allowed
+            .flat_map(|offset| [folded.written_end(offset), folded.written_start(offset)])
+            .collect();
+        ends.dedup();
+        ends
+    }
+
+    /// Returns each mention of a number, a date or a time of one kind: its wire form, its positions,
+    /// and whether its text can also be read in another way.
+    pub fn mentions(&self, quoting: Quoting) -> impl Iterator<Item = (String, Range<usize>, bool)> {
+        let index = self.index();
+        index.mentions(quoting).map(|mention| {
+            let range = index.folded.to_written(&mention.range);
+            (mention.value, range, mention.is_doubtful)
+        })
     }
 
     /// Returns the passage of a source that is most like `quote`, which is in no source itself.

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Number, Value};
 use structout_core::decode::Decoder;
 use structout_core::path::{push_index, push_name};
-use structout_core::source::{INPUT_LABEL, Locale, Source, Sources};
+use structout_core::source::{Locale, Sources};
 use structout_core::tree::Quoting;
 use structout_runtime::{Output, ViolationKind};
 
@@ -91,7 +91,7 @@ impl Checker {
     }
 
     fn sources(&self, text: &str) -> Sources {
-        Sources::new(vec![Source::new(INPUT_LABEL, text)], self.locale)
+        Sources::of_input(text, self.locale)
     }
 
     /// Checks a value against the schema and its rules, and its quotes against any `text`.
