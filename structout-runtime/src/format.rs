@@ -3,6 +3,11 @@
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+/// Returns true for a count that a stored format leaves out.
+pub(crate) fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
 /// A stored format's version. It is written as `N`, and reading accepts any version from 1 to `N`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Version<const N: u32>;

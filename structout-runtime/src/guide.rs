@@ -9,6 +9,7 @@ macro_rules! pages {
         /// [accuracy.md]: crate::guide::accuracy
         /// [accuracy.md#abstracts]: crate::guide::accuracy#abstracts
         /// [accuracy.md#does-the-guarantee-hold]: crate::guide::accuracy#does-the-guarantee-hold
+        /// [accuracy.md#orders]: crate::guide::accuracy#orders
         /// [accuracy.md#product-questions]: crate::guide::accuracy#product-questions
         /// [accuracy.md#the-examples-vote]: crate::guide::accuracy#the-examples-vote
         /// [accuracy.md#tickets]: crate::guide::accuracy#tickets
@@ -20,6 +21,7 @@ macro_rules! pages {
         /// [benchmarks.md#pdfs-and-scans-pdf-and-ocr]: crate::guide::benchmarks#pdfs-and-scans-pdf-and-ocr
         /// [benchmarks.md#picking-examples-examples]: crate::guide::benchmarks#picking-examples-examples
         /// [benchmarks.md#the-embedded-model-local]: crate::guide::benchmarks#the-embedded-model-local
+        /// [benchmarks.md#the-ranker-ranker]: crate::guide::benchmarks#the-ranker-ranker
         /// [bundles.md]: crate::guide::bundles
         /// [bundles.md#static-checks]: crate::guide::bundles#static-checks
         /// [calls.md#chat]: crate::guide::calls#chat
@@ -42,8 +44,10 @@ macro_rules! pages {
         /// [evidence.md]: crate::guide::evidence
         /// [files.md]: crate::guide::files
         /// [jobs.md]: crate::guide::jobs
+        /// [jobs.md#the-error-rate]: crate::guide::jobs#the-error-rate
         /// [json_schema.md]: crate::guide::json_schema
         /// [json_schema.md#rules-across-fields]: crate::guide::json_schema#rules-across-fields
+        /// [learning.md]: crate::guide::learning
         /// [local.md]: crate::guide::local
         /// [observability.md#record-and-replay]: crate::guide::observability#record-and-replay
         /// [observability.md#sensitive-fields]: crate::guide::observability#sensitive-fields
@@ -87,6 +91,7 @@ pages! {
     files: "PDFs, scans, Word files, workbooks, web pages and email, with each value's page and box.",
     jobs: "A folder goes in, a person checks the doubtful few, and a table comes out.",
     json_schema: "A JSON Schema or a schemars type in place of an annotated one.",
+    learning: "How confirmed documents make the next ones more accurate and cheaper.",
     local: "Models, the cache, what is enforced.",
     observability: "Spans, hooks, redaction, record and replay.",
     outbox: "Side effects that survive retries and crashes.",

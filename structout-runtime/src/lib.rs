@@ -74,6 +74,8 @@ pub mod provider;
 #[cfg(feature = "provider-batch")]
 pub mod provider_batch;
 #[cfg(feature = "client")]
+mod ranker;
+#[cfg(feature = "client")]
 #[cfg_attr(
     not(all(feature = "bundle", feature = "chunks", feature = "provider-batch")),
     allow(

@@ -13,6 +13,7 @@ mod documents;
 mod eval;
 mod evidence;
 mod example_programs;
+mod learning;
 mod live;
 #[cfg(feature = "local")]
 mod local;

@@ -57,7 +57,7 @@ impl Job {
             .iter()
             .filter_map(|threshold| threshold.guarantee.as_ref())
         {
-            if guarantee.prompt != prompt {
+            if guarantee.prompt != prompt || (guarantee.weights.is_some() && !self.has_ranker()) {
                 return Err(Failure::config(format!(
                     "the threshold for {} was found with other instructions, examples, settings \
                      or another type; evaluate this call without it, and find it again",

@@ -34,7 +34,7 @@ impl<T: LlmOutput + Send> Extract<T> {
     #[doc(alias = "count_tokens")]
     pub async fn estimate(mut self) -> Result<Estimate, Error> {
         if self.job.input.picker.is_some() {
-            self.job.pick_examples().await;
+            self.job.use_pool(true).await;
         }
 
         let prices = self.job.client.known_prices().clone();

@@ -75,9 +75,36 @@ fn digest(mut json: Value) -> String {
     sha256([json.to_string().as_str()])
 }
 
+/// How a call's pool counts in its [`cache_key`].
+pub(super) struct PoolIdentity {
+    /// True if the pool counts only by the examples and the excerpt that it gives the request. So it is
+    /// in an evaluation, which then pays only for the requests that a changed pool has changed.
+    is_only_in_request: bool,
+    /// The hash of the whole input, if the ranker has an opinion on it. The entry then has the model's
+    /// own answer, which is combined with that opinion on each hit.
+    ranked_input: Option<String>,
+}
+
+impl PoolIdentity {
+    pub(super) fn of(job: &Job) -> Self {
+        let is_ranked = (job.ranking.as_ref()).is_some_and(|ranking| !ranking.fields.is_empty());
+        Self {
+            // A chunk picks its own examples, and a hit is not held to the thresholds again.
+            is_only_in_request: job.input.held_out.is_some()
+                && job.chunk_settings().is_none()
+                && job.task.settings.thresholds.is_empty(),
+            ranked_input: is_ranked.then(|| job.input.digest()),
+        }
+    }
+}
+
 /// Returns a hash of all that shapes a run's requests. `machine` is the run's state machine before
 /// its first request, and `chunks` is [`Job::chunk_settings`].
-pub(super) fn cache_key(machine: &Machine, chunks: Option<[Value; 3]>) -> String {
+pub(super) fn cache_key(
+    machine: &Machine,
+    chunks: Option<[Value; 3]>,
+    pool: PoolIdentity,
+) -> String {
     let task = machine.task();
     let request = machine.request();
     let schema = &request.answer;
@@ -95,7 +122,13 @@ pub(super) fn cache_key(machine: &Machine, chunks: Option<[Value; 3]>) -> String
         ));
     }
 
-    digest(json!({
+    let mut settings = hashed_settings(&task.settings, Hash::Cache);
+    if pool.is_only_in_request {
+        // The empty text still tells picked examples from fixed ones, which have no vote.
+        settings.pool.iter_mut().for_each(String::clear);
+    }
+
+    let mut all = json!({
         "version": Version::<1>,
         "chunks": chunks,
         "scope": task.caller.key_scope(),
@@ -104,7 +137,7 @@ pub(super) fn cache_key(machine: &Machine, chunks: Option<[Value; 3]>) -> String
         "models": models,
         "falls_back_on": chain.falls_back_on,
         "mode": machine.report().mode,
-        "settings": hashed_settings(&task.settings, Hash::Cache),
+        "settings": settings,
         "schema": [schema.name(), schema.fingerprint(), schema.structural_fingerprint()],
         "words": schema.authored_words(),
         "tool_turns": has_tools.then_some((task.limits.tool_turns, &request.tool_choice)),
@@ -112,7 +145,11 @@ pub(super) fn cache_key(machine: &Machine, chunks: Option<[Value; 3]>) -> String
         "instructions": request.instructions,
         "messages": request.messages,
         "headers": request.headers,
-    }))
+    });
+    if let Some(input) = pool.ranked_input {
+        all["ranked_input"] = json!(input);
+    }
+    digest(all)
 }
 
 /// Returns a hash of all that the caller chose which shapes an answer or its confidence, except

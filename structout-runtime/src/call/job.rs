@@ -11,6 +11,7 @@ use super::{compatibility, identity};
 use crate::cache::Cache;
 use crate::client::Client;
 use crate::model::{ErrorKind, Failure, Model};
+use crate::ranker::Ranking;
 use crate::run::admission::{Admission, BatchLimits};
 use crate::run::stream_queue::StreamQueue;
 use crate::run::{
@@ -32,6 +33,8 @@ pub(super) struct Job {
     /// The answer's type, the tools' definitions, the settings and the limits.
     pub(super) task: Task,
     pub(super) input: Input,
+    /// The ranker's opinion on the input, once a call that has a ranker is about to start.
+    pub(super) ranking: Option<Ranking>,
     /// The bodies and policies of the task's tools.
     pub(super) tools: Vec<Arc<dyn AnyTool>>,
     pub(super) preconditions: Vec<Arc<Precondition>>,
@@ -76,6 +79,7 @@ impl Job {
             task: client.task(contract),
             client,
             input: Input::default(),
+            ranking: None,
             tools: Vec::new(),
             preconditions: Vec::new(),
             batch_limits: None,
@@ -98,7 +102,7 @@ impl Job {
         delivery: ReplyMode,
     ) -> Result<Outcome<AnyValue>, Error> {
         if self.input.picker.is_some() {
-            Box::pin(self.pick_examples()).await;
+            Box::pin(self.use_pool(true)).await;
         }
 
         let (driver, strategies) = self.start(validator, delivery);
@@ -131,12 +135,14 @@ impl Job {
             .chunks
             .map(|chunks| crate::strategy::Chunking::new(chunks, &mut self.input));
 
+        let input_digest = self.input_digest();
+        let pool_identity = cache.as_ref().map(|_| identity::PoolIdentity::of(&self));
+        let second_opinion = self.take_second_opinion();
         if let Some(mailbox) = &mailbox {
             self.resume_from(mailbox.as_ref());
         }
         self.complete_task();
 
-        let input_digest = self.input_digest();
         let (models, start) = self.take_start();
         let chain = self.describe_chain(&models, stream_queue.is_some(), is_batched);
         let context = RunContext {
@@ -154,10 +160,13 @@ impl Job {
         };
         let machine = Machine::new(self.task, chain, start, input_digest);
         let strategies = Strategies {
-            caching: cache.map(|cache| Caching {
-                cache,
-                key: identity::cache_key(&machine, chunk_settings),
-            }),
+            caching: cache
+                .zip(pool_identity)
+                .map(|(cache, pool_identity)| Caching {
+                    cache,
+                    key: identity::cache_key(&machine, chunk_settings, pool_identity),
+                }),
+            second_opinion,
             #[cfg(feature = "chunks")]
             chunking,
         };

@@ -83,8 +83,8 @@ impl<T: LlmOutput + Send> Extract<T> {
     ) -> Option<Result<Outcome<T>, Error>> {
         self.job.task.run_id = run_id;
         // Examples are picked at the first step. Later ones find them in the run's checkpoint.
-        if self.job.input.picker.is_some() && !mailbox.knows(MAIN_RUN) {
-            self.job.pick_examples().await;
+        if self.job.input.picker.is_some() {
+            self.job.use_pool(!mailbox.knows(MAIN_RUN)).await;
         }
 
         let (mut driver, strategies) = self.start(ReplyMode::Batched(mailbox));

@@ -1,11 +1,12 @@
-//! The confidence of each part of an answer. It is measured from logprobs or from votes, and the
-//! model is never asked to state it.
+//! The confidence of each part of an answer. It is measured from logprobs, from votes or by the
+//! ranker, and the model is never asked to state it.
 //!
 //! A part is any value in the answer, at any depth, including the answer itself. The plain form of
 //! a value is the JSON that serde writes for it.
 
 mod groups;
 mod neighbours;
+mod opinions;
 mod probabilities;
 mod split_characters;
 mod threshold;
@@ -15,6 +16,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 pub(crate) use neighbours::Neighbours;
+pub(crate) use opinions::{BothOpinions, ModelWeights, Opinions};
 pub(crate) use probabilities::score_from_logprobs;
 use serde::{Deserialize, Serialize};
 use structout_core::path::{is_within, join_path};
@@ -34,6 +36,8 @@ pub enum Method {
     /// The share of this many samples that had the value.
     #[doc(alias("self-consistency", "majority vote"))]
     Votes(u32),
+    /// The probability that the pool's [ranker](crate::guide::learning) gives the value. No model was asked.
+    Ranker,
 }
 
 impl fmt::Display for Method {
@@ -41,6 +45,7 @@ impl fmt::Display for Method {
         match self {
             Self::Probabilities => f.write_str("probabilities"),
             Self::Votes(samples) => write!(f, "{samples} votes"),
+            Self::Ranker => f.write_str("the ranker"),
         }
     }
 }
@@ -136,6 +141,23 @@ impl Confidence {
             part.plain_path = plain_paths.remove(&part.path).flatten();
         }
         self
+    }
+
+    /// Changes the confidence of the scalar at `path`, and so the minimum of the objects around it.
+    pub(crate) fn set(&mut self, path: &str, confidence: f64) {
+        for part in self.parts.iter_mut().filter(|part| part.path == path) {
+            part.own = confidence;
+        }
+        for index in 0..self.parts.len() {
+            let outer = &self.parts[index].path;
+            if is_within(path, outer) {
+                let inner = self
+                    .parts
+                    .iter()
+                    .filter(|part| is_within(&part.path, outer));
+                self.parts[index].min = inner.map(|part| part.own).fold(1.0, f64::min);
+            }
+        }
     }
 
     /// Returns how the confidence was measured.

@@ -4,15 +4,26 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::{fmt, fs, io};
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Confidence, Method};
-use crate::format::Version;
+use super::{Confidence, Method, ModelWeights};
+use crate::format::{Version, is_zero};
 use crate::{Violation, ViolationKind};
 
 /// The slack in comparing a confidence with a threshold. A number can lose its last digit in a
 /// file, and two votes of three must still reach a threshold of two in three.
 const ROUNDING_TOLERANCE: f64 = 1e-12;
+
+/// The version of a threshold that was found with a ranker. Any other has version 1, since stored
+/// hashes have it so.
+const RANKER_VERSION: u32 = 2;
+
+fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    let version = u32::deserialize(deserializer)?;
+    Version::<RANKER_VERSION>::check(version).map_err(D::Error::custom)?;
+    Ok(version)
+}
 
 /// The minimum confidence that [`Extract::review_below`](crate::Extract::review_below) accepts.
 /// `eval::Run::threshold` finds one with a [`Guarantee`]. A plain number converts into a threshold
@@ -22,7 +33,8 @@ const ROUNDING_TOLERANCE: f64 = 1e-12;
 #[non_exhaustive]
 #[doc(alias("abstention", "selective prediction"))]
 pub struct Threshold {
-    version: Version<1>,
+    #[serde(deserialize_with = "known_version")]
+    version: u32,
     /// The minimum confidence, from 0 to 1.
     pub confidence: f64,
     /// The fields that have to reach the threshold, each as its names in the JSON, joined by dots.
@@ -54,12 +66,26 @@ pub struct Guarantee {
     pub accepted: usize,
     /// The number of accepted cases that are wrong.
     pub wrong: usize,
+    /// The number of accepted cases that the [ranker](crate::guide::learning) answers with no request.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub without_request: usize,
+    /// The model's weights against the ranker, if the guarantee was found with one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) weights: Option<ModelWeights>,
+}
+
+impl Guarantee {
+    /// Returns true if the guarantee holds for answers whose confidence was measured in this way.
+    #[doc(hidden)]
+    pub fn covers(&self, method: Method) -> bool {
+        method == self.method || (method == Method::Ranker && self.weights.is_some())
+    }
 }
 
 impl From<f64> for Threshold {
     fn from(confidence: f64) -> Self {
         Self {
-            version: Version,
+            version: 1,
             confidence,
             fields: Vec::new(),
             guarantee: None,
@@ -74,6 +100,17 @@ impl From<&Self> for Threshold {
 }
 
 impl Threshold {
+    /// Returns a threshold on some `fields` that an evaluation has found.
+    #[cfg(feature = "eval")]
+    pub(crate) fn guaranteed(confidence: f64, fields: Vec<String>, guarantee: Guarantee) -> Self {
+        Self {
+            version: guarantee.weights.map_or(1, |_| RANKER_VERSION),
+            confidence,
+            fields,
+            guarantee: Some(guarantee),
+        }
+    }
+
     /// Reads a saved threshold.
     ///
     /// # Errors
@@ -98,7 +135,7 @@ impl Threshold {
 
         // The version is checked first, since a newer file may not parse as a whole.
         let Versioned { version } = serde_json::from_str(text).map_err(malformed)?;
-        Version::<1>::check(version)?;
+        Version::<RANKER_VERSION>::check(version)?;
 
         let threshold: Self = serde_json::from_str(text).map_err(malformed)?;
         match threshold.problem() {
@@ -132,12 +169,21 @@ impl Threshold {
             .is_none_or(|guarantee| guarantee.model == model)
     }
 
+    pub(crate) fn is_reached_by(&self, confidence: f64) -> bool {
+        confidence >= self.confidence - ROUNDING_TOLERANCE
+    }
+
+    /// Returns the model's weights against the ranker, if the threshold was found with one.
+    pub(crate) fn model_weights(&self) -> Option<ModelWeights> {
+        self.guarantee.as_ref()?.weights
+    }
+
     /// Returns true if this threshold holds for review every answer that `other` would.
     pub(crate) fn is_as_strict_as(&self, other: &Self) -> bool {
         let other_model = other.guarantee.as_ref().map(|guarantee| &guarantee.model);
         other_model.map_or(self.guarantee.is_none(), |model| self.applies_to(model))
             && (self.fields.is_empty() || self.fields == other.fields)
-            && self.confidence >= other.confidence - ROUNDING_TOLERANCE
+            && other.is_reached_by(self.confidence)
     }
 
     /// Returns a violation for each value in the answer whose confidence is too low. A confidence
@@ -151,7 +197,7 @@ impl Threshold {
             return vec![doubt("", "its confidence could not be measured".into())];
         };
         if let Some(guarantee) = &self.guarantee
-            && guarantee.method != confidence.method
+            && !guarantee.covers(confidence.method)
         {
             let message = format!(
                 "its confidence is from {}, and the threshold is for {}",
@@ -171,7 +217,7 @@ impl Threshold {
         let mut doubts = Vec::new();
         for field in fields {
             for part in confidence.deciding_parts(field) {
-                if part.own < self.confidence - ROUNDING_TOLERANCE && reported.insert(&part.path) {
+                if !self.is_reached_by(part.own) && reported.insert(&part.path) {
                     let message = format!(
                         "has a confidence of {:.3}, and the threshold is {:.3}",
                         part.own, self.confidence
@@ -202,6 +248,7 @@ impl fmt::Display for Threshold {
             cases,
             accepted,
             wrong,
+            without_request,
             ..
         }) = &self.guarantee
         else {
@@ -209,8 +256,14 @@ impl fmt::Display for Threshold {
         };
         write!(
             f,
-            " accepts {accepted} of {cases} cases, {wrong} of them wrong; at 95% confidence, \
-             at most {}% of the answers that it accepts are wrong",
+            " accepts {accepted} of {cases} cases, {wrong} of them wrong"
+        )?;
+        if *without_request > 0 {
+            write!(f, " and {without_request} with no request")?;
+        }
+        write!(
+            f,
+            "; at 95% confidence, at most {}% of the answers that it accepts are wrong",
             (error_rate * 100.0) as f32
         )
     }

@@ -13,7 +13,7 @@ use crate::AuditRecord;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Corrections {
-    /// A case tagged `corrected` for each corrected input, with the latest correction as its
+    /// A case tagged `corrected` and [`Case::NOT_RANDOM`] for each corrected input, with the latest correction as its
     /// labels.
     pub cases: Vec<Case>,
     /// The share of records whose correction changes the result. It is `None` if there are no
@@ -48,7 +48,9 @@ impl Corrections {
                 Some(input) => {
                     let id = format!("corrected-{}", digest(input.as_bytes()));
                     let labels = without_redacted(correction).unwrap_or_default();
-                    let case = Case::new(&id, input, labels).tag("corrected");
+                    let case = Case::new(&id, input, labels)
+                        .tag("corrected")
+                        .tag(Case::NOT_RANDOM);
                     cases.insert(id, case);
                 }
                 None => without_input += 1,

@@ -24,6 +24,7 @@ mod learn_then_test;
 mod list_matching;
 mod majority_baseline;
 mod metric;
+mod opinions;
 mod plots;
 mod precision_recall;
 mod redaction;

@@ -3,9 +3,17 @@
 use super::{CaseResult, Metric, Unit};
 
 /// An answer's confidence, and whether the answer is right.
+#[derive(Clone, Copy)]
 pub(super) struct Prediction {
     pub(super) confidence: f64,
     pub(super) is_right: bool,
+}
+
+/// The answers that one case can get. The ranker's own is accepted if it reaches the threshold. Otherwise
+/// the model is asked, and that answer is accepted if it does.
+pub(super) struct Chain {
+    pub(super) alone: Option<Prediction>,
+    pub(super) asked: Option<Prediction>,
 }
 
 /// What a threshold at one confidence would accept. It is a point of the risk-coverage curve.
@@ -26,15 +34,33 @@ impl OperatingPoint {
 }
 
 /// Returns a point for each distinct confidence, the highest first. The last accepts every answer.
-pub(super) fn operating_points(mut predictions: Vec<Prediction>) -> Vec<OperatingPoint> {
-    predictions.sort_by(|a, b| b.confidence.total_cmp(&a.confidence));
+pub(super) fn operating_points(predictions: Vec<Prediction>) -> Vec<OperatingPoint> {
+    chain_points(predictions.into_iter().map(|asked| Chain {
+        alone: None,
+        asked: Some(asked),
+    }))
+}
+
+/// Returns a point for each confidence at which some case gets another answer, the highest first.
+pub(super) fn chain_points(chains: impl Iterator<Item = Chain>) -> Vec<OperatingPoint> {
+    // Each change is a confidence, the answer that is accepted from there down, and the one it replaces.
+    let mut changes = Vec::new();
+    for Chain { alone, mut asked } in chains {
+        asked.take_if(|asked| alone.is_some_and(|alone| alone.confidence >= asked.confidence));
+        changes.extend(asked.map(|asked| (asked, None)));
+        changes.extend(alone.map(|alone| (alone, asked)));
+    }
+    changes.sort_by(|a, b| b.0.confidence.total_cmp(&a.0.confidence));
 
     let mut points = Vec::new();
     let mut point = OperatingPoint::default();
-    for tied in predictions.chunk_by(|a, b| a.confidence == b.confidence) {
-        point.confidence = tied[0].confidence;
-        point.accepted += tied.len();
-        point.wrong += tied.iter().filter(|answer| !answer.is_right).count();
+    for tied in changes.chunk_by(|a, b| a.0.confidence == b.0.confidence) {
+        for (answer, replaced) in tied {
+            point.confidence = answer.confidence;
+            point.accepted += usize::from(replaced.is_none());
+            point.wrong += usize::from(!answer.is_right);
+            point.wrong -= usize::from(replaced.is_some_and(|replaced| !replaced.is_right));
+        }
         points.push(point);
     }
     points

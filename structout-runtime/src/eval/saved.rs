@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::opinions::ScoredOpinions;
 use super::redaction::Redaction;
 use super::{Case, EvalError, file};
 use crate::format::Version;
@@ -143,6 +144,9 @@ pub struct CaseResult {
     /// What reports must mask. It is `None` if neither the type nor a tool has a sensitive field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) redaction: Option<Redaction>,
+    /// What the ranker and the model each made of the case, if the call had a ranker.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) opinions: Option<ScoredOpinions>,
 }
 
 /// One label, and what the model gave for it.

@@ -17,6 +17,7 @@ use structout_core::tree::Style;
 use super::cases::LabelledCase;
 use super::comparer::Comparers;
 use super::fields::{Fields, ROOT_NAME, json_pointer, steps};
+use super::opinions::ScoredOpinions;
 use super::precision_recall::partial_credit;
 use super::redaction::{Redaction, is_sensitive};
 use super::{Bucket, CaseResult, Comparer, FieldResult, Setup, tool_arguments};
@@ -150,6 +151,16 @@ impl Scoring {
             .iter()
             .filter_map(|path| measured_confidence_of(path));
 
+        let is_right = |path: &str, label: &Value, answer: &Value| {
+            // A judge is promised the form that `T` writes.
+            let typed = serde_json::from_value::<T>(answer.clone()).and_then(serde_json::to_value);
+            let answer = typed.as_ref().unwrap_or(answer);
+            self.score_field::<T>(path, label, Some(answer), fields)
+                .right
+        };
+        let opinions = (report.opinions.as_ref())
+            .map(|both| ScoredOpinions::new(both, entry, covered, is_right));
+
         let answers = || report.attempts.iter().filter(|attempt| is_answer(attempt));
         let error = outcome.as_ref().err();
         // `failure` is derived from the other fields, so it is set last.
@@ -177,6 +188,7 @@ impl Scoring {
             latency_ms: report.elapsed.as_micros() as f64 / 1000.0,
             is_batched: false,
             redaction: Redaction::of(entry, fields, tools, outcome, value),
+            opinions,
         };
         result.failure = failure_bucket(&result);
         Ok(result)
@@ -432,7 +444,7 @@ fn succeeded(status: &ToolStatus) -> bool {
 }
 
 /// Returns the kind of a result's failure, or `None` if the case is correct.
-fn failure_bucket(result: &CaseResult) -> Option<Bucket> {
+pub(super) fn failure_bucket(result: &CaseResult) -> Option<Bucket> {
     let semantic_if_wrong = result.has_wrong_part().then_some(Bucket::Semantic);
     let expects_refusal = result.case.refusal;
     let expects_only_tools = result.expects_tools() && result.fields.is_empty() && !expects_refusal;

@@ -6,8 +6,9 @@ use structout_core::path::is_within;
 
 use super::fields::ROOT_NAME;
 use super::learn_then_test::{certify, more_cases_needed};
-use super::risk_coverage::{OperatingPoint, Prediction, operating_points};
-use super::{CaseResult, EvalError, Run};
+use super::opinions::cross_validate;
+use super::risk_coverage::{Chain, OperatingPoint, Prediction, chain_points};
+use super::{Case, CaseResult, EvalError, Run};
 use crate::{Guarantee, Method, Threshold};
 
 impl Run {
@@ -21,7 +22,7 @@ impl Run {
 
     /// Returns the lowest threshold for which, at a statistical confidence level of 95%, at most
     /// `error_rate` of the accepted answers are wrong. It covers the fields that have a label in
-    /// every case. Cases with equal inputs count once. The calls must have been made
+    /// every case. Cases with equal inputs count once, and those tagged [`Case::NOT_RANDOM`] do not count. The calls must have been made
     /// [`with_confidence`](crate::Extract::with_confidence).
     ///
     /// # Errors
@@ -41,31 +42,44 @@ impl Run {
             ));
         }
 
-        let mut cases: Vec<&CaseResult> = self
+        if (self.results.iter()).any(|result| result.setup.confidence == Some(Method::Ranker)) {
+            return Err(EvalError::new(
+                "the ranker answered some cases alone, under a threshold; evaluate without that",
+            ));
+        }
+
+        let (not_random, mut cases): (Vec<&CaseResult>, Vec<_>) = self
             .results
             .iter()
             .filter(|result| result.is_labelled() && !result.is_lost_to_outage())
-            .collect();
+            .partition(|result| result.case.tags.contains(Case::NOT_RANDOM));
+        let has_ranker = cases.iter().any(|result| result.opinions.is_some());
+        let fitted = has_ranker.then(|| cross_validate(&cases, &self.covered));
+        if let Some((_, recombined)) = &fitted {
+            cases = recombined.iter().collect();
+        }
         let copies = remove_copies(&mut cases, &self.covered);
 
         let method = prevailing_method(&cases);
-        let points = operating_points(predictions(&cases, method, &self.covered));
-        if points.is_empty() {
-            return Err(EvalError::new(
-                "no labelled case has an answer; if a threshold held them, evaluate without it",
-            ));
-        }
+        let chains = || {
+            cases
+                .iter()
+                .map(|result| chain(result, method, &self.covered))
+        };
+        let points = chain_points(chains());
         let Some(point) = certify(&points, error_rate) else {
             let mut message = why_no_threshold(&points, cases.len(), error_rate);
+            if let count @ 1.. = not_random.len() {
+                message += &format!("; {count} cases are no random sample, and do not count");
+            }
             if copies > 0 {
                 message += &format!("; equal inputs count once, which leaves out {copies}");
             }
             return Err(EvalError::new(message));
         };
 
-        let mut threshold = Threshold::from(point.confidence);
-        threshold.fields.clone_from(&self.covered);
-        threshold.guarantee = Some(Guarantee {
+        let alone = chains().filter_map(|chain| chain.alone);
+        let guarantee = Guarantee {
             error_rate,
             model,
             prompt,
@@ -73,8 +87,16 @@ impl Run {
             cases: cases.len(),
             accepted: point.accepted,
             wrong: point.wrong,
-        });
-        Ok(threshold)
+            without_request: alone
+                .filter(|own| own.confidence >= point.confidence)
+                .count(),
+            weights: fitted.as_ref().map(|(weights, _)| *weights),
+        };
+        Ok(Threshold::guaranteed(
+            point.confidence,
+            self.covered.clone(),
+            guarantee,
+        ))
     }
 
     /// Returns the model and the prompt digest of the answers that have a confidence. Fails unless
@@ -119,9 +141,13 @@ impl Run {
 fn remove_copies(cases: &mut Vec<&CaseResult>, covered: &[String]) -> usize {
     // Wrong answers sort first, the surest at the front. The sort is stable, so if all copies of an
     // input are right, the first is kept.
-    let confidence_if_wrong = |result: &CaseResult| match result.measured_confidence {
-        Some(confidence) if !is_right_where_covered(result, covered) => confidence,
-        _ => -1.0,
+    let confidence_if_wrong = |result: &CaseResult| {
+        let answers = [answer_alone(result), answer_asked(result, covered)];
+        let wrong = answers
+            .into_iter()
+            .flatten()
+            .filter(|answer| !answer.is_right);
+        wrong.map(|answer| answer.confidence).fold(-1.0, f64::max)
     };
     cases.sort_by(|a, b| confidence_if_wrong(b).total_cmp(&confidence_if_wrong(a)));
 
@@ -147,21 +173,29 @@ fn prevailing_method(cases: &[&CaseResult]) -> Method {
     median.copied().unwrap_or(Method::Probabilities)
 }
 
-/// Returns a prediction for each answer that was measured by `method`. The threshold never accepts
-/// an answer that was measured in another way.
-fn predictions(cases: &[&CaseResult], method: Method, covered: &[String]) -> Vec<Prediction> {
-    let mut predictions = Vec::new();
-    for result in cases {
-        if result.setup.confidence == Some(method)
-            && let Some(confidence) = result.measured_confidence
-        {
-            predictions.push(Prediction {
-                confidence,
-                is_right: is_right_where_covered(result, covered),
-            });
-        }
+/// Returns the answers that a threshold for `method` can accept for a case. It never accepts a model's
+/// answer that was measured in another way.
+fn chain(result: &CaseResult, method: Method, covered: &[String]) -> Chain {
+    let is_comparable = result.setup.confidence == Some(method);
+    Chain {
+        alone: answer_alone(result),
+        asked: answer_asked(result, covered).filter(|_| is_comparable),
     }
-    predictions
+}
+
+fn answer_alone(result: &CaseResult) -> Option<Prediction> {
+    let (confidence, is_right) = result.opinions.as_ref()?.alone?;
+    Some(Prediction {
+        confidence,
+        is_right,
+    })
+}
+
+fn answer_asked(result: &CaseResult, covered: &[String]) -> Option<Prediction> {
+    Some(Prediction {
+        confidence: result.measured_confidence?,
+        is_right: is_right_where_covered(result, covered),
+    })
 }
 
 /// Returns true if a case counts as right for the threshold, which makes a promise only about the
@@ -184,6 +218,11 @@ fn is_right_where_covered(result: &CaseResult, covered: &[String]) -> bool {
 
 /// Returns a message that says why no threshold passes its test, and what would help.
 fn why_no_threshold(points: &[OperatingPoint], cases: usize, error_rate: f64) -> String {
+    if points.is_empty() {
+        return "no labelled case has an answer; if a threshold held them, evaluate without it"
+            .into();
+    }
+
     // An `f32` prints 7% as 7, where an `f64` would print 7.000000000000001.
     let percent = (error_rate * 100.0) as f32;
     if let Some(more) = more_cases_needed(points, cases, error_rate) {

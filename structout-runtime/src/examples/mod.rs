@@ -1,19 +1,23 @@
 //! Dynamic few-shot examples: a pool of labelled cases, of which the nearest to an input are shown
-//! with it.
+//! with it, and from which the ranker learns.
 
 mod index;
+mod learn;
 mod pick;
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Serialize;
 use serde_json::Value;
 use structout_core::digest::sha256;
 
 use self::index::Bm25Index;
+pub(crate) use self::learn::CallRanker;
 pub(crate) use self::pick::{ExamplePicker, HeldOutCase, PickedExamples};
 use crate::model::BoxFuture;
+use crate::ranker::{Fields, Ranker};
 
 /// The bytes of a prompt that [`Examples::usual_count`] aims to fill.
 const USUAL_BYTES: usize = 1400;
@@ -23,9 +27,12 @@ const MAX_USUAL_COUNT: usize = 24;
 /// Takes an input, and returns positions in the pool, the nearest first.
 type RankFn = dyn Fn(String) -> BoxFuture<'static, Result<Vec<usize>, String>> + Send + Sync;
 
+/// The rankers that a pool has taught, by their fields and their locale's tag.
+type Rankers = HashMap<(Fields, Option<String>), Arc<OnceLock<Arc<Ranker>>>>;
+
 /// Labelled cases, from which [`Extract::examples_from`](crate::Extract::examples_from) picks those
-/// most like each input. Make it once: clones share its index. See the
-/// [guide](crate::guide::trust).
+/// most like each input, and [learns](crate::guide::learning) where each `quoted` field stands. Make it once:
+/// clones share its index and what it has taught. See the [guide](crate::guide::trust).
 ///
 /// ```
 /// use structout_runtime::{Examples, testing::Scripted};
@@ -45,6 +52,7 @@ pub struct Examples {
     pool: Arc<Pool>,
     /// The name and the function of the caller's ranking, which replaces BM25.
     ranking: Option<(String, Arc<RankFn>)>,
+    has_ranker: bool,
 }
 
 /// The cases and their index, which the clones of an [`Examples`] share.
@@ -57,6 +65,9 @@ struct Pool {
     fingerprint: String,
     /// The index is built by the first search, so a pool with its own ranking never needs one.
     index: OnceLock<Bm25Index>,
+    rankers: Mutex<Rankers>,
+    /// Each case's `text_key`, which only an evaluation needs.
+    text_keys: OnceLock<Vec<u64>>,
 }
 
 /// A case that can be shown as an example.
@@ -112,8 +123,21 @@ impl Examples {
                 is_partial,
                 fingerprint,
                 index: OnceLock::new(),
+                rankers: Mutex::default(),
+                text_keys: OnceLock::new(),
             }),
             ranking: None,
+            has_ranker: true,
+        }
+    }
+
+    /// Returns the same cases with no [ranker](crate::guide::learning). The model then reads every input
+    /// and example whole, and has the only say.
+    #[must_use]
+    pub fn without_ranker(&self) -> Self {
+        Self {
+            has_ranker: false,
+            ..self.clone()
         }
     }
 
@@ -137,8 +161,8 @@ impl Examples {
             Box::pin(async move { ranked.await.map_err(|error| error.to_string()) })
         });
         Self {
-            pool: self.pool.clone(),
             ranking: Some((name.into(), ranking)),
+            ..self.clone()
         }
     }
 

@@ -8,12 +8,13 @@ use structout_core::contract::Contract;
 use structout_core::decode::{Aligned, Decoder};
 use structout_core::digest::sha256;
 use structout_core::path::{is_within, join_path};
-use structout_core::source::normalized_words;
+use structout_core::source::{Locale, normalized_words};
 use structout_core::tree::{Tree, Value};
 use structout_core::violation::list_violations;
 
-use super::{Examples, PoolCase};
+use super::{CallRanker, Examples, PoolCase};
 use crate::model::{ErrorKind, Failure};
+use crate::ranker::Passages;
 
 /// How many more cases are ranked than are shown, to replace those that are skipped.
 const EXTRA_CANDIDATES: usize = 64;
@@ -21,17 +22,19 @@ const EXTRA_CANDIDATES: usize = 64;
 /// A pool, and the number of its cases to show with each input.
 #[derive(Clone)]
 pub(crate) struct ExamplePicker {
-    examples: Examples,
+    pub(super) examples: Examples,
     count: usize,
+    /// The ranker, once the call has it. Long examples are then shown as excerpts.
+    pub(crate) ranker: Option<CallRanker>,
 }
 
 /// A held-out case, which is being evaluated. No example may have its id or its words, or the label
 /// would leak.
 #[derive(Clone)]
 pub(crate) struct HeldOutCase {
-    id: String,
+    pub(super) id: String,
     /// The input's words, without letter case and punctuation.
-    words: String,
+    pub(super) words: String,
 }
 
 impl HeldOutCase {
@@ -67,7 +70,12 @@ impl ExamplePicker {
         Self {
             examples: examples.clone(),
             count,
+            ranker: None,
         }
+    }
+
+    pub(crate) fn has_ranker(&self) -> bool {
+        self.examples.has_ranker
     }
 
     /// Returns a hash of all that decides which cases an input gets. It is part of the prompt's
@@ -112,6 +120,7 @@ impl ExamplePicker {
         input: &str,
         held_out: Option<&HeldOutCase>,
         contract: &Contract,
+        locale: Option<Locale>,
     ) -> Result<PickedExamples, Failure> {
         let mut picked = PickedExamples::default();
         let mut seen = HashSet::new();
@@ -128,15 +137,17 @@ impl ExamplePicker {
                 continue;
             }
 
-            match self.answer_as_reply(case, contract) {
-                Ok(answer) => {
-                    picked.ids.push(case.id.clone());
-                    picked.examples.push((case.input.clone(), answer));
-                }
-                Err(why) => {
-                    let note = format!("the example `{}` was passed over: {why}", case.id);
-                    picked.note.get_or_insert(note);
-                }
+            let Aligned {
+                tree, violations, ..
+            } = self.aligned(case, contract);
+            if violations.is_empty() {
+                let answer = tree.to_reply(contract.wrapper);
+                picked.ids.push(case.id.clone());
+                (picked.examples).push((self.shown_input(&case.input, tree, locale), answer));
+            } else {
+                let why = list_violations(&violations, "; ");
+                let note = format!("the example `{}` was passed over: {why}", case.id);
+                picked.note.get_or_insert(note);
             }
         }
 
@@ -145,9 +156,23 @@ impl ExamplePicker {
         Ok(picked)
     }
 
-    /// Returns a case's answer as the model should write it, or its violations of the contract. A
-    /// field that has no label is left out, since any value would be an invented label.
-    fn answer_as_reply(&self, case: &PoolCase, contract: &Contract) -> Result<String, String> {
+    /// Returns what the model is shown of an example's `input`: of a long one, the lines that have its
+    /// `answer`.
+    fn shown_input(&self, input: &str, mut answer: Tree, locale: Option<Locale>) -> String {
+        let ranker = self.ranker.as_ref();
+        let Some(ranker) = ranker.filter(|_| Passages::may_shorten(input)) else {
+            return input.to_owned();
+        };
+
+        let ranking = ranker.rank(input, locale);
+        ranking.place_values(&mut answer);
+        Passages::of_example(&ranking.sources, &answer)
+            .map_or_else(|| input.to_owned(), |passages| passages.excerpt(input))
+    }
+
+    /// Returns a case's answer in the form of the contract, with its violations of that. A field that
+    /// has no label is left out, since any value would be an invented label.
+    pub(super) fn aligned(&self, case: &PoolCase, contract: &Contract) -> Aligned {
         let decoder = Decoder {
             plain: true,
             ..Decoder::new(contract)
@@ -157,12 +182,7 @@ impl ExamplePicker {
         if self.examples.pool.is_partial {
             drop_unlabelled_fields(&mut aligned, contract);
         }
-
-        if aligned.violations.is_empty() {
-            Ok(aligned.tree.to_reply(contract.wrapper))
-        } else {
-            Err(list_violations(&aligned.violations, "; "))
-        }
+        aligned
     }
 }
 

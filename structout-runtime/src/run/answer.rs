@@ -13,7 +13,7 @@ use super::context::catch_panic;
 use super::machine::needs_review;
 use super::machine::{Event, Phase};
 use super::{AnyValue, CachedRun, Driver, Unfinished};
-use crate::model::Failure;
+use crate::model::{AssistantTurn, Failure, Message};
 use crate::{Confidence, Quotes, Violation, ViolationKind};
 
 /// An answer that has passed the run's validator.
@@ -75,6 +75,27 @@ impl Answer {
             origin: AnswerOrigin::Cache(Box::new(run)),
             ..self
         }
+    }
+
+    /// Returns the `provider:model` that gave the answer, if that is from the cache.
+    pub(crate) fn cached_model(&self) -> Option<&str> {
+        match &self.origin {
+            AnswerOrigin::Cache(run) => Some(&run.model),
+            _ => None,
+        }
+    }
+
+    /// Returns this answer, which a strategy has made of an `earlier` one, as cached if that was.
+    pub(crate) fn in_place_of(self, earlier: Self) -> Self {
+        let AnswerOrigin::Cache(mut run) = earlier.origin else {
+            return self;
+        };
+        run.answer.clone_from(&self.text);
+        run.turns = vec![Message::Assistant(AssistantTurn::new(
+            &self.text,
+            Vec::new(),
+        ))];
+        self.cached_from(*run)
     }
 
     /// Returns a child run's answer as a tree.
@@ -155,6 +176,11 @@ impl Driver {
             stream_queue.accept(&self.machine);
         }
         Ok(Some(answer))
+    }
+
+    /// Returns true if nothing but a threshold could keep `answer` from being accepted.
+    pub(crate) fn can_accept(&self, answer: &Answer) -> bool {
+        self.machine.task().unread.is_empty() && self.clipped_values(answer).is_empty()
     }
 
     /// Returns a doubt for each value that a document's page does not show whole.

@@ -52,7 +52,7 @@ pub struct Checkpoint {
     pub(super) policies: PolicyCounts,
     /// Tells apart models with one id at several addresses: it counts those that come before the
     /// run's own in the fallback chain.
-    #[serde(default, skip_serializing_if = "stored::is_zero")]
+    #[serde(default, skip_serializing_if = "crate::format::is_zero")]
     pub(super) model_occurrence: usize,
 }
 

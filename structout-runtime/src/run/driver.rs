@@ -14,6 +14,7 @@ use super::context::catch_panic;
 use super::dropped_items::dropped_items;
 use super::machine::{Event, Machine, Phase};
 use super::{Answer, AnyValue, Hooks, MAIN_RUN, RunContext, Stop, Unfinished};
+use crate::confidence::BothOpinions;
 use crate::model::{ErrorKind, Failure, ToolCall};
 use crate::tool::turn::Turn;
 use crate::tool::{AnyTool, ToolRecord};
@@ -62,6 +63,11 @@ impl Driver {
     /// Adds a note to the report, unless it has that note already.
     pub(crate) fn note(&mut self, note: &str) {
         self.machine.note(note);
+    }
+
+    /// Returns the part of the report from which an evaluation scores the ranker and the model apart.
+    pub(crate) fn opinions(&mut self) -> &mut BothOpinions {
+        self.machine.opinions()
     }
 
     /// Turns the hooks off. A provider's batch does so when it runs a call again that has ended

@@ -52,8 +52,8 @@ impl Input {
                 "the examples were not ranked within the deadline",
             )
         };
-        let picking = catch_panic(picker.pick(&self.text, self.held_out.as_ref(), &contract));
-        self.picked = tokio::time::timeout(task.limits.deadline, picking)
+        let picking = picker.pick(&self.text, self.held_out.as_ref(), &contract, task.locale());
+        self.picked = tokio::time::timeout(task.limits.deadline, catch_panic(picking))
             .await
             .map_err(overdue)???;
         Ok(())

@@ -56,7 +56,7 @@ pub use outcome::Outcome;
 pub(crate) use plan::Plan;
 pub use report::{Attempt, AttemptOutcome, PromptVersion, Report};
 pub(crate) use settings::{ALLOWED_VOTES, Limits, Settings};
-pub(crate) use task::{Excerpt, Task};
+pub(crate) use task::{Excerpt, Task, WholeInput};
 pub use unfinished::Unfinished;
 pub use validator::CheckError;
 pub(crate) use validator::{AnyValue, Checks, Validator, erase_type};

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::confidence::BothOpinions;
 use crate::model::{ErrorKind, Mode, Usage};
 use crate::tool::ToolRecord;
 use crate::{Confidence, Repair, Violation};
@@ -51,8 +52,15 @@ pub struct Report {
     pub is_cached: bool,
     /// How many bytes of the input, its documents and the history were
     /// [cut](crate::Extract::cut_to_fit).
-    #[serde(default, skip_serializing_if = "super::stored::is_zero")]
+    #[serde(default, skip_serializing_if = "crate::format::is_zero")]
     pub cut_bytes: usize,
+    /// The byte ranges of the input that the model was not shown, since the
+    /// [ranker](crate::guide::learning) was sure that no field is in them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<std::ops::Range<usize>>,
+    /// The ranker's and the model's opinions, if the call is being evaluated and has a ranker.
+    #[serde(skip)]
+    pub(crate) opinions: Option<Box<BothOpinions>>,
 }
 
 impl Report {

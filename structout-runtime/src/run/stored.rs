@@ -31,7 +31,7 @@ impl From<Write> for turn::LedgerEntry {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Progress {
     pub(super) examples: usize,
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default, skip_serializing_if = "crate::format::is_zero")]
     pub(super) picked: usize,
     pub(super) rejected: Vec<usize>,
     pub(super) reasks: u32,
@@ -52,10 +52,6 @@ pub(super) struct Progress {
     #[serde(rename = "ledger")]
     pub(super) completed_writes: Vec<Write>,
     pub(super) input_digest: String,
-}
-
-pub(super) fn is_zero(count: &usize) -> bool {
-    *count == 0
 }
 
 /// What a stored run does next.

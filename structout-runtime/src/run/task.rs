@@ -59,6 +59,8 @@ pub(crate) struct Task {
     pub(crate) headers: Vec<(String, String)>,
     /// The part of a long input that the run is shown, if it is a child that reads one.
     pub(crate) excerpt: Option<Excerpt>,
+    /// The whole input, if the ranker has cut the conversation's down to an excerpt.
+    pub(crate) whole_input: Option<WholeInput>,
     /// A reply that is cut off ends the run, whose input is then read in smaller pieces.
     pub(crate) may_be_split: bool,
     /// The run is a child that asks for its parent's answer anew, for a vote.
@@ -90,6 +92,15 @@ pub(crate) struct Excerpt {
     pub(crate) phrase: Phrase,
 }
 
+/// An input of which the model reads only some passages.
+#[derive(Clone)]
+pub(crate) struct WholeInput {
+    /// The sources that have only this input.
+    pub(crate) sources: Sources,
+    /// The byte ranges that the model does not read.
+    pub(crate) left_out: Vec<Range<usize>>,
+}
+
 impl Task {
     pub(crate) fn new(contract: SharedContract) -> Self {
         Self {
@@ -110,6 +121,7 @@ impl Task {
             unread: Vec::new(),
             headers: Vec::new(),
             excerpt: None,
+            whole_input: None,
             may_be_split: false,
             is_sample: false,
             run_id: String::new(),
@@ -263,11 +275,11 @@ impl Task {
         request.max_reply_bytes = self.limits.reply_bytes;
         request.stall_timeout = self.limits.stall_timeout;
         request.authored_bytes = self.settings.instructions.len();
-        request.locale = self
-            .settings
-            .locale
-            .as_deref()
-            .and_then(|name| Locale::new(name).ok());
+        request.locale = self.locale();
         request
+    }
+
+    pub(crate) fn locale(&self) -> Option<Locale> {
+        Locale::new(self.settings.locale.as_deref()?).ok()
     }
 }

@@ -10,9 +10,10 @@ use structout_core::decode::Decoder;
 use structout_core::evidence::StoredPlace;
 use tokio::time::{Instant, timeout};
 
+use super::ranker::REPLACED_NOTE;
 use crate::cache::{Cache, Flight};
 use crate::format::Version;
-use crate::model::{ErrorKind, Failure, Message, ToolCall};
+use crate::model::{AssistantTurn, ErrorKind, Failure, Message, ToolCall};
 use crate::run::{Answer, CachedRun, Driver, Machine};
 use crate::tool::ToolStatus;
 use crate::{Confidence, Quotes};
@@ -100,14 +101,20 @@ impl Lookup<'_> {
     }
 
     /// Stores the answer that the run has accepted, and gives it to the equal calls that wait.
-    pub(super) async fn store(self, driver: &mut Driver, quotes: &Quotes) {
+    /// If the ranker has had a say in that answer, the model's own is stored, with its confidence.
+    pub(super) async fn store(
+        self,
+        driver: &mut Driver,
+        quotes: &Quotes,
+        of_model: Option<(String, Option<Confidence>)>,
+    ) {
         let machine = driver.machine();
         if is_degraded(machine) {
             return;
         }
 
         let report = machine.report();
-        let entry = CachedAnswer {
+        let mut entry = CachedAnswer {
             version: Version,
             model: report.model.clone(),
             answer: machine.answer().to_owned(),
@@ -121,6 +128,13 @@ impl Lookup<'_> {
                 .cloned()
                 .collect(),
         };
+        if let Some((answer, confidence)) = of_model {
+            entry.turns = vec![Message::Assistant(AssistantTurn::new(&answer, Vec::new()))];
+            entry.answer = answer;
+            entry.confidence = confidence;
+            entry.places.clear();
+            entry.notes.retain(|note| !note.starts_with(REPLACED_NOTE));
+        }
         let entry = serde_json::to_string(&entry).unwrap_or_default().into();
 
         if let Some(flight) = &self.flight {

@@ -2,11 +2,12 @@
 //!
 //! A strategy is an async function that takes a [`Driver`] and returns an [`Answer`]. It may let
 //! the driver converse with the model, or start child runs and combine their answers. From the
-//! outside in, a call goes through the cache, chunks and votes.
+//! outside in, a call goes through the ranker, the cache, chunks and votes.
 
 mod cache;
 #[cfg(feature = "chunks")]
 mod chunks;
+mod ranker;
 mod votes;
 
 pub(crate) use cache::Caching;
@@ -14,6 +15,7 @@ pub(crate) use cache::Caching;
 pub(crate) use chunks::Chunking;
 #[cfg(feature = "chunks")]
 pub use chunks::Chunks;
+pub(crate) use ranker::SecondOpinion;
 use tracing::Instrument;
 
 use crate::model::Usage;
@@ -24,6 +26,7 @@ use crate::run::{Answer, AnyValue, AuditOnDrop, Driver, Error, Outcome, Stop};
 /// Votes are not among them, since a run's settings and its reply decide whether it needs any.
 pub(crate) struct Strategies {
     pub(crate) caching: Option<Caching>,
+    pub(crate) second_opinion: Option<Box<SecondOpinion>>,
     #[cfg(feature = "chunks")]
     pub(crate) chunking: Option<Box<Chunking>>,
 }
@@ -52,22 +55,33 @@ impl Strategies {
         }
     }
 
-    /// Returns the accepted answer, from the cache if that has it.
+    /// Returns the accepted answer: the ranker's if that is sure, or else the cache's if that has one.
     async fn cached_answer(&mut self, driver: &mut Driver) -> Result<Answer, Stop> {
         driver.check_setup().await?;
+        if let Some(ranker) = &self.second_opinion
+            && let Some(answer) = Box::pin(ranker.answer_alone(driver)).await?
+            && let Some(answer) = driver.accept(answer)?
+        {
+            return Ok(answer);
+        }
+
         let Some(caching) = self.caching.take() else {
             return self.accepted_answer(driver).await;
         };
 
         let mut lookup = caching.start(driver);
         if let Some(hit) = Box::pin(lookup.find(driver)).await?
-            && let Some(answer) = driver.accept(hit)?
+            && let Some(answer) = self.accept(driver, hit).await?
         {
             return Ok(answer);
         }
 
         let answer = Box::pin(self.accepted_answer(driver)).await?;
-        Box::pin(lookup.store(driver, &answer.quotes)).await;
+        let of_model = self
+            .second_opinion
+            .take()
+            .and_then(|ranker| ranker.of_model);
+        Box::pin(lookup.store(driver, &answer.quotes, of_model)).await;
         Ok(answer)
     }
 
@@ -76,10 +90,22 @@ impl Strategies {
     async fn accepted_answer(&mut self, driver: &mut Driver) -> Result<Answer, Stop> {
         loop {
             let answer = self.valid_answer(driver).await?;
-            if let Some(answer) = driver.accept(answer)? {
+            if let Some(answer) = self.accept(driver, answer).await? {
                 return Ok(answer);
             }
         }
+    }
+
+    /// Adds the ranker's opinion to a model's answer, and has the driver accept the result.
+    async fn accept(
+        &mut self,
+        driver: &mut Driver,
+        mut answer: Answer,
+    ) -> Result<Option<Answer>, Stop> {
+        if let Some(ranker) = &mut self.second_opinion {
+            answer = Box::pin(ranker.combine(driver, answer)).await?;
+        }
+        driver.accept(answer)
     }
 
     /// Gets one valid answer, with its confidence if the call wants one.
@@ -93,6 +119,10 @@ impl Strategies {
 
     /// Returns the likely usage of each request that the call sends if its first answers pass.
     pub(crate) fn likely_requests(&self, driver: &Driver) -> Vec<Usage> {
+        if (self.second_opinion.as_ref()).is_some_and(|ranker| ranker.is_sure(driver.machine())) {
+            return Vec::new();
+        }
+
         let samples = votes::likely_samples(driver);
         #[cfg(feature = "chunks")]
         if let Some(chunking) = &self.chunking {

@@ -67,7 +67,7 @@ async fn a_threshold_from_an_untyped_evaluation_applies_to_a_typed_call_with_the
     // A file of a later format version is refused.
     std::fs::write(
         &path,
-        saved.replace(r#""version": 1"#, r#""version": 2, "more": 1"#),
+        saved.replace(r#""version": 1"#, r#""version": 3, "more": 1"#),
     )
     .unwrap();
 
@@ -75,7 +75,7 @@ async fn a_threshold_from_an_untyped_evaluation_applies_to_a_typed_call_with_the
         Threshold::load(&path)
             .unwrap_err()
             .to_string()
-            .contains("format version 2")
+            .contains("format version 3")
     );
 }
 

@@ -1,15 +1,16 @@
-//! Chunks and votes in a provider's batch: each child run's request is sent and paid for once.
+//! Chunks, votes and the ranker in a provider's batch: each child run's request is sent and paid for once.
 
 use std::sync::{Arc, Mutex};
 
 use futures_util::stream;
 use serde_json::json;
-use structout_runtime::{Chunks, ErrorKind, Extract, Method};
+use structout_runtime::{Chunks, ErrorKind, Examples, Extract, Method};
 
 use super::chunk_fixtures::{chunked_call, list_numbers, numbers_in, priced_client};
 use super::{Fixture, call, is_reask, open, run_one, ticket};
 use crate::support::batch_service::ScriptedResult;
 use crate::support::formats::{Turn, Wire};
+use crate::support::purchase_orders::{labels, text};
 use crate::support::tickets::{Counter, Ticket, connect, find_order};
 
 /// Returns a model that answers with each of these priorities in turn.
@@ -295,4 +296,29 @@ async fn a_tool_runs_once_although_its_call_goes_through_rounds_of_votes() {
 
     assert_eq!((outcome.confidence("priority"), runs.get()), (Some(1.0), 1));
     assert_eq!(fixture.service().sizes(), [1, 1, 2]);
+}
+
+#[tokio::test]
+async fn the_ranker_has_its_say_in_each_round() {
+    #[structout_runtime::llm_output]
+    struct Order {
+        #[llm(quoted)]
+        total: f64,
+    }
+    let case = |index: usize| (index.to_string(), text(index), labels(index));
+    let pool = Examples::new((0..20).map(case));
+    // The first answer is in no line of the order, and the second is its tax.
+    let fixture = Fixture::new(Wire::Chat, |body| {
+        assert!(!body.contains("Thank you"), "{body}");
+        let total = if is_reask(body) { 20 } else { 7 };
+        ScriptedResult::Answers(Turn::text(&json!({ "total": total }).to_string()))
+    })
+    .await;
+
+    let call = || (fixture.client.extract::<Order>(text(50))).examples_from(&pool, 1);
+    let outcome = run_one(&fixture.open().await, call()).await.unwrap();
+
+    assert_eq!(outcome.value.total, labels(50)["total"]);
+    assert_eq!(fixture.service().sizes(), [1, 1]);
+    assert!(!outcome.report.left_out.is_empty());
 }

@@ -12,6 +12,7 @@ pub mod formats;
 pub mod helpdesk;
 pub mod pdf;
 mod providers;
+pub mod purchase_orders;
 pub mod schema_subset;
 pub mod script;
 pub mod server;

@@ -94,6 +94,9 @@ pub(super) fn line_of(input: &Input, result: &RunResult, output: &Output) -> Lin
         confidence: confidence.map(by_path),
         confidence_from: confidence.map(|confidence| json!(confidence.method())),
         examples: report.examples.clone(),
+        left_out: (report.left_out.iter())
+            .map(|bytes| shifted(bytes, byte_order_mark(input).len()))
+            .collect(),
         notes: report.notes.iter().map(for_command_line).collect(),
         cached: report.is_cached,
         // A report with no attempts has a cost of 0 even if no prices were given.
@@ -127,14 +130,21 @@ fn cause_of(error: &Error, output: &Output) -> Cause {
     }
 }
 
-fn evidence<'a>(input: &Input, quotes: &'a Quotes) -> Vec<EvidenceSpan<'a>> {
+/// Returns the input's byte order mark, if any. The model is not shown it, but offsets have to fit the file.
+fn byte_order_mark(input: &Input) -> &'static str {
     let has_mark =
         matches!(input.document, Ok(None)) && input.case.input.starts_with(BYTE_ORDER_MARK);
-    let shifted = |range: &Range<usize>, by: usize| [range.start + by, range.end + by];
+    if has_mark { BYTE_ORDER_MARK } else { "" }
+}
+
+fn shifted(range: &Range<usize>, by: usize) -> [usize; 2] {
+    [range.start + by, range.end + by]
+}
+
+fn evidence<'a>(input: &Input, quotes: &'a Quotes) -> Vec<EvidenceSpan<'a>> {
     let spans = quotes.iter().map(|evidence| {
-        // The model is not shown a byte order mark, but the offsets have to fit the file.
-        let mark = if has_mark && evidence.source == "input" {
-            BYTE_ORDER_MARK
+        let mark = if evidence.source == "input" {
+            byte_order_mark(input)
         } else {
             ""
         };

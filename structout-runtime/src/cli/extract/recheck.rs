@@ -1,8 +1,9 @@
 //! Applies a job's present schema and threshold to an answer that it has stored, with no request.
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 use structout_core::path::is_within;
-use structout_runtime::Threshold;
+use structout_runtime::{Method, Threshold};
 
 use crate::job::draft::{Checked, Checker};
 use crate::job::line::{Line, Reason};
@@ -26,8 +27,9 @@ pub(super) fn schema_reasons(line: &Line, text: &str, checker: &Checker) -> Vec<
 
 /// Returns why a threshold would hold a `line`.
 pub(super) fn threshold_reasons(line: &Line, threshold: &Threshold) -> Vec<Reason> {
-    let method = threshold.guarantee.as_ref().map(|own| json!(own.method));
-    let is_comparable = method.is_none() || method == line.confidence_from;
+    let method = (line.confidence_from.as_ref()).and_then(|own| Method::deserialize(own).ok());
+    let is_comparable = (threshold.guarantee.as_ref())
+        .is_none_or(|guarantee| method.is_some_and(|method| guarantee.covers(method)));
     let Some(confidences) = line.confidence.as_ref().filter(|_| is_comparable) else {
         return vec![Reason::of_whole(
             "its confidence was not measured for this threshold; --redo does that",

@@ -22,6 +22,9 @@ pub struct Line {
     pub confidence_from: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub examples: Vec<String>,
+    /// The byte ranges of the input that the model was not shown.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<[usize; 2]>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]

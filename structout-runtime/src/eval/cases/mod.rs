@@ -56,6 +56,10 @@ pub struct Case {
 }
 
 impl Case {
+    /// The tag of a case that was chosen for how it went, as a corrected one is. It can be an example, but
+    /// does not count toward a [threshold's](super::Run::threshold) guarantee.
+    pub const NOT_RANDOM: &str = "not-random";
+
     /// Returns a case with labels for any of the type's fields.
     pub fn new(id: impl Into<String>, input: impl Into<String>, expected: Value) -> Self {
         Self {

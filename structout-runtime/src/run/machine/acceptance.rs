@@ -28,6 +28,12 @@ pub(crate) fn needs_review(violations: &[Violation]) -> Failure {
 impl Machine {
     /// Puts a strategy's answer in the history, in place of any answer that the run had.
     pub(super) fn on_combined(&mut self, answer: String) -> Phase {
+        // The ranker has answered alone, so no model has read any examples or excerpt.
+        if matches!(self.phase, Phase::Ask) && self.report.attempts.is_empty() {
+            self.report.examples.clear();
+            self.report.left_out.clear();
+        }
+
         self.pop_model_turn();
         let turn = AssistantTurn::new(&answer, Vec::new());
         self.request.messages.push(Message::Assistant(turn));

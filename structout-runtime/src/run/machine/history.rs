@@ -55,10 +55,15 @@ impl Machine {
         }
 
         let first = self.progress.examples.min(self.request.messages.len());
-        History::of(
-            self.prefix_fingerprint(),
-            self.request.messages.split_off(first),
-        )
+        let mut messages = self.request.messages.split_off(first);
+        // A later turn may ask about any part of the input, so the history has all of it.
+        if let Some(whole) = &self.task.whole_input
+            && let (Some(turn), [source]) = (messages.first_mut(), whole.sources.all())
+        {
+            *turn = Message::input(source.text.to_string(), Vec::new(), Vec::new());
+            drop_reasoning(&mut messages);
+        }
+        History::of(self.prefix_fingerprint(), messages)
     }
 
     /// Returns a hash of all that comes before the conversation. A provider's reasoning blocks are

@@ -32,6 +32,7 @@ use structout_core::source::Sources;
 use super::partial_reask::PartialReask;
 use super::prompt::AnswerForm;
 use super::{AttemptOutcome, Plan, Report, Task};
+use crate::confidence::BothOpinions;
 use crate::model::{AssistantTurn, ErrorKind, Failure, Message, Profile, Reply, Request, Token};
 use crate::money::Rates;
 use crate::phrase::Phrase;
@@ -334,9 +335,11 @@ impl Machine {
     }
 
     fn sources_in(&self, request: &Request) -> Sources {
-        let mut sources = request
-            .searchable_sources()
-            .with_layouts(&self.task.layouts);
+        let sources = match &self.task.whole_input {
+            Some(whole) => whole.sources.with_fresh_cache(),
+            None => request.searchable_sources(),
+        };
+        let mut sources = sources.with_layouts(&self.task.layouts);
         sources.is_incomplete = self.progress.has_media_without_text;
         sources
     }
@@ -400,6 +403,10 @@ impl Machine {
     /// Reports the tool calls that were still running when the run was dropped.
     pub(super) fn add_unfinished_calls(&mut self, calls: Vec<ToolRecord>) {
         self.report.tool_calls.extend(calls);
+    }
+
+    pub(super) fn opinions(&mut self) -> &mut BothOpinions {
+        self.report.opinions.get_or_insert_default()
     }
 
     pub(super) fn take_report(&mut self) -> Report {

@@ -2,7 +2,7 @@
 //! need no request.
 
 use structout_core::decode::Decoder;
-use structout_core::source::{INPUT_LABEL, Source, Sources};
+use structout_core::source::Sources;
 use structout_core::violation::list_violations;
 
 use super::{Audited, FallbackChain, Machine, Phase, Progress};
@@ -43,6 +43,8 @@ impl Machine {
             model: task.settings.model.clone().unwrap_or_else(|| first.id()),
             run_id: task.run_id.clone(),
             prompt_version: task.settings.prompt_version.clone(),
+            left_out: (task.whole_input.as_ref())
+                .map_or_else(Vec::new, |whole| whole.left_out.clone()),
             ..Report::default()
         };
 
@@ -194,10 +196,7 @@ impl Machine {
             let [Message::User(input), Message::Assistant(answer)] = example else {
                 continue;
             };
-            let sources = Sources::new(
-                vec![Source::new(INPUT_LABEL, &input.text)],
-                self.request.locale,
-            );
+            let sources = Sources::of_input(&input.text, self.request.locale);
             let mut violations = validate(
                 Decoder {
                     sources: Some(&sources),

@@ -1,0 +1,202 @@
+//! The ranker's opinion on one text: the likely values of each field, with their probabilities.
+
+use std::ops::Range;
+
+use structout_core::evidence::place_values;
+use structout_core::source::{Sources, lookup_key};
+use structout_core::tree::Tree;
+
+use super::Passages;
+use super::calibration::SHARE_OF_MISSES;
+use super::candidates::{Candidate, stands_for};
+use super::fields::Field;
+use super::training::FieldModel;
+use crate::confidence::Opinions;
+
+/// An excerpt has a field's likeliest values until all the others together have this probability.
+const MAX_PROBABILITY_LEFT_OUT: f64 = 0.03;
+/// A field that needs more values than this in an excerpt is too uncertain for one.
+const MAX_VALUES_SHOWN: usize = 8;
+/// So is a field for which no candidate is right with this probability.
+const MAX_PROBABILITY_OF_NONE: f64 = 0.3;
+
+#[derive(Clone)]
+pub(crate) struct Ranking {
+    /// The text that was ranked.
+    pub(crate) sources: Sources,
+    /// The fields that the ranker has learned.
+    pub(crate) fields: Vec<FieldRanking>,
+    /// True if the type has no other value than those fields.
+    pub(super) is_complete: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct FieldRanking {
+    pub(crate) field: Field,
+    /// The likeliest values first.
+    values: Vec<RankedValue>,
+    /// The probability that no candidate is right, which for a nullable field means null.
+    none: f64,
+    /// The probability that the label is something else, whatever the scores say.
+    miss_rate: f64,
+}
+
+#[derive(Clone)]
+struct RankedValue {
+    /// The value in its wire form.
+    value: String,
+    /// The likeliest of its places.
+    bytes: Range<usize>,
+    /// The probability of all its places together.
+    probability: f64,
+}
+
+impl FieldRanking {
+    /// Takes the indices and scores of the `best` candidates, the highest first.
+    pub(super) fn new(model: &FieldModel, all: &[Candidate<'_>], best: &[(usize, f32)]) -> Self {
+        let scores = best.iter().map(|(_, score)| *score).chain([0.0]);
+        let probabilities = model.calibration.probabilities(scores);
+
+        let key = |value: &str| lookup_key(model.field.quoting, value);
+        let mut values = Vec::<RankedValue>::new();
+        for ((index, _), &probability) in best.iter().zip(&probabilities) {
+            let Candidate { value, bytes, .. } = &all[*index];
+            let own_key = key(value);
+            match values.iter_mut().find(|known| key(&known.value) == own_key) {
+                Some(known) => known.probability += probability,
+                None => values.push(RankedValue {
+                    value: value.to_string(),
+                    bytes: bytes.clone(),
+                    probability,
+                }),
+            }
+        }
+        values.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+
+        Self {
+            field: model.field.clone(),
+            values,
+            none: probabilities[best.len()],
+            miss_rate: model.calibration.miss_rate,
+        }
+    }
+
+    /// Returns the likeliest value, where `None` is null, and its probability.
+    pub(crate) fn best(&self) -> (Option<&str>, f64) {
+        let null = if self.field.is_nullable {
+            self.none
+        } else {
+            0.0
+        };
+        match self.values.first() {
+            Some(first) if first.probability > null => (Some(&first.value), first.probability),
+            _ => (None, null),
+        }
+    }
+
+    /// Returns the index of the ranked value that is the same as `value`.
+    fn position(&self, sources: &Sources, value: &str) -> Option<usize> {
+        let is_same = stands_for(sources, self.field.quoting, value);
+        (self.values.iter()).position(|own| is_same(&own.value, &own.bytes))
+    }
+
+    /// Sets the ranker's best value against the `value` of a model that has this `confidence` in it.
+    pub(crate) fn against(
+        &self,
+        sources: &Sources,
+        value: Option<&str>,
+        confidence: Option<f64>,
+    ) -> Opinions {
+        let (best, of_best) = self.best();
+        let position = value.and_then(|value| self.position(sources, value));
+        let (own, is_agreed) = match value {
+            Some(_) => (
+                position.map_or(0.0, |index| self.values[index].probability),
+                best.is_some() && position == Some(0),
+            ),
+            None => (self.none, best.is_none()),
+        };
+        let missed = self.miss_rate
+            + if self.field.is_nullable {
+                0.0
+            } else {
+                self.none
+            };
+
+        Opinions {
+            prior: own + missed * SHARE_OF_MISSES,
+            rival: if is_agreed { 0.0 } else { of_best },
+            // The ranker finds nothing where a value has a label that no example has.
+            can_rival_win: !is_agreed && best.is_some(),
+            model: confidence,
+        }
+    }
+
+    /// Returns the places that a model has to see, unless the ranker is unsure which those are.
+    fn likely_places(&self) -> Option<impl Iterator<Item = Range<usize>>> {
+        let mut left_out: f64 = self.values.iter().map(|own| own.probability).sum();
+        let is_needed = |own: &&RankedValue| {
+            let is_needed = left_out > MAX_PROBABILITY_LEFT_OUT;
+            left_out -= own.probability;
+            is_needed
+        };
+        let count = self.values.iter().take_while(is_needed).count();
+
+        let is_sure = self.none <= MAX_PROBABILITY_OF_NONE && count <= MAX_VALUES_SHOWN;
+        is_sure.then(|| self.values[..count].iter().map(|own| own.bytes.clone()))
+    }
+}
+
+impl Ranking {
+    /// Returns the ranking of a text for which the ranker stands aside.
+    pub(super) fn empty(sources: Sources) -> Self {
+        Self {
+            sources,
+            fields: Vec::new(),
+            is_complete: false,
+        }
+    }
+
+    /// Returns the ranker's own answer with the confidence of its values, if it knows every field.
+    pub(crate) fn answer(&self) -> Option<Tree> {
+        if !self.is_complete {
+            return None;
+        }
+
+        let mut answer = Tree::default();
+        for ranked in &self.fields {
+            let (value, probability) = ranked.best();
+            ranked.field.set(&mut answer, value);
+            ranked.field.part(&mut answer).confidence = Some(probability);
+        }
+        Some(answer)
+    }
+
+    /// Returns the passages that a model has to read, if the ranker is sure of them for every field,
+    /// and they are much less than the text.
+    pub(crate) fn passages(&self) -> Option<Passages> {
+        if !self.is_complete {
+            return None;
+        }
+
+        let mut places = Vec::new();
+        for ranked in &self.fields {
+            places.extend(ranked.likely_places()?);
+        }
+        Passages::around(&self.sources, places)
+    }
+
+    /// Gives each value of an answer its place. Of several places, a learned field gets the one that
+    /// the ranker finds likeliest.
+    pub(crate) fn place_values(&self, answer: &mut Tree) {
+        place_values(answer, &self.sources);
+        for ranked in &self.fields {
+            if let Some(Some(value)) = ranked.field.get(answer)
+                && let Some(index) = ranked.position(&self.sources, &value)
+                && let Some(place) = &mut ranked.field.part(answer).place
+            {
+                place.range = ranked.values[index].bytes.clone();
+            }
+        }
+    }
+}
