@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
 use std::pin::pin;
+use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
 use serde::Serialize;
@@ -41,9 +42,12 @@ pub struct SpendingArguments {
     /// Have the provider keep the instructions, which it then reads for less
     #[arg(long, value_name = "KEEP")]
     prompt_cache: Option<CacheLifetime>,
-    /// Keep accepted answers for a day in this SQLite file or PostgreSQL database
+    /// Keep accepted answers in this SQLite file or PostgreSQL database
     #[arg(long, value_name = "DATABASE")]
     cache: Option<OsString>,
+    /// For how long
+    #[arg(long, value_name = "N", default_value = "1", requires = "cache")]
+    cache_days: NonZeroU32,
     /// Space the requests evenly
     #[arg(long, value_name = "N")]
     requests_per_minute: Option<NonZeroU32>,
@@ -148,7 +152,9 @@ impl SpendingArguments {
         mut client: Client,
     ) -> Result<Client, Box<dyn Error>> {
         if let Some(location) = &self.cache {
-            client = client.cache(Cache::open(&Store::open(location).await?).await?);
+            let expiry = Duration::from_secs(24 * 3600) * self.cache_days.get();
+            let cache = Cache::open(&Store::open(location).await?).await?;
+            client = client.cache(cache.expiry(expiry));
         }
         if let Some(requests) = self.requests_per_minute {
             client = client.requests_per_minute(requests.get());
