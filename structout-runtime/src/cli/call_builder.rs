@@ -55,12 +55,16 @@ pub struct CallOptions {
     /// How the inputs write numbers and dates, such as de-DE [default: the bundle's]
     #[arg(long, value_name = "TAG")]
     locale: Option<String>,
-    /// Labelled cases, in JSON Lines or CSV, of which the model is shown those most like each input
+    /// Labelled cases, in JSON Lines or CSV, which teach where each quoted field stands, and of which the
+    /// model is shown those most like each input
     #[arg(long, value_name = "FILE")]
     examples: Option<PathBuf>,
     /// How many of them it is shown [default: as many as fill 1,400 bytes, from 2 to 24]
     #[arg(long, value_name = "N", requires = "examples")]
     example_count: Option<usize>,
+    /// Learn no ranker from them: the model reads every input and example whole, and has the only say
+    #[arg(long, requires = "examples")]
+    no_ranker: bool,
     /// Measure a confidence for every field: from probabilities where the model gives them, and
     /// else from five votes
     #[arg(long)]
@@ -85,6 +89,15 @@ pub struct CallOptions {
     pub documents: DocumentOptions,
 }
 
+/// The cases of `--examples`.
+struct Pool {
+    examples: Examples,
+    /// The number of them that a call is shown.
+    count: usize,
+    /// The cases' fingerprint, the count, and whether there is a ranker.
+    identity: Value,
+}
+
 /// The loaded options, from which the call for each input is built.
 pub struct CallBuilder {
     pub output: Output,
@@ -94,8 +107,7 @@ pub struct CallBuilder {
     bundle: Option<Bundle>,
     instructions: Option<String>,
     locale: Option<String>,
-    /// The pool of few-shot examples, and the number of them that a call is shown.
-    examples: Option<(Examples, usize)>,
+    pool: Option<Pool>,
     confidence: bool,
     votes: Option<u32>,
     pub threshold: Option<Threshold>,
@@ -175,7 +187,7 @@ impl CallOptions {
     ) -> Result<CallBuilder, Box<dyn Error>> {
         let bundle = self.bundle.as_ref().map(Bundle::open).transpose()?;
         let (output, form) = self.read_output(bundle.as_ref())?;
-        let examples = self.read_examples(&output)?;
+        let pool = self.read_pool(&output)?;
 
         let named = self
             .model
@@ -193,7 +205,7 @@ impl CallOptions {
             bundle,
             instructions: self.instructions.clone(),
             locale: self.locale.clone(),
-            examples,
+            pool,
             confidence: self.confidence,
             votes: self.votes,
             threshold: self.read_threshold()?,
@@ -232,15 +244,22 @@ impl CallOptions {
     }
 
     /// Reads the pool of `--examples`, and decides how many of them a call is shown.
-    fn read_examples(&self, output: &Output) -> Result<Option<(Examples, usize)>, Box<dyn Error>> {
+    fn read_pool(&self, output: &Output) -> Result<Option<Pool>, Box<dyn Error>> {
         let Some(path) = &self.examples else {
             return Ok(None);
         };
-        let pool = Cases::read_with(output, path, &self.documents.reader())?
-            .to_examples()
-            .map_err(|error| in_file(path, error))?;
-        let count = self.example_count.unwrap_or_else(|| pool.usual_count());
-        Ok(Some((pool, count)))
+        let cases = Cases::read_with(output, path, &self.documents.reader())?;
+        let mut examples = cases.to_examples().map_err(|error| in_file(path, error))?;
+        if self.no_ranker {
+            examples = examples.without_ranker();
+        }
+
+        let count = self.example_count.unwrap_or_else(|| examples.usual_count());
+        Ok(Some(Pool {
+            examples,
+            count,
+            identity: serde_json::json!([cases.fingerprint(), count, self.no_ranker]),
+        }))
     }
 }
 
@@ -313,8 +332,8 @@ impl CallBuilder {
         if let Some(locale) = &self.locale {
             call = call.locale(locale);
         }
-        if let Some((pool, count)) = &self.examples {
-            call = call.examples_from(pool, *count);
+        if let Some(pool) = &self.pool {
+            call = call.examples_from(&pool.examples, pool.count);
         }
         if self.confidence {
             call = call.with_confidence();
@@ -338,12 +357,12 @@ impl CallBuilder {
         call
     }
 
-    /// Returns the [`identity`](Self::identity), and a hash of where the first model is reached.
-    pub fn identity_and_address(&self) -> Value {
-        serde_json::json!([
-            self.identity(),
-            self.client.model().profile().connection_hash.as_deref()
-        ])
+    /// Returns the [`identity`](Self::identity), a hash of where the first model is reached, and any pool's.
+    pub fn full_identity(&self) -> Vec<Value> {
+        let address = self.client.model().profile().connection_hash.clone();
+        let mut parts = vec![self.identity(), address.as_deref().into()];
+        parts.extend(self.pool.as_ref().map(|pool| pool.identity.clone()));
+        parts
     }
 
     /// Returns the options that tell one command's answers from another's. A journal of version 1 is

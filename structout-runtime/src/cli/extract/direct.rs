@@ -90,7 +90,7 @@ pub(super) async fn extract_all(
     let prefix = if is_kept {
         String::new()
     } else {
-        json_hash(&builder.identity_and_address())
+        json_hash(&builder.full_identity())
     };
     let resumption = Resumption { job, prefix };
 

@@ -51,7 +51,7 @@ impl Keeper {
         Ok(Self {
             job,
             options: json_hash(&(
-                builder.identity_and_address(),
+                builder.full_identity(),
                 builder.threshold.is_some(),
                 reading,
             )),
@@ -90,6 +90,11 @@ impl Keeper {
                 if let Some(threshold) = self.threshold.as_ref().filter(|own| own.confidence > 0.0)
                 {
                     reasons.extend(threshold_reasons(&record.line, threshold));
+                    // A guarantee is for one model and one pool, so it lifts no hold on another's answer.
+                    let is_own = record.options.as_ref() == Some(&self.options);
+                    if reasons.is_empty() && threshold.guarantee.is_some() && !is_own {
+                        reasons.clone_from(&record.later_reasons);
+                    }
                 }
                 self.job
                     .set_later_reasons(&mut record, reasons, &self.checks)?;

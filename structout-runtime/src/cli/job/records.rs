@@ -13,7 +13,7 @@ const FOLLOWS_DECISION: &str = "the file has changed since a person decided on i
 
 /// The columns that [`Record::of_row`] reads.
 pub const RECORD_COLUMNS: &str =
-    "records.id, records.input AS hash, records.status, extracted, revision, checks,
+    "records.id, records.input AS hash, records.status, extracted, revision, options, checks,
     line, later_reasons, decision.value, decision.reviewer, decision.at";
 /// The joins that those columns need, after `records`.
 pub const RECORD_JOINS: &str = "LEFT JOIN answers ON answers.record = records.id
@@ -25,6 +25,8 @@ pub struct Record {
     pub hash: String,
     pub status: Status,
     pub revision: i64,
+    /// The hash of the options that it was extracted with.
+    pub options: Option<String>,
     /// The hash of the checks that it has last been through.
     pub checks: Option<String>,
     /// The line as `extract` has made it.
@@ -66,6 +68,7 @@ impl Record {
             hash: row.get("hash")?,
             status: row.get("status")?,
             revision: row.get("revision")?,
+            options: row.get("options")?,
             checks: row.get("checks")?,
             line: row
                 .get::<_, Option<Json<_>>>("line")?
