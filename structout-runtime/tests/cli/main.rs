@@ -13,6 +13,7 @@ mod gates;
 mod inputs;
 mod invoices;
 mod job;
+mod learning;
 mod orders;
 mod outbox;
 mod privacy;
@@ -28,6 +29,7 @@ mod support {
     pub mod batch_service;
     pub mod formats;
     pub mod pdf;
+    pub mod purchase_orders;
     pub mod server;
 }
 mod webdriver;

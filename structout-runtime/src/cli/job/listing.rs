@@ -14,7 +14,7 @@ const SAMPLE_RATE: &str = "sample_rate";
 const IS_NAMED: &str = "EXISTS (SELECT 1 FROM names WHERE names.record = records.id)";
 /// Each record has a fixed random number, so records that come later join the sample at the same rate, and
 /// it stays uniform.
-pub const IS_IN_SAMPLE: &str = "extracted = 'accepted'
+const IS_IN_SAMPLE: &str = "extracted = 'accepted'
     AND draw <= (SELECT CAST(value AS REAL) FROM settings WHERE name = 'sample_rate')";
 
 #[derive(Clone, Copy, Deserialize)]
@@ -49,6 +49,17 @@ struct Sample {
     wrong: u32,
     /// The 95% confidence interval of the share of accepted records that are wrong.
     interval: Option<(f64, f64)>,
+}
+
+/// The records that can count toward a guarantee, as conditions in SQL.
+pub struct RandomSample {
+    /// Holds for the sample's records, in the order of their random numbers, up to the first that has no
+    /// decision. A reviewer may have passed over that one for a reason.
+    pub drawn: String,
+    /// Holds for every record, if all have a decision.
+    pub census: String,
+    /// How many of the sample's records have no decision.
+    pub missing: u32,
 }
 
 impl Job {
@@ -126,6 +137,24 @@ impl Job {
                 wrong,
                 interval,
             },
+        })
+    }
+
+    /// Returns which records are a random sample of all inputs, held or accepted.
+    pub fn random_sample(&self) -> rusqlite::Result<RandomSample> {
+        let rate = self.setting(SAMPLE_RATE)?.unwrap_or(0.0_f64);
+        let answered = format!("extracted IN ('accepted', 'needs_review') AND {IS_NAMED}");
+        let sql = format!(
+            "SELECT min(draw), count(*) FILTER (WHERE draw <= ?1) FROM records WHERE {answered} AND decided IS NULL"
+        );
+        let (first_undecided, missing): (Option<f64>, u32) =
+            (self.database()).query_row(&sql, [rate], |row| row.try_into())?;
+
+        let limit = rate.min(first_undecided.unwrap_or(1.0));
+        Ok(RandomSample {
+            drawn: format!("{answered} AND draw <= {limit:?}"),
+            census: format!("{answered} AND {}", first_undecided.is_none()),
+            missing,
         })
     }
 
