@@ -4,6 +4,7 @@
 mod alone;
 mod excerpts;
 mod guarantee;
+mod novelty;
 mod opinions;
 
 use std::sync::LazyLock;

@@ -81,6 +81,31 @@ impl ScoredField {
     }
 }
 
+/// Returns a note that scores the model and the ranker apart, if the ranker has had a say in any case.
+pub(super) fn comparison<'a>(results: impl Iterator<Item = &'a CaseResult>) -> Option<String> {
+    let cases = results.filter_map(|result| Some(&result.opinions.as_ref()?.fields));
+    let cases: Vec<_> = cases.filter(|fields| !fields.is_empty()).collect();
+    let count: usize = cases.iter().map(|fields| fields.len()).sum();
+    let score = |is_right: fn(&ScoredField) -> bool| {
+        let right = cases
+            .iter()
+            .copied()
+            .flatten()
+            .filter(|field| is_right(field));
+        let whole = cases.iter().filter(|fields| fields.iter().all(is_right));
+        format!("{} right ({} cases wholly)", right.count(), whole.count())
+    };
+
+    (count > 0).then(|| {
+        format!(
+            "of {count} values in {} cases, the model alone had {}, and the ranker alone {}",
+            cases.len(),
+            score(|field| field.is_model_right),
+            score(|field| field.is_ranker_right),
+        )
+    })
+}
+
 /// Returns the model's weights to try, each with its log prior, which is normal around the default.
 fn grid() -> impl Iterator<Item = (ModelWeights, f64)> {
     let steps = (-8..=28).flat_map(|row| (-2..=10).map(move |column| (row, column)));

@@ -424,6 +424,7 @@ impl<T: LlmOutput + Serialize + Send + Sync> Eval<T> {
                 "{count} of the cases are also fixed examples, and were not shown their own"
             ));
         }
+        notes.extend(super::opinions::comparison(results.by_id.values()));
         notes
     }
 

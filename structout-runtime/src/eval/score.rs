@@ -161,6 +161,7 @@ impl Scoring {
         let opinions = (report.opinions.as_ref())
             .map(|both| ScoredOpinions::new(both, entry, covered, is_right));
 
+        // An answer of the ranker or from the cache has no attempt, and has fitted the schema.
         let answers = || report.attempts.iter().filter(|attempt| is_answer(attempt));
         let error = outcome.as_ref().err();
         // `failure` is derived from the other fields, so it is set last.
@@ -173,8 +174,8 @@ impl Scoring {
             reply: last_reply(report),
             error: error.map(Error::kind),
             message: error.map(Error::to_string),
-            first_schema_pass: answers().next().is_some_and(fits_schema),
-            final_schema_pass: answers().next_back().is_some_and(fits_schema),
+            first_schema_pass: answers().next().map_or(outcome.is_ok(), fits_schema),
+            final_schema_pass: answers().next_back().map_or(outcome.is_ok(), fits_schema),
             rule_pass: outcome.is_ok(),
             tool_calls: tool_call_results(report),
             wrong_arguments: tool_arguments::mistakes(&entry.case, tools, report),

@@ -36,6 +36,7 @@ impl Passages {
             if !tokens.is_empty() {
                 lines.extend(grid.cell_of(tokens.start).line..=grid.cell_of(tokens.end - 1).line);
                 lines.extend(heading_line(&grid, tokens.start));
+                lines.extend(continuation_line(&grid, tokens.end));
             }
         }
         lines.sort_unstable();
@@ -89,15 +90,25 @@ impl Passages {
     }
 }
 
-/// Returns the line of the cell just above a token, if that may be its heading: it has words and no
-/// digits, and no word comes before the token in its own cell.
+/// Returns the line above a token, if that may have its heading. Either no word comes before the token in
+/// its line, or none does in its cell, and the cell above has words and no digits.
 fn heading_line(grid: &Grid<'_>, token: usize) -> Option<usize> {
     let cell = grid.cell_of(token);
-    let above = (grid.cell_above(cell)).filter(|above| above.line + 1 == cell.line)?;
-    let heading = &grid.tokens[above.tokens.clone()];
+    let line_above = cell.line.checked_sub(1)?;
+    let has_word = |tokens: Range<usize>| grid.tokens[tokens].iter().any(|own| own.has_letter);
+    if !has_word(grid.tokens_of_line(cell.line).start..token) {
+        return Some(line_above);
+    }
 
-    let has_own_label = (grid.tokens[cell.tokens.start..token].iter()).any(|own| own.has_letter);
-    let is_heading =
-        heading.iter().any(|own| own.has_letter) && !heading.iter().any(|own| own.has_digit);
-    (is_heading && !has_own_label).then_some(above.line)
+    let above = (grid.cell_above(cell)).filter(|above| above.line == line_above)?;
+    let has_digit = (grid.tokens[above.tokens.clone()].iter()).any(|own| own.has_digit);
+    let is_heading = has_word(above.tokens.clone()) && !has_digit;
+    (is_heading && !has_word(cell.tokens.start..token)).then_some(line_above)
+}
+
+/// Returns the line that starts with the `next` token after a value, if it is one cell. The value may go on
+/// there, or be corrected.
+fn continuation_line(grid: &Grid<'_>, next: usize) -> Option<usize> {
+    let line = grid.cells[grid.tokens.get(next)?.cell].line;
+    (grid.tokens_of_line(line).start == next && grid.lines[line].cells.len() == 1).then_some(line)
 }

@@ -46,6 +46,7 @@ pub(super) fn extract(grid: &Grid<'_>, candidate: &Candidate<'_>, out: &mut Vec<
     extractor.add_ends(left, right);
     extractor.add_words_on_left(left);
     extractor.add_words_above();
+    extractor.add_line_below(right);
     extractor.add_shape();
     extractor.add_place();
 }
@@ -129,6 +130,18 @@ impl Extractor<'_> {
         self.add_each("aw", words(above).take(4));
         if let Some(line) = cell.line.checked_sub(1) {
             self.add_each("pw", words(first_of(grid.tokens_of_line(line))).take(6));
+        }
+    }
+
+    /// Adds the shape of the next line if the candidate ends its own, since a text may go on there.
+    fn add_line_below(&mut self, right: &[Token]) {
+        let grid = self.grid;
+        let end = self.candidate.tokens.end;
+        if right.is_empty() && end < grid.tokens.len() {
+            let next = &grid.tokens[end..grid.cell_of(end).tokens.end.min(end + CONTEXT_TOKENS)];
+            let last_sign = next.iter().rfind(|token| !token.has_letter);
+            self.add("below", [next[0].word]);
+            self.add("sign", last_sign.map(|token| token.shape));
         }
     }
 

@@ -10,6 +10,8 @@ use super::Passages;
 use super::calibration::SHARE_OF_MISSES;
 use super::candidates::{Candidate, stands_for};
 use super::fields::Field;
+use super::grid::Grid;
+use super::novelty::UnseenWords;
 use super::training::FieldModel;
 use crate::confidence::Opinions;
 
@@ -19,6 +21,10 @@ const MAX_PROBABILITY_LEFT_OUT: f64 = 0.03;
 const MAX_VALUES_SHOWN: usize = 8;
 /// So is a field for which no candidate is right with this probability.
 const MAX_PROBABILITY_OF_NONE: f64 = 0.3;
+/// The most places of a model's value whose surroundings are looked at.
+const MAX_PLACES_COMPARED: usize = 64;
+/// The ranker has no answer of its own below this probability, however low a threshold is.
+const MIN_PROBABILITY_ALONE: f64 = 0.8;
 
 #[derive(Clone)]
 pub(crate) struct Ranking {
@@ -28,6 +34,9 @@ pub(crate) struct Ranking {
     pub(crate) fields: Vec<FieldRanking>,
     /// True if the type has no other value than those fields.
     pub(super) is_complete: bool,
+    pub(super) unseen: UnseenWords,
+    /// True if the text has no more unseen words than the pool's own texts have.
+    pub(super) is_familiar: bool,
 }
 
 #[derive(Clone)]
@@ -49,18 +58,31 @@ struct RankedValue {
     bytes: Range<usize>,
     /// The probability of all its places together.
     probability: f64,
+    /// True if the examples have values like it. Any other is never an answer without a model.
+    is_usual: bool,
 }
 
 impl FieldRanking {
-    /// Takes the indices and scores of the `best` candidates, the highest first.
-    pub(super) fn new(model: &FieldModel, all: &[Candidate<'_>], best: &[(usize, f32)]) -> Self {
+    /// Ranks `all` the candidates. With a `fold`, the result owes nothing to that fold's texts.
+    pub(super) fn new(
+        model: &FieldModel,
+        grid: &Grid<'_>,
+        all: &[Candidate<'_>],
+        fold: Option<usize>,
+    ) -> Self {
+        let best = model.best(grid, all, fold);
         let scores = best.iter().map(|(_, score)| *score).chain([0.0]);
         let probabilities = model.calibration.probabilities(scores);
 
         let key = |value: &str| lookup_key(model.field.quoting, value);
         let mut values = Vec::<RankedValue>::new();
         for ((index, _), &probability) in best.iter().zip(&probabilities) {
-            let Candidate { value, bytes, .. } = &all[*index];
+            let Candidate {
+                value,
+                bytes,
+                tokens,
+                ..
+            } = &all[*index];
             let own_key = key(value);
             match values.iter_mut().find(|known| key(&known.value) == own_key) {
                 Some(known) => known.probability += probability,
@@ -68,6 +90,7 @@ impl FieldRanking {
                     value: value.to_string(),
                     bytes: bytes.clone(),
                     probability,
+                    is_usual: model.patterns.has_patterns(grid, tokens, fold),
                 }),
             }
         }
@@ -94,6 +117,14 @@ impl FieldRanking {
         }
     }
 
+    fn is_best_usual(&self) -> bool {
+        self.best().0.is_none() || self.values[0].is_usual
+    }
+
+    pub(super) fn best_place(&self) -> Option<Range<usize>> {
+        self.best().0.map(|_| self.values[0].bytes.clone())
+    }
+
     /// Returns the index of the ranked value that is the same as `value`.
     fn position(&self, sources: &Sources, value: &str) -> Option<usize> {
         let is_same = stands_for(sources, self.field.quoting, value);
@@ -103,12 +134,12 @@ impl FieldRanking {
     /// Sets the ranker's best value against the `value` of a model that has this `confidence` in it.
     pub(crate) fn against(
         &self,
-        sources: &Sources,
+        ranking: &Ranking,
         value: Option<&str>,
         confidence: Option<f64>,
     ) -> Opinions {
         let (best, of_best) = self.best();
-        let position = value.and_then(|value| self.position(sources, value));
+        let position = value.and_then(|value| self.position(&ranking.sources, value));
         let (own, is_agreed) = match value {
             Some(_) => (
                 position.map_or(0.0, |index| self.values[index].probability),
@@ -126,9 +157,32 @@ impl FieldRanking {
         Opinions {
             prior: own + missed * SHARE_OF_MISSES,
             rival: if is_agreed { 0.0 } else { of_best },
-            // The ranker finds nothing where a value has a label that no example has.
-            can_rival_win: !is_agreed && best.is_some(),
+            can_rival_win: !is_agreed
+                && self.is_best_usual()
+                && value.is_some_and(|value| self.may_replace(ranking, value)),
             model: confidence,
+        }
+    }
+
+    /// Returns true if the ranker has a value, and the examples can speak against the model's `value`. So
+    /// null neither replaces a value nor is replaced, since the ranker cannot tell what a text denies.
+    fn may_replace(&self, ranking: &Ranking, value: &str) -> bool {
+        let (Some(rival), [source]) = (self.best_place(), ranking.sources.all()) else {
+            return false;
+        };
+        let grid = Grid::new(&source.text, ranking.sources.clone());
+        let places = ranking.sources.find(self.field.quoting, value);
+        let is_novel = |place| ranking.unseen.is_novel(&grid, place, &rival);
+
+        let novel = places
+            .ranges()
+            .take(MAX_PLACES_COMPARED)
+            .filter(|place| is_novel(place))
+            .count();
+        if ranking.is_familiar {
+            novel < places.len().min(MAX_PLACES_COMPARED)
+        } else {
+            novel == 0
         }
     }
 
@@ -154,12 +208,18 @@ impl Ranking {
             sources,
             fields: Vec::new(),
             is_complete: false,
+            unseen: UnseenWords::default(),
+            is_familiar: false,
         }
     }
 
-    /// Returns the ranker's own answer with the confidence of its values, if it knows every field.
+    /// Returns the ranker's own answer with the confidence of its values, if it is sure of every field in a
+    /// familiar text.
     pub(crate) fn answer(&self) -> Option<Tree> {
-        if !self.is_complete {
+        let is_sure = |ranked: &FieldRanking| {
+            ranked.best().1 >= MIN_PROBABILITY_ALONE && ranked.is_best_usual()
+        };
+        if !(self.is_complete && self.is_familiar && self.fields.iter().all(is_sure)) {
             return None;
         }
 
@@ -172,10 +232,10 @@ impl Ranking {
         Some(answer)
     }
 
-    /// Returns the passages that a model has to read, if the ranker is sure of them for every field,
-    /// and they are much less than the text.
+    /// Returns the passages that a model has to read, if the ranker is sure of them for every field in a
+    /// familiar text, and they are much less than that text.
     pub(crate) fn passages(&self) -> Option<Passages> {
-        if !self.is_complete {
+        if !(self.is_complete && self.is_familiar) {
             return None;
         }
 

@@ -7,14 +7,16 @@ use super::candidates::{Candidate, evidence_for};
 use super::features::extract;
 use super::fields::Field;
 use super::grid::{Grid, hash};
+use super::novelty::Vocabulary;
 use super::regression::{Row, TrainingText, Weights};
 
 /// The number of folds in the cross-validation.
 pub(super) const FOLDS: usize = 5;
 /// A field is learned only if this many texts have evidence for its label.
 const MIN_TEXTS_WITH_EVIDENCE: usize = 10;
-/// A field is learned only if cross-validation finds this share of the values that are not null.
-const MIN_RECALL: f64 = 0.6;
+/// A field is learned only if, in cross-validation, the best candidate is right for this share of the
+/// labels that are not null.
+const MIN_RECALL: f64 = 0.5;
 /// About how many of a text's wrong candidates are learned from.
 const NEGATIVE_SAMPLES: usize = 128;
 /// The most places of a label that are learned from.
@@ -30,6 +32,7 @@ pub(super) struct FieldModel {
     /// The mean of those weights, for a text that is in no fold.
     mean: Weights,
     pub(super) calibration: Calibration,
+    pub(super) patterns: Vocabulary,
 }
 
 /// A text's candidates for one field, and which of them are evidence for its label.
@@ -46,6 +49,7 @@ pub(super) struct Trainer {
     pub(super) field: Field,
     /// The texts of the first pass, each with its fold.
     texts: Vec<(usize, TrainingText)>,
+    patterns: Vocabulary,
     by_fold: Vec<Weights>,
     /// The predictions of the second pass, each with whether its label is null.
     predictions: Vec<(Prediction, bool)>,
@@ -60,8 +64,13 @@ fn best(weights: &Weights, grid: &Grid<'_>, candidates: &[Candidate<'_>]) -> Vec
         weights.score(&features)
     };
     let mut scored: Vec<_> = candidates.iter().map(score).enumerate().collect();
-    scored.sort_by(|a, b| b.1.total_cmp(&a.1));
-    scored.truncate(KEPT_CANDIDATES);
+    let highest_first =
+        |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0));
+    if scored.len() > KEPT_CANDIDATES {
+        scored.select_nth_unstable_by(KEPT_CANDIDATES, highest_first);
+        scored.truncate(KEPT_CANDIDATES);
+    }
+    scored.sort_by(highest_first);
     scored
 }
 
@@ -100,11 +109,17 @@ impl<'a> Labelled<'a> {
         }
     }
 
+    /// Iterates over the first candidates that are evidence for the label.
+    pub(super) fn evidence(&self) -> impl Iterator<Item = &Candidate<'a>> {
+        let all = self.candidates.iter().zip(&self.is_right);
+        let right = all.filter_map(|(candidate, is_right)| is_right.then_some(candidate));
+        right.take(MAX_PLACES)
+    }
+
     /// Keeps the right candidates, those that overlap them, and a sample of the rest.
     fn sample(&self) -> TrainingText {
         let all = || self.candidates.iter().zip(self.is_right.iter().copied());
-        let right = all().filter(|(_, is_right)| *is_right).take(MAX_PLACES);
-        let right: Vec<_> = right.map(|(candidate, _)| candidate).collect();
+        let right: Vec<_> = self.evidence().collect();
         // The candidates that overlap a right one teach where a value starts and ends.
         let is_near = |wrong: &Candidate<'_>| {
             let Range { start, end } = wrong.tokens;
@@ -149,6 +164,7 @@ impl Trainer {
         Self {
             field,
             texts: Vec::new(),
+            patterns: Vocabulary::default(),
             by_fold: Vec::new(),
             predictions: Vec::new(),
         }
@@ -157,6 +173,9 @@ impl Trainer {
     /// Takes a text of the first pass.
     pub(super) fn add(&mut self, text: &Labelled<'_>) {
         self.texts.push((text.fold, text.sample()));
+        for candidate in text.evidence() {
+            (self.patterns).add_patterns(text.grid, &candidate.tokens, text.fold);
+        }
     }
 
     /// Fits the weights between the passes. Returns `None` if too few texts have evidence.
@@ -191,7 +210,9 @@ impl Trainer {
     /// Returns what has been learned, unless cross-validation shows that it is too little.
     pub(super) fn finish(self) -> Option<FieldModel> {
         let stated = self.predictions.iter().filter(|(_, is_null)| !is_null);
-        let is_found = |(prediction, _): &&(Prediction, bool)| matches!(prediction.options[..], [(score, true), _, ..] if score > 0.0);
+        let is_found = |(prediction, _): &&(Prediction, bool)| {
+            matches!(prediction.options[..], [(_, true), _, ..])
+        };
         let recall = stated.clone().filter(is_found).count() as f64 / stated.count().max(1) as f64;
         if recall < MIN_RECALL {
             return None;
@@ -202,6 +223,7 @@ impl Trainer {
             field: self.field,
             mean: Weights::mean(&self.by_fold),
             by_fold: self.by_fold,
+            patterns: self.patterns,
             calibration: Calibration::fit(&predictions),
         })
     }

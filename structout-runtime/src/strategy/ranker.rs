@@ -27,14 +27,6 @@ fn thresholds_of<'a>(machine: &'a Machine, model: &str) -> impl Iterator<Item = 
     thresholds.filter(move |threshold| threshold.applies_to(model))
 }
 
-/// Returns true if the first model has thresholds, and a `confidence` reaches them all. It has to do
-/// so in the fields that they do not cover too.
-fn reaches_thresholds(machine: &Machine, confidence: f64) -> bool {
-    let model = machine.profile().id();
-    let mut thresholds = thresholds_of(machine, &model).peekable();
-    thresholds.peek().is_some() && thresholds.all(|threshold| threshold.is_reached_by(confidence))
-}
-
 impl SecondOpinion {
     pub(crate) fn new(ranking: Ranking, is_evaluated: bool) -> Self {
         Self {
@@ -44,10 +36,21 @@ impl SecondOpinion {
         }
     }
 
-    /// Returns true if the call needs no request, provided that the ranker's answer passes its checks.
+    /// Returns true if the call needs no request, provided that the ranker's answer passes its checks. That
+    /// answer has to reach each of the first model's thresholds, also in the fields that they do not cover.
     pub(super) fn is_sure(&self, machine: &Machine) -> bool {
-        let confidence = self.ranking.answer().and_then(|tree| tree.min_confidence());
-        confidence.is_some_and(|confidence| reaches_thresholds(machine, confidence))
+        let Some(confidence) = self.ranking.answer().and_then(|tree| tree.min_confidence()) else {
+            return false;
+        };
+        // The ranker finds nothing under a label that no example has, so its null needs a guarantee.
+        let has_null = (self.ranking.fields.iter()).any(|ranked| ranked.best().0.is_none());
+        let allows = |threshold: &Threshold| {
+            threshold.is_reached_by(confidence) && (threshold.guarantee.is_some() || !has_null)
+        };
+
+        let model = machine.profile().id();
+        let mut thresholds = thresholds_of(machine, &model).peekable();
+        thresholds.peek().is_some() && thresholds.all(allows)
     }
 
     /// Returns the ranker's own answer, if it reaches the thresholds and passes every check.
@@ -127,14 +130,11 @@ impl SecondOpinion {
 
     /// Returns the two opinions on each field that the ranker has learned.
     fn opinions(&self, of_model: &Tree, confidence: Option<&Confidence>) -> Vec<Opinions> {
-        let Ranking {
-            sources, fields, ..
-        } = &self.ranking;
         let mut opinions = Vec::new();
-        for ranked in fields {
+        for ranked in &self.ranking.fields {
             let value = ranked.field.get(of_model).flatten();
             let confidence = confidence.and_then(|all| all.get(&ranked.field.path));
-            opinions.push(ranked.against(sources, value.as_deref(), confidence));
+            opinions.push(ranked.against(&self.ranking, value.as_deref(), confidence));
         }
         opinions
     }

@@ -92,6 +92,13 @@ async fn confirmed_records_give_a_threshold_under_which_new_ones_need_no_request
         (&labels(100), &json!("ranker"))
     );
     assert_eq!(fixture.server.count(), refreshed);
+
+    // Under a stricter threshold, that record goes to the model and not to a person.
+    let stricter = options.replace("threshold.json", "0.99");
+    let asked = fixture.run(&format!("{EXTRACT} {stricter} new")).await;
+
+    assert_eq!(statuses(&asked), ["accepted"]);
+    assert_eq!(fixture.server.count(), refreshed + 2);
 }
 
 #[tokio::test]

@@ -43,8 +43,8 @@ async fn a_value_under_a_heading_is_shown_with_it() {
 
 #[tokio::test]
 async fn evidence_and_the_history_are_of_the_whole_input() {
-    // The total comes first as a deposit, in a line that no example has.
-    let whole = format!("Deposit of 1320.50 waived\n{}", text(NEW));
+    // The total's amount comes first as a quote's number.
+    let whole = text(NEW).replace("Q-100", "1320.50");
 
     let outcome = call(&answering(&labels(NEW)), &whole).run().await.unwrap();
 

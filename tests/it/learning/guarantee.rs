@@ -1,6 +1,6 @@
 //! Thresholds for the whole chain of the ranker, the model and a person.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use structout_runtime::eval::{Case, Cases, Eval, Run};
 use structout_runtime::model::{Profile, Reply, Token};
 use structout_runtime::testing::Scripted;
@@ -195,8 +195,8 @@ async fn no_case_is_answered_by_weights_that_have_learned_its_label() {
     let run = evaluate(&cases, alone).await;
 
     let (known, own) = run.results.split_at(with_known_layout);
-    assert!(known.iter().all(|result| result.is_correct()));
-    assert!(own.iter().filter(|result| result.is_correct()).count() <= 12);
+    assert!(known.iter().all(|result| result.requests == 0));
+    assert!(own.iter().all(|result| result.requests == 1));
     let error = run.threshold(0.1).unwrap_err().to_string();
     assert!(error.contains("evaluate without"), "{error}");
 }
@@ -239,7 +239,7 @@ async fn a_threshold_holds_only_with_the_ranker_that_it_was_found_with() {
     assert_eq!(requests(&pool, &with).await.unwrap(), 0);
     assert_eq!(with.guarantee.as_ref().unwrap().without_request, 60);
     // Every threshold of an earlier release is one that was found without a ranker.
-    assert_eq!(json!(without)["version"], Value::from(1));
+    assert_eq!(json!(without)["version"], 1);
     assert_eq!(requests(&pool, &without).await.unwrap(), 1);
     assert_eq!(
         requests(&plain, &with).await.unwrap_err().kind(),
@@ -257,6 +257,13 @@ async fn a_grown_pool_is_evaluated_again_for_the_requests_that_have_changed() {
     let (pool, run) = cross_validate(&client, &cases).await;
 
     assert_eq!(model.requests().len(), 61);
+    assert_eq!(
+        run.notes,
+        [
+            "of 61 values in 61 cases, the model alone had 61 right (61 cases wholly), \
+          and the ranker alone 61 right (61 cases wholly)"
+        ]
+    );
     let (_, paid) = cross_validate(&self::model().client(), &cases).await;
     let threshold = run.threshold(0.1).unwrap();
     assert_eq!(threshold, paid.threshold(0.1).unwrap());

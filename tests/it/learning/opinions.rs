@@ -78,7 +78,7 @@ async fn a_cached_answer_is_the_same_combination() {
 }
 
 #[tokio::test]
-async fn a_nested_optional_field_is_learned_and_never_emptied() {
+async fn a_nested_optional_field_is_learned_and_its_null_is_the_models_to_give() {
     #[llm_output]
     struct Shipment {
         parcel: Parcel,
@@ -105,7 +105,8 @@ async fn a_nested_optional_field_is_learned_and_never_emptied() {
         call.await.unwrap().parcel.weight
     };
 
-    assert_eq!(weight("Dock 91\nWeight: 17", None).await, Some(17));
+    assert_eq!(weight("Dock 91\nWeight: 17", Some(91)).await, Some(17));
+    assert_eq!(weight("Dock 91\nWeight: 17", None).await, None);
     assert_eq!(weight("Dock 91\n", None).await, None);
     assert_eq!(weight("Dock 91, about 17 kilos", Some(17)).await, Some(17));
 }

@@ -309,7 +309,7 @@ async fn the_ranker_has_its_say_in_each_round() {
     let pool = Examples::new((0..20).map(case));
     // The first answer is in no line of the order, and the second is its tax.
     let fixture = Fixture::new(Wire::Chat, |body| {
-        assert!(!body.contains("Thank you"), "{body}");
+        assert_eq!(body.contains("Thank you"), is_reask(body), "{body}");
         let total = if is_reask(body) { 20 } else { 7 };
         ScriptedResult::Answers(Turn::text(&json!({ "total": total }).to_string()))
     })
@@ -320,5 +320,4 @@ async fn the_ranker_has_its_say_in_each_round() {
 
     assert_eq!(outcome.value.total, labels(50)["total"]);
     assert_eq!(fixture.service().sizes(), [1, 1]);
-    assert!(!outcome.report.left_out.is_empty());
 }

@@ -29,6 +29,7 @@ pub(super) struct Keeper {
     checks: String,
     /// The threshold that is given, or else the job's last one, so that leaving it out lifts no hold.
     threshold: Option<Threshold>,
+    is_threshold_given: bool,
     redoes: bool,
 }
 
@@ -57,6 +58,7 @@ impl Keeper {
             )),
             checks: json_hash(&(&builder.form.schema, &threshold)),
             threshold,
+            is_threshold_given: builder.threshold.is_some(),
             redoes: arguments.redo,
         })
     }
@@ -104,14 +106,20 @@ impl Keeper {
         Ok(lock)
     }
 
-    /// Takes the turn from each input that has an answer or a decision.
+    /// Takes the turn from each input that has an answer or a decision. The ranker's own answer is not
+    /// kept under a new threshold, which may send its input to the model.
     pub(super) fn skip_finished(&self) -> rusqlite::Result<()> {
         let sql = "UPDATE queue SET turn = NULL WHERE EXISTS (SELECT 1 FROM records WHERE input = hash
-            AND (decided IS NOT NULL OR extracted IN ('accepted', 'needs_review') AND NOT (?1 AND options != ?2)))";
-        self.job
-            .database()
-            .execute(sql, (self.redoes, &self.options))
-            .map(drop)
+            AND (decided IS NOT NULL OR extracted IN ('accepted', 'needs_review') AND NOT (?1 AND options != ?2)
+                AND NOT (?3 AND checks != ?4 AND EXISTS (SELECT 1 FROM answers
+                    WHERE record = records.id AND json_extract(line, '$.confidence_from') = 'ranker'))))";
+        let values = (
+            self.redoes,
+            &self.options,
+            self.is_threshold_given,
+            &self.checks,
+        );
+        self.job.database().execute(sql, values).map(drop)
     }
 
     fn next_skipped(&self, position: i64) -> rusqlite::Result<Option<(i64, String)>> {

@@ -54,16 +54,28 @@ impl Machine {
             drop_reasoning(&mut self.request.messages);
         }
 
+        // A later turn may ask about any part of the input.
+        self.restore_whole_input();
+
         let first = self.progress.examples.min(self.request.messages.len());
-        let mut messages = self.request.messages.split_off(first);
-        // A later turn may ask about any part of the input, so the history has all of it.
+        History::of(
+            self.prefix_fingerprint(),
+            self.request.messages.split_off(first),
+        )
+    }
+
+    /// Puts the whole input in place of the ranker's excerpt, if the conversation has one.
+    pub(super) fn restore_whole_input(&mut self) {
+        let messages = &mut self.request.messages;
         if let Some(whole) = &self.task.whole_input
-            && let (Some(turn), [source]) = (messages.first_mut(), whole.sources.all())
+            && let [source] = whole.sources.all()
+            && let Some(Message::User(turn)) = messages.get(self.progress.examples)
+            && turn.text != *source.text
         {
-            *turn = Message::input(source.text.to_string(), Vec::new(), Vec::new());
-            drop_reasoning(&mut messages);
+            let input = Message::input(source.text.to_string(), Vec::new(), Vec::new());
+            messages[self.progress.examples] = input;
+            drop_reasoning(messages);
         }
-        History::of(self.prefix_fingerprint(), messages)
     }
 
     /// Returns a hash of all that comes before the conversation. A provider's reasoning blocks are

@@ -52,6 +52,10 @@ impl Machine {
             return None;
         }
 
+        // The ranker's excerpt may lack what the model needs.
+        self.restore_whole_input();
+        self.report.left_out.clear();
+
         let parts = self.choose_parts(violations);
         let feedback = match &parts {
             Some(parts) => self.feedback_on_parts(parts, violations),
