@@ -158,16 +158,14 @@ impl ExamplePicker {
 
     /// Returns what the model is shown of an example's `input`: of a long one, the lines that have its
     /// `answer`.
-    fn shown_input(&self, input: &str, mut answer: Tree, locale: Option<Locale>) -> String {
+    fn shown_input(&self, input: &str, answer: Tree, locale: Option<Locale>) -> String {
         let ranker = self.ranker.as_ref();
         let Some(ranker) = ranker.filter(|_| Passages::may_shorten(input)) else {
             return input.to_owned();
         };
 
-        let ranking = ranker.rank(input, locale);
-        ranking.place_values(&mut answer);
-        Passages::of_example(&ranking.sources, &answer)
-            .map_or_else(|| input.to_owned(), |passages| passages.excerpt(input))
+        let passages = ranker.rank(input, locale).passages_showing(answer);
+        passages.map_or_else(|| input.to_owned(), |passages| passages.excerpt(input))
     }
 
     /// Returns a case's answer in the form of the contract, with its violations of that. A field that

@@ -9,10 +9,14 @@ use super::grid::Grid;
 
 /// A text of at most this many bytes is shown whole.
 const MAX_WHOLE_BYTES: usize = 1000;
+/// What an example shows for an answer that its text does not state.
+pub(super) const START: Range<usize> = 0..MAX_WHOLE_BYTES;
+/// The most places of a value that are shown if it is not known which one is meant.
+const MAX_PLACES: usize = 3;
 /// The line that stands for those that are left out.
 const OMISSION: &str = "\n...\n";
 
-/// The whole lines that an excerpt keeps, as byte ranges that are in order and apart.
+/// The parts of a text that an excerpt keeps, as byte ranges that are in order and apart.
 #[derive(Clone)]
 pub(crate) struct Passages(Vec<Range<usize>>);
 
@@ -22,56 +26,51 @@ impl Passages {
         text.len() > MAX_WHOLE_BYTES
     }
 
-    /// Returns the lines around the `places` in the only one of the `sources`. Returns `None` if that
-    /// text is short, or they are over two thirds of it.
-    pub(super) fn around(sources: &Sources, places: Vec<Range<usize>>) -> Option<Self> {
+    /// Returns the lines around the `places` in the only one of the `sources`, and each of the `labelled`
+    /// values with only its label. Returns `None` if that text is short, or they are over two thirds of it.
+    pub(super) fn around(
+        sources: &Sources,
+        places: &[Range<usize>],
+        labelled: &[Range<usize>],
+    ) -> Option<Self> {
         let text = &*sources.all().first()?.text;
         if !Self::may_shorten(text) {
             return None;
         }
 
         let grid = Grid::new(text, sources.clone());
-        let mut lines = Vec::new();
+        let mut kept = Vec::new();
         for tokens in places.iter().map(|place| grid.tokens_in(place)) {
             if !tokens.is_empty() {
-                lines.extend(grid.cell_of(tokens.start).line..=grid.cell_of(tokens.end - 1).line);
-                lines.extend(heading_line(&grid, tokens.start));
-                lines.extend(continuation_line(&grid, tokens.end));
+                let own = grid.cell_of(tokens.start).line..=grid.cell_of(tokens.end - 1).line;
+                let lines = own
+                    .chain(heading_line(&grid, tokens.start))
+                    .chain(continuation_line(&grid, tokens.end));
+                kept.extend(lines.map(|line| grid.tokens_of_line(line)));
             }
         }
-        lines.sort_unstable();
-        lines.dedup();
+        kept.extend(
+            labelled
+                .iter()
+                .map(|place| with_label(&grid, grid.tokens_in(place))),
+        );
+        kept.sort_by_key(|tokens| tokens.start);
+        kept.dedup_by(|next, last| {
+            let is_joined = next.start <= last.end;
+            if is_joined {
+                last.end = last.end.max(next.end);
+            }
+            is_joined
+        });
 
-        let bytes_of = |run: &[usize]| {
-            let [first, last] = [run[0], run[run.len() - 1]].map(|line| grid.tokens_of_line(line));
-            let bytes = grid.bytes_of(&(first.start..last.end));
+        let bytes_of = |tokens| {
+            let bytes = grid.bytes_of(tokens);
             // A line's leading tabs keep its cells under their headings.
             text[..bytes.start].trim_end_matches('\t').len()..bytes.end
         };
-        let passages: Vec<_> = lines.chunk_by(|a, b| a + 1 == *b).map(bytes_of).collect();
-        let kept: usize = passages.iter().map(Range::len).sum();
-        (kept > 0 && kept * 3 <= text.len() * 2).then_some(Self(passages))
-    }
-
-    /// Returns the lines of an example that show its `answer`, whose values have their places. If a
-    /// value has none, as a judgement does not, the start of the text is kept too.
-    pub(crate) fn of_example(sources: &Sources, answer: &Tree) -> Option<Self> {
-        let mut places = Vec::new();
-        answer.walk("", &mut |_, part| {
-            let is_stated = matches!(
-                part.value,
-                Value::Text(_) | Value::Number(_) | Value::Bool(_) | Value::Json(_)
-            );
-            match &part.place {
-                Some(place) => places.push(place.range.clone()),
-                None if is_stated && !part.is_quoted => places.push(0..MAX_WHOLE_BYTES),
-                None => {}
-            }
-        });
-        if places.is_empty() {
-            places.push(0..MAX_WHOLE_BYTES);
-        }
-        Self::around(sources, places)
+        let passages: Vec<_> = kept.iter().map(bytes_of).collect();
+        let size: usize = passages.iter().map(Range::len).sum();
+        (size > 0 && size * 3 <= text.len() * 2).then_some(Self(passages))
     }
 
     /// Returns the excerpt of `text`.
@@ -88,6 +87,33 @@ impl Passages {
         gaps.filter(|gap| !text[gap.clone()].trim().is_empty())
             .collect()
     }
+}
+
+/// Returns the places that may be meant by a `part` of an example's answer that the ranker has not placed.
+/// If the text does not state it, as with a judgement, that is the start of the text.
+pub(super) fn possible_places(sources: &Sources, part: &Tree) -> Vec<Range<usize>> {
+    let mut places = Vec::new();
+    if let (Some(place), Some((quoting, value))) = (&part.place, part.search_key()) {
+        let all = sources.find(quoting, &value);
+        if all.len() <= MAX_PLACES {
+            places.extend(all.ranges().cloned());
+        }
+        places.push(place.range.clone());
+    } else if matches!(
+        part.value,
+        Value::Text(_) | Value::Number(_) | Value::Bool(_) | Value::Json(_)
+    ) {
+        places.push(START);
+    }
+    places
+}
+
+/// Extends a value's tokens to whole cells, back to the nearest word before it in its line.
+fn with_label(grid: &Grid<'_>, value: Range<usize>) -> Range<usize> {
+    let line = grid.tokens_of_line(grid.cell_of(value.start).line);
+    let label = (line.start..value.start).rfind(|token| grid.tokens[*token].has_letter);
+    let first = grid.cell_of(label.unwrap_or(line.start));
+    first.tokens.start..grid.cell_of(value.end - 1).tokens.end
 }
 
 /// Returns the line above a token, if that may have its heading. Either no word comes before the token in

@@ -37,18 +37,40 @@ pub(super) fn extract(grid: &Grid<'_>, candidate: &Candidate<'_>, out: &mut Vec<
         candidate,
         out,
     };
-    let Range { start, end } = candidate.tokens;
-    let first = grid.tokens_of_line(grid.cell_of(start).line).start;
-    let last = grid.tokens_of_line(grid.cell_of(end - 1).line).end;
-    let left = &grid.tokens[first.max(start.saturating_sub(CONTEXT_TOKENS))..start];
-    let right = &grid.tokens[end..last.min(end + CONTEXT_TOKENS)];
-
+    let [left, right] = beside(grid, candidate);
     extractor.add_ends(left, right);
     extractor.add_words_on_left(left);
     extractor.add_words_above();
     extractor.add_line_below(right);
     extractor.add_shape();
     extractor.add_place();
+}
+
+/// Returns only the features of the words before a candidate, and only those of the words above it.
+pub(super) fn label_features(grid: &Grid<'_>, candidate: &Candidate<'_>) -> [Vec<Feature>; 2] {
+    let mut features = Vec::new();
+    let mut extractor = Extractor {
+        grid,
+        candidate,
+        out: &mut features,
+    };
+    extractor.add_words_on_left(beside(grid, candidate)[0]);
+    let count = extractor.out.len();
+    extractor.add_words_above();
+
+    let above = features.split_off(count);
+    [features, above]
+}
+
+/// Returns the nearest tokens before and after a candidate in its line.
+fn beside<'g>(grid: &'g Grid<'_>, candidate: &Candidate<'_>) -> [&'g [Token]; 2] {
+    let Range { start, end } = candidate.tokens;
+    let first = grid.tokens_of_line(grid.cell_of(start).line).start;
+    let last = grid.tokens_of_line(grid.cell_of(end - 1).line).end;
+    [
+        &grid.tokens[first.max(start.saturating_sub(CONTEXT_TOKENS))..start],
+        &grid.tokens[end..last.min(end + CONTEXT_TOKENS)],
+    ]
 }
 
 /// Returns the tokens that have a letter.

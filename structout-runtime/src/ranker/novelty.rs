@@ -1,7 +1,7 @@
 //! Novelty detection. The ranker cannot know what a word means that no example has, as in "the total
 //! above is void". So such words make it leave a text, or a value, to the model.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::grid::{Grid, Token, hash};
@@ -75,7 +75,7 @@ impl Vocabulary {
 }
 
 impl UnseenWords {
-    /// Counts those that are in no table, or are beside one of the `values`. The values' own words do not
+    /// Counts the distinct ones that are in no table, or are beside one of the `values`. The values' own words do not
     /// count, since a name is new as a rule.
     pub(super) fn count(&self, grid: &Grid<'_>, values: &[Range<usize>]) -> usize {
         let values: Vec<_> = values.iter().map(|bytes| grid.tokens_in(bytes)).collect();
@@ -87,7 +87,8 @@ impl UnseenWords {
                 && (line.cells.len() <= MAX_CELLS_OUTSIDE_TABLES || values.iter().any(is_beside))
         };
         let unseen = (0..self.0.len()).filter(|token| self.0[*token]);
-        unseen.filter(counts).count()
+        let words = unseen.filter(counts).map(|token| grid.tokens[token].word);
+        words.collect::<HashSet<_>>().len()
     }
 
     /// Returns true if the examples cannot speak against a model's value at `place`: it spans cells, an

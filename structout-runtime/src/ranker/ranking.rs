@@ -6,13 +6,14 @@ use structout_core::evidence::place_values;
 use structout_core::source::{Sources, lookup_key};
 use structout_core::tree::Tree;
 
-use super::Passages;
 use super::calibration::SHARE_OF_MISSES;
 use super::candidates::{Candidate, stands_for};
+use super::excerpt::{Passages, START, possible_places};
+use super::features::label_features;
 use super::fields::Field;
 use super::grid::Grid;
 use super::novelty::UnseenWords;
-use super::training::FieldModel;
+use super::training::{FieldModel, best};
 use crate::confidence::Opinions;
 
 /// An excerpt has a field's likeliest values until all the others together have this probability.
@@ -60,6 +61,8 @@ struct RankedValue {
     probability: f64,
     /// True if the examples have values like it. Any other is never an answer without a model.
     is_usual: bool,
+    /// True if the words before it count for more than those above it.
+    is_labelled_on_left: bool,
 }
 
 impl FieldRanking {
@@ -70,7 +73,12 @@ impl FieldRanking {
         all: &[Candidate<'_>],
         fold: Option<usize>,
     ) -> Self {
-        let best = model.best(grid, all, fold);
+        let weights = model.weights(fold);
+        let best = best(weights, grid, all);
+        let is_labelled_on_left = |candidate| {
+            let [left, above] = label_features(grid, candidate).map(|own| weights.score(&own));
+            left > above
+        };
         let scores = best.iter().map(|(_, score)| *score).chain([0.0]);
         let probabilities = model.calibration.probabilities(scores);
 
@@ -91,6 +99,7 @@ impl FieldRanking {
                     bytes: bytes.clone(),
                     probability,
                     is_usual: model.patterns.has_patterns(grid, tokens, fold),
+                    is_labelled_on_left: is_labelled_on_left(&all[*index]),
                 }),
             }
         }
@@ -243,7 +252,28 @@ impl Ranking {
         for ranked in &self.fields {
             places.extend(ranked.likely_places()?);
         }
-        Passages::around(&self.sources, places)
+        Passages::around(&self.sources, &places, &[])
+    }
+
+    /// Returns the passages of an example that show its `answer`, if they are much less than its text.
+    pub(crate) fn passages_showing(&self, mut answer: Tree) -> Option<Passages> {
+        self.place_values(&mut answer);
+        let (mut places, mut labelled) = (Vec::new(), Vec::new());
+        answer.walk("", &mut |path, part| {
+            let learned = self.fields.iter().find(|ranked| ranked.field.path == path);
+            let is_here = |own: &&RankedValue| {
+                (part.place.as_ref()).is_some_and(|place| place.range == own.bytes)
+            };
+            match learned.and_then(|ranked| ranked.values.iter().find(is_here)) {
+                Some(own) if own.is_labelled_on_left => labelled.push(own.bytes.clone()),
+                Some(own) => places.push(own.bytes.clone()),
+                None => places.extend(possible_places(&self.sources, part)),
+            }
+        });
+        if places.is_empty() && labelled.is_empty() {
+            places.push(START);
+        }
+        Passages::around(&self.sources, &places, &labelled)
     }
 
     /// Gives each value of an answer its place. Of several places, a learned field gets the one that

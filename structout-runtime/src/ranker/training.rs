@@ -56,7 +56,11 @@ pub(super) struct Trainer {
 }
 
 /// Returns the indices and scores of the best candidates, the highest first.
-fn best(weights: &Weights, grid: &Grid<'_>, candidates: &[Candidate<'_>]) -> Vec<(usize, f32)> {
+pub(super) fn best(
+    weights: &Weights,
+    grid: &Grid<'_>,
+    candidates: &[Candidate<'_>],
+) -> Vec<(usize, f32)> {
     let mut features = Vec::new();
     let score = |candidate| {
         features.clear();
@@ -75,16 +79,9 @@ fn best(weights: &Weights, grid: &Grid<'_>, candidates: &[Candidate<'_>]) -> Vec
 }
 
 impl FieldModel {
-    /// Returns the indices and scores of the best candidates, the highest first. With a `fold`, the
-    /// scores owe nothing to that fold's texts.
-    pub(super) fn best(
-        &self,
-        grid: &Grid<'_>,
-        candidates: &[Candidate<'_>],
-        fold: Option<usize>,
-    ) -> Vec<(usize, f32)> {
-        let weights = fold.map_or(&self.mean, |fold| &self.by_fold[fold]);
-        best(weights, grid, candidates)
+    /// Returns the weights for a text. With a `fold`, they owe nothing to that fold's texts.
+    pub(super) fn weights(&self, fold: Option<usize>) -> &Weights {
+        fold.map_or(&self.mean, |fold| &self.by_fold[fold])
     }
 }
 
