@@ -29,6 +29,7 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
     ("linear", bench::linear::run),
     ("documents", bench::documents::run),
     ("examples", bench::examples::run),
+    ("ranker", bench::ranker::run),
     ("load", bench::load::run),
     ("batch", bench::batch::run),
     #[cfg(feature = "provider-batch")]

@@ -20,5 +20,6 @@ pub mod parse;
 pub mod pdf;
 #[cfg(feature = "provider-batch")]
 pub mod provider_batch;
+pub mod ranker;
 pub mod schema;
 pub mod stream;
