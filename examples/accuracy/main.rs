@@ -89,7 +89,7 @@ impl<'a, T: LlmOutput + Serialize + Send + Sync> Experiment<'a, T> {
         let cases = Cases::read_as(&output, cases)?;
         let pool = Cases::read_as(&output, pool)?;
         Ok(Self {
-            examples: pool.to_examples()?,
+            examples: pool.to_examples()?.without_ranker(),
             output,
             instructions,
             cases,
